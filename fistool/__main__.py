@@ -1,0 +1,3 @@
+from fistool.cli import main
+
+main(prog_name="fistool")

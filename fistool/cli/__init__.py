@@ -1,0 +1,72 @@
+"""The `fistool` command. Each subcommand is the `command` of its own module, imported only when it is run."""
+
+import errno
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+import fistool
+from fistool.errors import FistoolError, FistoolWarning, suggestion
+
+_SUMMARIES = {
+    "info": "Show a system's variables, terms and rules.",
+    "eval": "Compute a system's outputs for one row or a table.",
+    "explain": "Show which rules fire for one row, and how strongly.",
+    "check": "Look for gaps, dead rules and what MATLAB would refuse.",
+    "convert": "Write a system as .fis, C, Python or LaTeX.",
+    "train": "Build or tune a Sugeno system on data (ANFIS).",
+    "compare": "Cross-validate ANFIS against ADALINE and MADALINE.",
+    "neuron": "Train an ADALINE or a MADALINE.",
+    "plot": "Draw terms, surfaces, rules or the ANFIS structure.",
+    "designer": "Edit and train a system in the browser.",
+}
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_SUMMARIES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _SUMMARIES:
+            return import_module(f"fistool.cli.{cmd_name}").command
+        if not ctx.resilient_parsing:
+            ctx.fail(f"there is no command {cmd_name!r}{suggestion(cmd_name, _SUMMARIES)}")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_SUMMARIES.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FistoolWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except FistoolError as error:
+                raise click.ClickException(str(error)) from None
+            except OSError as error:
+                if error.errno == errno.EPIPE:  # click ends quietly when the reader has gone
+                    raise
+                message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+                raise click.ClickException(message) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(fistool.__version__, prog_name="fistool")
+def main() -> None:
+    """Read, evaluate, train and export MATLAB .fis fuzzy systems.
+
+    \b
+    Examples:
+      fistool eval tipper.fis service=2 food=1
+      fistool train data.csv -o model.fis
+
+    A file called - is standard input. `fistool COMMAND --help` tells more.
+    """

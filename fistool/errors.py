@@ -1,0 +1,80 @@
+"""The one family of errors and warnings that users see."""
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class FistoolError(ValueError):
+    """Something that the user can put right; the message says where and how."""
+
+
+class ModelError(FistoolError):
+    """A system is not valid, or cannot do what was asked.
+
+    `place` locates the fault with indices from 0: ("rules", 3), ("inputs", 0, 2) for a term, ("and_method",).
+    """
+
+    def __init__(self, message: str, place: tuple[str | int, ...] = ()) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class FormatError(FistoolError):
+    """A file or a text cannot be read."""
+
+    def __init__(self, cause: str, source: str | None = None, line: int | None = None) -> None:
+        where = ", ".join(filter(None, [source, f"line {line}" if line else None]))
+        super().__init__(f"{where}: {cause}" if where else cause)
+        self.cause, self.source, self.line = cause, source, line
+
+
+class DataError(FistoolError):
+    """Rows of data do not fit the system or the task."""
+
+
+class FistoolWarning(UserWarning):
+    """The result stands, but deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the first caller outside fistool."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FistoolWarning, stacklevel=level)
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 rule', '2 rules'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def excerpt(value: object, width: int = 60) -> str:
+    """A value quoted for a message, cut short if it is long."""
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def listing(names: Iterable[object], most: int = 15) -> str:
+    """Names quoted for a message, the first few if there are many."""
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(excerpt, names[:most])) + rest or "none"
+
+
+def suggestion(found: object, known: Iterable[str]) -> str:
+    """' (did you mean ...?)' for a near miss, else nothing."""
+    close = difflib.get_close_matches(str(found), list(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def require_choice(option: str, found: object, choices: Collection[str]) -> None:
+    """Refuse an option that is not one of its choices."""
+    if not isinstance(found, str) or found not in choices:
+        hint = suggestion(found, choices)
+        raise FistoolError(f"{option}: expected one of {listing(choices)}, found {excerpt(found)}{hint}")

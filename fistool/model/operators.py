@@ -1,0 +1,76 @@
+"""The operators that combine degrees, and the names of the other methods that a system chooses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from fistool.model.formula import Array, on_arrays
+
+
+class Combine(Protocol):
+    def __call__(self, a: Array, b: Array, /, out: Array | None = None) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    #: The result for degrees a and b; see `formula`.
+    formula: str
+    #: The NumPy function that equals the formula, where there is one.
+    ufunc: np.ufunc | None = None
+    #: False for the operators that only Octave's toolkit has.
+    in_matlab: bool = False
+
+    @cached_property
+    def combine(self) -> Combine:
+        return self.ufunc or storing(on_arrays(self.formula, ("a", "b")))
+
+
+def storing(function: Callable[[Array, Array], Array]) -> Combine:
+    """Give a function of two arrays the `out` argument of a ufunc."""
+
+    def combine(a: Array, b: Array, /, out: Array | None = None) -> Array:
+        if out is None:
+            return function(a, b)
+        out[...] = function(a, b)
+        return out
+
+    return combine
+
+
+def _by_name(*operators: Operator) -> dict[str, Operator]:
+    return {operator.name: operator for operator in operators}
+
+
+T_NORMS = _by_name(
+    Operator("min", "min(a, b)", np.minimum, in_matlab=True),
+    Operator("prod", "a * b", np.multiply, in_matlab=True),
+    Operator("algebraic_product", "a * b", np.multiply),
+    Operator("bounded_difference", "max(0, a + b - 1)"),
+    Operator("drastic_product", "min(a, b) if max(a, b) == 1 else 0"),
+    Operator("einstein_product", "a * b / (2 - (a + b - a * b))"),
+    Operator("hamacher_product", "a * b / (a + b - a * b) if a + b > 0 else 0"),
+)
+
+S_NORMS = _by_name(
+    Operator("max", "max(a, b)", np.maximum, in_matlab=True),
+    Operator("probor", "a + b - a * b", in_matlab=True),
+    Operator("sum", "a + b", np.add, in_matlab=True),
+    Operator("algebraic_sum", "a + b - a * b"),
+    Operator("bounded_sum", "min(1, a + b)"),
+    Operator("drastic_sum", "max(a, b) if min(a, b) == 0 else 1"),
+    Operator("einstein_sum", "(a + b) / (1 + a * b)"),
+    # (a + b - 2ab) / (1 - ab), arranged so that nothing cancels near 0 or 1
+    Operator("hamacher_sum", "(a * (1 - b) + b * (1 - a)) / (1 - a + a * (1 - b)) if min(a, b) < 1 else 1"),
+)
+
+OPERATORS = T_NORMS | S_NORMS
+
+MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", "som", "lom", "centroid_integral")
+SUGENO_DEFUZZIFIERS = ("wtaver", "wtsum")
+
+#: Four routes to the same interval.
+TYPE_REDUCERS = ("karnikmendel", "ekm", "iasc", "eiasc")

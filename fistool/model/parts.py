@@ -1,0 +1,219 @@
+"""Terms, variables and rules: the immutable parts of a system."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool.model.shapes import SHAPES, Params
+
+#: What would end a line of a file, or cannot be encoded.
+UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+
+
+def require_name(name: object, owner: str) -> None:
+    if not isinstance(name, str) or UNPRINTABLE.search(name):
+        raise ModelError(f"{owner} name: expected one line of text, found {excerpt(name)}")
+
+
+def _finite(values: Any, what: str) -> Params:
+    try:
+        if isinstance(values, str | bytes):
+            raise TypeError
+        numbers = tuple(map(float, values)) if isinstance(values, Iterable) else (float(values),)
+        if all(map(math.isfinite, numbers)):
+            return numbers
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ModelError(f"{what}: expected finite numbers, found {excerpt(values)}")
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def vector_text(values: Iterable[float]) -> str:
+    return f"[{' '.join(map(number_text, values))}]"
+
+
+def _assign(part: object, **fields: object) -> None:
+    vars(part).update(fields)
+
+
+@dataclass(frozen=True, init=False)
+class Term:
+    """A membership function, or a Sugeno consequent ("constant" or "linear").
+
+    `lower_scale` and `lower_lag` (left, right) make it interval type-2, with `params` as its upper function.
+    """
+
+    name: str
+    shape: str
+    params: Params
+    lower_scale: float | None
+    lower_lag: Params | None
+
+    def __init__(
+        self,
+        name: str,
+        shape: str,
+        params: Iterable[float] | float,
+        lower_scale: float | None = None,
+        lower_lag: Iterable[float] | float | None = None,
+    ) -> None:
+        require_name(name, "term")
+        label = f"term {excerpt(name)}"
+        if not isinstance(shape, str):
+            raise ModelError(f"{label}: expected the name of a shape, found {excerpt(shape)}")
+        values = _finite(params, label)
+        if shape in SHAPES:
+            expected = SHAPES[shape].fault(values)
+        else:
+            expected = "1 parameter [k]" if shape == "constant" and len(values) != 1 else None
+        if expected:
+            raise ModelError(f"{label}: {shape} expects {expected}, found {vector_text(values[:20])}")
+        scale = lags = None
+        if lower_scale is not None or lower_lag is not None:
+            scale, lags = _lower_settings(label, lower_scale, lower_lag)
+        _assign(self, name=name, shape=shape, params=values, lower_scale=scale, lower_lag=lags)
+
+    def __repr__(self) -> str:
+        lower = f", lower_scale={self.lower_scale}, lower_lag={self.lower_lag}" if self.lower_lag else ""
+        return f"Term({self.name!r}, {self.shape!r}, {self.params}{lower})"
+
+
+def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Params]:
+    """Checked type-2 settings; one that is left out takes MATLAB's default."""
+    scales = _finite(1 if scale is None else scale, f"{label}, lower scale")
+    lags = _finite(0.2 if lag is None else lag, f"{label}, lower lag")
+    if len(scales) != 1 or not 0 < scales[0] <= 1:
+        raise ModelError(f"{label}: expected one lower scale in (0, 1], found {vector_text(scales)}")
+    if len(lags) not in (1, 2) or not all(0 <= lag <= 1 for lag in lags):
+        raise ModelError(f"{label}: expected one or two lower lags in [0, 1], found {vector_text(lags)}")
+    return scales[0], (lags[0], lags[-1])
+
+
+@dataclass(frozen=True, init=False)
+class Variable:
+    """An input or an output. A term may be given as a (name, shape, params) tuple."""
+
+    name: str
+    range: tuple[float, float]
+    terms: tuple[Term, ...]
+
+    def __init__(self, name: str, range: Iterable[float], terms: Iterable[Term | tuple] = ()) -> None:
+        require_name(name, "variable")
+        label = f"variable {excerpt(name)}"
+        bounds = _finite(range, f"{label}, range")
+        if len(bounds) != 2 or not 0 <= bounds[1] - bounds[0] < math.inf:
+            found = vector_text(bounds[:20])
+            raise ModelError(f"{label}: expected a range [low high] with low <= high, found {found}")
+        _assign(self, name=name, range=bounds, terms=parts_of(Term, terms, f"{label}, terms"))
+
+    @property
+    def midpoint(self) -> float:
+        return self.range[0] / 2 + self.range[1] / 2
+
+
+def parts_of(kind: type, given: Any, what: str) -> tuple:
+    """A tuple of Terms or of Variables, from instances or from tuples of their arguments."""
+    try:
+        parts: tuple[Any, ...] = tuple([given] if isinstance(given, kind) else given)
+        if all(isinstance(part, kind | tuple | list) for part in parts):
+            return tuple(part if isinstance(part, kind) else kind(*part) for part in parts)
+    except TypeError:
+        pass
+    raise ModelError(f"{what}: expected a list of {kind.__name__}, found {excerpt(given)}")
+
+
+class Connective(IntEnum):
+    AND = 1
+    OR = 2
+
+
+_CONNECTIVES: dict[object, Connective] = {key: each for each in Connective for key in (each, each.name)}
+
+
+class Clause(NamedTuple):
+    """What one index of a rule means: degree ** power, then 1 - that if negated."""
+
+    term: int  # from 0
+    negated: bool = False
+    power: float = 1.0
+
+
+@lru_cache(maxsize=4096)
+def clause(index: float) -> Clause | None:
+    """Decode an index of a rule; None for 0. Octave's hedge k.dd is the power dd / 10."""
+    if index == 0:
+        return None
+    number, hedge = divmod(round(abs(index) * 100), 100)
+    return Clause(number - 1, index < 0, hedge / 10 or 1.0)
+
+
+def _indices(values: Any, side: str) -> tuple[float, ...]:
+    if type(values) is tuple and set(map(type, values)) <= {int}:
+        return values
+    indices = _finite(values, f"rule {side}")
+    for index in indices:
+        if index != round(index, 2) or 0 < abs(index) < 1:
+            raise ModelError(f"rule {side}: expected a term's number (or k.dd for a hedge), found {index}")
+    return tuple(int(index) if index.is_integer() else index for index in indices)
+
+
+@dataclass(frozen=True, init=False)
+class Rule:
+    """One index per input and per output, as in a .fis file: k is the k-th term, -k is NOT, 0 is unused."""
+
+    antecedent: tuple[float, ...]
+    consequent: tuple[float, ...]
+    weight: float
+    connective: Connective
+
+    def __init__(
+        self,
+        antecedent: Iterable[float] | float,
+        consequent: Iterable[float] | float,
+        weight: float = 1.0,
+        connective: float | str = Connective.AND,
+    ) -> None:
+        weights = (weight,) if type(weight) is float else _finite(weight, "rule weight")
+        if len(weights) != 1 or not 0 <= weights[0] <= 1:
+            raise ModelError(f"rule weight: expected a number from 0 to 1, found {excerpt(weight)}")
+        try:
+            joined = _CONNECTIVES[connective.upper() if isinstance(connective, str) else connective]
+        except (KeyError, TypeError):
+            found = excerpt(connective)
+            raise ModelError(f"rule connective: expected 1 (and) or 2 (or), found {found}") from None
+        _assign(
+            self,
+            antecedent=_indices(antecedent, "antecedent"),
+            consequent=_indices(consequent, "consequent"),
+            weight=weights[0],
+            connective=joined,
+        )
+
+    def __repr__(self) -> str:
+        return f"Rule({self.antecedent}, {self.consequent}, {self.weight}, {self.connective.name.lower()!r})"
+
+
+def find(key: str | int, names: Sequence[str], what: str) -> int:
+    """The position, from 0, of a name (in any letter case) or of a number counted from 1."""
+    if not isinstance(key, str):
+        if key in range(1, len(names) + 1):
+            return int(key) - 1
+        raise ModelError(f"there is no {what} number {excerpt(key)}: they run from 1 to {len(names)}")
+    found = [at for at, name in enumerate(names) if name == key] or [
+        at for at, name in enumerate(names) if name.casefold() == key.casefold()
+    ]
+    if len(found) > 1:
+        numbers = " or ".join(f"#{at + 1}" for at in found[:5])
+        raise ModelError(f"more than one {what} is called {excerpt(key)}: give its number, {numbers}")
+    if not found:
+        raise ModelError(f"no {what} is called {excerpt(key)}{suggestion(key, names)}; known: {listing(names)}")
+    return found[0]

@@ -1,0 +1,119 @@
+"""Reading one rule's text by grammars/rules.lark, and finding the variables and terms that it names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import lark
+
+from fistool import limits
+from fistool.errors import ModelError, excerpt
+from fistool.model.parsing import Parser
+from fistool.model.parts import Connective, Rule, Variable, find
+from fistool.model.rule_text import HEDGES
+
+_WORDING = {
+    **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),
+    **dict.fromkeys(["NOTHING", "POWER"], "a name"),
+    **dict.fromkeys(["IS", "IS_NOT"], "'is'"),
+    **{name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "AND", "OR", "NOT"]},
+    "WEIGHT": "a weight such as (0.5)",
+}
+
+
+class _Statement(NamedTuple):
+    variable: str | int
+    term: str | int
+    negated: bool
+    hedge: str | None
+    power: float | None
+
+
+class _ToStatements(lark.Transformer):
+    def name(self, tokens: list[lark.Token]) -> str | int:
+        first = tokens[0]
+        if first.type == "QUOTED":
+            return first[1:-1].replace(first[0] * 2, first[0])
+        return int(first[1:]) if first.type == "POSITION" else " ".join(tokens)
+
+    def statement(self, parts: list[Any]) -> _Statement:
+        variable, verb, negation, hedge, term, power = parts
+        negated = (verb.type == "IS_NOT") != (negation is not None)
+        return _Statement(variable, term, negated, hedge and " ".join(hedge.split()), power and float(power[1:]))
+
+    start = antecedent = consequent = list
+
+
+@cache
+def _parser() -> Parser:
+    return Parser("rules.lark", _ToStatements(), _WORDING)
+
+
+class _Names:
+    def __init__(self, names: Sequence[str], what: str) -> None:
+        self.all, self._what = names, what
+        uses = Counter(names)
+        self._unique = {name: at for at, name in enumerate(names) if uses[name] == 1}
+
+    def find(self, key: str | int) -> int:
+        return self._unique[key] if key in self._unique else find(key, self.all, self._what)
+
+
+class _Side:
+    def __init__(self, variables: Sequence[Variable], side: str) -> None:
+        self._variables = _Names([variable.name for variable in variables], side)
+        self._terms = [
+            _Names([term.name for term in variable.terms], f"term of {excerpt(variable.name)}")
+            for variable in variables
+        ]
+
+    def indices(self, parts: list[Any]) -> tuple[float, ...]:
+        indices: list[float] = [0] * len(self._terms)
+        for statement in parts:
+            if isinstance(statement, _Statement):
+                at = self._variables.find(statement.variable)
+                if indices[at]:
+                    name = excerpt(self._variables.all[at])
+                    raise ModelError(f"{name} appears twice, and a .fis rule can name a variable only once")
+                indices[at] = _index(statement, self._terms[at])
+        return tuple(indices)
+
+
+def _index(statement: _Statement, terms: _Names) -> float:
+    term, power = statement.term, statement.power
+    if statement.hedge:
+        # A term that is really called "very low" wins over the hedge.
+        whole = f"{statement.hedge} {term}"
+        if whole.casefold() in map(str.casefold, terms.all):
+            term = whole
+        elif power is None:
+            power = HEDGES[statement.hedge.lower()]
+        else:
+            raise ModelError(f"expected {statement.hedge!r} or a power, found both")
+    if power == 0:
+        raise ModelError("expected a power from 0.1 to 9.9, found 0")
+    number = terms.find(term) + 1
+    index = round(number + power / 10, 2) if power else number
+    return -index if statement.negated else index
+
+
+class RuleReader:
+    def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
+        self._inputs, self._outputs = _Side(inputs, "input"), _Side(outputs, "output")
+
+    def read(self, text: object) -> Rule:
+        if not isinstance(text, str):
+            raise ModelError("expected a Rule, or text such as 'if x is low then y is high'")
+        if len(text) > limits.MAX_RULE_TEXT:
+            raise ModelError(f"the text is past the limit of {limits.MAX_RULE_TEXT:,} characters a rule")
+        antecedent, consequent, weight = _parser().parse(text)
+        words = {part.type for part in antecedent if isinstance(part, lark.Token)}
+        if {"AND", "OR"} <= words:
+            raise ModelError("a .fis rule has one connective, and this mixes 'and' with 'or': split it in two")
+        return Rule(
+            self._inputs.indices(antecedent),
+            self._outputs.indices(consequent),
+            float(weight[1:-1]) if weight else 1.0,
+            Connective.OR if words & {"OR", "NEVER"} else Connective.AND,
+        )

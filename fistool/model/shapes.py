@@ -1,0 +1,235 @@
+"""The table of membership shapes: everything that fistool knows about each one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+from itertools import pairwise
+from types import ModuleType
+
+import numpy as np
+
+from fistool.model.formula import Array
+
+Params = tuple[float, ...]
+
+
+class Role(Enum):
+    """How a parameter follows a change of the variable's units."""
+
+    POSITION = "position"  # shifts and scales with x
+    WIDTH = "width"  # scales with x, and may not be zero
+    SLOPE = "slope"  # scales inversely
+    EXPONENT = "exponent"  # has no unit
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    #: Parameter names in MATLAB's order, each with its role.
+    params: dict[str, Role]
+    #: The degree of x; see `formula`. At a corner, the branch that holds the point gives the derivative.
+    formula: str
+    #: The scikit-fuzzy call, (x, *params) -> degrees, for a 1-D x without NaN.
+    degrees: Callable[..., Array]
+    #: Whether `degrees` also takes a 2-D x with columns of parameters, one row per term.
+    broadcasts: bool = False
+    #: Runs of parameters that may not decrease.
+    ordered: tuple[str, ...] = ()
+    #: Parameters in MATLAB's grid partition, from the centre, half the spacing and the sigmoids' slope.
+    grid: Callable[[float, float, float], Params] | None = None
+    #: A type-2 term's lower shape and parameters, from (*params, left lag, right lag).
+    lower: Callable[..., tuple[str, Params]] | None = None
+
+    def fault(self, values: Sequence[float]) -> str | None:
+        """What is wrong with these parameters, if anything."""
+        if len(values) != len(self.params):
+            return f"{len(self.params)} parameters [{' '.join(self.params)}]"
+        named = dict(zip(self.params, values, strict=True))
+        for run in self.ordered:
+            if any(named[low] > named[high] for low, high in pairwise(run.split())):
+                return f"[{' '.join(self.params)}] with {' <= '.join(run.split())}"
+        for name, role in self.params.items():
+            if role is Role.WIDTH and named[name] == 0:
+                return f"[{' '.join(self.params)}] with {name} not 0"
+        return None
+
+
+@cache
+def _fuzz() -> ModuleType:
+    # scikit-fuzzy pulls in much of SciPy, which reading and writing files do not need.
+    import skfuzzy.membership
+
+    return skfuzzy.membership
+
+
+def _rise(x: Array, a: float, b: float) -> Array:
+    return _fuzz().trimf(np.minimum(x, b), (a, b, b))
+
+
+def _fall(x: Array, c: float, d: float) -> Array:
+    return _fuzz().trimf(np.maximum(x, c), (c, c, d))
+
+
+def _smf(x: Array, a: float, b: float) -> Array:
+    return _fuzz().smf(x, a, b) if a < b else (x >= (a + b) / 2).astype(float)
+
+
+def _zmf(x: Array, a: float, b: float) -> Array:
+    return _fuzz().zmf(x, a, b) if a < b else (x <= (a + b) / 2).astype(float)
+
+
+def _gauss2mf(x: Array, sigma1: float, c1: float, sigma2: float, c2: float) -> Array:
+    # Two half bells, since scikit-fuzzy's gauss2mf refuses c1 > c2.
+    return _fuzz().gaussmf(np.minimum(x, c1), c1, sigma1) * _fuzz().gaussmf(np.maximum(x, c2), c2, sigma2)
+
+
+def _toward(foot: float, shoulder: float, lag: float) -> float:
+    moved = foot + lag * (shoulder - foot)
+    return min(moved, shoulder) if foot <= shoulder else max(moved, shoulder)
+
+
+def _lower_gaussian(sigma: float, c: float, left: float, right: float) -> tuple[str, Params]:
+    # The lower bell is at 0.01 where the upper one is at the lag, but is never the wider of the two.
+    first, second = (
+        sigma * math.sqrt(math.log(min(max(lag, 0.01), 1 - 1e-12)) / math.log(0.01)) for lag in (left, right)
+    )
+    return ("gaussmf", (first, c)) if first == second else ("gauss2mf", (first, c, second, c))
+
+
+def _bell(sigma: str, c: str) -> str:
+    return f"exp(-(x - {c}) ** 2 / (2 * {sigma} ** 2))"
+
+
+def _logistic(a: str, c: str) -> str:
+    return f"(1 / (1 + exp(-{a} * (x - {c}))))"
+
+
+def _s_curve(a: str, b: str) -> str:
+    return (
+        f"((0 if x <= {a} else 2 * ((x - {a}) / ({b} - {a})) ** 2 if x < ({a} + {b}) / 2"
+        f" else 1 - 2 * ((x - {b}) / ({b} - {a})) ** 2 if x < {b} else 1)"
+        f" if {a} < {b} else 1 if x >= ({a} + {b}) / 2 else 0)"
+    )
+
+
+def _z_curve(a: str, b: str) -> str:
+    return (
+        f"((1 if x <= {a} else 1 - 2 * ((x - {a}) / ({b} - {a})) ** 2 if x < ({a} + {b}) / 2"
+        f" else 2 * ((x - {b}) / ({b} - {a})) ** 2 if x < {b} else 0)"
+        f" if {a} < {b} else 1 if x <= ({a} + {b}) / 2 else 0)"
+    )
+
+
+def _positions(names: str) -> dict[str, Role]:
+    return dict.fromkeys(names.split(), Role.POSITION)
+
+
+def _plateau(c: float, h: float, _: float) -> Params:
+    return c - 1.4 * h, c - 0.6 * h, c + 0.6 * h, c + 1.4 * h
+
+
+_RISE = "(1 if x >= b else (x - a) / (b - a) if x >= a else 0)"
+_HALF_HEIGHT = math.sqrt(2 * math.log(2))
+_TWO_SIGMOIDS = {"a1": Role.SLOPE, "c1": Role.POSITION, "a2": Role.SLOPE, "c2": Role.POSITION}
+
+_TABLE = (
+    Shape(
+        "trimf",
+        _positions("a b c"),
+        "0 if x < a else ((x - a) / (b - a) if a < b else 1) if x <= b else (c - x) / (c - b) if x <= c else 0",
+        lambda x, a, b, c: _fuzz().trimf(x, (a, b, c)),
+        ordered=("a b c",),
+        grid=lambda c, h, _: (c - 2 * h, c, c + 2 * h),
+        lower=lambda a, b, c, left, right: ("trimf", (_toward(a, b, left), b, _toward(c, b, right))),
+    ),
+    Shape(
+        "trapmf",
+        _positions("a b c d"),
+        f"min({_RISE}, 1 if x <= c else (d - x) / (d - c) if x <= d else 0)",
+        # Two edges, since scikit-fuzzy's trapmf refuses b > c and is slower.
+        lambda x, a, b, c, d: np.minimum(_rise(x, a, b), _fall(x, c, d)),
+        ordered=("a b", "c d"),
+        grid=_plateau,
+        lower=lambda a, b, c, d, left, right: ("trapmf", (_toward(a, b, left), b, c, _toward(d, c, right))),
+    ),
+    Shape(
+        "gaussmf",
+        {"sigma": Role.WIDTH, "c": Role.POSITION},
+        _bell("sigma", "c"),
+        lambda x, sigma, c: _fuzz().gaussmf(x, c, sigma),
+        broadcasts=True,
+        grid=lambda c, h, _: (h / _HALF_HEIGHT, c),
+        lower=_lower_gaussian,
+    ),
+    Shape(
+        "gauss2mf",
+        {"sigma1": Role.WIDTH, "c1": Role.POSITION, "sigma2": Role.WIDTH, "c2": Role.POSITION},
+        f"({_bell('sigma1', 'c1')} if x < c1 else 1) * ({_bell('sigma2', 'c2')} if x > c2 else 1)",
+        _gauss2mf,
+        broadcasts=True,
+        grid=lambda c, h, _: (0.4 * h / _HALF_HEIGHT, c - 0.6 * h, 0.4 * h / _HALF_HEIGHT, c + 0.6 * h),
+    ),
+    Shape(
+        "gbellmf",
+        {"a": Role.WIDTH, "b": Role.EXPONENT, "c": Role.POSITION},
+        "1 / (1 + abs((x - c) / a) ** (2 * b))",
+        lambda x, a, b, c: _fuzz().gbellmf(x, a, b, c),
+        broadcasts=True,
+        grid=lambda c, h, _: (h, 2.0, c),
+    ),
+    Shape(
+        "sigmf",
+        {"a": Role.SLOPE, "c": Role.POSITION},
+        _logistic("a", "c"),
+        lambda x, a, c: _fuzz().sigmf(x, c, a),
+        broadcasts=True,
+    ),
+    Shape(
+        "dsigmf",
+        _TWO_SIGMOIDS,
+        f"abs({_logistic('a1', 'c1')} - {_logistic('a2', 'c2')})",
+        lambda x, a1, c1, a2, c2: np.abs(_fuzz().dsigmf(x, c1, a1, c2, a2)),
+        broadcasts=True,
+        grid=lambda c, h, slope: (slope, c - h, slope, c + h),
+    ),
+    Shape(
+        "psigmf",
+        _TWO_SIGMOIDS,
+        f"{_logistic('a1', 'c1')} * {_logistic('a2', 'c2')}",
+        lambda x, a1, c1, a2, c2: _fuzz().psigmf(x, c1, a1, c2, a2),
+        broadcasts=True,
+        grid=lambda c, h, slope: (slope, c - h, -slope, c + h),
+    ),
+    Shape("smf", _positions("a b"), _s_curve("a", "b"), _smf),
+    Shape("zmf", _positions("a b"), _z_curve("a", "b"), _zmf),
+    Shape(
+        "pimf",
+        _positions("a b c d"),
+        f"{_s_curve('a', 'b')} * {_z_curve('c', 'd')}",
+        lambda x, a, b, c, d: _smf(x, a, b) * _zmf(x, c, d),
+        grid=_plateau,
+    ),
+    Shape(
+        "linsmf",
+        _positions("a b"),
+        _RISE,
+        _rise,
+        ordered=("a b",),
+        lower=lambda a, b, left, _: ("linsmf", (_toward(a, b, left), b)),
+    ),
+    Shape(
+        "linzmf",
+        _positions("a b"),
+        "0 if x >= b else (b - x) / (b - a) if x >= a else 1",
+        lambda x, a, b: _fall(x, a, b) if a < b else (x < a).astype(float),
+        ordered=("a b",),
+        lower=lambda a, b, _, right: ("linzmf", (a, _toward(b, a, right))),
+    ),
+)
+
+SHAPES: dict[str, Shape] = {shape.name: shape for shape in _TABLE}
+
+#: What a Sugeno output has in place of shapes.
+CONSEQUENTS = ("constant", "linear")

@@ -1,0 +1,152 @@
+"""The fuzzy inference system: an immutable value, validated when built."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool.model import description, rule_text
+from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
+from fistool.model.validation import validate
+
+T = TypeVar("T")
+Rules = Iterable[Rule | str] | Rule | str
+
+
+@dataclass(frozen=True)
+class FIS:
+    """A Mamdani or Sugeno system. Build one with `mamdani` or `sugeno`, or `read` it."""
+
+    name: str
+    type: str
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+    rules: tuple[Rule, ...]
+    and_method: str
+    or_method: str
+    imp_method: str
+    agg_method: str
+    defuzz_method: str
+    #: Set for an interval type-2 system, and for no other.
+    type_reduction: str | None = None
+    #: The user-defined functions that the system names; None where one is still to be supplied.
+    functions: Mapping[str, Callable[..., Any] | None] = dataclasses.field(
+        default_factory=dict, compare=False, repr=False
+    )
+
+    def __post_init__(self) -> None:
+        require_name(self.name, "system")
+        inputs = parts_of(Variable, self.inputs, "inputs")
+        outputs = parts_of(Variable, self.outputs, "outputs")
+        rules = rule_text.as_rules(self.rules, inputs, outputs)
+        vars(self).update(inputs=inputs, outputs=outputs, rules=rules, functions=dict(self.functions))
+        if self.type == "sugeno":
+            # MATLAB ignores what a Sugeno file says here.
+            vars(self).update(imp_method="prod", agg_method="sum")
+        validate(self)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.inputs)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.outputs)
+
+    @property
+    def is_type2(self) -> bool:
+        return self.type_reduction is not None
+
+    def replace(self, **changes: Any) -> "FIS":
+        """A new system with these fields changed."""
+        return _replaced(self, changes)
+
+    def with_rules(self, rules: Rules) -> "FIS":
+        """A new system with these rules in place of the old: Rule values, or text with a rule a line."""
+        return self.replace(rules=rules)
+
+    def with_variable(self, variable: str | int, /, **changes: Any) -> "FIS":
+        """A new system with one variable's name, range or terms changed. Numbers count inputs first, from 1."""
+        variables = [*self.inputs, *self.outputs]
+        at = find(variable, self.input_names + self.output_names, "variable")
+        variables[at] = _replaced(variables[at], changes)
+        return self.replace(inputs=variables[: len(self.inputs)], outputs=variables[len(self.inputs) :])
+
+    def with_term(self, variable: str | int, term: str | int, /, **changes: Any) -> "FIS":
+        """A new system with one term's name, shape or params changed. Numbers count from 1."""
+        at = find(variable, self.input_names + self.output_names, "variable")
+        owner = (self.inputs + self.outputs)[at]
+        terms: list[Term] = list(owner.terms)
+        position = find(term, [each.name for each in terms], f"term of {excerpt(owner.name)}")
+        terms[position] = _replaced(terms[position], changes)
+        return self.with_variable(at + 1, terms=terms)
+
+    def with_functions(self, **functions: Callable[..., Any]) -> "FIS":
+        """A new system with Python functions for the user-defined names in it.
+
+        A shape is f(x, params), an operator f(a, b) element by element, a defuzzifier f(points, degrees) for
+        one row, a type reducer f(points, upper, lower) -> (left, right) for one row. All take arrays.
+        """
+        for name in functions.keys() - self.functions.keys():
+            raise ModelError(f"the system names no function {name!r}; it names: {listing(self.functions)}")
+        return self.replace(functions={**self.functions, **functions})
+
+    def rule_texts(self, symbols: bool = False) -> list[str]:
+        """Each rule in words, or in MATLAB's symbols, as `with_rules` reads it back."""
+        return rule_text.rule_texts(self.rules, self.inputs, self.outputs, symbols)
+
+    def derived(self, build: Callable[..., T], *arguments: Any) -> T:
+        """`build(self, *arguments)`, worked out once: the system never changes."""
+        cache = vars(self).setdefault("_derived", {})
+        key = (build, *arguments)
+        if key not in cache:
+            cache[key] = build(self, *arguments)
+        return cache[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
+
+    def __str__(self) -> str:
+        return description.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return description.as_html(self)
+
+
+def _replaced(part: Any, changes: Mapping[str, Any]) -> Any:
+    fields = [field.name for field in dataclasses.fields(part)]
+    for name in changes.keys() - fields:
+        kind = type(part).__name__
+        raise ModelError(f"{kind} has no field {name!r}{suggestion(name, fields)}; it has {listing(fields)}")
+    return dataclasses.replace(part, **changes)
+
+
+def mamdani(inputs: Iterable[Variable], outputs: Iterable[Variable], rules: Rules = (), **fields: Any) -> FIS:
+    """A Mamdani system with MATLAB's defaults: min, max, min, max, centroid. Keywords set fields of FIS."""
+    return _build("mamdani", inputs, outputs, rules, ("min", "max", "min", "max", "centroid"), fields)
+
+
+def sugeno(inputs: Iterable[Variable], outputs: Iterable[Variable], rules: Rules = (), **fields: Any) -> FIS:
+    """A Sugeno system with MATLAB's defaults: prod, probor, wtaver. Keywords set fields of FIS."""
+    return _build("sugeno", inputs, outputs, rules, ("prod", "probor", "prod", "sum", "wtaver"), fields)
+
+
+METHOD_FIELDS = ("and_method", "or_method", "imp_method", "agg_method", "defuzz_method")
+
+
+def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str, ...], fields: dict[str, Any]) -> FIS:
+    inputs = parts_of(Variable, inputs, "inputs")
+    type2 = any(term.lower_lag for variable in inputs for term in variable.terms)
+    defaults: dict[str, Any] = dict(zip(METHOD_FIELDS, methods, strict=True))
+    defaults |= {"name": "fis", "type_reduction": "karnikmendel" if type2 else None, "functions": {}}
+    for name in fields.keys() - defaults.keys():
+        raise ModelError(f"{kind}() has no option {name!r}{suggestion(name, defaults)}")
+    return FIS(type=kind, inputs=inputs, outputs=outputs, rules=rules, **defaults | fields)
+
+
+def require_system(fis: object) -> None:
+    """Refuse what is given in place of a system, such as a path or a training result."""
+    if not isinstance(fis, FIS):
+        advice = "use its .fis" if hasattr(fis, "fis") else "fistool.read(path) gives one"
+        raise ModelError(f"expected a fuzzy system, found {excerpt(fis)}: {advice}")

@@ -1,0 +1,113 @@
+"""The checks that need a whole system: methods, shapes in their places, and rules against variables."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from fistool import limits
+from fistool.errors import ModelError, counted, excerpt, listing, suggestion
+from fistool.model.operators import (
+    MAMDANI_DEFUZZIFIERS,
+    OPERATORS,
+    S_NORMS,
+    SUGENO_DEFUZZIFIERS,
+    T_NORMS,
+    TYPE_REDUCERS,
+)
+from fistool.model.parts import Variable, vector_text
+from fistool.model.shapes import CONSEQUENTS, SHAPES
+
+if TYPE_CHECKING:
+    from fistool.model.system import FIS
+
+BUILT_IN_NAMES = frozenset(
+    [*SHAPES, *CONSEQUENTS, *OPERATORS, *MAMDANI_DEFUZZIFIERS, *SUGENO_DEFUZZIFIERS, *TYPE_REDUCERS]
+)
+FUNCTION_NAME = re.compile(r"[A-Za-z]\w{0,62}", re.ASCII)
+
+
+def validate(fis: "FIS") -> None:
+    for name, function in fis.functions.items():
+        if not isinstance(name, str) or not FUNCTION_NAME.fullmatch(name) or name in BUILT_IN_NAMES:
+            raise ModelError(f"functions: expected a MATLAB name that is not built in, found {excerpt(name)}")
+        if function is not None and not callable(function):
+            raise ModelError(f"functions: expected a function for {name!r}, found {excerpt(function)}")
+    for field, known, custom in _methods(fis):
+        _require_known(getattr(fis, field), known, custom, field, (field,))
+    for side in ("inputs", "outputs"):
+        if not getattr(fis, side):
+            raise ModelError(f"expected at least one {side[:-1]}, found none", (side,))
+        for at, variable in enumerate(getattr(fis, side)):
+            _validate_terms(fis, variable, side, at)
+    if len(fis.rules) > limits.MAX_RULES:
+        raise ModelError(f"{len(fis.rules):,} rules is past the limit of {limits.MAX_RULES:,}")
+    _validate_indices(fis, [rule.antecedent for rule in fis.rules], fis.inputs, "input")
+    _validate_indices(fis, [rule.consequent for rule in fis.rules], fis.outputs, "output")
+
+
+def _methods(fis: "FIS") -> Iterator[tuple[str, Collection[str], Collection[str]]]:
+    """Each method's field, its built-in choices, and the user's functions that may stand in."""
+    yield "type", ("mamdani", "sugeno"), ()
+    yield "and_method", T_NORMS, fis.functions
+    yield "or_method", S_NORMS, fis.functions
+    yield "imp_method", T_NORMS, fis.functions
+    yield "agg_method", S_NORMS, fis.functions
+    if fis.type_reduction is not None:
+        yield "type_reduction", TYPE_REDUCERS, fis.functions
+    if fis.type == "sugeno":
+        yield "defuzz_method", SUGENO_DEFUZZIFIERS, ()
+    else:
+        yield "defuzz_method", MAMDANI_DEFUZZIFIERS, fis.functions
+
+
+def _require_known(
+    name: object, known: Collection[str], custom: Collection[str], what: str, place: tuple[str | int, ...]
+) -> None:
+    if not isinstance(name, str) or (name not in known and name not in custom):
+        hint = suggestion(name, known)
+        raise ModelError(f"{what}: expected one of {listing(known)}, found {excerpt(name)}{hint}", place)
+
+
+def _validate_terms(fis: "FIS", variable: Variable, side: str, at: int) -> None:
+    consequents = side == "outputs" and fis.type == "sugeno"
+    known, custom = (CONSEQUENTS, ()) if consequents else (SHAPES, fis.functions)
+    for position, term in enumerate(variable.terms):
+        place = (side, at, position)
+        label = f"term {excerpt(term.name)} of {fis.type} {side[:-1]} {excerpt(variable.name)}"
+        _require_known(term.shape, known, custom, label, place)
+        if term.shape == "linear" and len(term.params) != len(fis.inputs) + 1:
+            raise ModelError(
+                f"{label}: linear expects {len(fis.inputs) + 1} parameters (one per input, then the constant),"
+                f" found {vector_text(term.params[:20])}",
+                place,
+            )
+        needs_lower = fis.type_reduction is not None and not consequents
+        if needs_lower and term.lower_lag is None:
+            raise ModelError(f"{label}: a type-2 system needs a lower scale and lower lags here", place)
+        if term.lower_lag is not None and not needs_lower:
+            raise ModelError(
+                f"{label}: a lower scale and lags belong to the membership functions of a type-2 system,"
+                " which names a type reduction method",
+                place,
+            )
+
+
+def _validate_indices(fis: "FIS", rows: Sequence[tuple[float, ...]], variables: Sequence[Variable], side: str) -> None:
+    for at, row in enumerate(rows):
+        if len(row) != len(variables):
+            expected = counted(len(variables), f"{side} term number")
+            raise ModelError(f"rule {at + 1}: expected {expected}, found {len(row)}", ("rules", at))
+    for variable, column in zip(variables, zip(*rows, strict=True), strict=False):
+        lowest, highest = min(column), max(column)
+        if (worst := max(lowest, highest, key=abs)) and abs(worst) >= len(variable.terms) + 1:
+            at = column.index(worst)
+            raise ModelError(
+                f"rule {at + 1} names term {int(abs(worst))} of {side} {excerpt(variable.name)},"
+                f" which has {counted(len(variable.terms), 'term')}",
+                ("rules", at),
+            )
+        if lowest < 0 and side == "output" and fis.type == "sugeno":
+            at = column.index(lowest)
+            raise ModelError(
+                f"rule {at + 1} negates Sugeno output {excerpt(variable.name)}, which has no meaning", ("rules", at)
+            )

@@ -1,0 +1,1 @@
+"""The lark grammars, installed as the package `fistool_grammars`."""
