@@ -1,0 +1,50 @@
+"""How MATLAB's saved values become parts of the model, in .fis files and MAT-files alike."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from fistool.model import FIS, Rule, Term, Variable
+from fistool.model.shapes import SHAPES
+from fistool.model.system import METHOD_FIELDS
+from fistool.model.validation import BUILT_IN_NAMES, FUNCTION_NAME
+
+
+def function_name(name: str) -> str:
+    """A built-in name in its usual spelling; a user's own as it is."""
+    name = name.strip()
+    return name.lower() if name.lower() in BUILT_IN_NAMES else name
+
+
+def saved_term(
+    name: str, shape: str, params: Any, input_count: int, lower_scale: Any = None, lower_lag: Any = None
+) -> Term:
+    """A term, without the zeros that older releases pad its parameters with."""
+    shape = function_name(shape)
+    needed = len(SHAPES[shape].params) if shape in SHAPES else {"constant": 1, "linear": input_count + 1}.get(shape)
+    if needed and isinstance(params, Iterable):
+        params = tuple(params)
+        if not any(params[needed:]):
+            params = params[:needed]
+    return Term(name, shape, params, lower_scale, lower_lag)
+
+
+def saved_system(
+    fields: Mapping[str, str], inputs: Sequence[Variable], outputs: Sequence[Variable], rules: Sequence[Rule]
+) -> FIS:
+    """A system from its text fields (named as in FIS). Names that are not built in are the user's functions."""
+    kind = fields.get("type", "mamdani").strip().lower()
+    defaults = ("min", "max", "min", "max", "wtaver" if kind == "sugeno" else "centroid")
+    given = dict(zip(METHOD_FIELDS, defaults, strict=True)) | dict(fields)
+    methods: dict[str, Any] = {key: function_name(given[key]) for key in given if key not in ("name", "type")}
+    if kind == "sugeno":
+        methods |= {"imp_method": "prod", "agg_method": "sum"}
+    named = [*methods.values(), *(term.shape for variable in (*inputs, *outputs) for term in variable.terms)]
+    return FIS(
+        name=fields.get("name", "Untitled"),
+        type=kind,
+        inputs=tuple(inputs),
+        outputs=tuple(outputs),
+        rules=tuple(rules),
+        functions={name: None for name in named if name not in BUILT_IN_NAMES and FUNCTION_NAME.fullmatch(name)},
+        **methods,
+    )

@@ -1,0 +1,134 @@
+"""From the sections of a .fis file to a system."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
+from fistool.formats import fis_syntax
+from fistool.formats.conventions import saved_system, saved_term
+from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine
+from fistool.model import FIS, Rule, Variable
+
+T = TypeVar("T")
+
+#: The text keys of [System], with the field of FIS that each sets.
+SYSTEM_FIELDS = {
+    "Name": "name",
+    "Type": "type",
+    "AndMethod": "and_method",
+    "OrMethod": "or_method",
+    "ImpMethod": "imp_method",
+    "AggMethod": "agg_method",
+    "DefuzzMethod": "defuzz_method",
+    "TypeReductionMethod": "type_reduction",
+}
+
+_SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
+    "Version": object,
+    **dict.fromkeys(["NumInputs", "NumOutputs", "NumRules"], float),
+}
+_VARIABLE_KEYS = {"Name": str, "Range": tuple, "NumMFs": float}
+_KINDS = {str: "text in quotes", float: "a number", tuple: "numbers in brackets"}
+
+#: fuzzylite's keys, with the values at which they change nothing.
+_NEUTRAL = {"enabled": "1", "default": "nan", "lockprevious": "0", "lockrange": "0", "lockvalid": "0"}
+
+
+def loads(text: str, source: str | None = None) -> FIS:
+    """Read a system from the text of a .fis file. `source` names the text in messages."""
+    if not isinstance(text, str):
+        raise FormatError(f"expected the text of a .fis file, found {excerpt(text)}; `read` takes a file")
+    return _Reader(source).system(fis_syntax.parse(text, source))
+
+
+class _Reader:
+    def __init__(self, source: str | None) -> None:
+        self._source = source
+        self._lines: dict[tuple[str | int, ...], int] = {}  # by ModelError.place
+        self._miscounts: list[FormatError] = []
+
+    def system(self, sections: list[Section]) -> FIS:
+        head, *variables, tail = sections
+        settings = self._settings(head.entries, _SYSTEM_KEYS)
+        self._lines |= {(SYSTEM_FIELDS.get(key, key),): setting.line for key, setting in settings.items()}
+        sides = {side: [each for each in variables if each.kind == side] for side in ("input", "output")}
+        self._compare(settings.get("NumInputs"), len(sides["input"]))
+        self._compare(settings.get("NumOutputs"), len(sides["output"]))
+        self._compare(settings.get("NumRules"), len(tail.entries))
+        width = len(sides["input"])
+        inputs, outputs = (
+            [self._variable(section, at, width) for at, section in enumerate(sides[side])] for side in sides
+        )
+        rules = [self._rule(line, width) for line in tail.entries]
+        fields = {field: str(settings[key].value) for key, field in SYSTEM_FIELDS.items() if key in settings}
+        try:
+            fis = saved_system(fields, inputs, outputs, rules)
+        except ModelError as error:
+            self._lines |= {("rules", at): line.line for at, line in enumerate(tail.entries)}
+            raise self._error(str(error), self._lines.get(error.place, head.line)) from None
+        for miscount in self._miscounts:
+            warn(f"{miscount}; read what is there")
+        return fis
+
+    def _error(self, cause: str, line: int) -> FormatError:
+        # A count that is off is often the first sign of the same mistake.
+        also = "".join(f" (and on line {each.line}, {each.cause})" for each in self._miscounts[:3])
+        return FormatError(cause + also, self._source, line)
+
+    def _built(self, line: int, build: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return build(*arguments)
+        except ModelError as error:
+            raise self._error(str(error), line) from None
+
+    def _compare(self, declared: Setting | None, found: int) -> None:
+        if declared and declared.value != found:
+            cause = f"{declared.key} says {declared.value:.15g}, but there are {found}"
+            self._miscounts.append(FormatError(cause, self._source, declared.line))
+
+    def _settings(self, entries: Iterable[Setting], kinds: Mapping[str, type]) -> dict[str, Setting]:
+        spellings = {key.lower(): key for key in kinds}
+        settings: dict[str, Setting] = {}
+        for setting in entries:
+            line, written, value = setting
+            key = spellings.get(written.lower())
+            if key is None:
+                self._require_neutral(setting, kinds)
+            elif key in settings:
+                raise self._error(f"expected one {key}, found another after line {settings[key].line}", line)
+            elif not isinstance(value, kinds[key]):
+                raise self._error(f"{key}: expected {_KINDS[kinds[key]]}, found {excerpt(value)}", line)
+            else:
+                settings[key] = setting
+        return settings
+
+    def _require_neutral(self, setting: Setting, known: Iterable[str]) -> None:
+        line, key, value = setting
+        neutral = _NEUTRAL.get(key.lower())
+        if neutral is None:
+            hint = suggestion(key, known)
+            raise self._error(f"the key {excerpt(key)} is not supported{hint}; expected {listing(known)}", line)
+        if value != neutral and str(value) != str(float(neutral)):
+            cause = f"fuzzylite's {key} is supported only as {key}={neutral}, found {excerpt(value)}"
+            raise self._error(cause, line)
+
+    def _variable(self, section: Section, at: int, input_count: int) -> Variable:
+        settings = self._settings([each for each in section.entries if isinstance(each, Setting)], _VARIABLE_KEYS)
+        for key in ("Name", "Range"):
+            if key not in settings:
+                raise self._error(f"expected a {key} line for {section.kind} {at + 1}, found none", section.line)
+        lines = [each for each in section.entries if isinstance(each, TermLine)]
+        self._compare(settings.get("NumMFs"), len(lines))
+        terms = []
+        for position, (line, name, shape, params, *lower) in enumerate(lines):
+            self._lines[f"{section.kind}s", at, position] = line
+            terms.append(self._built(line, saved_term, name, shape, params, input_count, *lower))
+        label, bounds = settings["Name"], settings["Range"]
+        self._built(label.line, Variable, label.value, (0, 1))
+        return self._built(bounds.line, Variable, label.value, bounds.value, terms)
+
+    def _rule(self, written: RuleLine, input_count: int) -> Rule:
+        line, antecedent, consequent, weight, connective = written
+        if consequent is None:
+            antecedent, consequent = antecedent[:input_count], antecedent[input_count:]
+        return self._built(line, Rule, antecedent, consequent, weight, connective)

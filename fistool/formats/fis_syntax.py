@@ -1,0 +1,153 @@
+"""The text of a .fis file as sections, settings, terms and rule lines, by grammars/fis.lark."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import lark
+from lark import Token
+
+from fistool import limits
+from fistool.errors import FormatError
+from fistool.model.parsing import Parser
+
+Vector = tuple[float, ...]
+
+
+class Setting(NamedTuple):
+    line: int
+    key: str
+    value: str | float | Vector
+
+
+class TermLine(NamedTuple):
+    line: int
+    name: str
+    shape: str
+    params: Vector | float
+    lower_scale: Vector | float | None
+    lower_lag: Vector | float | None
+
+
+class RuleLine(NamedTuple):
+    line: int
+    antecedent: Vector
+    consequent: Vector | None  # None when the line has no comma
+    weight: float
+    connective: float
+
+
+class Section(NamedTuple):
+    line: int
+    kind: str  # "system", "input", "output" or "rules"
+    entries: list[Any]
+
+
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": math.pow,
+}
+
+_WORDING = {
+    **dict.fromkeys(["_PREAMBLE", "SYSTEM"], "the [System] section of a MATLAB .fis file"),
+    **dict.fromkeys(["TEXT", "UNCLOSED_TEXT", "SHAPE"], "text in quotes"),
+    **dict.fromkeys(["NUMBER", "CONSTANT", "SIGN", "_OPEN"], "a number"),
+    **dict.fromkeys(["ADD", "MULTIPLY", "POWER"], "an operator"),
+    **dict.fromkeys(["PLAIN_VECTOR", "LSQB"], "numbers in brackets"),
+    "INPUT": "[InputN]",
+    "OUTPUT": "[OutputN]",
+    "RULES": "[Rules]",
+    "KEY": "a Key=value line",
+    "TERM_KEY": "an MF line",
+    "TERM_NAME": "a term as 'name':'shape',[parameters]",
+    "INDICES": "a rule's term numbers, as in '1 2, 1 (1) : 1'",
+    "_NL": "the end of the line",
+}
+
+
+def _unquoted(token: Token) -> str:
+    if token.type == "UNCLOSED_TEXT":
+        return token[1:].rstrip()
+    return token[1:-1].replace("''", "'") if token[0] == "'" else token[1:-1]
+
+
+def _indices(token: Token) -> Vector:
+    words = token.split()
+    try:
+        return tuple(map(int, words))
+    except ValueError:
+        return tuple(map(float, words))
+
+
+class _ToSections(lark.Transformer):
+    start = list
+
+    def system(self, parts: list[Any]) -> Section:
+        return Section(parts[0].line, parts[0].type.lower(), parts[1:])
+
+    variable = rules = system
+
+    def setting(self, parts: list[Any]) -> Setting:
+        key, value = parts
+        return Setting(key.line, str(key), _unquoted(value) if isinstance(value, Token) else value)
+
+    def term(self, parts: list[Any]) -> TermLine:
+        key, name, shape, *numbers = parts
+        return TermLine(key.line, _unquoted(name), _unquoted(shape), *numbers)
+
+    def rule(self, parts: list[Any]) -> RuleLine:
+        before, after, weight, connective = parts
+        return RuleLine(before.line, _indices(before), after and _indices(after), weight, float(connective))
+
+    def plain_vector(self, parts: list[Token]) -> Vector:
+        return tuple(map(float, parts[0][1:-1].split()))
+
+    def vector(self, parts: list[Any]) -> Vector:
+        numbers = tuple(part for part in parts if not isinstance(part, Token))
+        commas = [part for part in parts if isinstance(part, Token)]
+        if commas and len(commas) != len(numbers) - 1:
+            cause = "expected spaces or commas between the numbers, found both: write a decimal as 7.5, not 7,5"
+            raise FormatError(cause, line=commas[0].line)
+        return numbers
+
+    def number(self, parts: list[Token]) -> float:
+        return float(parts[0])
+
+    def constant(self, parts: list[Token]) -> float:
+        return getattr(math, parts[0].lower())
+
+    def unary(self, parts: list[Any]) -> float:
+        sign, value = parts
+        return -value if sign == "-" else value
+
+    def binary(self, parts: list[Any]) -> float:
+        left, symbol, right = parts
+        try:
+            return _ARITHMETIC[symbol](left, right)
+        except (ArithmeticError, ValueError):
+            cause = f"expected a finite real number, found {left:g} {symbol} {right:g}"
+            raise FormatError(cause, line=symbol.line) from None
+
+
+@cache
+def _parser() -> Parser:
+    return Parser("fis.lark", _ToSections(), _WORDING)
+
+
+def require_size(size: int, source: str | None) -> None:
+    if size > limits.MAX_FIS_BYTES:
+        raise FormatError(f"this is past the limit of {limits.MAX_FIS_BYTES >> 20} MiB for a .fis file", source)
+
+
+def parse(text: str, source: str | None = None) -> list[Section]:
+    """The [System] section, the variables in order, then [Rules]."""
+    require_size(len(text), source)
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    if text.count("\n") > limits.MAX_FIS_LINES:
+        raise FormatError(f"this is past the limit of {limits.MAX_FIS_LINES:,} lines for a .fis file", source)
+    return _parser().parse(text, source)

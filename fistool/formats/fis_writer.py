@@ -1,0 +1,57 @@
+"""From a system to the text of a .fis file, in MATLAB's layout."""
+
+from collections.abc import Iterator
+
+from fistool.errors import warn
+from fistool.formats import fis_syntax
+from fistool.formats.fis_reader import SYSTEM_FIELDS
+from fistool.model import FIS, Rule, Term, Variable
+from fistool.model.parts import number_text, vector_text
+from fistool.model.portability import unreadable_in_matlab
+from fistool.model.system import require_system
+
+
+def dumps(fis: FIS) -> str:
+    """The text of a .fis file that reads back as an equal system."""
+    require_system(fis)
+    text = "\n".join(_lines(fis)) + "\n"
+    fis_syntax.parse(text, "the text to be written")
+    if reasons := list(unreadable_in_matlab(fis)):
+        warn(f"MATLAB will not read this system: {'; '.join(reasons)}")
+    return text
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _lines(fis: FIS) -> Iterator[str]:
+    values = {key: getattr(fis, field) for key, field in SYSTEM_FIELDS.items()}
+    name, kind, *methods = (f"{key}={_quoted(value)}" for key, value in values.items() if value is not None)
+    yield from ("[System]", name, kind, f"Version={3.0 if fis.is_type2 else 2.0}")
+    yield from (f"NumInputs={len(fis.inputs)}", f"NumOutputs={len(fis.outputs)}", f"NumRules={len(fis.rules)}")
+    yield from methods
+    for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
+        for number, variable in enumerate(variables, 1):
+            yield from ("", f"[{side}{number}]", *_variable_lines(variable))
+    yield from ("", "[Rules]", *map(_rule_line, fis.rules))
+
+
+def _variable_lines(variable: Variable) -> Iterator[str]:
+    yield f"Name={_quoted(variable.name)}"
+    yield f"Range={vector_text(variable.range)}"
+    yield f"NumMFs={len(variable.terms)}"
+    for number, term in enumerate(variable.terms, 1):
+        yield f"MF{number}={_term_value(term)}"
+
+
+def _term_value(term: Term) -> str:
+    value = f"{_quoted(term.name)}:{_quoted(term.shape)},{vector_text(term.params)}"
+    if term.lower_scale and term.lower_lag:
+        value += f",{vector_text([term.lower_scale])},{vector_text(term.lower_lag)}"
+    return value
+
+
+def _rule_line(rule: Rule) -> str:
+    antecedent, consequent = (" ".join(map(str, side)) for side in (rule.antecedent, rule.consequent))
+    return f"{antecedent}, {consequent} ({number_text(rule.weight)}) : {rule.connective.value}"
