@@ -1,0 +1,88 @@
+"""The first stage: the degree to which each value belongs to each term."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fistool.errors import ModelError, excerpt
+from fistool.inference.arrays import Indices, pick, selection
+from fistool.inference.functions import call_user
+from fistool.model import FIS, Array, Term
+from fistool.model.shapes import CONSEQUENTS, SHAPES
+
+
+def lower_term(term: Term) -> Term:
+    """A type-2 term's lower membership function, before its scale is applied."""
+    lower = SHAPES[term.shape].lower if term.shape in SHAPES else None
+    if lower is None or term.lower_lag is None:
+        known = ", ".join(name for name, shape in SHAPES.items() if shape.lower)
+        raise ModelError(
+            f"term {excerpt(term.name)}: MATLAB's lower membership function for {term.shape} is not known;"
+            f" type-2 systems evaluate with {known}"
+        )
+    return Term(term.name, *lower(*term.params, *term.lower_lag))
+
+
+def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
+    """The degrees of x, of any shape, in one of the system's terms. `lower` is for type-2 terms."""
+    if term.shape in CONSEQUENTS:
+        raise ModelError(f"term {excerpt(term.name)} is a Sugeno consequent, which has no membership function")
+    if lower and term.lower_scale:
+        return term.lower_scale * membership(fis, lower_term(term), x)
+    points = np.asarray(x, dtype=float)
+    with np.errstate(all="ignore"):
+        degrees = _degrees(fis, term.shape, points.ravel(), term.params)
+    return np.where(np.isnan(points), np.nan, degrees.reshape(points.shape))
+
+
+def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
+    if shape in SHAPES:
+        return SHAPES[shape].degrees(x, *params)
+    return call_user(fis, shape, x.shape, x, params)
+
+
+class TermGroup(NamedTuple):
+    """Terms of one shape. `slots[p, t]` is where parameter p of term t stands in the flat parameters."""
+
+    shape: str
+    rows: Indices
+    inputs: Indices
+    slots: Indices
+
+
+class TermBank:
+    """All the input terms, input by input, with their parameters in one flat array."""
+
+    def __init__(self, fis: FIS, lower: bool = False) -> None:
+        self._fis = fis
+        owned = [(at, term) for at, variable in enumerate(fis.inputs) for term in variable.terms]
+        self._scales = np.array([[term.lower_scale] for _, term in owned], dtype=float) if lower else None
+        terms = [lower_term(term) if lower else term for _, term in owned]
+        self.count = len(terms)
+        self.params: Array = np.array([value for term in terms for value in term.params])
+        starts = np.cumsum([0] + [len(term.params) for term in terms])
+        inputs = np.array([at for at, _ in owned], dtype=np.intp)
+        alike: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for row, term in enumerate(terms):
+            alike[term.shape, len(term.params)].append(row)
+        self.groups = [
+            TermGroup(shape, np.array(rows), inputs[rows], starts[rows] + np.arange(size)[:, None])
+            for (shape, size), rows in alike.items()
+        ]
+        self._selections = [(selection(group.rows), selection(group.inputs)) for group in self.groups]
+
+    def degrees(self, columns: Array, params: Array | None = None) -> Array:
+        """(terms, rows) from (inputs, rows), with other parameters if given. Silence np.errstate around it."""
+        params = self.params if params is None else params
+        degrees = np.empty((self.count, columns.shape[1]))
+        for group, (rows, inputs) in zip(self.groups, self._selections, strict=True):
+            values = params[group.slots]
+            if group.shape in SHAPES and SHAPES[group.shape].broadcasts:
+                degrees[rows] = SHAPES[group.shape].degrees(pick(columns, inputs), *values[:, :, None])
+                continue
+            for row, at, own in zip(group.rows.tolist(), group.inputs.tolist(), values.T.tolist(), strict=True):
+                degrees[row] = _degrees(self._fis, group.shape, columns[at], own)
+        if self._scales is not None:
+            degrees *= self._scales
+        return degrees
