@@ -1,0 +1,1 @@
+"""fistool beside its alternatives. See docs/performance.md."""

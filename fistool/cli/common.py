@@ -1,0 +1,121 @@
+"""Arguments and output that several commands share."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from fistool.errors import DataError, counted, excerpt, listing, suggestion
+from fistool.formats.files import read
+from fistool.inference.engine import DEFAULT_SAMPLES
+from fistool.inference.rows import distinct
+from fistool.model import FIS
+from fistool.model.columns import find_columns
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def combined(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several click decorators as one."""
+
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+model_options = combined(
+    click.option("--encoding", metavar="NAME", help="The encoding of text files, such as cp1251."),
+    click.option("--variable", metavar="NAME", help="Which system to take from a MAT-file."),
+)
+
+
+def _no_rule(_: click.Context, __: click.Parameter, text: str) -> str | float:
+    try:
+        return text if text in ("midpoint", "nan", "error") else float(text)
+    except ValueError:
+        raise click.BadParameter(f"expected midpoint, nan, error or a number, found {text!r}") from None
+
+
+#: These reach the command under the names of `evaluate`'s keywords.
+evaluation_options = combined(
+    click.option(
+        "--out-of-range",
+        type=click.Choice(["warn", "ignore", "clip", "error"]),
+        default="warn",
+        show_default=True,
+        help="What to do with an input outside its range.",
+    ),
+    click.option(
+        "--no-rule",
+        metavar="[midpoint|nan|error|NUMBER]",
+        default="midpoint",
+        show_default=True,
+        callback=_no_rule,
+        help="The answer where no rule fires.",
+    ),
+    click.option("--samples", default=DEFAULT_SAMPLES, show_default=True, help="Points on a Mamdani output's range."),
+)
+
+
+def read_model(path: str, encoding: str | None = None, variable: str | None = None) -> FIS:
+    return read(sys.stdin.buffer if path == "-" else path, encoding=encoding, variable=variable)
+
+
+def _number(text: str, name: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        advice = ": write a decimal as 7.5" if "," in text else ""
+        raise DataError(f"{excerpt(name)}: expected a number, found {excerpt(text)}{advice}") from None
+
+
+def named_values(fis: FIS, words: Sequence[str]) -> dict[int, float]:
+    """NAME=VALUE words as values by the position of their input."""
+    names = distinct(fis.input_names)
+    for word in words:
+        if "=" not in word:
+            raise DataError(f"expected NAME=VALUE, such as {names[0]}=1, found {excerpt(word)}")
+    pairs = [word.rpartition("=") for word in words]
+    given = [name for name, _, _ in pairs]
+    for name in {name for name in given if given.count(name) > 1}:
+        raise DataError(f"{excerpt(name)} is given more than once")
+    found = find_columns(names, given)
+    for position, name in enumerate(given):
+        if position not in found:
+            raise DataError(f"no input is called {excerpt(name)}{suggestion(name, names)}; known: {listing(names)}")
+    return {at: _number(pairs[word][2], names[at]) for at, word in enumerate(found) if word is not None}
+
+
+def one_row(fis: FIS, words: Sequence[str]) -> list[float]:
+    """A value for every input, from NAME=VALUE words or from bare numbers in the inputs' order."""
+    names = distinct(fis.input_names)
+    if not any("=" in word for word in words):
+        if len(words) != len(names):
+            example = " ".join(f"{name}=..." for name in names[:6])
+            raise DataError(f"expected {counted(len(names), 'value')}, as in {example}, found {len(words)}")
+        return list(map(_number, words, names))
+    values = named_values(fis, words)
+    if missing := [name for at, name in enumerate(names) if at not in values]:
+        raise DataError(f"expected a value for {listing(missing)} too")
+    return [values[at] for at in range(len(names))]
+
+
+def _finite_or_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite_or_none(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite_or_none(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def echo_json(value: Any) -> None:
+    """Print strict JSON, in which NaN is null."""
+    click.echo(json.dumps(_finite_or_none(value), indent=2))
