@@ -52,3 +52,39 @@ def mamdani_grid(inputs: int, terms: int, shapes: tuple[str, ...] = ("trimf",)) 
 def named() -> dict[str, FIS]:
     """A: Sugeno, 2 x 5 bells. B: Sugeno, 4 x 3 bells. C: Mamdani, 2 x 7 triangles."""
     return {"A": sugeno_grid(2, 5), "B": sugeno_grid(4, 3), "C": mamdani_grid(2, 7)}
+
+
+def scattered(inputs: int, rules: int) -> FIS:
+    """As clustering builds it: every rule has Gaussian terms of its own."""
+    rng = np.random.default_rng(0)
+    width = 0.4 * inputs**0.5
+    variables = [
+        Variable(f"x{at}", (-1, 1), [(f"t{k}", "gaussmf", (width, rng.uniform(-1, 1))) for k in range(rules)])
+        for at in range(inputs)
+    ]
+    output = Variable("y", (-5, 5), [(f"r{k}", "linear", rng.normal(size=inputs + 1)) for k in range(rules)])
+    return fistool.sugeno(variables, [output], [Rule((k,) * inputs, k) for k in range(1, rules + 1)])
+
+
+def thinned(fis: FIS, kept: float) -> FIS:
+    """A shuffled part of the rules."""
+    order = np.random.default_rng(0).permutation(len(fis.rules))
+    return fis.with_rules([fis.rules[at] for at in order[: round(kept * len(order))]])
+
+
+def as_type2(fis: FIS) -> FIS:
+    def banded(variable: Variable) -> Variable:
+        return Variable(variable.name, variable.range, [(t.name, t.shape, t.params, 1, 0.2) for t in variable.terms])
+
+    outputs = fis.outputs if fis.type == "sugeno" else map(banded, fis.outputs)
+    return fis.replace(inputs=map(banded, fis.inputs), outputs=outputs, type_reduction="karnikmendel")
+
+
+def huge() -> FIS:
+    """15,552 Mamdani rules over 6 inputs."""
+    rng = np.random.default_rng(0)
+    counts = (6, 6, 6, 6, 4, 3)
+    variables = [partition(f"x{at}", count, ("trimf",), rng) for at, count in enumerate(counts)]
+    cells = itertools.product(*(range(1, count + 1) for count in counts))
+    rules = [Rule(cell, sum(cell) % 7 + 1) for cell in cells]
+    return fistool.mamdani(variables, [partition("y", 7, ("trimf",), rng)], rules)
