@@ -1,0 +1,46 @@
+"""The options and the reading that commands on tables share."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fistool.cli.common import combined
+from fistool.model import FIS
+
+if TYPE_CHECKING:
+    from fistool.formats.tables import Dataset
+
+#: How to read a table, and which columns are inputs.
+table_options = combined(
+    click.option(
+        "--inputs", metavar="COLUMNS", help="The inputs' columns, by name or number from 1: speed,load or 2-5."
+    ),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook, by name or number."),
+    click.option("--matrix", metavar="NAME", help="Which variable of a MAT-file holds the data; X,y joins several."),
+    click.option("--header", type=click.IntRange(0), metavar="LINE", help="The line with the names; 0 for none."),
+    click.option("--separator", metavar="SIGN", help="What separates the cells: a sign, tab or space."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+)
+
+data_options = combined(
+    click.option("--target", metavar="COLUMNS", help="The target's columns.  [default: the last]"),
+    table_options,
+    click.option("--drop-missing", is_flag=True, help="Leave out rows that have a missing value."),
+)
+
+
+def table_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `read_table` from a command's options."""
+    names = "encoding", "sheet", "header", "separator", "decimal"
+    return {name: options.get(name) for name in names} | {"variable": options.get("matrix")}
+
+
+def read_dataset(path: str, options: Mapping[str, Any], fis: FIS | None = None, labels: bool = False) -> "Dataset":
+    """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
+    from fistool.formats.tables import read_table  # Arrow is slow to import
+
+    table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options))
+    missing = "drop" if options.get("drop_missing") else "error"
+    return table.dataset(options.get("inputs"), options.get("target"), fis, labels, missing)

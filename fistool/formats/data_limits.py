@@ -1,0 +1,11 @@
+"""Limits on tables, workbooks and MAT-files."""
+
+from fistool.limits import MAX_MAT_BYTES as MAX_MAT_BYTES
+
+MAX_COLUMNS = 16_384
+MAX_PARSE_BYTES = 4 * 2**30
+MAX_PARSE_SECONDS = 120
+MAX_SHEET_CELLS = 10_000_000
+MAX_TABLE_CELLS = 100_000_000
+MAX_TABLE_LINE = 2**20
+MAX_WORKBOOK_BYTES = 512 * 2**20

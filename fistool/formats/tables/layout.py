@@ -1,0 +1,237 @@
+"""Finding the table among the cells: its header, its width, and the titles, comments and totals around it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fistool.errors import counted, excerpt
+from fistool.formats.tables.cells import Cells, Origin, Row, filled, mask, matching
+from fistool.formats.tables.notation import Notation, holds_numbers, is_meant_as_number, is_missing, is_number
+
+_SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 20_000
+_COMMENT = r"[#%].*"
+_SHEET_ERROR = r"#[a-z/0]+[!?]|#n/a"
+_TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|suma|soma|somme|totale|totaal|toplam|jumlah|итого|всего|合计|总计|合計):?"
+_MEAN = r"(?:mean|average|avg):?"
+_is_unit = re.compile(r"[(\[].*[)\]]|-|.{0,3}[%°/²³].{0,3}|[kmcµ]?(?:g|m|s|l|Pa|W|V|Hz)|min|h|units?|EUR|USD").fullmatch
+#: A mistyped number, a date or a time has digits and hardly any letters.
+_is_figures = re.compile(r"[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?").fullmatch
+
+
+@dataclass(frozen=True)
+class Layout:
+    #: The header's cells, "" where a column has no name; None without a header.
+    names: Row | None
+    #: The rows before the data, and the positions of those that are neither header nor data.
+    start: int
+    titles: list[int]
+    #: The table is the columns left:right.
+    left: int
+    right: int
+    #: The columns that hold numbers.
+    numeric: list[int]
+
+
+def _is_name(cell: str) -> bool:
+    return not (is_missing(cell) or is_number(cell) or _is_figures(cell))
+
+
+def _uncommented(row: Row, spaced: bool) -> Row:
+    """A row without the comment sign that NumPy and MATLAB users put before a header."""
+    if spaced and row[0] in ("#", "%"):
+        return row[1:]
+    return [re.sub(r"^[#%] ", "", row[0]), *row[1:]]
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(re.fullmatch(_COMMENT, row[0]) and not re.fullmatch(_SHEET_ERROR, row[0], re.IGNORECASE))
+
+
+def _counts_rows(cells: Row) -> bool:
+    return len(cells) > 1 and any(cells == [str(at + first) for at in range(len(cells))] for first in (0, 1))
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    columns = zip_longest(*rows, fillvalue="")
+    return [at for at, cells in enumerate(columns) if holds_numbers(pa.array(cells, pa.string()))]
+
+
+def _pick_header(rows: dict[int, Row], lines: list[int], width: int, spaced: bool) -> int | None:
+    """The best of the rows of words above the data: not a title, a row of groups, or a row of units."""
+
+    def merit(at: int) -> tuple[int, bool, int]:
+        cells = [cell for cell in rows[at] if cell]
+        is_units = 2 * sum(1 for cell in cells if _is_unit(cell)) >= len(cells)
+        below_words = at - 1 in rows and lines[at - 1] == lines[at] - 1
+        return not (is_units and below_words), len(cells) >= width, at
+
+    def fits(row: Row) -> bool:
+        if spaced:  # words, so a title has as good a claim unless the count is right
+            return len(row) == width
+        return width == 1 or any(row[1:])
+
+    return max((at for at, row in rows.items() if fits(row)), key=merit, default=None)
+
+
+def _numbered_header(rows: list[Row], line: int, origin: Origin) -> bool:
+    """Whether the first row is 0, 1, 2, as pandas writes for columns without names."""
+    first, rest = rows[0], rows[1:]
+    if not first[0] and _counts_rows(first[1:]) and _counts_rows([row[0] for row in rest]):
+        return True
+    if len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2:
+        if all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(first) - 1 for row in rest):
+            cause = f"0, 1, 2 may be names or data: give --header {line} for names or --header 0 for data"
+            raise origin.error(cause, line)
+    return False
+
+
+def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None) -> Layout:
+    """The layout, from a file's first block. `spaced` cells were split at spaces; `header` is a line, 0 for none."""
+    lines = cells.lines.tolist()
+    if header and header not in lines:
+        raise origin.error("expected the header that --header names, found no such row, or an empty one", header)
+    skipped = lines.index(header) + 1 if header else 0
+    rows = cells[: skipped + min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(cells.columns)))].rows()
+    figures = {at: row for at, row in enumerate(rows) if at >= skipped and any(map(is_meant_as_number, row))}
+    figures = {at: row for at, row in figures.items() if not _is_comment(row)} or figures
+    lengths = Counter(map(len, reversed(figures.values() if figures else rows)))
+    length = lengths.most_common(1)[0][0]
+    body = {at: row for at, row in figures.items() if len(row) == length}
+    numeric = _numeric_columns(list(body.values()))
+    used = [at for at, column in enumerate(cells.columns) if filled(column).any()]
+
+    def count(row: Row, test: object) -> int:
+        return sum(1 for at in numeric if at < len(row) and test(row[at]))  # type: ignore[operator]
+
+    # The data have surely begun at the first row that has as many numbers as most rows.
+    numbers = {at: count(row, is_meant_as_number) for at, row in body.items()}
+    usual = Counter(numbers.values()).most_common(1)[0][0] if numbers else 0
+    sure = next((at for at in body if numbers[at] >= usual and not count(body[at], _is_name)), None)
+    sure = next(iter(body), len(rows)) if sure is None else sure
+    above = {at: _uncommented(row, spaced) for at, row in enumerate(rows[:sure])}
+    words = {at: row for at, row in above.items() if count(row, _is_name) > count(row, is_number) or not numeric}
+
+    if header is not None:
+        chosen = skipped - 1 if header else None
+    elif not numeric:
+        chosen = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at])))
+    elif sure == 0 and _numbered_header(rows, lines[0], origin):
+        chosen = 0
+    else:
+        numbered = _counts_rows([row[0] for row in body.values()])
+        # R writes no name above its row numbers.
+        words = {at: ["", *row] if numbered and len(row) == length - 1 > 1 else row for at, row in words.items()}
+        chosen = _pick_header(words, lines, sum(at < length for at in used), spaced)
+
+    def is_data(at: int) -> bool:
+        row = rows[at]
+        if at >= sure or not numeric:
+            return True
+        if _is_comment(row) or (at in words and not count(row, is_number)):
+            return False
+        if chosen is not None:
+            return True
+        return count(row, is_number) > count(row, _is_name) or not any(map(_is_name, row))
+
+    first = 0 if chosen is None else chosen + 1
+    start = next((at for at in range(first, len(rows)) if is_data(at)), len(rows))
+    names = None
+    if chosen is not None:
+        names = words.get(chosen) or _uncommented(rows[chosen], spaced)
+        length = len(names)
+        if chosen and not origin.is_text and any(rows[chosen - 1][used[0] + 1 :]):  # cells merged over two rows
+            names = [name or upper for name, upper in zip(names, rows[chosen - 1], strict=True)]
+    used = [at for at in used if at < length] or [0]
+    if not origin.is_text or chosen is None:  # a title may stand outside the table's columns
+        used = [at for at in used if filled(cells.columns[at][start:]).any() or (names and names[at])] or used
+    left, right = used[0], used[-1] + 1
+    if names:
+        right = max(right, max((at + 1 for at, name in enumerate(names) if name), default=0))
+    titles = [at for at in range(start) if at != chosen]
+    return Layout(names and names[left:right], start, titles, left, right, [at for at in numeric if at < right])
+
+
+def comments(cells: Cells, layout: Layout) -> np.ndarray:
+    """The rows that start with # or %, unless that is how a label starts."""
+    first = cells.columns[0]
+    found = mask(pc.starts_with(first, "#")) | mask(pc.starts_with(first, "%"))
+    if found.any():
+        found &= ~matching(first, _SHEET_ERROR)
+        if 0 not in layout.numeric and len(cells.columns) > 1:
+            found &= mask(cells.columns[1].is_null())
+    return found
+
+
+def footer_rows(cells: Cells, layout: Layout) -> int:
+    """How many rows at the end are notes, with no number and not in the table's shape."""
+    if layout.right - layout.left < 2:
+        return 0
+    count = 0
+    for row in reversed(cells[-20:].rows()):
+        has_shape = len(row) >= layout.right and not (layout.left in layout.numeric and _is_name(row[layout.left]))
+        if has_shape or any(map(is_number, row)) or not _is_name(next(filter(None, row))):
+            break
+        count += 1
+    return count
+
+
+def rectangle(cells: Cells, layout: Layout, origin: Origin) -> Cells:
+    """The table's own columns. A row with too few or too many cells is refused, as its values may have shifted."""
+    absent = pa.nulls(len(cells), pa.string())
+    columns = [*cells.columns, *[absent] * (layout.right - len(cells.columns))]
+    wrong = Cells([*columns[: layout.left], *columns[layout.right :]], cells.lines).any_filled()
+    if columns[layout.right - 1].null_count:
+        # Only labels at the end may be left off, and only after a value.
+        last_number = columns[max(layout.numeric, default=layout.right - 1)]
+        wrong |= mask(columns[layout.right - 1].is_null()) & ~filled(last_number)
+    if wrong.any():
+        at = int(wrong.argmax())
+        row = cells[at : at + 1].rows()[0]
+        model = "the header" if layout.names else "the other rows"
+        if any(row[: layout.left]):
+            cause = f"expected an empty first cell as in {model}, found {excerpt(row)}"
+        else:
+            advice = (
+                "mark a missing value with NaN" if len(row) < layout.right else "quote a cell that holds the separator"
+            )
+            cause = (
+                f"expected {counted(layout.right, 'cell')} as in {model}, found {len(row)}: {excerpt(row)}; {advice}"
+            )
+        raise origin.error(cause, cells.lines[at])
+    kept = columns[layout.left : layout.right]
+    return Cells([column.fill_null("") if column.null_count else column for column in kept], cells.lines)
+
+
+def total_rows(cells: Cells, numeric: list[int], notation: Notation) -> int:
+    """How many rows at the end sum up the others, by their label or by their values."""
+    for count in range(min(4, len(cells))):
+        if not _ends_in_totals(cells[: len(cells) - count], numeric, notation):
+            return count
+    return min(4, len(cells))
+
+
+def _ends_in_totals(cells: Cells, numeric: list[int], notation: Notation) -> bool:
+    row = cells[-1:].rows()[0]
+    at, label = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
+    is_total, is_mean = (re.fullmatch(pattern, label, re.IGNORECASE) for pattern in (_TOTAL, _MEAN))
+    if len(cells) < 2 or ((is_total or is_mean) and mask(pc.equal(cells.columns[at][:-1], label)).any()):
+        return False
+    if is_total or (is_mean and at in numeric):
+        return True
+    agreeing = 0
+    for position in numeric:
+        if is_number(row[position]):
+            values = notation.values(cells.columns[position])[0]
+            above, last = values[:-1][np.isfinite(values[:-1])], values[-1]
+            with np.errstate(all="ignore"):
+                if not len(above) or not np.isclose(last, above.mean() if is_mean else above.sum(), 2e-3, 0):
+                    return False
+            # Truth tables and sparse data end in their own sum by chance.
+            agreeing += bool(is_mean) or (np.count_nonzero(above) > 2 and abs(last) > np.abs(above).max())
+    return agreeing > 1

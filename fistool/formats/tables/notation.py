@@ -1,0 +1,123 @@
+"""Numbers as people write them. The patterns suit both Python's and Arrow's regular expressions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fistool.errors import excerpt
+from fistool.formats.tables.cells import Mask, mask, matching
+from fistool.model import Array
+
+_SIGN = "[-+\u2212]?"
+_SPACERS = " \u00a0\u202f\u2009'\u2019"
+
+
+def _written(decimal: str, spacers: str) -> str:
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{spacers}][0-9]{{3}})+)"
+    return f"{_SIGN}(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[ed]{_SIGN}[0-9]+)?"
+
+
+_OTHER = {".": ",", ",": "."}
+_WITH_DECIMAL = {mark: _written(mark, _SPACERS + other) for mark, other in _OTHER.items()}
+_EITHER = "|".join(_WITH_DECIMAL.values())
+_WORDS = f"{_SIGN}inf(?:inity)?|true|false"
+#: 1,234 or 1.234: a fraction or a thousand.
+_TWO_WAYS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
+
+NUMBER = f"{_EITHER}|{_WORDS}"
+MISSING = r"|[-+]?nan|na|#?n/a|null|none|<na>|<missing>|\?"
+#: What was meant as a number, though it cannot be used as one: $5, 12%, 5 kg, (4.5), <0.1, #DIV/0!.
+MEANT_AS_NUMBER = (
+    rf"{NUMBER}|[-(<>~]?[$€£¥]? ?(?:{_EITHER})[ \xa0]?(?:[-)%$€£¥]|°?[a-zµ]{{0,3}}(?:/[a-z]{{1,3}})?)|#[a-z/0]+[!?]"
+)
+
+is_number = re.compile(NUMBER, re.IGNORECASE).fullmatch
+is_missing = re.compile(MISSING, re.IGNORECASE).fullmatch
+is_meant_as_number = re.compile(MEANT_AS_NUMBER, re.IGNORECASE).fullmatch
+
+
+def plain_floats(column: pa.Array) -> Array | None:
+    """The values, if every cell is a number as a program writes it."""
+    try:
+        column[:20].cast(pa.float64())  # a cast that fails is slow to, on a long column
+        return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def holds_numbers(column: pa.Array) -> bool:
+    """Whether this is a column of numbers. A few mistyped cells do not make it one of labels."""
+    if len(column) and plain_floats(column) is not None:
+        return True
+    numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER))
+    return bool(numbers and 4 * numbers >= len(column) - np.count_nonzero(matching(column, MISSING)))
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes its numbers."""
+
+    #: "." or ",", or None while nothing has shown which.
+    decimal: str | None = None
+    #: The other mark is known to stand between thousands.
+    grouped: bool = False
+
+    def readable(self, column: pa.Array) -> Mask:
+        """The cells that are numbers beyond doubt."""
+        if self.decimal is None:
+            return matching(column, f"{_written('.', _SPACERS)}|{_WORDS}") & ~matching(column, _TWO_WAYS)
+        spacers = _SPACERS + (_OTHER[self.decimal] if self.grouped else "")
+        return matching(column, f"{_written(self.decimal, spacers)}|{_WORDS}")
+
+    def plain(self, column: pa.Array) -> pa.Array:
+        """Readable cells with a decimal point, an ordinary minus, and nothing between thousands."""
+        changes = dict.fromkeys(_SPACERS + _OTHER[self.decimal or "."], "") | {"\u2212": "-"}
+        text = bytes(column.buffers()[2] or b"")
+        for old, new in [*changes.items(), (",", ".")]:
+            if old.encode() in text:
+                column = pc.replace_substring(column, old, new)
+        return column
+
+    def values(self, column: pa.Array) -> tuple[Array, int | None]:
+        """The numbers, NaN where missing, and the position of the first cell that is neither."""
+        if self.decimal == "." and (values := plain_floats(column)) is not None:
+            return values, None
+        readable = self.readable(column)
+        text = self.plain(column.filter(readable))
+        found = plain_floats(text)
+        if found is None:
+            text = pc.utf8_lower(text)
+            for old, new in ("true", "1"), ("false", "0"), ("d", "e"):
+                text = pc.replace_substring(text, old, new)
+            found = plain_floats(text)
+        values = np.full(len(column), np.nan)
+        values[readable] = found
+        others = np.flatnonzero(~readable)
+        faults = others[~matching(column.take(others), MISSING)]
+        return values, int(faults[0]) if len(faults) else None
+
+    def fault(self, cell: str) -> str:
+        """Why a cell cannot be read."""
+        if re.fullmatch(_TWO_WAYS, cell):
+            return f"{excerpt(cell)} may be a fraction or thousands: give the decimal mark, --decimal . or --decimal ,"
+        if is_number(cell):
+            mark = "comma" if self.decimal == "," else "point"
+            return f"expected a number with a decimal {mark}, as in the rest of the file, found {excerpt(cell)}"
+        return f"expected a number, found {excerpt(cell)}"
+
+
+def notation_of(columns: Sequence[pa.Array], point_is_usual: bool) -> Notation:
+    """The notation that most cells show. Where `point_is_usual`, 1.234 is a fraction unless commas say otherwise."""
+    marked = [column.filter(mask(pc.match_substring_regex(column, "[.,]"))) for column in columns]
+    cells = pa.concat_arrays([pa.array([], pa.string()), *marked])
+    point, comma = (matching(cells, pattern) for pattern in _WITH_DECIMAL.values())
+    sure = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}
+    decimal = max(sure, key=lambda mark: len(sure[mark]))
+    if len(sure[decimal]):
+        return Notation(decimal, bool(mask(pc.match_substring(sure[decimal], _OTHER[decimal])).any()))
+    has_commas = mask(pc.match_substring(cells.filter(point), ",")).any()
+    return Notation("." if point_is_usual and point.any() and not has_commas else None)

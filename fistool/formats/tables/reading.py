@@ -1,0 +1,150 @@
+"""From a file of any kind to tables: whole, or a block at a time."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fistool.errors import FistoolError, FormatError, counted, excerpt, require_choice, warn
+from fistool.formats import data_limits as limits
+from fistool.formats.atomic import PathLike
+from fistool.formats.files import is_mat_file
+from fistool.formats.tables import delimited
+from fistool.formats.tables.binary import is_workbook, mat_cells, workbook_cells
+from fistool.formats.tables.cells import Cells, Origin, joined
+from fistool.formats.tables.layout import Layout, comments, find_layout, footer_rows, rectangle, total_rows
+from fistool.formats.tables.notation import Notation, notation_of
+from fistool.formats.tables.table import Table
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": delimited.SPACE, "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `read_table` takes to settle an ambiguous file."""
+
+    encoding: str | None = None
+    sheet: str | int | None = None
+    variable: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            require_choice("decimal", self.decimal, (".", ","))
+        if self.separator is not None:
+            mark = _SEPARATORS.get(self.separator, self.separator)
+            if not isinstance(mark, str) or len(mark) != 1 or mark.isalnum() or mark in '"\r\n\0':
+                raise FistoolError(f"separator: expected one sign, 'tab' or 'space', found {excerpt(mark)}")
+            vars(self).update(separator=mark)
+        if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
+            raise FistoolError(f"header: expected a line's number, or 0 for none, found {excerpt(self.header)}")
+
+
+class TableReader:
+    """The rows of an open file. A text file of any length is read in bounded memory."""
+
+    def __init__(self, stream: BinaryIO, settings: Settings) -> None:
+        head = stream.read(delimited.BLOCK_BYTES) if hasattr(stream, "read") else None
+        if not isinstance(head, bytes):
+            raise FormatError(f"expected a path or a binary file, found {excerpt(stream)}")
+        self.origin = Origin(str(getattr(stream, "name", "the file")))
+        #: How many rows were titles, comments, notes or totals, and the first few of them as a message shows them.
+        self.left_out = 0
+        self._examples: list[str] = []
+        self._separator = None
+        header = settings.header
+        if settings.sheet is not None and not is_workbook(head):
+            raise self.origin.error("--sheet picks from a workbook, and this is not one")
+        blocks: Iterator[Cells]
+        if is_mat_file(head):
+            self.origin, cells, header = mat_cells(head, stream, self.origin.source, settings.variable)
+            blocks, settings = iter([cells]), Settings(decimal=".")
+        elif is_workbook(head):
+            self.origin, cells = workbook_cells(head, stream, self.origin.source, settings.sheet, settings.decimal)
+            blocks = iter([cells])
+        else:
+            self._separator, blocks = delimited.text_cells(
+                head, stream, self.origin, settings.encoding, settings.separator, settings.decimal
+            )
+        first = next(blocks, None)
+        if not first:
+            raise self.origin.error("expected a table, but the file is empty")
+        self._notation = Notation(settings.decimal, grouped=settings.decimal is not None)
+        self._layout: Layout = find_layout(first, self.origin, self._separator == delimited.SPACE, header)
+        self._leave_out(first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles)))
+        self._blocks = chain([first[self._layout.start :]], blocks)
+
+    def _leave_out(self, cells: Cells) -> None:
+        self.left_out += len(cells)
+        for line, row in zip(cells.lines, cells[: 4 - len(self._examples)].rows(), strict=False):
+            self._examples.append(f"{self.origin.row(line)} ({excerpt(' '.join(filter(None, row)), 40)})")
+
+    def _bodies(self) -> Iterator[Cells]:
+        """The blocks as rectangles, without comments and notes. There is at least one."""
+        current = next(self._blocks)
+        for following in chain(self._blocks, [None]):
+            if (remarks := comments(current, self._layout)).any():
+                self._leave_out(current.where(remarks))
+                current = current.where(~remarks)
+            if following is None:
+                current = self._without_last(current, footer_rows(current, self._layout))
+            yield rectangle(current, self._layout, self.origin)
+            current = following or current
+
+    def _without_last(self, cells: Cells, count: int) -> Cells:
+        self._leave_out(cells[len(cells) - count :])
+        return cells[: len(cells) - count]
+
+    def _table(self, cells: Cells, is_last: bool) -> Table:
+        table = Table(self.origin, self._layout.names, cells, self._notation)
+        if self._notation.decimal is None:
+            numeric = [cells.columns[at] for at in table.numeric]
+            self._notation = notation_of(numeric, point_is_usual=self._separator != ";")
+        if is_last:
+            numeric = [at - self._layout.left for at in self._layout.numeric]
+            cells = self._without_last(cells, total_rows(cells, numeric, self._notation))
+            if self.left_out:
+                examples = ", ".join(self._examples) + (", ..." if self.left_out > len(self._examples) else "")
+                kinds = "titles, units, comments or totals"
+                warn(f"{self.origin.source}: left out {counted(self.left_out, 'row')} as {kinds}: {examples}")
+        return replace(table, cells=cells, notation=self._notation)
+
+    def __iter__(self) -> Iterator[Table]:
+        """The rows in blocks, each a table. There is at least one, which may have no rows."""
+        bodies = self._bodies()
+        current = next(bodies)
+        for following in bodies:
+            yield self._table(current, is_last=False)
+            current = following
+        yield self._table(current, is_last=True)
+
+    def whole(self) -> Table:
+        blocks, count, size = [], 0, 0
+        for cells in self._bodies():
+            blocks.append(cells)
+            count += len(cells) * len(cells.columns)
+            size += sum(column.nbytes for column in cells.columns)
+            if count > limits.MAX_TABLE_CELLS or size >= 2**31:
+                raise self.origin.error(f"found more than {limits.MAX_TABLE_CELLS:,} cells or 2 GB, which is the limit")
+        return self._table(joined(blocks), is_last=True)
+
+
+def read_table(path: PathLike | BinaryIO, **settings: Any) -> Table:
+    """Read a table from text (CSV, TSV, a matrix with spaces), a workbook or a MAT-file, whatever its suffix.
+
+    The layout is found from the contents, and what is ambiguous is refused. These keywords settle it:
+
+    encoding: of a text file. sheet: of a workbook, by name or by number from 1. variable: of a MAT-file; "X,y"
+    puts several side by side. separator: a sign, "tab" or "space". decimal: "." or ",". header: the line that
+    holds the names, or 0 for none.
+    """
+    if isinstance(path, str | os.PathLike):
+        with Path(path).open("rb") as stream:
+            return read_table(stream, **settings)
+    return TableReader(path, Settings(**settings)).whole()
