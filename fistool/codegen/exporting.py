@@ -1,0 +1,64 @@
+"""`export`: a system as source files."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+
+from fistool.codegen import c, latex, python
+from fistool.codegen.description import describe
+from fistool.codegen.program import Program
+from fistool.codegen.summary import MARK
+from fistool.errors import FistoolError, excerpt, listing, require_choice
+from fistool.formats.atomic import PathLike, replacing
+from fistool.inference.batch import NoRule, Options, OutOfRange
+from fistool.inference.engine import DEFAULT_SAMPLES
+from fistool.model import FIS
+
+#: By suffix: (the program, the file's stem) -> each file's text by its suffix.
+TARGETS: dict[str, Callable[[Program, str], dict[str, str]]] = {".c": c.files, ".py": python.files, ".tex": latex.files}
+
+
+def exported_files(
+    fis: FIS,
+    path: PathLike,
+    *,
+    precision: Literal["double", "float"] = "double",
+    out_of_range: OutOfRange = "warn",
+    no_rule: NoRule = "midpoint",
+    samples: int = DEFAULT_SAMPLES,
+) -> dict[str, str]:
+    """What `export` would write, as {file name: text}, the file that `path` names first."""
+    if not isinstance(path, str | os.PathLike):
+        raise FistoolError(f"expected the path of a file to write, found {excerpt(path)}")
+    path = Path(path)
+    target = path.suffix.lower()
+    if target not in TARGETS:
+        advice = "; `write` makes a .fis file" if target == ".fis" else ""
+        raise FistoolError(f"{path}: expected a name that ends in one of {listing(TARGETS)}{advice}")
+    require_choice("precision", precision, ("double", "float"))
+    if precision != "double" and target != ".c":
+        raise FistoolError(f"{path}: only C has a choice of precision")
+    if path.stem.lower() == "math" and target != ".tex":
+        raise FistoolError(f"{path}: this name would hide the math library, which the code needs; choose another")
+    program = describe(fis, Options(out_of_range, no_rule, samples), precision)
+    texts = TARGETS[target](program, path.stem)
+    return {path.name if suffix == target else path.stem + suffix: text for suffix, text in texts.items()}
+
+
+def export(fis: FIS, path: PathLike, **options: Any) -> list[Path]:
+    """Write a system as C (.c, with its .h), Python (.py) or LaTeX (.tex), by the suffix. Returns the paths.
+
+    precision: "double", or "float" for C on a small processor.
+    out_of_range, no_rule, samples: as for `evaluate`. Exported code gives a status in place of a warning.
+    """
+    files = {Path(path).with_name(name): text for name, text in exported_files(fis, path, **options).items()}
+    for companion in list(files)[1:]:
+        # The user did not name this file, and may have written one of the same name.
+        if companion.is_file() and MARK.encode() not in companion.read_bytes():
+            raise FistoolError(f"{companion} is in the way, and fistool did not write it: move it, or use another name")
+    with ExitStack() as drafts:
+        for each, text in files.items():
+            drafts.enter_context(replacing(each)).write(text.encode())
+    return list(files)

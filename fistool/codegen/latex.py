@@ -1,0 +1,135 @@
+"""A system as a LaTeX document: its terms, its rules and its output equation."""
+
+from collections.abc import Iterator
+
+from fistool.codegen.latex_math import equation, number, stand_ins, symbol, text
+from fistool.codegen.program import Program
+from fistool.codegen.summary import ORIGIN
+from fistool.inference.membership import lower_term
+from fistool.model import FIS, Connective, Term, Variable, clause
+from fistool.model.description import headline
+from fistool.model.operators import OPERATORS
+from fistool.model.shapes import SHAPES
+
+_PEAKS = r"M = \{u_j : m_j = \max_l m_l\}"
+_DEFUZZIFIERS = {
+    "wtaver": r"y = \frac{\sum_r w_r z_r}{\sum_r w_r}",
+    "wtsum": r"y = \sum_r w_r z_r",
+    "centroid": r"y = \frac{\sum_j m_j u_j}{\sum_j m_j}",
+    "centroid_integral": r"y = \frac{\sum_j h_j m_j u_j}{\sum_j h_j m_j},"
+    r" \qquad h_1 = h_N = \tfrac{1}{2}, \quad h_j = 1 \text{ otherwise}",
+    "bisector": r"y = \min\Bigl\{u_k : \sum_{j \le k} m_j \ge \tfrac{1}{2} \sum_j m_j\Bigr\}",
+    "mom": rf"y = \frac{{1}}{{|M|}} \sum_{{u \in M}} u, \qquad {_PEAKS}",
+    "som": rf"y = \operatorname*{{arg\,min}}_{{u \in M}} |u|, \qquad {_PEAKS}",
+    "lom": rf"y = \operatorname*{{arg\,max}}_{{u \in M}} |u|, \qquad {_PEAKS}",
+}
+
+
+def files(program: Program, stem: str) -> dict[str, str]:
+    fis = program.fis
+    sections = {"Terms": _terms(fis), "Shapes": _shapes(fis), "Rules": _rules(fis), "Output": _output(program)}
+    body = [rf"\noindent {text(headline(fis))}."]
+    for title, section in sections.items():
+        body += ["", rf"\subsection*{{{title}}}", *section]
+    fallbacks = list(stand_ins("".join(body)))
+    preamble = [
+        f"% {ORIGIN}",
+        "% To use it in a paper, copy what is inside the document environment; it needs only amsmath.",
+        r"\documentclass{article}",
+        r"\usepackage{amsmath}",
+        *([r"\ifdefined\Umathcode\else", r"\usepackage[T1]{fontenc}", *fallbacks, r"\fi"] if fallbacks else []),
+    ]
+    return {".tex": "\n".join([*preamble, r"\begin{document}", *body, r"\end{document}", ""])}
+
+
+def _listed(environment: str, items: list[str]) -> list[str]:
+    """A list, which unlike a table breaks across lines and pages."""
+    if not items:
+        return []
+    return [rf"\begin{{{environment}}}\raggedright\itemsep=0pt", *items, rf"\end{{{environment}}}"]
+
+
+def _call(shape: str, *arguments: str) -> str:
+    return rf"\operatorname{{{shape}}}({arguments[0]}; {', '.join(arguments[1:])})"
+
+
+def _definition(term: Term, argument: str) -> str:
+    if term.shape not in SHAPES:
+        *slopes, constant = term.params
+        parts = [rf"{number(slope)}\,x_{{{at}}}" for at, slope in enumerate(slopes, 1) if slope]
+        parts += [number(constant)] if constant or not parts else []
+        return f"$z = {' + '.join(parts).replace('+ -', '- ')}$"
+    upper = _call(term.shape, argument, *map(number, term.params))
+    if term.lower_scale is None:
+        return f"${upper}$"
+    narrow = lower_term(term)
+    scale = rf"{number(term.lower_scale)} \cdot " if term.lower_scale != 1 else ""
+    return f"upper ${upper}$, lower ${scale}{_call(narrow.shape, argument, *map(number, narrow.params))}$"
+
+
+def _terms(fis: FIS) -> Iterator[str]:
+    for side, letter, variables in (("Input", "x", fis.inputs), ("Output", "y", fis.outputs)):
+        for at, variable in enumerate(variables, 1):
+            name, (low, high) = f"{letter}_{{{at}}}", map(number, variable.range)
+            yield rf"\par\noindent {side} \textbf{{{text(variable.name)}}}, ${name} \in [{low}, {high}]$"
+            items = [rf"\item \emph{{{text(term.name)}}}: {_definition(term, name)}" for term in variable.terms]
+            yield from _listed("enumerate", items)
+
+
+def _shapes(fis: FIS) -> Iterator[str]:
+    terms = [term for variable in fis.inputs + fis.outputs for term in variable.terms]
+    used = {term.shape for term in terms} | {lower_term(term).shape for term in terms if term.lower_scale}
+    for shape in SHAPES.values():
+        if shape.name in used:
+            yield equation(_call(shape.name, "x", *map(symbol, shape.params)), shape.formula)
+
+
+def _clauses(variables: tuple[Variable, ...], letter: str, indices: tuple[float, ...]) -> Iterator[str]:
+    for at, (variable, index) in enumerate(zip(variables, indices, strict=True), 1):
+        if meaning := clause(index):
+            name = variable.terms[meaning.term].name
+            twin = sum(term.name == name for term in variable.terms) > 1
+            term = rf"\emph{{{text(name)}}}" + (f" ({meaning.term + 1})" if twin or not name else "")
+            power = f"$^{{{number(meaning.power)}}}$" if meaning.power != 1 else ""
+            yield f"${letter}_{{{at}}}$ is {'not ' * meaning.negated}{term}{power}"
+
+
+def _rules(fis: FIS) -> Iterator[str]:
+    items = []
+    for rule in fis.rules:
+        joined, empty = (" or ", "never") if rule.connective is Connective.OR else (" and ", "always")
+        condition = joined.join(_clauses(fis.inputs, "x", rule.antecedent)) or empty
+        result = " and ".join(_clauses(fis.outputs, "y", rule.consequent)) or "nothing"
+        weight = f" (weight ${number(rule.weight)}$)" if rule.weight != 1 else ""
+        items.append(rf"\item If {condition} then {result}{weight}.")
+    yield from _listed("enumerate", items)
+
+
+def _output(program: Program) -> Iterator[str]:
+    fis, options = program.fis, program.options
+    if options.out_of_range == "clip":
+        yield "Each input is first clipped to its range."
+    yield "The strength $w_r$ of rule $r$ is its weight (1 unless given) times the degree of its condition, where"
+    yield r"\[ \operatorname{not}(a) = 1 - a \]"
+    for word, method in (("and", fis.and_method), ("or", fis.or_method)):
+        yield equation(rf"\operatorname{{{word}}}(a, b)", OPERATORS[method].formula)
+    if fis.type == "mamdani":
+        yield rf"The range of an output $y$ is sampled at $N = {options.samples}$ evenly spaced points $u_j$."
+        yield r"With $\mu_r$ the set that rule $r$ concludes, the aggregate at $u_j$ is"
+        yield r"\[ m_j = \operatorname*{agg}_r \operatorname{imp}\bigl(\mu_r(u_j), w_r\bigr) \]"
+        for word, method in (("imp", fis.imp_method), ("agg", fis.agg_method)):
+            yield equation(rf"\operatorname{{{word}}}(a, b)", OPERATORS[method].formula)
+    else:
+        yield "For an output $y$, let $z_r$ be the value of the consequent of rule $r$, or 0 if it has none."
+        if "ROOTS" in program.tables:
+            yield "Where that consequent has the power $p$, $w_r^{1/p}$ takes the place of $w_r$."
+    if fis.is_type2:
+        weight, point = ("m_j", "u_j") if fis.type == "mamdani" else ("w_r", "z_r")
+        mean = rf"\frac{{\sum_{point[-1]} {weight} {point}}}{{\sum_{point[-1]} {weight}}}"
+        yield rf"The lower and the upper terms give each ${weight}$ an interval. Over all values within those intervals,"
+        yield rf"\[ y = \frac{{1}}{{2}} \left(\min {mean} + \max {mean}\right) \]"
+    else:
+        yield rf"Then \[ {_DEFUZZIFIERS[fis.defuzz_method]} \]"
+    words = {"midpoint": "the midpoint of its range", "nan": "undefined", "error": "undefined"}
+    fallback = words.get(str(options.no_rule)) or f"${number(float(options.no_rule))}$"
+    yield f"Where no rule fires, $y$ is {fallback}."
