@@ -1,0 +1,132 @@
+"""`fistool plot`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from fistool import plot
+from fistool.cli.common import model_options, named_values, one_row, read_model
+from fistool.cli.data import data_options, read_dataset
+from fistool.formats.atomic import replacing
+from fistool.inference.rows import distinct
+from fistool.model import FIS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMATS = ("png", "svg", "pdf", "eps", "jpg", "jpeg", "tif", "tiff")
+#: Each kind of plot, with the options that only some kinds take.
+_KINDS = {
+    "terms": {"before"},
+    "surface": {"x", "y", "z", "points"},
+    "contour": {"x", "y", "z", "points"},
+    "curve": {"x", "z", "points"},
+    "rules": {"top"},
+    "structure": set(),
+    "data": {"z", "target", "inputs", "sheet", "matrix", "header", "separator", "decimal", "drop_missing"},
+}
+
+
+def _key(text: str, names: tuple[str, ...]) -> str | int:
+    return int(text) if text.isdecimal() and text not in distinct(names) else text
+
+
+def _figure(fis: FIS, kind: str, words: tuple[str, ...], options: dict[str, Any]) -> "Figure":
+    names = {"x": fis.input_names, "y": fis.input_names, "z": fis.output_names}
+    axes: dict[str, Any] = {axis: _key(options[axis], names[axis]) for axis in names if options[axis] is not None}
+    output = axes.pop("z", 1)
+    if kind == "terms":
+        before = options["before"] and read_model(options["before"], options["encoding"])
+        return plot.terms(
+            fis, [_key(word, fis.input_names + fis.output_names) for word in words] or None, before=before
+        )
+    if kind == "rules":
+        return plot.rules(fis, one_row(fis, words) if words else None, top=options["top"])
+    if kind == "structure":
+        if words:
+            raise click.UsageError(f"structure takes nothing more, found {words[0]!r}")
+        return plot.structure(fis)
+    if kind == "data":
+        if len(words) != 1:
+            raise click.UsageError("expected one table after 'data', as in: fistool plot model.fis data rows.csv")
+        data = read_dataset(words[0], options, fis)
+        return plot.predictions(fis, data.X, data.y, output=output)
+    held = {at + 1: value for at, value in named_values(fis, words).items()}
+    points = {} if options["points"] is None else {"points": options["points"]}
+    return getattr(plot, kind)(fis, output=output, at=held, **axes, **points)
+
+
+def _show() -> None:
+    import matplotlib.pyplot as plt
+
+    if plt.gcf().canvas.required_interactive_framework is None:
+        raise click.UsageError("no window can be opened here: name a file, as in -o plot.png")
+    plt.show()
+
+
+@click.command("plot", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
+@click.argument("model")
+@click.argument("kind", metavar="KIND", type=click.Choice(list(_KINDS), case_sensitive=False))
+@click.argument("words", nargs=-1, metavar="[MORE]...")
+@click.option("-o", "--output", "path", metavar="FILE", help="A .png, .svg or .pdf, or - for PNG.  [default: a window]")
+@click.option("-x", metavar="INPUT", help="The input along the first axis, by name or number.")
+@click.option("-y", metavar="INPUT", help="The input along the second axis.")
+@click.option("-z", metavar="OUTPUT", help="Which output to draw.  [default: the first]")
+@click.option("--points", type=int, help="How many values of each input are tried.")
+@click.option("--before", metavar="MODEL", help="The system before training, drawn dashed.")
+@click.option("--top", default=25, show_default=True, help="With more rules than this, show the strongest.")
+@click.option("--dpi", default=200, show_default=True, type=click.IntRange(30, 1200), help="Pixels per inch.")
+@data_options
+@model_options
+@click.pass_context
+def command(
+    context: click.Context, model: str, kind: str, words: tuple[str, ...], path: str | None, dpi: int, **options: Any
+) -> None:
+    """Draw MODEL. KIND, and what may follow it:
+
+    \b
+      terms [VARIABLE]...        membership functions
+      surface [NAME=VALUE]...    an output over two inputs, with the others held (by default mid-range)
+      contour [NAME=VALUE]...    the same from above
+      curve [NAME=VALUE]...      an output over one input
+      rules [NAME=VALUE]...      the rule viewer for one row
+      structure                  the five ANFIS layers
+      data TABLE                 the data against the output
+
+    \b
+    Examples:
+      fistool plot tipper.fis surface -o surface.png
+      fistool plot tipper.fis rules service=2 food=7 -o rules.pdf
+      fistool plot tipper.fis curve -x food service=8 -o curve.svg
+      fistool plot trained.fis terms --before start.fis -o terms.png
+    """
+    for name in sorted(set().union(*_KINDS.values()) - _KINDS[kind]):
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{kind} does not take {'-' * min(len(name), 2)}{name.replace('_', '-')}")
+    form = "png" if path in (None, "-") else Path(path).suffix.lower().removeprefix(".")
+    if form not in _FORMATS:
+        raise click.UsageError(f"-o: expected a name that ends in one of .{', .'.join(_FORMATS)}, found {path!r}")
+    fis = read_model(model, options["encoding"], options["variable"])
+
+    import matplotlib.pyplot as plt  # slow to import, so not before the arguments are known to be good
+
+    if path:
+        plt.switch_backend("agg")
+    figure = _figure(fis, kind, words, options)
+    try:
+        if path is None:
+            return _show()
+        picture = io.BytesIO()
+        with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # journals refuse the default, Type 3
+            figure.savefig(picture, format=form, dpi=dpi)
+    finally:
+        plt.close(figure)
+    if path == "-":
+        sys.stdout.buffer.write(picture.getvalue())
+        return
+    with replacing(path) as stream:
+        stream.write(picture.getvalue())

@@ -1,0 +1,112 @@
+"""Membership functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from fistool.errors import FistoolError, ModelError, counted, excerpt
+from fistool.inference.rows import distinct
+from fistool.model import FIS
+from fistool.model.parts import find
+from fistool.model.system import require_system
+from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels
+from fistool.plot.drawing import GREY, colour, shortened, text_width
+from fistool.plot.views import Curve, Key, is_consequent, span, term_curves
+
+_TIERS, _MOST_NAMES = 4, 24
+_SMALL = 0.833  # Matplotlib's "small", as a part of the font's size
+
+
+def _placed_names(curves: list[Curve], ends: tuple[float, float], room: float) -> list[tuple[int, str, float, int]]:
+    """(term, name, centre from 0 to 1, tier), each as near its peak as it fits; none if they cannot all fit."""
+    taken = [0.01] * _TIERS
+    placed = []
+    peaks = (np.array([curve.peak for curve in curves]) - ends[0]) / (ends[1] - ends[0])
+    for at in np.argsort(peaks, kind="stable").tolist():
+        name = shortened(curves[at].name, room / 2.5)
+        half = text_width(name) / room / 2
+        wanted = min(peaks[at], 1.02 - half)
+        # A small step aside is better than another tier.
+        tier = min(range(_TIERS), key=lambda tier: max(taken[tier] + half - max(wanted, half), 0) + 0.03 * tier)
+        centre = max(wanted, taken[tier] + half)
+        if centre + half > 1.05 or len(curves) > _MOST_NAMES:
+            return []
+        taken[tier] = centre + half + 0.6 / room
+        placed.append((at, name, centre, tier))
+    return placed
+
+
+def _draw(axes: Axes, fis: FIS, position: int, before: FIS | None) -> None:
+    variable = (fis.inputs + fis.outputs)[position]
+    ends = span(variable)
+    if before:
+        for at, curve in enumerate(term_curves(before, (before.inputs + before.outputs)[position], ends=ends)):
+            axes.plot(curve.x, curve.upper, color=colour(at), linewidth=1, linestyle="--", alpha=0.6)
+    curves = term_curves(fis, variable)
+    for at, curve in enumerate(curves):
+        axes.plot(curve.x, curve.upper, color=colour(at), linewidth=1.6 if len(curves) < 12 else 0.9, label=curve.name)
+        if curve.lower is not None:
+            axes.plot(curve.x, curve.lower, color=colour(at), linewidth=0.8)
+            axes.fill_between(curve.x, curve.lower, curve.upper, color=colour(at), alpha=0.22, linewidth=0)
+
+    width, height = extent(axes)
+    names = _placed_names(curves, ends, width / _SMALL)
+    line = 1.15 * _SMALL / height
+    tiers = 1 + max((tier for *_, tier in names), default=0)
+    top = 1.04 / max(1 - (tiers - 1) * line, 0.5)
+    floor = 1.05 / top
+    for at, name, centre, tier in names:
+        style = literal(size="small", color=colour(at), ha="center", va="bottom")
+        axes.text(centre, floor + tier * line, name, transform=axes.transAxes, **style)
+    if not names:
+        note = counted(len(curves), "term")
+        axes.text(0.5, floor, note, transform=axes.transAxes, size="small", color=GREY, ha="center", va="bottom")
+    axes.set(xlim=ends, ylim=(0, top))
+    axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes.spines["left"].set_bounds(0, 1)
+    axes.locator_params("x", nbins=max(3, int(width / 4.5)))
+    axes.set_title("", y=1)
+    name_axes(axes, variable.name + " (output)" * (position >= len(fis.inputs)), "membership")
+
+
+def _positions(fis: FIS, variables: Key | Sequence[Key] | None) -> list[int]:
+    names = distinct(fis.input_names + fis.output_names)
+    if variables is None:
+        return [at for at in range(len(names)) if not is_consequent(fis, at)]
+    keys: Any = variables if isinstance(variables, list | tuple) and variables else [variables]
+    positions = [find(key, names, "variable") for key in keys]
+    for at in positions:
+        if is_consequent(fis, at):
+            raise ModelError(f"{excerpt(names[at])} is a Sugeno output, which has no membership functions to draw")
+    return positions
+
+
+def terms(
+    fis: FIS, variables: Key | Sequence[Key] | None = None, *, before: FIS | None = None, ax: Axes | None = None
+) -> Figure:
+    """The membership functions of these variables, by default of all. A type-2 term is a band.
+
+    before: the system as it was before training, drawn dashed.
+    """
+    require_system(fis)
+    positions = _positions(fis, variables)
+    if before is not None:
+        require_system(before)
+        if (len(before.inputs), len(before.outputs)) != (len(fis.inputs), len(fis.outputs)):
+            raise ModelError("before: expected a system with the same inputs and outputs")
+    if ax is not None and len(positions) > 1:
+        raise FistoolError(f"ax holds one variable, and {len(positions)} are asked for: name one")
+    columns = 1 if len(positions) < 4 else 2 if len(positions) < 9 else 3
+    size = (5.2 if columns == 1 else 3.7, 2.2 if len(positions) == 1 else 1.5)
+    margins = (0.65, 0.3, 0.55, 0.3 if before is None else 0.5)
+    made = panels(len(positions), size, margins, columns) if ax is None else [given(ax)]
+    for axes, position in zip(made, positions, strict=True):
+        _draw(axes, fis, position, None if before is None or is_consequent(before, position) else before)
+    if before is not None:
+        entries = [(Line2D([], [], color=GREY, linestyle="--"), "before"), (Line2D([], [], color=GREY), "after")]
+        legend(made[0], entries, borderaxespad=1.5, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return figure_of(made[0])

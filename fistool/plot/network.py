@@ -1,0 +1,178 @@
+"""A system drawn as a network: Jang's five ANFIS layers, or their counterparts in a Mamdani system."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from fistool.errors import counted
+from fistool.model import FIS, Array, Connective, Variable, clause
+from fistool.model.system import require_system
+from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
+
+_MOST_RULES = 150
+_TOP, _PITCH, _TALLEST = 60, 34, 820
+_LEGIBLE = 11  # the least distance between nodes that carry text
+_FULLY_WIRED = 9  # with more rules, wires from each to every normaliser would hide the rest
+
+
+class _Node(NamedTuple):
+    x: float
+    y: float
+    half_width: float
+
+
+@cache
+def _circle(radius: float) -> Array:
+    angles = np.linspace(0, 2 * np.pi, 33)
+    return radius * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _slots(counts: Sequence[int]) -> float:
+    """The height of a layer of groups, in nodes."""
+    return sum(max(count, 1) + 0.5 for count in counts) - 0.5
+
+
+class _Network:
+    def __init__(self, fis: FIS, width: float) -> None:
+        self._fis = fis
+        picks = np.linspace(0, len(fis.rules) - 1, min(len(fis.rules), _MOST_RULES)).round().astype(int)
+        self._numbers: list[int] = picks.tolist()
+        self._rules = [fis.rules[at] for at in self._numbers]
+        self._premises = self._used(fis.inputs, [rule.antecedent for rule in self._rules])
+        self._conclusions = self._used(fis.outputs, [rule.consequent for rule in self._rules])
+        most = max(len(self._rules), *(_slots(list(map(len, each))) for each in (self._premises, self._conclusions)))
+        self._height = float(np.clip(most * _PITCH, 150, _TALLEST))
+        self._height = max(self._height, 16 * max(len(fis.inputs), len(fis.outputs)))
+        self.drawing = Drawing(width, _TOP + self._height + 34)
+        #: Painted apart, to lie over the wires.
+        self._nodes = Drawing(0, 0)
+
+    def _used(self, variables: Sequence[Variable], rows: list[tuple[float, ...]]) -> list[list[int]]:
+        """Each variable's terms: all, or where there are very many, those of the rules that are drawn."""
+        return [
+            list(range(len(variable.terms)))
+            if len(variable.terms) <= _MOST_RULES
+            else sorted({meaning.term for row in rows if (meaning := clause(row[at]))})
+            for at, variable in enumerate(variables)
+        ]
+
+    def _heading(self, x: float, title: str, *details: str) -> None:
+        self.drawing.labels.append(Label(x, 14, title, 12, INK, "center", bold=True))
+        self.drawing.labels += [Label(x, 30 + 13 * row, text, 10, GREY, "center") for row, text in enumerate(details)]
+
+    def _node(self, x: float, y: float, pitch: float, tint: str, text: str, width: float = 0) -> _Node:
+        """A circle, or a box if it has a width; a mere dot where the layer is crowded."""
+        if pitch < _LEGIBLE:
+            radius = max(1, min(4, 0.4 * pitch))
+            self._nodes.add(Pen(tint), _circle(radius), x, y)
+            return _Node(x, y, radius)
+        height = min(24, pitch - 2)
+        size = min(10, height - 2) if width else min(10, 1.6 * height / (1 + text_width(text)))
+        outline = box(width, height) - (width / 2, height / 2) if width else _circle(height / 2)
+        for pen in (Pen("#ffffff"), Pen(tint, opacity=0.13), Pen(tint, 1)):
+            self._nodes.add(pen, outline, x, y)
+        if size >= 6.5:
+            text = shortened(text, (width - 6) / size) if width else text
+            self.drawing.labels.append(Label(x, y, text, size, INK, "center"))
+        return _Node(x, y, (width or height) / 2)
+
+    def _wires(self, pairs: Sequence[tuple[_Node, _Node]], tint: str, crowd: int, dashed: bool = False) -> None:
+        pen = Pen(tint, 1 if crowd < 60 else 0.7, float(np.clip(6 / np.sqrt(crowd + 1), 0.2, 0.8)), dashed)
+        for start, end in pairs:
+            self.drawing.add(pen, [(start.x + start.half_width, start.y), (end.x - end.half_width, end.y)])
+
+    def _terms(self, x: float, variables: Sequence[Variable], used: list[list[int]], first: int) -> list[dict]:
+        """A layer of terms in groups; for each variable, its nodes by term."""
+        pitch = self._height / _slots(list(map(len, used)))
+        widths = (text_width(each.terms[at].name) for each, terms in zip(variables, used, strict=True) for at in terms)
+        width = float(np.clip(10 * max(widths, default=0) + 12, 40, 0.125 * self.drawing.width))
+        layer, y = [], _TOP + pitch / 2
+        for at, (variable, terms) in enumerate(zip(variables, used, strict=True)):
+            tint = colour(first + at)
+            layer.append(
+                {
+                    term: self._node(x, y + row * pitch, pitch, tint, variable.terms[term].name, width)
+                    for row, term in enumerate(terms)
+                }
+            )
+            y += pitch * (max(len(terms), 1) + 0.5)
+        return layer
+
+    def _rule_layer(self, x: float, texts: Sequence[str], tints: Sequence[str]) -> list[_Node]:
+        pitch = self._height / max(len(texts), 1)
+        rows = enumerate(zip(texts, tints, strict=True))
+        return [self._node(x, _TOP + (row + 0.5) * pitch, pitch, tint, text) for row, (text, tint) in rows]
+
+    def _ends(self, x: float, variables: Sequence[Variable], layer: list[dict], first: int, sign: str = "") -> None:
+        """The inputs, or with a `sign` the outputs, each wired to its terms."""
+        room = (self.drawing.width - x - 22 if sign else x - 12) / 11
+        for at, (variable, group) in enumerate(zip(variables, layer, strict=True)):
+            nodes, tint = list(group.values()), colour(first + at)
+            y = (nodes[0].y + nodes[-1].y) / 2 if nodes else _TOP + self._height * (at + 0.5) / len(layer)
+            end = self._node(x, y, _PITCH if sign else _LEGIBLE - 1, tint, sign)
+            self._wires([(node, end) if sign else (end, node) for node in nodes], tint, len(nodes))
+            name = shortened(variable.name, room)
+            self.drawing.labels.append(Label(x + 18, y, name) if sign else Label(x - 9, y, name, align="right"))
+
+    def _clauses(self, rows: list[tuple[float, ...]], rules: list[_Node], layer: list[dict], first: int) -> None:
+        crowd = sum(map(np.count_nonzero, rows))
+        for row, rule in zip(rows, rules, strict=True):
+            for at, meaning in enumerate(map(clause, row)):
+                if meaning:
+                    term = layer[at][meaning.term]
+                    pair = (term, rule) if term.x < rule.x else (rule, term)
+                    self._wires([pair], colour(first + at), crowd, meaning.negated)
+
+    def draw(self) -> Drawing:
+        fis, rules, width, first = self._fis, self._rules, self.drawing.width, len(self._fis.inputs)
+        left, right = (
+            min(11 * max(map(text_width, names)) + 34, 0.19 * width) for names in (fis.input_names, fis.output_names)
+        )
+        normalised = fis.defuzz_method == "wtaver"
+        steps = (0, 0.17, 0.48, 0.635 if normalised else 0.48, 0.81, 1)
+        xs = [max(left, 50) + step * (width - max(left, 50) - max(right, 60)) for step in steps]
+
+        premises = self._terms(xs[1], fis.inputs, self._premises, 0)
+        self._ends(xs[0], fis.inputs, premises, 0)
+        tints = [ORANGE if rule.connective is Connective.OR else INK for rule in rules]
+        firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], tints)
+        self._clauses([rule.antecedent for rule in rules], firing, premises, 0)
+        if normalised:
+            last = self._rule_layer(xs[3], ["N"] * len(rules), [BLUE] * len(rules))
+            pairs = list(product(firing, last) if len(rules) <= _FULLY_WIRED else zip(firing, last, strict=True))
+            self._wires(pairs, GREY, 4 * len(pairs))
+        conclusions = self._terms(xs[4], fis.outputs, self._conclusions, first)
+        self._clauses([rule.consequent for rule in rules], last, conclusions, first)
+        self._ends(xs[5], fis.outputs, conclusions, first, "Σ" if fis.type == "sugeno" else "∪")
+
+        terms = [counted(sum(len(each.terms) for each in side), "term") for side in (fis.inputs, fis.outputs)]
+        layers = [
+            (xs[1], "Membership", terms[0]),
+            (xs[2], "Rules", counted(len(fis.rules), "rule")),
+            *[(xs[3], "Normalise", "w / Σw")] * normalised,
+            (xs[4], "Consequent", terms[1]),
+            (xs[5], "Output", fis.defuzz_method),
+        ]
+        self._heading(xs[0], "Input")
+        for number, (x, title, detail) in enumerate(layers, 1):
+            self._heading(x, title, *[f"layer {number}"] * (fis.type == "sugeno"), detail)
+        self.drawing.labels.append(Label(width / 2, self.drawing.height - 14, self._key(), 10, GREY, "center"))
+        self.drawing.shapes.update(sorted(self._nodes.shapes.items(), key=lambda item: item[0] != Pen("#ffffff")))
+        return self.drawing
+
+    def _key(self) -> str:
+        rules, count = self._rules, len(self._fis.rules)
+        notes = {
+            f"{len(rules)} of {count:,} rules are drawn, evenly picked": len(rules) < count,
+            "orange rule: OR": any(rule.connective is Connective.OR for rule in rules),
+            "dashed wire: NOT": any(min(rule.antecedent + rule.consequent) < 0 for rule in rules),
+        }
+        return "   ·   ".join(note for note, applies in notes.items() if applies)
+
+
+def network(fis: FIS, width: float = 900) -> Drawing:
+    require_system(fis)
+    return _Network(fis, width).draw()

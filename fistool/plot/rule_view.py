@@ -1,0 +1,222 @@
+"""The rule viewer: a row for each rule and a column for each variable, with one input's degrees filled in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fistool.errors import FistoolError, counted, excerpt
+from fistool.inference.explanation import Explanation
+from fistool.inference.firing import modified
+from fistool.model import FIS, Array, Clause, Connective, clause
+from fistool.model.rule_text import HEDGES
+from fistool.plot.drawing import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Drawing,
+    Label,
+    Pen,
+    box,
+    brief,
+    shortened,
+    text_width,
+)
+from fistool.plot.views import is_consequent, span, term_curves
+
+_MARGIN, _GAP, _STRENGTH = 44, 14, 76
+_HEAD, _SUMMARY, _FIRST_ROW, _ROW, _CURVE = 40, 56, 126, 40, 22
+_HEDGE_WORDS = {power: f"{word} " for word, power in HEDGES.items()}
+
+_BAND, _BASELINE, _OUTLINE, _IDLE = Pen("#f2f5f9"), Pen(FAINT, 0.8), Pen(INK, 1), Pen("#9aa2ad", 0.9)
+_DEGREE, _IMPLIED, _VALUE = Pen(ORANGE, opacity=0.5), Pen(BLUE, opacity=0.5), Pen(RED, 1.2, 0.85)
+_STEM, _ANSWER = Pen(BLUE, 3), Pen(RED, 2.4)
+
+
+class _Cell(NamedTuple):
+    """What a clause looks like before any input is known."""
+
+    name: str
+    x: Array
+    #: The upper bound, then for type-2 the lower.
+    bounds: list[Array]
+    outlines: list[Array]
+
+
+def _points(x: Array, degrees: Array, height: float = _CURVE) -> Array:
+    """A curve above its baseline, without the points that lie on a straight stretch."""
+    y = -height * np.clip(np.nan_to_num(degrees), 0, 1)
+    dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
+    keep = np.ones(len(x), dtype=bool)
+    keep[1:-1] = np.abs(dx[:-1] * dy[1:] - dx[1:] * dy[:-1]) > 1e-3 * dx[:-1] * dx[1:]
+    return np.column_stack([x[keep], y[keep]])
+
+
+def _area(x: Array, degrees: Array, height: float = _CURVE) -> Array:
+    return np.concatenate([[(x[0], 0)], _points(x, degrees, height), [(x[-1], 0)]])
+
+
+def shown_rules(explanation: Explanation, top: int) -> list[int]:
+    """Every rule in order if there are at most `top`, else the strongest of those that fire."""
+    if not isinstance(top, int | np.integer) or top < 1:
+        raise FistoolError(f"top: expected a whole number from 1, found {excerpt(top)}")
+    count = len(explanation.strengths)
+    return list(range(count)) if count <= top else explanation.fired[:top]
+
+
+class RuleView:
+    """Keeps what does not depend on the input, so that a slider redraws quickly."""
+
+    def __init__(self, fis: FIS, width: float = 760) -> None:
+        """The columns share `width` if they can, and overflow it rather than become illegible."""
+        self._fis, self._variables = fis, fis.inputs + fis.outputs
+        pitch = float(np.clip((width - _MARGIN - _STRENGTH) / len(self._variables), 116, 260))
+        self._width = pitch - _GAP
+        self._lefts = [_MARGIN + at * pitch + _STRENGTH * (at >= len(fis.inputs)) for at in range(len(self._variables))]
+        self._baseline = np.array([(0, 0), (self._width, 0)])
+        self._curves = [
+            [] if is_consequent(fis, at) else term_curves(fis, variable, 61)
+            for at, variable in enumerate(self._variables)
+        ]
+        self._cells: dict[tuple[int, Clause], _Cell] = {}
+
+    def _across(self, column: int, values: Array | float) -> Array:
+        low, high = span(self._variables[column])
+        return self._width * np.clip((np.asarray(values) - low) / (high - low), 0, 1)
+
+    def _cell(self, column: int, meaning: Clause) -> _Cell:
+        if (column, meaning) not in self._cells:
+            name = self._variables[column].terms[meaning.term].name
+            if meaning.power != 1:
+                name = (
+                    _HEDGE_WORDS[meaning.power] + name if meaning.power in _HEDGE_WORDS else f"{name}^{meaning.power}"
+                )
+            x, bounds = np.empty(0), []
+            if self._curves[column]:
+                curve = self._curves[column][meaning.term]
+                x = self._across(column, curve.x)
+                bounds = [modified(bound, meaning) for bound in (curve.upper, curve.lower) if bound is not None]
+            room = self._width - (28 if self._curves[column] else 42)
+            name = shortened("not " * meaning.negated + name, room / 10)
+            bounds = bounds[:: -1 if meaning.negated else 1]
+            self._cells[column, meaning] = _Cell(name, x, bounds, [_points(x, bound) for bound in bounds])
+        return self._cells[column, meaning]
+
+    def draw(self, explanation: Explanation, rules: list[int]) -> Drawing:
+        bottom = _FIRST_ROW + _ROW * len(rules)
+        drawing = Drawing(self._lefts[-1] + self._width + _GAP, bottom + 26)
+        drawing.shapes.update({pen: [] for pen in (_BAND, _BASELINE, _DEGREE, _IMPLIED, _IDLE, _OUTLINE, _STEM)})
+        self._draw_summary(drawing, explanation)
+        band, areas = box(drawing.width, _ROW), dict[tuple[int, Clause], list[Array]]()
+        for row, rule in enumerate(rules):
+            top = _FIRST_ROW + _ROW * row
+            if row % 2 == 0:
+                drawing.add(_BAND, band, 0, top)
+            self._draw_rule(drawing, explanation, rule, top, areas)
+        count, fired = len(self._fis.rules), len(explanation.fired)
+        note = f"{fired:,} of {counted(count, 'rule')} fired"
+        if rules and len(rules) < count:
+            note += (
+                "; they are shown strongest first" if len(rules) == fired else f"; the strongest {len(rules)} are shown"
+            )
+        drawing.labels.append(Label(_MARGIN, bottom + 14, note, 11, GREY))
+        return drawing
+
+    def _draw_summary(self, drawing: Drawing, explanation: Explanation) -> None:
+        """The top row: each input among its terms, and each output in its aggregate."""
+        base, inputs = _HEAD + _SUMMARY, len(self._fis.inputs)
+        for column, value in enumerate([*explanation.inputs, *explanation.outputs]):
+            variable, left, output = self._variables[column], self._lefts[column], column - inputs
+            drawing.add(_BASELINE, self._baseline, left, base)
+            if output < 0:
+                for curve in self._curves[column]:
+                    drawing.add(_IDLE, _points(self._across(column, curve.x), curve.upper, _SUMMARY), left, base)
+            elif explanation.points is not None:
+                x = self._across(column, explanation.points[output])
+                for sets in (explanation.aggregates, explanation.lower_aggregates):
+                    if sets is not None:  # a sum of sets can pass 1
+                        scale = max(1, np.max(explanation.aggregates[output]))  # type: ignore[index]
+                        drawing.add(_IMPLIED, _area(x, sets[output] / scale, _SUMMARY), left, base)
+            elif explanation.rule_outputs is not None:
+                for rule in np.flatnonzero(explanation.shares[:, output] * _SUMMARY > 0.5):
+                    at = left + float(self._across(column, explanation.rule_outputs[rule, output]))
+                    drawing.add(_STEM, [(0, 0), (0, -_SUMMARY * explanation.shares[rule, output])], at, base)
+            at = left + float(self._across(column, value))
+            drawing.add(_VALUE if output < 0 else _ANSWER, [(0, 3), (0, -_SUMMARY)], at, base)
+            middle, (low, high) = left + self._width / 2, span(variable)
+            room = (self._width + 6) / 1.12  # bold is wider
+            size = 12 if 12 * text_width(variable.name) <= room else 10
+            idle = " (no rule)" if output >= 0 and not explanation.shares[:, output].any() else ""
+            drawing.labels += [
+                Label(middle, 11, shortened(variable.name, room / size), size, INK, "center", bold=True),
+                Label(middle, 27, brief(value) + idle, 12, RED, "center", bold=output >= 0),
+                Label(left, base + 11, brief(low), 9, GREY),
+                Label(left + self._width, base + 11, brief(high), 9, GREY, "right"),
+            ]
+        drawing.labels += [
+            Label(_MARGIN / 2, _FIRST_ROW - 9, "rule", 10, GREY, "center"),
+            Label(self._lefts[inputs] - (_STRENGTH + _GAP) / 2, _FIRST_ROW - 9, "strength", 10, GREY, "center"),
+        ]
+
+    def _draw_rule(
+        self, drawing: Drawing, explanation: Explanation, at: int, top: float, areas: dict[tuple[int, Clause], list]
+    ) -> None:
+        rule, strength, inputs = self._fis.rules[at], explanation.strengths[at], len(self._fis.inputs)
+        base, ink = top + _ROW - 3, INK if strength else GREY
+        drawing.labels.append(Label(_MARGIN / 2, top + 14, str(at + 1), 11, ink, "center", bold=bool(strength)))
+        remarks = ["or"] * (rule.connective is Connective.OR) + [f"×{rule.weight:.2g}"] * (rule.weight != 1)
+        if remarks:
+            drawing.labels.append(Label(_MARGIN / 2, top + 28, " ".join(remarks), 9, GREY, "center"))
+        left, length = self._lefts[inputs] - _STRENGTH, _STRENGTH - _GAP
+        drawing.labels.append(Label(left + length / 2, top + 13, f"{strength:.3g}", 10, ink, "center"))
+        if strength:
+            drawing.add(_BASELINE, box(length, 7), left, top + 23)
+            drawing.add(_IMPLIED, box(length * min(strength, 1), 7), left, top + 23)
+
+        for column, meaning in enumerate(map(clause, rule.antecedent + rule.consequent)):
+            if meaning is None:
+                continue
+            cell, left = self._cell(column, meaning), self._lefts[column]
+            drawing.add(_BASELINE, self._baseline, left, base)
+            for outline in cell.outlines:
+                drawing.add(_OUTLINE if strength else _IDLE, outline, left, base)
+            drawing.labels.append(Label(left, top + 8, cell.name, 10, ink))
+            if column < inputs:
+                figure = self._draw_degree(drawing, explanation, column, meaning, base, areas)
+            else:
+                figure = self._draw_conclusion(drawing, explanation, at, column, base)
+            if figure:
+                drawing.labels.append(Label(left + self._width, top + 8, figure, 9, GREY, "right"))
+
+    def _draw_degree(
+        self, drawing: Drawing, explanation: Explanation, column: int, meaning: Clause, base: float, areas: dict
+    ) -> str:
+        cell, left = self._cell(column, meaning), self._lefts[column]
+        if (column, meaning) not in areas:
+            bounds = [each for each in (explanation.degrees, explanation.lower_degrees) if each]
+            degrees = sorted((modified(each[column][meaning.term], meaning) for each in bounds), reverse=True)
+            at = self._across(column, explanation.inputs[column])
+            filled = [_area(cell.x, np.minimum(*pair)) for pair in zip(cell.bounds, degrees, strict=True) if pair[1]]
+            areas[column, meaning] = degrees[0], np.array([(at, 0), (at, -_CURVE)]), filled
+        degree, marker, filled = areas[column, meaning]
+        for area in filled:
+            drawing.add(_DEGREE, area, left, base)
+        drawing.add(_VALUE, marker, left, base)
+        return f"{degree:.2f}" if degree else ""
+
+    def _draw_conclusion(self, drawing: Drawing, explanation: Explanation, rule: int, column: int, base: float) -> str:
+        output, left, strength = column - len(self._fis.inputs), self._lefts[column], explanation.strengths[rule]
+        if explanation.rule_outputs is not None:
+            value = explanation.rule_outputs[rule, output]
+            at = left + float(self._across(column, value))
+            drawing.add(_IDLE, [(0, 0), (0, -_CURVE)], at, base)
+            drawing.add(_STEM, [(0, 0), (0, -_CURVE * explanation.shares[rule, output])], at, base)
+            return brief(value)
+        if strength and explanation.points is not None:
+            x = self._across(column, explanation.points[output])
+            for lower in {False, self._fis.is_type2}:
+                if (implied := explanation.implied(rule, output, lower)) is not None:
+                    drawing.add(_IMPLIED, _area(x, implied), left, base)
+        return ""

@@ -1,0 +1,125 @@
+"""An output against one input or two, with the others held."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize, to_rgba
+from matplotlib.figure import Figure
+from mpl_toolkits.mplot3d import Axes3D
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+
+from fistool.errors import FistoolError
+from fistool.model import FIS, Array
+from fistool.model.system import require_system
+from fistool.plot.canvas import caption, figure_of, given, literal, name_axes, panels
+from fistool.plot.drawing import BLUE, FAINT, shortened
+from fistool.plot.views import Key, Sweep, sweep
+
+Held = Mapping[Key, float] | None
+
+
+def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tuple[float, ...], **options: Any) -> Any:
+    """Axes under the notes of what is held."""
+    lines = [line for note in view.notes for line in textwrap.wrap(note.replace(" = ", "\xa0=\xa0"), 78)]
+    left, right, bottom, top = margins
+    axes = panels(1, size, (left, right, bottom, top + 0.16 * len(lines)), **options)[0] if ax is None else given(ax)
+    caption(axes, lines)
+    return axes
+
+
+def _limits(values: Array) -> tuple[float, float]:
+    """The ends of an output's axis. A flat output gets some room, so that rounding does not look like a shape."""
+    low, high = float(values.min()), float(values.max())
+    margin = 0 if high - low > 1e-9 * max(abs(low), abs(high)) else abs(low) / 10 or 1
+    return low - margin, high + margin
+
+
+def curve(
+    fis: FIS, x: Key | None = None, *, output: Key = 1, at: Held = None, points: int = 301, ax: Axes | None = None
+) -> Figure:
+    """An output against one input, with a type-2 system's interval as a band. See `surface` for the arguments."""
+    view = sweep(fis, [x], output, at, points)
+    axes = _axes(view, ax, (5.1, 3.1), (0.9, 0.3, 0.55, 0.25))
+    (along,) = view.axes
+    axes.plot(along, view.values, color=BLUE, linewidth=1.8)
+    if view.interval:
+        axes.fill_between(along, *view.interval, color=BLUE, alpha=0.2, linewidth=0)
+    if view.unfired.any():
+        axes.fill_between(along, 0, 1, view.unfired, color=FAINT, alpha=0.5, transform=axes.get_xaxis_transform())
+    axes.set_xlim(along[0], along[-1])
+    axes.grid(alpha=0.3)
+    name_axes(axes, view.names[0], view.output)
+    return figure_of(axes)
+
+
+def contour(
+    fis: FIS,
+    x: Key | None = None,
+    y: Key | None = None,
+    *,
+    output: Key = 1,
+    at: Held = None,
+    points: int = 101,
+    ax: Axes | None = None,
+) -> Figure:
+    """An output over two inputs, seen from above. See `surface` for the arguments."""
+    view = sweep(fis, [x, y], output, at, points)
+    axes = _axes(view, ax, (4.9, 3.6), (0.9, 0.7, 0.55, 0.25))
+    levels = mpl.ticker.MaxNLocator(18, steps=[1, 2, 2.5, 5, 10]).tick_values(*_limits(view.values))
+    filled = axes.contourf(*view.axes, view.values, levels)
+    if view.unfired.any():
+        axes.contourf(*view.axes, view.unfired, [0.5, 1.5], colors=[FAINT])
+    bar = axes.figure.colorbar(filled, ax=axes, fraction=0.06, pad=0.04)
+    bar.set_label(shortened(view.output, 26), **literal())
+    name_axes(axes, *view.names)
+    return figure_of(axes)
+
+
+def _corners(grid: Array) -> Array:
+    """(cells, 4) from values on a grid."""
+    return np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=-1).reshape(-1, 4)
+
+
+def surface(
+    fis: FIS,
+    x: Key | None = None,
+    y: Key | None = None,
+    *,
+    output: Key = 1,
+    at: Held = None,
+    points: int = 41,
+    ax: Axes | None = None,
+) -> Figure:
+    """An output over two inputs, in three dimensions; a curve if only one input is free.
+
+    x, y, output: a name, or a number counted from 1. The inputs default to the first that `at` does not hold.
+    at: values for the other inputs, by name. One that is left out is held at the middle of its range.
+    points: how many values of each input are tried.
+    """
+    require_system(fis)
+    if y is None and len(fis.inputs) - (len(at) if isinstance(at, Mapping) else 0) < 2:
+        return curve(fis, x, output=output, at=at, ax=ax)
+    if ax is not None and not isinstance(ax, Axes3D):
+        raise FistoolError("ax: a surface needs axes made with projection='3d'; `contour` draws on flat ones")
+    view = sweep(fis, [x, y], output, at, points)
+    axes = _axes(view, ax, (5.4, 4.7), (0.6, 0.2, 0.3, 0.05), projection="3d")
+    cells = np.stack([_corners(grid) for grid in (*np.meshgrid(*view.axes), view.values)], axis=-1)
+    ends = _limits(view.values)
+    colours = mpl.colormaps[mpl.rcParams["image.cmap"]](Normalize(*ends)(cells[..., 2].mean(axis=1)))
+    colours[_corners(view.unfired).any(axis=1)] = to_rgba(FAINT)
+    edges = colours * (0.8, 0.8, 0.8, 1)
+    axes.add_collection3d(Poly3DCollection(cells, facecolors=colours, edgecolors=edges, linewidths=0.25))
+    axes.set(xlim=view.axes[0][[0, -1]], ylim=view.axes[1][[0, -1]], zlim=ends)
+    axes.view_init(28, -128)  # both inputs grow away from the reader, as in MATLAB
+    for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), [*view.names, view.output], strict=True):
+        axis.set_label_text(shortened(name, 16), **literal())
+        axis.set_major_locator(mpl.ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_pane_color((1, 1, 1, 0))
+        axis.labelpad = 8
+    axes.zaxis.set_rotate_label(False)
+    axes.zaxis.label.set(rotation=90)
+    return figure_of(axes)

@@ -1,0 +1,178 @@
+"""The numbers behind the charts, free of Matplotlib, so that the designer draws the same ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fistool
+from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.inference.rows import distinct, numeric
+from fistool.model import FIS, Array, Term, Variable
+from fistool.model.columns import require_columns
+from fistool.model.parts import find
+from fistool.model.shapes import SHAPES, Role
+from fistool.model.system import require_system
+from fistool.plot.drawing import brief
+
+#: A variable's name, or its number counted from 1.
+Key = str | int
+
+MAX_PLOT_POINTS = 1001
+
+
+def span(variable: Variable) -> tuple[float, float]:
+    """The range to draw, which is never empty."""
+    low, high = variable.range
+    margin = 0 if low < high else max(1, abs(low)) / 2
+    return low - margin, high + margin
+
+
+def is_consequent(fis: FIS, position: int) -> bool:
+    """Whether a variable, counted from 0 with the inputs first, is a Sugeno output."""
+    return fis.type == "sugeno" and position >= len(fis.inputs)
+
+
+class Curve(NamedTuple):
+    name: str
+    x: Array
+    upper: Array
+    #: For a type-2 term.
+    lower: Array | None
+
+    @property
+    def peak(self) -> float:
+        """The middle of the curve's highest stretch."""
+        top = self.x[self.upper >= self.upper.max() - 1e-9]
+        middle = (top[0] + top[-1]) / 2
+        return float(middle if np.interp(middle, self.x, self.upper) >= self.upper.max() / 2 else top[0])
+
+
+def _abscissas(term: Term, low: float, high: float, points: int) -> Array:
+    """Even steps, and each side of every corner, so that a vertical edge or a narrow peak is drawn as it is."""
+    roles = SHAPES[term.shape].params.values() if term.shape in SHAPES else ()
+    corners = np.array([value for value, role in zip(term.params, roles, strict=False) if role is Role.POSITION])
+    beside = corners[:, None] + (high - low) * np.array([-1e-9, 0, 1e-9])
+    return np.union1d(np.linspace(low, high, points), beside[(low <= beside) & (beside <= high)])
+
+
+def term_curves(fis: FIS, variable: Variable, points: int = 301, ends: Sequence[float] | None = None) -> list[Curve]:
+    low, high = ends or span(variable)
+    curves = []
+    for term in variable.terms:
+        x = _abscissas(term, low, high, points)
+        lower = fistool.membership(fis, term, x, lower=True) if term.lower_lag else None
+        curves.append(Curve(term.name, x, fistool.membership(fis, term, x), lower))
+    return curves
+
+
+def _held_values(fis: FIS, at: Mapping[Key, float]) -> dict[int, float]:
+    if not hasattr(at, "items"):
+        raise DataError(f"at: expected values by name, such as {{{fis.input_names[-1]!r}: 1}}, found {excerpt(at)}")
+    held = {}
+    for key, value in at.items():
+        number = numeric(value, f"at, {excerpt(key)}")
+        if number.size != 1 or not np.isfinite(number).all():
+            raise DataError(f"at, {excerpt(key)}: expected one finite number, found {excerpt(value)}")
+        held[find(key, distinct(fis.input_names), "input")] = float(number.item())
+    return held
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """An output over one input or two, with the others held."""
+
+    #: Of the swept inputs, and their values.
+    names: list[str]
+    axes: list[Array]
+    output: str
+    #: (x,) or (y, x), as `evaluate` gives them.
+    values: Array
+    unfired: Array
+    #: The ends of a type-2 system's interval.
+    interval: tuple[Array, Array] | None
+    held: list[tuple[str, float]]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know beside the picture."""
+        notes = ["at " + ", ".join(f"{name} = {brief(value)}" for name, value in self.held)] if self.held else []
+        if self.unfired.any():
+            notes.append("grey: no rule fires, so the output is the middle of its range")
+        return notes
+
+
+def sweep(
+    fis: FIS, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Key, float] | None = None, points: int = 41
+) -> Sweep:
+    """A None in `swept` stands for the first input that is free. One that `at` omits is held at its middle."""
+    require_system(fis)
+    if not isinstance(points, int | np.integer) or not 2 <= points <= MAX_PLOT_POINTS:
+        most = MAX_PLOT_POINTS
+        raise FistoolError(f"points: expected a whole number from 2 to {most:,}, found {excerpt(points)}")
+    names, held = distinct(fis.input_names), _held_values(fis, {} if at is None else at)
+    asked = [None if key is None else find(key, names, "input") for key in swept]
+    for position in asked:
+        if position is not None and (position in held or asked.count(position) > 1):
+            raise FistoolError(f"{excerpt(names[position])} is given twice: an input is along one axis, or held")
+    if (spare := len(names) - len(held)) < len(asked):
+        advice = "draw a curve instead" if spare else "hold fewer"
+        raise FistoolError(f"expected {counted(len(asked), 'input')} to vary, found {spare}: {advice}")
+    free = (position for position in range(len(names)) if position not in held and position not in asked)
+    chosen = [next(free) if position is None else position for position in asked]
+    column = find(output, distinct(fis.output_names), "output")
+
+    axes = [np.linspace(*span(fis.inputs[position]), points) for position in chosen]
+    fixed = {at: held.get(at, each.midpoint) for at, each in enumerate(fis.inputs) if at not in chosen}
+    grid = {**fixed, **dict(zip(chosen, np.meshgrid(*axes, sparse=True), strict=True))}
+    ends = fistool.evaluate(
+        fis, {names[at]: values for at, values in grid.items()}, out_of_range="ignore", no_rule="nan", interval=True
+    )
+    left, right = (list(end.values())[column] for end in ends)
+    unfired = np.isnan(left)
+    return Sweep(
+        [fis.input_names[position] for position in chosen],
+        axes,
+        fis.output_names[column],
+        np.where(unfired, fis.outputs[column].midpoint, left / 2 + right / 2),
+        unfired,
+        (left, right) if fis.is_type2 else None,
+        [(fis.input_names[at], value) for at, value in fixed.items()],
+    )
+
+
+class Comparison(NamedTuple):
+    """One output's data beside the system's answers, for the rows that have both."""
+
+    output: str
+    #: Counted from 1.
+    rows: np.ndarray
+    actual: Array
+    predicted: Array
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
+
+
+def comparison(fis: FIS, X: Any, y: Any, output: Key = 1) -> Comparison:
+    """`y` holds every output, or only the one that is asked for."""
+    predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
+    column = find(output, distinct(fis.output_names), "output")
+    if hasattr(y, "iloc") and y.ndim == 2 and y.shape[1] > 1 and isinstance(y.columns[0], str):
+        y = y.iloc[:, require_columns([fis.output_names[column]], list(y.columns))]
+    actual = np.ma.filled(numeric(y, "y").astype(float), np.nan)
+    if actual.shape not in (predicted.shape, (len(predicted),), (len(predicted), 1)):
+        raise DataError(f"y: expected shape {predicted.shape}, a value for each row of X, found {actual.shape}")
+    actual = actual[:, column] if actual.shape == predicted.shape else actual.ravel()
+    rows = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted[:, column]))
+    if not len(rows):
+        raise DataError("expected at least one row without a missing value, found none")
+    return Comparison(fis.output_names[column], rows + 1, actual[rows], predicted[rows, column])
+
+
+def spans_decades(errors: Array) -> bool:
+    """Whether errors are better read on a logarithmic axis."""
+    errors = errors[np.isfinite(errors)]
+    return bool(len(errors) and 0 < 8 * errors.min() < errors.max())

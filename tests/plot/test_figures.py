@@ -1,0 +1,135 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+import fistool
+from fistool import FistoolError, Rule, Term, Variable, plot
+from tests import systems
+
+SYSTEM_PLOTS = [plot.terms, plot.surface, plot.contour, plot.curve, plot.rules, plot.structure]
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(Text)]
+
+
+def assert_legible(figure):
+    """No label is cut off, and none lies on another."""
+    figure.draw_without_rendering()
+    labels = [text for axes in figure.axes for text in (*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label)]
+    boxes = [(text.get_text(), text.get_window_extent().padded(-1.5)) for text in labels if text.get_text()]
+    for text, box in boxes:
+        assert figure.bbox.count_contains(box.corners()) == 4, text
+    corners = np.array([box.extents for _, box in boxes])
+    before = (corners[:, None, :2] < corners[None, :, 2:]).all(axis=2)
+    assert [(boxes[a][0], boxes[b][0]) for a, b in np.argwhere(np.triu(before & before.T, 1))] == []
+
+
+def large():
+    """100 rules over 10 inputs, with long names."""
+    rng = np.random.default_rng(0)
+    terms = [(f"rather {name}", "gaussmf", (0.3, at / 2)) for at, name in enumerate(["low", "middling", "high"])]
+    inputs = [Variable(f"Outdoor temperature {at}", (0, 1), terms) for at in range(10)]
+    output = Variable("Heating demand (kW)", (0, 1), [(f"out{at}", "constant", at / 100) for at in range(100)])
+    return fistool.sugeno(inputs, [output], [Rule(rng.integers(1, 4, 10), at + 1) for at in range(100)])
+
+
+@pytest.mark.parametrize("draw", SYSTEM_PLOTS)
+def test_plots_stay_legible_at_100_rules_and_10_inputs(draw):
+    assert_legible(draw(large()))
+
+
+@pytest.mark.parametrize("draw", SYSTEM_PLOTS)
+def test_names_stay_text(tipper, draw):
+    fis = tipper.with_variable(1, name=r"$\oops$").with_variable(3, name="_$x^$").with_term(1, 1, name="_a$_$")
+    figure = draw(fis)
+    figure.savefig(io.BytesIO(), format="svg")
+    assert r"$\oops$" in texts(figure)
+    assert draw not in (plot.terms, plot.rules, plot.structure) or "_a$_$" in texts(figure)
+
+
+def test_terms_before_and_after(tipper):
+    figure = plot.terms(tipper.with_term("service", "good", params=(1.5, 7)), "service", before=tipper)
+    peaks = [(line.get_linestyle(), line.get_xdata()[line.get_ydata().argmax()]) for line in figure.axes[0].lines]
+    assert [style for style, _ in peaks] == ["--"] * 3 + ["-"] * 3
+    np.testing.assert_allclose([peak for _, peak in peaks], [0, 5, 10, 0, 7, 10], atol=1e-6)
+    assert {"before", "after", "poor", "good", "excellent"} <= set(texts(figure))
+
+
+def test_type2_terms_and_outputs_are_bands():
+    terms = [Term("low", "trimf", (-1, 0, 1), 0.5, 0), Term("high", "trimf", (0, 1, 2), 0.5, 0)]
+    output = Variable("y", (0, 1), [("no", "constant", 0), ("yes", "constant", 1)])
+    fis = fistool.sugeno([Variable("x", (0, 1), terms)], [output], [Rule(1, 1), Rule(2, 2)])
+    axes = plot.terms(fis).axes[0]
+    assert [line.get_ydata().max() for line in axes.lines] == [1, 0.5, 1, 0.5]
+    assert len(axes.collections) == 2
+    band = plot.surface(fis).axes[0].collections[0].get_paths()[0].vertices  # one input, so a curve
+    np.testing.assert_allclose(sorted(band[np.isclose(band[:, 0], 0.5), 1]), [1 / 3, 2 / 3])
+
+
+def test_curve_passes_through_matlabs_number(tipper):
+    (line,) = plot.curve(tipper, at={"food": 1}, points=11).axes[0].lines
+    assert line.get_xydata()[2] == pytest.approx([2, 7.0169], abs=1e-4)
+
+
+def test_plots_go_into_given_axes(tipper):
+    figure, (left, right) = plt.subplots(1, 2)
+    assert plot.terms(tipper, "food", ax=left) is plot.contour(tipper, "food", ax=right) is figure
+    assert (right.get_xlabel(), right.get_ylabel()) == ("food", "service")
+    with pytest.raises(FistoolError, match="projection='3d'"):
+        plot.surface(tipper, ax=left)
+    with pytest.raises(FistoolError, match="name one"):
+        plot.terms(tipper, ax=left)
+
+
+def test_predictions_state_the_error(tipper):
+    rows = systems.random_rows(tipper, 30)
+    figure = plot.predictions(tipper, rows, fistool.predict(tipper, rows) + 0.25)
+    assert "RMSE 0.25 on 30 rows" in texts(figure)
+    assert_legible(figure)
+
+
+def test_history_shows_both_errors_and_the_kept_epoch(tipper):
+    X = systems.random_rows(tipper, 120)
+    y = fistool.predict(tipper, X)
+    start = fistool.generate(X, y, method="grid", terms=2)
+    result = fistool.train(start, X[:80], y[:80], method="hybrid", epochs=6, validation=(X[80:], y[80:]))
+    figure = plot.history(result)
+    training, validation, kept = figure.axes[0].lines
+    np.testing.assert_array_equal(training.get_ydata(), result.history.train_rmse)
+    np.testing.assert_array_equal(validation.get_ydata(), result.history.validation_rmse)
+    assert kept.get_xdata()[0] == result.best_epoch
+    assert_legible(figure)
+
+
+def test_boundary_draws_each_units_line_and_keeps_labels_as_text():
+    X = pd.DataFrame([(1, 1), (1, -1), (-1, 1), (-1, -1)], columns=["a", "b"])
+    y = ["_same", "$odd^$", "$odd^$", "_same"]
+    model = fistool.estimators.MadalineClassifier().fit(X, y)
+    figure = plot.boundary(model, X[["b", "a"]], y)
+    figure.savefig(io.BytesIO())
+    assert {"a", "b", "_same", "$odd^$"} <= set(texts(figure))
+    lines = [each.get_paths()[0].vertices for each in figure.axes[0].collections if hasattr(each, "levels")]
+    assert len(lines) >= 2
+    for line in lines:
+        assert np.abs(line @ model.coef_.T + model.intercept_).max(axis=0).min() < 1e-9
+    regions = figure.axes[0].images[0].get_array()
+    assert [model.classes_[regions[row, column]] for row, column in [(43, 43), (43, 256)]] == ["_same", "$odd^$"]
+    assert "wrong patterns" in texts(plot.history(model))
+
+
+@pytest.mark.parametrize("draw", [*SYSTEM_PLOTS, plot.history])
+def test_a_path_in_place_of_a_system_is_explained(draw):
+    with pytest.raises(FistoolError, match="found 'tipper.fis'"):
+        draw("tipper.fis")
+
+
+@pytest.mark.parametrize("path", systems.corpus("evaluates", "type2")[::25], ids=lambda path: path.name)
+def test_real_files_are_legible(path):
+    fis = systems.quietly(fistool.read, path)
+    for draw in plot.terms, plot.rules, plot.structure:
+        assert_legible(systems.quietly(draw, fis))
