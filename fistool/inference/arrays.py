@@ -1,5 +1,6 @@
 """Array steps that the stages share. Every array has one column per row of data."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +13,24 @@ Indices = NDArray[np.intp]
 #: Below this many columns, one NumPy call down the first axis beats a Python loop over it.
 FEW_COLUMNS = 48
 
+#: Numbers in a cache line.
+LINE = 8
+
 #: OpenBLAS keeps a product of fewer multiplications on the calling thread.
 _SERIAL_PRODUCT = 2**18
+
+
+#: Numbers in an array that one step works on: with its temporaries, it should fit the processor's cache.
+CACHED_CELLS = 2**16
+
+# glibc hands freed memory back to the system, to be faulted in again for the next block, until it has seen one
+# larger block freed. This one is never touched, so it costs nothing.
+np.empty(2**24, dtype=np.uint8)
+
+
+def unbuffered() -> None:
+    """Stop NumPy copying short rows into a buffer when it broadcasts, until the enclosing np.errstate ends."""
+    np.setbufsize(128)
 
 
 def selection(indices: Sequence[int] | Indices) -> slice | Indices:
@@ -24,17 +41,36 @@ def selection(indices: Sequence[int] | Indices) -> slice | Indices:
     return indices
 
 
+def aligned(*shape: int) -> Array:
+    """An empty array that starts on a cache line. NumPy's own do not, which halves the speed of wide stores."""
+    if shape[-1] < FEW_COLUMNS:
+        return np.empty(shape)
+    size = math.prod(shape)
+    room = np.empty(size + LINE)
+    start = -room.ctypes.data // room.itemsize % LINE
+    return room[start : start + size].reshape(shape)
+
+
 def pick(array: Array, rows: slice | Indices) -> Array:
-    return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+    if isinstance(rows, slice):
+        return array[rows]
+    return array.take(rows, axis=0, out=aligned(len(rows), array.shape[1]), mode="clip")  # "raise" would buffer
+
+
+def spans(count: int, pieces: int) -> list[slice]:
+    """Up to this many near equal parts of range(count), each starting on a cache line where there is room."""
+    step = -(-count // pieces)
+    step += -step % LINE if step > LINE else 0
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def product(matrix: Array, columns: Array) -> Array:
     """matrix @ columns, in pieces so small that BLAS starts no threads to compete with ours."""
     count = columns.shape[1]
-    step = max(8, _SERIAL_PRODUCT // matrix.size // 8 * 8)
+    step = max(LINE, _SERIAL_PRODUCT // matrix.size // LINE * LINE)
     if count <= step:
         return matrix @ columns
-    result = np.empty((len(matrix), count))
+    result = aligned(len(matrix), count)
     whole = count - count % step
 
     def pieces(array: Array) -> Array:

@@ -1,7 +1,7 @@
 """Running the engine over many rows: blocks, threads, and what to do with rows that have no plain answer."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Real
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, warn
+from fistool.inference.arrays import spans
 from fistool.inference.engine import DEFAULT_SAMPLES, Engine, engine_for
 from fistool.inference.rows import Rows
 from fistool.model import FIS, Array
@@ -130,21 +131,15 @@ def for_each_block(fis: FIS, rows: Rows, options: Options, store: Callable[[slic
     if rows.count * engine.width >= _THREADED_CELLS:
         # The user's own functions may not be safe on threads.
         threads = options.threads or (1 if fis.functions else _default_threads())
-    spans = list(_spans(rows.count, engine.block_rows, threads))
-    if len(spans) == 1:
-        return work(spans[0])
+    if rows.count <= engine.block_rows and threads == 1:
+        return work(slice(0, rows.count)) if rows.count else Tally()
+    blocks = spans(rows.count, -(-rows.count // (engine.block_rows * threads)) * threads)
     if threads == 1:
-        tallies = list(map(work, spans))
+        tallies = list(map(work, blocks))
     else:
-        with ThreadPoolExecutor(min(threads, len(spans))) as pool:
-            tallies = list(pool.map(work, spans))
+        with ThreadPoolExecutor(min(threads, len(blocks))) as pool:
+            tallies = list(pool.map(work, blocks))
     return Tally(*map(sum, zip(*tallies, strict=True)))
-
-
-def _spans(count: int, longest: int, threads: int) -> Iterator[slice]:
-    """Blocks of near equal length, the same number for each thread."""
-    blocks = min(count, -(-count // (longest * threads)) * threads)
-    return (slice(count * at // blocks, count * (at + 1) // blocks) for at in range(blocks))
 
 
 def evaluate_rows(fis: FIS, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, Tally]:

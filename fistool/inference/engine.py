@@ -4,6 +4,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.errors import FistoolError, ModelError, excerpt
+from fistool.inference.arrays import FEW_COLUMNS, spans, unbuffered
 from fistool.inference.firing import Firing
 from fistool.inference.functions import require_functions
 from fistool.inference.mamdani import MamdaniOutput
@@ -65,13 +66,13 @@ class Engine:
 
         There is one end for type-1, and two for type-2. Silence np.errstate around it.
         """
-        literals = self.literals(columns)
         rows = columns.shape[1]
+        if rows >= FEW_COLUMNS:
+            unbuffered()
+        literals = self.literals(columns)
         values = np.empty((len(literals), len(self.midpoints), rows))
         mass = np.empty(values.shape[1:])
-        step = -(-rows // -(-rows // self._tile_rows))
-        for start in range(0, rows, step):
-            tile = slice(start, start + step)
+        for tile in spans(rows, -(-rows // self._tile_rows)):
             nodes = [self.firing.nodes(bound[:, tile]) for bound in literals]
             for at, stage in enumerate(self.type1):
                 values[0, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fistool.inference.arrays import Indices, pick, selection
+from fistool.inference.arrays import Indices, aligned, pick, selection
 from fistool.inference.functions import combiner
 from fistool.model import FIS, Array, Clause, Connective, clause
 from fistool.model.operators import Combine
@@ -44,15 +44,21 @@ class _Tree:
                 self.count, node = len(pairs), gathered
             self.widest = max(self.widest, self.count)
         self.node_of_rule: Indices = node
+        self._gathers = not all(isinstance(level.literals, slice) for level in self._levels)
 
     def nodes(self, literals: Array) -> Array:
+        if self._gathers:
+            literals = np.ascontiguousarray(literals)  # or take() makes this copy at every level
         nodes = pick(literals, self._first)
         for level in self._levels:
             degrees = pick(literals, level.literals)
             if level.parents is None:
-                nodes = self._combine(nodes[:, None], degrees).reshape(-1, literals.shape[1])
+                pairs = aligned(len(nodes), *degrees.shape)
+                nodes = self._combine(nodes[:, None], degrees, out=pairs).reshape(-1, literals.shape[1])
             else:
-                nodes = self._combine(pick(nodes, level.parents), degrees)
+                nodes = pick(nodes, level.parents)
+                result = aligned(*nodes.shape) if isinstance(level.parents, slice) else nodes
+                nodes = self._combine(nodes, degrees, out=result)
         return nodes
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from fistool.inference.arrays import FEW_COLUMNS, product
+from fistool.inference.arrays import FEW_COLUMNS, aligned, pick, product
 from fistool.inference.defuzzify import defuzzifier
 from fistool.inference.firing import Firing, modified
 from fistool.inference.functions import combiner
@@ -52,6 +52,17 @@ class Aggregator:
         if self._is_linear:
             self._curves = np.array([curves[meaning] for meaning in meanings if meaning]).T
 
+        # Sets that lie apart from each other are written in place; only the rest have to be joined.
+        self._apart: list[int] = []
+        covered = np.zeros(len(points), dtype=bool)
+        for at, (span, _) in enumerate(self._sets if self._built_in else []):
+            if span.stop and not covered[span].any():
+                covered[span] = True
+                self._apart.append(at)
+        self._between = np.flatnonzero(~covered)
+        self._rest = np.setdiff1d(np.arange(len(self._sets)), self._apart)
+        self._longest = max((len(curve) for _, curve in self._sets), default=0)
+
     def _support(self, curve: Array) -> tuple[slice, Array]:
         """Where a set is above 0, which is all that a built-in operator can be changed by."""
         above = np.flatnonzero(curve) if self._built_in else np.arange(len(curve))
@@ -60,14 +71,14 @@ class Aggregator:
 
     def _levels(self, nodes: Array) -> Array:
         """(sets, rows): the strength with which each set is concluded."""
-        strengths = nodes.take(self._nodes, axis=0)
+        strengths = pick(nodes, self._nodes)
         if self._weights is not None:
             strengths *= self._weights
         if self._merge is None or len(self._sets) == len(strengths):
             return strengths
         if nodes.shape[1] < FEW_COLUMNS:
             return self._merge.reduceat(strengths, self._bounds[:-1])
-        levels = np.empty((len(self._sets), nodes.shape[1]))
+        levels = aligned(len(self._sets), nodes.shape[1])
         for level, start, stop in zip(levels, self._bounds, self._bounds[1:], strict=False):
             self._merge.reduce(strengths[start:stop], out=level)
         return levels
@@ -76,12 +87,17 @@ class Aggregator:
         levels = self._levels(nodes)
         if self._is_linear and self._sets:
             return product(self._curves, levels)
-        aggregate = np.zeros((self._samples, nodes.shape[1]))
-        active = np.flatnonzero(levels.any(axis=1)).tolist() if self._built_in else range(len(levels))
-        for at in active:
+        aggregate = aligned(self._samples, nodes.shape[1])
+        for at in self._apart:
+            span, curve = self._sets[at]
+            self._imply(curve, levels[at], out=aggregate[span])
+        aggregate[self._between] = 0
+        rest = self._rest[levels.any(axis=1)[self._rest]] if self._built_in else self._rest
+        implied = aligned(self._longest, nodes.shape[1])
+        for at in rest.tolist():
             span, curve = self._sets[at]
             covered = aggregate[span]
-            self._join(covered, self._imply(curve, levels[at]), out=covered)
+            self._join(covered, self._imply(curve, levels[at], out=implied[: len(curve)]), out=covered)
         return aggregate
 
 

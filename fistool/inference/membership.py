@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.errors import ModelError, excerpt
-from fistool.inference.arrays import Indices, pick, selection
+from fistool.inference.arrays import CACHED_CELLS, Indices
 from fistool.inference.functions import call_user
 from fistool.model import FIS, Array, Term
 from fistool.model.shapes import CONSEQUENTS, SHAPES
@@ -70,19 +70,23 @@ class TermBank:
             TermGroup(shape, np.array(rows), inputs[rows], starts[rows] + np.arange(size)[:, None])
             for (shape, size), rows in alike.items()
         ]
-        self._selections = [(selection(group.rows), selection(group.inputs)) for group in self.groups]
 
     def degrees(self, columns: Array, params: Array | None = None) -> Array:
         """(terms, rows) from (inputs, rows), with other parameters if given. Silence np.errstate around it."""
         params = self.params if params is None else params
         degrees = np.empty((self.count, columns.shape[1]))
-        for group, (rows, inputs) in zip(self.groups, self._selections, strict=True):
-            values = params[group.slots]
-            if group.shape in SHAPES and SHAPES[group.shape].broadcasts:
-                degrees[rows] = SHAPES[group.shape].degrees(pick(columns, inputs), *values[:, :, None])
-                continue
-            for row, at, own in zip(group.rows.tolist(), group.inputs.tolist(), values.T.tolist(), strict=True):
-                degrees[row] = _degrees(self._fis, group.shape, columns[at], own)
+        step = max(1, CACHED_CELLS // max(1, columns.shape[1]))
+        for shape, rows, inputs, slots in self.groups:
+            values = params[slots]
+            if shape in SHAPES and SHAPES[shape].broadcasts:
+                for start in range(0, len(rows), step):
+                    some = slice(start, start + step)
+                    at = inputs[some]
+                    x = columns[at[0]] if at[0] == at[-1] else columns.take(at, axis=0)
+                    degrees[rows[some]] = SHAPES[shape].degrees(x, *values[:, some, None])
+            else:
+                for row, at, own in zip(rows.tolist(), inputs.tolist(), values.T.tolist(), strict=True):
+                    degrees[row] = _degrees(self._fis, shape, columns[at], own)
         if self._scales is not None:
             degrees *= self._scales
         return degrees
