@@ -1,0 +1,88 @@
+"""Inputs for which no rule gives an output a value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fistool.checks.finding import Finding
+from fistool.checks.probing import Probe
+from fistool.errors import excerpt
+from fistool.inference.batch import Mask
+from fistool.model import Array
+from fistool.model.parts import number_text
+
+#: Covering is a hard problem in general, so the search gives up after this many steps.
+_MOST_STEPS = 300_000
+
+
+class _SearchTooLong(Exception):
+    pass
+
+
+def _bits(mask: Mask) -> int:
+    return int.from_bytes(np.packbits(mask).tobytes())
+
+
+def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
+    """A row at which none of the counted rules fires. Chooses one input at a time, keeping the AND rules left."""
+    choices = []
+    for values, holds in zip(probe.values, probe.holds, strict=True):
+        # One clause is enough to fire an OR rule, so a gap can only lie where none holds.
+        free = ~(holds & (counted & probe.is_or)).any(axis=1)
+        first: dict[int, float] = {}
+        for value, row in zip(values[free].tolist(), holds[free], strict=True):
+            first.setdefault(_bits(row), value)
+        choices.append(first)
+    if not all(choices):
+        return None
+    # unconditional[k]: the rules that hold whatever inputs k and later are
+    unconditional = [-1]
+    for first in reversed(choices):
+        unconditional.insert(0, np.bitwise_and.reduce(np.array([unconditional[0], *first], dtype=object)))
+
+    pending: list[tuple[int, list[float]]] = [(_bits(counted & ~probe.is_or), [])]
+    seen, steps = set(), 0
+    while pending:
+        alive, row = pending.pop()
+        if alive & unconditional[len(row)]:
+            continue
+        if len(row) == len(choices):
+            return row
+        steps += len(choices[len(row)])
+        if steps > _MOST_STEPS:
+            raise _SearchTooLong
+        for holding, value in reversed(choices[len(row)].items()):
+            if (state := (len(row), hash((alive & holding).to_bytes(len(counted) // 8 + 1)))) not in seen:
+                seen.add(state)
+                pending.append((alive & holding, [*row, value]))
+    return None
+
+
+def _rounded(probe: Probe, row: Array, output: int) -> Array:
+    """The same gap in the fewest digits that still show it."""
+    rows = np.array([[float(f"{value:.{digits}g}") for value in row] for digits in (2, 3, 4, 6, 17)])
+    inside = ((rows >= probe.low) & (rows <= probe.high)).all(axis=1)
+    return rows[np.argmax(inside & np.isnan(probe.outputs(rows)[:, output]))]
+
+
+def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
+    """`rows` and their `outputs` catch what the search cannot: strengths that round to 0, or sets off the samples."""
+    fis = probe.fis
+    for at, variable in enumerate(fis.outputs):
+        name = excerpt(variable.name)
+        concludes = np.array([fis.type == "sugeno" or rule.consequent[at] != 0 for rule in fis.rules])
+        empty = np.isnan(outputs[:, at])
+        examples = rows[empty][:1]
+        try:
+            if not len(examples) and (found := _uncovered(probe, concludes & (probe.weights > 0))):
+                examples = np.array([found])
+        except _SearchTooLong:
+            message = f"there are too many cases to rule out a gap for {name}; {len(rows):,} trial rows found none"
+            yield Finding("note", "gap", message)
+        if len(examples) and np.isnan(probe.outputs(examples)[0, at]):
+            example = tuple(_rounded(probe, examples[0], at).tolist())
+            place = ", ".join(map("{}={}".format, fis.input_names, map(number_text, example)))
+            share = empty[: len(rows) // 2].mean()
+            extent = f" (and over about {share:.0%} of the input space)" if share >= 0.01 else ""
+            message = f"no rule fires for {name} at {place}{extent}, so it is the midpoint {variable.midpoint:g} there"
+            yield Finding("warning", "gap", message, example=example)

@@ -1,0 +1,35 @@
+"""What a check reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+#: Worst first. An error stops evaluation; a warning is probably a mistake; a note is worth knowing.
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    #: gap, dead-rule, duplicate-rule, conflicting-rules, unused-term, unused-input, missed-samples,
+    #: output-reach, matlab, unsettled or cannot-evaluate; on the command line also unreadable and file.
+    kind: str
+    message: str
+    #: The rules concerned, numbered from 1.
+    rules: tuple[int, ...] = ()
+    #: A row of inputs that shows it.
+    example: tuple[float, ...] | None = None
+    #: For output-reach: the least and greatest output found.
+    interval: tuple[float, float] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.severity} [{self.kind}]: {self.message}"
+
+
+def numbered(positions: Sequence[int]) -> tuple[str, tuple[int, ...]]:
+    """Rules' positions as words, 'rules 1, 4', and as numbers."""
+    numbers = tuple(int(at) + 1 for at in positions)
+    rest = f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else ""
+    return f"rule{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:10]))}{rest}", numbers

@@ -1,0 +1,67 @@
+"""What the outputs can reach."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fistool.checks.finding import Finding, numbered
+from fistool.checks.probing import Probe
+from fistool.errors import excerpt
+from fistool.inference.mamdani import sample_points
+from fistool.inference.membership import membership
+from fistool.model import FIS, Array, clause
+from fistool.model.parts import vector_text
+
+_REFINEMENTS = 8
+
+
+def missed_samples(fis: FIS, samples: int) -> Iterator[Finding]:
+    for at, variable in enumerate(fis.outputs if fis.type == "mamdani" else ()):
+        points = sample_points(variable, samples)
+        for position, term in enumerate(variable.terms):
+            if not membership(fis, term, points).any():
+                meanings = (clause(rule.consequent[at]) for rule in fis.rules)
+                users = [rule for rule, meaning in enumerate(meanings) if meaning and meaning[:2] == (position, False)]
+                words, numbers = numbered(users)
+                message = (
+                    f"term {excerpt(term.name)} of {excerpt(variable.name)} is 0 at all {samples} sample points of"
+                    f" {vector_text(variable.range)}: widen or move it"
+                ) + (f", or {words} can have no effect on this output" if users else "")
+                yield Finding("warning", "missed-samples", message, numbers)
+
+
+def _extreme(probe: Probe, rows: Array, values: Array, output: int, sign: int, rng: np.random.Generator) -> float:
+    """The greatest of sign * output, by trying rows ever closer around the best one so far."""
+    best, value = rows[np.nanargmax(sign * values)], np.nanmax(sign * values)
+    for shrink in 0.4 ** np.arange(1, _REFINEMENTS + 1):
+        steps = rng.normal(size=(probe.affordable // 32, len(best))) * shrink * (probe.high - probe.low)
+        near = np.clip(best + steps, probe.low, probe.high)
+        tried = np.nan_to_num(sign * probe.outputs(near)[:, output], nan=-np.inf)
+        if tried.max() > value:
+            best, value = near[tried.argmax()], tried.max()
+    return float(sign * value)
+
+
+def _reason(fis: FIS) -> str:
+    if fis.defuzz_method == "wtsum":
+        return "the weighted sum of the consequents takes no account of the range"
+    if fis.type == "sugeno":
+        return "the output is a mean of the consequents, whatever the range says"
+    if fis.defuzz_method in ("mom", "som", "lom"):
+        return "the output lies on the peak of the strongest term"
+    return (
+        f"the {fis.defuzz_method} lies inside the area of the terms that fire, and only their part within the range"
+        " counts; widen the range and the outer terms to reach further"
+    )
+
+
+def reach(probe: Probe, rows: Array, outputs: Array, rng: np.random.Generator) -> Iterator[Finding]:
+    for at, variable in enumerate(probe.fis.outputs):
+        if np.isnan(outputs[:, at]).all():
+            continue
+        least, greatest = (_extreme(probe, rows, outputs[:, at], at, sign, rng) for sign in (-1, 1))
+        low, high = variable.range
+        message = f"{excerpt(variable.name)} reaches about {least:.4g} to {greatest:.4g}, and its range is {low:g} to {high:g}"
+        if max(abs(least - low), abs(greatest - high)) > (high - low) / 100:
+            message += f": {_reason(probe.fis)}"
+        yield Finding("note", "output-reach", message, interval=(least, greatest))

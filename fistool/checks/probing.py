@@ -1,0 +1,67 @@
+"""The input values worth trying, and which clauses hold at them."""
+
+import numpy as np
+
+from fistool.inference.batch import Mask, Options, evaluate_rows
+from fistool.inference.engine import engine_for
+from fistool.inference.firing import modified
+from fistool.inference.membership import membership
+from fistool.inference.rows import Rows
+from fistool.model import FIS, Array, Variable, clause
+from fistool.model.shapes import SHAPES, Role
+
+_EVEN_POINTS = 21
+_MOST_CORNERS = 2_000
+_PROBE_CELLS = 2**22
+
+
+def _telling_values(variable: Variable) -> Array:
+    """Every corner in range, and a value between each two: no term starts or ends anywhere else.
+
+    The values between come first, since they make better examples.
+    """
+    low, high = variable.range
+    corners = {
+        value
+        for term in variable.terms
+        if term.shape in SHAPES
+        for value, role in zip(term.params, SHAPES[term.shape].params.values(), strict=True)
+        if role is Role.POSITION and low < value < high
+    }
+    edges = np.unique([low, high, *sorted(corners)[:: 1 + len(corners) // _MOST_CORNERS]])
+    return np.concatenate([edges[:-1] / 2 + edges[1:] / 2, edges, np.linspace(low, high, _EVEN_POINTS)])
+
+
+class Probe:
+    """Tries a system that can be evaluated."""
+
+    def __init__(self, fis: FIS, samples: int) -> None:
+        self.fis = fis
+        self._options = Options("ignore", "nan", samples)
+        engine = engine_for(fis, samples)
+        self.is_or, self.weights = engine.firing.is_or, engine.firing.weights
+        self.values = [_telling_values(variable) for variable in fis.inputs]
+        self.low, self.high = engine.low[:, 0], engine.high[:, 0]
+        #: As many rows as can be tried quickly.
+        self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))
+        #: Per input, (values, rules): whether the rule's clause has a degree above 0, or is left out of an AND.
+        self.holds = [self._holds(at) for at in range(len(fis.inputs))]
+
+    def _holds(self, at: int) -> Mask:
+        indices, choice = np.unique([rule.antecedent[at] for rule in self.fis.rules], return_inverse=True)
+        holds = np.zeros((len(self.values[at]), len(indices)), dtype=bool)
+        for column, meaning in zip(holds.T, map(clause, indices.tolist()), strict=True):
+            if meaning:
+                term = self.fis.inputs[at].terms[meaning.term]
+                column[:] = modified(membership(self.fis, term, self.values[at], lower=meaning.negated), meaning) > 0
+        return holds[:, choice] | ((indices[choice] == 0) & ~self.is_or)
+
+    def spread(self, rng: np.random.Generator) -> Array:
+        """Rows all over the input ranges, half of them on telling values."""
+        count = self.affordable // 2
+        telling = np.column_stack([rng.choice(values, count) for values in self.values])
+        return np.vstack([rng.uniform(self.low, self.high, telling.shape), telling])
+
+    def outputs(self, rows: Array) -> Array:
+        """(rows, outputs), NaN where no rule gives a value."""
+        return evaluate_rows(self.fis, Rows(self.fis, rows), self._options)[0]

@@ -1,0 +1,65 @@
+"""Rules and terms that do nothing, or that work against each other."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from fistool.checks.finding import Finding, numbered
+from fistool.checks.probing import Probe
+from fistool.errors import excerpt, listing
+from fistool.model import FIS, Rule
+
+
+def unused(fis: FIS) -> Iterator[Finding]:
+    columns = zip(*(rule.antecedent + rule.consequent for rule in fis.rules), strict=True)
+    linear = [term for variable in fis.outputs for term in variable.terms if term.shape == "linear"]
+    for at, (variable, indices) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
+        used = {int(abs(index)) for index in set(indices)}
+        name = excerpt(variable.name)
+        if at < len(fis.inputs) and used == {0} and not any(term.params[at] for term in linear):
+            yield Finding("warning", "unused-input", f"no rule uses the input {name}, so it has no effect")
+        elif idle := [term.name for number, term in enumerate(variable.terms, 1) if number not in used]:
+            message = f"no rule uses the term{'s' * (len(idle) > 1)} {listing(idle)} of {name}"
+            yield Finding("warning", "unused-term", message)
+
+
+def dead_rules(probe: Probe) -> Iterator[Finding]:
+    fis = probe.fis
+    possible = np.array([holds.any(axis=0) for holds in probe.holds])
+    causes = {
+        "a weight of 0": probe.weights == 0,
+        "a condition that is 0 everywhere in the input ranges": ~np.where(
+            probe.is_or, possible.any(axis=0), possible.all(axis=0)
+        ),
+        "no consequent": np.array([fis.type == "mamdani" and not any(rule.consequent) for rule in fis.rules]),
+    }
+    for cause, dead in causes.items():
+        if dead.any():
+            words, numbers = numbered(np.flatnonzero(dead).tolist())
+            yield Finding("warning", "dead-rule", f"{words} can never have an effect, having {cause}", numbers)
+
+
+def _condition(rule: Rule) -> tuple:
+    """Equal for rules that always fire alike: with one clause, the connective does not matter."""
+    return rule.antecedent, len(rule.antecedent) - rule.antecedent.count(0) != 1 and rule.connective
+
+
+def repeated_conditions(fis: FIS) -> Iterator[Finding]:
+    alike: dict[tuple, list[int]] = defaultdict(list)
+    for at, rule in enumerate(fis.rules):
+        alike[_condition(rule)].append(at)
+    for group in alike.values():
+        if len(group) == 1:
+            continue
+        same: dict[tuple, list[int]] = defaultdict(list)
+        for at in group:
+            same[fis.rules[at].consequent].append(at)
+        for words, numbers in (numbered(twins) for twins in same.values() if len(twins) > 1):
+            effect = "changes nothing" if fis.agg_method == "max" else "makes it count more"
+            yield Finding("warning", "duplicate-rule", f"{words} are the same rule, and repeating it {effect}", numbers)
+        columns = zip(fis.output_names, zip(*same, strict=True), strict=True)
+        if disputed := [name for name, indices in columns if len(set(indices) - {0}) > 1]:
+            words, numbers = numbered(group)
+            message = f"{words} have the same condition but conflicting conclusions for {listing(disputed)}"
+            yield Finding("warning", "conflicting-rules", message, numbers)
