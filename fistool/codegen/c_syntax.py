@@ -109,6 +109,9 @@ class Printer:
                 return [f"while ({show(test)}) {{", *self._block(body), "}"]
             case ast.If(test=test, body=body, orelse=otherwise):
                 code = [f"if ({show(test)}) {{", *self._block(body)]
+                if len(otherwise) == 1 and isinstance(otherwise[0], ast.If):
+                    first, *rest = self._statement(otherwise[0])
+                    return [*code, f"}} else {first}", *rest]
                 return [*code, "} else {", *self._block(otherwise), "}"] if otherwise else [*code, "}"]
             case ast.Break():
                 return ["break;"]

@@ -69,8 +69,8 @@ def _define(source: str, scope: dict[str, Any]) -> Callable[..., Any]:
 
 
 def _jit(source: str, scope: dict[str, Any]) -> Any:
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(**options)(_define(source, scope))
+    internal: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", forceinline=True, **internal)(_define(source, scope))
 
 
 @cache

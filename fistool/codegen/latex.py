@@ -126,7 +126,7 @@ def _output(program: Program) -> Iterator[str]:
     if fis.is_type2:
         weight, point = ("m_j", "u_j") if fis.type == "mamdani" else ("w_r", "z_r")
         mean = rf"\frac{{\sum_{point[-1]} {weight} {point}}}{{\sum_{point[-1]} {weight}}}"
-        yield rf"The lower and the upper terms give each ${weight}$ an interval. Over all values within those intervals,"
+        yield rf"The lower and the upper terms give each ${weight}$ an interval. Over all values within these,"
         yield rf"\[ y = \frac{{1}}{{2}} \left(\min {mean} + \max {mean}\right) \]"
     else:
         yield rf"Then \[ {_DEFUZZIFIERS[fis.defuzz_method]} \]"

@@ -31,14 +31,12 @@ _SPECIAL = {character: f"\\{character}" for character in "#$%&_{}"} | {
     # In braces, these cannot be an option of the command before them, or join their neighbours in a ligature.
     **{character: f"{{{character}}}" for character in "[]*`"},
 }
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ",
-        "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi"
-        " chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
+#: The Greek letters that TeX has a command for, each with its name.
+_GREEK = {
+    letter: word.title() if letter.isupper() else word
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    for word in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+}
 
 
 def text(name: str) -> str:
@@ -81,7 +79,7 @@ class _Speller:
     def whole(self, node: ast.expr) -> str:
         if not isinstance(node, ast.IfExp):
             return self._spell(node)
-        cases = []
+        cases: list[str] = []
         while isinstance(node, ast.IfExp):
             word = "else if" if cases else "if"
             cases.append(rf"{self._spell(node.body)} & \text{{{word} }} {self._spell(node.test)}")

@@ -1,0 +1,90 @@
+"""Every target computes what `evaluate` does."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fistool
+from fistool import Rule, Variable
+from tests import strategies, systems
+from tests.codegen import samples
+from tests.codegen.targets import assert_agrees, c_functions, compiled_functions, needs, probes, python_functions
+
+EXPORTED = [python_functions, pytest.param(c_functions, marks=needs("gcc"))]
+EVERY_TARGET = [*EXPORTED, compiled_functions]
+
+
+def assert_all_agree(target, batch, **options):
+    for fis, function in zip(batch, target(batch, **options), strict=True):
+        assert_agrees(fis, function, **options)
+
+
+@pytest.mark.parametrize("target", EVERY_TARGET)
+def test_matlabs_published_tips(target, tipper):
+    (tip,) = target([tipper])
+    found = [tip(row)[0][0] for row in ([2, 1], [4, 5], [7, 8])]
+    assert found == pytest.approx([7.0169, 14.4585, 20.3414], abs=5e-5)
+
+
+@pytest.mark.parametrize("target", EVERY_TARGET)
+def test_every_shape_operator_and_method_at_random_inputs_and_corners(target):
+    batch = samples.every_feature()
+    for fis, function in zip(batch, target(batch), strict=True):
+        assert_agrees(fis, function, probes(fis, 60))
+
+
+@given(strategies.systems(), st.sampled_from(["warn", "clip"]), st.sampled_from(["midpoint", "nan", -7]))
+@settings(max_examples=2 * settings().max_examples)
+def test_any_system_in_python(fis, out_of_range, no_rule):
+    assert_all_agree(python_functions, [fis], out_of_range=out_of_range, no_rule=no_rule)
+
+
+@needs("gcc")
+@given(st.lists(strategies.systems(), min_size=5, max_size=5), st.sampled_from([101, 2, 300]))
+@settings(max_examples=settings().max_examples // 3)
+def test_any_system_in_c(batch, count):
+    assert_all_agree(c_functions, batch, samples=count)
+
+
+@pytest.mark.parametrize("target", EXPORTED)
+def test_every_real_system(target, shared):
+    paths = systems.corpus("evaluates", "type2")
+    assert len(paths) > 200
+    batch = [systems.quietly(fistool.read, path) for path in paths]
+    for fis, function in zip(batch, target(batch), strict=True):
+        assert_agrees(fis, function, probes(fis, 10))
+
+
+@pytest.mark.parametrize("target", EVERY_TARGET)
+def test_terms_too_many_for_a_line_each(target):
+    assert_all_agree(target, [samples.grid(2, 30, lower=(0.9, 0.2))], samples=5001)
+
+
+@pytest.mark.parametrize("target", EXPORTED)
+def test_rules_that_say_nothing(target):
+    bare = [Variable("x", (0, 1))]
+    missed = [Variable("y", (0, 1), [("spike", "trimf", (0.505, 0.505, 0.505))])]
+    batch = [
+        fistool.mamdani(bare, bare, [Rule(0, 0)]),
+        fistool.sugeno(bare, bare, [Rule(0, 0), Rule(0, 0, 1, "or")]),
+        fistool.mamdani(bare, missed, [Rule(0, 1)]),
+    ]
+    assert_all_agree(target, batch)
+
+
+@pytest.mark.parametrize("target", EXPORTED)
+def test_inputs_at_which_exp_and_pow_overflow(target):
+    terms = [("s", "sigmf", (900, 0)), ("b", "gbellmf", (1e-3, 200, 0)), ("u", "gbellmf", (1, -2, 0))]
+    levels = [(f"k{k}", "constant", k) for k in (1, 2, 3)]
+    rules = [Rule(k, k) for k in (1, 2, 3)]
+    fis = fistool.sugeno([Variable("x", (-1, 1), terms)], [Variable("y", (0, 3), levels)], rules)
+    assert_agrees(fis, *target([fis]), [[-1], [0], [1], [1e300], [-np.inf], [np.inf]])
+
+
+@needs("gcc")
+def test_optimised_c_in_single_precision():
+    batch = [fis for fis in samples.every_feature() if fis.defuzz_method in ("centroid", "wtaver", "wtsum")]
+    batch = [fis for fis in batch if "drastic" not in fis.or_method]  # which jumps where a degree rounds to 0
+    for fis, function in zip(batch, c_functions(batch, "-O2", precision="float"), strict=True):
+        assert_agrees(fis, function, systems.random_rows(fis, 50), tolerance=1e-5)

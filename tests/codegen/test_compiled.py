@@ -1,0 +1,116 @@
+import gc
+import pickle
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import fistool
+from fistool import DataError, FistoolError, FistoolWarning
+from tests import systems
+from tests.codegen import samples
+from tests.codegen.targets import assert_agrees, compiled_functions
+
+
+@pytest.fixture(scope="module")
+def tip():
+    return fistool.compile(systems.tipper())
+
+
+@pytest.fixture(scope="module")
+def strict():
+    return fistool.compile(samples.gap(), out_of_range="error", no_rule="error")
+
+
+def test_any_kind_of_number_is_taken_without_compiling_again(tip):
+    answers = {tip(2.0, 1.0), tip(2, 1), tip(np.float32(2), np.uint8(1)), tip(food=True, service=2)}
+    assert [type(answer) for answer in answers] == [float]
+    assert answers.pop() == pytest.approx(7.0169, abs=5e-5)
+    assert len(tip.signatures) == 1
+
+
+def test_several_outputs_come_as_a_tuple_whatever_the_names():
+    fis = samples.awkwardly_named()
+    row = [0.5] * len(fis.inputs)
+    answer = fistool.compile(fis)(*row)
+    assert isinstance(answer, tuple)
+    assert answer == pytest.approx(fistool.evaluate(fis, row))
+
+
+def test_inside_a_numba_loop(tip):
+    @numba.njit(nogil=True)
+    def total(count):
+        tips = 0.0
+        for _ in range(count):
+            tips += tip(2, 1.0)
+        return tips
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(total, [10**5] * 2)) == pytest.approx([701_687.9] * 2)
+
+
+def test_as_the_right_hand_side_of_an_ode(strict):
+    # Above 6 the system gives x - 2, so x' = 2 - x from 10.
+    solution = solve_ivp(lambda _, x: -strict(*x), (0, 0.5), [10], rtol=1e-9)
+    assert solution.y[0, -1] == pytest.approx(2 + 8 * np.exp(-0.5))
+
+
+def test_each_trouble_is_warned_of_once_even_from_numba():
+    level = fistool.compile(samples.gap())
+    with pytest.warns(FistoolWarning, match=r"inputs \[5\], no rule fires") as caught:
+        assert (level(5), level(5)) == (10, 10)
+    assert [each.filename for each in caught] == [__file__]
+    outer = numba.njit(lambda x: level(x), nogil=True)
+    with pytest.raises(FistoolWarning, match="outside its range"):  # the tests turn warnings into errors
+        outer(11.0)
+    with pytest.warns(FistoolWarning, match="outside its range"):
+        assert outer(11.0) == 9
+    assert level(12) == 10
+
+
+def test_errors_name_the_variable(strict):
+    with pytest.raises(DataError, match=r"^'x' is 11, outside its range \[0 10\]"):
+        strict(11)
+    with pytest.raises(DataError, match=r"no rule gives 'y' a value at the inputs \[5\]"):
+        numba.njit(lambda x: strict(x))(5.0)
+    assert strict(1) == 2
+    assert np.isnan(strict(np.nan))
+
+
+def test_clipping_and_a_fallback_are_silent():
+    level = fistool.compile(samples.gap(), out_of_range="clip", no_rule=-1)
+    assert [level(x) for x in (-50, 5, 50)] == [2, -1, 8]
+
+
+def test_a_users_function_outlives_the_compiled_one():
+    scope = {"level": fistool.compile(samples.gap())}
+    outer = numba.njit("float64(float64)")(eval("lambda x: level(x)", scope))
+    scope.clear()
+    gc.collect()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert outer(5) == 10
+    assert len(caught) == 1
+
+
+def test_it_can_be_sent_to_another_process():
+    script = "import pickle, sys; level = pickle.load(sys.stdin.buffer); print(level(1), level(5))"
+    sent = pickle.dumps(fistool.compile(samples.gap()))
+    done = subprocess.run([sys.executable, "-c", script], input=sent, capture_output=True, check=True)
+    assert done.stdout.split() == [b"2.0", b"10.0"]
+    assert b"no rule fires" in done.stderr
+
+
+def test_fifteen_thousand_rules():
+    fis = samples.grid(6, 5)
+    assert_agrees(fis, *compiled_functions([fis]))
+
+
+@pytest.mark.parametrize("options", [{"out_of_range": "clamp"}, {"no_rule": "zero"}, {"samples": 1}])
+def test_bad_options(tipper, options):
+    with pytest.raises(FistoolError, match=next(iter(options))):
+        fistool.compile(tipper, **options)

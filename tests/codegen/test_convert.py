@@ -1,0 +1,65 @@
+import pytest
+
+import fistool
+from fistool.codegen.exporting import exported_files
+from tests import systems
+from tests.codegen.targets import STRICT, needs, run
+
+
+@pytest.mark.parametrize("name", ["copy.fis", "COPY.FIS"])
+def test_to_a_fis_file(cli, tipper, tipper_file, name):
+    result = cli("convert", tipper_file, tipper_file.with_name(name))
+    assert (result.exit_code, result.output) == (0, "")
+    assert fistool.read(tipper_file.with_name(name)) == tipper
+
+
+@pytest.mark.parametrize("name", ["out.c", "out.PY", "out.tex"])
+def test_to_code_with_options(cli, tipper, tipper_file, name):
+    cli("convert", tipper_file, tipper_file.with_name(name), "--samples", 11, "--no-rule", -1, "--out-of-range", "clip")
+    written = {path.name: path.read_text() for path in tipper_file.parent.glob("out.*")}
+    assert written == exported_files(tipper, name, samples=11, no_rule=-1.0, out_of_range="clip")
+
+
+def test_from_standard_input_to_standard_output(cli, tipper):
+    fis = tipper.replace(name="чаевые")
+    assert fistool.loads(cli("convert", "-", "-", stdin=fistool.dumps(fis)).stdout) == fis
+    module = {}
+    exec(cli("convert", "-", "-", "--to", "PY", stdin=fistool.dumps(fis)).stdout, module)
+    assert module["evaluate"](2, 1) == pytest.approx(7.0169, abs=5e-5)
+
+
+@needs("gcc")
+def test_c_on_standard_output_is_one_file(cli, tipper_file):
+    source = cli("convert", tipper_file, "-", "--to", "c", "--precision", "float").stdout
+    assert "Memory" in source
+    assert "int tipper_evaluate(const float inputs[2]" in source
+    run("gcc", "-std=c99", *STRICT, "-fsyntax-only", "-x", "c", "-", input=source)
+
+
+def test_to_sugeno(cli, tipper, tipper_file):
+    converted = fistool.loads(cli("convert", tipper_file, "-", "--to-sugeno").stdout)
+    assert converted.type == "sugeno"
+    assert converted == fistool.to_sugeno(tipper)
+
+
+def test_from_a_mat_file(cli, shared):
+    path = systems.corpus("mat")[0]
+    assert fistool.loads(cli("convert", path, "-").stdout) == fistool.read(path)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["out.mat"], "ends in .fis, .c, .py, .tex"),
+        (["out.c", "--to", "py"], "does not go with"),
+        (["out.fis", "--no-rule", "0"], "--no-rule is for exported code"),
+        (["out.py", "--precision", "float"], "only C"),
+        (["nowhere/out.c"], "nowhere/out.c: No such file"),
+    ],
+)
+def test_mistakes(cli, tipper_file, monkeypatch, words, message):
+    monkeypatch.chdir(tipper_file.parent)
+    result = cli("convert", tipper_file, *words)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert list(tipper_file.parent.iterdir()) == [tipper_file]
