@@ -1,0 +1,1 @@
+"""Building Sugeno systems from data, and tuning them."""

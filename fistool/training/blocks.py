@@ -1,0 +1,71 @@
+"""Sums over the rows, a block at a time, so that working memory does not grow with them."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+from fistool.inference.batch import _default_threads
+from fistool.training.sample import Sample
+
+_BLOCK_CELLS = 2**19
+
+
+def split(sample: Sample, width: int) -> list[Sample]:
+    """Blocks of near equal length, for work that needs `width` numbers a row."""
+    # Wide work takes long blocks, or adding up their Gram matrices would cost more than making them.
+    longest = min(4096, max(_BLOCK_CELLS // width, min(width, 1024, 2**24 // width), 16))
+    count = -(-len(sample) // longest)
+    return [sample[len(sample) * at // count : len(sample) * (at + 1) // count] for at in range(count)]
+
+
+def summed(work: Callable[[Sample], list[Any]], blocks: Sequence[Sample]) -> list[Any]:
+    """The sums, entry by entry, of what `work` gives for each block. Threads do not change the result."""
+
+    def quietly(block: Sample) -> list[Any]:
+        with np.errstate(all="ignore"):
+            return work(block)
+
+    if len(blocks) == 1:
+        return quietly(blocks[0])
+    with ThreadPoolExecutor(_default_threads()) as pool:
+        try:
+            parts = pool.map(quietly, blocks)
+            totals = next(parts)
+            for part in parts:
+                for at, value in enumerate(part):
+                    totals[at] += value
+            return totals
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+_controller = cache(ThreadpoolController)
+_lock = threading.Lock()
+_users: list[None] = []
+_limit = ExitStack()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on the calling thread: NumPy's and SciPy's pools and ours would fight over the cores.
+
+    The setting is the whole process's, so the last of several threads to leave restores it.
+    """
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users.append(None)
+    try:
+        yield
+    finally:
+        with _lock:
+            _users.pop()
+            if not _users:
+                _limit.close()

@@ -1,0 +1,43 @@
+"""`to_sugeno`."""
+
+from dataclasses import replace
+
+from fistool.errors import ModelError, excerpt
+from fistool.inference.engine import DEFAULT_SAMPLES
+from fistool.inference.mamdani import consequent_curve, sample_points
+from fistool.model import FIS, Clause, Term, clause
+from fistool.model.system import require_system
+
+
+def _centroid(fis: FIS, output: int, meaning: Clause) -> float:
+    variable = fis.outputs[output]
+    points = sample_points(variable, DEFAULT_SAMPLES)
+    degrees = consequent_curve(fis, output, meaning, points)
+    return float(points @ degrees / degrees.sum()) if degrees.any() else variable.midpoint
+
+
+def to_sugeno(fis: FIS) -> FIS:
+    """A Mamdani system as a Sugeno one that can be trained, as MATLAB's convertToSugeno makes it.
+
+    Each output term becomes a constant: its centroid. A negated or hedged conclusion gets a constant of its own.
+    A Sugeno system is returned as it is.
+    """
+    require_system(fis)
+    if fis.type == "sugeno":
+        return fis
+    if fis.is_type2:
+        raise ModelError(f"{excerpt(fis.name)} is a type-2 system, and only type-1 systems can be converted to Sugeno")
+    outputs, columns = [], []
+    for at, variable in enumerate(fis.outputs):
+        meanings = [clause(rule.consequent[at]) for rule in fis.rules]
+        plain = [Clause(term) for term in range(len(variable.terms))]
+        numbers = {meaning: number for number, meaning in enumerate(dict.fromkeys(filter(None, plain + meanings)), 1)}
+        terms = [Term(_name(variable.terms[each.term], each), "constant", _centroid(fis, at, each)) for each in numbers]
+        outputs.append(replace(variable, terms=terms))
+        columns.append([numbers[meaning] if meaning else 0 for meaning in meanings])
+    rules = [replace(rule, consequent=row) for rule, row in zip(fis.rules, zip(*columns, strict=True), strict=True)]
+    return fis.replace(type="sugeno", outputs=outputs, rules=rules, defuzz_method="wtaver")
+
+
+def _name(term: Term, meaning: Clause) -> str:
+    return ("not_" if meaning.negated else "") + term.name + (f"_{meaning.power:g}" if meaning.power != 1 else "")

@@ -1,0 +1,94 @@
+"""One output as a linear function of its free consequents."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fistool.inference.arrays import Indices, pick, selection
+from fistool.inference.batch import Mask
+from fistool.model import Array
+from fistool.training.network import Mix
+from fistool.training.sample import Sample
+
+
+class Part(NamedTuple):
+    """Terms whose unknowns multiply the same features, which are `basis @ [x; 1]`."""
+
+    terms: slice | Indices
+    basis: Array
+    #: How many sets of unknowns there are: one per term, or one in all that the terms take in the proportions `blend`.
+    sets: int
+    blend: Array | None = None
+
+    def weights(self, mix: Mix) -> Array:
+        shares = pick(mix.shares, self.terms)
+        return shares if self.blend is None else self.blend[None] @ shares
+
+
+def parts_by_mask(free: Mask, basis_for: Callable[[Mask], Array]) -> list[Part]:
+    """A part for each pattern of free coefficients: most systems have one."""
+    masks, pattern = np.unique(free, axis=0, return_inverse=True)
+    members = [np.flatnonzero(pattern.ravel() == at) for at in range(len(masks))]
+    return [
+        Part(selection(terms), basis_for(mask), len(terms))
+        for mask, terms in zip(masks, members, strict=True)
+        if mask.any()
+    ]
+
+
+class Design:
+    """The coefficients are `base` plus a linear function of the unknowns, which run part by part and term by term."""
+
+    def __init__(self, output: int, base: Array, parts: list[Part]) -> None:
+        self.output, self.base, self.parts = output, base, parts
+        self._has_base = base.any()
+        self._bounds = np.cumsum([0] + [part.sets * len(part.basis) for part in parts]).tolist()
+        self.size: int = self._bounds[-1]
+        firsts = np.cumsum([0] + [len(part.basis) for part in parts])
+        #: Features are numbered across the parts; each has a penalty of its own.
+        self.features = [slice(first, first + len(part.basis)) for first, part in zip(firsts, parts, strict=False)]
+        self.feature_count = int(firsts[-1])
+        self.feature_of: Indices = np.empty(self.size, dtype=np.intp)
+        for (_, unknowns), features in zip(self._by_part(self.feature_of), self.features, strict=True):
+            unknowns[:] = np.arange(features.start, features.stop)
+
+    def _by_part(self, array: np.ndarray) -> Iterator[tuple[Part, np.ndarray]]:
+        """Views (sets, features, ...) of an array with an entry per unknown."""
+        for part, start, stop in zip(self.parts, self._bounds, self._bounds[1:], strict=False):
+            yield part, array[start:stop].reshape(part.sets, len(part.basis), *array.shape[1:])
+
+    def remainder(self, mix: Mix, block: Sample) -> Array:
+        """What the unknowns have to explain."""
+        return block.targets[self.output] - (mix.values(self.base, block.columns) if self._has_base else mix.fallback)
+
+    def matrix(self, mix: Mix, block: Sample) -> Array:
+        """(unknowns + 1, rows): the design matrix, then the remainder."""
+        matrix = np.empty((self.size + 1, len(block)))
+        for part, rows in self._by_part(matrix):
+            np.multiply(part.weights(mix)[:, None], part.basis @ block.columns, out=rows)
+        matrix[-1] = self.remainder(mix, block)
+        return matrix
+
+    def coefficients(self, unknowns: Array) -> Array:
+        coefficients = self.base.copy()
+        for part, values in self._by_part(unknowns):
+            change = values @ part.basis
+            coefficients[part.terms] += change if part.blend is None else part.blend[:, None] * change
+        return coefficients
+
+
+def plain_design(output: int, base: Array, free: Mask, columns: Array | None = None) -> Design:
+    """Unknowns whose sum of squares is that of the coefficients, in the data's own units.
+
+    Given the data, they are turned to its principal axes, which keeps the normal equations accurate far from 0.
+    """
+
+    def basis_for(mask: Mask) -> Array:
+        basis = np.eye(len(mask))[mask]
+        if columns is None:
+            return basis
+        some = columns[mask, :: max(1, columns.shape[1] // 2000)]
+        return np.linalg.svd(some, full_matrices=some.shape[1] < len(some))[0].T @ basis
+
+    return Design(output, base, parts_by_mask(free, basis_for))

@@ -1,0 +1,99 @@
+"""The one loop of every way of training: it keeps the history and the best system, and decides when to stop."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+from fistool.errors import FistoolError, excerpt, warn
+from fistool.model import FIS
+from fistool.training.result import Epoch, History, TrainingResult
+from fistool.training.sample import Sample, rms
+
+Model = TypeVar("Model")
+Callback = Callable[[Epoch], bool | None]
+StopReason = Literal[
+    "epochs", "error_goal", "converged", "overfitting", "max_rules", "diverged", "callback", "interrupted"
+]
+
+
+class Step(NamedTuple, Generic[Model]):
+    """What a method has reached after an epoch. The step with the least `score` is kept."""
+
+    model: Model
+    train_rmse: float
+    score: float
+    step_size: float = math.nan
+    validation_rmse: float | None = None
+
+
+@dataclass
+class Run(Generic[Model]):
+    best: Step[Model]
+    best_epoch: int = 0
+    epochs: list[Epoch] = field(default_factory=list)
+    stop_reason: StopReason = "epochs"
+
+    def result(self, fis: FIS, sample: Sample, validation: Sample | None, **others: float | None) -> TrainingResult:
+        """The result, with the errors that `evaluate` gives."""
+
+        def rmse(rows: Sample, kind: str) -> float:
+            errors, unfired = rows.errors(fis)
+            if unfired:
+                warn(
+                    f"no rule fires for {unfired:,} of the {len(rows):,} {kind} rows, which get the midpoint of the"
+                    " output's range; fistool.diagnose tells which"
+                )
+            return rms(errors)
+
+        errors = rmse(sample, "training"), None if validation is None else rmse(validation, "validation")
+        return TrainingResult(fis, *errors, self.best_epoch, self.stop_reason, History(self.epochs), **others)
+
+
+def run(
+    steps: Iterator[Step[Model]],
+    start: Step[Model],
+    epochs: int,
+    *,
+    error_goal: float = -1,
+    progress: bool | None = False,
+    callback: Callback | None = None,
+    validate: Callable[[Model], float] | None = None,
+) -> Run[Model]:
+    """Take steps until there is a reason to stop. `validate` gives a model's validation error, which is then its score."""
+    if callback is not None and not callable(callback):
+        raise FistoolError(f"callback: expected a function of an Epoch, found {excerpt(callback)}")
+
+    def scored(step: Step[Model]) -> Step[Model]:
+        if validate is None:
+            return step
+        error = validate(step.model)
+        return step._replace(score=error, validation_rmse=error)
+
+    state = Run(scored(start) if start.score < math.inf else start)
+    bar = tqdm(total=epochs, unit="epoch", leave=False, disable=None if progress is None else not progress)
+    try:
+        for number in range(1, epochs + 1):
+            step = next(steps)
+            if not math.isfinite(step.train_rmse):
+                state.stop_reason = "diverged"
+                break
+            step, reached = scored(step), step.train_rmse <= error_goal
+            epoch = Epoch(number, step.train_rmse, step.validation_rmse, step.step_size)
+            state.epochs.append(epoch)
+            if step.score < state.best.score or (reached and not validate and state.best.train_rmse > error_goal):
+                state.best, state.best_epoch = step, number
+            bar.set_postfix_str(f"RMSE {step.train_rmse:.4g}", refresh=False)
+            bar.update()
+            if (callback and callback(epoch)) or reached:
+                state.stop_reason = "error_goal" if reached else "callback"
+                break
+    except StopIteration as stop:
+        state.stop_reason = stop.value
+    except KeyboardInterrupt:
+        state.stop_reason = "interrupted"
+    finally:
+        bar.close()
+    return state

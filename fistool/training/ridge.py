@@ -1,0 +1,131 @@
+"""Ridge regression for the consequents, in the smaller of its two forms: by unknowns or by rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from fistool.errors import FistoolError, counted
+from fistool.model import Array
+from fistool.training.blocks import split, summed
+from fistool.training.design import Design
+from fistool.training.network import Mix, Network
+from fistool.training.sample import Sample
+
+MAX_EQUATIONS = 8192
+
+
+class Cholesky:
+    """The factor of `matrix + diag(diagonal)`, with a little more on the diagonal if rounding calls for it."""
+
+    def __init__(self, matrix: Array, diagonal: Array | float) -> None:
+        for jitter in (0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4, 1):
+            shifted = matrix.copy()
+            shifted.reshape(-1)[:: len(matrix) + 1] += diagonal + jitter * np.abs(matrix.diagonal())
+            self._lower, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+            if not failed:
+                break
+
+    def solve(self, vector: Array) -> Array:
+        return lapack.dpotrs(self._lower, vector, lower=True)[0] if len(vector) else vector
+
+    def whiten(self, rows: Array) -> Array:
+        """W such that W W' = rows M^-1 rows', for the matrix M."""
+        return blas.dtrsm(1.0, self._lower, rows.T, lower=True).T if rows.size else rows
+
+    def inverse_factor(self) -> Array:
+        """F such that F' F is the inverse."""
+        return lapack.dtrtri(self._lower, lower=True)[0] if self._lower.size else self._lower
+
+    def inverse_diagonal(self) -> Array:
+        factor = self.inverse_factor()
+        return np.einsum("ij,ij->j", factor, factor)
+
+
+class Solution(NamedTuple):
+    unknowns: Array
+    #: The sum of squared errors, penalty included.
+    cost: float
+    factor: Cholesky
+
+
+class ByUnknowns:
+    """The normal equations. `penalties` has an entry per feature of the design."""
+
+    def __init__(self, design: Design, products: Array) -> None:
+        self.design = design
+        self._gram, self._moments, self._energy = products[:-1, :-1], products[-1, :-1], products[-1, -1]
+
+    def solve(self, penalties: Array) -> Solution:
+        factor = Cholesky(self._gram, penalties[self.design.feature_of])
+        unknowns = factor.solve(self._moments)
+        return Solution(unknowns, self._energy - unknowns @ self._moments, factor)
+
+    def determined(self, solution: Solution, penalties: Array) -> Array:
+        """For each feature, how many of its unknowns the data determine, rather than the penalty."""
+        features = self.design.feature_of
+        return np.bincount(features, 1 - penalties[features] * solution.factor.inverse_diagonal(), len(penalties))
+
+
+class ByRows:
+    """The same solution through a kernel matrix, for fewer rows than unknowns."""
+
+    def __init__(self, design: Design, mix: Mix, block: Sample) -> None:
+        self.design, self._remainder = design, design.remainder(mix, block)
+        self._parts = []
+        for part, features in zip(design.parts, design.features, strict=True):
+            weights = part.weights(mix)
+            self._parts.append((weights, weights.T @ weights, part.basis @ block.columns, features))
+
+    def solve(self, penalties: Array) -> Solution:
+        kernel = np.zeros((len(self._remainder),) * 2)
+        for _, overlaps, values, at in self._parts:
+            kernel += overlaps * (values.T / penalties[at] @ values)
+        factor = Cholesky(kernel, 1.0)
+        errors = factor.solve(self._remainder)
+        unknowns = [weights @ (values * errors).T / penalties[at] for weights, _, values, at in self._parts]
+        return Solution(np.concatenate(unknowns, axis=None), float(errors @ self._remainder), factor)
+
+    def determined(self, solution: Solution, penalties: Array) -> Array:
+        factor = solution.factor.inverse_factor()
+        inverse = factor.T @ factor
+        sums = [(values @ (inverse * overlaps) * values).sum(axis=1) for _, overlaps, values, _ in self._parts]
+        return np.concatenate(sums) / penalties
+
+
+Equations = ByUnknowns | ByRows
+
+
+class Regression:
+    """The least-squares problems of all the outputs, for any premises."""
+
+    def __init__(self, network: Network, sample: Sample, designs: Sequence[Design]) -> None:
+        self._network, self.designs = network, designs
+        unknowns, rules = max(design.size for design in designs), len(network.fis.rules)
+        self.by_rows = unknowns > 2 * len(sample) or unknowns > MAX_EQUATIONS
+        if self.by_rows and max(len(sample), network.width) * len(sample) > MAX_EQUATIONS**2:
+            raise FistoolError(
+                f"{counted(rules, 'rule')} with {unknowns:,} consequent parameters are too many to solve for on"
+                f" {counted(len(sample), 'row')} (the limit is {MAX_EQUATIONS:,} parameters): use fewer terms,"
+                " constant consequents, or fistool.fit, which chooses a small rule base"
+            )
+        self.blocks = [sample] if self.by_rows else split(sample, max(network.width, unknowns))
+
+    def equations(self, premises: Array) -> tuple[list[Equations], int]:
+        """Each output's equations, and how many rows fire no rule or so weakly that rows like them may not."""
+
+        def work(block: Sample) -> list:
+            mixes = self._network.fire(premises, block).mixes
+            found: list = []
+            for design, mix in zip(self.designs, mixes, strict=True):
+                if self.by_rows and design.size:
+                    found.append(ByRows(design, mix, block))
+                else:
+                    matrix = design.matrix(mix, block)
+                    found.append(matrix @ matrix.T)
+            return [*found, sum(np.count_nonzero(mix.total < 1e-200) for mix in mixes)]
+
+        *found, faint = summed(work, self.blocks)
+        pairs = zip(self.designs, found, strict=True)
+        return [each if isinstance(each, ByRows) else ByUnknowns(design, each) for design, each in pairs], faint

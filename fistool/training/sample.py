@@ -1,0 +1,194 @@
+"""Training data: checked once, and held with one column per row, as the engine has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing
+from fistool.inference.arrays import Indices
+from fistool.inference.batch import Options, evaluate_rows
+from fistool.inference.rows import Rows, distinct, frame_positions, numeric
+from fistool.model import FIS, Array
+from fistool.model.columns import find_columns
+from fistool.model.parts import UNPRINTABLE
+
+#: Sums of squares of larger values overflow.
+_LARGEST = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    #: (inputs + 1, rows). The last is all ones, so that a linear consequent is one product.
+    columns: Array
+    #: (outputs, rows)
+    targets: Array
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+
+    def __len__(self) -> int:
+        return self.columns.shape[1]
+
+    def __getitem__(self, rows: slice | Indices) -> "Sample":
+        if isinstance(rows, slice):
+            return Sample(self.columns[:, rows], self.targets[:, rows], self.input_names, self.output_names)
+        return Sample(self.columns.take(rows, 1), self.targets.take(rows, 1), self.input_names, self.output_names)
+
+    @property
+    def inputs(self) -> Array:
+        return self.columns[:-1]
+
+    def errors(self, fis: FIS) -> tuple[Array, int]:
+        """The targets less what `evaluate` gives, and how many rows fire no rule."""
+        values, tally = evaluate_rows(fis, Rows(fis, self.inputs.T), Options())
+        return self.targets - values.T, tally.no_rule
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))
+
+
+def spreads(rows: Array) -> Array:
+    """Each row's standard deviation; exactly 0 for one that varies by rounding alone."""
+    found = np.array([row.std() if np.ptp(row) > 1e-14 * abs(row[0]) else 0.0 for row in rows])
+    return found.reshape(len(rows))
+
+
+def target_units(sample: Sample) -> Array:
+    """What each output's errors are divided by, so that outputs count alike whatever their units."""
+    units = spreads(sample.targets)
+    return np.where(units > 0, units, 1.0)
+
+
+def standardiser(inputs: Array) -> Array:
+    """The matrix that takes [x; 1] to inputs of mean 0 and variance 1, then 1. A constant input becomes 0."""
+    spread = spreads(inputs)
+    scales = np.divide(1, spread, out=np.zeros(len(inputs)), where=spread > 0)
+    matrix = np.diag(np.append(scales, 1.0))
+    matrix[:-1, -1] = -scales * inputs.mean(axis=1)
+    return matrix
+
+
+def require_count(option: str, found: object, least: int) -> None:
+    if isinstance(found, bool) or not isinstance(found, int | np.integer) or found < least:
+        raise FistoolError(f"{option}: expected a whole number from {least}, found {excerpt(found)}")
+
+
+def require_number(option: str, found: object, low: float, high: float = np.inf, *, above: bool = False) -> None:
+    """Refuse what is not a finite number from `low`, or above it, up to `high`."""
+    if not (
+        isinstance(found, int | float | np.integer | np.floating)
+        and np.isfinite(found)
+        and (low < found <= high or (found == low and not above))
+    ):
+        span = f"{'above' if above else 'from'} {low:g}" + (f" up to {high:g}" if high < np.inf else "")
+        raise FistoolError(f"{option}: expected a number {span}, found {excerpt(found)}")
+
+
+def _columns(data: Any, what: str) -> tuple[list[np.ndarray], list[Any] | None]:
+    """The columns of an array, a Series, a DataFrame or a dict, with their labels if they have any."""
+    labels: list[Any] | None
+    if hasattr(data, "columns") or isinstance(data, dict):
+        labels = list(getattr(data, "columns", data))
+        pieces = [data.iloc[:, at] if hasattr(data, "iloc") else data[label] for at, label in enumerate(labels)]
+        columns = [
+            numeric(piece, f"{what}, column {excerpt(label)}") for piece, label in zip(pieces, labels, strict=True)
+        ]
+        shapes = {column.shape for column in columns}
+        if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
+            raise DataError(f"{what}: expected columns of one length, found shapes {listing(sorted(shapes))}")
+    else:
+        array = numeric(data, what)
+        if array.ndim not in (1, 2):
+            raise DataError(f"{what}: expected rows of shape (N,) or (N, columns), found shape {array.shape}")
+        columns, labels = list(np.atleast_2d(array.T)), None
+    if not columns:
+        raise DataError(f"{what}: expected at least one column, found none")
+    return columns, labels
+
+
+def _names(given: Any, data: Any, labels: list[Any] | None, defaults: list[str], option: str) -> list[str]:
+    """Names for new variables: those given, else the columns' own, on one line."""
+    if given is None:
+        own = labels or [getattr(data, "name", None)] * len(defaults)
+        given = defaults if all(label is None or isinstance(label, int | np.integer) for label in own) else own
+    names = [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+    if len(names) != len(defaults):
+        raise DataError(f"{option}: expected {counted(len(defaults), 'name')}, found {listing(names)}")
+    texts = [
+        " ".join(UNPRINTABLE.sub(" ", str(name)).split()) if UNPRINTABLE.search(str(name)) else str(name)
+        for name in names
+    ]
+    return [text if text.strip() else default for text, default in zip(texts, defaults, strict=True)]
+
+
+def _stack(columns: list[np.ndarray], names: Sequence[str], what: str, ones: int = 0) -> Array:
+    matrix = np.ones((len(columns) + ones, len(columns[0])))
+    for row, column, name in zip(matrix, columns, names, strict=False):
+        row[:] = np.ma.filled(column.astype(float), np.nan) if np.ma.isMaskedArray(column) else column
+        if not (usable := np.abs(row) <= _LARGEST).all():
+            bad = np.flatnonzero(~usable)
+            found = "missing (NaN)" if np.isnan(row[bad[0]]) else "infinite" if np.isinf(row[bad[0]]) else "past 1e100"
+            raise DataError(
+                f"{what}: {excerpt(name)} is {found} in row {bad[0]} (counting from 0), and unusable in"
+                f" {counted(len(bad), 'row')} in all; drop those rows or fill in their values"
+            )
+    return matrix
+
+
+def _sample(
+    inputs: list[np.ndarray],
+    targets: list[np.ndarray],
+    names: tuple[Sequence[str], Sequence[str]],
+    what: str,
+    least: int,
+) -> Sample:
+    rows = len(inputs[0])
+    if len(targets[0]) != rows:
+        raise DataError(f"{what}: X has {counted(rows, 'row')} but y has {len(targets[0]):,}; give one target per row")
+    if rows < least:
+        raise DataError(f"{what}: too few rows: expected at least {least}, found {rows}; give more data")
+    return Sample(_stack(inputs, names[0], what, ones=1), _stack(targets, names[1], what), *names)
+
+
+def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) -> Sample:
+    """Data for a system that is still to be built."""
+    (inputs, input_labels), (targets, target_labels) = _columns(X, "X"), _columns(y, "y")
+    numbered = [f"output{at + 1}" for at in range(len(targets))] if len(targets) > 1 else ["output"]
+    ins = distinct(_names(input_names, X, input_labels, [f"input{at + 1}" for at in range(len(inputs))], "input_names"))
+    outs = distinct(_names(output_names, y, target_labels, numbered, "output_names"), ins)
+    return _sample(inputs, targets, (ins, outs), "training data", least)
+
+
+def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.ndarray]:
+    if hasattr(data, "columns") or isinstance(data, dict):
+        labels = list(getattr(data, "columns", data))
+        # A lone target needs no name to be told from the others.
+        lone = side == "output" and len(labels) == len(names) == 1 and find_columns(names, labels) == [None]
+        try:
+            positions = [0] if lone else frame_positions(names, labels)
+        except DataError as error:
+            raise DataError(f"{what}: {error}; to match by position, give an array") from None
+        data = data.iloc[:, positions] if hasattr(data, "iloc") else {labels[at]: data[labels[at]] for at in positions}
+    columns, _ = _columns(data, what)
+    if len(columns) != len(names):
+        raise DataError(
+            f"{what}: expected {counted(len(names), f'{side} column')} ({listing(names)}), found {len(columns):,}"
+        )
+    return columns
+
+
+def sample_for(known: FIS | Sample, X: Any, y: Any, what: str = "training data", least: int = 1) -> Sample:
+    """Data for variables that already have names."""
+    names = known.input_names, known.output_names
+    inputs, targets = _matched(X, names[0], f"{what}, X", "input"), _matched(y, names[1], f"{what}, y", "output")
+    return _sample(inputs, targets, names, what, least)
+
+
+def validation_for(known: FIS | Sample, validation: Any) -> Sample | None:
+    if validation is None:
+        return None
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise DataError(f"validation: expected a pair (X, y), found {excerpt(validation)}")
+    return sample_for(known, validation[0], validation[1], "validation data")
