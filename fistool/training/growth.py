@@ -4,8 +4,6 @@ A split hands a rule's region to two rules, through a falling and a rising sigmo
 the inputs that it needs, and some rule fires however far a row lies from the data.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np

@@ -1,0 +1,194 @@
+"""`fistool train`."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import fistool
+from fistool.cli.common import combined, echo_json, json_option, model_options, read_model
+from fistool.cli.data import data_options, read_dataset
+from fistool.formats.atomic import replacing
+from fistool.model import FIS
+from fistool.model.shapes import CONSEQUENTS
+from fistool.training import generation, tuning
+from fistool.training.fitting import DEFAULT_MAX_RULES
+from fistool.training.network import require_trainable
+from fistool.training.result import Epoch, TrainingResult, parameter_count
+
+_STRUCTURE = ("generate", "consequent", *(name for options in generation.OPTIONS.values() for name in options))
+_TUNING = ("method", "epochs", "error_goal", "step_size", "step_increase", "step_decrease", "freeze")
+_INTERRUPTED = 130
+
+
+def _listed(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    def parse(_: click.Context, __: click.Parameter, text: str | None) -> list[Any] | None:
+        try:
+            return None if text is None else [convert(word) for word in text.replace(",", " ").split()]
+        except ValueError:
+            raise click.BadParameter(f"expected one value, or several with commas between, found {text!r}") from None
+
+    return parse
+
+
+_structure_options = combined(
+    click.option(
+        "--generate", type=click.Choice(list(generation.OPTIONS)), help="Build the rules this way, as MATLAB does."
+    ),
+    click.option("--terms", metavar="N[,N...]", callback=_listed(int), help="Grid: terms per input.  [default: 2]"),
+    click.option("--shape", metavar="NAME[,...]", callback=_listed(str), help="Grid: their shape.  [default: gbellmf]"),
+    click.option(
+        "--radius", metavar="R[,R...]", callback=_listed(float), help="Subtractive: a cluster's reach.  [default: 0.5]"
+    ),
+    click.option("--clusters", type=int, help="FCM: how many rules."),
+    click.option("--consequent", type=click.Choice(CONSEQUENTS), help="What a rule concludes.  [default: linear]"),
+)
+
+_tuning_options = combined(
+    click.option(
+        "--method", type=click.Choice(list(tuning.METHODS)), help="hybrid and backprop are MATLAB's.  [default: lm]"
+    ),
+    click.option("--epochs", type=int, help="The most epochs.  [default: 200 for lm, else 10]"),
+    click.option("--error-goal", type=float, help="Stop at this training RMSE."),
+    click.option("--step-size", type=float, help="MATLAB's methods: the first step.  [default: 0.01]"),
+    click.option("--step-increase", type=float, help="Its rate of growth.  [default: 1.1]"),
+    click.option("--step-decrease", type=float, help="Its rate of decay.  [default: 0.9]"),
+    click.option(
+        "--freeze", multiple=True, metavar="WHAT", help="Keep premises, consequents or VARIABLE[.TERM[.PARAMETER]]."
+    ),
+)
+
+
+def _require_writable(path: Path, sources: list[str | None]) -> None:
+    """Fail now, and not after the training."""
+    if path.exists() and any(source and Path(source).exists() and path.samefile(source) for source in sources):
+        raise click.UsageError(f"{path} holds the data, and would be overwritten: name another file")
+    code = errno.EISDIR if path.is_dir() else errno.EACCES if path.exists() and not os.access(path, os.W_OK) else 0
+    if not code and (path.is_file() or not path.exists()):
+        try:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            code = error.errno or errno.EACCES
+    if code:
+        raise OSError(code, os.strerror(code), str(path))
+
+
+def _write_history(result: TrainingResult, path: Path) -> None:
+    rows = [["" if cell is None or cell != cell else str(cell) for cell in epoch] for epoch in result.history]
+    with replacing(path) as stream:
+        stream.write("".join(",".join(row) + "\n" for row in [list(Epoch._fields), *rows]).encode())
+
+
+def _summary(result: TrainingResult) -> dict[str, Any]:
+    return {
+        "rules": len(result.fis.rules),
+        "parameters": parameter_count(result.fis),
+        **{name: value for name, value in vars(result).items() if name not in ("fis", "history")},
+        "epochs": len(result.history),
+        "history": [epoch._asdict() for epoch in result.history],
+    }
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _train(data: str, start: FIS | None, validation: str | None, options: dict[str, Any]) -> TrainingResult:
+    source = click.get_current_context().get_parameter_source
+    given = [name for name in options if source(name) is ParameterSource.COMMANDLINE]
+    structure, settings = ({name: options[name] for name in given if name in group} for group in (_STRUCTURE, _TUNING))
+    if start and structure:
+        raise click.UsageError(f"--fis gives the rules, so {_flag(next(iter(structure)))} has nothing to build")
+    if "max_rules" in given and (start or structure or settings):
+        other = "--fis" if start else _flag(next(iter(structure | settings)))
+        raise click.UsageError(
+            f"--max-rules bounds the rule base that fistool chooses itself; it does not go with {other}"
+        )
+    if settings and not (start or structure or settings.get("method", "lm") != "lm"):
+        raise click.UsageError(
+            f"{_flag(next(iter(settings)))} is for training given rules: add --fis MODEL or a structure such as"
+            " --terms 3, or leave it out, and fistool chooses the rules and the epochs"
+        )
+    rows = read_dataset(data, options, start)
+    names = {"input_names": rows.input_names, "output_names": rows.target_names, "seed": options["seed"]}
+    checking = None
+    if validation:
+        # A grid of one rule stands for the system to come, so that the columns are matched to the data's by name.
+        like = start or (fistool.generate(rows.X, rows.y, terms=1, **names) if rows.input_names else None)
+        checking = read_dataset(validation, options, like)[:2]
+    if not (start or structure or settings):
+        return fistool.fit(rows.X, rows.y, max_rules=options["max_rules"], validation=checking, **names)
+    if not start:
+        implied = next((name for name, own in generation.OPTIONS.items() if own.keys() & structure.keys()), "grid")
+        start = fistool.generate(rows.X, rows.y, method=structure.pop("generate", implied), **structure, **names)
+    return fistool.train(start, rows.X, rows.y, validation=checking, **settings)
+
+
+@click.command("train")
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="Where to write the .fis.  [default: standard output]")
+@click.option("--fis", metavar="MODEL", help="Tune this Sugeno system.")
+@click.option("--validation", metavar="FILE", help="Rows that choose the best epoch, laid out like DATA.")
+@click.option(
+    "--max-rules", default=DEFAULT_MAX_RULES, show_default=True, help="The most rules that fistool may choose."
+)
+@_structure_options
+@_tuning_options
+@click.option("--seed", default=0, show_default=True, help="For the held-out rows and FCM's start.")
+@click.option("--history", metavar="FILE", type=Path, help="Write each epoch's errors there, as CSV.")
+@data_options
+@model_options
+@json_option
+def command(
+    data: str,
+    output: str | None,
+    fis: str | None,
+    validation: str | None,
+    history: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train a Sugeno system on DATA, a table whose last column is the target.
+
+    With no --fis and no structure options, fistool chooses a small rule base on held-out rows. Ctrl-C keeps the best
+    system so far. Without -o, the .fis goes to standard output and the summary to standard error.
+
+    \b
+    Examples:
+      fistool train data.csv -o model.fis
+      fistool train data.txt --fis start.fis --validation check.txt -o model.fis
+      fistool train data.txt --terms 5 --consequent constant --method hybrid --epochs 40 -o model.fis
+    """
+    target = None if output in (None, "-") else Path(output or "")
+    if [data, fis, validation].count("-") > 1:
+        raise click.UsageError("only one file can come from standard input")
+    if target and target.suffix.lower() in (".c", ".py", ".tex", ".mat"):
+        raise click.UsageError(f"train writes a .fis file, not {target.suffix}; `fistool convert` makes code from that")
+    if target and history and target.resolve() == history.resolve():
+        raise click.UsageError("-o and --history name the same file")
+    for path in filter(None, (target, history)):
+        _require_writable(path, [data, validation, fis if path is history else None])
+    start = read_model(fis, options["encoding"], options["variable"]) if fis else None
+    if start:
+        require_trainable(start)
+
+    result = _train(data, start, validation, options)
+    model = result.fis if start or not target else result.fis.replace(name=" ".join(target.stem.split()))
+    if target:
+        fistool.write(model, target)
+    if history:
+        _write_history(result, history)
+    if as_json:
+        echo_json(_summary(result) | ({"output": str(target)} if target else {"fis": fistool.dumps(model)}))
+    elif target:
+        click.echo(f"{result}\n{'written to':<17}{target}")
+    else:
+        click.echo(fistool.dumps(model).encode(), nl=False)
+        click.echo(str(result), err=True)
+    if result.stop_reason == "interrupted":
+        click.get_current_context().exit(_INTERRUPTED)

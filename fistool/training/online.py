@@ -1,0 +1,122 @@
+"""`OnlineLearner`: recursive least squares on a system's consequents."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from fistool.errors import FistoolError
+from fistool.inference.evaluation import predict
+from fistool.inference.rows import numeric
+from fistool.model import FIS, Array
+from fistool.training.blocks import split
+from fistool.training.descent import MATLAB_RIDGE
+from fistool.training.design import plain_design
+from fistool.training.freezing import Freeze, free_parameters
+from fistool.training.network import Network, Parameters
+from fistool.training.ridge import MAX_EQUATIONS
+from fistool.training.sample import Sample, require_number, sample_for
+
+#: When forgetting has worn the ridge down to this fraction it is renewed, around the estimate of that moment.
+#: Otherwise the covariance of a rule that has stopped firing would grow until it overflowed.
+_WORN = 1e-6
+
+
+class _Recursion:
+    """One output's estimate, as the triangular factor of [design, remainder] for all the rows so far.
+
+    Unlike the covariance, this form loses nothing to rounding on inputs far from 0.
+    """
+
+    def __init__(self, size: int, ridge: float) -> None:
+        self._ridge_rows = math.sqrt(ridge) * np.eye(size, size + 1)
+        self._factor = np.asfortranarray(np.vstack([self._ridge_rows, np.zeros(size + 1)]))
+
+    def add(self, rows: Array, fade: float = 1.0) -> None:
+        self._factor *= fade
+        self._factor = lapack.dtpqrt(0, min(16, len(self._factor)), self._factor, rows, overwrite_a=True)[0]
+
+    def unknowns(self) -> Array:
+        return blas.dtrsv(self._factor[:-1, :-1], self._factor[:-1, -1]) if len(self._ridge_rows) else np.empty(0)
+
+    def renew(self) -> None:
+        if len(self._ridge_rows):
+            self._ridge_rows[:, -1] = self._ridge_rows.diagonal() * self.unknowns()
+            self.add(self._ridge_rows)
+
+
+class OnlineLearner:
+    """Updates a Sugeno system's consequents as rows arrive. Its input terms stay as they are.
+
+    forgetting: each row counts this much less with every row that follows. At 1 the result is the batch solution.
+    ridge: how firmly the system's own consequents are held at first; MATLAB's anfis uses 1e-6.
+    freeze: consequents to keep, named as for `train`.
+    """
+
+    def __init__(
+        self, fis: FIS, *, forgetting: float = 1.0, ridge: float = MATLAB_RIDGE, freeze: Freeze = None
+    ) -> None:
+        self._network = Network(fis)
+        require_number("forgetting", forgetting, 0, 1, above=True)
+        require_number("ridge", ridge, 0, above=True)
+        pairs = zip(self._network.start.consequents, free_parameters(fis, freeze).consequents, strict=True)
+        self._designs = [plain_design(at, own, free) for at, (own, free) in enumerate(pairs)]
+        self._size = max(design.size for design in self._designs)
+        if self._size > MAX_EQUATIONS:
+            raise FistoolError(
+                f"{self._size:,} consequent parameters are past the limit of {MAX_EQUATIONS:,}: use fewer rules"
+            )
+        self._recursions = [_Recursion(design.size, ridge) for design in self._designs]
+        self._fade = math.sqrt(forgetting)
+        self._period = math.ceil(math.log(_WORN) / math.log(forgetting)) if forgetting < 1 else 2**62
+        self._fis: FIS | None = fis
+        #: How many rows it has learnt from.
+        self.rows = 0
+
+    def update(self, X: Any, y: Any) -> "OnlineLearner":
+        """Learn from one row, or from a chunk in order. Data that are refused change nothing."""
+        fis = self._network.fis
+        if not hasattr(X, "columns"):
+            X = _as_rows(X, len(fis.inputs), "X")
+        if not hasattr(y, "columns"):
+            y = _as_rows(y, len(fis.outputs), "y")
+        sample = sample_for(fis, X, y, "data", least=0)
+        while len(sample):
+            self._fis, due = None, self._period - self.rows % self._period
+            for block in split(sample[:due], max(self._size, self._network.width)):
+                self._learn(block)
+            sample = sample[due:]
+        return self
+
+    def _learn(self, block: Sample) -> None:
+        with np.errstate(all="ignore"):
+            mixes = self._network.fire(self._network.start.premises, block).mixes
+        weights = self._fade ** np.arange(len(block) - 1, -1, -1)
+        self.rows += len(block)
+        for design, mix, recursion in zip(self._designs, mixes, self._recursions, strict=True):
+            recursion.add((design.matrix(mix, block) * weights).T, self._fade ** len(block))
+            if self.rows % self._period == 0:
+                recursion.renew()
+
+    @property
+    def fis(self) -> FIS:
+        """The system as it stands."""
+        if self._fis is None:
+            pairs = zip(self._designs, self._recursions, strict=True)
+            consequents = [design.coefficients(recursion.unknowns()) for design, recursion in pairs]
+            self._fis = self._network.system(Parameters(self._network.start.premises, consequents))
+        return self._fis
+
+    def predict(self, X: Any, **options: Any) -> Array:
+        """`fistool.predict` with the system as it stands."""
+        return predict(self.fis, X, **options)
+
+
+def _as_rows(values: Any, width: int, what: str) -> Any:
+    """A lone row as a table of one: by name if it is a dict or a labelled Series."""
+    labelled = hasattr(values, "iloc") and width > 1 and all(isinstance(key, str) for key in values.index)
+    if isinstance(values, dict) or labelled:
+        return {name: np.atleast_1d(value) for name, value in values.items()}
+    array = numeric(values, what)
+    return array.reshape(1, -1) if array.ndim == 0 or (array.ndim == 1 and width > 1) else array
