@@ -10,7 +10,7 @@ from fistool.errors import FormatError, excerpt
 from fistool.formats import data_limits as limits
 from fistool.formats.isolation import parse_apart
 from fistool.formats.mat import read_columns
-from fistool.formats.tables.cells import Cells, Origin, from_columns
+from fistool.formats.tables.cells import Cells, Origin, Row, from_columns
 from fistool.formats.tables.notation import notation_of
 
 
@@ -39,10 +39,9 @@ def workbook_cells(
     return origin, from_columns(texts, np.arange(first, first + len(rows)))
 
 
-def mat_cells(head: bytes, stream: BinaryIO, source: str, variable: str | None) -> tuple[Origin, Cells, int]:
-    """The cells, and the line of their header: 0 for none."""
+def mat_cells(head: bytes, stream: BinaryIO, source: str, variable: str | None) -> tuple[Origin, Cells, Row | None]:
+    """The cells, and the columns' names if there are any."""
     name, names, columns = read_columns(head + stream.read(limits.MAX_MAT_BYTES), source, variable)
     texts = [pa.array(column).cast(pa.string()) for column in columns]
-    lines = np.arange(1, len(texts[0]) + 1)
     origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False)
-    return origin, Cells(texts, lines), 0
+    return origin, Cells(texts, np.arange(1, len(texts[0]) + 1)), names

@@ -58,13 +58,13 @@ class TableReader:
         self.left_out = 0
         self._examples: list[str] = []
         self._separator = None
-        header = settings.header
+        layout = None
         if settings.sheet is not None and not is_workbook(head):
             raise self.origin.error("--sheet picks from a workbook, and this is not one")
         blocks: Iterator[Cells]
         if is_mat_file(head):
-            self.origin, cells, header = mat_cells(head, stream, self.origin.source, settings.variable)
-            blocks, settings = iter([cells]), Settings(decimal=".")
+            self.origin, cells, names = mat_cells(head, stream, self.origin.source, settings.variable)
+            blocks, layout = iter([cells]), Layout(names, 0, [], 0, len(cells.columns), [])
         elif is_workbook(head):
             self.origin, cells = workbook_cells(head, stream, self.origin.source, settings.sheet, settings.decimal)
             blocks = iter([cells])
@@ -75,8 +75,8 @@ class TableReader:
         first = next(blocks, None)
         if not first:
             raise self.origin.error("expected a table, but the file is empty")
-        self._notation = Notation(settings.decimal, grouped=settings.decimal is not None)
-        self._layout: Layout = find_layout(first, self.origin, self._separator == delimited.SPACE, header)
+        self._notation = Notation(".") if layout else Notation(settings.decimal, settings.decimal is not None)
+        self._layout = layout or find_layout(first, self.origin, self._separator == delimited.SPACE, settings.header)
         self._leave_out(first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles)))
         self._blocks = chain([first[self._layout.start :]], blocks)
 

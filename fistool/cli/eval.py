@@ -1,0 +1,176 @@
+"""`fistool eval`."""
+
+import difflib
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+import numpy as np
+
+from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model
+from fistool.cli.data import table_options, table_settings
+from fistool.errors import DataError, FistoolError, counted
+from fistool.formats.atomic import replacing
+from fistool.inference.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
+from fistool.inference.engine import engine_for
+from fistool.inference.rows import Rows, distinct
+from fistool.model import FIS, Array
+from fistool.model.parts import number_text
+
+if TYPE_CHECKING:
+    from fistool.formats.tables.reading import TableReader
+
+_OTHER_FORMATS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".mat", ".fis", ".parquet")
+_TROUBLES = ("missing", "out_of_range", "no_rule")
+#: By a code that has a bit for each trouble.
+_FLAGS = [" ".join(name for bit, name in enumerate(_TROUBLES) if code >> bit & 1) or "ok" for code in range(8)]
+
+
+class _Answers:
+    """The columns that are added to the rows, and a tally of their trouble."""
+
+    def __init__(self, fis: FIS, options: Options, interval: bool, flags: bool) -> None:
+        engine_for(fis, options.samples)  # a system that cannot run is refused before any data are read
+        self.fis, self.options, self.interval, self.flags = fis, options, interval, flags
+        ends = ("", "_left", "_right") if interval else ("",)
+        self.names = [name + end for name in fis.output_names for end in ends] + ["flags"] * flags
+        self.tally = Tally()
+
+    def numbers(self, inputs: Array) -> Array:
+        """(columns, rows)."""
+        values, tally = evaluate_rows(self.fis, Rows(self.fis, inputs), self.options, self.interval)
+        self.tally = self.tally.plus(tally)
+        if self.interval:
+            values = np.concatenate([values.mean(axis=2, keepdims=True), values], axis=2)
+        return values.reshape(len(inputs), len(self.names) - self.flags).T
+
+    def codes(self, inputs: Array) -> np.ndarray:
+        """Each row's position in `_FLAGS`."""
+        codes = np.zeros(len(inputs), dtype=int)
+
+        def store(span: slice, block: Block) -> None:
+            for bit, mask in enumerate((block.missing, block.outside, block.unfired)):
+                if mask is not None:
+                    codes[span] += mask.any(axis=0) * 2**bit
+
+        for_each_block(self.fis, Rows(self.fis, inputs), self.options, store)
+        return codes
+
+
+def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_json: bool) -> None:
+    row = np.array([one_row(answers.fis, words)])
+    try:
+        values = answers.numbers(row)[:, 0].tolist()
+    except RowError as error:
+        raise DataError(error.cause) from None
+    values += [_FLAGS[answers.codes(row)[0]]] if answers.flags else []
+    named = dict(zip(distinct(answers.names), values, strict=True))
+    if as_json:
+        named = {name: each if isinstance(each, str) or math.isfinite(each) else None for name, each in named.items()}
+    lines = (f"{name} = {each if isinstance(each, str) else number_text(each)}" for name, each in named.items())
+    stream.write((json.dumps(named) if as_json else "\n".join(lines)).encode() + b"\n")
+
+
+def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str) -> None:
+    from fistool.formats.tables.selection import input_columns
+    from fistool.formats.tables.writing import ResultWriter
+
+    tables = iter(reader)
+    first = next(tables)
+    columns = input_columns(first, answers.fis, inputs)
+    known = dict(zip(columns, answers.fis.input_names, strict=True))
+    names = first.header or distinct([known.get(at, name) for at, name in enumerate(first.names)])
+    names = distinct(first.names) if first.header and form == "json" else list(names)
+    writer = ResultWriter(stream, form, first, columns, names + distinct(answers.names, names))
+    for table in chain([first], tables):
+        values = table.numbers(columns)
+        try:
+            numbers = answers.numbers(values)
+        except RowError as error:
+            raise table.error(error.cause, error.row) from None
+        writer.write(table, values, numbers, (_FLAGS, answers.codes(values)) if answers.flags else None)
+    writer.close()
+
+
+def _names_table(words: Sequence[str]) -> bool:
+    if len(words) != 1:
+        return False
+    try:
+        float(words[0])
+    except ValueError:
+        return "=" not in words[0] or (len(words[0]) < 250 and Path(words[0]).exists())
+    return False
+
+
+def _is_file(stream: BinaryIO, path: str) -> bool:
+    """Whether writing to `path` would replace the file that is being read."""
+    try:
+        return path != "-" and os.path.samestat(os.fstat(stream.fileno()), Path(path).stat())
+    except OSError:
+        return False
+
+
+def _evaluate_file(
+    answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
+) -> None:
+    from fistool.formats.tables.reading import Settings, TableReader  # one row must not wait for Arrow
+
+    with click.open_file(path, "rb") as source:
+        reader, in_place = TableReader(source, Settings(**table_settings(options))), _is_file(source, output)
+        if in_place and not reader.origin.is_text:
+            raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")
+        form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
+        _write_table(answers, reader, options["inputs"], stream, form)
+        if in_place and reader.left_out:
+            lost = counted(reader.left_out, "row")
+            raise FistoolError(f"{output} would lose the {lost} left out, so it is unchanged: give -o another name")
+
+
+@click.command("eval", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
+@click.argument("model")
+@click.argument("values", nargs=-1, metavar="(NAME=VALUE... | TABLE)")
+@click.option("-o", "--output", default="-", metavar="FILE", help="Write here, all at once; it may be TABLE itself.")
+@json_option
+@click.option("--flags", is_flag=True, help="Add a column that tells each row's trouble.")
+@click.option("--interval", is_flag=True, help="Add the two ends of a type-2 system's interval.")
+@evaluation_options
+@click.option("--threads", type=click.IntRange(1), metavar="COUNT", help="The most threads to evaluate on.")
+@table_options
+@model_options
+def command(
+    model: str, values: tuple[str, ...], output: str, as_json: bool, flags: bool, interval: bool, **options: Any
+) -> None:
+    """Compute MODEL's outputs for one row, or for each row of TABLE: text, a workbook or a MAT-file.
+
+    Columns match inputs by name. The answer is the table as CSV, with the outputs added on the right.
+
+    \b
+    Examples:
+      fistool eval tipper.fis service=2 food=1
+      fistool eval tipper.fis rows.csv -o tips.csv
+      fistool eval tipper.fis visits.xlsx --sheet May --inputs waiter,kitchen --flags
+      cat rows.txt | fistool eval tipper.fis - --json
+    """
+    for word in values:
+        if word.startswith("--"):
+            known = [name for option in command.params for name in option.opts if name.startswith("--")]
+            raise click.NoSuchOption(word, possibilities=difflib.get_close_matches(word, known))
+    if Path(output).suffix.lower() in _OTHER_FORMATS:
+        raise FistoolError(f"{output}: the answer is text, so expected a name that ends in .csv, .tsv or .json")
+    if model == "-" and "-" in values:
+        raise FistoolError("standard input can hold the system or the table, but not both")
+    fis = read_model(model, options["encoding"], options["variable"])
+    chosen = Options(*(options[name] for name in ("out_of_range", "no_rule", "samples", "threads")))
+    answers = _Answers(fis, chosen, interval, flags)
+    with click.open_file("-", "wb") if output == "-" else replacing(output) as stream:
+        if _names_table(values):
+            _evaluate_file(answers, values[0], output, stream, as_json, options)
+        else:
+            _write_row(answers, values, stream, as_json)
+        stream.flush()
+    answers.tally.warn(chosen, "the flags tell which" if flags else "--flags tells which")
