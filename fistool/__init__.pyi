@@ -33,7 +33,10 @@ from .training.conversion import to_sugeno as to_sugeno
 from .training.fitting import fit as fit
 from .training.generation import generate as generate
 from .training.online import OnlineLearner as OnlineLearner
+from .training.result import Epoch as Epoch
+from .training.result import History as History
 from .training.result import TrainingResult as TrainingResult
+from .training.result import parameter_count as parameter_count
 from .training.series import lagged as lagged
 from .training.tuning import train as train
 

@@ -1,6 +1,8 @@
 """Inputs for which no rule gives an output a value."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -23,22 +25,31 @@ def _bits(mask: Mask) -> int:
     return int.from_bytes(np.packbits(mask).tobytes())
 
 
+def _thinnest(values: Array, holds: Mask) -> dict[int, float]:
+    """Values by the set of rules that hold there, without those where the same rules hold and more besides."""
+    first: dict[int, float] = {}
+    for value, row in zip(values.tolist(), holds, strict=True):
+        first.setdefault(_bits(row), value)
+    kept: dict[int, float] = {}
+    for holding in sorted(first, key=int.bit_count):
+        if not any(fewer & holding == fewer for fewer in kept):
+            kept[holding] = first[holding]
+    return kept
+
+
 def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
     """A row at which none of the counted rules fires. Chooses one input at a time, keeping the AND rules left."""
     choices = []
     for values, holds in zip(probe.values, probe.holds, strict=True):
         # One clause is enough to fire an OR rule, so a gap can only lie where none holds.
         free = ~(holds & (counted & probe.is_or)).any(axis=1)
-        first: dict[int, float] = {}
-        for value, row in zip(values[free].tolist(), holds[free], strict=True):
-            first.setdefault(_bits(row), value)
-        choices.append(first)
+        choices.append(_thinnest(values[free], holds[free] & (counted & ~probe.is_or)))
     if not all(choices):
         return None
     # unconditional[k]: the rules that hold whatever inputs k and later are
     unconditional = [-1]
-    for first in reversed(choices):
-        unconditional.insert(0, np.bitwise_and.reduce(np.array([unconditional[0], *first], dtype=object)))
+    for holdings in reversed(choices):
+        unconditional.insert(0, reduce(and_, holdings, unconditional[0]))
 
     pending: list[tuple[int, list[float]]] = [(_bits(counted & ~probe.is_or), [])]
     seen, steps = set(), 0

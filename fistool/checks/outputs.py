@@ -61,7 +61,8 @@ def reach(probe: Probe, rows: Array, outputs: Array, rng: np.random.Generator) -
             continue
         least, greatest = (_extreme(probe, rows, outputs[:, at], at, sign, rng) for sign in (-1, 1))
         low, high = variable.range
-        message = f"{excerpt(variable.name)} reaches about {least:.4g} to {greatest:.4g}, and its range is {low:g} to {high:g}"
+        name = excerpt(variable.name)
+        message = f"{name} reaches about {least:.4g} to {greatest:.4g}, and its range is {low:g} to {high:g}"
         if max(abs(least - low), abs(greatest - high)) > (high - low) / 100:
             message += f": {_reason(probe.fis)}"
         yield Finding("note", "output-reach", message, interval=(least, greatest))

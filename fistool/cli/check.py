@@ -10,6 +10,8 @@ from fistool.checks import SEVERITIES, Finding, check
 from fistool.cli.common import echo_json, json_option, model_options, read_model
 from fistool.errors import FistoolError, FistoolWarning, counted
 
+_MOST_OF_A_KIND = 20
+
 
 def _findings(model: str, encoding: str | None, variable: str | None) -> list[Finding]:
     try:
@@ -21,6 +23,17 @@ def _findings(model: str, encoding: str | None, variable: str | None) -> list[Fi
         return [Finding("error", "unreadable", cause)]
     ours = [str(remark.message) for remark in remarks if remark.category is FistoolWarning]
     return [*(Finding("warning", "file", text.removeprefix(model).lstrip(",: ")) for text in ours), *check(fis)]
+
+
+def _echo(model: str, findings: list[Finding]) -> None:
+    seen: Counter[str] = Counter()
+    for finding in findings:
+        seen[finding.kind] += 1
+        if seen[finding.kind] <= _MOST_OF_A_KIND:
+            click.echo(f"{model}: {finding}")
+    for kind, count in seen.items():
+        if count > _MOST_OF_A_KIND:
+            click.echo(f"{model}: and {count - _MOST_OF_A_KIND:,} more [{kind}]; --json lists them all")
 
 
 @click.command("check")
@@ -51,8 +64,7 @@ def command(models: tuple[str, ...], fail_on: str, encoding: str | None, variabl
         if as_json:
             report.append({"file": model, "findings": [dataclasses.asdict(finding) for finding in findings]})
         else:
-            for finding in findings:
-                click.echo(f"{model}: {finding}")
+            _echo(model, findings)
     if as_json:
         echo_json(report)
     else:

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -52,6 +53,8 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "/": operator.truediv,
     "^": math.pow,
 }
+
+_RULE_START = re.compile(r"\n[^\S\n]*+[-\d]")
 
 _WORDING = {
     **dict.fromkeys(["_PREAMBLE", "SYSTEM"], "the [System] section of a MATLAB .fis file"),
@@ -148,6 +151,11 @@ def parse(text: str, source: str | None = None) -> list[Section]:
     """The [System] section, the variables in order, then [Rules]."""
     require_size(len(text), source)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
-    if text.count("\n") > limits.MAX_FIS_LINES:
-        raise FormatError(f"this is past the limit of {limits.MAX_FIS_LINES:,} lines for a .fis file", source)
+    # Counted before parsing, so that the refusal is quick.
+    for what, count, limit in (
+        ("lines", text.count("\n"), limits.MAX_FIS_LINES),
+        ("rules", len(_RULE_START.findall(text)), limits.MAX_RULES),
+    ):
+        if count > limit:
+            raise FormatError(f"{count:,} {what} is past the limit of {limit:,} {what} for a .fis file", source)
     return _parser().parse(text, source)

@@ -109,7 +109,7 @@ def _evaluate_block(fis: FIS, engine: Engine, columns: Array, start: int, option
     return Block(values, missing, outside, unfired)
 
 
-def _default_threads() -> int:
+def default_threads() -> int:
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(available, _MOST_DEFAULT_THREADS)
 
@@ -130,7 +130,7 @@ def for_each_block(fis: FIS, rows: Rows, options: Options, store: Callable[[slic
     threads = 1
     if rows.count * engine.width >= _THREADED_CELLS:
         # The user's own functions may not be safe on threads.
-        threads = options.threads or (1 if fis.functions else _default_threads())
+        threads = options.threads or (1 if fis.functions else default_threads())
     if rows.count <= engine.block_rows and threads == 1:
         return work(slice(0, rows.count)) if rows.count else Tally()
     blocks = spans(rows.count, -(-rows.count // (engine.block_rows * threads)) * threads)

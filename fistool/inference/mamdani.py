@@ -92,7 +92,7 @@ class Aggregator:
             span, curve = self._sets[at]
             self._imply(curve, levels[at], out=aggregate[span])
         aggregate[self._between] = 0
-        rest = self._rest[levels.any(axis=1)[self._rest]] if self._built_in else self._rest
+        rest = self._rest[np.logical_or.reduce(levels, axis=1)[self._rest]] if self._built_in else self._rest
         implied = aligned(self._longest, nodes.shape[1])
         for at in rest.tolist():
             span, curve = self._sets[at]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from fistool import limits
 from fistool.errors import FistoolError, ModelError, excerpt
 from fistool.model.parts import Connective, Rule, Variable, clause, number_text
 
@@ -22,6 +23,8 @@ def as_rules(rules: Any, inputs: Sequence[Variable], outputs: Sequence[Variable]
     items: list[Any] = []
     for item in rules:
         items += filter(str.strip, item.splitlines()) if isinstance(item, str) else [item]
+    if len(items) > limits.MAX_RULES:
+        raise ModelError(f"{len(items):,} rules is past the limit of {limits.MAX_RULES:,}")
     if all(isinstance(item, Rule) for item in items):
         return tuple(items)
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from fistool import limits
 from fistool.errors import ModelError, counted, excerpt, listing, suggestion
 from fistool.model.operators import (
     MAMDANI_DEFUZZIFIERS,
@@ -39,8 +38,6 @@ def validate(fis: "FIS") -> None:
             raise ModelError(f"expected at least one {side[:-1]}, found none", (side,))
         for at, variable in enumerate(getattr(fis, side)):
             _validate_terms(fis, variable, side, at)
-    if len(fis.rules) > limits.MAX_RULES:
-        raise ModelError(f"{len(fis.rules):,} rules is past the limit of {limits.MAX_RULES:,}")
     _validate_indices(fis, [rule.antecedent for rule in fis.rules], fis.inputs, "input")
     _validate_indices(fis, [rule.consequent for rule in fis.rules], fis.outputs, "output")
 

@@ -1,0 +1,85 @@
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+
+import fistool
+from fistool import FistoolError, Rule, Term, Variable
+
+
+def test_a_system_is_a_value(tipper):
+    fistool.evaluate(tipper, [2, 1])
+    copy = pickle.loads(pickle.dumps(tipper))
+    assert copy == tipper
+    assert hash(copy) == hash(tipper)
+    assert eval(repr(tipper), {name: getattr(fistool, name) for name in ("FIS", "Variable", "Term", "Rule")}) == tipper
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        tipper.name = "other"
+
+
+def test_parts_take_arrays_and_lists():
+    assert Term("a", "trimf", np.array([0, 1, 2])) == Term("a", "trimf", [0.0, 1, 2])
+    assert Rule(np.array([1.0, -2.0]), [3], 1, "or") == Rule((1, -2), (3,), 1.0, 2)
+
+
+def test_edits_give_a_new_system(tipper):
+    edited = tipper.with_term("service", "poor", params=[2, 0]).replace(defuzz_method="mom")
+    assert (edited.inputs[0].terms[0].params, edited.defuzz_method) == ((2, 0), "mom")
+    assert tipper.inputs[0].terms[0].params == (1.5, 0)
+    assert tipper.with_term(3, 2, name="fair").outputs[0].terms[1].name == "fair"
+    assert tipper.with_variable("TIP", range=(0, 40)).outputs[0].range == (0, 40)
+    assert tipper.with_rules([tipper.rules[1], "food==rancid => tip=cheap"]).rules[1] == Rule((0, 1), 1)
+
+
+def test_sugeno_ignores_implication_and_aggregation(tipper):
+    fis = fistool.sugeno(tipper.inputs, [Variable("y", (0, 1))], imp_method="min", agg_method="max")
+    assert (fis.and_method, fis.or_method, fis.imp_method, fis.agg_method) == ("prod", "probor", "prod", "sum")
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda _: Term("t", "trimf", [3, 2, 1]), r"'t'.*a <= b <= c.*\[3 2 1\]"),
+        (lambda _: Term("t", "gaussmf", [0, 1]), "sigma not 0"),
+        (lambda _: Term("t", "gbellmf", [1, 2]), r"3 parameters \[a b c\]"),
+        (lambda _: Term("t", "trimf", [0, np.nan, 1]), "finite"),
+        (lambda _: Term("t", "trimf", "012"), "finite numbers"),
+        (lambda _: Term("t", "trimf", [0, 1, 2], 1.5), "lower scale"),
+        (lambda _: Term("two\nlines", "trimf", [0, 1, 2]), "one line"),
+        (lambda _: Variable("v", (1, 0)), "low <= high"),
+        (lambda _: Variable("v", (0, 1), ["low"]), "list of Term"),
+        (lambda _: Rule((1,), (1,), 1.5), "weight"),
+        (lambda _: Rule((1,), (1,), 1, 3), "connective"),
+        (lambda _: Rule((0.5,), (1,)), "term's number"),
+        (lambda fis: fis.replace(defuzz_method="centriod"), "did you mean 'centroid'"),
+        (lambda fis: fis.replace(defuzz="mom"), "did you mean 'defuzz_method'"),
+        (lambda fis: fis.replace(and_method="max"), "and_method"),
+        (lambda fis: fis.replace(type="sugeno"), "wtaver"),
+        (lambda fis: fis.replace(inputs=[], rules=[]), "at least one input"),
+        (lambda fis: fis.replace(type_reduction="ekm"), "lower scale"),
+        (lambda fis: fis.with_term("service", "poor", shape="gausmf"), "did you mean 'gaussmf'"),
+        (lambda fis: fis.with_term("service", "pour", name="x"), "did you mean 'poor'"),
+        (lambda fis: fis.with_rules([Rule((1, 3), 1)]), "rule 1 names term 3 of input 'food', which has 2"),
+        (lambda fis: fis.with_rules([Rule((1,), 1)]), "expected 2 input"),
+        (lambda fis: fis.with_functions(mine=abs), "names no function 'mine'"),
+        (lambda fis: fistool.mamdani(fis.inputs, fis.outputs, defuz_method="mom"), "did you mean"),
+        (lambda _: fistool.evaluate("tipper.fis", [1, 2]), "fistool.read"),
+    ],
+)
+def test_mistakes_are_named(tipper, build, message):
+    with pytest.raises(FistoolError, match=message):
+        build(tipper)
+
+
+def test_printing_gives_words(tipper):
+    text = str(tipper)
+    assert "Mamdani system with 2 inputs, 1 output and 3 rules" in text
+    assert "gaussmf [1.5 0]" in text
+    assert "1. if service is poor or food is rancid then tip is cheap" in text
+
+
+def test_notebook_display_keeps_names_as_text(tipper):
+    html = tipper.replace(name="<script>").with_term(1, 1, name="<b>")._repr_html_()
+    assert "<script>" not in html
+    assert "&lt;b&gt;" in html

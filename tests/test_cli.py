@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from fistool.cli import main
+
+
+def test_info(cli, tipper_file):
+    assert "2. if service is good then tip is average" in cli("info", tipper_file).stdout
+    data = json.loads(cli("info", "-", "--json", stdin=tipper_file.read_bytes()).stdout)
+    assert data["inputs"][0]["terms"][0]["params"] == [1.5, 0]
+    assert (data["rules"][0]["antecedent"], data["rules"][0]["connective"]) == ([1, 1], 2)
+
+
+def test_explain(cli, tipper_file):
+    assert "tip = 7.01688" in cli("explain", tipper_file, "Food=1", "service=2").stdout
+    data = json.loads(cli("explain", tipper_file, "4", "5", "--json").stdout)
+    assert data["rules"][0]["number"] == 2
+    assert data["outputs"][0]["value"] == pytest.approx(14.458472464309)
+
+
+def test_warnings_go_to_standard_error(cli, tipper_file):
+    result = cli("explain", tipper_file, "-1", "5")
+    assert result.stderr.startswith("Warning: of 1 row, 1 had an input outside")
+    assert "Warning" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("service=2", "a value for 'food'"),
+        ("service=2 fod=1", "did you mean 'food'"),
+        ("service=2 food=7,5", "write a decimal as 7.5"),
+        ("service=2 service=3 food=1", "more than once"),
+        ("service=2 1", "NAME=VALUE"),
+        ("1", "expected 2 values"),
+        ("1 nan", "missing"),
+        ("1 2 --no-rule never", "midpoint, nan, error or a number"),
+    ],
+)
+def test_a_mistake_is_one_message(cli, tipper_file, words, message):
+    result = cli("explain", tipper_file, *words.split())
+    assert result.exit_code
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_missing_files_and_commands(cli):
+    assert cli("info", "absent.fis").stderr == "Error: absent.fis: No such file or directory\n"
+    assert "did you mean 'eval'" in cli("evl").stderr
+
+
+@pytest.mark.parametrize("name", main.list_commands(None))
+def test_every_command_has_an_example(cli, name):
+    assert f"  fistool {name}" in cli(name, "--help").stdout
+    assert f"\n  {name} " in cli("--help").stdout
+
+
+def test_one_row_loads_no_heavy_library(tipper_file):
+    words = [sys.executable, "-X", "importtime", "-m", "fistool", "eval", tipper_file, "service=2", "food=1"]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "7.01687914312" in result.stdout
+    assert not loaded & {"pandas", "pyarrow", "numba", "sklearn", "matplotlib", "nicegui"}

@@ -1,0 +1,73 @@
+"""The manual's code and the examples run as they stand."""
+
+import re
+import runpy
+import shlex
+import shutil
+import socket
+import sys
+
+import numpy as np
+import pytest
+
+import fistool
+from fistool import limits
+from tests.systems import ROOT, tipper
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, scratch, cli):
+    text, namespace = page.read_text(encoding="utf-8"), {}
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for language, code in BLOCK.findall(text):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            if line.startswith("fistool ") and not line.startswith("fistool designer"):
+                result = cli(*shlex.split(line, comments=True)[1:])
+                assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+@pytest.mark.parametrize(
+    "name", sorted(path.name for path in (ROOT / "examples").glob("*.py") if path.name != "dask_raster.py")
+)
+def test_example_runs(name, scratch, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name])
+    monkeypatch.syspath_prepend(scratch / "examples")
+    runpy.run_path(f"examples/{name}", run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_dask_example_gives_matlabs_numbers_on_loopback():
+    da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
+    from examples import dask_raster
+
+    service, food = (da.from_array(np.tile(row, (6, 2)), chunks=4) for row in ([2, 4, np.nan], [1, 5, 8]))
+    with dask_raster.local_cluster() as cluster, distributed.Client(cluster):
+        tips = dask_raster.tip_raster(tipper(), service, food).compute()
+        listening = [each for each in cluster.scheduler.http_server._sockets.values() if each.family == socket.AF_INET]
+        assert cluster.scheduler_address.startswith("tcp://127.0.0.1:")
+        assert {each.getsockname()[0] for each in listening} == {"127.0.0.1"}
+    np.testing.assert_allclose(tips, np.tile([7.016879143127, 14.458472464309, np.nan], (6, 2)))
+
+
+def test_every_limit_and_public_name_is_documented():
+    stated, reference = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("limits.md", "api.md"))
+    assert [name for name in vars(limits) if name.isupper() and name not in stated] == []
+    assert [name for name in fistool.__all__ if not re.search(rf"`(fistool\.)?{name}\b", reference)] == []
+    assert all(getattr(fistool, name) for name in fistool.__all__)
