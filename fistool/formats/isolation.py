@@ -15,8 +15,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from fistool import limits
 from fistool.errors import FistoolError, FormatError, excerpt
-from fistool.formats import data_limits as limits
 
 _START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from fistool.formats.isolation import serve; serve()"
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt
-from fistool.formats import data_limits as limits
 from fistool.formats.conventions import saved_system, saved_term
 from fistool.formats.isolation import parse_apart
 from fistool.model import FIS, Array, Rule, Term, Variable

@@ -11,8 +11,8 @@ import matio
 import numpy as np
 import pandas as pd
 
+from fistool import limits
 from fistool.errors import FormatError, counted, excerpt, listing, suggestion
-from fistool.formats import data_limits as limits
 
 _DEEPEST = 8
 _SYNONYMS = {

@@ -7,8 +7,8 @@ from typing import Any
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from fistool import limits
 from fistool.errors import FormatError, excerpt, listing, suggestion
-from fistool.formats import data_limits as limits
 
 
 def _cell(value: Any) -> str | float:

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fistool import limits
 from fistool.errors import FormatError, excerpt
-from fistool.formats import data_limits as limits
 from fistool.formats.isolation import parse_apart
 from fistool.formats.mat import read_columns
 from fistool.formats.tables.cells import Cells, Origin, Row, from_columns

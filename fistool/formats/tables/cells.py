@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fistool import limits
 from fistool.errors import FormatError
-from fistool.formats import data_limits as limits
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]

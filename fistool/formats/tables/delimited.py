@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fistool import limits
 from fistool.errors import excerpt
-from fistool.formats import data_limits as limits
 from fistool.formats.decoding import decode, guess_encoding
 from fistool.formats.tables.cells import Cells, Origin, Row, from_columns, from_rows
 from fistool.formats.tables.notation import is_number
@@ -49,15 +49,17 @@ def _decoded(head: bytes, stream: BinaryIO, encoding: str | None, origin: Origin
 
 
 def _whole_lines(pieces: Iterator[str], origin: Origin) -> Iterator[str]:
-    rest = ""
-    for piece in pieces:
-        lines, end, rest = (rest + piece).rpartition("\n")
+    """The text cut at line ends. A last line that has no end stays with its block."""
+    lines = rest = ""
+    for piece in filter(None, pieces):
+        head, end, rest = (rest + piece).rpartition("\n")
         if len(rest) > limits.MAX_TABLE_LINE:
             raise origin.error(f"found a line of more than {limits.MAX_TABLE_LINE:,} characters, which is the limit")
-        if end:
-            yield lines + end
-    if rest:
-        yield rest + "\n"
+        if len(lines) > BLOCK_BYTES // 2 and end:
+            yield lines
+            lines = ""
+        lines += head + end
+    yield lines + rest + "\n" * bool(rest)
 
 
 def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:

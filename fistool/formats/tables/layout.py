@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -17,7 +18,7 @@ _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
 _COMMENT = r"[#%].*"
 _SHEET_ERROR = r"#[a-z/0]+[!?]|#n/a"
-_TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|suma|soma|somme|totale|totaal|toplam|jumlah|итого|всего|合计|总计|合計):?"
+_TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|suma|somme|totale|toplam|jumlah|итого|всего|合计|合計):?"
 _MEAN = r"(?:mean|average|avg):?"
 _is_unit = re.compile(r"[(\[].*[)\]]|-|.{0,3}[%°/²³].{0,3}|[kmcµ]?(?:g|m|s|l|Pa|W|V|Hz)|min|h|units?|EUR|USD").fullmatch
 #: A mistyped number, a date or a time has digits and hardly any letters.
@@ -84,10 +85,9 @@ def _numbered_header(rows: list[Row], line: int, origin: Origin) -> bool:
     first, rest = rows[0], rows[1:]
     if not first[0] and _counts_rows(first[1:]) and _counts_rows([row[0] for row in rest]):
         return True
-    if len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2:
-        if all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(first) - 1 for row in rest):
-            cause = f"0, 1, 2 may be names or data: give --header {line} for names or --header 0 for data"
-            raise origin.error(cause, line)
+    fractions = all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(first) - 1 for row in rest)
+    if len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2 and fractions:
+        raise origin.error(f"0, 1, 2 may be names or data: give --header {line} for names or --header 0 for data", line)
     return False
 
 
@@ -106,8 +106,8 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None) 
     numeric = _numeric_columns(list(body.values()))
     used = [at for at, column in enumerate(cells.columns) if filled(column).any()]
 
-    def count(row: Row, test: object) -> int:
-        return sum(1 for at in numeric if at < len(row) and test(row[at]))  # type: ignore[operator]
+    def count(row: Row, test: Callable[[str], object]) -> int:
+        return sum(1 for at in numeric if at < len(row) and test(row[at]))
 
     # The data have surely begun at the first row that has as many numbers as most rows.
     numbers = {at: count(row, is_meant_as_number) for at, row in body.items()}

@@ -9,18 +9,19 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from fistool import limits
 from fistool.errors import FistoolError, FormatError, counted, excerpt, require_choice, warn
-from fistool.formats import data_limits as limits
 from fistool.formats.atomic import PathLike
 from fistool.formats.files import is_mat_file
 from fistool.formats.tables import delimited
 from fistool.formats.tables.binary import is_workbook, mat_cells, workbook_cells
-from fistool.formats.tables.cells import Cells, Origin, joined
+from fistool.formats.tables.cells import Cells, Origin, joined, matching
 from fistool.formats.tables.layout import Layout, comments, find_layout, footer_rows, rectangle, total_rows
 from fistool.formats.tables.notation import Notation, notation_of
 from fistool.formats.tables.table import Table
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": delimited.SPACE, "comma": ",", "semicolon": ";"}
+_PLAIN_COMMENT = r"[#%](?:[^0-9].*)?"
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ class TableReader:
         if not isinstance(head, bytes):
             raise FormatError(f"expected a path or a binary file, found {excerpt(stream)}")
         self.origin = Origin(str(getattr(stream, "name", "the file")))
-        #: How many rows were titles, comments, notes or totals, and the first few of them as a message shows them.
+        #: How many rows were titles, comments, notes or totals.
         self.left_out = 0
+        # Those that the user is told of, and the first few as the message shows them.
+        self._doubtful = 0
         self._examples: list[str] = []
         self._separator = None
         layout = None
@@ -82,6 +85,8 @@ class TableReader:
 
     def _leave_out(self, cells: Cells) -> None:
         self.left_out += len(cells)
+        cells = cells.where(~matching(cells.columns[0], _PLAIN_COMMENT))
+        self._doubtful += len(cells)
         for line, row in zip(cells.lines, cells[: 4 - len(self._examples)].rows(), strict=False):
             self._examples.append(f"{self.origin.row(line)} ({excerpt(' '.join(filter(None, row)), 40)})")
 
@@ -109,10 +114,10 @@ class TableReader:
         if is_last:
             numeric = [at - self._layout.left for at in self._layout.numeric]
             cells = self._without_last(cells, total_rows(cells, numeric, self._notation))
-            if self.left_out:
-                examples = ", ".join(self._examples) + (", ..." if self.left_out > len(self._examples) else "")
-                kinds = "titles, units, comments or totals"
-                warn(f"{self.origin.source}: left out {counted(self.left_out, 'row')} as {kinds}: {examples}")
+            if self._doubtful:
+                examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
+                rows = counted(self._doubtful, "row")
+                warn(f"{self.origin.source}: left out {rows} as titles, units, notes or totals: {examples}")
         return replace(table, cells=cells, notation=self._notation)
 
     def __iter__(self) -> Iterator[Table]:
