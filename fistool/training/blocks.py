@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
-from fistool.inference.batch import _default_threads
+from fistool.inference.batch import default_threads
 from fistool.training.sample import Sample
 
 _BLOCK_CELLS = 2**19
@@ -34,7 +34,7 @@ def summed(work: Callable[[Sample], list[Any]], blocks: Sequence[Sample]) -> lis
 
     if len(blocks) == 1:
         return quietly(blocks[0])
-    with ThreadPoolExecutor(_default_threads()) as pool:
+    with ThreadPoolExecutor(default_threads()) as pool:
         try:
             parts = pool.map(quietly, blocks)
             totals = next(parts)

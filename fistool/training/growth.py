@@ -26,10 +26,10 @@ _QUANTILES = (0.2, 0.5, 0.8)
 #: A new sigmoid's slope, per standard deviation of the input within the rule.
 _STEEPNESS = 2.0
 #: Splits are sought on so many rows and inputs at most.
-_SHARE, _PATIENCE, _PROGRESS = False, 3, 5e-3
 _SEARCH_ROWS = 3000
 _SEARCH_INPUTS = 16
-_EPOCHS = 20
+_EPOCHS, _PROGRESS, _PATIENCE = 20, 5e-3, 3
+_WORDS = ("low", "mid", "high")
 
 
 def ridge_regression(sample: Sample) -> Array:
@@ -49,17 +49,17 @@ def ridge_regression(sample: Sample) -> Array:
     return np.array(coefficients) + means * standard[-1]
 
 
+def _word(params: tuple[float, ...]) -> int:
+    return 1 if len(params) == 4 else 2 if params[0] > 0 else 0
+
+
 def _system(sample: Sample, regions: list[Region], coefficients: Array | None = None) -> FIS:
     terms, antecedents = [], np.zeros((len(regions), len(sample.inputs)), dtype=int)
     for at, (low, high) in enumerate(bounds(sample.inputs)):
         users = [rule for rule, region in enumerate(regions) if at in region]
-        own = [regions[rule][at] for rule in users]
-        if _SHARE:
-            own = list(dict.fromkeys(own))
-            antecedents[users, at] = [own.index(regions[rule][at]) + 1 for rule in users]
-        else:
-            antecedents[users, at] = np.arange(len(users)) + 1
-        names = distinct(["mid" if len(params) == 4 else "high" if params[0] > 0 else "low" for params in own])
+        own = sorted({regions[rule][at] for rule in users}, key=lambda params: (_word(params), params[1]))
+        antecedents[users, at] = [own.index(regions[rule][at]) + 1 for rule in users]
+        names = distinct([_WORDS[_word(params)] for params in own])
         shaped = [Term(name, "psigmf" if len(p) == 4 else "sigmf", p) for name, p in zip(names, own, strict=True)]
         # MATLAB wants a term on every input, and a clause in every rule.
         terms.append(shaped or [Term("any", "gbellmf", (2 * (high - low), 2, (low + high) / 2))])
@@ -154,7 +154,7 @@ def linear_system(sample: Sample) -> FIS:
 def tuned(regions: list[Region], sample: Sample, epochs: int = _EPOCHS) -> FIS:
     network = Network(_system(sample, regions))
     marquardt = Marquardt(network, sample, free_parameters(network.fis))
-    state = run(marquardt.steps(_PATIENCE, _PROGRESS), marquardt.start(), epochs)
+    state = run(marquardt.descent(progress=_PROGRESS, patience=_PATIENCE), marquardt.start(), epochs)
     if state.stop_reason == "interrupted":
         raise KeyboardInterrupt
     return network.system(state.best.model)

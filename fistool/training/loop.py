@@ -62,7 +62,7 @@ def run(
     callback: Callback | None = None,
     validate: Callable[[Model], float] | None = None,
 ) -> Run[Model]:
-    """Take steps until there is a reason to stop. `validate` gives a model's validation error, which is then its score."""
+    """Take steps until there is a reason to stop. `validate` gives the validation error, which is then the score."""
     if callback is not None and not callable(callback):
         raise FistoolError(f"callback: expected a function of an Epoch, found {excerpt(callback)}")
 
@@ -72,7 +72,7 @@ def run(
         error = validate(step.model)
         return step._replace(score=error, validation_rmse=error)
 
-    state = Run(scored(start) if start.score < math.inf else start)
+    state = Run(scored(start) if start.train_rmse < math.inf else start)
     bar = tqdm(total=epochs, unit="epoch", leave=False, disable=None if progress is None else not progress)
     try:
         for number in range(1, epochs + 1):

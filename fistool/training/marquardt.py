@@ -1,7 +1,7 @@
 """The default method: Levenberg-Marquardt on the premises, with the consequents solved inside.
 
 It minimises the squared error plus the penalties of `prior` and a pull on the premises toward their start. Each epoch
-is scored by generalised cross-validation, which estimates the error on new rows without holding any out.
+is scored by the leave-one-out error of the linearised model, which needs no rows to be held out.
 """
 
 from collections.abc import Generator
@@ -17,7 +17,7 @@ from fistool.training.loop import Step, StopReason
 from fistool.training.network import Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.prior import Prior
-from fistool.training.ridge import MAX_EQUATIONS, ByRows, Cholesky, Equations, Regression, Solution
+from fistool.training.ridge import MAX_EQUATIONS, ByRows, Cholesky, Regression, Solution
 from fistool.training.sample import Sample, target_units
 
 #: How far a premise is expected to move, in its `Coordinates`, and the most that it moves in an epoch.
@@ -25,10 +25,10 @@ _EXPECTED_MOVE = 0.5
 _LONGEST_MOVE = 1.0
 #: A premise bends the model to the noise more than a linear parameter does, and counts for this many.
 _PREMISE_COST = 1.5
-#: Training ends after this many epochs that have not cut the score by this fraction.
-_PATIENCE = 8
-_PROGRESS = 2e-3
 _TRIALS = 12
+#: In the bold phase, the noise is taken to be this fraction of the error.
+_BOLD = 1e-3
+_LOO = 1.0
 
 
 class _Curvature(NamedTuple):
@@ -37,14 +37,27 @@ class _Curvature(NamedTuple):
     matrix: Array
     root: Array | None = None
 
-    def solve(self, gradient: Array, damping: float) -> Array:
+    def solve(self, vectors: Array, damping: float) -> Array:
         factor = Cholesky(self.matrix, damping)
         if self.root is None:
-            return factor.solve(gradient)
-        return (gradient - self.root @ factor.solve(gradient @ self.root)) / damping
+            return factor.solve(vectors)
+        return (vectors - self.root @ factor.solve(self.root.T @ vectors)) / damping
 
     def freedom(self, damping: float) -> float:
         return max(0.0, len(self.matrix) - damping * Cholesky(self.matrix, damping).inverse_diagonal().sum())
+
+
+class _Linearised(NamedTuple):
+    """The problem near one set of parameters, with errors in the targets' standard deviations."""
+
+    #: The mean for each output.
+    squared_errors: Array
+    downhill: Array
+    #: What is left of it once the consequents have absorbed what they can.
+    curvature: _Curvature
+    #: For each output, if the rows make one block: their errors, their leverage through the consequents, and the
+    #: part of the Jacobian that the consequents cannot absorb.
+    rows: list[tuple[Array, Array, Array]]
 
 
 class Marquardt:
@@ -59,97 +72,134 @@ class Marquardt:
                 f"{count:,} input term parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm':"
                 " use fewer rules, freeze some terms, or use fistool.fit, which chooses a small rule base"
             )
-
-    def _score(self, squared_errors: Array, freedom: Array) -> float:
-        """The error to expect on new rows, in the targets' standard deviations."""
-        spare = np.maximum(1 - freedom / self._rows, 0.5 / self._rows)
-        return float(np.sqrt(np.mean(squared_errors / (self._units * spare) ** 2)))
+        self._premises = network.start.premises
+        self._equations, self._faint = self._regression.equations(self._premises)
+        self._damping = self._last_move = self._premise_freedom = 0.0
+        #: The sum of 1 / damping. Damped steps explore only what a ridge of 1 / this would leave free.
+        self._travel = 0.0
+        self._least_score = np.inf
 
     def start(self) -> Step[Parameters]:
-        """The starting system as a candidate. Its error is taken at face value, unless it was solved on these rows."""
-        parameters = self._network.start
-        errors = self._network.squared_errors(parameters, self._regression.blocks)
-        freedom = np.array([prior.design.size * prior.is_solved for prior in self._priors])
-        score = self._score(errors, freedom) if freedom.max() < self._rows else np.inf
-        return Step(parameters, float(np.sqrt(errors.mean())), score)
+        """The starting system as a candidate, with its error at face value unless it was solved on these rows."""
+        errors = self._network.squared_errors(self._network.start, self._regression.blocks)
+        score = np.sqrt(np.mean(errors / self._units**2))
+        if any(prior.is_solved and (score > 1e-12 or prior.design.size >= self._rows) for prior in self._priors):
+            score = np.inf
+        return Step(self._network.start, float(np.sqrt(errors.mean())), score)
 
-    def _linearise(
-        self, parameters: Parameters, equations: list[Equations], solutions: list[Solution]
-    ) -> tuple[Array, Array, _Curvature]:
-        """Each output's mean squared error, the way downhill, and the curvature that the consequents cannot absorb."""
-        network, slots = self._network, self._coordinates.slots
-        scales = self._coordinates.slopes(parameters.premises)
+    def steps(self) -> Generator[Step[Parameters], None, StopReason]:
+        """A careful descent; then, if much is unexplained and the rows are few, a bold one and a careful one again.
+
+        Rules that start far from fitting leave errors that look like noise, and care alone would never move them.
+        """
+        reason = yield from self.descent()
+        size = max(prior.design.size for prior in self._priors) + len(self._coordinates.slots)
+        if len(self._coordinates.slots) and size < self._rows < 100 * size and self._least_score > 0.01:
+            careful = self._least_score
+            reason = yield from self.descent(_BOLD, 0.01)
+            if self._least_score < careful:
+                reason = yield from self.descent()
+        return reason
+
+    def descent(
+        self, caution: float = 1.0, progress: float = 2e-3, patience: int = 8
+    ) -> Generator[Step[Parameters], None, StopReason]:
+        """Epochs, until `patience` of them have not cut the score by the fraction `progress`."""
+        scores: list[float] = []
+        self._damping = 0.0
+        while True:
+            pairs = list(zip(self._priors, self._equations, strict=True))
+            solved = [prior.solve(each, 1 if scores else 20, self._premise_freedom, caution) for prior, each in pairs]
+            solutions, freedom = [each for each, _ in solved], np.array([count for _, count in solved])
+            consequents = [prior.design.coefficients(own.unknowns) for (prior, _), own in zip(pairs, solutions, strict=True)]
+            parameters = Parameters(self._premises, consequents)
+            local = self._linearise(parameters, solutions)
+
+            spare = np.maximum(1 - (freedom + self._premise_freedom) / self._rows, 0.02)
+            pull = max(caution * float(np.mean(local.squared_errors / spare)), 1e-16) / _EXPECTED_MOVE**2
+            scores.append(self._score(local, freedom, pull))
+            self._least_score = min(self._least_score, scores[-1])
+            rmse = float(np.sqrt(np.mean(local.squared_errors * self._units**2)))
+            yield Step(parameters, rmse, scores[-1], self._last_move)
+
+            if len(scores) > patience and min(scores[-patience:]) >= min(scores[:-patience]) * (1 - progress):
+                return "overfitting" if scores[-1] > self._least_score * (1 + progress) else "converged"
+            if not self._move(local, solutions, pull):
+                return "converged"
+
+    def _linearise(self, parameters: Parameters, solutions: list[Solution]) -> _Linearised:
+        network, blocks, slots = self._network, self._regression.blocks, self._coordinates.slots
+        scales, rows = self._coordinates.slopes(parameters.premises), []
 
         def work(block: Sample) -> list:
             fired, errors = network.fire(parameters.premises, block), network.errors(parameters, block)
             slopes = network.degree_slopes(parameters.premises, block)
             downhill, square, crosses = 0, 0, []
-            for at, (each, unit) in enumerate(zip(equations, self._units, strict=True)):
+            for at, (equations, unit) in enumerate(zip(self._equations, self._units, strict=True)):
                 jacobian = network.jacobian(fired, slopes, block, at, parameters.consequents[at], errors[at])[slots]
                 jacobian *= scales[:, None] / unit
-                downhill += jacobian @ errors[at] / unit
-                if isinstance(each, ByRows):
+                errors[at] /= unit
+                downhill += jacobian @ errors[at]
+                if isinstance(equations, ByRows):
                     crosses.append(jacobian)
-                else:
-                    square += jacobian @ jacobian.T
-                    crosses.append(jacobian @ each.design.matrix(fired.mixes[at], block)[:-1].T)
+                    factor = solutions[at].factor
+                    rows.append((errors[at], 1 - factor.inverse_diagonal(), factor.solve(jacobian.T).T))
+                    continue
+                matrix = equations.design.matrix(fired.mixes[at], block)[:-1]
+                square += jacobian @ jacobian.T
+                crosses.append(jacobian @ matrix.T)
+                if len(blocks) == 1:
+                    white = solutions[at].factor.inverse_factor() @ matrix
+                    left = jacobian - solutions[at].factor.whiten(crosses[-1]) @ white
+                    rows.append((errors[at], np.einsum("ij,ij->j", white, white), left))
             return [np.square(errors).sum(axis=1), downhill, square, *crosses]
 
-        squares, downhill, matrix, *crosses = summed(work, self._regression.blocks)
+        squares, downhill, matrix, *crosses = summed(work, blocks)
         roots = [solution.factor.whiten(cross) for solution, cross in zip(solutions, crosses, strict=True)]
         if np.isscalar(matrix) and len(slots) > self._rows * len(roots):
             root = np.hstack(roots)
-            return squares / self._rows, downhill, _Curvature(root.T @ root, root)
-        for each, root in zip(equations, roots, strict=True):
-            matrix += root @ root.T if isinstance(each, ByRows) else -(root @ root.T)
-        return squares / self._rows, downhill, _Curvature(matrix)
+            return _Linearised(squares / self._rows, downhill, _Curvature(root.T @ root, root), rows)
+        for equations, root in zip(self._equations, roots, strict=True):
+            matrix += root @ root.T if isinstance(equations, ByRows) else -(root @ root.T)
+        return _Linearised(squares / self._rows, downhill, _Curvature(matrix), rows)
+
+    def _score(self, local: _Linearised, freedom: Array, pull: float) -> float:
+        """The error to expect on new rows. On many rows, each is taken to have the mean leverage."""
+        ridge = pull + 1 / self._travel if self._travel else 0.0
+        if ridge:
+            self._premise_freedom = local.curvature.freedom(ridge) / len(freedom)
+        spare = 1 - (freedom + _PREMISE_COST * self._premise_freedom) / self._rows
+        if ridge and spare.min() < 0.05:
+            return np.inf
+        squares = local.squared_errors / np.maximum(spare, 1e-6) ** 2
+        for at, (errors, leverage, jacobian) in enumerate(local.rows):
+            if ridge:
+                leverage = leverage + np.einsum("ij,ij->j", jacobian, local.curvature.solve(jacobian, ridge))
+            loo = np.mean((errors / np.maximum(1 - leverage, 1e-6)) ** 2)
+            squares[at] = max(squares[at], loo**_LOO * squares[at] ** (1 - _LOO))
+        return float(np.sqrt(squares.mean()))
 
     def _cost(self, solutions: list[Solution], premises: Array, pull: float) -> float:
         distance = self._coordinates.of(premises)
         return float(np.sum([solution.cost for solution in solutions] / self._units**2) + pull * distance @ distance)
 
-    def steps(
-        self, patience: int = _PATIENCE, progress: float = _PROGRESS
-    ) -> Generator[Step[Parameters], None, StopReason]:
-        premises = self._network.start.premises
-        equations, faint = self._regression.equations(premises)
-        damping = travel = moved_freedom = length = 0.0
-        scores: list[float] = []
-        while True:
-            pairs = list(zip(self._priors, equations, strict=True))
-            solved = [prior.solve(each, 1 if scores else 20, moved_freedom) for prior, each in pairs]
-            solutions, freedom = [each for each, _ in solved], np.array([count for _, count in solved])
-            consequents = [
-                each.design.coefficients(own.unknowns) for each, own in zip(equations, solutions, strict=True)
-            ]
-            parameters = Parameters(premises, consequents)
-            errors, downhill, curvature = self._linearise(parameters, equations, solutions)
-
-            noise = np.mean(errors / self._units**2 / np.maximum(1 - (freedom + moved_freedom) / self._rows, 0.02))
-            pull = max(float(noise), 1e-16) / _EXPECTED_MOVE**2
-            if travel:
-                # Damped steps have explored only the directions that a ridge of 1 / travel would leave free.
-                moved_freedom = curvature.freedom(pull + 1 / travel) / len(errors)
-            scores.append(self._score(errors, freedom + _PREMISE_COST * moved_freedom))
-            yield Step(parameters, float(np.sqrt(errors.mean())), scores[-1], length)
-            if len(scores) > patience and min(scores[-patience:]) > min(scores[:-patience]) * (1 - progress):
-                return "overfitting" if scores[-1] > min(scores) * (1 + progress) else "converged"
-
-            downhill -= pull * self._coordinates.of(premises)
-            if not downhill.any():
-                return "converged"
-            damping = damping / 4 if damping else max(pull, float(np.abs(downhill).max()))
-            cost = self._cost(solutions, premises, pull)
-            for _ in range(_TRIALS):
-                step = curvature.solve(downhill, pull + damping)
-                if np.abs(step).max() <= _LONGEST_MOVE:
-                    trial = self._coordinates.moved(premises, step)
-                    found, now_faint = self._regression.equations(trial)
-                    tried = [each.solve(prior.penalties) for prior, each in zip(self._priors, found, strict=True)]
-                    if now_faint <= faint and self._cost(tried, trial, pull) < cost:
-                        break
-                damping = max(damping * 5, pull / 10)
-            else:
-                return "converged"
-            premises, equations, faint, length = trial, found, now_faint, float(np.linalg.norm(step))
-            travel += 1 / max(damping, pull * 1e-6)
+    def _move(self, local: _Linearised, solutions: list[Solution], pull: float) -> bool:
+        """Take the least damped step that lowers the cost and leaves no more rows without a rule, if there is one."""
+        downhill = local.downhill - pull * self._coordinates.of(self._premises)
+        if not downhill.any():
+            return False
+        damping = self._damping / 4 or max(pull, float(np.abs(downhill).max()))
+        cost = self._cost(solutions, self._premises, pull)
+        for _ in range(_TRIALS):
+            step = local.curvature.solve(downhill, pull + damping)
+            if np.abs(step).max() <= _LONGEST_MOVE:
+                trial = self._coordinates.moved(self._premises, step)
+                equations, faint = self._regression.equations(trial)
+                tried = [each.solve(prior.penalties) for prior, each in zip(self._priors, equations, strict=True)]
+                if faint <= self._faint and self._cost(tried, trial, pull) < cost:
+                    self._premises, self._equations, self._faint = trial, equations, faint
+                    self._damping, self._last_move = damping, float(np.linalg.norm(step))
+                    self._travel += 1 / max(damping, pull * 1e-6)
+                    return True
+            damping = max(damping * 5, pull / 10)
+        return False

@@ -45,19 +45,21 @@ class Prior:
         self.penalties: Array = np.full(self.design.feature_count, _FIRST_PENALTY)
         self._least_noise = 1e-16 * (target.var() or 1.0)
 
-    def solve(self, equations: Equations, rounds: int, other_freedom: float) -> tuple[Solution, float]:
+    def solve(self, equations: Equations, rounds: int, other_freedom: float, caution: float) -> tuple[Solution, float]:
         """Improve the penalties, then give the solution and its degrees of freedom."""
+        if rounds > 1:
+            self.penalties = np.minimum(self.penalties, caution * _FIRST_PENALTY)
         for remaining in range(rounds, -1, -1):
             solution = equations.solve(self.penalties)
             determined = np.maximum(equations.determined(solution, self.penalties), 1e-12)
-            if not remaining or not self._improve(solution, determined, other_freedom):
+            if not remaining or not self._improve(solution, determined, other_freedom, caution):
                 break
         return solution, float(determined.sum())
 
-    def _improve(self, solution: Solution, determined: Array, other_freedom: float) -> bool:
+    def _improve(self, solution: Solution, determined: Array, other_freedom: float, caution: float) -> bool:
         """Set each penalty to the noise over its unknowns' variance, unless they all are near that already."""
         squares = np.bincount(self.design.feature_of, solution.unknowns**2, len(determined))
-        noise = max(solution.cost / max(self._rows - other_freedom, self._rows / 4), self._least_noise)
+        noise = max(caution * solution.cost / max(self._rows - other_freedom, self._rows / 4), self._least_noise)
         variances = np.empty(len(squares))
         for at in self.design.features:
             pooled = squares[at].sum() / determined[at].sum()
