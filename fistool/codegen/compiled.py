@@ -1,6 +1,7 @@
 """`compile`: a Program as machine code, through Numba."""
 
 import ast
+import ctypes
 import math
 from collections.abc import Callable
 from functools import cache
@@ -79,10 +80,6 @@ def _formula(source: str, called: tuple[tuple[str, Any], ...]) -> Any:
     return _jit(source, _LIBRARY | dict(called))
 
 
-def _array(length: int) -> str:
-    return f"{'stack' if length <= _MOST_STACK_CELLS else 'heap'}({length})"
-
-
 class _Flatten(ast.NodeTransformer):
     def __init__(self, program: Program) -> None:
         self._tables = program.tables
@@ -96,8 +93,9 @@ class _Flatten(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        length = array_length(node)
-        return ast.parse(_array(length), mode="eval").body if length else self.generic_visit(node)
+        if length := array_length(node):
+            return ast.Call(ast.Name("stack" if length <= _MOST_STACK_CELLS else "heap"), [ast.Constant(length)], [])
+        return self.generic_visit(node)
 
 
 def _with_pointers(source: str, program: Program) -> str:
@@ -108,14 +106,14 @@ def _with_pointers(source: str, program: Program) -> str:
 
 def _entry(program: Program, reports: bool) -> str:
     fis = program.fis
-    arguments = python_arguments(fis.input_names, ["inputs", "outputs", "status", "infer", "report", "stack", "heap"])
+    arguments = python_arguments(fis.input_names, ["inputs", "outputs", "status", "infer", "report", "stack"])
     return nest(
         f"def evaluate({', '.join(arguments)}):",
-        f"inputs = {_array(len(fis.inputs))}",
-        f"outputs = {_array(len(fis.outputs))}",
+        f"inputs = stack({len(fis.inputs)})",
+        f"outputs = stack({len(fis.outputs)})",
         *(f"inputs[{at}] = {name}" for at, name in enumerate(arguments)),
         "status = infer(inputs, outputs)",
-        f"report(status, ({', '.join(arguments)},))" if reports else "",
+        "report(status, inputs)" if reports else "",
         f"return {', '.join(f'outputs[{at}]' for at in range(len(fis.outputs)))}",
     )
 
@@ -131,7 +129,8 @@ class _Reporter:
         self.wanted = np.array([self._errors], dtype=np.int64)
         self.wanted += sum(flag for flag, policy in policies.items() if policy in ("warn", "midpoint"))
 
-    def __call__(self, status: int, row: tuple[float, ...]) -> None:
+    def __call__(self, status: int, address: int) -> None:
+        row = list((ctypes.c_double * len(self._fis.inputs)).from_address(address))
         if status & self._errors:
             try:
                 evaluate_rows(self._fis, as_rows(self._fis, row), self._options)

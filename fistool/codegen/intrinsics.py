@@ -31,22 +31,24 @@ def pointer(typing: Any, array: Any) -> Any:
     return types.CPointer(array.dtype)(array), generate
 
 
-def caller(function: Callable[[int, tuple[float, ...]], None], wanted: np.ndarray) -> Any:
-    """For compiled code: call a Python function with (status, row) if the status shares a bit with wanted[0].
+def caller(function: Callable[[int, int], None], wanted: np.ndarray) -> Any:
+    """For compiled code: call a Python function with (status, a pointer's address) if status & wanted[0].
 
     Unlike `numba.objmode`, this calls the very object and not a copy, and sees later changes to `wanted`.
     """
 
     @intrinsic
-    def call(typing: Any, status: Any, row: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def call(typing: Any, status_type: Any, row_type: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            status, row = arguments
             address = context.add_dynamic_addr(builder, wanted.ctypes.data, info="status bits")
-            bits = builder.load(builder.bitcast(address, arguments[0].type.as_pointer()))
-            with cgutils.if_unlikely(builder, cgutils.is_true(builder, builder.and_(bits, arguments[0]))):
+            bits = builder.load(builder.bitcast(address, status.type.as_pointer()))
+            with cgutils.if_unlikely(builder, cgutils.is_true(builder, builder.and_(bits, status))):
                 python = context.get_python_api(builder)
                 lock = python.gil_ensure()
                 target = builder.bitcast(context.add_dynamic_addr(builder, id(function), info="callee"), python.pyobj)
-                boxed = list(map(python.from_native_value, signature.args, arguments))
+                numbers = status, builder.ptrtoint(row, status.type)
+                boxed = [python.long_from_longlong(number) for number in numbers]
                 result = python.call_function_objargs(target, boxed)
                 for each in (*boxed, result):
                     python.decref(each)
@@ -55,6 +57,6 @@ def caller(function: Callable[[int, tuple[float, ...]], None], wanted: np.ndarra
                     context.call_conv.return_exc(builder)
             return context.get_dummy_value()
 
-        return types.none(types.int64, row), generate
+        return types.none(types.int64, row_type), generate
 
     return call

@@ -1,5 +1,6 @@
 """A system as a LaTeX document: its terms, its rules and its output equation."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from fistool.codegen.latex_math import equation, number, stand_ins, symbol, text
@@ -42,11 +43,11 @@ def files(program: Program, stem: str) -> dict[str, str]:
     return {".tex": "\n".join([*preamble, r"\begin{document}", *body, r"\end{document}", ""])}
 
 
-def _listed(environment: str, items: list[str]) -> list[str]:
+def _listed(items: list[str]) -> list[str]:
     """A list, which unlike a table breaks across lines and pages."""
     if not items:
         return []
-    return [rf"\begin{{{environment}}}\raggedright\itemsep=0pt", *items, rf"\end{{{environment}}}"]
+    return [r"\begin{enumerate}\raggedright\itemsep=0pt", *items, r"\end{enumerate}"]
 
 
 def _call(shape: str, *arguments: str) -> str:
@@ -73,7 +74,7 @@ def _terms(fis: FIS) -> Iterator[str]:
             name, (low, high) = f"{letter}_{{{at}}}", map(number, variable.range)
             yield rf"\par\noindent {side} \textbf{{{text(variable.name)}}}, ${name} \in [{low}, {high}]$"
             items = [rf"\item \emph{{{text(term.name)}}}: {_definition(term, name)}" for term in variable.terms]
-            yield from _listed("enumerate", items)
+            yield from _listed(items)
 
 
 def _shapes(fis: FIS) -> Iterator[str]:
@@ -84,25 +85,32 @@ def _shapes(fis: FIS) -> Iterator[str]:
             yield equation(_call(shape.name, "x", *map(symbol, shape.params)), shape.formula)
 
 
-def _clauses(variables: tuple[Variable, ...], letter: str, indices: tuple[float, ...]) -> Iterator[str]:
-    for at, (variable, index) in enumerate(zip(variables, indices, strict=True), 1):
+def _term_labels(variable: Variable) -> list[str]:
+    """A term whose name does not tell it apart has its number too."""
+    uses = Counter(term.name for term in variable.terms)
+    return [
+        rf"\emph{{{text(term.name)}}}" + (f" ({at})" if uses[term.name] > 1 or not term.name else "")
+        for at, term in enumerate(variable.terms, 1)
+    ]
+
+
+def _clauses(labels: list[list[str]], letter: str, indices: tuple[float, ...]) -> Iterator[str]:
+    for at, (terms, index) in enumerate(zip(labels, indices, strict=True), 1):
         if meaning := clause(index):
-            name = variable.terms[meaning.term].name
-            twin = sum(term.name == name for term in variable.terms) > 1
-            term = rf"\emph{{{text(name)}}}" + (f" ({meaning.term + 1})" if twin or not name else "")
             power = f"$^{{{number(meaning.power)}}}$" if meaning.power != 1 else ""
-            yield f"${letter}_{{{at}}}$ is {'not ' * meaning.negated}{term}{power}"
+            yield f"${letter}_{{{at}}}$ is {'not ' * meaning.negated}{terms[meaning.term]}{power}"
 
 
 def _rules(fis: FIS) -> Iterator[str]:
+    inputs, outputs = (list(map(_term_labels, side)) for side in (fis.inputs, fis.outputs))
     items = []
     for rule in fis.rules:
         joined, empty = (" or ", "never") if rule.connective is Connective.OR else (" and ", "always")
-        condition = joined.join(_clauses(fis.inputs, "x", rule.antecedent)) or empty
-        result = " and ".join(_clauses(fis.outputs, "y", rule.consequent)) or "nothing"
-        weight = f" (weight ${number(rule.weight)}$)" if rule.weight != 1 else ""
+        condition = joined.join(_clauses(inputs, "x", rule.antecedent)) or empty
+        result = " and ".join(_clauses(outputs, "y", rule.consequent)) or "nothing"
+        weight = f" (weight~${number(rule.weight)}$)" if rule.weight != 1 else ""
         items.append(rf"\item If {condition} then {result}{weight}.")
-    yield from _listed("enumerate", items)
+    yield from _listed(items)
 
 
 def _output(program: Program) -> Iterator[str]:

@@ -11,6 +11,9 @@ from fistool.inference.sugeno import consequents, term_coefficients
 from fistool.model import Clause, clause
 from fistool.model.operators import OPERATORS
 
+_MIDDLE = "(left + right) / 2.0"
+_BEST = "POINTS[o][best]"
+
 
 class Stage(NamedTuple):
     """Code for four places in `infer`."""
@@ -96,9 +99,6 @@ def _type2_sugeno(program: Program, distinct: list[_Consequent], z: str) -> Stag
     )
     start = lines(*(f"{name} = [0.0] * {len(distinct)}" for name in arrays))
     return Stage(start, "level[k] += w\nlevel_lower[k] += w_lower", finish, _MIDDLE)
-
-
-_MIDDLE = "(left + right) / 2.0"
 
 
 def _type_reduction(count: str | int, point: str, upper: str, lower: str) -> str:
@@ -206,13 +206,12 @@ def _defuzzification(program: Program, points: np.ndarray, degree: str) -> tuple
         sums, value = mean(f"1.0 if {degree} == peak and peak != 0.0 else 0.0")
         return lines("peak = 0.0", peak, sums), value
     if method == "bisector":
-        halfway = nest(f"while j < {samples - 1} and running < mass / 2.0:", "j += 1", f"running += {degree}")
-        return lines(
-            "mass = 0.0", nest(each, f"mass += {degree}"), f"j = 0\nrunning = {degree}", halfway
-        ), "POINTS[o][j]"
+        short = nest(
+            f"for j in range({samples - 1}):", f"running += {degree}", "if running < mass / 2.0:\n    best += 1"
+        )
+        return lines("mass = 0.0", nest(each, f"mass += {degree}"), "running = 0.0\nbest = 0", short), _BEST
     order = [preference(method, row) for row in points]
     table = program.table("preference", order, f"Each output's samples in the order that {method} prefers them.")
     higher = nest(f"if {degree} > mass:", f"mass = {degree}", "best = j")
-    return lines(
-        "mass = 0.0\nbest = 0", nest(f"for n in range({samples}):", f"j = {table}[o][n]", higher)
-    ), "POINTS[o][best]"
+    search = nest(f"for n in range({samples}):", f"j = {table}[o][n]", higher)
+    return lines("mass = 0.0\nbest = 0", search), _BEST

@@ -105,7 +105,7 @@ def test_latex_states_terms_rules_and_the_equation():
         r"\emph{low}: $\operatorname{gaussmf}(x_{1}; 0.5, 0)$",
         r"\emph{50\%}: $z = 2\,x_{1} - 1.5 \times 10^{-7}\,x_{2}$",
         r"(x; \sigma, c) = \exp\left(\frac{-\left(x - c\right)^{2}}{2 \cdot \sigma^{2}}\right)",
-        r"If $x_{1}$ is not \emph{low} then $y_{1}$ is \emph{50\%} (weight $0.5$).",
+        r"If $x_{1}$ is not \emph{low} then $y_{1}$ is \emph{50\%} (weight~$0.5$).",
         r"y = \frac{\sum_r w_r z_r}{\sum_r w_r}",
     ):
         assert part in document
