@@ -38,9 +38,11 @@ def shortened(text: str, width: float) -> str:
     return shown
 
 
-def brief(value: float) -> str:
-    """A number to four digits, or whole where an exponent would be harder to read."""
-    return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value + 0.0:.4g}"
+def brief(value: float, digits: int = 4, scale: float = 0) -> str:
+    """A number to a few digits: whole where an exponent is harder to read, and 0 if it is rounding beside `scale`."""
+    if abs(value) <= 1e-13 * scale:
+        return "0"
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
 class Pen(NamedTuple):

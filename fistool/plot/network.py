@@ -13,7 +13,7 @@ from fistool.model.system import require_system
 from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
 
 _MOST_RULES = 150
-_TOP, _PITCH, _TALLEST = 60, 34, 820
+_TOP, _PITCH = 60, 34
 _LEGIBLE = 11  # the least distance between nodes that carry text
 _FULLY_WIRED = 9  # with more rules, wires from each to every normaliser would hide the rest
 
@@ -36,7 +36,7 @@ def _slots(counts: Sequence[int]) -> float:
 
 
 class _Network:
-    def __init__(self, fis: FIS, width: float) -> None:
+    def __init__(self, fis: FIS, width: float, tallest: float) -> None:
         self._fis = fis
         picks = np.linspace(0, len(fis.rules) - 1, min(len(fis.rules), _MOST_RULES)).round().astype(int)
         self._numbers: list[int] = picks.tolist()
@@ -44,8 +44,10 @@ class _Network:
         self._premises = self._used(fis.inputs, [rule.antecedent for rule in self._rules])
         self._conclusions = self._used(fis.outputs, [rule.consequent for rule in self._rules])
         most = max(len(self._rules), *(_slots(list(map(len, each))) for each in (self._premises, self._conclusions)))
-        self._height = float(np.clip(most * _PITCH, 150, _TALLEST))
-        self._height = max(self._height, 16 * max(len(fis.inputs), len(fis.outputs)))
+        self._height = float(np.clip(most * _PITCH, 150, tallest))
+        # It grows past `tallest` to keep the variables' names, and the terms' unless they are very many.
+        terms = _slots(list(map(len, self._premises)))
+        self._height = max(self._height, 16 * max(len(fis.inputs), len(fis.outputs)), 12 * terms * (terms < 80))
         self.drawing = Drawing(width, _TOP + self._height + 34)
         #: Painted apart, to lie over the wires.
         self._nodes = Drawing(0, 0)
@@ -173,6 +175,6 @@ class _Network:
         return "   ·   ".join(note for note, applies in notes.items() if applies)
 
 
-def network(fis: FIS, width: float = 900) -> Drawing:
+def network(fis: FIS, width: float = 900, tallest: float = 820) -> Drawing:
     require_system(fis)
-    return _Network(fis, width).draw()
+    return _Network(fis, width, tallest).draw()

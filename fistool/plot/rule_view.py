@@ -27,7 +27,9 @@ from fistool.plot.drawing import (
 from fistool.plot.views import is_consequent, span, term_curves
 
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76
-_HEAD, _SUMMARY, _FIRST_ROW, _ROW, _CURVE = 40, 56, 126, 40, 22
+_HEAD, _SUMMARY, _ROW, _CURVE = 40, 56, 40, 22
+#: Where the summary ends and the rules begin.
+FIRST_ROW = 126
 _HEDGE_WORDS = {power: f"{word} " for word, power in HEDGES.items()}
 
 _BAND, _BASELINE, _OUTLINE, _IDLE = Pen("#f2f5f9"), Pen(FAINT, 0.8), Pen(INK, 1), Pen("#9aa2ad", 0.9)
@@ -59,11 +61,11 @@ def _area(x: Array, degrees: Array, height: float = _CURVE) -> Array:
 
 
 def shown_rules(explanation: Explanation, top: int) -> list[int]:
-    """Every rule in order if there are at most `top`, else the strongest of those that fire."""
+    """Every rule in order if there are at most `top`, else the strongest of those that fire, or the first."""
     if not isinstance(top, int | np.integer) or top < 1:
         raise FistoolError(f"top: expected a whole number from 1, found {excerpt(top)}")
     count = len(explanation.strengths)
-    return list(range(count)) if count <= top else explanation.fired[:top]
+    return explanation.fired[:top] if count > top and explanation.fired else list(range(min(count, top)))
 
 
 class RuleView:
@@ -105,19 +107,21 @@ class RuleView:
         return self._cells[column, meaning]
 
     def draw(self, explanation: Explanation, rules: list[int]) -> Drawing:
-        bottom = _FIRST_ROW + _ROW * len(rules)
+        bottom = FIRST_ROW + _ROW * len(rules)
         drawing = Drawing(self._lefts[-1] + self._width + _GAP, bottom + 26)
         drawing.shapes.update({pen: [] for pen in (_BAND, _BASELINE, _DEGREE, _IMPLIED, _IDLE, _OUTLINE, _STEM)})
         self._draw_summary(drawing, explanation)
         band, areas = box(drawing.width, _ROW), dict[tuple[int, Clause], list[Array]]()
         for row, rule in enumerate(rules):
-            top = _FIRST_ROW + _ROW * row
+            top = FIRST_ROW + _ROW * row
             if row % 2 == 0:
                 drawing.add(_BAND, band, 0, top)
             self._draw_rule(drawing, explanation, rule, top, areas)
         count, fired = len(self._fis.rules), len(explanation.fired)
         note = f"{fired:,} of {counted(count, 'rule')} fired"
-        if rules and len(rules) < count:
+        if rules and not fired and len(rules) < count:
+            note += f"; the first {len(rules)} are shown"
+        elif rules and len(rules) < count:
             note += (
                 "; they are shown strongest first" if len(rules) == fired else f"; the strongest {len(rules)} are shown"
             )
@@ -151,13 +155,13 @@ class RuleView:
             idle = " (no rule)" if output >= 0 and not explanation.shares[:, output].any() else ""
             drawing.labels += [
                 Label(middle, 11, shortened(variable.name, room / size), size, INK, "center", bold=True),
-                Label(middle, 27, brief(value) + idle, 12, RED, "center", bold=output >= 0),
+                Label(middle, 27, brief(value, scale=high - low) + idle, 12, RED, "center", bold=output >= 0),
                 Label(left, base + 11, brief(low), 9, GREY),
                 Label(left + self._width, base + 11, brief(high), 9, GREY, "right"),
             ]
         drawing.labels += [
-            Label(_MARGIN / 2, _FIRST_ROW - 9, "rule", 10, GREY, "center"),
-            Label(self._lefts[inputs] - (_STRENGTH + _GAP) / 2, _FIRST_ROW - 9, "strength", 10, GREY, "center"),
+            Label(_MARGIN / 2, FIRST_ROW - 9, "rule", 10, GREY, "center"),
+            Label(self._lefts[inputs] - (_STRENGTH + _GAP) / 2, FIRST_ROW - 9, "strength", 10, GREY, "center"),
         ]
 
     def _draw_rule(

@@ -19,7 +19,7 @@ from fistool.plot.canvas import caption, figure_of, given, literal, name_axes, p
 from fistool.plot.drawing import BLUE, FAINT, shortened
 from fistool.plot.views import Key, Sweep, sweep
 
-Held = Mapping[Key, float] | None
+Held = Mapping[Any, float] | None
 
 
 def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tuple[float, ...], **options: Any) -> Any:

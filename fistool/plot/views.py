@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fistool
+from fistool import limits
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.inference.rows import distinct, numeric
 from fistool.model import FIS, Array, Term, Variable
@@ -18,8 +19,6 @@ from fistool.plot.drawing import brief
 
 #: A variable's name, or its number counted from 1.
 Key = str | int
-
-MAX_PLOT_POINTS = 1001
 
 
 def span(variable: Variable) -> tuple[float, float]:
@@ -67,7 +66,7 @@ def term_curves(fis: FIS, variable: Variable, points: int = 301, ends: Sequence[
     return curves
 
 
-def _held_values(fis: FIS, at: Mapping[Key, float]) -> dict[int, float]:
+def _held_values(fis: FIS, at: Mapping[Any, float]) -> dict[int, float]:
     if not hasattr(at, "items"):
         raise DataError(f"at: expected values by name, such as {{{fis.input_names[-1]!r}: 1}}, found {excerpt(at)}")
     held = {}
@@ -104,12 +103,12 @@ class Sweep:
 
 
 def sweep(
-    fis: FIS, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Key, float] | None = None, points: int = 41
+    fis: FIS, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Any, float] | None = None, points: int = 41
 ) -> Sweep:
     """A None in `swept` stands for the first input that is free. One that `at` omits is held at its middle."""
     require_system(fis)
-    if not isinstance(points, int | np.integer) or not 2 <= points <= MAX_PLOT_POINTS:
-        most = MAX_PLOT_POINTS
+    if not isinstance(points, int | np.integer) or not 2 <= points <= limits.MAX_PLOT_POINTS:
+        most = limits.MAX_PLOT_POINTS
         raise FistoolError(f"points: expected a whole number from 2 to {most:,}, found {excerpt(points)}")
     names, held = distinct(fis.input_names), _held_values(fis, {} if at is None else at)
     asked = [None if key is None else find(key, names, "input") for key in swept]

@@ -1,0 +1,63 @@
+"""`fistool designer`."""
+
+import errno
+import os
+import socket
+import tempfile
+import threading
+import webbrowser
+from contextlib import suppress
+from importlib.util import find_spec
+
+import click
+
+from fistool.cli.common import model_options, read_model
+
+_HOST, _USUAL_PORT = "127.0.0.1", 8765
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, _USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None and error.errno == errno.EADDRINUSE:
+            return _listen(0)
+        cause = os.strerror(error.errno or 0)
+        raise click.ClickException(f"cannot listen on port {port or _USUAL_PORT} ({cause}): try --port 0") from None
+
+
+@click.command("designer")
+@click.argument("model", required=False)
+@click.option("--port", type=click.IntRange(0, 65535), help=f"0 takes any.  [default: {_USUAL_PORT} if it is free]")
+@click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+@model_options
+def command(model: str | None, port: int | None, browser: bool, **settings: str | None) -> None:
+    """Edit, train and export a system in the browser, starting from MODEL if one is named.
+
+    It listens on this machine only, and writes no file: download your work before you stop it with Ctrl-C.
+
+    \b
+    Examples:
+      fistool designer
+      fistool designer tipper.fis --port 9000 --no-browser
+    """
+    if find_spec("nicegui") is None:
+        raise click.ClickException(
+            'the designer is an extra, and it is not installed. In the fistool checkout, run: pip install ".[designer]"'
+        )
+    fis = model and read_model(model, **settings)
+    with _listen(port) as listening, tempfile.TemporaryDirectory() as storage:
+        os.environ["NICEGUI_STORAGE_PATH"] = storage  # or NiceGUI reads ./.nicegui when it is imported
+        from fistool.designer.server import serve
+        from fistool.designer.session import Session
+
+        session = Session()
+        if fis and model:
+            session.opened(fis, model, **{name: value for name, value in settings.items() if value})
+            session.past.clear()
+        address = f"http://{_HOST}:{listening.getsockname()[1]}/"
+        click.echo(f"The designer is at {address} (Ctrl-C stops it)")
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            serve(session, listening)

@@ -1,0 +1,125 @@
+"""Plotly figures, as plain data, of what fistool.plot.views computes."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from fistool.plot.drawing import BLUE, FAINT, GREY, INK, ORANGE, colour, shortened
+from fistool.plot.views import Comparison, Curve, Sweep, spans_decades
+from fistool.training.result import Epoch
+
+Chart = dict[str, Any]
+
+_MOST_POINTS = 3000
+_MOST_NAMES = 24
+
+
+def _text(name: str) -> str:
+    """Plotly reads tags in a label, links among them."""
+    return escape(shortened(name, 24), quote=False)
+
+
+def _axis(name: str, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": _text(name)}, "gridcolor": "#e9ecf1", "zeroline": False, "automargin": True, **more}
+
+
+def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
+    plain = {
+        "margin": {"l": 56, "r": 16, "t": 34, "b": 46},
+        "font": {"family": "Roboto, sans-serif", "color": INK, "size": 12},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "showlegend": False,
+    }
+    return {"data": traces, "layout": plain | layout, "config": {"displaylogo": False}}
+
+
+def _line(x: Any, y: Any, tint: str, name: str = "", width: float = 2, dash: str = "solid", **more: Any) -> dict:
+    line = {"color": tint, "width": width, "dash": dash}
+    return {"x": x, "y": y, "mode": "lines", "name": _text(name), "line": line, "showlegend": bool(name), **more}
+
+
+def terms(name: str, curves: list[Curve], before: list[Curve]) -> Chart:
+    traces = [_line(each.x, each.upper, colour(at), "", 1, "dash", hoverinfo="skip") for at, each in enumerate(before)]
+    for at, each in enumerate(curves):
+        traces.append(_line(each.x, each.upper, colour(at), each.name or " "))
+        if each.lower is not None:
+            traces.append(_line(each.x, each.lower, colour(at), width=1, fill="tonexty", fillcolor=colour(at) + "38"))
+    degrees = _axis("membership", range=[-0.02, 1.05], fixedrange=True)
+    return _chart(traces, xaxis=_axis(name), yaxis=degrees, showlegend=len(curves) <= _MOST_NAMES)
+
+
+def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
+    shown = [*epochs[: -1 : len(epochs) // _MOST_POINTS + 1], *epochs[-1:]]
+    numbers = [epoch.epoch for epoch in shown]
+    curves = np.array([(epoch.train_rmse, epoch.validation_rmse) for epoch in shown], dtype=float).reshape(-1, 2).T
+    mode = "lines+markers" if len(shown) <= 60 else "lines"
+    traces = [
+        _line(numbers, values.copy(), tint, name, mode=mode)
+        for values, tint, name in zip(curves, (BLUE, ORANGE), ("training", "checking or held out"), strict=True)
+        if np.isfinite(values).any()
+    ]
+    kept = {"type": "line", "x0": best, "x1": best, "yref": "paper", "y0": 0, "y1": 1, "name": "kept"}
+    kept |= {"line": {"color": GREY, "dash": "dot", "width": 1.5}, "showlegend": True}
+    scale = {"type": "log", "minorloglabels": "complete"} if spans_decades(curves) else {"type": "linear"}
+    along = _axis("epoch", **({"dtick": 1} if len(shown) < 10 else {}))
+    return _chart(traces, xaxis=along, yaxis=_axis("RMSE", **scale), shapes=[kept] * bool(best), showlegend=True)
+
+
+def agreement(view: Comparison) -> Chart:
+    """The data against the output: row by row on the left, one against the other on the right."""
+    rows, actual, predicted = (each[:: len(view.rows) // _MOST_POINTS + 1].copy() for each in view[1:])
+    size = float(np.clip(90 / np.sqrt(len(rows)), 3, 7))
+
+    def dots(x: Any, y: Any, tint: str, name: str, symbol: str = "circle", **more: Any) -> dict[str, Any]:
+        marker = {"color": tint, "size": size, "symbol": symbol, "opacity": 0.7}
+        return _line(x, y, tint, name, mode="markers", marker=marker, **more)
+
+    ends, right = [actual.min(), actual.max()], {"xaxis": "x2", "yaxis": "y2"}
+    traces = [dots(rows, actual, BLUE, "data"), dots(rows, predicted, ORANGE, "system", "x")]
+    traces += [_line(ends, ends, GREY, width=1, **right), dots(actual, predicted, BLUE, "", **right)]
+    return _chart(
+        traces,
+        xaxis=_axis("row", domain=[0, 0.58]),
+        yaxis=_axis(view.output),
+        xaxis2=_axis("data", domain=[0.68, 1]),
+        yaxis2=_axis("system", anchor="x2"),
+        showlegend=True,
+    )
+
+
+def output(view: Sweep, from_above: bool) -> Chart:
+    """A curve, a contour map or a surface. The camera stays where the user turned it."""
+    axes = {f"{letter}axis": _axis(name) for letter, name in zip("xyz", [*view.names, view.output], strict=False)}
+    if len(view.axes) == 1:
+        (x,) = view.axes
+        band = view.interval or ()
+        traces = [
+            _line(x, end, BLUE, width=0, fill=fill, fillcolor=BLUE + "30")
+            for end, fill in zip(band, ("none", "tonexty"), strict=False)
+        ]
+        traces += [_line(x, view.values, BLUE), _line(x, np.where(view.unfired, view.values, np.nan), FAINT, width=5)]
+        return _chart(traces, **axes)
+    grid = {"x": view.axes[0], "y": view.axes[1], "type": "contour" if from_above else "surface"}
+    bar = {"title": {"text": _text(view.output), "side": "right"}, "thickness": 14, "len": 0.8, "outlinewidth": 0}
+    traces = []
+    if not view.unfired.all():
+        traces.append({**grid, "z": view.values, "colorscale": "Viridis", "colorbar": bar, "name": ""})
+        traces[0] |= {"ncontours": 20, "line": {"width": 0}} if from_above else {}
+    if view.unfired.any():
+        grey = {"colorscale": [[0, FAINT], [1, FAINT]], "showscale": False, "name": "no rule"}
+        lifted = view.values + 2e-3 * np.ptp(view.values)  # so that the two do not flicker through each other
+        traces.append(
+            {
+                **grid,
+                "z": np.where(view.unfired, lifted, np.nan),
+                **grey,
+                "type": "heatmap" if from_above else "surface",
+            }
+        )
+    if from_above:
+        return _chart(traces, xaxis=axes["xaxis"], yaxis=axes["yaxis"])
+    camera = {"eye": {"x": -1.3, "y": -1.55, "z": 0.85}, "center": {"x": 0, "y": 0, "z": -0.15}}
+    scene = axes | {"camera": camera, "aspectmode": "manual", "aspectratio": {"x": 1.1, "y": 1.1, "z": 0.8}}
+    return _chart(traces, scene=scene, uirevision="kept", margin={"l": 0, "r": 0, "t": 0, "b": 0})

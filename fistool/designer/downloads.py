@@ -1,0 +1,47 @@
+"""The files that the designer hands to the browser."""
+
+import io
+import zipfile
+
+import fistool
+from fistool.codegen.exporting import exported_files
+from fistool.codegen.names import identifier
+from fistool.designer.session import Session
+
+#: By kind, what the menu calls it.
+KINDS = {
+    ".fis": "System (.fis)",
+    ".c": "C source and header (.zip)",
+    ".py": "Python module (.py)",
+    ".tex": "LaTeX (.tex)",
+    "script": "Script that repeats these steps (.py)",
+}
+
+
+def script(session: Session) -> str:
+    body = "\n".join([*session.state.steps, f"fistool.write(fis, {_stem(session) + '_designed.fis'!r})"])
+    parts = [name for name in ("Rule", "Term", "Variable") if f"{name}(" in body]
+    imports = ["import fistool"]
+    imports += [f"from fistool import {', '.join(parts)}"] * bool(parts)
+    imports += ["from fistool.designer import examples"] * (" = examples." in body)
+    heading = '"""Repeats what was done in the designer. Run it in the folder that holds the files it names."""'
+    return "\n\n".join([heading, "\n".join(imports), body]) + "\n"
+
+
+def _stem(session: Session) -> str:
+    return identifier(session.fis.name, "fis")
+
+
+def download(session: Session, kind: str) -> tuple[str, bytes]:
+    """A file's name and content."""
+    stem = _stem(session)
+    if kind == "script":
+        return f"design_{stem}.py", script(session).encode()
+    files = {stem + kind: fistool.dumps(session.fis)} if kind == ".fis" else exported_files(session.fis, stem + kind)
+    if len(files) == 1:
+        return stem + kind, files[stem + kind].encode()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return f"{stem}.zip", packed.getvalue()
