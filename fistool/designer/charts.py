@@ -14,22 +14,24 @@ Chart = dict[str, Any]
 
 _MOST_POINTS = 3000
 _MOST_NAMES = 24
+_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
-def _text(name: str) -> str:
+def _text(name: str, room: float = 24) -> str:
     """Plotly reads tags in a label, links among them."""
-    return escape(shortened(name, 24), quote=False)
+    return escape(shortened(name, room), quote=False)
 
 
-def _axis(name: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": _text(name)}, "gridcolor": "#e9ecf1", "zeroline": False, "automargin": True, **more}
+def _axis(name: str, room: float = 24, **more: Any) -> dict[str, Any]:
+    title = {"text": _text(name, room), "standoff": 8}
+    return {"title": title, "gridcolor": "#e9ecf1", "zeroline": False, "automargin": True, **more}
 
 
 def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
     plain = {
         "margin": {"l": 56, "r": 16, "t": 34, "b": 46},
         "font": {"family": "Roboto, sans-serif", "color": INK, "size": 12},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": _LEGEND,
         "showlegend": False,
     }
     return {"data": traces, "layout": plain | layout, "config": {"displaylogo": False}}
@@ -82,16 +84,20 @@ def agreement(view: Comparison) -> Chart:
     return _chart(
         traces,
         xaxis=_axis("row", domain=[0, 0.58]),
-        yaxis=_axis(view.output),
+        yaxis=_axis(view.output, 12),
         xaxis2=_axis("data", domain=[0.68, 1]),
         yaxis2=_axis("system", anchor="x2"),
+        legend=_LEGEND | {"itemsizing": "constant"},
         showlegend=True,
     )
 
 
 def output(view: Sweep, from_above: bool) -> Chart:
     """A curve, a contour map or a surface. The camera stays where the user turned it."""
-    axes = {f"{letter}axis": _axis(name) for letter, name in zip("xyz", [*view.names, view.output], strict=False)}
+    names, room = [*view.names, view.output], 24 if from_above or len(view.axes) == 1 else 13
+    axes = {f"{letter}axis": _axis(name, room) for letter, name in zip("xyz", names, strict=False)}
+    if view.is_flat and not from_above and not view.interval:
+        axes["yaxis" if len(view.axes) == 1 else "zaxis"]["range"] = view.extremes
     if len(view.axes) == 1:
         (x,) = view.axes
         band = view.interval or ()
@@ -106,6 +112,7 @@ def output(view: Sweep, from_above: bool) -> Chart:
     traces = []
     if not view.unfired.all():
         traces.append({**grid, "z": view.values, "colorscale": "Viridis", "colorbar": bar, "name": ""})
+        traces[0] |= dict(zip(("zmin", "zmax") if from_above else ("cmin", "cmax"), view.extremes, strict=True))
         traces[0] |= {"ncontours": 20, "line": {"width": 0}} if from_above else {}
     if view.unfired.any():
         grey = {"colorscale": [[0, FAINT], [1, FAINT]], "showscale": False, "name": "no rule"}
@@ -120,6 +127,7 @@ def output(view: Sweep, from_above: bool) -> Chart:
         )
     if from_above:
         return _chart(traces, xaxis=axes["xaxis"], yaxis=axes["yaxis"])
-    camera = {"eye": {"x": -1.3, "y": -1.55, "z": 0.85}, "center": {"x": 0, "y": 0, "z": -0.15}}
+    turn = np.radians(view.azimuth)
+    camera = {"eye": {"x": 2 * np.cos(turn), "y": 2 * np.sin(turn), "z": 1}, "center": {"x": 0, "y": 0, "z": -0.2}}
     scene = axes | {"camera": camera, "aspectmode": "manual", "aspectratio": {"x": 1.1, "y": 1.1, "z": 0.8}}
     return _chart(traces, scene=scene, uirevision="kept", margin={"l": 0, "r": 0, "t": 0, "b": 0})

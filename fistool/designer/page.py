@@ -80,7 +80,8 @@ class Page:
                 self._findings.visible = session.form.get("findings", False)
         self.refresh()
         ui.add_body_html(_SHORTCUTS)
-        ui.timer(0.1, self.refresh)
+        # A page that was closed or reloaded lingers, in case it comes back, and need not be drawn meanwhile.
+        ui.timer(0.1, lambda: self.refresh() if self._content.client.has_socket_connection else None)
         ui.timer(0.4, self._check)
 
     def _build_header(self) -> None:
@@ -113,8 +114,9 @@ class Page:
             self._verdict = ui.button(on_click=self._toggle_findings).props("flat no-caps").classes("verdict")
 
     @staticmethod
-    def _menu(text: str, icon: str) -> ui.dropdown_button:
-        return ui.dropdown_button(text, icon=icon, auto_close=True, color=None).props("flat no-caps")
+    def _menu(text: str, icon: str) -> ui.element:
+        # NiceGUI's own echoes "open" from the server, which on a busy machine opens a closed menu again.
+        return ui.element("q-btn-dropdown").props(f"label={text} icon={icon} auto-close flat no-caps")
 
     def _starts(self) -> None:
         for kind in ("mamdani", "sugeno"):
@@ -221,7 +223,6 @@ class Page:
     def _draw_tab(self, state: State) -> None:
         self._tabs.value = name = self.session.form["tab"]
         self._content.props.update({"role": "tabpanel", "aria-label": name})
-        self.session.stop_typing()
         self._tab = None if _TABS[name].needs_system and state.fis is None else _TABS[name](self)
         with self._content.clear():
             if self._tab:
@@ -237,7 +238,7 @@ class Page:
     def _draw_status(self, state: State) -> None:
         session = self.session
         self._headline.text = headline(state.fis) if state.fis else ""
-        self._download_menu.enabled = self._verdict.visible = state.fis is not None
+        self._download_menu.props["disable"], self._verdict.visible = state.fis is None, state.fis is not None
         self._undo.enabled, self._redo.enabled = bool(session.past), bool(session.future)
         self._undo.props["title"] = f"Undo: {state.action}" if session.past else "Undo"
         self._progress.visible, self._stop.visible = bool(job := session.job), bool(job and job.can_stop)

@@ -17,9 +17,15 @@ from fistool.plot.drawing import brief
 from fistool.plot.rule_view import FIRST_ROW, RuleView, shown_rules
 from fistool.plot.views import span, sweep
 
+_ROWS_IN_SIGHT = 12
 _MOST_ROWS = 100
 _MOST_CELLS = 600
 _WIDTH = 900
+
+
+def _name(text: str) -> None:
+    """One that is cut short shows whole under the pointer."""
+    ui.label(text).classes("grow name").props["title"] = text
 
 
 class _InputsTab(Tab):
@@ -44,7 +50,7 @@ class _InputsTab(Tab):
         decimals = 2 - int(np.floor(np.log10(high - low) - 0.3))
         with box("input"):
             with box("line"):
-                ui.label(variable.name).classes("grow name")
+                _name(variable.name)
                 number = ui.number(value=value, on_change=lambda event: move(event.value)).props(f"{FIELD} step=any")
                 number.props["aria-label"] = variable.name
             # A bare slider, since NiceGUI's own would clamp a typed value that lies outside the range.
@@ -63,7 +69,7 @@ class InferenceTab(_InputsTab):
                 self._outputs = []
                 for name in fis.output_names:
                     with box("line"):
-                        ui.label(name).classes("grow name")
+                        _name(name)
                         self._outputs.append(ui.label().classes("answer"))
                 self._idle = hint("Where no rule fires, an output is the middle of its range.")
                 self._idle.visible = False
@@ -73,9 +79,8 @@ class InferenceTab(_InputsTab):
         with card("Rule viewer", "fill") as heading:
             with heading:
                 ui.space()
-                self._firing = ui.switch(
-                    "Only rules that fire", value=self.form.get("firing", False), on_change=self._draw
-                )
+                only_firing = self.form.get("firing", len(fis.rules) > _ROWS_IN_SIGHT)
+                self._firing = ui.switch("Only rules that fire", value=only_firing, on_change=self._switch)
                 self._firing.props("dense").visible = len(fis.rules) <= self._most(fis)
             self._problem, self._picture = problem(), ui.html(sanitize=False).classes("scrolls viewer")
         self._draw()
@@ -84,8 +89,12 @@ class InferenceTab(_InputsTab):
     def _most(fis: FIS) -> int:
         return max(10, min(_MOST_ROWS, _MOST_CELLS // len(fis.inputs + fis.outputs)))
 
+    def _switch(self) -> None:
+        self.form["firing"] = self._firing.value
+        self._draw()
+
     def _draw(self) -> None:
-        fis, self.form["firing"] = self.session.fis, self._firing.value
+        fis = self.session.fis
         try:
             explanation = fistool.explain(fis, list(map(self.value, range(len(fis.inputs)))), out_of_range="ignore")
         except FistoolError as error:
@@ -147,7 +156,7 @@ class SurfaceTab(_InputsTab):
                 points = 301 if len(self._swept) == 1 else 51
                 view = await asyncio.to_thread(sweep, self.session.fis, self._swept, self.form["output"], held, points)
                 self._chart.update_figure(charts.output(view, self.form["view"] == "contour"))
-                self._note.text = view.notes[-1] if view.unfired.any() else ""
+                self._note.text = view.remark
         except FistoolError as error:
             self._problem.text = str(error)
         finally:

@@ -75,7 +75,7 @@ class RulesTab(Tab):
     def _take(self, edit: RuleText) -> None:
         refusal = ""
         try:
-            self.session.edit("rules", edit, typing="rules")
+            self.session.edit("rules", edit, typing=self)
             self._valid = "\n".join(self.session.fis.rule_texts())
             self.form.pop("draft", None)
         except FistoolError as error:

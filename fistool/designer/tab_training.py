@@ -85,16 +85,16 @@ class TrainTab(Tab):
     needs_system = False
 
     def build(self) -> None:
-        state = self.session.state
-        with box("side stack"):
-            with card("Train"):
-                self._build_trainer()
-            if state.result:
-                with card("Last training", "result"):
-                    ui.html(state.result._repr_html_())
+        state, self._ticks = self.session.state, 0
+        with box("side stack"), card("Train"):
+            self._build_trainer()
         with box("fill stack"):
-            with card("Error by epoch", "fill errors"):
-                self._errors, self._drawn = chart(self._error_chart()), self._progress()
+            with box("content fill"):
+                with card("Error by epoch", "fill errors"):
+                    self._errors, self._drawn = chart(self._error_chart()), self._progress()
+                if state.result:
+                    with card("Last training", "side result"):
+                        ui.html(state.result._repr_html_())
             with card("Test against the data", "fill test") as heading:
                 self._build_test(heading)
 
@@ -142,7 +142,7 @@ class TrainTab(Tab):
         return charts.errors(result.history, result.best_epoch) if result else charts.errors([])
 
     def follow_job(self) -> None:
-        self._ticks = getattr(self, "_ticks", 0) + 1
+        self._ticks += 1
         if self._progress() != self._drawn and self._ticks % 3 == 0:  # a chart takes a browser a while
             self._drawn = self._progress()
             self._errors.update_figure(self._error_chart())

@@ -62,7 +62,7 @@ class VariablesTab(Tab):
 
         def typed() -> None:
             try:
-                self.session.edit(label.partition(":")[0].lower(), edit(field.value), typing=field.id)
+                self.session.edit(label.partition(":")[0].lower(), edit(field.value), typing=field)
                 field.error = None
             except FistoolError as error:
                 field.error = str(error)

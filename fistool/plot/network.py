@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.errors import counted
-from fistool.model import FIS, Array, Connective, Variable, clause
+from fistool.model import FIS, Array, Variable, clause
 from fistool.model.system import require_system
 from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
+from fistool.plot.views import joins_by_or
 
 _MOST_RULES = 150
 _TOP, _PITCH = 60, 34
@@ -139,7 +140,7 @@ class _Network:
 
         premises = self._terms(xs[1], fis.inputs, self._premises, 0)
         self._ends(xs[0], fis.inputs, premises, 0)
-        tints = [ORANGE if rule.connective is Connective.OR else INK for rule in rules]
+        tints = [ORANGE if joins_by_or(rule) else INK for rule in rules]
         firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], tints)
         self._clauses([rule.antecedent for rule in rules], firing, premises, 0)
         if normalised:
@@ -169,7 +170,7 @@ class _Network:
         rules, count = self._rules, len(self._fis.rules)
         notes = {
             f"{len(rules)} of {count:,} rules are drawn, evenly picked": len(rules) < count,
-            "orange rule: OR": any(rule.connective is Connective.OR for rule in rules),
+            "orange rule: OR": any(map(joins_by_or, rules)),
             "dashed wire: NOT": any(min(rule.antecedent + rule.consequent) < 0 for rule in rules),
         }
         return "   ·   ".join(note for note, applies in notes.items() if applies)

@@ -7,7 +7,7 @@ import numpy as np
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.inference.explanation import Explanation
 from fistool.inference.firing import modified
-from fistool.model import FIS, Array, Clause, Connective, clause
+from fistool.model import FIS, Array, Clause, clause
 from fistool.model.rule_text import HEDGES
 from fistool.plot.drawing import (
     BLUE,
@@ -24,7 +24,7 @@ from fistool.plot.drawing import (
     shortened,
     text_width,
 )
-from fistool.plot.views import is_consequent, span, term_curves
+from fistool.plot.views import is_consequent, joins_by_or, span, term_curves
 
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76
 _HEAD, _SUMMARY, _ROW, _CURVE = 40, 56, 40, 22
@@ -74,7 +74,9 @@ class RuleView:
     def __init__(self, fis: FIS, width: float = 760) -> None:
         """The columns share `width` if they can, and overflow it rather than become illegible."""
         self._fis, self._variables = fis, fis.inputs + fis.outputs
-        pitch = float(np.clip((width - _MARGIN - _STRENGTH) / len(self._variables), 116, 260))
+        longest = max((text_width(term.name) for each in self._variables for term in each.terms), default=0)
+        least = np.clip(10 * longest + 44 + _GAP, 116, 150)
+        pitch = float(np.clip((width - _MARGIN - _STRENGTH) / len(self._variables), least, 260))
         self._width = pitch - _GAP
         self._lefts = [_MARGIN + at * pitch + _STRENGTH * (at >= len(fis.inputs)) for at in range(len(self._variables))]
         self._baseline = np.array([(0, 0), (self._width, 0)])
@@ -121,10 +123,10 @@ class RuleView:
         note = f"{fired:,} of {counted(count, 'rule')} fired"
         if rules and not fired and len(rules) < count:
             note += f"; the first {len(rules)} are shown"
+        elif rules and len(rules) < fired:
+            note += "; the strongest " + (f"{len(rules)} are shown" if len(rules) > 1 else "is shown")
         elif rules and len(rules) < count:
-            note += (
-                "; they are shown strongest first" if len(rules) == fired else f"; the strongest {len(rules)} are shown"
-            )
+            note += "; the others are left out"
         drawing.labels.append(Label(_MARGIN, bottom + 14, note, 11, GREY))
         return drawing
 
@@ -170,7 +172,7 @@ class RuleView:
         rule, strength, inputs = self._fis.rules[at], explanation.strengths[at], len(self._fis.inputs)
         base, ink = top + _ROW - 3, INK if strength else GREY
         drawing.labels.append(Label(_MARGIN / 2, top + 14, str(at + 1), 11, ink, "center", bold=bool(strength)))
-        remarks = ["or"] * (rule.connective is Connective.OR) + [f"×{rule.weight:.2g}"] * (rule.weight != 1)
+        remarks = ["or"] * joins_by_or(rule) + [f"×{rule.weight:.2g}"] * (rule.weight != 1)
         if remarks:
             drawing.labels.append(Label(_MARGIN / 2, top + 28, " ".join(remarks), 9, GREY, "center"))
         left, length = self._lefts[inputs] - _STRENGTH, _STRENGTH - _GAP

@@ -31,13 +31,6 @@ def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tupl
     return axes
 
 
-def _limits(values: Array) -> tuple[float, float]:
-    """The ends of an output's axis. A flat output gets some room, so that rounding does not look like a shape."""
-    low, high = float(values.min()), float(values.max())
-    margin = 0 if high - low > 1e-9 * max(abs(low), abs(high)) else abs(low) / 10 or 1
-    return low - margin, high + margin
-
-
 def curve(
     fis: FIS, x: Key | None = None, *, output: Key = 1, at: Held = None, points: int = 301, ax: Axes | None = None
 ) -> Figure:
@@ -69,7 +62,7 @@ def contour(
     """An output over two inputs, seen from above. See `surface` for the arguments."""
     view = sweep(fis, [x, y], output, at, points)
     axes = _axes(view, ax, (4.9, 3.6), (0.9, 0.7, 0.55, 0.25))
-    levels = mpl.ticker.MaxNLocator(18, steps=[1, 2, 2.5, 5, 10]).tick_values(*_limits(view.values))
+    levels = mpl.ticker.MaxNLocator(18, steps=[1, 2, 2.5, 5, 10]).tick_values(*view.extremes)
     filled = axes.contourf(*view.axes, view.values, levels)
     if view.unfired.any():
         axes.contourf(*view.axes, view.unfired, [0.5, 1.5], colors=[FAINT])
@@ -108,13 +101,13 @@ def surface(
     view = sweep(fis, [x, y], output, at, points)
     axes = _axes(view, ax, (5.4, 4.7), (0.6, 0.2, 0.3, 0.05), projection="3d")
     cells = np.stack([_corners(grid) for grid in (*np.meshgrid(*view.axes), view.values)], axis=-1)
-    ends = _limits(view.values)
+    ends = view.extremes
     colours = mpl.colormaps[mpl.rcParams["image.cmap"]](Normalize(*ends)(cells[..., 2].mean(axis=1)))
     colours[_corners(view.unfired).any(axis=1)] = to_rgba(FAINT)
     edges = colours * (0.8, 0.8, 0.8, 1)
     axes.add_collection3d(Poly3DCollection(cells, facecolors=colours, edgecolors=edges, linewidths=0.25))
     axes.set(xlim=view.axes[0][[0, -1]], ylim=view.axes[1][[0, -1]], zlim=ends)
-    axes.view_init(28, -128)  # both inputs grow away from the reader, as in MATLAB
+    axes.view_init(28, view.azimuth)
     for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), [*view.names, view.output], strict=True):
         axis.set_label_text(shortened(name, 16), **literal())
         axis.set_major_locator(mpl.ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))

@@ -10,7 +10,7 @@ import fistool
 from fistool import limits
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.inference.rows import distinct, numeric
-from fistool.model import FIS, Array, Term, Variable
+from fistool.model import FIS, Array, Connective, Rule, Term, Variable
 from fistool.model.columns import require_columns
 from fistool.model.parts import find
 from fistool.model.shapes import SHAPES, Role
@@ -31,6 +31,11 @@ def span(variable: Variable) -> tuple[float, float]:
 def is_consequent(fis: FIS, position: int) -> bool:
     """Whether a variable, counted from 0 with the inputs first, is a Sugeno output."""
     return fis.type == "sugeno" and position >= len(fis.inputs)
+
+
+def joins_by_or(rule: Rule) -> bool:
+    """A rule with one condition joins nothing, whatever its file says."""
+    return rule.connective is Connective.OR and sum(map(bool, rule.antecedent)) > 1
 
 
 class Curve(NamedTuple):
@@ -94,12 +99,36 @@ class Sweep:
     held: list[tuple[str, float]]
 
     @property
+    def is_flat(self) -> bool:
+        """Whether the output varies by no more than rounding."""
+        return bool(np.ptp(self.values) <= 1e-9 * np.abs(self.values).max())
+
+    @property
+    def remark(self) -> str:
+        if self.unfired.any():
+            return "grey: no rule fires, so the output is the middle of its range"
+        return f"the output is {brief(self.values.flat[0])} throughout" if self.is_flat else ""
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The ends of the output's axis. A flat output gets some room, so that rounding does not look like a shape."""
+        low, high = float(self.values.min()), float(self.values.max())
+        margin = abs(low) / 10 or 1 if self.is_flat else 0
+        return low - margin, high + margin
+
+    @property
+    def azimuth(self) -> float:
+        """Where to look at a surface from, in degrees: as in MATLAB, unless that shows its slope from behind."""
+        along_x, along_y = (self.values.take(-1, axis).mean() - self.values.take(0, axis).mean() for axis in (1, 0))
+        angles = np.array([-128, -38, 142, 52])
+        rises = -along_x * np.cos(np.radians(angles)) - along_y * np.sin(np.radians(angles))
+        return float(angles[0 if rises[0] >= -0.15 * np.ptp(self.extremes) else rises.argmax()])
+
+    @property
     def notes(self) -> list[str]:
         """What a reader must know beside the picture."""
         notes = ["at " + ", ".join(f"{name} = {brief(value)}" for name, value in self.held)] if self.held else []
-        if self.unfired.any():
-            notes.append("grey: no rule fires, so the output is the middle of its range")
-        return notes
+        return notes + ([self.remark] if self.remark else [])
 
 
 def sweep(

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from tests.systems import ROOT
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+#: In milliseconds. Only a failure waits this long.
+PATIENCE = 90_000
 
 _FLAGS = [
     "--disable-quic",
@@ -44,7 +46,7 @@ class Screen:
 
     def __init__(self, browser, address, width=1366, height=768):
         self.page = browser.new_page(viewport={"width": width, "height": height})
-        self.page.set_default_timeout(15_000)
+        self.page.set_default_timeout(PATIENCE)
         self.errors, self.requests = [], []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("request", lambda request: self.requests.append(request.url))

@@ -3,11 +3,11 @@ import pytest
 
 import fistool
 from tests import systems
-from tests.designer.driver import CHROMIUM, Screen, chromium, designer
+from tests.designer.driver import CHROMIUM, PATIENCE, Screen, chromium, designer
 
 pytest.importorskip("nicegui")
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=PATIENCE)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 
 TABS = ["Data", "Structure", "Train", "Variables", "Rules", "Inference", "Surface", "Script"]
