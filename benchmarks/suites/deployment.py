@@ -7,6 +7,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,32 +17,42 @@ from benchmarks.harness import ROOT, SHARED, best_times, duration, figure, race,
 from benchmarks.suites.inference import tolerances
 from fistool import FIS
 from fistool.codegen.exporting import TARGETS, exported_files
+from tests.systems import corpus
 
 _LONGEST_COMPILE = 5
+_STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 
 _LOOP = r"""
+#define _POSIX_C_SOURCE 199309L
 #include <stdio.h>
 #include <time.h>
 #include "model.h"
 
-static double rows[ROWS][MODEL_NUM_INPUTS], outputs[ROWS + 1];
+static double rows[ROWS][MODEL_NUM_INPUTS], outputs[ROWS * MODEL_NUM_OUTPUTS + 1];
 
 int main(void) {
     struct timespec start, end;
     if (!fread(rows, sizeof rows, 1, stdin)) return 1;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    for (int r = 0; r < ROWS; r++) model_evaluate(rows[r], &outputs[r]);
+    for (int r = 0; r < ROWS; r++) model_evaluate(rows[r], &outputs[r * MODEL_NUM_OUTPUTS]);
     clock_gettime(CLOCK_MONOTONIC, &end);
-    outputs[ROWS] = end.tv_sec - start.tv_sec + 1e-9 * (end.tv_nsec - start.tv_nsec);
+    outputs[ROWS * MODEL_NUM_OUTPUTS] = end.tv_sec - start.tv_sec + 1e-9 * (end.tv_nsec - start.tv_nsec);
     return !fwrite(outputs, sizeof outputs, 1, stdout);
 }
+"""
+
+
+_FIRMWARE = """
+#include "model.h"
+double inputs[MODEL_NUM_INPUTS], outputs[MODEL_NUM_OUTPUTS];
+int main(void) { return model_evaluate(inputs, outputs); }
 """
 
 
 def _real_systems() -> dict[str, FIS]:
     """Files as people saved them, which nothing was tuned to: the first, the middle and the last of some folders."""
     systems = {}
-    for folder in ("floodgate_type1", "floodgate_type2", "student_mamdani", "kmeans_sugfis"):
+    for folder in ("floodgate_type1", "floodgate_type2", "five_defuzz_methods", "kmeans_sugfis"):
         paths = sorted((SHARED / "matlab" / "results" / folder).glob("*.fis"))
         for path in paths[:: max(1, (len(paths) - 1) // 2)]:
             systems[f"{folder}/{path.stem}"] = fistool.read(path)
@@ -51,6 +62,10 @@ def _real_systems() -> dict[str, FIS]:
 def _answered_rows(fis: FIS, count: int) -> np.ndarray:
     rows = workloads.rows(fis, count)
     return rows[fistool.diagnose(fis, rows).ok]
+
+
+def _rounding(fis: FIS) -> float:
+    return 1e-9 * np.ptp(fis.outputs[0].range)
 
 
 def _compile_time(label: str, seconds: float) -> None:
@@ -71,8 +86,10 @@ def _compiled(name: str, fis: FIS, target: float) -> None:
     except (peers.Unsupported, ValueError):
         pass
     times, answers = best_times(jobs)
+    if fis.is_type2 and fis.type == "sugeno":
+        answers.pop("ferrifuzz", None)  # whose answers for these can be far from those that MATLAB produced
     for who, answer in answers.items():
-        allowed = tolerances(fis).get(who, 1e-9)
+        allowed = max(tolerances(fis).get(who, 0), _rounding(fis))
         require_agreement(f"{name}, one call, {who}", fistool.evaluate(fis, rows), answer, allowed)
     each = {who: seconds / len(rows) for who, seconds in times.items()}
     if not fis.is_type2 and (loop := peers.fuzzylite_loop(fis, rows)):
@@ -80,18 +97,58 @@ def _compiled(name: str, fis: FIS, target: float) -> None:
     report(f"{name}, one call", each.pop("fistool"), each, target)
 
 
-def _exported_c(name: str, fis: FIS) -> None:
-    rows = _answered_rows(fis, 20_000 if len(fis.rules) < 1000 else 100)
+def _in_c(fis: FIS, rows: np.ndarray, optimise: str, repeats: int) -> tuple[float, np.ndarray]:
+    """The best seconds per row, and the outputs."""
     with tempfile.TemporaryDirectory() as folder:
         fistool.export(fis, Path(folder, "model.c"))
         Path(folder, "loop.c").write_text(_LOOP)
-        build = ["gcc", "-O2", f"-DROWS={len(rows)}", "loop.c", "model.c", "-o", "loop", "-lm"]
+        build = ["gcc", *_STRICT, optimise, f"-DROWS={len(rows)}", "loop.c", "model.c", "-o", "loop", "-lm"]
         subprocess.run(build, cwd=folder, check=True)
-        runs = [np.frombuffer(subprocess.check_output(Path(folder, "loop"), input=rows.tobytes())) for _ in range(5)]
-    require_agreement(f"{name}, C", fistool.evaluate(fis, rows), runs[0][:-1], 1e-9)
+        loop = Path(folder, "loop")
+        runs = [np.frombuffer(subprocess.check_output(loop, input=rows.tobytes())) for _ in range(repeats)]
+    return min(run[-1] for run in runs) / len(rows), runs[0][:-1]
+
+
+def _exported_c(name: str, fis: FIS) -> None:
+    rows = _answered_rows(fis, 20_000 if len(fis.rules) < 1000 else 100)
+    seconds, outputs = _in_c(fis, rows, "-O2", repeats=3)  # as many as fuzzylite gets
+    require_agreement(f"{name}, C", fistool.evaluate(fis, rows), outputs, _rounding(fis))
     loop = None if fis.is_type2 else peers.fuzzylite_loop(fis, rows)
-    seconds = min(run[-1] for run in runs) / len(rows)
     report(f"{name}, exported C", seconds, {"fuzzylite": loop[0]} if loop else {}, target=5)
+
+
+def _in_python(fis: FIS, rows: np.ndarray) -> list[Any]:
+    module: dict[str, Any] = {}
+    exec(exported_files(fis, "model.py")["model.py"], module)
+    return [module["evaluate"](*row) for row in rows.tolist()]
+
+
+def _corpus() -> None:
+    """The largest difference from `evaluate`, as a part of the output's range (of 1 where that has no width)."""
+    targets = {"C": lambda fis, rows: _in_c(fis, rows, "-O0", repeats=1)[1], "Python": _in_python}
+    systems = list(map(fistool.read, corpus("evaluates", "type2")))
+    for name, target in targets.items() if systems else ():
+        gaps = []
+        for fis in systems:
+            rows = workloads.rows(fis, 20)
+            expected, spans = fistool.evaluate(fis, rows), [np.ptp(each.range) or 1 for each in fis.outputs]
+            gaps.append(np.max(abs(np.reshape(target(fis, rows), expected.shape) - expected) / spans))
+        label = f"{len(systems)} real systems, exported {name} against evaluate"
+        figure(label, f"{np.max(gaps):.1e}", met=np.max(gaps) <= 1e-9, note="of the output's range")
+
+
+def _on_atmega328p(name: str, fis: FIS) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        fistool.export(fis, Path(folder, "model.c"))
+        Path(folder, "main.c").write_text(_FIRMWARE)
+        build = ["avr-gcc", "-mmcu=atmega328p", "-Os", *_STRICT]
+        subprocess.run([*build, "-fstack-usage", "-c", "model.c"], cwd=folder, check=True)
+        subprocess.run([*build, "main.c", "model.o", "-lm"], cwd=folder, check=True)
+        code, data, zeros = map(int, subprocess.check_output(["avr-size", "a.out"], cwd=folder).split()[6:9])
+        stack = sum(int(line.split()[-2]) for line in Path(folder, "model.su").read_text().splitlines())
+    flash, ram = code + data, data + zeros + stack
+    fits = flash <= 32_768 and ram <= 2048
+    figure(f"{name}, ATmega328P", f"{flash:,} bytes of flash, {ram:,} of RAM", fits, note="of 32,768 and 2,048")
 
 
 def _first_compile() -> float:
@@ -113,8 +170,14 @@ def run() -> None:
     if shutil.which("gcc"):
         for name, fis in systems.items():
             _exported_c(name, fis)
+        _corpus()
     else:
         figure("exported C", "skipped", note="needs gcc")
+    if shutil.which("avr-gcc"):
+        _on_atmega328p("Mamdani, 125 rules", workloads.mamdani_grid(3, 5))
+        _on_atmega328p("First-order Sugeno, 125 rules", workloads.sugeno_grid(3, 5))
+    else:
+        figure("ATmega328P", "skipped", note="needs avr-gcc")
     for name, fis in ({"B": named["B"]} | large).items():
         for suffix in TARGETS:
             job = partial(exported_files, fis, f"model{suffix}")

@@ -46,9 +46,18 @@ def files(program: Program, stem: str) -> dict[str, str]:
         *functions,
         "#undef FIS_TABLE\n#undef FIS_READ",
     ]
-    about = [*overview(program), "", *_memory(program, printer.array_cells * _BYTES[real])]
+    about = [*overview(program), "", *_usage(prefix, real), "", *_memory(program, printer.array_cells * _BYTES[real])]
     documentation = "\n".join([f"/* {ORIGIN}", *(f" * {harmless(line)}".rstrip() for line in ["", *about]), " */"])
     return {".c": "\n\n".join(source) + "\n", ".h": f"{documentation}\n\n{declarations}\n"}
+
+
+def _usage(prefix: str, real: str) -> list[str]:
+    upper = prefix.upper()
+    return [
+        "Use:",
+        f"  {real} inputs[{upper}_NUM_INPUTS] = {{...}}, outputs[{upper}_NUM_OUTPUTS];",
+        f"  int status = {prefix}_evaluate(inputs, outputs);",
+    ]
 
 
 def _element_type(table: Table, real: str) -> str:
@@ -70,7 +79,7 @@ def _memory(program: Program, stack: int) -> list[str]:
     real = program.precision
     tables = sum(table.values.size * _BYTES[_element_type(table, real)] for table in program.tables.values())
     return [
-        f"Memory, with a {real} of {_BYTES[real]} bytes:",
+        f"Memory, with a {real} of {_BYTES[real]} bytes{' (less on an AVR, where it has 4)' * (real == 'double')}:",
         f"  constant tables: {tables} bytes (in flash on an AVR)",
         f"  stack: {stack} bytes of arrays during a call, and a few scalars",
         "  no heap and no global state, so threads and interrupts may call it at the same time",

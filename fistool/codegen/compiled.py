@@ -4,7 +4,7 @@ import ast
 import ctypes
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -14,7 +14,7 @@ from fistool.codegen import intrinsics
 from fistool.codegen.description import describe
 from fistool.codegen.names import python_arguments
 from fistool.codegen.program import Program, Status, array_length, nest
-from fistool.errors import DataError, warn
+from fistool.errors import DataError, listing, warn
 from fistool.inference.batch import NoRule, Options, OutOfRange, RowError, evaluate_rows
 from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.inference.rows import as_rows
@@ -60,7 +60,18 @@ def compile(
     _IN_USE.append(scope)
     signature = (numba.float64,) * len(fis.inputs)
     # With its signature fixed, Numba converts other numbers instead of compiling again.
-    return numba.njit(signature, error_model="numpy")(_define(_entry(program, bool(reporter.wanted[0])), scope))
+    entry = _define(_entry(program, bool(reporter.wanted[0])), scope)
+    function: Any = numba.njit(signature, error_model="numpy")(entry)
+    # Numba's hook for arguments that fit no signature. A wrapper that checked them would slow every call.
+    function._explain_matching_error = partial(_refuse, fis)
+    return function
+
+
+def _refuse(fis: FIS, *arguments: object) -> None:
+    raise DataError(
+        f"expected one number for each of {listing(fis.input_names)}, found {listing(arguments)}:"
+        " unpack a row as f(*row), and give many rows to evaluate"
+    )
 
 
 def _define(source: str, scope: dict[str, Any]) -> Callable[..., Any]:

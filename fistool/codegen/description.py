@@ -1,5 +1,6 @@
 """From a system to its Program: the inputs' degrees, the rules' strengths, and the frame around the outputs."""
 
+import ast
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,7 @@ from fistool.inference.engine import Engine, engine_for
 from fistool.inference.firing import Firing
 from fistool.inference.functions import user_defined
 from fistool.inference.membership import TermBank
-from fistool.model import FIS, Clause
+from fistool.model import FIS, Clause, formula
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
@@ -32,14 +33,19 @@ def describe(fis: FIS, options: Options, precision: str = "double") -> Program:
         )
     engine = engine_for(fis, options.samples)
     program = Program(fis, options, precision)
-    checks, degrees, strength = _checks(program), _degrees(program, engine), _strength(program, engine.firing)
+    logs = _adds_exponents(fis, engine)
+    checks, degrees, strength = (
+        _checks(program),
+        _degrees(program, engine, logs),
+        _strength(program, engine.firing, logs),
+    )
     stage = output_stage(program)
     each_output = f"for o in range({len(fis.outputs)}):"
     fallback = program.table("fallback", _fallbacks(fis, options), "Each output's value where no rule fires.")
     program.functions["infer"] = nest(
         "def infer(inputs, outputs):",
         checks,
-        "# The degree of each term.",
+        f"# The {'logarithm of the ' * logs}degree of each term.",
         degrees,
         "# The strength w of each rule, and what it adds to each output.",
         stage.start,
@@ -60,6 +66,22 @@ def describe(fis: FIS, options: Options, precision: str = "double") -> Program:
     return program
 
 
+def _exponent(shape: str) -> str | None:
+    """e, for a shape whose formula is exp(e)."""
+    match formula.parse(SHAPES[shape].formula):
+        case ast.Call(func=ast.Name(id="exp"), args=[exponent]):
+            return ast.unparse(exponent)
+    return None
+
+
+def _adds_exponents(fis: FIS, engine: Engine) -> bool:
+    """Whether one exp for each rule can take the place of more, one for each term, as in a system from clustering."""
+    firing = engine.firing
+    plain = not fis.is_type2 and not firing.is_or.any() and set(firing.derived) <= {1.0}
+    products = plain and OPERATORS[fis.and_method].ufunc is np.multiply
+    return products and len(fis.rules) < engine.bank.count and all(_exponent(each.shape) for each in engine.bank.groups)
+
+
 def _fallbacks(fis: FIS, options: Options) -> list[float]:
     if options.no_rule == "midpoint":
         return [variable.midpoint for variable in fis.outputs]
@@ -71,6 +93,7 @@ def _checks(program: Program) -> str:
     program.table("ranges", [each.range for each in fis.inputs], "Each input's range.", lambda: fis.input_names)
     return lines(
         "status = 0",
+        "# Check the inputs.",
         f"x = [0.0] * {len(fis.inputs)}",
         nest(
             f"for i in range({len(fis.inputs)}):",
@@ -93,25 +116,29 @@ def _checks(program: Program) -> str:
     )
 
 
-def _degrees(program: Program, engine: Engine) -> str:
-    """Fills `mu` with the degree of each of Firing's literals."""
+def _degrees(program: Program, engine: Engine, logs: bool) -> str:
+    """Fills `mu` with the degree of each of Firing's literals, or its logarithm."""
     terms, derived = engine.bank.count, engine.firing.derived
     code = []
     for bound, bank in zip(program.bounds, (engine.bank, engine.lower_bank), strict=False):
         assert bank is not None
-        code += [f"mu{bound} = [0.0] * {terms + len(derived)}", *_terms(program, bank, bound)]
+        code += [f"mu{bound} = [0.0] * {terms + len(derived)}", *_terms(program, bank, bound, logs)]
         if 1.0 in derived:
-            code += ["# An input that a rule leaves out.", f"mu{bound}[{terms + derived.index(1.0)}] = 1.0"]
+            code += [
+                "# An input that a rule leaves out.",
+                f"mu{bound}[{terms + derived.index(1.0)}] = {0.0 if logs else 1.0}",
+            ]
     return lines(*code, *_modified_terms(program, engine))
 
 
-def _terms(program: Program, bank: TermBank, bound: str) -> Iterator[str]:
+def _terms(program: Program, bank: TermBank, bound: str, logs: bool) -> Iterator[str]:
     owned = [(variable, term) for variable in program.fis.inputs for term in variable.terms]
     labels = np.array([f"{variable.name} is {term.name}" for variable, term in owned], dtype=object)
     spelled = {}
     for group in bank.groups:
         shape, params = SHAPES[group.shape], bank.params[group.slots].T
-        function = program.function(shape.name, ["x", *shape.params], shape.formula)
+        exponent = _exponent(shape.name) if logs else None
+        function = program.function("log_" * logs + shape.name, ["x", *shape.params], exponent or shape.formula)
         if bank.count <= _MOST_SPELLED_TERMS:
             for row, at, own in zip(group.rows.tolist(), group.inputs.tolist(), params.tolist(), strict=True):
                 call = f"{function}(x[{at}], {', '.join(map(repr, own))})"
@@ -150,7 +177,7 @@ def _modified_terms(program: Program, engine: Engine) -> Iterator[str]:
         yield nest(f"for k in range({len(pairs)}):", *map(statement.format, program.bounds, sources))
 
 
-def _strength(program: Program, firing: Firing) -> str:
+def _strength(program: Program, firing: Firing, logs: bool) -> str:
     """Sets `w` for rule `r`."""
     fis, bounds = program.fis, program.bounds
     terms = sum(len(variable.terms) for variable in fis.inputs)
@@ -163,7 +190,9 @@ def _strength(program: Program, firing: Firing) -> str:
         literals = literals[:, used] if used.any() else literals[:, :1]
         count = literals.shape[1]
         table[chosen, :count], width = literals, max(width, count)
-        if count > 1:
+        if count > 1 and logs:
+            loops[role] = nest(f"for i in range(1, {count}):", "w += mu[ANTECEDENTS[r][i]]")
+        elif count > 1:
             combine = program.function(f"{role}_method", "ab", OPERATORS[method].formula)
             loops[role] = nest(
                 f"for i in range(1, {count}):",
@@ -174,9 +203,12 @@ def _strength(program: Program, firing: Firing) -> str:
     code = [f"w{bound} = mu{bound}[ANTECEDENTS[r][0]]" for bound in bounds]
     if loops and firing.is_or.any() and not firing.is_or.all():
         is_or = program.table("is_or", firing.is_or.astype(int), "1 for a rule joined by OR, 0 for AND.")
-        code += [nest(f"if {is_or}[r] == {int(role == 'or')}:", loop) for role, loop in loops.items()]
+        heads = [f"if {is_or}[r] == {int(next(iter(loops)) == 'or')}:", "else:"]
+        code += map(nest, heads, loops.values())
     else:
         code += loops.values()
+    if logs:
+        code.append("w = exp(w)")
     if (firing.weights != 1).any():
         weights = program.table("weights", firing.weights, "Each rule's weight.")
         code += [f"w{bound} *= {weights}[r]" for bound in bounds]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, get_args
 
 from fistool.codegen import c, latex, python
 from fistool.codegen.description import describe
@@ -16,6 +16,8 @@ from fistool.inference.batch import NoRule, Options, OutOfRange
 from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.model import FIS
 
+Precision = Literal["double", "float"]
+
 #: By suffix: (the program, the file's stem) -> each file's text by its suffix.
 TARGETS: dict[str, Callable[[Program, str], dict[str, str]]] = {".c": c.files, ".py": python.files, ".tex": latex.files}
 
@@ -24,7 +26,7 @@ def exported_files(
     fis: FIS,
     path: PathLike,
     *,
-    precision: Literal["double", "float"] = "double",
+    precision: Precision = "double",
     out_of_range: OutOfRange = "warn",
     no_rule: NoRule = "midpoint",
     samples: int = DEFAULT_SAMPLES,
@@ -37,7 +39,7 @@ def exported_files(
     if target not in TARGETS:
         advice = "; `write` makes a .fis file" if target == ".fis" else ""
         raise FistoolError(f"{path}: expected a name that ends in one of {listing(TARGETS)}{advice}")
-    require_choice("precision", precision, ("double", "float"))
+    require_choice("precision", precision, get_args(Precision))
     if precision != "double" and target != ".c":
         raise FistoolError(f"{path}: only C has a choice of precision")
     if path.stem.lower() == "math" and target != ".tex":
@@ -47,13 +49,22 @@ def exported_files(
     return {path.name if suffix == target else path.stem + suffix: text for suffix, text in texts.items()}
 
 
-def export(fis: FIS, path: PathLike, **options: Any) -> list[Path]:
+def export(
+    fis: FIS,
+    path: PathLike,
+    *,
+    precision: Precision = "double",
+    out_of_range: OutOfRange = "warn",
+    no_rule: NoRule = "midpoint",
+    samples: int = DEFAULT_SAMPLES,
+) -> list[Path]:
     """Write a system as C (.c, with its .h), Python (.py) or LaTeX (.tex), by the suffix. Returns the paths.
 
     precision: "double", or "float" for C on a small processor.
     out_of_range, no_rule, samples: as for `evaluate`. Exported code gives a status in place of a warning.
     """
-    files = {Path(path).with_name(name): text for name, text in exported_files(fis, path, **options).items()}
+    texts = exported_files(fis, path, precision=precision, out_of_range=out_of_range, no_rule=no_rule, samples=samples)
+    files = {Path(path).with_name(name): text for name, text in texts.items()}
     for companion in list(files)[1:]:
         # The user did not name this file, and may have written one of the same name.
         if companion.is_file() and MARK.encode() not in companion.read_bytes():

@@ -113,22 +113,39 @@ def _rules(fis: FIS) -> Iterator[str]:
     yield from _listed(items)
 
 
+def _operator(word: str, method: str) -> str:
+    return equation(rf"\operatorname{{{word}}}(a, b)", OPERATORS[method].formula)
+
+
+def _strength(fis: FIS) -> Iterator[str]:
+    """Only what the rules use is defined."""
+    indices = {index for rule in fis.rules for index in rule.antecedent + rule.consequent}
+    meanings = list(filter(None, map(clause, indices)))
+    joining = {rule.connective for rule in fis.rules if sum(map(bool, rule.antecedent)) > 1}
+    methods = {Connective.AND: fis.and_method, Connective.OR: fis.or_method}
+    operators = [_operator(each.name.lower(), method) for each, method in methods.items() if each in joining]
+    if any(meaning.negated for meaning in meanings):
+        operators.append(r"\[ \operatorname{not}(a) = 1 - a \]")
+    if any(meaning.power != 1 for meaning in meanings):
+        yield "A power on a term raises its degree to that power, before any \\emph{not}."
+    weighted = "its weight (1 unless given) times " if any(rule.weight != 1 for rule in fis.rules) else ""
+    yield f"The strength $w_r$ of rule $r$ is {weighted}the degree of its condition{', where' if operators else '.'}"
+    yield from operators
+
+
 def _output(program: Program) -> Iterator[str]:
     fis, options = program.fis, program.options
     if options.out_of_range == "clip":
         yield "Each input is first clipped to its range."
-    yield "The strength $w_r$ of rule $r$ is its weight (1 unless given) times the degree of its condition, where"
-    yield r"\[ \operatorname{not}(a) = 1 - a \]"
-    for word, method in (("and", fis.and_method), ("or", fis.or_method)):
-        yield equation(rf"\operatorname{{{word}}}(a, b)", OPERATORS[method].formula)
+    yield from _strength(fis)
     if fis.type == "mamdani":
         yield rf"The range of an output $y$ is sampled at $N = {options.samples}$ evenly spaced points $u_j$."
         yield r"With $\mu_r$ the set that rule $r$ concludes, the aggregate at $u_j$ is"
         yield r"\[ m_j = \operatorname*{agg}_r \operatorname{imp}\bigl(\mu_r(u_j), w_r\bigr) \]"
-        for word, method in (("imp", fis.imp_method), ("agg", fis.agg_method)):
-            yield equation(rf"\operatorname{{{word}}}(a, b)", OPERATORS[method].formula)
+        yield from (_operator("imp", fis.imp_method), _operator("agg", fis.agg_method))
     else:
-        yield "For an output $y$, let $z_r$ be the value of the consequent of rule $r$, or 0 if it has none."
+        none = "" if all(all(rule.consequent) for rule in fis.rules) else ", or 0 if it has none"
+        yield f"For an output $y$, let $z_r$ be the value of the consequent of rule $r${none}."
         if "ROOTS" in program.tables:
             yield "Where that consequent has the power $p$, $w_r^{1/p}$ takes the place of $w_r$."
     if fis.is_type2:

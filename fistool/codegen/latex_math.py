@@ -53,7 +53,7 @@ def stand_ins(document: str) -> Iterable[str]:
 
 def number(value: float) -> str:
     """To six digits."""
-    return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", f"{value + 0.0:.6g}")
+    return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", f"{value + 0.0:.6g}").replace("inf", r"\infty")
 
 
 def symbol(name: str) -> str:

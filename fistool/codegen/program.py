@@ -18,9 +18,8 @@ import numpy as np
 
 from fistool.errors import ModelError
 from fistool.inference.batch import Options
+from fistool.limits import MAX_TABLE_NUMBERS
 from fistool.model import FIS, formula
-
-MAX_TABLE_NUMBERS = 20_000_000
 
 #: Longer tables go without a comment on each row.
 _MOST_LABELS = 500
@@ -53,7 +52,7 @@ class Table(NamedTuple):
             texts = list(map(number, row))
             step = 24 if self.holds_ints else 5
             lines = (", ".join(texts[start : start + step]) for start in range(0, len(texts), step))
-            yield ",\n     ".join(lines), self.labels[at] if self.labels else ""
+            yield (",\n    " + " " * (self.values.ndim - 1)).join(lines), self.labels[at] if self.labels else ""
 
 
 @dataclass

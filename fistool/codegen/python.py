@@ -24,7 +24,7 @@ def pow(a, b):
 def files(program: Program, stem: str) -> dict[str, str]:
     code = "".join(program.functions.values())
     head = [
-        '"""A fuzzy system: call evaluate, or infer to get a status as well."""',
+        '"""A fuzzy system. Call evaluate, at the end of this file, or infer to get a status as well."""',
         "",
         f"# {ORIGIN}",
         *(f"# {printable(line)}".rstrip() for line in overview(program)),

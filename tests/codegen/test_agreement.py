@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import Rule, Variable
+from fistool.codegen.exporting import exported_files
 from tests import strategies, systems
 from tests.codegen import samples
 from tests.codegen.targets import assert_agrees, c_functions, compiled_functions, needs, probes, python_functions
@@ -59,6 +60,18 @@ def test_every_real_system(target, shared):
 @pytest.mark.parametrize("target", EVERY_TARGET)
 def test_terms_too_many_for_a_line_each(target):
     assert_all_agree(target, [samples.grid(2, 30, lower=(0.9, 0.2))], samples=5001)
+
+
+@pytest.mark.parametrize("target", EVERY_TARGET)
+def test_a_product_of_gaussians_takes_one_exp_for_each_rule(target):
+    inputs = [Variable(name, (-2, 2), [("p", "gaussmf", (1, 0)), ("q", "gaussmf", (0.5, 1))]) for name in "ab"]
+    output = Variable("y", (0, 9), [("one", "constant", 1), ("five", "constant", 5)])
+    fis = fistool.sugeno(inputs, [output], [Rule((1, 1), 1), Rule((2, 0), 2, 0.5)])
+    assert "w = exp(w)" in exported_files(fis, "a.py")["a.py"]
+    (function,) = target([fis])
+    first, second = np.exp(-2), 0.5 * np.exp(-2)  # at a = 0, b = 2
+    assert function([0, 2])[0][0] == pytest.approx((first + 5 * second) / (first + second))
+    assert_agrees(fis, function, [*probes(fis), [100, 0], [np.inf, 0], [0, 1e300]])
 
 
 @pytest.mark.parametrize("target", EXPORTED)

@@ -1,6 +1,7 @@
 """Exported C in the places where it is meant to go."""
 
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -84,6 +85,16 @@ def test_no_heap_and_no_state_and_the_header_states_the_memory(tmp_path, precisi
     assert tables == sum(int(symbol[1], 16) for symbol in symbols if symbol[-2] == "r")
     used = max(int(line.split()[-2]) for line in (tmp_path / "grid.su").read_text().splitlines())
     assert stack <= used <= stack + 256
+
+
+@needs("cc")
+def test_the_examples_pendulum_stays_up_and_moves_alike_under_c(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(systems.ROOT / "examples" / "closed_loop.py"))
+    in_c = example["simulate"](example["control_in_c"])
+    assert in_c == pytest.approx(example["angles"], abs=1e-9)
+    assert abs(in_c).max() < 1
+    assert abs(in_c[-100:]).max() < 0.01
 
 
 def test_more_rules_make_longer_tables_but_no_more_code():

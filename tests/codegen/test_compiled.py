@@ -34,6 +34,12 @@ def test_any_kind_of_number_is_taken_without_compiling_again(tip):
     assert len(tip.signatures) == 1
 
 
+@pytest.mark.parametrize("arguments", [(np.ones(3), 1), ("2", 1), (2, None), (1j, 1)])
+def test_what_is_no_number_is_refused_with_the_inputs_names(tip, arguments):
+    with pytest.raises(DataError, match="one number for each of 'service', 'food', found"):
+        tip(*arguments)
+
+
 def test_several_outputs_come_as_a_tuple_whatever_the_names():
     fis = samples.awkwardly_named()
     row = [0.5] * len(fis.inputs)

@@ -111,6 +111,17 @@ def test_latex_states_terms_rules_and_the_equation():
         assert part in document
 
 
+def test_latex_defines_only_what_the_rules_use(tipper):
+    words = [r"{and}(a, b)", r"{or}(a, b)", r"{not}(a)", "its weight", "A power"]
+    for rule, used in (
+        (Rule((1, 1), 1), [0]),
+        (Rule((1, -1), 1, 0.5, "or"), [1, 2, 3]),
+        (Rule((1.2, 0), 1), [4]),
+    ):
+        (document,) = exported_files(tipper.with_rules([rule]), "a.tex").values()
+        assert [at for at, word in enumerate(words) if word in document] == used
+
+
 def test_latex_keeps_the_order_of_operations():
     assert (
         equation("y", "a - (b - c) * 2 - (d + 1)") == r"\[ y = a - \left(b - c\right) \cdot 2 - \left(d + 1\right) \]"
