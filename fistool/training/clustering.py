@@ -3,10 +3,8 @@
 import numpy as np
 
 from fistool.errors import DataError
+from fistool.limits import MAX_CLUSTERS, MAX_SUBTRACTIVE_ROWS
 from fistool.model import Array
-
-MAX_SUBTRACTIVE_ROWS = 100_000
-MAX_CLUSTERS = 2_000
 
 _TILE = 512
 

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fistool import limits
 from fistool.errors import FistoolError, counted, excerpt, require_choice
+from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.training.blocks import serial_blas, split
-from fistool.training.clustering import MAX_CLUSTERS, fcm_widths, fuzzy_c_means, subtractive_rows
+from fistool.training.clustering import fcm_widths, fuzzy_c_means, subtractive_rows
 from fistool.training.design import plain_design
 from fistool.training.freezing import free_parameters
 from fistool.training.network import Network
-from fistool.training.ridge import MAX_EQUATIONS
 from fistool.training.sample import Sample, new_sample, require_count, require_number, spreads
 
 GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
@@ -122,10 +121,10 @@ def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
     for count, name in zip(counts, shapes, strict=True):
         require_count("terms", count, 1)
         require_choice("shape", name, GRID_SHAPES)
-    if (rules := math.prod(map(int, counts))) > limits.MAX_RULES:
+    if (rules := math.prod(map(int, counts))) > MAX_RULES:
         size = f"{rules:,}" if rules < 10**15 else f"about 10^{math.log10(rules):.0f}"
         raise FistoolError(
-            f"a grid over {counted(width, 'input')} would have {size} rules, past the limit of {limits.MAX_RULES:,}:"
+            f"a grid over {counted(width, 'input')} would have {size} rules, past the limit of {MAX_RULES:,}:"
             " use fewer terms, the method 'subtractive' or 'fcm', or fistool.fit, which chooses a small rule base"
         )
     partitions = []

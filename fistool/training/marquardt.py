@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.errors import FistoolError
+from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.blocks import summed
 from fistool.training.freezing import Free
@@ -17,7 +18,7 @@ from fistool.training.loop import Step, StopReason
 from fistool.training.network import Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.prior import Prior
-from fistool.training.ridge import MAX_EQUATIONS, ByRows, Cholesky, Regression, Solution
+from fistool.training.ridge import ByRows, Cholesky, Regression, Solution
 from fistool.training.sample import Sample, target_units
 
 #: How far a premise is expected to move, in its `Coordinates`, and the most that it moves in an epoch.
@@ -26,9 +27,6 @@ _LONGEST_MOVE = 1.0
 #: A premise bends the model to the noise more than a linear parameter does, and counts for this many.
 _PREMISE_COST = 1.5
 _TRIALS = 12
-#: In the bold phase, the noise is taken to be this fraction of the error.
-_BOLD = 1e-3
-_LOO = 1.0
 
 
 class _Curvature(NamedTuple):
@@ -63,21 +61,23 @@ class _Linearised(NamedTuple):
 class Marquardt:
     def __init__(self, network: Network, sample: Sample, free: Free) -> None:
         self._network, self._rows, self._units = network, len(sample), target_units(sample)
-        self._coordinates = Coordinates(network, free.premises)
+        self.coordinates = Coordinates(network, free.premises)
         self._priors = [Prior(network, sample, at, mask) for at, mask in enumerate(free.consequents)]
         self._regression = Regression(network, sample, [prior.design for prior in self._priors])
-        count = len(self._coordinates.slots)
+        count = len(self.coordinates.slots)
         if (min(count, sample.targets.size) if self._regression.by_rows else count) > MAX_EQUATIONS:
             raise FistoolError(
                 f"{count:,} input term parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm':"
                 " use fewer rules, freeze some terms, or use fistool.fit, which chooses a small rule base"
             )
-        self._premises = network.start.premises
-        self._equations, self._faint = self._regression.equations(self._premises)
+        self.premises = network.start.premises
+        self._equations, self._faint = self._regression.equations(self.premises)
+        #: How many parameters one output has.
+        self.size = count + max(prior.design.size for prior in self._priors)
         self._damping = self._last_move = self._premise_freedom = 0.0
         #: The sum of 1 / damping. Damped steps explore only what a ridge of 1 / this would leave free.
         self._travel = 0.0
-        self._least_score = np.inf
+        self._anchor = np.zeros(count)
 
     def start(self) -> Step[Parameters]:
         """The starting system as a candidate, with its error at face value unless it was solved on these rows."""
@@ -87,49 +87,48 @@ class Marquardt:
             score = np.inf
         return Step(self._network.start, float(np.sqrt(errors.mean())), score)
 
-    def steps(self) -> Generator[Step[Parameters], None, StopReason]:
-        """A careful descent; then, if much is unexplained and the rows are few, a bold one and a careful one again.
-
-        Rules that start far from fitting leave errors that look like noise, and care alone would never move them.
-        """
-        reason = yield from self.descent()
-        size = max(prior.design.size for prior in self._priors) + len(self._coordinates.slots)
-        if len(self._coordinates.slots) and size < self._rows < 100 * size and self._least_score > 0.01:
-            careful = self._least_score
-            reason = yield from self.descent(_BOLD, 0.01)
-            if self._least_score < careful:
-                reason = yield from self.descent()
-        return reason
+    def restart(self, premises: Array) -> bool:
+        """Go on from other premises and be pulled toward them, unless they leave more rows without a rule."""
+        equations, faint = self._regression.equations(premises)
+        if faint > self._faint:
+            return False
+        self.premises, self._equations, self._faint = premises, equations, faint
+        self._anchor, self._travel, self._last_move = self.coordinates.of(premises), np.inf, 0.0
+        return True
 
     def descent(
         self, caution: float = 1.0, progress: float = 2e-3, patience: int = 8
     ) -> Generator[Step[Parameters], None, StopReason]:
-        """Epochs, until `patience` of them have not cut the score by the fraction `progress`."""
+        """Epochs, until `patience` of them have not cut the score by the fraction `progress`.
+
+        `caution` is how much of the error is taken to be noise.
+        """
         scores: list[float] = []
         self._damping = 0.0
         while True:
             pairs = list(zip(self._priors, self._equations, strict=True))
             solved = [prior.solve(each, 1 if scores else 20, self._premise_freedom, caution) for prior, each in pairs]
             solutions, freedom = [each for each, _ in solved], np.array([count for _, count in solved])
-            consequents = [prior.design.coefficients(own.unknowns) for (prior, _), own in zip(pairs, solutions, strict=True)]
-            parameters = Parameters(self._premises, consequents)
+            consequents = [
+                prior.design.coefficients(own.unknowns) for (prior, _), own in zip(pairs, solutions, strict=True)
+            ]
+            parameters = Parameters(self.premises, consequents)
             local = self._linearise(parameters, solutions)
 
             spare = np.maximum(1 - (freedom + self._premise_freedom) / self._rows, 0.02)
             pull = max(caution * float(np.mean(local.squared_errors / spare)), 1e-16) / _EXPECTED_MOVE**2
             scores.append(self._score(local, freedom, pull))
-            self._least_score = min(self._least_score, scores[-1])
             rmse = float(np.sqrt(np.mean(local.squared_errors * self._units**2)))
             yield Step(parameters, rmse, scores[-1], self._last_move)
 
             if len(scores) > patience and min(scores[-patience:]) >= min(scores[:-patience]) * (1 - progress):
-                return "overfitting" if scores[-1] > self._least_score * (1 + progress) else "converged"
+                return "overfitting" if scores[-1] > min(scores) * (1 + progress) else "converged"
             if not self._move(local, solutions, pull):
                 return "converged"
 
     def _linearise(self, parameters: Parameters, solutions: list[Solution]) -> _Linearised:
-        network, blocks, slots = self._network, self._regression.blocks, self._coordinates.slots
-        scales, rows = self._coordinates.slopes(parameters.premises), []
+        network, blocks, slots = self._network, self._regression.blocks, self.coordinates.slots
+        scales, rows = self.coordinates.slopes(parameters.premises), []
 
         def work(block: Sample) -> list:
             fired, errors = network.fire(parameters.premises, block), network.errors(parameters, block)
@@ -175,29 +174,28 @@ class Marquardt:
         for at, (errors, leverage, jacobian) in enumerate(local.rows):
             if ridge:
                 leverage = leverage + np.einsum("ij,ij->j", jacobian, local.curvature.solve(jacobian, ridge))
-            loo = np.mean((errors / np.maximum(1 - leverage, 1e-6)) ** 2)
-            squares[at] = max(squares[at], loo**_LOO * squares[at] ** (1 - _LOO))
+            squares[at] = max(squares[at], np.mean((errors / np.maximum(1 - leverage, 1e-6)) ** 2))
         return float(np.sqrt(squares.mean()))
 
     def _cost(self, solutions: list[Solution], premises: Array, pull: float) -> float:
-        distance = self._coordinates.of(premises)
+        distance = self.coordinates.of(premises) - self._anchor
         return float(np.sum([solution.cost for solution in solutions] / self._units**2) + pull * distance @ distance)
 
     def _move(self, local: _Linearised, solutions: list[Solution], pull: float) -> bool:
         """Take the least damped step that lowers the cost and leaves no more rows without a rule, if there is one."""
-        downhill = local.downhill - pull * self._coordinates.of(self._premises)
+        downhill = local.downhill - pull * (self.coordinates.of(self.premises) - self._anchor)
         if not downhill.any():
             return False
         damping = self._damping / 4 or max(pull, float(np.abs(downhill).max()))
-        cost = self._cost(solutions, self._premises, pull)
+        cost = self._cost(solutions, self.premises, pull)
         for _ in range(_TRIALS):
             step = local.curvature.solve(downhill, pull + damping)
             if np.abs(step).max() <= _LONGEST_MOVE:
-                trial = self._coordinates.moved(self._premises, step)
+                trial = self.coordinates.moved(self.premises, step)
                 equations, faint = self._regression.equations(trial)
                 tried = [each.solve(prior.penalties) for prior, each in zip(self._priors, equations, strict=True)]
                 if faint <= self._faint and self._cost(tried, trial, pull) < cost:
-                    self._premises, self._equations, self._faint = trial, equations, faint
+                    self.premises, self._equations, self._faint = trial, equations, faint
                     self._damping, self._last_move = damping, float(np.linalg.norm(step))
                     self._travel += 1 / max(damping, pull * 1e-6)
                     return True

@@ -9,13 +9,13 @@ from scipy.linalg import blas, lapack
 from fistool.errors import FistoolError
 from fistool.inference.evaluation import predict
 from fistool.inference.rows import numeric
+from fistool.limits import MAX_EQUATIONS
 from fistool.model import FIS, Array
 from fistool.training.blocks import split
 from fistool.training.descent import MATLAB_RIDGE
 from fistool.training.design import plain_design
 from fistool.training.freezing import Freeze, free_parameters
 from fistool.training.network import Network, Parameters
-from fistool.training.ridge import MAX_EQUATIONS
 from fistool.training.sample import Sample, require_number, sample_for
 
 #: When forgetting has worn the ridge down to this fraction it is renewed, around the estimate of that moment.

@@ -99,6 +99,14 @@ class Coordinates(Premises):
         self.legal(moved, premises)
         return self._without_gaps(moved, premises) if self._runs else moved
 
+    def widening(self, factor: float) -> Array:
+        """The step from the start that stretches every term about its centre."""
+        step = np.log(factor) * (self._roles[Role.WIDTH] * 1.0 - self._roles[Role.SLOPE]) * self._is_ratio
+        for group in self._bank.groups:
+            if (slots := group.slots[self._roles[Role.POSITION][group.slots[:, 0]]]).size:
+                step[slots] = (factor - 1) * (self._start[slots] - self._start[slots].mean(axis=0)) / self._units[slots]
+        return step[self.slots]
+
     def _without_gaps(self, moved: Array, before: Array) -> Array:
         """Hold back the terms whose move would leave a part of an input's range with no term."""
         with np.errstate(all="ignore"):

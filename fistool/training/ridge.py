@@ -7,13 +7,12 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fistool.errors import FistoolError, counted
+from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.blocks import split, summed
 from fistool.training.design import Design
 from fistool.training.network import Mix, Network
 from fistool.training.sample import Sample
-
-MAX_EQUATIONS = 8192
 
 
 class Cholesky:

@@ -14,6 +14,7 @@ from fistool.training.freezing import Freeze, free_parameters
 from fistool.training.loop import Callback, Step, run
 from fistool.training.marquardt import Marquardt
 from fistool.training.network import Network, Parameters
+from fistool.training.restarts import search
 from fistool.training.result import TrainingResult
 from fistool.training.sample import require_count, require_number, sample_for, validation_for
 
@@ -47,7 +48,7 @@ def train(
     step_size, step_increase, step_decrease: the first move's length and how it adapts, for MATLAB's methods.
     freeze: what must not change: "premises", "consequents", "variable", "variable.term", "variable.term.parameter",
         or a list of these.
-    seed: no method draws random numbers, so every seed gives the same result.
+    seed: for the other starting points that "lm" tries when the fit is poor.
     progress: whether to show a bar; by default, only on a terminal.
     callback: called with each Epoch; training stops if it returns True.
     """
@@ -55,6 +56,7 @@ def train(
     require_choice("method", method, METHODS)
     epochs = METHODS[method] if epochs is None else epochs
     require_count("epochs", epochs, 0)
+    require_count("seed", seed, 0)
     require_number("error_goal", error_goal, 0)
     step, free = StepSize(step_size, step_increase, step_decrease), free_parameters(fis, freeze)
     sample, checking = sample_for(fis, X, y, least=2), validation_for(fis, validation)
@@ -67,7 +69,7 @@ def train(
         steps: Iterator[Step[Parameters]]
         if method == "lm":
             marquardt = Marquardt(network, sample, free)
-            start, steps = marquardt.start(), marquardt.steps()
+            start, steps = marquardt.start(), search(marquardt, network, sample, free, seed)
         else:
             start = Step(network.start, math.inf, math.inf)
             steps = descend(network, sample, free, step, hybrid=method == "hybrid")

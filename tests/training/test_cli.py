@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pytest
+
+import fistool
+from tests.systems import ROOT
+from tests.training.helpers import load, rmse, wave
+
+BRAKING = ROOT / "examples" / "data.txt"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, seed in (("data.csv", 0), ("check.csv", 1)):
+        np.savetxt(name, np.column_stack(wave(120, seed=seed)), delimiter=",", header="speed,load,wear", comments="")
+    return tmp_path
+
+
+def test_with_no_options_it_chooses_the_rules_and_summarises(cli):
+    result = cli("train", "data.csv", "--max-rules", 3, "-o", "wear.fis")
+    fis = fistool.read("wear.fis")
+    assert (result.exit_code, fis.name, *fis.input_names, *fis.output_names) == (0, "wear", "speed", "load", "wear")
+    assert f"training RMSE    {rmse(fis, *wave(120)):.6g}" in result.stdout
+    assert all(label in result.stdout for label in ("rules", "parameters", "held-out RMSE", "linear baseline"))
+
+
+def test_the_classroom_case_matches_python(cli):
+    options = "--terms 5 --consequent constant --method hybrid --epochs 40 --history h.csv".split()
+    fis = fistool.loads(cli("train", BRAKING, *options).stdout)
+    X, y = load(BRAKING)
+    expected = fistool.train(fistool.generate(X, y, terms=5, consequent="constant"), X, y, method="hybrid", epochs=40)
+    assert fis == expected.fis
+    assert np.genfromtxt("h.csv", delimiter=",", names=True)["train_rmse"].tolist() == list(expected.history.train_rmse)
+
+
+def test_a_given_system_takes_its_columns_by_name(cli):
+    X, y = wave(120)
+    start = fistool.generate(X[:, ::-1], y, input_names=["load", "speed"], output_names="wear")
+    fistool.write(start, "start.fis")
+    options = "--fis start.fis --validation check.csv --freeze load -o tuned.fis --json".split()
+    summary, tuned = json.loads(cli("train", "data.csv", *options).stdout), fistool.read("tuned.fis")
+    X, y = wave(120, seed=1)
+    assert summary["validation_rmse"] == pytest.approx(rmse(tuned, X[:, ::-1], y))
+    assert tuned.inputs[0] == start.inputs[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "rules"), [("--clusters 5", 5), ("--terms 2,3 --shape trimf", 6), ("--method hybrid", 4)]
+)
+def test_structure_options_imply_their_method(cli, options, rules):
+    assert json.loads(cli("train", "data.csv", "--epochs", 2, "--json", *options.split()).stdout)["rules"] == rules
+
+
+def test_ctrl_c_writes_the_best_so_far(cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fistool.training.descent.StepSize.adapt", interrupt)
+    result = cli("train", "data.csv", "--method", "hybrid", "-o", "m.fis")
+    assert (result.exit_code, "interrupted" in result.stdout) == (130, True)
+    assert rmse(fistool.read("m.fis"), *wave(120)) < 0.3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-o data.csv", "would be overwritten"),
+        ("-o nowhere/m.fis", "nowhere"),
+        ("-o m.c", "writes a .fis"),
+        ("--fis tipper.fis", "--to-sugeno"),
+        ("--terms 400", "160,000 rules"),
+        ("--terms 3 --radius 0.5", "radius"),
+        ("--terms 3 --max-rules 4", "--max-rules"),
+        ("--terms many", "many"),
+    ],
+)
+def test_mistakes_get_a_message_and_change_nothing(cli, folder, tipper_file, options, message):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    result = cli("train", "data.csv", *options.split())
+    assert result.exit_code
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
