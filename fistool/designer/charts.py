@@ -12,6 +12,8 @@ from fistool.training.result import Epoch
 
 Chart = dict[str, Any]
 
+BLANK: Chart = {"data": [], "layout": {"xaxis": {"visible": False}, "yaxis": {"visible": False}}}
+
 _MOST_POINTS = 3000
 _MOST_NAMES = 24
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
@@ -53,6 +55,8 @@ def terms(name: str, curves: list[Curve], before: list[Curve]) -> Chart:
 
 
 def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
+    if not epochs:
+        return BLANK
     shown = [*epochs[: -1 : len(epochs) // _MOST_POINTS + 1], *epochs[-1:]]
     numbers = [epoch.epoch for epoch in shown]
     curves = np.array([(epoch.train_rmse, epoch.validation_rmse) for epoch in shown], dtype=float).reshape(-1, 2).T

@@ -21,8 +21,9 @@ _CONTROLS = {"inputs": "Inputs", "target": "Outputs", "drop-missing": "the box a
 
 def reworded(message: object) -> str:
     """A reader's message, naming the designer's controls in place of command-line options."""
-    options = r"--(inputs|target|drop-missing|matrix|variable|sheet|header|separator|decimal|encoding)\b"
-    return re.sub(options, lambda found: _CONTROLS.get(found[1], f"“{found[1]}”"), str(message))
+    option = r"--(inputs|target|drop-missing|matrix|variable|sheet|header|separator|decimal|encoding)\b"
+    text = re.sub(rf"\w+= \(({option})\)", r"\1", str(message))  # as in: encoding= (--encoding)
+    return re.sub(option, lambda found: _CONTROLS.get(found[1], f"“{found[1]}”"), text)
 
 
 @dataclass(frozen=True)

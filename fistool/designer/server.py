@@ -1,6 +1,7 @@
 """Serving a session on a socket."""
 
 import socket
+import sys
 import warnings
 from typing import Any
 
@@ -39,6 +40,7 @@ def serve(session: Session, listening: socket.socket) -> None:
     config = uvicorn.Config(
         guarded(app), log_level="warning", ws="wsproto", ws_per_message_deflate=False, timeout_graceful_shutdown=1
     )
+    sys.setswitchinterval(0.0005)  # or each read and write of the page waits 5 ms for a thread that trains
     with warnings.catch_warnings():
         warnings.simplefilter("always", FistoolWarning)
         warnings.showwarning = _hear

@@ -100,9 +100,8 @@ class InferenceTab(_InputsTab):
         except FistoolError as error:
             self._problem.text = str(error)
             return
-        rules = (
-            explanation.fired[: self._most(fis)] if self._firing.value else shown_rules(explanation, self._most(fis))
-        )
+        most = self._most(fis)
+        rules = explanation.fired[:most] if self._firing.value and explanation.fired else shown_rules(explanation, most)
         drawing = fis.derived(RuleView, _WIDTH).draw(explanation, rules)
         self._picture.content = as_svg(drawing, 0, FIRST_ROW) + as_svg(drawing, FIRST_ROW)  # the top stays in sight
         for at, label in enumerate(self._outputs):
@@ -137,7 +136,7 @@ class SurfaceTab(_InputsTab):
         with card("Output", "fill surface") as heading:
             with heading:
                 self._note = hint()
-            self._problem, self._chart = problem(), chart({"data": [], "layout": {}})
+            self._problem, self._chart = problem(), chart(charts.BLANK)
         self._redraw()
 
     def _redraw(self) -> None:

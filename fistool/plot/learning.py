@@ -25,9 +25,9 @@ _MANY = 2000  # points, past which a vector file holds them as a picture
 
 def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
     """What the error is called, the epochs, and the curves."""
-    if hasattr(result, "loss_curve_"):
-        losses = np.asarray(result.loss_curve_)
-        measure = "wrong patterns" if "Madaline" in type(result).__name__ else "mean squared error"
+    if (losses := getattr(result, "loss_curve_", getattr(result, "losses", None))) is not None:
+        losses = np.asarray(losses)
+        measure = "wrong patterns" if losses.dtype.kind == "i" else "mean squared error"  # MADALINE counts
         return measure, np.arange(1, len(losses) + 1), {"training": losses}
     if not hasattr(getattr(result, "history", None), "train_rmse"):
         raise FistoolError(f"expected the result of `train` or `fit`, or a fitted neuron, found {excerpt(result)}")
@@ -39,7 +39,7 @@ def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
 
 
 def history(result: Any, *, ax: Axes | None = None) -> Figure:
-    """The error by epoch, from the result of `train` or `fit`, or from a fitted ADALINE or MADALINE estimator."""
+    """The error by epoch, from the result of `train` or `fit`, a neuron's report, or a fitted estimator."""
     measure, epochs, curves = _errors(result)
     axes = panels(1, (5.1, 3), _MARGINS)[0] if ax is None else given(ax)
     style: dict[str, Any] = {"marker": "o" if len(epochs) <= 60 else "", "markersize": 3}

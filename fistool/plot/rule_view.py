@@ -52,7 +52,8 @@ def _points(x: Array, degrees: Array, height: float = _CURVE) -> Array:
     y = -height * np.clip(np.nan_to_num(degrees), 0, 1)
     dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
     keep = np.ones(len(x), dtype=bool)
-    keep[1:-1] = np.abs(dx[:-1] * dy[1:] - dx[1:] * dy[:-1]) > 1e-3 * dx[:-1] * dx[1:]
+    # A corner may be there twice, and then both sides are 0.
+    keep[1:-1] = np.abs(dx[:-1] * dy[1:] - dx[1:] * dy[:-1]) >= 1e-4 * dx[:-1] * dx[1:]
     return np.column_stack([x[keep], y[keep]])
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FistoolError, Rule, Term, Variable
 from fistool.designer import downloads, edits, examples
-from fistool.designer.data import Upload
+from fistool.designer.data import Upload, reworded
 from fistool.designer.edits import Edit, RuleText, numbers
 from fistool.designer.session import Session
 from fistool.model.shapes import SHAPES
@@ -135,6 +135,10 @@ def test_every_mistaken_rule_is_reported_on_its_line(tipper):
     edit = RuleText(tipper, "if service is good then tip is cheap\n\nif fod is rancid then tip is cheap\nif food")
     assert list(edit.mistakes) == [3, 4]
     assert edit.mistakes[3].startswith("no input is called 'fod' (did you mean 'food'?)")
+
+
+def test_messages_name_the_designers_controls():
+    assert reworded("choose with variable= (--matrix), or --target") == "choose with “variable”, or Outputs"
 
 
 def test_typed_numbers():

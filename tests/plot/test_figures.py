@@ -122,6 +122,18 @@ def test_boundary_draws_each_units_line_and_keeps_labels_as_text():
     assert "wrong patterns" in texts(plot.history(model))
 
 
+def test_a_bare_adaline_has_a_boundary_and_a_history():
+    X, t = [(1, 1), (1, -1), (-1, 1), (-1, -1)], [1, -1, -1, -1]
+    neuron = fistool.neurons.Adaline(["a", "b"], rate=0.002)
+    report = neuron.train(X, t, tolerance=1e-6, epochs=5000)
+    axes = plot.boundary(neuron, X, t).axes[0]
+    line = axes.collections[0].get_paths()[0].vertices
+    np.testing.assert_allclose(line.sum(axis=1), 1, atol=0.02)  # least squares for AND: (a + b - 1) / 2
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("a", "b")
+    axes = plot.history(report).axes[0]
+    assert (axes.get_ylabel(), axes.lines[0].get_ydata()[-1]) == ("mean squared error", pytest.approx(0.25, abs=0.01))
+
+
 @pytest.mark.parametrize("draw", [*SYSTEM_PLOTS, plot.history])
 def test_a_path_in_place_of_a_system_is_explained(draw):
     with pytest.raises(FistoolError, match="found 'tipper.fis'"):

@@ -4,12 +4,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, Term, Variable
-from fistool.plot.drawing import BLUE, ORANGE, Pen, shortened, text_width
+from fistool.plot.drawing import BLUE, INK, ORANGE, Pen, shortened, text_width
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView, shown_rules
 from fistool.plot.views import comparison, sweep, term_curves
@@ -86,6 +86,24 @@ def test_rule_view_fills_each_term_up_to_its_degree(tipper):
     implied = drawing.shapes[Pen(BLUE, opacity=0.5)][-1]
     assert -implied.points[:, 1].min() / 22 == pytest.approx(0.5)
     assert {"poor", "rancid", "cheap", "or", "0.50"} <= set(texts(drawing))
+
+
+@given(st.lists(st.integers(-9, 9), min_size=3, max_size=3, unique=True))
+@example([1, 5, 9])
+def test_rule_view_keeps_the_corners_of_a_triangle(tenths):
+    corners = np.sort(tenths) / 10
+    fis = plane(1).with_variable(1, range=(-1, 1)).with_term(1, 1, shape="trimf", params=corners)
+    drawing = RuleView(fis).draw(fistool.explain(fis, [corners[1]]), [0])
+    x, y = drawing.shapes[Pen(INK, 1)][0].points.T
+    np.testing.assert_allclose(np.interp(corners, 2 * x / x[-1] - 1, -y / 22), [0, 1, 0], atol=1e-6)
+
+
+def test_a_surface_is_seen_from_its_low_side_and_a_flat_one_says_so():
+    slopes = {(1, 1): -128, (-1, 1): -128, (-1, -1): 52, (-5, 1): -38, (1, -5): 142}
+    for slope, azimuth in slopes.items():
+        assert sweep(plane(2).with_term("y", 1, params=(*slope, 0)), [1, 2]).azimuth == azimuth
+    flat = sweep(plane(2).with_term("y", 1, params=(0, 0, 20)), [1, 2])
+    assert (flat.notes, flat.extremes) == (["the output is 20 throughout"], pytest.approx((18, 22)))
 
 
 def test_of_many_rules_the_strongest_are_shown(tipper):
