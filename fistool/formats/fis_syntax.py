@@ -28,8 +28,8 @@ class TermLine(NamedTuple):
     name: str
     shape: str
     params: Vector | float
-    lower_scale: Vector | float | None
-    lower_lag: Vector | float | None
+    lower_scale: Vector | float | None = None
+    lower_lag: Vector | float | None = None
 
 
 class RuleLine(NamedTuple):
@@ -62,13 +62,13 @@ _WORDING = {
     **dict.fromkeys(["NUMBER", "CONSTANT", "SIGN", "_OPEN"], "a number"),
     **dict.fromkeys(["ADD", "MULTIPLY", "POWER"], "an operator"),
     **dict.fromkeys(["PLAIN_VECTOR", "LSQB"], "numbers in brackets"),
+    **dict.fromkeys(["TERM_KEY", "PLAIN_TERMS"], "an MF line"),
+    **dict.fromkeys(["INDICES", "PLAIN_RULES"], "a rule's term numbers, as in '1 2, 1 (1) : 1'"),
     "INPUT": "[InputN]",
     "OUTPUT": "[OutputN]",
     "RULES": "[Rules]",
     "KEY": "a Key=value line",
-    "TERM_KEY": "an MF line",
     "TERM_NAME": "a term as 'name':'shape',[parameters]",
-    "INDICES": "a rule's term numbers, as in '1 2, 1 (1) : 1'",
     "_NL": "the end of the line",
 }
 
@@ -79,8 +79,12 @@ def _unquoted(token: Token) -> str:
     return token[1:-1].replace("''", "'") if token[0] == "'" else token[1:-1]
 
 
-def _indices(token: Token) -> Vector:
-    words = token.split()
+def _numbers(bracketed: str) -> Vector:
+    return tuple(map(float, bracketed[1:-1].split()))
+
+
+def _indices(text: str) -> Vector:
+    words = text.split()
     try:
         return tuple(map(int, words))
     except ValueError:
@@ -91,7 +95,9 @@ class _ToSections(lark.Transformer):
     start = list
 
     def system(self, parts: list[Any]) -> Section:
-        return Section(parts[0].line, parts[0].type.lower(), parts[1:])
+        header, *runs = parts
+        entries = [entry for run in runs for entry in (run if isinstance(run, list) else [run])]
+        return Section(header.line, header.type.lower(), entries)
 
     variable = rules = system
 
@@ -108,7 +114,20 @@ class _ToSections(lark.Transformer):
         return RuleLine(before.line, _indices(before), after and _indices(after), weight, float(connective))
 
     def plain_vector(self, parts: list[Token]) -> Vector:
-        return tuple(map(float, parts[0][1:-1].split()))
+        return _numbers(parts[0])
+
+    def plain_terms(self, parts: list[Any]) -> list[TermLine]:
+        fields = enumerate((text.split("'") for text in parts[0].split("\n")), parts[0].line)
+        return [TermLine(line, name, shape, _numbers(rest[1:])) for line, (_, name, _, shape, rest) in fields]
+
+    def plain_rules(self, parts: list[Any]) -> list[RuleLine]:
+        lines = parts[0].replace(" (", ",").replace(") :", ",").split("\n")
+        return [
+            RuleLine(line, _indices(before), _indices(after), float(weight), float(connective))
+            for line, (before, after, weight, connective) in enumerate(
+                (text.split(",") for text in lines), parts[0].line
+            )
+        ]
 
     def vector(self, parts: list[Any]) -> Vector:
         numbers = tuple(part for part in parts if not isinstance(part, Token))
