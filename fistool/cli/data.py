@@ -31,16 +31,17 @@ data_options = combined(
 )
 
 
-def table_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+def table_settings(options: Mapping[str, Any], fis: FIS | None = None) -> dict[str, Any]:
     """The keywords of `read_table` from a command's options."""
     names = "encoding", "sheet", "header", "separator", "decimal"
-    return {name: options.get(name) for name in names} | {"variable": options.get("matrix")}
+    expected = (*fis.input_names, *fis.output_names) if fis else ()
+    return {name: options.get(name) for name in names} | {"variable": options.get("matrix"), "expected": expected}
 
 
 def read_dataset(path: str, options: Mapping[str, Any], fis: FIS | None = None, labels: bool = False) -> "Dataset":
     """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
     from fistool.formats.tables import read_table  # Arrow is slow to import
 
-    table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options))
-    missing = "drop" if options.get("drop_missing") else "error"
-    return table.dataset(options.get("inputs"), options.get("target"), fis, labels, missing)
+    table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
+    drops = options.get("drop_missing")
+    return table.dataset(options.get("inputs"), options.get("target"), fis, labels, "drop" if drops else "error")

@@ -1,10 +1,11 @@
 """`fistool eval`."""
 
-import difflib
 import json
 import math
 import os
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -120,8 +121,9 @@ def _evaluate_file(
 ) -> None:
     from fistool.formats.tables.reading import Settings, TableReader  # one row must not wait for Arrow
 
-    with click.open_file(path, "rb") as source:
-        reader, in_place = TableReader(source, Settings(**table_settings(options))), _is_file(source, output)
+    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
+        reader = TableReader(source, Settings(**table_settings(options, answers.fis)))
+        in_place = _is_file(source, output)
         if in_place and not reader.origin.is_text:
             raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")
         form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
@@ -159,15 +161,17 @@ def command(
     for word in values:
         if word.startswith("--"):
             known = [name for option in command.params for name in option.opts if name.startswith("--")]
-            raise click.NoSuchOption(word, possibilities=difflib.get_close_matches(word, known))
+            raise click.NoSuchOption(word, possibilities=known)
     if Path(output).suffix.lower() in _OTHER_FORMATS:
         raise FistoolError(f"{output}: the answer is text, so expected a name that ends in .csv, .tsv or .json")
     if model == "-" and "-" in values:
         raise FistoolError("standard input can hold the system or the table, but not both")
     fis = read_model(model, options["encoding"], options["variable"])
+    if "-" not in (model, output) and Path(output).exists() and Path(output).samefile(model):
+        raise FistoolError(f"{output} holds the system, and would be replaced: give -o another name")
     chosen = Options(*(options[name] for name in ("out_of_range", "no_rule", "samples", "threads")))
     answers = _Answers(fis, chosen, interval, flags)
-    with click.open_file("-", "wb") if output == "-" else replacing(output) as stream:
+    with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         if _names_table(values):
             _evaluate_file(answers, values[0], output, stream, as_json, options)
         else:

@@ -144,7 +144,8 @@ def matrix_columns(path: str, variable: str | None) -> tuple[str, list[str] | No
     chosen = [_choose(contents, matrices, name, "matrix", "variable= (--matrix); X,y joins several") for name in wanted]
     if sum(matrices[name].size for name in chosen) > limits.MAX_MATRIX_CELLS:
         raise FormatError(f"found more than {limits.MAX_MATRIX_CELLS:,} values, which is the limit")
-    names, columns = [], []
+    names: list[str] = []
+    columns = []
     for name in chosen:
         matrix = matrices[name]
         if isinstance(matrix, pd.DataFrame):

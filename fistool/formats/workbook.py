@@ -1,11 +1,12 @@
 """A workbook's sheet as rows. This runs apart; see `isolation`."""
 
 import datetime
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from fistool import limits
 from fistool.errors import FormatError, excerpt, listing, suggestion
@@ -19,9 +20,20 @@ def _cell(value: Any) -> str | float:
     return value
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _has_numbers(sheet: CalamineSheet) -> bool:
+    return any(re.fullmatch(r"\W*[0-9][\W0-9eE]*", str(cell)) for row in sheet.iter_rows() for cell in row)
+
+
 def _only_sheet(book: CalamineWorkbook, names: list[str]) -> str:
+    """The one sheet that may hold data: not a hidden one, an empty one or a page of notes."""
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    used = [name for name in names if name in shown and book.get_sheet_by_name(name).start is not None]
+    used = [name for name in names if name in shown and _sheet(book, name).start is not None]
+    if len(used) > 1:
+        used = [name for name in used if _has_numbers(_sheet(book, name))] or used
     if len(used) > 1:
         raise FormatError(f"found several sheets, {listing(used)}: choose one with --sheet")
     return (used or names)[0]
@@ -44,7 +56,7 @@ def sheet_rows(path: str, sheet: str | None) -> tuple[str, int, list[list[str | 
     with Path(path).open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
     names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-    found = book.get_sheet_by_name(_only_sheet(book, names) if sheet is None else _named_sheet(names, sheet))
+    found = _sheet(book, _only_sheet(book, names) if sheet is None else _named_sheet(names, sheet))
     if found.height * found.width > limits.MAX_SHEET_CELLS:
         raise FormatError(f"the sheet spans more than {limits.MAX_SHEET_CELLS:,} cells, which is the limit: use CSV")
     rows = found.to_python(preserve_errors=True)

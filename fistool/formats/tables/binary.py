@@ -19,6 +19,13 @@ def is_workbook(head: bytes) -> bool:
     return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
+def _written(values: pa.Array) -> pa.Array:
+    """Numbers as exact text. Whole ones keep all their digits, since they may be serial or telephone numbers."""
+    is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1e17))
+    whole = pc.if_else(is_whole, values, None).cast(pa.int64(), safe=False)
+    return pc.coalesce(whole.cast(pa.string()), values.cast(pa.string()))
+
+
 def workbook_cells(
     head: bytes, stream: BinaryIO, source: str, sheet: str | int | None, decimal: str | None
 ) -> tuple[Origin, Cells]:
@@ -33,7 +40,7 @@ def workbook_cells(
     decimal = decimal or notation_of([text.drop_null() for text in texts], point_is_usual=True).decimal
     for at, cells in enumerate(columns):
         values = pa.array([None if type(cell) is str else float(cell) for cell in cells], pa.float64())
-        written = values.cast(pa.string())
+        written = _written(values)
         texts[at] = pc.coalesce(texts[at], pc.replace_substring(written, ".", ",") if decimal == "," else written)
     origin = Origin(f"{source}, sheet {excerpt(name)}", is_text=False)
     return origin, from_columns(texts, np.arange(first, first + len(rows)))
@@ -42,6 +49,6 @@ def workbook_cells(
 def mat_cells(head: bytes, stream: BinaryIO, source: str, variable: str | None) -> tuple[Origin, Cells, Row | None]:
     """The cells, and the columns' names if there are any."""
     name, names, columns = read_columns(head + stream.read(limits.MAX_MAT_BYTES), source, variable)
-    texts = [pa.array(column).cast(pa.string()) for column in columns]
+    texts = [pa.array(each, pa.string()) if isinstance(each, list) else _written(pa.array(each)) for each in columns]
     origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False)
     return origin, Cells(texts, np.arange(1, len(texts[0]) + 1)), names

@@ -83,23 +83,34 @@ def _merit(lines: list[str], separator: str) -> tuple[bool, float] | None:
     return has_header, sum(numbers[at] / len(rows[at]) for at in data) / len(lines)
 
 
+def _aligned_by_tabs(lines: list[str]) -> bool:
+    """Whether the lines have as many words, and tabs in differing numbers, so that two tabs are no empty cell."""
+    tabs = {line.count("\t") for line in lines}
+    return len(tabs) > 1 and len({len(line.split()) for line in lines}) == 1 and not any(" " in line for line in lines)
+
+
 def _separator(text: str, decimal: str | None, origin: Origin) -> str:
     """The separator that makes the most of a table of the first lines."""
-    size, lines = 0, []
-    for line in islice(filter(str.strip, io.StringIO(text)), _SAMPLE_LINES):
+    size, lines = 0, list[str]()
+    uncommented = re.sub(r"(?m)^[#%].*", "", text)
+    for line in islice(filter(str.strip, io.StringIO(uncommented if uncommented.strip() else text)), _SAMPLE_LINES):
         if size < _SAMPLE_CHARACTERS or len(lines) < 5:
             lines.append(line[:_SAMPLE_CHARACTERS])
             size += len(line)
-    lines = [line for line in lines if line[0] not in "#%"] or lines
+    if all(re.fullmatch(r"[-+.0-9eE \t]+;\n", line) and len(line.split()) > 1 for line in lines):
+        return SPACE
     if decimal == "," and all(is_number(line.strip()) and " " not in line.strip() for line in lines[1:] or lines):
         return ";"
     merits = {each: merit for each in "\t;|, " if (merit := _merit(lines, each))}
     if not merits:  # one column, or no numbers to go by
         counts = {each: sum(each in line for line in lines) for each in "\t;|,"}
         return next((each for each in counts if 2 * counts[each] > len(lines)), SPACE if len(lines) == 1 else ";")
-    if SPACE in merits and merits.keys() & set("\t;|") and not all(map(is_number, lines[-1].split())):
-        del merits[SPACE]  # its gain comes from cutting up labels and dates
+    signs = [merits[each] for each in "\t;|" if each in merits]
+    if signs and (max(signs)[0] or not all(map(is_number, lines[-1].split()))):
+        merits.pop(SPACE, None)  # its gain comes from cutting up labels and dates
     best = max(merits, key=merits.__getitem__)
+    if best == "\t" and _aligned_by_tabs(lines):
+        return SPACE
     body = [line.strip() for line in lines[1:]]
     if best == "," and not decimal and "," not in lines[0] and all(is_number(x) and "." not in x for x in body):
         cause = f"{excerpt(body[-1])} may be one number or two: give --decimal , for one or --separator , for two"
@@ -159,6 +170,8 @@ def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> 
     rest = ""
     for text in filter(None, texts):
         text, rest = rest + text, ""
+        if separator == SPACE:
+            text = text.replace(";\n", "\n")  # how a matrix's rows end in MATLAB
         try:
             cells = _split_by_arrow(text, separator, line, origin)
         except csv.Error:

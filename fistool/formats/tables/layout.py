@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -16,11 +16,15 @@ from fistool.formats.tables.notation import Notation, holds_numbers, is_meant_as
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
+_PREAMBLE_ROWS = 10_000
 _COMMENT = r"[#%].*"
 _SHEET_ERROR = r"#[a-z/0]+[!?]|#n/a"
 _TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|suma|somme|totale|toplam|jumlah|итого|всего|合计|合計):?"
 _MEAN = r"(?:mean|average|avg):?"
-_is_unit = re.compile(r"[(\[].*[)\]]|-|.{0,3}[%°/²³].{0,3}|[kmcµ]?(?:g|m|s|l|Pa|W|V|Hz)|min|h|units?|EUR|USD").fullmatch
+_is_unit = re.compile(
+    r"[(\[].*[)\]]|-+|.{0,3}[%°/²³].{0,3}|[kmcµ]?(?:g|m|s|l|Pa|W|V|Hz)|min|h|units?|EUR|USD"
+).fullmatch
+_is_sheet_error = re.compile(_SHEET_ERROR, re.IGNORECASE).fullmatch
 #: A mistyped number, a date or a time has digits and hardly any letters.
 _is_figures = re.compile(r"[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?").fullmatch
 
@@ -40,18 +44,29 @@ class Layout:
 
 
 def _is_name(cell: str) -> bool:
-    return not (is_missing(cell) or is_number(cell) or _is_figures(cell))
+    return not (is_missing(cell) or is_number(cell) or _is_figures(cell) or _is_sheet_error(cell))
 
 
-def _uncommented(row: Row, spaced: bool) -> Row:
+def bare_name(name: str) -> str:
+    """A column's name without a unit in brackets after it, or a comment sign before it."""
+    return re.sub(r"^[#%]|[(\[][^(\[]*[)\]]$", "", name).strip()
+
+
+def _as_header(row: Row, spaced: bool) -> Row:
     """A row without the comment sign that NumPy and MATLAB users put before a header."""
-    if spaced and row[0] in ("#", "%"):
-        return row[1:]
-    return [re.sub(r"^[#%] ", "", row[0]), *row[1:]]
+    if not spaced:
+        return [re.sub(r"^[#%] ", "", row[0]), *row[1:]]
+    names: Row = []
+    for word in row[row[0] in ("#", "%") :]:
+        if names and not bare_name(word) and bare_name(names[-1]):  # a unit belongs to the name before it
+            names[-1] += f" {word}"
+        else:
+            names.append(word)
+    return names
 
 
 def _is_comment(row: Row) -> bool:
-    return bool(re.fullmatch(_COMMENT, row[0]) and not re.fullmatch(_SHEET_ERROR, row[0], re.IGNORECASE))
+    return bool(re.fullmatch(_COMMENT, row[0]) and not _is_sheet_error(row[0]))
 
 
 def _counts_rows(cells: Row) -> bool:
@@ -63,14 +78,24 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
     return [at for at, cells in enumerate(columns) if holds_numbers(pa.array(cells, pa.string()))]
 
 
-def _pick_header(rows: dict[int, Row], lines: list[int], width: int, spaced: bool) -> int | None:
-    """The best of the rows of words above the data: not a title, a row of groups, or a row of units."""
+def _has_names(row: Row, numeric: list[int]) -> bool:
+    """One word among numbers may be a typing mistake; two are names, beside such names as 2020 and 2021."""
+    cells = [row[at] for at in numeric if at < len(row)]
+    return len(set(filter(_is_name, cells))) > any(map(is_number, cells))
 
-    def merit(at: int) -> tuple[int, bool, int]:
+
+def _pick_header(
+    rows: dict[int, Row], lines: list[int], width: int, spaced: bool, expected: Sequence[str]
+) -> int | None:
+    """The best of the rows of words above the data: not a title, a row of groups, or a row of units."""
+    wanted = {name.casefold() for name in expected}
+
+    def merit(at: int) -> tuple[int, bool, bool, int]:
         cells = [cell for cell in rows[at] if cell]
         is_units = 2 * sum(1 for cell in cells if _is_unit(cell)) >= len(cells)
         below_words = at - 1 in rows and lines[at - 1] == lines[at] - 1
-        return not (is_units and below_words), len(cells) >= width, at
+        known = wanted & {spelling.casefold() for cell in cells for spelling in (cell, bare_name(cell))}
+        return len(known), not (is_units and below_words), len(cells) >= width, at
 
     def fits(row: Row) -> bool:
         if spaced:  # words, so a title has as good a claim unless the count is right
@@ -80,24 +105,35 @@ def _pick_header(rows: dict[int, Row], lines: list[int], width: int, spaced: boo
     return max((at for at, row in rows.items() if fits(row)), key=merit, default=None)
 
 
+def _are_years(row: Row) -> bool:
+    years = [int(cell) for cell in row if re.fullmatch("(?:19|20)[0-9]{2}", cell)]
+    return len(years) == sum(map(bool, map(is_number, row))) > 1 and set(np.diff(years)) == {1}
+
+
 def _numbered_header(rows: list[Row], line: int, origin: Origin) -> bool:
     """Whether the first row is 0, 1, 2, as pandas writes for columns without names."""
     first, rest = rows[0], rows[1:]
     if not first[0] and _counts_rows(first[1:]) and _counts_rows([row[0] for row in rest]):
         return True
     fractions = all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(first) - 1 for row in rest)
-    if len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2 and fractions:
-        raise origin.error(f"0, 1, 2 may be names or data: give --header {line} for names or --header 0 for data", line)
+    counts = len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2 and fractions
+    if counts or (rest and _are_years(first) and not any(map(_are_years, rest))):
+        cause = f"{excerpt(first)} may be names or data: give --header {line} for names or --header 0 for data"
+        raise origin.error(cause, line)
     return False
 
 
-def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None) -> Layout:
-    """The layout, from a file's first block. `spaced` cells were split at spaces; `header` is a line, 0 for none."""
+def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None, expected: Sequence[str]) -> Layout:
+    """The layout, from a file's first block.
+
+    `spaced` cells were split at spaces; `header` is a line, 0 for none; `expected` names mark a row as the header.
+    """
     lines = cells.lines.tolist()
     if header and header not in lines:
         raise origin.error("expected the header that --header names, found no such row, or an empty one", header)
     skipped = lines.index(header) + 1 if header else 0
-    rows = cells[: skipped + min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(cells.columns)))].rows()
+    preamble = max(skipped, min(_PREAMBLE_ROWS, int(matching(cells.columns[0], _COMMENT).argmin())))
+    rows = cells[: preamble + min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(cells.columns)))].rows()
     figures = {at: row for at, row in enumerate(rows) if at >= skipped and any(map(is_meant_as_number, row))}
     figures = {at: row for at, row in figures.items() if not _is_comment(row)} or figures
     lengths = Counter(map(len, reversed(figures.values() if figures else rows)))
@@ -114,20 +150,20 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None) 
     usual = Counter(numbers.values()).most_common(1)[0][0] if numbers else 0
     sure = next((at for at in body if numbers[at] >= usual and not count(body[at], _is_name)), None)
     sure = next(iter(body), len(rows)) if sure is None else sure
-    above = {at: _uncommented(row, spaced) for at, row in enumerate(rows[:sure])}
-    words = {at: row for at, row in above.items() if count(row, _is_name) > count(row, is_number) or not numeric}
+    above = {at: _as_header(row, spaced) for at, row in enumerate(rows[:sure])}
+    words = {at: row for at, row in above.items() if not numeric or _has_names(row, numeric)}
 
     if header is not None:
         chosen = skipped - 1 if header else None
     elif not numeric:
         chosen = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at])))
-    elif sure == 0 and _numbered_header(rows, lines[0], origin):
+    elif sure <= 1 and not words and _numbered_header(rows, lines[0], origin):
         chosen = 0
     else:
         numbered = _counts_rows([row[0] for row in body.values()])
         # R writes no name above its row numbers.
         words = {at: ["", *row] if numbered and len(row) == length - 1 > 1 else row for at, row in words.items()}
-        chosen = _pick_header(words, lines, sum(at < length for at in used), spaced)
+        chosen = _pick_header(words, lines, sum(at < length for at in used), spaced, expected)
 
     def is_data(at: int) -> bool:
         row = rows[at]
@@ -135,15 +171,18 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None) 
             return True
         if _is_comment(row) or (at in words and not count(row, is_number)):
             return False
-        if chosen is not None:
+        if chosen is not None or (len(row) == length and not count(row, _is_name)):
             return True
+        if header is None and len(row) == length and all(row) and lines[at] + sure - at == lines[sure]:
+            cause = f"{excerpt(row)} may be names (give --header {lines[at]}), a title (--header 0) or mistyped numbers"
+            raise origin.error(cause, lines[at])
         return count(row, is_number) > count(row, _is_name) or not any(map(_is_name, row))
 
     first = 0 if chosen is None else chosen + 1
     start = next((at for at in range(first, len(rows)) if is_data(at)), len(rows))
     names = None
     if chosen is not None:
-        names = words.get(chosen) or _uncommented(rows[chosen], spaced)
+        names = words.get(chosen) or _as_header(rows[chosen], spaced)
         length = len(names)
         if chosen and not origin.is_text and any(rows[chosen - 1][used[0] + 1 :]):  # cells merged over two rows
             names = [name or upper for name, upper in zip(names, rows[chosen - 1], strict=True)]
@@ -164,7 +203,7 @@ def comments(cells: Cells, layout: Layout) -> np.ndarray:
     if found.any():
         found &= ~matching(first, _SHEET_ERROR)
         if 0 not in layout.numeric and len(cells.columns) > 1:
-            found &= mask(cells.columns[1].is_null())
+            found &= mask(cells.columns[min(max(layout.numeric, default=1), len(cells.columns) - 1)].is_null())
     return found
 
 
@@ -232,6 +271,6 @@ def _ends_in_totals(cells: Cells, numeric: list[int], notation: Notation) -> boo
             with np.errstate(all="ignore"):
                 if not len(above) or not np.isclose(last, above.mean() if is_mean else above.sum(), 2e-3, 0):
                     return False
-            # Truth tables and sparse data end in their own sum by chance.
-            agreeing += bool(is_mean) or (np.count_nonzero(above) > 2 and abs(last) > np.abs(above).max())
+            # Truth tables, sparse data and values that double end in their own sum by chance.
+            agreeing += bool(is_mean) or bool(np.count_nonzero(above) > 3 and abs(last) > 2.01 * np.abs(above).max())
     return agreeing > 1

@@ -26,7 +26,9 @@ _WITH_DECIMAL = {mark: _written(mark, _SPACERS + other) for mark, other in _OTHE
 _EITHER = "|".join(_WITH_DECIMAL.values())
 _WORDS = f"{_SIGN}inf(?:inity)?|true|false"
 #: 1,234 or 1.234: a fraction or a thousand.
-_TWO_WAYS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
+TWO_WAYS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
+#: A network address, though 192.168.100.200 could be read as thousands.
+ADDRESS = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}"
 
 NUMBER = f"{_EITHER}|{_WORDS}"
 MISSING = r"|[-+]?nan|na|#?n/a|null|none|<na>|<missing>|\?"
@@ -69,9 +71,10 @@ class Notation:
     def readable(self, column: pa.Array) -> Mask:
         """The cells that are numbers beyond doubt."""
         if self.decimal is None:
-            return matching(column, f"{_written('.', _SPACERS)}|{_WORDS}") & ~matching(column, _TWO_WAYS)
-        spacers = _SPACERS + (_OTHER[self.decimal] if self.grouped else "")
-        return matching(column, f"{_written(self.decimal, spacers)}|{_WORDS}")
+            return matching(column, f"{_written('.', _SPACERS)}|{_WORDS}") & ~matching(column, TWO_WAYS)
+        numbers = matching(column, f"{_WITH_DECIMAL[self.decimal]}|{_WORDS}")
+        doubtful = TWO_WAYS.replace("[.,]", f"[{_OTHER[self.decimal]}]")
+        return numbers if self.grouped else numbers & ~matching(column, doubtful)
 
     def plain(self, column: pa.Array) -> pa.Array:
         """Readable cells with a decimal point, an ordinary minus, and nothing between thousands."""
@@ -102,7 +105,7 @@ class Notation:
 
     def fault(self, cell: str) -> str:
         """Why a cell cannot be read."""
-        if re.fullmatch(_TWO_WAYS, cell):
+        if re.fullmatch(TWO_WAYS, cell):
             return f"{excerpt(cell)} may be a fraction or thousands: give the decimal mark, --decimal . or --decimal ,"
         if is_number(cell):
             mark = "comma" if self.decimal == "," else "point"
@@ -114,6 +117,7 @@ def notation_of(columns: Sequence[pa.Array], point_is_usual: bool) -> Notation:
     """The notation that most cells show. Where `point_is_usual`, 1.234 is a fraction unless commas say otherwise."""
     marked = [column.filter(mask(pc.match_substring_regex(column, "[.,]"))) for column in columns]
     cells = pa.concat_arrays([pa.array([], pa.string()), *marked])
+    cells = cells.filter(~matching(cells, ADDRESS))
     point, comma = (matching(cells, pattern) for pattern in _WITH_DECIMAL.values())
     sure = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}
     decimal = max(sure, key=lambda mark: len(sure[mark]))

@@ -1,7 +1,7 @@
 """From a file of any kind to tables: whole, or a block at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -34,6 +34,7 @@ class Settings:
     separator: str | None = None
     decimal: str | None = None
     header: int | None = None
+    expected: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
@@ -79,8 +80,10 @@ class TableReader:
         if not first:
             raise self.origin.error("expected a table, but the file is empty")
         self._notation = Notation(".") if layout else Notation(settings.decimal, settings.decimal is not None)
-        self._layout = layout or find_layout(first, self.origin, self._separator == delimited.SPACE, settings.header)
-        self._leave_out(first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles)))
+        spaced = self._separator == delimited.SPACE
+        self._layout = layout or find_layout(first, self.origin, spaced, settings.header, settings.expected)
+        self._titles = first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles))
+        self._leave_out(self._titles)
         self._blocks = chain([first[self._layout.start :]], blocks)
 
     def _leave_out(self, cells: Cells) -> None:
@@ -107,7 +110,7 @@ class TableReader:
         return cells[: len(cells) - count]
 
     def _table(self, cells: Cells, is_last: bool) -> Table:
-        table = Table(self.origin, self._layout.names, cells, self._notation)
+        table = Table(self.origin, self._layout.names, cells, self._notation, self._titles)
         if self._notation.decimal is None:
             numeric = [cells.columns[at] for at in table.numeric]
             self._notation = notation_of(numeric, point_is_usual=self._separator != ";")
@@ -147,7 +150,7 @@ def read_table(path: PathLike | BinaryIO, **settings: Any) -> Table:
 
     encoding: of a text file. sheet: of a workbook, by name or by number from 1. variable: of a MAT-file; "X,y"
     puts several side by side. separator: a sign, "tab" or "space". decimal: "." or ",". header: the line that
-    holds the names, or 0 for none.
+    holds the names, or 0 for none. expected: names, such as a system's inputs, that mark a row as the header.
     """
     if isinstance(path, str | os.PathLike):
         with Path(path).open("rb") as stream:

@@ -9,6 +9,8 @@ import numpy as np
 
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
 from fistool.formats.tables.cells import Cells, filled, matching
+from fistool.formats.tables.layout import bare_name
+from fistool.formats.tables.notation import ADDRESS
 from fistool.formats.tables.table import Table
 from fistool.model import FIS, Array, Variable
 from fistool.model.columns import find_columns, require_columns
@@ -16,12 +18,16 @@ from fistool.model.columns import find_columns, require_columns
 Columns = str | int | Iterable[str | int] | None
 Missing = Literal["error", "drop", "keep"]
 
-_is_placeholder = re.compile(r"(?:(?:in|input|out|output|column) ?[0-9]*)?", re.IGNORECASE).fullmatch
+_is_placeholder = re.compile(
+    r"(?:in|input|out|output|column)?[ _]?[0-9]*|(?:x|y|v|var|col)_?[0-9]+", re.IGNORECASE
+).fullmatch
 _is_identifier = re.compile(
     r"|#|unnamed: 0|index|idx|id|(?:s\.? ?|sr\.? ?)?no\.?|nr\.?|№|row|(?:.*[ _])id|(?-i:.*[a-z]I[dD])", re.IGNORECASE
 ).fullmatch
 _is_date = re.compile(r"(?:.*[ _])?(?:date|datetime|datum|timestamp)", re.IGNORECASE).fullmatch
 _DATE = r".*(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]:[0-9]{2}).*|[0-9]{1,4}[- ][a-z]{3}(?:[- ][0-9]{2,4})?"
+
+_NO_CLASS = r"|nan|#?n/a|(?-i:NA)|<na>|<missing>|\?"
 
 
 class Dataset(NamedTuple):
@@ -84,6 +90,12 @@ def _counts_rows(table: Table, at: int) -> bool:
     return len(values) > 2 and values[0] in (0, 1) and bool((values == values[0] + np.arange(len(values))).all())
 
 
+def is_identifier(table: Table, at: int) -> bool:
+    """Whether a column is named or written as codes are, whose digits must stay as they were typed."""
+    looks_so = matching(table.cells.columns[at][:1000], f"0[0-9]+|{ADDRESS}").any()
+    return bool(_is_identifier(table.names[at]) or looks_so)
+
+
 def _names_rows(table: Table, at: int) -> bool:
     """Whether a column of numbers says which row this is, and measures nothing."""
     if table.header is None or not (_is_identifier(name := table.header[at]) or _is_date(name)):
@@ -108,16 +120,34 @@ def _measurements(table: Table, advice: str) -> list[int]:
     return [at for at in table.numeric if not _names_rows(table, at)]
 
 
+def _require_order(table: Table, names: Sequence[str], option: str) -> None:
+    """A title with the names in another order may be a header that could not be split, and positions would mislead."""
+    for line, row in zip(table.titles.lines, table.titles.rows(), strict=True):
+        text = " ".join(row)
+        found = [re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names]
+        places = [each.start() for each in found if each]
+        if places != sorted(places):
+            cause = f"{excerpt(text)} has the system's names in another order, but not a name for each column"
+            raise table.origin.error(f"{cause}: give the columns' numbers with {option}", line)
+        if len(places) > 1:
+            return
+
+
 def _by_names(table: Table, variables: Sequence[Variable], option: str) -> list[int] | None:
     """The columns named as the variables, or None if there are no names to match."""
     names = [variable.name for variable in variables]
     if table.header is None:
+        _require_order(table, names, option)
         return None
     try:
+        exact = find_columns(names, table.names)
+        # Failing that, "speed (m/s)" is the column for speed.
+        bare = [name if at in exact else bare_name(name) for at, name in enumerate(table.names)]
+        found = find_columns(names, bare) if None in exact else exact
         unnamed = all(map(_is_placeholder, names)) or all(map(_is_placeholder, table.header))
-        if unnamed and all(at is None for at in find_columns(names, table.names)):
+        if unnamed and all(at is None for at in found):
             return None
-        return require_columns(names, table.names)
+        return require_columns(names, table.names) if None in found else [at for at in found if at is not None]
     except DataError as error:
         raise table.error(f"{error}; {option} chooses columns in the system's order") from None
 
@@ -211,8 +241,8 @@ def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, lab
     require_choice("missing", missing, ("error", "drop", "keep"))
     if not len(table):
         raise table.error("expected rows of numbers, found none")
-    sources = _chosen(table, inputs, fis and fis.inputs, "--inputs")
-    targets = _chosen(table, target, fis and fis.outputs, "--target")
+    sources = _chosen(table, inputs, fis.inputs if fis else None, "--inputs")
+    targets = _chosen(table, target, fis.outputs if fis else None, "--target")
     if fis:
         sources = sources or _by_names(table, fis.inputs, "--inputs") or []
         # With one output and one column to spare, there is no doubt whatever it is called.
@@ -227,7 +257,7 @@ def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, lab
     X = table.numbers(sources)
     if labels and not set(targets) <= set(table.numeric):
         y = np.array([table.cells.columns[at].to_pylist() for at in targets], dtype=object).T
-        gaps = np.hstack([~np.isfinite(X), y == ""])
+        gaps = np.column_stack([~np.isfinite(X), *(matching(table.cells.columns[at], _NO_CLASS) for at in targets)])
     else:
         y = table.numbers(targets)
         gaps = ~np.isfinite(np.hstack([X, y]))

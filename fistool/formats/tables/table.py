@@ -27,6 +27,8 @@ class Table:
     header: Sequence[str] | None
     cells: Cells
     notation: Notation
+    #: The rows above the data that are not the header.
+    titles: Cells
 
     def __len__(self) -> int:
         return len(self.cells)

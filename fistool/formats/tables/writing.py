@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fistool.errors import excerpt, warn
 from fistool.formats.tables.cells import matching
-from fistool.formats.tables.notation import MISSING, NUMBER, Notation, plain_floats
+from fistool.formats.tables.notation import MISSING, NUMBER, TWO_WAYS, Notation, plain_floats
+from fistool.formats.tables.selection import is_identifier
 from fistool.formats.tables.table import Table
 from fistool.model import Array
 
@@ -20,14 +22,6 @@ def _number_cells(values: Array) -> pa.Array:
     """The shortest texts that read back as exactly these numbers."""
     cells = pa.array(values).cast(pa.string())
     return pc.if_else(np.isnan(values), "NaN", cells) if np.isnan(values).any() else cells
-
-
-def _kept_cells(table: Table, at: int) -> pa.Array:
-    """A column as it was typed, but for numbers in another notation, which take that of the results."""
-    column = table.cells.columns[at]
-    if table.notation in (Notation(), Notation(".")) or at not in table.numeric:
-        return column
-    return pc.if_else(table.notation.readable(column), table.notation.plain(column), column)
 
 
 def _bytes(column: pa.Array) -> bytes:
@@ -74,11 +68,25 @@ class ResultWriter:
         self._stream, self._inputs, self._is_first = stream, inputs, True
         self._separator = {"csv": ",", "tsv": "\t"}.get(form)
         self._names = names
-        self._numeric = [] if self._separator else table.numeric
+        self._codes = {at for at in range(len(table.names)) if at not in inputs and is_identifier(table, at)}
+        self._numeric = [] if self._separator else [at for at in table.numeric if at not in self._codes]
+        self._doubted: set[int] = set()
+
+    def _kept_cells(self, table: Table, at: int) -> pa.Array:
+        """A column as it was typed, but for numbers in another notation, which take that of the results."""
+        column = table.cells.columns[at]
+        if table.notation in (Notation(), Notation(".")) or at in self._codes or at not in table.numeric:
+            return column
+        readable = table.notation.readable(column)
+        if at not in self._doubted and (doubtful := matching(column, TWO_WAYS) & ~readable).any():
+            self._doubted.add(at)  # beside the decimal points that are written, 1.234 would pass for a fraction
+            cell = excerpt(column[int(doubtful.argmax())].as_py())
+            warn(f"{table.label(at)} is copied as typed; if {cell} has a mark for thousands, --decimal , removes it")
+        return pc.if_else(readable, table.notation.plain(column), column)
 
     def write(self, table: Table, inputs: Array, results: Array, flags: tuple[list[str], np.ndarray] | None) -> None:
         """`inputs` are (rows, inputs), `results` (columns, rows), and `flags` some texts with each row's choice."""
-        kept = [_kept_cells(table, at) for at in range(len(table.names))]
+        kept = [self._kept_cells(table, at) for at in range(len(table.names))]
         added = list(map(_number_cells, results))
         words = [pa.array(flags[0]).take(flags[1])] if flags else []
         if self._separator:

@@ -1,0 +1,170 @@
+"""Systems and data in MAT-files."""
+
+import io
+
+import matio
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+from matio.utils import MatlabOpaque
+
+import fistool
+from fistool import FistoolError, limits
+from tests.systems import corpus, quietly, random_rows
+
+
+def structs(items):
+    """A MATLAB struct array."""
+    return np.array([[tuple(item.values()) for item in items]], dtype=[(key, object) for key in items[0]])
+
+
+def old_struct(fis):
+    """As releases before R2018b hold a system, with parameters padded to four."""
+
+    def variables(side):
+        return structs([{"name": each.name, "range": each.range, "mf": terms(each)} for each in side])
+
+    def terms(variable):
+        return structs([{"name": t.name, "type": t.shape, "params": [*t.params, 0, 0][:4]} for t in variable.terms])
+
+    rules = [
+        {"antecedent": r.antecedent, "consequent": r.consequent, "weight": r.weight, "connection": code}
+        for r, code in zip(fis.rules, (2, 1, 2), strict=True)
+    ]
+    methods = {f"{key}Method": getattr(fis, f"{key}_method") for key in ("and", "or", "imp", "agg", "defuzz")}
+    parts = {"input": variables(fis.inputs), "output": variables(fis.outputs), "rule": structs(rules)}
+    return {"name": fis.name, "type": fis.type} | methods | parts
+
+
+def saved(**variables):
+    scipy.io.savemat(stream := io.BytesIO(), variables, do_compression=True)
+    return io.BytesIO(stream.getvalue())
+
+
+def test_an_old_struct_under_any_suffix(tipper, tmp_path):
+    (tmp_path / "old.fis").write_bytes(saved(system=old_struct(tipper), data=np.eye(3)).read())
+    assert fistool.read(tmp_path / "old.fis") == tipper
+
+
+def test_a_type2_object(tmp_path):
+    def made(classname, **properties):
+        return MatlabOpaque({key: np.array(each) for key, each in properties.items()}, classname)
+
+    def variable(name, term):
+        part = made("fisvar", Name=name, Range=[[0.0, 4.0]])
+        part.properties["MembershipFunctions"] = term
+        return part
+
+    term = made(
+        "fismftype2", Name="a", Type="trimf", UpperParameters=[[0.0, 1, 2]], LowerScale=0.8, LowerLag=[[0.2, 0.3]]
+    )
+    system = made("sugfistype2", Name="two", Type="sugeno", AndMethod="prod", TypeReductionMethod="ekm")
+    system.properties |= {
+        "Inputs": variable("x", term),
+        "Outputs": variable("y", made("fismf", Name="b", Type="constant", Parameters=3.0)),
+        "Rules": made("fisrule", Antecedent=1.0, Consequent=1.0, Weight=0.5, Connection=1.0),
+    }
+    matio.save_to_mat(tmp_path / "two.mat", {"fis": system}, version="v7")
+    fis = fistool.read(tmp_path / "two.mat")
+    assert fis.inputs[0].terms[0] == fistool.Term("a", "trimf", (0, 1, 2), 0.8, (0.2, 0.3))
+    assert (fis.and_method, fis.type_reduction, fis.rules[0].weight) == ("prod", "ekm", 0.5)
+    assert fistool.evaluate(fis, [1]) == pytest.approx([3])
+
+
+def test_several_systems(tipper):
+    other = tipper.replace(defuzz_method="mom")
+    variables = {"first": old_struct(tipper), "results": {"best": old_struct(other)}}
+    with pytest.raises(FistoolError, match="'first', 'results.best': choose with variable="):
+        fistool.read(saved(**variables))
+    assert fistool.read(saved(**variables), variable="results.best") == other
+
+
+def test_no_system():
+    with pytest.raises(FistoolError, match=r"holds 'data' \(4x3\)"):
+        fistool.read(saved(data=np.ones((4, 3))))
+
+
+def test_a_fault_is_placed(tipper):
+    system = old_struct(tipper)
+    system["input"][0, 1]["mf"][0, 0]["params"] = [1.0]
+    with pytest.raises(FistoolError, match="variable 'fis': input 2, mf 1, .*rancid"):
+        fistool.read(saved(fis=system))
+
+
+def test_damage(tipper):
+    data = saved(fis=old_struct(tipper)).read()
+    for damaged in data[:-20], data[:-60] + bytes(60):
+        with pytest.raises(FistoolError, match="damaged"):
+            fistool.read(io.BytesIO(damaged))
+
+
+def test_the_limit_is_on_the_unpacked_size(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MAT_BYTES", 2**20)
+    with pytest.raises(FistoolError, match="past the limit of 1 MB"):
+        fistool.read_table(saved(zeros=np.zeros((1000, 200))))
+
+
+def test_matrices():
+    X, y = np.array([[1 / 3, 1.234], [np.nan, 1e300], [123456789012, -5e-324]]), np.array([1, 2, 3], dtype=np.uint8)
+    with pytest.raises(FistoolError, match=r"'X' \(3x2\), 'y' \(1x3\)"):
+        fistool.read_table(saved(X=X, y=y, count=3))
+    table = fistool.read_table(saved(X=X, y=y), variable="X,y")
+    np.testing.assert_array_equal(table.to_frame(), np.column_stack([X, y]))
+    with pytest.raises(FistoolError, match="expected 3 rows in each"):
+        fistool.read_table(saved(X=X, y=y[:2]), variable="X,y")
+
+
+def test_a_matlab_table_in_version_7_3_is_matched_by_name(cli, tipper_file, tmp_path):
+    matio.save_to_mat(tmp_path / "visits.mat", {"visits": pd.DataFrame({"food": [1.0, 5], "service": [2.0, 4]})})
+    answer = pd.read_csv(io.StringIO(cli("eval", tipper_file, tmp_path / "visits.mat").stdout))
+    assert answer["tip"].tolist() == pytest.approx([7.016879143127, 14.458472464309])
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "inputs", "rules"),
+    [
+        ("Ayomide100__anfis_model", None, 5, 32),
+        ("RamazanKaratut__fuzzyworkspace", "f", 5, 192),
+        ("fatihaybsn__models__anfis_concrete_model", None, 5, 32),
+        ("p4shhh__sistem_fuzzy", None, 2, 7),
+    ],
+)
+def test_real_files_open(shared, name, variable, inputs, rules):
+    fis = fistool.read(shared / "matlab" / "mat" / f"{name}.mat", variable=variable)
+    assert (len(fis.inputs), len(fis.rules)) == (inputs, rules)
+    assert np.isfinite(quietly(fistool.evaluate, fis, random_rows(fis, 20))).all()
+
+
+def test_user_defined_shapes_are_kept(shared):
+    fis = fistool.read(shared / "matlab" / "mat" / "botlowhao__FIS_WO.mat")
+    assert [term.shape for term in fis.inputs[0].terms] == ["smf", "custmf2", "custmf3", "zmf"]
+
+
+def test_an_object_equals_its_old_struct(shared):
+    new, old = (fistool.read(shared / "matlab" / "mat" / f"Dyrdak__{name}.mat") for name in ("fuzzy", "fuzzy_old"))
+    assert new == old
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "twin"),
+    [
+        ("VietLinhTran__fis", "fis", "cfst_sugfis_backprop"),
+        ("bhryanh__serie_temporal__xt4", "out_fismat", "oldstruct_2014"),
+        ("RamazanKaratut__fuzzyworkspace", "fzy", "student_mamdani"),
+    ],
+)
+def test_matlabs_outputs(shared, name, variable, twin):
+    fis = fistool.read(shared / "matlab" / "mat" / f"{name}.mat", variable=variable)
+    folder = shared / "matlab" / "results" / twin
+    rows, outputs = (
+        np.loadtxt(folder / f"{part}.csv", delimiter=",", skiprows=1) for part in ("inputs", "matlab_outputs")
+    )
+    np.testing.assert_allclose(quietly(fistool.predict, fis, rows), outputs, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("path", corpus("mat"), ids=lambda path: path.name)
+def test_mat_files_named_fis(path):
+    fis = fistool.read(path)
+    assert len(fis.rules) == 3
+    assert fistool.loads(quietly(fistool.dumps, fis)) == fis

@@ -1,0 +1,79 @@
+"""Which columns become inputs and targets."""
+
+import numpy as np
+import pytest
+
+from fistool import FistoolError, FistoolWarning
+from tests.systems import quietly
+from tests.tables.files import table_of
+
+TEXT = "a,b,c,d\n5,2,3,4\n1,6,7,8\n"
+
+
+def parts(data):
+    return data.X.tolist(), data.y.tolist(), data.input_names, data.target_names
+
+
+def test_the_last_column_is_the_target():
+    assert parts(table_of(TEXT).dataset()) == ([[5, 2, 3], [1, 6, 7]], [[4], [8]], ("a", "b", "c"), ("d",))
+    assert parts(table_of("5 2\n1 6\n").dataset()) == ([[5], [1]], [[2], [6]], None, None)
+
+
+@pytest.mark.parametrize("inputs", ["D,2-3", ["d", "b", "c"], [4, 2, 3], "4, 2:3"])
+def test_choosing(inputs):
+    assert parts(table_of(TEXT).dataset(inputs, "a")) == ([[4, 2, 3], [8, 6, 7]], [[5], [1]], ("d", "b", "c"), ("a",))
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"inputs": "e"}, "no column is called 'e'"),
+        ({"target": 5}, "they run from 1 to 4"),
+        ({"inputs": "a,b", "target": "b"}, "column 'b': it is chosen twice"),
+        ({"inputs": "d"}, "choose the target"),
+        ({"missing": "fill"}, "missing: expected"),
+    ],
+)
+def test_bad_choices(choice, message):
+    with pytest.raises(FistoolError, match=message):
+        table_of(TEXT).dataset(**choice)
+
+
+def test_labels_dates_and_row_numbers_are_no_inputs():
+    with pytest.warns(FistoolWarning, match="left out columns 'ID', 'date', 'who'"):
+        data = table_of("ID,date,who,x,y\n007,45001,Al,1,2\n008,45002,Bo,3,4\n").dataset()
+    assert parts(data) == ([[1], [3]], [[2], [4]], ("x",), ("y",))
+
+
+@pytest.mark.parametrize("header", ["tip,food,service", "TIP, Food ,Service", "tip (%),food [stars],service (0-10)"])
+def test_a_system_takes_its_columns_by_name(tipper, header):
+    assert parts(table_of(f"{header}\n7,1,2\n").dataset(fis=tipper))[:2] == ([[2, 1]], [[7]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("service,fod,tip\n2,1,7\n", "expected a column for 'food' .did you mean 'fod'"),
+        ("service,food,food,tip\n2,1,1,7\n", "2 columns are called 'food'"),
+        ("2,1,7,9\n", "expected columns for 2 inputs and 1 output"),
+        ("food score  service score  tip\n1 2 7\n", "line 1: .* in another order"),
+    ],
+)
+def test_columns_that_do_not_fit_the_system(tipper, text, message):
+    with pytest.raises(FistoolError, match=message):
+        quietly(table_of, text).dataset(fis=tipper)
+
+
+def test_missing_values():
+    table = table_of("x,y\n1,2\n?,4\n5,inf\n7,8\n")
+    with pytest.raises(FistoolError, match="line 3, column 'x': .*--drop-missing leaves out the 2 rows"):
+        table.dataset()
+    with pytest.warns(FistoolWarning, match="left out 2 rows"):
+        assert parts(table.dataset(missing="drop"))[:2] == ([[1], [7]], [[2], [8]])
+    np.testing.assert_equal(table.dataset(missing="keep").X[:, 0], [1, np.nan, 5, 7])
+
+
+def test_classes_as_text():
+    table = table_of("x,fault\n1,none\n2,crack\n3,?\n4,\n")
+    with pytest.warns(FistoolWarning, match="left out 2 rows"):
+        assert parts(table.dataset(labels=True, missing="drop"))[:2] == ([[1], [2]], [["none"], ["crack"]])

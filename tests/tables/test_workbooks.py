@@ -1,0 +1,71 @@
+"""Workbooks."""
+
+import datetime
+
+import pytest
+
+from fistool import FistoolError, FistoolWarning, FormatError, limits
+from fistool.formats import workbook as sheets
+from tests.tables.files import table_of, values_of, workbook
+
+ROWS = [["x", "y"], [0.1 + 0.7, -2], [1.234, 4]]
+
+
+def test_a_laid_out_sheet_among_others():
+    rows = [
+        ["Measurements"],
+        [],
+        [None, "serial", "day", "code", "x"],
+        [None, 123456789012, datetime.date(2024, 3, 1), "007", 1 / 4],
+        [None, 123456789013, datetime.datetime(2024, 3, 2, 10, 30), "008", "1,5"],
+    ]
+    with pytest.warns(FistoolWarning, match="sheet 'Data': left out 1 row .*row 1"):
+        table = table_of(workbook(Notes=[["Taken in 2024"]], Data=rows, Empty=[], hidden=ROWS))
+    assert table.names == ("serial", "day", "code", "x")
+    assert [row[:3] for row in table.cells.rows()] == [
+        ["123456789012", "2024-03-01", "007"],
+        ["123456789013", "2024-03-02 10:30:00", "008"],
+    ]
+    assert table.numbers([3]).tolist() == [[0.25], [1.5]]
+
+
+def test_several_sheets_of_data():
+    book = workbook(May=[[1, 2]], June=ROWS)
+    with pytest.raises(FistoolError, match="several sheets, 'May', 'June'"):
+        table_of(book)
+    with pytest.raises(FistoolError, match="did you mean 'June'"):
+        table_of(book, sheet="Jun")
+    assert values_of(table_of(book, sheet="june")) == values_of(table_of(book, sheet=2)) == ROWS[1:]
+
+
+def test_an_error_cell_is_placed():
+    with pytest.raises(FistoolError, match="sheet 'A', row 4, column 'y': expected a number, found '#DIV/0!'"):
+        values_of(table_of(workbook(A=[*ROWS, [1, "#DIV/0!"]])))
+
+
+def test_blocks_side_by_side():
+    table = table_of(workbook(A=[["x", "y", None, "z"], [5, 2, None, 7], [3, 4, None, 8], [None, None, None, 9]]))
+    with pytest.raises(FistoolError, match="2 blocks"):
+        table.dataset()
+    assert table.dataset("x", "y").y.tolist() == [[2], [4]]
+
+
+def test_damage():
+    with pytest.raises(FistoolError, match="the workbook is damaged"):
+        table_of(workbook(A=ROWS)[:900])
+    with pytest.raises(FistoolError, match="--sheet picks from a workbook"):
+        table_of("1,2\n", sheet=1)
+
+
+@pytest.mark.parametrize(("name", "value"), [("MAX_SHEET_CELLS", 5), ("MAX_WORKBOOK_BYTES", 6000)])
+def test_limits(tmp_path, monkeypatch, name, value):
+    (path := tmp_path / "book.xlsx").write_bytes(workbook(A=ROWS))
+    monkeypatch.setattr(limits, name, value)
+    with pytest.raises(FormatError, match="limit"):
+        sheets.sheet_rows(str(path), None)
+
+
+def test_limit_on_time(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PARSE_SECONDS", 0)
+    with pytest.raises(FistoolError, match="not read within the limit"):
+        table_of(workbook(A=ROWS))
