@@ -33,7 +33,7 @@ def describe(fis: FIS, options: Options, precision: str = "double") -> Program:
         )
     engine = engine_for(fis, options.samples)
     program = Program(fis, options, precision)
-    logs = _adds_exponents(fis, engine)
+    logs = engine.radial is not None  # one exp for each rule, not for each term
     checks, degrees, strength = (
         _checks(program),
         _degrees(program, engine, logs),
@@ -66,20 +66,11 @@ def describe(fis: FIS, options: Options, precision: str = "double") -> Program:
     return program
 
 
-def _exponent(shape: str) -> str | None:
+def _exponent(shape: str) -> str:
     """e, for a shape whose formula is exp(e)."""
-    match formula.parse(SHAPES[shape].formula):
-        case ast.Call(func=ast.Name(id="exp"), args=[exponent]):
-            return ast.unparse(exponent)
-    return None
-
-
-def _adds_exponents(fis: FIS, engine: Engine) -> bool:
-    """Whether one exp for each rule can take the place of more, one for each term, as in a system from clustering."""
-    firing = engine.firing
-    plain = not fis.is_type2 and not firing.is_or.any() and set(firing.derived) <= {1.0}
-    products = plain and OPERATORS[fis.and_method].ufunc is np.multiply
-    return products and len(fis.rules) < engine.bank.count and all(_exponent(each.shape) for each in engine.bank.groups)
+    call = formula.parse(SHAPES[shape].formula)
+    assert isinstance(call, ast.Call)
+    return ast.unparse(call.args[0])
 
 
 def _fallbacks(fis: FIS, options: Options) -> list[float]:
@@ -124,10 +115,7 @@ def _degrees(program: Program, engine: Engine, logs: bool) -> str:
         assert bank is not None
         code += [f"mu{bound} = [0.0] * {terms + len(derived)}", *_terms(program, bank, bound, logs)]
         if 1.0 in derived:
-            code += [
-                "# An input that a rule leaves out.",
-                f"mu{bound}[{terms + derived.index(1.0)}] = {0.0 if logs else 1.0}",
-            ]
+            code += ["# An input that a rule leaves out.", f"mu{bound}[{terms + derived.index(1.0)}] = 1.0"]
     return lines(*code, *_modified_terms(program, engine))
 
 
@@ -137,8 +125,8 @@ def _terms(program: Program, bank: TermBank, bound: str, logs: bool) -> Iterator
     spelled = {}
     for group in bank.groups:
         shape, params = SHAPES[group.shape], bank.params[group.slots].T
-        exponent = _exponent(shape.name) if logs else None
-        function = program.function("log_" * logs + shape.name, ["x", *shape.params], exponent or shape.formula)
+        body = _exponent(shape.name) if logs else shape.formula
+        function = program.function("log_" * logs + shape.name, ["x", *shape.params], body)
         if bank.count <= _MOST_SPELLED_TERMS:
             for row, at, own in zip(group.rows.tolist(), group.inputs.tolist(), params.tolist(), strict=True):
                 call = f"{function}(x[{at}], {', '.join(map(repr, own))})"

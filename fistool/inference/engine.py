@@ -9,6 +9,7 @@ from fistool.inference.firing import Firing
 from fistool.inference.functions import require_functions
 from fistool.inference.mamdani import MamdaniOutput
 from fistool.inference.membership import TermBank
+from fistool.inference.radial import RadialFiring, is_radial
 from fistool.inference.sugeno import SugenoOutput
 from fistool.inference.type2 import Type2Mamdani, Type2Sugeno
 from fistool.model import FIS, Array
@@ -33,6 +34,7 @@ class Engine:
         self.bank = TermBank(fis)
         self.lower_bank = TermBank(fis, lower=True) if fis.is_type2 else None
         self.firing = firing = Firing(fis)
+        self.radial = RadialFiring(self.bank, firing) if is_radial(fis, self.bank, firing) else None
         self.low, self.high = np.array([variable.range for variable in fis.inputs]).T[:, :, None]
         self.midpoints = np.array([[variable.midpoint] for variable in fis.outputs])
 
@@ -69,11 +71,12 @@ class Engine:
         rows = columns.shape[1]
         if rows >= FEW_COLUMNS:
             unbuffered()
-        literals = self.literals(columns)
-        values = np.empty((len(literals), len(self.midpoints), rows))
+        firing, radial = self.firing, self.radial
+        literals = [] if radial else self.literals(columns)
+        values = np.empty((2 if self.type2 else 1, len(self.midpoints), rows))
         mass = np.empty(values.shape[1:])
         for tile in spans(rows, -(-rows // self._tile_rows)):
-            nodes = [self.firing.nodes(bound[:, tile]) for bound in literals]
+            nodes = [radial.nodes(columns[:, tile])] if radial else [firing.nodes(each[:, tile]) for each in literals]
             for at, stage in enumerate(self.type1):
                 values[0, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
             for at, reducer in enumerate(self.type2):

@@ -42,6 +42,12 @@ def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
     return call_user(fis, shape, x.shape, x, params)
 
 
+def _reach(columns: Array) -> list[tuple[float, float]]:
+    """Each input's least and greatest value."""
+    least, greatest = columns.min(axis=1, initial=np.inf), columns.max(axis=1, initial=-np.inf)
+    return list(zip(least.tolist(), greatest.tolist(), strict=True))
+
+
 class TermGroup(NamedTuple):
     """Terms of one shape. `slots[p, t]` is where parameter p of term t stands in the flat parameters."""
 
@@ -84,9 +90,12 @@ class TermBank:
                     at = inputs[some]
                     x = columns[at[0]] if at[0] == at[-1] else columns.take(at, axis=0)
                     degrees[rows[some]] = SHAPES[shape].degrees(x, *values[:, some, None])
-            else:
-                for row, at, own in zip(rows.tolist(), inputs.tolist(), values.T.tolist(), strict=True):
-                    degrees[row] = _degrees(self._fis, shape, columns[at], own)
+                continue
+            # A call has a fixed cost, and most terms miss a single row or a stretch of a smooth signal.
+            reach = _reach(columns) if shape in SHAPES and SHAPES[shape].bounded else None
+            for row, at, own in zip(rows.tolist(), inputs.tolist(), values.T.tolist(), strict=True):
+                missed = reach and (reach[at][1] < own[0] or reach[at][0] > own[-1])
+                degrees[row] = 0 if missed else _degrees(self._fis, shape, columns[at], own)
         if self._scales is not None:
             degrees *= self._scales
         return degrees

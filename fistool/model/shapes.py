@@ -35,6 +35,8 @@ class Shape:
     degrees: Callable[..., Array]
     #: Whether `degrees` also takes a 2-D x with columns of parameters, one row per term.
     broadcasts: bool = False
+    #: Whether the degree is 0 below the first parameter and above the last.
+    bounded: bool = False
     #: Runs of parameters that may not decrease.
     ordered: tuple[str, ...] = ()
     #: Parameters in MATLAB's grid partition, from the centre, half the spacing and the sigmoids' slope.
@@ -144,6 +146,7 @@ _TABLE = (
         _positions("a b c"),
         "0 if x < a else ((x - a) / (b - a) if a < b else 1) if x <= b else (c - x) / (c - b) if x <= c else 0",
         _trimf,
+        bounded=True,
         ordered=("a b c",),
         grid=lambda c, h, _: (c - 2 * h, c, c + 2 * h),
         lower=lambda a, b, c, left, right: ("trimf", (_toward(a, b, left), b, _toward(c, b, right))),
@@ -154,6 +157,7 @@ _TABLE = (
         f"min({_RISE}, 1 if x <= c else (d - x) / (d - c) if x <= d else 0)",
         # Two edges, since scikit-fuzzy's trapmf refuses b > c and is slower.
         lambda x, a, b, c, d: np.minimum(_rise(x, a, b), _fall(x, c, d)),
+        bounded=True,
         ordered=("a b", "c d"),
         grid=_plateau,
         lower=lambda a, b, c, d, left, right: ("trapmf", (_toward(a, b, left), b, c, _toward(d, c, right))),

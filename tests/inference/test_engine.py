@@ -124,3 +124,17 @@ def test_user_defined_functions(tipper):
     assert fistool.predict(supplied, [[2, 1], [4, 5]]) == pytest.approx([7.016879143127, 14.458472464309])
     with pytest.raises(ModelError, match="'myMean': expected a result of shape"):
         fistool.evaluate(supplied.with_functions(myMean=lambda y, degrees: y), [2, 1])
+
+
+@pytest.mark.parametrize(("inputs", "rules"), [(2, 2), (3, 7), (50, 10)])
+def test_clustered_gaussians_give_the_product_of_their_degrees(inputs, rules):
+    rng = np.random.default_rng(0)
+    terms = [[(f"t{k}", "gaussmf", (rng.uniform(0.5, 2), rng.random())) for k in range(rules)] for _ in range(inputs)]
+    variables = [Variable(f"x{at}", (0, 1), own) for at, own in enumerate(terms)]
+    output = Variable("y", (0, 1), [(f"r{k}", "linear", rng.normal(size=inputs + 1)) for k in range(rules)])
+    cells = rng.permuted(np.tile(np.arange(1, rules + 1), (inputs, 1)), axis=1).T
+    fis = fistool.sugeno(variables, [output], [Rule(cell, k, 1 / k) for k, cell in enumerate(cells, 1)])
+    rows = random_rows(fis, 100)
+    for row, output in list(zip(rows, fistool.predict(fis, rows), strict=True))[::20]:
+        points, weights = reference.weighted_points(fis, 0, row)
+        assert output == pytest.approx(np.average(points, weights=weights), abs=1e-13)

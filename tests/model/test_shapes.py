@@ -27,6 +27,8 @@ def test_scikit_fuzzy_call_and_formula_both_follow_matlabs_definition(term):
         by_formula = on_arrays(shape.formula, ("x", *shape.params))(X, *np.array(term.params))
     np.testing.assert_allclose(fistool.membership(ANY_SYSTEM, term, X), expected, atol=1e-14)
     np.testing.assert_allclose(by_formula, expected, atol=1e-14)
+    if shape.bounded:
+        assert not np.any(expected, where=(term.params[0] > X) | (term.params[-1] < X))
 
 
 @pytest.mark.parametrize(
