@@ -1,0 +1,15 @@
+"""ANFIS, ADALINE and MADALINE as scikit-learn estimators."""
+
+from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
+from fistool.estimators.comparison import compare
+from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier, NotConvergedWarning
+
+__all__ = [
+    "AdalineClassifier",
+    "AdalineRegressor",
+    "AnfisClassifier",
+    "AnfisRegressor",
+    "MadalineClassifier",
+    "NotConvergedWarning",
+    "compare",
+]

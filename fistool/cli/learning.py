@@ -1,0 +1,70 @@
+"""What `neuron` and `compare` share: a target that may be classes, and tables of results."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+import numpy as np
+
+from fistool.cli.common import combined, json_option
+from fistool.cli.data import data_options, read_dataset
+from fistool.errors import DataError, listing
+from fistool.model import Array
+from fistool.neurons.tasks import TASKS, task_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+task_option = click.option(
+    "--task", type=click.Choice(TASKS), help="What the target is.  [default: classes, if text or a few whole numbers]"
+)
+
+reading_options = combined(
+    data_options,
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1251."),
+    json_option,
+)
+
+
+class Problem(NamedTuple):
+    X: Array
+    y: np.ndarray
+    task: str
+    input_names: tuple[str, ...]
+    target_name: str
+
+
+def read_problem(path: str, task: str | None, options: Mapping[str, Any]) -> Problem:
+    X, y, input_names, target_names = read_dataset(path, options, labels=task != "regression")
+    if y.shape[1] > 1:
+        raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")
+    if not len(X):
+        raise DataError(f"{path}: no row is left to learn from")
+    y, task = y[:, 0], task or task_of(y[:, 0])
+    if task == "classification" and y.dtype.kind == "f":
+        y = y.astype(int) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y.astype(str)
+    input_names = input_names or tuple(f"x{at + 1}" for at in range(X.shape[1]))
+    return Problem(X, y, task, input_names, target_names[0] if target_names else "y")
+
+
+def echo_table(frame: "pd.DataFrame", digits: int) -> None:
+    """CSV, or aligned columns on a terminal."""
+    import pyarrow as pa
+
+    from fistool.formats.tables.writing import _csv_cells
+
+    def text(value: Any) -> str:
+        return "" if value != value else f"{value + 0:.{digits}g}" if isinstance(value, float) else str(value)
+
+    columns = [[name, *map(text, values.to_numpy(object, na_value=np.nan))] for name, values in frame.items()]
+    if sys.stdout.isatty():
+        pads = [str.rjust if dtype.kind in "fi" else str.ljust for dtype in frame.dtypes]
+        widths = [max(map(len, cells)) for cells in columns]
+        columns = [
+            [pad(cell, width) for cell in cells] for pad, width, cells in zip(pads, widths, columns, strict=True)
+        ]
+        click.echo("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
+    else:
+        columns = [_csv_cells(pa.array(cells), ",").to_pylist() for cells in columns]
+        click.echo("\n".join(map(",".join, zip(*columns, strict=True))).encode())

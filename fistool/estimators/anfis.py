@@ -1,0 +1,208 @@
+"""ANFIS as estimators."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+import fistool
+from fistool.errors import DataError, FistoolError, excerpt, listing, require_choice
+from fistool.estimators.validation import (
+    class_numbers,
+    classes_of,
+    feature_names,
+    rows_to_answer,
+    seed_of,
+    training_data,
+)
+from fistool.inference.rows import frame_positions
+from fistool.model import FIS, Array
+from fistool.training.fitting import DEFAULT_MAX_RULES
+from fistool.training.generation import OPTIONS
+from fistool.training.network import require_trainable
+from fistool.training.tuning import METHODS
+
+_STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
+_TUNING = ("epochs", "step_size", "freeze")
+
+
+class _Anfis(BaseEstimator):
+    def __init__(
+        self,
+        fis: FIS | str | PathLike[str] | None = None,
+        *,
+        max_rules: int = DEFAULT_MAX_RULES,
+        generate: str | None = None,
+        terms: int | Sequence[int] | None = None,
+        shape: str | Sequence[str] | None = None,
+        radius: float | Sequence[float] | None = None,
+        clusters: int | None = None,
+        consequent: str | None = None,
+        method: str = "lm",
+        epochs: int | None = None,
+        step_size: float | None = None,
+        freeze: str | Sequence[str] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.fis, self.max_rules, self.generate, self.terms, self.shape = fis, max_rules, generate, terms, shape
+        self.radius, self.clusters, self.consequent = radius, clusters, consequent
+        self.method, self.epochs, self.step_size, self.freeze = method, epochs, step_size, freeze
+        self.random_state = random_state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fis_")
+
+    def _given(self, names: Sequence[str]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def _begin(self, X: Any, y: Any, **checks: Any) -> tuple[FIS | None, Array, np.ndarray]:
+        """The starting system, if one is given, and the checked data."""
+        self.__dict__.pop("fis_", None)
+        require_choice("method", self.method, METHODS)
+        start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
+        X, y = training_data(self, X, y, ensure_min_samples=2, **checks)
+        self._order: Any = slice(None)
+        if start is not None:
+            require_trainable(start)
+            if structure := self._given(_STRUCTURE):
+                raise FistoolError(f"fis gives the rules, so {next(iter(structure))} has nothing to build")
+            if names := feature_names(self):
+                self._order = frame_positions(start.input_names, names)
+        return start, X, y
+
+    def _learn(self, start: FIS | None, X: Array, targets: Array, names: Any, validation: Any) -> None:
+        structure, tuning, X = self._given(_STRUCTURE), self._given(_TUNING), X[:, self._order]
+        if validation is not None:
+            validation = validation[0][:, self._order], validation[1]
+        new = {"input_names": feature_names(self), "output_names": names, "seed": seed_of(self.random_state)}
+        result = None
+        if start is None and (structure or self.method != "lm"):
+            implied = next((name for name, own in OPTIONS.items() if own.keys() & structure.keys()), "grid")
+            start = fistool.generate(X, targets, method=structure.pop("generate", implied), **structure, **new)
+        elif start is None:
+            result = fistool.fit(X, targets, max_rules=self.max_rules, validation=validation, progress=False, **new)
+            start = result.fis
+        if result is None or (tuning and result.stop_reason != "interrupted"):
+            result = fistool.train(
+                start, X, targets, method=self.method, validation=validation, progress=False, **tuning
+            )
+        if result.stop_reason == "interrupted":  # or a search would go on, and rank a half-trained model
+            raise KeyboardInterrupt
+        self.result_, self.fis_ = result, result.fis
+
+    def _held_out(self, validation: Any, **checks: Any) -> tuple[Array, np.ndarray]:
+        if not isinstance(validation, tuple | list) or len(validation) != 2:
+            raise DataError(f"validation: expected a pair (X, y), found {excerpt(validation)}")
+        return training_data(self, *validation, reset=False, **checks)
+
+    def _outputs(self, rows: Array) -> Array:
+        # New rows often pass the training rows' range a little, and a trained system is made to answer there.
+        return fistool.evaluate(self.fis_, rows[:, self._order], out_of_range="ignore")
+
+
+class AnfisRegressor(RegressorMixin, _Anfis):
+    """A Sugeno system for one target or several. After `fit`, it is `fis_`, and `result_` tells how training went.
+
+    By default `fistool.fit` chooses up to `max_rules` rules.
+
+    fis: a system to start from, or its file. A DataFrame's columns are matched to its variables by name.
+    generate, terms, shape, radius, clusters, consequent: build the rules with `fistool.generate` instead.
+    method, epochs, step_size, freeze: as for `fistool.train`. "hybrid" and "backprop" start from a grid by default.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+        """validation: (X, y) that choose the epoch or the rule base."""
+        checks = {"multi_output": True, "y_numeric": True}
+        start, X, targets = self._begin(X, y, **checks)
+        labels = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        names = labels if all(isinstance(label, str) for label in labels) else None
+        order: Any = slice(None)
+        if start is not None and names and len(names) > 1:
+            order = frame_positions(start.output_names, names)
+            if len(order) < len(names):
+                raise DataError(f"y: expected only the columns {listing(start.output_names)}, found {listing(names)}")
+        # Answers come in the shape and the order of y.
+        self._answers = 0 if targets.ndim == 1 else order if isinstance(order, slice) else np.argsort(order)
+        if validation is not None:
+            rows, checking = self._held_out(validation, **checks)
+            by_name = names and len(names) > 1 and hasattr(validation[1], "columns")
+            checking = checking[:, frame_positions(labels, list(validation[1].columns))] if by_name else checking
+            validation = rows, checking.reshape(len(rows), -1)[:, order]
+        self._learn(start, X, targets.reshape(len(X), -1)[:, order], names, validation)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._outputs(rows_to_answer(self, X))[:, self._answers]
+
+
+class AnfisClassifier(ClassifierMixin, _Anfis):
+    """A Sugeno system for any class labels, with the settings of `AnfisRegressor`.
+
+    For two classes `fis_` has one output, near 0 for the first class and 1 for the second. For more, it has an output
+    for each class, and the largest wins. A starting system with one output keeps MATLAB's habit: it answers with the
+    label itself (or the class's position, for text), and the nearest wins.
+    """
+
+    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+        """validation: (X, y) that choose the epoch or the rule base."""
+        start, X, y = self._begin(X, y)
+        self.classes_ = classes_of(y)
+        numbers, self._ideals = class_numbers(y, self.classes_), self._ideal_outputs(start)
+        if validation is not None:
+            rows, labels = self._held_out(validation)
+            validation = rows, self._ideals[class_numbers(labels, self.classes_)]
+        names = [f"is_{label}" for label in self.classes_[-self._ideals.shape[1] :]]
+        self._learn(start, X, self._ideals[numbers], names, validation)
+        self._sharpness = _sharpness(self._closeness(X), numbers)
+        return self
+
+    def _ideal_outputs(self, start: FIS | None) -> Array:
+        """(classes, outputs)."""
+        count = len(self.classes_)
+        outputs = len(start.outputs) if start else 1 if count == 2 else count
+        if outputs == count:
+            return np.eye(count)
+        if outputs > 1:
+            raise DataError(f"expected a system with 1 output or one for each of {count} classes, found {outputs}")
+        is_numbered = start is not None and not isinstance(self.classes_[0], str)
+        return (self.classes_ if is_numbered else np.arange(count)).astype(float)[:, None]
+
+    def _closeness(self, rows: Array) -> Array:
+        """(rows, classes): minus half the squared distance to each class's ideal, but for a term common to them."""
+        centre, unit = self._ideals.mean(axis=0), np.ptp(self._ideals)
+        outputs, ideals = (self._outputs(rows) - centre) / unit, (self._ideals - centre) / unit
+        return outputs @ ideals.T - np.square(ideals).sum(axis=1) / 2
+
+    def _scores(self, X: Any) -> Array:
+        return self._closeness(rows_to_answer(self, X)) * self._sharpness
+
+    def decision_function(self, X: Any) -> Array:
+        """Log-odds: (rows,) for two classes, else (rows, classes)."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """A softmax of the outputs, as sharp as suits the training rows."""
+        return softmax(self._scores(X), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def _sharpness(scores: Array, numbers: np.ndarray) -> float:
+    """The factor on the scores with the least log loss. As in Platt's method, softened labels keep it finite."""
+    rows, count = scores.shape
+    labels = (np.eye(count)[numbers] * rows + 1) / (rows + count)
+    found = minimize_scalar(lambda log: -np.vdot(labels, log_softmax(np.exp(log) * scores, axis=1)), bounds=(-3, 12))
+    return float(np.exp(found.x))

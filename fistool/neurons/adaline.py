@@ -1,0 +1,155 @@
+"""ADALINE (Widrow and Hoff, 1960): one linear unit, trained by the delta rule."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fistool.errors import FistoolError, counted, require_choice
+from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
+from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row
+from fistool.neurons.neuron import Neuron, require_count, require_size, starting_weights
+from fistool.neurons.report import Report, Trace, weight_names
+from fistool.neurons.tasks import STOPS
+
+_FLOAT = np.dtype(float)
+
+
+class Adaline(Neuron):
+    """net = bias + weights @ x, learned pattern by pattern.
+
+    inputs: how many there are, or their names.
+    rate: the learning rate. Without one, the columns are standardised and the rate is chosen for each pattern.
+    start: the first weights, the bias last. They are 0 otherwise.
+    """
+
+    def __init__(self, inputs: int | Sequence[str], rate: float | None = None, start: Any = None) -> None:
+        super().__init__(inputs, rate, start is not None)
+        size = len(self.input_names) + 1
+        self._start = np.zeros(size) if start is None else starting_weights(start, (size,))
+        self._w = self._start.copy()
+
+    @property
+    def weights(self) -> Array:
+        return self._plain(self._w, self._columns)[:-1]
+
+    @property
+    def bias(self) -> float:
+        return float(self._plain(self._w, self._columns)[-1])
+
+    @property
+    def parameter_count(self) -> int:
+        return self._w.size
+
+    def net(self, X: Any) -> Array:
+        """The unit's answer for each row."""
+        plain = self._plain(self._w, self._columns)
+        return self._rows(X) @ plain[:-1] + plain[-1]
+
+    def update(self, x: Any, target: float) -> float:
+        """Learn from one row. Returns the error before the step, target - net."""
+        if type(x) is not np.ndarray or x.dtype is not _FLOAT or x.ndim != 1 or not isinstance(target, float):
+            x, target = self._one_pattern(x, target)
+        error = adaline_row(self._w, self._columns, x, target, self._rate, self._scaling, self._steps)
+        if error == error:
+            self._steps += 1
+            return error
+        # The first row, or one that may have to be refused.
+        with np.errstate(all="ignore"):
+            error = target - self.net(x)[0]
+        self.train(x, target, epochs=1)
+        return float(error)
+
+    def _one_pattern(self, x: Any, target: Any) -> tuple[Array, float]:
+        if type(x) in (list, tuple) and type(target) in (int, float) and set(map(type, x)) <= {int, float}:
+            return np.array(x, dtype=float), float(target)
+        X, t = self._patterns(x, target)
+        if len(X) > 1:
+            raise FistoolError(f"update takes one row, found {len(X):,}: use train(X, targets, epochs=1)")
+        return X[0], t[0]
+
+    def train(
+        self,
+        X: Any,
+        targets: Any,
+        *,
+        epochs: int = 1000,
+        tolerance: float = 1e-4,
+        stop: str = "epoch",
+        trace: bool = False,
+    ) -> Report:
+        """Go on learning from these rows, in order, until the largest weight change is below the tolerance.
+
+        stop: where that change is measured: over the whole "epoch", at its "last-pattern", or at "any-pattern".
+        After an error the neuron is as it was.
+        """
+        epochs, tolerance = require_count("epochs", epochs), require_size("tolerance", tolerance, zero=True)
+        require_choice("stop", stop, STOPS)
+        X, t = self._patterns(X, targets)
+        w, columns, steps = self._w.copy(), self._with_rows(X, t), self._steps
+        names = weight_names(X.shape[1])
+        table = Trace(self.input_names, X, t, ["net", "error", *(f"d{n}" for n in names), *names]) if trace else None
+        recording = trace or stop != "epoch"
+        # The weights before the epoch, then after each pattern.
+        path = np.empty((1 + len(X) * recording, len(w)))
+        record, reach = path[1:], self._reach(columns)
+        limit = RUNAWAY * float(reach[-1] + np.abs(self._start) @ [*reach[:-1], 1])
+        losses, changes = [], []
+        for _ in range(epochs):
+            if recording:
+                path[0] = w
+            loss, change, left = adaline_epoch(w, columns, X, t, self._rate, steps, record)
+            if not (math.sqrt(loss) <= limit and abs(left) <= limit):
+                self._refuse_unstable_rate(columns)
+            if stop != "epoch":
+                change = np.abs(np.diff(path[-2:] if stop == "last-pattern" else path, axis=0)).max()
+            if table:
+                plain = self._plain(path, columns)
+                nets = np.einsum("ij,ij->i", X, plain[:-1, :-1]) + plain[:-1, -1]
+                table.add(nets, t - nets, np.diff(plain, axis=0), plain[1:])
+            steps += len(X)
+            losses.append(loss)
+            changes.append(change)
+            if change < tolerance:
+                break
+        converged = bool(change < tolerance)
+        if not converged and loss > 2 * losses[0] and loss > 1.001 * losses[-2]:  # slowly, but it does run away
+            self._refuse_unstable_rate(columns)
+        self._w, self._columns, self._steps = w, columns, steps
+        summary = (
+            f"{'converged' if converged else 'did not converge'} in {counted(len(losses), 'epoch')}: the largest weight"
+            f" change {STOPS[stop]} was {change:.3g}, against a tolerance of {tolerance:g}"
+        )
+        errors = np.multiply(losses, self._target_scale(columns) ** 2)
+        return Report(converged, summary, errors, np.array(changes), table.frame() if table else None)
+
+    def to_fis(self, output_name: str = "y") -> FIS:
+        """The one-rule Sugeno system that gives the same answers, with the ranges of the data seen."""
+        if not self._steps:
+            raise FistoolError("the neuron has seen no data, so its inputs have no ranges: train it first")
+        *ranges, output_range = (_widened(low, high) for low, high in self._columns[[LOW, HIGH]].T)
+        # A bell falls off so slowly that the rule fires at any distance, and min keeps many of them from underflow.
+        inputs = [
+            Variable(name, (low, high), [Term("any", "gbellmf", (high - low, 1, low / 2 + high / 2))])
+            for name, (low, high) in zip(self.input_names, ranges, strict=True)
+        ]
+        output = Variable(output_name, output_range, [Term("net", "linear", self._plain(self._w, self._columns))])
+        return sugeno(inputs, [output], [Rule((1,) * len(inputs), 1)], name="adaline", and_method="min")
+
+    @staticmethod
+    def _target_scale(columns: Array) -> float:
+        return 1 / columns[GAIN, -1] if columns[GAIN, -1] else 0.0
+
+    def _plain(self, weights: Array, columns: Array) -> Array:
+        """Weights in the units of the data."""
+        if not self._scaling:
+            return weights.copy()
+        plain = self._in_data_units(weights, columns) * self._target_scale(columns)
+        plain[..., -1] += columns[CENTRE, -1]
+        return plain
+
+
+def _widened(low: float, high: float) -> tuple[float, float]:
+    margin = 0 if low < high else max(1, abs(low)) / 2
+    return low - margin, high + margin

@@ -1,0 +1,158 @@
+"""What ADALINE and MADALINE share: checking rows, knowing their columns, and refusing a rate that diverges."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.inference.rows import frame_positions, numeric
+from fistool.model import Array
+from fistool.neurons import kernels
+from fistool.neurons.kernels import AUTOMATIC, CENTRE, COUNT, GAIN, HIGH, LOW, ORIGIN, SQUARES, SUM
+
+#: Narrow rows are surveyed this many at a time, side by side, which fills the processor's vector lanes.
+_SIDE_BY_SIDE = 32
+
+_LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY")
+
+
+def require_count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise FistoolError(f"{name}: expected a whole number, {least} or more, found {excerpt(value)}")
+    return int(value)
+
+
+def require_size(name: str, value: Any, zero: bool = False) -> float:
+    if not isinstance(value, Real) or not (0 < float(value) < math.inf or (zero and value == 0)):
+        raise FistoolError(f"{name}: expected a number {'0 or more' if zero else 'above 0'}, found {excerpt(value)}")
+    return float(value)
+
+
+def floats(values: Any, what: str) -> Array:
+    """The one kind of array that the kernels are compiled for. What is masked becomes NaN."""
+    return np.require(np.ma.filled(numeric(values, what).astype(float, copy=False), np.nan), None, _LAYOUT)
+
+
+def starting_weights(values: Any, shape: tuple[int, ...], what: str = "starting weights") -> Array:
+    weights = floats(values, what).copy()
+    if weights.shape != shape or not np.isfinite(weights).all():
+        rows = f"{counted(shape[0], 'row')}, one a hidden unit, of " if len(shape) == 2 else ""
+        expected = f"{rows}{shape[-1]} finite numbers, the bias last"
+        raise FistoolError(f"{what}: expected {expected}, found {excerpt(weights.tolist())}")
+    return weights
+
+
+def _as_frame(X: Any) -> Any:
+    """A Series with named entries is a row of a DataFrame."""
+    is_row = hasattr(X, "iloc") and X.ndim == 1 and all(isinstance(label, str) for label in X.index)
+    return X.to_frame().T if is_row else X
+
+
+def _survey(columns: Array, X: Array) -> None:
+    if not columns[COUNT, 0]:
+        columns[ORIGIN] = columns[LOW] = columns[HIGH] = X[0]
+    columns[COUNT] += len(X)
+    whole = len(X) - len(X) % _SIDE_BY_SIDE if len(X) > 100 * _SIDE_BY_SIDE else 0
+    if whole:
+        wide = np.tile(columns, _SIDE_BY_SIDE)
+        wide[[SUM, SQUARES]] = 0
+        kernels.survey(wide, X[:whole].reshape(-1, wide.shape[1]))
+        lanes = wide.reshape(len(wide), _SIDE_BY_SIDE, -1)
+        columns[LOW], columns[HIGH] = lanes[LOW].min(axis=0), lanes[HIGH].max(axis=0)
+        with np.errstate(invalid="ignore", over="ignore"):
+            columns[[SUM, SQUARES]] += lanes[[SUM, SQUARES]].sum(axis=1)
+    kernels.survey(columns, X[whole:])
+
+
+class Neuron(ABC):
+    def __init__(self, inputs: int | Sequence[str], rate: float | None, has_start: bool) -> None:
+        self._is_named = not isinstance(inputs, str) and np.ndim(inputs) == 1 and np.size(inputs) > 0
+        names: Any = inputs if self._is_named else (f"x{at + 1}" for at in range(require_count("inputs", inputs)))
+        self.input_names = tuple(map(str, names))
+        self._rate = AUTOMATIC if rate is None else require_size("learning rate", rate)
+        # A given rate or given weights mean the data's own units.
+        self._scaling = rate is None and not has_start
+        self._columns = np.zeros((GAIN + 1, len(self.input_names) + 1))
+        self._columns[GAIN] = 1
+        self._steps = 0
+
+    @property
+    def rate(self) -> float | None:
+        """The learning rate, or None where it is chosen for each pattern."""
+        return self._rate or None
+
+    @rate.setter
+    def rate(self, rate: float | None) -> None:
+        if rate is not None and self._scaling:
+            raise FistoolError("a neuron that began with the automatic rate keeps it: train a new one with this rate")
+        self._rate = AUTOMATIC if rate is None else require_size("learning rate", rate)
+
+    @abstractmethod
+    def net(self, X: Any) -> Array: ...
+
+    def classify(self, X: Any) -> Array:
+        """+1 where the net is 0 or more, else -1."""
+        return np.heaviside(self.net(X), 1) * 2 - 1
+
+    def _rows(self, X: Any) -> Array:
+        width, X = len(self.input_names), _as_frame(X)
+        if hasattr(X, "iloc") and hasattr(X, "columns"):
+            X = X.iloc[:, frame_positions(self.input_names, list(X.columns))]
+        rows = floats(X, "X")
+        if rows.ndim not in (1, 2) or rows.shape[-1] != width:
+            raise DataError(f"X: expected rows of {counted(width, 'input')}, found shape {rows.shape}")
+        return rows.reshape(-1, width)
+
+    def _patterns(self, X: Any, t: Any) -> tuple[Array, Array]:
+        labels = list(getattr(_as_frame(X), "columns", ()))
+        if not self._is_named and not self._columns[COUNT, 0] and len(labels) == len(self.input_names):
+            self.input_names = tuple(labels) if all(isinstance(label, str) for label in labels) else self.input_names
+        X, t = self._rows(X), floats(t, "targets")
+        if t.shape not in ((len(X),), (len(X), 1), ()) or t.size != len(X) or not len(X):
+            raise DataError(f"expected rows with one target each, found {counted(len(X), 'row')} and shape {t.shape}")
+        return X, t.reshape(-1)
+
+    def _with_rows(self, X: Array, t: Array) -> Array:
+        """What would be known of the columns after these rows, which must be finite."""
+        inputs, target = self._columns[:, :-1].copy(), self._columns[:, -1:].copy()
+        _survey(inputs, X)
+        _survey(target, t.reshape(-1, 1))
+        columns = np.concatenate([inputs, target], axis=1)
+        if not np.isfinite(columns[SQUARES]).all():
+            at = int(np.argmin(np.isfinite(columns[SQUARES])))
+            values, name = (X[:, at], excerpt(self.input_names[at])) if at < X.shape[1] else (t, "the target")
+            row = int(np.argmax(np.abs(values)))
+            found = "NaN" if np.isnan(values[row]) else values[row]
+            advice = "rescale the column" if np.isfinite(values[row]) else "remove or fill in such rows"
+            raise DataError(f"{name} is {found} in row {row + 1:,}, which cannot be learned from: {advice}")
+        if self._scaling:
+            kernels.standardise(columns)
+        return columns
+
+    @staticmethod
+    def _in_data_units(weights: Array, columns: Array) -> Array:
+        """Weights on the scaled inputs, as weights on the inputs themselves."""
+        plain = weights.copy()
+        plain[..., :-1] *= columns[GAIN, :-1]
+        plain[..., -1] -= plain[..., :-1] @ columns[CENTRE, :-1]
+        return plain
+
+    @staticmethod
+    def _reach(columns: Array) -> Array:
+        """The largest size of each column."""
+        return np.maximum(-columns[LOW], columns[HIGH])
+
+    def _refuse_unstable_rate(self, columns: Array, least_length: float = 0) -> None:
+        """Raise for weights that run away, unless the rate cannot be the cause: no step overshoots below 2 / |x|^2."""
+        length = max(1 + float(np.square(self._reach(columns)[:-1]).sum()), least_length)
+        if self._rate * length > 2:
+            power = 10.0 ** math.floor(-math.log10(length))
+            safe = max(1, math.floor(1 / length / power)) * power
+            raise FistoolError(
+                f"training diverges with a learning rate of {self._rate:g}: use {safe:g} or less for these data,"
+                " or give no rate, and a stable one is chosen"
+            )

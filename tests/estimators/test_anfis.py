@@ -1,0 +1,78 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_circles
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fistool
+from fistool import FistoolError
+from fistool.estimators import AnfisClassifier, AnfisRegressor
+
+X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (150, 2)), columns=["a", "b"])
+Y = pd.DataFrame({"wave": np.sin(3 * X.a) * X.b, "plane": 2 * X.a - X.b})
+
+
+def test_default_is_fit_with_the_frames_names():
+    model = AnfisRegressor(max_rules=4).fit(X, Y)
+    assert model.fis_ == fistool.fit(X, Y, max_rules=4).fis
+    assert list(model.fis_.output_names) == ["wave", "plane"]
+    assert pickle.loads(pickle.dumps(model)).score(X, Y) > 0.99
+    assert [model.predict(X[:rows]).shape for rows in (0, 1)] == [(0, 2), (1, 2)]
+
+
+def test_structure_and_method_reach_generate_and_train():
+    model = AnfisRegressor(terms=3, shape="gaussmf", method="hybrid", epochs=3, step_size=0.1)
+    start, validation = fistool.generate(X[:99], Y[:99], terms=3, shape="gaussmf"), (X[99:], Y[["plane", "wave"]][99:])
+    expected = fistool.train(start, X[:99], Y[:99], method="hybrid", epochs=3, step_size=0.1, validation=validation)
+    assert model.fit(X[:99], Y[:99], validation=validation).fis_ == expected.fis
+    assert model.result_.validation_rmse == expected.validation_rmse
+    assert len(AnfisRegressor(clusters=3, epochs=1).fit(X, Y.wave).fis_.rules) == 3
+
+
+def test_a_loaded_system_is_matched_by_name(tmp_path):
+    start = fistool.generate(X, Y)
+    fistool.write(start, tmp_path / "start.fis")
+    swapped = X[["b", "a"]], Y[["plane", "wave"]]
+    model = AnfisRegressor(tmp_path / "start.fis", method="hybrid", epochs=2).fit(*swapped)
+    expected = fistool.train(start, X, Y, method="hybrid", epochs=2).fis
+    assert model.fis_ == expected
+    assert_allclose(model.predict(swapped[0]), fistool.evaluate(expected, X)[["plane", "wave"]])
+
+
+def test_search_in_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), AnfisRegressor(epochs=3))
+    search = GridSearchCV(pipeline, {"anfisregressor__terms": [1, 3]}, cv=2).fit(X, Y.wave)
+    assert search.best_params_ == {"anfisregressor__terms": 3}
+
+
+def test_classifier_learns_a_ring_with_sensible_probabilities():
+    points, y = make_circles(400, noise=0.1, factor=0.4, random_state=0)
+    model = AnfisClassifier(max_rules=6).fit(points[:200], y[:200])
+    assert model.score(points[200:], y[200:]) > 0.95
+    assert model.predict_proba(points[200:])[np.arange(200), y[200:]].mean() > 0.9
+    outputs = fistool.predict(model.fis_, points, out_of_range="ignore")
+    assert_array_equal(outputs > 0.5, model.predict(points))
+
+
+def test_a_loaded_classifier_answers_with_the_nearest_label():
+    x = fistool.Variable("x", (0, 10), [("any", "gbellmf", (10, 1, 5))])
+    same = fistool.sugeno([x], [fistool.Variable("y", (0, 10), [("x", "linear", (1, 0))])], [fistool.Rule((1,), 1)])
+    model = AnfisClassifier(same, method="hybrid", epochs=0).fit([[1], [2], [6]], [1, 2, 6])
+    assert_array_equal(model.predict([[0], [1.4], [1.6], [3.9], [4.1], [9]]), [1, 1, 2, 2, 6, 6])
+
+
+def test_mistakes(tipper):
+    start = fistool.generate(X, Y)
+    for model, y, message in [
+        (AnfisRegressor(tipper), Y, "to_sugeno"),
+        (AnfisRegressor(start, terms=3), Y, "terms has nothing to build"),
+        (AnfisRegressor(method="hybird"), Y, "did you mean 'hybrid'"),
+        (AnfisClassifier(start), np.arange(150) % 3, "one for each of 3 classes"),
+    ]:
+        with pytest.raises(FistoolError, match=message):
+            model.fit(X, y)

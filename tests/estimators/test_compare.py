@@ -1,0 +1,69 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_circles
+
+from fistool import DataError
+from fistool.estimators import compare
+from fistool.neurons.tasks import task_of
+
+
+def test_regression_table(cli):
+    x = np.linspace(0, 2 * np.pi, 120)
+    result = cli("compare", "-", "--folds", 3, stdin=pd.DataFrame({"x": x, "y": np.cos(x)}).to_csv(index=False))
+    table = pd.read_csv(io.StringIO(result.stdout), index_col="model")
+    assert list(table.index) == ["constant", "ADALINE", "ANFIS hybrid", "ANFIS default"]
+    # No line helps with a whole period of a cosine. Two bells have 3 parameters each, and their rules 2.
+    assert list(table.rmse[:2]) == pytest.approx([0.5**0.5] * 2, rel=0.1)
+    assert list(table.parameters[:3]) == [1, 2, 10]
+    assert table.rmse["ANFIS default"] < 0.01
+    assert (table.seconds[1:] > 0).all()
+    assert "regression of 'y': 120 rows, 1 input, 3 folds" in result.stderr
+
+
+def test_classes_bring_in_madaline(cli):
+    X, y = make_circles(160, noise=0.05, factor=0.3, random_state=0)
+    data = pd.DataFrame(X, columns=["a", "b"]).assign(ring=np.where(y, "inner", "outer")).to_csv(index=False)
+    models = json.loads(cli("compare", "-", "--folds", 2, "--json", stdin=data).stdout)["models"]
+    errors = {model["model"]: model["error_rate"] for model in models}
+    assert errors["constant"] == 0.5
+    assert errors["ADALINE"] > 0.3
+    assert max(errors["MADALINE"], errors["ANFIS default"]) < 0.15
+    assert models[2]["parameters"] == 8 * 3 + 9
+
+
+def test_errors_come_from_held_out_rows():
+    # Leaving one out, the mean of the others misses a row by 6/5 of its distance from the mean of all.
+    y = np.array([0.5, 1, 4, 2, 8, 3])
+    assert compare(np.arange(6)[:, None], y, folds=6).rmse["constant"] == pytest.approx(1.2 * y.std())
+
+
+def test_many_inputs_are_clustered_and_one_failure_spares_the_rest():
+    X = np.random.default_rng(0).normal(size=(12, 20))
+    assert "c-means" in compare(X, X[:, 0], folds=2).note["ANFIS hybrid"]
+    table = compare(X, ["rare"] + ["common"] * 11, folds=2)
+    assert table.error_rate["constant"] == pytest.approx(1 / 12)
+    assert "not trained" in table.note["ADALINE"]
+
+
+def test_too_few_rows():
+    with pytest.raises(DataError, match="at least 6 rows"):
+        compare(np.eye(4), [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    ("y", "is_classes"),
+    [
+        (["a", "b"], True),
+        ([1, -1], True),
+        ([0, 1, 2] * 5, True),
+        ([0, 1, 2], False),
+        ([0.5, 1] * 9, False),
+        ([3] * 9, False),
+    ],
+)
+def test_task_is_told_from_the_target(y, is_classes):
+    assert (task_of(np.array(y)) == "classification") == is_classes
