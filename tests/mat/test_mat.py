@@ -49,7 +49,7 @@ def test_an_old_struct_under_any_suffix(tipper, tmp_path):
 
 def test_a_type2_object(tmp_path):
     def made(classname, **properties):
-        return MatlabOpaque({key: np.array(each) for key, each in properties.items()}, classname)
+        return MatlabOpaque({key: np.array(each, ndmin=1) for key, each in properties.items()}, classname)
 
     def variable(name, term):
         part = made("fisvar", Name=name, Range=[[0.0, 4.0]])

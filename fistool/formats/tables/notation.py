@@ -51,9 +51,18 @@ def plain_floats(column: pa.Array) -> Array | None:
         return None
 
 
+def _has(column: pa.Array, sign: str) -> bool:
+    """False if no cell has the sign. A slice may answer for the cells beside it too."""
+    return sign.encode() in bytes(column.buffers()[2] or b"")
+
+
+def _pointed(column: pa.Array) -> pa.Array:
+    return pc.replace_substring(column, ",", ".") if _has(column, ",") else column
+
+
 def holds_numbers(column: pa.Array) -> bool:
     """Whether this is a column of numbers. A few mistyped cells do not make it one of labels."""
-    if len(column) and plain_floats(column) is not None:
+    if len(column) and plain_floats(_pointed(column)) is not None:
         return True
     numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER))
     return bool(numbers and 4 * numbers >= len(column) - np.count_nonzero(matching(column, MISSING)))
@@ -73,22 +82,29 @@ class Notation:
         if self.decimal is None:
             return matching(column, f"{_written('.', _SPACERS)}|{_WORDS}") & ~matching(column, TWO_WAYS)
         numbers = matching(column, f"{_WITH_DECIMAL[self.decimal]}|{_WORDS}")
-        doubtful = TWO_WAYS.replace("[.,]", f"[{_OTHER[self.decimal]}]")
-        return numbers if self.grouped else numbers & ~matching(column, doubtful)
+        if self.grouped or not _has(column, other := _OTHER[self.decimal]):
+            return numbers
+        return numbers & ~matching(column, TWO_WAYS.replace("[.,]", f"[{other}]"))
 
     def plain(self, column: pa.Array) -> pa.Array:
         """Readable cells with a decimal point, an ordinary minus, and nothing between thousands."""
         changes = dict.fromkeys(_SPACERS + _OTHER[self.decimal or "."], "") | {"\u2212": "-"}
-        text = bytes(column.buffers()[2] or b"")
-        for old, new in [*changes.items(), (",", ".")]:
-            if old.encode() in text:
+        for old, new in changes.items():
+            if _has(column, old):
                 column = pc.replace_substring(column, old, new)
-        return column
+        return _pointed(column)
+
+    def tidy(self, column: pa.Array) -> tuple[pa.Array, Array] | None:
+        """The quick way: the plain cells and their values, if all are numbers with no mark but the decimal one."""
+        if self.decimal is None or (self.decimal == "," and _has(column, ".")):
+            return None
+        text = _pointed(column) if self.decimal == "," else column
+        return None if (values := plain_floats(text)) is None else (text, values)
 
     def values(self, column: pa.Array) -> tuple[Array, int | None]:
         """The numbers, NaN where missing, and the position of the first cell that is neither."""
-        if self.decimal == "." and (values := plain_floats(column)) is not None:
-            return values, None
+        if tidy := self.tidy(column):
+            return tidy[1], None
         readable = self.readable(column)
         text = self.plain(column.filter(readable))
         found = plain_floats(text)

@@ -77,6 +77,8 @@ class ResultWriter:
         column = table.cells.columns[at]
         if table.notation in (Notation(), Notation(".")) or at in self._codes or at not in table.numeric:
             return column
+        if tidy := table.notation.tidy(column):
+            return tidy[0]
         readable = table.notation.readable(column)
         if at not in self._doubted and (doubtful := matching(column, TWO_WAYS) & ~readable).any():
             self._doubted.add(at)  # beside the decimal points that are written, 1.234 would pass for a fraction
