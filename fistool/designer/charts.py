@@ -12,8 +12,6 @@ from fistool.training.result import Epoch
 
 Chart = dict[str, Any]
 
-BLANK: Chart = {"data": [], "layout": {"xaxis": {"visible": False}, "yaxis": {"visible": False}}}
-
 _MOST_POINTS = 3000
 _MOST_NAMES = 24
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
@@ -39,6 +37,11 @@ def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
     return {"data": traces, "layout": plain | layout, "config": {"displaylogo": False}}
 
 
+def blank(note: str = "") -> Chart:
+    words = {"text": note, "showarrow": False, "xref": "paper", "yref": "paper", "font": {"color": GREY, "size": 13}}
+    return _chart([], xaxis={"visible": False}, yaxis={"visible": False}, annotations=[words] * bool(note))
+
+
 def _line(x: Any, y: Any, tint: str, name: str = "", width: float = 2, dash: str = "solid", **more: Any) -> dict:
     line = {"color": tint, "width": width, "dash": dash}
     return {"x": x, "y": y, "mode": "lines", "name": _text(name), "line": line, "showlegend": bool(name), **more}
@@ -56,7 +59,7 @@ def terms(name: str, curves: list[Curve], before: list[Curve]) -> Chart:
 
 def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
     if not epochs:
-        return BLANK
+        return blank("The error appears here while it trains.")
     shown = [*epochs[: -1 : len(epochs) // _MOST_POINTS + 1], *epochs[-1:]]
     numbers = [epoch.epoch for epoch in shown]
     curves = np.array([(epoch.train_rmse, epoch.validation_rmse) for epoch in shown], dtype=float).reshape(-1, 2).T
@@ -68,7 +71,9 @@ def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
     ]
     kept = {"type": "line", "x0": best, "x1": best, "yref": "paper", "y0": 0, "y1": 1, "name": "kept"}
     kept |= {"line": {"color": GREY, "dash": "dot", "width": 1.5}, "showlegend": True}
-    scale = {"type": "log", "minorloglabels": "complete"} if spans_decades(curves) else {"type": "linear"}
+    scale: dict[str, Any] = (
+        {"type": "log", "minorloglabels": "complete"} if spans_decades(curves) else {"type": "linear"}
+    )
     along = _axis("epoch", **({"dtick": 1} if len(shown) < 10 else {}))
     return _chart(traces, xaxis=along, yaxis=_axis("RMSE", **scale), shapes=[kept] * bool(best), showlegend=True)
 

@@ -86,7 +86,7 @@ def _placed(shape: str, centre: float, half_width: float) -> Params:
 def _spread(variable: Variable) -> list[Term]:
     """The terms at even steps along the range."""
     (low, high), size = span(variable), len(variable.terms)
-    centres = np.linspace(low, high, size).tolist() if size > 1 else [(low + high) / 2]
+    centres = np.linspace(low, high, size).tolist() if size != 1 else [(low + high) / 2]
     half_width = (high - low) / max(2 * (size - 1), 4)
     return [
         replace(term, params=_placed(term.shape, centre, half_width))

@@ -136,7 +136,7 @@ class SurfaceTab(_InputsTab):
         with card("Output", "fill surface") as heading:
             with heading:
                 self._note = hint()
-            self._problem, self._chart = problem(), chart(charts.BLANK)
+            self._problem, self._chart = problem(), chart(charts.blank())
         self._redraw()
 
     def _redraw(self) -> None:

@@ -23,6 +23,10 @@ _MARKERS = "os^Dv"
 _MANY = 2000  # points, past which a vector file holds them as a picture
 
 
+def _whole_ticks(most: int = 10) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+
+
 def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
     """What the error is called, the epochs, and the curves."""
     if (losses := getattr(result, "loss_curve_", getattr(result, "losses", None))) is not None:
@@ -30,7 +34,7 @@ def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
         measure = "wrong patterns" if losses.dtype.kind == "i" else "mean squared error"  # MADALINE counts
         return measure, np.arange(1, len(losses) + 1), {"training": losses}
     if not hasattr(getattr(result, "history", None), "train_rmse"):
-        raise FistoolError(f"expected the result of `train` or `fit`, or a fitted neuron, found {excerpt(result)}")
+        raise FistoolError(f"expected the result of `train` or `fit`, or a fitted estimator, found {excerpt(result)}")
     history = result.history
     curves = {"training": history.train_rmse}
     if result.validation_rmse is not None:
@@ -40,6 +44,7 @@ def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
 
 def history(result: Any, *, ax: Axes | None = None) -> Figure:
     """The error by epoch, from the result of `train` or `fit`, a neuron's report, or a fitted estimator."""
+    result = getattr(result, "result_", result)  # of an ANFIS estimator
     measure, epochs, curves = _errors(result)
     axes = panels(1, (5.1, 3), _MARGINS)[0] if ax is None else given(ax)
     style: dict[str, Any] = {"marker": "o" if len(epochs) <= 60 else "", "markersize": 3}
@@ -54,7 +59,9 @@ def history(result: Any, *, ax: Axes | None = None) -> Figure:
         axes.yaxis.set(minor_formatter=NullFormatter(), major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
         if np.ptp(np.log10(axes.get_ylim())) < 3:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    elif curves["training"].dtype.kind == "i":
+        axes.yaxis.set_major_locator(_whole_ticks())
+    axes.xaxis.set_major_locator(_whole_ticks())
     axes.grid(alpha=0.3)
     legend(axes, entries)
     name_axes(axes, "epoch", measure)
@@ -71,7 +78,7 @@ def predictions(fis: FIS, X: Any, y: Any, *, output: Key = 1) -> Figure:
     (data,) = by_row.plot(view.rows, view.actual, marker="o", color=BLUE, alpha=0.6, markeredgewidth=0, **dots)
     (answers,) = by_row.plot(view.rows, view.predicted, marker="x", color=ORANGE, markeredgewidth=0.8, **dots)
     legend(by_row, [(data, "data"), (answers, "system")], markerscale=5 / dots["markersize"])
-    by_row.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    by_row.xaxis.set_major_locator(_whole_ticks(5))
     name_axes(by_row, "row", view.output)
 
     against.plot(view.actual, view.predicted, marker="o", color=BLUE, alpha=0.6, markeredgewidth=0, **dots)

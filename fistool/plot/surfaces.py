@@ -61,7 +61,7 @@ def contour(
 ) -> Figure:
     """An output over two inputs, seen from above. See `surface` for the arguments."""
     view = sweep(fis, [x, y], output, at, points)
-    axes = _axes(view, ax, (4.9, 3.6), (0.9, 0.7, 0.55, 0.25))
+    axes = _axes(view, ax, (4.8, 3.6), (0.9, 1, 0.55, 0.25))
     levels = mpl.ticker.MaxNLocator(18, steps=[1, 2, 2.5, 5, 10]).tick_values(*view.extremes)
     filled = axes.contourf(*view.axes, view.values, levels)
     if view.unfired.any():

@@ -81,6 +81,14 @@ class Screen:
     def fill(self, label, text, at=0):
         self.page.get_by_label(label).nth(at).fill(str(text))
 
+    def start_training(self, method, epochs):
+        """By one of MATLAB's methods."""
+        self.tab("Train")
+        self.choose("Method", method)
+        self.sees("MATLAB's algorithm")
+        self.fill("Epochs", epochs)
+        self.click("Start training")
+
     def upload(self, button, file):
         with self.page.expect_file_chooser() as chooser:
             self.click(button)

@@ -48,11 +48,7 @@ def test_braking_from_upload_to_download_equals_the_api(screen, tmp_path):
     screen.choose("Consequents", "constant")
     screen.click("Generate")
     screen.sees("25 rules", ".network")
-    screen.tab("Train")
-    screen.choose("Method", "Hybrid")
-    screen.sees("MATLAB's algorithm")
-    screen.fill("Epochs", 40)
-    screen.click("Start training")
+    screen.start_training("Hybrid", 40)
 
     data = np.loadtxt(path)
     X, y = data[:, :2], data[:, 2]
@@ -139,7 +135,7 @@ def test_a_name_full_of_html_stays_text(screen, tipper, tmp_path):
         if tab == "Surface":
             screen.choose("View", "Contour")
         screen.sees(shown.get(tab, "<a href"), ".content :is(svg, .preview, .rules, .script)")
-        assert page.locator(".app :is(img, a, b, script)").count() == 0
+        assert page.eval_on_selector_all(".app :is(img, a, b, script)", "all => all.map(e => e.outerHTML)") == []
     assert page.evaluate("window.ran") is None
 
 
@@ -150,10 +146,7 @@ def test_the_page_works_during_training_which_survives_a_reload_and_stops(screen
     screen.tab("Train")
     screen.click("Convert to Sugeno")
     screen.sees("tipper: Sugeno")
-    screen.choose("Method", "Backpropagation")
-    screen.sees("MATLAB's algorithm")
-    screen.fill("Epochs", 10**8)
-    screen.click("Start training")
+    screen.start_training("Backpropagation", 10**8)
     page.wait_for_function("() => document.querySelector('.errors .chart').data?.[0]?.y.length > 5")
     screen.tab("Inference")
     screen.fill("service", 2)
@@ -163,6 +156,34 @@ def test_the_page_works_during_training_which_survives_a_reload_and_stops(screen
     screen.click("Stop")
     screen.tab("Train")
     screen.sees("it was asked to stop")
+
+
+def test_chosen_columns_checking_data_and_clustering_equal_the_api(screen, tmp_path):
+    X = np.random.default_rng(0).uniform(0, 1, (90, 2)).round(3)
+    y = (np.sin(3 * X[:, 0]) + X[:, 1]).round(3)
+    np.savetxt(tmp_path / "train.csv", np.c_[y, X][:60], "%.3f", ",", header="z,a,b", comments="")
+    np.savetxt(tmp_path / "check.csv", np.c_[X[:, ::-1], y][60:], "%.3f", ";", header="b;a;z", comments="")
+    screen.tab("Data")
+    screen.upload("Upload training data", tmp_path / "train.csv")
+    screen.sees("60 rows in use")
+    for label, column, classes in [("Outputs", "z", "output"), ("Inputs", "b", "input")]:
+        screen.choose(label, column)  # a column that joins one side leaves the other
+        expect(screen.page.locator(f"th.is-{classes}", has_text=column)).to_have_count(1)
+    screen.upload("Upload checking data", tmp_path / "check.csv")
+    screen.sees("30 rows in use")
+    screen.tab("Structure")
+    screen.choose("Method", "Fuzzy c-means")
+    screen.fill("Clusters", 3)
+    screen.click("Generate")
+    screen.sees("3 rules", ".network")
+    screen.tab("Train")
+    screen.fill("Epochs", 5)
+    screen.click("Start training")
+
+    start = fistool.generate(X[:60], y[:60], method="fcm", clusters=3, input_names=["a", "b"], output_names="z")
+    result = fistool.train(start, X[:60], y[:60], epochs=5, validation=(X[60:], y[60:]))
+    screen.sees(f"RMSE {result.validation_rmse:.4g} on 30 checking rows")
+    assert fistool.read(screen.download("System", tmp_path)) == result.fis
 
 
 def test_a_system_from_nothing(screen, tmp_path):
@@ -177,5 +198,10 @@ def test_a_system_from_nothing(screen, tmp_path):
     screen.sees("and 1 rule", ".headline")
     screen.tab("Surface")
     screen.page.locator(".surface canvas").first.wait_for()
+    eye = "document.querySelector('.surface .chart').layout.scene.camera.eye.x"
+    before = screen.page.evaluate(eye)
+    ends = {"source_position": {"x": 400, "y": 300}, "target_position": {"x": 550, "y": 300}}
+    screen.page.drag_and_drop(".surface .chart", ".surface .chart", **ends, steps=4)
+    screen.page.wait_for_function(f"() => Math.abs({eye} - {before}) > 0.01")
     rules = fistool.read(screen.download("System", tmp_path)).rule_texts()
     assert rules == ["if input1 is not term4 then output1 is high"]

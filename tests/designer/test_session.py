@@ -166,6 +166,8 @@ def test_terms_spread_along_a_new_range():
     fis = session.fis.with_variable(1, range=(0, 80))
     terms = edits.spread_terms(fis, 0).apply(fis).inputs[0].terms
     assert [term.params for term in terms] == [(-40, 0, 40), (0, 40, 80), (40, 80, 120)]
+    bare = fis.with_variable(1, terms=[])
+    assert edits.spread_terms(bare, 0).apply(bare) == bare
 
 
 @given(strategies.systems(), st.booleans())

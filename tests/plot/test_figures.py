@@ -106,6 +106,12 @@ def test_history_shows_both_errors_and_the_kept_epoch(tipper):
     assert_legible(figure)
 
 
+def test_history_takes_a_fitted_anfis_estimator():
+    X = np.linspace(-1, 1, 40)[:, None]
+    model = fistool.estimators.AnfisRegressor().fit(X, np.abs(X[:, 0]))
+    np.testing.assert_array_equal(plot.history(model).axes[0].lines[0].get_ydata(), model.result_.history.train_rmse)
+
+
 def test_boundary_draws_each_units_line_and_keeps_labels_as_text():
     X = pd.DataFrame([(1, 1), (1, -1), (-1, 1), (-1, -1)], columns=["a", "b"])
     y = ["_same", "$odd^$", "$odd^$", "_same"]
