@@ -9,7 +9,7 @@ import numpy as np
 
 from fistool.cli.common import combined, json_option
 from fistool.cli.data import data_options, read_dataset
-from fistool.errors import DataError, listing
+from fistool.errors import DataError, excerpt, listing, warn
 from fistool.model import Array
 from fistool.neurons.tasks import TASKS, task_of
 
@@ -35,15 +35,24 @@ class Problem(NamedTuple):
     target_name: str
 
 
+def _labels(y: np.ndarray) -> np.ndarray:
+    if y.dtype.kind == "f":
+        return y.astype(int) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y.astype(str)
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(y):
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
+            warn(f"{excerpt(first)} and {excerpt(label)} count as different classes")
+    return y
+
+
 def read_problem(path: str, task: str | None, options: Mapping[str, Any]) -> Problem:
     X, y, input_names, target_names = read_dataset(path, options, labels=task != "regression")
     if y.shape[1] > 1:
         raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")
     if not len(X):
-        raise DataError(f"{path}: no row is left to learn from")
-    y, task = y[:, 0], task or task_of(y[:, 0])
-    if task == "classification" and y.dtype.kind == "f":
-        y = y.astype(int) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y.astype(str)
+        raise DataError("no row is left to learn from")
+    task = task or task_of(y[:, 0])
+    y = _labels(y[:, 0]) if task == "classification" else y[:, 0]
     input_names = input_names or tuple(f"x{at + 1}" for at in range(X.shape[1]))
     return Problem(X, y, task, input_names, target_names[0] if target_names else "y")
 

@@ -158,7 +158,10 @@ def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **o
 )
 @click.option("--start", metavar='"W1 W2 B; ..."', callback=_weights, help="Each hidden unit's first weights.")
 @click.option("--output-start", metavar='"V1 V2 B"', callback=_one_unit, help="Rule II: the output unit's.")
-@click.option("--seed", default=0, show_default=True, help="For the first weights, if none are given.")
+@click.option(
+    "--shuffle/--no-shuffle", default=None, help="Mix the rows.  [default: if over 16, with no --rate or --start]"
+)
+@click.option("--seed", default=0, show_default=True, help="For the first weights and the shuffle.")
 @reading_options
 def madaline(data: str, patience: int, seed: int, as_json: bool, **options: Any) -> None:
     """Train a layer of ADALINEs on the classes in DATA.
@@ -171,16 +174,13 @@ def madaline(data: str, patience: int, seed: int, as_json: bool, **options: Any)
       fistool neuron madaline xor.csv --rate 0.5 --start "0.05 0.2 0.3; 0.1 0.2 0.15" --trace
       fistool neuron madaline plants.csv --rule 2 --hidden 8
     """
-    problem = read_problem(data, None, options)
-    if problem.task == "regression":
-        if (problem.y != np.round(problem.y)).any() or len(set(problem.y)) > max(2, len(problem.y) // 2):
-            raise DataError(
-                f"MADALINE learns classes, but {excerpt(problem.target_name)} has"
-                f" {counted(len(set(problem.y)), 'different number')}: choose a column of classes with --target,"
-                " or use `fistool neuron adaline`"
-            )
-        problem = problem._replace(task="classification")
-    settings = "rule", "hidden", "epochs", "start", "output_start"
+    problem = read_problem(data, "classification", options)
+    if (count := len(set(problem.y))) > max(4, len(problem.y) // 2):
+        raise DataError(
+            f"MADALINE learns classes, but {excerpt(problem.target_name)} has {count:,} different values in"
+            f" {len(problem.y):,} rows: choose a column of classes with --target, or use `fistool neuron adaline`"
+        )
+    settings = "rule", "hidden", "epochs", "shuffle", "start", "output_start"
     model, answers = _trained(
         "MadalineClassifier", problem, options, *settings, patience=patience or None, random_state=seed
     )

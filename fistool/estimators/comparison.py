@@ -102,9 +102,13 @@ def compare(
     if len(X) < max(folds, 6):
         raise DataError(f"{folds} folds need at least {max(folds, 6)} rows, found {len(X)}: give more rows")
     order, is_classes = np.random.default_rng(seed).permutation(len(X)), task == "classification"
-    y = class_numbers(y, classes_of(y)) if is_classes else numeric(y, "y").astype(float)
-    if is_classes:  # dealt out class by class, so that each fold has its share of each
-        order = order[np.argsort(y[order], kind="stable")]
+    if is_classes:
+        classes = classes_of(y)
+        numbers = class_numbers(y, classes)
+        y = np.array(classes.tolist())[numbers]
+        order = order[np.argsort(numbers[order], kind="stable")]  # so that each fold is dealt its share of each class
+    else:
+        y = numeric(y, "y").astype(float)
     fold_of = np.argsort(order) % folds
     models, rows = _models(is_classes, len(X) - len(X) // folds, X.shape[1], seed), []
     hidden = None if progress is None else not progress

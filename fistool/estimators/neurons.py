@@ -52,7 +52,10 @@ class _Neurons(BaseEstimator, ABC):
 
     def _data(self, X: Any, y: Any) -> tuple[Array, np.ndarray]:
         # The neurons find a NaN as they survey the columns, and say where it is.
-        return training_data(self, X, y, reset=not self.__sklearn_is_fitted__(), ensure_all_finite=False)
+        reset = not self.__sklearn_is_fitted__()
+        is_plain = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == float and X.ndim == 2 and X.size > 0
+        checks = {"skip_check_array": True} if is_plain and y.shape == X.shape[:1] else {"ensure_all_finite": False}
+        return training_data(self, X, y, reset=reset, **checks)
 
     def _learn(self, X: Array, targets: Sequence[Array], once: bool) -> None:
         if self.__sklearn_is_fitted__():
@@ -255,6 +258,7 @@ class MadalineClassifier(_Classifier):
         rate: float | None = None,
         epochs: int = 500,
         patience: int | None = 20,
+        shuffle: bool | None = None,
         start: Any = None,
         output_start: Any = None,
         trace: bool = False,
@@ -262,11 +266,12 @@ class MadalineClassifier(_Classifier):
     ) -> None:
         self.hidden, self.rule, self.rate, self.epochs, self.patience = hidden, rule, rate, epochs, patience
         self.start, self.output_start, self.trace, self.random_state = start, output_start, trace, random_state
+        self.shuffle = shuffle
 
     def _new_neuron(self, inputs: int | Sequence[str]) -> Madaline:
         seed = seed_of(self.random_state)
         return Madaline(inputs, self.hidden, self.rule, self.rate, self.start, self.output_start, seed)
 
     def _train(self, neuron: Madaline, X: Array, t: Array, once: bool) -> Report:
-        epochs, patience = (1, None) if once else (self.epochs, self.patience)
-        return neuron.train(X, t, epochs=epochs, patience=patience, trace=self.trace)
+        epochs, patience, shuffle = (1, None, False) if once else (self.epochs, self.patience, self.shuffle)
+        return neuron.train(X, t, epochs=epochs, patience=patience, shuffle=shuffle, trace=self.trace)

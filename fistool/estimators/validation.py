@@ -22,7 +22,9 @@ def as_data_errors() -> Iterator[None]:
 
 
 def unmasked(values: Any) -> Any:
-    """scikit-learn would use whatever lies under a mask."""
+    """NaN for what is missing: scikit-learn would use whatever lies under a mask, and trips over pandas' NA."""
+    if hasattr(values, "isna") and values.ndim == 1 and values.isna().any():
+        return values.to_numpy(object, na_value=np.nan)
     return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) and values.mask.any() else values
 
 

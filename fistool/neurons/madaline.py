@@ -18,6 +18,8 @@ _RULES = {"1": 1, "2": 2, "I": 1, "II": 2}
 #: Weights this many times the size that they began at have run away.
 _RUNAWAY = 1e6
 
+_MOST_UNSHUFFLED = 16
+
 
 class Madaline(Neuron):
     """Hidden units that answer +1 or -1, and an output unit that weighs their answers. Targets are +1 or -1.
@@ -97,15 +99,24 @@ class Madaline(Neuron):
 
     def update(self, x: Any, target: float) -> None:
         """Learn from one row."""
-        self.train(x, target, epochs=1, patience=None)
+        self.train(x, target, epochs=1, patience=None, shuffle=False)
 
     def train(
-        self, X: Any, targets: Any, *, epochs: int = 500, patience: int | None = 20, trace: bool = False
+        self,
+        X: Any,
+        targets: Any,
+        *,
+        epochs: int = 500,
+        patience: int | None = 20,
+        shuffle: bool | None = None,
+        trace: bool = False,
     ) -> Report:
-        """Go on learning from these rows, in order, until an epoch changes nothing.
+        """Go on learning from these rows until an epoch changes nothing.
 
         patience: after this many epochs that are no better, start again from new weights, and in the end keep the
         best epoch's. With None, or with given starting weights, there is one attempt and its last weights are kept.
+        shuffle: whether to put the rows in a random order first, since rows sorted by class learn badly. By default,
+        only if there are more than a truth table's few, and neither a rate nor starting weights are given.
         After an error the weights are as they were.
         """
         epochs = require_count("epochs", epochs)
@@ -114,8 +125,11 @@ class Madaline(Neuron):
         if len(others := t[np.abs(t) != 1]):
             raise DataError(f"expected targets of +1 or -1, found {others[0]:g}: MadalineClassifier takes any labels")
         columns = self._with_rows(X, t)
+        shuffle = self._scaling and len(X) > _MOST_UNSHUFFLED if shuffle is None else shuffle
+        order = self._random.permutation(len(X)) if shuffle else np.arange(len(X))
+        X, t = X[order], t[order]
         Z, w, v, steps = _scaled(X, columns), self._w.copy(), self._v.copy(), self._steps
-        table = Trace(self.input_names, X, t, self._trace_names()) if trace else None
+        table = Trace(self.input_names, X, t, self._trace_names(), order) if trace else None
         losses: list[int] = []
         attempt, attempt_best, stale, fewest = 1, math.inf, 0, math.inf
         for _ in range(epochs):

@@ -36,12 +36,18 @@ class Report:
 
 
 class Trace:
-    """The table, gathered an epoch at a time. `results` names what is worked out for each pattern."""
+    """The table, gathered an epoch at a time.
 
-    def __init__(self, input_names: Sequence[str], X: Array, t: Array, results: Sequence[str]) -> None:
+    results: the names of what is worked out for each pattern.
+    order: where each row of X stood in the data, if they were shuffled.
+    """
+
+    def __init__(
+        self, input_names: Sequence[str], X: Array, t: Array, results: Sequence[str], order: np.ndarray | None = None
+    ) -> None:
         own = ["epoch", "pattern", "target", *results]
         self._names = [*own[:2], *distinct(input_names, own), *own[2:]]
-        self._patterns = np.column_stack([np.arange(1, len(X) + 1), X, t])
+        self._patterns = np.column_stack([1 + (np.arange(len(X)) if order is None else order), X, t])
         self._blocks: list[Array] = []
         self._require_room()
 

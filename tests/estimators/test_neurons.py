@@ -104,6 +104,8 @@ def test_to_fis_keeps_the_names():
     [
         (np.ma.masked_equal(CORNERS, 1), AND, "NaN"),
         (CORNERS, np.array(["a", None, "b", "a"]), "none missing"),
+        (CORNERS, pd.Series(["a", None, "b", "a"], dtype="string"), "NaN"),
+        (CORNERS * 1.0, np.array([1, np.nan, 0, 1]), "nan"),
         (CORNERS, AND[:3], "inconsistent"),
         (np.arange(900)[:, None], np.arange(900) // 3, "past the limit"),
     ],

@@ -47,6 +47,15 @@ def test_names_and_labels_stay_text_in_the_trace(cli):
     assert set(table["class"]) == {"'@x", "y", "z"}
 
 
+def test_labels_that_differ_in_case_are_pointed_out(cli):
+    assert "'No' and 'no' count as different" in cli("neuron", "adaline", "-", stdin="a,t\n1,No\n2,no\n3,yes\n").stderr
+
+
+def test_a_heading_of_two_lines_becomes_a_name(cli, tmp_path):
+    cli("neuron", "adaline", "-", "-o", tmp_path / "line.fis", stdin=LINE.replace("load", '"load\n(kg)"'))
+    assert list(fistool.read(tmp_path / "line.fis").input_names) == ["load (kg)"]
+
+
 def test_regression_is_written_as_fis(cli, tmp_path):
     assert cli("neuron", "adaline", "-", "-o", tmp_path / "line.fis", stdin=LINE).exit_code == 0
     answer = fistool.evaluate(fistool.read(tmp_path / "line.fis"), {"load": np.array([1010])})

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 
 from fistool import FistoolError
 from fistool.neurons import Madaline
@@ -90,6 +91,16 @@ def test_the_report_is_honest_and_tracing_changes_nothing(seed, rule, hidden, pa
     assert report.converged or f"get {wrong} of 8 patterns wrong" in str(report)
     assert len(table) == 8 * report.epochs
     assert_array_equal(hidden_weights(traced), hidden_weights(neuron))
+
+
+def test_rows_sorted_by_class_are_shuffled_and_keep_their_numbers():
+    X, species = load_iris(return_X_y=True)
+    neuron, t = Madaline(2), np.where(species == 1, -1, 1)
+    table = neuron.train(X[:, 2:], t, epochs=30, trace=True).trace
+    assert np.mean(neuron.classify(X[:, 2:]) == t) > 0.93
+    assert_array_equal(table[["x1", "x2"]], X[table.pattern - 1, 2:])
+    assert not table.pattern[:150].is_monotonic_increasing
+    assert Madaline(2, rate=0.01).train(X[:, 2:], t, epochs=1, trace=True).trace.pattern.is_monotonic_increasing
 
 
 def test_a_diverging_rate_names_one_that_does_not():
