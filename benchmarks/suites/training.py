@@ -5,6 +5,7 @@ import time
 import numpy as np
 from anfis_toolbox import ANFISRegressor
 from fuzzytool import ANFIS
+from threadpoolctl import threadpool_limits
 
 import fistool
 from benchmarks.harness import SHARED, best_times, duration, figure, peak_megabytes, race, report
@@ -29,22 +30,26 @@ def _mackey_glass() -> tuple[Rows, Rows]:
 
 def _hybrid(label: str, rows: Rows, terms: int, epochs: int, target: float) -> None:
     start = fistool.generate(*rows, terms=terms)
-    times, _ = best_times(
-        {
-            "fistool": lambda: fistool.train(start, *rows, method="hybrid", epochs=epochs),
-            "fuzzytool": lambda: ANFIS(4, n_mf=terms).fit(*rows, epochs=epochs),
-        },
-        budget=3,
-    )
-    # fuzzytool's epochs end with one more solve, which is counted as an epoch in its favour.
-    report(
-        f"{label}, a hybrid epoch", times["fistool"] / epochs, {"fuzzytool": times["fuzzytool"] / (epochs + 1)}, target
-    )
+
+    def peer(threads: int | None) -> ANFIS:
+        with threadpool_limits(threads):
+            return ANFIS(4, n_mf=terms).fit(*rows, epochs=epochs)
+
+    jobs = {
+        "fistool": lambda: fistool.train(start, *rows, method="hybrid", epochs=epochs, progress=False),
+        "fuzzytool": lambda: peer(None),
+        "fuzzytool on one thread": lambda: peer(1),
+    }
+    times, _ = best_times(jobs, budget=2)
+    ours = times.pop("fistool") / epochs
+    # fuzzytool ends with one more solve, which is counted as an epoch in its favour.
+    report(f"{label}, a hybrid epoch", ours, {name: each / (epochs + 1) for name, each in times.items()}, target)
 
 
+@threadpool_limits.wrap(1)  # threads only slow the peer on matrices this small
 def _to_best(training: Rows, checking: Rows) -> None:
     start = fistool.generate(*training)
-    times, results = best_times({"fistool": lambda: fistool.train(start, *training)})
+    times, results = best_times({"fistool": lambda: fistool.train(start, *training, progress=False)})
     error = np.sqrt(np.mean((fistool.predict(results["fistool"].fis, checking[0]) - checking[1]) ** 2))
     figure("D, checking RMSE with defaults", f"{error:.5f}", error <= 0.0015)
 
@@ -64,7 +69,7 @@ def _million_rows(method: str) -> None:
     start = fistool.generate(X, y)
 
     def job(count: int) -> fistool.TrainingResult:
-        return fistool.train(start, X[:count], y[:count], method=method, epochs=5)
+        return fistool.train(start, X[:count], y[:count], method=method, epochs=5, progress=False)
 
     times, _ = best_times({"tenth": lambda: job(100_000), "all": lambda: job(len(X))})
     growth, megabytes = times["all"] / times["tenth"], peak_megabytes(lambda: job(len(X)))
@@ -104,7 +109,7 @@ def _online(rows: Rows) -> None:
 def run() -> None:
     (training, checking), large = _mackey_glass(), surface(20_000)
     _hybrid("D", training, terms=2, epochs=100, target=3)
-    _hybrid("E", large, terms=3, epochs=5, target=6)
+    _hybrid("E", large, terms=3, epochs=4, target=6)
     start = fistool.generate(*large, terms=3)
     megabytes = peak_megabytes(lambda: fistool.train(start, *large, method="hybrid", epochs=2))
     figure("E, working memory", f"{megabytes:.0f} MB", megabytes < 100)

@@ -67,7 +67,8 @@ def _folds(sample: Sample, validation: Sample | None, seed: int) -> list[tuple[S
 
 def _is_better(losses: Array, best: Array, sureness: float) -> bool:
     cuts = best - losses
-    noise = sureness * cuts.std() / math.sqrt(len(cuts))
+    # On few rows the standard error is itself unsure, and more so than Student's t allows for squared errors.
+    noise = sureness * (1 + 10 / len(cuts)) * cuts.std() / math.sqrt(len(cuts))
     return bool(cuts.mean() > max(_WORTHWHILE * best.mean(), noise, 1e-18))
 
 

@@ -69,7 +69,8 @@ def generate(
     for name in sorted(given.keys() - OPTIONS[method].keys()):
         owner = next(each for each, options in OPTIONS.items() if name in options)
         raise FistoolError(f"{name} is an option of the method {owner!r}, but the method is {method!r}")
-    sample, options = new_sample(X, y, input_names, output_names, least=2), OPTIONS[method] | given
+    sample = new_sample(X, y, input_names, output_names, least=2)
+    options: dict[str, Any] = OPTIONS[method] | given
     if method == "grid":
         return _grid(sample, consequent, **options)
     with serial_blas(), np.errstate(all="ignore"):
@@ -206,6 +207,6 @@ def _solved(fis: FIS, sample: Sample) -> FIS:
         matrix = design.matrix(network.fire(network.start.premises, block).mixes[0], block)
         reduced = np.vstack([reduced, np.vstack([matrix[:-1], block.targets]).T])
         if len(reduced) > 2 * reduced.shape[1]:
-            reduced = np.linalg.qr(reduced, mode="r")
+            reduced = np.asarray(np.linalg.qr(reduced, mode="r"))
     unknowns = _least_squares(reduced[:, : design.size], reduced[:, design.size :])
     return network.system(network.start._replace(consequents=list(map(design.coefficients, unknowns.T))))

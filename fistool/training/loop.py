@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from tqdm import tqdm
 
@@ -36,7 +36,7 @@ class Run(Generic[Model]):
     epochs: list[Epoch] = field(default_factory=list)
     stop_reason: StopReason = "epochs"
 
-    def result(self, fis: FIS, sample: Sample, validation: Sample | None, **others: float | None) -> TrainingResult:
+    def result(self, fis: FIS, sample: Sample, validation: Sample | None, **others: Any) -> TrainingResult:
         """The result, with the errors that `evaluate` gives."""
 
         def rmse(rows: Sample, kind: str) -> float:

@@ -133,7 +133,7 @@ class Marquardt:
         def work(block: Sample) -> list:
             fired, errors = network.fire(parameters.premises, block), network.errors(parameters, block)
             slopes = network.degree_slopes(parameters.premises, block)
-            downhill, square, crosses = 0, 0, []
+            downhill, square, crosses = np.zeros(len(slots)), 0, []
             for at, (equations, unit) in enumerate(zip(self._equations, self._units, strict=True)):
                 jacobian = network.jacobian(fired, slopes, block, at, parameters.consequents[at], errors[at])[slots]
                 jacobian *= scales[:, None] / unit

@@ -4,7 +4,6 @@ Arrays have one column per row of data. Silence np.errstate around these calls.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from fistool.inference.arrays import Indices, pick, selection
 from fistool.inference.engine import engine_for
 from fistool.inference.functions import combiner
 from fistool.inference.sugeno import consequents, term_coefficients
-from fistool.model import FIS, Array, Clause
+from fistool.model import FIS, Array, Clause, Term, Variable
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
@@ -129,6 +128,13 @@ class _Antecedents:
         return self._by_clause @ clauses.reshape(-1, clauses.shape[2])
 
 
+def _with_params(variable: Variable, rows: list[list[float]]) -> Variable:
+    """Each term takes the last numbers of its row, which for a constant is the last alone."""
+    pairs = zip(variable.terms, rows, strict=True)
+    terms = [Term(term.name, term.shape, row[len(row) - len(term.params) :]) for term, row in pairs]
+    return Variable(variable.name, variable.range, terms)
+
+
 class Network:
     def __init__(self, fis: FIS) -> None:
         require_trainable(fis)
@@ -205,13 +211,10 @@ class Network:
         """The system with these parameters, and all else as it was."""
         premises = iter(parameters.premises.tolist())
         inputs = [
-            replace(each, terms=[replace(term, params=[next(premises) for _ in term.params]) for term in each.terms])
+            _with_params(each, [[next(premises) for _ in term.params] for term in each.terms])
             for each in self.fis.inputs
         ]
-        outputs = []
-        for each, rows in zip(self.fis.outputs, parameters.consequents, strict=True):
-            pairs = zip(each.terms, rows.tolist(), strict=True)
-            outputs.append(replace(each, terms=[replace(term, params=row[-len(term.params) :]) for term, row in pairs]))
+        outputs = map(_with_params, self.fis.outputs, (rows.tolist() for rows in parameters.consequents))
         return self.fis.replace(inputs=inputs, outputs=outputs)
 
 

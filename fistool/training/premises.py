@@ -73,7 +73,7 @@ class Coordinates(Premises):
             vertical[1:-1] = False
             self.free[run[1:][vertical]] = self.free[run[:-1][vertical]] = False
         self.slots = np.flatnonzero(self.free)
-        self._probes = np.linspace(*self._ranges.T, _PROBES, axis=1)
+        self._probes = np.linspace(self._ranges[:, 0], self._ranges[:, 1], _PROBES, axis=1)
 
     def _widths(self, slots: Indices, spans: Array) -> Array:
         values, roles = self._start[slots], {role: mask[slots[:, 0]] for role, mask in self._roles.items()}
@@ -109,11 +109,13 @@ class Coordinates(Premises):
 
     def _without_gaps(self, moved: Array, before: Array) -> Array:
         """Hold back the terms whose move would leave a part of an input's range with no term."""
-        with np.errstate(all="ignore"):
-            held, holds = (self._bank.degrees(self._probes, each) > 0 for each in (before, moved))
+        holds = self._bank.degrees(self._probes, moved) > 0
         covered = np.zeros(self._probes.shape, dtype=bool)
         for group in self._bank.groups:
             np.logical_or.at(covered, group.inputs, holds[group.rows])
+        if covered.all():
+            return moved
+        held = self._bank.degrees(self._probes, before) > 0
         for group in self._bank.groups:
             slots = group.slots[:, (held[group.rows] & ~covered[group.inputs]).any(axis=1)]
             moved[slots] = before[slots]

@@ -27,8 +27,8 @@ _BOLD = 0.03
 #: A minimum further from the terms that the user drew must have a score below this fraction of a nearer one's.
 _WORTHWHILE = 0.9
 _MOST_SCOUTS, _SCOUT_ROWS = 12, 1000
-#: What the scouts may spend together, in rows x parameters^2, which is the cost of an epoch.
-_EFFORT = 2e8
+#: What the scouts may spend together, in multiplications an epoch, of which firing a row takes so many per rule.
+_EFFORT, _FIRING_COST = 2e8, 50
 
 
 def _has_pattern(network: Network, parameters: Parameters, sample: Sample) -> bool:
@@ -58,7 +58,8 @@ def _better_premises(
     if not len(coordinates.slots) or size >= len(sample) or best.score <= _CLOSE_FIT:
         return []
     some = sample[np.sort(rng.choice(len(sample), min(len(sample), max(_SCOUT_ROWS, 5 * size)), replace=False))]
-    count, found = min(_MOST_SCOUTS, int(_EFFORT / (some.targets.size * size**2))), [best]
+    cost = some.targets.size * (size**2 + _FIRING_COST * network.width)
+    count, found = min(_MOST_SCOUTS, int(_EFFORT / cost)), [best]
     for start in islice(_starts(coordinates, network.start.premises, rng), count):
         if best.score <= _CLOSE_FIT or not _has_pattern(network, best.model, some):
             break

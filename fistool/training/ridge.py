@@ -64,7 +64,8 @@ class ByUnknowns:
     def determined(self, solution: Solution, penalties: Array) -> Array:
         """For each feature, how many of its unknowns the data determine, rather than the penalty."""
         features = self.design.feature_of
-        return np.bincount(features, 1 - penalties[features] * solution.factor.inverse_diagonal(), len(penalties))
+        shares = 1 - penalties[features] * solution.factor.inverse_diagonal()
+        return np.bincount(features, shares, len(penalties)).astype(float)
 
 
 class ByRows:

@@ -27,7 +27,7 @@ def test_with_no_options_it_chooses_the_rules_and_summarises(cli):
 
 
 def test_the_classroom_case_matches_python(cli):
-    options = "--terms 5 --consequent constant --method hybrid --epochs 40 --history h.csv".split()
+    options = ["--terms", "5", "--consequent", "constant", "--method", "hybrid", "--epochs", "40", "--history", "h.csv"]
     fis = fistool.loads(cli("train", BRAKING, *options).stdout)
     X, y = load(BRAKING)
     expected = fistool.train(fistool.generate(X, y, terms=5, consequent="constant"), X, y, method="hybrid", epochs=40)
@@ -39,7 +39,7 @@ def test_a_given_system_takes_its_columns_by_name(cli):
     X, y = wave(120)
     start = fistool.generate(X[:, ::-1], y, input_names=["load", "speed"], output_names="wear")
     fistool.write(start, "start.fis")
-    options = "--fis start.fis --validation check.csv --freeze load -o tuned.fis --json".split()
+    options = ["--fis", "start.fis", "--validation", "check.csv", "--freeze", "load", "-o", "tuned.fis", "--json"]
     summary, tuned = json.loads(cli("train", "data.csv", *options).stdout), fistool.read("tuned.fis")
     X, y = wave(120, seed=1)
     assert summary["validation_rmse"] == pytest.approx(rmse(tuned, X[:, ::-1], y))

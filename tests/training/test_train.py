@@ -204,7 +204,7 @@ def test_frames_match_by_name_and_nothing_is_changed(grid):
     frame = pd.DataFrame({"note": "a", "input2": X[:, 1], "input1": X[:, 0]})
     result = fistool.train(grid, frame, pd.Series(y))
     assert result.fis == fistool.train(grid, X, y).fis == pickle.loads(pickle.dumps(result)).fis
-    assert (X == wave()[0]).all()
+    assert (wave()[0] == X).all()
     assert result.history.to_frame()["epoch"].tolist() == list(range(1, len(result.history) + 1))
 
 
