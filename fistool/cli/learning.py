@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
+from unicodedata import normalize
 
 import click
 import numpy as np
@@ -38,9 +39,11 @@ class Problem(NamedTuple):
 def _labels(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind == "f":
         return y.astype(int) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y.astype(str)
+    y = np.array([normalize("NFC", label) for label in y], dtype=object)  # an accent can be stored in two ways
     spellings: dict[str, str] = {}
     for label in dict.fromkeys(y):
-        if (first := spellings.setdefault(label.casefold(), label)) != label:
+        loose = " ".join(normalize("NFKC", label).casefold().rstrip(".").split())
+        if (first := spellings.setdefault(loose, label)) != label:
             warn(f"{excerpt(first)} and {excerpt(label)} count as different classes")
     return y
 

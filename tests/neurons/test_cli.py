@@ -51,6 +51,11 @@ def test_labels_that_differ_in_case_are_pointed_out(cli):
     assert "'No' and 'no' count as different" in cli("neuron", "adaline", "-", stdin="a,t\n1,No\n2,no\n3,yes\n").stderr
 
 
+def test_an_accent_is_one_class_however_it_is_stored(cli):
+    result = cli("neuron", "adaline", "-", "--json", stdin="a,t\n1,ros\u00e9\n2,rose\u0301\n7,red\n")
+    assert json.loads(result.stdout)["classes"] == ["red", "ros\u00e9"]
+
+
 def test_a_heading_of_two_lines_becomes_a_name(cli, tmp_path):
     cli("neuron", "adaline", "-", "-o", tmp_path / "line.fis", stdin=LINE.replace("load", '"load\n(kg)"'))
     assert list(fistool.read(tmp_path / "line.fis").input_names) == ["load (kg)"]
