@@ -79,14 +79,13 @@ def _tuning() -> None:
     for fis in _imported():
         X = workloads.rows(fis, 2000)
         X = X[fistool.diagnose(fis, X).ok]
-        if len(X) < 800 or not (spread := (own := fistool.evaluate(fis, X)).std(axis=0)).all():
+        if len(X) < 800 or (spread := (own := fistool.evaluate(fis, X)).std(axis=0)).min() < 1e-9:
             continue
         turn = rng.normal(size=(X.shape[1], own.shape[1])) / np.sqrt(X.shape[1])
         y = own + spread * (0.5 * np.sin(StandardScaler().fit_transform(X) @ turn) + rng.normal(0, 0.1, own.shape))
-        lm, *hybrids = (
-            _rms(fistool.evaluate(fistool.train(fis, X[:300], y[:300], progress=False, **how).fis, X[300:]) - y[300:])
-            for how in ({}, {"method": "hybrid"}, {"method": "hybrid", "epochs": 100})
-        )
+        methods = {}, {"method": "hybrid"}, {"method": "hybrid", "epochs": 100}
+        tuned = [fistool.train(fis, X[:300], y[:300], progress=False, **how).fis for how in methods]
+        lm, *hybrids = (_rms((fistool.evaluate(each, X[300:]) - y[300:]) / spread) for each in tuned)
         ratios.append(lm / min(hybrids))
     if ratios:
         mean, found = np.exp(np.log(ratios).mean()), np.array(ratios)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fistool.inference.arrays import Indices
 from fistool.model import FIS, Array
 from fistool.training.blocks import serial_blas
 from fistool.training.growth import grown, linear_system, refitted
@@ -19,8 +18,6 @@ DEFAULT_MAX_RULES = 16
 _FOLDS = 5
 #: Folds are held out until they make this many rows.
 _ENOUGH_HELD_OUT = 600
-#: A column with no more values than this may hold codes.
-_MOST_CODES = 20
 #: The rules are chosen on no more rows than this, and then tuned on them all.
 _MOST_SEARCHED = 20_000
 #: No rule base is tried that has more consequent parameters than this for an output.
@@ -40,25 +37,13 @@ def _sizes(sample: Sample, most: int) -> list[int]:
     return [*sorted(size for size in steps if size < most), most]
 
 
-def _originals(sample: Sample) -> Indices:
-    """For each row, the first of which it is a copy, since a row's copy says nothing about new rows.
-
-    Rows of codes repeat by nature, and new rows will repeat them too: each of those stands for itself.
-    """
-    firsts: dict[bytes, int] = {}
-    rows = np.vstack([sample.inputs, sample.targets]).T
-    originals = np.array([firsts.setdefault(row.tobytes(), at) for at, row in enumerate(rows)])
-    levels = max(len(np.unique(column)) for column in sample.inputs)
-    return originals if levels > max(len(firsts) / 2, _MOST_CODES) else np.arange(len(sample))
-
-
 def _folds(sample: Sample, validation: Sample | None, seed: int) -> list[tuple[Sample, Sample]]:
     """Pairs of rows to grow on and rows to judge by."""
     order = np.random.default_rng(seed).permutation(len(sample))
     if validation is not None:
         return [(sample[order[:_MOST_SEARCHED]] if len(sample) > _MOST_SEARCHED else sample, validation)]
     order = order[: _MOST_SEARCHED * _FOLDS // (_FOLDS - 1)]
-    originals = _originals(sample[order])
+    originals = sample[order].originals
     kinds = np.unique(originals)
     parts = [order[np.isin(originals, own)] for own in np.array_split(kinds, min(_FOLDS, len(kinds)))]
     count = min(len(parts), math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))

@@ -61,6 +61,7 @@ class _Linearised(NamedTuple):
 class Marquardt:
     def __init__(self, network: Network, sample: Sample, free: Free) -> None:
         self._network, self._rows, self._units = network, len(sample), target_units(sample)
+        self._distinct, self._originals = sample.distinct_rows, sample.originals
         self.coordinates = Coordinates(network, free.premises)
         self._priors = [Prior(network, sample, at, mask) for at, mask in enumerate(free.consequents)]
         self._regression = Regression(network, sample, [prior.design for prior in self._priors])
@@ -83,7 +84,7 @@ class Marquardt:
         """The starting system as a candidate, with its error at face value unless it was solved on these rows."""
         errors = self._network.squared_errors(self._network.start, self._regression.blocks)
         score = np.sqrt(np.mean(errors / self._units**2))
-        if any(prior.is_solved and (score > 1e-12 or prior.design.size >= self._rows) for prior in self._priors):
+        if any(prior.is_solved and (score > 1e-12 or prior.design.size >= self._distinct) for prior in self._priors):
             score = np.inf
         return Step(self._network.start, float(np.sqrt(errors.mean())), score)
 
@@ -115,8 +116,9 @@ class Marquardt:
             parameters = Parameters(self.premises, consequents)
             local = self._linearise(parameters, solutions)
 
-            spare = np.maximum(1 - (freedom + self._premise_freedom) / self._rows, 0.02)
-            pull = max(caution * float(np.mean(local.squared_errors / spare)), 1e-16) / _EXPECTED_MOVE**2
+            spare = np.maximum(1 - (freedom + self._premise_freedom) / self._distinct, 0.02)
+            noise = float(np.mean(local.squared_errors / spare)) * self._rows / self._distinct
+            pull = max(caution * noise, 1e-16) / _EXPECTED_MOVE**2
             scores.append(self._score(local, freedom, pull))
             rmse = float(np.sqrt(np.mean(local.squared_errors * self._units**2)))
             yield Step(parameters, rmse, scores[-1], self._last_move)
@@ -133,7 +135,7 @@ class Marquardt:
         def work(block: Sample) -> list:
             fired, errors = network.fire(parameters.premises, block), network.errors(parameters, block)
             slopes = network.degree_slopes(parameters.premises, block)
-            downhill, square, crosses = np.zeros(len(slots)), 0, []
+            downhill, square, crosses = np.zeros(len(slots)), np.zeros(()), []
             for at, (equations, unit) in enumerate(zip(self._equations, self._units, strict=True)):
                 jacobian = network.jacobian(fired, slopes, block, at, parameters.consequents[at], errors[at])[slots]
                 jacobian *= scales[:, None] / unit
@@ -145,7 +147,7 @@ class Marquardt:
                     rows.append((errors[at], 1 - factor.inverse_diagonal(), factor.solve(jacobian.T).T))
                     continue
                 matrix = equations.design.matrix(fired.mixes[at], block)[:-1]
-                square += jacobian @ jacobian.T
+                square = square + jacobian @ jacobian.T
                 crosses.append(jacobian @ matrix.T)
                 if len(blocks) == 1:
                     white = solutions[at].factor.inverse_factor() @ matrix
@@ -155,11 +157,11 @@ class Marquardt:
 
         squares, downhill, matrix, *crosses = summed(work, blocks)
         roots = [solution.factor.whiten(cross) for solution, cross in zip(solutions, crosses, strict=True)]
-        if np.isscalar(matrix) and len(slots) > self._rows * len(roots):
+        if not matrix.ndim and len(slots) > self._rows * len(roots):
             root = np.hstack(roots)
             return _Linearised(squares / self._rows, downhill, _Curvature(root.T @ root, root), rows)
         for equations, root in zip(self._equations, roots, strict=True):
-            matrix += root @ root.T if isinstance(equations, ByRows) else -(root @ root.T)
+            matrix = matrix + (root @ root.T if isinstance(equations, ByRows) else -(root @ root.T))
         return _Linearised(squares / self._rows, downhill, _Curvature(matrix), rows)
 
     def _score(self, local: _Linearised, freedom: Array, pull: float) -> float:
@@ -167,14 +169,15 @@ class Marquardt:
         ridge = pull + 1 / self._travel if self._travel else 0.0
         if ridge:
             self._premise_freedom = local.curvature.freedom(ridge) / len(freedom)
-        spare = 1 - (freedom + _PREMISE_COST * self._premise_freedom) / self._rows
+        spare = 1 - (freedom + _PREMISE_COST * self._premise_freedom) / self._distinct
         if ridge and spare.min() < 0.05:
             return np.inf
         squares = local.squared_errors / np.maximum(spare, 1e-6) ** 2
         for at, (errors, leverage, jacobian) in enumerate(local.rows):
             if ridge:
                 leverage = leverage + np.einsum("ij,ij->j", jacobian, local.curvature.solve(jacobian, ridge))
-            squares[at] = max(squares[at], np.mean((errors / np.maximum(1 - leverage, 1e-6)) ** 2))
+            left_out = np.bincount(self._originals, leverage)[self._originals]  # a row's copies leave with it
+            squares[at] = max(squares[at], np.mean((errors / np.maximum(1 - left_out, 1e-6)) ** 2))
         return float(np.sqrt(squares.mean()))
 
     def _cost(self, solutions: list[Solution], premises: Array, pull: float) -> float:

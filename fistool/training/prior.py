@@ -26,6 +26,7 @@ _PENALTY_RANGE = (1e-13, 1e4)
 class Prior:
     def __init__(self, network: Network, sample: Sample, output: int, free: Mask) -> None:
         own, target, self._rows = network.start.consequents[output], sample.targets[output], len(sample)
+        self._distinct = sample.distinct_rows
         mass, error_variance, is_solved = _survey(network, sample, output, free)
         #: Whether the system's consequents are the plain least-squares fit to these very rows, and so know no more.
         self.is_solved = is_solved and bool(own.any())
@@ -59,7 +60,8 @@ class Prior:
     def _improve(self, solution: Solution, determined: Array, other_freedom: float, caution: float) -> bool:
         """Set each penalty to the noise over its unknowns' variance, unless they all are near that already."""
         squares = np.bincount(self.design.feature_of, solution.unknowns**2, len(determined))
-        noise = max(caution * solution.cost / max(self._rows - other_freedom, self._rows / 4), self._least_noise)
+        spare = max(self._distinct - other_freedom, self._distinct / 4)
+        noise = max(caution * solution.cost / spare, self._least_noise)
         variances = np.empty(len(squares))
         for at in self.design.features:
             pooled = squares[at].sum() / determined[at].sum()

@@ -33,6 +33,7 @@ _EFFORT, _FIRING_COST = 2e8, 50
 
 def _has_pattern(network: Network, parameters: Parameters, sample: Sample) -> bool:
     """Whether neighbouring rows have like errors, as they would not if only noise were left."""
+    sample = sample[np.unique(sample.originals)]
     errors = network.errors(parameters, sample) / target_units(sample)[:, None]
     points = (standardiser(sample.inputs)[:-1] @ sample.columns).T
     found = KDTree(points).query(points, k=2)[1]
@@ -55,7 +56,7 @@ def _better_premises(
 ) -> list[Array]:
     """What the scouts find that is worth going on from, the nearest to the start first."""
     rng, coordinates, size = np.random.default_rng(seed), marquardt.coordinates, marquardt.size
-    if not len(coordinates.slots) or size >= len(sample) or best.score <= _CLOSE_FIT:
+    if not len(coordinates.slots) or size >= sample.distinct_rows or best.score <= _CLOSE_FIT:
         return []
     some = sample[np.sort(rng.choice(len(sample), min(len(sample), max(_SCOUT_ROWS, 5 * size)), replace=False))]
     cost = some.targets.size * (size**2 + _FIRING_COST * network.width)

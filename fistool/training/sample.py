@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from fistool.model.parts import UNPRINTABLE
 
 #: Sums of squares of larger values overflow.
 _LARGEST = 1e100
+#: A column with no more values than this may hold codes.
+_MOST_CODES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,27 @@ class Sample:
     @property
     def inputs(self) -> Array:
         return self.columns[:-1]
+
+    @cached_property
+    def originals(self) -> Indices:
+        """For each row, the first of which it is a copy. A copy adds weight, but says nothing about new rows.
+
+        Rows of codes repeat by nature, and new rows will repeat them too: each of those stands for itself.
+        """
+        hashes = np.zeros(len(self), dtype=np.uint64)
+        for column in (*self.inputs, *self.targets):
+            hashes ^= column.view(np.uint64)
+            hashes ^= hashes >> 32
+            hashes *= 0x9E3779B97F4A7C15
+        _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+        many = max(len(firsts) * 2 / 3, _MOST_CODES)
+        if len(firsts) < len(self) and any(len(np.unique(column)) > many for column in self.inputs):
+            return firsts[kinds]
+        return np.arange(len(self))
+
+    @property
+    def distinct_rows(self) -> int:
+        return int(np.count_nonzero(self.originals == np.arange(len(self))))
 
     def errors(self, fis: FIS) -> tuple[Array, int]:
         """The targets less what `evaluate` gives, and how many rows fire no rule."""

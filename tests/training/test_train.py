@@ -130,6 +130,12 @@ def test_a_system_that_is_already_right_is_returned_as_it_is(tipper):
     assert (result.fis, result.best_epoch) == (fis, 0)
 
 
+def test_copies_of_rows_are_no_further_evidence(grid):
+    X, y = wave(50, noise=0.4)
+    once, repeated = (fistool.train(grid, np.tile(X, (times, 1)), np.tile(y, times)).fis for times in (1, 5))
+    assert rmse(repeated, *wave(noise=0, seed=1)) == pytest.approx(rmse(once, *wave(noise=0, seed=1)), rel=0.05)
+
+
 def test_lm_does_not_learn_noise():
     rng = np.random.default_rng(0)
     X, y = rng.uniform(size=(400, 4)), rng.normal(size=400)
