@@ -1,7 +1,7 @@
 """The options and the reading that commands on tables share."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,6 +29,14 @@ data_options = combined(
     table_options,
     click.option("--drop-missing", is_flag=True, help="Leave out rows that have a missing value."),
 )
+
+
+def refuse_unknown_options(command: click.Command, words: Sequence[str]) -> None:
+    """For a command that lets unknown options through as words, so that -3 is a value."""
+    for word in words:
+        if word.startswith("--"):
+            known = [name for option in command.params for name in option.opts if name.startswith("--")]
+            raise click.NoSuchOption(word, possibilities=known)
 
 
 def table_settings(options: Mapping[str, Any], fis: FIS | None = None) -> dict[str, Any]:

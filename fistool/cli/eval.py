@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model
-from fistool.cli.data import table_options, table_settings
+from fistool.cli.data import refuse_unknown_options, table_options, table_settings
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing
 from fistool.inference.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
@@ -78,6 +78,7 @@ def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_jso
 
 
 def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str) -> None:
+    from fistool.formats.tables.layout import bare_name
     from fistool.formats.tables.selection import input_columns
     from fistool.formats.tables.writing import ResultWriter
 
@@ -87,7 +88,11 @@ def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, s
     known = dict(zip(columns, answers.fis.input_names, strict=True))
     names = first.header or distinct([known.get(at, name) for at, name in enumerate(first.names)])
     names = distinct(first.names) if first.header and form == "json" else list(names)
-    writer = ResultWriter(stream, form, first, columns, names + distinct(answers.names, names))
+    # Beside TIP or "tip (%)", a new column called tip would pass for the data when the answer is read again.
+    keys = [name.casefold() for name in answers.names]
+    free = distinct(keys, [each.casefold() for name in names for each in (name, bare_name(name))])
+    added = [name + label.removeprefix(key) for name, key, label in zip(answers.names, keys, free, strict=True)]
+    writer = ResultWriter(stream, form, first, columns, names + added)
     for table in chain([first], tables):
         values = table.numbers(columns)
         try:
@@ -128,6 +133,8 @@ def _evaluate_file(
             raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")
         form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
         _write_table(answers, reader, options["inputs"], stream, form)
+        if in_place and (reader.separator != {"csv": ",", "tsv": "\t"}.get(form) or reader.decimal == ","):
+            raise FistoolError(f"{output} would get another separator or decimal mark: give -o another name")
         if in_place and reader.left_out:
             lost = counted(reader.left_out, "row")
             raise FistoolError(f"{output} would lose the {lost} left out, so it is unchanged: give -o another name")
@@ -158,10 +165,7 @@ def command(
       fistool eval tipper.fis visits.xlsx --sheet May --inputs waiter,kitchen --flags
       cat rows.txt | fistool eval tipper.fis - --json
     """
-    for word in values:
-        if word.startswith("--"):
-            known = [name for option in command.params for name in option.opts if name.startswith("--")]
-            raise click.NoSuchOption(word, possibilities=known)
+    refuse_unknown_options(command, values)
     if Path(output).suffix.lower() in _OTHER_FORMATS:
         raise FistoolError(f"{output}: the answer is text, so expected a name that ends in .csv, .tsv or .json")
     if model == "-" and "-" in values:

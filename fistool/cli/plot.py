@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from fistool import plot
 from fistool.cli.common import model_options, named_values, one_row, read_model
-from fistool.cli.data import data_options, read_dataset
+from fistool.cli.data import data_options, read_dataset, refuse_unknown_options
 from fistool.formats.atomic import replacing
 from fistool.inference.rows import distinct
 from fistool.model import FIS
@@ -104,6 +104,7 @@ def command(
       fistool plot tipper.fis curve -x food service=8 -o curve.svg
       fistool plot trained.fis terms --before start.fis -o terms.png
     """
+    refuse_unknown_options(command, words)
     for name in sorted(set().union(*_KINDS.values()) - _KINDS[kind]):
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"{kind} does not take {'-' * min(len(name), 2)}{name.replace('_', '-')}")

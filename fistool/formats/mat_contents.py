@@ -104,6 +104,8 @@ def _described(values: dict[str, Any]) -> str:
     def kind(value: Any) -> str:
         if _is_system(value):
             return "a system"
+        if isinstance(value, np.ndarray) and value.dtype.kind == "c":
+            return "complex numbers"
         return getattr(value, "classname", None) or "x".join(map(str, getattr(value, "shape", ()))) or "empty"
 
     described = [f"{excerpt(name)} ({kind(value)})" for name, value in list(values.items())[:30]]

@@ -80,6 +80,11 @@ def test_several_systems(tipper):
     assert fistool.read(saved(**variables), variable="results.best") == other
 
 
+def test_complex_numbers_are_named_as_the_cause():
+    with pytest.raises(FistoolError, match=r"holds 'data' \(complex numbers\)"):
+        fistool.read_table(saved(data=np.ones((4, 3)) + 1j))
+
+
 def test_no_system():
     with pytest.raises(FistoolError, match=r"holds 'data' \(4x3\)"):
         fistool.read(saved(data=np.ones((4, 3))))

@@ -38,6 +38,7 @@ def test_standard_output_takes_a_png(cli, tipper_file):
         (["rules", "-x", "food", "-o", "a.png"], "rules does not take -x"),
         (["terms", "fod", "-o", "a.png"], "did you mean 'food'"),
         (["data", "-o", "a.png"], "expected one table"),
+        (["curve", "--pionts", "3", "-o", "a.png"], "--points"),
         (["curve"], "name a file"),
     ],
 )

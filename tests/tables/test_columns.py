@@ -45,6 +45,13 @@ def test_labels_dates_and_row_numbers_are_no_inputs():
     assert parts(data) == ([[1], [3]], [[2], [4]], ("x",), ("y",))
 
 
+@pytest.mark.parametrize("spelling", ["2024030{}", "{} Mar", "{} PM", "{}th", "0{}.03.2024"])
+def test_dates_under_any_name_are_no_inputs(spelling):
+    text = "when,x,y\n" + "".join(f"{spelling.format(at)},{at + 1},{at + 2}\n" for at in (4, 5, 6))
+    with pytest.warns(FistoolWarning, match="left out column 'when'"):
+        assert parts(table_of(text).dataset())[:2] == ([[5], [6], [7]], [[6], [7], [8]])
+
+
 @pytest.mark.parametrize("header", ["tip,food,service", "TIP, Food ,Service", "tip (%),food [stars],service (0-10)"])
 def test_a_system_takes_its_columns_by_name(tipper, header):
     assert parts(table_of(f"{header}\n7,1,2\n").dataset(fis=tipper))[:2] == ([[2, 1]], [[7]])

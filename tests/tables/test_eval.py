@@ -11,7 +11,7 @@ import pytest
 import fistool
 from fistool import Term, Variable
 from fistool.formats.tables import delimited
-from tests.tables.files import workbook
+from tests.tables.files import table_of, workbook
 
 # MATLAB's tips for (2, 1) and (4, 5).
 TIPS = [pytest.approx(7.016879143127), pytest.approx(14.458472464309)]
@@ -104,6 +104,13 @@ def test_other_columns_are_kept_as_typed(run, separator, service):
     assert (names, row[:-1], float(row[-1])) == ([*header, "tip_2"], [*kept, "2.0", "1"], TIPS[0])
 
 
+@pytest.mark.parametrize("name", ["TIP", "Tip (%)"])
+def test_the_answer_cannot_pass_for_the_data(run, tipper, name):
+    result = run("-", stdin=f"service,food,{name}\n2,1,9\n")
+    assert cells(result)[0][-1] == "tip_2"
+    assert table_of(result.stdout).dataset(fis=tipper).y.tolist() == [[9]]
+
+
 def test_kept_numbers_take_the_notation_of_the_results(run):
     text = "service;food;bill\n2,0;1;1.917\n"
     assert "'bill' is copied as typed" in run("-", stdin=text).stderr
@@ -181,7 +188,11 @@ def test_writing_to_files(run, tmp_path):
     assert [row["tip"] for row in json.loads((tmp_path / "tips.json").read_text())] == TIPS
 
 
-@pytest.mark.parametrize("content", [b"# mine\n" + ROWS.encode(), workbook(A=[[2, 1]])], ids=["comment", "workbook"])
+@pytest.mark.parametrize(
+    "content",
+    [b"# mine\n" + ROWS.encode(), workbook(A=[[2, 1]]), b"2 1\n", b"service;food\n2;1\n", b'service,food\n"2,5",1\n'],
+    ids=["comment", "workbook", "spaces", "semicolons", "decimal comma"],
+)
 def test_a_table_is_not_replaced_if_something_would_be_lost(run, tmp_path, content):
     (tmp_path / "rows.dat").write_bytes(content)
     assert "give -o another name" in run("rows.dat", "-o", "./rows.dat").stderr

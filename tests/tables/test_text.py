@@ -36,6 +36,8 @@ SAME = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands points": "x;y\n1,5;-2\n1.234,5;4\n0,25;6\n",
     "thousands spaces": "x;y\n1,5;-2\n1\u00a0234,5;4\n0,25;6\n",
+    "dollars": 'x,y\n$1.50,-$2\n"$1,234.50", $ 4 \n$0.25,$6\n',
+    "other currencies": "x;y\n1,50 €;R$ -2\n1.234,50\u00a0€;R$ 4\n0,25 €;R$ 6\n",
     "other spellings": "x,y\n+1.5,\u22122\n1.2345D+03,4.\n.25,6e0\n",
     "all quoted": '"x","y"\n"1.5","-2"\n"1234.5","4"\n"0.25","6"\n',
     "trailing separators": CLEAN.replace("\n", ",,\n"),
@@ -63,12 +65,19 @@ def test_no_header(text):
     assert (table.has_header, values_of(table)) == (False, VALUES)
 
 
+def test_names_that_start_like_a_currency_are_names():
+    table = table_of("id,Rs1,EUR2\nrs12,1,2\nrs13,3,4\n")
+    assert (table.numeric_names, values_of(table)) == (("Rs1", "EUR2"), [[1, 2], [3, 4]])
+
+
 @pytest.mark.parametrize(
     ("text", "line"),
     [
         ("Results of May\n\n" + CLEAN, 1),
         ("Year,2024\n" + CLEAN, 1),
         ("x,y\n(m),km/h\n" + BODY, 2),
+        ("x,y\nrpm,Nm\n" + BODY, 2),
+        ("who,x,y\na,1.5,-2\nb,1234.5,4\nc,0.25,6\n,,\nSource: the lab,,\n", 6),
         (CLEAN + "Source: the lab\n", 5),
         ("who,x,y\na,1.5,-2\nb,1234.5,4\nc,0.25,6\nTotal,1236.25,8\n", 5),
         (CLEAN + "#7,8\n", 5),
@@ -80,16 +89,6 @@ def test_rows_that_are_left_out_are_named(text, line):
     assert (table.numeric_names, values_of(table)) == (("x", "y"), VALUES)
 
 
-def test_a_total_without_a_label_is_left_out():
-    with pytest.warns(FistoolWarning, match="line 5"):
-        assert len(table_of("1,5\n2,6\n3,7\n4,8\n10,26\n")) == 4
-
-
-@pytest.mark.parametrize("text", ["1,2\n1,2\n2,4\n4,8\n8,16\n16,32\n", "0,0\n0,1\n1,0\n1,1\n", "1,2\n2,1\n3,3\n6,6\n"])
-def test_a_row_that_is_a_sum_by_chance_stays(text):
-    assert len(table_of(text)) == text.count("\n")
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -99,6 +98,11 @@ def test_a_row_that_is_a_sum_by_chance_stays(text):
         ("1 2 % first\n3 4\n5 6\n", "line 1: expected 2 cells"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2: expected 2 cells as in the header, found 4"),
         ("x,y\n\n1,2\n3,4 kg\n", "line 4, column 'y': expected a number, found '4 kg'"),
+        ("x,y\n1,$2\n3,4 €\n", "line 3, column 'y': expected a number, found '4 €'"),
+        ("x,y\n1,$2\n3,$\n", "line 3, column 'y': expected a number, found '.'"),
+        ("x,y\n1,2%\n3,4%\n", "line 2, column 'y': '2%' may be meant as that number or as a hundredth"),
+        ("x,y\n1,2 мм\n3,4 мм\n", "line 2, column 'y': expected a number"),
+        ('x,y\n1,="2"\n3,="4"\n', "line 2, column 'y': expected a number"),
         ("x\ty\nabout 1\t2\n3\t4\n5\t6\n", "line 2, column 'x': expected a number, found 'about 1'"),
         ("x,y\n1,2\ny,x\n3,4\n", "line 3, column 'x'"),
         ("#DIV/0!,9\n2,3\n4,5\n", "line 1, column 1: expected a number, found '#DIV/0!'"),

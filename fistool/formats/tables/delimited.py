@@ -18,7 +18,7 @@ from fistool import limits
 from fistool.errors import excerpt
 from fistool.formats.decoding import decode, guess_encoding
 from fistool.formats.tables.cells import Cells, Origin, Row, from_columns, from_rows
-from fistool.formats.tables.notation import is_number
+from fistool.formats.tables.notation import is_meant_as_number, is_number
 
 #: Stands for any run of spaces and tabs.
 SPACE = " "
@@ -29,21 +29,16 @@ _SAMPLE_CHARACTERS = 2**16
 
 def _decoded(head: bytes, stream: BinaryIO, encoding: str | None, origin: Origin) -> Iterator[str]:
     """The text in pieces, with plain line ends."""
-    decoder, line = None, 1
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    decode(b"\0" * 4, origin.source, encoding or "ascii")  # refuses an unknown encoding
+    head += b"" if b"\0" in head else stream.readline(BLOCK_BYTES)  # so that it ends in a whole character
+    encoding, line = encoding or guess_encoding(head, origin.source), 1
+    decode(b"\0" * 4, origin.source, encoding)  # refuses an unknown encoding
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     for data in chain([head], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
-        # ASCII reads alike in every code page, so the guess waits for a piece that tells them apart.
-        if decoder is None and (encoding or not data.isascii() or b"\0" in data):
-            data += b"" if b"\0" in data else stream.readline(BLOCK_BYTES)
-            encoding = encoding or guess_encoding(data, origin.source)
-            decoder = codecs.getincrementaldecoder(encoding)()
         try:
-            text = decoder.decode(data, not data) if decoder else data.decode()
+            text = decoder.decode(data, not data)
         except UnicodeError as error:
             line += data.count(b"\n", 0, getattr(error, "start", 0))
             raise origin.error(f"expected {encoding} text: give the encoding with --encoding", line) from None
-        text = newlines.decode(text, not data)
         line += text.count("\n")
         yield text.replace("\ufeff", "").replace("\x1a", "")  # byte-order marks, and DOS's end of file
 
@@ -73,7 +68,7 @@ def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator
 def _merit(lines: list[str], separator: str) -> tuple[bool, float] | None:
     """Whether a header fits, and the share of numbers among the cells; None if this separator makes no table."""
     rows = [[cell.strip() for cell in row if cell.strip()] for line in lines for _, row in _records([line], separator)]
-    numbers = [sum(1 for cell in row if is_number(cell)) for row in rows]
+    numbers = [sum(1 for cell in row if is_meant_as_number(cell)) for row in rows]
     data = [at for at, row in enumerate(rows) if numbers[at] and (len(row) > 1 or separator in lines[at].strip(" \n"))]
     if not data or 3 * len(data) < sum(1 for line in lines[data[0] :] if re.search("[0-9]", line)):
         return None

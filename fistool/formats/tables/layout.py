@@ -1,4 +1,4 @@
-"""Finding the table among the cells: its header, its width, and the titles, comments and totals around it."""
+"""Finding the table among the cells: its header, its width, and the titles, comments and notes around it."""
 
 import re
 from collections import Counter
@@ -12,17 +12,16 @@ import pyarrow.compute as pc
 
 from fistool.errors import counted, excerpt
 from fistool.formats.tables.cells import Cells, Origin, Row, filled, mask, matching
-from fistool.formats.tables.notation import Notation, holds_numbers, is_meant_as_number, is_missing, is_number
+from fistool.formats.tables.notation import holds_numbers, is_amount, is_meant_as_number, is_missing, is_number
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
 _PREAMBLE_ROWS = 10_000
 _COMMENT = r"[#%].*"
 _SHEET_ERROR = r"#[a-z/0]+[!?]|#n/a"
-_TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|suma|somme|totale|toplam|jumlah|итого|всего|合计|合計):?"
-_MEAN = r"(?:mean|average|avg):?"
 _is_unit = re.compile(
-    r"[(\[].*[)\]]|-+|.{0,3}[%°/²³].{0,3}|[kmcµ]?(?:g|m|s|l|Pa|W|V|Hz)|min|h|units?|EUR|USD"
+    r"[(\[].*[)\]]|-+|.{0,3}[%°/²³$€£].{0,3}|[kMmcµ]?(?:g|m|s|l|Pa|Wh?|V|Hz|Nm|bar)|[0-9]+ ?[-–] ?[0-9]+|EUR|USD"
+    r"|(?i:min|sec|hr?|hours|days|years|units?|points|pts|percent|deg ?[CF]?|rpm|hp|psi|pp[mb]|mph|ft|lbs?|dB)"
 ).fullmatch
 _is_sheet_error = re.compile(_SHEET_ERROR, re.IGNORECASE).fullmatch
 #: A mistyped number, a date or a time has digits and hardly any letters.
@@ -44,7 +43,7 @@ class Layout:
 
 
 def _is_name(cell: str) -> bool:
-    return not (is_missing(cell) or is_number(cell) or _is_figures(cell) or _is_sheet_error(cell))
+    return not (is_missing(cell) or is_number(cell) or is_amount(cell) or _is_figures(cell) or _is_sheet_error(cell))
 
 
 def bare_name(name: str) -> str:
@@ -99,7 +98,7 @@ def _pick_header(
 
     def fits(row: Row) -> bool:
         if spaced:  # words, so a title has as good a claim unless the count is right
-            return len(row) == width
+            return len(row) == width and "=" not in row
         return width == 1 or any(row[1:])
 
     return max((at for at, row in rows.items() if fits(row)), key=merit, default=None)
@@ -208,15 +207,18 @@ def comments(cells: Cells, layout: Layout) -> np.ndarray:
 
 
 def footer_rows(cells: Cells, layout: Layout) -> int:
-    """How many rows at the end are notes, with no number and not in the table's shape."""
+    """How many rows at the end are notes: with no number, and not in the table's shape or below an empty row."""
     if layout.right - layout.left < 2:
         return 0
-    count = 0
-    for row in reversed(cells[-20:].rows()):
+    count, last = 0, cells[-20:]
+    steps = np.diff(last.lines, prepend=last.lines[:1])
+    for seen, (row, step) in enumerate(zip(last.rows()[::-1], steps[::-1], strict=True), 1):
+        words = list(filter(None, row))
         has_shape = len(row) >= layout.right and not (layout.left in layout.numeric and _is_name(row[layout.left]))
-        if has_shape or any(map(is_number, row)) or not _is_name(next(filter(None, row))):
+        if (has_shape and len(words) > 1) or any(map(is_number, row)) or not _is_name(words[0]):
             break
-        count += 1
+        if step > 1 or (not has_shape and count == seen - 1):
+            count = seen
     return count
 
 
@@ -245,32 +247,3 @@ def rectangle(cells: Cells, layout: Layout, origin: Origin) -> Cells:
         raise origin.error(cause, cells.lines[at])
     kept = columns[layout.left : layout.right]
     return Cells([column.fill_null("") if column.null_count else column for column in kept], cells.lines)
-
-
-def total_rows(cells: Cells, numeric: list[int], notation: Notation) -> int:
-    """How many rows at the end sum up the others, by their label or by their values."""
-    for count in range(min(4, len(cells))):
-        if not _ends_in_totals(cells[: len(cells) - count], numeric, notation):
-            return count
-    return min(4, len(cells))
-
-
-def _ends_in_totals(cells: Cells, numeric: list[int], notation: Notation) -> bool:
-    row = cells[-1:].rows()[0]
-    at, label = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-    is_total, is_mean = (re.fullmatch(pattern, label, re.IGNORECASE) for pattern in (_TOTAL, _MEAN))
-    if len(cells) < 2 or ((is_total or is_mean) and mask(pc.equal(cells.columns[at][:-1], label)).any()):
-        return False
-    if is_total or (is_mean and at in numeric):
-        return True
-    agreeing = 0
-    for position in numeric:
-        if is_number(row[position]):
-            values = notation.values(cells.columns[position])[0]
-            above, last = values[:-1][np.isfinite(values[:-1])], values[-1]
-            with np.errstate(all="ignore"):
-                if not len(above) or not np.isclose(last, above.mean() if is_mean else above.sum(), 2e-3, 0):
-                    return False
-            # Truth tables, sparse data and values that double end in their own sum by chance.
-            agreeing += bool(is_mean) or bool(np.count_nonzero(above) > 3 and abs(last) > 2.01 * np.abs(above).max())
-    return agreeing > 1

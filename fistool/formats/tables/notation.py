@@ -32,12 +32,18 @@ ADDRESS = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}"
 
 NUMBER = f"{_EITHER}|{_WORDS}"
 MISSING = r"|[-+]?nan|na|#?n/a|null|none|<na>|<missing>|\?"
-#: What was meant as a number, though it cannot be used as one: $5, 12%, 5 kg, (4.5), <0.1, #DIV/0!.
+_CURRENCY = r"(?:us|[acr])?[$€£¥₠-₿]|(?:usd|eur|gbp|chf|rp|rs|kr)\b\.?|zł|kč"
+_UNIT = r"°?[a-zµ-ӿ℃]{0,4}[²³]?(?:/[a-z]{1,3}[²³23]?)?"
+#: What was meant as a number, whether or not it can be used as one: $5, 12%, 5 kg, (4.5), <0.1, '7, #DIV/0!.
 MEANT_AS_NUMBER = (
-    rf"{NUMBER}|[-(<>~]?[$€£¥]? ?(?:{_EITHER})[ \xa0]?(?:[-)%$€£¥]|°?[a-zµ]{{0,3}}(?:/[a-z]{{1,3}})?)|#[a-z/0]+[!?]"
+    rf"""{NUMBER}|(?:[-(<>~']|=")?(?:{_CURRENCY})?[ \xa0]?(?:{_EITHER})[ \xa0]?(?:[-)%"]|{_CURRENCY}|{_UNIT})"""
+    r"|#[a-z/0]+[!?]"
 )
+#: Days and hours that look like a number and its unit: 1 Mar, 2nd, 3 PM.
+_CALENDAR = r"[0-9]{1,2} ?(?:(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]?|st|nd|rd|th|[ap]m)"
 
 is_number = re.compile(NUMBER, re.IGNORECASE).fullmatch
+is_amount = re.compile(rf"-?(?:{_CURRENCY})\s?(?:{_EITHER})|(?:{_EITHER})\s?(?:{_CURRENCY})", re.IGNORECASE).fullmatch
 is_missing = re.compile(MISSING, re.IGNORECASE).fullmatch
 is_meant_as_number = re.compile(MEANT_AS_NUMBER, re.IGNORECASE).fullmatch
 
@@ -60,11 +66,19 @@ def _pointed(column: pa.Array) -> pa.Array:
     return pc.replace_substring(column, ",", ".") if _has(column, ",") else column
 
 
+def _without_currency(column: pa.Array) -> pa.Array:
+    """Amounts without their currency. Only the first amount's is removed, so a mixed column stays unreadable."""
+    if not (found := re.search(_CURRENCY, " ".join(column[:100].to_pylist()), re.IGNORECASE)):
+        return column
+    sign = re.escape(found[0])
+    return pc.replace_substring_regex(column, f"^(-?){sign}[ \xa0]?(.+)|(.+?)[ \xa0]?{sign}$", r"\1\2\3")
+
+
 def holds_numbers(column: pa.Array) -> bool:
     """Whether this is a column of numbers. A few mistyped cells do not make it one of labels."""
     if len(column) and plain_floats(_pointed(column)) is not None:
         return True
-    numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER))
+    numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER) & ~matching(column, _CALENDAR))
     return bool(numbers and 4 * numbers >= len(column) - np.count_nonzero(matching(column, MISSING)))
 
 
@@ -105,6 +119,7 @@ class Notation:
         """The numbers, NaN where missing, and the position of the first cell that is neither."""
         if tidy := self.tidy(column):
             return tidy[1], None
+        column = _without_currency(column)
         readable = self.readable(column)
         text = self.plain(column.filter(readable))
         found = plain_floats(text)
@@ -121,7 +136,9 @@ class Notation:
 
     def fault(self, cell: str) -> str:
         """Why a cell cannot be read."""
-        if re.fullmatch(TWO_WAYS, cell):
+        if cell.endswith("%") and is_number(cell[:-1].strip()):
+            return f"{excerpt(cell)} may be meant as that number or as a hundredth of it: save it without the sign"
+        if re.fullmatch(TWO_WAYS, _without_currency(pa.array([cell]))[0].as_py()):
             return f"{excerpt(cell)} may be a fraction or thousands: give the decimal mark, --decimal . or --decimal ,"
         if is_number(cell):
             mark = "comma" if self.decimal == "," else "point"
@@ -132,7 +149,7 @@ class Notation:
 def notation_of(columns: Sequence[pa.Array], point_is_usual: bool) -> Notation:
     """The notation that most cells show. Where `point_is_usual`, 1.234 is a fraction unless commas say otherwise."""
     marked = [column.filter(mask(pc.match_substring_regex(column, "[.,]"))) for column in columns]
-    cells = pa.concat_arrays([pa.array([], pa.string()), *marked])
+    cells = pa.concat_arrays([pa.array([], pa.string()), *map(_without_currency, marked)])
     cells = cells.filter(~matching(cells, ADDRESS))
     point, comma = (matching(cells, pattern) for pattern in _WITH_DECIMAL.values())
     sure = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}

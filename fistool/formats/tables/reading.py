@@ -15,10 +15,11 @@ from fistool.formats.atomic import PathLike
 from fistool.formats.files import is_mat_file
 from fistool.formats.tables import delimited
 from fistool.formats.tables.binary import is_workbook, mat_cells, workbook_cells
-from fistool.formats.tables.cells import Cells, Origin, joined, matching
-from fistool.formats.tables.layout import Layout, comments, find_layout, footer_rows, rectangle, total_rows
+from fistool.formats.tables.cells import Cells, Mask, Origin, joined, matching
+from fistool.formats.tables.layout import Layout, comments, find_layout, footer_rows, rectangle
 from fistool.formats.tables.notation import Notation, notation_of
 from fistool.formats.tables.table import Table
+from fistool.formats.tables.totals import total_rows
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": delimited.SPACE, "comma": ",", "semicolon": ";"}
 _PLAIN_COMMENT = r"[#%](?:[^0-9].*)?"
@@ -61,7 +62,8 @@ class TableReader:
         # Those that the user is told of, and the first few as the message shows them.
         self._doubtful = 0
         self._examples: list[str] = []
-        self._separator = None
+        #: Of a text file.
+        self.separator: str | None = None
         layout = None
         if settings.sheet is not None and not is_workbook(head):
             raise self.origin.error("--sheet picks from a workbook, and this is not one")
@@ -73,14 +75,14 @@ class TableReader:
             self.origin, cells = workbook_cells(head, stream, self.origin.source, settings.sheet, settings.decimal)
             blocks = iter([cells])
         else:
-            self._separator, blocks = delimited.text_cells(
+            self.separator, blocks = delimited.text_cells(
                 head, stream, self.origin, settings.encoding, settings.separator, settings.decimal
             )
         first = next(blocks, None)
         if not first:
             raise self.origin.error("expected a table, but the file is empty")
         self._notation = Notation(".") if layout else Notation(settings.decimal, settings.decimal is not None)
-        spaced = self._separator == delimited.SPACE
+        spaced = self.separator == delimited.SPACE
         self._layout = layout or find_layout(first, self.origin, spaced, settings.header, settings.expected)
         self._titles = first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles))
         self._leave_out(self._titles)
@@ -97,31 +99,35 @@ class TableReader:
         """The blocks as rectangles, without comments and notes. There is at least one."""
         current = next(self._blocks)
         for following in chain(self._blocks, [None]):
-            if (remarks := comments(current, self._layout)).any():
-                self._leave_out(current.where(remarks))
-                current = current.where(~remarks)
+            current = self._without(current, comments(current, self._layout))
             if following is None:
-                current = self._without_last(current, footer_rows(current, self._layout))
+                notes = np.arange(len(current))[::-1] < footer_rows(current, self._layout)
+                current = self._without(current, notes)
             yield rectangle(current, self._layout, self.origin)
             current = following or current
 
-    def _without_last(self, cells: Cells, count: int) -> Cells:
-        self._leave_out(cells[len(cells) - count :])
-        return cells[: len(cells) - count]
+    def _without(self, cells: Cells, rows: Mask) -> Cells:
+        if rows.any():
+            self._leave_out(cells.where(rows))
+        return cells.where(~rows)
 
     def _table(self, cells: Cells, is_last: bool) -> Table:
         table = Table(self.origin, self._layout.names, cells, self._notation, self._titles)
         if self._notation.decimal is None:
             numeric = [cells.columns[at] for at in table.numeric]
-            self._notation = notation_of(numeric, point_is_usual=self._separator != ";")
-        if is_last:
-            numeric = [at - self._layout.left for at in self._layout.numeric]
-            cells = self._without_last(cells, total_rows(cells, numeric, self._notation))
-            if self._doubtful:
-                examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
-                rows = counted(self._doubtful, "row")
-                warn(f"{self.origin.source}: left out {rows} as titles, units, notes or totals: {examples}")
+            self._notation = notation_of(numeric, point_is_usual=self.separator != ";")
+        positions = [at - self._layout.left for at in self._layout.numeric]
+        cells = self._without(cells, total_rows(cells, positions, self._notation, is_last))
+        if is_last and self._doubtful:
+            examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
+            rows = counted(self._doubtful, "row")
+            warn(f"{self.origin.source}: left out {rows} as titles, units, notes or totals: {examples}")
         return replace(table, cells=cells, notation=self._notation)
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, as far as the rows so far have shown it."""
+        return self._notation.decimal
 
     def __iter__(self) -> Iterator[Table]:
         """The rows in blocks, each a table. There is at least one, which may have no rows."""

@@ -24,7 +24,10 @@ _is_placeholder = re.compile(
 _is_identifier = re.compile(
     r"|#|unnamed: 0|index|idx|id|(?:s\.? ?|sr\.? ?)?no\.?|nr\.?|№|row|(?:.*[ _])id|(?-i:.*[a-z]I[dD])", re.IGNORECASE
 ).fullmatch
-_is_date = re.compile(r"(?:.*[ _])?(?:date|datetime|datum|timestamp)", re.IGNORECASE).fullmatch
+_is_date = re.compile(
+    r"(?:.*[ _])?(?:date|datetime|datum|fecha|tarih|tanggal|дата|日期|timestamp)", re.IGNORECASE
+).fullmatch
+_COMPACT_DATE = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?"
 _DATE = r".*(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]:[0-9]{2}).*|[0-9]{1,4}[- ][a-z]{3}(?:[- ][0-9]{2,4})?"
 
 _NO_CLASS = r"|nan|#?n/a|(?-i:NA)|<na>|<missing>|\?"
@@ -98,6 +101,8 @@ def is_identifier(table: Table, at: int) -> bool:
 
 def _names_rows(table: Table, at: int) -> bool:
     """Whether a column of numbers says which row this is, and measures nothing."""
+    if len(table) > 2 and matching(table.cells.columns[at][:1000], _COMPACT_DATE).all():
+        return True
     if table.header is None or not (_is_identifier(name := table.header[at]) or _is_date(name)):
         return False
     values = table.notation.values(table.cells.columns[at])[0]
@@ -133,6 +138,13 @@ def _require_order(table: Table, names: Sequence[str], option: str) -> None:
             return
 
 
+def named_columns(table: Table, names: Sequence[str]) -> list[int | None]:
+    """The position of the column with each name, or None. Failing an exact one, "speed (m/s)" is that for speed."""
+    exact = find_columns(names, table.names)
+    bare = [name if at in exact else bare_name(name) for at, name in enumerate(table.names)]
+    return find_columns(names, bare) if None in exact else exact
+
+
 def _by_names(table: Table, variables: Sequence[Variable], option: str) -> list[int] | None:
     """The columns named as the variables, or None if there are no names to match."""
     names = [variable.name for variable in variables]
@@ -140,10 +152,7 @@ def _by_names(table: Table, variables: Sequence[Variable], option: str) -> list[
         _require_order(table, names, option)
         return None
     try:
-        exact = find_columns(names, table.names)
-        # Failing that, "speed (m/s)" is the column for speed.
-        bare = [name if at in exact else bare_name(name) for at, name in enumerate(table.names)]
-        found = find_columns(names, bare) if None in exact else exact
+        found = named_columns(table, names)
         unnamed = all(map(_is_placeholder, names)) or all(map(_is_placeholder, table.header))
         if unnamed and all(at is None for at in found):
             return None

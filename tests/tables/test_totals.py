@@ -1,0 +1,56 @@
+"""Rows that sum up others are left out, and rows that only look so stay."""
+
+import numpy as np
+import pytest
+
+from fistool import FistoolWarning
+from tests.tables.files import table_of, values_of
+
+MAY, JUNE = "a,1,5\nb,2,7\nc,4,6\nd,3,10\n", "e,6,2\nf,8,3\ng,7,1\nh,9,4\n"
+VALUES = [[1, 5], [2, 7], [4, 6], [3, 10], [6, 2], [8, 3], [7, 1], [9, 4]]
+
+SUMMED = {
+    "Excel's subtotals": f"{MAY}May Total,10,28\n{JUNE}June Total,30,10\nGrand Total,40,38\n",
+    "totals of totals": f"{MAY}Total,10,28\n{JUNE}Total,30,10\nTotal 2024,40,38\n",
+    "a subtotal that is wrong": f"{MAY}Subtotal,11,20\n{JUNE}",
+    "subtotals above": f"Total May,10,28\n{MAY}Total June,30,10\n{JUNE}",
+    "without labels": f"{MAY},10,28\n{JUNE},30,10\n,40,38\n",
+    "in another language": f"{MAY}yhteensä,10,28\n{JUNE}yhteensä,30,10\n",
+    "a total without a label": f"{MAY}{JUNE},40,38\n",
+    "averages": f"{MAY}Average,2.5,7\n{JUNE}Average,7.5,2.5\n",
+    "a rounded mean": f"{MAY}{JUNE}Mittelwert,5,4.8\n",
+    "a mean below an empty row": f"{MAY}{JUNE}\n,5,4.75\n",
+    "statistics": f"{MAY}{JUNE}Min,1,1\nMax,9,10\nSD,2.9,2.9\n",
+    "a total above a note": f"{MAY}{JUNE}Total,40,38\n\nSource: the lab,,\n",
+}
+
+
+@pytest.mark.parametrize("name", SUMMED)
+def test_is_left_out(name):
+    with pytest.warns(FistoolWarning, match="left out"):
+        assert values_of(table_of("who,x,y\n" + SUMMED[name])) == VALUES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2\n1,2\n2,4\n4,8\n8,16\n16,32\n",
+        "0,0\n0,1\n1,0\n1,1\n",
+        "1,2\n2,1\n3,3\n6,6\n",
+        "1,2\n2,4\n1,2\n1,2\n5,10\n3,6\n",
+        "min,0,0\nmean,5,5\nmax,10,10\n",
+        "poor,0,0\ngood,10,10\naverage,5,5\n",
+        f"{MAY}Min,0,0\nMax,10,10\n",
+        f"{MAY}Total Wine,3,3\n{JUNE}Max,2,2\n",
+    ],
+)
+def test_stays(text):
+    assert len(table_of(text)) == text.count("\n")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_class_called_average_stays(seed):
+    generator = np.random.default_rng(seed)
+    labels = generator.choice(["poor", "average", "good", "Total"], 60)
+    rows = zip(labels, generator.normal(1013, 2, 60).round(1), generator.integers(1, 6, 60), strict=True)
+    assert len(table_of("".join(f"{label},{x},{y}\n" for label, x, y in rows))) == 60
