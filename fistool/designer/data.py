@@ -12,7 +12,8 @@ import fistool
 from fistool.designer.edits import call_text
 from fistool.errors import DataError, FistoolError
 from fistool.formats.tables import Dataset, Table
-from fistool.model.columns import find_columns
+from fistool.formats.tables.layout import bare_name
+from fistool.formats.tables.selection import named_columns
 
 Names = tuple[Sequence[str], Sequence[str]]
 
@@ -56,40 +57,66 @@ class Data:
     drop_missing: bool = False
 
     @classmethod
-    def read(cls, upload: Upload) -> "Data":
-        table = fistool.read_table(upload.stream(), **upload.settings)
+    def read(cls, upload: Upload, names: Names | None) -> "Data":
+        """`names` are those of the inputs and outputs that the data are for."""
+        expected = {"expected": [*names[0], *names[1]]} if names else {}
+        table = fistool.read_table(upload.stream(), **upload.settings, **expected)
         if len(table.numeric) < 2:
             raise table.error(f"expected at least two columns of numbers, found {len(table.numeric)}")
-        return cls(upload.name, table, call_text("fistool.read_table", upload.name, **upload.settings), upload)
+        # The names matter only where the header had other rows of words beside it.
+        settings = {**upload.settings, **(expected if len(table.titles) else {})}
+        source = call_text("fistool.read_table", upload.name, **settings)
+        return cls(upload.name, table, source, upload).with_likely_columns(names)
 
-    def _named(self, names: Sequence[str]) -> tuple[int, ...] | None:
+    def _named(self, names: Sequence[str]) -> list[int]:
+        """The column of numbers with each name, or 0."""
         with suppress(DataError):
-            found = find_columns(names, self.table.names)
-            if self.table.has_header and None not in found:
-                return tuple(at + 1 for at in found if at is not None)
-        return None
+            if self.table.has_header:
+                found = named_columns(self.table, names)
+                return [at + 1 if at is not None and at in self.table.numeric else 0 for at in found]
+        return [0] * len(names)
+
+    def matched(self, names: Names) -> "Data | None":
+        """With the columns that have these names, if every input has one. Outputs that have none take the last."""
+        inputs, targets = map(self._named, names)
+        if not all(targets):
+            targets = [at + 1 for at in self.table.numeric if at + 1 not in inputs][-len(targets) :]
+        return replace(self, inputs=tuple(inputs), targets=tuple(targets)) if inputs and all(inputs) else None
 
     def with_likely_columns(self, names: Names | None) -> "Data":
         """The columns that have these names, or else the reader's own choice: the last is the target."""
-        if names and (inputs := self._named(names[0])) and (targets := self._named(names[1])):
-            return replace(self, inputs=inputs, targets=targets)
+        if names and (matched := self.matched(names)):
+            return matched
         numeric = tuple(at + 1 for at in self.table.numeric)
         outputs = len(names[1]) if names and sum(map(len, names)) == len(numeric) else 1
         if outputs == 1 and self.table.has_header:
             with suppress(FistoolError):
                 usual = self.table.dataset(missing="keep")
-                if usual.input_names and usual.target_names and (inputs := self._named(usual.input_names)):
-                    return replace(self, inputs=inputs, targets=self._named(usual.target_names) or ())
+                if matched := self.matched((usual.input_names or (), usual.target_names or ())):
+                    return matched
         return replace(self, inputs=numeric[:-outputs], targets=numeric[-outputs:])
 
+    def following(self, training: "Data") -> "Data":
+        """As checking data: the training data's columns by name, or without names by place in a table as wide."""
+        if training.table.has_header and self.table.has_header:
+            inputs, targets = (list(map(bare_name, side)) for side in training.names)
+            return self.matched(training.names) or self.matched((inputs, targets)) or self
+        if training.table.numeric == self.table.numeric:
+            return replace(self, inputs=training.inputs, targets=training.targets)
+        return self
+
     def arranged(self, names: Names) -> "Data":
-        """The same columns, in the order of these names if they are theirs."""
-        order = {}
-        for side, wanted in zip(("inputs", "targets"), names, strict=True):
-            chosen, found = getattr(self, side), self._named(wanted)
-            if found and found != chosen and sorted(found) == sorted(chosen):
-                order[side] = found
-        return replace(self, **order) if order else self  # type: ignore[arg-type]
+        """The same columns. Each that has one of these names takes its place, and the others keep their order."""
+
+        def ordered(chosen: tuple[int, ...], wanted: Sequence[str]) -> tuple[int, ...]:
+            found = self._named(wanted)
+            others = (at for at in chosen if at not in found)
+            return tuple(at if at in chosen else next(others) for at in found)
+
+        inputs, targets = map(ordered, (self.inputs, self.targets), names)
+        return (
+            self if (inputs, targets) == (self.inputs, self.targets) else replace(self, inputs=inputs, targets=targets)
+        )
 
     @property
     def names(self) -> Names:

@@ -19,7 +19,10 @@ KINDS = {
 
 
 def script(session: Session) -> str:
-    body = "\n".join([*session.state.steps, f"fistool.write(fis, {_stem(session) + '_designed.fis'!r})"])
+    steps, stem = "\n".join(session.state.steps), _stem(session) + "_designed"
+    while f"{stem}.fis".casefold() in steps.casefold():  # never over the file that it opens
+        stem += "_again"
+    body = f"{steps}\nfistool.write(fis, {stem + '.fis'!r})"
     parts = [name for name in ("Rule", "Term", "Variable") if f"{name}(" in body]
     imports = ["import fistool"]
     imports += [f"from fistool import {', '.join(parts)}"] * bool(parts)

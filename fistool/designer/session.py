@@ -157,20 +157,31 @@ class Session:
     def example(self, name: str) -> None:
         made, source = getattr(examples, name)(), f"examples.{name}()"
         if isinstance(made, FIS):
-            self._begin("example", made, f"fis = {source}")
+            self._begin("example", made, f"fis = {source}", **self._data_meeting(made))
         else:
             self._advance("example", training=Data(name, made, source).with_likely_columns(None), checking=None)
 
     def opened(self, fis: FIS, path: str, **settings: Any) -> None:
-        self._begin("open", fis, "fis = " + call_text("fistool.read", path, **settings))
+        self._begin("open", fis, "fis = " + call_text("fistool.read", path, **settings), **self._data_meeting(fis))
+
+    def _data_meeting(self, fis: FIS) -> dict[str, Data | None]:
+        """Data that came before the system take its columns, as they would have after it."""
+        names, training, checking = (fis.input_names, fis.output_names), self.state.training, self.state.checking
+        if training and (matched := training.matched(names)):
+            return {"training": matched, "checking": checking and checking.following(matched)}
+        return {"checking": checking.matched(names) or checking} if checking and not training else {}
 
     def receive(self, upload: Upload) -> None:
         try:
             if upload.role == "model":
                 self.opened(fistool.read(upload.stream(), **upload.settings), upload.name, **upload.settings)
             else:
-                data = Data.read(upload).with_likely_columns(self._expected_names(upload.role))
-                self.set_data(upload.role, self._like_training(data) if upload.role == "checking" else data)
+                data = Data.read(upload, self._expected_names(upload.role))
+                training, checking = self.state.training, self.state.checking
+                if upload.role == "training":
+                    self.set_data("training", data, checking=checking and checking.following(data))
+                else:
+                    self.set_data("checking", data.following(training) if training else data)
         except FistoolError as error:
             self.tell("error", str(error), upload)
 
@@ -180,17 +191,10 @@ class Session:
             return training.names
         return (fis.input_names, fis.output_names) if fis else None
 
-    def _like_training(self, data: Data) -> Data:
-        """Without names to match, checking data take the columns that were chosen from a table as wide."""
-        known = self.state.training
-        if known and known.table.numeric == data.table.numeric and not (known.table.header and data.table.header):
-            return replace(data, inputs=known.inputs, targets=known.targets)
-        return data
-
-    def set_data(self, role: str, data: Data | None) -> None:
+    def set_data(self, role: str, data: Data | None, **others: Data | None) -> None:
         with suppress(FistoolError):  # read here for its warnings; a choice that does not work yet is shown in place
             _ = data and data.dataset
-        self._advance(f"{role} data", **{role: data})
+        self._advance(f"{role} data", **{role: data}, **others)
 
     def data_for(self, role: str, names: Names | None = None) -> Data:
         """The training or checking data, with their columns in the order of these names."""
@@ -203,7 +207,13 @@ class Session:
                     f"{data.name}: expected {counted(len(wanted), f'{side} column')}, for {listing(wanted)},"
                     f" found {len(chosen)}: choose them under Data"
                 )
-        return data.arranged(names) if names else data
+        if names is None:
+            return data
+        data = data.arranged(names)
+        if role == "checking" and (training := self.state.training) and training.table.has_header:
+            with suppress(FistoolError):  # two tables meet by their own names, which the variables need not share
+                return data.arranged(self.data_for("training", names).names)
+        return data
 
     def _loading(self, steps: tuple[str, ...], role: str, data: Data) -> tuple[str, ...]:
         """The steps, then the statement that loads these data unless they are already loaded."""
@@ -241,8 +251,7 @@ class Session:
     ) -> None:
         steps, validation, spelled = self._loading(steps, "training", data), None, dict(options)
         if self.state.checking:
-            # Two tables are matched by their own names, which a system's variables need not share.
-            checking = self.data_for("checking", names).arranged(data.names)
+            checking = self.data_for("checking", names)
             steps, validation = self._loading(steps, "checking", checking), checking.dataset[:2]
             spelled["validation"] = Code("validation")
         arguments = (*([start] if start else []), *data.dataset[:2])

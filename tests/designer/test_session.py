@@ -3,6 +3,7 @@ import runpy
 import time
 import zipfile
 from contextlib import chdir
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -120,6 +121,43 @@ def test_data_loaded_before_a_system_still_meet_it_by_name():
     session.opened(fistool.generate(ROWS, ROWS[:, 0], input_names=["a", "b"], output_names="z"), "start.fis")
     session.train()
     assert fistool.predict(session.fis, [[0.5, 0.1]]) == pytest.approx(np.sin(1.5) + 0.01, abs=0.03)
+
+
+@pytest.mark.parametrize("order", list(permutations(["model", "training", "checking"])))
+def test_columns_meet_the_system_in_any_order_of_uploads(tipper, order):
+    files = {
+        "model": fistool.dumps(tipper).encode(),
+        "training": table("Tip (%),Food (stars),Service (0-10)", [[7, 15], [1, 5], [2, 4]]),
+        "checking": table("SERVICE,TIP,FOOD", [[2, 4], [7, 15], [1, 5]]),
+    }
+    session = Session()
+    for role in order:
+        systems.quietly(session.receive, Upload(role, role, files[role]))
+    for role in "training", "checking":
+        X, y, *_ = session.data_for(role, (tipper.input_names, tipper.output_names)).dataset
+        assert (X.tolist(), y.tolist()) == ([[2, 1], [4, 5]], [[7], [15]])
+
+
+def test_the_systems_names_tell_the_header_from_the_units(session, tipper_file):
+    content = table("tip,food,service\nshare,stars,marks", [[7, 15], [1, 5], [2, 4]])
+    tipper_file.with_name("rows.csv").write_bytes(content)
+    systems.quietly(session.receive, Upload("training", "rows.csv", content))
+    with chdir(tipper_file.parent):
+        X, y = systems.quietly(eval, session.state.training.code, {"fistool": fistool})
+    assert (X.tolist(), y.tolist()) == ([[2, 1], [4, 5]], [[7], [15]])
+
+
+def test_a_column_with_an_inputs_name_is_never_another_input(session):
+    session.receive(Upload("training", "rows.csv", table("food,waiter,bill", [[1, 5], [2, 4], [7, 15]])))
+    assert session.data_for("training", (["service", "food"], ["tip"])).names == (["waiter", "food"], ["bill"])
+
+
+def test_the_script_does_not_replace_the_file_that_it_opens(tipper, tmp_path):
+    fistool.write(tipper, path := tmp_path / "tipper_designed.fis")
+    session = Session()
+    session.opened(tipper, path.name)
+    session.convert()
+    assert (replayed(session, tmp_path), fistool.read(path)) == (session.fis, tipper)
 
 
 @pytest.mark.parametrize("role", ["model", "training"])
