@@ -18,14 +18,14 @@ LINE = 8
 
 #: OpenBLAS keeps a product of fewer multiplications on the calling thread.
 _SERIAL_PRODUCT = 2**18
-
+_SERIAL_ROW_PRODUCT = 2**14
 
 #: Numbers in an array that one step works on: with its temporaries, it should fit the processor's cache.
-CACHED_CELLS = 2**16
+CACHED_CELLS = 2**17
 
 # glibc hands freed memory back to the system, to be faulted in again for the next block, until it has seen one
 # larger block freed. This one is never touched, so it costs nothing.
-np.empty(2**24, dtype=np.uint8)
+np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def unbuffered() -> None:
@@ -67,7 +67,8 @@ def spans(count: int, pieces: int) -> list[slice]:
 def product(matrix: Array, columns: Array) -> Array:
     """matrix @ columns, in pieces so small that BLAS starts no threads to compete with ours."""
     count = columns.shape[1]
-    step = max(LINE, _SERIAL_PRODUCT // matrix.size // LINE * LINE)
+    by_rows = len(matrix) <= 2  # BLAS would spend most of its time repacking the columns
+    step = max(LINE, (_SERIAL_ROW_PRODUCT if by_rows else _SERIAL_PRODUCT) // matrix.size // LINE * LINE)
     if count <= step:
         return matrix @ columns
     result = aligned(len(matrix), count)
@@ -76,7 +77,10 @@ def product(matrix: Array, columns: Array) -> Array:
     def pieces(array: Array) -> Array:
         return array[:, :whole].reshape(len(array), -1, step).transpose(1, 0, 2)
 
-    np.matmul(matrix, pieces(columns), out=pieces(result))
+    if by_rows:
+        np.matmul(matrix[:, None], pieces(columns)[:, None], out=pieces(result)[:, :, None])
+    else:
+        np.matmul(matrix, pieces(columns), out=pieces(result))
     if whole < count:
         np.matmul(matrix, columns[:, whole:], out=result[:, whole:])
     return result

@@ -1,30 +1,24 @@
 """Running the engine over many rows: blocks, threads, and what to do with rows that have no plain answer."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, warn
+from fistool.errors import DataError, counted, excerpt, require_choice, require_count, warn
 from fistool.inference.arrays import spans
 from fistool.inference.engine import DEFAULT_SAMPLES, Engine, engine_for
 from fistool.inference.rows import Rows
+from fistool.inference.threads import default_threads, on_threads
 from fistool.model import FIS, Array
 from fistool.model.parts import vector_text
 
 OutOfRange = Literal["warn", "ignore", "clip", "error"]
 NoRule = Literal["midpoint", "nan", "error"] | float
 Mask = NDArray[np.bool_]
-
-#: Rows times width below which starting threads costs more than it saves.
-_THREADED_CELLS = 400_000
-#: NumPy's short calls contend for the interpreter lock, so more threads than this stop helping.
-_MOST_DEFAULT_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +32,14 @@ class Options:
         require_choice("out_of_range", self.out_of_range, ("warn", "ignore", "clip", "error"))
         if isinstance(self.no_rule, str | bool) or not isinstance(self.no_rule, Real):
             require_choice("no_rule (unless it is a number)", self.no_rule, ("midpoint", "nan", "error"))
-        if self.threads is not None and not (isinstance(self.threads, int | np.integer) and self.threads >= 1):
-            raise FistoolError(f"threads: expected a whole number from 1, found {excerpt(self.threads)}")
+        if self.threads is not None:
+            require_count("threads", self.threads)
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "Options":
+        for name in keywords:
+            require_choice("option", name, cls.__dataclass_fields__)
+        return cls(**keywords)
 
 
 class Tally(NamedTuple):
@@ -109,11 +109,6 @@ def _evaluate_block(fis: FIS, engine: Engine, columns: Array, start: int, option
     return Block(values, missing, outside, unfired)
 
 
-def default_threads() -> int:
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(available, _MOST_DEFAULT_THREADS)
-
-
 def _rows_with(mask: Mask | None) -> int:
     return 0 if mask is None else int(np.count_nonzero(mask.any(axis=0)))
 
@@ -128,18 +123,13 @@ def for_each_block(fis: FIS, rows: Rows, options: Options, store: Callable[[slic
         return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unfired))
 
     threads = 1
-    if rows.count * engine.width >= _THREADED_CELLS:
+    if rows.count >= engine.threaded_rows:
         # The user's own functions may not be safe on threads.
         threads = options.threads or (1 if fis.functions else default_threads())
     if rows.count <= engine.block_rows and threads == 1:
         return work(slice(0, rows.count)) if rows.count else Tally()
     blocks = spans(rows.count, -(-rows.count // (engine.block_rows * threads)) * threads)
-    if threads == 1:
-        tallies = list(map(work, blocks))
-    else:
-        with ThreadPoolExecutor(min(threads, len(blocks))) as pool:
-            tallies = list(pool.map(work, blocks))
-    return Tally(*map(sum, zip(*tallies, strict=True)))
+    return Tally(*map(sum, zip(*on_threads(work, blocks, threads), strict=True)))
 
 
 def evaluate_rows(fis: FIS, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, Tally]:

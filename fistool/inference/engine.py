@@ -19,9 +19,14 @@ DEFAULT_SAMPLES = 101
 
 # A block is long, to spread the cost of scikit-fuzzy's calls. The stages after them are wider, and take it in
 # tiles that stay in the processor's cache.
-_BLOCK_ROWS = 16_384
-_BLOCK_CELLS = 2**18
-_TILE_CELLS = 2**17
+_BLOCK_ROWS = 2**16
+_BLOCK_CELLS = 2**20
+_TILE_CELLS = 2**19
+
+# Threads pass the interpreter lock at every NumPy call, so they pay only where calls are long. Mamdani outputs and
+# shapes that scikit-fuzzy takes one term at a time make many short ones.
+_THREADED_CELLS, _THREADED_CELLS_IN_SHORT_CALLS = 600_000, 8_000_000
+_ALWAYS_THREADED_ROWS = 60_000
 
 
 class Engine:
@@ -54,6 +59,10 @@ class Engine:
         self.width = max(firing.widest, len(fis.rules), *(stage.width for stage in self.type1 + self.type2))
         self._tile_rows = max(4, _TILE_CELLS // self.width)
         self.block_rows = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // max(self.bank.count, len(fis.inputs))))
+        long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
+        cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
+        cells_a_row = self.width + self.bank.count * (1 if self.radial else 4)
+        self.threaded_rows = min(_ALWAYS_THREADED_ROWS, max(64, cells // cells_a_row))
 
     def literals(self, columns: Array) -> list[Array]:
         """The literals' degrees: one array, or the upper and the lower for type-2."""

@@ -8,6 +8,7 @@ import numpy as np
 from fistool.errors import ModelError, excerpt
 from fistool.inference.arrays import CACHED_CELLS, Indices
 from fistool.inference.functions import call_user
+from fistool.inference.rows import numeric
 from fistool.model import FIS, Array, Term
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 
@@ -26,11 +27,13 @@ def lower_term(term: Term) -> Term:
 
 def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
     """The degrees of x, of any shape, in one of the system's terms. `lower` is for type-2 terms."""
+    if not isinstance(term, Term):
+        raise ModelError(f"expected a Term, such as fis.inputs[0].terms[0], found {excerpt(term)}")
     if term.shape in CONSEQUENTS:
         raise ModelError(f"term {excerpt(term.name)} is a Sugeno consequent, which has no membership function")
     if lower and term.lower_scale:
         return term.lower_scale * membership(fis, lower_term(term), x)
-    points = np.asarray(x, dtype=float)
+    points = np.ma.filled(numeric(x, "x").astype(float), np.nan)
     with np.errstate(all="ignore"):
         degrees = _degrees(fis, term.shape, points.ravel(), term.params)
     return np.where(np.isnan(points), np.nan, degrees.reshape(points.shape))
@@ -55,6 +58,10 @@ class TermGroup(NamedTuple):
     rows: Indices
     inputs: Indices
     slots: Indices
+
+    @property
+    def broadcasts(self) -> bool:
+        return self.shape in SHAPES and SHAPES[self.shape].broadcasts
 
 
 class TermBank:
@@ -82,9 +89,10 @@ class TermBank:
         params = self.params if params is None else params
         degrees = np.empty((self.count, columns.shape[1]))
         step = max(1, CACHED_CELLS // max(1, columns.shape[1]))
-        for shape, rows, inputs, slots in self.groups:
+        for group in self.groups:
+            shape, rows, inputs, slots = group
             values = params[slots]
-            if shape in SHAPES and SHAPES[shape].broadcasts:
+            if group.broadcasts:
                 for start in range(0, len(rows), step):
                     some = slice(start, start + step)
                     at = inputs[some]

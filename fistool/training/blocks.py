@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
-from fistool.inference.batch import default_threads
+from fistool.inference.threads import default_threads
 from fistool.training.sample import Sample
 
 _BLOCK_CELLS = 2**19
