@@ -10,10 +10,10 @@ tipper = fistool.read(Path(__file__).with_name("tipper.fis"))
 print(tipper, end="\n\n")
 print(fistool.explain(tipper, {"service": 7, "food": 8}), end="\n\n")
 
-# Synthetic data: a diner who cares more about service than the model does.
+# Synthetic data: a diner who is harder to please than the model, but tips more.
 rng = np.random.default_rng(0)
 visits = rng.uniform(0, 10, (300, 2))
-tips = 4 + 14 / (1 + np.exp(5 - visits[:, 0])) + 0.4 * visits[:, 1] + rng.normal(0, 0.3, len(visits))
+tips = 1.2 * fistool.predict(tipper, visits * [0.85, 0.9]) + rng.normal(0, 0.3, len(visits))
 
 result = fistool.train(fistool.to_sugeno(tipper), visits, tips)
 fistool.write(result.fis, "tuned.fis")

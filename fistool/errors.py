@@ -2,9 +2,12 @@
 
 import difflib
 import inspect
+import math
 import warnings
 from collections.abc import Collection, Iterable
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = str(Path(__file__).parent)
 
@@ -78,3 +81,18 @@ def require_choice(option: str, found: object, choices: Collection[str]) -> None
     if not isinstance(found, str) or found not in choices:
         hint = suggestion(found, choices)
         raise FistoolError(f"{option}: expected one of {listing(choices)}, found {excerpt(found)}{hint}")
+
+
+def require_count(option: str, found: Any, least: int = 1) -> int:
+    if isinstance(found, bool) or not isinstance(found, Integral) or int(found) < least:
+        raise FistoolError(f"{option}: expected a whole number from {least}, found {excerpt(found)}")
+    return int(found)
+
+
+def require_number(option: str, found: Any, low: float, high: float = math.inf, *, above: bool = False) -> float:
+    """Refuse what is not a finite number from `low`, or above it, up to `high`."""
+    number = float(found) if isinstance(found, Real) else math.nan
+    if not (math.isfinite(number) and (low < number <= high or (number == low and not above))):
+        span = f"{'above' if above else 'from'} {low:g}" + (f" up to {high:g}" if high < math.inf else "")
+        raise FistoolError(f"{option}: expected a number {span}, found {excerpt(found)}")
+    return number

@@ -1,9 +1,11 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
+import fistool
 from fistool.cli import main
 
 
@@ -64,3 +66,10 @@ def test_one_row_loads_no_heavy_library(tipper_file):
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "7.01687914312" in result.stdout
     assert not loaded & {"pandas", "pyarrow", "numba", "sklearn", "matplotlib", "nicegui"}
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tipper, tmp_path):
+    fistool.write(tipper.with_variable("tip", name="чай"), tmp_path / "a.fis")
+    words = [sys.executable, "-m", "fistool", "info", tmp_path / "a.fis"]
+    shown = subprocess.check_output(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u0447\u0430\u0439" in shown

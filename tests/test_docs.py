@@ -31,7 +31,7 @@ def scratch(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, scratch, cli):
     text, namespace = page.read_text(encoding="utf-8"), {}
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", text)):
         assert (page.parent / target).exists(), target
     for language, code in BLOCK.findall(text):
         if language == "python":

@@ -23,6 +23,8 @@ def refusals(fis: FIS) -> Iterator[Finding]:
         yield Finding("warning", "matlab", f"MATLAB probably refuses {words}, in which no input is used", numbers)
     if names := [term.name for _, term in _terms(fis) if term.shape == "trapmf" and term.params[1] > term.params[2]]:
         yield Finding("warning", "matlab", f"older MATLAB releases refuse a trapmf with b > c: {listing(names)}")
+    if names := [name for name in fis.output_names if "Name" in name or "=" in name]:
+        yield Finding("note", "matlab", f"older MATLAB releases drop 'Name' and '=' from the output {listing(names)}")
     if newer := sorted({term.shape for _, term in _terms(fis)} & {"linsmf", "linzmf"}):
         yield Finding("note", "matlab", f"MATLAB before R2022a has no {listing(newer)}")
     if fis.type == "sugeno" and fis.rules and (reasons := list(_untrainable(fis))):

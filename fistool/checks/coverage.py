@@ -73,7 +73,7 @@ def _rounded(probe: Probe, row: Array, output: int) -> Array:
     """The same gap in the fewest digits that still show it."""
     rows = np.array([[float(f"{value:.{digits}g}") for value in row] for digits in (2, 3, 4, 6, 17)])
     inside = ((rows >= probe.low) & (rows <= probe.high)).all(axis=1)
-    return rows[np.argmax(inside & np.isnan(probe.outputs(rows)[:, output]))]
+    return rows[np.argmax(inside & np.isnan(probe.output(rows, output)))]
 
 
 def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
@@ -90,7 +90,7 @@ def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
         except _SearchTooLong:
             message = f"there are too many cases to rule out a gap for {name}; {len(rows):,} trial rows found none"
             yield Finding("note", "gap", message)
-        if len(examples) and np.isnan(probe.outputs(examples)[0, at]):
+        if len(examples) and np.isnan(probe.output(examples, at)[0]):
             example = tuple(_rounded(probe, examples[0], at).tolist())
             place = ", ".join(map("{}={}".format, fis.input_names, map(number_text, example)))
             share = empty[: len(rows) // 2].mean()

@@ -1,5 +1,6 @@
 """What the outputs can reach."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,11 +18,13 @@ _REFINEMENTS = 8
 
 def missed_samples(fis: FIS, samples: int) -> Iterator[Finding]:
     for at, variable in enumerate(fis.outputs if fis.type == "mamdani" else ()):
-        points = sample_points(variable, samples)
+        points, users_of = sample_points(variable, samples), defaultdict(list)
+        for position, rule in enumerate(fis.rules):
+            if (meaning := clause(rule.consequent[at])) and not meaning.negated:
+                users_of[meaning.term].append(position)
         for position, term in enumerate(variable.terms):
             if not membership(fis, term, points).any():
-                meanings = (clause(rule.consequent[at]) for rule in fis.rules)
-                users = [rule for rule, meaning in enumerate(meanings) if meaning and meaning[:2] == (position, False)]
+                users = users_of[position]
                 words, numbers = numbered(users)
                 message = (
                     f"term {excerpt(term.name)} of {excerpt(variable.name)} is 0 at all {samples} sample points of"
@@ -36,7 +39,7 @@ def _extreme(probe: Probe, rows: Array, values: Array, output: int, sign: int, r
     for shrink in 0.4 ** np.arange(1, _REFINEMENTS + 1):
         steps = rng.normal(size=(probe.affordable // 32, len(best))) * shrink * (probe.high - probe.low)
         near = np.clip(best + steps, probe.low, probe.high)
-        tried = np.nan_to_num(sign * probe.outputs(near)[:, output], nan=-np.inf)
+        tried = np.nan_to_num(sign * probe.output(near, output), nan=-np.inf)
         if tried.max() > value:
             best, value = near[tried.argmax()], tried.max()
     return float(sign * value)

@@ -1,5 +1,7 @@
 """The input values worth trying, and which clauses hold at them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fistool.inference.batch import Mask, Options, evaluate_rows
@@ -30,6 +32,11 @@ def _telling_values(variable: Variable) -> Array:
     }
     edges = np.unique([low, high, *sorted(corners)[:: 1 + len(corners) // _MOST_CORNERS]])
     return np.concatenate([edges[:-1] / 2 + edges[1:] / 2, edges, np.linspace(low, high, _EVEN_POINTS)])
+
+
+def _with_one_output(fis: FIS, at: int) -> FIS:
+    rules = [replace(rule, consequent=(rule.consequent[at],)) for rule in fis.rules]
+    return fis.replace(outputs=[fis.outputs[at]], rules=rules)
 
 
 class Probe:
@@ -65,3 +72,8 @@ class Probe:
     def outputs(self, rows: Array) -> Array:
         """(rows, outputs), NaN where no rule gives a value."""
         return evaluate_rows(self.fis, Rows(self.fis, rows), self._options)[0]
+
+    def output(self, rows: Array, at: int) -> Array:
+        """One column of `outputs`, without the cost of the others."""
+        fis = self.fis.derived(_with_one_output, at) if len(self.fis.outputs) > 1 else self.fis
+        return evaluate_rows(fis, Rows(fis, rows), self._options)[0][:, 0]

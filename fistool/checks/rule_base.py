@@ -45,6 +45,18 @@ def _condition(rule: Rule) -> tuple:
     return rule.antecedent, len(rule.antecedent) - rule.antecedent.count(0) != 1 and rule.connective
 
 
+def _duplicates(fis: FIS, twins: list[int]) -> Finding:
+    words, numbers = numbered(twins)
+    weights = {fis.rules[at].weight: at for at in twins}
+    if fis.agg_method != "max":
+        effect = ", and repeating it makes it count more"
+    elif len(weights) == 1:
+        effect = ", and repeating it changes nothing"
+    else:
+        effect = f" but for their weights, and only the heaviest, rule {weights[max(weights)] + 1}, has an effect"
+    return Finding("warning", "duplicate-rule", f"{words} are the same rule{effect}", numbers)
+
+
 def repeated_conditions(fis: FIS) -> Iterator[Finding]:
     alike: dict[tuple, list[int]] = defaultdict(list)
     for at, rule in enumerate(fis.rules):
@@ -55,9 +67,7 @@ def repeated_conditions(fis: FIS) -> Iterator[Finding]:
         same: dict[tuple, list[int]] = defaultdict(list)
         for at in group:
             same[fis.rules[at].consequent].append(at)
-        for words, numbers in (numbered(twins) for twins in same.values() if len(twins) > 1):
-            effect = "changes nothing" if fis.agg_method == "max" else "makes it count more"
-            yield Finding("warning", "duplicate-rule", f"{words} are the same rule, and repeating it {effect}", numbers)
+        yield from (_duplicates(fis, twins) for twins in same.values() if len(twins) > 1)
         columns = zip(fis.output_names, zip(*same, strict=True), strict=True)
         if disputed := [name for name, indices in columns if len(set(indices) - {0}) > 1]:
             words, numbers = numbered(group)

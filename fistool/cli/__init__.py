@@ -1,6 +1,8 @@
 """The `fistool` command. Each subcommand is the `command` of its own module, imported only when it is run."""
 
 import errno
+import io
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -44,6 +46,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(_SUMMARIES.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a name may have letters that its encoding lacks
         with warnings.catch_warnings():
             warnings.simplefilter("always", FistoolWarning)
             warnings.showwarning = _show_warning

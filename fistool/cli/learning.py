@@ -64,7 +64,7 @@ def echo_table(frame: "pd.DataFrame", digits: int) -> None:
     """CSV, or aligned columns on a terminal."""
     import pyarrow as pa
 
-    from fistool.formats.tables.writing import _csv_cells
+    from fistool.formats.tables.writing import csv_cells
 
     def text(value: Any) -> str:
         return "" if value != value else f"{value + 0:.{digits}g}" if isinstance(value, float) else str(value)
@@ -78,5 +78,5 @@ def echo_table(frame: "pd.DataFrame", digits: int) -> None:
         ]
         click.echo("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
     else:
-        columns = [_csv_cells(pa.array(cells), ",").to_pylist() for cells in columns]
+        columns = [csv_cells(pa.array(cells), ",").to_pylist() for cells in columns]
         click.echo("\n".join(map(",".join, zip(*columns, strict=True))).encode())

@@ -1,5 +1,8 @@
 """A Program as a C99 source file and its header."""
 
+import zlib
+from unicodedata import normalize
+
 from fistool.codegen.c_syntax import Printer, comment, harmless
 from fistool.codegen.names import identifier, identifiers
 from fistool.codegen.program import Program, Table
@@ -27,8 +30,15 @@ static void {fetch}(void *to, const void *from, unsigned char size)
 #endif"""
 
 
+def _prefix(stem: str) -> str:
+    """Letters that ASCII lacks become a checksum, so that two such files can share a program."""
+    prefix = identifier(stem, "fis")
+    is_latin = all(each.isascii() for each in normalize("NFKD", stem) if each.isalpha())
+    return prefix if is_latin else f"{prefix}_{zlib.crc32(stem.encode(errors='replace')):08x}"
+
+
 def files(program: Program, stem: str) -> dict[str, str]:
-    prefix, real = identifier(stem, "fis"), program.precision
+    prefix, real = _prefix(stem), program.precision
     printer = Printer(program, prefix)
     sizes = len(program.fis.inputs), len(program.fis.outputs)
     signature = f"int {prefix}_evaluate(const {real} inputs[{sizes[0]}], {real} outputs[{sizes[1]}])"

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.validation import check_X_y
 from tqdm import tqdm
 
-from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice
+from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
@@ -20,7 +20,6 @@ from fistool.inference.rows import numeric
 from fistool.model import Array
 from fistool.neurons.tasks import TASKS, task_of
 from fistool.training.result import parameter_count
-from fistool.training.sample import require_count
 
 _MOST_GRID_UNKNOWNS = 500
 _HIDDEN_UNITS = 8

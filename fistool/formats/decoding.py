@@ -8,12 +8,17 @@ _UNICODE = ["utf_8", "utf_16", "utf_32"]
 _WINDOWS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "cp932", "cp949"]
 
 
+def _doubt(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, bool]:
+    """Valid UTF-8 is no accident. A few names tell no language, so the commonest code page wins a tie."""
+    return "utf_8" not in match.could_be_from_charset, match.chaos, "cp1252" not in match.could_be_from_charset
+
+
 def guess_encoding(data: bytes, source: str) -> str:
     """The encoding of these bytes, with a warning if it is a legacy code page, which can only be guessed."""
     matches = charset_normalizer.from_bytes(
         data, cp_isolation=_UNICODE + _WINDOWS, threshold=100, preemptive_behaviour=False
     )
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    best = min(matches, key=_doubt, default=None)
     if best is None:
         raise FormatError("expected text in Unicode or a Windows code page; give encoding= (--encoding)", source)
     if "utf_8" in best.could_be_from_charset:

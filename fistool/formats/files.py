@@ -1,5 +1,6 @@
 """Systems to and from files."""
 
+import io
 import os
 from pathlib import Path
 from typing import BinaryIO
@@ -41,8 +42,22 @@ def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: st
     return loads(decode(data, source, encoding), source)
 
 
+def _require_fis_target(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise FormatError(f"expected the path of a file to write, found {excerpt(path)}; `dumps` gives the text")
+    target = Path(path)
+    if target.suffix.lower() in (".c", ".h", ".py", ".tex"):
+        raise FormatError("`write` makes a .fis file; `export` makes code", str(target))
+    with target.open("rb") if target.is_file() else io.BytesIO() as old:
+        if target.suffix.lower() == ".mat" or is_mat_file(old.read(128)):
+            raise FormatError(
+                "fistool does not write or replace MAT-files: give a new name ending in .fis", str(target)
+            )
+
+
 def write(fis: FIS, path: PathLike, *, encoding: str = "utf-8") -> None:
     """Write a .fis file. If anything fails, a file already at `path` stays as it was."""
+    _require_fis_target(path)
     try:
         data = dumps(fis).encode(encoding)
     except (LookupError, UnicodeEncodeError) as error:

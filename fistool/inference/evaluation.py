@@ -55,7 +55,7 @@ def _samples_of(fis: FIS, X: Any) -> Rows:
 
 def predict(fis: FIS, X: Any, **options: Any) -> Array:
     """`evaluate` with scikit-learn's shapes: an array, (N,) for one output and (N, outputs) for several."""
-    chosen = Options(**options)
+    chosen = Options.of(options)
     result, tally = evaluate_rows(fis, _samples_of(fis, X), chosen)
     tally.warn(chosen)
     return result[:, 0] if len(fis.outputs) == 1 else result

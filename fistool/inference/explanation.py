@@ -119,7 +119,7 @@ def _bounds(entry: dict[str, Any], key: str) -> str:
 def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation:
     """The degrees, firing strengths and each rule's share for one row. Takes `evaluate`'s options."""
     require_system(fis)
-    chosen, rows = Options(**options), as_rows(fis, inputs)
+    chosen, rows = Options.of(options), as_rows(fis, inputs)
     if rows.count != 1:
         raise DataError(f"explain takes one row, found {rows.count:,}")
     engine = engine_for(fis, chosen.samples)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -15,8 +17,13 @@ from fistool.model.columns import find_columns, require_columns
 def numeric(values: Any, what: str) -> np.ndarray:
     """Real numbers as an array. One that already is stays as it is, mask and type included, uncopied."""
     try:
-        if hasattr(values, "isna") and not isinstance(getattr(values, "dtype", None), np.dtype):
+        dtype = getattr(values, "dtype", None)
+        if hasattr(values, "isna") and getattr(dtype, "kind", None) == "O":
+            values = values.astype(object).to_numpy(na_value=np.nan)
+        elif hasattr(values, "isna") and not isinstance(dtype, np.dtype):
             values = values.to_numpy(na_value=np.nan)
+        elif isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values):
+            values = np.ma.array(values)
         array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
         if array.dtype.kind in "OUS" and values is not None:
             array = array.astype(float)
@@ -93,14 +100,24 @@ def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     return labels
 
 
+def _require_same_labels(names: Sequence[str], given: Sequence[Any]) -> None:
+    """pandas would pair its values by label, and NumPy by position."""
+    labelled = [(name, values.axes) for name, values in zip(names, given, strict=True) if hasattr(values, "iloc")]
+    for (name, axes), (other, others) in pairwise(labelled):
+        if not all(mine.equals(theirs) for mine, theirs in zip(axes, others, strict=False)):
+            raise DataError(
+                f"{excerpt(name)} and {excerpt(other)} have different pandas indexes: put them in a DataFrame to pair"
+                " them by label, or give .to_numpy() to pair them by position"
+            )
+
+
 class NamedRows(Rows):
     """A mapping from input names to values of any shapes that broadcast."""
 
     def __init__(self, fis: FIS, inputs: Any) -> None:
-        arrays = [
-            numeric(values, excerpt(name))
-            for name, values in zip(fis.input_names, self._values(fis, inputs), strict=True)
-        ]
+        given = self._values(fis, inputs)
+        _require_same_labels(fis.input_names, given)
+        arrays = [numeric(values, excerpt(name)) for name, values in zip(fis.input_names, given, strict=True)]
         try:
             self.shape = np.broadcast_shapes(*{array.shape for array in arrays})
         except ValueError:
@@ -177,7 +194,35 @@ def frame_positions(names: Sequence[str], labels: Sequence[Any]) -> list[int]:
     return require_columns(suffixed if set(suffixed) <= set(labels) else names, labels)
 
 
+def _is_record(row: Any) -> bool:
+    return hasattr(row, "_fields") or hasattr(row, "keys")
+
+
+def _in_input_order(fis: FIS, records: Sequence[Any]) -> list[Any]:
+    """Named tuples, Series or dicts as plain rows. One whose labels name no input is taken by position."""
+
+    @cache
+    def positions(labels: tuple) -> Sequence[int]:
+        is_named = any(at is not None for at in find_columns(fis.input_names, labels))
+        return frame_positions(fis.input_names, labels) if is_named else range(len(labels))
+
+    def row(record: Any) -> Any:
+        if isinstance(record, Mapping):
+            values = list(record.values())
+            return [values[at] for at in require_columns(distinct(fis.input_names), list(record), "value")]
+        if not _is_record(record):
+            return record
+        values = list(record)
+        return [values[at] for at in positions(getattr(record, "_fields", None) or tuple(record.keys()))]
+
+    return list(map(row, records))
+
+
 def as_rows(fis: FIS, inputs: Any) -> Rows:
+    if isinstance(inputs, tuple) and _is_record(inputs):
+        (inputs,) = _in_input_order(fis, [inputs])
+    elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):
+        inputs = _in_input_order(fis, inputs)
     if isinstance(inputs, list | tuple | np.ndarray) and not getattr(getattr(inputs, "dtype", 0), "names", 0):
         return Rows(fis, inputs)
     if hasattr(inputs, "columns"):

@@ -1,7 +1,7 @@
 """The fuzzy inference system: an immutable value, validated when built."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,6 +12,25 @@ from fistool.model.validation import validate
 
 T = TypeVar("T")
 Rules = Iterable[Rule | str] | Rule | str
+
+
+class _Functions(Mapping[str, Callable[..., Any] | None]):
+    """A mapping that cannot change and, unlike MappingProxyType, can be pickled."""
+
+    def __init__(self, functions: Any) -> None:
+        self._functions = dict(functions)
+
+    def __getitem__(self, name: str) -> Callable[..., Any] | None:
+        return self._functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def __repr__(self) -> str:
+        return repr(self._functions)
 
 
 @dataclass(frozen=True)
@@ -40,7 +59,7 @@ class FIS:
         inputs = parts_of(Variable, self.inputs, "inputs")
         outputs = parts_of(Variable, self.outputs, "outputs")
         rules = rule_text.as_rules(self.rules, inputs, outputs)
-        vars(self).update(inputs=inputs, outputs=outputs, rules=rules, functions=dict(self.functions))
+        vars(self).update(inputs=inputs, outputs=outputs, rules=rules, functions=_Functions(self.functions))
         if self.type == "sugeno":
             # MATLAB ignores what a Sugeno file says here.
             vars(self).update(imp_method="prod", agg_method="sum")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import FistoolError, counted, require_choice
+from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.model.parts import UNPRINTABLE
 from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row
-from fistool.neurons.neuron import Neuron, require_count, require_size, starting_weights
+from fistool.neurons.neuron import Neuron, starting_weights
 from fistool.neurons.report import Report, Trace, weight_names
 from fistool.neurons.tasks import STOPS
 
@@ -85,7 +85,7 @@ class Adaline(Neuron):
         stop: where that change is measured: over the whole "epoch", at its "last-pattern", or at "any-pattern".
         After an error the neuron is as it was.
         """
-        epochs, tolerance = require_count("epochs", epochs), require_size("tolerance", tolerance, zero=True)
+        epochs, tolerance = require_count("epochs", epochs), require_number("tolerance", tolerance, 0)
         require_choice("stop", stop, STOPS)
         X, t = self._patterns(X, targets)
         w, columns, steps = self._w.copy(), self._with_rows(X, t), self._steps

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.errors import DataError, FistoolError, counted, excerpt, require_count
 from fistool.limits import MAX_HIDDEN_UNITS
 from fistool.model import Array
 from fistool.neurons.kernels import CENTRE, GAIN, madaline_epoch, madaline_nets
-from fistool.neurons.neuron import Neuron, floats, require_count, starting_weights
+from fistool.neurons.neuron import Neuron, floats, starting_weights
 from fistool.neurons.report import Report, Trace, weight_names
 
 _RULES = {"1": 1, "2": 2, "I": 1, "II": 2}

@@ -3,12 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.errors import DataError, FistoolError, counted, excerpt, require_count, require_number
 from fistool.inference.rows import frame_positions, numeric
 from fistool.model import Array
 from fistool.neurons import kernels
@@ -18,18 +17,6 @@ from fistool.neurons.kernels import AUTOMATIC, CENTRE, COUNT, GAIN, HIGH, LOW, O
 _SIDE_BY_SIDE = 32
 
 _LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY")
-
-
-def require_count(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise FistoolError(f"{name}: expected a whole number, {least} or more, found {excerpt(value)}")
-    return int(value)
-
-
-def require_size(name: str, value: Any, zero: bool = False) -> float:
-    if not isinstance(value, Real) or not (0 < float(value) < math.inf or (zero and value == 0)):
-        raise FistoolError(f"{name}: expected a number {'0 or more' if zero else 'above 0'}, found {excerpt(value)}")
-    return float(value)
 
 
 def floats(values: Any, what: str) -> Array:
@@ -73,7 +60,7 @@ class Neuron(ABC):
         self._is_named = not isinstance(inputs, str) and np.ndim(inputs) == 1 and np.size(inputs) > 0
         names: Any = inputs if self._is_named else (f"x{at + 1}" for at in range(require_count("inputs", inputs)))
         self.input_names = tuple(map(str, names))
-        self._rate = AUTOMATIC if rate is None else require_size("learning rate", rate)
+        self._rate = AUTOMATIC if rate is None else require_number("learning rate", rate, 0, above=True)
         # A given rate or given weights mean the data's own units.
         self._scaling = rate is None and not has_start
         self._columns = np.zeros((GAIN + 1, len(self.input_names) + 1))
@@ -89,7 +76,7 @@ class Neuron(ABC):
     def rate(self, rate: float | None) -> None:
         if rate is not None and self._scaling:
             raise FistoolError("a neuron that began with the automatic rate keeps it: train a new one with this rate")
-        self._rate = AUTOMATIC if rate is None else require_size("learning rate", rate)
+        self._rate = AUTOMATIC if rate is None else require_number("learning rate", rate, 0, above=True)
 
     @abstractmethod
     def net(self, X: Any) -> Array: ...

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fistool.errors import ModelError, excerpt
+from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.inference.mamdani import consequent_curve, sample_points
 from fistool.model import FIS, Clause, Term, clause
@@ -27,6 +27,12 @@ def to_sugeno(fis: FIS) -> FIS:
         return fis
     if fis.is_type2:
         raise ModelError(f"{excerpt(fis.name)} is a type-2 system, and only type-1 systems can be converted to Sugeno")
+    said = list(zip(*(rule.consequent for rule in fis.rules), strict=True))
+    if left_out := [name for name, column in zip(fis.output_names, said, strict=False) if 0 in column]:
+        warn(
+            f"some rules say nothing of {listing(left_out)}. In a Sugeno system they count as the value 0,"
+            " and pull the output toward it: give each rule every output, or make a system for each output"
+        )
     outputs, columns = [], []
     for at, variable in enumerate(fis.outputs):
         meanings = [clause(rule.consequent[at]) for rule in fis.rules]

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from fistool.errors import require_number
 from fistool.model import Array
 from fistool.training.blocks import split, summed
 from fistool.training.design import plain_design
@@ -14,7 +15,7 @@ from fistool.training.loop import Step
 from fistool.training.network import Network, Parameters
 from fistool.training.premises import Premises
 from fistool.training.ridge import Regression
-from fistool.training.sample import Sample, require_number
+from fistool.training.sample import Sample
 
 #: MATLAB's recursive least squares starts from a covariance of 1e6, which is this ridge.
 MATLAB_RIDGE = 1e-6

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fistool.errors import require_count
 from fistool.model import FIS, Array
 from fistool.training.blocks import serial_blas
 from fistool.training.growth import grown, linear_system, refitted
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
-from fistool.training.sample import Sample, new_sample, require_count, rms, target_units, validation_for
+from fistool.training.sample import Sample, new_sample, rms, target_units, validation_for
 
 DEFAULT_MAX_RULES = 16
 

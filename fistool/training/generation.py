@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import FistoolError, counted, excerpt, require_choice
+from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.model.shapes import CONSEQUENTS, SHAPES
@@ -16,7 +16,7 @@ from fistool.training.clustering import fcm_widths, fuzzy_c_means, subtractive_r
 from fistool.training.design import plain_design
 from fistool.training.freezing import free_parameters
 from fistool.training.network import Network
-from fistool.training.sample import Sample, new_sample, require_count, require_number, spreads
+from fistool.training.sample import Sample, new_sample, spreads
 
 GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
 #: Each method's own options, with MATLAB's defaults.

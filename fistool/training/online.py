@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fistool.errors import FistoolError
+from fistool.errors import FistoolError, require_number
 from fistool.inference.evaluation import predict
 from fistool.inference.rows import numeric
 from fistool.limits import MAX_EQUATIONS
@@ -16,7 +16,7 @@ from fistool.training.descent import MATLAB_RIDGE
 from fistool.training.design import plain_design
 from fistool.training.freezing import Freeze, free_parameters
 from fistool.training.network import Network, Parameters
-from fistool.training.sample import Sample, require_number, sample_for
+from fistool.training.sample import Sample, sample_for
 
 #: When forgetting has worn the ridge down to this fraction it is renewed, around the estimate of that moment.
 #: Otherwise the covariance of a rule that has stopped firing would grow until it overflowed.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, FistoolError, counted, excerpt, listing
+from fistool.errors import DataError, counted, excerpt, listing
 from fistool.inference.arrays import Indices
 from fistool.inference.batch import Options, evaluate_rows
 from fistool.inference.rows import Rows, distinct, frame_positions, numeric
@@ -92,22 +92,6 @@ def standardiser(inputs: Array) -> Array:
     matrix = np.diag(np.append(scales, 1.0))
     matrix[:-1, -1] = -scales * inputs.mean(axis=1)
     return matrix
-
-
-def require_count(option: str, found: object, least: int) -> None:
-    if isinstance(found, bool) or not isinstance(found, int | np.integer) or found < least:
-        raise FistoolError(f"{option}: expected a whole number from {least}, found {excerpt(found)}")
-
-
-def require_number(option: str, found: object, low: float, high: float = np.inf, *, above: bool = False) -> None:
-    """Refuse what is not a finite number from `low`, or above it, up to `high`."""
-    if not (
-        isinstance(found, int | float | np.integer | np.floating)
-        and np.isfinite(found)
-        and (low < found <= high or (found == low and not above))
-    ):
-        span = f"{'above' if above else 'from'} {low:g}" + (f" up to {high:g}" if high < np.inf else "")
-        raise FistoolError(f"{option}: expected a number {span}, found {excerpt(found)}")
 
 
 def _columns(data: Any, what: str) -> tuple[list[np.ndarray], list[Any] | None]:

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, FistoolError, counted
+from fistool.errors import DataError, FistoolError, counted, require_count
 from fistool.inference.rows import numeric
 from fistool.model import Array
-from fistool.training.sample import require_count
 
 
 def lagged(series: Any, lags: int | Sequence[int], horizon: int = 1) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import require_choice
+from fistool.errors import require_choice, require_count, require_number
 from fistool.model import FIS
 from fistool.training.blocks import serial_blas, split
 from fistool.training.descent import StepSize, descend
@@ -16,7 +16,7 @@ from fistool.training.marquardt import Marquardt
 from fistool.training.network import Network, Parameters
 from fistool.training.restarts import search
 from fistool.training.result import TrainingResult
-from fistool.training.sample import require_count, require_number, sample_for, validation_for
+from fistool.training.sample import sample_for, validation_for
 
 #: Each method, with its default for the most epochs.
 METHODS = {"lm": 200, "hybrid": 10, "backprop": 10}

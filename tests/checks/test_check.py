@@ -108,3 +108,13 @@ def test_examples_from_real_files_fire_nothing(shared):
     examples = [(fis, gap.example) for fis in systems for gap in found(fis, "gap")]
     assert examples
     assert all(fistool.diagnose(fis, [example]).no_rule for fis, example in examples)
+
+
+def test_of_duplicates_with_different_weights_the_heaviest_is_named(tipper):
+    fis = tipper.with_rules([Rule((1, 1), 1, 0.2, "or"), *tipper.rules])
+    (finding,) = (each for each in fistool.check(fis) if each.kind == "duplicate-rule")
+    assert "only the heaviest, rule 2, has an effect" in finding.message
+
+
+def test_an_output_name_that_matlab_cuts_is_noted(tipper):
+    assert any("'FileName'" in each.message for each in fistool.check(tipper.with_variable("tip", name="FileName")))

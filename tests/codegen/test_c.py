@@ -56,7 +56,13 @@ def test_names_stay_harmless():
 @needs("gcc")
 @pytest.mark.parametrize(
     ("stem", "prefix"),
-    [("int", "int"), ("2nd try", "fis_2nd_try"), ('"a??=\\', "a"), ("Régler-v1.2", "regler_v1_2"), ("温度", "fis")],
+    [
+        ("int", "int"),
+        ("2nd try", "fis_2nd_try"),
+        ('"a??=\\', "a"),
+        ("Régler-v1.2", "regler_v1_2"),
+        ("温度", f"fis_{zlib.crc32('温度'.encode()):08x}"),
+    ],
 )
 def test_the_files_name_gives_the_prefix(tmp_path, tipper, stem, prefix):
     source, header = fistool.export(tipper, tmp_path / f"{stem}.c")

@@ -1,6 +1,7 @@
 """`export` itself, and the Python and LaTeX that it writes."""
 
 import ast
+import re
 import sys
 
 import pytest
@@ -137,3 +138,11 @@ def test_latex_compiles(tmp_path):
     log = run("pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex", cwd=tmp_path).stdout
     assert "Output written" in log
     assert "Overfull" not in log
+
+
+def test_files_with_names_in_other_scripts_define_different_functions(tipper):
+    first, second = (
+        re.search(r"int (\w+)_evaluate", exported_files(tipper, f"{stem}.c")[f"{stem}.h"])[1]
+        for stem in ("温度", "速度")
+    )
+    assert first != second

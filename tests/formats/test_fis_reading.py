@@ -184,6 +184,12 @@ def test_a_legacy_code_page_is_named_and_can_be_overruled():
         fistool.read(io.BytesIO(data), encoding="klingon")
 
 
+@pytest.mark.parametrize("name", ["señal", "tamaño", "très_élevé", "größe"])
+def test_western_names_are_taken_as_cp1252(name):
+    with pytest.warns(FistoolWarning, match="assumed the code page"):
+        assert fistool.read(io.BytesIO(edited("error", name).encode("cp1252"))).inputs[0].name == name
+
+
 @pytest.mark.parametrize("data", [b"", bytes(range(256)) * 4, b"a,b\n1,2\n"])
 def test_what_is_no_model_is_refused(data):
     with pytest.raises(FormatError):

@@ -4,6 +4,7 @@ import stat
 
 import pytest
 from hypothesis import given, settings
+from scipy.io import savemat
 
 import fistool
 from fistool import FistoolError, FistoolWarning, Rule
@@ -59,3 +60,27 @@ def test_replacing_keeps_links_and_permissions(tipper, tipper_file):
 def test_a_missing_folder_is_named_as_the_user_gave_it(tipper, tmp_path):
     with pytest.raises(FileNotFoundError, match="out.fis"):
         fistool.write(tipper, tmp_path / "absent" / "out.fis")
+
+
+@pytest.mark.parametrize("name", ["workspace.mat", "saved_by_matlab.fis", "model.c"])
+def test_other_kinds_of_file_are_not_replaced(tmp_path, tipper, name):
+    savemat(tmp_path / name, {"results": [1, 2]}, appendmat=False)
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(FistoolError, match="MAT-files|`export` makes code"):
+        fistool.write(tipper, tmp_path / name)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_stream_or_a_loop_of_links_is_refused(tmp_path, tipper):
+    with pytest.raises(FistoolError, match="`dumps` gives the text"):
+        fistool.write(tipper, io.StringIO())
+    (tmp_path / "loop.fis").symlink_to("loop.fis")
+    with pytest.raises(OSError, match="loop.fis"):
+        fistool.write(tipper, tmp_path / "loop.fis")
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root can give a file away")
+def test_the_owner_stays(tipper, tipper_file):
+    os.chown(tipper_file, 1000, 1001)
+    fistool.write(tipper, tipper_file)
+    assert (tipper_file.stat().st_uid, tipper_file.stat().st_gid) == (1000, 1001)

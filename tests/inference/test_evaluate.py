@@ -127,10 +127,10 @@ def test_errors_name_the_first_bad_row_across_threads(gappy):
 
 
 def test_threads_change_nothing(tipper):
-    rows = np.tile(ROWS, (15_001, 1))
+    rows = np.tile(ROWS, (20_001, 1))
     with ThreadPoolExecutor(4) as pool:
         for outputs in pool.map(lambda threads: fistool.predict(tipper, rows, threads=threads), (1, 2, 3, None)):
-            np.testing.assert_allclose(outputs, np.tile(TIPS, 15_001))
+            np.testing.assert_allclose(outputs, np.tile(TIPS, 20_001))
 
 
 def test_a_masked_raster_needs_little_working_memory():
@@ -164,3 +164,40 @@ def test_explain_says_when_nothing_fires(gappy):
     assert fistool.explain(gappy, [8]).rule_outputs.tolist() == [[1], [3]]
     with pytest.warns(FistoolWarning):
         assert "y = 50 (no rule gives it a value)" in str(fistool.explain(gappy, [5]))
+
+
+def test_records_are_matched_by_name(tipper):
+    frame = pd.DataFrame({"food": [1, 5], "service": [2, 4]})
+    tuples = list(frame.itertuples())
+    for records in (tuples, [row for _, row in frame.iterrows()], frame.to_dict("records")):
+        assert fistool.predict(tipper, records) == pytest.approx(TIPS[:2])
+    assert fistool.evaluate(tipper, tuples[0]) == pytest.approx(TIPS[:1])
+    unnamed = pd.DataFrame([[2, 1], [4, 5]]).itertuples(index=False)
+    assert fistool.predict(tipper, list(unnamed)) == pytest.approx(TIPS[:2])
+
+
+def test_series_in_different_orders_are_not_paired_by_position(tipper):
+    service, food = pd.Series([2, 4]), pd.Series([1, 5])
+    assert fistool.evaluate(tipper, {"service": service, "food": food})["tip"] == pytest.approx(TIPS[:2])
+    with pytest.raises(DataError, match="'service' and 'food' have different pandas indexes"):
+        fistool.evaluate(tipper, {"service": service, "food": food[::-1]})
+
+
+@pytest.mark.parametrize("dtype", ["category", object, "Int64"])
+def test_pandas_types_with_and_without_missing_values(tipper, dtype):
+    frame = pd.DataFrame({"service": [2, pd.NA], "food": [1, 5]}).astype(dtype)
+    np.testing.assert_allclose(fistool.predict(tipper, frame), [TIPS[0], np.nan])
+
+
+def test_masks_hold_in_a_list_of_rows_and_in_membership(tipper):
+    rows = np.ma.masked_equal([[2, 1], [-9999, 5]], -9999)
+    np.testing.assert_allclose(fistool.predict(tipper, list(rows)), [TIPS[0], np.nan])
+    assert np.isnan(fistool.membership(tipper, tipper.inputs[0].terms[0], rows[:, 0])).tolist() == [False, True]
+
+
+def test_a_mistyped_option_or_term_is_named(tipper):
+    for function in (fistool.predict, fistool.explain):
+        with pytest.raises(FistoolError, match="did you mean 'no_rule'"):
+            function(tipper, [2, 1], no_rules="nan")
+    with pytest.raises(FistoolError, match="expected a Term"):
+        fistool.membership(tipper, "poor", [1])

@@ -83,3 +83,8 @@ def test_notebook_display_keeps_names_as_text(tipper):
     html = tipper.replace(name="<script>").with_term(1, 1, name="<b>")._repr_html_()
     assert "<script>" not in html
     assert "&lt;b&gt;" in html
+
+
+def test_functions_cannot_be_changed_in_place(tipper):
+    with pytest.raises(TypeError):
+        tipper.functions["mine"] = abs

@@ -35,7 +35,7 @@ def _between(before: str, column: pa.Array, after: str) -> pa.Array:
     return pc.binary_join_element_wise(before, column, after, "")
 
 
-def _csv_cells(column: pa.Array, separator: str) -> pa.Array:
+def csv_cells(column: pa.Array, separator: str) -> pa.Array:
     if plain_floats(column) is not None:
         return column
     text = _bytes(column)
@@ -92,7 +92,7 @@ class ResultWriter:
         added = list(map(_number_cells, results))
         words = [pa.array(flags[0]).take(flags[1])] if flags else []
         if self._separator:
-            self._write_csv([_csv_cells(column, self._separator) for column in kept] + added + words, self._separator)
+            self._write_csv([csv_cells(column, self._separator) for column in kept] + added + words, self._separator)
         else:
             parsed = dict(zip(self._inputs, map(_number_cells, inputs.T), strict=True))
             cells = [
@@ -104,9 +104,7 @@ class ResultWriter:
 
     def _write_csv(self, columns: list[pa.Array], separator: str) -> None:
         if self._is_first:
-            self._stream.write(
-                separator.join(_csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n"
-            )
+            self._stream.write(separator.join(csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n")
             self._is_first = False
         *cells, last = columns
         self._stream.write(_bytes(pc.binary_join_element_wise(*cells, _between("", last, "\n"), separator)))
