@@ -28,7 +28,7 @@ def _fuzzylite(model: Path) -> dict:
 def _each_feature(label: str, fis: FIS, folder: Path) -> None:
     model, row = folder / "model.fis", workloads.rows(fis, 1)[0]
     race(f"write, {label}", lambda: fistool.write(fis, model))
-    megabytes = peak_megabytes(lambda: fistool.read(model))
+    megabytes = peak_megabytes(lambda: fistool.loads(model.read_text()))
     race(f"read, {label}", lambda: fistool.read(model), note=f"{megabytes:.1f} MB")
     race(
         f"read and write, {label}",

@@ -54,4 +54,4 @@ def _term_value(term: Term) -> str:
 
 def _rule_line(rule: Rule) -> str:
     antecedent, consequent = (" ".join(map(str, side)) for side in (rule.antecedent, rule.consequent))
-    return f"{antecedent}, {consequent} ({number_text(rule.weight)}) : {rule.connective.value}"
+    return f"{antecedent}, {consequent} ({number_text(rule.weight)}) : {rule.connective:d}"

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import zlib
 
 import numpy as np
 import pytest
