@@ -4,6 +4,7 @@ import base64
 import struct
 import zlib
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,6 +58,9 @@ def _parsed(function: str, data: bytes, source: str, variable: str | None) -> An
     if len(data) > limits.MAX_MAT_BYTES or _unpacked_size(data, source) > limits.MAX_MAT_BYTES:
         limit = f"{limits.MAX_MAT_BYTES // 2**20} MB"
         raise FormatError(f"unpacked, the MAT-file is past the limit of {limit}: save only what is needed", source)
+    if not find_spec("matio"):
+        advice = "`pip install mat-io`, which may need HDF5's headers on Python 3.15, or use Python 3.11 to 3.14"
+        raise FormatError(f"reading a MAT-file needs the package mat-io: {advice}", source)
     return parse_apart(f"fistool.formats.mat_contents:{function}", data, source, "MAT-file", variable)
 
 

@@ -1,17 +1,18 @@
 """Systems and data in MAT-files."""
 
 import io
+import sys
 
-import matio
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from matio.utils import MatlabOpaque
 
 import fistool
 from fistool import FistoolError, limits
 from tests.systems import corpus, quietly, random_rows
+
+matio = pytest.importorskip("matio")
 
 
 def structs(items):
@@ -49,7 +50,7 @@ def test_an_old_struct_under_any_suffix(tipper, tmp_path):
 
 def test_a_type2_object(tmp_path):
     def made(classname, **properties):
-        return MatlabOpaque({key: np.array(each, ndmin=1) for key, each in properties.items()}, classname)
+        return matio.utils.MatlabOpaque({key: np.array(each, ndmin=1) for key, each in properties.items()}, classname)
 
     def variable(name, term):
         part = made("fisvar", Name=name, Range=[[0.0, 4.0]])
@@ -173,3 +174,10 @@ def test_mat_files_named_fis(path):
     fis = fistool.read(path)
     assert len(fis.rules) == 3
     assert fistool.loads(quietly(fistool.dumps, fis)) == fis
+
+
+def test_without_the_library_the_way_out_is_named(tmp_path, tipper, monkeypatch):
+    scipy.io.savemat(tmp_path / "old.mat", {"fis": old_struct(tipper)})
+    monkeypatch.setitem(sys.modules, "matio", None)
+    with pytest.raises(FistoolError, match="pip install mat-io"):
+        fistool.read(tmp_path / "old.mat")
