@@ -43,6 +43,7 @@ def test_to_sugeno(cli, tipper, tipper_file):
 
 
 def test_from_a_mat_file(cli, shared):
+    pytest.importorskip("matio")
     path = systems.corpus("mat")[0]
     assert fistool.loads(cli("convert", path, "-").stdout) == fistool.read(path)
 
