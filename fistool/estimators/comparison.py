@@ -18,6 +18,7 @@ from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, Mada
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
 from fistool.inference.rows import numeric
 from fistool.model import Array
+from fistool.neurons.neuron import require_same_order
 from fistool.neurons.tasks import TASKS, task_of
 from fistool.training.result import parameter_count
 
@@ -94,6 +95,7 @@ def compare(
     """
     require_count("folds", folds, 2)
     require_count("seed", seed, 0)
+    require_same_order(X, y)
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
     task = task_of(y) if task is None else task

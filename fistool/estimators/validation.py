@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from fistool.errors import DataError, excerpt, listing
 from fistool.limits import MAX_CLASSES
 from fistool.model import Array
+from fistool.neurons.neuron import require_same_order
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def unmasked(values: Any) -> Any:
 
 
 def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
+    require_same_order(X, y)
     with as_data_errors():
         return validate_data(estimator, unmasked(X), unmasked(y), dtype=float, **checks)
 

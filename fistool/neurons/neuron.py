@@ -39,6 +39,15 @@ def _as_frame(X: Any) -> Any:
     return X.to_frame().T if is_row else X
 
 
+def require_same_order(X: Any, y: Any) -> None:
+    """Rows pair by position, which is wrong where pandas objects hold the same rows in different orders."""
+    if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        raise DataError(
+            "X and y have the same pandas index in different orders:"
+            " give y.loc[X.index] to pair the rows by label, or y.to_numpy() to pair them by position"
+        )
+
+
 def _survey(columns: Array, X: Array) -> None:
     if not columns[COUNT, 0]:
         columns[ORIGIN] = columns[LOW] = columns[HIGH] = X[0]
@@ -95,6 +104,7 @@ class Neuron(ABC):
         return rows.reshape(-1, width)
 
     def _patterns(self, X: Any, t: Any) -> tuple[Array, Array]:
+        require_same_order(X, t)
         labels = list(getattr(_as_frame(X), "columns", ()))
         if not self._is_named and not self._columns[COUNT, 0] and len(labels) == len(self.input_names):
             self.input_names = tuple(labels) if all(isinstance(label, str) for label in labels) else self.input_names

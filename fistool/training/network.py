@@ -209,11 +209,11 @@ class Network:
 
     def system(self, parameters: Parameters) -> FIS:
         """The system with these parameters, and all else as it was."""
-        premises = iter(parameters.premises.tolist())
-        inputs = [
-            _with_params(each, [[next(premises) for _ in term.params] for term in each.terms])
-            for each in self.fis.inputs
-        ]
+        premises, inputs = iter(parameters.premises.tolist()), self.fis.inputs
+        if parameters.premises is not self.start.premises:
+            inputs = tuple(
+                _with_params(each, [[next(premises) for _ in term.params] for term in each.terms]) for each in inputs
+            )
         outputs = map(_with_params, self.fis.outputs, (rows.tolist() for rows in parameters.consequents))
         return self.fis.replace(inputs=inputs, outputs=outputs)
 

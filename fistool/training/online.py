@@ -117,6 +117,8 @@ def _as_rows(values: Any, width: int, what: str) -> Any:
     """A lone row as a table of one: by name if it is a dict or a labelled Series."""
     labelled = hasattr(values, "iloc") and width > 1 and all(isinstance(key, str) for key in values.index)
     if isinstance(values, dict) or labelled:
-        return {name: np.atleast_1d(value) for name, value in values.items()}
+        return {name: value if np.ndim(value) else np.atleast_1d(value) for name, value in values.items()}
+    if hasattr(values, "iloc") and width == 1 < len(values):  # a column, whose index is still to be checked
+        return values
     array = numeric(values, what)
     return array.reshape(1, -1) if array.ndim == 0 or (array.ndim == 1 and width > 1) else array

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,20 @@ def _columns(data: Any, what: str) -> tuple[list[np.ndarray], list[Any] | None]:
     return columns, labels
 
 
+def _require_paired(X: Any, y: Any, what: str) -> None:
+    """Rows pair by position, so pandas indexes must not say otherwise. A reset one, with other labels, says nothing."""
+    pieces = [piece for data in (X, y) for piece in (data.values() if isinstance(data, dict) else [data])]
+    for first, other in pairwise(piece.index for piece in pieces if hasattr(piece, "iloc")):
+        if len(first) != len(other) or first.equals(other):
+            continue
+        is_reset = any(index.tolist() == list(range(len(index))) for index in (first, other))
+        if not is_reset or set(first) == set(other):
+            raise DataError(
+                f"{what}: the pandas indexes differ, so which rows belong together is unclear:"
+                " give y.loc[X.index] to pair them by label, or y.to_numpy() to pair them by position"
+            )
+
+
 def _names(given: Any, data: Any, labels: list[Any] | None, defaults: list[str], option: str) -> list[str]:
     """Names for new variables: those given, else the columns' own, on one line."""
     if given is None:
@@ -162,6 +177,7 @@ def _sample(
 
 def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) -> Sample:
     """Data for a system that is still to be built."""
+    _require_paired(X, y, "training data")
     (inputs, input_labels), (targets, target_labels) = _columns(X, "X"), _columns(y, "y")
     numbered = [f"output{at + 1}" for at in range(len(targets))] if len(targets) > 1 else ["output"]
     ins = distinct(_names(input_names, X, input_labels, [f"input{at + 1}" for at in range(len(inputs))], "input_names"))
@@ -189,6 +205,7 @@ def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.n
 
 def sample_for(known: FIS | Sample, X: Any, y: Any, what: str = "training data", least: int = 1) -> Sample:
     """Data for variables that already have names."""
+    _require_paired(X, y, what)
     names = known.input_names, known.output_names
     inputs, targets = _matched(X, names[0], f"{what}, X", "input"), _matched(y, names[1], f"{what}, y", "output")
     return _sample(inputs, targets, names, what, least)
