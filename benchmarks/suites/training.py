@@ -1,14 +1,22 @@
-"""The speed and memory of `train`."""
+"""The speed and memory of `generate`, `train` and `fit`."""
 
+import tempfile
 import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from anfis_toolbox import ANFISRegressor
+from anfis_toolbox.clustering import FuzzyCMeans
 from fuzzytool import ANFIS
+from fuzzytool.cluster import fuzzy_cmeans
+from fuzzytool.learn import chiu_tsk
 from threadpoolctl import threadpool_limits
 
 import fistool
-from benchmarks.harness import SHARED, best_times, duration, figure, peak_megabytes, race, report
+from benchmarks.harness import SHARED, best_times, command, duration, figure, peak_megabytes, race, report
 from examples import mackey_glass
 
 Rows = tuple[np.ndarray, np.ndarray]
@@ -106,6 +114,62 @@ def _online(rows: Rows) -> None:
     )
 
 
+def _at_two_sizes(
+    label: str, rows: int, ours: Callable[..., Any], peers: Mapping[str, Callable[..., Any]], most: float = 13
+) -> None:
+    """Each job takes X and y. Ten times the rows may take `most` times as long."""
+    seconds = []
+    for count in (rows, 10 * rows):
+        X, y = surface(count)
+        times, _ = best_times({name: partial(job, X, y) for name, job in {"fistool": ours, **peers}.items()}, 0.5)
+        seconds.append(times.pop("fistool"))
+        report(f"{label}, {count:,} rows", seconds[-1], times)
+    growth = seconds[1] / seconds[0]
+    figure(f"{label}, growth for ten times the rows", f"{growth:.1f}x", growth <= most, f"at most {most}x")
+
+
+def _generating() -> None:
+    _at_two_sizes("generate, grid of 81 rules", 10_000, partial(fistool.generate, terms=3), {})
+    _at_two_sizes(
+        "generate, subtractive",
+        500,
+        partial(fistool.generate, method="subtractive"),
+        {"fuzzytool": chiu_tsk},
+        most=130,  # every pair of rows is compared
+    )
+    # These peers only find the centres, while fistool builds the system too.
+    _at_two_sizes(
+        "generate, fcm with 8 clusters",
+        2_000,
+        partial(fistool.generate, method="fcm", clusters=8),
+        {
+            "fuzzytool": lambda X, y: fuzzy_cmeans(np.column_stack([X, y]), 8, max_iter=100, seed=0),
+            "anfis-toolbox": lambda X, y: FuzzyCMeans(8, max_iter=100, random_state=0).fit(np.column_stack([X, y])),
+        },
+    )
+
+
+def _backprop() -> None:
+    peer = ANFISRegressor(n_mfs=2, mf_type="bell", optimizer="sgd", epochs=5)
+    _at_two_sizes(
+        "16 rules, 5 epochs of backprop",
+        1_000,
+        lambda X, y: fistool.train(fistool.generate(X, y), X, y, method="backprop", epochs=5, progress=False),
+        {"anfis-toolbox": peer.fit},
+    )
+
+
+def _from_the_shell() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def job(X: np.ndarray, y: np.ndarray) -> Any:
+            if not (path := Path(folder, f"{len(X)}.csv")).exists():
+                np.savetxt(path, np.column_stack([X, y]), "%.6f", ",", header="a,b,c,d,y", comments="")
+            return command("train", path, "-o", Path(folder, "model.fis"))()
+
+        _at_two_sizes("`fistool train data.csv`", 1_000, job, {})
+
+
 def run() -> None:
     (training, checking), large = _mackey_glass(), surface(20_000)
     _hybrid("D", training, terms=2, epochs=100, target=3)
@@ -117,3 +181,7 @@ def run() -> None:
     for method in ("hybrid", "lm"):
         _million_rows(method)
     _online(surface(5_000))
+    _generating()
+    _backprop()
+    _at_two_sizes("fit", 1_000, partial(fistool.fit, progress=False), {})
+    _from_the_shell()
