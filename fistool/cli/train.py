@@ -114,6 +114,8 @@ def _train(data: str, start: FIS | None, validation: str | None, options: dict[s
             f"{_flag(next(iter(settings)))} is for training given rules: add --fis MODEL or a structure such as"
             " --terms 3, or leave it out, and fistool chooses the rules and the epochs"
         )
+    if (steps := [name for name in settings if name.startswith("step_")]) and settings.get("method", "lm") == "lm":
+        raise click.UsageError(f"{_flag(steps[0])} is for --method hybrid or backprop; lm chooses its own steps")
     rows = read_dataset(data, options, start)
     names = {"input_names": rows.input_names, "output_names": rows.target_names, "seed": options["seed"]}
     checking = None
@@ -123,10 +125,8 @@ def _train(data: str, start: FIS | None, validation: str | None, options: dict[s
         checking = read_dataset(validation, options, like)[:2]
     if not (start or structure or settings):
         return fistool.fit(rows.X, rows.y, max_rules=options["max_rules"], validation=checking, **names)
-    if not start:
-        implied = next((name for name, own in generation.OPTIONS.items() if own.keys() & structure.keys()), "grid")
-        start = fistool.generate(rows.X, rows.y, method=structure.pop("generate", implied), **structure, **names)
-    return fistool.train(start, rows.X, rows.y, validation=checking, **settings)
+    start = start or generation.generate_as_implied(rows.X, rows.y, structure, **names)
+    return fistool.train(start, rows.X, rows.y, validation=checking, seed=options["seed"], **settings)
 
 
 @click.command("train")
@@ -139,7 +139,7 @@ def _train(data: str, start: FIS | None, validation: str | None, options: dict[s
 )
 @_structure_options
 @_tuning_options
-@click.option("--seed", default=0, show_default=True, help="For the held-out rows and FCM's start.")
+@click.option("--seed", default=0, show_default=True, help="For the held-out rows, FCM's start and lm's restarts.")
 @click.option("--history", metavar="FILE", type=Path, help="Write each epoch's errors there, as CSV.")
 @data_options
 @model_options

@@ -23,7 +23,7 @@ from fistool.estimators.validation import (
 from fistool.inference.rows import frame_positions
 from fistool.model import FIS, Array
 from fistool.training.fitting import DEFAULT_MAX_RULES
-from fistool.training.generation import OPTIONS
+from fistool.training.generation import generate_as_implied
 from fistool.training.network import require_trainable
 from fistool.training.tuning import METHODS
 
@@ -79,17 +79,17 @@ class _Anfis(BaseEstimator):
         structure, tuning, X = self._given(_STRUCTURE), self._given(_TUNING), X[:, self._order]
         if validation is not None:
             validation = validation[0][:, self._order], validation[1]
-        new = {"input_names": feature_names(self), "output_names": names, "seed": seed_of(self.random_state)}
+        seed = seed_of(self.random_state)
+        new = {"input_names": feature_names(self), "output_names": names, "seed": seed}
         result = None
         if start is None and (structure or self.method != "lm"):
-            implied = next((name for name, own in OPTIONS.items() if own.keys() & structure.keys()), "grid")
-            start = fistool.generate(X, targets, method=structure.pop("generate", implied), **structure, **new)
+            start = generate_as_implied(X, targets, structure, **new)
         elif start is None:
             result = fistool.fit(X, targets, max_rules=self.max_rules, validation=validation, progress=False, **new)
             start = result.fis
         if result is None or (tuning and result.stop_reason != "interrupted"):
             result = fistool.train(
-                start, X, targets, method=self.method, validation=validation, progress=False, **tuning
+                start, X, targets, method=self.method, validation=validation, seed=seed, progress=False, **tuning
             )
         if result.stop_reason == "interrupted":  # or a search would go on, and rank a half-trained model
             raise KeyboardInterrupt

@@ -7,6 +7,8 @@ from fistool.limits import MAX_CLUSTERS, MAX_SUBTRACTIVE_ROWS
 from fistool.model import Array
 
 _TILE = 512
+#: Fuzzy c-means stops when memberships move by this, root mean square; on so many rows it starts from a part of them.
+_SETTLED, _MANY_ROWS = 1e-4, 1000
 
 
 def _potentials(points: Array) -> Array:
@@ -51,11 +53,15 @@ def subtractive_rows(points: Array, squash: float, accept: float, reject: float)
 
 def fuzzy_c_means(points: Array, clusters: int, exponent: float, seed: int) -> tuple[Array, Array]:
     """The centres, and each row's memberships as (clusters, rows)."""
-    from skfuzzy.cluster import cmeans  # slow to import
+    from skfuzzy.cluster import cmeans, cmeans_predict  # slow to import
 
     # scikit-fuzzy's own seed would reset NumPy's global generator.
-    start = np.random.default_rng(seed).random((clusters, points.shape[1]))
-    centres, memberships, *_ = cmeans(points, clusters, exponent, 1e-5, 100, init=start / start.sum(axis=0))
+    rng, rows = np.random.default_rng(seed), points.shape[1]
+    start = rng.random((clusters, rows))
+    if rows > max(_MANY_ROWS, 100 * clusters):
+        rough, _ = fuzzy_c_means(points[:, rng.choice(rows, rows // 5, replace=False)], clusters, exponent, seed)
+        start = cmeans_predict(points, rough, exponent, 0, 1, init=start)[0]
+    centres, memberships, *_ = cmeans(points, clusters, exponent, _SETTLED * np.sqrt(start.size), 100, init=start)
     return centres, memberships
 
 

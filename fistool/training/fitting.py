@@ -9,7 +9,7 @@ import numpy as np
 from fistool.errors import require_count
 from fistool.model import FIS, Array
 from fistool.training.blocks import serial_blas
-from fistool.training.growth import grown, linear_system, refitted
+from fistool.training.growth import blended, grown, linear_system, refitted
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, new_sample, rms, target_units, validation_for
@@ -27,8 +27,13 @@ _MOST_UNKNOWNS = 1_200
 #: more to leave the linear model, which is the safest away from the data.
 _WORTHWHILE = 0.01
 _SURE_OF_FIRST, _SURE_OF_MORE = 1.5, 0.5
+#: Rules are trusted less than would be best on the held-out rows, by so many standard errors.
+_DOUBT = 2
 #: The search ends after this many sizes that are no better than the best.
 _PATIENCE = 3
+
+#: A system, and the `_trust` with which it was blended.
+_Candidate = tuple[FIS, Array]
 
 
 def _sizes(sample: Sample, most: int) -> list[int]:
@@ -58,6 +63,18 @@ def _is_better(losses: Array, best: Array, sureness: float) -> bool:
     return bool(cuts.mean() > max(_WORTHWHILE * best.mean(), noise, 1e-18))
 
 
+def _trust(linear_errors: Array, errors: Array) -> Array:
+    """For each output, how far to go from the linear model toward the rules, from 0 to 1.
+
+    Not far where their gain rests on a few rows, as in a heavy tail, where new rows can make them err wildly.
+    """
+    gains = linear_errors - errors
+    sizes = np.square(gains).sum(axis=1)
+    best = (linear_errors * gains).sum(axis=1) / sizes
+    doubt = np.linalg.norm(gains / sizes[:, None] * (linear_errors - best[:, None] * gains), axis=1)
+    return np.nan_to_num(best - _DOUBT * doubt).clip(0, 1)
+
+
 class _Search:
     """Rule bases grown side by side on each fold, and one on all the rows unless a lone fold's can stand for it."""
 
@@ -66,15 +83,22 @@ class _Search:
         self._samples = [rows for rows, _ in folds] + ([sample] if len(folds) > 1 else [])
         self.is_on_all_rows = self._samples[-1] is sample
         self._systems = list(map(linear_system, self._samples))
+        self._line, self._line_errors = self._systems[-1], self._errors()
         self.linear, self._best = self._judge()
 
-    def _judge(self) -> tuple[Step[FIS], Array]:
-        """The systems as a step, and the loss on each held-out row."""
-        errors = np.hstack([rows.errors(fis)[0] for fis, rows in zip(self._systems, self._held_out, strict=False)])
-        losses, fis = np.square(errors / self._units[:, None]).mean(axis=0), self._systems[-1]
-        return Step(fis, rms(self._samples[-1].errors(fis)[0]), losses.mean(), validation_rmse=rms(errors)), losses
+    def _errors(self) -> Array:
+        return np.hstack([rows.errors(fis)[0] for fis, rows in zip(self._systems, self._held_out, strict=False)])
 
-    def steps(self, sizes: Sequence[int]) -> Generator[Step[FIS], None, StopReason]:
+    def _judge(self) -> tuple[Step[_Candidate], Array]:
+        """The systems as a step, and their loss on each held-out row when they are wholly trusted."""
+        errors = self._errors()
+        losses, trust = np.square(errors / self._units[:, None]).mean(axis=0), _trust(self._line_errors, errors)
+        fis = blended(self._systems[-1], self._line, trust)
+        held_out = rms(self._line_errors + trust[:, None] * (errors - self._line_errors))
+        step = Step((fis, trust), rms(self._samples[-1].errors(fis)[0]), losses.mean(), validation_rmse=held_out)
+        return step, losses
+
+    def steps(self, sizes: Sequence[int]) -> Generator[Step[_Candidate], None, StopReason]:
         yield self.linear
         sureness, scores = _SURE_OF_FIRST, [self.linear.score]
         for size in sizes[1:]:
@@ -123,10 +147,10 @@ def fit(
         state = run(search.steps(sizes), start, len(sizes), progress=progress, callback=callback)
         if state.stop_reason == "epochs":
             state.stop_reason = "max_rules"
-        fis = state.best.model
+        fis, trust = state.best.model
         if not search.is_on_all_rows and state.stop_reason not in ("interrupted", "callback"):
             try:
-                fis = refitted(fis, sample)
+                fis = refitted(fis, sample, trust)
             except KeyboardInterrupt:
                 state.stop_reason = "interrupted"
     held_out, baseline = state.best.validation_rmse, search.linear.validation_rmse

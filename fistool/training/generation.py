@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lstsq
 
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
@@ -77,6 +78,13 @@ def generate(
         if method == "fcm":
             return _fcm(sample, consequent, seed, **options)
         return _solved(_clustered(sample, *_subtractive(sample, **options), consequent), sample)
+
+
+def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any) -> FIS:
+    """`generate`, by the method under the key "generate", or else by the one whose options are given."""
+    implied = next((name for name, own in OPTIONS.items() if own.keys() & structure.keys()), "grid")
+    options: dict[str, Any] = {"generate": implied} | structure
+    return generate(X, y, method=options.pop("generate"), **options, **others)
 
 
 def bounds(rows: Array) -> Array:
@@ -195,7 +203,8 @@ def _least_squares(matrix: Array, targets: Array) -> Array:
     """With the columns scaled alike, so that none is lost for its units."""
     norms = np.linalg.norm(matrix, axis=0)
     norms[norms == 0] = 1
-    return np.linalg.lstsq(matrix / norms, targets)[0] / norms[:, None]
+    cutoff = np.finfo(float).eps * max(matrix.shape)
+    return lstsq(matrix / norms, targets, cutoff, lapack_driver="gelsy")[0] / norms[:, None]
 
 
 def _solved(fis: FIS, sample: Sample) -> FIS:

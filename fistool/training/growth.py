@@ -151,6 +151,14 @@ def linear_system(sample: Sample) -> FIS:
     return _system(sample, [{}], ridge_regression(sample))
 
 
+def blended(fis: FIS, linear: FIS, trust: Array) -> FIS:
+    """The system that answers `trust` of the way from the one-rule system to this one, output by output."""
+    network = Network(fis)
+    triples = zip(network.start.consequents, Network(linear).start.consequents, trust, strict=True)
+    consequents = [line + share * (own - line) for own, line, share in triples]
+    return network.system(network.start._replace(consequents=consequents))
+
+
 def tuned(regions: list[Region], sample: Sample, epochs: int = _EPOCHS) -> FIS:
     network = Network(_system(sample, regions))
     marquardt = Marquardt(network, sample, free_parameters(network.fis))
@@ -160,9 +168,10 @@ def tuned(regions: list[Region], sample: Sample, epochs: int = _EPOCHS) -> FIS:
     return network.system(state.best.model)
 
 
-def refitted(fis: FIS, sample: Sample) -> FIS:
+def refitted(fis: FIS, sample: Sample, trust: Array) -> FIS:
     """A grown system, tuned again on other rows."""
-    return tuned(_regions(fis), sample) if len(fis.rules) > 1 else linear_system(sample)
+    linear = linear_system(sample)
+    return blended(tuned(_regions(fis), sample), linear, trust) if len(fis.rules) > 1 else linear
 
 
 def grown(fis: FIS, sample: Sample, rules: int) -> FIS:

@@ -27,6 +27,8 @@ _LONGEST_MOVE = 1.0
 #: A premise bends the model to the noise more than a linear parameter does, and counts for this many.
 _PREMISE_COST = 1.5
 _TRIALS = 12
+#: New Gaussians are widened until every row fires at exp(-this), so that a row four times as far still fires.
+_FAINTEST = 45
 
 
 class _Curvature(NamedTuple):
@@ -72,13 +74,24 @@ class Marquardt:
                 " use fewer rules, freeze some terms, or use fistool.fit, which chooses a small rule base"
             )
         self.premises = network.start.premises
+        if all(prior.is_blank for prior in self._priors):
+            self.premises = self._within_reach(self.premises)
         self._equations, self._faint = self._regression.equations(self.premises)
         #: How many parameters one output has.
         self.size = count + max(prior.design.size for prior in self._priors)
         self._damping = self._last_move = self._premise_freedom = 0.0
         #: The sum of 1 / damping. Damped steps explore only what a ridge of 1 / this would leave free.
         self._travel = 0.0
-        self._anchor = np.zeros(count)
+        self._anchor = self.coordinates.of(self.premises)
+
+    def _within_reach(self, premises: Array) -> Array:
+        """On skewed data, clusters are so narrow that a new row in the tail would fire no rule."""
+        if any(group.shape != "gaussmf" for group in self._network.bank.groups):
+            return premises
+        fired = (self._network.fire(premises, block) for block in self._regression.blocks)
+        weakest = min(mix.total.min() for each in fired for mix in each.mixes)
+        factor = np.sqrt(-np.log(np.clip(weakest, 1e-300, 1)) / _FAINTEST)
+        return self.coordinates.moved(premises, self.coordinates.widening(factor)) if factor > 1 else premises
 
     def start(self) -> Step[Parameters]:
         """The starting system as a candidate, with its error at face value unless it was solved on these rows."""

@@ -30,7 +30,7 @@ class Prior:
         mass, error_variance, is_solved = _survey(network, sample, output, free)
         #: Whether the system's consequents are the plain least-squares fit to these very rows, and so know no more.
         self.is_solved = is_solved and bool(own.any())
-        is_blank = self.is_solved or not own.any()
+        self.is_blank = is_blank = self.is_solved or not own.any()
         free = free & (is_blank | (mass > _UNFIRED))[:, None]
         # A rule that the data hardly reach takes little part in what is learnt from the others.
         reach = np.ones(len(own)) if is_blank else np.minimum(mass, 1)
@@ -86,5 +86,7 @@ def _survey(network: Network, sample: Sample, output: int, free: Mask) -> tuple[
         return [mix.shares.sum(axis=1), errors.sum(), errors @ errors, gradient, scale]
 
     mass, total, squares, gradient, scale = summed(work, split(sample, network.width))
+    if (own == own[0]).all():  # one fit that all the rules share, as fuzzy c-means leaves it
+        gradient[:], scale[:] = gradient.sum(axis=0), scale.sum(axis=0)
     is_solved = free.any() and np.abs(gradient[free]).max() <= 1e-12 * scale[free].max()
     return mass, squares / len(sample) - (total / len(sample)) ** 2, bool(is_solved)

@@ -82,3 +82,8 @@ def test_mistakes_get_a_message_and_change_nothing(cli, folder, tipper_file, opt
     assert result.exit_code
     assert message in result.stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_step_size_that_lm_would_ignore_is_refused(cli):
+    result = cli("train", "data.csv", "--terms", 2, "--step-size", 0.1)
+    assert (result.exit_code, "--method hybrid" in result.stderr) == (2, True)

@@ -1,8 +1,10 @@
 import re
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.linear_model import RidgeCV
@@ -138,3 +140,25 @@ def test_validation_rows_judge_and_ctrl_c_keeps_the_best():
 def test_too_few_rows():
     with pytest.raises(fistool.DataError, match="expected at least 3, found 2"):
         fistool.fit([1, 2], [1, 2])
+
+
+def test_an_output_of_noise_does_not_follow_the_rules_that_another_needs():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(2100, 4))
+    y = np.column_stack([np.sin(2 * X[:, 0]) * X[:, 1] / 1e3, 1e6 * rng.normal(size=2100)])
+    ours = fistool.predict(fistool.fit(X[:100], y[:100]).fis, X[100:], out_of_range="ignore")
+    ridge = RidgeCV(np.logspace(-4, 4, 30), alpha_per_target=True).fit(X[:100], y[:100]).predict(X[100:])
+    ratios = np.linalg.norm(ours - y[100:], axis=0) / np.linalg.norm(ridge - y[100:], axis=0)
+    assert (ratios < [0.6, 1.01]).all()
+
+
+def test_pandas_rows_are_never_mispaired():
+    X, y = wave(40)
+    X, y = pd.DataFrame(X, columns=["a", "b"]), pd.Series(y, name="y")
+    start = fistool.generate(X, y)
+    for rows, targets in (X, y[::-1]), (X[1::2], y[::2]), ({"a": X.a, "b": X.b[::-1]}, y.to_numpy()):
+        for call in fistool.fit, partial(fistool.train, start), fistool.OnlineLearner(start).update:
+            with pytest.raises(fistool.DataError, match="indexes differ"):
+                call(rows, targets)
+    by_position = fistool.fit(X[::2], y[::2].to_numpy(), output_names="y").fis
+    assert fistool.fit(X[::2].reset_index(drop=True), y[::2]).fis == by_position

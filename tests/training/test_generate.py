@@ -86,3 +86,13 @@ def test_lagged_rows():
     assert fistool.lagged([1, 2, 3, 4], 3)[0].tolist() == [[1, 2, 3]]
     with pytest.raises(FistoolError, match="too short"):
         fistool.lagged([1, 2, 3], 3)
+
+
+def test_fcm_on_many_rows_ends_where_a_plain_run_does():
+    from skfuzzy.cluster import cmeans
+
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(6000, 2)) + 4 * rng.integers(3, size=(6000, 1))
+    fis = fistool.generate(points[:, 0], points[:, 1], method="fcm", clusters=3)
+    plain = cmeans(points.T, 3, 2, 1e-6, 300, init=rng.random((3, 6000)))[0]
+    assert_allclose(np.sort(parameters(fis.inputs)[1::2]), np.sort(plain[:, 0]), atol=1e-3)

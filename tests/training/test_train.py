@@ -242,3 +242,20 @@ def test_bad_input_is_named(grid, X, y, options, message):
 def test_a_mamdani_system_is_told_to_convert(tipper):
     with pytest.raises(FistoolError, match="to_sugeno"):
         fistool.train(tipper, *wave())
+
+
+def test_the_shared_line_of_an_fcm_start_is_not_trusted_on_its_own_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 25))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=1000)
+    start = fistool.generate(X[:30], y[:30], method="fcm", clusters=3)
+    assert rmse(fistool.train(start, X[:30], y[:30]).fis, X[30:], y[30:]) < 0.7 * rmse(start, X[30:], y[30:])
+
+
+def test_clusters_on_skewed_data_still_fire_beyond_the_last_row():
+    rng = np.random.default_rng(0)
+    X = np.exp(1.5 * rng.normal(size=(240, 4)))
+    y = X.sum(axis=1) + rng.normal(size=240)
+    fis = fistool.train(fistool.generate(X, y, method="fcm", clusters=4), X, y).fis
+    beyond = np.diag(2.5 * X.max(axis=0))
+    assert fistool.predict(fis, beyond, out_of_range="ignore") == pytest.approx(beyond.sum(axis=1), rel=0.1)
