@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -92,12 +92,14 @@ def _indices(text: str) -> Vector:
 
 
 class _ToSections(lark.Transformer):
+    """Plain runs are taken apart only on demand: that cannot fail, and checking a text does not need it."""
+
     start = list
 
-    def system(self, parts: list[Any]) -> Section:
+    def system(self, parts: list[Any]) -> tuple[int, str, Iterator[Any]]:
         header, *runs = parts
-        entries = [entry for run in runs for entry in (run if isinstance(run, list) else [run])]
-        return Section(header.line, header.type.lower(), entries)
+        entries = (entry for run in runs for entry in (run if isinstance(run, Iterator) else [run]))
+        return header.line, header.type.lower(), entries
 
     variable = rules = system
 
@@ -116,18 +118,15 @@ class _ToSections(lark.Transformer):
     def plain_vector(self, parts: list[Token]) -> Vector:
         return _numbers(parts[0])
 
-    def plain_terms(self, parts: list[Any]) -> list[TermLine]:
+    def plain_terms(self, parts: list[Any]) -> Iterator[TermLine]:
         fields = enumerate((text.split("'") for text in parts[0].split("\n")), parts[0].line)
-        return [TermLine(line, name, shape, _numbers(rest[1:])) for line, (_, name, _, shape, rest) in fields]
+        return (TermLine(line, name, shape, _numbers(rest[1:])) for line, (_, name, _, shape, rest) in fields)
 
-    def plain_rules(self, parts: list[Any]) -> list[RuleLine]:
+    def plain_rules(self, parts: list[Any]) -> Iterator[RuleLine]:
         lines = parts[0].replace(" (", ",").replace(") :", ",").split("\n")
-        return [
-            RuleLine(line, _indices(before), _indices(after), float(weight), float(connective))
-            for line, (before, after, weight, connective) in enumerate(
-                (text.split(",") for text in lines), parts[0].line
-            )
-        ]
+        for line, text in enumerate(lines, parts[0].line):
+            before, after, weight, connective = text.split(",")
+            yield RuleLine(line, _indices(before), _indices(after), float(weight), float(connective))
 
     def vector(self, parts: list[Any]) -> Vector:
         numbers = tuple(part for part in parts if not isinstance(part, Token))
@@ -168,6 +167,11 @@ def require_size(size: int, source: str | None) -> None:
 
 def parse(text: str, source: str | None = None) -> list[Section]:
     """The [System] section, the variables in order, then [Rules]."""
+    return [Section(line, kind, list(entries)) for line, kind, entries in recognise(text, source)]
+
+
+def recognise(text: str, source: str | None) -> list[tuple[int, str, Iterator[Any]]]:
+    """Raises whatever `parse` would, but leaves the sections' entries unbuilt."""
     require_size(len(text), source)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
     # Counted before parsing, so that the refusal is quick.

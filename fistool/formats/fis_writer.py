@@ -15,7 +15,7 @@ def dumps(fis: FIS) -> str:
     """The text of a .fis file that reads back as an equal system."""
     require_system(fis)
     text = "\n".join(_lines(fis)) + "\n"
-    fis_syntax.parse(text, "the text to be written")
+    fis_syntax.recognise(text, "the text to be written")
     if reasons := list(unreadable_in_matlab(fis)):
         warn(f"MATLAB will not read this system: {'; '.join(reasons)}")
     return text
@@ -53,5 +53,5 @@ def _term_value(term: Term) -> str:
 
 
 def _rule_line(rule: Rule) -> str:
-    antecedent, consequent = (" ".join(map(str, side)) for side in (rule.antecedent, rule.consequent))
+    antecedent, consequent = " ".join(map(str, rule.antecedent)), " ".join(map(str, rule.consequent))
     return f"{antecedent}, {consequent} ({number_text(rule.weight)}) : {rule.connective:d}"
