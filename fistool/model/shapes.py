@@ -71,11 +71,20 @@ def _trimf(x: Array, *corners: float) -> Array:
 
 
 def _rise(x: Array, a: float, b: float) -> Array:
-    return _trimf(np.minimum(x, b), a, b, b)
+    return _trimf(x, a, b, b) + (x > b)
 
 
 def _fall(x: Array, c: float, d: float) -> Array:
-    return _trimf(np.maximum(x, c), c, c, d)
+    return _trimf(x, c, c, d) + (x < c)
+
+
+def _trapmf(x: Array, a: float, b: float, c: float, d: float) -> Array:
+    # Two edges, since scikit-fuzzy's trapmf refuses b > c and is slower. A shoulder mostly needs just one.
+    if b <= x.min(initial=np.inf):
+        return _fall(x, c, d)
+    if c >= x.max():
+        return _rise(x, a, b)
+    return np.minimum(_rise(x, a, b), _fall(x, c, d))
 
 
 def _smf(x: Array, a: float, b: float) -> Array:
@@ -155,8 +164,7 @@ _TABLE = (
         "trapmf",
         _positions("a b c d"),
         f"min({_RISE}, 1 if x <= c else (d - x) / (d - c) if x <= d else 0)",
-        # Two edges, since scikit-fuzzy's trapmf refuses b > c and is slower.
-        lambda x, a, b, c, d: np.minimum(_rise(x, a, b), _fall(x, c, d)),
+        _trapmf,
         bounded=True,
         ordered=("a b", "c d"),
         grid=_plateau,
