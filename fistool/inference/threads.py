@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import lru_cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,6 +18,16 @@ def default_threads() -> int:
     return min(available, _MOST_DEFAULT_THREADS)
 
 
+@lru_cache(maxsize=4)
+def pool_of(threads: int) -> ThreadPoolExecutor:
+    """Kept between calls: starting a thread takes as long as evaluating ten thousand rows."""
+    return ThreadPoolExecutor(threads, "fistool")
+
+
+if hasattr(os, "register_at_fork"):  # a forked process inherits the pools without their threads
+    os.register_at_fork(after_in_child=pool_of.cache_clear)
+
+
 def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """The results in order, or the first item's error.
 
@@ -24,9 +35,8 @@ def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: i
     """
     if min(threads, len(items)) < 2:
         return list(map(work, items))
-    pool = ThreadPoolExecutor(threads - 1)
+    futures = [pool_of(threads - 1).submit(work, item) for item in items[1:]]
     try:
-        futures = [pool.submit(work, item) for item in items[1:]]
         first = work(items[0])
         for at, item in enumerate(items[1:]):
             if futures[at].cancel():
@@ -38,4 +48,4 @@ def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: i
                     break
         return [first, *(future.result() for future in futures)]
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in futures if not future.cancel()])

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
-from fistool.inference.threads import default_threads
+from fistool.inference.threads import default_threads, pool_of
 from fistool.training.sample import Sample
 
 _BLOCK_CELLS = 2**19
@@ -34,16 +33,12 @@ def summed(work: Callable[[Sample], list[Any]], blocks: Sequence[Sample]) -> lis
 
     if len(blocks) == 1:
         return quietly(blocks[0])
-    with ThreadPoolExecutor(default_threads()) as pool:
-        try:
-            parts = pool.map(quietly, blocks)
-            totals = next(parts)
-            for part in parts:
-                for at, value in enumerate(part):
-                    totals[at] += value
-            return totals
-        finally:
-            pool.shutdown(cancel_futures=True)
+    parts = pool_of(default_threads()).map(quietly, blocks)  # an error or Ctrl-C while it waits cancels the rest
+    totals = next(parts)
+    for part in parts:
+        for at, value in enumerate(part):
+            totals[at] += value
+    return totals
 
 
 _controller = cache(ThreadpoolController)

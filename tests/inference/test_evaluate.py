@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -201,3 +204,15 @@ def test_a_mistyped_option_or_term_is_named(tipper):
             function(tipper, [2, 1], no_rules="nan")
     with pytest.raises(FistoolError, match="expected a Term"):
         fistool.membership(tipper, "poor", [1])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_trains_after_its_parent_used_threads():
+    script = """
+import multiprocessing, numpy as np, fistool
+x = np.linspace(0, 1, 20_000)
+def error(): return fistool.train(fistool.generate(x, 2 * x), x, 2 * x, method="hybrid", epochs=1).train_rmse
+error()
+with multiprocessing.get_context("fork").Pool(1) as pool: print(pool.apply_async(error).get(60))
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script])) < 1e-6
