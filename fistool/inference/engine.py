@@ -57,7 +57,11 @@ class Engine:
 
         #: About how many numbers one row needs at the widest stage.
         self.width = max(firing.widest, len(fis.rules), *(stage.width for stage in self.type1 + self.type2))
-        self._tile_rows = max(4, _TILE_CELLS // self.width)
+        sums = sum(stage.width for stage in self.type1) * firing.fan
+        can_factor = all(isinstance(stage, SugenoOutput) and stage.takes_factors for stage in self.type1)
+        self._factored = can_factor and not self.radial and 0 < sums <= firing.count
+        tile_width = 2 * max(sums, self.width // firing.fan) if self._factored else self.width
+        self._tile_rows = max(4, _TILE_CELLS // tile_width)
         self.block_rows = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // max(self.bank.count, len(fis.inputs))))
         long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
         cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
@@ -72,6 +76,11 @@ class Engine:
         lower = self.lower_bank.degrees(columns)
         return [self.firing.literals(upper, lower), self.firing.literals(lower, upper)]
 
+    def _nodes(self, literals: list[Array]) -> list[Array]:
+        if self._factored:
+            return self.firing.factors(*literals)
+        return list(map((self.radial or self.firing).nodes, literals))
+
     def run(self, columns: Array) -> tuple[Array, Array]:
         """From (inputs, rows): the values (ends, outputs, rows), and (outputs, rows) that is 0 where there is none.
 
@@ -80,12 +89,11 @@ class Engine:
         rows = columns.shape[1]
         if rows >= FEW_COLUMNS:
             unbuffered()
-        firing, radial = self.firing, self.radial
-        literals = [] if radial else self.literals(columns)
+        literals = [columns] if self.radial else self.literals(columns)
         values = np.empty((2 if self.type2 else 1, len(self.midpoints), rows))
         mass = np.empty(values.shape[1:])
         for tile in spans(rows, -(-rows // self._tile_rows)):
-            nodes = [radial.nodes(columns[:, tile])] if radial else [firing.nodes(each[:, tile]) for each in literals]
+            nodes = self._nodes([each[:, tile] for each in literals])
             for at, stage in enumerate(self.type1):
                 values[0, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
             for at, reducer in enumerate(self.type2):

@@ -45,12 +45,16 @@ class _Tree:
             self.widest = max(self.widest, self.count)
         self.node_of_rule: Indices = node
         self._gathers = not all(isinstance(level.literals, slice) for level in self._levels)
+        self.fan = len(used) if combine is np.multiply and self._levels and self._levels[-1].parents is None else 0
 
-    def nodes(self, literals: Array) -> Array:
+    def factors(self, literals: Array) -> list[Array]:
+        return [self.nodes(literals, depth=-1), pick(literals, self._levels[-1].literals)]
+
+    def nodes(self, literals: Array, depth: int | None = None) -> Array:
         if self._gathers:
             literals = np.ascontiguousarray(literals)  # or take() makes this copy at every level
         nodes = pick(literals, self._first)
-        for level in self._levels:
+        for level in self._levels[:depth]:
             degrees = pick(literals, level.literals)
             if level.parents is None:
                 pairs = aligned(len(nodes), *degrees.shape)
@@ -87,6 +91,8 @@ class Firing:
                 self.count += tree.count
                 self._trees.append(tree)
         self.widest = max([self.count, *(tree.widest for tree in self._trees)])
+        #: If the nodes are all the products of some shorter antecedents and a last literal: how many such literals.
+        self.fan = self._trees[0].fan if len(self._trees) == 1 else 0
 
     def _literals(self, fis: FIS) -> Indices:
         indices = np.array([rule.antecedent for rule in fis.rules], dtype=float).reshape(-1, len(fis.inputs))
@@ -132,6 +138,10 @@ class Firing:
         """(nodes, rows): the strength of each distinct antecedent, before rule weights. Do not change it."""
         nodes = [tree.nodes(literals) for tree in self._trees]
         return nodes[0] if len(nodes) == 1 else np.concatenate(nodes)
+
+    def factors(self, literals: Array) -> list[Array]:
+        """Where there is a `fan`: the shorter antecedents and the last literals, not yet multiplied."""
+        return self._trees[0].factors(literals)
 
     def strengths(self, literals: Array) -> Array:
         """(rules, rows), with rule weights."""

@@ -51,12 +51,23 @@ class SugenoOutput:
         np.add.at(by_node, node_of_rule, by_term[numbers] * (firing.weights**powers)[:, None])
         self._matrix = np.ascontiguousarray(by_node.T)
         self.width = len(self._matrix)
+        #: Whether `Firing.factors` will do in place of the nodes.
+        self.takes_factors = bool(firing.fan) and not len(hedged)
+        if self.takes_factors:
+            by_last = self._matrix.reshape(self.width, -1, firing.fan).transpose(0, 2, 1)
+            self._by_last = by_last.reshape(self.width * firing.fan, -1)
 
-    def crisp(self, columns: Array, nodes: Array) -> tuple[Array, Array]:
-        """Each row's value, and its total strength, which is 0 where there is no value."""
+    def crisp(self, columns: Array, nodes: Array, last: Array | None = None) -> tuple[Array, Array]:
+        """Each row's value, and its total strength, which is 0 where there is no value.
+
+        Given the nodes' `last` factor apart, it sums first and multiplies after, and never forms the rules' strengths.
+        """
         if len(self._hedged):
             nodes = np.concatenate([nodes, nodes[self._hedged] ** self._powers])
-        sums = product(self._matrix, nodes)
+        if last is None:
+            sums = product(self._matrix, nodes)
+        else:
+            sums = np.einsum("ktn,tn->kn", product(self._by_last, nodes).reshape(-1, *last.shape), last)
         total, values = sums[0], sums[1]
         if self._sloped is not None:
             sums[2:] *= pick(columns, self._sloped)

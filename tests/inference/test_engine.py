@@ -73,6 +73,24 @@ def test_shuffled_rule_bases_with_holes(kept, type2):
         assert output == pytest.approx(np.mean(reference.interval(*bounds[0], bounds[1][1])), abs=1e-10)
 
 
+@pytest.mark.parametrize("method", ["wtaver", "wtsum"])
+@pytest.mark.parametrize("last", [(1, 2, 3), (3, -1, 0, 2.2)])
+def test_grids_with_weights_two_outputs_and_any_last_clause(method, last):
+    rng = np.random.default_rng(0)
+    inputs = [Variable(name, (0, 2), [(f"t{k}", "gaussmf", (1, k)) for k in range(3)]) for name in "abc"]
+    outputs = [
+        Variable("y", (0, 1), [(f"r{k}", "linear", rng.normal(size=4)) for k in range(5)]),
+        Variable("z", (0, 1), [(f"r{k}", "constant", k) for k in range(5)]),
+    ]
+    cells = itertools.product((1, 2, 3), (1, 2, 3), last)
+    rules = [Rule(cell, rng.integers(1, 6, size=2), rng.random()) for cell in cells]
+    fis = fistool.sugeno(inputs, outputs, rules, defuzz_method=method)
+    rows = random_rows(fis, 40_001)
+    for row, found in zip(rows[::10_000], fistool.evaluate(fis, rows)[::10_000], strict=True):
+        expected = [reference.defuzzify(method, *reference.weighted_points(fis, at, row)) for at in range(2)]
+        assert found == pytest.approx(expected, abs=1e-12)
+
+
 def two_rules(first, second, **methods):
     inputs = [Variable("x", (0, 1), [("down", "trimf", (0, 0, 1)), ("up", "trimf", (0, 1, 1))])]
     output = Variable("y", (0, 100), [("ten", "constant", 10), ("fifty", "constant", 50)])
