@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fistool.errors import ModelError, excerpt, listing, suggestion
 from fistool.model import description, rule_text
+from fistool.model.following import followed, places
 from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
 from fistool.model.validation import validate
 
@@ -78,8 +79,16 @@ class FIS:
         return self.type_reduction is not None
 
     def replace(self, **changes: Any) -> "FIS":
-        """A new system with these fields changed."""
-        return _replaced(self, changes)
+        """A new system with these fields changed. Rules, unless given, follow the variables and terms that move."""
+        inputs = parts_of(Variable, changes.get("inputs", self.inputs), "inputs")
+        outputs = parts_of(Variable, changes.get("outputs", self.outputs), "outputs")
+        if "rules" not in changes:
+            rules = followed(self.rules, "antecedent", self.inputs, inputs)
+            changes["rules"] = followed(rules, "consequent", self.outputs, outputs)
+        is_linear = any(term.shape == "linear" for output in outputs for term in output.terms)
+        if is_linear and outputs == self.outputs and places(self.inputs, inputs) != list(range(len(self.inputs))):
+            raise ModelError("linear terms list their coefficients in the inputs' order: give outputs= to match")
+        return _replaced(self, changes | {"inputs": inputs, "outputs": outputs})
 
     def with_rules(self, rules: Rules) -> "FIS":
         """A new system with these rules in place of the old: Rule values, or text with a rule a line."""
@@ -133,6 +142,17 @@ class FIS:
         return description.as_html(self)
 
 
+def _refuse_assignment(part: object, name: str, _: object) -> None:
+    raise dataclasses.FrozenInstanceError(
+        f"cannot set {name!r}, as a {type(part).__name__} never changes: fis.replace(...), fis.with_variable(...),"
+        " fis.with_term(...) and fis.with_rules(...) give a new system"
+    )
+
+
+for _kind in FIS, Variable, Term, Rule:  # a frozen dataclass may not define this in its body
+    _kind.__setattr__ = _refuse_assignment  # type: ignore[method-assign]
+
+
 def _replaced(part: Any, changes: Mapping[str, Any]) -> Any:
     fields = [field.name for field in dataclasses.fields(part)]
     for name in changes.keys() - fields:
@@ -167,5 +187,7 @@ def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str,
 def require_system(fis: object) -> None:
     """Refuse what is given in place of a system, such as a path or a training result."""
     if not isinstance(fis, FIS):
-        advice = "use its .fis" if hasattr(fis, "fis") else "fistool.read(path) gives one"
-        raise ModelError(f"expected a fuzzy system, found {excerpt(fis)}: {advice}")
+        if hasattr(fis, "fis"):
+            raise ModelError(f"expected a fuzzy system, found a {type(fis).__name__}: use its .fis")
+        found = " ".join(excerpt(fis).split())
+        raise ModelError(f"expected a fuzzy system as the first argument, found {found}: fistool.read(path) gives one")

@@ -16,6 +16,8 @@ def test_a_system_is_a_value(tipper):
     assert eval(repr(tipper), {name: getattr(fistool, name) for name in ("FIS", "Variable", "Term", "Rule")}) == tipper
     with pytest.raises(dataclasses.FrozenInstanceError):
         tipper.name = "other"
+    with pytest.raises(dataclasses.FrozenInstanceError, match="with_term"):
+        tipper.inputs[0].terms[0].params = (2, 0)
 
 
 def test_parts_take_arrays_and_lists():
@@ -30,6 +32,34 @@ def test_edits_give_a_new_system(tipper):
     assert tipper.with_term(3, 2, name="fair").outputs[0].terms[1].name == "fair"
     assert tipper.with_variable("TIP", range=(0, 40)).outputs[0].range == (0, 40)
     assert tipper.with_rules([tipper.rules[1], "food==rancid => tip=cheap"]).rules[1] == Rule((0, 1), 1)
+
+
+def test_rules_follow_terms_and_variables_that_move(tipper):
+    service, food = tipper.inputs
+    awful = Term("awful", "trimf", (0, 0, 1))
+    for moved in (
+        tipper.with_variable("service", terms=[awful, *service.terms]),
+        tipper.with_variable("tip", terms=tipper.outputs[0].terms[::-1]),
+        tipper.replace(inputs=[food, service]),
+    ):
+        assert fistool.evaluate(moved, {"service": 2, "food": 1})["tip"] == pytest.approx(7.0169, abs=5e-5)  # MATLAB's
+    hedged = tipper.with_rules([Rule((-2.2, 1), 3)])
+    assert hedged.with_variable(1, terms=service.terms[1:]).rules == (Rule((-1.2, 1), 3),)
+    assert hedged.replace(inputs=[Variable("wait", (0, 1)), food, service]).rules == (Rule((0, 1, -2.2), 3),)
+
+
+def test_renaming_moves_nothing(tipper):
+    twins = tipper.with_term(1, 1, name="good")
+    assert twins.with_term(1, 1, name="bad").rules == tipper.rules
+    assert tipper.with_variable(2, terms=[(name, "trimf", (0, 5, 10)) for name in "ab"]).rules == tipper.rules
+
+
+def test_linear_coefficients_are_not_left_behind_by_their_inputs(tipper):
+    fis = fistool.sugeno(tipper.inputs, [("y", (0, 1), [("line", "linear", (1, 2, 3))])], [Rule((1, 0), 1)])
+    with pytest.raises(FistoolError, match="coefficients in the inputs' order"):
+        fis.replace(inputs=fis.inputs[::-1])
+    swapped = fis.replace(inputs=fis.inputs[::-1], outputs=fis.with_term("y", 1, params=(2, 1, 3)).outputs)
+    assert fistool.evaluate(swapped, {"service": 2, "food": 5})["y"] == pytest.approx(2 + 2 * 5 + 3)
 
 
 def test_sugeno_ignores_implication_and_aggregation(tipper):
@@ -62,6 +92,9 @@ def test_sugeno_ignores_implication_and_aggregation(tipper):
         (lambda fis: fis.with_term("service", "pour", name="x"), "did you mean 'poor'"),
         (lambda fis: fis.with_rules([Rule((1, 3), 1)]), "rule 1 names term 3 of input 'food', which has 2"),
         (lambda fis: fis.with_rules([Rule((1,), 1)]), "expected 2 input"),
+        (lambda fis: fis.with_variable(1, terms=fis.inputs[0].terms[1:]), "rule 1 needs term 'poor' of 'service'"),
+        (lambda fis: fis.replace(inputs=fis.inputs[:1]), "rule 1 needs term 'rancid' of 'food'"),
+        (lambda fis: fistool.evaluate([1, 2], fis), "as the first argument"),
         (lambda fis: fis.with_functions(mine=abs), "names no function 'mine'"),
         (lambda fis: fistool.mamdani(fis.inputs, fis.outputs, defuz_method="mom"), "did you mean"),
         (lambda _: fistool.evaluate("tipper.fis", [1, 2]), "fistool.read"),

@@ -1,0 +1,52 @@
+"""Rules hold numbers, so when variables or terms change places, the rules are renumbered to say the same."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fistool.errors import ModelError, excerpt
+from fistool.model.parts import Rule, Term, Variable
+
+Parts = Sequence[Term] | Sequence[Variable]
+
+
+def _keys(parts: Parts) -> list[tuple[str, int]]:
+    """Each name, with its count so far, since names may repeat."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for part in parts:
+        seen[part.name] += 1
+        keys.append((part.name, seen[part.name]))
+    return keys
+
+
+def places(old: Parts, new: Parts) -> list[int | None]:
+    """Where each old part now stands, or None. Unless some name has moved, a new name is a renaming."""
+    now = {key: at for at, key in enumerate(_keys(new))}
+    found = [now.get(key) for key in _keys(old)]
+    one_renamed = len(old) == len(new) and sum(old[at].name != new[at].name for at in range(len(old))) == 1
+    if one_renamed or all(place in (at, None) for at, place in enumerate(found)):
+        return [at if at < len(new) else None for at in range(len(old))]
+    return found
+
+
+def _stay(old: Parts, new: Parts) -> bool:
+    return places(old, new) == list(range(len(old)))
+
+
+def followed(rules: Sequence[Rule], side: str, old: Sequence[Variable], new: Sequence[Variable]) -> Sequence[Rule]:
+    """The rules, with their "antecedent" or "consequent" numbered for the new variables."""
+    if len(old) == len(new) and _stay(old, new) and all(_stay(a.terms, b.terms) for a, b in zip(old, new, strict=True)):
+        return rules
+    rows = [[0.0] * len(new) for _ in rules]
+    for at, (variable, column) in enumerate(zip(old, places(old, new), strict=True)):
+        terms = places(variable.terms, () if column is None else new[column].terms)
+        for number, (rule, row) in enumerate(zip(rules, rows, strict=True), 1):
+            if index := getattr(rule, side)[at]:
+                term = int(abs(index)) - 1
+                if column is None or (place := terms[term]) is None:
+                    gone = f"term {excerpt(variable.terms[term].name)} of {excerpt(variable.name)}"
+                    raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
+                row[column] = math.copysign(round(abs(index) + place - term, 2), index)
+    return [replace(rule, **{side: row}) for rule, row in zip(rules, rows, strict=True)]  # type: ignore[arg-type]
