@@ -65,10 +65,10 @@ def export(
     """
     texts = exported_files(fis, path, precision=precision, out_of_range=out_of_range, no_rule=no_rule, samples=samples)
     files = {Path(path).with_name(name): text for name, text in texts.items()}
-    for companion in list(files)[1:]:
-        # The user did not name this file, and may have written one of the same name.
-        if companion.is_file() and MARK.encode() not in companion.read_bytes():
-            raise FistoolError(f"{companion} is in the way, and fistool did not write it: move it, or use another name")
+    for each in files:
+        # tipper.py may well be the script that is running, and tipper.tex the paper.
+        if each.is_file() and (old := each.read_bytes()) and MARK.encode() not in old:
+            raise FistoolError(f"{each} is in the way, and fistool did not write it: move it, or use another name")
     with ExitStack() as drafts:
         for each, text in files.items():
             drafts.enter_context(replacing(each)).write(text.encode())

@@ -39,6 +39,20 @@ def test_refusals_write_nothing(tmp_path, tipper, name, options, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["main.c", "script.py", "paper.tex"])
+def test_a_source_file_of_the_users_is_kept_but_ours_is_replaced(tmp_path, tipper, name):
+    path = tmp_path / name
+    path.write_text("precious")
+    with pytest.raises(FistoolError, match=f"{name} is in the way"):
+        fistool.export(tipper, path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["precious"]
+    path.write_text("")  # as a temporary file starts
+    fistool.export(tipper, path)
+    first = path.read_text()
+    fistool.export(tipper.replace(defuzz_method="mom"), path)
+    assert path.read_text() != first
+
+
 def test_a_header_of_the_users_is_kept_but_ours_is_replaced(tmp_path, tipper):
     (tmp_path / "mine.h").write_text("int precious;")
     with pytest.raises(FistoolError, match="mine.h is in the way"):
