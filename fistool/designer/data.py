@@ -13,7 +13,7 @@ from fistool.designer.edits import call_text
 from fistool.errors import DataError, FistoolError
 from fistool.formats.tables import Dataset, Table
 from fistool.formats.tables.layout import bare_name
-from fistool.formats.tables.selection import named_columns
+from fistool.formats.tables.selection import dataset_columns, named_columns
 
 Names = tuple[Sequence[str], Sequence[str]]
 
@@ -23,7 +23,7 @@ _CONTROLS = {"inputs": "Inputs", "target": "Outputs", "drop-missing": "the box a
 def reworded(message: object) -> str:
     """A reader's message, naming the designer's controls in place of command-line options."""
     option = r"--(inputs|target|drop-missing|matrix|variable|sheet|header|separator|decimal|encoding)\b"
-    text = re.sub(rf"\w+= \(({option})\)", r"\1", str(message))  # as in: encoding= (--encoding)
+    text = re.sub(rf"\w+=\S* \(({option})\)", r"\1", str(message))  # as in: encoding= (--encoding)
     return re.sub(option, lambda found: _CONTROLS.get(found[1], f"“{found[1]}”"), text)
 
 
@@ -89,11 +89,10 @@ class Data:
             return matched
         numeric = tuple(at + 1 for at in self.table.numeric)
         outputs = len(names[1]) if names and sum(map(len, names)) == len(numeric) else 1
-        if outputs == 1 and self.table.has_header:
+        if outputs == 1:
             with suppress(FistoolError):
-                usual = self.table.dataset(missing="keep")
-                if matched := self.matched((usual.input_names or (), usual.target_names or ())):
-                    return matched
+                inputs, targets = (tuple(at + 1 for at in side) for side in dataset_columns(self.table))
+                return replace(self, inputs=inputs, targets=targets)
         return replace(self, inputs=numeric[:-outputs], targets=numeric[-outputs:])
 
     def following(self, training: "Data") -> "Data":

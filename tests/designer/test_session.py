@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FistoolError, Rule, Term, Variable
 from fistool.designer import downloads, edits, examples
-from fistool.designer.data import Upload, reworded
+from fistool.designer.data import Data, Upload, reworded
 from fistool.designer.edits import Edit, RuleText, numbers
 from fistool.designer.session import Session
 from fistool.model.shapes import SHAPES
@@ -118,7 +118,7 @@ def test_checking_data_are_matched_by_name(tmp_path):
 def test_data_loaded_before_a_system_still_meet_it_by_name():
     session = Session()
     session.receive(Upload("training", "rows.csv", surface(ROWS, "baz")))
-    session.opened(fistool.generate(ROWS, ROWS[:, 0], input_names=["a", "b"], output_names="z"), "start.fis")
+    session.opened(fistool.generate(ROWS, ROWS[:, 0] / 2, input_names=["a", "b"], output_names="z"), "start.fis")
     session.train()
     assert fistool.predict(session.fis, [[0.5, 0.1]]) == pytest.approx(np.sin(1.5) + 0.01, abs=0.03)
 
@@ -229,3 +229,10 @@ def test_downloads_have_safe_names_and_the_exported_content(session, tmp_path):
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         assert {each: archive.read(each) for each in archive.namelist()} == {p.name: p.read_bytes() for p in written}
     assert fistool.loads(downloads.download(session, ".fis")[1].decode()) == session.fis
+
+
+def test_a_bad_cell_does_not_turn_row_numbers_into_an_input():
+    upload = Upload("training", "a.csv", b"No.,x,y\n1,5,2\n2,7,-\n3,6,4\n")
+    with pytest.warns(fistool.FistoolWarning, match="left out column 'No.'"):
+        assert Data.read(upload, None).names == (["x"], ["y"])
+    assert reworded('missing="drop" (--drop-missing) leaves out') == "the box above leaves out"

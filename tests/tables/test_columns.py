@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fistool import FistoolError, FistoolWarning
+from fistool import FistoolError, FistoolWarning, evaluate
 from tests.systems import quietly
 from tests.tables.files import table_of
 
@@ -37,6 +37,21 @@ def test_choosing(inputs):
 def test_bad_choices(choice, message):
     with pytest.raises(FistoolError, match=message):
         table_of(TEXT).dataset(**choice)
+
+
+def test_a_column_can_be_chosen_without_its_unit():
+    data = table_of("power (kW),speed [m/s]\n5,2\n1,6\n").dataset("speed", "power")
+    assert parts(data) == ([[2], [6]], [[5], [1]], ("speed [m/s]",), ("power (kW)",))
+
+
+def test_samples_in_columns_are_pointed_out():
+    with pytest.warns(FistoolWarning, match="19 inputs but only 2 rows: .* transpose"):
+        table_of("3 " * 20 + "\n" + "5 " * 20).dataset()
+
+
+def test_a_table_in_place_of_an_array_names_the_way(tipper):
+    with pytest.raises(FistoolError, match="to_frame"):
+        evaluate(tipper, table_of("service,food\n2,1\n"))
 
 
 def test_labels_dates_and_row_numbers_are_no_inputs():
@@ -73,7 +88,7 @@ def test_columns_that_do_not_fit_the_system(tipper, text, message):
 
 def test_missing_values():
     table = table_of("x,y\n1,2\n?,4\n5,inf\n7,8\n")
-    with pytest.raises(FistoolError, match="line 3, column 'x': .*--drop-missing leaves out the 2 rows"):
+    with pytest.raises(FistoolError, match="line 3, column 'x': .*--drop-missing. leaves out the 2 rows"):
         table.dataset()
     with pytest.warns(FistoolWarning, match="left out 2 rows"):
         assert parts(table.dataset(missing="drop"))[:2] == ([[1], [7]], [[2], [8]])

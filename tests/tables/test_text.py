@@ -106,6 +106,7 @@ def test_rows_that_are_left_out_are_named(text, line):
         ("x\ty\nabout 1\t2\n3\t4\n5\t6\n", "line 2, column 'x': expected a number, found 'about 1'"),
         ("x,y\n1,2\ny,x\n3,4\n", "line 3, column 'x'"),
         ("#DIV/0!,9\n2,3\n4,5\n", "line 1, column 1: expected a number, found '#DIV/0!'"),
+        ("x,y\n1,2\n3,–\n", "line 3, column 'y': '–' may mean 0 or no value"),
         ("l.5,9\n2,3\n4,5\n", "line 1: .* or mistyped numbers"),
         ("-,-,1\n2,3,4\n4,5,6\n", "line 1: .* or mistyped numbers"),
         ("name,2020,2021\na,3,4\nb,5,6\n", "line 1: .* may be names or data"),

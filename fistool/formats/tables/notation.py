@@ -143,7 +143,9 @@ class Notation:
         if is_number(cell):
             mark = "comma" if self.decimal == "," else "point"
             return f"expected a number with a decimal {mark}, as in the rest of the file, found {excerpt(cell)}"
-        return f"expected a number, found {excerpt(cell)}"
+        if re.fullmatch("[-\u2010-\u2015\u2212]+", cell):  # accountants write 0 so
+            return f"{excerpt(cell)} may mean 0 or no value: write 0, or leave the cell empty"
+        return f"expected a number, found {excerpt(cell)}: write the number alone, or leave the cell empty for none"
 
 
 def notation_of(columns: Sequence[pa.Array], point_is_usual: bool) -> Notation:

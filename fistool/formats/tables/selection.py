@@ -43,7 +43,7 @@ class Dataset(NamedTuple):
 
 def _by_name(table: Table, name: str) -> int | None:
     try:
-        return find_columns([name], table.names)[0]
+        return named_columns(table, [name])[0]
     except DataError as error:
         raise table.error(f"{error}, or give its number") from None
 
@@ -220,6 +220,9 @@ def _fill_in(table: Table, inputs: list[int], target: list[int], fis: FIS | None
         notes.append(f"left out {_labels(table, spare)} (labels, dates, row numbers or no values)")
     if chose_inputs and len(inputs) > 1 and _counts_rows(table, inputs[0]):
         notes.append(f"{table.label(inputs[0])} only counts the rows, yet is taken as an input")
+    if chose_inputs and len(inputs) > max(10, len(table)):
+        sizes = f"{len(inputs):,} inputs but only {counted(len(table), 'row')}"
+        notes.append(f"found {sizes}: if each column is a sample, transpose the table")
     if notes:
         warn(
             f"{table.origin.source}: {'; '.join(notes)}; the target is {_labels(table, target)}. To change it, {advice}"
@@ -238,16 +241,17 @@ def _complete_rows(table: Table, gaps: np.ndarray, columns: list[int], missing: 
     if missing == "error":
         column = columns[gaps[row].argmax()]
         found = excerpt(table.cells.columns[column][row].as_py())
-        cause = f"expected a value, found {found}; --drop-missing leaves out the {rows} with a missing or infinite one"
-        raise table.error(cause, row, column)
+        advice = f'missing="drop" (--drop-missing) leaves out the {rows} with a missing or infinite one'
+        raise table.error(f"expected a value, found {found}; {advice}", row, column)
     first = table.origin.row(table.cells.lines[row])
     warn(f"{table.origin.source}: left out {rows} with a missing or infinite value, the first on {first}")
     return keep & ~lacking
 
 
-def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, labels: bool, missing: Missing) -> Dataset:
-    """See `Table.dataset`."""
-    require_choice("missing", missing, ("error", "drop", "keep"))
+def dataset_columns(
+    table: Table, inputs: Columns = None, target: Columns = None, fis: FIS | None = None, labels: bool = False
+) -> tuple[list[int], list[int]]:
+    """The positions of the inputs and of the targets. Their cells are not yet checked."""
     if not len(table):
         raise table.error("expected rows of numbers, found none")
     sources = _chosen(table, inputs, fis.inputs if fis else None, "--inputs")
@@ -263,6 +267,13 @@ def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, lab
     if len(set(columns)) < len(columns):
         twice = next(at for at in columns if columns.count(at) > 1)
         raise table.error("it is chosen twice among the inputs and the target", column=twice)
+    return sources, targets
+
+
+def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, labels: bool, missing: Missing) -> Dataset:
+    """See `Table.dataset`."""
+    require_choice("missing", missing, ("error", "drop", "keep"))
+    sources, targets = dataset_columns(table, inputs, target, fis, labels)
     X = table.numbers(sources)
     if labels and not set(targets) <= set(table.numeric):
         y = np.array([table.cells.columns[at].to_pylist() for at in targets], dtype=object).T
@@ -270,6 +281,6 @@ def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, lab
     else:
         y = table.numbers(targets)
         gaps = ~np.isfinite(np.hstack([X, y]))
-    keep = _complete_rows(table, gaps, columns, missing)
+    keep = _complete_rows(table, gaps, sources + targets, missing)
     names = [tuple(table.names[at] for at in part) if table.has_header else None for part in (sources, targets)]
     return Dataset(np.ascontiguousarray(X[keep]), np.ascontiguousarray(y[keep]), *names)

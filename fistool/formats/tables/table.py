@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<Table of {counted(len(self), 'row')}: {listing(self.names)}>"
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        """NumPy would take the table for one object, and fail later with no hint."""
+        raise TypeError("a Table is not an array: use its .dataset() or .to_frame()")
 
     @property
     def has_header(self) -> bool:
