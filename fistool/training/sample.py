@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, counted, excerpt, listing
+from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.inference.arrays import Indices
 from fistool.inference.batch import Options, evaluate_rows
 from fistool.inference.rows import Rows, distinct, frame_positions, numeric
@@ -169,7 +169,9 @@ def _sample(
 ) -> Sample:
     rows = len(inputs[0])
     if len(targets[0]) != rows:
-        raise DataError(f"{what}: X has {counted(rows, 'row')} but y has {len(targets[0]):,}; give one target per row")
+        turned = "X" if len(inputs) == len(targets[0]) else "y" if len(targets) == rows else None
+        advice = f"each row is a sample, so transpose {turned}" if turned else "give one target per row"
+        raise DataError(f"{what}: X has {counted(rows, 'row')} but y has {len(targets[0]):,}; {advice}")
     if rows < least:
         raise DataError(f"{what}: too few rows: expected at least {least}, found {rows}; give more data")
     return Sample(_stack(inputs, names[0], what, ones=1), _stack(targets, names[1], what), *names)
@@ -182,7 +184,12 @@ def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) 
     numbered = [f"output{at + 1}" for at in range(len(targets))] if len(targets) > 1 else ["output"]
     ins = distinct(_names(input_names, X, input_labels, [f"input{at + 1}" for at in range(len(inputs))], "input_names"))
     outs = distinct(_names(output_names, y, target_labels, numbered, "output_names"), ins)
-    return _sample(inputs, targets, (ins, outs), "training data", least)
+    sample = _sample(inputs, targets, (ins, outs), "training data", least)
+    # MATLAB's anfis takes one matrix, with the target in it.
+    for name, column in zip(ins, sample.inputs, strict=True):
+        if len(ins) > 1 and any(np.array_equal(column, target) and np.ptp(target) for target in sample.targets):
+            warn(f"the input {excerpt(name)} equals the target, so the system will only copy it: leave it out of X")
+    return sample
 
 
 def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.ndarray]:

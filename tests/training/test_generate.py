@@ -96,3 +96,17 @@ def test_fcm_on_many_rows_ends_where_a_plain_run_does():
     fis = fistool.generate(points[:, 0], points[:, 1], method="fcm", clusters=3)
     plain = cmeans(points.T, 3, 2, 1e-6, 300, init=rng.random((3, 6000)))[0]
     assert_allclose(np.sort(parameters(fis.inputs)[1::2]), np.sort(plain[:, 0]), atol=1e-3)
+
+
+def test_a_target_left_among_the_inputs_is_pointed_out():
+    frame = pd.DataFrame({"load": [1, 2, 3], "wear": [5, 3, 8]})
+    with pytest.warns(fistool.FistoolWarning, match="the input 'wear' equals the target"):
+        fistool.generate(frame, frame["wear"])
+
+
+def test_samples_in_columns_are_pointed_out():
+    X, y = blobs()
+    with pytest.raises(FistoolError, match="transpose X"):
+        fistool.generate(X.T, y)
+    with pytest.raises(FistoolError, match="transpose y"):
+        fistool.generate(X, y[None])
