@@ -49,9 +49,23 @@ def test_a_mistake_is_one_message(cli, tipper_file, words, message):
     assert not result.stdout
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["[2 1]"], "expected 2 values, as in service=... food=..."),
+        (["2,1"], "expected 2 values, as in service=... food=..."),
+        (["[2", "1]"], "leave out brackets"),
+        ([__file__, "answer.csv"], "-o names a file for the answer"),
+    ],
+)
+def test_eval_names_what_is_wrong_with_its_words(cli, tipper_file, words, message):
+    assert message in cli("eval", tipper_file, *words).stderr
+
+
 def test_missing_files_and_commands(cli):
     assert cli("info", "absent.fis").stderr == "Error: absent.fis: No such file or directory\n"
     assert "did you mean 'eval'" in cli("evl").stderr
+    assert "did you mean 'convert'" in cli("export").stderr
 
 
 @pytest.mark.parametrize("name", main.list_commands(None))

@@ -24,6 +24,15 @@ _SUMMARIES = {
     "plot": "Draw terms, surfaces, rules or the ANFIS structure.",
     "designer": "Edit and train a system in the browser.",
 }
+#: What the commands are called in Python and in MATLAB, where no likeness of spelling leads to them.
+_OTHER_NAMES = {
+    **dict.fromkeys(["export", "write", "writefis"], "convert"),
+    **dict.fromkeys(["fit", "generate", "genfis", "anfis", "tunefis"], "train"),
+    **dict.fromkeys(["read", "readfis", "showrule"], "info"),
+    "predict": "eval",
+    "gensurf": "plot",
+    "anfisedit": "designer",
+}
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -38,7 +47,8 @@ class _Commands(click.Group):
         if cmd_name in _SUMMARIES:
             return import_module(f"fistool.cli.{cmd_name}").command
         if not ctx.resilient_parsing:
-            ctx.fail(f"there is no command {cmd_name!r}{suggestion(cmd_name, _SUMMARIES)}")
+            meant = _OTHER_NAMES.get(cmd_name.lower(), cmd_name)
+            ctx.fail(f"there is no command {cmd_name!r}{suggestion(meant, _SUMMARIES)}")
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -4,11 +4,12 @@ import json
 import math
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from fistool.errors import DataError, counted, excerpt, listing, suggestion
+from fistool.errors import DataError, FistoolError, FormatError, counted, excerpt, listing, suggestion
 from fistool.formats.files import read
 from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.inference.rows import distinct
@@ -16,6 +17,8 @@ from fistool.model import FIS
 from fistool.model.columns import find_columns
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def combined(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -66,14 +69,22 @@ evaluation_options = combined(
 
 
 def read_model(path: str, encoding: str | None = None, variable: str | None = None) -> FIS:
+    if Path(path).suffix.lower() in (".csv", ".tsv", *WORKBOOKS):
+        raise FormatError("expected the system here, a .fis file or a MAT-file, found a table", path)
     return read(sys.stdin.buffer if path == "-" else path, encoding=encoding, variable=variable)
+
+
+def require_text_name(path: str | Path) -> None:
+    """Refuse to put text in the place of a file of another kind."""
+    if Path(path).suffix.lower() in (*WORKBOOKS, ".mat", ".fis", ".parquet"):
+        raise FistoolError(f"{path}: the table would be text, so expected a name that ends in .csv")
 
 
 def _number(text: str, name: str) -> float:
     try:
         return float(text)
     except ValueError:
-        advice = ": write a decimal as 7.5" if "," in text else ""
+        advice = ": leave out brackets and commas, and write a decimal as 7.5" if set(text) & set(",[]") else ""
         raise DataError(f"{excerpt(name)}: expected a number, found {excerpt(text)}{advice}") from None
 
 

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fistool.cli.common import combined
+from fistool.errors import FormatError
 from fistool.model import FIS
 
 if TYPE_CHECKING:
     from fistool.formats.tables import Dataset
+
+TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal")
 
 #: How to read a table, and which columns are inputs.
 table_options = combined(
@@ -41,15 +44,18 @@ def refuse_unknown_options(command: click.Command, words: Sequence[str]) -> None
 
 def table_settings(options: Mapping[str, Any], fis: FIS | None = None) -> dict[str, Any]:
     """The keywords of `read_table` from a command's options."""
-    names = "encoding", "sheet", "header", "separator", "decimal"
+    settings = {name: options.get(name) for name in ("encoding", *TABLE_SETTINGS)}
+    settings["variable"] = settings.pop("matrix")
     expected = (*fis.input_names, *fis.output_names) if fis else ()
-    return {name: options.get(name) for name in names} | {"variable": options.get("matrix"), "expected": expected}
+    return settings | {"expected": expected}
 
 
 def read_dataset(path: str, options: Mapping[str, Any], fis: FIS | None = None, labels: bool = False) -> "Dataset":
     """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
     from fistool.formats.tables import read_table  # Arrow is slow to import
 
+    if path.lower().endswith(".fis"):
+        raise FormatError("expected the table of data here, found a system", path)
     table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
     drops = options.get("drop_missing")
     return table.dataset(options.get("inputs"), options.get("target"), fis, labels, "drop" if drops else "error")

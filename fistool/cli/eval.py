@@ -3,9 +3,10 @@
 import json
 import math
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -13,8 +14,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import numpy as np
 
-from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model
-from fistool.cli.data import refuse_unknown_options, table_options, table_settings
+from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model, require_text_name
+from fistool.cli.data import TABLE_SETTINGS, refuse_unknown_options, table_options, table_settings
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing
 from fistool.inference.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
@@ -26,7 +27,8 @@ from fistool.model.parts import number_text
 if TYPE_CHECKING:
     from fistool.formats.tables.reading import TableReader
 
-_OTHER_FORMATS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".mat", ".fis", ".parquet")
+#: NAME=VALUE, or a row in one word as MATLAB has it: [1 2] or 1,2.
+_is_values = re.compile(r".*=.*|\[.*\]|[-+.0-9]+(?:[,; ]+[-+.0-9]+)+").fullmatch
 _TROUBLES = ("missing", "out_of_range", "no_rule")
 #: By a code that has a bit for each trouble.
 _FLAGS = [" ".join(name for bit, name in enumerate(_TROUBLES) if code >> bit & 1) or "ok" for code in range(8)]
@@ -104,13 +106,15 @@ def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, s
 
 
 def _names_table(words: Sequence[str]) -> bool:
-    if len(words) != 1:
+    if not words:
         return False
-    try:
+    with suppress(ValueError):
         float(words[0])
-    except ValueError:
-        return "=" not in words[0] or (len(words[0]) < 250 and Path(words[0]).exists())
-    return False
+        return False
+    exists = len(words[0]) < 250 and Path(words[0]).exists()
+    if exists and len(words) > 1 and "=" not in words[0] and Path(words[0]).suffix:
+        raise click.UsageError(f"expected one table, found {words[1]!r} after it; -o names a file for the answer")
+    return len(words) == 1 and (exists or not _is_values(words[0]))
 
 
 def _is_file(stream: BinaryIO, path: str) -> bool:
@@ -166,8 +170,7 @@ def command(
       cat rows.txt | fistool eval tipper.fis - --json
     """
     refuse_unknown_options(command, values)
-    if Path(output).suffix.lower() in _OTHER_FORMATS:
-        raise FistoolError(f"{output}: the answer is text, so expected a name that ends in .csv, .tsv or .json")
+    require_text_name(output)
     if model == "-" and "-" in values:
         raise FistoolError("standard input can hold the system or the table, but not both")
     fis = read_model(model, options["encoding"], options["variable"])
@@ -178,6 +181,8 @@ def command(
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         if _names_table(values):
             _evaluate_file(answers, values[0], output, stream, as_json, options)
+        elif given := [name for name in ("inputs", *TABLE_SETTINGS) if options[name] is not None]:
+            raise click.UsageError(f"--{given[0]} is for a table; give one row as NAME=VALUE words")
         else:
             _write_row(answers, values, stream, as_json)
         stream.flush()

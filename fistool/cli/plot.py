@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from fistool import plot
 from fistool.cli.common import model_options, named_values, one_row, read_model
-from fistool.cli.data import data_options, read_dataset, refuse_unknown_options
+from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset, refuse_unknown_options
 from fistool.formats.atomic import replacing
 from fistool.inference.rows import distinct
 from fistool.model import FIS
@@ -27,7 +27,7 @@ _KINDS = {
     "curve": {"x", "z", "points"},
     "rules": {"top"},
     "structure": set(),
-    "data": {"z", "target", "inputs", "sheet", "matrix", "header", "separator", "decimal", "drop_missing"},
+    "data": {"z", "target", "inputs", "drop_missing", *TABLE_SETTINGS},
 }
 
 

@@ -5,21 +5,26 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 from click.core import ParameterSource
 
 import fistool
-from fistool.cli.common import combined, echo_json, json_option, model_options, read_model
+from fistool.cli.common import combined, echo_json, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import data_options, read_dataset
+from fistool.errors import DataError, listing, warn
 from fistool.formats.atomic import replacing
-from fistool.model import FIS
+from fistool.model import FIS, Array
 from fistool.model.shapes import CONSEQUENTS
 from fistool.training import generation, tuning
 from fistool.training.fitting import DEFAULT_MAX_RULES
 from fistool.training.network import require_trainable
 from fistool.training.result import Epoch, TrainingResult, parameter_count
+
+if TYPE_CHECKING:
+    from fistool.formats.tables import Dataset
 
 _STRUCTURE = ("generate", "consequent", *(name for options in generation.OPTIONS.values() for name in options))
 _TUNING = ("method", "epochs", "error_goal", "step_size", "step_increase", "step_decrease", "freeze")
@@ -98,6 +103,16 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _checking_rows(path: str, rows: "Dataset", checking: "Dataset") -> tuple[Array, Array]:
+    """The options that chose DATA's sheet and columns chose these too, which may not be what was meant."""
+    if np.array_equal(rows.X, checking.X) and np.array_equal(rows.y, checking.y):
+        warn(f"{path}: these are the training rows again, so they check nothing; give the others a file of their own")
+    ours, theirs = ([*(each.input_names or ()), *(each.target_names or ())] for each in (rows, checking))
+    if any(name != other and other in ours for name, other in zip(ours, theirs, strict=False)):
+        raise DataError(f"{path}: expected the columns {listing(ours)}, found {listing(theirs)}: choose them by name")
+    return checking.X, checking.y
+
+
 def _train(data: str, start: FIS | None, validation: str | None, options: dict[str, Any]) -> TrainingResult:
     source = click.get_current_context().get_parameter_source
     given = [name for name in options if source(name) is ParameterSource.COMMANDLINE]
@@ -122,7 +137,7 @@ def _train(data: str, start: FIS | None, validation: str | None, options: dict[s
     if validation:
         # A grid of one rule stands for the system to come, so that the columns are matched to the data's by name.
         like = start or (fistool.generate(rows.X, rows.y, terms=1, **names) if rows.input_names else None)
-        checking = read_dataset(validation, options, like)[:2]
+        checking = _checking_rows(validation, rows, read_dataset(validation, options, like))
     if not (start or structure or settings):
         return fistool.fit(rows.X, rows.y, max_rules=options["max_rules"], validation=checking, **names)
     start = start or generation.generate_as_implied(rows.X, rows.y, structure, **names)
@@ -167,12 +182,15 @@ def command(
     target = None if output in (None, "-") else Path(output or "")
     if [data, fis, validation].count("-") > 1:
         raise click.UsageError("only one file can come from standard input")
-    if target and target.suffix.lower() in (".c", ".py", ".tex", ".mat"):
-        raise click.UsageError(f"train writes a .fis file, not {target.suffix}; `fistool convert` makes code from that")
     if target and history and target.resolve() == history.resolve():
         raise click.UsageError("-o and --history name the same file")
     for path in filter(None, (target, history)):
         _require_writable(path, [data, validation, fis if path is history else None])
+    if target and target.suffix.lower() not in ("", ".fis"):
+        advice = "from that, `fistool eval` makes predictions and `fistool convert` makes code"
+        raise click.UsageError(f"train writes a .fis file, not {target.suffix}; {advice}")
+    if history:
+        require_text_name(history)
     start = read_model(fis, options["encoding"], options["variable"]) if fis else None
     if start:
         require_trainable(start)

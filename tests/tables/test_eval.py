@@ -54,6 +54,7 @@ def test_one_row_imports_nothing_heavy(tipper_file):
         (["service=2,5", "food=1"], "write a decimal as 7.5"),
         (["-3", "1", "--out-of-range", "error"], "'service'"),
         (["absent.csv"], "absent.csv: No such file"),
+        (["1", "2", "--inputs", "food,service"], "--inputs is for a table"),
         (["2", "1", "--flag"], "--flags"),
         (["2", "1", "-o", "tips.xlsx"], "ends in .csv"),
     ],

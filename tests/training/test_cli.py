@@ -69,6 +69,10 @@ def test_ctrl_c_writes_the_best_so_far(cli, monkeypatch):
         ("-o data.csv", "would be overwritten"),
         ("-o nowhere/m.fis", "nowhere"),
         ("-o m.c", "writes a .fis"),
+        ("-o results.xlsx", "writes a .fis"),
+        ("--history tipper.fis", "ends in .csv"),
+        ("--fis data.csv", "expected the system here"),
+        ("--validation tipper.fis", "expected the table of data here"),
         ("--fis tipper.fis", "--to-sugeno"),
         ("--terms 400", "160,000 rules"),
         ("--terms 3 --radius 0.5", "radius"),
@@ -87,3 +91,12 @@ def test_mistakes_get_a_message_and_change_nothing(cli, folder, tipper_file, opt
 def test_a_step_size_that_lm_would_ignore_is_refused(cli):
     result = cli("train", "data.csv", "--terms", 2, "--step-size", 0.1)
     assert (result.exit_code, "--method hybrid" in result.stderr) == (2, True)
+
+
+def test_validation_rows_that_would_mislead_are_pointed_out(cli, folder):
+    (folder / "a.csv").write_text("u,v,y\n1,5,2\n4,7,3\n3,6,9\n")
+    (folder / "b.csv").write_text("v,u,y\n5,2,2\n6,4,3\n")
+    assert "the training rows again" in cli("train", "a.csv", "--validation", "a.csv").stderr
+    swapped = cli("train", "a.csv", "--validation", "b.csv", "--inputs", "1,2")
+    assert (swapped.exit_code, "found 'v', 'u', 'y'" in swapped.stderr) == (1, True)
+    assert cli("train", "a.csv", "--validation", "b.csv", "--inputs", "u,v").exit_code == 0
