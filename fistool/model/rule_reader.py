@@ -101,10 +101,20 @@ def _index(statement: _Statement, terms: _Names) -> float:
 class RuleReader:
     def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
         self._inputs, self._outputs = _Side(inputs, "input"), _Side(outputs, "output")
+        self._input_count, self._row_length = len(inputs), len(inputs) + len(outputs) + 2
+
+    def _from_row(self, row: Any) -> Rule:
+        numbers = list(row) if isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 else []
+        if len(numbers) != self._row_length:
+            raise ModelError(
+                "expected a Rule, text such as 'if x is low then y is high', or a row of MATLAB's rule matrix:"
+                f" a list of {self._row_length} numbers, for each input, each output, the weight and the connective"
+            )
+        return Rule(numbers[: self._input_count], numbers[self._input_count : -2], *numbers[-2:])
 
     def read(self, text: object) -> Rule:
         if not isinstance(text, str):
-            raise ModelError("expected a Rule, or text such as 'if x is low then y is high'")
+            return self._from_row(text)
         if len(text) > limits.MAX_RULE_TEXT:
             raise ModelError(f"the text is past the limit of {limits.MAX_RULE_TEXT:,} characters a rule")
         antecedent, consequent, weight = _parser().parse(text)

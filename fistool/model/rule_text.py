@@ -17,7 +17,7 @@ _PLAIN = re.compile(r"[^\W\d][\w.+-]*")
 
 
 def as_rules(rules: Any, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> tuple[Rule, ...]:
-    """Rules from any mix of Rule values and text with one rule a line."""
+    """Rules from any mix of Rule values, text with one rule a line, and rows of MATLAB's rule matrix."""
     if isinstance(rules, str | Rule) or not isinstance(rules, Iterable):
         rules = [rules]
     items: list[Any] = []

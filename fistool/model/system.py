@@ -91,7 +91,7 @@ class FIS:
         return _replaced(self, changes | {"inputs": inputs, "outputs": outputs})
 
     def with_rules(self, rules: Rules) -> "FIS":
-        """A new system with these rules in place of the old: Rule values, or text with a rule a line."""
+        """A new system with these rules in place of the old: Rule values, text with a rule a line, or a rule matrix."""
         return self.replace(rules=rules)
 
     def with_variable(self, variable: str | int, /, **changes: Any) -> "FIS":

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,6 +21,15 @@ from tests import strategies, systems
 )
 def test_rules_read(tipper, text, rule):
     assert tipper.with_rules([text]).rules == (rule,)
+
+
+def test_matlabs_rule_matrix(tipper):
+    matrix = np.array([[1, -2, 3, 0.5, 2], [2, 0, 1, 1, 1]])
+    expected = (Rule((1, -2), 3, 0.5, "or"), Rule((2, 0), 1))
+    assert tipper.with_rules(matrix).rules == tipper.with_rules(matrix.tolist()).rules == expected
+    for wrong in matrix[:, :4], matrix[0]:
+        with pytest.raises(FistoolError, match="rule 1, .*a list of 5 numbers"):
+            tipper.with_rules(wrong)
 
 
 def test_names_with_spaces_need_no_quotes(tipper):
