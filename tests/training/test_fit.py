@@ -162,3 +162,10 @@ def test_pandas_rows_are_never_mispaired():
                 call(rows, targets)
     by_position = fistool.fit(X[::2], y[::2].to_numpy(), output_names="y").fis
     assert fistool.fit(X[::2].reset_index(drop=True), y[::2]).fis == by_position
+
+
+@pytest.mark.parametrize("bend", [0, 1])
+def test_a_fitted_system_passes_check(bend):
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    fis = fistool.fit(X, X.sum(axis=1) + bend * np.abs(X[:, 0]), max_rules=2).fis
+    assert [each for each in fistool.check(fis) if each.severity != "note"] == []
