@@ -9,16 +9,14 @@ from typing import Any, TypeVar
 
 import click
 
-from fistool.errors import DataError, FistoolError, FormatError, counted, excerpt, listing, suggestion
-from fistool.formats.files import read
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
+from fistool.formats.files import WORKBOOKS, read
 from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.inference.rows import distinct
 from fistool.model import FIS
 from fistool.model.columns import find_columns
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def combined(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -69,8 +67,6 @@ evaluation_options = combined(
 
 
 def read_model(path: str, encoding: str | None = None, variable: str | None = None) -> FIS:
-    if Path(path).suffix.lower() in (".csv", ".tsv", *WORKBOOKS):
-        raise FormatError("expected the system here, a .fis file or a MAT-file, found a table", path)
     return read(sys.stdin.buffer if path == "-" else path, encoding=encoding, variable=variable)
 
 

@@ -14,6 +14,8 @@ from fistool.formats.fis_syntax import require_size
 from fistool.formats.fis_writer import dumps
 from fistool.model import FIS
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
 
 def is_mat_file(head: bytes) -> bool:
     """Whether a file's first 128 bytes are a MAT-file's header, whatever its suffix."""
@@ -36,6 +38,8 @@ def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: st
         from fistool.formats.mat import read_system  # SciPy's readers are slow to import
 
         return read_system(data + path.read(limits.MAX_MAT_BYTES), source, variable)
+    if source.lower().endswith((".csv", ".tsv", *WORKBOOKS)):
+        raise FormatError("expected the system here, a .fis file or a MAT-file, found a table", source)
     if variable is not None:
         raise FormatError("variable= picks from a MAT-file, and this is not one", source)
     require_size(len(data), source)

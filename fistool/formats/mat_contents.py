@@ -163,5 +163,6 @@ def matrix_columns(path: str, variable: str | None) -> tuple[str, list[str] | No
         raise FormatError(f"expected 1 to {limits.MAX_COLUMNS:,} columns, with a row for each sample")
     if len(set(map(len, columns))) > 1:
         sizes = _described({name: matrices[name] for name in chosen})
-        raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}")
+        advice = "each row is a sample, so transpose a matrix that has a column for each"
+        raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}: {advice}")
     return ",".join(chosen), names if all(names) else None, list(map(_column, columns))
