@@ -25,7 +25,7 @@ _TILE_CELLS = 2**19
 
 # Threads pass the interpreter lock at every NumPy call, so they pay only where calls are long. Mamdani outputs and
 # shapes that scikit-fuzzy takes one term at a time make many short ones.
-_THREADED_CELLS, _THREADED_CELLS_IN_SHORT_CALLS = 600_000, 8_000_000
+_THREADED_CELLS, _THREADED_CELLS_IN_SHORT_CALLS = 800_000, 2_400_000
 _ALWAYS_THREADED_ROWS = 60_000
 
 
