@@ -17,9 +17,10 @@ def unused(fis: FIS) -> Iterator[Finding]:
     for at, (variable, indices) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
         used = {int(abs(index)) for index in set(indices)}
         name = excerpt(variable.name)
-        if at < len(fis.inputs) and used == {0} and not any(term.params[at] for term in linear):
+        is_unnamed_input = at < len(fis.inputs) and used == {0}
+        if is_unnamed_input and not any(term.params[at] for term in linear):
             yield Finding("warning", "unused-input", f"no rule uses the input {name}, so it has no effect")
-        elif used == {0} and at < len(fis.inputs) and len(variable.terms) == 1:
+        elif is_unnamed_input and len(variable.terms) == 1:
             continue  # MATLAB wants a term even on an input that only the consequents use
         elif idle := [term.name for number, term in enumerate(variable.terms, 1) if number not in used]:
             message = f"no rule uses the term{'s' * (len(idle) > 1)} {listing(idle)} of {name}"

@@ -35,7 +35,8 @@ def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: i
     """
     if min(threads, len(items)) < 2:
         return list(map(work, items))
-    futures = [pool_of(threads - 1).submit(work, item) for item in items[1:]]
+    pool = pool_of(threads - 1)
+    futures = [pool.submit(work, item) for item in items[1:]]
     try:
         first = work(items[0])
         for at, item in enumerate(items[1:]):

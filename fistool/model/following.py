@@ -31,13 +31,14 @@ def places(old: Parts, new: Parts) -> list[int | None]:
     return found
 
 
-def _stay(old: Parts, new: Parts) -> bool:
-    return places(old, new) == list(range(len(old)))
+def stay(old: Parts, new: Parts) -> bool:
+    """Whether every old part keeps its place. Most edits change no name, and an output may have thousands of terms."""
+    return [part.name for part in old] == [part.name for part in new] or places(old, new) == list(range(len(old)))
 
 
 def followed(rules: Sequence[Rule], side: str, old: Sequence[Variable], new: Sequence[Variable]) -> Sequence[Rule]:
     """The rules, with their "antecedent" or "consequent" numbered for the new variables."""
-    if len(old) == len(new) and _stay(old, new) and all(_stay(a.terms, b.terms) for a, b in zip(old, new, strict=True)):
+    if len(old) == len(new) and stay(old, new) and all(stay(a.terms, b.terms) for a, b in zip(old, new, strict=True)):
         return rules
     rows = [[0.0] * len(new) for _ in rules]
     for at, (variable, column) in enumerate(zip(old, places(old, new), strict=True)):

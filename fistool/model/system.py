@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from fistool.errors import ModelError, excerpt, listing, suggestion
 from fistool.model import description, rule_text
-from fistool.model.following import followed, places
+from fistool.model.following import followed, stay
 from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
 from fistool.model.validation import validate
 
@@ -85,8 +85,8 @@ class FIS:
         if "rules" not in changes:
             rules = followed(self.rules, "antecedent", self.inputs, inputs)
             changes["rules"] = followed(rules, "consequent", self.outputs, outputs)
-        is_linear = any(term.shape == "linear" for output in outputs for term in output.terms)
-        if is_linear and outputs == self.outputs and places(self.inputs, inputs) != list(range(len(self.inputs))):
+        shapes = (term.shape for output in outputs for term in output.terms)
+        if not stay(self.inputs, inputs) and outputs == self.outputs and "linear" in shapes:
             raise ModelError("linear terms list their coefficients in the inputs' order: give outputs= to match")
         return _replaced(self, changes | {"inputs": inputs, "outputs": outputs})
 

@@ -84,14 +84,13 @@ class _Search:
         self.is_on_all_rows = self._samples[-1] is sample
         self._systems = list(map(linear_system, self._samples))
         self._line, self._line_errors = self._systems[-1], self._errors()
-        self.linear, self._best = self._judge()
+        self.linear, self._best = self._judge(self._line_errors)
 
     def _errors(self) -> Array:
         return np.hstack([rows.errors(fis)[0] for fis, rows in zip(self._systems, self._held_out, strict=False)])
 
-    def _judge(self) -> tuple[Step[_Candidate], Array]:
+    def _judge(self, errors: Array) -> tuple[Step[_Candidate], Array]:
         """The systems as a step, and their loss on each held-out row when they are wholly trusted."""
-        errors = self._errors()
         losses, trust = np.square(errors / self._units[:, None]).mean(axis=0), _trust(self._line_errors, errors)
         fis = blended(self._systems[-1], self._line, trust)
         held_out = rms(self._line_errors + trust[:, None] * (errors - self._line_errors))
@@ -107,7 +106,7 @@ class _Search:
             if min(scores[-_PATIENCE:]) > min(scores[:-_PATIENCE], default=math.inf) * (1 - _WORTHWHILE):
                 return "overfitting"
             self._systems = [grown(fis, rows, size) for fis, rows in zip(self._systems, self._samples, strict=True)]
-            step, losses = self._judge()
+            step, losses = self._judge(self._errors())
             scores.append(step.score)
             if _is_better(losses, self._best, sureness):
                 self._best, sureness = losses, _SURE_OF_MORE
