@@ -13,8 +13,8 @@ import numpy as np
 
 import fistool
 from fistool import FIS, Connective, Term
-from fistool.inference.membership import lower_term
-from fistool.inference.sugeno import term_coefficients
+from fistool.engine.membership import lower_term
+from fistool.engine.sugeno import term_coefficients
 
 
 class Unsupported(Exception):

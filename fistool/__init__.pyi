@@ -5,6 +5,15 @@ from .checks import Finding as Finding
 from .checks import check as check
 from .codegen.compiled import compile as compile
 from .codegen.exporting import export as export
+from .data.series import lagged as lagged
+from .data.tables import read_table as read_table
+from .engine.evaluation import Diagnosis as Diagnosis
+from .engine.evaluation import diagnose as diagnose
+from .engine.evaluation import evaluate as evaluate
+from .engine.evaluation import predict as predict
+from .engine.explanation import Explanation as Explanation
+from .engine.explanation import explain as explain
+from .engine.membership import membership as membership
 from .errors import DataError as DataError
 from .errors import FistoolError as FistoolError
 from .errors import FistoolWarning as FistoolWarning
@@ -14,14 +23,8 @@ from .formats.files import read as read
 from .formats.files import write as write
 from .formats.fis_reader import loads as loads
 from .formats.fis_writer import dumps as dumps
-from .formats.tables import read_table as read_table
-from .inference.evaluation import Diagnosis as Diagnosis
-from .inference.evaluation import diagnose as diagnose
-from .inference.evaluation import evaluate as evaluate
-from .inference.evaluation import predict as predict
-from .inference.explanation import Explanation as Explanation
-from .inference.explanation import explain as explain
-from .inference.membership import membership as membership
+from .learning.fitting import fit as fit
+from .learning.generation import generate as generate
 from .model import FIS as FIS
 from .model import Connective as Connective
 from .model import Rule as Rule
@@ -30,14 +33,11 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .training.conversion import to_sugeno as to_sugeno
-from .training.fitting import fit as fit
-from .training.generation import generate as generate
 from .training.online import OnlineLearner as OnlineLearner
 from .training.result import Epoch as Epoch
 from .training.result import History as History
 from .training.result import TrainingResult as TrainingResult
 from .training.result import parameter_count as parameter_count
-from .training.series import lagged as lagged
 from .training.tuning import train as train
 
 __version__: str

@@ -5,8 +5,8 @@ import numpy as np
 from fistool.checks import compatibility, coverage, outputs, rule_base
 from fistool.checks.finding import SEVERITIES, Finding
 from fistool.checks.probing import Probe
+from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import ModelError
-from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.model import FIS
 from fistool.model.system import require_system
 

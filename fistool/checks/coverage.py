@@ -8,8 +8,8 @@ import numpy as np
 
 from fistool.checks.finding import Finding
 from fistool.checks.probing import Probe
+from fistool.engine.batch import Mask
 from fistool.errors import excerpt
-from fistool.inference.batch import Mask
 from fistool.model import Array
 from fistool.model.parts import number_text
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from fistool.checks.finding import Finding, numbered
 from fistool.checks.probing import Probe
+from fistool.engine.mamdani import sample_points
+from fistool.engine.membership import membership
 from fistool.errors import excerpt
-from fistool.inference.mamdani import sample_points
-from fistool.inference.membership import membership
 from fistool.model import FIS, Array, clause
 from fistool.model.parts import vector_text
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fistool.inference.batch import Mask, Options, evaluate_rows
-from fistool.inference.engine import engine_for
-from fistool.inference.firing import modified
-from fistool.inference.membership import membership
-from fistool.inference.rows import Rows
+from fistool.data.rows import Rows
+from fistool.engine.batch import Mask, Options, evaluate_rows
+from fistool.engine.firing import modified
+from fistool.engine.membership import membership
+from fistool.engine.pipeline import engine_for
 from fistool.model import FIS, Array, Variable, clause
 from fistool.model.shapes import SHAPES, Role
 

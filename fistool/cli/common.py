@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 import click
 
+from fistool.data.columns import find_columns
+from fistool.data.rows import distinct
+from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
 from fistool.formats.files import WORKBOOKS, read
-from fistool.inference.engine import DEFAULT_SAMPLES
-from fistool.inference.rows import distinct
 from fistool.model import FIS
-from fistool.model.columns import find_columns
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -11,7 +11,7 @@ from fistool.errors import FormatError
 from fistool.model import FIS
 
 if TYPE_CHECKING:
-    from fistool.formats.tables import Dataset
+    from fistool.data.tables import Dataset
 
 TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal")
 
@@ -52,7 +52,7 @@ def table_settings(options: Mapping[str, Any], fis: FIS | None = None) -> dict[s
 
 def read_dataset(path: str, options: Mapping[str, Any], fis: FIS | None = None, labels: bool = False) -> "Dataset":
     """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
-    from fistool.formats.tables import read_table  # Arrow is slow to import
+    from fistool.data.tables import read_table  # Arrow is slow to import
 
     if path.lower().endswith(".fis"):
         raise FormatError("expected the table of data here, found a system", path)

@@ -16,16 +16,16 @@ import numpy as np
 
 from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model, require_text_name
 from fistool.cli.data import TABLE_SETTINGS, refuse_unknown_options, table_options, table_settings
+from fistool.data.rows import Rows, distinct
+from fistool.engine.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
+from fistool.engine.pipeline import engine_for
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing
-from fistool.inference.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
-from fistool.inference.engine import engine_for
-from fistool.inference.rows import Rows, distinct
 from fistool.model import FIS, Array
 from fistool.model.parts import number_text
 
 if TYPE_CHECKING:
-    from fistool.formats.tables.reading import TableReader
+    from fistool.data.tables.reading import TableReader
 
 #: NAME=VALUE, or a row in one word as MATLAB has it: [1 2] or 1,2.
 _is_values = re.compile(r".*=.*|\[.*\]|[-+.0-9]+(?:[,; ]+[-+.0-9]+)+").fullmatch
@@ -80,9 +80,9 @@ def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_jso
 
 
 def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str) -> None:
-    from fistool.formats.tables.layout import bare_name
-    from fistool.formats.tables.selection import input_columns
-    from fistool.formats.tables.writing import ResultWriter
+    from fistool.data.tables.layout import bare_name
+    from fistool.data.tables.selection import input_columns
+    from fistool.data.tables.writing import ResultWriter
 
     tables = iter(reader)
     first = next(tables)
@@ -128,7 +128,7 @@ def _is_file(stream: BinaryIO, path: str) -> bool:
 def _evaluate_file(
     answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
 ) -> None:
-    from fistool.formats.tables.reading import Settings, TableReader  # one row must not wait for Arrow
+    from fistool.data.tables.reading import Settings, TableReader  # one row must not wait for Arrow
 
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
         reader = TableReader(source, Settings(**table_settings(options, answers.fis)))

@@ -64,7 +64,7 @@ def echo_table(frame: "pd.DataFrame", digits: int) -> None:
     """CSV, or aligned columns on a terminal."""
     import pyarrow as pa
 
-    from fistool.formats.tables.writing import csv_cells
+    from fistool.data.tables.writing import csv_cells
 
     def text(value: Any) -> str:
         return "" if value != value else f"{value + 0:.{digits}g}" if isinstance(value, float) else str(value)

@@ -9,8 +9,8 @@ import numpy as np
 import fistool
 from fistool.cli.common import combined, echo_json
 from fistool.cli.learning import Problem, echo_table, read_problem, reading_options, task_option
+from fistool.data.rows import distinct
 from fistool.errors import DataError, counted, excerpt
-from fistool.inference.rows import distinct
 from fistool.neurons.tasks import STOPS
 
 #: Enough for any hand calculation, and few enough to hide rounding: 0.1779, not 0.17790000000000003.

@@ -11,8 +11,8 @@ from click.core import ParameterSource
 from fistool import plot
 from fistool.cli.common import model_options, named_values, one_row, read_model
 from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset, refuse_unknown_options
+from fistool.data.rows import distinct
 from fistool.formats.atomic import replacing
-from fistool.inference.rows import distinct
 from fistool.model import FIS
 
 if TYPE_CHECKING:

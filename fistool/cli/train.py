@@ -16,15 +16,16 @@ from fistool.cli.common import combined, echo_json, json_option, model_options, 
 from fistool.cli.data import data_options, read_dataset
 from fistool.errors import DataError, listing, warn
 from fistool.formats.atomic import replacing
+from fistool.learning import generation
+from fistool.learning.fitting import DEFAULT_MAX_RULES
 from fistool.model import FIS, Array
 from fistool.model.shapes import CONSEQUENTS
-from fistool.training import generation, tuning
-from fistool.training.fitting import DEFAULT_MAX_RULES
+from fistool.training import tuning
 from fistool.training.network import require_trainable
 from fistool.training.result import Epoch, TrainingResult, parameter_count
 
 if TYPE_CHECKING:
-    from fistool.formats.tables import Dataset
+    from fistool.data.tables import Dataset
 
 _STRUCTURE = ("generate", "consequent", *(name for options in generation.OPTIONS.values() for name in options))
 _TUNING = ("method", "epochs", "error_goal", "step_size", "step_increase", "step_decrease", "freeze")

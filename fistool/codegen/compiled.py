@@ -14,10 +14,10 @@ from fistool.codegen import intrinsics
 from fistool.codegen.description import describe
 from fistool.codegen.names import python_arguments
 from fistool.codegen.program import Program, Status, array_length, nest
+from fistool.data.rows import as_rows
+from fistool.engine.batch import NoRule, Options, OutOfRange, RowError, evaluate_rows
+from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import DataError, listing, warn
-from fistool.inference.batch import NoRule, Options, OutOfRange, RowError, evaluate_rows
-from fistool.inference.engine import DEFAULT_SAMPLES
-from fistool.inference.rows import as_rows
 from fistool.model import FIS
 from fistool.model.parts import vector_text
 

@@ -8,12 +8,12 @@ import numpy as np
 from fistool.codegen.names import printable
 from fistool.codegen.outputs import output_stage
 from fistool.codegen.program import Program, lines, nest
+from fistool.engine.batch import Options
+from fistool.engine.firing import Firing
+from fistool.engine.functions import user_defined
+from fistool.engine.membership import TermBank
+from fistool.engine.pipeline import Engine, engine_for
 from fistool.errors import ModelError, listing
-from fistool.inference.batch import Options
-from fistool.inference.engine import Engine, engine_for
-from fistool.inference.firing import Firing
-from fistool.inference.functions import user_defined
-from fistool.inference.membership import TermBank
 from fistool.model import FIS, Clause, formula
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES

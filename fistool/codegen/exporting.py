@@ -10,10 +10,10 @@ from fistool.codegen import c, latex, python
 from fistool.codegen.description import describe
 from fistool.codegen.program import Program
 from fistool.codegen.summary import MARK
+from fistool.engine.batch import NoRule, Options, OutOfRange
+from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import FistoolError, excerpt, listing, require_choice
 from fistool.formats.atomic import PathLike, replacing
-from fistool.inference.batch import NoRule, Options, OutOfRange
-from fistool.inference.engine import DEFAULT_SAMPLES
 from fistool.model import FIS
 
 Precision = Literal["double", "float"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fistool.codegen.latex_math import equation, number, stand_ins, symbol, text
 from fistool.codegen.program import Program
 from fistool.codegen.summary import ORIGIN
-from fistool.inference.membership import lower_term
+from fistool.engine.membership import lower_term
 from fistool.model import FIS, Connective, Term, Variable, clause
 from fistool.model.description import headline
 from fistool.model.operators import OPERATORS

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.codegen.program import Program, lines, nest
-from fistool.inference.defuzzify import preference
-from fistool.inference.mamdani import consequent_curve, sample_points
-from fistool.inference.sugeno import consequents, term_coefficients
+from fistool.engine.defuzzify import preference
+from fistool.engine.mamdani import consequent_curve, sample_points
+from fistool.engine.sugeno import consequents, term_coefficients
 from fistool.model import Clause, clause
 from fistool.model.operators import OPERATORS
 

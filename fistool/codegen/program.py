@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.engine.batch import Options
 from fistool.errors import ModelError
-from fistool.inference.batch import Options
 from fistool.limits import MAX_TABLE_NUMBERS
 from fistool.model import FIS, formula
 

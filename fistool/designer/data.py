@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 import fistool
+from fistool.data.tables import Dataset, Table
+from fistool.data.tables.layout import bare_name
+from fistool.data.tables.selection import dataset_columns, named_columns
 from fistool.designer.edits import call_text
 from fistool.errors import DataError, FistoolError
-from fistool.formats.tables import Dataset, Table
-from fistool.formats.tables.layout import bare_name
-from fistool.formats.tables.selection import dataset_columns, named_columns
 
 Names = tuple[Sequence[str], Sequence[str]]
 

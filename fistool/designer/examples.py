@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 import fistool
-from fistool.formats.tables import Table
+from fistool.data.tables import Table
 from fistool.model import FIS, Array, Rule, Variable
 
 TITLES = {

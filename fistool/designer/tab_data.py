@@ -5,10 +5,10 @@ from typing import Any
 
 from nicegui import ui
 
+from fistool.data.rows import distinct
 from fistool.designer.data import Data, reworded
 from fistool.designer.widgets import Tab, box, button, card, hint, icon_button, problem, select
 from fistool.errors import FistoolError, counted
-from fistool.inference.rows import distinct
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
 _PURPOSES = {

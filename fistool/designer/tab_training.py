@@ -9,11 +9,11 @@ from fistool.designer import charts
 from fistool.designer.svg import as_svg
 from fistool.designer.widgets import Tab, box, button, by_number, card, chart, hint, problem
 from fistool.errors import FistoolError, counted
+from fistool.learning.fitting import DEFAULT_MAX_RULES
+from fistool.learning.generation import GRID_SHAPES, OPTIONS
 from fistool.plot.drawing import brief
 from fistool.plot.network import network
 from fistool.plot.views import Comparison, comparison
-from fistool.training.fitting import DEFAULT_MAX_RULES
-from fistool.training.generation import GRID_SHAPES, OPTIONS
 from fistool.training.tuning import METHODS
 
 _GENERATORS = {"fit": "Automatic", "grid": "Grid", "subtractive": "Subtractive clustering", "fcm": "Fuzzy c-means"}

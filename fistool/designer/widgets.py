@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 from nicegui import ui
 
+from fistool.data.rows import distinct
 from fistool.designer.charts import Chart
 from fistool.designer.data import Upload
 from fistool.designer.edits import numbers
 from fistool.designer.session import Session
 from fistool.errors import FistoolError, excerpt
-from fistool.inference.rows import distinct
 
 FIELD = "outlined dense hide-bottom-space no-error-icon"
 

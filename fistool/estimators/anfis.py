@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 import fistool
+from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, excerpt, listing, require_choice
 from fistool.estimators.validation import (
     class_numbers,
@@ -20,10 +21,9 @@ from fistool.estimators.validation import (
     seed_of,
     training_data,
 )
-from fistool.inference.rows import frame_positions
+from fistool.learning.fitting import DEFAULT_MAX_RULES
+from fistool.learning.generation import generate_as_implied
 from fistool.model import FIS, Array
-from fistool.training.fitting import DEFAULT_MAX_RULES
-from fistool.training.generation import generate_as_implied
 from fistool.training.network import require_trainable
 from fistool.training.tuning import METHODS
 

@@ -12,11 +12,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.validation import check_X_y
 from tqdm import tqdm
 
+from fistool.data.rows import numeric
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
-from fistool.inference.rows import numeric
 from fistool.model import Array
 from fistool.neurons.neuron import require_same_order
 from fistool.neurons.tasks import TASKS, task_of

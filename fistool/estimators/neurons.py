@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from fistool.data.rows import distinct
 from fistool.errors import DataError, FistoolWarning, excerpt, listing
 from fistool.estimators.validation import (
     class_numbers,
@@ -20,7 +21,6 @@ from fistool.estimators.validation import (
     seed_of,
     training_data,
 )
-from fistool.inference.rows import distinct
 from fistool.model import FIS, Array
 from fistool.neurons import Adaline, Madaline, Report
 

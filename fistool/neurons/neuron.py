@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.rows import frame_positions, numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count, require_number
-from fistool.inference.rows import frame_positions, numeric
 from fistool.model import Array
 from fistool.neurons import kernels
 from fistool.neurons.kernels import AUTOMATIC, CENTRE, COUNT, GAIN, HIGH, LOW, ORIGIN, SQUARES, SUM

@@ -9,10 +9,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from fistool.data.columns import require_columns
+from fistool.data.rows import numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt
-from fistool.inference.rows import numeric
 from fistool.model import FIS, Array
-from fistool.model.columns import require_columns
 from fistool.model.parts import find
 from fistool.plot.canvas import caption, figure_of, given, legend, name_axes, panels
 from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, brief, colour, shortened

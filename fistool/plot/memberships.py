@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from fistool.data.rows import distinct
 from fistool.errors import FistoolError, ModelError, counted, excerpt
-from fistool.inference.rows import distinct
 from fistool.model import FIS
 from fistool.model.parts import find
 from fistool.model.system import require_system

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fistool.engine.explanation import Explanation
+from fistool.engine.firing import modified
 from fistool.errors import FistoolError, counted, excerpt
-from fistool.inference.explanation import Explanation
-from fistool.inference.firing import modified
 from fistool.model import FIS, Array, Clause, clause
 from fistool.model.rule_text import HEDGES
 from fistool.plot.drawing import (

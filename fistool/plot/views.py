@@ -8,10 +8,10 @@ import numpy as np
 
 import fistool
 from fistool import limits
+from fistool.data.columns import require_columns
+from fistool.data.rows import distinct, numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt
-from fistool.inference.rows import distinct, numeric
 from fistool.model import FIS, Array, Connective, Rule, Term, Variable
-from fistool.model.columns import require_columns
 from fistool.model.parts import find
 from fistool.model.shapes import SHAPES, Role
 from fistool.model.system import require_system

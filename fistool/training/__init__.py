@@ -1,1 +1,1 @@
-"""Building Sugeno systems from data, and tuning them."""
+"""Changing the numbers of a system so that it fits data."""

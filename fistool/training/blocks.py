@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
-from fistool.inference.threads import default_threads, pool_of
+from fistool.engine.threads import default_threads, pool_of
 from fistool.training.sample import Sample
 
 _BLOCK_CELLS = 2**19

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from fistool.engine.mamdani import consequent_curve, sample_points
+from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import ModelError, excerpt, listing, warn
-from fistool.inference.engine import DEFAULT_SAMPLES
-from fistool.inference.mamdani import consequent_curve, sample_points
 from fistool.model import FIS, Clause, Term, clause
 from fistool.model.system import require_system
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fistool.inference.arrays import Indices, pick, selection
-from fistool.inference.batch import Mask
+from fistool.engine.arrays import Indices, pick, selection
+from fistool.engine.batch import Mask
 from fistool.model import Array
 from fistool.training.network import Mix
 from fistool.training.sample import Sample

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fistool.engine.batch import Mask
 from fistool.errors import ModelError, excerpt, listing, suggestion
-from fistool.inference.batch import Mask
 from fistool.model import FIS, Term, Variable
 from fistool.model.shapes import SHAPES
 

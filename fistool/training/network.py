@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from fistool.engine.arrays import Indices, pick, selection
+from fistool.engine.functions import combiner
+from fistool.engine.pipeline import engine_for
+from fistool.engine.sugeno import consequents, term_coefficients
 from fistool.errors import ModelError, excerpt
-from fistool.inference.arrays import Indices, pick, selection
-from fistool.inference.engine import engine_for
-from fistool.inference.functions import combiner
-from fistool.inference.sugeno import consequents, term_coefficients
 from fistool.model import FIS, Array, Clause, Term, Variable
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES

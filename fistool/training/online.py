@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from fistool.data.rows import numeric
+from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, require_number
-from fistool.inference.evaluation import predict
-from fistool.inference.rows import numeric
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import FIS, Array
 from fistool.training.blocks import split

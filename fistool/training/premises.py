@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fistool.inference.arrays import Indices
-from fistool.inference.batch import Mask
+from fistool.engine.arrays import Indices
+from fistool.engine.batch import Mask
 from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
 from fistool.training.network import Network

@@ -6,7 +6,7 @@ are penalised, in standardised units, with a strength per input that is chosen b
 
 import numpy as np
 
-from fistool.inference.batch import Mask
+from fistool.engine.batch import Mask
 from fistool.model import Array
 from fistool.training.blocks import split, summed
 from fistool.training.design import Design, parts_by_mask

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.columns import find_columns
+from fistool.data.rows import Rows, distinct, frame_positions, numeric
+from fistool.engine.arrays import Indices
+from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import DataError, counted, excerpt, listing, warn
-from fistool.inference.arrays import Indices
-from fistool.inference.batch import Options, evaluate_rows
-from fistool.inference.rows import Rows, distinct, frame_positions, numeric
 from fistool.model import FIS, Array
-from fistool.model.columns import find_columns
 from fistool.model.parts import UNPRINTABLE
 
 #: Sums of squares of larger values overflow.

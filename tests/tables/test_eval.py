@@ -10,7 +10,7 @@ import pytest
 
 import fistool
 from fistool import Term, Variable
-from fistool.formats.tables import delimited
+from fistool.data.tables import delimited
 from tests.tables.files import table_of, workbook
 
 # MATLAB's tips for (2, 1) and (4, 5).

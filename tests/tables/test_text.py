@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, FistoolWarning, limits
-from fistool.formats.tables import delimited
+from fistool.data.tables import delimited
 from tests.systems import quietly
 from tests.tables.files import table_of, values_of
 

@@ -5,7 +5,7 @@ import datetime
 import pytest
 
 from fistool import FistoolError, FistoolWarning, FormatError, limits
-from fistool.formats import workbook as sheets
+from fistool.data import workbook as sheets
 from tests.tables.files import table_of, values_of, workbook
 
 ROWS = [["x", "y"], [0.1 + 0.7, -2], [1.234, 4]]

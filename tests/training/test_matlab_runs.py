@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import fistool
 from fistool import Term, Variable
-from fistool.training.clustering import fcm_widths
+from fistool.learning.clustering import fcm_widths
 from fistool.training.descent import StepSize
 from tests.training.helpers import load, parameters, rmse
 

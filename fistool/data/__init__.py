@@ -1,0 +1,1 @@
+"""Rows of data: tables, frames and arrays, and the one place where their columns meet variables."""

@@ -1,0 +1,233 @@
+"""The forms that inputs come in, each read a block at a time and answered in its own form."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fistool.data.columns import find_columns, require_columns
+from fistool.errors import DataError, counted, excerpt, listing
+from fistool.model import FIS, Array
+
+
+def numeric(values: Any, what: str) -> np.ndarray:
+    """Real numbers as an array. One that already is stays as it is, mask and type included, uncopied."""
+    try:
+        dtype = getattr(values, "dtype", None)
+        if hasattr(values, "isna") and getattr(dtype, "kind", None) == "O":
+            values = values.astype(object).to_numpy(na_value=np.nan)
+        elif hasattr(values, "isna") and not isinstance(dtype, np.dtype):
+            values = values.to_numpy(na_value=np.nan)
+        elif isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values):
+            values = np.ma.array(values)
+        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+        if array.dtype.kind in "OUS" and values is not None:
+            array = array.astype(float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{what}: expected numbers, in rows of equal length, but {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise DataError(f"{what}: expected real numbers, found {excerpt(values)}")
+    return array
+
+
+def _copy(source: np.ndarray, target: Array) -> None:
+    target[...] = source
+    if isinstance(source, np.ma.MaskedArray):
+        target[np.ma.getmaskarray(source)] = np.nan
+
+
+def _remasked(result: Array) -> Array:
+    return np.ma.MaskedArray(result, np.isnan(result))
+
+
+class Rows:
+    """An array: (inputs,) for one row, or (rows, inputs)."""
+
+    #: The shape of the rows: () for a single one.
+    shape: tuple[int, ...]
+
+    def __init__(self, fis: FIS, inputs: Any) -> None:
+        array, width = numeric(inputs, "inputs"), len(fis.inputs)
+        if array.ndim == 0 and width == 1:
+            array = array.reshape(1)
+        if array.ndim not in (1, 2) or array.shape[-1] != width:
+            raise DataError(
+                f"expected {counted(width, 'input')} ({listing(fis.input_names)}) as one row of shape ({width},)"
+                f" or as rows of shape (N, {width}), found shape {array.shape}{_advice(array.shape, width)}"
+            )
+        self.shape = array.shape[:-1]
+        self._matrix = array.reshape(-1, width)
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    def columns(self, span: slice) -> Array:
+        """(inputs, rows), with NaN for what is masked."""
+        columns = np.empty((self._matrix.shape[1], span.stop - span.start))
+        _copy(self._matrix[span].T, columns)
+        return columns
+
+    def answer(self, result: Array, names: Sequence[str]) -> Any:
+        """A (rows, outputs) result in the form that the inputs came in."""
+        result = result if self.shape else result[0]
+        return _remasked(result) if isinstance(self._matrix, np.ma.MaskedArray) else result
+
+
+def _advice(shape: tuple[int, ...], width: int) -> str:
+    if len(shape) == 1:
+        return f"; a 1-D array is one row, so give many in column form: x.reshape(-1, {width})"
+    if len(shape) == 2:
+        return "; transpose it" if shape[0] == width else ""
+    return "; give arrays of other shapes by name, in a dict"
+
+
+def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The names, with _2, _3 and so on after any that is already in use."""
+    used, reserved = set(taken), set(names)
+    labels = []
+    for name in names:
+        label, number = name, 1
+        while label in used or (number > 1 and label in reserved):
+            number += 1
+            label = f"{name}_{number}"
+        used.add(label)
+        labels.append(label)
+    return labels
+
+
+def _require_same_labels(names: Sequence[str], given: Sequence[Any]) -> None:
+    """pandas would pair its values by label, and NumPy by position."""
+    labelled = [(name, values.axes) for name, values in zip(names, given, strict=True) if hasattr(values, "iloc")]
+    for (name, axes), (other, others) in pairwise(labelled):
+        if not all(mine.equals(theirs) for mine, theirs in zip(axes, others, strict=False)):
+            raise DataError(
+                f"{excerpt(name)} and {excerpt(other)} have different pandas indexes: put them in a DataFrame to pair"
+                " them by label, or give .to_numpy() to pair them by position"
+            )
+
+
+class NamedRows(Rows):
+    """A mapping from input names to values of any shapes that broadcast."""
+
+    def __init__(self, fis: FIS, inputs: Any) -> None:
+        given = self._values(fis, inputs)
+        _require_same_labels(fis.input_names, given)
+        arrays = [numeric(values, excerpt(name)) for name, values in zip(fis.input_names, given, strict=True)]
+        try:
+            self.shape = np.broadcast_shapes(*{array.shape for array in arrays})
+        except ValueError:
+            shapes = ", ".join(f"{name} {each.shape}" for name, each in zip(fis.input_names, arrays, strict=True))
+            raise DataError(f"expected inputs whose shapes broadcast together, found {shapes}") from None
+        self._is_masked = any(isinstance(array, np.ma.MaskedArray) for array in arrays)
+        self._values_flat = [self._flat(np.asarray(array)) for array in arrays]
+        masks = map(np.ma.getmask, arrays) if self._is_masked else ()
+        self._masks = [(at, self._flat(np.asarray(mask))) for at, mask in enumerate(masks) if mask.ndim or mask]
+
+    def _values(self, fis: FIS, inputs: Any) -> list[Any]:
+        keys = list(inputs.keys())
+        # Inputs that share a name are given as they would be named in an answer: x, x_2.
+        return [inputs[keys[at]] for at in require_columns(distinct(fis.input_names), keys, "value")]
+
+    def _flat(self, array: np.ndarray) -> Any:
+        """Something to slice in row order, without copying the whole array."""
+        if array.shape == self.shape and (array.ndim < 2 or array.flags.c_contiguous):
+            return array.reshape(-1)
+        if array.size == 1:
+            return np.broadcast_to(array.reshape(1), self.count)
+        return _FlatView(np.broadcast_to(array, self.shape))
+
+    def columns(self, span: slice) -> Array:
+        columns = np.empty((len(self._values_flat), span.stop - span.start))
+        for column, values in zip(columns, self._values_flat, strict=True):
+            column[:] = values[span]
+        for at, mask in self._masks:
+            columns[at, mask[span]] = np.nan
+        return columns
+
+    def answer(self, result: Array, names: Sequence[str]) -> Any:
+        arrays = (result[:, at].reshape(self.shape) for at in range(len(names)))
+        values = map(_remasked, arrays) if self._is_masked else (array[()] for array in arrays)
+        return dict(zip(distinct(names), values, strict=True))
+
+
+class _FlatView:
+    """`array.flat`, but safe on threads: each slice has an iterator of its own."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array = array
+
+    def __getitem__(self, span: slice) -> np.ndarray:
+        return self._array.flat[span]
+
+
+class FrameRows(NamedRows):
+    """A DataFrame, matched by column name; by position only if its columns are merely numbered."""
+
+    def __init__(self, fis: FIS, inputs: Any) -> None:
+        self._frame = inputs
+        super().__init__(fis, inputs)
+
+    def _values(self, fis: FIS, inputs: Any) -> list[Any]:
+        labels = list(inputs.columns)
+        positions = frame_positions(fis.input_names, labels)
+        if len(set(labels)) < len(labels):
+            return [inputs.iloc[:, at] for at in positions]
+        return [inputs[labels[at]] for at in positions]
+
+    def answer(self, result: Array, names: Sequence[str]) -> Any:
+        if hasattr(self._frame, "iloc"):
+            return type(self._frame)(result, index=self._frame.index, columns=distinct(names), copy=False)
+        return type(self._frame)(super().answer(result, names))
+
+
+def frame_positions(names: Sequence[str], labels: Sequence[Any]) -> list[int]:
+    """Where a DataFrame holds the variables of these names."""
+    numbered = all(isinstance(label, Integral) for label in labels)
+    if numbered and len(labels) == len(names) and None in find_columns(names, labels):
+        return list(range(len(names)))
+    suffixed = distinct(names)
+    return require_columns(suffixed if set(suffixed) <= set(labels) else names, labels)
+
+
+def _is_record(row: Any) -> bool:
+    return hasattr(row, "_fields") or hasattr(row, "keys")
+
+
+def _in_input_order(fis: FIS, records: Sequence[Any]) -> list[Any]:
+    """Named tuples, Series or dicts as plain rows. One whose labels name no input is taken by position."""
+
+    @cache
+    def positions(labels: tuple) -> Sequence[int]:
+        is_named = any(at is not None for at in find_columns(fis.input_names, labels))
+        return frame_positions(fis.input_names, labels) if is_named else range(len(labels))
+
+    def row(record: Any) -> Any:
+        if isinstance(record, Mapping):
+            values = list(record.values())
+            return [values[at] for at in require_columns(distinct(fis.input_names), list(record), "value")]
+        if not _is_record(record):
+            return record
+        values = list(record)
+        return [values[at] for at in positions(getattr(record, "_fields", None) or tuple(record.keys()))]
+
+    return list(map(row, records))
+
+
+def as_rows(fis: FIS, inputs: Any) -> Rows:
+    if isinstance(inputs, tuple) and _is_record(inputs):
+        (inputs,) = _in_input_order(fis, [inputs])
+    elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):
+        inputs = _in_input_order(fis, inputs)
+    if isinstance(inputs, list | tuple | np.ndarray) and not getattr(getattr(inputs, "dtype", 0), "names", 0):
+        return Rows(fis, inputs)
+    if hasattr(inputs, "columns"):
+        return FrameRows(fis, inputs)
+    if isinstance(inputs, np.ndarray):
+        return NamedRows(fis, {name: inputs[name] for name in inputs.dtype.names or ()})
+    labelled_series = hasattr(inputs, "iloc") and len(inputs) and isinstance(inputs.index[0], str)
+    return NamedRows(fis, inputs) if isinstance(inputs, Mapping) or labelled_series else Rows(fis, inputs)

@@ -1,0 +1,196 @@
+"""Text files as cells, a block at a time."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fistool import limits
+from fistool.data.tables.cells import Cells, Origin, Row, from_columns, from_rows
+from fistool.data.tables.notation import is_meant_as_number, is_number
+from fistool.errors import excerpt
+from fistool.formats.decoding import decode, guess_encoding
+
+#: Stands for any run of spaces and tabs.
+SPACE = " "
+BLOCK_BYTES = 2**20
+_SAMPLE_LINES = 100
+_SAMPLE_CHARACTERS = 2**16
+
+
+def _decoded(head: bytes, stream: BinaryIO, encoding: str | None, origin: Origin) -> Iterator[str]:
+    """The text in pieces, with plain line ends."""
+    head += b"" if b"\0" in head else stream.readline(BLOCK_BYTES)  # so that it ends in a whole character
+    encoding, line = encoding or guess_encoding(head, origin.source), 1
+    decode(b"\0" * 4, origin.source, encoding)  # refuses an unknown encoding
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    for data in chain([head], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
+        try:
+            text = decoder.decode(data, not data)
+        except UnicodeError as error:
+            line += data.count(b"\n", 0, getattr(error, "start", 0))
+            raise origin.error(f"expected {encoding} text: give the encoding with --encoding", line) from None
+        line += text.count("\n")
+        yield text.replace("\ufeff", "").replace("\x1a", "")  # byte-order marks, and DOS's end of file
+
+
+def _whole_lines(pieces: Iterator[str], origin: Origin) -> Iterator[str]:
+    """The text cut at line ends. A last line that has no end stays with its block."""
+    lines = rest = ""
+    for piece in filter(None, pieces):
+        head, end, rest = (rest + piece).rpartition("\n")
+        if len(rest) > limits.MAX_TABLE_LINE:
+            raise origin.error(f"found a line of more than {limits.MAX_TABLE_LINE:,} characters, which is the limit")
+        if len(lines) > BLOCK_BYTES // 2 and end:
+            yield lines
+            lines = ""
+        lines += head + end
+    yield lines + rest + "\n" * bool(rest)
+
+
+def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
+    """Each record, with the number of lines read so far."""
+    if separator == SPACE:
+        lines = [line.replace("\t", SPACE).strip() + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return ((reader.line_num, row) for row in reader)
+
+
+def _merit(lines: list[str], separator: str) -> tuple[bool, float] | None:
+    """Whether a header fits, and the share of numbers among the cells; None if this separator makes no table."""
+    rows = [[cell.strip() for cell in row if cell.strip()] for line in lines for _, row in _records([line], separator)]
+    numbers = [sum(1 for cell in row if is_meant_as_number(cell)) for row in rows]
+    data = [at for at, row in enumerate(rows) if numbers[at] and (len(row) > 1 or separator in lines[at].strip(" \n"))]
+    if not data or 3 * len(data) < sum(1 for line in lines[data[0] :] if re.search("[0-9]", line)):
+        return None
+    width = Counter(len(rows[at]) for at in data).most_common(1)[0][0]
+    first = next(at for at in data if len(rows[at]) == width)
+    has_header = any(len(rows[at]) == width > 1 and not numbers[at] for at in range(max(0, first - 2), first))
+    return has_header, sum(numbers[at] / len(rows[at]) for at in data) / len(lines)
+
+
+def _aligned_by_tabs(lines: list[str]) -> bool:
+    """Whether the lines have as many words, and tabs in differing numbers, so that two tabs are no empty cell."""
+    tabs = {line.count("\t") for line in lines}
+    return len(tabs) > 1 and len({len(line.split()) for line in lines}) == 1 and not any(" " in line for line in lines)
+
+
+def _separator(text: str, decimal: str | None, origin: Origin) -> str:
+    """The separator that makes the most of a table of the first lines."""
+    size, lines = 0, list[str]()
+    uncommented = re.sub(r"(?m)^[#%].*", "", text)
+    for line in islice(filter(str.strip, io.StringIO(uncommented if uncommented.strip() else text)), _SAMPLE_LINES):
+        if size < _SAMPLE_CHARACTERS or len(lines) < 5:
+            lines.append(line[:_SAMPLE_CHARACTERS])
+            size += len(line)
+    if all(re.fullmatch(r"[-+.0-9eE \t]+;\n", line) and len(line.split()) > 1 for line in lines):
+        return SPACE
+    if decimal == "," and all(is_number(line.strip()) and " " not in line.strip() for line in lines[1:] or lines):
+        return ";"
+    merits = {each: merit for each in "\t;|, " if (merit := _merit(lines, each))}
+    if not merits:  # one column, or no numbers to go by
+        counts = {each: sum(each in line for line in lines) for each in "\t;|,"}
+        return next((each for each in counts if 2 * counts[each] > len(lines)), SPACE if len(lines) == 1 else ";")
+    signs = [merits[each] for each in "\t;|" if each in merits]
+    if signs and (max(signs)[0] or not all(map(is_number, lines[-1].split()))):
+        merits.pop(SPACE, None)  # its gain comes from cutting up labels and dates
+    best = max(merits, key=merits.__getitem__)
+    if best == "\t" and _aligned_by_tabs(lines):
+        return SPACE
+    body = [line.strip() for line in lines[1:]]
+    if best == "," and not decimal and "," not in lines[0] and all(is_number(x) and "." not in x for x in body):
+        cause = f"{excerpt(body[-1])} may be one number or two: give --decimal , for one or --separator , for two"
+        raise origin.error(cause)
+    return best
+
+
+def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) -> Cells | None:
+    """The quick way, for a record on each line; None if the text needs more care."""
+    count = text.count("\n")
+    lines = np.arange(first_line, first_line + count)
+    if separator == SPACE:
+        if '"' in text:
+            return None
+        trimmed = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text[:-1]]), "\n").values)
+        return from_rows(pc.ascii_split_whitespace(trimmed), lines, origin)
+    names = list(map(str, range(len(next(_records([text[: text.index("\n")]], separator))[1]))))
+    if not 0 < len(names) <= limits.MAX_COLUMNS or count * len(names) > 4 * len(text) or f'{separator} "' in text:
+        return None
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer((text + "\n").encode()),  # the empty row at the end is lost if a quote is still open
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * len(text) + 4),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != count + 1:
+        return None
+    return from_columns([column.combine_chunks()[:count] for column in table.columns], lines)
+
+
+def _split_with_care(text: str, separator: str, first_line: int, origin: Origin) -> tuple[Cells, str]:
+    """Rows of any length, with line breaks in quotes; and the text of a last record whose quote is still open."""
+    lines = io.StringIO(text).readlines()
+    rows, starts, done = [], [], 0
+    try:
+        for end, row in _records([*lines, "\n"], separator):
+            if end > len(lines):
+                break
+            if end > done + 1:  # a stray quote must not swallow the rows up to the next one
+                next(_records(lines[done:end], separator, strict=True))
+            rows.append(row)
+            starts.append(first_line + done)
+            done = end
+    except csv.Error:
+        raise _open_quote(origin, first_line + done) from None
+    return from_rows(rows, np.array(starts, dtype=np.int64), origin), "".join(lines[done:])
+
+
+def _open_quote(origin: Origin, line: int) -> Exception:
+    return origin.error(f"found a quote that is not closed, or a cell past {csv.field_size_limit():,} characters", line)
+
+
+def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> Iterator[Cells]:
+    rest = ""
+    for text in filter(None, texts):
+        text, rest = rest + text, ""
+        if separator == SPACE:
+            text = text.replace(";\n", "\n")  # how a matrix's rows end in MATLAB
+        try:
+            cells = _split_by_arrow(text, separator, line, origin)
+        except csv.Error:
+            cells = None
+        if cells is None:
+            cells, rest = _split_with_care(text, separator, line, origin)
+        line += text.count("\n") - rest.count("\n")
+        if len(cells):
+            yield cells
+    if rest:
+        raise _open_quote(origin, line)
+
+
+def text_cells(
+    head: bytes, stream: BinaryIO, origin: Origin, encoding: str | None, separator: str | None, decimal: str | None
+) -> tuple[str, Iterator[Cells]]:
+    """The separator, and the cells of a file whose first bytes have been read."""
+    texts = _whole_lines(_decoded(head, stream, encoding, origin), origin)
+    first, line = next(texts, ""), 1
+    if len(re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", first[:1000])) > 2 + first.count("\n", 0, 1000):
+        raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")
+    if hint := re.match(r'"?sep=([^\w"\n])"?\n', first):  # Excel's way to name the separator
+        first, line, separator = first[hint.end() :], 2, separator or hint[1]
+    separator = separator or _separator(first, decimal, origin)
+    if not separator.isascii():
+        raise origin.error(f"expected an ASCII separator, found {excerpt(separator)}")
+    return separator, _blocks(chain([first], texts), separator, line, origin)

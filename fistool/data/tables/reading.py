@@ -1,0 +1,164 @@
+"""From a file of any kind to tables: whole, or a block at a time."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fistool import limits
+from fistool.data.tables import delimited
+from fistool.data.tables.binary import is_workbook, mat_cells, workbook_cells
+from fistool.data.tables.cells import Cells, Mask, Origin, joined, matching
+from fistool.data.tables.layout import Layout, comments, find_layout, footer_rows, rectangle
+from fistool.data.tables.notation import Notation, notation_of
+from fistool.data.tables.table import Table
+from fistool.data.tables.totals import total_rows
+from fistool.errors import FistoolError, FormatError, counted, excerpt, require_choice, warn
+from fistool.formats.atomic import PathLike
+from fistool.formats.files import is_mat_file
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": delimited.SPACE, "comma": ",", "semicolon": ";"}
+_PLAIN_COMMENT = r"[#%](?:[^0-9].*)?"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `read_table` takes to settle an ambiguous file."""
+
+    encoding: str | None = None
+    sheet: str | int | None = None
+    variable: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    expected: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            require_choice("decimal", self.decimal, (".", ","))
+        if self.separator is not None:
+            mark = _SEPARATORS.get(self.separator, self.separator)
+            if not isinstance(mark, str) or len(mark) != 1 or mark.isalnum() or mark in '"\r\n\0':
+                raise FistoolError(f"separator: expected one sign, 'tab' or 'space', found {excerpt(mark)}")
+            vars(self).update(separator=mark)
+        if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
+            raise FistoolError(f"header: expected a line's number, or 0 for none, found {excerpt(self.header)}")
+
+
+class TableReader:
+    """The rows of an open file. A text file of any length is read in bounded memory."""
+
+    def __init__(self, stream: BinaryIO, settings: Settings) -> None:
+        head = stream.read(delimited.BLOCK_BYTES) if hasattr(stream, "read") else None
+        if not isinstance(head, bytes):
+            raise FormatError(f"expected a path or a binary file, found {excerpt(stream)}")
+        self.origin = Origin(str(getattr(stream, "name", "the file")))
+        #: How many rows were titles, comments, notes or totals.
+        self.left_out = 0
+        # Those that the user is told of, and the first few as the message shows them.
+        self._doubtful = 0
+        self._examples: list[str] = []
+        #: Of a text file.
+        self.separator: str | None = None
+        layout = None
+        if settings.sheet is not None and not is_workbook(head):
+            raise self.origin.error("--sheet picks from a workbook, and this is not one")
+        blocks: Iterator[Cells]
+        if is_mat_file(head):
+            self.origin, cells, names = mat_cells(head, stream, self.origin.source, settings.variable)
+            blocks, layout = iter([cells]), Layout(names, 0, [], 0, len(cells.columns), [])
+        elif is_workbook(head):
+            self.origin, cells = workbook_cells(head, stream, self.origin.source, settings.sheet, settings.decimal)
+            blocks = iter([cells])
+        else:
+            self.separator, blocks = delimited.text_cells(
+                head, stream, self.origin, settings.encoding, settings.separator, settings.decimal
+            )
+        first = next(blocks, None)
+        if not first:
+            raise self.origin.error("expected a table, but the file is empty")
+        self._notation = Notation(".") if layout else Notation(settings.decimal, settings.decimal is not None)
+        spaced = self.separator == delimited.SPACE
+        self._layout = layout or find_layout(first, self.origin, spaced, settings.header, settings.expected)
+        self._titles = first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles))
+        self._leave_out(self._titles)
+        self._blocks = chain([first[self._layout.start :]], blocks)
+
+    def _leave_out(self, cells: Cells) -> None:
+        self.left_out += len(cells)
+        cells = cells.where(~matching(cells.columns[0], _PLAIN_COMMENT))
+        self._doubtful += len(cells)
+        for line, row in zip(cells.lines, cells[: 4 - len(self._examples)].rows(), strict=False):
+            self._examples.append(f"{self.origin.row(line)} ({excerpt(' '.join(filter(None, row)), 40)})")
+
+    def _bodies(self) -> Iterator[Cells]:
+        """The blocks as rectangles, without comments and notes. There is at least one."""
+        current = next(self._blocks)
+        for following in chain(self._blocks, [None]):
+            current = self._without(current, comments(current, self._layout))
+            if following is None:
+                notes = np.arange(len(current))[::-1] < footer_rows(current, self._layout)
+                current = self._without(current, notes)
+            yield rectangle(current, self._layout, self.origin)
+            current = following or current
+
+    def _without(self, cells: Cells, rows: Mask) -> Cells:
+        if rows.any():
+            self._leave_out(cells.where(rows))
+        return cells.where(~rows)
+
+    def _table(self, cells: Cells, is_last: bool) -> Table:
+        table = Table(self.origin, self._layout.names, cells, self._notation, self._titles)
+        if self._notation.decimal is None:
+            numeric = [cells.columns[at] for at in table.numeric]
+            self._notation = notation_of(numeric, point_is_usual=self.separator != ";")
+        positions = [at - self._layout.left for at in self._layout.numeric]
+        cells = self._without(cells, total_rows(cells, positions, self._notation, is_last))
+        if is_last and self._doubtful:
+            examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
+            rows = counted(self._doubtful, "row")
+            warn(f"{self.origin.source}: left out {rows} as titles, units, notes or totals: {examples}")
+        return replace(table, cells=cells, notation=self._notation)
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, as far as the rows so far have shown it."""
+        return self._notation.decimal
+
+    def __iter__(self) -> Iterator[Table]:
+        """The rows in blocks, each a table. There is at least one, which may have no rows."""
+        bodies = self._bodies()
+        current = next(bodies)
+        for following in bodies:
+            yield self._table(current, is_last=False)
+            current = following
+        yield self._table(current, is_last=True)
+
+    def whole(self) -> Table:
+        blocks, count, size = [], 0, 0
+        for cells in self._bodies():
+            blocks.append(cells)
+            count += len(cells) * len(cells.columns)
+            size += sum(column.nbytes for column in cells.columns)
+            if count > limits.MAX_TABLE_CELLS or size >= 2**31:
+                raise self.origin.error(f"found more than {limits.MAX_TABLE_CELLS:,} cells or 2 GB, which is the limit")
+        return self._table(joined(blocks), is_last=True)
+
+
+def read_table(path: PathLike | BinaryIO, **settings: Any) -> Table:
+    """Read a table from text (CSV, TSV, a matrix with spaces), a workbook or a MAT-file, whatever its suffix.
+
+    The layout is found from the contents, and what is ambiguous is refused. These keywords settle it:
+
+    encoding: of a text file. sheet: of a workbook, by name or by number from 1. variable: of a MAT-file; "X,y"
+    puts several side by side. separator: a sign, "tab" or "space". decimal: "." or ",". header: the line that
+    holds the names, or 0 for none. expected: names, such as a system's inputs, that mark a row as the header.
+    """
+    if isinstance(path, str | os.PathLike):
+        with Path(path).open("rb") as stream:
+            return read_table(stream, **settings)
+    return TableReader(path, Settings(**settings)).whole()

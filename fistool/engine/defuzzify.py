@@ -1,0 +1,74 @@
+"""From a sampled set to one number, by MATLAB's definitions.
+
+scikit-fuzzy's `defuzz` will not do: it interpolates between samples and takes one set at a time.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fistool.engine.arrays import accumulate, product
+from fistool.engine.functions import call_user
+from fistool.model import FIS, Array
+
+#: (samples, rows), which it may overwrite -> each row's value, and a measure that is 0 for an empty set.
+Defuzzifier = Callable[[Array], tuple[Array, Array]]
+
+
+def centroid_weights(method: str, samples: int) -> Array:
+    """A plain sum for MATLAB's centroid; the trapezoid rule for Octave's centroid_integral."""
+    weights = np.ones(samples)
+    if method == "centroid_integral":
+        weights[[0, -1]] = 0.5
+    return weights
+
+
+def preference(method: str, points: Array) -> np.ndarray:
+    """The samples in the order that som or lom prefers them: by magnitude, the first on a tie."""
+    return np.argsort(np.abs(points) * (1 if method == "som" else -1), kind="stable")
+
+
+def _centroid(moments: Array, aggregate: Array) -> tuple[Array, Array]:
+    area, moment = product(moments, aggregate)
+    return moment / area, area
+
+
+def _bisector(points: Array, aggregate: Array) -> tuple[Array, Array]:
+    running = accumulate(aggregate)
+    area = running[-1]
+    return points[np.add.reduce(running[:-1] < area / 2, dtype=np.int32)], area
+
+
+def _mean_of_maxima(moments: Array, aggregate: Array) -> tuple[Array, Array]:
+    peak = aggregate.max(axis=0)
+    return _centroid(moments, np.equal(aggregate, peak, out=aggregate))[0], peak
+
+
+def _preferred_maximum(ranked_points: Array, ranks: np.ndarray, aggregate: Array) -> tuple[Array, Array]:
+    peak = aggregate.max(axis=0)
+    return ranked_points[((aggregate == peak) * ranks).max(axis=0)], peak
+
+
+def _user_defined(fis: FIS, points: Array, aggregate: Array) -> tuple[Array, Array]:
+    area = aggregate.sum(axis=0)
+    values = np.full(len(area), np.nan)
+    for row in np.flatnonzero(area > 0):
+        values[row] = call_user(fis, fis.defuzz_method, (), points, aggregate[:, row])
+    return values, area
+
+
+def defuzzifier(fis: FIS, points: Array, method: str | None = None) -> Defuzzifier:
+    method = method or fis.defuzz_method
+    moments = np.array([np.ones(len(points)), points]) * centroid_weights(method, len(points))
+    if method in ("centroid", "centroid_integral"):
+        return partial(_centroid, moments)
+    if method == "bisector":
+        return partial(_bisector, points)
+    if method == "mom":
+        return partial(_mean_of_maxima, moments)
+    if method in ("som", "lom"):
+        rising = preference(method, points)[::-1]
+        ranks = np.argsort(rising).astype(np.min_scalar_type(len(points)))
+        return partial(_preferred_maximum, points[rising], ranks[:, None])
+    return partial(_user_defined, fis, points)

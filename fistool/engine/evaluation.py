@@ -1,0 +1,99 @@
+"""`evaluate`, `predict` and `diagnose`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fistool.data.rows import Rows, as_rows, numeric
+from fistool.engine.batch import Block, Mask, NoRule, Options, OutOfRange, evaluate_rows, for_each_block
+from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.errors import counted
+from fistool.model import FIS, Array
+from fistool.model.system import require_system
+
+
+def evaluate(
+    fis: FIS,
+    inputs: Any,
+    *,
+    out_of_range: OutOfRange = "warn",
+    no_rule: NoRule = "midpoint",
+    samples: int = DEFAULT_SAMPLES,
+    threads: int | None = None,
+    interval: bool = False,
+) -> Any:
+    """The system's outputs, in the form that the inputs came in.
+
+    One row gives an array (outputs,), rows (N, inputs) give (N, outputs), a dict by input name gives a dict by
+    output name, and a DataFrame gives a DataFrame. A NaN or masked input gives NaN for its row.
+
+    out_of_range: "warn" and "ignore" use the value as it is, as MATLAB does; "clip" moves it into range.
+    no_rule: the answer where no rule fires: the "midpoint" of the output's range, "nan", a number, or "error".
+    samples: how many points of a Mamdani output's range are used.
+    threads: the most threads that a large batch may use.
+    interval: return (left, right), the ends of a type-2 system's interval, in place of its middle.
+    """
+    require_system(fis)
+    options = Options(out_of_range, no_rule, samples, threads)
+    rows = as_rows(fis, inputs)
+    result, tally = evaluate_rows(fis, rows, options, interval)
+    tally.warn(options)
+    if interval:
+        return rows.answer(result[..., 0], fis.output_names), rows.answer(result[..., 1], fis.output_names)
+    return rows.answer(result, fis.output_names)
+
+
+def _samples_of(fis: FIS, X: Any) -> Rows:
+    """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
+    require_system(fis)
+    if len(fis.inputs) == 1 and not hasattr(X, "columns") and not isinstance(X, dict):
+        X = numeric(X, "inputs")
+        X = X.reshape(-1, 1) if X.ndim == 1 else X
+    return as_rows(fis, X)
+
+
+def predict(fis: FIS, X: Any, **options: Any) -> Array:
+    """`evaluate` with scikit-learn's shapes: an array, (N,) for one output and (N, outputs) for several."""
+    chosen = Options.of(options)
+    result, tally = evaluate_rows(fis, _samples_of(fis, X), chosen)
+    tally.warn(chosen)
+    return result[:, 0] if len(fis.outputs) == 1 else result
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Boolean arrays with an entry per row."""
+
+    #: An input is NaN or masked, so the outputs are NaN.
+    missing: Mask
+    #: An input lies outside its range.
+    out_of_range: Mask
+    #: No rule gives some output a value: none fires, or what fires misses every sample of the output's range.
+    no_rule: Mask
+
+    @property
+    def ok(self) -> Mask:
+        return ~(self.missing | self.out_of_range | self.no_rule)
+
+    def __str__(self) -> str:
+        lines = [f"{counted(self.ok.size, 'row')}, {np.count_nonzero(self.ok):,} without trouble"]
+        for name, mask in vars(self).items():
+            if len(rows := np.flatnonzero(mask)):
+                first = ", ".join(map(str, rows[:10])) + (", ..." if len(rows) > 10 else "")
+                lines.append(f"{name}: {counted(len(rows), 'row')} (counting from 0: {first})")
+        return "\n".join(lines)
+
+
+def diagnose(fis: FIS, inputs: Any, *, samples: int = DEFAULT_SAMPLES, threads: int | None = None) -> Diagnosis:
+    """Which rows have a missing input, have one out of range, or fire no rule."""
+    rows = _samples_of(fis, inputs)
+    flags = np.zeros((3, rows.count), dtype=bool)
+
+    def store(span: slice, block: Block) -> None:
+        for flag, mask in zip(flags, (block.missing, block.outside, block.unfired), strict=True):
+            if mask is not None:
+                flag[span] = mask.any(axis=0)
+
+    for_each_block(fis, rows, Options(samples=samples, threads=threads), store)
+    return Diagnosis(*flags.reshape(3, *rows.shape or (1,)))

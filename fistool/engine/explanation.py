@@ -1,0 +1,174 @@
+"""`explain`: every intermediate value for one row."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fistool.data.rows import as_rows, distinct
+from fistool.engine.batch import Options, evaluate_rows
+from fistool.engine.functions import combiner
+from fistool.engine.mamdani import MamdaniOutput, consequent_curve
+from fistool.engine.pipeline import engine_for
+from fistool.engine.sugeno import consequents, term_coefficients, term_values
+from fistool.engine.type2 import Type2Mamdani
+from fistool.errors import DataError, counted, excerpt
+from fistool.model import FIS, Array, clause
+from fistool.model.rule_text import rule_texts
+from fistool.model.system import require_system
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Why a system answers as it does. For type-2, plain fields hold upper bounds and `lower_` fields the rest."""
+
+    fis: FIS = field(repr=False)
+    #: (inputs,) and (outputs,).
+    inputs: Array
+    outputs: Array
+    #: Per input, the degree of each term.
+    degrees: tuple[Array, ...]
+    #: (rules,): firing strengths, weights included.
+    strengths: Array
+    #: (rules, outputs): each rule's part of the total strength (Sugeno) or of the implied areas (Mamdani).
+    shares: Array
+    #: Sugeno, (rules, outputs): the value of each rule's consequent.
+    rule_outputs: Array | None = None
+    #: Mamdani, (outputs, samples): the sample points, and the aggregate set on them.
+    points: Array | None = None
+    aggregates: Array | None = None
+    lower_degrees: tuple[Array, ...] | None = None
+    lower_strengths: Array | None = None
+    lower_aggregates: Array | None = None
+    #: Type-2, (outputs, 2): the ends of the reduced interval.
+    intervals: Array | None = None
+
+    @property
+    def fired(self) -> list[int]:
+        """The positions, from 0, of the rules that fire, strongest first."""
+        order = np.argsort(-self.strengths, kind="stable")
+        return order[: np.count_nonzero(self.strengths > 0)].tolist()
+
+    def implied(self, rule: int, output: int = 0, lower: bool = False) -> Array | None:
+        """The set that a Mamdani rule contributes, on `points[output]`; None if it says nothing of the output."""
+        meaning = clause(self.fis.rules[rule].consequent[output])
+        if meaning is None or self.points is None:
+            return None
+        strengths = self.lower_strengths if lower and self.lower_strengths is not None else self.strengths
+        curve = consequent_curve(self.fis, output, meaning, self.points[output], lower)
+        with np.errstate(all="ignore"):
+            return combiner(self.fis, self.fis.imp_method)(curve, strengths[rule : rule + 1])
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, fit for JSON, with the rules that fire strongest first."""
+        fis, fired = self.fis, self.fired
+        names = distinct(fis.output_names)
+        inputs = []
+        for at, variable in enumerate(fis.inputs):
+            terms = [
+                {"name": term.name, "degree": float(self.degrees[at][position])}
+                | ({"lower_degree": float(self.lower_degrees[at][position])} if self.lower_degrees else {})
+                for position, term in enumerate(variable.terms)
+            ]
+            inputs.append({"name": variable.name, "value": float(self.inputs[at]), "terms": terms})
+        rules = []
+        texts = rule_texts([fis.rules[at] for at in fired], fis.inputs, fis.outputs)
+        for at, text in zip(fired, texts, strict=True):
+            rule = {"number": at + 1, "text": text, "strength": float(self.strengths[at])}
+            if self.lower_strengths is not None:
+                rule["lower_strength"] = float(self.lower_strengths[at])
+            rule["shares"] = dict(zip(names, self.shares[at].tolist(), strict=True))
+            if self.rule_outputs is not None:
+                rule["values"] = dict(zip(names, self.rule_outputs[at].tolist(), strict=True))
+            rules.append(rule)
+        outputs = [
+            {"name": name, "value": float(self.outputs[at]), "fired": bool(self.shares[:, at].any())}
+            | ({} if self.intervals is None else {"interval": self.intervals[at].tolist()})
+            for at, name in enumerate(names)
+        ]
+        return {"inputs": inputs, "rules": rules, "outputs": outputs}
+
+    def __str__(self) -> str:
+        data = self.as_dict()
+        lines = []
+        for each in data["inputs"]:
+            degrees = ", ".join(f"{term['name']} {_bounds(term, 'degree')}" for term in each["terms"])
+            lines.append(f"{each['name']} = {each['value']:.6g}: {degrees}")
+        lines += ["", f"{len(data['rules']):,} of {counted(len(self.strengths), 'rule')} fired"]
+        table = [["rule", "strength", "share", *(["value"] if self.rule_outputs is not None else []), ""]]
+        for rule in data["rules"]:
+            shares = " / ".join(f"{share:.1%}" for share in rule["shares"].values())
+            values = [" / ".join(f"{value:.6g}" for value in rule["values"].values())] if "values" in rule else []
+            table.append([str(rule["number"]), _bounds(rule, "strength"), shares, *values, rule["text"]])
+        if data["rules"]:
+            widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
+            lines += ["  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in table]
+        lines.append("")
+        for each in data["outputs"]:
+            note = " (the middle of {:.6g} to {:.6g})".format(*each["interval"]) if "interval" in each else ""
+            note = note if each["fired"] else " (no rule gives it a value)"
+            lines.append(f"{each['name']} = {each['value']:.6g}{note}")
+        return "\n".join(lines)
+
+
+def _bounds(entry: dict[str, Any], key: str) -> str:
+    lower = entry.get(f"lower_{key}")
+    return f"{entry[key]:.4g}" if lower is None else f"[{lower:.4g} {entry[key]:.4g}]"
+
+
+def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation:
+    """The degrees, firing strengths and each rule's share for one row. Takes `evaluate`'s options."""
+    require_system(fis)
+    chosen, rows = Options.of(options), as_rows(fis, inputs)
+    if rows.count != 1:
+        raise DataError(f"explain takes one row, found {rows.count:,}")
+    engine = engine_for(fis, chosen.samples)
+    column = rows.columns(slice(0, 1))
+    for name, value in zip(fis.input_names, column[:, 0], strict=True):
+        if np.isnan(value):
+            raise DataError(f"{excerpt(name)} is missing (NaN), so the outputs are NaN and no rule is tried")
+    (ends,), tally = evaluate_rows(fis, rows, chosen, interval=True)
+    tally.warn(chosen, "the explanation shows how")
+    if chosen.out_of_range == "clip":
+        column = np.clip(column, engine.low, engine.high)
+
+    fields: dict[str, Any] = {"intervals": ends} if fis.is_type2 else {}
+    splits = np.cumsum([len(variable.terms) for variable in fis.inputs])
+    sampled = [each for each in engine.type1 + engine.type2 if isinstance(each, MamdaniOutput | Type2Mamdani)]
+    with np.errstate(all="ignore"):
+        for prefix, literals in zip(("", "lower_"), engine.literals(column), strict=False):
+            fields[f"{prefix}degrees"] = tuple(np.split(literals[:, 0], splits)[:-1])
+            fields[f"{prefix}strengths"] = engine.firing.strengths(literals)[:, 0]
+            if sampled:
+                nodes = engine.firing.nodes(literals)
+                sets = [getattr(stage, f"{prefix}aggregator").aggregate(nodes)[:, 0] for stage in sampled]
+                fields[f"{prefix}aggregates"] = np.array(sets)
+        if sampled:
+            fields["points"] = np.array([stage.points for stage in sampled])
+            parts = _implied_areas(fis, fields["strengths"], fields["points"])
+        else:
+            fields["rule_outputs"], parts = _sugeno_parts(fis, fields["strengths"], column)
+        shares = np.nan_to_num(parts / parts.sum(axis=0))
+    return Explanation(fis, column[:, 0], ends.mean(axis=1), shares=shares, **fields)
+
+
+def _sugeno_parts(fis: FIS, strengths: Array, column: Array) -> tuple[Array, Array]:
+    values, heights = np.empty((2, len(fis.rules), len(fis.outputs)))
+    for output in range(len(fis.outputs)):
+        numbers, powers = fis.derived(consequents, output)
+        values[:, output] = term_values(fis.derived(term_coefficients, output), column)[numbers, 0]
+        heights[:, output] = strengths**powers
+    return values, heights
+
+
+def _implied_areas(fis: FIS, strengths: Array, points: Array) -> Array:
+    areas = np.zeros((len(fis.rules), len(fis.outputs)))
+    imply = combiner(fis, fis.imp_method)
+    curves: dict[tuple[int, float], Array] = {}
+    for at in np.flatnonzero(strengths):
+        for output, index in enumerate(fis.rules[at].consequent):
+            if meaning := clause(index):
+                if (output, index) not in curves:
+                    curves[output, index] = consequent_curve(fis, output, meaning, points[output])
+                areas[at, output] = imply(curves[output, index], strengths[at : at + 1]).sum()
+    return areas

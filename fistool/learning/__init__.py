@@ -1,0 +1,1 @@
+"""Making a system from data: grids, clusters and `fit`."""

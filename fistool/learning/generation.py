@@ -1,0 +1,221 @@
+"""`generate`: a starting system from data, as MATLAB's genfis builds it."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
+from fistool.learning.clustering import fcm_widths, fuzzy_c_means, subtractive_rows
+from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
+from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
+from fistool.model.shapes import CONSEQUENTS, SHAPES
+from fistool.training.blocks import serial_blas, split
+from fistool.training.design import plain_design
+from fistool.training.freezing import free_parameters
+from fistool.training.network import Network
+from fistool.training.sample import Sample, new_sample, spreads
+
+GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
+#: Each method's own options, with MATLAB's defaults.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "grid": {"terms": 2, "shape": "gbellmf"},
+    "subtractive": {"radius": 0.5, "squash": 1.25, "accept": 0.5, "reject": 0.15},
+    "fcm": {"clusters": None, "exponent": 2.0},
+}
+
+#: No row may fire its strongest rule below exp(-this); a product underflows at exp(-745).
+_FAINTEST = 350
+
+
+def generate(
+    X: Any,
+    y: Any,
+    *,
+    method: str = "grid",
+    terms: int | Sequence[int] | None = None,
+    shape: str | Sequence[str] | None = None,
+    consequent: str = "linear",
+    radius: float | Sequence[float] | None = None,
+    squash: float | None = None,
+    accept: float | None = None,
+    reject: float | None = None,
+    clusters: int | None = None,
+    exponent: float | None = None,
+    seed: int = 0,
+    input_names: Sequence[str] | None = None,
+    output_names: Sequence[str] | str | None = None,
+) -> FIS:
+    """A Sugeno system for rows X and targets y, ready for `train`, with "linear" or "constant" consequents.
+
+    method="grid": a rule for every combination of `terms` (2) of a `shape` ("gbellmf"), each for all the inputs or
+        per input. The consequents are 0.
+    method="subtractive": a rule per cluster, where `radius` (0.5) is a fraction of the range, for all the columns
+        or per input and output. `squash` (1.25), `accept` (0.5) and `reject` (0.15) are MATLAB's.
+    method="fcm": a rule for each of `clusters` (by default as many as "subtractive" finds), by fuzzy c-means
+        with this `exponent` (2), from a random start.
+    """
+    require_choice("method", method, OPTIONS)
+    require_choice("consequent", consequent, CONSEQUENTS)
+    require_count("seed", seed, 0)
+    given = {"terms": terms, "shape": shape, "radius": radius, "squash": squash, "accept": accept, "reject": reject}
+    given = {
+        name: value
+        for name, value in (given | {"clusters": clusters, "exponent": exponent}).items()
+        if value is not None
+    }
+    for name in sorted(given.keys() - OPTIONS[method].keys()):
+        owner = next(each for each, options in OPTIONS.items() if name in options)
+        raise FistoolError(f"{name} is an option of the method {owner!r}, but the method is {method!r}")
+    sample = new_sample(X, y, input_names, output_names, least=2)
+    options: dict[str, Any] = OPTIONS[method] | given
+    if method == "grid":
+        return _grid(sample, consequent, **options)
+    with serial_blas(), np.errstate(all="ignore"):
+        if method == "fcm":
+            return _fcm(sample, consequent, seed, **options)
+        return _solved(_clustered(sample, *_subtractive(sample, **options), consequent), sample)
+
+
+def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any) -> FIS:
+    """`generate`, by the method under the key "generate", or else by the one whose options are given."""
+    implied = next((name for name, own in OPTIONS.items() if own.keys() & structure.keys()), "grid")
+    options: dict[str, Any] = {"generate": implied} | structure
+    return generate(X, y, method=options.pop("generate"), **options, **others)
+
+
+def bounds(rows: Array) -> Array:
+    """(rows, 2): the least and the greatest of each, set a little apart where they are the same."""
+    low, high = rows.min(axis=1), rows.max(axis=1)
+    margin = np.where(spreads(rows) > 0, 0, 1e-4 * (1 + np.abs(low)))
+    return np.column_stack([low - margin, high + margin])
+
+
+def assemble(
+    sample: Sample,
+    terms: Sequence[Iterable[Term]],
+    antecedents: Sequence[Sequence[int]],
+    consequent: str = "linear",
+    stem: str = "mf",
+    coefficients: Array | None = None,
+) -> FIS:
+    """The system in which each rule has a consequent of its own: the same `coefficients` (outputs, n), or zeros."""
+    if coefficients is None:
+        coefficients = np.zeros((len(sample.targets), len(sample.columns) if consequent == "linear" else 1))
+    numbers = range(1, len(antecedents) + 1)
+    conclusions = [
+        [Term(f"out{at}{stem}{number}", consequent, row) for number in numbers]
+        for at, row in enumerate(coefficients.tolist(), 1)
+    ]
+    return sugeno(
+        list(map(Variable, sample.input_names, bounds(sample.inputs), terms)),
+        list(map(Variable, sample.output_names, bounds(sample.targets), conclusions)),
+        [Rule(tuple(row), (number,) * len(conclusions)) for number, row in enumerate(antecedents, 1)],
+    )
+
+
+def _each(option: str, value: Any, count: int, what: str) -> list[Any]:
+    values = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
+    if len(values) not in (1, count):
+        raise FistoolError(f"{option}: expected one value, or one per {what} ({count}), found {excerpt(value)}")
+    return values * (count // len(values))
+
+
+def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
+    width = len(sample.inputs)
+    counts, shapes = _each("terms", terms, width, "input"), _each("shape", shape, width, "input")
+    for count, name in zip(counts, shapes, strict=True):
+        require_count("terms", count, 1)
+        require_choice("shape", name, GRID_SHAPES)
+    if (rules := math.prod(map(int, counts))) > MAX_RULES:
+        size = f"{rules:,}" if rules < 10**15 else f"about 10^{math.log10(rules):.0f}"
+        raise FistoolError(
+            f"a grid over {counted(width, 'input')} would have {size} rules, past the limit of {MAX_RULES:,}:"
+            " use fewer terms, the method 'subtractive' or 'fcm', or fistool.fit, which chooses a small rule base"
+        )
+    partitions = []
+    for at, ((low, high), count, name) in enumerate(zip(bounds(sample.inputs), counts, shapes, strict=True), 1):
+        centres = np.linspace(low, high, count) if count > 1 else [(low + high) / 2]
+        half, slope, place = (high - low) / max(2 * (count - 1), 1), 10 * count / (high - low), SHAPES[name].grid
+        assert place
+        partitions.append([Term(f"in{at}mf{k}", name, place(c, half, slope)) for k, c in enumerate(centres, 1)])
+    cells = list(itertools.product(*(range(1, count + 1) for count in counts)))
+    return assemble(sample, partitions, cells, consequent)
+
+
+def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reject: float) -> tuple[Array, Array]:
+    """The centres and widths, each (clusters, inputs)."""
+    points, width = np.vstack([sample.inputs, sample.targets]), len(sample.inputs)
+    radii = _each("radius", radius, len(points), "input and output")
+    for each in radii:
+        require_number("radius", each, 1e-6)
+    require_number("squash", squash, 0, above=True)
+    require_number("accept", accept, 0, 1, above=True)
+    require_number("reject", reject, 0, min(accept, 0.999))
+    low, high = bounds(points).T
+    reaches = np.array(radii) * (high - low)
+    rows = subtractive_rows((points - low[:, None]) / reaches[:, None], squash, accept, reject)
+    return sample.inputs.T[rows], np.tile(reaches[:width] / math.sqrt(8), (len(rows), 1))
+
+
+def _fcm(sample: Sample, consequent: str, seed: int, clusters: int | None, exponent: float) -> FIS:
+    require_number("exponent", exponent, 1, above=True)
+    if clusters is None:
+        clusters = len(_subtractive(sample, **OPTIONS["subtractive"])[0])
+    require_count("clusters", clusters, 1)
+    if clusters > min(len(sample), MAX_CLUSTERS):
+        raise FistoolError(
+            f"clusters: expected no more than the {len(sample):,} rows, nor than {MAX_CLUSTERS:,}, found {clusters:,}"
+        )
+    centres, memberships = fuzzy_c_means(np.vstack([sample.inputs, sample.targets]), clusters, exponent, seed)
+    centres = centres[:, : len(sample.inputs)]
+    spans = np.ptp(bounds(sample.inputs), axis=1)
+    widths = fcm_widths(sample.inputs, centres, memberships)
+    # The formula has no answer for a constant input, nor for a cluster that holds rows wholly.
+    widths = np.where((spreads(sample.inputs) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans), widths, spans)
+    features = sample.columns if consequent == "linear" else sample.columns[-1:]
+    shared = _least_squares(features.T, sample.targets.T).T
+    return _clustered(sample, centres, widths, consequent, shared)
+
+
+def _clustered(sample: Sample, centres: Array, widths: Array, consequent: str, shared: Array | None = None) -> FIS:
+    if len(centres) * len(sample.columns) * min(len(centres) * len(sample.columns), len(sample)) > MAX_EQUATIONS**2:
+        raise FistoolError(
+            f"{len(centres):,} clusters over {counted(len(sample.inputs), 'input')} have too many parameters to solve"
+            " for: give a larger radius or fewer clusters, or use fistool.fit, which chooses a small rule base"
+        )
+    nearest = np.full(len(sample), np.inf)
+    for centre, width in zip(centres[:, :, None], widths[:, :, None], strict=True):
+        nearest = np.minimum(nearest, np.square((sample.inputs - centre) / width).sum(axis=0) / 2)
+    widths = widths * math.sqrt(max(1, nearest.max() / _FAINTEST))
+    terms = [
+        [Term(f"in{at}cluster{k}", "gaussmf", params) for k, params in enumerate(zip(*own, strict=True), 1)]
+        for at, own in enumerate(zip(widths.T, centres.T, strict=True), 1)
+    ]
+    antecedents = [(number,) * len(terms) for number in range(1, len(centres) + 1)]
+    return assemble(sample, terms, antecedents, consequent, "cluster", shared)
+
+
+def _least_squares(matrix: Array, targets: Array) -> Array:
+    """With the columns scaled alike, so that none is lost for its units."""
+    norms = np.linalg.norm(matrix, axis=0)
+    norms[norms == 0] = 1
+    cutoff = np.finfo(float).eps * max(matrix.shape)
+    return lstsq(matrix / norms, targets, cutoff, lapack_driver="gelsy")[0] / norms[:, None]
+
+
+def _solved(fis: FIS, sample: Sample) -> FIS:
+    """The system with its consequents fitted by ordinary least squares."""
+    network = Network(fis)
+    design = plain_design(0, network.start.consequents[0], free_parameters(fis).consequents[0])
+    reduced = np.empty((0, design.size + len(sample.targets)))
+    for block in split(sample, max(network.width, design.size)):
+        matrix = design.matrix(network.fire(network.start.premises, block).mixes[0], block)
+        reduced = np.vstack([reduced, np.vstack([matrix[:-1], block.targets]).T])
+        if len(reduced) > 2 * reduced.shape[1]:
+            reduced = np.asarray(np.linalg.qr(reduced, mode="r"))
+    unknowns = _least_squares(reduced[:, : design.size], reduced[:, design.size :])
+    return network.system(network.start._replace(consequents=list(map(design.coefficients, unknowns.T))))
