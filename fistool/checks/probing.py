@@ -1,7 +1,5 @@
 """The input values worth trying, and which clauses hold at them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fistool.data.rows import Rows
@@ -35,7 +33,7 @@ def _telling_values(variable: Variable) -> Array:
 
 
 def _with_one_output(fis: FIS, at: int) -> FIS:
-    rules = [replace(rule, consequent=(rule.consequent[at],)) for rule in fis.rules]
+    rules = [rule.replace(consequent=[rule.conclusions[at]]) for rule in fis.rules]
     return fis.replace(outputs=[fis.outputs[at]], rules=rules)
 
 

@@ -137,7 +137,7 @@ def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
 def _restructured(fis: FIS, variables: list[Variable], inputs: int, rows: list[tuple[Rule, list[float]]]) -> Edit:
     """New variables, and each rule with new indices. A rule that is left with nothing on one side goes."""
     rules = [
-        replace(rule, antecedent=tuple(row[:inputs]), consequent=tuple(row[inputs:]))
+        rule.replace(antecedent=tuple(row[:inputs]), consequent=tuple(row[inputs:]))
         for rule, row in rows
         if (any(row[:inputs]) or not any(rule.antecedent)) and (any(row[inputs:]) or not any(rule.consequent))
     ]

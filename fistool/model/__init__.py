@@ -1,7 +1,23 @@
 """The system as a value, with the tables of shapes and operators."""
 
+from fistool.model.clauses import Clause, clause
 from fistool.model.formula import Array
-from fistool.model.parts import Clause, Connective, Rule, Term, Variable, clause
+from fistool.model.parts import Connective, Rule, Term, Variable
 from fistool.model.system import FIS, mamdani, sugeno
+from fistool.model.trees import System, Tree, tree
 
-__all__ = ["FIS", "Array", "Clause", "Connective", "Rule", "Term", "Variable", "clause", "mamdani", "sugeno"]
+__all__ = [
+    "FIS",
+    "Array",
+    "Clause",
+    "Connective",
+    "Rule",
+    "System",
+    "Term",
+    "Tree",
+    "Variable",
+    "clause",
+    "mamdani",
+    "sugeno",
+    "tree",
+]

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from fistool.errors import ModelError, excerpt
 from fistool.model.parts import Rule, Term, Variable
@@ -50,4 +49,4 @@ def followed(rules: Sequence[Rule], side: str, old: Sequence[Variable], new: Seq
                     gone = f"term {excerpt(variable.terms[term].name)} of {excerpt(variable.name)}"
                     raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
                 row[column] = math.copysign(round(abs(index) + place - term, 2), index)
-    return [replace(rule, **{side: row}) for rule, row in zip(rules, rows, strict=True)]  # type: ignore[arg-type]
+    return [rule.replace(**{side: row}) for rule, row in zip(rules, rows, strict=True)]

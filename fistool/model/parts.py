@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool.model.clauses import Clause, Clauses, clause, index
 from fistool.model.shapes import SHAPES, Params
 
 #: What would end a line of a file, or cannot be encoded.
@@ -139,46 +139,32 @@ class Connective(IntEnum):
 _CONNECTIVES: dict[object, Connective] = {key: each for each in Connective for key in (each, each.name)}
 
 
-class Clause(NamedTuple):
-    """What one index of a rule means: degree ** power, then 1 - that if negated."""
-
-    term: int  # from 0
-    negated: bool = False
-    power: float = 1.0
-
-
-@lru_cache(maxsize=4096)
-def clause(index: float) -> Clause | None:
-    """Decode an index of a rule; None for 0. Octave's hedge k.dd is the power dd / 10."""
-    if index == 0:
-        return None
-    number, hedge = divmod(round(abs(index) * 100), 100)
-    return Clause(number - 1, index < 0, hedge / 10 or 1.0)
-
-
-def _indices(values: Any, side: str) -> tuple[float, ...]:
-    if type(values) is tuple and set(map(type, values)) <= {int}:
-        return values
-    indices = _finite(values, f"rule {side}")
-    for index in indices:
-        if index != round(index, 2) or 0 < abs(index) < 1:
-            raise ModelError(f"rule {side}: expected a term's number (or k.dd for a hedge), found {index}")
-    return tuple(int(index) if index.is_integer() else index for index in indices)
+def _clauses(given: Any, side: str) -> Clauses:
+    """One side of a rule, from MATLAB's indices or from clauses."""
+    if type(given) is tuple and set(map(type, given)) <= {int}:
+        return tuple(map(clause, given))
+    if isinstance(given, tuple | list) and all(each is None or isinstance(each, Clause) for each in given):
+        return tuple(given)
+    return tuple(map(clause, _finite(given, f"rule {side}")))
 
 
 @dataclass(frozen=True, init=False)
 class Rule:
-    """One index per input and per output, as in a .fis file: k is the k-th term, -k is NOT, 0 is unused."""
+    """What a rule says of each input and each output.
 
-    antecedent: tuple[float, ...]
-    consequent: tuple[float, ...]
+    Give one index for each, as in a .fis file: k is the k-th term, -k is NOT, and 0 leaves the variable out.
+    """
+
+    #: A clause for each input, and for each output; None where the rule leaves it out.
+    conditions: Clauses
+    conclusions: Clauses
     weight: float
     connective: Connective
 
     def __init__(
         self,
-        antecedent: Iterable[float] | float,
-        consequent: Iterable[float] | float,
+        antecedent: Iterable[float | Clause | None] | float,
+        consequent: Iterable[float | Clause | None] | float,
         weight: float = 1.0,
         connective: float | str = Connective.AND,
     ) -> None:
@@ -192,14 +178,40 @@ class Rule:
             raise ModelError(f"rule connective: expected 1 (and) or 2 (or), found {found}") from None
         _assign(
             self,
-            antecedent=_indices(antecedent, "antecedent"),
-            consequent=_indices(consequent, "consequent"),
+            conditions=_clauses(antecedent, "antecedent"),
+            conclusions=_clauses(consequent, "consequent"),
             weight=weights[0],
             connective=joined,
         )
 
+    @property
+    def antecedent(self) -> tuple[float, ...]:
+        """The conditions as MATLAB's indices."""
+        return tuple(map(index, self.conditions))
+
+    @property
+    def consequent(self) -> tuple[float, ...]:
+        """The conclusions as MATLAB's indices."""
+        return tuple(map(index, self.conclusions))
+
+    def replace(self, **changes: Any) -> "Rule":
+        """A new rule with its antecedent, consequent, weight or connective changed."""
+        arguments = dict(zip(_RULE_ARGUMENTS, vars(self).values(), strict=True))
+        for name in changes.keys() - arguments:
+            raise ModelError(f"Rule has no field {name!r}{suggestion(name, arguments)}; it has {listing(arguments)}")
+        return Rule(**arguments | changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _RULE_ARGUMENTS}
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        Rule.__init__(self, **arguments)
+
     def __repr__(self) -> str:
         return f"Rule({self.antecedent}, {self.consequent}, {self.weight}, {self.connective.name.lower()!r})"
+
+
+_RULE_ARGUMENTS = ("antecedent", "consequent", "weight", "connective")
 
 
 def find(key: str | int, names: Sequence[str], what: str) -> int:

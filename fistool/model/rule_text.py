@@ -7,7 +7,8 @@ from typing import Any
 
 from fistool import limits
 from fistool.errors import FistoolError, ModelError, excerpt
-from fistool.model.parts import Connective, Rule, Variable, clause, number_text
+from fistool.model.clauses import clause
+from fistool.model.parts import Connective, Rule, Variable, number_text
 
 HEDGES = {"somewhat": 0.5, "very": 2.0, "extremely": 3.0, "very very": 4.0}
 

@@ -10,6 +10,7 @@ from fistool.model import description, rule_text
 from fistool.model.following import followed, stay
 from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
 from fistool.model.validation import validate
+from fistool.model.wiring import Wiring
 
 T = TypeVar("T")
 Rules = Iterable[Rule | str] | Rule | str
@@ -34,8 +35,23 @@ class _Functions(Mapping[str, Callable[..., Any] | None]):
         return repr(self._functions)
 
 
+class Unchanging:
+    """A value that never changes, and so can keep what is worked out from it."""
+
+    def derived(self, build: Callable[..., T], *arguments: Any) -> T:
+        """`build(self, *arguments)`, worked out once."""
+        cache = vars(self).setdefault("_derived", {})
+        key = (build, *arguments)
+        if key not in cache:
+            cache[key] = build(self, *arguments)
+        return cache[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
+
+
 @dataclass(frozen=True)
-class FIS:
+class FIS(Unchanging):
     """A Mamdani or Sugeno system. Build one with `mamdani` or `sugeno`, or `read` it."""
 
     name: str
@@ -77,6 +93,19 @@ class FIS:
     @property
     def is_type2(self) -> bool:
         return self.type_reduction is not None
+
+    @property
+    def systems(self) -> tuple["FIS"]:
+        """The system as the only member of a tree, so that what takes a tree takes it too."""
+        return (self,)
+
+    @property
+    def wiring(self) -> Wiring:
+        return Wiring.alone(len(self.inputs), len(self.outputs))
+
+    def with_systems(self, systems: Iterable["FIS"]) -> "FIS":
+        (only,) = systems
+        return only
 
     def replace(self, **changes: Any) -> "FIS":
         """A new system with these fields changed. Rules, unless given, follow the variables and terms that move."""
@@ -123,17 +152,6 @@ class FIS:
     def rule_texts(self, symbols: bool = False) -> list[str]:
         """Each rule in words, or in MATLAB's symbols, as `with_rules` reads it back."""
         return rule_text.rule_texts(self.rules, self.inputs, self.outputs, symbols)
-
-    def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`build(self, *arguments)`, worked out once: the system never changes."""
-        cache = vars(self).setdefault("_derived", {})
-        key = (build, *arguments)
-        if key not in cache:
-            cache[key] = build(self, *arguments)
-        return cache[key]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
 
     def __str__(self) -> str:
         return description.as_text(self)
@@ -187,6 +205,8 @@ def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str,
 def require_system(fis: object) -> None:
     """Refuse what is given in place of a system, such as a path or a training result."""
     if not isinstance(fis, FIS):
+        if hasattr(fis, "systems"):
+            raise ModelError("expected a single fuzzy system, found a tree: take one out with tree.member(name)")
         if hasattr(fis, "fis"):
             raise ModelError(f"expected a fuzzy system, found a {type(fis).__name__}: use its .fis")
         found = " ".join(excerpt(fis).split())

@@ -41,7 +41,7 @@ def to_sugeno(fis: FIS) -> FIS:
         terms = [Term(_name(variable.terms[each.term], each), "constant", _centroid(fis, at, each)) for each in numbers]
         outputs.append(replace(variable, terms=tuple(terms)))
         columns.append([numbers[meaning] if meaning else 0 for meaning in meanings])
-    rules = [replace(rule, consequent=row) for rule, row in zip(fis.rules, zip(*columns, strict=True), strict=True)]
+    rules = [rule.replace(consequent=row) for rule, row in zip(fis.rules, zip(*columns, strict=True), strict=True)]
     return fis.replace(type="sugeno", outputs=outputs, rules=rules, defuzz_method="wtaver")
 
 

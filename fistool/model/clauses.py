@@ -1,0 +1,37 @@
+"""What a rule says of one variable, and how a .fis file writes that as one number, such as -2.05."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from fistool.errors import ModelError
+
+
+class Clause(NamedTuple):
+    """A term's degree, raised to `power`, and then taken from 1 if `negated`."""
+
+    term: int  # from 0
+    negated: bool = False
+    power: float = 1.0
+
+
+Clauses = tuple[Clause | None, ...]
+
+
+@lru_cache(maxsize=2**17)
+def clause(index: float) -> Clause | None:
+    """From a file's index: k is the k-th term, -k is NOT, and 0 is no clause. Octave's k.dd has the power dd / 10."""
+    if index == 0:
+        return None
+    if index != round(index, 2) or abs(index) < 1:
+        raise ModelError(f"rule: expected a term's number (or k.dd for a hedge), found {index}")
+    number, hedge = divmod(round(abs(index) * 100), 100)
+    return Clause(number - 1, index < 0, hedge / 10 or 1.0)
+
+
+@lru_cache(maxsize=2**17)
+def index(meaning: Clause | None) -> float:
+    """The inverse of `clause`. The index is an int unless it holds a hedge."""
+    if meaning is None:
+        return 0
+    size = meaning.term + 1 if meaning.power == 1 else round(meaning.term + 1 + meaning.power / 10, 2)
+    return -size if meaning.negated else size
