@@ -6,6 +6,7 @@ crash them or exhaust memory. Here that ends only the child. Both ways the messa
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,37 +20,59 @@ from fistool import limits
 from fistool.errors import FistoolError, FormatError, excerpt
 
 _START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from fistool.formats.isolation import serve; serve()"
+#: The child makes these files beside the data, as anything in it may print to its standard output.
+_STARTED, _ANSWER = "started", "answer"
+_STOPS = {
+    -getattr(signal, name) for name in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGXCPU") if hasattr(signal, name)
+}
 
 
 def parse_apart(function: str, data: bytes, source: str, kind: str, *arguments: object) -> Any:
     """What "module:function" returns for (a path to the data, *arguments). `kind` names the file in messages."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data")
-        path.write_bytes(data)
-        try:
-            child = subprocess.run(
-                [sys.executable, "-P", "-c", _START, json.dumps(list(map(str, sys.path)))],
-                input=json.dumps([function, str(path), *arguments]).encode(),
-                capture_output=True,
-                timeout=limits.MAX_PARSE_SECONDS,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # its threads' buffers would count as our memory
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise FormatError(
-                f"the {kind} was not read within the limit of {limits.MAX_PARSE_SECONDS} s", source
-            ) from None
-    answer = json.loads(child.stdout) if child.returncode == 0 else {}
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            answer = _ask(Path(folder, "data"), function, data, arguments)
+    except subprocess.TimeoutExpired:
+        answer = {"refusal": f"the {kind} was not read within the limit of {limits.MAX_PARSE_SECONDS} s"}
+    except OSError as error:
+        answer = {"trouble": str(error)}
     if "result" in answer:
         return answer["result"]
-    detail = f" ({answer['failure']})" if "failure" in answer else ""
-    damaged = f"the {kind} is damaged, or needs more than {limits.MAX_PARSE_BYTES // 2**30} GB of memory{detail}"
-    raise FormatError(answer.get("refusal", f"{damaged}; save it again"), source)
+    if "trouble" in answer:
+        cause = f"the process that reads a {kind} failed, for a reason outside the file: {answer['trouble']}"
+    elif "memory" in answer:
+        most = f"{limits.MAX_PARSE_BYTES // 2**30} GB"
+        cause = f"the {kind} asks for more memory than is free, or than the limit of {most}: save only what is needed"
+    elif "failure" in answer:
+        cause = f"the {kind} is damaged, or holds what its reader does not know ({answer['failure']}); save it again"
+    else:
+        cause = answer["refusal"]
+    raise FormatError(cause, source, answer.get("line"))
+
+
+def _ask(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) -> dict[str, Any]:
+    path.write_bytes(data)
+    child = subprocess.run(
+        [sys.executable or "", "-P", "-c", _START, json.dumps(list(map(str, sys.path)))],
+        input=json.dumps([function, str(path), *arguments]).encode(),
+        capture_output=True,
+        timeout=limits.MAX_PARSE_SECONDS,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # its threads' buffers would count as our memory
+        check=False,
+    )
+    with suppress(FileNotFoundError, json.JSONDecodeError):
+        return json.loads(path.with_name(_ANSWER).read_bytes())
+    if child.returncode in _STOPS:
+        return {"trouble": f"it was stopped by {signal.Signals(-child.returncode).name}, as when memory runs out"}
+    if path.with_name(_STARTED).exists() and child.returncode not in (0, 1):  # 1 is an error of Python's, not a crash
+        return {"failure": "the reader crashed"}
+    complaint = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return {"trouble": complaint[:300] or f"{sys.executable} ended with status {child.returncode}"}
 
 
 def serve() -> None:
     """The child's side."""
-    name, *arguments = json.load(sys.stdin)
+    name, path, *arguments = json.load(sys.stdin)
     module, _, function = name.partition(":")
     parse = getattr(import_module(module), function)
     with suppress(ImportError, ValueError, OSError):  # not every platform has these limits
@@ -58,10 +81,15 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_PARSE_BYTES, limits.MAX_PARSE_BYTES))
     warnings.simplefilter("ignore")
+    Path(path).with_name(_STARTED).touch()
     try:
-        answer = {"result": parse(*arguments)}
+        answer = json.dumps({"result": parse(path, *arguments)})
     except FistoolError as error:
-        answer = {"refusal": str(error)}
+        answer = json.dumps({"refusal": getattr(error, "cause", str(error)), "line": getattr(error, "line", None)})
+    except MemoryError:
+        answer = json.dumps({"memory": True})
+    except (ImportError, PermissionError) as error:
+        answer = json.dumps({"trouble": f"{type(error).__name__}: {error}"})
     except Exception as error:  # the libraries raise whatever the damage happens to cause
-        answer = {"failure": excerpt(str(error) or type(error).__name__, 100)}
-    sys.stdout.write(json.dumps(answer))
+        answer = json.dumps({"failure": excerpt(str(error) or type(error).__name__, 100)})
+    Path(path).with_name(_ANSWER).write_text(answer)

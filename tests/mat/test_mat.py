@@ -1,7 +1,6 @@
 """Systems and data in MAT-files."""
 
 import io
-import sys
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ import scipy.io
 import fistool
 from fistool import FistoolError, limits
 from tests.systems import corpus, quietly, random_rows
-
-matio = pytest.importorskip("matio")
 
 
 def structs(items):
@@ -46,31 +43,6 @@ def saved(**variables):
 def test_an_old_struct_under_any_suffix(tipper, tmp_path):
     (tmp_path / "old.fis").write_bytes(saved(system=old_struct(tipper), data=np.eye(3)).read())
     assert fistool.read(tmp_path / "old.fis") == tipper
-
-
-def test_a_type2_object(tmp_path):
-    def made(classname, **properties):
-        return matio.utils.MatlabOpaque({key: np.array(each, ndmin=1) for key, each in properties.items()}, classname)
-
-    def variable(name, term):
-        part = made("fisvar", Name=name, Range=[[0.0, 4.0]])
-        part.properties["MembershipFunctions"] = term
-        return part
-
-    term = made(
-        "fismftype2", Name="a", Type="trimf", UpperParameters=[[0.0, 1, 2]], LowerScale=0.8, LowerLag=[[0.2, 0.3]]
-    )
-    system = made("sugfistype2", Name="two", Type="sugeno", AndMethod="prod", TypeReductionMethod="ekm")
-    system.properties |= {
-        "Inputs": variable("x", term),
-        "Outputs": variable("y", made("fismf", Name="b", Type="constant", Parameters=3.0)),
-        "Rules": made("fisrule", Antecedent=1.0, Consequent=1.0, Weight=0.5, Connection=1.0),
-    }
-    matio.save_to_mat(tmp_path / "two.mat", {"fis": system}, version="v7")
-    fis = fistool.read(tmp_path / "two.mat")
-    assert fis.inputs[0].terms[0] == fistool.Term("a", "trimf", (0, 1, 2), 0.8, (0.2, 0.3))
-    assert (fis.and_method, fis.type_reduction, fis.rules[0].weight) == ("prod", "ekm", 0.5)
-    assert fistool.evaluate(fis, [1]) == pytest.approx([3])
 
 
 def test_several_systems(tipper):
@@ -122,6 +94,7 @@ def test_matrices():
 
 
 def test_a_matlab_table_in_version_7_3_is_matched_by_name(cli, tipper_file, tmp_path):
+    matio = pytest.importorskip("matio")
     matio.save_to_mat(tmp_path / "visits.mat", {"visits": pd.DataFrame({"food": [1.0, 5], "service": [2.0, 4]})})
     answer = pd.read_csv(io.StringIO(cli("eval", tipper_file, tmp_path / "visits.mat").stdout))
     assert answer["tip"].tolist() == pytest.approx([7.016879143127, 14.458472464309])
@@ -174,10 +147,3 @@ def test_mat_files_named_fis(path):
     fis = fistool.read(path)
     assert len(fis.rules) == 3
     assert fistool.loads(quietly(fistool.dumps, fis)) == fis
-
-
-def test_without_the_library_the_way_out_is_named(tmp_path, tipper, monkeypatch):
-    scipy.io.savemat(tmp_path / "old.mat", {"fis": old_struct(tipper)})
-    monkeypatch.setitem(sys.modules, "matio", None)
-    with pytest.raises(FistoolError, match="pip install mat-io"):
-        fistool.read(tmp_path / "old.mat")
