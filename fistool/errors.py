@@ -3,16 +3,56 @@
 import difflib
 import inspect
 import math
+import string
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 _PACKAGE = str(Path(__file__).parent)
 
 
-class FistoolError(ValueError):
+class Option(NamedTuple):
+    """A setting that would settle an error, and the value to give it if that is known."""
+
+    name: str
+    value: str = ""
+
+    def as_keyword(self) -> str:
+        name = "variable" if self.name == "matrix" else self.name  # `read_table` and `read` share the keyword
+        is_literal = not self.value or self.value.isdecimal() or self.value == "True"
+        return f"{name}={self.value}" if is_literal else f'{name}="{self.value}"'
+
+
+class Message(Exception):
+    """What happened, and advice in which each interface spells the options in its own way.
+
+    The advice is a template whose fields are options: "choose one with {sheet}", or "give {header:0}" with a value.
+    Users' text belongs in the message, never in the advice.
+    """
+
+    def __init__(self, message: str = "", *, advice: str = "") -> None:
+        super().__init__(message)
+        self.message, self.advice = message, advice
+
+    def _parts(self) -> list[tuple[str, Option | None]]:
+        fields = string.Formatter().parse(self.advice)
+        return [(text, Option(name, value or "") if name else None) for text, name, value, _ in fields]
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return tuple(option for _, option in self._parts() if option)
+
+    def worded(self, spell: Callable[[Option], str]) -> str:
+        advice = "".join(text + (spell(option) if option else "") for text, option in self._parts())
+        return f"{self.message}; {advice}" if advice else str(self.message)
+
+    def __str__(self) -> str:
+        return self.worded(Option.as_keyword)
+
+
+class FistoolError(Message, ValueError):
     """Something that the user can put right; the message says where and how."""
 
 
@@ -22,17 +62,17 @@ class ModelError(FistoolError):
     `place` locates the fault with indices from 0: ("rules", 3), ("inputs", 0, 2) for a term, ("and_method",).
     """
 
-    def __init__(self, message: str, place: tuple[str | int, ...] = ()) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, place: tuple[str | int, ...] = (), *, advice: str = "") -> None:
+        super().__init__(message, advice=advice)
         self.place = place
 
 
 class FormatError(FistoolError):
     """A file or a text cannot be read."""
 
-    def __init__(self, cause: str, source: str | None = None, line: int | None = None) -> None:
+    def __init__(self, cause: str, source: str | None = None, line: int | None = None, *, advice: str = "") -> None:
         where = ", ".join(filter(None, [source, f"line {line}" if line else None]))
-        super().__init__(f"{where}: {cause}" if where else cause)
+        super().__init__(f"{where}: {cause}" if where else cause, advice=advice)
         self.cause, self.source, self.line = cause, source, line
 
 
@@ -40,16 +80,16 @@ class DataError(FistoolError):
     """Rows of data do not fit the system or the task."""
 
 
-class FistoolWarning(UserWarning):
+class FistoolWarning(Message, UserWarning):
     """The result stands, but deserves a look."""
 
 
-def warn(message: str) -> None:
+def warn(message: str, *, advice: str = "") -> None:
     """Warn, pointing at the first caller outside fistool."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, FistoolWarning, stacklevel=level)
+    warnings.warn(FistoolWarning(message, advice=advice), stacklevel=level)
 
 
 def counted(number: int, noun: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import fistool
-from fistool.errors import FistoolError, FistoolWarning, suggestion
+from fistool.errors import FistoolError, FistoolWarning, Message, Option, suggestion
 
 _SUMMARIES = {
     "info": "Show a system's variables, terms and rules.",
@@ -35,8 +35,15 @@ _OTHER_NAMES = {
 }
 
 
+def _as_flag(option: Option) -> str:
+    if option == ("missing", "drop"):
+        return "--drop-missing"
+    flag = "--" + option.name.replace("_", "-")
+    return flag if option.value in ("", "True") else f"{flag} {option.value}"
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    click.echo(f"Warning: {message.worded(_as_flag) if isinstance(message, Message) else message}", err=True)
 
 
 class _Commands(click.Group):
@@ -64,7 +71,7 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             except FistoolError as error:
-                raise click.ClickException(str(error)) from None
+                raise click.ClickException(error.worded(_as_flag)) from None
             except OSError as error:
                 if error.errno == errno.EPIPE:  # click ends quietly when the reader has gone
                     raise

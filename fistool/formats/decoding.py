@@ -20,15 +20,18 @@ def guess_encoding(data: bytes, source: str) -> str:
     )
     best = min(matches, key=_doubt, default=None)
     if best is None:
-        raise FormatError("expected text in Unicode or a Windows code page; give encoding= (--encoding)", source)
+        raise FormatError("expected text in Unicode or a Windows code page", source, advice="give {encoding}")
     if "utf_8" in best.could_be_from_charset:
         return "utf_8"
-    if best.encoding not in _UNICODE:
-        warn(
-            f"{source} is not Unicode: assumed the code page {best.encoding}, which affects names only;"
-            " encoding= (--encoding) overrules it"
-        )
+    if is_code_page(best.encoding):
+        message = f"{source} is not Unicode: assumed the code page {best.encoding}, which affects names only"
+        warn(message, advice="{encoding} overrules it")
     return best.encoding
+
+
+def is_code_page(encoding: str) -> bool:
+    """Whether an answer of `guess_encoding` may be wrong."""
+    return encoding not in _UNICODE
 
 
 def decode(data: bytes, source: str, encoding: str | None = None) -> str:
