@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import block_diag
 
 from fistool.data.rows import numeric
 from fistool.engine.evaluation import predict
@@ -13,43 +13,30 @@ from fistool.limits import MAX_EQUATIONS
 from fistool.model import FIS, Array
 from fistool.training.blocks import split
 from fistool.training.descent import MATLAB_RIDGE
-from fistool.training.design import plain_design
+from fistool.training.design import Design, plain_design
 from fistool.training.freezing import Freeze, free_parameters
 from fistool.training.network import Network, Parameters
+from fistool.training.recursion import KEPT, Recursion
 from fistool.training.sample import Sample, sample_for
 
-#: When forgetting has worn the ridge down to this fraction it is renewed, around the estimate of that moment.
-#: Otherwise the covariance of a rule that has stopped firing would grow until it overflowed.
-_WORN = 1e-6
+#: What no row has replaced is renewed each time that forgetting has worn it down to this fraction.
+_WORN = 0.25
 
 
-class _Recursion:
-    """One output's estimate, as the triangular factor of [design, remainder] for all the rows so far.
-
-    Unlike the covariance, this form loses nothing to rounding on inputs far from 0.
-    """
-
-    def __init__(self, size: int, ridge: float) -> None:
-        self._ridge_rows = math.sqrt(ridge) * np.eye(size, size + 1)
-        self._factor = np.asfortranarray(np.vstack([self._ridge_rows, np.zeros(size + 1)]))
-
-    def add(self, rows: Array, fade: float = 1.0) -> None:
-        self._factor *= fade
-        self._factor = lapack.dtpqrt(0, min(16, len(self._factor)), self._factor, rows, overwrite_a=True)[0]
-
-    def unknowns(self) -> Array:
-        return blas.dtrsv(self._factor[:-1, :-1], self._factor[:-1, -1]) if len(self._ridge_rows) else np.empty(0)
-
-    def renew(self) -> None:
-        if len(self._ridge_rows):
-            self._ridge_rows[:, -1] = self._ridge_rows.diagonal() * self.unknowns()
-            self.add(self._ridge_rows)
+def _spread_rows(fis: FIS, design: Design, count: float) -> Array:
+    """As much information as `count` rows spread evenly over the input ranges would give, shared among the terms."""
+    spreads = [(variable.range[1] - variable.range[0]) / math.sqrt(12) for variable in fis.inputs]
+    moments = np.diag([*spreads, 1.0])
+    moments[-1, :-1] = [variable.midpoint for variable in fis.inputs]
+    blocks = [moments @ part.basis.T for part in design.parts for _ in range(part.sets)]
+    return math.sqrt(max(count / max(len(blocks), 1), 4)) * block_diag(*blocks)
 
 
 class OnlineLearner:
     """Updates a Sugeno system's consequents as rows arrive. Its input terms stay as they are.
 
-    forgetting: each row counts this much less with every row that follows. At 1 the result is the batch solution.
+    forgetting: each row counts this much less with every row that follows, as far as newer rows replace what it
+        taught. At 1 the result is the batch solution.
     ridge: how firmly the system's own consequents are held at first; MATLAB's anfis uses 1e-6.
     freeze: consequents to keep, named as for `train`.
     """
@@ -67,7 +54,12 @@ class OnlineLearner:
             raise FistoolError(
                 f"{self._size:,} consequent parameters are past the limit of {MAX_EQUATIONS:,}: use fewer rules"
             )
-        self._recursions = [_Recursion(design.size, ridge) for design in self._designs]
+        self._recursions = [
+            Recursion(
+                design.size, ridge, _spread_rows(fis, design, KEPT / (1 - forgetting)) if forgetting < 1 else None
+            )
+            for design in self._designs
+        ]
         self._fade = math.sqrt(forgetting)
         self._period = math.ceil(math.log(_WORN) / math.log(forgetting)) if forgetting < 1 else 2**62
         self._fis: FIS | None = fis

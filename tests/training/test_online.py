@@ -30,6 +30,32 @@ def test_forgetting_follows_a_change_and_keeps_rules_that_have_stopped_firing():
     assert learner.predict([9]) == pytest.approx([9], abs=1e-3)
 
 
+@pytest.mark.parametrize(("forgetting", "spread"), [(0.999, 0.01), (0.999, 0.3), (0.99, 0.1)])
+def test_a_long_stay_in_one_place_forgets_nothing_else_and_a_change_is_still_followed(forgetting, spread):
+    rng = np.random.default_rng(0)
+    X, near = rng.uniform(0, 10, (10_000, 2)), rng.normal(5, spread, (20_000, 2))
+    learner = fistool.OnlineLearner(fistool.generate(X, X @ [2, 1]), forgetting=forgetting).update(X, X @ [2, 1])
+    learner.update(near, near @ [2, 1] + rng.normal(0, 0.1, len(near)))
+    assert rmse(learner.fis, X, X @ [2, 1]) < 0.1  # the noise
+    assert rmse(learner.update(X, X @ [-1, 3]).fis, X, X @ [-1, 3]) < 0.01
+
+
+def test_one_wild_row_is_forgotten():
+    X = np.random.default_rng(0).uniform(0, 10, (8000, 2))
+    learner = fistool.OnlineLearner(fistool.generate(X, X @ [2, 1]), forgetting=0.99).update([9999, 5], 10)
+    assert rmse(learner.update(X, X @ [2, 1]).fis, X, X @ [2, 1]) < 0.01
+
+
+def test_forgetting_does_not_depend_on_the_chunks():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.uniform(0, 10, (100, 2)), rng.normal(5, 0.1, (300, 2))])
+    y = X @ [2, 1] + rng.normal(0, 0.1, len(X))
+    whole, by_row = (fistool.OnlineLearner(fistool.generate(X, y), forgetting=0.95) for _ in range(2))
+    for row, target in zip(X, y, strict=True):
+        by_row.update(row, target)
+    assert_allclose(by_row.predict(X), whole.update(X, y).predict(X), atol=1e-6)
+
+
 def test_refused_data_change_nothing():
     X, y = wave()
     learner = fistool.OnlineLearner(fistool.generate(X, y)).update({"input2": 0.5, "input1": 0}, 1)
