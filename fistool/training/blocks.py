@@ -43,24 +43,18 @@ def summed(work: Callable[[Sample], list[Any]], blocks: Sequence[Sample]) -> lis
 
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
-_users: list[None] = []
-_limit = ExitStack()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on the calling thread: NumPy's and SciPy's pools and ours would fight over the cores.
 
-    The setting is the whole process's, so the last of several threads to leave restores it.
+    The setting is usually the whole process's, and threadpoolctl lets only the thread that lowered it raise it
+    again. So a thread that finds it lowered, by another fit or by another library, leaves it alone.
     """
-    with _lock:
-        if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _users.append(None)
-    try:
-        yield
-    finally:
+    with ExitStack() as limit:
         with _lock:
-            _users.pop()
-            if not _users:
-                _limit.close()
+            pools = _controller().select(user_api="blas")
+            if busy := [pool["filepath"] for pool in pools.info() if pool["num_threads"] != 1]:
+                limit.enter_context(pools.select(filepath=busy).limit(limits=1))
+        yield
