@@ -51,6 +51,10 @@ def _dips_below_zero(variable: Variable, term: Term) -> bool:
         return bool((sigmoid(x, *term.params[:2]) - sigmoid(x, *term.params[2:]) < -1e-12).any())
 
 
+def _has_inferred_lower(term: Term) -> bool:
+    return term.shape != "trimf" and (term.shape != "gaussmf" or len(set(term.lower_lag or ())) > 1)
+
+
 def unsettled(fis: FIS) -> Iterator[Finding]:
     def note(message: str, rules: tuple[int, ...] = ()) -> Finding:
         return Finding("note", "unsettled", f"MATLAB may differ here: {message}", rules)
@@ -65,16 +69,16 @@ def unsettled(fis: FIS) -> Iterator[Finding]:
         if fis.defuzz_method == "wtaver" and silent:
             words, numbers = numbered(silent)
             yield note(f"{name} has no consequent in {words}, which counts as the value 0 in the mean", numbers)
-    inferred = [
-        term.name
-        for _, term in _terms(fis)
-        if term.lower_lag
-        and (term.shape not in ("trimf", "gaussmf") or (term.lower_scale, *term.lower_lag) != (1, 0.2, 0.2))
-    ]
-    if inferred:
+    type2_terms = [term for _, term in _terms(fis) if term.lower_lag]
+    if inferred := [term.name for term in type2_terms if _has_inferred_lower(term)]:
         yield note(
-            f"the lower membership function of {listing(inferred, 5)} is inferred from MATLAB's numbers for trimf"
-            " and gaussmf with scale 1 and lags 0.2"
+            f"the lower membership function of {listing(inferred, 5)} is inferred from MATLAB's numbers for trimf,"
+            " and for gaussmf with equal lags"
+        )
+    if wide := [term.name for term in type2_terms if term.shape == "gaussmf" and min(term.lower_lag or ()) < 0.01]:
+        yield note(
+            f"with a lag under 0.01, MATLAB saves a lower bell for {listing(wide, 5)} that is wider than the upper one;"
+            " fistool makes it as wide as the upper one"
         )
     negating = [at for at, rule in enumerate(fis.rules) if min(rule.antecedent + rule.consequent) < 0]
     if fis.is_type2 and negating:

@@ -47,7 +47,7 @@ def parse_apart(function: str, data: bytes, source: str, kind: str, *arguments: 
         cause = f"the {kind} is damaged, or holds what its reader does not know ({answer['failure']}); save it again"
     else:
         cause = answer["refusal"]
-    raise FormatError(cause, source, answer.get("line"))
+    raise FormatError(cause, source, answer.get("line"), advice=answer.get("advice", ""))
 
 
 def _ask(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) -> dict[str, Any]:
@@ -85,7 +85,8 @@ def serve() -> None:
     try:
         answer = json.dumps({"result": parse(path, *arguments)})
     except FistoolError as error:
-        answer = json.dumps({"refusal": getattr(error, "cause", str(error)), "line": getattr(error, "line", None)})
+        cause, line = (error.cause, error.line) if isinstance(error, FormatError) else (error.message, None)
+        answer = json.dumps({"refusal": cause, "line": line, "advice": error.advice})
     except MemoryError:
         answer = json.dumps({"memory": True})
     except (ImportError, PermissionError) as error:

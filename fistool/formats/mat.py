@@ -12,8 +12,8 @@ from fistool.errors import FormatError, ModelError, excerpt
 from fistool.formats.isolation import parse_apart
 from fistool.formats.mat_kinds import HEAD_BYTES as HEAD_BYTES
 from fistool.formats.mat_kinds import Kind, byte_order, kind_of
-from fistool.formats.mat_systems import system_from
-from fistool.model import FIS, Array
+from fistool.formats.mat_systems import system_from, tree_from
+from fistool.model import Array, System
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15
@@ -55,11 +55,14 @@ def _parsed(function: str, data: bytes, source: str, variable: str | None, *opti
     return parse_apart(f"fistool.formats.{function}", data, source, "MAT-file", variable, *options)
 
 
-def read_system(data: bytes, source: str, variable: str | None) -> FIS:
-    """The system in a MAT-file: an old struct, or a mamfis, sugfis, mamfistype2 or sugfistype2 object."""
+def read_system(data: bytes, source: str, variable: str | None) -> System:
+    """The system in a MAT-file: an old struct, or a mamfis, sugfis, mamfistype2 or sugfistype2 object.
+
+    A fistree gives a Tree, and `variable` may name one of its members, as "tree/member" or by its own name.
+    """
     name, fields = _parsed("mat_fields:system_fields", data, source, variable)
     try:
-        return system_from(fields)
+        return tree_from(fields) if "members" in fields else system_from(fields)
     except ModelError as error:
         raise FormatError(str(error), f"{source}, variable {excerpt(name)}") from None
 

@@ -54,8 +54,12 @@ def fields_of(item: Any) -> dict[str, Any]:
     return fields
 
 
+def is_tree(item: Any) -> bool:
+    return getattr(item, "classname", None) == "fistree"
+
+
 def is_system(item: Any) -> bool:
-    return {"andmethod", "type"} <= fields_of(item).keys()
+    return is_tree(item) or {"andmethod", "type"} <= fields_of(item).keys()
 
 
 def _is_unread_object(value: Any) -> bool:
@@ -107,7 +111,9 @@ def contents_of(path: str) -> dict[str, Any]:
 def described(values: dict[str, Any]) -> str:
     def kind(value: Any) -> str:
         if is_system(value):
-            return "a system"
+            return "a tree" if is_tree(value) else "a system"
+        if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
+            return "text"
         if isinstance(value, np.ndarray) and value.dtype.kind == "c":
             return "complex numbers"
         return getattr(value, "classname", None) or "x".join(map(str, getattr(value, "shape", ()))) or "empty"
@@ -116,18 +122,16 @@ def described(values: dict[str, Any]) -> str:
     return ", ".join(parts) + (f" and {len(values) - 30:,} more" if len(values) > 30 else "") or "nothing"
 
 
-def choose(contents: dict[str, Any], fitting: dict[str, Any], name: str | None, what: str, option: str) -> str:
-    """The name of the one value meant, of those in the contents that fit."""
+def choose(contents: dict[str, Any], fitting: dict[str, Any], name: str | None, what: str, advice: str) -> str:
+    """The name of the one value meant, of those in the contents that fit. `advice` says how to choose."""
     found = described(fitting) if what == "matrix" else listing(fitting, 30)
     if name not in fitting and any(map(_is_unread_object, contents.values())):
-        others = f". To take {found} instead, choose with {option}" if fitting else ""
-        raise FormatError(
-            f"this MAT-file holds MATLAB objects, such as systems or tables, which need {_GET_MAT_IO}{others}"
-        )
+        cause = f"this MAT-file holds MATLAB objects, such as systems or tables, which need {_GET_MAT_IO}"
+        raise FormatError(f"{cause}. It also holds {found}" if fitting else cause, advice=advice if fitting else "")
     if not fitting:
         raise FormatError(f"expected a {what}, but this MAT-file holds {described(contents)}")
     if name is None and len(fitting) > 1:
-        raise FormatError(f"found more than one {what}, {found}: choose with {option}")
+        raise FormatError(f"found more than one {what}, {found}", advice=advice)
     if name is not None and name not in fitting:
         raise FormatError(f"no {what} is called {excerpt(name)}{suggestion(name, fitting)}; found {found}")
     return name or next(iter(fitting))

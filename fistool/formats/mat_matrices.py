@@ -42,7 +42,7 @@ def matrix_columns(
     contents = contents_of(path)
     fitting = {name: value for name, value in contents.items() if _is_matrix(value)}
     wanted = [name.strip() for name in (variable or "").split(",")]
-    option = "variable= (--matrix); X,y joins several"
+    option = "choose with {matrix}, where X,y joins several"
     chosen = [
         choose(contents, fitting, name.removesuffix("'") if variable else None, "matrix", option) for name in wanted
     ]
@@ -69,10 +69,10 @@ def matrix_columns(
         else:
             names += [""] * min(matrix.shape[1], limits.MAX_COLUMNS + 1)
             columns += list(matrix.T[: limits.MAX_COLUMNS + 1])
-    advice = "each row is a sample, so transpose a matrix that has a column for each, by writing ' after its name"
+    advice = "if each column is a sample, give {transpose:True}"
     if not 0 < len(columns) <= limits.MAX_COLUMNS:
-        raise FormatError(f"expected 1 to {limits.MAX_COLUMNS:,} columns: {advice}")
+        raise FormatError(f"expected 1 to {limits.MAX_COLUMNS:,} columns, with a row for each sample", advice=advice)
     if len(set(map(len, columns))) > 1:
         sizes = described({name: fitting[name] for name in chosen})
-        raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}: {advice}")
+        raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}", advice=advice)
     return ",".join(chosen), names if all(names) else None, list(map(_column, columns))

@@ -1,11 +1,12 @@
-"""A system from the plain fields that `mat_fields` takes out of a MAT-file."""
+"""A system or a tree from the plain fields that `mat_fields` takes out of a MAT-file."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fistool.errors import ModelError, excerpt
 from fistool.formats.conventions import saved_system, saved_term
-from fistool.model import FIS, Rule, Term, Variable
+from fistool.model import FIS, Rule, Term, Tree, Variable, tree
+from fistool.model.wiring import Port
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -59,6 +60,25 @@ def _rule(fields: Fields) -> Rule:
     *values, connection = (_need(fields, key, list) for key in ("antecedent", "consequent", "weight", "connection"))
     antecedent, consequent, weight = values
     return Rule(antecedent, consequent, weight, connection[0] if len(connection) == 1 else str(connection))
+
+
+def _numbered(fields: Fields, key: str, width: int) -> list[tuple[int, ...]]:
+    """The rows of a matrix of positions, counted from 0."""
+    numbers = fields.get(key, "missing") or []  # an empty matrix may come as an empty value of any kind
+    if not isinstance(numbers, list) or len(numbers) % width or not all(each.is_integer() for each in numbers):
+        raise ModelError(f"expected {width} positions a row in the tree's field {key!r}, found {excerpt(numbers)}")
+    return [tuple(int(each) - 1 for each in numbers[at : at + width]) for at in range(0, len(numbers), width)]
+
+
+def tree_from(fields: Fields) -> Tree:
+    connections = [
+        (Port(giver, is_output, given), Port(taker, False, taken))
+        for key, is_output in (("oiconnectionid", True), ("iiconnectionid", False))
+        for giver, given, taker, taken in _numbered(fields, key, 4)
+    ]
+    outputs = [Port(member, True, at) for member, at in _numbered(fields, "outputsequenceid", 2)]
+    name = _need(fields, "name", str) if "name" in fields else "fistree"
+    return tree(_each(fields, "members", system_from), connections, outputs or None, name=name)
 
 
 def system_from(fields: Fields) -> FIS:

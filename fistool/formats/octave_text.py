@@ -98,7 +98,7 @@ class _Reader:
         if kind in ("range", "double_range"):
             base, limit, step = self._numbers()[0]
             count = math.floor((limit - base) / step * (1 + 1e-15)) + 1 if step else int(limit)
-            return base + step * np.arange(count)[None]
+            return (base + step * np.arange(count)[None]).clip(*sorted([base, limit]) if step else [base, base])
         if kind in ("sparse matrix", "sparse bool matrix"):
             rows, columns, values = self._numbers().reshape(int(settings["nnz"]), 3).T
             return scipy.sparse.coo_array((values, (rows.astype(int) - 1, columns.astype(int) - 1)), shape)

@@ -48,7 +48,7 @@ def test_an_old_struct_under_any_suffix(tipper, tmp_path):
 def test_several_systems(tipper):
     other = tipper.replace(defuzz_method="mom")
     variables = {"first": old_struct(tipper), "results": {"best": old_struct(other)}}
-    with pytest.raises(FistoolError, match="'first', 'results.best': choose with variable="):
+    with pytest.raises(FistoolError, match="'first', 'results.best'; choose with variable="):
         fistool.read(saved(**variables))
     assert fistool.read(saved(**variables), variable="results.best") == other
 
@@ -110,6 +110,7 @@ def test_a_matlab_table_in_version_7_3_is_matched_by_name(cli, tipper_file, tmp_
     ],
 )
 def test_real_files_open(shared, name, variable, inputs, rules):
+    pytest.importorskip("matio")
     fis = fistool.read(shared / "matlab" / "mat" / f"{name}.mat", variable=variable)
     assert (len(fis.inputs), len(fis.rules)) == (inputs, rules)
     assert np.isfinite(quietly(fistool.evaluate, fis, random_rows(fis, 20))).all()
@@ -121,6 +122,7 @@ def test_user_defined_shapes_are_kept(shared):
 
 
 def test_an_object_equals_its_old_struct(shared):
+    pytest.importorskip("matio")
     new, old = (fistool.read(shared / "matlab" / "mat" / f"Dyrdak__{name}.mat") for name in ("fuzzy", "fuzzy_old"))
     assert new == old
 
@@ -134,6 +136,7 @@ def test_an_object_equals_its_old_struct(shared):
     ],
 )
 def test_matlabs_outputs(shared, name, variable, twin):
+    pytest.importorskip("matio")
     fis = fistool.read(shared / "matlab" / "mat" / f"{name}.mat", variable=variable)
     folder = shared / "matlab" / "results" / twin
     rows, outputs = (
@@ -144,6 +147,7 @@ def test_matlabs_outputs(shared, name, variable, twin):
 
 @pytest.mark.parametrize("path", corpus("mat"), ids=lambda path: path.name)
 def test_mat_files_named_fis(path):
+    pytest.importorskip("matio")
     fis = fistool.read(path)
     assert len(fis.rules) == 3
     assert fistool.loads(quietly(fistool.dumps, fis)) == fis

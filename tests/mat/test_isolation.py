@@ -1,0 +1,44 @@
+"""Only what the file causes is blamed on the file."""
+
+import sys
+
+import pytest
+
+from fistool import FistoolError
+from fistool.formats.isolation import parse_apart
+
+
+@pytest.fixture
+def parsed(tmp_path, monkeypatch):
+    def parse(body):
+        (tmp_path / "reader.py").write_text(f"import os\ndef parse(path):\n    {body}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        return parse_apart("reader:parse", b"", "a.mat", "MAT-file")
+
+    return parse
+
+
+def test_what_the_reader_prints_does_no_harm(parsed):
+    assert parsed("print('hello'); return [1]") == [1]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("import not_installed", "outside the file.*not_installed"),
+        ("raise ValueError", "damaged"),
+        ("?", "outside the file.*SyntaxError"),
+        ("os.kill(os.getpid(), 15)", "outside.*SIGTERM"),
+        ("raise MemoryError", "more memory"),
+        ("os.abort()", "damaged"),
+    ],
+)
+def test_the_cause_is_named(parsed, body, words):
+    with pytest.raises(FistoolError, match=words):
+        parsed(body)
+
+
+def test_an_interpreter_that_is_not_there(parsed, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "gone"))
+    with pytest.raises(FistoolError, match="outside the file"):
+        parsed("pass")
