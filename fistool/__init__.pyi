@@ -33,6 +33,8 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .training.conversion import to_sugeno as to_sugeno
+from .training.conversion import to_type1 as to_type1
+from .training.conversion import to_type2 as to_type2
 from .training.online import OnlineLearner as OnlineLearner
 from .training.result import Epoch as Epoch
 from .training.result import History as History

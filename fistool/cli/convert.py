@@ -10,6 +10,8 @@ import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
 from fistool.codegen.exporting import TARGETS, export, exported_files
 from fistool.codegen.names import identifier
+from fistool.errors import ModelError
+from fistool.model import System
 
 _FORMATS = ["fis", *(suffix[1:] for suffix in TARGETS)]
 
@@ -25,11 +27,29 @@ def _format(output: str, asked: str | None) -> str:
     return suffix
 
 
+def _report_distance(original: System, converted: System) -> None:
+    from fistool.training.conversion import distances
+
+    try:
+        found = distances(original, converted)
+    except ModelError as error:
+        click.echo(f"The result was not compared with the original: {error}", err=True)
+        return
+    for name, (usual, most) in zip(original.output_names, found, strict=True):
+        click.echo(
+            f"{name} differs from the original by {usual:.1%} of its range (RMS), and by up to {most:.1%}", err=True
+        )
+
+
 @click.command("convert")
 @click.argument("model")
 @click.argument("output")
 @click.option("--to", type=click.Choice(_FORMATS, case_sensitive=False), help="The format for -.  [default: fis]")
 @click.option("--to-sugeno", is_flag=True, help="Turn a Mamdani system into a Sugeno one first.")
+@click.option("--to-type1", is_flag=True, help="Keep only the upper function of each type-2 term.")
+@click.option("--to-type2", is_flag=True, help="Give each term a lower function.")
+@click.option("--lower-scale", type=float, help="With --to-type2, the lower functions' height.  [default: 1]")
+@click.option("--lower-lag", type=float, help="With --to-type2, the degree at which they start.  [default: 0.2]")
 @click.option(
     "--precision", type=click.Choice(["double", "float"]), default="double", show_default=True, help="C's numbers."
 )
@@ -42,6 +62,10 @@ def command(
     output: str,
     to: str | None,
     to_sugeno: bool,
+    to_type1: bool,
+    to_type2: bool,
+    lower_scale: float | None,
+    lower_lag: float | None,
     encoding: str | None,
     variable: str | None,
     **options: Any,
@@ -54,7 +78,8 @@ def command(
       .py   Python that imports only math
       .tex  terms, rules and the output equation
 
-    An OUTPUT of - is standard output. Exported code returns a status where `fistool eval` would warn.
+    An OUTPUT of - is standard output. Exported code returns a status where `fistool eval` would warn. After a
+    conversion to another kind of system, it says how far the outputs moved, on rows drawn from the input ranges.
 
     \b
     Examples:
@@ -66,9 +91,19 @@ def command(
     given = [name for name in options if context.get_parameter_source(name) is not ParameterSource.DEFAULT]
     if kind == "fis" and given:
         raise click.UsageError(f"--{given[0].replace('_', '-')} is for exported code: a .fis file cannot hold it")
-    fis = read_model(model, encoding, variable)
+    if to_type1 and to_type2:
+        raise click.UsageError("expected --to-type1 or --to-type2, found both")
+    if not to_type2 and (lower_scale, lower_lag) != (None, None):
+        raise click.UsageError("--lower-scale and --lower-lag go with --to-type2")
+    fis = original = read_model(model, encoding, variable)
+    if to_type1:
+        fis = fistool.to_type1(fis)
     if to_sugeno:
         fis = fistool.to_sugeno(fis)
+    if to_type2:
+        fis = fistool.to_type2(fis, lower_scale=lower_scale, lower_lag=lower_lag)
+    if fis is not original:
+        _report_distance(original, fis)
     if output != "-":
         if kind == "fis":
             fistool.write(fis, output)

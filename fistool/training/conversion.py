@@ -1,49 +1,171 @@
-"""`to_sugeno`."""
+"""Systems of one kind as systems of another: `to_sugeno`, `to_type1` and `to_type2`."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any, TypeVar
 
-from fistool.engine.mamdani import consequent_curve, sample_points
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+import numpy as np
+
+from fistool.engine.evaluation import evaluate
+from fistool.engine.membership import membership
 from fistool.errors import ModelError, excerpt, listing, warn
-from fistool.model import FIS, Clause, Term, clause
+from fistool.model import FIS, Array, Clause, System, Term, Tree, Variable
+from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.model.system import require_system
 
+S = TypeVar("S", FIS, Tree)
 
-def _centroid(fis: FIS, output: int, meaning: Clause) -> float:
-    variable = fis.outputs[output]
-    points = sample_points(variable, DEFAULT_SAMPLES)
-    degrees = consequent_curve(fis, output, meaning, points)
-    return float(points @ degrees / degrees.sum()) if degrees.any() else variable.midpoint
+#: MATLAB takes a centroid over this many points.
+_CENTROID_POINTS = 101
+_PROBE_ROWS = 4096
+#: Past this many rules that leave an output out, neighbours among them share a constant.
+_MOST_STAND_INS = 128
+#: How firmly a fitted constant is held to its first estimate, relative to the rows that speak of it.
+_FIRMNESS = 0.01
 
 
-def to_sugeno(fis: FIS) -> FIS:
+def _each_member(convert: Callable[[FIS], FIS], system: Any) -> Any:
+    if isinstance(system, Tree):
+        return system.with_systems(map(convert, system.systems))
+    require_system(system)
+    return convert(system)
+
+
+def _probed(system: System, seed: int = 0) -> Array:
+    """(rows, outputs) on rows drawn from the input ranges, with midpoints where no rule gives a value."""
+    low, high = np.array([variable.range for variable in system.inputs]).reshape(-1, 2).T
+    rows = np.random.default_rng(seed).uniform(low, high, (_PROBE_ROWS, len(low)))
+    values = np.asarray(evaluate(system, rows, out_of_range="ignore", no_rule="nan")).reshape(len(rows), -1)
+    return np.where(np.isnan(values), [variable.midpoint for variable in system.outputs], values)
+
+
+def distances(original: System, converted: System) -> list[tuple[float, float]]:
+    """For each output, the RMS and the largest difference, as fractions of its range, on rows not fitted to."""
+    widths = [variable.range[1] - variable.range[0] or 1.0 for variable in original.outputs]
+    gaps = np.abs(_probed(converted, 1) - _probed(original, 1)) / widths
+    return [(float(np.sqrt(np.mean(gap**2))), float(gap.max())) for gap in gaps.T]
+
+
+def to_sugeno(fis: S) -> S:
     """A Mamdani system as a Sugeno one that can be trained, as MATLAB's convertToSugeno makes it.
 
     Each output term becomes a constant: its centroid. A negated or hedged conclusion gets a constant of its own.
-    A Sugeno system is returned as it is.
+    A Sugeno rule cannot leave an output out. Where one does, it gets a constant too, and that output's constants
+    are fitted to the original's values. A rule that concludes nothing is dropped. A Sugeno system is returned as it is.
     """
-    require_system(fis)
+    return _each_member(_to_sugeno, fis)
+
+
+def _to_sugeno(fis: FIS) -> FIS:
     if fis.type == "sugeno":
         return fis
     if fis.is_type2:
-        raise ModelError(f"{excerpt(fis.name)} is a type-2 system, and only type-1 systems can be converted to Sugeno")
-    said = list(zip(*(rule.consequent for rule in fis.rules), strict=True))
-    if left_out := [name for name, column in zip(fis.output_names, said, strict=False) if 0 in column]:
-        warn(
-            f"some rules say nothing of {listing(left_out)}. In a Sugeno system they count as the value 0,"
-            " and pull the output toward it: give each rule every output, or make a system for each output"
+        raise ModelError(
+            f"{excerpt(fis.name)} is a type-2 system, and only type-1 systems can be converted to Sugeno:"
+            " convert it to type-1 first"
         )
+    rules = [rule for rule in fis.rules if any(rule.conclusions)]
+    fis = fis.with_rules(rules)
     outputs, columns = [], []
     for at, variable in enumerate(fis.outputs):
-        meanings = [clause(rule.consequent[at]) for rule in fis.rules]
+        meanings = [rule.conclusions[at] for rule in rules]
         plain = [Clause(term) for term in range(len(variable.terms))]
         numbers = {meaning: number for number, meaning in enumerate(dict.fromkeys(filter(None, plain + meanings)), 1)}
-        terms = [Term(_name(variable.terms[each.term], each), "constant", _centroid(fis, at, each)) for each in numbers]
-        outputs.append(replace(variable, terms=tuple(terms)))
-        columns.append([numbers[meaning] if meaning else 0 for meaning in meanings])
-    rules = [rule.replace(consequent=row) for rule, row in zip(fis.rules, zip(*columns, strict=True), strict=True)]
+        terms = [_constant(fis, variable, meaning) for meaning in numbers]
+        column = [numbers[meaning] if meaning else 0 for meaning in meanings]
+        silent = [position for position, number in enumerate(column) if not number]
+        for group in np.array_split(silent, min(len(silent), _MOST_STAND_INS)) if silent else ():
+            terms.append(Term(f"rule{group[0] + 1}", "constant", variable.midpoint))
+            for position in group:
+                column[position] = len(terms)
+        outputs.append(replace(variable, terms=_fitted(fis, at, terms, column, len(numbers)) if silent else terms))
+        columns.append(column)
+    if left_out := [name for at, name in enumerate(fis.output_names) if not all(r.conclusions[at] for r in rules)]:
+        warn(
+            f"some rules say nothing of {listing(left_out)}, which a Sugeno system cannot express: they were given"
+            " constants that keep it near the original. A system for each output needs no such constants"
+        )
+    return _sugeno_with(fis, outputs, zip(*columns, strict=True))
+
+
+def _sugeno_with(fis: FIS, outputs: list[Variable], consequents: Iterable[Iterable[int]]) -> FIS:
+    rules = [rule.replace(consequent=row) for rule, row in zip(fis.rules, consequents, strict=True)]
     return fis.replace(type="sugeno", outputs=outputs, rules=rules, defuzz_method="wtaver")
 
 
-def _name(term: Term, meaning: Clause) -> str:
-    return ("not_" if meaning.negated else "") + term.name + (f"_{meaning.power:g}" if meaning.power != 1 else "")
+def _constant(fis: FIS, variable: Variable, meaning: Clause) -> Term:
+    term, points = variable.terms[meaning.term], np.linspace(*variable.range, _CENTROID_POINTS)
+    degrees = membership(fis, term, points) ** meaning.power
+    degrees = 1 - degrees if meaning.negated else degrees
+    name = ("not_" if meaning.negated else "") + term.name + (f"_{meaning.power:g}" if meaning.power != 1 else "")
+    return Term(name, "constant", float(points @ degrees / degrees.sum()) if degrees.any() else variable.midpoint)
+
+
+def _fitted(fis: FIS, output: int, terms: list[Term], column: list[int], first_stand_in: int) -> list[Term]:
+    """The constants that bring one output nearest to the original's. `column` holds each rule's, from 1."""
+    # An output that is 1 for one constant's rules and 0 for the others gives that constant's share of the mean.
+    # Where no rule fires it is its midpoint, 0.
+    indicator = Variable("share", (-1, 1), [("no", "constant", 0), ("yes", "constant", 1)])
+    used = np.unique(column) - 1
+    indicators = [replace(indicator, name=f"share{each}") for each in used]
+    try:
+        shares = _probed(_sugeno_with(fis, indicators, (1 + (used == number - 1) for number in column)))
+        wanted = _probed(fis)[:, output]
+    except ModelError:  # a user's function is still to be supplied
+        return terms
+    values = np.array([term.params[0] for term in terms])
+    masses = shares.sum(axis=0)
+    is_seen = (used >= first_stand_in) & (masses > 0)
+    values[used[is_seen]] = (wanted @ shares[:, is_seen]) / masses[is_seen]
+    gram = shares.T @ shares
+    ridge = np.diag(_FIRMNESS * (gram.diagonal() + 1))
+    values[used] += np.linalg.solve(gram + ridge, (wanted - shares @ values[used]) @ shares)
+    return [replace(term, params=value) for term, value in zip(terms, values.tolist(), strict=True)]
+
+
+def _with_terms(fis: FIS, change: Callable[[Term], Term], type_reduction: str | None) -> FIS:
+    inputs, outputs = (
+        [replace(each, terms=[t if t.shape in CONSEQUENTS else change(t) for t in each.terms]) for each in side]
+        for side in (fis.inputs, fis.outputs)
+    )
+    return fis.replace(inputs=inputs, outputs=outputs, rules=fis.rules, type_reduction=type_reduction)
+
+
+def to_type1(fis: S) -> S:
+    """A type-2 system with only the upper function of each term. A type-1 system is returned as it is."""
+
+    def convert(member: FIS) -> FIS:
+        if not member.is_type2:
+            return member
+        plain = _with_terms(member, lambda term: Term(term.name, term.shape, term.params), None)
+        return plain.replace(
+            functions={name: f for name, f in plain.functions.items() if name != member.type_reduction}
+        )
+
+    return _each_member(convert, fis)
+
+
+def to_type2(fis: S, *, lower_scale: float | None = None, lower_lag: float | Iterable[float] | None = None) -> S:
+    """An interval type-2 system whose upper functions are the system's terms. Sugeno consequents stay as they are.
+
+    lower_scale: the height of the lower functions.
+    lower_lag: the upper degree at which they start, as one number or as (left, right).
+    By default a term keeps its own, or takes MATLAB's 1 and 0.2.
+    """
+    lags = tuple(lower_lag) if isinstance(lower_lag, Iterable) and not isinstance(lower_lag, str) else lower_lag
+
+    def lowered(term: Term) -> Term:
+        scale = (term.lower_scale or 1.0) if lower_scale is None else lower_scale
+        return replace(term, lower_scale=scale, lower_lag=term.lower_lag if lags is None else lags)
+
+    def convert(member: FIS) -> FIS:
+        shapes = {term.shape for variable in member.inputs + member.outputs for term in variable.terms}
+        known = [name for name, shape in SHAPES.items() if shape.lower]
+        if unknown := sorted(shapes.difference(known, CONSEQUENTS)):
+            warn(
+                f"MATLAB's lower function for {listing(unknown)} is not known, so fistool can write this type-2 system"
+                f" but not evaluate it; it can with {listing(known)}"
+            )
+        return _with_terms(member, lowered, member.type_reduction or "karnikmendel")
+
+    return _each_member(convert, fis)

@@ -111,8 +111,3 @@ def test_to_sugeno_gives_a_negated_conclusion_its_own_constant():
     side = Variable("side", (0, 100), [("left", "trapmf", (-1, 0, 49, 49.5))])
     fis = fistool.to_sugeno(fistool.mamdani([side], [side], [fistool.Rule(1, -1)]))
     assert fistool.evaluate(fis, [10]) == pytest.approx([75])
-
-
-def test_converting_rules_that_leave_an_output_out_is_warned_of(tipper):
-    with pytest.warns(fistool.FistoolWarning, match="some rules say nothing of 'tip'"):
-        assert fistool.to_sugeno(tipper.with_rules([fistool.Rule((1, 0), 0)])).rules[0].consequent == (0,)
