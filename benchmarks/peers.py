@@ -14,7 +14,12 @@ import numpy as np
 import fistool
 from fistool import FIS, Connective, Term
 from fistool.engine.membership import lower_term
-from fistool.engine.sugeno import term_coefficients
+
+
+def term_coefficients(fis: FIS) -> np.ndarray:
+    """(1 + terms, inputs + 1) for a Sugeno output, the constant last. Row 0, for no term, is zero."""
+    rows = [(), *(term.params for term in fis.outputs[0].terms)]
+    return np.array([(0.0,) * (len(fis.inputs) + 1 - len(row)) + row for row in rows])
 
 
 class Unsupported(Exception):
@@ -86,7 +91,7 @@ def ferrifuzz_system(fis: FIS) -> Any:
         system.add_input(_fill(ff.Variable(f"x{at}", *variable.range), variable.terms, shapes, ff.mf.it2))
     (output,) = fis.outputs
     system.add_output(_fill(ff.Variable("y", *output.range), output.terms, shapes, ff.mf.it2))
-    for number, coefficients in enumerate(term_coefficients(fis, 0) if sugeno else []):
+    for number, coefficients in enumerate(term_coefficients(fis) if sugeno else []):
         if slopes := _slopes(coefficients):
             if fis.is_type2:
                 raise Unsupported("linear type-2")
@@ -123,9 +128,7 @@ def fuzzytool_system(fis: FIS) -> Any:
     norms = _named({"min": "min", "prod": "prod"}, fis.and_method), fis.or_method
     if fis.type == "sugeno":
         system = (ft.IT2TSK if fis.is_type2 else ft.TSK)(*norms)
-        results = [
-            {**_slopes(row), "const": row[-1]} if row[:-1].any() else row[-1] for row in term_coefficients(fis, 0)
-        ]
+        results = [{**_slopes(row), "const": row[-1]} if row[:-1].any() else row[-1] for row in term_coefficients(fis)]
     else:
         if fis.is_type2 or fis.agg_method == "sum":  # its type-2 Mamdani is centre-of-sets, another method
             raise Unsupported("type-2 Mamdani, or sum")

@@ -3,7 +3,6 @@ from . import neurons as neurons
 from . import plot as plot
 from .checks import Finding as Finding
 from .checks import check as check
-from .codegen.compiled import compile as compile
 from .codegen.exporting import export as export
 from .data.series import lagged as lagged
 from .data.tables import read_table as read_table
@@ -11,8 +10,10 @@ from .engine.evaluation import Diagnosis as Diagnosis
 from .engine.evaluation import diagnose as diagnose
 from .engine.evaluation import evaluate as evaluate
 from .engine.evaluation import predict as predict
+from .engine.evaluation import strengths as strengths
 from .engine.explanation import Explanation as Explanation
 from .engine.explanation import explain as explain
+from .engine.kernel.compiled import compile as compile
 from .engine.membership import membership as membership
 from .errors import DataError as DataError
 from .errors import FistoolError as FistoolError

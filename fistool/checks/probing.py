@@ -4,8 +4,7 @@ import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.batch import Mask, Options, evaluate_rows
-from fistool.engine.firing import modified
-from fistool.engine.membership import membership
+from fistool.engine.membership import membership, modified
 from fistool.engine.pipeline import engine_for
 from fistool.model import FIS, Array, Variable, clause
 from fistool.model.shapes import SHAPES, Role

@@ -9,9 +9,9 @@ from click.core import ParameterSource
 import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
 from fistool.codegen.exporting import TARGETS, export, exported_files
-from fistool.codegen.names import identifier
 from fistool.errors import ModelError
 from fistool.model import System
+from fistool.model.identifiers import identifier
 
 _FORMATS = ["fis", *(suffix[1:] for suffix in TARGETS)]
 

@@ -1,4 +1,1 @@
-"""Running a system elsewhere: compiled by Numba, or exported as C, Python or LaTeX.
-
-`describe` states a system's computation once, as a `Program`. Each target is a printer of that.
-"""
+"""A system as source code. C and Python are printed from the row kernel; LaTeX states the same in equations."""

@@ -1,14 +1,18 @@
-"""A Program as a C99 source file and its header."""
+"""The row kernel as a C99 source file and its header."""
 
 import zlib
 from unicodedata import normalize
 
 from fistool.codegen.c_syntax import Printer, comment, harmless
-from fistool.codegen.names import identifier, identifiers
-from fistool.codegen.program import Program, Table
-from fistool.codegen.summary import ORIGIN, overview, status_meanings
+from fistool.codegen.request import ORIGIN, Request, table_rows
+from fistool.engine.kernel.inference import STATUS_BITS
+from fistool.engine.kernel.tables import Table
+from fistool.model.identifiers import identifier, identifiers
 
 _BYTES = {"unsigned char": 1, "short": 2, "int": 4, "float": 4, "double": 8}
+
+#: An AVR's largest array, and how much of its flash the instruction that reads tables can reach.
+_AVR_ARRAY_BYTES, _AVR_REACH_BYTES = 32_767, 65_536
 
 _TABLE_ACCESS = """\
 #ifdef __AVR_HAVE_LPMX__
@@ -37,18 +41,20 @@ def _prefix(stem: str) -> str:
     return prefix if is_latin else f"{prefix}_{zlib.crc32(stem.encode(errors='replace')):08x}"
 
 
-def files(program: Program, stem: str) -> dict[str, str]:
-    prefix, real = _prefix(stem), program.precision
-    printer = Printer(program, prefix)
-    sizes = len(program.fis.inputs), len(program.fis.outputs)
+def files(request: Request) -> dict[str, str]:
+    program, prefix, real = request.program, _prefix(request.stem), request.precision
+    printer = Printer(program, prefix, real)
+    sizes = len(request.system.inputs), len(request.system.outputs)
     signature = f"int {prefix}_evaluate(const {real} inputs[{sizes[0]}], {real} outputs[{sizes[1]}])"
     functions = [
-        printer.function(source, signature if name == "infer" else None) for name, source in program.functions.items()
+        printer.function(node, signature if name == "infer" else None) for name, node in program.functions.items()
     ]
-    declarations = _declarations(program, prefix.upper(), signature)
+    declarations = _declarations(request, prefix.upper(), signature)
+    too_large = _too_large_for_an_avr(request, printer)
     source = [
         comment(ORIGIN),
         "#include <math.h>",
+        *(f"#ifdef __AVR__\n#error {reason}\n#endif" for reason in too_large),
         # In place of an #include, which not every file name can stand in.
         f"/* As in the header. */\n{declarations}",
         _TABLE_ACCESS.format(fetch=printer.name("fetch")),
@@ -56,7 +62,7 @@ def files(program: Program, stem: str) -> dict[str, str]:
         *functions,
         "#undef FIS_TABLE\n#undef FIS_READ",
     ]
-    about = [*overview(program), "", *_usage(prefix, real), "", *_memory(program, printer.array_cells * _BYTES[real])]
+    about = [*request.overview(), "", *_usage(prefix, real), "", *_memory(request, printer), *too_large]
     documentation = "\n".join([f"/* {ORIGIN}", *(f" * {harmless(line)}".rstrip() for line in ["", *about]), " */"])
     return {".c": "\n\n".join(source) + "\n", ".h": f"{documentation}\n\n{declarations}\n"}
 
@@ -79,15 +85,31 @@ def _element_type(table: Table, real: str) -> str:
 
 def _table(printer: Printer, name: str, table: Table, real: str) -> str:
     layout = "    {{{}}}," if table.values.ndim == 2 else "    {},"
-    rows = [layout.format(row) + (f" {comment(label)}" if label else "") for row, label in table.rows(printer.number)]
+    rows = [
+        layout.format(row) + (f" {comment(label)}" if label else "") for row, label in table_rows(table, printer.number)
+    ]
     shape = "".join(f"[{length}]" for length in table.values.shape)
     head = f"static const {_element_type(table, real)} {printer.name(name)}{shape} FIS_TABLE = {{"
     return "\n".join([comment(table.about), head, *rows, "};"])
 
 
-def _memory(program: Program, stack: int) -> list[str]:
-    real = program.precision
-    tables = sum(table.values.size * _BYTES[_element_type(table, real)] for table in program.tables.values())
+def _table_bytes(request: Request, real: str) -> list[int]:
+    return [table.values.size * _BYTES[_element_type(table, real)] for table in request.program.tables.values()]
+
+
+def _too_large_for_an_avr(request: Request, printer: Printer) -> list[str]:
+    """The reason, if there is one. Past its reach, an AVR would read other bytes in silence."""
+    sizes = _table_bytes(request, "float")
+    largest = max(*sizes, printer.longest_array * _BYTES["float"])
+    for size, most, what in ((largest, _AVR_ARRAY_BYTES, "one array"), (sum(sizes), _AVR_REACH_BYTES, "its tables")):
+        if size > most:
+            return [f"This system is too large for an AVR: {what} would take {size} bytes, of at most {most}."]
+    return []
+
+
+def _memory(request: Request, printer: Printer) -> list[str]:
+    real = request.precision
+    tables, stack = sum(_table_bytes(request, real)), printer.stack_cells["infer"] * _BYTES[real]
     return [
         f"Memory, with a {real} of {_BYTES[real]} bytes{' (less on an AVR, where it has 4)' * (real == 'double')}:",
         f"  constant tables: {tables} bytes (in flash on an AVR)",
@@ -96,12 +118,12 @@ def _memory(program: Program, stack: int) -> list[str]:
     ]
 
 
-def _declarations(program: Program, prefix: str, signature: str) -> str:
+def _declarations(request: Request, prefix: str, signature: str) -> str:
     positions = []
-    for side, names in (("INPUT", program.fis.input_names), ("OUTPUT", program.fis.output_names)):
+    for side, names in (("INPUT", request.system.input_names), ("OUTPUT", request.system.output_names)):
         positions += [f"{side}_{word.upper()} = {at}," for at, word in enumerate(identifiers(names, "number"))]
         positions += [f"NUM_{side}S = {len(names)},"]
-    flags = [f"{flag.name} = {flag.value}, {comment(meaning)}" for flag, meaning in status_meanings(program).items()]
+    flags = [f"{bit} = {STATUS_BITS[bit]}, {comment(meaning)}" for bit, meaning in request.status_meanings().items()]
 
     def constants(members: list[str]) -> str:
         members = [*members[:-1], members[-1].replace(",", "", 1)]  # old C++ takes no comma after the last

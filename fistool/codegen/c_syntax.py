@@ -4,13 +4,13 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from fistool.codegen.names import printable
-from fistool.codegen.program import Program, Status, array_length
+from fistool.engine.kernel.inference import STATUS_BITS
+from fistool.engine.kernel.specialise import Program, array_length, remark
 from fistool.errors import ModelError
+from fistool.model.identifiers import printable
 
 #: Each operator's sign, and how tightly it binds in C.
 _OPERATORS: dict[type, tuple[str, int]] = {
@@ -32,7 +32,7 @@ _OPERATORS: dict[type, tuple[str, int]] = {
     ast.USub: ("-", 6),
     ast.Not: ("!", 6),
 }
-_LIBRARY = {"abs": "fabs", "exp": "exp", "pow": "pow"}
+_LIBRARY = {"abs": "fabs", "exp": "exp", "log": "log", "pow": "pow"}
 
 
 def harmless(text: str) -> str:
@@ -48,11 +48,14 @@ def comment(text: str) -> str:
 class Printer:
     """Names outside functions get the prefix, so that several systems can share a program."""
 
-    def __init__(self, program: Program, prefix: str) -> None:
-        self._program, self._prefix, self._real = program, prefix, program.precision
+    def __init__(self, program: Program, prefix: str, real: str) -> None:
+        self._program, self._prefix, self._real = program, prefix, real
         self._types: dict[str, str] = {}
-        #: How many numbers the arrays printed so far hold.
-        self.array_cells = 0
+        #: How many numbers each array of the function being printed holds.
+        self._arrays: list[int] = []
+        #: For each function printed so far: the most numbers in arrays at once during a call, and in one array.
+        self.stack_cells: dict[str, int] = {}
+        self.longest_array = 0
 
     def name(self, name: str) -> str:
         return f"{self._prefix}_{name.lower()}"
@@ -68,21 +71,33 @@ class Printer:
             raise ModelError(f"the system holds the number {value:g}, too large for a float: use double precision")
         return f"{np.float32(value)!s}f"
 
-    def function(self, source: str, signature: str | None = None) -> str:
-        """A function of numbers, unless it has a signature of its own."""
-        # Comments are kept as statements that are strings.
-        source = re.sub(r"(?m)^( *)# (.*)$", lambda found: f"{found[1]}{found[2]!r}", source)
-        node: Any = ast.parse(source).body[0]
-        self._types = {}
-        body = list(self._block(node.body))
-        arguments = ", ".join(f"{self._real} {argument.arg}" for argument in node.args.args)
+    def function(self, node: ast.FunctionDef, signature: str | None = None) -> str:
+        real = self._real
+        spelled = {
+            "int": "int ",
+            "float": f"{real} ",
+            "Given": f"const {real} *",
+            "Filled": f"{real} *",
+            "None": "void ",
+        }
+        parameters = {each.arg: spelled[ast.unparse(each.annotation)] for each in node.args.args}  # type: ignore[arg-type]
+        self._types, self._arrays = {name: kind.strip() for name, kind in parameters.items()}, []
+        docstring = remark(node.body[0])
+        body = list(self._block(node.body[bool(docstring) :]))
         declarations = [
             f"    {kind} {', '.join(f'{name} = 0' for name in names)};"
-            for kind in ("int", self._real)
-            if (names := [name for name, each in self._types.items() if each == kind])
+            for kind in ("int", real)
+            if (names := [name for name, each in self._types.items() if each == kind and name not in parameters])
         ]
-        signature = signature or f"static {self._real} {self.name(node.name)}({arguments})"
-        return "\n".join([signature, "{", *declarations, *body, "}"])
+        deepest = max(self.stack_cells.get(each.id, 0) for each in ast.walk(node) if isinstance(each, ast.Name))
+        self.stack_cells[node.name] = sum(self._arrays) + deepest
+        self.longest_array = max([self.longest_array, *self._arrays])
+        arguments = ", ".join(kind + name for name, kind in parameters.items()) or "void"
+        # Without the hint, compilers keep a call in the loop over the rules.
+        signature = (
+            signature or f"static inline {spelled[ast.unparse(node.returns)]}{self.name(node.name)}({arguments})"
+        )  # type: ignore[arg-type]
+        return "\n".join([*map(comment, filter(None, [docstring])), signature, "{", *declarations, *body, "}"])
 
     def _block(self, statements: list[ast.stmt]) -> Iterator[str]:
         return (f"    {line}" for statement in statements for line in self._statement(statement))
@@ -90,11 +105,11 @@ class Printer:
     def _statement(self, node: ast.stmt) -> list[str]:
         show = self._expression
         match node:
-            case ast.Expr(value=ast.Constant(value=str(text))):
-                return [comment(text)]
+            case ast.Expr(value=value):
+                return [comment(text) if (text := remark(node)) else f"{show(value)};"]
             case ast.Assign(targets=[target], value=value):
                 if length := array_length(value):
-                    self.array_cells += length
+                    self._arrays.append(length)
                     return [f"{self._real} {show(target)}[{length}] = {{0}};"]
                 if isinstance(target, ast.Name):
                     self._types.setdefault(target.id, "int" if self._is_int(value) else self._real)
@@ -126,6 +141,8 @@ class Printer:
             case ast.Name(id=name):
                 table = self._program.tables.get(name)
                 return table.holds_ints if table else self._types.get(name) == "int"
+            case ast.Call(func=ast.Name(id=name)) if name in self._program.functions:
+                return ast.unparse(self._program.functions[name].returns) == "int"  # type: ignore[arg-type]
             case ast.Subscript(value=inner) | ast.BinOp(left=inner) | ast.IfExp(body=inner):
                 return self._is_int(inner)
         return isinstance(node, ast.Compare | ast.BoolOp)
@@ -136,13 +153,15 @@ class Printer:
         match node:
             case ast.Constant(value=int(value) | float(value)):
                 return self.number(value)
-            case ast.Name(id=name) if name in Status.__members__:
+            case ast.Name(id=name) if name in STATUS_BITS:
                 return f"{self._prefix.upper()}_{name}"
             case ast.Name(id=name):
-                return "NAN" if name == "nan" else name
+                return {"nan": f"({self._real})NAN", "inf": f"({self._real})INFINITY"}.get(name, name)
             case ast.Subscript():
                 array, indices = self._element(node)
                 return f"FIS_READ({self.name(array)}{indices})" if array in self._program.tables else array + indices
+            case ast.Call(func=ast.Name(id="float"), args=[whole]):
+                return f"({self._real}){show(whole, 7)}"
             case ast.Call(func=ast.Name(id=name), args=arguments):
                 return f"{self._callee(name)}({', '.join(map(show, arguments))})"
             case ast.IfExp(test=test, body=body, orelse=otherwise):

@@ -4,26 +4,33 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from fistool.codegen import c, latex, python
-from fistool.codegen.description import describe
-from fistool.codegen.program import Program
-from fistool.codegen.summary import MARK
+from fistool.codegen.request import MARK, Request
 from fistool.engine.batch import NoRule, Options, OutOfRange
+from fistool.engine.functions import require_built_in
 from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import FistoolError, excerpt, listing, require_choice
 from fistool.formats.atomic import PathLike, replacing
-from fistool.model import FIS
+from fistool.model import System
+from fistool.model.trees import require_system_or_tree
 
 Precision = Literal["double", "float"]
 
-#: By suffix: (the program, the file's stem) -> each file's text by its suffix.
-TARGETS: dict[str, Callable[[Program, str], dict[str, str]]] = {".c": c.files, ".py": python.files, ".tex": latex.files}
+
+class Target(NamedTuple):
+    label: str
+    #: Gives each file's text by its suffix.
+    files: Callable[[Request], dict[str, str]]
+
+
+#: By suffix.
+TARGETS = {".c": Target("C", c.files), ".py": Target("Python", python.files), ".tex": Target("LaTeX", latex.files)}
 
 
 def exported_files(
-    fis: FIS,
+    fis: System,
     path: PathLike,
     *,
     precision: Precision = "double",
@@ -44,13 +51,14 @@ def exported_files(
         raise FistoolError(f"{path}: only C has a choice of precision")
     if path.stem.lower() == "math" and target != ".tex":
         raise FistoolError(f"{path}: this name would hide the math library, which the code needs; choose another")
-    program = describe(fis, Options(out_of_range, no_rule, samples), precision)
-    texts = TARGETS[target](program, path.stem)
+    require_system_or_tree(fis)
+    require_built_in(fis)
+    texts = TARGETS[target].files(Request(fis, Options(out_of_range, no_rule, samples), precision, path.stem))
     return {path.name if suffix == target else path.stem + suffix: text for suffix, text in texts.items()}
 
 
 def export(
-    fis: FIS,
+    fis: System,
     path: PathLike,
     *,
     precision: Precision = "double",

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fistool.codegen.latex_math import equation, number, stand_ins, symbol, text
-from fistool.codegen.program import Program
-from fistool.codegen.summary import ORIGIN
+from fistool.codegen.request import ORIGIN, Request
+from fistool.engine.batch import Options
 from fistool.engine.membership import lower_term
-from fistool.model import FIS, Connective, Term, Variable, clause
+from fistool.engine.plan import plan_for
+from fistool.model import FIS, Connective, Term, Variable
+from fistool.model.clauses import Clauses
 from fistool.model.description import headline
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
+from fistool.model.system import require_system
 
 _PEAKS = r"M = \{u_j : m_j = \max_l m_l\}"
 _DEFUZZIFIERS = {
@@ -26,9 +29,16 @@ _DEFUZZIFIERS = {
 }
 
 
-def files(program: Program, stem: str) -> dict[str, str]:
-    fis = program.fis
-    sections = {"Terms": _terms(fis), "Shapes": _shapes(fis), "Rules": _rules(fis), "Output": _output(program)}
+def files(request: Request) -> dict[str, str]:
+    fis = request.system
+    require_system(fis)
+    plan_for(fis)  # refuses what cannot be evaluated
+    sections = {
+        "Terms": _terms(fis),
+        "Shapes": _shapes(fis),
+        "Rules": _rules(fis),
+        "Output": _output(fis, request.options),
+    }
     body = [rf"\noindent {text(headline(fis))}."]
     for title, section in sections.items():
         body += ["", rf"\subsection*{{{title}}}", *section]
@@ -94,9 +104,9 @@ def _term_labels(variable: Variable) -> list[str]:
     ]
 
 
-def _clauses(labels: list[list[str]], letter: str, indices: tuple[float, ...]) -> Iterator[str]:
-    for at, (terms, index) in enumerate(zip(labels, indices, strict=True), 1):
-        if meaning := clause(index):
+def _clauses(labels: list[list[str]], letter: str, clauses: Clauses) -> Iterator[str]:
+    for at, (terms, meaning) in enumerate(zip(labels, clauses, strict=True), 1):
+        if meaning:
             power = f"$^{{{number(meaning.power)}}}$" if meaning.power != 1 else ""
             yield f"${letter}_{{{at}}}$ is {'not ' * meaning.negated}{terms[meaning.term]}{power}"
 
@@ -106,8 +116,8 @@ def _rules(fis: FIS) -> Iterator[str]:
     items = []
     for rule in fis.rules:
         joined, empty = (" or ", "never") if rule.connective is Connective.OR else (" and ", "always")
-        condition = joined.join(_clauses(inputs, "x", rule.antecedent)) or empty
-        result = " and ".join(_clauses(outputs, "y", rule.consequent)) or "nothing"
+        condition = joined.join(_clauses(inputs, "x", rule.conditions)) or empty
+        result = " and ".join(_clauses(outputs, "y", rule.conclusions)) or "nothing"
         weight = f" (weight~${number(rule.weight)}$)" if rule.weight != 1 else ""
         items.append(rf"\item If {condition} then {result}{weight}.")
     yield from _listed(items)
@@ -119,9 +129,8 @@ def _operator(word: str, method: str) -> str:
 
 def _strength(fis: FIS) -> Iterator[str]:
     """Only what the rules use is defined."""
-    indices = {index for rule in fis.rules for index in rule.antecedent + rule.consequent}
-    meanings = list(filter(None, map(clause, indices)))
-    joining = {rule.connective for rule in fis.rules if sum(map(bool, rule.antecedent)) > 1}
+    meanings = {each for rule in fis.rules for each in rule.conditions + rule.conclusions if each}
+    joining = {rule.connective for rule in fis.rules if sum(map(bool, rule.conditions)) > 1}
     methods = {Connective.AND: fis.and_method, Connective.OR: fis.or_method}
     operators = [_operator(each.name.lower(), method) for each, method in methods.items() if each in joining]
     if any(meaning.negated for meaning in meanings):
@@ -133,8 +142,7 @@ def _strength(fis: FIS) -> Iterator[str]:
     yield from operators
 
 
-def _output(program: Program) -> Iterator[str]:
-    fis, options = program.fis, program.options
+def _output(fis: FIS, options: Options) -> Iterator[str]:
     if options.out_of_range == "clip":
         yield "Each input is first clipped to its range."
     yield from _strength(fis)
@@ -144,9 +152,9 @@ def _output(program: Program) -> Iterator[str]:
         yield r"\[ m_j = \operatorname*{agg}_r \operatorname{imp}\bigl(\mu_r(u_j), w_r\bigr) \]"
         yield from (_operator("imp", fis.imp_method), _operator("agg", fis.agg_method))
     else:
-        none = "" if all(all(rule.consequent) for rule in fis.rules) else ", or 0 if it has none"
+        none = "" if all(all(rule.conclusions) for rule in fis.rules) else ", or 0 if it has none"
         yield f"For an output $y$, let $z_r$ be the value of the consequent of rule $r${none}."
-        if "ROOTS" in program.tables:
+        if any(each and each.power != 1 for rule in fis.rules for each in rule.conclusions):
             yield "Where that consequent has the power $p$, $w_r^{1/p}$ takes the place of $w_r$."
     if fis.is_type2:
         weight, point = ("m_j", "u_j") if fis.type == "mamdani" else ("w_r", "z_r")

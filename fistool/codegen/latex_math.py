@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from fistool.codegen.names import printable
 from fistool.model import formula
+from fistool.model.identifiers import printable
 
 _SIGNS: dict[type, str] = {
     ast.Add: "+",

@@ -5,8 +5,8 @@ import zipfile
 
 import fistool
 from fistool.codegen.exporting import exported_files
-from fistool.codegen.names import identifier
 from fistool.designer.session import Session
+from fistool.model.identifiers import identifier
 
 #: By kind, what the menu calls it.
 KINDS = {

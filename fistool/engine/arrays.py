@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from fistool.model import Array
 
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 #: Below this many columns, one NumPy call down the first axis beats a Python loop over it.
 FEW_COLUMNS = 48
@@ -22,10 +24,6 @@ _SERIAL_ROW_PRODUCT = 2**14
 
 #: Numbers in an array that one step works on: with its temporaries, it should fit the processor's cache.
 CACHED_CELLS = 2**17
-
-# glibc hands freed memory back to the system, to be faulted in again for the next block, until it has seen one
-# larger block freed. This one is never touched, so it costs nothing.
-np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def unbuffered() -> None:
@@ -84,6 +82,14 @@ def product(matrix: Array, columns: Array) -> Array:
     if whole < count:
         np.matmul(matrix, columns[:, whole:], out=result[:, whole:])
     return result
+
+
+def adder(targets: Indices, sources: Indices, shape: tuple[int, int]) -> Any:
+    """The matrix that adds each source row to its target row; sparse, unless a dense one is quicker."""
+    from scipy.sparse import csr_array  # slow to import, and only training asks for it
+
+    matrix = csr_array((np.ones(len(targets)), (targets, sources)), shape=shape)
+    return matrix.toarray() if shape[0] * shape[1] <= 24 * len(targets) else matrix
 
 
 def accumulate(array: Array) -> Array:

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fistool.data.rows import Rows
-from fistool.engine.arrays import spans
-from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, engine_for
-from fistool.engine.threads import default_threads, on_threads
+from fistool.engine.arrays import Mask
+from fistool.engine.mamdani import SampledOutput
+from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline, pipeline_for
+from fistool.engine.threads import default_threads, over_blocks
 from fistool.errors import DataError, counted, excerpt, require_choice, require_count, warn
-from fistool.model import FIS, Array
+from fistool.model import FIS, Array, System
 from fistool.model.parts import vector_text
 
 OutOfRange = Literal["warn", "ignore", "clip", "error"]
 NoRule = Literal["midpoint", "nan", "error"] | float
-Mask = NDArray[np.bool_]
+OUT_OF_RANGE_CHOICES, NO_RULE_CHOICES = ("warn", "ignore", "clip", "error"), ("midpoint", "nan", "error")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Options:
     threads: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("out_of_range", self.out_of_range, ("warn", "ignore", "clip", "error"))
+        require_choice("out_of_range", self.out_of_range, OUT_OF_RANGE_CHOICES)
         if isinstance(self.no_rule, str | bool) or not isinstance(self.no_rule, Real):
-            require_choice("no_rule (unless it is a number)", self.no_rule, ("midpoint", "nan", "error"))
+            require_choice("no_rule (unless it is a number)", self.no_rule, NO_RULE_CHOICES)
         if self.threads is not None:
             require_count("threads", self.threads)
 
@@ -48,16 +49,20 @@ class Tally(NamedTuple):
     rows: int = 0
     out_of_range: int = 0
     no_rule: int = 0
+    #: An output term that misses every sample, which may be why no rule gave a value.
+    missed: str = ""
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        counts = self.rows + other.rows, self.out_of_range + other.out_of_range, self.no_rule + other.no_rule
+        return Tally(*counts, self.missed or other.missed)
 
     def warn(self, options: Options, advice: str = "fistool.diagnose tells which") -> None:
         troubles = []
         if self.out_of_range and options.out_of_range == "warn":
             troubles.append(f"{self.out_of_range:,} had an input outside its range")
         if self.no_rule and options.no_rule == "midpoint":
-            troubles.append(f"{self.no_rule:,} had no rule fire for an output and got the midpoint of its range")
+            also = f" (or only rules whose term misses every sample, as {self.missed} does)" * bool(self.missed)
+            troubles.append(f"{self.no_rule:,} had no rule fire for an output{also} and got the midpoint of its range")
         if troubles:
             warn(f"of {counted(self.rows, 'row')}, {' and '.join(troubles)}; {advice}")
 
@@ -78,18 +83,24 @@ class Block(NamedTuple):
 
     values: Array  # (ends, outputs, rows)
     missing: Mask | None  # (inputs, rows)
-    outside: Mask | None  # (inputs, rows)
-    unfired: Mask | None  # (outputs, rows)
+    outside: Mask | None  # (the members' inputs, rows)
+    unfired: Mask | None  # (the members' outputs, rows)
+
+    @property
+    def middles(self) -> Array:
+        """(outputs, rows)."""
+        return self.values[0] if len(self.values) == 1 else self.values.mean(axis=0)
 
 
-def _evaluate_block(fis: FIS, engine: Engine, columns: Array, start: int, options: Options) -> Block:
-    missing = outside = unfired = None
+def _member_block(engine: Engine, columns: Array, start: int, options: Options, prefix: str = "") -> Block:
+    """`prefix` stands before a variable's name in a message."""
+    fis, missing, outside, unfired = engine.structure.fis, None, None, None
     if not ((columns >= engine.low) & (columns <= engine.high)).all():
         missing, outside = np.isnan(columns), (columns < engine.low) | (columns > engine.high)
         if options.out_of_range == "error" and outside.any():
             row, at = np.argwhere(outside.T)[0].tolist()
             variable = fis.inputs[at]
-            found = f"{excerpt(variable.name)} is {columns[at, row]:.15g}"
+            found = f"{excerpt(prefix + variable.name)} is {columns[at, row]:.15g}"
             raise RowError(f"{found}, outside its range {vector_text(variable.range)}", start + row)
         if options.out_of_range == "clip":
             columns = np.clip(columns, engine.low, engine.high)
@@ -102,44 +113,72 @@ def _evaluate_block(fis: FIS, engine: Engine, columns: Array, start: int, option
         unfired = mass == 0
         if options.no_rule == "error":
             row, at = np.argwhere(unfired.T)[0].tolist()
-            name, inputs = excerpt(fis.outputs[at].name), vector_text(columns[:20, row])
+            name, inputs = excerpt(prefix + fis.outputs[at].name), vector_text(columns[:20, row])
             raise RowError(f"no rule gives {name} a value at the inputs {inputs}", start + row)
         fallback = engine.midpoints if options.no_rule == "midpoint" else float(options.no_rule)
         np.copyto(values, fallback, where=unfired)
     return Block(values, missing, outside, unfired)
 
 
+def member_blocks(pipeline: Pipeline, columns: Array, start: int, options: Options) -> dict[int, tuple[Array, Block]]:
+    """Each member's inputs and results, in the order of evaluation. Members pass on the middles of their intervals."""
+    wiring, signals, found = pipeline.wiring, dict(enumerate(columns)), {}
+    for member in wiring.order:
+        engine, own = pipeline.engines[member], np.array([signals[source] for source in wiring.sources[member]])
+        found[member] = own, _member_block(engine, own, start, options, f"{engine.structure.fis.name}/")
+        signals.update(zip(wiring.results(member), found[member][1].middles, strict=True))
+    return found
+
+
+def evaluate_block(pipeline: Pipeline, columns: Array, start: int, options: Options) -> Block:
+    """From (inputs, rows). `start` is the first row's number, for messages."""
+    if isinstance(pipeline.system, FIS):
+        return _member_block(pipeline.engines[0], columns, start, options)
+    blocks = {member: block for member, (_, block) in member_blocks(pipeline, columns, start, options).items()}
+    ports = [pipeline.wiring.ports[signal] for signal in pipeline.wiring.outputs]
+    ends = np.broadcast_arrays(*(blocks[port.member].values[:, port.variable] for port in ports))
+    _, missing, outside, unfired = (
+        [each for each in part if each is not None] for part in zip(*blocks.values(), strict=True)
+    )
+    masks = (np.concatenate(part) if part else None for part in (outside, unfired))
+    return Block(np.stack(ends, axis=1), np.isnan(columns) if missing else None, *masks)
+
+
 def _rows_with(mask: Mask | None) -> int:
     return 0 if mask is None else int(np.count_nonzero(mask.any(axis=0)))
 
 
-def for_each_block(fis: FIS, rows: Rows, options: Options, store: Callable[[slice, Block], None]) -> Tally:
+def for_each_block(fis: System, rows: Rows, options: Options, store: Callable[[slice, Block], None]) -> Tally:
     """Evaluate every row, handing each block to `store`, perhaps from several threads."""
-    engine = engine_for(fis, options.samples)
+    pipeline = pipeline_for(fis, options.samples)
 
     def work(span: slice) -> Tally:
-        block = _evaluate_block(fis, engine, rows.columns(span), span.start, options)
+        block = evaluate_block(pipeline, rows.columns(span), span.start, options)
         store(span, block)
-        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unfired))
+        missed = "" if block.unfired is None else _missed_term(pipeline)
+        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unfired), missed)
 
     threads = 1
-    if rows.count >= engine.threaded_rows:
+    if rows.count >= pipeline.threaded_rows:
         # The user's own functions may not be safe on threads.
-        threads = options.threads or (1 if fis.functions else default_threads())
-    if rows.count <= engine.block_rows and threads == 1:
-        return work(slice(0, rows.count)) if rows.count else Tally()
-    blocks = spans(rows.count, -(-rows.count // (engine.block_rows * threads)) * threads)
-    return Tally(*map(sum, zip(*on_threads(work, blocks, threads), strict=True)))
+        threads = options.threads or (1 if any(each.functions for each in fis.systems) else default_threads())
+    return reduce(Tally.plus, over_blocks(work, rows.count, pipeline.block_rows, threads) or [Tally()])
 
 
-def evaluate_rows(fis: FIS, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, Tally]:
+def _missed_term(pipeline: Pipeline) -> str:
+    """A concluded term that is 0 at every sample, in words, if there is one."""
+    for engine in pipeline.engines:
+        for variable, stage in zip(engine.structure.fis.outputs, engine.outputs, strict=True):
+            for term in stage.aggregators[0].missed if isinstance(stage, SampledOutput) else ():
+                return f"{excerpt(variable.terms[term].name)} of {excerpt(variable.name)}"
+    return ""
+
+
+def evaluate_rows(fis: System, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, Tally]:
     """(rows, outputs), or (rows, outputs, 2) for the interval's ends, without warning: the tally can."""
     result = np.empty((rows.count, len(fis.outputs), 2) if interval else (rows.count, len(fis.outputs)))
 
     def store(span: slice, block: Block) -> None:
-        if interval:
-            result[span] = block.values.T
-        else:
-            result[span] = (block.values[0] if len(block.values) == 1 else block.values.mean(axis=0)).T
+        result[span] = (block.values if interval else block.middles).T
 
     return result, for_each_block(fis, rows, options, store)

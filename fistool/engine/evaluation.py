@@ -6,15 +6,30 @@ from typing import Any
 import numpy as np
 
 from fistool.data.rows import Rows, as_rows, numeric
-from fistool.engine.batch import Block, Mask, NoRule, Options, OutOfRange, evaluate_rows, for_each_block
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.arrays import CACHED_CELLS
+from fistool.engine.batch import (
+    NO_RULE_CHOICES,
+    OUT_OF_RANGE_CHOICES,
+    Block,
+    Mask,
+    NoRule,
+    Options,
+    OutOfRange,
+    evaluate_rows,
+    for_each_block,
+    member_blocks,
+)
+from fistool.engine.kernel.loops import Loop
+from fistool.engine.pipeline import DEFAULT_SAMPLES, pipeline_for
 from fistool.errors import counted
-from fistool.model import FIS, Array
-from fistool.model.system import require_system
+from fistool.model import FIS, Array, System, Tree
+from fistool.model.trees import require_system_or_tree
+
+_SYSTEMS = FIS, Tree
 
 
 def evaluate(
-    fis: FIS,
+    fis: System,
     inputs: Any,
     *,
     out_of_range: OutOfRange = "warn",
@@ -34,31 +49,62 @@ def evaluate(
     threads: the most threads that a large batch may use.
     interval: return (left, right), the ends of a type-2 system's interval, in place of its middle.
     """
-    require_system(fis)
+    loop = None
+    if threads is None and not interval and type(samples) is int and isinstance(fis, _SYSTEMS):
+        is_plain = type(out_of_range) is str and out_of_range in OUT_OF_RANGE_CHOICES
+        if is_plain and (no_rule in NO_RULE_CHOICES if type(no_rule) is str else type(no_rule) in (float, int)):
+            loop = fis.derived(Loop, out_of_range == "clip", samples)
+            if loop.one_row and (answer := loop.answer(inputs)) is not None:
+                return answer
+    require_system_or_tree(fis)
     options = Options(out_of_range, no_rule, samples, threads)
     rows = as_rows(fis, inputs)
     result, tally = evaluate_rows(fis, rows, options, interval)
+    if loop and rows.count == 1:
+        loop.count()
     tally.warn(options)
     if interval:
         return rows.answer(result[..., 0], fis.output_names), rows.answer(result[..., 1], fis.output_names)
     return rows.answer(result, fis.output_names)
 
 
-def _samples_of(fis: FIS, X: Any) -> Rows:
+def _samples_of(fis: System, X: Any) -> Rows:
     """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
-    require_system(fis)
+    require_system_or_tree(fis)
     if len(fis.inputs) == 1 and not hasattr(X, "columns") and not isinstance(X, dict):
         X = numeric(X, "inputs")
         X = X.reshape(-1, 1) if X.ndim == 1 else X
     return as_rows(fis, X)
 
 
-def predict(fis: FIS, X: Any, **options: Any) -> Array:
+def predict(fis: System, X: Any, **options: Any) -> Array:
     """`evaluate` with scikit-learn's shapes: an array, (N,) for one output and (N, outputs) for several."""
     chosen = Options.of(options)
     result, tally = evaluate_rows(fis, _samples_of(fis, X), chosen)
     tally.warn(chosen)
     return result[:, 0] if len(fis.outputs) == 1 else result
+
+
+def strengths(fis: System, X: Any, *, lower: bool = False, **options: Any) -> Array:
+    """(rows, rules): how strongly each rule fires, its weight included. Takes `evaluate`'s options.
+
+    A type-2 system gives the upper strengths, or the `lower` ones. A tree gives its members' rules one after another.
+    """
+    chosen, rows = Options.of(options), _samples_of(fis, X)
+    pipeline = pipeline_for(fis, chosen.samples)
+    starts = np.cumsum([0, *(len(member.rules) for member in fis.systems)])
+    result = np.empty((rows.count, starts[-1]))
+    step = max(1, CACHED_CELLS // int(starts[-1]))
+    for start in range(0, rows.count, step):
+        span = slice(start, min(start + step, rows.count))
+        for member, (columns, _) in member_blocks(pipeline, rows.columns(span), start, chosen).items():
+            engine, missing = pipeline.engines[member], np.isnan(columns).any(axis=0)
+            columns = np.clip(columns, engine.low, engine.high) if chosen.out_of_range == "clip" else columns
+            with np.errstate(all="ignore"):
+                literals = engine.literals(np.where(missing, engine.low, columns))[-1 if lower else 0]
+                found = np.where(missing, np.nan, engine.firing.strengths(literals))
+            result[span, starts[member] : starts[member + 1]] = found.T
+    return result if rows.shape else result[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +131,7 @@ class Diagnosis:
         return "\n".join(lines)
 
 
-def diagnose(fis: FIS, inputs: Any, *, samples: int = DEFAULT_SAMPLES, threads: int | None = None) -> Diagnosis:
+def diagnose(fis: System, inputs: Any, *, samples: int = DEFAULT_SAMPLES, threads: int | None = None) -> Diagnosis:
     """Which rows have a missing input, have one out of range, or fire no rule."""
     rows = _samples_of(fis, inputs)
     flags = np.zeros((3, rows.count), dtype=bool)

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from fistool.data.rows import as_rows, distinct
+from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.batch import Options, evaluate_rows
-from fistool.engine.functions import combiner
-from fistool.engine.mamdani import MamdaniOutput, consequent_curve
-from fistool.engine.pipeline import engine_for
-from fistool.engine.sugeno import consequents, term_coefficients, term_values
-from fistool.engine.type2 import Type2Mamdani
+from fistool.engine.pipeline import Engine, engine_for
+from fistool.engine.plan import plan_for
+from fistool.engine.sugeno import consequent_values, literal_coefficients, literal_roots
 from fistool.errors import DataError, counted, excerpt
-from fistool.model import FIS, Array, clause
+from fistool.model import FIS, Array
 from fistool.model.rule_text import rule_texts
 from fistool.model.system import require_system
 
@@ -51,13 +50,13 @@ class Explanation:
 
     def implied(self, rule: int, output: int = 0, lower: bool = False) -> Array | None:
         """The set that a Mamdani rule contributes, on `points[output]`; None if it says nothing of the output."""
-        meaning = clause(self.fis.rules[rule].consequent[output])
-        if meaning is None or self.points is None:
+        if self.fis.rules[rule].conclusions[output] is None or self.points is None:
             return None
-        strengths = self.lower_strengths if lower and self.lower_strengths is not None else self.strengths
-        curve = consequent_curve(self.fis, output, meaning, self.points[output], lower)
+        lower = lower and self.lower_strengths is not None
+        strengths: Any = self.lower_strengths if lower else self.strengths
+        aggregator = engine_for(self.fis, self.points.shape[1]).outputs[output].aggregators[lower]
         with np.errstate(all="ignore"):
-            return combiner(self.fis, self.fis.imp_method)(curve, strengths[rule : rule + 1])
+            return aggregator.implied([rule], strengths[[rule]])[0]
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON, with the rules that fire strongest first."""
@@ -134,41 +133,42 @@ def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation:
 
     fields: dict[str, Any] = {"intervals": ends} if fis.is_type2 else {}
     splits = np.cumsum([len(variable.terms) for variable in fis.inputs])
-    sampled = [each for each in engine.type1 + engine.type2 if isinstance(each, MamdaniOutput | Type2Mamdani)]
     with np.errstate(all="ignore"):
-        for prefix, literals in zip(("", "lower_"), engine.literals(column), strict=False):
+        for bound, (prefix, literals) in enumerate(zip(("", "lower_"), engine.literals(column), strict=False)):
             fields[f"{prefix}degrees"] = tuple(np.split(literals[:, 0], splits)[:-1])
             fields[f"{prefix}strengths"] = engine.firing.strengths(literals)[:, 0]
-            if sampled:
+            if fis.type == "mamdani":
                 nodes = engine.firing.nodes(literals)
-                sets = [getattr(stage, f"{prefix}aggregator").aggregate(nodes)[:, 0] for stage in sampled]
+                sets = [stage.aggregators[bound].aggregate(nodes)[:, 0] for stage in engine.outputs]
                 fields[f"{prefix}aggregates"] = np.array(sets)
-        if sampled:
-            fields["points"] = np.array([stage.points for stage in sampled])
-            parts = _implied_areas(fis, fields["strengths"], fields["points"])
+        if fis.type == "mamdani":
+            fields["points"] = np.array([stage.points for stage in engine.outputs])
+            parts = _implied_areas(engine, fields["strengths"])
         else:
             fields["rule_outputs"], parts = _sugeno_parts(fis, fields["strengths"], column)
         shares = np.nan_to_num(parts / parts.sum(axis=0))
     return Explanation(fis, column[:, 0], ends.mean(axis=1), shares=shares, **fields)
 
 
+def _consequents(fis: FIS) -> list[tuple[Array, Array]]:
+    """For each output: every rule's coefficients, and the power of its strength."""
+    ((structure, numbers),) = plan_for(fis).members
+    return [
+        (literal_coefficients(structure, side, numbers)[rules], literal_roots(side)[rules])
+        for side in structure.outputs
+        for rules in side.literal_of.T
+    ]
+
+
 def _sugeno_parts(fis: FIS, strengths: Array, column: Array) -> tuple[Array, Array]:
-    values, heights = np.empty((2, len(fis.rules), len(fis.outputs)))
-    for output in range(len(fis.outputs)):
-        numbers, powers = fis.derived(consequents, output)
-        values[:, output] = term_values(fis.derived(term_coefficients, output), column)[numbers, 0]
-        heights[:, output] = strengths**powers
-    return values, heights
+    values = [consequent_values(coefficients, column) for coefficients, _ in fis.derived(_consequents)]
+    return np.hstack(values), np.column_stack([strengths**roots for _, roots in fis.derived(_consequents)])
 
 
-def _implied_areas(fis: FIS, strengths: Array, points: Array) -> Array:
-    areas = np.zeros((len(fis.rules), len(fis.outputs)))
-    imply = combiner(fis, fis.imp_method)
-    curves: dict[tuple[int, float], Array] = {}
-    for at in np.flatnonzero(strengths):
-        for output, index in enumerate(fis.rules[at].consequent):
-            if meaning := clause(index):
-                if (output, index) not in curves:
-                    curves[output, index] = consequent_curve(fis, output, meaning, points[output])
-                areas[at, output] = imply(curves[output, index], strengths[at : at + 1]).sum()
+def _implied_areas(engine: Engine, strengths: Array) -> Array:
+    areas = np.zeros((len(strengths), len(engine.outputs)))
+    fired = np.flatnonzero(strengths)
+    for area, stage in zip(areas.T, engine.outputs, strict=True):
+        for some in np.array_split(fired, 1 + len(fired) * stage.width // CACHED_CELLS):
+            area[some] = stage.aggregators[0].implied(some, strengths[some]).sum(axis=1)
     return areas

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fistool.errors import ModelError, excerpt, listing, suggestion
-from fistool.model import FIS, Array
+from fistool.model import FIS, Array, System
 from fistool.model.operators import OPERATORS, Combine, storing
 from fistool.model.system import METHOD_FIELDS
 from fistool.model.validation import BUILT_IN_NAMES
@@ -29,6 +29,14 @@ def _missing(names: list[str]) -> ModelError:
 def require_functions(fis: FIS) -> None:
     if missing := [name for name in user_defined(fis) if fis.functions[name] is None]:
         raise _missing(missing)
+
+
+def require_built_in(system: System) -> None:
+    if names := [name for fis in system.systems for name in user_defined(fis)]:
+        raise ModelError(
+            f"the user-defined function {listing(names)} cannot be turned into code: put a built-in shape or method"
+            " in its place, or use evaluate, which can call it"
+        )
 
 
 def call_user(fis: FIS, name: str, shape: tuple[int, ...], *arguments: Any) -> Array:

@@ -1,15 +1,14 @@
 """The last stage of a Mamdani system: implication and aggregation on the sampled output range."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from fistool.engine.arrays import FEW_COLUMNS, aligned, pick, product
 from fistool.engine.defuzzify import defuzzifier
-from fistool.engine.firing import Firing, modified
+from fistool.engine.firing import Firing
 from fistool.engine.functions import combiner
-from fistool.engine.membership import membership
-from fistool.model import FIS, Array, Clause, Variable, clause
+from fistool.engine.membership import literal_degrees, term_banks
+from fistool.engine.plan import Side, Structure
+from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.operators import OPERATORS
 
 
@@ -17,44 +16,41 @@ def sample_points(variable: Variable, samples: int) -> Array:
     return np.linspace(*variable.range, samples)
 
 
-def consequent_curve(fis: FIS, output: int, meaning: Clause, points: Array, lower: bool = False) -> Array:
-    """The set that a rule concludes, at these points. NOT swaps the bounds of a type-2 term."""
-    term = fis.outputs[output].terms[meaning.term]
-    return modified(membership(fis, term, points, lower=lower != meaning.negated), meaning)
+def merges(fis: FIS) -> bool:
+    """Whether rules that conclude the same set act as one rule: so they do under max, and under prod with sum."""
+    imply, join = (OPERATORS[name].ufunc if name in OPERATORS else name for name in (fis.imp_method, fis.agg_method))
+    return (join is np.maximum and not isinstance(imply, str)) or (imply, join) == (np.multiply, np.add)
 
 
 class Aggregator:
-    """From node strengths to one output's aggregate set, (samples, rows)."""
+    """From node strengths to one output's aggregate set, (samples, rows). `curves` is (literals, samples)."""
 
-    def __init__(self, fis: FIS, output: int, firing: Firing, points: Array, lower: bool = False) -> None:
-        self._samples = len(points)
+    def __init__(self, fis: FIS, side: Side, firing: Firing, curves: Array) -> None:
+        self.curves, self._samples = curves, curves.shape[1]
         self._imply, self._join = combiner(fis, fis.imp_method), combiner(fis, fis.agg_method)
         self._built_in = fis.imp_method in OPERATORS and fis.agg_method in OPERATORS
         self._is_linear = (self._imply, self._join) == (np.multiply, np.add)
-        # Under max, and under prod with sum, rules that conclude the same set act as one.
-        self._merge: np.ufunc | None = None
-        if self._is_linear or (self._built_in and self._join is np.maximum):
-            self._merge = OPERATORS[fis.agg_method].ufunc
+        self._merge = OPERATORS[fis.agg_method].ufunc if merges(fis) else None
 
-        groups: dict[object, list[int]] = defaultdict(list)
-        for at, rule in enumerate(fis.rules):
-            if index := rule.consequent[output]:
-                groups[index if self._merge else at].append(at)
-        members = [at for rules in groups.values() for at in rules]
+        self._literal_of = side.literal_of[:, 0]
+        members = np.flatnonzero(np.array([isinstance(each, Clause) for each in side.literals])[self._literal_of])
+        concluded = self._literal_of[members]
+        if self._merge:
+            members = members[np.argsort(concluded, kind="stable")]
+            concluded, sizes = np.unique(concluded, return_counts=True)
+            self._bounds = np.cumsum([0, *sizes])
         self._nodes = firing.node_of_rule[members]
         self._weights = firing.weights[members, None] if (firing.weights[members] != 1).any() else None
-        self._bounds = np.cumsum([0, *map(len, groups.values())])
-
-        meanings = [clause(fis.rules[rules[0]].consequent[output]) for rules in groups.values()]
-        curves = {each: consequent_curve(fis, output, each, points, lower) for each in set(meanings) if each}
-        supports = {meaning: self._support(curve) for meaning, curve in curves.items()}
-        self._sets = [supports[meaning] for meaning in meanings if meaning]
+        supports = {literal: self._support(curves[literal]) for literal in set(concluded.tolist())}
+        self._sets = [supports[literal] for literal in concluded.tolist()]
         if self._is_linear:
-            self._curves = np.array([curves[meaning] for meaning in meanings if meaning]).T
+            self._matrix = curves[concluded].T
+        #: The terms that some rule concludes, and that are 0 at every sample.
+        self.missed = [each for each in sorted(supports) if each < side.term_count and not curves[each].any()]
 
         # Sets that lie apart from each other are written in place; only the rest have to be joined.
         self._apart: list[int] = []
-        covered = np.zeros(len(points), dtype=bool)
+        covered = np.zeros(self._samples, dtype=bool)
         for at, (span, _) in enumerate(self._sets if self._built_in else []):
             if span.stop and not covered[span].any():
                 covered[span] = True
@@ -86,7 +82,7 @@ class Aggregator:
     def aggregate(self, nodes: Array) -> Array:
         levels = self._levels(nodes)
         if self._is_linear and self._sets:
-            return product(self._curves, levels)
+            return product(self._matrix, levels)
         aggregate = aligned(self._samples, nodes.shape[1])
         for at in self._apart:
             span, curve = self._sets[at]
@@ -100,14 +96,27 @@ class Aggregator:
             self._join(covered, self._imply(curve, levels[at], out=implied[: len(curve)]), out=covered)
         return aggregate
 
+    def implied(self, rules: list[int], strengths: Array) -> Array:
+        """(rules, samples): the sets that these rules contribute at these strengths."""
+        return self._imply(self.curves[self._literal_of[rules]], strengths[:, None])
 
-class MamdaniOutput:
-    def __init__(self, fis: FIS, output: int, firing: Firing, samples: int) -> None:
-        self.points = sample_points(fis.outputs[output], samples)
-        self.aggregator = Aggregator(fis, output, firing, self.points)
-        self._defuzzify = defuzzifier(fis, self.points)
-        self.width = samples
+
+class SampledOutput:
+    """An output's sample points, and an Aggregator for each bound."""
+
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
+        fis, side = structure.fis, structure.outputs[output]
+        self.points, self.width = np.linspace(*structure.limits(numbers)[1][output], samples), samples
+        with np.errstate(all="ignore"):
+            degrees = [bank.degrees(self.points[None]) for bank in term_banks(fis, side, numbers)]
+        self.aggregators = [Aggregator(fis, side, firing, curves) for curves in literal_degrees(side, degrees)]
+
+
+class MamdaniOutput(SampledOutput):
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
+        super().__init__(structure, numbers, output, firing, samples)
+        self._defuzzify = defuzzifier(structure.fis, self.points)
 
     def crisp(self, columns: Array, nodes: Array) -> tuple[Array, Array]:
         """Each row's value, and a measure of its aggregate set, which is 0 where there is no value."""
-        return self._defuzzify(self.aggregator.aggregate(nodes))
+        return self._defuzzify(self.aggregators[0].aggregate(nodes))

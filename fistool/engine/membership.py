@@ -1,28 +1,24 @@
-"""The first stage: the degree to which each value belongs to each term."""
+"""The first stage: the degree to which each value belongs to each term, and to each literal."""
 
-from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fistool.data.rows import numeric
-from fistool.engine.arrays import CACHED_CELLS, Indices
+from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.functions import call_user
+from fistool.engine.plan import Side, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, Term
+from fistool.model import FIS, Array, Clause, Term
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 
 
 def lower_term(term: Term) -> Term:
     """A type-2 term's lower membership function, before its scale is applied."""
-    lower = SHAPES[term.shape].lower if term.shape in SHAPES else None
-    if lower is None or term.lower_lag is None:
-        known = ", ".join(name for name, shape in SHAPES.items() if shape.lower)
-        raise ModelError(
-            f"term {excerpt(term.name)}: MATLAB's lower membership function for {term.shape} is not known;"
-            f" type-2 systems evaluate with {known}"
-        )
-    return Term(term.name, *lower(*term.params, *term.lower_lag))
+    require_lower(term)
+    shape, params = SHAPES[term.shape].lower(*term.params, *term.lower_lag)  # type: ignore[misc]
+    is_even_bell = shape == "gauss2mf" and params[:2] == params[2:]
+    return Term(term.name, "gaussmf", params[:2]) if is_even_bell else Term(term.name, shape, params)
 
 
 def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
@@ -51,38 +47,22 @@ def _reach(columns: Array) -> list[tuple[float, float]]:
     return list(zip(least.tolist(), greatest.tolist(), strict=True))
 
 
-class TermGroup(NamedTuple):
-    """Terms of one shape. `slots[p, t]` is where parameter p of term t stands in the flat parameters."""
-
-    shape: str
-    rows: Indices
-    inputs: Indices
-    slots: Indices
-
-    @property
-    def broadcasts(self) -> bool:
-        return self.shape in SHAPES and SHAPES[self.shape].broadcasts
-
-
 class TermBank:
-    """All the input terms, input by input, with their parameters in one flat array."""
+    """One side's terms with their parameters: the upper functions, or for type-2 the `lower` ones."""
 
-    def __init__(self, fis: FIS, lower: bool = False) -> None:
-        self._fis = fis
-        owned = [(at, term) for at, variable in enumerate(fis.inputs) for term in variable.terms]
-        self._scales = np.array([[term.lower_scale] for _, term in owned], dtype=float) if lower else None
-        terms = [lower_term(term) if lower else term for _, term in owned]
-        self.count = len(terms)
-        self.params: Array = np.array([value for term in terms for value in term.params])
-        starts = np.cumsum([0] + [len(term.params) for term in terms])
-        inputs = np.array([at for at, _ in owned], dtype=np.intp)
-        alike: dict[tuple[str, int], list[int]] = defaultdict(list)
-        for row, term in enumerate(terms):
-            alike[term.shape, len(term.params)].append(row)
-        self.groups = [
-            TermGroup(shape, np.array(rows), inputs[rows], starts[rows] + np.arange(size)[:, None])
-            for (shape, size), rows in alike.items()
-        ]
+    def __init__(self, fis: FIS, side: Side, numbers: Array, lower: bool = False) -> None:
+        self._fis, self.count, self.groups, self.params = fis, side.term_count, side.groups, numbers[side.params]
+        #: (terms, 1): the heights of lower functions.
+        self.scales: Array | None = None
+        if lower and self.count:
+            settings = numbers[side.lower].reshape(-1, 3)
+            self.groups, blocks, self.scales = [], [], settings[:, :1]
+            for group in side.groups:
+                shape, params = SHAPES[group.shape].lower(*self.params[group.slots], *settings[group.rows, 1:].T)  # type: ignore[misc]
+                slots = sum(map(len, blocks)) + np.arange(len(params) * len(group.rows)).reshape(len(params), -1)
+                self.groups.append(TermGroup(shape, group.rows, group.inputs, slots))
+                blocks += params
+            self.params = np.concatenate(blocks)
 
     def degrees(self, columns: Array, params: Array | None = None) -> Array:
         """(terms, rows) from (inputs, rows), with other parameters if given. Silence np.errstate around it."""
@@ -104,6 +84,35 @@ class TermBank:
             for row, at, own in zip(rows.tolist(), inputs.tolist(), values.T.tolist(), strict=True):
                 missed = reach and (reach[at][1] < own[0] or reach[at][0] > own[-1])
                 degrees[row] = 0 if missed else _degrees(self._fis, shape, columns[at], own)
-        if self._scales is not None:
-            degrees *= self._scales
+        if self.scales is not None:
+            degrees *= self.scales
         return degrees
+
+
+def term_banks(fis: FIS, side: Side, numbers: Array) -> list[TermBank]:
+    """One bank, or the upper and the lower for type-2. Each stage after this has as many *bounds*."""
+    return [TermBank(fis, side, numbers, lower) for lower in (False, True)[: 1 + fis.is_type2]]
+
+
+def literal_degrees(side: Side, bounds: list[Array]) -> list[Array]:
+    """(literals, rows) from (terms, rows), for each bound. NOT takes its degree from the opposite bound."""
+    if not side.derived:
+        return bounds
+    found = []
+    for degrees, opposite in zip(bounds, reversed(bounds), strict=True):
+        literals = np.empty((side.term_count + len(side.derived), degrees.shape[1]))
+        literals[: side.term_count] = degrees
+        for row, literal in enumerate(side.derived, side.term_count):
+            if isinstance(literal, Clause):
+                literals[row] = modified((opposite if literal.negated else degrees)[literal.term], literal)
+            else:
+                literals[row] = literal
+        found.append(literals)
+    return found
+
+
+def modified(degrees: Array, meaning: Clause) -> Array:
+    """Degrees after a clause's hedge and NOT."""
+    if meaning.power != 1:
+        degrees = degrees**meaning.power
+    return 1 - degrees if meaning.negated else degrees

@@ -1,19 +1,20 @@
-"""The stages of one system, joined: from a block of rows to its raw outputs."""
+"""The array engine's stages, joined: from a block of rows to a system's raw outputs."""
 
 import numpy as np
 
 from fistool import limits
 from fistool.engine.arrays import FEW_COLUMNS, spans, unbuffered
 from fistool.engine.firing import Firing
-from fistool.engine.functions import require_functions
 from fistool.engine.mamdani import MamdaniOutput
-from fistool.engine.membership import TermBank
+from fistool.engine.membership import literal_degrees, term_banks
+from fistool.engine.plan import Plan, Structure, plan_for
 from fistool.engine.radial import RadialFiring, is_radial
 from fistool.engine.sugeno import SugenoOutput
 from fistool.engine.type2 import Type2Mamdani, Type2Sugeno
-from fistool.errors import FistoolError, ModelError, excerpt
-from fistool.model import FIS, Array
+from fistool.errors import FistoolError, excerpt
+from fistool.model import FIS, Array, System
 from fistool.model.system import require_system
+from fistool.model.trees import require_system_or_tree
 
 DEFAULT_SAMPLES = 101
 
@@ -30,51 +31,42 @@ _ALWAYS_THREADED_ROWS = 60_000
 
 
 class Engine:
-    """Holds no state between calls, so threads can share it."""
+    """The stages of one system. It holds no state between calls, so threads can share it."""
 
-    def __init__(self, fis: FIS, samples: int) -> None:
-        if not fis.rules:
-            raise ModelError(f"the system {excerpt(fis.name)} has no rules, so it has no output", ("rules",))
-        require_functions(fis)
-        self.bank = TermBank(fis)
-        self.lower_bank = TermBank(fis, lower=True) if fis.is_type2 else None
-        self.firing = firing = Firing(fis)
-        self.radial = RadialFiring(self.bank, firing) if is_radial(fis, self.bank, firing) else None
-        self.low, self.high = np.array([variable.range for variable in fis.inputs]).T[:, :, None]
-        self.midpoints = np.array([[variable.midpoint] for variable in fis.outputs])
+    def __init__(self, structure: Structure, numbers: Array, samples: int) -> None:
+        self.structure, fis = structure, structure.fis
+        self.banks = term_banks(fis, structure.inputs, numbers)
+        self.bank = self.banks[0]
+        self.firing = firing = Firing(structure, numbers)
+        self.radial = RadialFiring(self.bank, firing) if is_radial(structure) else None
+        input_ranges, output_ranges = structure.limits(numbers)
+        self.low, self.high = input_ranges.T[:, :, None]
+        self.midpoints = (output_ranges / 2).sum(axis=1, keepdims=True)
 
-        outputs = range(len(fis.outputs))
-        self.type1: list[SugenoOutput | MamdaniOutput] = []
-        self.type2: list[Type2Sugeno | Type2Mamdani] = []
-        if fis.type == "sugeno" and fis.is_type2:
-            self.type2 += [Type2Sugeno(fis, at, firing) for at in outputs]
-        elif fis.type == "sugeno":
-            self.type1 += [SugenoOutput(fis, at, firing) for at in outputs]
-        elif fis.is_type2:
-            self.type2 += [Type2Mamdani(fis, at, firing, samples) for at in outputs]
+        #: The last stage of each output.
+        self.outputs: list
+        parts = [(structure, numbers, at, firing) for at in range(len(fis.outputs))]
+        if fis.type == "sugeno":
+            self.outputs = [(Type2Sugeno if fis.is_type2 else SugenoOutput)(*each) for each in parts]
         else:
-            self.type1 += [MamdaniOutput(fis, at, firing, samples) for at in outputs]
+            self.outputs = [(Type2Mamdani if fis.is_type2 else MamdaniOutput)(*each, samples) for each in parts]
 
         #: About how many numbers one row needs at the widest stage.
-        self.width = max(firing.widest, len(fis.rules), *(stage.width for stage in self.type1 + self.type2))
-        sums = sum(stage.width for stage in self.type1) * firing.fan
-        can_factor = all(isinstance(stage, SugenoOutput) and stage.takes_factors for stage in self.type1)
+        self.width = max(firing.widest, len(fis.rules), *(stage.width for stage in self.outputs))
+        sums = sum(stage.width for stage in self.outputs) * firing.last_literals
+        can_factor = all(isinstance(stage, SugenoOutput) and not stage.is_hedged for stage in self.outputs)
         self._factored = can_factor and not self.radial and 0 < sums <= firing.count
-        tile_width = 2 * max(sums, self.width // firing.fan) if self._factored else self.width
+        tile_width = 2 * max(sums, self.width // firing.last_literals) if self._factored else self.width
         self._tile_rows = max(4, _TILE_CELLS // tile_width)
-        self.block_rows = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // max(self.bank.count, len(fis.inputs))))
         long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
         cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
         cells_a_row = self.width + self.bank.count * (1 if self.radial else 4)
+        #: From this many rows, threads pay.
         self.threaded_rows = min(_ALWAYS_THREADED_ROWS, max(64, cells // cells_a_row))
 
     def literals(self, columns: Array) -> list[Array]:
-        """The literals' degrees: one array, or the upper and the lower for type-2."""
-        upper = self.bank.degrees(columns)
-        if self.lower_bank is None:
-            return [self.firing.literals(upper)]
-        lower = self.lower_bank.degrees(columns)
-        return [self.firing.literals(upper, lower), self.firing.literals(lower, upper)]
+        """(literals, rows) for each bound."""
+        return literal_degrees(self.structure.inputs, [bank.degrees(columns) for bank in self.banks])
 
     def _nodes(self, literals: list[Array]) -> list[Array]:
         if self._factored:
@@ -90,22 +82,44 @@ class Engine:
         if rows >= FEW_COLUMNS:
             unbuffered()
         literals = [columns] if self.radial else self.literals(columns)
-        values = np.empty((2 if self.type2 else 1, len(self.midpoints), rows))
+        values = np.empty((len(self.banks), len(self.outputs), rows))
         mass = np.empty(values.shape[1:])
         for tile in spans(rows, -(-rows // self._tile_rows)):
             nodes = self._nodes([each[:, tile] for each in literals])
-            for at, stage in enumerate(self.type1):
-                values[0, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
-            for at, reducer in enumerate(self.type2):
-                values[0, at, tile], values[1, at, tile], mass[at, tile] = reducer.interval(columns[:, tile], *nodes)
+            for at, stage in enumerate(self.outputs):
+                values[:, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
         return values, mass
 
 
-def engine_for(fis: FIS, samples: int = DEFAULT_SAMPLES) -> Engine:
-    """The system's engine, built on first use. Raises if the system cannot be evaluated."""
-    require_system(fis)
+class Pipeline:
+    """An engine for each member of a plan."""
+
+    def __init__(self, plan: Plan, samples: int = DEFAULT_SAMPLES) -> None:
+        self.system, self.wiring = plan.source, plan.source.wiring
+        self.engines = [Engine(structure, numbers, samples) for structure, numbers in plan.members]
+        widest = max(len(self.wiring.ports), *(engine.bank.count for engine in self.engines))
+        self.block_rows = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // widest))
+        self.threaded_rows = min(engine.threaded_rows for engine in self.engines)
+
+
+def require_samples(samples: object) -> None:
     if not isinstance(samples, int | np.integer) or not 2 <= samples <= limits.MAX_SAMPLES:
         raise FistoolError(
             f"samples: expected a whole number from 2 to {limits.MAX_SAMPLES:,}, found {excerpt(samples)}"
         )
-    return fis.derived(Engine, samples)
+
+
+def _pipeline(system: System, samples: int) -> Pipeline:
+    return Pipeline(plan_for(system), samples)
+
+
+def pipeline_for(system: System, samples: int = DEFAULT_SAMPLES) -> Pipeline:
+    """The engines of a system or a tree, built on first use. Raises if it cannot be evaluated."""
+    require_system_or_tree(system)
+    require_samples(samples)
+    return system.derived(_pipeline, samples)
+
+
+def engine_for(fis: FIS, samples: int = DEFAULT_SAMPLES) -> Engine:
+    require_system(fis)
+    return pipeline_for(fis, samples).engines[0]

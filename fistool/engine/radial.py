@@ -8,17 +8,19 @@ import numpy as np
 from fistool.engine.arrays import aligned
 from fistool.engine.firing import Firing
 from fistool.engine.membership import TermBank
-from fistool.model import FIS, Array
+from fistool.engine.plan import Structure
+from fistool.model import Array
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
 
 
-def is_radial(fis: FIS, bank: TermBank, firing: Firing) -> bool:
+def is_radial(structure: Structure) -> bool:
     """Whether every rule multiplies one plain Gaussian per input, and few rules share a term."""
+    fis, side = structure.fis, structure.inputs
     multiplies = fis.and_method in OPERATORS and OPERATORS[fis.and_method].ufunc is np.multiply
-    plain = not (fis.is_type2 or firing.derived or firing.is_or.any())
-    gaussian = {group.shape for group in bank.groups} == {"gaussmf"}
-    return multiplies and plain and gaussian and 2 * len(fis.rules) <= bank.count
+    plain = not (fis.is_type2 or side.derived or structure.is_or.any())
+    gaussian = {group.shape for group in side.groups} == {"gaussmf"}
+    return multiplies and plain and gaussian and 2 * len(fis.rules) <= side.term_count
 
 
 class RadialFiring:

@@ -1,75 +1,121 @@
 """The last stage of a Sugeno system: the weighted mean or sum of the rules' consequents."""
 
+from functools import cached_property
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from fistool.engine.arrays import Indices, pick, product, selection
+from fistool.engine.arrays import Indices, adder, pick, product, selection
 from fistool.engine.firing import Firing
-from fistool.model import FIS, Array, clause
+from fistool.engine.plan import Side, Structure
+from fistool.model import Array, Clause
 
 
-def term_coefficients(fis: FIS, output: int) -> Array:
-    """(1 + terms, inputs + 1), the constant last. Row k is term number k; row 0, for no term, is zero."""
-    terms = fis.outputs[output].terms
-    coefficients = np.zeros((1 + len(terms), len(fis.inputs) + 1))
-    for row, term in zip(coefficients[1:], terms, strict=True):
-        row[-len(term.params) :] = term.params
+def literal_coefficients(structure: Structure, side: Side, numbers: Array) -> Array:
+    """(literals, inputs + 1), the constant last. A rule that leaves the output out has zeros."""
+    coefficients = np.zeros((side.term_count + len(side.derived), len(structure.inputs.variables) + 1))
+    for group in side.groups:
+        coefficients[group.rows, -len(group.slots) :] = numbers[side.params][group.slots.T]
+    for row, literal in enumerate(side.derived, side.term_count):
+        if isinstance(literal, Clause):
+            coefficients[row] = coefficients[literal.term]
     return coefficients
 
 
-def consequents(fis: FIS, output: int) -> tuple[Indices, Array]:
-    """Each rule's term number, and the power of its strength: Octave takes the root for a hedged consequent."""
-    meanings = [clause(rule.consequent[output]) for rule in fis.rules]
-    numbers = np.array([meaning.term + 1 if meaning else 0 for meaning in meanings], dtype=np.intp)
-    return numbers, np.array([1 / meaning.power if meaning else 1.0 for meaning in meanings])
+def literal_roots(side: Side) -> Array:
+    """The power of a rule's strength for each literal: Octave takes the root for a hedged consequent."""
+    derived = [1 / literal.power if isinstance(literal, Clause) else 1.0 for literal in side.derived]
+    return np.concatenate([np.ones(side.term_count), derived])
 
 
-def term_values(coefficients: Array, columns: Array) -> Array:
-    """(terms, rows): each consequent's value; a single column if all are constant."""
+def consequent_values(coefficients: Array, columns: Array) -> Array:
+    """(consequents, rows): each consequent's value; a single column if all are constant."""
     if not coefficients[:, :-1].any():
         return coefficients[:, -1:]
     return product(coefficients[:, :-1], columns) + coefficients[:, -1:]
 
 
+class Shares(NamedTuple):
+    """An output as a linear function of its terms' coefficients, which is how training solves for them."""
+
+    #: (terms, rows): the weight of each consequent.
+    shares: Array
+    #: The rules' total strength.
+    total: Array
+    #: The range's midpoint where no rule fires, else 0.
+    fallback: Array | float
+
+    def values(self, coefficients: Array, columns: Array) -> Array:
+        """From (terms, inputs + 1), and the inputs with a last row of ones."""
+        return np.einsum("ij,ij->j", coefficients.T @ self.shares, columns) + self.fallback
+
+
 class SugenoOutput:
     """One matrix product gives sum(w), sum(w k) and sum(w p) for each input's slope p, over all the rules."""
 
-    def __init__(self, fis: FIS, output: int, firing: Firing) -> None:
-        numbers, powers = consequents(fis, output)
-        coefficients = term_coefficients(fis, output)
-        sloped = np.flatnonzero(coefficients[:, :-1].any(axis=0))
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
+        self._side = side = structure.outputs[output]
+        self._midpoint = structure.limits(numbers)[1][output].mean()
+        self.averages = structure.fis.defuzz_method == "wtaver"
+        self.coefficients = literal_coefficients(structure, side, numbers)
+        #: Each rule's row of `coefficients`, and the power of its strength.
+        self.literal_of: Indices = side.literal_of[:, 0]
+        self.roots = literal_roots(side)[self.literal_of]
+        sloped = np.flatnonzero(self.coefficients[:, :-1].any(axis=0))
         self._sloped = selection(sloped) if len(sloped) else None
-        self._averages = fis.defuzz_method == "wtaver"
 
         # A rule with a hedged consequent gets a node of its own, after the shared ones.
-        hedged = np.flatnonzero(powers != 1)
-        self._hedged, self._powers = firing.node_of_rule[hedged], powers[hedged, None]
+        hedged = np.flatnonzero(self.roots != 1)
+        self.is_hedged = bool(len(hedged))
+        self._hedged, self._powers = firing.node_of_rule[hedged], self.roots[hedged, None]
         node_of_rule = firing.node_of_rule.copy()
         node_of_rule[hedged] = firing.count + np.arange(len(hedged))
 
-        by_term = np.column_stack([np.ones(len(coefficients)), coefficients[:, -1], coefficients[:, sloped]])
-        by_node = np.zeros((firing.count + len(hedged), by_term.shape[1]))
-        np.add.at(by_node, node_of_rule, by_term[numbers] * (firing.weights**powers)[:, None])
+        by_literal = np.column_stack([np.ones(len(self.coefficients)), self.coefficients[:, [-1, *sloped]]])
+        by_node = np.zeros((firing.count + len(hedged), by_literal.shape[1]))
+        np.add.at(by_node, node_of_rule, by_literal[self.literal_of] * (firing.weights**self.roots)[:, None])
         self._matrix = np.ascontiguousarray(by_node.T)
-        self.width = len(self._matrix)
-        #: Whether `Firing.factors` will do in place of the nodes.
-        self.takes_factors = bool(firing.fan) and not len(hedged)
-        if self.takes_factors:
-            by_last = self._matrix.reshape(self.width, -1, firing.fan).transpose(0, 2, 1)
-            self._by_last = by_last.reshape(self.width * firing.fan, -1)
+        self.width, self._last_literals = len(self._matrix), firing.last_literals
+
+    @cached_property
+    def _by_last_literal(self) -> Array:
+        by_last = self._matrix.reshape(self.width, -1, self._last_literals).transpose(0, 2, 1)
+        return by_last.reshape(self.width * self._last_literals, -1)
 
     def crisp(self, columns: Array, nodes: Array, last: Array | None = None) -> tuple[Array, Array]:
         """Each row's value, and its total strength, which is 0 where there is no value.
 
         Given the nodes' `last` factor apart, it sums first and multiplies after, and never forms the rules' strengths.
         """
-        if len(self._hedged):
+        if self.is_hedged:
             nodes = np.concatenate([nodes, nodes[self._hedged] ** self._powers])
         if last is None:
             sums = product(self._matrix, nodes)
         else:
-            sums = np.einsum("ktn,tn->kn", product(self._by_last, nodes).reshape(-1, *last.shape), last)
+            sums = np.einsum("ktn,tn->kn", product(self._by_last_literal, nodes).reshape(-1, *last.shape), last)
         total, values = sums[0], sums[1]
         if self._sloped is not None:
             sums[2:] *= pick(columns, self._sloped)
             values = np.add.reduce(sums[1:])
-        return values / total if self._averages else values, total
+        return values / total if self.averages else values, total
+
+    @cached_property
+    def by_term(self) -> Any:
+        """The matrix that sums the rules of each term; None where rule k concludes term k."""
+        literals = self._side.literals
+        terms = np.array([each.term if isinstance(each, Clause) else -1 for each in literals])[self.literal_of]
+        if np.array_equal(terms, np.arange(self._side.term_count)):
+            return None
+        concluding = np.flatnonzero(terms >= 0)
+        return adder(terms[concluding], concluding, (self._side.term_count, len(terms)))
+
+    def shares(self, strengths: Array) -> Shares:
+        """From (rules, rows)."""
+        if self.is_hedged:
+            strengths = strengths ** self.roots[:, None]
+        total = strengths.sum(axis=0)
+        shares = strengths if self.by_term is None else self.by_term @ strengths
+        if total.all():
+            return Shares(shares / total if self.averages else shares, total, 0.0)
+        unfired = total == 0
+        return Shares(shares / (total + unfired) if self.averages else shares, total, self._midpoint * unfired)

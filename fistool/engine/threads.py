@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
 from typing import TypeVar
 
+from fistool.engine.arrays import spans
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,6 +28,13 @@ def pool_of(threads: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a forked process inherits the pools without their threads
     os.register_at_fork(after_in_child=pool_of.cache_clear)
+
+
+def over_blocks(work: Callable[[slice], Result], count: int, longest: int, threads: int) -> list[Result]:
+    """`work` for each block of this many rows, with as many blocks for every thread."""
+    if count <= longest and threads == 1:
+        return [work(slice(0, count))] if count else []
+    return on_threads(work, spans(count, -(-count // (longest * threads)) * threads), threads)
 
 
 def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fistool.engine.arrays import accumulate, aligned, product
 from fistool.engine.firing import Firing
 from fistool.engine.functions import call_user
-from fistool.engine.mamdani import Aggregator, sample_points
-from fistool.engine.sugeno import consequents, term_coefficients, term_values
-from fistool.errors import ModelError
+from fistool.engine.mamdani import Aggregator, SampledOutput
+from fistool.engine.plan import Structure
+from fistool.engine.sugeno import consequent_values, literal_coefficients
 from fistool.model import FIS, Array
 from fistool.model.operators import TYPE_REDUCERS
 
-#: The left ends, the right ends, and a measure that is 0 where there is no interval.
-Interval = tuple[Array, Array, Array]
+#: The left and the right ends, and a measure that is 0 where there is no interval.
+Interval = tuple[Any, Array]
 
 #: Up to this many merged terms, a dense matrix sums the rules' strengths faster than gathering them.
 _DENSE_TERMS = 64
@@ -40,7 +41,7 @@ def mean_bounds(points: Array, upper: Array, lower: Array) -> Interval:
     """
     start, slack = np.array([np.add.reduce(lower), np.einsum("ij,ij->j", lower, points)]), upper - lower
     left, right = (_extreme_mean(start, slack[::way], points[::way], way) for way in (1, -1))
-    return left, right, np.add.reduce(upper)
+    return (left, right), np.add.reduce(upper)
 
 
 class _GridBounds:
@@ -70,7 +71,7 @@ class _GridBounds:
             samples = (passed if way > 0 else stretches - 1 - passed) * length + np.arange(length)[::way, None]
             own = slack.take(samples * len(rows) + rows), self._points.take(samples)
             ends.append(_extreme_mean(before[passed, :, rows].T, *own, way))
-        return ends[0], ends[1], start[0] + np.add.reduce(sums[:, 0])
+        return ends, start[0] + np.add.reduce(sums[:, 0])
 
 
 def _user_bounds(fis: FIS, points: Array, upper: Array, lower: Array) -> Interval:
@@ -79,44 +80,30 @@ def _user_bounds(fis: FIS, points: Array, upper: Array, lower: Array) -> Interva
     ends = np.full((2, len(total)), np.nan)
     for row in np.flatnonzero(total > 0):
         ends[:, row] = call_user(fis, str(fis.type_reduction), (2,), points[:, row], upper[:, row], lower[:, row])
-    return ends[0], ends[1], total
+    return ends, total
 
 
-class _Type2Output:
-    def __init__(self, fis: FIS, mean: str, bounds: Callable[[Array, Array, Array], Interval]) -> None:
-        if fis.defuzz_method != mean:
-            raise ModelError(
-                f"a type-2 {fis.type} system is defuzzified by {mean!r}, found {fis.defuzz_method!r}",
-                ("defuzz_method",),
-            )
-        self._reduce = bounds if fis.type_reduction in TYPE_REDUCERS else partial(_user_bounds, fis)
+def _reducer(fis: FIS, built_in: Callable[[Array, Array, Array], Interval]) -> Callable[..., Interval]:
+    return built_in if fis.type_reduction in TYPE_REDUCERS else partial(_user_bounds, fis)
 
 
-class Type2Mamdani(_Type2Output):
-    def __init__(self, fis: FIS, output: int, firing: Firing, samples: int) -> None:
-        self.points = sample_points(fis.outputs[output], samples)
-        super().__init__(fis, "centroid", _GridBounds(self.points))
-        self.aggregator = Aggregator(fis, output, firing, self.points)
-        self.lower_aggregator = Aggregator(fis, output, firing, self.points, lower=True)
-        self.width = samples
+class Type2Mamdani(SampledOutput):
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
+        super().__init__(structure, numbers, output, firing, samples)
+        self._reduce = _reducer(structure.fis, _GridBounds(self.points))
 
-    def interval(self, columns: Array, upper: Array, lower: Array) -> Interval:
-        sets = self.aggregator.aggregate(upper), self.lower_aggregator.aggregate(lower)
-        return self._reduce(self.points[:, None], *sets)
+    def crisp(self, columns: Array, *bounds: Array) -> Interval:
+        return self._reduce(self.points[:, None], *map(Aggregator.aggregate, self.aggregators, bounds))
 
 
-class Type2Sugeno(_Type2Output):
+class Type2Sugeno:
     """Rules with the same consequent lie at the same point, so their strengths are summed first."""
 
-    def __init__(self, fis: FIS, output: int, firing: Firing) -> None:
-        super().__init__(fis, "wtaver", mean_bounds)
-        numbers, powers = consequents(fis, output)
-        if (powers != 1).any():
-            raise ModelError("a type-2 Sugeno system cannot have a hedge on a consequent")
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
+        side, self._reduce = structure.outputs[output], _reducer(structure.fis, mean_bounds)
+        by_rule = literal_coefficients(structure, side, numbers)[side.literal_of[:, 0]]
         # np.unique sorts, which for constants is the order that reduction needs.
-        self._coefficients, point_of_rule = np.unique(
-            term_coefficients(fis, output)[numbers], axis=0, return_inverse=True
-        )
+        self._coefficients, point_of_rule = np.unique(by_rule, axis=0, return_inverse=True)
         order = np.argsort(point_of_rule, kind="stable")
         self._nodes, self._weights = firing.node_of_rule[order], firing.weights[order, None]
         self._starts = np.flatnonzero(np.diff(point_of_rule[order], prepend=-1))
@@ -132,8 +119,8 @@ class Type2Sugeno(_Type2Output):
         strengths = nodes[self._nodes] * self._weights
         return strengths if len(strengths) == len(self._starts) else np.add.reduceat(strengths, self._starts)
 
-    def interval(self, columns: Array, upper: Array, lower: Array) -> Interval:
-        arrays = [term_values(self._coefficients, columns), self._summed(upper), self._summed(lower)]
+    def crisp(self, columns: Array, upper: Array, lower: Array) -> Interval:
+        arrays = [consequent_values(self._coefficients, columns), self._summed(upper), self._summed(lower)]
         if self._coefficients[:, :-1].any():
             rows = columns.shape[1]
             order = arrays[0].argsort(axis=0) * rows + np.arange(rows)

@@ -2,7 +2,7 @@
 
 A formula uses numbers, its arguments, + - * / **, single comparisons, `a if test else b`, and the functions
 below. Array code, derivatives and exported code are all made from its syntax tree. Formulas come from
-fistool's own tables, never from a user's file.
+fistool's own tables, never from a user's file. A formula for a logarithm may also use `log` and `inf`.
 """
 
 import ast

@@ -23,6 +23,8 @@ class Operator:
     ufunc: np.ufunc | None = None
     #: False for the operators that only Octave's toolkit has.
     in_matlab: bool = False
+    #: The same on the logarithms of the degrees, in a form that holds where the degrees would underflow.
+    log_formula: str | None = None
 
     @cached_property
     def combine(self) -> Combine:
@@ -45,10 +47,13 @@ def _by_name(*operators: Operator) -> dict[str, Operator]:
     return {operator.name: operator for operator in operators}
 
 
+_LOG_SUM = "b if a == -inf else max(a, b) + log(1 + exp(-abs(a - b)))"
+_LOG_PROBOR = "b if a == -inf else max(a, b) + log(1 + exp(-abs(a - b)) - exp(min(a, b)))"
+
 T_NORMS = _by_name(
-    Operator("min", "min(a, b)", np.minimum, in_matlab=True),
-    Operator("prod", "a * b", np.multiply, in_matlab=True),
-    Operator("algebraic_product", "a * b", np.multiply),
+    Operator("min", "min(a, b)", np.minimum, in_matlab=True, log_formula="min(a, b)"),
+    Operator("prod", "a * b", np.multiply, in_matlab=True, log_formula="a + b"),
+    Operator("algebraic_product", "a * b", np.multiply, log_formula="a + b"),
     Operator("bounded_difference", "max(0, a + b - 1)"),
     Operator("drastic_product", "min(a, b) if max(a, b) == 1 else 0"),
     Operator("einstein_product", "a * b / (2 - (a + b - a * b))"),
@@ -56,10 +61,10 @@ T_NORMS = _by_name(
 )
 
 S_NORMS = _by_name(
-    Operator("max", "max(a, b)", np.maximum, in_matlab=True),
-    Operator("probor", "a + b - a * b", in_matlab=True),
-    Operator("sum", "a + b", np.add, in_matlab=True),
-    Operator("algebraic_sum", "a + b - a * b"),
+    Operator("max", "max(a, b)", np.maximum, in_matlab=True, log_formula="max(a, b)"),
+    Operator("probor", "a + b - a * b", in_matlab=True, log_formula=_LOG_PROBOR),
+    Operator("sum", "a + b", np.add, in_matlab=True, log_formula=_LOG_SUM),
+    Operator("algebraic_sum", "a + b - a * b", log_formula=_LOG_PROBOR),
     Operator("bounded_sum", "min(1, a + b)"),
     Operator("drastic_sum", "max(a, b) if min(a, b) == 0 else 1"),
     Operator("einstein_sum", "(a + b) / (1 + a * b)"),

@@ -7,6 +7,7 @@ from enum import Enum
 from functools import cache
 from itertools import pairwise
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +42,10 @@ class Shape:
     ordered: tuple[str, ...] = ()
     #: Parameters in MATLAB's grid partition, from the centre, half the spacing and the sigmoids' slope.
     grid: Callable[[float, float, float], Params] | None = None
-    #: A type-2 term's lower shape and parameters, from (*params, left lag, right lag).
+    #: A type-2 term's lower shape and parameters, from (*params, left lag, right lag) as numbers or arrays.
     lower: Callable[..., tuple[str, Params]] | None = None
+    #: For a shape with tails: the degree's logarithm, in a form that holds where the degree itself would underflow.
+    log_formula: str | None = None
 
     def fault(self, values: Sequence[float]) -> str | None:
         """What is wrong with these parameters, if anything."""
@@ -96,25 +99,25 @@ def _zmf(x: Array, a: float, b: float) -> Array:
 
 
 def _gauss2mf(x: Array, sigma1: float, c1: float, sigma2: float, c2: float) -> Array:
+    if np.all((sigma1 == sigma2) & (c1 == c2)):  # as in most lower functions of type-2 terms
+        return _fuzz().gaussmf(x, c1, sigma1)
     # Two half bells, since scikit-fuzzy's gauss2mf refuses c1 > c2.
     return _fuzz().gaussmf(np.minimum(x, c1), c1, sigma1) * _fuzz().gaussmf(np.maximum(x, c2), c2, sigma2)
 
 
-def _toward(foot: float, shoulder: float, lag: float) -> float:
+def _toward(foot: Any, shoulder: Any, lag: Any) -> Any:
     moved = foot + lag * (shoulder - foot)
-    return min(moved, shoulder) if foot <= shoulder else max(moved, shoulder)
+    return np.where(foot <= shoulder, np.minimum(moved, shoulder), np.maximum(moved, shoulder))[()]
 
 
-def _lower_gaussian(sigma: float, c: float, left: float, right: float) -> tuple[str, Params]:
+def _lower_gaussian(sigma: Any, c: Any, left: Any, right: Any) -> tuple[str, Params]:
     # The lower bell is at 0.01 where the upper one is at the lag, but is never the wider of the two.
-    first, second = (
-        sigma * math.sqrt(math.log(min(max(lag, 0.01), 1 - 1e-12)) / math.log(0.01)) for lag in (left, right)
-    )
-    return ("gaussmf", (first, c)) if first == second else ("gauss2mf", (first, c, second, c))
+    first, second = sigma * np.sqrt(np.log(np.clip([left, right], 0.01, 1 - 1e-12)) / np.log(0.01))
+    return "gauss2mf", (first, c, second, c)
 
 
-def _bell(sigma: str, c: str) -> str:
-    return f"exp(-(x - {c}) ** 2 / (2 * {sigma} ** 2))"
+def _log_logistic(u: str) -> str:
+    return f"(min({u}, 0) - log(1 + exp(-abs({u}))))"
 
 
 def _logistic(a: str, c: str) -> str:
@@ -146,6 +149,9 @@ def _plateau(c: float, h: float, _: float) -> Params:
 
 
 _RISE = "(1 if x >= b else (x - a) / (b - a) if x >= a else 0)"
+_LOG_GAUSSIAN = "-(x - c) ** 2 / (2 * sigma ** 2)"
+_LOG_HALF_GAUSSIANS = "-min(x - c1, 0) ** 2 / (2 * sigma1 ** 2) - max(x - c2, 0) ** 2 / (2 * sigma2 ** 2)"
+_U, _V = "a1 * (x - c1)", "a2 * (x - c2)"
 _HALF_HEIGHT = math.sqrt(2 * math.log(2))
 _TWO_SIGMOIDS = {"a1": Role.SLOPE, "c1": Role.POSITION, "a2": Role.SLOPE, "c2": Role.POSITION}
 
@@ -173,19 +179,21 @@ _TABLE = (
     Shape(
         "gaussmf",
         {"sigma": Role.WIDTH, "c": Role.POSITION},
-        _bell("sigma", "c"),
+        f"exp({_LOG_GAUSSIAN})",
         lambda x, sigma, c: _fuzz().gaussmf(x, c, sigma),
         broadcasts=True,
         grid=lambda c, h, _: (h / _HALF_HEIGHT, c),
         lower=_lower_gaussian,
+        log_formula=_LOG_GAUSSIAN,
     ),
     Shape(
         "gauss2mf",
         {"sigma1": Role.WIDTH, "c1": Role.POSITION, "sigma2": Role.WIDTH, "c2": Role.POSITION},
-        f"({_bell('sigma1', 'c1')} if x < c1 else 1) * ({_bell('sigma2', 'c2')} if x > c2 else 1)",
+        f"exp({_LOG_HALF_GAUSSIANS})",
         _gauss2mf,
         broadcasts=True,
         grid=lambda c, h, _: (0.4 * h / _HALF_HEIGHT, c - 0.6 * h, 0.4 * h / _HALF_HEIGHT, c + 0.6 * h),
+        log_formula=_LOG_HALF_GAUSSIANS,
     ),
     Shape(
         "gbellmf",
@@ -194,6 +202,7 @@ _TABLE = (
         lambda x, a, b, c: _fuzz().gbellmf(x, a, b, c),
         broadcasts=True,
         grid=lambda c, h, _: (h, 2.0, c),
+        log_formula=f"{_log_logistic('-2 * b * log(abs((x - c) / a))')} if b != 0 else log(0.5)",
     ),
     Shape(
         "sigmf",
@@ -201,6 +210,7 @@ _TABLE = (
         _logistic("a", "c"),
         lambda x, a, c: _fuzz().sigmf(x, c, a),
         broadcasts=True,
+        log_formula=_log_logistic("a * (x - c)"),
     ),
     Shape(
         "dsigmf",
@@ -209,6 +219,9 @@ _TABLE = (
         lambda x, a1, c1, a2, c2: np.abs(_fuzz().dsigmf(x, c1, a1, c2, a2)),
         broadcasts=True,
         grid=lambda c, h, slope: (slope, c - h, slope, c + h),
+        # For u > v, the difference of the two sigmoids L is L(u) L(-v) (1 - exp(v - u)).
+        log_formula=f"{_log_logistic(f'max({_U}, {_V})')} + {_log_logistic(f'-min({_U}, {_V})')}"
+        f" + log(1 - exp(-abs({_U} - {_V})))",
     ),
     Shape(
         "psigmf",
@@ -217,6 +230,7 @@ _TABLE = (
         lambda x, a1, c1, a2, c2: _fuzz().psigmf(x, c1, a1, c2, a2),
         broadcasts=True,
         grid=lambda c, h, slope: (slope, c - h, -slope, c + h),
+        log_formula=f"{_log_logistic(_U)} + {_log_logistic(_V)}",
     ),
     Shape("smf", _positions("a b"), _s_curve("a", "b"), _smf),
     Shape("zmf", _positions("a b"), _z_curve("a", "b"), _zmf),

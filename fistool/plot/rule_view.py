@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.engine.explanation import Explanation
-from fistool.engine.firing import modified
+from fistool.engine.membership import modified
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import FIS, Array, Clause, clause
 from fistool.model.rule_text import HEDGES

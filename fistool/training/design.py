@@ -7,8 +7,8 @@ import numpy as np
 
 from fistool.engine.arrays import Indices, pick, selection
 from fistool.engine.batch import Mask
+from fistool.engine.sugeno import Shares
 from fistool.model import Array
-from fistool.training.network import Mix
 from fistool.training.sample import Sample
 
 
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     sets: int
     blend: Array | None = None
 
-    def weights(self, mix: Mix) -> Array:
+    def weights(self, mix: Shares) -> Array:
         shares = pick(mix.shares, self.terms)
         return shares if self.blend is None else self.blend[None] @ shares
 
@@ -58,11 +58,11 @@ class Design:
         for part, start, stop in zip(self.parts, self._bounds, self._bounds[1:], strict=False):
             yield part, array[start:stop].reshape(part.sets, len(part.basis), *array.shape[1:])
 
-    def remainder(self, mix: Mix, block: Sample) -> Array:
+    def remainder(self, mix: Shares, block: Sample) -> Array:
         """What the unknowns have to explain."""
         return block.targets[self.output] - (mix.values(self.base, block.columns) if self._has_base else mix.fallback)
 
-    def matrix(self, mix: Mix, block: Sample) -> Array:
+    def matrix(self, mix: Shares, block: Sample) -> Array:
         """(unknowns + 1, rows): the design matrix, then the remainder."""
         matrix = np.empty((self.size + 1, len(block)))
         for part, rows in self._by_part(matrix):

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from fistool.engine.sugeno import Shares
 from fistool.errors import FistoolError, counted
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.blocks import split, summed
 from fistool.training.design import Design
-from fistool.training.network import Mix, Network
+from fistool.training.network import Network
 from fistool.training.sample import Sample
 
 
@@ -71,7 +72,7 @@ class ByUnknowns:
 class ByRows:
     """The same solution through a kernel matrix, for fewer rows than unknowns."""
 
-    def __init__(self, design: Design, mix: Mix, block: Sample) -> None:
+    def __init__(self, design: Design, mix: Shares, block: Sample) -> None:
         self.design, self._remainder = design, design.remainder(mix, block)
         self._parts = []
         for part, features in zip(design.parts, design.features, strict=True):

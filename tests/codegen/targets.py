@@ -86,13 +86,14 @@ def probes(fis, count=20):
     return np.vstack([random_rows(fis, count), np.column_stack(columns), outside, [np.nan, *outside[1:]]])
 
 
-def _hangs_on_rounding(fis, row, options):
-    """Whether `evaluate` itself jumps within a hair of this row, as the defuzzifiers that pick a sample can."""
-    if fis.defuzz_method not in ("mom", "som", "lom", "bisector"):
+def _hangs_on_rounding(fis, row, found, allowed, options):
+    """Whether `evaluate` gives these outputs within a hair of this row. The defuzzifiers that pick a sample jump."""
+    if all(each.defuzz_method not in ("mom", "som", "lom", "bisector") for each in fis.systems) or np.isnan(row).any():
         return False
     spans = np.ptp([variable.range for variable in fis.inputs], axis=1)
     nearby = row + spans * np.random.default_rng(0).uniform(-1e-12, 1e-12, (40, len(row)))
-    return np.ptp(quietly(fistool.evaluate, fis, [row, *nearby], **options), axis=0).any()
+    outputs = quietly(fistool.evaluate, fis, [row, *nearby], **options)
+    return ((np.nanmin(outputs, axis=0) - allowed <= found) & (found <= np.nanmax(outputs, axis=0) + allowed)).all()
 
 
 def assert_agrees(fis, function, rows=None, tolerance=1e-9, **options):
@@ -102,7 +103,7 @@ def assert_agrees(fis, function, rows=None, tolerance=1e-9, **options):
     found, statuses = zip(*map(function, rows.tolist()), strict=True)
     allowed = tolerance * np.ptp([variable.range for variable in fis.outputs], axis=1)
     close = np.isclose(found, expected, rtol=1e-13, atol=allowed, equal_nan=True).all(axis=1)
-    wrong = [at for at in np.flatnonzero(~close) if not _hangs_on_rounding(fis, rows[at], options)]
+    wrong = [at for at in np.flatnonzero(~close) if not _hangs_on_rounding(fis, rows[at], found[at], allowed, options)]
     assert not wrong, f"at {rows[wrong[0]].tolist()}: {found[wrong[0]]} for {expected[wrong[0]]}\n{str(fis)[:3000]}"
     if statuses[0] is not None and options.get("out_of_range") != "clip":
         trouble = fistool.diagnose(fis, rows, samples=options.get("samples", 101))

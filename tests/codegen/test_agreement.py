@@ -67,7 +67,7 @@ def test_a_product_of_gaussians_takes_one_exp_for_each_rule(target):
     inputs = [Variable(name, (-2, 2), [("p", "gaussmf", (1, 0)), ("q", "gaussmf", (0.5, 1))]) for name in "ab"]
     output = Variable("y", (0, 9), [("one", "constant", 1), ("five", "constant", 5)])
     fis = fistool.sugeno(inputs, [output], [Rule((1, 1), 1), Rule((2, 2), 2, 0.5)])
-    assert "w = exp(w)" in exported_files(fis, "a.py")["a.py"]
+    assert "def log_gaussmf" in exported_files(fis, "a.py")["a.py"]
     (function,) = target([fis])
     first, second = np.exp(-2), 0.5 * np.exp(-4)  # at a = 0, b = 2
     assert function([0, 2])[0][0] == pytest.approx((first + 5 * second) / (first + second))

@@ -27,16 +27,15 @@ def strict():
     return fistool.compile(samples.gap(), out_of_range="error", no_rule="error")
 
 
-def test_any_kind_of_number_is_taken_without_compiling_again(tip):
+def test_any_kind_of_number_is_taken(tip):
     answers = {tip(2.0, 1.0), tip(2, 1), tip(np.float32(2), np.uint8(1)), tip(food=True, service=2)}
     assert [type(answer) for answer in answers] == [float]
     assert answers.pop() == pytest.approx(7.0169, abs=5e-5)
-    assert len(tip.signatures) == 1
 
 
-@pytest.mark.parametrize("arguments", [(np.ones(3), 1), ("2", 1), (2, None), (1j, 1)])
+@pytest.mark.parametrize("arguments", [(2, "two"), (2, None), (2, 1j), (2, [1, "two"])])
 def test_what_is_no_number_is_refused_with_the_inputs_names(tip, arguments):
-    with pytest.raises(DataError, match="one number for each of 'service', 'food', found"):
+    with pytest.raises(DataError, match="'food': expected"):
         tip(*arguments)
 
 

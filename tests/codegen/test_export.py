@@ -82,7 +82,7 @@ def test_a_number_too_large_for_a_float(tipper):
 
 
 def test_tables_past_the_limit(tipper, monkeypatch):
-    monkeypatch.setattr("fistool.codegen.program.MAX_TABLE_NUMBERS", 1500)
+    monkeypatch.setattr("fistool.limits.MAX_TABLE_NUMBERS", 1500)
     with pytest.raises(ModelError, match="past the limit of 1,500: use fewer samples"):
         exported_files(tipper, "a.c", samples=1000)
 

@@ -29,7 +29,8 @@ def test_any_system_follows_matlabs_rules(fis):
                 np.testing.assert_allclose(explanation.aggregates[at], weights, atol=1e-9)
                 weights = explanation.aggregates[at]
             if weights.max() < 1e-6:
-                assert weights.any() or np.isnan(output) or fis.type == "sugeno"
+                # So faint a strength may be rounding alone, in the engine or here.
+                assert np.isnan(output) == (not (explanation.strengths if fis.type == "sugeno" else weights).any())
             elif fis.is_type2:
                 lower = reference.weighted_points(fis, at, row, lower=True)[1]
                 if fis.type == "mamdani":

@@ -1,0 +1,1 @@
+"""The row kernel: inference for one row, which Numba compiles and from which C and Python are printed."""

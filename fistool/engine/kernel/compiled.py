@@ -1,0 +1,153 @@
+"""`compile`: a system as a fast function of its inputs."""
+
+import builtins
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+
+from fistool.data.rows import NamedRows, distinct
+from fistool.engine.batch import NoRule, Options, OutOfRange
+from fistool.engine.functions import require_built_in
+from fistool.engine.kernel import inference
+from fistool.engine.kernel.machine import machine_for
+from fistool.engine.kernel.numba_type import compiled_type
+from fistool.engine.kernel.specialise import Program
+from fistool.engine.kernel.tables import Members
+from fistool.engine.kernel.trouble import HEADER_BYTES, WANTED, Reporter, Trouble, report
+from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.plan import Plan, plan_for
+from fistool.engine.threads import default_threads, over_blocks
+from fistool.model import System
+from fistool.model.identifiers import python_arguments
+from fistool.model.trees import require_system_or_tree
+
+_BLOCK_ROWS = 2**14
+#: Threads pay from about this many firings of a rule; a row's other work counts as 20.
+_THREADED_FIRINGS = 200_000
+
+
+def compile(
+    fis: System, *, out_of_range: OutOfRange = "warn", no_rule: NoRule = "midpoint", samples: int = DEFAULT_SAMPLES
+) -> "Compiled":
+    """A fast function of one number per input, which gives a float, or a tuple for several outputs.
+
+    It also takes arrays that broadcast, and can be called from other Numba functions. The options are those of
+    `evaluate`, except that each kind of warning is given only the first time.
+    """
+    require_system_or_tree(fis)
+    require_built_in(fis)
+    return Compiler(plan_for(fis), Options(out_of_range, no_rule, samples)).first
+
+
+class Compiler:
+    """Makes compiled functions for a plan and for others like it, which share their code and their warnings."""
+
+    def __init__(self, plan: Plan, options: Options) -> None:
+        self.options, self.members, self.reporter = options, Members(plan, options), Reporter(plan.source, options)
+        program = Program(self.members)
+        self.machine = machine_for(program, self.members.input_count, self.members.output_count)
+        arguments = tuple(python_arguments(plan.source.input_names, ["TypeError", "ValueError"]))
+        self.call, self.numba_type = _with_arguments(arguments), compiled_type(self.machine, arguments)
+        self._plan, self._block = plan, np.zeros(self.machine.size, dtype=np.uint8)
+        self.machine.fill(self._block, ((table.name, table.values) for table in program.tables.values()))
+
+    @property
+    def first(self) -> "Compiled":
+        return self._finish(self._plan, ())
+
+    def for_plan(self, plan: Plan) -> "Compiled":
+        """For a plan that differs only in its numbers and its rules' conclusions. Nothing is compiled."""
+        return self._finish(plan, self.members.numbers(plan))
+
+    def _finish(self, plan: Plan, tables: Iterable[tuple[str, np.ndarray]]) -> "Compiled":
+        block = self._block.copy()
+        block[:HEADER_BYTES].view(np.int32)[:3] = self.reporter.wanted, self.reporter.errors, self.reporter.number
+        self.machine.fill(block, tables)
+        runner = _Runner(self, plan, block)
+        compiled = Compiled(
+            self.call, _no_jit if numba.config.DISABLE_JIT else self.machine.from_python, runner.address, runner
+        )
+        compiled.address, compiled.block, compiled._numba_type_ = runner.address, block, self.numba_type
+        return compiled
+
+
+def _no_jit(address: int, row: tuple) -> None:
+    raise Trouble
+
+
+@functools.lru_cache(maxsize=64)
+def _with_arguments(names: Sequence[str]) -> Callable[..., Any]:
+    """A function with these arguments of its own: one that sorted out *args and **kwargs would be twice as slow."""
+    row, scope = f"({', '.join(names)},)", {"_Trouble": Trouble}
+    lines = [
+        f"def compiled(_one_row, _address, _runner, /, {', '.join(names)}):",
+        f"    try: return _one_row(_address, {row})",
+        "    except (_Trouble, TypeError, ValueError): pass",
+        f"    return _runner.answer({row})",
+    ]
+    exec(builtins.compile("\n".join(lines), f"{__file__} (a wrapper)", "exec"), scope)
+    return scope["compiled"]
+
+
+class _Runner:
+    """Takes the calls that the quick way does not: arrays, and rows with trouble to report."""
+
+    def __init__(self, compiler: Compiler, plan: Plan, block: np.ndarray) -> None:
+        self.compiler, self.plan, self.block, self.address = compiler, plan, block, block.ctypes.data
+
+    def answer(self, values: tuple) -> Any:
+        system = self.plan.source
+        rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
+        results, statuses = np.empty((rows.count, len(system.outputs))), np.empty(rows.count, dtype=np.uint8)
+        run = self._in_python if numba.config.DISABLE_JIT else self.compiler.machine.many_rows
+        firings = rows.count * sum(len(each.rules) + 20 for each in system.systems)
+        threads = default_threads() if firings >= _THREADED_FIRINGS else 1
+        over_blocks(
+            lambda span: run(self.address, rows.columns(span), results[span], statuses[span]),
+            rows.count,
+            _BLOCK_ROWS,
+            threads,
+        )
+        header = self.block[:HEADER_BYTES].view(np.int32)
+        while (troubled := statuses & np.uint8(header[WANTED])).any():
+            row = int((troubled != 0).argmax())
+            header[WANTED] = report(*header[:3].tolist(), int(statuses[row]), rows.columns(slice(row, row + 1))[:, 0])
+        answers = [each if rows.shape else float(each) for each in rows.answer(results, system.output_names).values()]
+        return answers[0] if len(answers) == 1 else tuple(answers)
+
+    def _in_python(self, _: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
+        """With NUMBA_DISABLE_JIT set, the kernel runs as it is written, and a debugger can step through it."""
+        tree = self._members
+        for at, (row, outputs) in enumerate(zip(columns.T.tolist(), results, strict=True)):
+            statuses[at] = inference.infer_tree(tree, row, outputs)
+
+    @functools.cached_property
+    def _members(self) -> Members:
+        return Members(self.plan, self.compiler.options)
+
+
+class Compiled(functools.partial):
+    """A compiled system. It is a `partial` only because no other callable object is as quick to call."""
+
+    #: The tables that its machine code reads, and their address.
+    block: np.ndarray
+    address: int
+    _numba_type_: Any
+
+    @functools.cached_property
+    def fis(self) -> System:
+        """The system that it computes."""
+        plan = self.args[-1].plan
+        return plan.source if plan is plan_for(plan.source) else plan.system()
+
+    def __reduce__(self) -> Any:
+        options = self.args[-1].compiler.options
+        return functools.partial(
+            compile, out_of_range=options.out_of_range, no_rule=options.no_rule, samples=options.samples
+        ), (self.fis,)
+
+    def __repr__(self) -> str:
+        return f"<compiled {self.args[-1].plan.source.name!r}>"

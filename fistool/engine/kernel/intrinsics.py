@@ -1,0 +1,36 @@
+"""Pointers for Numba, through its extension interface. Unlike arrays, they cost nothing to make or to pass."""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+FLOATS, INTS = types.CPointer(types.float64), types.CPointer(types.int32)
+
+
+@intrinsic(prefer_literal=True)
+def stack(typing: Any, length: Any) -> Any:
+    """A pointer to this many zeros on the stack. An array from the heap would cost as much as a small system."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        cells = cgutils.alloca_once(builder, context.get_data_type(types.float64), size=length.literal_value)
+        cgutils.memset(builder, cells, context.get_constant(types.intp, 8 * length.literal_value), 0)
+        return cells
+
+    return (FLOATS(length), generate) if isinstance(length, types.IntegerLiteral) else None
+
+
+def _pointer_to(kind: Any) -> Any:
+    @intrinsic
+    def pointer(typing: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(kind))
+
+        return kind(types.intp), generate
+
+    return pointer
+
+
+#: From an address.
+floats_at, ints_at = _pointer_to(FLOATS), _pointer_to(INTS)

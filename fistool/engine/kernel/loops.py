@@ -1,0 +1,102 @@
+"""A long loop of one-row `evaluate` calls goes over to the compiled kernel by itself.
+
+The kernel takes only the rows that need no warning and no error, so those stay the array engine's.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fistool.data.rows import distinct
+from fistool.engine.batch import Options
+from fistool.engine.functions import user_defined
+from fistool.engine.kernel.trouble import Trouble
+from fistool.engine.plan import plan_for
+from fistool.errors import ModelError
+from fistool.model import FIS, System
+
+#: Effort is counted in one-row calls of a small Sugeno system, and not in seconds, so that a script gives the same
+#: digits on every run. This much takes about as long as finding out whether the structure's code exists already...
+_EFFORT_TO_LOOK = 600
+#: ...and this much, spent on any systems of that structure, as long as importing Numba and compiling one member.
+_EFFORT_TO_COMPILE = 30_000
+
+#: These jump at a tie, where the two ways of rounding may differ.
+_JUMPING = {"mom", "som", "lom", "bisector", "drastic_product", "drastic_sum"}
+_NUMBERS = (float, int, np.floating, np.integer)
+
+
+@lru_cache(maxsize=64)
+def _effort_on(signature: str) -> list[float]:
+    return [0.0]
+
+
+def _agrees(fis: FIS) -> bool:
+    methods = fis.and_method, fis.or_method, fis.imp_method, fis.agg_method, fis.defuzz_method
+    return _JUMPING.isdisjoint(methods) and not user_defined(fis)
+
+
+class Loop:
+    """Counts a system's one-row calls, and in time answers them."""
+
+    def __init__(self, system: System, clips: bool, samples: int) -> None:
+        self._system, self._options = system, Options("clip" if clips else "error", "error", samples)
+        self._width, self._effort = len(system.inputs), 0.0
+        self._cost = sum((1 if each.type == "sugeno" else 3) * (1 + len(each.rules) / 1000) for each in system.systems)
+        self._shared_effort: list[float] | None = None
+        self.one_row: Callable[..., Any] | None = None
+
+    def count(self) -> None:
+        """Note a one-row call that the array engine has answered."""
+        self._effort += self._cost
+        if self._effort < _EFFORT_TO_LOOK or self.one_row:
+            return
+        if self._shared_effort is None:
+            self._shared_effort = self._look()
+        self._shared_effort[0] += self._effort
+        self._effort = 0.0
+        if self._shared_effort[0] >= _EFFORT_TO_COMPILE * len(self._system.systems):
+            self._compile()
+
+    def _look(self) -> list[float]:
+        from fistool.engine.kernel.specialise import Program
+        from fistool.engine.kernel.tables import Members
+
+        try:
+            if all(map(_agrees, self._system.systems)):
+                return _effort_on(Program(Members(plan_for(self._system), self._options)).signature)
+        except ModelError:  # its tables would be too large
+            pass
+        return [-np.inf]
+
+    def _compile(self) -> None:
+        from fistool.engine.kernel.compiled import Compiler
+
+        self._compiled = Compiler(plan_for(self._system), self._options).first
+        self._names, self._outputs = distinct(self._system.input_names), distinct(self._system.output_names)
+        self._is_single, self._address = len(self._outputs) == 1, self._compiled.address
+        self.one_row = self._compiled.args[0]
+
+    def answer(self, inputs: Any) -> Any:
+        """What `evaluate` gives for one row of plain numbers, or None for other inputs and for rows with trouble."""
+        kind, width = type(inputs), self._width
+        try:
+            if kind is np.ndarray and inputs.size == width:
+                inputs, kind = inputs.tolist(), list
+            if kind is list or kind is tuple:
+                if len(inputs) == width and isinstance(inputs[0], _NUMBERS):
+                    found = self.one_row(self._address, tuple(inputs))  # type: ignore[misc]
+                    return np.array((found,) if self._is_single else found)
+                if len(inputs) == 1 and type(inputs[0]) is list and isinstance(inputs[0][0], _NUMBERS):
+                    return None if (row := self.answer(inputs[0])) is None else row[None]
+            elif kind is dict and len(inputs) == width:
+                row = [inputs[name] for name in self._names]
+                if all(isinstance(each, _NUMBERS) for each in row) and (found := self.answer(row)) is not None:
+                    return dict(zip(self._outputs, found, strict=True))
+            elif width == 1 and isinstance(inputs, _NUMBERS):
+                return self.answer([inputs])
+        except (Trouble, TypeError, ValueError, LookupError, OverflowError):
+            pass
+        return None

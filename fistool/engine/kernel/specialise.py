@@ -1,0 +1,271 @@
+"""The kernel's syntax tree for one plan, with what the plan settles worked out and the branches not taken left out."""
+
+import ast
+import inspect
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any
+
+from fistool.engine.kernel import inference
+from fistool.engine.kernel.tables import Formula, Members, Table
+from fistool.model import formula
+
+_HELPERS = {
+    "min": Formula("minimum", ("a", "b"), "a if a < b else b"),
+    "max": Formula("maximum", ("a", "b"), "a if a > b else b"),
+}
+_SQUARE = Formula("square", ("a",), "a * a")
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: lambda a, b: a + b,
+    ast.Sub: lambda a, b: a - b,
+    ast.Mult: lambda a, b: a * b,
+    ast.Eq: lambda a, b: a == b,
+    ast.Gt: lambda a, b: a > b,
+}
+
+
+class _Known:
+    """A value that the plan settles."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+Folded = ast.expr | _Known
+Scope = dict[str, Any]
+
+
+@cache
+def _kernel() -> dict[str, ast.FunctionDef]:
+    """The kernel's functions. Comments become statements that are strings, since a syntax tree drops them."""
+    source = re.sub(r"(?m)^( +)# (.*)$", lambda found: f"{found[1]}{found[2]!r}", inspect.getsource(inference))
+    return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
+
+
+def array_length(node: ast.AST) -> int | None:
+    """n for `[0.0] * n`, else None."""
+    match node:
+        case ast.BinOp(left=ast.List(), right=ast.Constant(value=int(length))):
+            return length
+    return None
+
+
+def remark(node: ast.AST) -> str | None:
+    """The text of a docstring or a comment, else None."""
+    match node:
+        case ast.Expr(value=ast.Constant(value=str(text))):
+            return text
+    return None
+
+
+class Program:
+    """Tables, and functions that each follow those that they call. The last is `infer(inputs, outputs)`.
+
+    A parameter's annotation is `float`, `int`, `Given` for an array that is read, or `Filled` for one that is written.
+    """
+
+    def __init__(self, members: Members) -> None:
+        self.tables: dict[str, Table] = {}
+        self.functions: dict[str, ast.FunctionDef] = {}
+        self._names: dict[Any, str] = {}
+        name, first = ("infer_tree", members) if members.is_tree else ("infer_system", members.members[0])
+        root = _kernel()[name]
+        body = _without_unused(self._block(root.body, {root.args.args[0].arg: first}))
+        self.functions["infer"] = _definition("infer", root.args.args[1:], body, root.returns)
+
+    @cached_property
+    def signature(self) -> str:
+        """The same for two programs that differ only in what their tables hold."""
+        shapes = [(name, table.values.shape) for name, table in self.tables.items()]
+        return f"{shapes}\n" + "\n".join(map(ast.unparse, self.functions.values()))
+
+    def _block(self, statements: list[ast.stmt], scope: Scope) -> list[ast.stmt]:
+        block = []
+        for statement in statements:
+            block += self._statement(statement, scope)
+            if block and isinstance(block[-1], ast.Return):
+                break
+        return block
+
+    def _statement(self, node: ast.stmt, scope: Scope) -> list[ast.stmt]:
+        def code(expression: ast.expr) -> ast.expr:
+            return self._code(self._fold(expression, scope))
+
+        match node:
+            case ast.Assign([target], value):
+                if array_length(value := code(value)) == 0 and isinstance(target, ast.Name):
+                    scope[target.id] = ()
+                    return []
+                return [ast.Assign([code(target)], value, lineno=0)]
+            case ast.AugAssign(target, operator, value):
+                return [ast.AugAssign(code(target), operator, code(value))]
+            case ast.If(test, body, otherwise):
+                if isinstance(folded := self._fold(test, scope), _Known):
+                    return self._block(body if folded.value else otherwise, scope)
+                return [ast.If(folded, self._block(body, scope), self._block(otherwise, scope))]
+            case ast.For(target, over, body):
+                if not isinstance(folded := self._fold(over, scope), _Known):
+                    return [ast.For(target, folded, self._block(body, scope), [], lineno=0)]
+                names = [each.id for each in ast.walk(target) if isinstance(each, ast.Name)]
+                turns = (dict(zip(names, each if len(names) > 1 else [each], strict=True)) for each in folded.value)
+                return [statement for turn in turns for statement in self._block(body, scope | turn)]
+            case ast.While(test, body):
+                return [ast.While(code(test), self._block(body, scope), [])]
+            case ast.Return(ast.expr() as value):
+                return [ast.Return(code(value))]
+            case ast.Expr(ast.Call() as call):
+                return [ast.Expr(code(call))]
+        return [node]
+
+    def _code(self, folded: Folded) -> ast.expr:
+        if not isinstance(folded, _Known):
+            return folded
+        if isinstance(value := folded.value, Table):
+            self.tables[value.name.upper()] = value
+            return ast.Name(value.name.upper())
+        if isinstance(value, float) and not math.isfinite(value):
+            return formula.parse(repr(float(value)))
+        return ast.Constant(value)
+
+    def _fold(self, node: ast.expr, scope: Scope) -> Folded:
+        def fold(child: ast.expr) -> Folded:
+            return self._fold(child, scope)
+
+        match node:
+            case ast.Constant(value):
+                return _Known(value)
+            case ast.Tuple([]):
+                return _Known(())
+            case ast.Name(name) if name in scope or name.startswith("_"):
+                return _Known(scope[name] if name in scope else getattr(inference, name))
+            case ast.Attribute(owner, name):
+                return _Known(getattr(fold(owner).value, name))  # type: ignore[union-attr]
+            case ast.Subscript(array, index):
+                held, place = fold(array), fold(index)
+                if isinstance(held, _Known) and isinstance(held.value, tuple) and isinstance(place, _Known):
+                    return _Known(held.value[place.value])
+                return ast.Subscript(self._code(held), self._code(place))
+            case ast.IfExp(test, body, otherwise):
+                if isinstance(folded := fold(test), _Known):
+                    return fold(body if folded.value else otherwise)
+                return ast.IfExp(folded, self._code(fold(body)), self._code(fold(otherwise)))
+            case ast.BoolOp(operator, operands):
+                decisive, open_ones = isinstance(operator, ast.Or), []
+                for folded in map(fold, operands):
+                    if not isinstance(folded, _Known):
+                        open_ones.append(folded)
+                    elif bool(folded.value) == decisive:
+                        return folded
+                return ast.BoolOp(operator, open_ones) if len(open_ones) > 1 else (*open_ones, _Known(not decisive))[0]
+            case ast.UnaryOp(sign, operand):
+                if isinstance(folded := fold(operand), _Known) and isinstance(sign, ast.Not):
+                    return _Known(not folded.value)
+                return ast.UnaryOp(sign, self._code(folded))
+            case ast.BinOp(left, operation, right) | ast.Compare(left, [operation], [right]):
+                a, b = fold(left), fold(right)
+                if isinstance(a, _Known) and isinstance(b, _Known) and type(operation) in _OPERATORS:
+                    return _Known(_OPERATORS[type(operation)](a.value, b.value))
+                if isinstance(operation, ast.cmpop):
+                    return ast.Compare(self._code(a), [operation], [self._code(b)])
+                return ast.BinOp(self._code(a), operation, self._code(b))
+            case ast.Call(function, arguments):
+                return self._call(function, list(self._arguments(arguments, scope)), scope)
+        return node
+
+    def _arguments(self, arguments: list[ast.expr], scope: Scope) -> Iterator[Folded]:
+        for argument in arguments:
+            if isinstance(argument, ast.Starred):  # a row of a table
+                row: Any = self._fold(argument.value, scope)
+                yield from (ast.Subscript(row, ast.Constant(at)) for at in range(len(self.tables[row.value.id][0])))
+            else:
+                yield self._fold(argument, scope)
+
+    def _call(self, function: ast.expr, arguments: list[Folded], scope: Scope) -> Folded:
+        callee: Any = self._fold(function, scope)
+        known = [each.value for each in arguments if isinstance(each, _Known)]
+        if isinstance(callee, _Known) or callee.id in _HELPERS:
+            callee = self._formula(callee.value if isinstance(callee, _Known) else _HELPERS[callee.id])
+        elif callee.id in _kernel():
+            return self._specialised(_kernel()[callee.id], arguments)
+        elif len(known) == len(arguments) and callee.id == "float":
+            return _Known(float(*known))
+        elif len(known) == len(arguments) and callee.id == "range" and len(range(*known)) < 2:
+            return _Known(range(*known))
+        return ast.Call(callee, list(map(self._code, arguments)), [])
+
+    def _specialised(self, function: ast.FunctionDef, arguments: list[Folded]) -> ast.Call:
+        """A call of the function as it is for the arguments that are known, with those that it still needs."""
+        pairs = list(zip(function.args.args, arguments, strict=True))
+        scope = {parameter.arg: each.value for parameter, each in pairs if isinstance(each, _Known)}
+        suffix = "".join(getattr(each, "suffix", "") for each in reversed(scope.values()))
+        body = _without_unused(self._block(function.body, scope))
+        used = {node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name)}
+        needed = [
+            (parameter, each) for parameter, each in pairs if parameter.arg in used and isinstance(each, ast.expr)
+        ]
+        definition = _definition(function.name, [parameter for parameter, _ in needed], body, function.returns)
+        name = self._add(ast.unparse(definition), function.name + suffix, definition)
+        return ast.Call(name, [each for _, each in needed], [])
+
+    def _formula(self, function: Formula) -> ast.Name:
+        if function in self._names:
+            return ast.Name(self._names[function])
+        body = _ToFloats(self._formula).visit(formula.parse(function.expression))
+        parameters = [ast.arg(name, ast.Name("float")) for name in function.arguments]
+        return self._add(function, function.name, _definition("", parameters, [ast.Return(body)], ast.Name("float")))
+
+    def _add(self, key: Any, name: str, definition: ast.FunctionDef) -> ast.Name:
+        if key not in self._names:
+            while name in self.functions or name.upper() in self.tables:
+                name += "_b"
+            self._names[key] = definition.name = name
+            self.functions[name] = definition
+        return ast.Name(self._names[key])
+
+
+def _definition(name: str, parameters: list[ast.arg], body: list[ast.stmt], returns: Any) -> ast.FunctionDef:
+    definition: Any = ast.parse("def f(): pass").body[0]  # its fields differ between versions of Python
+    definition.name, definition.args.args, definition.body, definition.returns = name, parameters, body, returns
+    return definition
+
+
+def _without_unused(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Drop the assignments to variables that nothing reads, which C compilers warn of."""
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    targets = {id(node.targets[0]) for node in nodes if isinstance(node, ast.Assign)}
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in targets}
+
+    def kept(block: list[ast.stmt]) -> list[ast.stmt]:
+        return [
+            each
+            for each in block
+            if not isinstance(each, ast.Assign) or getattr(each.targets[0], "id", "") in {"", *read}
+        ]
+
+    for node in nodes:
+        if isinstance(node, ast.If | ast.For | ast.While):
+            node.body = kept(node.body)
+    return kept(body)
+
+
+class _ToFloats(ast.NodeTransformer):
+    """Rewrites a formula so that it is also C: every number a float, and no ** operator."""
+
+    def __init__(self, add: Callable[[Formula], ast.Name]) -> None:
+        self._add = add
+
+    def visit_Constant(self, node: Any) -> ast.expr:
+        return ast.Constant(float(node.value))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.Pow):
+            return node
+        if isinstance(node.right, ast.Constant) and node.right.value == 2:
+            return ast.Call(self._add(_SQUARE), [node.left], [])
+        return ast.Call(ast.Name("pow"), [node.left, node.right], [])
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self._add(_HELPERS[node.id]) if node.id in _HELPERS else node

@@ -1,0 +1,331 @@
+"""A plan as the kernel reads it: counts and choices, which shape the code, and tables, which are its data."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fistool import limits
+from fistool.engine.batch import Options
+from fistool.engine.defuzzify import preference
+from fistool.engine.firing import connectives
+from fistool.engine.mamdani import merges
+from fistool.engine.membership import TermBank, literal_degrees, term_banks
+from fistool.engine.pipeline import require_samples
+from fistool.engine.plan import Plan, Side, Structure
+from fistool.engine.radial import is_radial
+from fistool.engine.sugeno import literal_coefficients, literal_roots
+from fistool.errors import ModelError
+from fistool.model import FIS, Array, Clause
+from fistool.model.formula import on_arrays
+from fistool.model.operators import OPERATORS, Operator
+from fistool.model.shapes import SHAPES, Shape
+
+_linspace = lru_cache(maxsize=32)(np.linspace)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    values: np.ndarray  # one or two dimensions, of floats or of ints from 0
+    about: str
+    #: Gives a comment for each row, or none.
+    labels: Callable[[], Sequence[str]] = list
+
+    @property
+    def holds_ints(self) -> bool:
+        return self.values.dtype.kind != "f"
+
+    def __getitem__(self, row: int) -> Any:
+        return self.values[row]
+
+
+class Formula(NamedTuple):
+    """A function of floats from the table of shapes or of operators."""
+
+    name: str
+    arguments: tuple[str, ...]
+    expression: str
+
+    def __call__(self, *values: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(on_arrays(self.expression, self.arguments)(*map(np.float64, values)))
+
+
+class Group(NamedTuple):
+    """The terms of one shape."""
+
+    count: int  # type: ignore[assignment]
+    degree: Formula
+    places: Table
+    inputs: Table
+    params: Table
+
+
+class Terms(NamedTuple):
+    suffix: str
+    groups: tuple[Group, ...]
+    is_mixed: bool
+    is_scaled: bool
+    scales: Any
+
+
+class Modifier(NamedTuple):
+    """The literals that are modified in one way."""
+
+    count: int  # type: ignore[assignment]
+    is_negated: bool
+    is_hedged: bool
+    places: Table
+    terms: Table
+    powers: Table
+
+
+class Sets(NamedTuple):
+    suffix: str
+    spans: Table
+    curves: Table
+
+
+class Member:
+    """One system. `real` is "double" or "float" for exported code, whose numbers are fixed, and None for Numba."""
+
+    def __init__(
+        self, structure: Structure, numbers: Array, options: Options, real: str | None, suffix: str = ""
+    ) -> None:
+        self._fis = fis = structure.fis
+        require_samples(options.samples)
+        self._structure, self._options, self._is_fixed, self.suffix = structure, options, real is not None, suffix
+        self.is_sugeno, self.is_type2, self.defuzz_method = fis.type == "sugeno", fis.is_type2, fis.defuzz_method
+        self.input_count, self.output_count, self.rule_count = len(fis.inputs), len(fis.outputs), len(fis.rules)
+        self.samples, self.divides = int(options.samples), self.defuzz_method == "wtaver" and not self.is_type2
+        self.clips, self.refuses_outside = options.out_of_range == "clip", options.out_of_range == "error"
+        starts = np.cumsum([0, *(side.term_count + len(side.derived) for side in structure.outputs)])
+        self._starts, self.consequent_count = starts[:-1], int(starts[-1])
+        width = self.input_count + 1 if self.is_sugeno else self.samples * (1 + self.is_type2)
+        if (size := self.consequent_count * width) > limits.MAX_TABLE_NUMBERS:
+            raise ModelError(
+                f"generated code would need tables of {size:,} numbers, past the limit of"
+                f" {limits.MAX_TABLE_NUMBERS:,}: use fewer samples or output terms"
+            )
+        shapes = {group.shape for side in structure.outputs for group in side.groups}
+        self.slope_count = self.input_count if "linear" in shapes else 0
+        roots = np.concatenate(list(map(literal_roots, structure.outputs)))
+        self.has_roots = self.is_sugeno and bool((roots != 1).any())
+        self.roots = self._table("roots", roots, "The power of the strength for each consequent, which a hedge sets.")
+        self.starts: Any = self._table("starts", starts, "Where each output's consequents start.")
+        if self.output_count == 1:
+            self.starts = tuple(starts.tolist())
+
+        # Logarithms save exponentials in a product of Gaussians, and keep faint strengths within a float's reach.
+        has_tails = [bool(SHAPES[group.shape].log_formula) for group in structure.inputs.groups]
+        is_a_mean = self.defuzz_method != "wtsum" and not self.has_roots
+        self.uses_logs = is_radial(structure) or (real == "float" and is_a_mean and any(has_tails))
+        # On an AVR, a double is a float.
+        self.lifts = int(self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno)))
+        self.has_zeros = not all(has_tails)
+
+        self._values = self.numbers(structure, numbers)
+        self._describe_inputs(numbers)
+        self._describe_rules()
+        self._describe_outputs()
+
+    def numbers(self, structure: Structure, numbers: Array) -> dict[str, np.ndarray]:
+        """The tables that change with the numbers or with the rules' conclusions, by name."""
+        fis, no_rule = self._fis, self._options.no_rule
+        ranges, output_ranges = structure.limits(numbers)
+        values = {"ranges": ranges, "output_ranges": output_ranges, "weights": numbers[structure.weights]}
+        fixed = np.nan if isinstance(no_rule, str) else no_rule
+        values["fallback"] = (
+            (output_ranges / 2).sum(axis=1) if no_rule == "midpoint" else np.full(len(fis.outputs), fixed, float)
+        )
+        values["consequents"] = np.concatenate([side.literal_of for side in structure.outputs], axis=1) + self._starts
+        for bound, bank in zip(("", "_lower"), term_banks(fis, structure.inputs, numbers), strict=False):
+            values |= {f"{group.shape}{bound}_params": bank.params[group.slots.T] for group in bank.groups}
+            if bank.scales is not None:
+                values["scales"] = bank.scales[:, 0]
+        if self.is_sugeno:
+            coefficients = [literal_coefficients(structure, side, numbers) for side in structure.outputs]
+            values["coefficients"] = np.concatenate(coefficients)[:, -1 - self.slope_count :]
+        else:
+            points = [_linspace(low, high, self.samples) for low, high in output_ranges.tolist()]
+            curves = (_sampled(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True))
+            for bound, own in zip(("", "_lower"), zip(*curves, strict=True), strict=False):
+                values[f"spans{bound}"], values[f"curves{bound}"] = _spans(np.concatenate(own), self._is_fixed)
+            if self.defuzz_method in ("som", "lom"):
+                values["preference"] = np.array([preference(self.defuzz_method, own) for own in points])
+        return {name + self.suffix: each for name, each in values.items()}
+
+    def _table(self, name: str, values: Any, about: str, labels: Callable[[], Sequence[str]] = list) -> Table:
+        return Table(name + self.suffix, np.asarray(values), about, labels)
+
+    def _changing(self, name: str, about: str, labels: Callable[[], Sequence[str]] = list) -> Table:
+        return self._table(name, self._values.get(name + self.suffix, ()), about, labels)
+
+    def _formula(self, name: str, arguments: Sequence[str], entry: Shape | Operator, logs: bool = False) -> Formula:
+        expression = entry.formula
+        if logs:
+            plain = f"log({expression})"
+            # An operator without a form of its own goes through the plain degrees.
+            expression = entry.log_formula or (plain if isinstance(entry, Shape) else _of_logarithms(plain))
+        return Formula("log_" * logs + name, tuple(arguments), expression)
+
+    def _describe_inputs(self, numbers: Array) -> None:
+        fis, side = self._fis, self._structure.inputs
+        self.ranges = self._changing("ranges", "Each input's range.", lambda: fis.input_names)
+        self.term_count, self.literal_count = side.term_count, side.term_count + len(side.derived)
+        banks = term_banks(fis, side, numbers)
+        self.upper_terms, self.lower_terms = self._terms(banks[0], ""), self._terms(banks[-1], "_lower")
+        derived = dict(enumerate(side.derived, side.term_count))
+        fixed = {1.0: 0.0, 0.0: -np.inf} if self.uses_logs else {1.0: 1.0, 0.0: 0.0}
+        self.left_out = tuple((place, fixed[each]) for place, each in derived.items() if isinstance(each, float))
+        kinds: dict[tuple[bool, bool], dict[int, Clause]] = {}
+        for place, literal in derived.items():
+            if isinstance(literal, Clause):
+                kinds.setdefault((literal.negated, literal.power != 1), {})[place] = literal
+        self.modifiers = tuple(self._modifier(*kind, clauses) for kind, clauses in kinds.items())
+
+    def _terms(self, bank: TermBank, bound: str) -> Terms:
+        groups = []
+        for group in bank.groups:
+            shape, name = SHAPES[group.shape], group.shape + bound
+
+            def labels(rows: Any = group.rows) -> list[str]:
+                terms = [f"{variable.name} is {term.name}" for variable in self._fis.inputs for term in variable.terms]
+                return [f"{row}: {terms[row]}" for row in rows]
+
+            degree = self._formula(shape.name, ["x", *shape.params], shape, self.uses_logs)
+            places = self._table(f"{name}_places", group.rows, f"The place in mu of each {shape.name} term.")
+            inputs = self._table(f"{name}_inputs", group.inputs, f"The input of each {shape.name} term.")
+            params = self._changing(f"{name}_params", f"Each {shape.name} term's {', '.join(shape.params)}.", labels)
+            groups.append(Group(len(group.rows), degree, places, inputs, params))
+        is_scaled = bank.scales is not None and not (self._is_fixed and (bank.scales == 1).all())
+        scales = self._changing("scales", "The height of each term's lower function.")
+        return Terms(bound, tuple(groups), len(groups) > 1, is_scaled, scales)
+
+    def _modifier(self, negated: bool, hedged: bool, clauses: dict[int, Clause]) -> Modifier:
+        name = "_".join(["negated"] * negated + ["hedged"] * hedged)
+        places = self._table(f"{name}_places", list(clauses), "The place in mu of each modified term.")
+        terms = self._table(f"{name}_terms", [each.term for each in clauses.values()], "The place of its plain term.")
+        powers = self._table(f"{name}_powers", [each.power for each in clauses.values()], "The power of its hedge.")
+        return Modifier(len(clauses), negated, hedged, places, terms, powers)
+
+    def _describe_rules(self) -> None:
+        fis, is_or = self._fis, self._structure.is_or
+        table, counts = np.zeros_like(self._structure.inputs.literal_of), {False: 0, True: 0}
+        for chosen, _, literals in connectives(self._structure):
+            table[chosen, : literals.shape[1]] = literals
+            counts[bool(is_or[chosen][0])] = literals.shape[1]
+        self.and_count, self.or_count = counts.values()
+        about = "The places in mu that each rule combines."
+        self.antecedents = self._table("antecedents", table[:, : max(counts.values())], about, fis.rule_texts)
+        self.is_or = self._table("is_or", is_or.astype(int), "1 for a rule joined by OR, 0 for AND.")
+        self.weights = self._changing("weights", "Each rule's weight.")
+        self.is_weighted = not (self._is_fixed and (self.weights.values == 1).all())
+        self.consequents = self._changing("consequents", "The consequent that each rule gives each output.")
+        self.and_method, self.or_method, self.imp_method, self.agg_method = (
+            self._formula(field, "ab", OPERATORS[getattr(fis, field)], self.uses_logs and field[:3] in ("and", "or_"))
+            for field in ("and_method", "or_method", "imp_method", "agg_method")
+        )
+
+    def _describe_outputs(self) -> None:
+        def labels() -> list[str]:
+            return [f"{at}: {text}" for at, text in enumerate(_consequent_texts(self._structure))]
+
+        self.merges = merges(self._fis)
+        self.fallback = self._changing("fallback", "Each output's value where no rule fires.")
+        # Microsoft's compiler takes no NaN in a table.
+        self.other_fallback = float(self.fallback[0])
+        self.fallback_is_finite = bool(np.isfinite(self.other_fallback))
+        about = "slope for each input, then its constant" if self.slope_count else "value"
+        self.coefficients = self._changing("coefficients", f"Each consequent's {about}.", labels)
+        self.output_ranges = self._changing("output_ranges", "Each output's range.", lambda: self._fis.output_names)
+        self.preference = self._changing("preference", f"The samples in the order that {self.defuzz_method} prefers.")
+        about = "Each consequent's first sample above 0, the number of such samples, and where their degrees start."
+        self.upper_sets, self.lower_sets = (
+            Sets(
+                bound,
+                self._changing(f"spans{bound}", about, labels),
+                self._changing(f"curves{bound}", "The consequents' degrees at those samples."),
+            )
+            for bound in ("", "_lower")
+        )
+
+    # Set for the members of a tree.
+    sources: Table
+    results: Table
+
+
+def _of_logarithms(expression: str) -> str:
+    return re.sub(r"\b([ab])\b", r"exp(\1)", expression)
+
+
+def _consequent_texts(structure: Structure) -> Iterator[str]:
+    for side in structure.outputs:
+        (variable,) = side.variables
+        for each in side.literals:
+            said = (
+                f"{'not ' * each.negated}{variable.terms[each.term].name}" if isinstance(each, Clause) else "left out"
+            )
+            yield f"{variable.name} is {said}"
+
+
+def _sampled(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Array]:
+    """(literals, samples) for each bound. A formula takes all the terms of its shape at once."""
+    bounds = []
+    with np.errstate(all="ignore"):
+        for bank in term_banks(fis, side, numbers):
+            degrees = np.empty((bank.count, len(points)))
+            for group in bank.groups:
+                shape = SHAPES[group.shape]
+                degrees[group.rows] = on_arrays(shape.formula, ("x", *shape.params))(
+                    points, *bank.params[group.slots, None]
+                )
+            bounds.append(degrees if bank.scales is None else degrees * bank.scales)
+        return literal_degrees(side, bounds)
+
+
+def _spans(curves: Array, trimmed: bool) -> tuple[np.ndarray, Array]:
+    """Where each curve is above 0, and the curves end to end: `trimmed` to those spans, or whole and of one size."""
+    above, samples = curves != 0, curves.shape[1]
+    spans = np.empty((3, len(curves)), dtype=np.intp)
+    spans[0] = first = above.argmax(axis=1)
+    spans[1] = count = (samples - above[:, ::-1].argmax(axis=1) - first) * above.any(axis=1)
+    if not trimmed:
+        spans[2] = np.arange(0, curves.size, samples) + first
+        return spans.T, curves.ravel()
+    spans[2] = np.cumsum(count) - count
+    kept = np.concatenate(
+        [curve[start : start + size] for curve, start, size in zip(curves, first, count, strict=True)]
+    )
+    return spans.T, kept if len(kept) else np.zeros(1)  # C has no empty array
+
+
+class Members:
+    """A plan's members in the order of evaluation, and their wiring."""
+
+    def __init__(self, plan: Plan, options: Options, real: str | None = None) -> None:
+        wiring, self.is_tree = plan.source.wiring, not isinstance(plan.source, FIS)
+        self._by_position = [
+            Member(structure, numbers, options, real, f"_{at + 1}" * self.is_tree)
+            for at, (structure, numbers) in enumerate(plan.members)
+        ]
+        for at, member in enumerate(self._by_position):
+            about = f"The signals that member {at + 1} reads."
+            member.sources = Table(f"sources{member.suffix}", np.array(wiring.sources[at]), about)
+            member.results = Table(f"results{member.suffix}", np.array(wiring.results(at)), "Those that it writes.")
+        self.members = tuple(self._by_position[at] for at in wiring.order)
+        self.signal_count, self.input_count, self.output_count = (
+            len(wiring.ports),
+            wiring.input_count,
+            len(wiring.outputs),
+        )
+        self.exposed = Table("exposed", np.array(wiring.outputs), "The signals that are the tree's outputs.")
+
+    def numbers(self, plan: Plan) -> Iterator[tuple[str, np.ndarray]]:
+        """The tables that differ in a plan with other numbers or conclusions."""
+        for member, (structure, numbers) in zip(self._by_position, plan.members, strict=True):
+            yield from member.numbers(structure, numbers).items()

@@ -1,0 +1,204 @@
+"""A system as a plan: tables of structure, and one vector of numbers.
+
+The array engine, the row kernel and training all read the plan. They take only names and methods from the system
+itself, so other numbers can be tried without building another system.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, islice, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fistool.engine.arrays import Indices, Mask
+from fistool.engine.functions import require_functions
+from fistool.errors import ModelError, excerpt
+from fistool.model import FIS, Array, Clause, Connective, System, Term, Variable
+from fistool.model.clauses import Clauses
+from fistool.model.shapes import SHAPES
+from fistool.model.trees import require_system_or_tree
+
+#: What a rule can say of one variable: a clause, or the fixed degree of a variable that it leaves out.
+Literal = Clause | float
+
+
+class TermGroup(NamedTuple):
+    """Terms of one shape. `slots[p, t]` is where parameter p of term t stands among the parameters."""
+
+    shape: str
+    rows: Indices
+    #: The variable that each term belongs to.
+    inputs: Indices
+    slots: Indices
+
+    @property
+    def broadcasts(self) -> bool:
+        return self.shape in SHAPES and SHAPES[self.shape].broadcasts
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Some variables' terms, and what each rule says of them. The inputs are one side, and each output is another."""
+
+    variables: tuple[Variable, ...]
+    term_count: int
+    groups: list[TermGroup]
+    #: Where the numbers stand: every term's parameters in turn, and for type-2 each term's scale and two lags.
+    params: slice
+    lower: slice
+    #: The literals are the terms, in order, and then these.
+    derived: list[Literal]
+    #: (rules, variables): the literal that each rule uses.
+    literal_of: Indices
+
+    @property
+    def literals(self) -> list[Literal]:
+        return [*map(Clause, range(self.term_count)), *self.derived]
+
+    def with_numbers(self, numbers: Array) -> Iterator[Variable]:
+        params, settings = iter(numbers[self.params].tolist()), iter(numbers[self.lower].tolist())
+
+        def rebuilt(term: Term) -> Term:
+            lower = (next(settings), tuple(islice(settings, 2))) if term.lower_lag else ()
+            return Term(term.name, term.shape, tuple(islice(params, len(term.params))), *lower)
+
+        return (Variable(each.name, each.range, list(map(rebuilt, each.terms))) for each in self.variables)
+
+
+def _side(variables: Sequence[Variable], said: Sequence[Clauses], left_out: Array, numbers: list[float]) -> Side:
+    """Describe the variables, and append their numbers. `left_out` is each rule's degree for a missing clause."""
+    owners = np.repeat(np.arange(len(variables)), [len(variable.terms) for variable in variables])
+    terms = [term for variable in variables for term in variable.terms]
+    starts = np.cumsum([0] + [len(term.params) for term in terms])
+    alike: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for row, term in enumerate(terms):
+        alike[term.shape, len(term.params)].append(row)
+    groups = [
+        TermGroup(shape, np.array(rows), owners[rows], starts[rows] + np.arange(size)[:, None])
+        for (shape, size), rows in alike.items()
+    ]
+    params = _append(numbers, chain.from_iterable(term.params for term in terms))
+    lower = _append(numbers, (each for term in terms if term.lower_lag for each in (term.lower_scale, *term.lower_lag)))
+
+    derived: dict[Literal, int] = {}
+
+    def place(literal: Literal) -> int:
+        is_term = isinstance(literal, Clause) and not literal.negated and literal.power == 1
+        return literal[0] if is_term else derived.setdefault(literal, len(terms) + len(derived))  # type: ignore[index]
+
+    literal_of = np.empty((len(left_out), len(variables)), dtype=np.intp)
+    offsets = accumulate((len(variable.terms) for variable in variables), initial=0)
+    for column, clauses, offset in zip(literal_of.T, said, offsets, strict=False):
+        distinct = dict.fromkeys(clauses)
+        places = {each: place(each._replace(term=offset + each.term)) if each else -1 for each in distinct}
+        column[:] = list(map(places.__getitem__, clauses))
+    for degree in (1.0, 0.0):
+        if (missing := (literal_of == -1) & (left_out == degree)[:, None]).any():
+            literal_of[missing] = place(degree)
+    return Side(tuple(variables), len(terms), groups, params, lower, list(derived), literal_of)
+
+
+def _append(numbers: list, more: Iterator) -> slice:
+    start = len(numbers)
+    numbers += more
+    return slice(start, len(numbers))
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """Everything about one system but its numbers, and where those stand in its vector."""
+
+    #: For names and methods.
+    fis: FIS
+    inputs: Side
+    outputs: tuple[Side, ...]
+    is_or: Mask
+    weights: slice
+    ranges: slice
+
+    def limits(self, numbers: Array) -> tuple[Array, Array]:
+        """The inputs' ranges and the outputs', each (variables, 2)."""
+        ranges = numbers[self.ranges].reshape(-1, 2)
+        return ranges[: -len(self.outputs)], ranges[-len(self.outputs) :]
+
+    def system(self, numbers: Array) -> FIS:
+        """The system with these parameters, lower settings and weights."""
+        pairs = zip(self.fis.rules, numbers[self.weights].tolist(), strict=True)
+        return self.fis.replace(
+            inputs=self.inputs.with_numbers(numbers),
+            outputs=[variable for side in self.outputs for variable in side.with_numbers(numbers)],
+            rules=[rule if rule.weight == weight else rule.replace(weight=weight) for rule, weight in pairs],
+        )
+
+
+def _describe(fis: FIS) -> tuple[Structure, Array]:
+    for part in ("inputs", "outputs", "rules"):
+        if not getattr(fis, part):
+            raise ModelError(f"the system {excerpt(fis.name)} has no {part}, so it has no output", (part,))
+    require_functions(fis)
+    if fis.is_type2:
+        _require_type2(fis)
+    is_or = np.array([rule.connective is Connective.OR for rule in fis.rules])
+    numbers: list[float] = []
+    inputs = _side(fis.inputs, list(zip(*(rule.conditions for rule in fis.rules), strict=True)), 1.0 - is_or, numbers)
+    concluded = zip(fis.outputs, zip(*(rule.conclusions for rule in fis.rules), strict=True), strict=True)
+    outputs = tuple(_side([variable], [said], np.zeros(len(said)), numbers) for variable, said in concluded)
+    weights = _append(numbers, (rule.weight for rule in fis.rules))
+    ranges = _append(numbers, (end for variable in fis.inputs + fis.outputs for end in variable.range))
+    return Structure(fis, inputs, outputs, is_or, weights, ranges), np.array(numbers)
+
+
+def _require_type2(fis: FIS) -> None:
+    mean = "wtaver" if fis.type == "sugeno" else "centroid"
+    if fis.defuzz_method != mean:
+        found = f"{mean!r}, found {fis.defuzz_method!r}"
+        raise ModelError(f"a type-2 {fis.type} system is defuzzified by {found}", ("defuzz_method",))
+    if fis.type == "sugeno" and any(each and each.power != 1 for rule in fis.rules for each in rule.conclusions):
+        raise ModelError("a type-2 Sugeno system cannot have a hedge on a consequent")
+    for variable in fis.inputs + fis.outputs * (fis.type == "mamdani"):
+        for term in variable.terms:
+            require_lower(term)
+
+
+def require_lower(term: Term) -> None:
+    if term.shape not in SHAPES or not SHAPES[term.shape].lower:
+        known = ", ".join(name for name, shape in SHAPES.items() if shape.lower)
+        raise ModelError(
+            f"term {excerpt(term.name)}: MATLAB's lower membership function for {term.shape} is not known;"
+            f" type-2 systems evaluate with {known}"
+        )
+
+
+class Plan(NamedTuple):
+    """A system or a tree. `plan._replace(numbers=...)` is the same structure with other numbers."""
+
+    #: For names and wiring.
+    source: System
+    structures: tuple[Structure, ...]
+    #: The members' numbers one after the other, and where each member's stand.
+    numbers: Array
+    spans: tuple[slice, ...]
+
+    @property
+    def members(self) -> list[tuple[Structure, Array]]:
+        return [(structure, self.numbers[span]) for structure, span in zip(self.structures, self.spans, strict=True)]
+
+    def system(self) -> System:
+        """The system or tree that has the plan's numbers."""
+        return self.source.with_systems(structure.system(numbers) for structure, numbers in self.members)
+
+
+def _plan(system: System) -> Plan:
+    structures, numbers = zip(*map(_describe, system.systems), strict=True)
+    spans = tuple(slice(*ends) for ends in pairwise(accumulate(map(len, numbers), initial=0)))
+    joined = np.concatenate(numbers)
+    joined.flags.writeable = False
+    return Plan(system, structures, joined, spans)
+
+
+def plan_for(system: System) -> Plan:
+    """The plan, made on first use. Raises if the system cannot be evaluated."""
+    require_system_or_tree(system)
+    return system.derived(_plan)
