@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Printer:
             raise ModelError(f"the system holds the number {value:g}, too large for a float: use double precision")
         return f"{np.float32(value)!s}f"
 
-    def function(self, node: ast.FunctionDef, signature: str | None = None) -> str:
+    def function(self, node: Any, signature: str | None = None) -> str:
         real = self._real
         spelled = {
             "int": "int ",
@@ -80,7 +81,7 @@ class Printer:
             "Filled": f"{real} *",
             "None": "void ",
         }
-        parameters = {each.arg: spelled[ast.unparse(each.annotation)] for each in node.args.args}  # type: ignore[arg-type]
+        parameters = {each.arg: spelled[ast.unparse(each.annotation)] for each in node.args.args}
         self._types, self._arrays = {name: kind.strip() for name, kind in parameters.items()}, []
         docstring = remark(node.body[0])
         body = list(self._block(node.body[bool(docstring) :]))
@@ -96,7 +97,7 @@ class Printer:
         # Without the hint, compilers keep a call in the loop over the rules.
         signature = (
             signature or f"static inline {spelled[ast.unparse(node.returns)]}{self.name(node.name)}({arguments})"
-        )  # type: ignore[arg-type]
+        )
         return "\n".join([*map(comment, filter(None, [docstring])), signature, "{", *declarations, *body, "}"])
 
     def _block(self, statements: list[ast.stmt]) -> Iterator[str]:

@@ -30,8 +30,8 @@ _DEFUZZIFIERS = {
 
 
 def files(request: Request) -> dict[str, str]:
-    fis = request.system
-    require_system(fis)
+    require_system(request.system)
+    (fis,) = request.system.systems
     plan_for(fis)  # refuses what cannot be evaluated
     sections = {
         "Terms": _terms(fis),

@@ -1,8 +1,10 @@
 import gc
+import os
 import pickle
 import subprocess
 import sys
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -12,9 +14,12 @@ from scipy.integrate import solve_ivp
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning
+from fistool.engine.batch import Options
+from fistool.engine.kernel.compiled import Compiler
+from fistool.engine.plan import plan_for
 from tests import systems
 from tests.codegen import samples
-from tests.codegen.targets import assert_agrees, compiled_functions
+from tests.codegen.targets import assert_agrees, compiled_functions, run
 
 
 @pytest.fixture(scope="module")
@@ -119,3 +124,50 @@ def test_fifteen_thousand_rules():
 def test_bad_options(tipper, options):
     with pytest.raises(FistoolError, match=next(iter(options))):
         fistool.compile(tipper, **options)
+
+
+def test_arrays_broadcast(tip):
+    assert tip([2, 4], np.array([1, 5])) == pytest.approx([7.016879143127, 14.458472464309])
+    assert tip(food=np.ones((2, 1)), service=np.full(3, 2)) == pytest.approx(np.full((2, 3), 7.016879143127))
+    assert tip([], 1).shape == (0,)
+    rows = systems.random_rows(systems.tipper(), 50_001)
+    np.testing.assert_allclose(tip(*rows.T), fistool.predict(systems.tipper(), rows), rtol=1e-12)
+
+
+def test_arrays_with_trouble(strict):
+    level = fistool.compile(samples.gap())
+    with pytest.warns(FistoolWarning) as caught:
+        np.testing.assert_equal(level([1, 5, 11, np.nan, 5]), [2, 10, 9, np.nan, 10])
+    assert [str(each.message)[:18] for each in caught] == ["at the inputs [5],", "at the inputs [11]"]
+    with pytest.raises(DataError, match="'x' is 11"):
+        strict([1, 11])
+
+
+def test_other_numbers_need_no_compiling_even_in_a_users_function():
+    twice = numba.njit(lambda level, x: 2 * level(x=x))
+    edited = samples.gap().with_term("y", "little", params=[3]).with_term("x", "low", params=(-4, 0, 6))
+    assert [twice(fistool.compile(fis), 1) for fis in (samples.gap(), edited)] == [4, 6]
+    assert len(twice.signatures) == 1
+
+
+def test_a_plan_with_other_numbers_reaches_the_compiled_function(tipper):
+    edited = tipper.with_term("tip", 1, params=(0, 2, 20)).with_term("service", 1, params=(3, 1))
+    plan = plan_for(tipper)._replace(numbers=plan_for(edited).numbers)
+    function = Compiler(plan_for(tipper), Options()).for_plan(plan)
+    assert function.fis == edited
+    assert_agrees(edited, lambda row: ([function(*row)], None), systems.random_rows(edited, 20))
+
+
+def test_nothing_keeps_a_compiled_system_alive():
+    fis = samples.gap()
+    alive = weakref.ref(fis)
+    assert fistool.compile(fis)(1) == 2
+    del fis
+    gc.collect()
+    assert alive() is None
+
+
+def test_without_the_jit_the_kernel_runs_as_python():
+    script = "import fistool, tests.systems as s; f = fistool.compile(s.tipper()); print(f(2, 1), *f([4], 5))"
+    done = run(sys.executable, "-c", script, cwd=systems.ROOT, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert list(map(float, done.stdout.split())) == pytest.approx([7.016879143127, 14.458472464309])

@@ -16,7 +16,7 @@ from fistool.engine.kernel.machine import machine_for
 from fistool.engine.kernel.numba_type import compiled_type
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
-from fistool.engine.kernel.trouble import HEADER_BYTES, WANTED, Reporter, Trouble, report
+from fistool.engine.kernel.trouble import ERRORS, HEADER_BYTES, REPORTER, WANTED, Reporter, Trouble, report
 from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.engine.plan import Plan, plan_for
 from fistool.engine.threads import default_threads, over_blocks
@@ -24,6 +24,7 @@ from fistool.model import System
 from fistool.model.identifiers import python_arguments
 from fistool.model.trees import require_system_or_tree
 
+_IS_PYTHON = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
 _BLOCK_ROWS = 2**14
 #: Threads pay from about this many firings of a rule; a row's other work counts as 20.
 _THREADED_FIRINGS = 200_000
@@ -67,9 +68,7 @@ class Compiler:
         block[:HEADER_BYTES].view(np.int32)[:3] = self.reporter.wanted, self.reporter.errors, self.reporter.number
         self.machine.fill(block, tables)
         runner = _Runner(self, plan, block)
-        compiled = Compiled(
-            self.call, _no_jit if numba.config.DISABLE_JIT else self.machine.from_python, runner.address, runner
-        )
+        compiled = Compiled(self.call, _no_jit if _IS_PYTHON else self.machine.from_python, runner.address, runner)
         compiled.address, compiled.block, compiled._numba_type_ = runner.address, block, self.numba_type
         return compiled
 
@@ -102,7 +101,7 @@ class _Runner:
         system = self.plan.source
         rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
         results, statuses = np.empty((rows.count, len(system.outputs))), np.empty(rows.count, dtype=np.uint8)
-        run = self._in_python if numba.config.DISABLE_JIT else self.compiler.machine.many_rows
+        run = self._in_python if _IS_PYTHON else self.compiler.machine.many_rows
         firings = rows.count * sum(len(each.rules) + 20 for each in system.systems)
         threads = default_threads() if firings >= _THREADED_FIRINGS else 1
         over_blocks(
@@ -114,7 +113,9 @@ class _Runner:
         header = self.block[:HEADER_BYTES].view(np.int32)
         while (troubled := statuses & np.uint8(header[WANTED])).any():
             row = int((troubled != 0).argmax())
-            header[WANTED] = report(*header[:3].tolist(), int(statuses[row]), rows.columns(slice(row, row + 1))[:, 0])
+            wanted, errors, reporter = header[[WANTED, ERRORS, REPORTER]].tolist()
+            inputs = rows.columns(slice(row, row + 1))[:, 0].tolist()
+            header[WANTED] = report(wanted, errors, reporter, int(statuses[row]), inputs)
         answers = [each if rows.shape else float(each) for each in rows.answer(results, system.output_names).values()]
         return answers[0] if len(answers) == 1 else tuple(answers)
 

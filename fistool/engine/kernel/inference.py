@@ -21,7 +21,9 @@ STATUS_BITS = {"NO_RULE": NO_RULE, "OUT_OF_RANGE": OUT_OF_RANGE, "NAN_INPUT": NA
 #: Logarithms of strengths. A float still holds those that matter beside a faint one; below vanishing, a double is 0.
 _FAINT, _VANISHING = -20.0, -745.1332191019412
 
-Given, Filled = Sequence[float], list[float]
+#: An array that a function reads, and one that it writes.
+Given = Sequence[float]
+Filled = list[float]
 
 
 def infer_tree(tree: Members, inputs: Given, outputs: Filled) -> int:

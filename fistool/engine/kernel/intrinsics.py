@@ -9,10 +9,7 @@ from numba.extending import intrinsic
 FLOATS, INTS = types.CPointer(types.float64), types.CPointer(types.int32)
 
 
-@intrinsic(prefer_literal=True)
-def stack(typing: Any, length: Any) -> Any:
-    """A pointer to this many zeros on the stack. An array from the heap would cost as much as a small system."""
-
+def _zeros(typing: Any, length: Any) -> Any:
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         cells = cgutils.alloca_once(builder, context.get_data_type(types.float64), size=length.literal_value)
         cgutils.memset(builder, cells, context.get_constant(types.intp, 8 * length.literal_value), 0)
@@ -31,6 +28,9 @@ def _pointer_to(kind: Any) -> Any:
 
     return pointer
 
+
+#: A pointer to this many zeros on the stack. An array from the heap would cost as much as a small system.
+stack: Any = intrinsic(prefer_literal=True)(_zeros)
 
 #: From an address.
 floats_at, ints_at = _pointer_to(FLOATS), _pointer_to(INTS)

@@ -83,7 +83,7 @@ class Loop:
         """What `evaluate` gives for one row of plain numbers, or None for other inputs and for rows with trouble."""
         kind, width = type(inputs), self._width
         try:
-            if kind is np.ndarray and inputs.size == width:
+            if kind is np.ndarray and inputs.size == width and inputs.dtype.kind in "fi" and inputs.ndim < 3:
                 inputs, kind = inputs.tolist(), list
             if kind is list or kind is tuple:
                 if len(inputs) == width and isinstance(inputs[0], _NUMBERS):

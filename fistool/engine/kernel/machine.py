@@ -21,13 +21,17 @@ _MOST_STACK_CELLS = 4096
 #: How many structures keep their machine code for the next system that has the same.
 _KEPT = 64
 
-_LIBRARY = {name: getattr(math, name) for name in ("exp", "log", "pow", "isnan", "nan", "inf")} | STATUS_BITS
+_njit: Any = numba.njit  # whose type hints lack the options used here
+
+_LIBRARY: dict[str, Any] = {
+    name: getattr(math, name) for name in ("exp", "log", "pow", "isnan", "nan", "inf")
+} | STATUS_BITS
 _LIBRARY |= {"heap": np.zeros, "stack": stack, "floats_at": floats_at, "ints_at": ints_at}
 
 
 def inner(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only machine code calls."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
 
 @lru_cache(maxsize=16 * _KEPT)
@@ -140,7 +144,7 @@ class Machine:
     def from_python(self) -> Callable[..., Any]:
         """`one_row`, which raises Trouble. Numba's search for a fitting signature would take as long as the call."""
         signature = (numba.intp, numba.types.UniTuple(numba.float64, self.inputs))
-        self._dispatcher = numba.njit(signature, no_cfunc_wrapper=True)(self.one_row(_stop))
+        self._dispatcher = _njit(signature, no_cfunc_wrapper=True)(self.one_row(_stop))
         return self._dispatcher.get_overload(signature)
 
     @cached_property
@@ -148,7 +152,7 @@ class Machine:
         """Fills (rows, outputs) and each row's status from (inputs, rows), without the interpreter's lock."""
         (infer, base), inputs, outputs = self.functions["infer"], self.inputs, self.outputs
 
-        @numba.njit(nogil=True, no_cfunc_wrapper=True)
+        @_njit(nogil=True, no_cfunc_wrapper=True)
         def many_rows(address: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
             given, found = stack(inputs), stack(outputs)
             for row in range(len(statuses)):

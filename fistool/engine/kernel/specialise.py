@@ -90,7 +90,7 @@ class Program:
         return block
 
     def _statement(self, node: ast.stmt, scope: Scope) -> list[ast.stmt]:
-        def code(expression: ast.expr) -> ast.expr:
+        def code(expression: ast.expr) -> Any:
             return self._code(self._fold(expression, scope))
 
         match node:
@@ -158,7 +158,9 @@ class Program:
                         open_ones.append(folded)
                     elif bool(folded.value) == decisive:
                         return folded
-                return ast.BoolOp(operator, open_ones) if len(open_ones) > 1 else (*open_ones, _Known(not decisive))[0]
+                if len(open_ones) > 1:
+                    return ast.BoolOp(operator, open_ones)
+                return open_ones[0] if open_ones else _Known(not decisive)
             case ast.UnaryOp(sign, operand):
                 if isinstance(folded := fold(operand), _Known) and isinstance(sign, ast.Not):
                     return _Known(not folded.value)

@@ -1,0 +1,76 @@
+"""One-row calls of `evaluate`, once they have gone over to the kernel."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fistool
+from fistool import DataError, FistoolError, FistoolWarning
+from fistool.engine import batch
+from fistool.engine.kernel import loops
+from tests import systems
+from tests.codegen import samples
+
+
+@pytest.fixture
+def warmed(monkeypatch):
+    """Runs a loop that is long enough, and then counts the blocks that the array engine still gets."""
+    monkeypatch.setattr(loops, "_EFFORT_TO_LOOK", 3)
+    monkeypatch.setattr(loops, "_EFFORT_TO_COMPILE", 10)
+
+    def warm(fis, row):
+        for _ in range(15):
+            fistool.evaluate(fis, row)
+        calls, original = [], batch.evaluate_block
+        monkeypatch.setattr(batch, "evaluate_block", lambda *arguments: calls.append(1) or original(*arguments))
+        return calls
+
+    return warm
+
+
+def test_every_plain_form_of_a_row_gets_matlabs_number_in_its_own_form(warmed, tipper):
+    calls, tip = warmed(tipper, [2, 1]), pytest.approx(7.016879143127)
+    for row in ([2, 1], (2.0, 1.0), np.array([2, 1]), [np.float32(2), True]):
+        assert fistool.evaluate(tipper, row).tolist() == [tip]
+    for row in ([[2, 1]], np.array([[2.0, 1.0]])):
+        assert fistool.evaluate(tipper, row).tolist() == [[tip]]
+    assert fistool.evaluate(tipper, {"food": 1, "service": 2}) == {"tip": tip}
+    assert np.isnan(fistool.evaluate(tipper, [2, np.nan])).all()
+    assert not calls
+    assert fistool.evaluate(tipper, [[2, 1], [2, 1]]).tolist() == [[tip], [tip]]
+    assert fistool.evaluate(tipper, np.ma.array([2, 1], mask=[0, 1])).mask.all()
+
+
+def test_warnings_and_errors_stay_the_same(warmed):
+    fis = samples.gap()
+    warmed(fis, 1.0)
+    for _ in range(2):
+        with pytest.warns(FistoolWarning, match="of 1 row, 1 had no rule fire"):
+            assert fistool.evaluate(fis, [5]) == [10]
+        with pytest.warns(FistoolWarning, match="outside its range"):
+            assert fistool.evaluate(fis, [11]) == [9]
+    assert fistool.evaluate(fis, [5], no_rule=-1) == [-1]
+    assert fistool.evaluate(fis, [11], out_of_range="clip") == [8]
+    for row in ([1, 2], ["one"], [], {"z": 1}, [1j], np.array([[[1.0]]]), np.array([1], "datetime64[ns]")):
+        with pytest.raises(DataError):
+            fistool.evaluate(fis, row)
+    for options in ({"no_rule": "zero"}, {"no_rule": True}, {"out_of_range": "clamp"}, {"samples": 101.0}):
+        with pytest.raises(FistoolError, match=next(iter(options))):
+            fistool.evaluate(fis, [1], **options)
+
+
+def test_a_defuzzifier_that_hangs_on_ties_stays_with_the_array_engine(warmed, tipper):
+    fis = tipper.replace(defuzz_method="mom")
+    calls = warmed(fis, [2, 1])
+    fistool.evaluate(fis, [2, 1])
+    assert calls
+
+
+def test_a_short_loop_imports_no_numba():
+    script = (
+        "import sys, fistool; fis = fistool.read('examples/tipper.fis');"
+        " [fistool.evaluate(fis, [2, 1]) for _ in range(500)]; print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=systems.ROOT).strip() == b"False"
