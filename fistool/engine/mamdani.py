@@ -106,7 +106,8 @@ class SampledOutput:
 
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
         fis, side = structure.fis, structure.outputs[output]
-        self.points, self.width = np.linspace(*structure.limits(numbers)[1][output], samples), samples
+        low, high = structure.limits(numbers)[1][output]
+        self.points, self.width = np.linspace(low, high, samples), samples
         with np.errstate(all="ignore"):
             degrees = [bank.degrees(self.points[None]) for bank in term_banks(fis, side, numbers)]
         self.aggregators = [Aggregator(fis, side, firing, curves) for curves in literal_degrees(side, degrees)]

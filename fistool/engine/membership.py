@@ -59,7 +59,9 @@ class TermBank:
             self.groups, blocks, self.scales = [], [], settings[:, :1]
             for group in side.groups:
                 shape, params = SHAPES[group.shape].lower(*self.params[group.slots], *settings[group.rows, 1:].T)  # type: ignore[misc]
-                slots = sum(map(len, blocks)) + np.arange(len(params) * len(group.rows)).reshape(len(params), -1)
+                slots = sum(len(block) for block in blocks) + np.arange(len(params) * len(group.rows)).reshape(
+                    len(params), -1
+                )
                 self.groups.append(TermGroup(shape, group.rows, group.inputs, slots))
                 blocks += params
             self.params = np.concatenate(blocks)

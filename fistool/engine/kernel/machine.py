@@ -99,8 +99,8 @@ class Machine:
         for table in program.tables.values():
             self.offsets[table.name] = self.size
             self.size += -(-table.values.size * (4 if table.holds_ints else 8) // 8) * 8
-        #: Each function, with the offset of the first table that it or its callees read.
-        self.functions: dict[str, tuple[Any, int | None]] = {}
+        #: Each function, with the offset of the first table that it or its callees read, or None.
+        self.functions: dict[str, tuple[Any, Any]] = {}
         for name, definition in program.functions.items():
             self._add(program, name, ast.parse(ast.unparse(definition)).body[0])
 
@@ -136,7 +136,7 @@ class Machine:
                 on_trouble(address, status, row)
             if outputs == 1:
                 return found[0]
-            return to_fixed_tuple(numba.carray(found, outputs), outputs)
+            return to_fixed_tuple(numba.carray(found, outputs), outputs)  # type: ignore[call-arg]
 
         return one_row
 
