@@ -6,7 +6,7 @@ import click
 
 from fistool.cli.common import echo_json
 from fistool.cli.learning import echo_table, read_problem, reading_options, task_option
-from fistool.errors import counted, excerpt
+from fistool.errors import counted
 
 
 @click.command("compare")
@@ -33,9 +33,10 @@ def command(data: str, folds: int, seed: int, task: str | None, as_json: bool, *
 
     table = compare(problem.X, problem.y, task=problem.task, folds=folds, seed=seed).reset_index()
     if as_json:
-        facts = {"task": problem.task, "target": problem.target_name, "rows": len(problem.X), "folds": folds}
+        facts: dict[str, Any] = {"task": problem.task, "inputs": problem.input_names, "target": problem.target_name}
+        facts |= {"rows": len(problem.X), "folds": folds}
         echo_json(facts | {"models": table.to_dict("records")})
         return
     size = f"{counted(len(problem.X), 'row')}, {counted(problem.X.shape[1], 'input')}, {folds} folds"
-    click.echo(f"{problem.task} of {excerpt(problem.target_name)}: {size}", err=True)
+    click.echo(f"{problem}: {size}", err=True)
     echo_table(table.round({"seconds": 4}), digits=4)

@@ -2,18 +2,19 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fistool.cli.common import combined
-from fistool.errors import FormatError
-from fistool.model import FIS
+from fistool.formats.atomic import require_writable
 
 if TYPE_CHECKING:
     from fistool.data.tables import Dataset
+    from fistool.data.tables.selection import Variables
 
-TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal")
+TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal", "transpose")
 
 #: How to read a table, and which columns are inputs.
 table_options = combined(
@@ -25,6 +26,7 @@ table_options = combined(
     click.option("--header", type=click.IntRange(0), metavar="LINE", help="The line with the names; 0 for none."),
     click.option("--separator", metavar="SIGN", help="What separates the cells: a sign, tab or space."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--transpose", is_flag=True, default=None, help="Each column of the file is a sample."),
 )
 
 data_options = combined(
@@ -42,20 +44,27 @@ def refuse_unknown_options(command: click.Command, words: Sequence[str]) -> None
             raise click.NoSuchOption(word, possibilities=known)
 
 
-def table_settings(options: Mapping[str, Any], fis: FIS | None = None) -> dict[str, Any]:
+def table_settings(options: Mapping[str, Any], fis: "Variables | None" = None) -> dict[str, Any]:
     """The keywords of `read_table` from a command's options."""
     settings = {name: options.get(name) for name in ("encoding", *TABLE_SETTINGS)}
     settings["variable"] = settings.pop("matrix")
     expected = (*fis.input_names, *fis.output_names) if fis else ()
-    return settings | {"expected": expected}
+    return settings | {"expected": expected, "transpose": bool(settings["transpose"])}
 
 
-def read_dataset(path: str, options: Mapping[str, Any], fis: FIS | None = None, labels: bool = False) -> "Dataset":
+def require_output(path: Path, sources: Sequence[str | None]) -> None:
+    """Fail now, and not after the training."""
+    if path.exists() and any(source and Path(source).exists() and path.samefile(source) for source in sources):
+        raise click.UsageError(f"{path} holds the data, and would be overwritten: name another file")
+    require_writable(path)
+
+
+def read_dataset(
+    path: str, options: Mapping[str, Any], fis: "Variables | None" = None, labels: bool = False
+) -> "Dataset":
     """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
     from fistool.data.tables import read_table  # Arrow is slow to import
 
-    if path.lower().endswith(".fis"):
-        raise FormatError("expected the table of data here, found a system", path)
     table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
     drops = options.get("drop_missing")
     return table.dataset(options.get("inputs"), options.get("target"), fis, labels, "drop" if drops else "error")

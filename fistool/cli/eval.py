@@ -16,6 +16,7 @@ import numpy as np
 
 from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model, require_text_name
 from fistool.cli.data import TABLE_SETTINGS, refuse_unknown_options, table_options, table_settings
+from fistool.data.columns import bare_name
 from fistool.data.rows import Rows, distinct
 from fistool.engine.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
 from fistool.engine.pipeline import engine_for
@@ -79,8 +80,10 @@ def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_jso
     stream.write((json.dumps(named) if as_json else "\n".join(lines)).encode() + b"\n")
 
 
-def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str) -> None:
-    from fistool.data.tables.layout import bare_name
+def _write_table(
+    answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str, is_file: bool
+) -> str | None:
+    """The answer is written; the inputs' decimal mark is returned."""
     from fistool.data.tables.selection import input_columns
     from fistool.data.tables.writing import ResultWriter
 
@@ -95,14 +98,17 @@ def _write_table(answers: _Answers, reader: "TableReader", inputs: str | None, s
     free = distinct(keys, [each.casefold() for name in names for each in (name, bare_name(name))])
     added = [name + label.removeprefix(key) for name, key, label in zip(answers.names, keys, free, strict=True)]
     writer = ResultWriter(stream, form, first, columns, names + added)
-    for table in chain([first], tables):
-        values = table.numbers(columns)
+    notation = first.notation
+    for block in chain([first], tables):
+        table = block.using(columns, notation)
+        notation, values = table.notation, table.numbers(columns)
         try:
             numbers = answers.numbers(values)
         except RowError as error:
             raise table.error(error.cause, error.row) from None
         writer.write(table, values, numbers, (_FLAGS, answers.codes(values)) if answers.flags else None)
-    writer.close()
+    writer.close(is_file)
+    return notation.decimal
 
 
 def _names_table(words: Sequence[str]) -> bool:
@@ -125,6 +131,17 @@ def _is_file(stream: BinaryIO, path: str) -> bool:
         return False
 
 
+def _loss(reader: "TableReader", form: str, decimal: str | None, added: Sequence[str]) -> str | None:
+    """What would become of a text file that the answer replaced, besides gaining columns."""
+    origin = reader.origin
+    if origin.separator != {"csv": ",", "tsv": "\t"}.get(form) or decimal == "," or origin.is_transposed:
+        return "get another layout, separator or decimal mark"
+    # Of the code pages that are guessed, only cp932 has letters with two spellings, of which it writes one.
+    if origin.code_page and (origin.code_page == "cp932" or not "".join(added).isascii()):
+        return f"be rewritten on the guess that it is in {origin.code_page}, which --encoding settles"
+    return f"lose the {counted(reader.left_out, 'row')} left out" if reader.left_out else None
+
+
 def _evaluate_file(
     answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
 ) -> None:
@@ -133,15 +150,13 @@ def _evaluate_file(
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
         reader = TableReader(source, Settings(**table_settings(options, answers.fis)))
         in_place = _is_file(source, output)
+        form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
         if in_place and not reader.origin.is_text:
             raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")
-        form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
-        _write_table(answers, reader, options["inputs"], stream, form)
-        if in_place and (reader.separator != {"csv": ",", "tsv": "\t"}.get(form) or reader.decimal == ","):
-            raise FistoolError(f"{output} would get another separator or decimal mark: give -o another name")
-        if in_place and reader.left_out:
-            lost = counted(reader.left_out, "row")
-            raise FistoolError(f"{output} would lose the {lost} left out, so it is unchanged: give -o another name")
+        is_file = output != "-" and stream.readable() and stream.seekable()
+        decimal = _write_table(answers, reader, options["inputs"], stream, form, is_file)
+        if in_place and (loss := _loss(reader, form, decimal, answers.names)):
+            raise FistoolError(f"{output} would {loss}, so it is unchanged: give -o another name")
 
 
 @click.command("eval", context_settings={"ignore_unknown_options": True})  # so that -3 is a value

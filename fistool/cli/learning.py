@@ -35,6 +35,9 @@ class Problem(NamedTuple):
     input_names: tuple[str, ...]
     target_name: str
 
+    def __str__(self) -> str:
+        return f"{self.task} of {excerpt(self.target_name)} from {listing(self.input_names)}"
+
 
 def _labels(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind == "f":

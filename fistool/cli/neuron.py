@@ -8,6 +8,7 @@ import numpy as np
 
 import fistool
 from fistool.cli.common import combined, echo_json
+from fistool.cli.data import require_output
 from fistool.cli.learning import Problem, echo_table, read_problem, reading_options, task_option
 from fistool.data.rows import distinct
 from fistool.errors import DataError, counted, excerpt
@@ -73,8 +74,8 @@ def _unit_line(unit: dict[str, Any], names: list[str], several: bool) -> str:
 
 def _show(model: Any, answers: np.ndarray, problem: Problem, as_json: bool) -> None:
     facts = {"task": problem.task, "converged": model.converged_, "epochs": model.n_iter_, "summary": model.summary_}
-    facts |= {"inputs": list(model.feature_names_in_), "units": _units(model)}
-    lines, patterns = [model.summary_] if model.converged_ else [], counted(len(answers), "pattern")
+    facts |= {"inputs": list(model.feature_names_in_), "target": problem.target_name, "units": _units(model)}
+    lines, patterns = [str(problem), *[model.summary_] * model.converged_], counted(len(answers), "pattern")
     if problem.task == "regression":
         facts["rmse"] = float(np.sqrt(np.mean(np.square(answers - problem.y))))
         lines.append(f"RMSE {facts['rmse']:.6g} on {patterns}")
@@ -130,8 +131,8 @@ def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **o
     """
     if output and output.suffix.lower() != ".fis":
         raise click.UsageError(f"-o: expected the name of a .fis file, found {excerpt(str(output))}")
-    if output and output.exists() and data != "-" and output.samefile(data):
-        raise click.UsageError(f"{output} holds the data, and would be overwritten: name another file")
+    if output:
+        require_output(output, [data])
     problem = read_problem(data, task, options)
     if output and problem.task == "classification" and len(set(problem.y)) > 2:
         raise DataError(

@@ -1,8 +1,5 @@
 """`fistool train`."""
 
-import errno
-import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +10,7 @@ from click.core import ParameterSource
 
 import fistool
 from fistool.cli.common import combined, echo_json, json_option, model_options, read_model, require_text_name
-from fistool.cli.data import data_options, read_dataset
+from fistool.cli.data import data_options, read_dataset, require_output
 from fistool.errors import DataError, listing, warn
 from fistool.formats.atomic import replacing
 from fistool.learning import generation
@@ -23,6 +20,7 @@ from fistool.model.shapes import CONSEQUENTS
 from fistool.training import tuning
 from fistool.training.network import require_trainable
 from fistool.training.result import Epoch, TrainingResult, parameter_count
+from fistool.training.sample import holding, sample_for
 
 if TYPE_CHECKING:
     from fistool.data.tables import Dataset
@@ -70,20 +68,6 @@ _tuning_options = combined(
 )
 
 
-def _require_writable(path: Path, sources: list[str | None]) -> None:
-    """Fail now, and not after the training."""
-    if path.exists() and any(source and Path(source).exists() and path.samefile(source) for source in sources):
-        raise click.UsageError(f"{path} holds the data, and would be overwritten: name another file")
-    code = errno.EISDIR if path.is_dir() else errno.EACCES if path.exists() and not os.access(path, os.W_OK) else 0
-    if not code and (path.is_file() or not path.exists()):
-        try:
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
-        except OSError as error:
-            code = error.errno or errno.EACCES
-    if code:
-        raise OSError(code, os.strerror(code), str(path))
-
-
 def _write_history(result: TrainingResult, path: Path) -> None:
     rows = [["" if cell is None or cell != cell else str(cell) for cell in epoch] for epoch in result.history]
     with replacing(path) as stream:
@@ -104,17 +88,36 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _checking_rows(path: str, rows: "Dataset", checking: "Dataset") -> tuple[Array, Array]:
-    """The options that chose DATA's sheet and columns chose these too, which may not be what was meant."""
+def _checking_rows(
+    data: str, validation: str | None, rows: "Dataset", start: FIS | None, options: dict[str, Any]
+) -> tuple[Array, Array] | None:
+    """The options that read DATA read these too, but for a sheet or a matrix of their own."""
+    from fistool.data.tables.selection import checking_names
+
+    own = {name: options[f"validation_{name}"] for name in ("sheet", "matrix")}
+    if not (validation or any(own.values())):
+        return None
+    path = validation or data
+    if Path(path).suffix.lower() == Path(data).suffix.lower():
+        own = {name: value or options[name] for name, value in own.items()}
+    checking = read_dataset(path, options | own, checking_names(rows, start))
     if np.array_equal(rows.X, checking.X) and np.array_equal(rows.y, checking.y):
-        warn(f"{path}: these are the training rows again, so they check nothing; give the others a file of their own")
+        advice = "give the others as a file of their own, or with {validation_sheet} or {validation_matrix}"
+        warn(f"{path}: these are the training rows again, so they check nothing", advice=advice)
     ours, theirs = ([*(each.input_names or ()), *(each.target_names or ())] for each in (rows, checking))
     if any(name != other and other in ours for name, other in zip(ours, theirs, strict=False)):
         raise DataError(f"{path}: expected the columns {listing(ours)}, found {listing(theirs)}: choose them by name")
     return checking.X, checking.y
 
 
-def _train(data: str, start: FIS | None, validation: str | None, options: dict[str, Any]) -> TrainingResult:
+def _columns(rows: "Dataset", fis: FIS) -> dict[str, list[str]]:
+    """The columns that were learnt from, or the variables where the file has no names."""
+    return {"inputs": list(rows.input_names or fis.input_names), "targets": list(rows.target_names or fis.output_names)}
+
+
+def _train(
+    data: str, start: FIS | None, validation: str | None, options: dict[str, Any]
+) -> tuple[TrainingResult, "Dataset"]:
     source = click.get_current_context().get_parameter_source
     given = [name for name in options if source(name) is ParameterSource.COMMANDLINE]
     structure, settings = ({name: options[name] for name in given if name in group} for group in (_STRUCTURE, _TUNING))
@@ -134,15 +137,13 @@ def _train(data: str, start: FIS | None, validation: str | None, options: dict[s
         raise click.UsageError(f"{_flag(steps[0])} is for --method hybrid or backprop; lm chooses its own steps")
     rows = read_dataset(data, options, start)
     names = {"input_names": rows.input_names, "output_names": rows.target_names, "seed": options["seed"]}
-    checking = None
-    if validation:
-        # A grid of one rule stands for the system to come, so that the columns are matched to the data's by name.
-        like = start or (fistool.generate(rows.X, rows.y, terms=1, **names) if rows.input_names else None)
-        checking = _checking_rows(validation, rows, read_dataset(validation, options, like))
+    checking = _checking_rows(data, validation, rows, start, options)
     if not (start or structure or settings):
-        return fistool.fit(rows.X, rows.y, max_rules=options["max_rules"], validation=checking, **names)
+        return fistool.fit(rows.X, rows.y, max_rules=options["max_rules"], validation=checking, **names), rows
+    if start:
+        start = holding(start, sample_for(start, rows.X, rows.y))
     start = start or generation.generate_as_implied(rows.X, rows.y, structure, **names)
-    return fistool.train(start, rows.X, rows.y, validation=checking, seed=options["seed"], **settings)
+    return fistool.train(start, rows.X, rows.y, validation=checking, seed=options["seed"], **settings), rows
 
 
 @click.command("train")
@@ -150,6 +151,8 @@ def _train(data: str, start: FIS | None, validation: str | None, options: dict[s
 @click.option("-o", "--output", metavar="FILE", help="Where to write the .fis.  [default: standard output]")
 @click.option("--fis", metavar="MODEL", help="Tune this Sugeno system.")
 @click.option("--validation", metavar="FILE", help="Rows that choose the best epoch, laid out like DATA.")
+@click.option("--validation-sheet", metavar="NAME", help="Their sheet, in that workbook or else in DATA.")
+@click.option("--validation-matrix", metavar="NAME", help="Their variable, in that MAT-file or else in DATA.")
 @click.option(
     "--max-rules", default=DEFAULT_MAX_RULES, show_default=True, help="The most rules that fistool may choose."
 )
@@ -178,15 +181,17 @@ def command(
     Examples:
       fistool train data.csv -o model.fis
       fistool train data.txt --fis start.fis --validation check.txt -o model.fis
+      fistool train rig.mat --matrix trn --validation-matrix chk -o model.fis
       fistool train data.txt --terms 5 --consequent constant --method hybrid --epochs 40 -o model.fis
     """
     target = None if output in (None, "-") else Path(output or "")
-    if [data, fis, validation].count("-") > 1:
+    in_data = not validation and (options["validation_sheet"] or options["validation_matrix"])
+    if [data, fis, data if in_data else validation].count("-") > 1:
         raise click.UsageError("only one file can come from standard input")
     if target and history and target.resolve() == history.resolve():
         raise click.UsageError("-o and --history name the same file")
     for path in filter(None, (target, history)):
-        _require_writable(path, [data, validation, fis if path is history else None])
+        require_output(path, [data, validation, fis if path is history else None])
     if target and target.suffix.lower() not in ("", ".fis"):
         advice = "from that, `fistool eval` makes predictions and `fistool convert` makes code"
         raise click.UsageError(f"train writes a .fis file, not {target.suffix}; {advice}")
@@ -196,18 +201,20 @@ def command(
     if start:
         require_trainable(start)
 
-    result = _train(data, start, validation, options)
+    result, rows = _train(data, start, validation, options)
     model = result.fis if start or not target else result.fis.replace(name=" ".join(target.stem.split()))
     if target:
         fistool.write(model, target)
     if history:
         _write_history(result, history)
+    columns = _columns(rows, model)
+    summary = f"{'inputs':<17}{listing(columns['inputs'])}\n{'target':<17}{listing(columns['targets'])}\n{result}"
     if as_json:
-        echo_json(_summary(result) | ({"output": str(target)} if target else {"fis": fistool.dumps(model)}))
+        echo_json(columns | _summary(result) | ({"output": str(target)} if target else {"fis": fistool.dumps(model)}))
     elif target:
-        click.echo(f"{result}\n{'written to':<17}{target}")
+        click.echo(f"{summary}\n{'written to':<17}{target}")
     else:
         click.echo(fistool.dumps(model).encode(), nl=False)
-        click.echo(str(result), err=True)
+        click.echo(summary, err=True)
     if result.stop_reason == "interrupted":
         click.get_current_context().exit(_INTERRUPTED)

@@ -1,21 +1,47 @@
-"""Matching the names of a table's columns to the names of variables."""
+"""How the names of columns, in a table or a frame, meet the names of variables."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fistool.errors import DataError, excerpt, listing, suggestion
+
+#: Names that say nothing about what they hold, such as input1 and x2.
+is_placeholder = re.compile(
+    r"(?:in|input|out|output|column)?[ _]?[0-9]*|(?:x|y|v|var|col)_?[0-9]+", re.IGNORECASE
+).fullmatch
+
+
+class Names(NamedTuple):
+    """The variables that columns are wanted for, where there is no system yet."""
+
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+
+
+def bare_name(name: str) -> str:
+    """A column's name without a unit in brackets after it, or a comment sign before it."""
+    return re.sub(r"^[#%]|[(\[][^(\[]*[)\]]$", "", name).strip()
 
 
 def _loose(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def _bare(name: object) -> str:
+    return _loose(bare_name(str(name)) or name)
+
+
 def find_columns(wanted: Sequence[str], available: Sequence[object]) -> list[int | None]:
-    """The position of each wanted name, or None: exact if possible, else in any letter case and spacing.
+    """The position of each wanted name, or None: exact if possible, else in any letter case and spacing, else with
+    the unit in brackets left off one of the two. Two different units never match.
 
     Variables that share a name take the columns of that name in order.
     """
     found: list[int | None] = [None] * len(wanted)
-    for key in (str, _loose):
+    for own_key, key in (str, str), (_loose, _loose), (_loose, _bare), (_bare, _loose):
+        if None not in found:
+            break
         taken = set(found)
         free: dict[str, list[int]] = {}
         for position, name in enumerate(available):
@@ -24,7 +50,7 @@ def find_columns(wanted: Sequence[str], available: Sequence[object]) -> list[int
         seekers: dict[str, list[int]] = {}
         for at, name in enumerate(wanted):
             if found[at] is None:
-                seekers.setdefault(key(name), []).append(at)
+                seekers.setdefault(own_key(name), []).append(at)
         for name, places in seekers.items():
             positions = free.get(name, [])
             if len(positions) > len(places):

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from fistool.data.columns import find_columns, require_columns
+from fistool.data.frames import from_arrow, is_arrow, require_paired
 from fistool.errors import DataError, counted, excerpt, listing
 from fistool.model import FIS, Array
 
@@ -17,8 +17,13 @@ from fistool.model import FIS, Array
 def numeric(values: Any, what: str) -> np.ndarray:
     """Real numbers as an array. One that already is stays as it is, mask and type included, uncopied."""
     try:
+        values = from_arrow(values)
         dtype = getattr(values, "dtype", None)
-        if hasattr(values, "isna") and getattr(dtype, "kind", None) == "O":
+        if hasattr(values, "isna") and values.ndim == 2:
+            # NumPy's own types need no NaN put in, and pandas 2 cannot put one among integers.
+            if not all(isinstance(each, np.dtype) and each.kind != "O" for each in values.dtypes):
+                values = np.column_stack([numeric(column, what) for _, column in values.items()])
+        elif hasattr(values, "isna") and getattr(dtype, "kind", None) == "O":
             values = values.astype(object).to_numpy(na_value=np.nan)
         elif hasattr(values, "isna") and not isinstance(dtype, np.dtype):
             values = values.to_numpy(na_value=np.nan)
@@ -27,6 +32,8 @@ def numeric(values: Any, what: str) -> np.ndarray:
         array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
         if array.dtype.kind in "OUS" and values is not None:
             array = array.astype(float)
+    except DataError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{what}: expected numbers, in rows of equal length, but {error}") from None
     if array.dtype.kind not in "fiub":
@@ -100,23 +107,13 @@ def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     return labels
 
 
-def _require_same_labels(names: Sequence[str], given: Sequence[Any]) -> None:
-    """pandas would pair its values by label, and NumPy by position."""
-    labelled = [(name, values.axes) for name, values in zip(names, given, strict=True) if hasattr(values, "iloc")]
-    for (name, axes), (other, others) in pairwise(labelled):
-        if not all(mine.equals(theirs) for mine, theirs in zip(axes, others, strict=False)):
-            raise DataError(
-                f"{excerpt(name)} and {excerpt(other)} have different pandas indexes: put them in a DataFrame to pair"
-                " them by label, or give .to_numpy() to pair them by position"
-            )
-
-
 class NamedRows(Rows):
     """A mapping from input names to values of any shapes that broadcast."""
 
     def __init__(self, fis: FIS, inputs: Any) -> None:
         given = self._values(fis, inputs)
-        _require_same_labels(fis.input_names, given)
+        if not hasattr(inputs, "columns"):
+            require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
         arrays = [numeric(values, excerpt(name)) for name, values in zip(fis.input_names, given, strict=True)]
         try:
             self.shape = np.broadcast_shapes(*{array.shape for array in arrays})
@@ -173,8 +170,10 @@ class FrameRows(NamedRows):
         super().__init__(fis, inputs)
 
     def _values(self, fis: FIS, inputs: Any) -> list[Any]:
-        labels = list(inputs.columns)
+        labels = list(inputs.column_names if is_arrow(inputs) else inputs.columns)
         positions = frame_positions(fis.input_names, labels)
+        if is_arrow(inputs):
+            return [inputs.column(at).to_numpy(zero_copy_only=False) for at in positions]
         if len(set(labels)) < len(labels):
             return [inputs.iloc[:, at] for at in positions]
         return [inputs[labels[at]] for at in positions]
@@ -182,7 +181,8 @@ class FrameRows(NamedRows):
     def answer(self, result: Array, names: Sequence[str]) -> Any:
         if hasattr(self._frame, "iloc"):
             return type(self._frame)(result, index=self._frame.index, columns=distinct(names), copy=False)
-        return type(self._frame)(super().answer(result, names))
+        build = type(self._frame).from_pydict if is_arrow(self._frame) else type(self._frame)
+        return build(super().answer(result, names))
 
 
 def frame_positions(names: Sequence[str], labels: Sequence[Any]) -> list[int]:

@@ -1,7 +1,6 @@
 """Files sent from the browser, and the columns chosen from a table."""
 
 import io
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,22 +8,28 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 import fistool
+from fistool.data.columns import Names, find_columns
 from fistool.data.tables import Dataset, Table
-from fistool.data.tables.layout import bare_name
-from fistool.data.tables.selection import dataset_columns, named_columns
+from fistool.data.tables.selection import Variables, dataset_columns
 from fistool.designer.edits import call_text
-from fistool.errors import DataError, FistoolError
+from fistool.errors import DataError, FistoolError, Message, Option
 
-Names = tuple[Sequence[str], Sequence[str]]
+_CONTROLS = {
+    "inputs": "Inputs (under Data)",
+    "target": "Outputs (under Data)",
+    "missing": "the box above",
+    "matrix": "“variable”",
+}
 
-_CONTROLS = {"inputs": "Inputs", "target": "Outputs", "drop-missing": "the box above", "matrix": "“variable”"}
+
+def _as_control(option: Option) -> str:
+    value = "yes" if option.value == "True" else option.value
+    return _CONTROLS.get(option.name) or f"“{option.name}” {value}".strip()
 
 
-def reworded(message: object) -> str:
-    """A reader's message, naming the designer's controls in place of command-line options."""
-    option = r"--(inputs|target|drop-missing|matrix|variable|sheet|header|separator|decimal|encoding)\b"
-    text = re.sub(rf"\w+=\S* \(({option})\)", r"\1", str(message))  # as in: encoding= (--encoding)
-    return re.sub(option, lambda found: _CONTROLS.get(found[1], f"“{found[1]}”"), text)
+def worded(message: object) -> str:
+    """A message, with the designer's controls for its options."""
+    return message.worded(_as_control) if isinstance(message, Message) else str(message)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class Data:
     inputs: tuple[int, ...] = ()
     targets: tuple[int, ...] = ()
     drop_missing: bool = False
+    #: The user chose these columns, or they have met the system, so they need not have its variables' names.
+    is_settled: bool = False
 
     @classmethod
     def read(cls, upload: Upload, names: Names | None) -> "Data":
@@ -68,49 +75,36 @@ class Data:
         source = call_text("fistool.read_table", upload.name, **settings)
         return cls(upload.name, table, source, upload).with_likely_columns(names)
 
-    def _named(self, names: Sequence[str]) -> list[int]:
-        """The column of numbers with each name, or 0."""
-        with suppress(DataError):
-            if self.table.has_header:
-                found = named_columns(self.table, names)
-                return [at + 1 if at is not None and at in self.table.numeric else 0 for at in found]
-        return [0] * len(names)
+    def matched(self, variables: Variables | None) -> "Data":
+        """With the columns that every command would take for these variables."""
+        inputs, targets = (tuple(at + 1 for at in side) for side in dataset_columns(self.table, fis=variables))
+        return (
+            self if (inputs, targets) == (self.inputs, self.targets) else replace(self, inputs=inputs, targets=targets)
+        )
 
-    def matched(self, names: Names) -> "Data | None":
-        """With the columns that have these names, if every input has one. Outputs that have none take the last."""
-        inputs, targets = map(self._named, names)
-        if not all(targets):
-            targets = [at + 1 for at in self.table.numeric if at + 1 not in inputs][-len(targets) :]
-        return replace(self, inputs=tuple(inputs), targets=tuple(targets)) if inputs and all(inputs) else None
-
-    def with_likely_columns(self, names: Names | None) -> "Data":
-        """The columns that have these names, or else the reader's own choice: the last is the target."""
-        if names and (matched := self.matched(names)):
-            return matched
-        numeric = tuple(at + 1 for at in self.table.numeric)
-        outputs = len(names[1]) if names and sum(map(len, names)) == len(numeric) else 1
-        if outputs == 1:
+    def with_likely_columns(self, names: Variables | None) -> "Data":
+        """The columns for these variables, or else for a new system. Where both are unclear, the user chooses."""
+        for variables in [names, None] if names else [None]:
             with suppress(FistoolError):
-                inputs, targets = (tuple(at + 1 for at in side) for side in dataset_columns(self.table))
-                return replace(self, inputs=inputs, targets=targets)
-        return replace(self, inputs=numeric[:-outputs], targets=numeric[-outputs:])
+                return replace(self.matched(variables), is_settled=variables is not None)
+        return self
 
     def following(self, training: "Data") -> "Data":
         """As checking data: the training data's columns by name, or without names by place in a table as wide."""
         if training.table.has_header and self.table.has_header:
-            inputs, targets = (list(map(bare_name, side)) for side in training.names)
-            return self.matched(training.names) or self.matched((inputs, targets)) or self
-        if training.table.numeric == self.table.numeric:
-            return replace(self, inputs=training.inputs, targets=training.targets)
-        return self
+            with suppress(FistoolError):
+                return replace(self.matched(training.names), is_settled=training.is_settled)
+        elif training.table.numeric == self.table.numeric:
+            return replace(self, inputs=training.inputs, targets=training.targets, is_settled=training.is_settled)
+        return replace(self, is_settled=False)
 
     def arranged(self, names: Names) -> "Data":
         """The same columns. Each that has one of these names takes its place, and the others keep their order."""
 
         def ordered(chosen: tuple[int, ...], wanted: Sequence[str]) -> tuple[int, ...]:
-            found = self._named(wanted)
-            others = (at for at in chosen if at not in found)
-            return tuple(at if at in chosen else next(others) for at in found)
+            found = find_columns(wanted, [self.table.names[at - 1] for at in chosen])
+            others = (at for place, at in enumerate(chosen) if place not in found)
+            return tuple(next(others) if place is None else chosen[place] for place in found)
 
         inputs, targets = map(ordered, (self.inputs, self.targets), names)
         return (
@@ -119,7 +113,7 @@ class Data:
 
     @property
     def names(self) -> Names:
-        return [self.table.names[at - 1] for at in self.inputs], [self.table.names[at - 1] for at in self.targets]
+        return Names(*([self.table.names[at - 1] for at in side] for side in (self.inputs, self.targets)))
 
     @property
     def _choice(self) -> dict[str, Any]:
@@ -129,6 +123,7 @@ class Data:
     @cached_property
     def dataset(self) -> Dataset:
         if not (self.inputs and self.targets):
+            self.matched(None)  # says why none were taken, if that is the cause
             raise DataError(f"{self.name}: choose at least one input column and one output column")
         return self.table.dataset(**self._choice)
 

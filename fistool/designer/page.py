@@ -38,6 +38,7 @@ _TABLE_SETTINGS = {
     "separator": "A sign, tab or space",
     "decimal": ". or ,",
     "encoding": "Such as cp1251",
+    "transpose": "yes, if each column is a sample",
 }
 
 
@@ -161,9 +162,11 @@ class Page:
 
         def retry() -> None:
             texts = {name: field.value.strip() for name, field in fields.items() if field.value.strip()}
-            settings = {
+            settings: dict[str, Any] = {
                 name: int(text) if name == "header" and text.isdecimal() else text for name, text in texts.items()
             }
+            if "transpose" in settings:
+                settings["transpose"] = texts["transpose"].lower() not in ("no", "n", "false", "0")
             self._dialog.close()
             self._read(replace(upload, settings=settings))
 

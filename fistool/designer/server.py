@@ -22,7 +22,7 @@ _ICON = (
 
 def _hear(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     if (session := listener.get()) and issubclass(category, FistoolWarning):
-        session.tell("warning", str(message))
+        session.tell("warning", message)
 
 
 def serve(session: Session, listening: socket.socket) -> None:

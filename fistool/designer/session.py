@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import fistool
+from fistool.data.columns import Names, is_placeholder
+from fistool.data.tables.selection import checking_names
 from fistool.designer import examples
-from fistool.designer.data import Data, Names, Upload, reworded
+from fistool.designer.data import Data, Upload, worded
 from fistool.designer.edits import Code, Edit, call_text, new_variable
 from fistool.errors import FistoolError, counted, listing
 from fistool.model import FIS
@@ -76,15 +78,15 @@ class Session:
         try:
             yield
         except FistoolError as error:
-            self.tell("error", str(error))
+            self.tell("error", error)
         except Exception as error:
             logging.getLogger(__name__).exception("unexpected failure")
             self.tell("error", f"That failed unexpectedly, and nothing has changed: {error!r}")
         finally:
             listener.reset(token)
 
-    def tell(self, kind: str, text: str, upload: Upload | None = None) -> None:
-        text = reworded(text)
+    def tell(self, kind: str, message: object, upload: Upload | None = None) -> None:
+        text = worded(message)
         if all(notice.text != text for notice in self.notices):
             self.notices += (Notice(kind, text, upload),)
 
@@ -166,10 +168,14 @@ class Session:
 
     def _data_meeting(self, fis: FIS) -> dict[str, Data | None]:
         """Data that came before the system take its columns, as they would have after it."""
-        names, training, checking = (fis.input_names, fis.output_names), self.state.training, self.state.checking
-        if training and (matched := training.matched(names)):
-            return {"training": matched, "checking": checking and checking.following(matched)}
-        return {"checking": checking.matched(names) or checking} if checking and not training else {}
+        met: dict[str, Data | None] = {}
+        has_real_names = not all(map(is_placeholder, fis.input_names + fis.output_names))
+        for role in _DATA_VARIABLES:
+            if has_real_names and (data := getattr(self.state, role)):
+                met[role] = replace(data, is_settled=False)
+                with suppress(FistoolError):
+                    met[role] = replace(data.matched(fis), is_settled=True)
+        return met
 
     def receive(self, upload: Upload) -> None:
         try:
@@ -177,23 +183,22 @@ class Session:
                 self.opened(fistool.read(upload.stream(), **upload.settings), upload.name, **upload.settings)
             else:
                 data = Data.read(upload, self._expected_names(upload.role))
-                training, checking = self.state.training, self.state.checking
-                if upload.role == "training":
-                    self.set_data("training", data, checking=checking and checking.following(data))
-                else:
-                    self.set_data("checking", data.following(training) if training else data)
+                training = self.state.training if upload.role == "checking" else None
+                self.set_data(upload.role, data.following(training) if training else data)
         except FistoolError as error:
-            self.tell("error", str(error), upload)
+            self.tell("error", error, upload)
 
     def _expected_names(self, role: str) -> Names | None:
         fis, training = self.state.fis, self.state.training
         if training and role == "checking":
             return training.names
-        return (fis.input_names, fis.output_names) if fis else None
+        return Names(fis.input_names, fis.output_names) if fis else None
 
-    def set_data(self, role: str, data: Data | None, **others: Data | None) -> None:
+    def set_data(self, role: str, data: Data | None) -> None:
         with suppress(FistoolError):  # read here for its warnings; a choice that does not work yet is shown in place
             _ = data and data.dataset
+        checking = self.state.checking
+        others = {"checking": checking.following(data)} if role == "training" and data and checking else {}
         self._advance(f"{role} data", **{role: data}, **others)
 
     def data_for(self, role: str, names: Names | None = None) -> Data:
@@ -201,6 +206,10 @@ class Session:
         data = getattr(self.state, role)
         if data is None:
             raise FistoolError(f"there are no {role} data yet: upload them under Data")
+        if names and not data.is_settled:
+            if role == "checking" and self.state.training:
+                names = checking_names(self.data_for("training", names).dataset, names)
+            return data.matched(names)
         for side, chosen, wanted in zip(("input", "output"), data.names, names or data.names, strict=True):
             if len(chosen) != len(wanted):
                 raise FistoolError(
@@ -230,8 +239,9 @@ class Session:
         data = self.data_for("training")
         options |= self._naming(data)
         code = "fis = " + call_text("fistool.generate", Code("X, y"), **options)
+        fis = fistool.generate(*data.dataset[:2], **options)
         self._begin(
-            "generate", fistool.generate(*data.dataset[:2], **options), *self._loading((), "training", data), code
+            "generate", fis, *self._loading((), "training", data), code, training=replace(data, is_settled=True)
         )
 
     def convert(self) -> None:
@@ -243,7 +253,7 @@ class Session:
         self._learn("fit", None, (), data, data.names, options | self._naming(data))
 
     def train(self, **options: Any) -> None:
-        names = self.fis.input_names, self.fis.output_names
+        names = Names(self.fis.input_names, self.fis.output_names)
         self._learn("train", self.fis, self.state.steps, self.data_for("training", names), names, options)
 
     def _learn(
@@ -261,4 +271,11 @@ class Session:
             spelled["callback"] = Code(f"lambda epoch: epoch.epoch == {len(result.history)}")
         code = "result = " + call_text(f"fistool.{name}", Code("fis, X, y" if start else "X, y"), **spelled)
         steps += (code, "print(result)", "fis = result.fis")
-        self._advance("training", fis=result.fis, steps=steps, result=result, untrained=start)
+        self._advance(
+            "training",
+            fis=result.fis,
+            steps=steps,
+            result=result,
+            untrained=start,
+            training=replace(data, is_settled=True),
+        )

@@ -6,7 +6,7 @@ from typing import Any
 from nicegui import ui
 
 from fistool.data.rows import distinct
-from fistool.designer.data import Data, reworded
+from fistool.designer.data import Data, worded
 from fistool.designer.widgets import Tab, box, button, card, hint, icon_button, problem, select
 from fistool.errors import FistoolError, counted
 
@@ -38,10 +38,10 @@ class DataTab(Tab):
 
         def columns(label: str, side: str, other: str) -> ui.select:
             def choose() -> None:
-                if (chosen := tuple(made.value)) != getattr(
-                    data, side
-                ):  # a column that joins one side leaves the other
-                    change(**{side: chosen, other: tuple(at for at in getattr(data, other) if at not in chosen)})
+                chosen = tuple(made.value)
+                if chosen != getattr(data, side) or not data.is_settled:
+                    rest = tuple(at for at in getattr(data, other) if at not in chosen)  # a column has one side
+                    change(**{side: chosen, other: rest}, is_settled=True)
 
             options = {at + 1: names[at] for at in table.numeric}
             made = select(label, options, list(getattr(data, side)), multiple=True)
@@ -70,7 +70,7 @@ class DataTab(Tab):
         try:
             hint(f"{counted(len(data.dataset.X), 'row')} in use")
         except FistoolError as error:
-            problem(reworded(error))
+            problem(worded(error))
         self._build_preview(data, names)
         if role == "training":
             button("Next: generate a system", lambda: self.page.show("Structure")).props("icon-right=arrow_forward")

@@ -5,7 +5,9 @@ from functools import partial
 
 from nicegui import ui
 
+from fistool.data.columns import Names
 from fistool.designer import charts
+from fistool.designer.data import worded
 from fistool.designer.svg import as_svg
 from fistool.designer.widgets import Tab, box, button, by_number, card, chart, hint, problem
 from fistool.errors import FistoolError, counted
@@ -119,14 +121,14 @@ class TrainTab(Tab):
             "Start training", lambda: self.page.start("Training", self._train, True), "play_arrow", main=True
         )
         try:
-            names = self.session.fis.input_names, self.session.fis.output_names
+            names = Names(self.session.fis.input_names, self.session.fis.output_names)
             columns = self.session.data_for("training", names).names
             pairs = zip([*names[0], *names[1]], [*columns[0], *columns[1]], strict=True)
             if others := [f"{column} as {name}" for name, column in pairs if name != column]:
                 hint(f"It takes {', '.join(others)}.")
         except FistoolError as error:
             train.disable()
-            hint(str(error)[0].upper() + str(error)[1:] + ".")
+            hint(worded(error)[0].upper() + worded(error)[1:] + ".")
 
     def _train(self) -> None:
         freeze = {"freeze": self.form["freeze"]} if self.form["freeze"] else {}
@@ -166,14 +168,14 @@ class TrainTab(Tab):
 
     def _compare(self) -> Comparison:
         fis = self.session.fis
-        data = self.session.data_for(self.form["tested"], (fis.input_names, fis.output_names)).dataset
+        data = self.session.data_for(self.form["tested"], Names(fis.input_names, fis.output_names)).dataset
         return comparison(fis, data.X, data.y, self.form["output"])
 
     async def _draw_test(self) -> None:
         try:
             view: Comparison | str = await asyncio.to_thread(self._compare)
         except FistoolError as error:
-            view = str(error)
+            view = worded(error)
         if self._test.is_deleted:
             return
         with self._test:

@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 import fistool
+from fistool.data.frames import from_arrow
 from fistool.data.rows import frame_positions
-from fistool.errors import DataError, FistoolError, excerpt, listing, require_choice
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, require_count
 from fistool.estimators.validation import (
     class_numbers,
     classes_of,
@@ -21,7 +22,6 @@ from fistool.estimators.validation import (
     seed_of,
     training_data,
 )
-from fistool.learning.fitting import DEFAULT_MAX_RULES
 from fistool.learning.generation import generate_as_implied
 from fistool.model import FIS, Array
 from fistool.training.network import require_trainable
@@ -36,7 +36,7 @@ class _Anfis(BaseEstimator):
         self,
         fis: FIS | str | PathLike[str] | None = None,
         *,
-        max_rules: int = DEFAULT_MAX_RULES,
+        max_rules: int | None = None,
         generate: str | None = None,
         terms: int | Sequence[int] | None = None,
         shape: str | Sequence[str] | None = None,
@@ -64,6 +64,10 @@ class _Anfis(BaseEstimator):
         """The starting system, if one is given, and the checked data."""
         self.__dict__.pop("fis_", None)
         require_choice("method", self.method, METHODS)
+        if self.max_rules is not None:
+            require_count("max_rules", self.max_rules)
+        if self.step_size is not None and self.method == "lm":
+            raise FistoolError('step_size is for method="hybrid" or "backprop"; "lm" chooses its own steps')
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
         X, y = training_data(self, X, y, ensure_min_samples=2, **checks)
         self._order: Any = slice(None)
@@ -75,6 +79,15 @@ class _Anfis(BaseEstimator):
                 self._order = frame_positions(start.input_names, names)
         return start, X, y
 
+    def _structure(self, inputs: int) -> dict[str, Any]:
+        """The options for `generate`. Where they leave the number of rules open, `max_rules` bounds it."""
+        structure, most = self._given(_STRUCTURE), self.max_rules
+        if most is not None and structure.get("generate") == "fcm" and most > 1:
+            return {"clusters": most} | structure
+        if most is not None and most < 2**inputs and structure.keys() <= {"consequent"}:
+            return structure | ({"clusters": most} if most > 1 else {"terms": 1})
+        return structure
+
     def _learn(self, start: FIS | None, X: Array, targets: Array, names: Any, validation: Any) -> None:
         structure, tuning, X = self._given(_STRUCTURE), self._given(_TUNING), X[:, self._order]
         if validation is not None:
@@ -83,10 +96,15 @@ class _Anfis(BaseEstimator):
         new = {"input_names": feature_names(self), "output_names": names, "seed": seed}
         result = None
         if start is None and (structure or self.method != "lm"):
-            start = generate_as_implied(X, targets, structure, **new)
+            start = generate_as_implied(X, targets, self._structure(X.shape[1]), **new)
         elif start is None:
-            result = fistool.fit(X, targets, max_rules=self.max_rules, validation=validation, progress=False, **new)
+            result = fistool.fit(X, targets, validation=validation, progress=False, **self._given(["max_rules"]), **new)
             start = result.fis
+        if self.max_rules is not None and len(start.rules) > self.max_rules:
+            raise FistoolError(
+                f"max_rules is {self.max_rules}, but the other settings give {counted(len(start.rules), 'rule')}:"
+                " raise it, leave it out, or ask for fewer rules"
+            )
         if result is None or (tuning and result.stop_reason != "interrupted"):
             result = fistool.train(
                 start, X, targets, method=self.method, validation=validation, seed=seed, progress=False, **tuning
@@ -108,8 +126,10 @@ class _Anfis(BaseEstimator):
 class AnfisRegressor(RegressorMixin, _Anfis):
     """A Sugeno system for one target or several. After `fit`, it is `fis_`, and `result_` tells how training went.
 
-    By default `fistool.fit` chooses up to `max_rules` rules.
+    By default `fistool.fit` chooses the rules.
 
+    max_rules: no system has more. Where the other settings leave the rules to a grid that is larger, they come
+        from fuzzy c-means; where they ask for more, `fit` refuses.
     fis: a system to start from, or its file. A DataFrame's columns are matched to its variables by name.
     generate, terms, shape, radius, clusters, consequent: build the rules with `fistool.generate` instead.
     method, epochs, step_size, freeze: as for `fistool.train`. "hybrid" and "backprop" start from a grid by default.
@@ -122,7 +142,7 @@ class AnfisRegressor(RegressorMixin, _Anfis):
 
     def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
         """validation: (X, y) that choose the epoch or the rule base."""
-        checks = {"multi_output": True, "y_numeric": True}
+        checks, y = {"multi_output": True, "y_numeric": True}, from_arrow(y)
         start, X, targets = self._begin(X, y, **checks)
         labels = list(getattr(y, "columns", [getattr(y, "name", None)]))
         names = labels if all(isinstance(label, str) for label in labels) else None
@@ -135,8 +155,8 @@ class AnfisRegressor(RegressorMixin, _Anfis):
         self._answers = 0 if targets.ndim == 1 else order if isinstance(order, slice) else np.argsort(order)
         if validation is not None:
             rows, checking = self._held_out(validation, **checks)
-            by_name = names and len(names) > 1 and hasattr(validation[1], "columns")
-            checking = checking[:, frame_positions(labels, list(validation[1].columns))] if by_name else checking
+            if names and len(names) > 1 and hasattr(held := from_arrow(validation[1]), "columns"):
+                checking = checking[:, frame_positions(labels, list(held.columns))]
             validation = rows, checking.reshape(len(rows), -1)[:, order]
         self._learn(start, X, targets.reshape(len(X), -1)[:, order], names, validation)
         return self

@@ -12,13 +12,13 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.validation import check_X_y
 from tqdm import tqdm
 
+from fistool.data.frames import require_paired
 from fistool.data.rows import numeric
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
 from fistool.model import Array
-from fistool.neurons.neuron import require_same_order
 from fistool.neurons.tasks import TASKS, task_of
 from fistool.training.result import parameter_count
 
@@ -95,7 +95,7 @@ def compare(
     """
     require_count("folds", folds, 2)
     require_count("seed", seed, 0)
-    require_same_order(X, y)
+    require_paired({"X": X, "y": y})
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
     task = task_of(y) if task is None else task

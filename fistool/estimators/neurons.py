@@ -273,5 +273,7 @@ class MadalineClassifier(_Classifier):
         return Madaline(inputs, self.hidden, self.rule, self.rate, self.start, self.output_start, seed)
 
     def _train(self, neuron: Madaline, X: Array, t: Array, once: bool) -> Report:
-        epochs, patience, shuffle = (1, None, False) if once else (self.epochs, self.patience, self.shuffle)
+        epochs, patience, shuffle = (
+            (1, None, bool(self.shuffle)) if once else (self.epochs, self.patience, self.shuffle)
+        )
         return neuron.train(X, t, epochs=epochs, patience=patience, shuffle=shuffle, trace=self.trace)

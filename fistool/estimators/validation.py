@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
+from fistool.data.frames import from_arrow, require_paired
 from fistool.errors import DataError, excerpt, listing
 from fistool.limits import MAX_CLASSES
 from fistool.model import Array
-from fistool.neurons.neuron import require_same_order
 
 
 @contextmanager
@@ -24,13 +24,14 @@ def as_data_errors() -> Iterator[None]:
 
 def unmasked(values: Any) -> Any:
     """NaN for what is missing: scikit-learn would use whatever lies under a mask, and trips over pandas' NA."""
+    values = from_arrow(values)
     if hasattr(values, "isna") and values.ndim == 1 and values.isna().any():
         return values.to_numpy(object, na_value=np.nan)
     return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) and values.mask.any() else values
 
 
 def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
-    require_same_order(X, y)
+    require_paired({"X": X, "y": y})
     with as_data_errors():
         return validate_data(estimator, unmasked(X), unmasked(y), dtype=float, **checks)
 

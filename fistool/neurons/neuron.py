@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import frame_positions, numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count, require_number
 from fistool.model import Array
@@ -36,16 +37,7 @@ def starting_weights(values: Any, shape: tuple[int, ...], what: str = "starting 
 def _as_frame(X: Any) -> Any:
     """A Series with named entries is a row of a DataFrame."""
     is_row = hasattr(X, "iloc") and X.ndim == 1 and all(isinstance(label, str) for label in X.index)
-    return X.to_frame().T if is_row else X
-
-
-def require_same_order(X: Any, y: Any) -> None:
-    """Rows pair by position, which is wrong where pandas objects hold the same rows in different orders."""
-    if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index) and set(X.index) == set(y.index):
-        raise DataError(
-            "X and y have the same pandas index in different orders:"
-            " give y.loc[X.index] to pair the rows by label, or y.to_numpy() to pair them by position"
-        )
+    return X.to_frame().T if is_row else from_arrow(X)
 
 
 def _survey(columns: Array, X: Array) -> None:
@@ -104,7 +96,7 @@ class Neuron(ABC):
         return rows.reshape(-1, width)
 
     def _patterns(self, X: Any, t: Any) -> tuple[Array, Array]:
-        require_same_order(X, t)
+        require_paired({"X": X, "the targets": t})
         labels = list(getattr(_as_frame(X), "columns", ()))
         if not self._is_named and not self._columns[COUNT, 0] and len(labels) == len(self.input_names):
             self.input_names = tuple(labels) if all(isinstance(label, str) for label in labels) else self.input_names

@@ -9,8 +9,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from fistool.data.columns import require_columns
-from fistool.data.rows import numeric
+from fistool.data.frames import from_arrow
+from fistool.data.rows import frame_positions, numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array
 from fistool.model.parts import find
@@ -94,9 +94,9 @@ def predictions(fis: FIS, X: Any, y: Any, *, output: Key = 1) -> Figure:
 def _rows(model: Any, X: Any) -> tuple[list[str], Array]:
     """The inputs' names, and the rows in the model's order."""
     known = getattr(model, "feature_names_in_", getattr(model, "input_names", None))
-    if hasattr(X, "columns"):
-        X = X[[X.columns[at] for at in require_columns(list(known), X.columns)]] if known is not None else X
-        known = X.columns
+    if hasattr(X := from_arrow(X), "columns"):
+        X = X if known is None else X[[X.columns[at] for at in frame_positions(list(known), list(X.columns))]]
+        known = X.columns if known is None else known
     rows = numeric(X, "X").astype(float)
     if rows.ndim != 2 or rows.shape[1] < 2 or not len(rows) or not np.isfinite(rows).all():
         raise DataError(f"X: expected rows of two or more finite inputs, found shape {rows.shape}")

@@ -1,14 +1,14 @@
 """Training data: checked once, and held with one column per row, as the engine has them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fistool.data.columns import find_columns
+from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import Rows, distinct, frame_positions, numeric
 from fistool.engine.arrays import Indices
 from fistool.engine.batch import Options, evaluate_rows
@@ -117,20 +117,6 @@ def _columns(data: Any, what: str) -> tuple[list[np.ndarray], list[Any] | None]:
     return columns, labels
 
 
-def _require_paired(X: Any, y: Any, what: str) -> None:
-    """Rows pair by position, so pandas indexes must not say otherwise. A reset one, with other labels, says nothing."""
-    pieces = [piece for data in (X, y) for piece in (data.values() if isinstance(data, dict) else [data])]
-    for first, other in pairwise(piece.index for piece in pieces if hasattr(piece, "iloc")):
-        if len(first) != len(other) or first.equals(other):
-            continue
-        is_reset = any(index.tolist() == list(range(len(index))) for index in (first, other))
-        if not is_reset or set(first) == set(other):
-            raise DataError(
-                f"{what}: the pandas indexes differ, so which rows belong together is unclear:"
-                " give y.loc[X.index] to pair them by label, or y.to_numpy() to pair them by position"
-            )
-
-
 def _names(given: Any, data: Any, labels: list[Any] | None, defaults: list[str], option: str) -> list[str]:
     """Names for new variables: those given, else the columns' own, on one line."""
     if given is None:
@@ -179,7 +165,8 @@ def _sample(
 
 def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) -> Sample:
     """Data for a system that is still to be built."""
-    _require_paired(X, y, "training data")
+    X, y = from_arrow(X), from_arrow(y)
+    require_paired({"X": X, "y": y})
     (inputs, input_labels), (targets, target_labels) = _columns(X, "X"), _columns(y, "y")
     numbered = [f"output{at + 1}" for at in range(len(targets))] if len(targets) > 1 else ["output"]
     ins = distinct(_names(input_names, X, input_labels, [f"input{at + 1}" for at in range(len(inputs))], "input_names"))
@@ -212,10 +199,31 @@ def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.n
 
 def sample_for(known: FIS | Sample, X: Any, y: Any, what: str = "training data", least: int = 1) -> Sample:
     """Data for variables that already have names."""
-    _require_paired(X, y, what)
+    X, y = from_arrow(X), from_arrow(y)
+    require_paired({f"{what}: X": X, "y": y})
     names = known.input_names, known.output_names
     inputs, targets = _matched(X, names[0], f"{what}, X", "input"), _matched(y, names[1], f"{what}, y", "output")
     return _sample(inputs, targets, names, what, least)
+
+
+def holding(fis: FIS, sample: Sample) -> FIS:
+    """The system with its ranges widened to hold the rows that it is to learn, with a warning if they did not."""
+    variables, columns = fis.inputs + fis.outputs, [*sample.inputs, *sample.targets]
+    outside = [(each < own.range[0]) | (each > own.range[1]) for own, each in zip(variables, columns, strict=True)]
+    widened, changes = list(variables), []
+    for at in np.flatnonzero(np.any(outside, axis=1)):
+        low, high = variables[at].range
+        ends = min(low, float(columns[at].min())), max(high, float(columns[at].max()))
+        widened[at] = replace(variables[at], range=ends)
+        changes.append(f"{excerpt(variables[at].name)} from [{low:g} {high:g}] to [{ends[0]:g} {ends[1]:g}]")
+    if not changes:
+        return fis
+    warn(
+        f"{np.any(outside, axis=0).sum():,} of {counted(len(sample), 'row')} are outside the system's ranges, so these"
+        f" are widened: {', '.join(changes[:6])}{', ...' * (len(changes) > 6)}",
+        advice="check that the data are in the system's units",
+    )
+    return fis.replace(inputs=widened[: len(fis.inputs)], outputs=widened[len(fis.inputs) :])
 
 
 def validation_for(known: FIS | Sample, validation: Any) -> Sample | None:

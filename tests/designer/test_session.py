@@ -3,6 +3,7 @@ import runpy
 import time
 import zipfile
 from contextlib import chdir
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -12,8 +13,9 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, Rule, Term, Variable
+from fistool.data.columns import Names
 from fistool.designer import downloads, edits, examples
-from fistool.designer.data import Data, Upload, reworded
+from fistool.designer.data import Data, Upload, worded
 from fistool.designer.edits import Edit, RuleText, numbers
 from fistool.designer.session import Session
 from fistool.model.shapes import SHAPES
@@ -134,7 +136,7 @@ def test_columns_meet_the_system_in_any_order_of_uploads(tipper, order):
     for role in order:
         systems.quietly(session.receive, Upload(role, role, files[role]))
     for role in "training", "checking":
-        X, y, *_ = session.data_for(role, (tipper.input_names, tipper.output_names)).dataset
+        X, y, *_ = session.data_for(role, Names(tipper.input_names, tipper.output_names)).dataset
         assert (X.tolist(), y.tolist()) == ([[2, 1], [4, 5]], [[7], [15]])
 
 
@@ -149,7 +151,28 @@ def test_the_systems_names_tell_the_header_from_the_units(session, tipper_file):
 
 def test_a_column_with_an_inputs_name_is_never_another_input(session):
     session.receive(Upload("training", "rows.csv", table("food,waiter,bill", [[1, 5], [2, 4], [7, 15]])))
-    assert session.data_for("training", (["service", "food"], ["tip"])).names == (["waiter", "food"], ["bill"])
+    names = Names(["service", "food"], ["tip"])
+    with session.reporting():
+        session.data_for("training", names)
+    assert "expected a column for 'service'" in session.notices[0].text
+    assert "Inputs (under Data)" in session.notices[0].text
+    session.set_data("training", replace(session.state.training, is_settled=True))  # the user confirms the columns
+    assert session.data_for("training", names).names == (["waiter", "food"], ["bill"])
+
+
+def test_a_leftover_column_is_no_target(session, tipper):
+    session.receive(Upload("training", "rows.csv", table("year,service,food", [[2019, 2020], [2, 4], [7, 5]])))
+    session.convert()
+    with pytest.raises(FistoolError, match="expected a column for 'tip'"):
+        session.train()
+
+
+def test_data_still_fit_a_system_whose_variable_is_renamed():
+    session = Session()
+    session.receive(Upload("training", "rows.csv", surface(ROWS)))
+    session.generate()
+    session.edit("", Edit("with_variable", 1, name="speed"))
+    assert session.data_for("training", Names(["speed", "b"], ["z"])).names == (["a", "b"], ["z"])
 
 
 def test_the_script_does_not_replace_the_file_that_it_opens(tipper, tmp_path):
@@ -176,7 +199,10 @@ def test_every_mistaken_rule_is_reported_on_its_line(tipper):
 
 
 def test_messages_name_the_designers_controls():
-    assert reworded("choose with variable= (--matrix), or --target") == "choose with “variable”, or Outputs"
+    error = FistoolError("found '--target'", advice="choose with {matrix}, {target}, {header:2} or {missing:drop}")
+    assert (
+        worded(error) == "found '--target'; choose with “variable”, Outputs (under Data), “header” 2 or the box above"
+    )
 
 
 def test_typed_numbers():
@@ -235,4 +261,3 @@ def test_a_bad_cell_does_not_turn_row_numbers_into_an_input():
     upload = Upload("training", "a.csv", b"No.,x,y\n1,5,2\n2,7,-\n3,6,4\n")
     with pytest.warns(fistool.FistoolWarning, match="left out column 'No.'"):
         assert Data.read(upload, None).names == (["x"], ["y"])
-    assert reworded('missing="drop" (--drop-missing) leaves out') == "the box above leaves out"

@@ -66,11 +66,20 @@ def test_a_loaded_classifier_answers_with_the_nearest_label():
     assert_array_equal(model.predict([[0], [1.4], [1.6], [3.9], [4.1], [9]]), [1, 1, 2, 2, 6, 6])
 
 
+@pytest.mark.parametrize("settings", [{"consequent": "constant"}, {"method": "hybrid"}, {"generate": "fcm"}])
+def test_max_rules_holds_beside_other_settings(settings):
+    rows = np.random.default_rng(0).uniform(size=(60, 4))
+    assert len(AnfisClassifier(max_rules=4, epochs=2, **settings).fit(rows, rows[:, 0] > 0.5).fis_.rules) == 4
+
+
 def test_mistakes(tipper):
     start = fistool.generate(X, Y)
     for model, y, message in [
         (AnfisRegressor(tipper), Y, "to_sugeno"),
         (AnfisRegressor(start, terms=3), Y, "terms has nothing to build"),
+        (AnfisRegressor(terms=3, max_rules=4), Y, "max_rules is 4, but the other settings give 9 rules"),
+        (AnfisRegressor(start, max_rules=2), Y, "max_rules is 2"),
+        (AnfisRegressor(step_size=0.1), Y, "step_size is for"),
         (AnfisRegressor(method="hybird"), Y, "did you mean 'hybrid'"),
         (AnfisClassifier(start), np.arange(150) % 3, "one for each of 3 classes"),
     ]:

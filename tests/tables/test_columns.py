@@ -45,7 +45,7 @@ def test_a_column_can_be_chosen_without_its_unit():
 
 
 def test_samples_in_columns_are_pointed_out():
-    with pytest.warns(FistoolWarning, match="19 inputs but only 2 rows: .* transpose"):
+    with pytest.warns(FistoolWarning, match="19 inputs but only 2 rows; .* transpose=True"):
         table_of("3 " * 20 + "\n" + "5 " * 20).dataset()
 
 
@@ -88,11 +88,51 @@ def test_columns_that_do_not_fit_the_system(tipper, text, message):
 
 def test_missing_values():
     table = table_of("x,y\n1,2\n?,4\n5,inf\n7,8\n")
-    with pytest.raises(FistoolError, match="line 3, column 'x': .*--drop-missing. leaves out the 2 rows"):
+    with pytest.raises(FistoolError, match="line 3, column 'x': .*missing=.drop. leaves out the 2 rows"):
         table.dataset()
     with pytest.warns(FistoolWarning, match="left out 2 rows"):
         assert parts(table.dataset(missing="drop"))[:2] == ([[1], [7]], [[2], [8]])
     np.testing.assert_equal(table.dataset(missing="keep").X[:, 0], [1, np.nan, 5, 7])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Remarks", "ok ok wet ok wet ok"),
+        ("Remarks", "_ _ _ _ _ _"),
+        ("Comment", "_ 12 _ _ _ _"),
+        ("seen", "_ _ wet _ _ _"),
+        ("who", "Al Bo Cy Di Ed Flo"),
+        ("site", "A A A A A A"),
+    ],
+)
+@pytest.mark.parametrize("labels", [False, True])
+def test_trailing_remarks_are_no_target(name, cells, labels):
+    rows = "".join(f"{at * at},{at + 0.5},{cell.strip('_')}\n" for at, cell in enumerate(cells.split()))
+    with pytest.warns(FistoolWarning, match=f"left out column '{name}'"):
+        assert table_of(f"x,y,{name}\n{rows}").dataset(labels=labels)[2:] == (("x",), ("y",))
+
+
+def test_only_a_placeholder_takes_a_leftover_column(tipper):
+    table = table_of("service,food,year\n1,2,2019\n3,4,2020\n")
+    with pytest.raises(FistoolError, match="expected a column for 'tip'") as caught:
+        table.dataset(fis=tipper)
+    assert [option.name for option in caught.value.options] == ["target"]
+    assert table.dataset(fis=tipper.with_variable("tip", name="output1")).target_names == ("year",)
+    assert table.dataset(fis=tipper, target="year").target_names == ("year",)
+
+
+def test_different_units_never_match(tipper):
+    fis = tipper.with_variable("food", name="food (kg)")
+    assert table_of("food,service,tip\n1,2,3\n").dataset(fis=fis).X.tolist() == [[2, 1]]
+    with pytest.raises(FistoolError, match="expected a column for 'food .kg.'"):
+        table_of("food (lb),service,tip\n1,2,3\n").dataset(fis=fis)
+
+
+@pytest.mark.parametrize("kinds", ["1Bed 2Bed Loft", "1Bed 2Bed 3Bed", "4WD 2WD 4WD", "1A 1B 2A"])
+def test_labels_may_start_with_digits(kinds):
+    rows = "".join(f"{40 + at},{kind},{at * at}\n" for at, kind in enumerate(kinds.split()))
+    assert quietly(table_of("area,kind,price\n" + rows).dataset)[2:] == (("area",), ("price",))
 
 
 def test_classes_as_text():

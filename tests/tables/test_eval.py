@@ -112,10 +112,37 @@ def test_the_answer_cannot_pass_for_the_data(run, tipper, name):
     assert table_of(result.stdout).dataset(fis=tipper).y.tolist() == [[9]]
 
 
-def test_kept_numbers_take_the_notation_of_the_results(run):
-    text = "service;food;bill\n2,0;1;1.917\n"
-    assert "'bill' is copied as typed" in run("-", stdin=text).stderr
-    assert cells(run("-", "--decimal", ",", stdin=text))[1][:3] == ["2.0", "1", "1917"]
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ('items,service,food\n"1,2",1.5,2\n"3,4",3,4\n', ["1,2", "1.5", "2"]),
+        ('items,service,food\n"1,2",1,2\n', ["1,2", "1", "2"]),
+        ("bill;share;service;food\n1.917;0,5;2,5;1\n", ["1.917", "0,5", "2.5", "1"]),
+        (workbook(A=[["items", "x", "service", "food"], ["1,2", 0.5, 1.125, "2,5"]]), ["1,2", "0.5", "1.125", "2.5"]),
+    ],
+    ids=["list", "list alone", "semicolons", "workbook"],
+)
+def test_only_the_inputs_settle_the_decimal_mark(run, text, row):
+    assert cells(run("-", stdin=text))[1][:-1] == row
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Пётр", "cp1251"), ("Анна", "cp866"), ("Łódź", "cp1250"), ("Şule", "cp1254"), ("山田", "cp932"), ("王芳", "gbk")],
+)
+def test_the_bytes_of_names_survive_any_guess(run, tmp_path, name, encoding):
+    content = f"{name},service,food\n{name},2,1\n".encode(encoding)
+    (path := tmp_path / "rows.csv").write_bytes(content)
+    assert run("rows.csv").stdout_bytes.count(name.encode(encoding) + b",") == 2
+    run("rows.csv", "-o", "rows.csv")
+    assert all(map(bytes.startswith, path.read_bytes().split(b"\n"), content.split(b"\n")))
+
+
+def test_a_file_with_names_beyond_ascii_is_marked_for_excel(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
+    text = "who,service,food\n" + "Lee,2,1\n" * 300 + "Пётр,4,5\n"
+    run("-", "-o", "tips.csv", stdin=text)
+    assert (tmp_path / "tips.csv").read_bytes() == b"\xef\xbb\xbf" + run("-", stdin=text).stdout_bytes
 
 
 def test_text_is_no_formula(run):

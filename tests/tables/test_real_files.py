@@ -59,6 +59,6 @@ def test_hand_laid_sheets(find, name, target):
     rows = sheet.iter_rows(min_col=first, max_col=first + target - 1, values_only=True)
     expected = [list(map(float, row)) for row in rows if all(str(cell)[0].isdigit() for cell in row)]
     table = quietly(fistool.read_table, find(name))
-    with pytest.raises(fistool.DataError, match="blocks of cells side by side.*--inputs and --target"):
+    with pytest.raises(fistool.DataError, match="blocks of cells side by side.*inputs= and target="):
         table.dataset()
     np.testing.assert_array_equal(np.hstack(table.dataset(range(1, target), target)[:2]), expected)

@@ -105,7 +105,8 @@ def test_rows_that_are_left_out_are_named(text, line):
         ('x,y\n1,="2"\n3,="4"\n', "line 2, column 'y': expected a number"),
         ("x\ty\nabout 1\t2\n3\t4\n5\t6\n", "line 2, column 'x': expected a number, found 'about 1'"),
         ("x,y\n1,2\ny,x\n3,4\n", "line 3, column 'x'"),
-        ("#DIV/0!,9\n2,3\n4,5\n", "line 1, column 1: expected a number, found '#DIV/0!'"),
+        ("ans =\n\n   1.0e+03 *\n\n    0.0020    0.0010\n    0.0080    0.0090\n", "line 3: .* scales the numbers"),
+        ("% mine\n[System]\nName='a'\nNumInputs=2\n", "found a fuzzy system"),
         ("x,y\n1,2\n3,–\n", "line 3, column 'y': '–' may mean 0 or no value"),
         ("l.5,9\n2,3\n4,5\n", "line 1: .* or mistyped numbers"),
         ("-,-,1\n2,3,4\n4,5,6\n", "line 1: .* or mistyped numbers"),
@@ -142,7 +143,9 @@ def test_settings_settle_it(text, settings, values):
     assert values_of(quietly(table_of, text, **settings)) == values
 
 
-@pytest.mark.parametrize("settings", [{"decimal": ";"}, {"separator": "ab"}, {"header": -1}, {"encoding": "none"}])
+@pytest.mark.parametrize(
+    "settings", [{"decimal": ";"}, {"separator": "ab"}, {"header": -1}, {"encoding": "none"}, {"sep": ","}]
+)
 def test_bad_settings(settings):
     with pytest.raises(FistoolError, match=next(iter(settings))):
         table_of(CLEAN, **settings)
@@ -167,6 +170,20 @@ def test_unusual_headers(text, names):
 def test_missing_values_keep_their_rows():
     values = values_of(table_of("NaN\t1\t2\n\t3\t4\n5\t\tn/a\n?\t6\t\n"))
     np.testing.assert_equal(values, [[np.nan, 1, 2], [np.nan, 3, 4], [5, np.nan, np.nan], [np.nan, 6, np.nan]])
+
+
+@pytest.mark.parametrize("error", ["#NV", "#N/D", "#Н/Д", "#DIV/0!", "########", "#¡VALOR!", "#N/A", "Err:502"])
+@pytest.mark.parametrize("header", ["x;y\n", ""])
+def test_an_error_cell_is_a_missing_value(error, header):
+    table = table_of(f"{header}{error};1\n1,5;2\n{error};{error}\n5;6\n{error};4\n")
+    np.testing.assert_equal(values_of(table), [[np.nan, 1], [1.5, 2], [np.nan, np.nan], [5, 6], [np.nan, 4]])
+
+
+def test_samples_in_columns():
+    table = table_of("x,1.5,1234.5,0.25\ny,-2,4,6\n", transpose=True)
+    assert (table.names, values_of(table)) == (("x", "y"), VALUES)
+    with pytest.raises(FistoolError, match="column 3, row 'y': expected a number"):
+        values_of(table_of("x,1,2,3\ny,4,5..,6\n", transpose=True))
 
 
 def test_a_legacy_code_page_is_announced_and_can_be_named():

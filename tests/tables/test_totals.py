@@ -1,9 +1,10 @@
-"""Rows that sum up others are left out, and rows that only look so stay."""
+"""A row goes only if it is labelled as a total or a statistic, and has that very value."""
 
 import numpy as np
 import pytest
 
 from fistool import FistoolWarning
+from fistool.data.tables import delimited
 from tests.tables.files import table_of, values_of
 
 MAY, JUNE = "a,1,5\nb,2,7\nc,4,6\nd,3,10\n", "e,6,2\nf,8,3\ng,7,1\nh,9,4\n"
@@ -12,15 +13,12 @@ VALUES = [[1, 5], [2, 7], [4, 6], [3, 10], [6, 2], [8, 3], [7, 1], [9, 4]]
 SUMMED = {
     "Excel's subtotals": f"{MAY}May Total,10,28\n{JUNE}June Total,30,10\nGrand Total,40,38\n",
     "totals of totals": f"{MAY}Total,10,28\n{JUNE}Total,30,10\nTotal 2024,40,38\n",
-    "a subtotal that is wrong": f"{MAY}Subtotal,11,20\n{JUNE}",
-    "subtotals above": f"Total May,10,28\n{MAY}Total June,30,10\n{JUNE}",
-    "without labels": f"{MAY},10,28\n{JUNE},30,10\n,40,38\n",
+    "a total of one column": f"{MAY}{JUNE}Sum of tips,40,\n",
+    "a total with a mean in it": f"{MAY}{JUNE}Total,40,4.75\n",
     "in another language": f"{MAY}yhteensä,10,28\n{JUNE}yhteensä,30,10\n",
-    "a total without a label": f"{MAY}{JUNE},40,38\n",
     "averages": f"{MAY}Average,2.5,7\n{JUNE}Average,7.5,2.5\n",
     "a rounded mean": f"{MAY}{JUNE}Mittelwert,5,4.8\n",
-    "a mean below an empty row": f"{MAY}{JUNE}\n,5,4.75\n",
-    "statistics": f"{MAY}{JUNE}Min,1,1\nMax,9,10\nSD,2.9,2.9\n",
+    "statistics": f"{MAY}{JUNE}Min,1,1\nMax,9,10\nMedian,5,4.5\nSD,2.9,2.9\n",
     "a total above a note": f"{MAY}{JUNE}Total,40,38\n\nSource: the lab,,\n",
 }
 
@@ -38,6 +36,14 @@ def test_is_left_out(name):
         "0,0\n0,1\n1,0\n1,1\n",
         "1,2\n2,1\n3,3\n6,6\n",
         "1,2\n2,4\n1,2\n1,2\n5,10\n3,6\n",
+        "1,2\n2,1\n3,2\n2,3\n8,8\n",
+        "very poor,1,1\npoor,2,2\naverage,3,3\ngood,4,4\nexcellent,5,5\n",
+        "a,1,1\nb,2,2\nc,3,3\naverage,2,2\nd,5,5\n",
+        "Aral,3,4\nEsso,8,7\nShell,5,6\nTotal,6,2\n",
+        "Aral,3,4\nEsso,8,7\nShell,5,6\nTotal,5,6\n",
+        f"{MAY}Subtotal,11,20\n{JUNE}",
+        f"{MAY}{JUNE},40,38\n",
+        f"{MAY}Average,3,7\n",
         "min,0,0\nmean,5,5\nmax,10,10\n",
         "poor,0,0\ngood,10,10\naverage,5,5\n",
         f"{MAY}Min,0,0\nMax,10,10\n",
@@ -46,6 +52,22 @@ def test_is_left_out(name):
 )
 def test_stays(text):
     assert len(table_of(text)) == text.count("\n")
+
+
+def test_a_centre_point_below_an_empty_row_stays():
+    assert values_of(table_of("0 0\n0 10\n10 0\n10 10\n\n5 5\n"))[-1] == [5, 5]
+
+
+def test_a_total_may_stand_where_numbers_do_and_have_marks_for_thousands():
+    with pytest.warns(FistoolWarning, match="line 5"):
+        assert len(table_of("no;x;y\n1;600,5;2\n2;700;3\n3;800;4\nTotal;2.100,5;9\n")) == 3
+
+
+@pytest.mark.parametrize(("last", "kept"), [("Total,2500,7000", 1000), ("Total,25,70", 1001), ("Mean,2.5,7", 1000)])
+def test_a_long_file_is_summed_across_its_blocks(cli, tipper_file, monkeypatch, last, kept):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
+    result = cli("eval", tipper_file, "-", stdin=f"who,service,food\n{MAY * 250}{last}\n")
+    assert result.stdout.count("\n") - 1 == kept
 
 
 @pytest.mark.parametrize("seed", range(20))

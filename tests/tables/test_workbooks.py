@@ -1,7 +1,10 @@
 """Workbooks."""
 
 import datetime
+import io
+import zipfile
 
+import openpyxl
 import pytest
 
 from fistool import FistoolError, FistoolWarning, FormatError, limits
@@ -31,16 +34,44 @@ def test_a_laid_out_sheet_among_others():
 
 def test_several_sheets_of_data():
     book = workbook(May=[[1, 2]], June=ROWS)
-    with pytest.raises(FistoolError, match="several sheets, 'May', 'June'"):
+    with pytest.raises(FistoolError, match="several sheets, 'May', 'June'; choose one with sheet="):
         table_of(book)
     with pytest.raises(FistoolError, match="did you mean 'June'"):
         table_of(book, sheet="Jun")
     assert values_of(table_of(book, sheet="june")) == values_of(table_of(book, sheet=2)) == ROWS[1:]
 
 
-def test_an_error_cell_is_placed():
-    with pytest.raises(FistoolError, match="sheet 'A', row 4, column 'y': expected a number, found '#DIV/0!'"):
-        values_of(table_of(workbook(A=[*ROWS, [1, "#DIV/0!"]])))
+def test_an_error_cell_is_a_missing_value():
+    with pytest.raises(FistoolError, match="sheet 'A', row 4, column 'y': expected a value, found '#DIV/0!'"):
+        table_of(workbook(A=[*ROWS, [1, "#DIV/0!"]])).dataset()
+
+
+def test_merged_cells_hold_for_their_rows_and_a_hidden_column_is_no_target():
+    sheet = openpyxl.Workbook().active
+    for row in [["load", "speed", "wear", "scratch"], [10, 1, 2, 9], [None, 2, 3, 8], [20, 1, 4, 7], [None, 2, 5, 6]]:
+        sheet.append([None, *row])
+    sheet.merge_cells("B2:B3")
+    sheet.merge_cells("B4:B5")
+    sheet.column_dimensions["E"].hidden = True
+    sheet.parent.save(stream := io.BytesIO())
+    table = table_of(stream.getvalue())
+    with pytest.warns(FistoolWarning, match="left out column 'scratch' .hidden"):
+        X, y, *_ = table.dataset()
+    assert (X.tolist(), y.tolist()) == ([[10, 1], [10, 2], [20, 1], [20, 2]], [[2], [3], [4], [5]])
+    assert table.dataset("load", "scratch").y.tolist() == [[9], [8], [7], [6]]
+
+
+def test_samples_in_columns():
+    table = table_of(workbook(A=list(zip(*ROWS, strict=True))), transpose=True)
+    assert (table.names, values_of(table)) == (("x", "y"), ROWS[1:])
+
+
+@pytest.mark.parametrize(("member", "found"), [("word/document.xml", "a Word document"), ("a.csv", "a zip archive")])
+def test_another_packed_file_is_no_damaged_workbook(member, found):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr(member, "text")
+    with pytest.raises(FistoolError, match=f"expected a table, found {found}"):
+        table_of(stream.getvalue())
 
 
 def test_blocks_side_by_side():
@@ -53,7 +84,7 @@ def test_blocks_side_by_side():
 def test_damage():
     with pytest.raises(FistoolError, match="the workbook is damaged"):
         table_of(workbook(A=ROWS)[:900])
-    with pytest.raises(FistoolError, match="--sheet picks from a workbook"):
+    with pytest.raises(FistoolError, match="not a workbook.*sheet="):
         table_of("1,2\n", sheet=1)
 
 

@@ -1,10 +1,13 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 import fistool
 from tests.systems import ROOT
+from tests.tables.files import workbook
 from tests.training.helpers import load, rmse, wave
 
 BRAKING = ROOT / "examples" / "data.txt"
@@ -86,6 +89,96 @@ def test_mistakes_get_a_message_and_change_nothing(cli, folder, tipper_file, opt
     assert result.exit_code
     assert message in result.stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+CLASSES = "a,b,state,Remarks\n" + "".join(
+    f"{at % 5},{at % 3},{'ill' if at % 5 > 2 else 'well'},{'seen' * (at % 2)}\n" for at in range(20)
+)
+
+
+def test_all_commands_choose_the_same_target(cli):
+    refusal = cli("train", "-", stdin=CLASSES)
+    assert (refusal.exit_code, "column 'state'" in refusal.stderr, "--target" in refusal.stderr) == (1, True, True)
+    for command in ["compare", "--folds", 2], ["neuron", "adaline"], ["neuron", "madaline"]:
+        facts = json.loads(cli(*command, "-", "--json", stdin=CLASSES).stdout)
+        assert (facts["inputs"], facts["target"]) == (["a", "b"], "state")
+    assert "classification of 'state' from 'a', 'b'" in cli("neuron", "adaline", "-", stdin=CLASSES).stdout
+
+
+def test_the_summary_names_the_columns(cli):
+    summary = cli("train", "data.csv", "--max-rules", 1).stderr
+    assert "inputs           'speed', 'load'\ntarget           'wear'\n" in summary
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("speed,load,wear,bill\n0,1,,80\n1,0,,45\n", "column 'wear': the target is empty"),
+        ("year,speed,load\n2019,0,1\n2020,1,0\n", "expected a column for 'wear'"),
+    ],
+)
+@pytest.mark.parametrize(
+    "words", ["- --fis start.fis", "data.csv --validation -", "data.csv --fis start.fis --validation -"]
+)
+def test_a_leftover_column_is_never_the_target(cli, text, message, words):
+    fistool.write(fistool.generate(*wave(120), input_names=["speed", "load"], output_names="wear"), "start.fis")
+    result = cli("train", *words.split(), stdin=text)
+    assert (result.exit_code, message in result.stderr) == (1, True)
+
+
+def test_validation_columns_follow_the_training_data_where_the_system_has_no_names(cli):
+    fistool.write(fistool.generate(*wave(120)), "start.fis")
+    X, y = wave(120, seed=1)
+    np.savetxt("turned.csv", np.column_stack([y, X[:, ::-1]]), delimiter=",", header="wear,load,speed", comments="")
+    options = ["--fis", "start.fis", "--validation", "turned.csv", "--epochs", 2, "--json"]
+    summary = json.loads(cli("train", "data.csv", *options).stdout)
+    assert summary["validation_rmse"] == pytest.approx(rmse(fistool.loads(summary["fis"]), X, y))
+
+
+def test_rows_outside_the_ranges_are_told_and_then_held(cli):
+    x = np.linspace(0, 1, 20)
+    fistool.write(fistool.generate(x, x**2), "unit.fis")
+    np.savetxt("percent.txt", 100 * np.column_stack([x, x**2]))
+    result = cli("train", "percent.txt", "--fis", "unit.fis", "--epochs", 2)
+    fis = fistool.loads(result.stdout)
+    assert "19 of 20 rows are outside" in result.stderr
+    assert fis.inputs[0].range == fis.outputs[0].range == (0, 100)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "both.mat --matrix trn --validation-matrix chk",
+        "turned.mat --matrix trn --validation-matrix chk --transpose",
+        "both.xlsx --sheet trn --validation-sheet chk",
+        "both.xlsx --sheet trn --validation check.csv",
+    ],
+)
+def test_checking_rows_may_be_in_the_same_file(cli, words):
+    parts = {"trn": np.column_stack(wave(120)), "chk": np.column_stack(wave(120, seed=1))}
+    savemat("both.mat", parts)
+    savemat("turned.mat", {name: rows.T for name, rows in parts.items()})
+    Path("both.xlsx").write_bytes(workbook(**{name: rows.tolist() for name, rows in parts.items()}))
+    summary = json.loads(cli("train", *words.split(), "--max-rules", 1, "--json").stdout)
+    assert summary["validation_rmse"] == pytest.approx(rmse(fistool.loads(summary["fis"]), *wave(120, seed=1)))
+
+
+@pytest.mark.parametrize(
+    "words", ["train data.csv -o held.fis", "train data.csv --history held.csv", "neuron adaline data.csv -o held.fis"]
+)
+def test_a_file_that_another_program_holds_is_named_before_training(cli, monkeypatch, words):
+    (held := Path(words.split()[-1])).write_text("kept")
+    opened = Path.open
+
+    def as_on_windows(path, mode="r", *arguments, **options):
+        if path.name == held.name and mode not in ("r", "rb"):
+            raise PermissionError(13, "Permission denied", str(path))
+        assert path.name != "data.csv"
+        return opened(path, mode, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", as_on_windows)
+    assert f"{held}: Permission denied; if another program" in cli(*words.split()).stderr
+    assert held.read_text() == "kept"
 
 
 def test_a_step_size_that_lm_would_ignore_is_refused(cli):

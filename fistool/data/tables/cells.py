@@ -1,6 +1,6 @@
-"""A rectangle of text: what every kind of file is reduced to before it is understood."""
+"""A rectangle of cells: what every kind of file is reduced to before it is understood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fistool import limits
+from fistool.data.tables.notation import Mask, Notation, mask
 from fistool.errors import FormatError
+from fistool.model import Array
 
-Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 #: A row's cells as far as it goes.
 Row = list[str]
@@ -23,28 +24,29 @@ class Origin:
 
     source: str
     is_text: bool = True
+    #: Of a text file: what separates its cells, and its encoding if that is only a guess.
+    separator: str | None = None
+    code_page: str | None = None
+    is_transposed: bool = False
 
     def row(self, number: int) -> str:
-        return f"{'line' if self.is_text else 'row'} {number}"
+        return f"{'column' if self.is_transposed else 'line' if self.is_text else 'row'} {number}"
 
-    def error(self, cause: str, line: int | None = None) -> FormatError:
-        if line is None or self.is_text:
-            return FormatError(cause, self.source, line and int(line))
-        return FormatError(cause, f"{self.source}, {self.row(line)}")
-
-
-def mask(flags: pa.Array) -> Mask:
-    """Arrow's booleans as NumPy's, with False for null."""
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    def error(self, cause: str, line: int | None = None, advice: str = "") -> FormatError:
+        if line is None or (self.is_text and not self.is_transposed):
+            return FormatError(cause, self.source, line and int(line), advice=advice)
+        return FormatError(cause, f"{self.source}, {self.row(line)}", advice=advice)
 
 
 def filled(column: pa.Array) -> Mask:
     return mask(pc.not_equal(column, ""))
 
 
-def matching(column: pa.Array, pattern: str) -> Mask:
-    """The cells that match as a whole, in any letter case."""
-    return mask(pc.match_substring_regex(column, f"(?i)^(?:{pattern})$"))
+def written(values: Array) -> pa.Array:
+    """Numbers as exact text, null for NaN. Whole ones keep all their digits, since they may be serial numbers."""
+    is_whole = (np.floor(values) == values) & (abs(values) < 1e17)
+    whole = pa.array(np.where(is_whole, values, 0).astype(np.int64), mask=~is_whole)
+    return pc.coalesce(whole.cast(pa.string()), pa.array(values, from_pandas=True).cast(pa.string()))
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,40 @@ class Cells:
 
     columns: Sequence[pa.Array]
     lines: Positions
+    #: (rows, columns): the numbers that a workbook or a MAT-file stores as such, which need no parsing; else NaN.
+    stored: Array | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, rows: slice) -> "Cells":
-        return Cells([column[rows] for column in self.columns], self.lines[rows])
+        stored = None if self.stored is None else self.stored[rows]
+        return Cells([column[rows] for column in self.columns], self.lines[rows], stored)
 
     def where(self, keep: Mask) -> "Cells":
-        return self if keep.all() else Cells([column.filter(keep) for column in self.columns], self.lines[keep])
+        if keep.all():
+            return self
+        stored = None if self.stored is None else self.stored[keep]
+        return Cells([column.filter(keep) for column in self.columns], self.lines[keep], stored)
+
+    def text(self, at: int) -> pa.Array:
+        return self.columns[at] if self.stored is None else pc.coalesce(written(self.stored[:, at]), self.columns[at])
+
+    def typed(self, at: int) -> pa.Array:
+        """A column without its stored numbers."""
+        return self.columns[at] if self.stored is None else self.columns[at].filter(np.isnan(self.stored[:, at]))
+
+    def values(self, at: int, notation: Notation) -> tuple[Array, Mask]:
+        """A column's numbers, NaN where missing, and the cells that are neither."""
+        if self.stored is None:
+            return notation.values(self.columns[at])
+        values, faults = self.stored[:, at].copy(), np.zeros(len(self), dtype=bool)
+        is_typed = np.isnan(values)
+        values[is_typed], faults[is_typed] = notation.values(self.typed(at))
+        return values, faults
 
     def rows(self) -> list[Row]:
-        columns = [column.to_pylist() for column in self.columns]
+        columns = [self.text(at).to_pylist() for at in range(len(self.columns))]
         return [[cell for cell in row if cell is not None] for row in zip(*columns, strict=True)]
 
     def any_filled(self) -> Mask:
@@ -78,13 +102,22 @@ class Cells:
 
 def joined(blocks: Sequence[Cells]) -> Cells:
     """Blocks of one width, one below the other."""
+    if len(blocks) == 1:
+        return blocks[0]
     columns = [pa.concat_arrays(parts) for parts in zip(*(block.columns for block in blocks), strict=True)]
     return Cells(columns, np.concatenate([block.lines for block in blocks]))
 
 
-def from_columns(columns: Sequence[pa.Array], lines: Positions) -> Cells:
+def _trimmed(column: pa.Array, origin: Origin) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(column)
+    if origin.code_page:  # under a wrong guess, what looks like a no-break space is a part of a name
+        return pc.if_else(pc.string_is_ascii(trimmed), trimmed, pc.ascii_trim_whitespace(column))
+    return trimmed
+
+
+def from_columns(columns: Sequence[pa.Array], lines: Positions, origin: Origin, stored: Array | None = None) -> Cells:
     """Cells without the spaces around them, and without empty rows."""
-    cells = Cells([pc.utf8_trim_whitespace(column) for column in columns], lines)
+    cells = Cells([_trimmed(column, origin) for column in columns], lines, stored)
     return cells.where(cells.any_filled())
 
 
@@ -98,4 +131,16 @@ def from_rows(rows: pa.ListArray | list[Row], lines: Positions, origin: Origin) 
         cause = f"found {width:,} cells, past the limit of {limits.MAX_COLUMNS:,} or far more than in the other rows"
         raise origin.error(cause, lines[counts.argmax()])
     columns = [lists.values.take(pa.array(offsets[:-1] + at, mask=counts <= at)) for at in range(width)]
-    return from_columns(columns, lines)
+    return from_columns(columns, lines, origin)
+
+
+def transposed(blocks: Iterable[Cells], origin: Origin) -> Cells:
+    columns: list[Row] = []
+    stored = None
+    for block in blocks:
+        columns, stored = columns + block.rows(), None if block.stored is None else block.stored.T
+        if len(columns) > limits.MAX_COLUMNS or sum(map(len, columns)) > limits.MAX_SHEET_CELLS:
+            raise origin.error(f"the limit is {limits.MAX_COLUMNS:,} columns and {limits.MAX_SHEET_CELLS:,} cells")
+    count = max(map(len, columns), default=0)
+    arrays = [pa.array(column + [None] * (count - len(column)), pa.string()) for column in columns]
+    return from_columns(arrays, np.arange(1, count + 1), origin, stored)

@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -18,7 +19,7 @@ from fistool import limits
 from fistool.data.tables.cells import Cells, Origin, Row, from_columns, from_rows
 from fistool.data.tables.notation import is_meant_as_number, is_number
 from fistool.errors import excerpt
-from fistool.formats.decoding import decode, guess_encoding
+from fistool.formats.decoding import decode, guess_encoding, is_code_page
 
 #: Stands for any run of spaces and tabs.
 SPACE = " "
@@ -27,10 +28,9 @@ _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 2**16
 
 
-def _decoded(head: bytes, stream: BinaryIO, encoding: str | None, origin: Origin) -> Iterator[str]:
+def _decoded(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -> Iterator[str]:
     """The text in pieces, with plain line ends."""
-    head += b"" if b"\0" in head else stream.readline(BLOCK_BYTES)  # so that it ends in a whole character
-    encoding, line = encoding or guess_encoding(head, origin.source), 1
+    line = 1
     decode(b"\0" * 4, origin.source, encoding)  # refuses an unknown encoding
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     for data in chain([head], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
@@ -38,7 +38,7 @@ def _decoded(head: bytes, stream: BinaryIO, encoding: str | None, origin: Origin
             text = decoder.decode(data, not data)
         except UnicodeError as error:
             line += data.count(b"\n", 0, getattr(error, "start", 0))
-            raise origin.error(f"expected {encoding} text: give the encoding with --encoding", line) from None
+            raise origin.error(f"expected {encoding} text", line, "give the encoding with {encoding}") from None
         line += text.count("\n")
         yield text.replace("\ufeff", "").replace("\x1a", "")  # byte-order marks, and DOS's end of file
 
@@ -60,7 +60,7 @@ def _whole_lines(pieces: Iterator[str], origin: Origin) -> Iterator[str]:
 def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
     """Each record, with the number of lines read so far."""
     if separator == SPACE:
-        lines = [line.replace("\t", SPACE).strip() + "\n" for line in lines]
+        lines = [line.replace("\t", SPACE).strip(" \n") + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, row) for row in reader)
 
@@ -108,8 +108,8 @@ def _separator(text: str, decimal: str | None, origin: Origin) -> str:
         return SPACE
     body = [line.strip() for line in lines[1:]]
     if best == "," and not decimal and "," not in lines[0] and all(is_number(x) and "." not in x for x in body):
-        cause = f"{excerpt(body[-1])} may be one number or two: give --decimal , for one or --separator , for two"
-        raise origin.error(cause)
+        cause = f"{excerpt(body[-1])} may be one number or two"
+        raise origin.error(cause, advice="give {decimal:,} for one or {separator:,} for two")
     return best
 
 
@@ -136,7 +136,7 @@ def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) 
         return None
     if len(table) != count + 1:
         return None
-    return from_columns([column.combine_chunks()[:count] for column in table.columns], lines)
+    return from_columns([column.combine_chunks()[:count] for column in table.columns], lines, origin)
 
 
 def _split_with_care(text: str, separator: str, first_line: int, origin: Origin) -> tuple[Cells, str]:
@@ -182,15 +182,21 @@ def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> 
 
 def text_cells(
     head: bytes, stream: BinaryIO, origin: Origin, encoding: str | None, separator: str | None, decimal: str | None
-) -> tuple[str, Iterator[Cells]]:
-    """The separator, and the cells of a file whose first bytes have been read."""
+) -> tuple[Origin, Iterator[Cells]]:
+    """The cells of a file whose first bytes have been read, and how it is written."""
+    head += b"" if b"\0" in head else stream.readline(BLOCK_BYTES)  # so that it ends in a whole character
+    if encoding is None:
+        encoding = guess_encoding(head, origin.source)
+        origin = replace(origin, code_page=encoding if is_code_page(encoding) else None)
     texts = _whole_lines(_decoded(head, stream, encoding, origin), origin)
     first, line = next(texts, ""), 1
     if len(re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", first[:1000])) > 2 + first.count("\n", 0, 1000):
         raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")
+    if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:_SAMPLE_CHARACTERS]):
+        raise origin.error("expected the table of data here, found a fuzzy system (a .fis file)")
     if hint := re.match(r'"?sep=([^\w"\n])"?\n', first):  # Excel's way to name the separator
         first, line, separator = first[hint.end() :], 2, separator or hint[1]
     separator = separator or _separator(first, decimal, origin)
     if not separator.isascii():
         raise origin.error(f"expected an ASCII separator, found {excerpt(separator)}")
-    return separator, _blocks(chain([first], texts), separator, line, origin)
+    return replace(origin, separator=separator), _blocks(chain([first], texts), separator, line, origin)

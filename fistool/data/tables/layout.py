@@ -10,20 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fistool.data.tables.cells import Cells, Origin, Row, filled, mask, matching
-from fistool.data.tables.notation import holds_numbers, is_amount, is_meant_as_number, is_missing, is_number
+from fistool.data.columns import bare_name
+from fistool.data.tables import notation
+from fistool.data.tables.cells import Cells, Origin, Row, filled
+from fistool.data.tables.notation import Mask, is_meant_as_number, is_missing, is_number, mask, matching
 from fistool.errors import counted, excerpt
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 20_000
 _PREAMBLE_ROWS = 10_000
 _COMMENT = r"[#%].*"
-_SHEET_ERROR = r"#[a-z/0]+[!?]|#n/a"
 _is_unit = re.compile(
-    r"[(\[].*[)\]]|-+|.{0,3}[%°/²³$€£].{0,3}|[kMmcµ]?(?:g|m|s|l|Pa|Wh?|V|Hz|Nm|bar)|[0-9]+ ?[-–] ?[0-9]+|EUR|USD"
-    r"|(?i:min|sec|hr?|hours|days|years|units?|points|pts|percent|deg ?[CF]?|rpm|hp|psi|pp[mb]|mph|ft|lbs?|dB)"
+    rf"[(\[].*[)\]]|-+|.?.?.?[%°/²³$€£].?.?.?|[0-9]+ ?[-–] ?[0-9]+|eur|usd|units?|points|pts|percent|{notation.UNIT}",
+    re.IGNORECASE,
 ).fullmatch
-_is_sheet_error = re.compile(_SHEET_ERROR, re.IGNORECASE).fullmatch
 #: A mistyped number, a date or a time has digits and hardly any letters.
 _is_figures = re.compile(r"[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?").fullmatch
 
@@ -43,12 +43,7 @@ class Layout:
 
 
 def _is_name(cell: str) -> bool:
-    return not (is_missing(cell) or is_number(cell) or is_amount(cell) or _is_figures(cell) or _is_sheet_error(cell))
-
-
-def bare_name(name: str) -> str:
-    """A column's name without a unit in brackets after it, or a comment sign before it."""
-    return re.sub(r"^[#%]|[(\[][^(\[]*[)\]]$", "", name).strip()
+    return not (is_missing(cell) or is_number(cell) or notation.is_amount(cell) or _is_figures(cell))
 
 
 def _as_header(row: Row, spaced: bool) -> Row:
@@ -65,7 +60,7 @@ def _as_header(row: Row, spaced: bool) -> Row:
 
 
 def _is_comment(row: Row) -> bool:
-    return bool(re.fullmatch(_COMMENT, row[0]) and not _is_sheet_error(row[0]))
+    return row[0].startswith(("#", "%")) and not is_missing(row[0])
 
 
 def _counts_rows(cells: Row) -> bool:
@@ -74,7 +69,7 @@ def _counts_rows(cells: Row) -> bool:
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
     columns = zip_longest(*rows, fillvalue="")
-    return [at for at, cells in enumerate(columns) if holds_numbers(pa.array(cells, pa.string()))]
+    return [at for at, cells in enumerate(columns) if notation.holds_numbers(pa.array(cells, pa.string()))]
 
 
 def _has_names(row: Row, numeric: list[int]) -> bool:
@@ -117,8 +112,8 @@ def _numbered_header(rows: list[Row], line: int, origin: Origin) -> bool:
     fractions = all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(first) - 1 for row in rest)
     counts = len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2 and fractions
     if counts or (rest and _are_years(first) and not any(map(_are_years, rest))):
-        cause = f"{excerpt(first)} may be names or data: give --header {line} for names or --header 0 for data"
-        raise origin.error(cause, line)
+        advice = f"give {{header:{line}}} for names or {{header:0}} for data"
+        raise origin.error(f"{excerpt(first)} may be names or data", line, advice)
     return False
 
 
@@ -129,10 +124,14 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None, 
     """
     lines = cells.lines.tolist()
     if header and header not in lines:
-        raise origin.error("expected the header that --header names, found no such row, or an empty one", header)
+        raise origin.error("expected the header, found no such row, or an empty one", header, "check {header}")
     skipped = lines.index(header) + 1 if header else 0
     preamble = max(skipped, min(_PREAMBLE_ROWS, int(matching(cells.columns[0], _COMMENT).argmin())))
     rows = cells[: preamble + min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(cells.columns)))].rows()
+    for line, row in zip(lines, rows, strict=False):
+        if re.fullmatch(r"1\.0+e[-+][0-9]+ *\*", "".join(row)):  # as MATLAB's command window shows a matrix
+            cause = f"{excerpt(' '.join(row))} scales the numbers below it, which have lost digits"
+            raise origin.error(cause, line, "save the matrix with writematrix or save, and give that file")
     figures = {at: row for at, row in enumerate(rows) if at >= skipped and any(map(is_meant_as_number, row))}
     figures = {at: row for at, row in figures.items() if not _is_comment(row)} or figures
     lengths = Counter(map(len, reversed(figures.values() if figures else rows)))
@@ -173,8 +172,8 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None, 
         if chosen is not None or (len(row) == length and not count(row, _is_name)):
             return True
         if header is None and len(row) == length and all(row) and lines[at] + sure - at == lines[sure]:
-            cause = f"{excerpt(row)} may be names (give --header {lines[at]}), a title (--header 0) or mistyped numbers"
-            raise origin.error(cause, lines[at])
+            advice = f"give {{header:{lines[at]}}} for names or {{header:0}} for a title"
+            raise origin.error(f"{excerpt(row)} may be names, a title or mistyped numbers", lines[at], advice)
         return count(row, is_number) > count(row, _is_name) or not any(map(_is_name, row))
 
     first = 0 if chosen is None else chosen + 1
@@ -183,8 +182,6 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None, 
     if chosen is not None:
         names = words.get(chosen) or _as_header(rows[chosen], spaced)
         length = len(names)
-        if chosen and not origin.is_text and any(rows[chosen - 1][used[0] + 1 :]):  # cells merged over two rows
-            names = [name or upper for name, upper in zip(names, rows[chosen - 1], strict=True)]
     used = [at for at in used if at < length] or [0]
     if not origin.is_text or chosen is None:  # a title may stand outside the table's columns
         used = [at for at in used if filled(cells.columns[at][start:]).any() or (names and names[at])] or used
@@ -195,14 +192,13 @@ def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None, 
     return Layout(names and names[left:right], start, titles, left, right, [at for at in numeric if at < right])
 
 
-def comments(cells: Cells, layout: Layout) -> np.ndarray:
-    """The rows that start with # or %, unless that is how a label starts."""
+def comments(cells: Cells, layout: Layout) -> Mask:
+    """The rows that start with # or %, but for those of the table's width that start with a label or an error."""
     first = cells.columns[0]
     found = mask(pc.starts_with(first, "#")) | mask(pc.starts_with(first, "%"))
-    if found.any():
-        found &= ~matching(first, _SHEET_ERROR)
-        if 0 not in layout.numeric and len(cells.columns) > 1:
-            found &= mask(cells.columns[min(max(layout.numeric, default=1), len(cells.columns) - 1)].is_null())
+    if found.any() and (last := max(layout.numeric, default=1)) < len(cells.columns):
+        is_cell = matching(first, notation.ERROR) | (0 not in layout.numeric)
+        found &= ~is_cell | mask(cells.columns[last].is_null())
     return found
 
 
@@ -246,4 +242,5 @@ def rectangle(cells: Cells, layout: Layout, origin: Origin) -> Cells:
             )
         raise origin.error(cause, cells.lines[at])
     kept = columns[layout.left : layout.right]
-    return Cells([column.fill_null("") if column.null_count else column for column in kept], cells.lines)
+    stored = None if cells.stored is None else cells.stored[:, layout.left : layout.right]
+    return Cells([column.fill_null("") if column.null_count else column for column in kept], cells.lines, stored)

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from fistool.data.tables.cells import Mask, mask, matching
 from fistool.errors import excerpt
 from fistool.model import Array
+
+Mask = NDArray[np.bool_]
 
 _SIGN = "[-+\u2212]?"
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
@@ -31,16 +33,19 @@ TWO_WAYS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
 ADDRESS = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}"
 
 NUMBER = f"{_EITHER}|{_WORDS}"
-MISSING = r"|[-+]?nan|na|#?n/a|null|none|<na>|<missing>|\?"
+#: What a spreadsheet shows in place of a value, in any language: #N/A, #NV, #DIV/0!, ########, Err:502.
+ERROR = r"##+|(?-i:#[^ #0-9a-zа-я.+-][^ a-zа-я]*)|#[^ ]+[!?]|#n/a(?: n/a)?|err:[0-9]{3}"
+MISSING = rf"|[-+]?nan|na|n/a|null|none|<na>|<missing>|\?|{ERROR}"
 _CURRENCY = r"(?:us|[acr])?[$€£¥₠-₿]|(?:usd|eur|gbp|chf|rp|rs|kr)\b\.?|zł|kč"
-_UNIT = r"°?[a-zµ-ӿ℃]{0,4}[²³]?(?:/[a-z]{1,3}[²³23]?)?"
-#: What was meant as a number, whether or not it can be used as one: $5, 12%, 5 kg, (4.5), <0.1, '7, #DIV/0!.
-MEANT_AS_NUMBER = (
-    rf"""{NUMBER}|(?:[-(<>~']|=")?(?:{_CURRENCY})?[ \xa0]?(?:{_EITHER})[ \xa0]?(?:[-)%"]|{_CURRENCY}|{_UNIT})"""
-    r"|#[a-z/0]+[!?]"
+#: Only known units, since 1Bed, 4WD, 2nd and 3 PM are labels.
+UNIT = (
+    r"(?-i:[kMGmcdµμn]?(?:g|m|s|l|L|N|J|Pa|Wh?|V|Hz|Nm|bar)[²³]?(?:/[a-zA-Z]{1,3}[²³23]?)?|[mk]A|K|t|[а-я]{1,3})"
+    r"|%|°[cf]?|℃|kg|min|sec|hr?s?|hours|days|years|rpm|hp|psi|pp[mb]|mph|ft|in|lbs?|db"
 )
-#: Days and hours that look like a number and its unit: 1 Mar, 2nd, 3 PM.
-_CALENDAR = r"[0-9]{1,2} ?(?:(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]?|st|nd|rd|th|[ap]m)"
+#: What was meant as a number, whether or not it can be used as one: $5, 12%, 5 kg, (4.5), <0.1, '7.
+MEANT_AS_NUMBER = (
+    rf"""{NUMBER}|(?:[-(<>~']|=")?(?:{_CURRENCY})?[ \xa0]?(?:{_EITHER})[ \xa0]?(?:[-)"]|{_CURRENCY}|{UNIT})?"""
+)
 
 is_number = re.compile(NUMBER, re.IGNORECASE).fullmatch
 is_amount = re.compile(rf"-?(?:{_CURRENCY})\s?(?:{_EITHER})|(?:{_EITHER})\s?(?:{_CURRENCY})", re.IGNORECASE).fullmatch
@@ -48,8 +53,19 @@ is_missing = re.compile(MISSING, re.IGNORECASE).fullmatch
 is_meant_as_number = re.compile(MEANT_AS_NUMBER, re.IGNORECASE).fullmatch
 
 
-def plain_floats(column: pa.Array) -> Array | None:
-    """The values, if every cell is a number as a program writes it."""
+def mask(flags: pa.Array) -> Mask:
+    """Arrow's booleans as NumPy's, with False for null."""
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matching(column: pa.Array, pattern: str) -> Mask:
+    """The cells that match as a whole, in any letter case."""
+    return mask(pc.match_substring_regex(column, f"(?i)^(?:{pattern})$"))
+
+
+def plain_floats(column: pa.Array, commas: bool = False) -> Array | None:
+    """The values, if every cell is a number as a program writes it, or also with a decimal comma."""
+    column = _pointed(column) if commas else column
     try:
         column[:20].cast(pa.float64())  # a cast that fails is slow to, on a long column
         return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -76,9 +92,9 @@ def _without_currency(column: pa.Array) -> pa.Array:
 
 def holds_numbers(column: pa.Array) -> bool:
     """Whether this is a column of numbers. A few mistyped cells do not make it one of labels."""
-    if len(column) and plain_floats(_pointed(column)) is not None:
+    if len(column) and plain_floats(column, commas=True) is not None:
         return True
-    numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER) & ~matching(column, _CALENDAR))
+    numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER))
     return bool(numbers and 4 * numbers >= len(column) - np.count_nonzero(matching(column, MISSING)))
 
 
@@ -90,6 +106,28 @@ class Notation:
     decimal: str | None = None
     #: The other mark is known to stand between thousands.
     grouped: bool = False
+    #: 1.234 is a fraction unless commas say otherwise. Not so between semicolons.
+    point_is_usual: bool = True
+
+    def settled(self, columns: Sequence[pa.Array]) -> "Notation":
+        """With the decimal mark that most of these cells show, unless it is already known."""
+        columns = [column for column in columns if not self.decimal and (_has(column, ".") or _has(column, ","))]
+        if not columns:
+            return self
+        if any(len(column) > 200 for column in columns):  # the first rows will do if the rest are of their kind
+            first = self.settled([column[:200] for column in columns])
+            if first.decimal and all(map(first.tidy, columns)):
+                return first
+        marked = [column.filter(mask(pc.match_substring_regex(column, "[.,]"))) for column in columns]
+        cells = pa.concat_arrays(list(map(_without_currency, marked)))
+        cells = cells.filter(~matching(cells, ADDRESS))
+        point, comma = (matching(cells, pattern) for pattern in _WITH_DECIMAL.values())
+        sure = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}
+        decimal = max(sure, key=lambda mark: len(sure[mark]))
+        if len(sure[decimal]):
+            return Notation(decimal, bool(mask(pc.match_substring(sure[decimal], _OTHER[decimal])).any()))
+        has_commas = mask(pc.match_substring(cells.filter(point), ",")).any()
+        return replace(self, decimal="." if self.point_is_usual and point.any() and not has_commas else None)
 
     def readable(self, column: pa.Array) -> Mask:
         """The cells that are numbers beyond doubt."""
@@ -110,15 +148,15 @@ class Notation:
 
     def tidy(self, column: pa.Array) -> tuple[pa.Array, Array] | None:
         """The quick way: the plain cells and their values, if all are numbers with no mark but the decimal one."""
-        if self.decimal is None or (self.decimal == "," and _has(column, ".")):
+        if self.decimal != "." and _has(column, "."):
             return None
         text = _pointed(column) if self.decimal == "," else column
         return None if (values := plain_floats(text)) is None else (text, values)
 
-    def values(self, column: pa.Array) -> tuple[Array, int | None]:
-        """The numbers, NaN where missing, and the position of the first cell that is neither."""
+    def values(self, column: pa.Array) -> tuple[Array, Mask]:
+        """The numbers, NaN where missing, and the cells that are neither."""
         if tidy := self.tidy(column):
-            return tidy[1], None
+            return tidy[1], np.zeros(len(column), dtype=bool)
         column = _without_currency(column)
         readable = self.readable(column)
         text = self.plain(column.filter(readable))
@@ -130,33 +168,20 @@ class Notation:
             found = plain_floats(text)
         values = np.full(len(column), np.nan)
         values[readable] = found
-        others = np.flatnonzero(~readable)
-        faults = others[~matching(column.take(others), MISSING)]
-        return values, int(faults[0]) if len(faults) else None
+        faults = ~readable
+        faults[faults] = ~matching(column.filter(faults), MISSING)
+        return values, faults
 
-    def fault(self, cell: str) -> str:
-        """Why a cell cannot be read."""
+    def fault(self, cell: str) -> tuple[str, str]:
+        """Why a cell cannot be read, and the advice."""
+        shown = excerpt(cell)
         if cell.endswith("%") and is_number(cell[:-1].strip()):
-            return f"{excerpt(cell)} may be meant as that number or as a hundredth of it: save it without the sign"
+            return f"{shown} may be meant as that number or as a hundredth of it", "save it without the sign"
         if re.fullmatch(TWO_WAYS, _without_currency(pa.array([cell]))[0].as_py()):
-            return f"{excerpt(cell)} may be a fraction or thousands: give the decimal mark, --decimal . or --decimal ,"
+            return f"{shown} may be a fraction or thousands", "give the decimal mark, {decimal:.} or {decimal:,}"
         if is_number(cell):
             mark = "comma" if self.decimal == "," else "point"
-            return f"expected a number with a decimal {mark}, as in the rest of the file, found {excerpt(cell)}"
+            return f"expected a number with a decimal {mark}, as in the other cells in use, found {shown}", ""
         if re.fullmatch("[-\u2010-\u2015\u2212]+", cell):  # accountants write 0 so
-            return f"{excerpt(cell)} may mean 0 or no value: write 0, or leave the cell empty"
-        return f"expected a number, found {excerpt(cell)}: write the number alone, or leave the cell empty for none"
-
-
-def notation_of(columns: Sequence[pa.Array], point_is_usual: bool) -> Notation:
-    """The notation that most cells show. Where `point_is_usual`, 1.234 is a fraction unless commas say otherwise."""
-    marked = [column.filter(mask(pc.match_substring_regex(column, "[.,]"))) for column in columns]
-    cells = pa.concat_arrays([pa.array([], pa.string()), *map(_without_currency, marked)])
-    cells = cells.filter(~matching(cells, ADDRESS))
-    point, comma = (matching(cells, pattern) for pattern in _WITH_DECIMAL.values())
-    sure = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}
-    decimal = max(sure, key=lambda mark: len(sure[mark]))
-    if len(sure[decimal]):
-        return Notation(decimal, bool(mask(pc.match_substring(sure[decimal], _OTHER[decimal])).any()))
-    has_commas = mask(pc.match_substring(cells.filter(point), ",")).any()
-    return Notation("." if point_is_usual and point.any() and not has_commas else None)
+            return f"{shown} may mean 0 or no value", "write 0, or leave the cell empty"
+        return f"expected a number, found {shown}", "write the number alone, or leave the cell empty for none"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,14 +12,14 @@ import numpy as np
 from fistool import limits
 from fistool.data.tables import delimited
 from fistool.data.tables.binary import is_workbook, mat_cells, workbook_cells
-from fistool.data.tables.cells import Cells, Mask, Origin, joined, matching
+from fistool.data.tables.cells import Cells, Origin, joined, transposed
 from fistool.data.tables.layout import Layout, comments, find_layout, footer_rows, rectangle
-from fistool.data.tables.notation import Notation, notation_of
+from fistool.data.tables.notation import Mask, Notation, matching
 from fistool.data.tables.table import Table
-from fistool.data.tables.totals import total_rows
+from fistool.data.tables.totals import Totals
 from fistool.errors import FistoolError, FormatError, counted, excerpt, require_choice, warn
 from fistool.formats.atomic import PathLike
-from fistool.formats.files import is_mat_file
+from fistool.formats.mat import is_mat_file
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": delimited.SPACE, "comma": ",", "semicolon": ";"}
 _PLAIN_COMMENT = r"[#%](?:[^0-9].*)?"
@@ -35,6 +35,7 @@ class Settings:
     separator: str | None = None
     decimal: str | None = None
     header: int | None = None
+    transpose: bool = False
     expected: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -62,28 +63,34 @@ class TableReader:
         # Those that the user is told of, and the first few as the message shows them.
         self._doubtful = 0
         self._examples: list[str] = []
-        #: Of a text file.
-        self.separator: str | None = None
-        layout = None
+        layout, hidden, source = None, list[int](), self.origin.source
         if settings.sheet is not None and not is_workbook(head):
-            raise self.origin.error("--sheet picks from a workbook, and this is not one")
+            raise self.origin.error("this is not a workbook, so it has no sheets", advice="leave out {sheet}")
         blocks: Iterator[Cells]
         if is_mat_file(head):
-            self.origin, cells, names = mat_cells(head, stream, self.origin.source, settings.variable)
+            self.origin, cells, names = mat_cells(head, stream, source, settings.variable, settings.transpose)
             blocks, layout = iter([cells]), Layout(names, 0, [], 0, len(cells.columns), [])
+        elif settings.variable is not None:
+            raise self.origin.error("this is not a MAT-file, so it has no variables", advice="leave out {matrix}")
         elif is_workbook(head):
-            self.origin, cells = workbook_cells(head, stream, self.origin.source, settings.sheet, settings.decimal)
+            self.origin, cells, hidden = workbook_cells(head, stream, source, settings.sheet)
             blocks = iter([cells])
         else:
-            self.separator, blocks = delimited.text_cells(
+            self.origin, blocks = delimited.text_cells(
                 head, stream, self.origin, settings.encoding, settings.separator, settings.decimal
             )
+        if settings.transpose and not layout:
+            self.origin, hidden = replace(self.origin, is_transposed=True), []
+            blocks = iter([transposed(blocks, self.origin)])
         first = next(blocks, None)
         if not first:
             raise self.origin.error("expected a table, but the file is empty")
-        self._notation = Notation(".") if layout else Notation(settings.decimal, settings.decimal is not None)
-        spaced = self.separator == delimited.SPACE
+        spaced = self.origin.separator == delimited.SPACE
         self._layout = layout or find_layout(first, self.origin, spaced, settings.header, settings.expected)
+        self._is_matrix = layout is not None
+        self._hidden = [at - self._layout.left for at in hidden]
+        self._notation = Notation(settings.decimal, settings.decimal is not None, self.origin.separator != ";")
+        self._totals = Totals([at - self._layout.left for at in self._layout.numeric], self._notation)
         self._titles = first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles))
         self._leave_out(self._titles)
         self._blocks = chain([first[self._layout.start :]], blocks)
@@ -98,6 +105,9 @@ class TableReader:
     def _bodies(self) -> Iterator[Cells]:
         """The blocks as rectangles, without comments and notes. There is at least one."""
         current = next(self._blocks)
+        if self._is_matrix:
+            yield current
+            return
         for following in chain(self._blocks, [None]):
             current = self._without(current, comments(current, self._layout))
             if following is None:
@@ -111,32 +121,25 @@ class TableReader:
             self._leave_out(cells.where(rows))
         return cells.where(~rows)
 
-    def _table(self, cells: Cells, is_last: bool) -> Table:
-        table = Table(self.origin, self._layout.names, cells, self._notation, self._titles)
-        if self._notation.decimal is None:
-            numeric = [cells.columns[at] for at in table.numeric]
-            self._notation = notation_of(numeric, point_is_usual=self.separator != ";")
-        positions = [at - self._layout.left for at in self._layout.numeric]
-        cells = self._without(cells, total_rows(cells, positions, self._notation, is_last))
-        if is_last and self._doubtful:
+    def _table(self, cells: Cells) -> Table:
+        cells = self._without(cells, self._totals.find(cells))
+        return Table(self.origin, self._layout.names, cells, self._notation, self._titles, self._hidden)
+
+    def _tell_left_out(self) -> None:
+        if self._doubtful:
             examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
             rows = counted(self._doubtful, "row")
             warn(f"{self.origin.source}: left out {rows} as titles, units, notes or totals: {examples}")
-        return replace(table, cells=cells, notation=self._notation)
-
-    @property
-    def decimal(self) -> str | None:
-        """The decimal mark, as far as the rows so far have shown it."""
-        return self._notation.decimal
 
     def __iter__(self) -> Iterator[Table]:
         """The rows in blocks, each a table. There is at least one, which may have no rows."""
-        bodies = self._bodies()
-        current = next(bodies)
-        for following in bodies:
-            yield self._table(current, is_last=False)
+        tables = map(self._table, self._bodies())
+        current = next(tables)
+        for following in tables:
+            yield current
             current = following
-        yield self._table(current, is_last=True)
+        self._tell_left_out()  # before the last block is used, as a row left out may explain a refusal
+        yield current
 
     def whole(self) -> Table:
         blocks, count, size = [], 0, 0
@@ -146,7 +149,9 @@ class TableReader:
             size += sum(column.nbytes for column in cells.columns)
             if count > limits.MAX_TABLE_CELLS or size >= 2**31:
                 raise self.origin.error(f"found more than {limits.MAX_TABLE_CELLS:,} cells or 2 GB, which is the limit")
-        return self._table(joined(blocks), is_last=True)
+        table = self._table(joined(blocks))
+        self._tell_left_out()
+        return table
 
 
 def read_table(path: PathLike | BinaryIO, **settings: Any) -> Table:
@@ -156,8 +161,11 @@ def read_table(path: PathLike | BinaryIO, **settings: Any) -> Table:
 
     encoding: of a text file. sheet: of a workbook, by name or by number from 1. variable: of a MAT-file; "X,y"
     puts several side by side. separator: a sign, "tab" or "space". decimal: "." or ",". header: the line that
-    holds the names, or 0 for none. expected: names, such as a system's inputs, that mark a row as the header.
+    holds the names, or 0 for none. transpose: True if each column of the file is a sample. expected: names, such as a
+    system's inputs, that mark a row as the header.
     """
+    for keyword in settings:
+        require_choice("keyword", keyword, [field.name for field in fields(Settings)])
     if isinstance(path, str | os.PathLike):
         with Path(path).open("rb") as stream:
             return read_table(stream, **settings)

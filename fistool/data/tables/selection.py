@@ -1,36 +1,36 @@
-"""Choosing the columns that are a system's inputs and outputs."""
+"""The one place where a table's columns meet variables, for every command and the designer."""
 
 import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from fistool.data.columns import find_columns, require_columns
-from fistool.data.tables.cells import Cells, filled, matching
-from fistool.data.tables.layout import bare_name
-from fistool.data.tables.notation import ADDRESS
-from fistool.data.tables.table import Table
+from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
+from fistool.data.tables.cells import filled
+from fistool.data.tables.grid import Grid
+from fistool.data.tables.kinds import NO_CLASS, Kind, counts_rows, kind_of
+from fistool.data.tables.notation import matching
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
-from fistool.model import FIS, Array, Variable
+from fistool.model import FIS, Array
 
 Columns = str | int | Iterable[str | int] | None
 Missing = Literal["error", "drop", "keep"]
 
-_is_placeholder = re.compile(
-    r"(?:in|input|out|output|column)?[ _]?[0-9]*|(?:x|y|v|var|col)_?[0-9]+", re.IGNORECASE
-).fullmatch
-_is_identifier = re.compile(
-    r"|#|unnamed: 0|index|idx|id|(?:s\.? ?|sr\.? ?)?no\.?|nr\.?|№|row|(?:.*[ _])id|(?-i:.*[a-z]I[dD])", re.IGNORECASE
-).fullmatch
-_is_date = re.compile(
-    r"(?:.*[ _])?(?:date|datetime|datum|fecha|tarih|tanggal|дата|日期|timestamp)", re.IGNORECASE
-).fullmatch
-_COMPACT_DATE = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?"
-_DATE = r".*(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]:[0-9]{2}).*|[0-9]{1,4}[- ][a-z]{3}(?:[- ][0-9]{2,4})?"
+_CHOOSE = "choose the columns with {inputs} and {target}"
+#: The kinds of column that are inputs, and that are the target, without being asked for.
+_INPUTS = {Kind.NUMBERS}
+_TARGETS = {Kind.NUMBERS, Kind.CLASSES, Kind.EMPTY}
 
-_NO_CLASS = r"|nan|#?n/a|(?-i:NA)|<na>|<missing>|\?"
+
+class Variables(Protocol):
+    """A system, or only its names."""
+
+    @property
+    def input_names(self) -> Sequence[str]: ...
+    @property
+    def output_names(self) -> Sequence[str]: ...
 
 
 class Dataset(NamedTuple):
@@ -41,19 +41,15 @@ class Dataset(NamedTuple):
     target_names: tuple[str, ...] | None
 
 
-def _by_name(table: Table, name: str) -> int | None:
-    try:
-        return named_columns(table, [name])[0]
-    except DataError as error:
-        raise table.error(f"{error}, or give its number") from None
-
-
-def _positions(table: Table, key: object) -> list[int]:
+def _positions(table: Grid, key: object) -> list[int]:
     """The columns that one name, number, range or list of them stands for."""
     width = len(table.names)
     if isinstance(key, str):
-        if (at := _by_name(table, key)) is not None:
-            return [at]
+        try:
+            if (at := find_columns([key], table.names)[0]) is not None:
+                return [at]
+        except DataError as error:
+            raise table.error(f"{error}, or give its number") from None
         if "," in key:
             return [at for part in key.split(",") for at in _positions(table, part.strip())]
         span = re.fullmatch(r"([0-9]{1,9})(?:[-:]([0-9]{1,9}))?", key)
@@ -72,60 +68,28 @@ def _positions(table: Table, key: object) -> list[int]:
     return list(range(first - 1, last))
 
 
-def _chosen(table: Table, keys: Columns, variables: Sequence[Variable] | None, option: str) -> list[int]:
-    """The columns that the user chose, one for each of the variables if there are any."""
-    found = [] if keys is None else _positions(table, keys)
-    if found and variables is not None:
-        names = [variable.name for variable in variables]
-        if len(found) != len(names):
-            raise table.error(f"expected {counted(len(names), 'column')} in {option}, for {listing(names)}")
-    return found
-
-
-def _labels(table: Table, columns: Iterable[int]) -> str:
-    labels = [table.label(at).removeprefix("column ") for at in columns]
+def _labels(table: Grid, columns: Iterable[int]) -> str:
+    labels = [table.label(at).partition(" ")[2] for at in columns]
     rest = f" and {len(labels) - 12:,} more" if len(labels) > 12 else ""
     return f"column{'s' * (len(labels) > 1)} {', '.join(labels[:12])}{rest}"
 
 
-def _counts_rows(table: Table, at: int) -> bool:
-    values = table.notation.values(table.cells.columns[at])[0]
-    return len(values) > 2 and values[0] in (0, 1) and bool((values == values[0] + np.arange(len(values))).all())
-
-
-def is_identifier(table: Table, at: int) -> bool:
-    """Whether a column is named or written as codes are, whose digits must stay as they were typed."""
-    looks_so = matching(table.cells.columns[at][:1000], f"0[0-9]+|{ADDRESS}").any()
-    return bool(_is_identifier(table.names[at]) or looks_so)
-
-
-def _names_rows(table: Table, at: int) -> bool:
-    """Whether a column of numbers says which row this is, and measures nothing."""
-    if len(table) > 2 and matching(table.cells.columns[at][:1000], _COMPACT_DATE).all():
-        return True
-    if table.header is None or not (_is_identifier(name := table.header[at]) or _is_date(name)):
-        return False
-    values = table.notation.values(table.cells.columns[at])[0]
-    is_whole = bool((values == np.round(values)).all())
-    return bool(_is_date(name)) or (is_whole and len(np.unique(values)) == len(values) and (at == 0 or bool(name)))
-
-
-def _blocks(table: Table) -> list[list[int]]:
+def _blocks(table: Grid) -> list[list[int]]:
     """The runs of columns that stand apart on a sheet."""
-    if table.origin.is_text:
+    if table.origin.is_text or not table.used:
         return [table.used]
     return [part.tolist() for part in np.split(table.used, np.flatnonzero(np.diff(table.used) > 1) + 1)]
 
 
-def _measurements(table: Table, advice: str) -> list[int]:
-    """The columns that can be taken without being asked for."""
-    if len(blocks := _blocks(table)) > 1:
+def _kinds(table: Grid, taken: Sequence[int | None], advice: str) -> dict[int, Kind]:
+    """What the columns that are still free hold."""
+    if len(blocks := [block for block in _blocks(table) if not set(block) <= set(table.hidden)]) > 1:
         found = "; ".join(_labels(table, block) for block in blocks[:6])
-        raise table.error(f"found {len(blocks)} blocks of cells side by side ({found}): {advice}")
-    return [at for at in table.numeric if not _names_rows(table, at)]
+        raise table.error(f"found {len(blocks)} blocks of cells side by side ({found})", advice=advice)
+    return {at: kind_of(table, at) for at in table.used if at not in taken}
 
 
-def _require_order(table: Table, names: Sequence[str], option: str) -> None:
+def _require_order(table: Grid, names: Sequence[str], advice: str) -> None:
     """A title with the names in another order may be a header that could not be split, and positions would mislead."""
     for line, row in zip(table.titles.lines, table.titles.rows(), strict=True):
         text = " ".join(row)
@@ -133,154 +97,159 @@ def _require_order(table: Table, names: Sequence[str], option: str) -> None:
         places = [each.start() for each in found if each]
         if places != sorted(places):
             cause = f"{excerpt(text)} has the system's names in another order, but not a name for each column"
-            raise table.origin.error(f"{cause}: give the columns' numbers with {option}", line)
+            raise table.origin.error(cause, line, advice)
         if len(places) > 1:
             return
 
 
-def named_columns(table: Table, names: Sequence[str]) -> list[int | None]:
-    """The position of the column with each name, or None. Failing an exact one, "speed (m/s)" is that for speed."""
-    exact = find_columns(names, table.names)
-    bare = [name if at in exact else bare_name(name) for at, name in enumerate(table.names)]
-    return find_columns(names, bare) if None in exact else exact
-
-
-def _by_names(table: Table, variables: Sequence[Variable], option: str) -> list[int] | None:
-    """The columns named as the variables, or None if there are no names to match."""
-    names = [variable.name for variable in variables]
-    if table.header is None:
-        _require_order(table, names, option)
-        return None
+def _side(table: Grid, keys: Columns, names: Sequence[str] | None, option: str) -> list[int]:
+    """The columns that the user chose, or else those named as the variables; none if only position can tell."""
+    advice = f"{{{option}}} chooses the columns, in the system's order"
+    if chosen := [] if keys is None else _positions(table, keys):
+        if names is not None and len(chosen) != len(names):
+            cause = f"expected {counted(len(names), 'column')}, for {listing(names)}, found {len(chosen)}"
+            raise table.error(cause, advice=advice)
+        return chosen
+    if names is None or table.header is None:
+        _require_order(table, names or (), advice)
+        return []
     try:
-        found = named_columns(table, names)
-        unnamed = all(map(_is_placeholder, names)) or all(map(_is_placeholder, table.header))
-        if unnamed and all(at is None for at in found):
-            return None
-        return require_columns(names, table.names) if None in found else [at for at in found if at is not None]
+        is_unnamed = all(map(is_placeholder, names)) or all(map(is_placeholder, table.header))
+        if is_unnamed and all(at is None for at in find_columns(names, table.names)):
+            return []
+        return require_columns(names, table.names)
     except DataError as error:
-        raise table.error(f"{error}; {option} chooses columns in the system's order") from None
+        raise table.error(str(error), advice=advice) from None
 
 
-def _mostly_in_range(table: Table, columns: Sequence[int], variables: Sequence[Variable]) -> bool:
-    values, (low, high) = table.numbers(columns), np.array([variable.range for variable in variables]).T
+def _mostly_in_range(table: Grid, columns: Sequence[int], fis: FIS) -> bool:
+    values, (low, high) = table.numbers(columns), np.array([variable.range for variable in fis.inputs]).T
     return bool((((values < low) | (values > high)).sum(axis=0) <= len(table) / 2).all())
 
 
-def input_columns(table: Table, fis: FIS, inputs: Columns = None) -> list[int]:
+def input_columns(table: Grid, fis: FIS, inputs: Columns = None) -> list[int]:
     """The position of the column for each of a system's inputs, to evaluate it."""
-    if found := _chosen(table, inputs, fis.inputs, "--inputs") or _by_names(table, fis.inputs, "--inputs"):
+    if found := _side(table, inputs, fis.input_names, "inputs"):
         return found
-    count, advice = len(fis.inputs), "choose the inputs' columns with --inputs"
-    columns = table.used if len(table.used) == count else _measurements(table, advice)
+    count, advice = len(fis.inputs), "choose the inputs' columns with {inputs}"
+    outputs = find_columns(fis.output_names, table.header or ())
+    columns = [at for at in table.used if at not in outputs and at not in table.hidden]
+    if len(columns) != count:
+        columns = [at for at, kind in _kinds(table, outputs, advice).items() if kind in _INPUTS]
     found = columns[:count]
     # Training data have the outputs last.
-    is_training_data = len(columns) == count + len(fis.outputs) and not (count > 1 and _counts_rows(table, columns[0]))
-    if len(columns) != count and not (is_training_data and _mostly_in_range(table, found, fis.inputs)):
-        raise table.error(
-            f"expected {counted(count, 'column')} of numbers, for {listing(fis.input_names)}, found {len(columns)}"
-            f" and no names to match: {advice}"
-        )
+    is_training_data = len(columns) == count + outputs.count(None) and not (count > 1 and counts_rows(table, found[0]))
+    if len(columns) != count and not (is_training_data and _mostly_in_range(table, found, fis)):
+        expected = f"{counted(count, 'column')} of numbers, for {listing(fis.input_names)}"
+        raise table.error(f"expected {expected}, found {len(columns)} and no names to match", advice=advice)
     if len(columns) != count or table.has_header:
-        warn(f"{table.origin.source}: took {_labels(table, found)} as {listing(fis.input_names)}; --inputs overrules")
+        message = f"{table.origin.source}: took {_labels(table, found)} as {listing(fis.input_names)}"
+        warn(message, advice="{inputs} overrules it")
     return found
 
 
-def _holds_classes(table: Table, at: int) -> bool:
-    column = table.cells.columns[at]
-    if at in table.numeric or not filled(column).any() or matching(column, _DATE).all():
-        return False
-    return len(column.unique()) <= max(10, len(column) // 2)
-
-
-def _fill_in(table: Table, inputs: list[int], target: list[int], fis: FIS | None, labels: bool) -> None:
-    """Complete whichever of the two lists is empty from the columns that are left."""
-    advice = "choose columns with --inputs and --target"
-    free = [at for at in _measurements(table, advice) if at not in inputs + target]
-    wanted, chose_inputs = len(fis.outputs) if fis else 1, not inputs
+def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables | None) -> list[str]:
+    """Complete whichever of the two lists is empty from the columns that are left, and say what deserves a look."""
+    kinds = _kinds(table, inputs + target, _CHOOSE)
+    wanted, chose_inputs = len(fis.output_names) if fis else 1, not inputs
     if not target:
-        last = table.used[-1]
-        if labels and last not in inputs and _holds_classes(table, last):
-            target.append(last)
-        elif not filled(table.cells.columns[last]).any():
-            raise table.error(f"the last column, which would be the target, is empty: {advice}", column=last)
-        elif inputs and free and free[-1] < max(inputs) and len(free) > wanted:
-            raise table.error("the last column is an input, so choose the target with --target")
-        else:
-            target += free[-wanted:]
-    inputs += [at for at in free if at not in target] if chose_inputs else []
-    if not inputs or len(target) < wanted or (fis and len(inputs) != len(fis.inputs)):
-        expected = (
-            f"{counted(len(fis.inputs), 'input')} and {counted(wanted, 'output')}" if fis else "inputs and a target"
-        )
+        fitting = [at for at, kind in kinds.items() if kind in _TARGETS]
+        if inputs and fitting and fitting[-1] < max(inputs) and len(fitting) > wanted:
+            raise table.error("the last column is an input", advice="choose the target with {target}")
+        target += fitting[-wanted:]
+    inputs += [at for at, kind in kinds.items() if kind in _INPUTS and at not in target] if chose_inputs else []
+    if not inputs or len(target) < wanted or (fis and len(inputs) != len(fis.input_names)):
+        expected = "inputs and a target"
+        if fis:
+            expected = f"{counted(len(fis.input_names), 'input')} and {counted(wanted, 'output')}"
         found = f"numbers in {_labels(table, table.numeric)}" if table.numeric else "no column of numbers"
-        raise table.error(f"expected columns for {expected}, found {found}: {advice}")
+        raise table.error(f"expected columns for {expected}, found {found}", advice=_CHOOSE)
     notes = []
-    spare = [at for at in table.used if at not in inputs + target + free]
+    spare = [at for at in kinds if at not in inputs + target and kinds[at] not in _INPUTS]
     if spare and (chose_inputs or spare[-1] > max(target)):
-        notes.append(f"left out {_labels(table, spare)} (labels, dates, row numbers or no values)")
-    if chose_inputs and len(inputs) > 1 and _counts_rows(table, inputs[0]):
+        notes.append(f"left out {_labels(table, spare)} ({'; '.join(dict.fromkeys(kinds[at].value for at in spare))})")
+    if chose_inputs and len(inputs) > 1 and counts_rows(table, inputs[0]):
         notes.append(f"{table.label(inputs[0])} only counts the rows, yet is taken as an input")
-    if chose_inputs and len(inputs) > max(10, len(table)):
-        sizes = f"{len(inputs):,} inputs but only {counted(len(table), 'row')}"
-        notes.append(f"found {sizes}: if each column is a sample, transpose the table")
+    return notes
+
+
+def dataset_columns(
+    table: Grid, inputs: Columns = None, target: Columns = None, fis: Variables | None = None, labels: bool = False
+) -> tuple[list[int], list[int]]:
+    """The positions of the inputs and of the targets. `labels` allows a target of text, and never changes which."""
+    if not len(table):
+        raise table.error("expected rows of numbers, found none")
+    sources = _side(table, inputs, fis.input_names if fis else None, "inputs")
+    targets = _side(table, target, fis.output_names if fis else None, "target")
+    is_default = not sources
+    notes = [] if sources and targets else _fill_in(table, sources, targets, fis)
+    columns = sources + targets
+    if len(set(columns)) < len(columns):
+        twice = next(at for at in columns if columns.count(at) > 1)
+        raise table.error("it is chosen twice among the inputs and the target", column=twice)
+    for at in targets:
+        if table.is_empty(at):
+            raise table.error("the target is empty", column=at, advice="fill it in, or choose another with {target}")
+        if not labels and at not in table.numeric and kind_of(table, at) is not Kind.EMPTY:
+            found = listing(filter(None, table.cells[:1000].text(at).unique().to_pylist()), 3)
+            advice = "only a classifier learns text; choose a column of numbers with {target}"
+            raise table.error(f"expected numbers in the target, found text: {found}", column=at, advice=advice)
     if notes:
         warn(
-            f"{table.origin.source}: {'; '.join(notes)}; the target is {_labels(table, target)}. To change it, {advice}"
+            f"{table.origin.source}: {'; '.join(notes)}; the target is {_labels(table, targets)}",
+            advice=f"to change it, {_CHOOSE}",
         )
+    if is_default and len(sources) > max(10, len(table)):
+        sizes = f"{len(sources):,} inputs but only {counted(len(table), 'row')}"
+        warn(f"{table.origin.source}: found {sizes}", advice="if each column is a sample, give {transpose:True}")
+    return sources, targets
 
 
-def _complete_rows(table: Table, gaps: np.ndarray, columns: list[int], missing: Missing) -> np.ndarray:
+def checking_names(training: Dataset, fis: Variables | None) -> Names:
+    """The names by which checking data meet the training data: the system's real ones, else those of the columns."""
+
+    def side(own: Sequence[str] | None, columns: Sequence[str] | None, stem: str, count: int) -> Sequence[str]:
+        is_real = own and not all(map(is_placeholder, own))
+        return (None if is_real else columns) or own or [f"{stem}{at + 1}" for at in range(count)]
+
+    return Names(
+        side(fis.input_names if fis else None, training.input_names, "input", training.X.shape[1]),
+        side(fis.output_names if fis else None, training.target_names, "output", training.y.shape[1]),
+    )
+
+
+def _complete_rows(table: Grid, gaps: np.ndarray, columns: list[int], missing: Missing) -> np.ndarray:
     """The rows to keep, given where the gaps are."""
     keep = np.ones(len(table), dtype=bool)
     if len(_blocks(table)) > 1:  # a longer block beside this one adds rows that are not its own
-        keep = Cells([table.cells.columns[at] for at in columns], table.cells.lines).any_filled()
+        keep = np.any([filled(table.cells.text(at)) for at in columns], axis=0)
     lacking = gaps.any(axis=1) & keep
     if missing == "keep" or not lacking.any():
         return keep
     row, rows = int(lacking.argmax()), counted(int(lacking.sum()), "row")
     if missing == "error":
         column = columns[gaps[row].argmax()]
-        found = excerpt(table.cells.columns[column][row].as_py())
-        advice = f'missing="drop" (--drop-missing) leaves out the {rows} with a missing or infinite one'
-        raise table.error(f"expected a value, found {found}; {advice}", row, column)
+        found = excerpt(table.cells[row : row + 1].text(column)[0].as_py())
+        advice = f"{{missing:drop}} leaves out the {rows} with a missing or infinite one"
+        raise table.error(f"expected a value, found {found}", row, column, advice)
     first = table.origin.row(table.cells.lines[row])
     warn(f"{table.origin.source}: left out {rows} with a missing or infinite value, the first on {first}")
     return keep & ~lacking
 
 
-def dataset_columns(
-    table: Table, inputs: Columns = None, target: Columns = None, fis: FIS | None = None, labels: bool = False
-) -> tuple[list[int], list[int]]:
-    """The positions of the inputs and of the targets. Their cells are not yet checked."""
-    if not len(table):
-        raise table.error("expected rows of numbers, found none")
-    sources = _chosen(table, inputs, fis.inputs if fis else None, "--inputs")
-    targets = _chosen(table, target, fis.outputs if fis else None, "--target")
-    if fis:
-        sources = sources or _by_names(table, fis.inputs, "--inputs") or []
-        # With one output and one column to spare, there is no doubt whatever it is called.
-        lone = sources and len(fis.outputs) == 1 == len(set(table.numeric) - set(sources))
-        targets = targets or (not lone and _by_names(table, fis.outputs, "--target")) or []
-    if not (sources and targets):
-        _fill_in(table, sources, targets, fis, labels)
-    columns = sources + targets
-    if len(set(columns)) < len(columns):
-        twice = next(at for at in columns if columns.count(at) > 1)
-        raise table.error("it is chosen twice among the inputs and the target", column=twice)
-    return sources, targets
-
-
-def dataset(table: Table, inputs: Columns, target: Columns, fis: FIS | None, labels: bool, missing: Missing) -> Dataset:
+def dataset(
+    table: Grid, inputs: Columns, target: Columns, fis: Variables | None, labels: bool, missing: Missing
+) -> Dataset:
     """See `Table.dataset`."""
     require_choice("missing", missing, ("error", "drop", "keep"))
     sources, targets = dataset_columns(table, inputs, target, fis, labels)
-    X = table.numbers(sources)
     if labels and not set(targets) <= set(table.numeric):
-        y = np.array([table.cells.columns[at].to_pylist() for at in targets], dtype=object).T
-        gaps = np.column_stack([~np.isfinite(X), *(matching(table.cells.columns[at], _NO_CLASS) for at in targets)])
+        X, texts = table.numbers(sources), list(map(table.cells.text, targets))
+        y = np.array([column.to_pylist() for column in texts], dtype=object).T
+        gaps = np.column_stack([~np.isfinite(X), *(matching(column, NO_CLASS) for column in texts)])
     else:
-        y = table.numbers(targets)
-        gaps = ~np.isfinite(np.hstack([X, y]))
+        values = table.numbers(sources + targets)
+        X, y, gaps = values[:, : len(sources)], values[:, len(sources) :], ~np.isfinite(values)
     keep = _complete_rows(table, gaps, sources + targets, missing)
     names = [tuple(table.names[at] for at in part) if table.has_header else None for part in (sources, targets)]
     return Dataset(np.ascontiguousarray(X[keep]), np.ascontiguousarray(y[keep]), *names)

@@ -1,109 +1,123 @@
-"""Rows that sum up other rows: totals, subtotals and statistics.
-
-A label alone seldom settles it, since Total, Average and Max are also names of classes, firms and people.
-"""
+"""The one exception to "a row of numbers is data": a row that closes the table or a group, is labelled as a total or a
+statistic, and has that very value. A label alone settles nothing, as Total, Average and Max are names too."""
 
 import re
+from collections import Counter
 
 import numpy as np
-import pyarrow.compute as pc
 
-from fistool.data.tables.cells import Cells, Mask, mask, matching
-from fistool.data.tables.notation import Notation
+from fistool.data.tables.cells import Cells
+from fistool.data.tables.notation import Mask, Notation, matching, plain_floats
 from fistool.model import Array
 
-_SUBTOTAL = "(?:grand|sub|sous)[- ]?totals?|zwischensumme|gesamtergebnis|total g[eé]n[eé]ral|ara toplam|小计|小計"
-_TOTAL = "totals?|sum|summe|gesamt|suma|soma|somme|totale|totaal|razem|toplam|jumlah|итого|всего|合计|合計|总计"
-_MEAN = "mean|average|avg|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|ortalama|среднее|平均"
-_STATISTIC = r"median|mode|min(?:imum)?|max(?:imum)?|sd|std?\.? ?(?:dev)?|standard deviation|var(?:iance)?|count|range"
-#: As in "May Total" and "Sum of tips".
-_MENTION = rf"(?:.*[ (])?(?:{_SUBTOTAL}|{_TOTAL}|{_MEAN}|ergebnis|итог)(?:[ :.)].*)?"
-_LEVELS = 3
-_CLOSING_ROWS = 12
-#: How far a typed figure may be from the exact one, in standard deviations of its column.
-_ROUNDING = 0.03
+#: The word may stand among others, as in "May Total" and "Sum of tips".
+_AMONG = r"(?:.*[ (])?(?:{})(?:[ :.)].*)?".format
+_LABELS = {
+    "sum": _AMONG(
+        "(?:grand|sub|sous)?-?tota(?:ls?|le|al|ux)|(?:zwischen|gesamt)?(?:summe|ergebnis)|gesamt|sum|s[uo]mm?[ae]|razem"
+        "|toplam|jumlah|yhteensä|celkem|összesen|итого?|всего|сумма|[合小总総][计計]"
+    ),
+    "mean": _AMONG("mean|average|avg|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|ortalama|среднее|平均"),
+    "deviation": r"(?:sd|st(?:d|andard)?\.? ?(?:dev(?:iation)?)?)[.:]?",
+    "variance": "var(?:iance)?[.:]?",
+    "count": "(?:count|n)[.:]?",
+    **{word: f"{word}(?:imum)?[.:]?" for word in ("min", "max", "range", "median", "mode")},
+}
+#: A total may cover this many groups, as a year's does its weeks, or else the whole table.
+_MOST_GROUPS = 64
 
 
-def _numbers(cells: Cells, columns: list[int], notation: Notation) -> Array:
-    return np.column_stack([notation.values(cells.columns[at])[0] for at in columns])
+def _summary(rows: Array) -> Array:
+    """(5, 1, columns): the count, sum, sum of squares, least and greatest of the values."""
+    columns = np.ascontiguousarray(rows.T)
+    known = ~np.isnan(columns)
+    sums = [each.sum(axis=1, where=known) for each in (known, columns, np.square(columns))]
+    ends = np.fmin.reduce(columns, 1, initial=np.inf), np.fmax.reduce(columns, 1, initial=-np.inf)
+    return np.array([*sums, *ends])[:, None]
 
 
-def _closing(cells: Cells, numeric: list[int], notation: Notation) -> int:
-    """How many rows at the end are labelled as a total, or as statistics of which one proves to be so."""
-    count, is_sure = 0, False
-    for row in reversed(cells[1:][-_CLOSING_ROWS:].rows()):
-        at, label = next((at, cell) for at, cell in enumerate(row) if cell)
-        found = re.fullmatch(f"(?:({_SUBTOTAL}|{_TOTAL})|{_MEAN}|{_STATISTIC})[.:]?", label, re.IGNORECASE)
-        if not found or mask(pc.equal(cells.columns[at], label)).sum() > 1:
-            break
-        count += 1
-        is_sure |= bool(found[1]) or at in numeric
-    if count > 1 and not is_sure and len(cells) > count + 2:
-        above, own = np.split(np.ma.masked_invalid(_numbers(cells, numeric, notation)), [-count])
-        statistics = np.ma.stack([above.mean(axis=0), above.min(axis=0), above.max(axis=0)])
-        is_sure = bool((abs(own[:, None] - statistics) <= _ROUNDING * above.std(axis=0)).all(axis=2).any())
-    return count * is_sure
+def _extended(spans: Array, rows: Array) -> Array:
+    more = _summary(rows)
+    return np.concatenate([spans[:3] + more[:3], np.minimum(spans[3:4], more[3:4]), np.maximum(spans[4:], more[4:])])
 
 
-def _confirmed(values: Array, marked: Mask) -> Mask:
-    """The marked rows that hold the sums or means of the run of rows above or below them, if most of them do."""
-    rows = np.flatnonzero(marked)
-    others = np.ma.masked_array(values, ~np.isfinite(values) | marked[:, None])
-    sums, counts = (np.add.reduceat(each, np.r_[0, rows], dtype=float) for each in (others.filled(0), ~others.mask))
-    means = np.where((counts > 2) & (values.shape[1] > 1), sums / counts, np.nan)
-    own, slack = values[rows], _ROUNDING * others.std(axis=0).filled(0)
-    telling = np.isfinite(own) & (own != 0) & (slack > 0)  # zeros, and a column that never changes, agree by chance
-    agrees = np.zeros(len(rows), dtype=bool)
-    for side in slice(-1), slice(1, None):
-        close = (abs(own - sums[side]) < slack * np.sqrt(counts[side])) | (abs(own - means[side]) < slack)
-        agrees |= 2 * (close & telling).sum(axis=1) > telling.sum(axis=1)
-    found = np.zeros_like(marked)
-    found[rows] = agrees & (2 * agrees.sum() >= len(rows))
-    return found
+def _agreeing(kind: str, own: Array, spans: Array, group: Array) -> Mask:
+    """Which spans of rows have `own` as this statistic, to the digits that were typed."""
+    count, total, squares, low, high = spans
+    variances = [(squares - total**2 / count) / divisor for divisor in (count - 1, count)]
+    exact = {"sum": [total], "mean": [total / count], "count": [count], "min": [low], "max": [high]}
+    exact |= {"range": [high - low], "variance": variances, "deviation": list(np.sqrt(variances))}
+    if kind in ("median", "mode"):  # these need the rows themselves
+        columns = [column[~np.isnan(column)].tolist() or [np.nan] for column in group.T]
+        exact[kind] = [
+            np.array([np.median(c) if kind == "median" else Counter(c).most_common(1)[0][0] for c in columns])
+        ]
+    decimals = np.array([len(np.format_float_positional(value, 12).partition(".")[2]) for value in own])
+    rounding = 0.5 * 10.0**-decimals * np.where(decimals, np.sqrt(count) if kind == "sum" else 1, abs(own) / 100)
+    slack = np.minimum(rounding, np.where(decimals, np.inf, 0.5)) + 1e-9 * abs(own)
+    known = np.isfinite(own) & np.isfinite(total) & (count > 0)
+
+    def equals(*kinds: str) -> Mask:
+        return np.any([known & (abs(own - value) <= slack) for each in kinds for value in exact[each]], axis=0)
+
+    hits, needed = equals(kind), known.sum(axis=1)
+    agrees = hits.sum(axis=1) == needed
+    if kind == "sum":  # a row of totals may give a mean or a ratio where a sum makes no sense
+        agrees = (equals("sum", "mean", "count").sum(axis=1) == needed) | (2 * hits.sum(axis=1) > needed)
+    return agrees & (hits & (own != 0)).any(axis=1) & (count.max(axis=1) > (kind != "sum"))
 
 
-def _next_sum(values: Array) -> int | None:
-    """The first row that is the sum of those above it."""
-    for size in 100, 10_000, len(values):  # so that many short groups take linear time
-        known, rows = np.nan_to_num(values[:size][:-1]), values[1:size]
-        agrees = np.isclose(rows, known.cumsum(axis=0), 2e-3, 0)
-        # Truth tables, sparse data and values that double hold their own sum by chance.
-        telling = agrees & ((known != 0).cumsum(axis=0) > 3) & (abs(rows) > 2.01 * np.maximum.accumulate(abs(known)))
-        found = (agrees | np.isnan(rows)).all(axis=1) & (telling.sum(axis=1) >= min(2, values.shape[1]))
-        if found.any():
-            return int(found.argmax()) + 1
-    return None
+class Totals:
+    """Follows a table block by block."""
 
+    def __init__(self, numeric: list[int], notation: Notation) -> None:
+        self._notations = dict.fromkeys(numeric, notation)
+        #: (5, spans, columns): the `_summary` of the rows since the start, and since each of the latest totals.
+        self._spans = _summary(np.empty((0, len(numeric))))
+        #: Labels that have proved to be names.
+        self._names: set[str] = set()
 
-def _unmarked(values: Array) -> Mask:
-    """Sums with no label that is known here. One alone counts only as the last row."""
-    found, start = np.zeros(len(values), dtype=bool), 0
-    while at := _next_sum(values[start:]):
-        start += at + 1
-        found[start - 1] = True
-    return found & (found.sum() > 1 or start == len(values))
+    def _values(self, cells: Cells) -> Array:
+        """Each column in its own notation, with infinity for a cell that cannot be read."""
+        for at, notation in self._notations.items():
+            self._notations[at] = notation.settled([cells.typed(at)])
+        found = (cells.values(at, notation) for at, notation in self._notations.items())
+        return np.array([np.where(faults, np.inf, values) for values, faults in found]).T
 
+    def _labels(self, cells: Cells) -> dict[int, str]:
+        labels: dict[int, str] = {}
+        for at, column in enumerate(cells.columns):
+            if at not in self._notations or (at == 0 and plain_floats(column, commas=True) is None):
+                rows = np.flatnonzero(matching(column, "|".join(_LABELS.values())))
+                labels |= dict(zip(rows.tolist(), column.take(rows).to_pylist(), strict=True))
+        return dict(sorted(labels.items()))
 
-@np.errstate(all="ignore")
-def total_rows(cells: Cells, numeric: list[int], notation: Notation, is_last: bool) -> Mask:
-    """The rows of a block that sum up others. `is_last` says that the table ends here."""
-    found, marked = np.zeros((2, len(cells)), dtype=bool)
-    if len(cells) < 2 or not numeric:
-        return found
-    for at, column in enumerate(cells.columns):
-        if (at == 0 or at not in numeric) and (mentions := matching(column, _MENTION)).any():
-            marked |= mentions
-            found |= matching(column, f"(?:{_SUBTOTAL}):?")
-    if is_last:
-        found[len(cells) - _closing(cells, numeric, notation) :] = True
-        steps = np.diff(cells.lines)
-        marked[-1] |= len(numeric) > 1 and len(steps) > 2 and steps[-1] > steps[:-1].max()  # below an empty row
-    # One column tells whether the others are worth reading.
-    has_sums = is_last and len(numeric) > 1 and _next_sum(_numbers(cells, numeric[-1:], notation)) is not None
-    if marked.any() or has_sums:
-        values = _numbers(cells, numeric, notation)
-        found |= _confirmed(values, marked | found)
-        for _ in range(_LEVELS):  # without the months' totals, the years' ones show
-            if len(rest := values[~found]):
-                found[~found] = _confirmed(rest, marked[~found]) | (has_sums and _unmarked(rest))
-    return found
+    @np.errstate(all="ignore")
+    def find(self, cells: Cells) -> Mask:
+        """The rows of the next block that sum up others."""
+        if not self._notations:
+            return np.zeros(len(cells), dtype=bool)
+        values, labels = self._values(cells), self._labels(cells)
+        while True:
+            found, spans, done, start = np.zeros(len(cells), dtype=bool), self._spans, 0, 0
+            votes, is_sure, group = Counter[str](), False, values[:0]
+            for row, label in labels.items():
+                if label in self._names or votes[label] < -20:
+                    continue
+                spans, done = _extended(spans, values[done:row]), row
+                group = values[start:row] if start < row else group
+                kinds = [kind for kind, words in _LABELS.items() if re.fullmatch(words, label, re.IGNORECASE)]
+                agrees = _agreeing(kinds[0], values[row], spans, group) if kinds else found[:0]
+                votes[label] += 1 if agrees.any() else -1
+                if agrees.any():
+                    # One such row alone may be chance, over very few rows or with more data right below it.
+                    rows, closes = spans[0, agrees].max(), np.diff(cells.lines[row : row + 2]).tolist() != [1]
+                    is_sure |= rows > 1 if kinds[0] == "sum" else rows > 2 and closes
+                    found[row], done, start = True, row + 1, row + 1
+                    spans = np.hstack([spans[:, :1], spans[:, 1:][:, -_MOST_GROUPS:], _summary(values[:0])])
+            is_sure |= found.sum() > 1 or self._spans.shape[1] > 1
+            names = {labels[row] for row in np.flatnonzero(found).tolist() if votes[labels[row]] <= 0 or not is_sure}
+            if not names:
+                self._spans = _extended(spans, values[done:])
+                return found
+            self._names |= names

@@ -1,5 +1,6 @@
 """Results as CSV or JSON, a block at a time."""
 
+import codecs
 import json
 from collections.abc import Sequence
 from typing import BinaryIO
@@ -8,11 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fistool.data.tables.cells import matching
-from fistool.data.tables.notation import MISSING, NUMBER, TWO_WAYS, Notation, plain_floats
-from fistool.data.tables.selection import is_identifier
-from fistool.data.tables.table import Table
-from fistool.errors import excerpt, warn
+from fistool.data.tables.grid import Grid
+from fistool.data.tables.kinds import is_code
+from fistool.data.tables.notation import MISSING, NUMBER, matching, plain_floats
 from fistool.model import Array
 
 _JSON_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?"
@@ -60,33 +59,47 @@ def _json_cells(column: pa.Array, is_numeric: bool) -> pa.Array:
     return pc.replace_with_mask(column, ~as_is, texts)
 
 
+def _insert_mark(stream: BinaryIO) -> None:
+    """Put a byte-order mark before all that has been written."""
+    for start in reversed(range(0, stream.tell(), 2**20)):
+        stream.seek(start)
+        block = stream.read(2**20)
+        stream.seek(start + len(codecs.BOM_UTF8))
+        stream.write(block)
+    stream.seek(0)
+    stream.write(codecs.BOM_UTF8)
+
+
 class ResultWriter:
     """A table's rows with columns added, as "csv", "tsv", or "json": a list with an object for each row."""
 
-    def __init__(self, stream: BinaryIO, form: str, table: Table, inputs: Sequence[int], names: Sequence[str]) -> None:
+    def __init__(self, stream: BinaryIO, form: str, table: Grid, inputs: Sequence[int], names: Sequence[str]) -> None:
         """`inputs` are the positions of the inputs' columns. `names` are those of all the columns written."""
         self._stream, self._inputs, self._is_first = stream, inputs, True
         self._separator = {"csv": ",", "tsv": "\t"}.get(form)
         self._names = names
-        self._codes = {at for at in range(len(table.names)) if at not in inputs and is_identifier(table, at)}
-        self._numeric = [] if self._separator else [at for at in table.numeric if at not in self._codes]
-        self._doubted: set[int] = set()
+        self._numeric = [] if self._separator else [at for at in table.numeric if not is_code(table, at)]
+        # Text goes back through the guess that read it, so its bytes are kept even if the guess is wrong.
+        self._code_page = table.origin.code_page if self._separator else None
+        self._is_ascii = True
 
-    def _kept_cells(self, table: Table, at: int) -> pa.Array:
-        """A column as it was typed, but for numbers in another notation, which take that of the results."""
-        column = table.cells.columns[at]
-        if table.notation in (Notation(), Notation(".")) or at in self._codes or at not in table.numeric:
+    def _kept_cells(self, table: Grid, at: int) -> pa.Array:
+        """A column as it was typed. Only the inputs take the notation of the results."""
+        column, notation = table.cells.text(at), table.notation
+        if at not in self._inputs or not (notation.decimal == "," or notation.grouped):
             return column
-        if tidy := table.notation.tidy(column):
+        if tidy := notation.tidy(column):
             return tidy[0]
-        readable = table.notation.readable(column)
-        if at not in self._doubted and (doubtful := matching(column, TWO_WAYS) & ~readable).any():
-            self._doubted.add(at)  # beside the decimal points that are written, 1.234 would pass for a fraction
-            cell = excerpt(column[int(doubtful.argmax())].as_py())
-            warn(f"{table.label(at)} is copied as typed; if {cell} has a mark for thousands, --decimal , removes it")
-        return pc.if_else(readable, table.notation.plain(column), column)
+        is_typed = True if table.cells.stored is None else np.isnan(table.cells.stored[:, at])
+        return pc.if_else(notation.readable(column) & is_typed, notation.plain(column), column)
 
-    def write(self, table: Table, inputs: Array, results: Array, flags: tuple[list[str], np.ndarray] | None) -> None:
+    def _put(self, data: bytes) -> None:
+        if not data.isascii():
+            self._is_ascii = False
+            data = data.decode().encode(self._code_page, "backslashreplace") if self._code_page else data
+        self._stream.write(data)
+
+    def write(self, table: Grid, inputs: Array, results: Array, flags: tuple[list[str], np.ndarray] | None) -> None:
         """`inputs` are (rows, inputs), `results` (columns, rows), and `flags` some texts with each row's choice."""
         kept = [self._kept_cells(table, at) for at in range(len(table.names))]
         added = list(map(_number_cells, results))
@@ -104,10 +117,10 @@ class ResultWriter:
 
     def _write_csv(self, columns: list[pa.Array], separator: str) -> None:
         if self._is_first:
-            self._stream.write(separator.join(csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n")
+            self._put(separator.join(csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n")
             self._is_first = False
         *cells, last = columns
-        self._stream.write(_bytes(pc.binary_join_element_wise(*cells, _between("", last, "\n"), separator)))
+        self._put(_bytes(pc.binary_join_element_wise(*cells, _between("", last, "\n"), separator)))
 
     def _write_json(self, columns: list[pa.Array]) -> None:
         keys = (f"{', ' if at else ''}{json.dumps(name)}: " for at, name in enumerate(self._names))
@@ -116,6 +129,9 @@ class ResultWriter:
             self._stream.write(b"[" + rows[1:] if self._is_first else rows)
             self._is_first = False
 
-    def close(self) -> None:
+    def close(self, is_file: bool) -> None:
+        """`is_file` says that the stream is a new file, which Excel takes for UTF-8 only if it is marked so."""
+        if is_file and self._separator and not (self._is_ascii or self._code_page):
+            _insert_mark(self._stream)
         if not self._separator:
             self._stream.write(b"[]\n" if self._is_first else b"\n]\n")

@@ -1,0 +1,85 @@
+"""What a column holds, which decides whether it is taken without being asked for."""
+
+import re
+from enum import Enum
+
+import numpy as np
+
+from fistool.data.columns import bare_name
+from fistool.data.tables.grid import Grid
+from fistool.data.tables.notation import ADDRESS, matching
+
+#: A missing class. "none" and "null" may be classes.
+NO_CLASS = r"|nan|n/a|(?-i:NA)|<na>|<missing>|\?|#n/a|#[^ ]+[!?]|(?-i:#NV|#N/D|#Н/Д)|##+"
+
+_is_identifier = re.compile(
+    r"|#|unnamed: 0|index|idx|id|(?:s\.? ?|sr\.? ?)?no\.?|nr\.?|№|row|(?:.*[ _])id|(?-i:.*[a-z]I[dD])", re.IGNORECASE
+).fullmatch
+_is_date = re.compile(
+    r"(?:.*[ _])?(?:date|datetime|datum|fecha|tarih|tanggal|дата|日期|timestamp)", re.IGNORECASE
+).fullmatch
+_is_remarks = re.compile(
+    r"(?:.*[ _])?(?:remarks?|notes|[ck]omment(?:s|are?|aires?|arios?)?|memo|(?:be|an|op)merk(?:ung|ing)(?:en)?|notizen"
+    r"|remarques?|observa(?:ciones|ções)|uwagi|açıklama|keterangan|примечани[ея]|комментари[йи]|备注|備考)",
+    re.IGNORECASE,
+).fullmatch
+_COMPACT_DATE = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{6})?"
+_DATE = r".*(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]:[0-9]{2}).*|[0-9]{1,4}[- ][a-z]{3}(?:[- ][0-9]{2,4})?"
+
+
+class Kind(Enum):
+    """The values are as a message lists what was left out."""
+
+    NUMBERS = "numbers"
+    CLASSES = "labels"
+    REMARKS = "names or remarks"
+    KEYS = "dates or row numbers"
+    EMPTY = "no values"
+    HIDDEN = "hidden"
+
+
+def own_values(table: Grid, at: int) -> np.ndarray:
+    """A column's numbers, with NaN for whatever is none."""
+    return table.cells.values(at, table.using([at]).notation)[0]
+
+
+def counts_rows(table: Grid, at: int) -> bool:
+    values = own_values(table, at)
+    return len(values) > 2 and values[0] in (0, 1) and bool((values == values[0] + np.arange(len(values))).all())
+
+
+def is_code(table: Grid, at: int) -> bool:
+    """Whether a column is named or written as codes are, whose digits must stay as they were typed."""
+    return bool(_is_identifier(table.names[at]) or matching(table.cells[:1000].text(at), f"0[0-9]+|{ADDRESS}").any())
+
+
+def _names_rows(table: Grid, at: int) -> bool:
+    """Whether a column of numbers says which row this is, and measures nothing."""
+    if len(table) > 2 and matching(table.cells[:1000].text(at), _COMPACT_DATE).all():
+        return True
+    if table.header is None or not (_is_identifier(name := table.header[at]) or _is_date(name)):
+        return False
+    values = own_values(table, at)
+    is_whole = bool((values == np.round(values)).all())
+    return bool(_is_date(name)) or (is_whole and len(np.unique(values)) == len(values) and (at == 0 or bool(name)))
+
+
+def kind_of(table: Grid, at: int) -> Kind:
+    name = bare_name(table.names[at])
+    if at in table.hidden:
+        return Kind.HIDDEN
+    if at in table.numeric:
+        is_sparse = _is_remarks(name) and 2 * np.isnan(own_values(table, at)).sum() > len(table)
+        return Kind.REMARKS if is_sparse else Kind.KEYS if _names_rows(table, at) else Kind.NUMBERS
+    if _is_remarks(name) or name.casefold() == "note":  # a grade, in French and German, where it holds numbers
+        return Kind.REMARKS
+    column = table.cells.text(at)
+    labels = column.filter(~matching(column, NO_CLASS))
+    if not len(labels):
+        return Kind.EMPTY
+    if matching(labels, _DATE).all():
+        return Kind.KEYS
+    # Classes fill their column, and repeat.
+    count = len(labels.unique())
+    repeats = count <= max(10, len(labels) // 2) and (1 < count < len(labels) or len(labels) < 4)
+    return Kind.CLASSES if repeats and 2 * len(labels) >= len(column) else Kind.REMARKS
