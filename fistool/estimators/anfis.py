@@ -54,6 +54,15 @@ class _Anfis(BaseEstimator):
         self.method, self.epochs, self.step_size, self.freeze = method, epochs, step_size, freeze
         self.random_state = random_state
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_layout": 2}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In a pickle from 0.1.0, max_rules=16 is the default, which bounds no grid."""
+        if state.pop("_layout", 1) == 1 and state.get("max_rules") == 16:
+            state["max_rules"] = None
+        super().__setstate__(state)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fis_")
 
