@@ -2,7 +2,16 @@
 
 import lazy_loader
 
+from fistool.counterparts import missing_name
+from fistool.keywords import published
+
 __version__ = "0.1.0"
 
 # The public names stand in __init__.pyi. Each is imported on first use, so a command pays only for what it runs.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise missing_name(name, __all__)
+    return published(_load(name), globals(), name)

@@ -30,9 +30,11 @@ from .model import FIS as FIS
 from .model import Connective as Connective
 from .model import Rule as Rule
 from .model import Term as Term
+from .model import Tree as Tree
 from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
+from .model import tree as tree
 from .training.conversion import to_sugeno as to_sugeno
 from .training.conversion import to_type1 as to_type1
 from .training.conversion import to_type2 as to_type2

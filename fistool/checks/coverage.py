@@ -6,7 +6,8 @@ from operator import and_
 
 import numpy as np
 
-from fistool.checks.finding import Finding
+from fistool.checks.finding import Finding, numbered
+from fistool.checks.outputs import misses_samples
 from fistool.checks.probing import Probe
 from fistool.engine.batch import Mask
 from fistool.errors import excerpt
@@ -76,12 +77,12 @@ def _rounded(probe: Probe, row: Array, output: int) -> Array:
     return rows[np.argmax(inside & np.isnan(probe.output(rows, output)))]
 
 
-def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
+def gaps(probe: Probe, rows: Array, outputs: Array, samples: int) -> Iterator[Finding]:
     """`rows` and their `outputs` catch what the search cannot: strengths that round to 0, or sets off the samples."""
     fis = probe.fis
     for at, variable in enumerate(fis.outputs):
         name = excerpt(variable.name)
-        concludes = np.array([fis.type == "sugeno" or rule.consequent[at] != 0 for rule in fis.rules])
+        concludes = np.array([fis.type == "sugeno" or rule.conclusions[at] is not None for rule in fis.rules])
         empty = np.isnan(outputs[:, at])
         examples = rows[empty][:1]
         try:
@@ -95,5 +96,9 @@ def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
             place = ", ".join(map("{}={}".format, fis.input_names, map(number_text, example)))
             share = empty[: len(rows) // 2].mean()
             extent = f" (and over about {share:.0%} of the input space)" if share >= 0.01 else ""
-            message = f"no rule fires for {name} at {place}{extent}, so it is the midpoint {variable.midpoint:g} there"
+            fired = np.flatnonzero(probe.fires(np.array(example)) & concludes).tolist()
+            cause = f"no rule fires for {name}"
+            if fired and all(misses_samples(fis, at, fis.rules[rule].conclusions[at], samples) for rule in fired):
+                cause = f"the term of {name} misses every sample in each rule that fires ({numbered(fired)[0]})"
+            message = f"{cause} at {place}{extent}, so it is the midpoint {variable.midpoint:g} there"
             yield Finding("warning", "gap", message, example=example)

@@ -14,7 +14,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 class Finding:
     severity: Severity
     #: gap, dead-rule, duplicate-rule, conflicting-rules, unused-term, unused-input, missed-samples,
-    #: output-reach, matlab, unsettled or cannot-evaluate; on the command line also unreadable and file.
+    #: zero-width-range, empty-name, duplicate-name, output-reach, matlab, unsettled or cannot-evaluate;
+    #: on the command line also unreadable and file.
     kind: str
     message: str
     #: The rules concerned, numbered from 1.

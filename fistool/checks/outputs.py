@@ -10,20 +10,28 @@ from fistool.checks.probing import Probe
 from fistool.engine.mamdani import sample_points
 from fistool.engine.membership import membership
 from fistool.errors import excerpt
-from fistool.model import FIS, Array, clause
+from fistool.model import FIS, Array, Clause
 from fistool.model.parts import vector_text
 
 _REFINEMENTS = 8
 
 
+def misses_samples(fis: FIS, output: int, meaning: Clause | None, samples: int) -> bool:
+    """Whether a Mamdani rule's conclusion is 0 at every sample point."""
+    if fis.type == "sugeno" or meaning is None or meaning.negated:
+        return False
+    variable = fis.outputs[output]
+    return not membership(fis, variable.terms[meaning.term], sample_points(variable, samples)).any()
+
+
 def missed_samples(fis: FIS, samples: int) -> Iterator[Finding]:
     for at, variable in enumerate(fis.outputs if fis.type == "mamdani" else ()):
-        points, users_of = sample_points(variable, samples), defaultdict(list)
+        users_of = defaultdict(list)
         for position, rule in enumerate(fis.rules):
-            if (meaning := clause(rule.consequent[at])) and not meaning.negated:
+            if (meaning := rule.conclusions[at]) and not meaning.negated:
                 users_of[meaning.term].append(position)
         for position, term in enumerate(variable.terms):
-            if not membership(fis, term, points).any():
+            if misses_samples(fis, at, Clause(position), samples):
                 users = users_of[position]
                 words, numbers = numbered(users)
                 message = (

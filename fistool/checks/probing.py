@@ -6,7 +6,7 @@ from fistool.data.rows import Rows
 from fistool.engine.batch import Mask, Options, evaluate_rows
 from fistool.engine.membership import membership, modified
 from fistool.engine.pipeline import engine_for
-from fistool.model import FIS, Array, Variable, clause
+from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.shapes import SHAPES, Role
 
 _EVEN_POINTS = 21
@@ -49,16 +49,22 @@ class Probe:
         #: As many rows as can be tried quickly.
         self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))
         #: Per input, (values, rules): whether the rule's clause has a degree above 0, or is left out of an AND.
-        self.holds = [self._holds(at) for at in range(len(fis.inputs))]
+        self.holds = [self._holds(at, values) for at, values in enumerate(self.values)]
 
-    def _holds(self, at: int) -> Mask:
-        indices, choice = np.unique([rule.antecedent[at] for rule in self.fis.rules], return_inverse=True)
-        holds = np.zeros((len(self.values[at]), len(indices)), dtype=bool)
-        for column, meaning in zip(holds.T, map(clause, indices.tolist()), strict=True):
+    def _holds(self, at: int, values: Array) -> Mask:
+        columns: dict[Clause | None, int] = {}
+        choice = [columns.setdefault(rule.conditions[at], len(columns)) for rule in self.fis.rules]
+        holds = np.zeros((len(values), len(columns)), dtype=bool)
+        for column, meaning in zip(holds.T, columns, strict=True):
             if meaning:
                 term = self.fis.inputs[at].terms[meaning.term]
-                column[:] = modified(membership(self.fis, term, self.values[at], lower=meaning.negated), meaning) > 0
-        return holds[:, choice] | ((indices[choice] == 0) & ~self.is_or)
+                column[:] = modified(membership(self.fis, term, values, lower=meaning.negated), meaning) > 0
+        return holds[:, choice] | ((np.array(choice) == columns.get(None, -1)) & ~self.is_or)
+
+    def fires(self, row: Array) -> Mask:
+        """Whether each rule's condition holds at one row."""
+        holds = np.vstack([self._holds(at, row[at : at + 1]) for at in range(len(row))])
+        return np.where(self.is_or, holds.any(axis=0), holds.all(axis=0)) & (self.weights > 0)
 
     def spread(self, rng: np.random.Generator) -> Array:
         """Rows all over the input ranges, half of them on telling values."""

@@ -12,17 +12,17 @@ from fistool.model import FIS, Rule
 
 
 def unused(fis: FIS) -> Iterator[Finding]:
-    columns = zip(*(rule.antecedent + rule.consequent for rule in fis.rules), strict=True)
+    columns = zip(*(rule.conditions + rule.conclusions for rule in fis.rules), strict=True)
     linear = [term for variable in fis.outputs for term in variable.terms if term.shape == "linear"]
-    for at, (variable, indices) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
-        used = {int(abs(index)) for index in set(indices)}
+    for at, (variable, clauses) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
+        used = {meaning.term for meaning in clauses if meaning}
         name = excerpt(variable.name)
-        is_unnamed_input = at < len(fis.inputs) and used == {0}
+        is_unnamed_input = at < len(fis.inputs) and not used
         if is_unnamed_input and not any(term.params[at] for term in linear):
             yield Finding("warning", "unused-input", f"no rule uses the input {name}, so it has no effect")
         elif is_unnamed_input and len(variable.terms) == 1:
             continue  # MATLAB wants a term even on an input that only the consequents use
-        elif idle := [term.name for number, term in enumerate(variable.terms, 1) if number not in used]:
+        elif idle := [term.name for number, term in enumerate(variable.terms) if number not in used]:
             message = f"no rule uses the term{'s' * (len(idle) > 1)} {listing(idle)} of {name}"
             yield Finding("warning", "unused-term", message)
 
@@ -35,7 +35,7 @@ def dead_rules(probe: Probe) -> Iterator[Finding]:
         "a condition that is 0 everywhere in the input ranges": ~np.where(
             probe.is_or, possible.any(axis=0), possible.all(axis=0)
         ),
-        "no consequent": np.array([fis.type == "mamdani" and not any(rule.consequent) for rule in fis.rules]),
+        "no consequent": np.array([fis.type == "mamdani" and not any(rule.conclusions) for rule in fis.rules]),
     }
     for cause, dead in causes.items():
         if dead.any():
@@ -45,7 +45,7 @@ def dead_rules(probe: Probe) -> Iterator[Finding]:
 
 def _condition(rule: Rule) -> tuple:
     """Equal for rules that always fire alike: with one clause, the connective does not matter."""
-    return rule.antecedent, len(rule.antecedent) - rule.antecedent.count(0) != 1 and rule.connective
+    return rule.conditions, len(rule.conditions) - rule.conditions.count(None) != 1 and rule.connective
 
 
 def _duplicates(fis: FIS, twins: list[int]) -> Finding:
@@ -69,10 +69,10 @@ def repeated_conditions(fis: FIS) -> Iterator[Finding]:
             continue
         same: dict[tuple, list[int]] = defaultdict(list)
         for at in group:
-            same[fis.rules[at].consequent].append(at)
+            same[fis.rules[at].conclusions].append(at)
         yield from (_duplicates(fis, twins) for twins in same.values() if len(twins) > 1)
         columns = zip(fis.output_names, zip(*same, strict=True), strict=True)
-        if disputed := [name for name, indices in columns if len(set(indices) - {0}) > 1]:
+        if disputed := [name for name, clauses in columns if len(set(clauses) - {None}) > 1]:
             words, numbers = numbered(group)
             message = f"{words} have the same condition but conflicting conclusions for {listing(disputed)}"
             yield Finding("warning", "conflicting-rules", message, numbers)

@@ -18,6 +18,7 @@ _SUMMARIES = {
     "explain": "Show which rules fire for one row, and how strongly.",
     "check": "Look for gaps, dead rules and what MATLAB would refuse.",
     "convert": "Write a system as .fis, C, Python or LaTeX.",
+    "tree": "Wire several systems into one tree.",
     "train": "Build or tune a Sugeno system on data (ANFIS).",
     "compare": "Cross-validate ANFIS against ADALINE and MADALINE.",
     "neuron": "Train an ADALINE or a MADALINE.",

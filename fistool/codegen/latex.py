@@ -10,7 +10,7 @@ from fistool.engine.membership import lower_term
 from fistool.engine.plan import plan_for
 from fistool.model import FIS, Connective, Term, Variable
 from fistool.model.clauses import Clauses
-from fistool.model.description import headline
+from fistool.model.display import headline
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system

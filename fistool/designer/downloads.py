@@ -3,14 +3,14 @@
 import io
 import zipfile
 
-import fistool
 from fistool.codegen.exporting import exported_files
 from fistool.designer.session import Session
+from fistool.formats.registry import FORMATS, text_in
 from fistool.model.identifiers import identifier
 
 #: By kind, what the menu calls it.
 KINDS = {
-    ".fis": "System (.fis)",
+    **{suffix: f"{each.label} ({suffix})" for suffix, each in FORMATS.items() if not each.is_tree},
     ".c": "C source and header (.zip)",
     ".py": "Python module (.py)",
     ".tex": "LaTeX (.tex)",
@@ -40,7 +40,7 @@ def download(session: Session, kind: str) -> tuple[str, bytes]:
     stem = _stem(session)
     if kind == "script":
         return f"design_{stem}.py", script(session).encode()
-    files = {stem + kind: fistool.dumps(session.fis)} if kind == ".fis" else exported_files(session.fis, stem + kind)
+    files = {stem + kind: text_in(kind, session.fis)} if kind in FORMATS else exported_files(session.fis, stem + kind)
     if len(files) == 1:
         return stem + kind, files[stem + kind].encode()
     packed = io.BytesIO()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fistool.errors import FistoolError, ModelError, excerpt
-from fistool.model import FIS, Rule, Term, Variable
+from fistool.model import FIS, Clause, Rule, Term, Variable
 from fistool.model.shapes import SHAPES, Params, Role
 from fistool.plot.views import is_consequent, span, term_curves
 
@@ -134,19 +134,21 @@ def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
     return Edit("with_term", position + 1, at + 1, shape=shape, params=params)
 
 
-def _restructured(fis: FIS, variables: list[Variable], inputs: int, rows: list[tuple[Rule, list[float]]]) -> Edit:
-    """New variables, and each rule with new indices. A rule that is left with nothing on one side goes."""
+def _restructured(
+    fis: FIS, variables: list[Variable], inputs: int, rows: list[tuple[Rule, list[Clause | None]]]
+) -> Edit:
+    """New variables, and each rule with new clauses. A rule that is left with nothing on one side goes."""
     rules = [
         rule.replace(antecedent=tuple(row[:inputs]), consequent=tuple(row[inputs:]))
         for rule, row in rows
-        if (any(row[:inputs]) or not any(rule.antecedent)) and (any(row[inputs:]) or not any(rule.consequent))
+        if (any(row[:inputs]) or not any(rule.conditions)) and (any(row[inputs:]) or not any(rule.conclusions))
     ]
     fields = {"inputs": variables[:inputs], "outputs": variables[inputs:], "rules": rules}
     return Edit("replace", **{name: new for name, new in fields.items() if tuple(new) != getattr(fis, name)})  # type: ignore[arg-type]
 
 
-def _rows(fis: FIS) -> list[tuple[Rule, list[float]]]:
-    return [(rule, [*rule.antecedent, *rule.consequent]) for rule in fis.rules]
+def _rows(fis: FIS) -> list[tuple[Rule, list[Clause | None]]]:
+    return [(rule, [*rule.conditions, *rule.conclusions]) for rule in fis.rules]
 
 
 def remove_term(fis: FIS, position: int, at: int) -> Edit:
@@ -155,13 +157,13 @@ def remove_term(fis: FIS, position: int, at: int) -> Edit:
     terms = variables[position].terms
     variables[position] = replace(variables[position], terms=terms[:at] + terms[at + 1 :])
     for rule, row in _rows(fis):
-        number = int(abs(row[position]))
-        if number > at + 1:
-            row[position] = round(row[position] - (1 if row[position] > 0 else -1), 2)
-        elif number == at + 1:
+        meaning = row[position]
+        if meaning and meaning.term > at:
+            row[position] = meaning._replace(term=meaning.term - 1)
+        elif meaning and meaning.term == at:
             if position < len(fis.inputs) and rule.connective.name == "AND":
                 continue
-            row[position] = 0
+            row[position] = None
         rows.append((rule, row))
     return _restructured(fis, variables, len(fis.inputs), rows)
 
@@ -182,7 +184,7 @@ def add_variable(fis: FIS, is_input: bool) -> Edit:
     name = _free_name("input" if is_input else "output", fis.input_names + fis.output_names, len(side) + 1)
     variables = [*fis.inputs, *_with_coefficients(fis.outputs, slice(inputs, inputs), (0.0,) * is_input)]
     variables.insert(position, new_variable(name, fis.type == "sugeno" and not is_input, fis.is_type2))
-    rows = [(rule, [*row[:position], 0, *row[position:]]) for rule, row in _rows(fis)]
+    rows = [(rule, [*row[:position], None, *row[position:]]) for rule, row in _rows(fis)]
     return _restructured(fis, variables, inputs + is_input, rows)
 
 

@@ -21,7 +21,7 @@ from fistool.designer.tab_variables import VariablesTab
 from fistool.designer.widgets import FIELD, Tab, box, button, card, hint, icon_button
 from fistool.limits import MAX_UPLOAD_BYTES
 from fistool.model import FIS
-from fistool.model.description import headline
+from fistool.model.display import headline
 from fistool.plot.drawing import BLUE, RED
 
 _MOST_FINDINGS = 100

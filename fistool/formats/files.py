@@ -1,70 +1,95 @@
 """Systems to and from files."""
 
-import io
 import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from fistool import limits
-from fistool.errors import FormatError, excerpt
+from fistool.errors import FormatError, excerpt, listing
 from fistool.formats.atomic import PathLike, replacing
 from fistool.formats.decoding import decode
-from fistool.formats.fis_reader import loads
 from fistool.formats.fis_syntax import require_size
-from fistool.formats.fis_writer import dumps
-from fistool.model import FIS
+from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
+from fistool.formats.registry import FORMATS, suffixes_for, text_in
+from fistool.model import FIS, System
+from fistool.model.trees import require_system_or_tree
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def is_mat_file(head: bytes) -> bool:
-    """Whether a file's first 128 bytes are a MAT-file's header, whatever its suffix."""
-    return head[126:128] in (b"IM", b"MI") and b"\0" in head[124:126]
+def _existing(path: Path) -> Path:
+    """The file of this name or, as MATLAB allows, of this name with its suffix left out."""
+    if (path.exists() and not path.is_dir()) or path.suffix.lower() in FORMATS:
+        return path
+    return next((named for suffix in FORMATS if (named := Path(f"{path}{suffix}")).is_file()), path)
 
 
-def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: str | None = None) -> FIS:
-    """Read a system from a .fis file or a MAT-file, given as a path or an open binary file.
+def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: str | None = None) -> FIS | Any:
+    """Read a system or a Tree from a .fis, .fistree or MAT-file, given as a path or an open binary file.
 
     `encoding` overrules the guess at a .fis file's encoding; `variable` picks one system from a MAT-file.
     """
     if isinstance(path, str | os.PathLike):
-        with Path(path).open("rb") as stream:
+        with _existing(Path(path)).open("rb") as stream:
             return read(stream, encoding=encoding, variable=variable)
     data = path.read(limits.MAX_FIS_BYTES + 1) if hasattr(path, "read") else None
     if not isinstance(data, bytes):
         raise FormatError(f"expected a path or a binary file, found {excerpt(path)}; `loads` takes text")
     source = str(getattr(path, "name", "the file"))
     if is_mat_file(data):
-        from fistool.formats.mat import read_system  # SciPy's readers are slow to import
-
         return read_system(data + path.read(limits.MAX_MAT_BYTES), source, variable)
     if source.lower().endswith((".csv", ".tsv", *WORKBOOKS)):
         raise FormatError("expected the system here, a .fis file or a MAT-file, found a table", source)
     if variable is not None:
         raise FormatError("variable= picks from a MAT-file, and this is not one", source)
     require_size(len(data), source)
-    return loads(decode(data, source, encoding), source)
+    text_format = FORMATS.get(Path(source).suffix.lower(), FORMATS[".fis"])
+    return text_format.read(decode(data, source, encoding), source)
 
 
-def _require_fis_target(path: object) -> None:
+def _head(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as stream:
+        return stream.read(HEAD_BYTES)
+
+
+def _target(system: System, path: object) -> tuple[Path, str]:
+    """The file to write, and the suffix of its format."""
     if not isinstance(path, str | os.PathLike):
         raise FormatError(f"expected the path of a file to write, found {excerpt(path)}; `dumps` gives the text")
-    target = Path(path)
-    if target.suffix.lower() in (".c", ".h", ".py", ".tex"):
-        raise FormatError("`write` makes a .fis file; `export` makes code", str(target))
-    with target.open("rb") if target.is_file() else io.BytesIO() as old:
-        if target.suffix.lower() == ".mat" or is_mat_file(old.read(128)):
-            raise FormatError(
-                "fistool does not write or replace MAT-files: give a new name ending in .fis", str(target)
-            )
+    target, usual = Path(path), suffixes_for(system)[0]
+    suffix = target.suffix.lower()
+    if target.name.lower() in FORMATS:  # to pathlib, ".fis" is a name without a suffix
+        suffix = target.name.lower()
+    if not suffix:
+        # `read` prefers the bare name, so a device, an empty file or a system that has it is written in place.
+        old = _head(target)
+        in_place = target.exists() and not target.is_dir() and (not old or b"[system]" in old.lower())
+        if not (in_place or os.fspath(path).endswith(("/", os.sep)) or target.name in ("", "..")):
+            target = Path(f"{target}{usual}")
+        suffix = usual
+    if suffix == ".mat" or is_mat_file(_head(target)):
+        raise FormatError(
+            f"fistool does not write or replace MAT-files: give a new name ending in {usual}", str(target)
+        )
+    if suffix not in FORMATS:
+        cause = f"expected a name that ends in one of {listing(suffixes_for(system))}, such as {target.name}{usual}"
+        raise FormatError(f"{cause}; `export` makes code", str(target))
+    return target, suffix
 
 
-def write(fis: FIS, path: PathLike, *, encoding: str = "utf-8") -> None:
-    """Write a .fis file. If anything fails, a file already at `path` stays as it was."""
-    _require_fis_target(path)
+def write(fis: System, path: PathLike, *, encoding: str = "utf-8") -> None:
+    """Write a system as .fis or a tree as .fistree. A name without a suffix gets one.
+
+    If anything fails, a file already at `path` stays as it was.
+    """
+    require_system_or_tree(fis)
+    target, suffix = _target(fis, path)
+    text = text_in(suffix, fis, str(target))
     try:
-        data = dumps(fis).encode(encoding)
+        data = text.encode(encoding)
     except (LookupError, UnicodeEncodeError) as error:
-        raise FormatError(f"cannot write the names as {encoding}: {error}", os.fspath(path)) from None
-    with replacing(path) as stream:
+        raise FormatError(f"cannot write the names as {encoding}: {error}", str(target)) from None
+    with replacing(target) as stream:
         stream.write(data)

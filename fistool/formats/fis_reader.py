@@ -1,13 +1,15 @@
-"""From the sections of a .fis file to a system."""
+"""From the sections of a .fis file to a system, and of a .fistree file to a tree."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
 from fistool.formats import fis_syntax
-from fistool.formats.conventions import saved_system, saved_term
-from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine
-from fistool.model import FIS, Rule, Variable
+from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine, WireLine
+from fistool.formats.saved_values import saved_system, saved_term
+from fistool.model import FIS, Rule, Tree, Variable
 
 T = TypeVar("T")
 
@@ -27,18 +29,24 @@ _SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
     "Version": object,
     **dict.fromkeys(["NumInputs", "NumOutputs", "NumRules"], float),
 }
+_TREE_KEYS = {"Name": str, "NumSystems": float}
 _VARIABLE_KEYS = {"Name": str, "Range": tuple, "NumMFs": float}
+_NUMBER = re.compile("[1-9][0-9]*|0(?![0-9])")
 _KINDS = {str: "text in quotes", float: "a number", tuple: "numbers in brackets"}
 
 #: fuzzylite's keys, with the values at which they change nothing.
 _NEUTRAL = {"enabled": "1", "default": "nan", "lockprevious": "0", "lockrange": "0", "lockvalid": "0"}
 
 
-def loads(text: str, source: str | None = None) -> FIS:
-    """Read a system from the text of a .fis file. `source` names the text in messages."""
+def loads(text: str, source: str | None = None) -> FIS | Any:
+    """Read a system from the text of a .fis file, or a Tree from that of a .fistree file.
+
+    `source` names the text in messages.
+    """
     if not isinstance(text, str):
         raise FormatError(f"expected the text of a .fis file, found {excerpt(text)}; `read` takes a file")
-    return _Reader(source).system(fis_syntax.parse(text, source))
+    sections = fis_syntax.parse(text, source)
+    return _Reader(source).tree(sections) if sections[0].kind == "tree" else _Reader(source).system(sections)
 
 
 class _Reader:
@@ -46,6 +54,23 @@ class _Reader:
         self._source = source
         self._lines: dict[tuple[str | int, ...], int] = {}  # by ModelError.place
         self._miscounts: list[FormatError] = []
+        self._misnumbered: list[FormatError] = []
+
+    def tree(self, sections: list[Section]) -> Tree:
+        head = sections[0]
+        settings = self._settings([each for each in head.entries if isinstance(each, Setting)], _TREE_KEYS)
+        starts = [at for at, section in enumerate(sections) if section.kind == "system"]
+        self._compare(settings.get("NumSystems"), len(starts))
+        for miscount in self._miscounts:
+            raise miscount
+        wires: dict[tuple[str, int], list[Any]] = {("connection", 2): [], ("output", 1): []}
+        for line, key, ports in (each for each in head.entries if isinstance(each, WireLine)):
+            if (key.lower(), len(ports)) not in wires:
+                raise self._error("expected Connection= with two variables, or Output= with one", line)
+            wires[key.lower(), len(ports)].append(ports if len(ports) == 2 else ports[0])
+        members = [_Reader(self._source).system(sections[a:b]) for a, b in pairwise([*starts, len(sections)])]
+        name = settings["Name"].value if "Name" in settings else "fistree"
+        return self._built(head.line, Tree, name, members, *wires.values())
 
     def system(self, sections: list[Section]) -> FIS:
         head, *variables, tail = sections
@@ -55,6 +80,8 @@ class _Reader:
         self._compare(settings.get("NumInputs"), len(sides["input"]))
         self._compare(settings.get("NumOutputs"), len(sides["output"]))
         self._compare(settings.get("NumRules"), len(tail.entries))
+        for side, found in sides.items():
+            self._compare_numbers([(section.line, section.header) for section in found], side)
         width = len(sides["input"])
         inputs, outputs = (
             [self._variable(section, at, width) for at, section in enumerate(sides[side])] for side in sides
@@ -68,6 +95,8 @@ class _Reader:
             raise self._error(str(error), self._lines.get(error.place, head.line)) from None
         for miscount in self._miscounts:
             warn(f"{miscount}; read what is there")
+        for misnumbered in self._misnumbered:
+            warn(f"{misnumbered}: rules count by the order of the lines, so check that this order is meant")
         return fis
 
     def _error(self, cause: str, line: int) -> FormatError:
@@ -85,6 +114,14 @@ class _Reader:
         if declared and declared.value != found:
             cause = f"{declared.key} says {declared.value:.15g}, but there are {found}"
             self._miscounts.append(FormatError(cause, self._source, declared.line))
+
+    def _compare_numbers(self, labels: list[tuple[int, str]], what: str) -> None:
+        """Note the first label, such as MF3 or [Input2], whose number is not its place."""
+        for place, (line, label) in enumerate(labels, 1):
+            number = _NUMBER.search(label)
+            if number and number[0] != str(place):
+                self._misnumbered.append(FormatError(f"{label} is read as {what} {place}", self._source, line))
+                return
 
     def _settings(self, entries: Iterable[Setting], kinds: Mapping[str, type]) -> dict[str, Setting]:
         spellings = {key.lower(): key for key in kinds}
@@ -119,8 +156,9 @@ class _Reader:
                 raise self._error(f"expected a {key} line for {section.kind} {at + 1}, found none", section.line)
         lines = [each for each in section.entries if isinstance(each, TermLine)]
         self._compare(settings.get("NumMFs"), len(lines))
+        self._compare_numbers([(each.line, each.key) for each in lines], "term")
         terms = []
-        for position, (line, name, shape, params, *lower) in enumerate(lines):
+        for position, (line, _, name, shape, params, *lower) in enumerate(lines):
             self._lines[f"{section.kind}s", at, position] = line
             terms.append(self._built(line, saved_term, name, shape, params, input_count, *lower))
         label, bounds = settings["Name"], settings["Range"]

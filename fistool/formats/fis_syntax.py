@@ -13,8 +13,12 @@ from lark import Token
 from fistool import limits
 from fistool.errors import FormatError
 from fistool.model.parsing import Parser
+from fistool.model.wiring import Port
 
 Vector = tuple[float, ...]
+
+#: The newest .fistree format, which is the one written.
+TREE_VERSION = 1
 
 
 class Setting(NamedTuple):
@@ -23,8 +27,15 @@ class Setting(NamedTuple):
     value: str | float | Vector
 
 
+class WireLine(NamedTuple):
+    line: int
+    key: str
+    ports: tuple[Port, ...]
+
+
 class TermLine(NamedTuple):
     line: int
+    key: str
     name: str
     shape: str
     params: Vector | float
@@ -42,7 +53,8 @@ class RuleLine(NamedTuple):
 
 class Section(NamedTuple):
     line: int
-    kind: str  # "system", "input", "output" or "rules"
+    kind: str  # "tree", "system", "input", "output" or "rules"
+    header: str
     entries: list[Any]
 
 
@@ -57,13 +69,14 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
 _RULE_START = re.compile(r"\n[^\S\n]*+[-\d]")
 
 _WORDING = {
-    **dict.fromkeys(["_PREAMBLE", "SYSTEM"], "the [System] section of a MATLAB .fis file"),
+    **dict.fromkeys(["_PREAMBLE", "SYSTEM", "TREE"], "the [System] section of a MATLAB .fis file"),
     **dict.fromkeys(["TEXT", "UNCLOSED_TEXT", "SHAPE"], "text in quotes"),
     **dict.fromkeys(["NUMBER", "CONSTANT", "SIGN", "_OPEN"], "a number"),
     **dict.fromkeys(["ADD", "MULTIPLY", "POWER"], "an operator"),
     **dict.fromkeys(["PLAIN_VECTOR", "LSQB"], "numbers in brackets"),
     **dict.fromkeys(["TERM_KEY", "PLAIN_TERMS"], "an MF line"),
     **dict.fromkeys(["INDICES", "PLAIN_RULES"], "a rule's term numbers, as in '1 2, 1 (1) : 1'"),
+    "PORT": "a variable, as in System1.Output1",
     "INPUT": "[InputN]",
     "OUTPUT": "[OutputN]",
     "RULES": "[Rules]",
@@ -91,17 +104,33 @@ def _indices(text: str) -> Vector:
         return tuple(map(float, words))
 
 
+def _port(text: str) -> Port:
+    member, variable = map(int, re.findall("[0-9]+", text))
+    return Port(member - 1, "output" in text.lower(), variable - 1)
+
+
 class _ToSections(lark.Transformer):
     """Plain runs are taken apart only on demand: that cannot fail, and checking a text does not need it."""
 
     start = list
 
-    def system(self, parts: list[Any]) -> tuple[int, str, Iterator[Any]]:
+    def system(self, parts: list[Any]) -> tuple[int, str, str, Iterator[Any]]:
         header, *runs = parts
         entries = (entry for run in runs for entry in (run if isinstance(run, Iterator) else [run]))
-        return header.line, header.type.lower(), entries
+        return header.line, header.type.lower(), str(header), entries
 
-    variable = rules = system
+    tree = variable = rules = system
+
+    def format_version(self, parts: list[Token]) -> Iterator[Any]:
+        """Checked at once, since the rest of a newer file may not parse."""
+        if float(parts[0]) not in range(1, TREE_VERSION + 1):
+            cause = f"this .fistree file has format version {parts[0]}, and this fistool reads up to {TREE_VERSION}"
+            raise FormatError(f"{cause}: upgrade fistool", line=parts[0].line)
+        return iter(())
+
+    def wire(self, parts: list[Any]) -> WireLine:
+        key, *ports = parts
+        return WireLine(key.line, str(key), tuple(map(_port, filter(None, ports))))
 
     def setting(self, parts: list[Any]) -> Setting:
         key, value = parts
@@ -109,7 +138,7 @@ class _ToSections(lark.Transformer):
 
     def term(self, parts: list[Any]) -> TermLine:
         key, name, shape, *numbers = parts
-        return TermLine(key.line, _unquoted(name), _unquoted(shape), *numbers)
+        return TermLine(key.line, str(key), _unquoted(name), _unquoted(shape), *numbers)
 
     def rule(self, parts: list[Any]) -> RuleLine:
         before, after, weight, connective = parts
@@ -120,7 +149,9 @@ class _ToSections(lark.Transformer):
 
     def plain_terms(self, parts: list[Any]) -> Iterator[TermLine]:
         fields = enumerate((text.split("'") for text in parts[0].split("\n")), parts[0].line)
-        return (TermLine(line, name, shape, _numbers(rest[1:])) for line, (_, name, _, shape, rest) in fields)
+        return (
+            TermLine(line, key[:-1], name, shape, _numbers(rest[1:])) for line, (key, name, _, shape, rest) in fields
+        )
 
     def plain_rules(self, parts: list[Any]) -> Iterator[RuleLine]:
         lines = parts[0].replace(" (", ",").replace(") :", ",").split("\n")
@@ -166,11 +197,11 @@ def require_size(size: int, source: str | None) -> None:
 
 
 def parse(text: str, source: str | None = None) -> list[Section]:
-    """The [System] section, the variables in order, then [Rules]."""
-    return [Section(line, kind, list(entries)) for line, kind, entries in recognise(text, source)]
+    """[System], the variables in order, then [Rules]. A tree has its wiring first, then these for each member."""
+    return [Section(line, kind, header, list(entries)) for line, kind, header, entries in recognise(text, source)]
 
 
-def recognise(text: str, source: str | None) -> list[tuple[int, str, Iterator[Any]]]:
+def recognise(text: str, source: str | None) -> list[tuple[int, str, str, Iterator[Any]]]:
     """Raises whatever `parse` would, but leaves the sections' entries unbuilt."""
     require_size(len(text), source)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"

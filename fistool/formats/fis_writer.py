@@ -1,24 +1,44 @@
-"""From a system to the text of a .fis file, in MATLAB's layout."""
+"""From a system to the text of a .fis file, in MATLAB's layout, and from a tree to that of a .fistree file."""
 
 from collections.abc import Iterator
 
 from fistool.errors import warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_reader import SYSTEM_FIELDS
-from fistool.model import FIS, Rule, Term, Variable
+from fistool.model import FIS, Rule, System, Term, Tree, Variable
+from fistool.model.clauses import index_text
 from fistool.model.parts import number_text, vector_text
 from fistool.model.portability import unreadable_in_matlab
-from fistool.model.system import require_system
+from fistool.model.system import require_complete, require_system
 
 
-def dumps(fis: FIS) -> str:
-    """The text of a .fis file that reads back as an equal system."""
+def dumps(fis: System) -> str:
+    """The text of a .fis file that reads back as an equal system; for a tree, that of a .fistree file."""
+    if isinstance(fis, Tree):
+        return _checked(_tree_lines(fis))
     require_system(fis)
-    text = "\n".join(_lines(fis)) + "\n"
-    fis_syntax.recognise(text, "the text to be written")
+    require_complete(fis)
+    text = _checked(_lines(fis))
     if reasons := list(unreadable_in_matlab(fis)):
         warn(f"MATLAB will not read this system: {'; '.join(reasons)}")
     return text
+
+
+def _checked(lines: Iterator[str]) -> str:
+    text = "\n".join(lines) + "\n"
+    fis_syntax.recognise(text, "the text to be written")
+    return text
+
+
+def _tree_lines(tree: Tree) -> Iterator[str]:
+    """Variables are given by position, since names may repeat; a comment names them."""
+    yield from ("[FISTree]", f"FormatVersion={fis_syntax.TREE_VERSION}")
+    yield from (f"Name={_quoted(tree.name)}", f"NumSystems={len(tree.systems)}")
+    for source, target in tree.connections:
+        yield f"Connection={source},{target}  % {tree.label(source)} -> {tree.label(target)}"
+    yield from (f"Output={port}  % {tree.label(port)}" for port in tree.exposed)
+    for member in tree.systems:
+        yield from ("", *_lines(member))
 
 
 def _quoted(text: str) -> str:
@@ -53,5 +73,5 @@ def _term_value(term: Term) -> str:
 
 
 def _rule_line(rule: Rule) -> str:
-    antecedent, consequent = " ".join(map(str, rule.antecedent)), " ".join(map(str, rule.consequent))
+    antecedent, consequent = " ".join(map(index_text, rule.conditions)), " ".join(map(index_text, rule.conclusions))
     return f"{antecedent}, {consequent} ({number_text(rule.weight)}) : {rule.connective:d}"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fistool.errors import ModelError, excerpt
-from fistool.formats.conventions import saved_system, saved_term
+from fistool.formats.saved_values import saved_system, saved_term
 from fistool.model import FIS, Rule, Term, Tree, Variable, tree
 from fistool.model.wiring import Port
 

@@ -16,6 +16,11 @@ class Clause(NamedTuple):
 
 Clauses = tuple[Clause | None, ...]
 
+HEDGES = {"somewhat": 0.5, "very": 2.0, "extremely": 3.0, "very very": 4.0}
+
+#: The powers that an index can hold.
+POWERS = frozenset(tenths / 10 for tenths in range(1, 100))
+
 
 @lru_cache(maxsize=2**17)
 def clause(index: float) -> Clause | None:
@@ -35,3 +40,8 @@ def index(meaning: Clause | None) -> float:
         return 0
     size = meaning.term + 1 if meaning.power == 1 else round(meaning.term + 1 + meaning.power / 10, 2)
     return -size if meaning.negated else size
+
+
+@lru_cache(maxsize=2**17)
+def index_text(meaning: Clause | None) -> str:
+    return str(index(meaning))

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool import limits
+from fistool.errors import ModelError, excerpt, listing, require_choice, require_count, suggestion
+from fistool.keywords import checks_keywords
 from fistool.model.clauses import Clause, Clauses, clause, index
+from fistool.model.partition import PARTITION_SHAPES, even_parameters, level_names
 from fistool.model.shapes import SHAPES, Params
 
 #: What would end a line of a file, or cannot be encoded.
@@ -41,10 +44,7 @@ def vector_text(values: Iterable[float]) -> str:
     return f"[{' '.join(map(number_text, values))}]"
 
 
-def _assign(part: object, **fields: object) -> None:
-    vars(part).update(fields)
-
-
+@checks_keywords
 @dataclass(frozen=True, init=False)
 class Term:
     """A membership function, or a Sugeno consequent ("constant" or "linear").
@@ -80,7 +80,7 @@ class Term:
         scale = lags = None
         if lower_scale is not None or lower_lag is not None:
             scale, lags = _lower_settings(label, lower_scale, lower_lag)
-        _assign(self, name=name, shape=shape, params=values, lower_scale=scale, lower_lag=lags)
+        vars(self).update(name=name, shape=shape, params=values, lower_scale=scale, lower_lag=lags)
 
     def __repr__(self) -> str:
         lower = f", lower_scale={self.lower_scale}, lower_lag={self.lower_lag}" if self.lower_lag else ""
@@ -98,6 +98,7 @@ def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Para
     return scales[0], (lags[0], lags[-1])
 
 
+@checks_keywords
 @dataclass(frozen=True, init=False)
 class Variable:
     """An input or an output. A term may be given as a (name, shape, params) tuple."""
@@ -113,7 +114,30 @@ class Variable:
         if len(bounds) != 2 or not 0 <= bounds[1] - bounds[0] < math.inf:
             found = vector_text(bounds[:20])
             raise ModelError(f"{label}: expected a range [low high] with low <= high, found {found}")
-        _assign(self, name=name, range=bounds, terms=parts_of(Term, terms, f"{label}, terms"))
+        vars(self).update(name=name, range=bounds, terms=parts_of(Term, terms, f"{label}, terms"))
+
+    @staticmethod
+    @checks_keywords
+    def partition(
+        name: str, range: Iterable[float], terms: Iterable[str] | int = 3, shape: str = "trimf"
+    ) -> "Variable":
+        """A variable with terms at even steps, from one end of the range to the other.
+
+        terms: their names from low to high, or how many.
+        shape: any shape with two sides, or "constant" for a Sugeno output.
+        """
+        low, high = Variable(name, range).range
+        require_choice("shape", shape, PARTITION_SHAPES)
+        if low == high:
+            raise ModelError(f"variable {excerpt(name)}: the range {vector_text((low, high))} has no width to divide")
+        if isinstance(terms, str):
+            raise ModelError(f"terms: expected a list of names or a count, found {excerpt(terms)}")
+        given = list(terms) if isinstance(terms, Iterable) else None
+        count = require_count("terms", terms if given is None else len(given))
+        if count > limits.MAX_RULES:
+            raise ModelError(f"{count:,} terms is past the limit of {limits.MAX_RULES:,}")
+        placed = zip(given or level_names(count), even_parameters(shape, low, high, count), strict=True)
+        return Variable(name, (low, high), [Term(label, shape, params) for label, params in placed])
 
     @property
     def midpoint(self) -> float:
@@ -139,15 +163,21 @@ class Connective(IntEnum):
 _CONNECTIVES: dict[object, Connective] = {key: each for each in Connective for key in (each, each.name)}
 
 
+_WHOLE = frozenset([int])
+
+
 def _clauses(given: Any, side: str) -> Clauses:
     """One side of a rule, from MATLAB's indices or from clauses."""
-    if type(given) is tuple and set(map(type, given)) <= {int}:
+    if type(given) is tuple and _WHOLE.issuperset(map(type, given)):
         return tuple(map(clause, given))
+    if isinstance(given, Clause):
+        return (given,)
     if isinstance(given, tuple | list) and all(each is None or isinstance(each, Clause) for each in given):
         return tuple(given)
     return tuple(map(clause, _finite(given, f"rule {side}")))
 
 
+@checks_keywords
 @dataclass(frozen=True, init=False)
 class Rule:
     """What a rule says of each input and each output.
@@ -176,8 +206,7 @@ class Rule:
         except (KeyError, TypeError):
             found = excerpt(connective)
             raise ModelError(f"rule connective: expected 1 (and) or 2 (or), found {found}") from None
-        _assign(
-            self,
+        vars(self).update(
             conditions=_clauses(antecedent, "antecedent"),
             conclusions=_clauses(consequent, "consequent"),
             weight=weights[0],

@@ -9,8 +9,8 @@ from fistool.model.system import FIS
 
 
 def has_hedges(fis: FIS) -> bool:
-    indices = chain.from_iterable(rule.antecedent + rule.consequent for rule in fis.rules)
-    return float in set(map(type, indices))
+    clauses = chain.from_iterable(rule.conditions + rule.conclusions for rule in fis.rules)
+    return any(meaning.power != 1 for meaning in clauses if meaning)
 
 
 def unreadable_in_matlab(fis: FIS) -> Iterator[str]:

@@ -9,9 +9,9 @@ import lark
 
 from fistool import limits
 from fistool.errors import ModelError, excerpt
+from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.parsing import Parser
 from fistool.model.parts import Connective, Rule, Variable, find
-from fistool.model.rule_text import HEDGES
 
 _WORDING = {
     **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),
@@ -68,19 +68,19 @@ class _Side:
             for variable in variables
         ]
 
-    def indices(self, parts: list[Any]) -> tuple[float, ...]:
-        indices: list[float] = [0] * len(self._terms)
+    def clauses(self, parts: list[Any]) -> Clauses:
+        clauses: list[Clause | None] = [None] * len(self._terms)
         for statement in parts:
             if isinstance(statement, _Statement):
                 at = self._variables.find(statement.variable)
-                if indices[at]:
+                if clauses[at]:
                     name = excerpt(self._variables.all[at])
                     raise ModelError(f"{name} appears twice, and a .fis rule can name a variable only once")
-                indices[at] = _index(statement, self._terms[at])
-        return tuple(indices)
+                clauses[at] = _meaning(statement, self._terms[at])
+        return tuple(clauses)
 
 
-def _index(statement: _Statement, terms: _Names) -> float:
+def _meaning(statement: _Statement, terms: _Names) -> Clause:
     term, power = statement.term, statement.power
     if statement.hedge:
         # A term that is really called "very low" wins over the hedge.
@@ -93,9 +93,7 @@ def _index(statement: _Statement, terms: _Names) -> float:
             raise ModelError(f"expected {statement.hedge!r} or a power, found both")
     if power == 0:
         raise ModelError("expected a power from 0.1 to 9.9, found 0")
-    number = terms.find(term) + 1
-    index = round(number + power / 10, 2) if power else number
-    return -index if statement.negated else index
+    return Clause(terms.find(term), statement.negated, power or 1.0)
 
 
 class RuleReader:
@@ -122,8 +120,8 @@ class RuleReader:
         if {"AND", "OR"} <= words:
             raise ModelError("a .fis rule has one connective, and this mixes 'and' with 'or': split it in two")
         return Rule(
-            self._inputs.indices(antecedent),
-            self._outputs.indices(consequent),
+            self._inputs.clauses(antecedent),
+            self._outputs.clauses(consequent),
             float(weight[1:-1]) if weight else 1.0,
             Connective.OR if words & {"OR", "NEVER"} else Connective.AND,
         )

@@ -1,18 +1,23 @@
 """The fuzzy inference system: an immutable value, validated when built."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from fistool.errors import ModelError, excerpt, listing, suggestion
-from fistool.model import description, rule_text
-from fistool.model.following import followed, stay
+import numpy as np
+
+from fistool import limits
+from fistool.errors import FistoolError, ModelError, excerpt, listing, suggestion
+from fistool.keywords import checks_keywords
+from fistool.model import display, rule_text
+from fistool.model.definition import Definition
+from fistool.model.formula import Array
 from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
+from fistool.model.renumbering import renumbered, stay
 from fistool.model.validation import validate
 from fistool.model.wiring import Wiring
 
-T = TypeVar("T")
 Rules = Iterable[Rule | str] | Rule | str
 
 
@@ -31,68 +36,29 @@ class _Functions(Mapping[str, Callable[..., Any] | None]):
     def __len__(self) -> int:
         return len(self._functions)
 
+    def __eq__(self, other: object) -> bool:
+        """A function that is still to be supplied is only a name, which the system holds elsewhere."""
+        return isinstance(other, Mapping) and all(self.get(name) == other.get(name) for name in {*self, *other})
+
     def __repr__(self) -> str:
         return repr(self._functions)
 
 
-class Unchanging:
-    """A value that never changes, and so can keep what is worked out from it."""
-
-    def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`build(self, *arguments)`, worked out once."""
-        cache = vars(self).setdefault("_derived", {})
-        key = (build, *arguments)
-        if key not in cache:
-            cache[key] = build(self, *arguments)
-        return cache[key]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
-
-
+@checks_keywords
 @dataclass(frozen=True)
-class FIS(Unchanging):
+class FIS(Definition):
     """A Mamdani or Sugeno system. Build one with `mamdani` or `sugeno`, or `read` it."""
-
-    name: str
-    type: str
-    inputs: tuple[Variable, ...]
-    outputs: tuple[Variable, ...]
-    rules: tuple[Rule, ...]
-    and_method: str
-    or_method: str
-    imp_method: str
-    agg_method: str
-    defuzz_method: str
-    #: Set for an interval type-2 system, and for no other.
-    type_reduction: str | None = None
-    #: The user-defined functions that the system names; None where one is still to be supplied.
-    functions: Mapping[str, Callable[..., Any] | None] = dataclasses.field(
-        default_factory=dict, compare=False, repr=False
-    )
 
     def __post_init__(self) -> None:
         require_name(self.name, "system")
         inputs = parts_of(Variable, self.inputs, "inputs")
         outputs = parts_of(Variable, self.outputs, "outputs")
-        rules = rule_text.as_rules(self.rules, inputs, outputs)
+        rules = _as_rules(self.rules, inputs, outputs)
         vars(self).update(inputs=inputs, outputs=outputs, rules=rules, functions=_Functions(self.functions))
         if self.type == "sugeno":
             # MATLAB ignores what a Sugeno file says here.
             vars(self).update(imp_method="prod", agg_method="sum")
         validate(self)
-
-    @property
-    def input_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.inputs)
-
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.outputs)
-
-    @property
-    def is_type2(self) -> bool:
-        return self.type_reduction is not None
 
     @property
     def systems(self) -> tuple["FIS"]:
@@ -112,12 +78,33 @@ class FIS(Unchanging):
         inputs = parts_of(Variable, changes.get("inputs", self.inputs), "inputs")
         outputs = parts_of(Variable, changes.get("outputs", self.outputs), "outputs")
         if "rules" not in changes:
-            rules = followed(self.rules, "antecedent", self.inputs, inputs)
-            changes["rules"] = followed(rules, "consequent", self.outputs, outputs)
+            rules = renumbered(self.rules, self.inputs, inputs, is_output=False)
+            changes["rules"] = renumbered(rules, self.outputs, outputs, is_output=True)
         shapes = (term.shape for output in outputs for term in output.terms)
         if not stay(self.inputs, inputs) and outputs == self.outputs and "linear" in shapes:
             raise ModelError("linear terms list their coefficients in the inputs' order: give outputs= to match")
         return _replaced(self, changes | {"inputs": inputs, "outputs": outputs})
+
+    def with_input(self, variable: Variable) -> "FIS":
+        """A new system with one more input, last. The rules leave it out, and linear terms give it a coefficient 0."""
+
+        def widened(term: Term) -> Term:
+            *slopes, constant = term.params
+            return Term(term.name, "linear", (*slopes, 0, constant))
+
+        outputs = [
+            Variable(each.name, each.range, [widened(term) if term.shape == "linear" else term for term in each.terms])
+            for each in self.outputs
+        ]
+        return self._grown(self.inputs + _one_variable(variable, "with_input"), tuple(outputs))
+
+    def with_output(self, variable: Variable) -> "FIS":
+        """A new system with one more output, last. The rules leave it out."""
+        return self._grown(self.inputs, self.outputs + _one_variable(variable, "with_output"))
+
+    def _grown(self, inputs: tuple[Variable, ...], outputs: tuple[Variable, ...]) -> "FIS":
+        reduction = self.type_reduction or _default_reduction(inputs + outputs)
+        return self.replace(inputs=inputs, outputs=outputs, type_reduction=reduction)
 
     def with_rules(self, rules: Rules) -> "FIS":
         """A new system with these rules in place of the old: Rule values, text with a rule a line, or a rule matrix."""
@@ -153,11 +140,53 @@ class FIS(Unchanging):
         """Each rule in words, or in MATLAB's symbols, as `with_rules` reads it back."""
         return rule_text.rule_texts(self.rules, self.inputs, self.outputs, symbols)
 
+    def rule_matrix(self) -> Array:
+        """MATLAB's rule matrix, which `with_rules` reads back.
+
+        A row holds a term's number for each input and each output, the weight, and 1 for AND or 2 for OR.
+        """
+        rows = [(*rule.antecedent, *rule.consequent, rule.weight, rule.connective) for rule in self.rules]
+        return np.array(rows, dtype=float).reshape(-1, len(self.inputs) + len(self.outputs) + 2)
+
     def __str__(self) -> str:
-        return description.as_text(self)
+        return display.as_text(display.system_page(self))
 
     def _repr_html_(self) -> str:
-        return description.as_html(self)
+        return display.as_html(display.system_page(self))
+
+
+def _as_rules(rules: Any, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> tuple[Rule, ...]:
+    """Rules from any mix of Rule values, text with one rule a line, and rows of MATLAB's rule matrix."""
+    if isinstance(rules, str | Rule) or not isinstance(rules, Iterable):
+        rules = [rules]
+    items: list[Any] = []
+    for item in rules:
+        items += filter(str.strip, item.splitlines()) if isinstance(item, str) else [item]
+    if len(items) > limits.MAX_RULES:
+        raise ModelError(f"{len(items):,} rules is past the limit of {limits.MAX_RULES:,}")
+    if all(isinstance(item, Rule) for item in items):
+        return tuple(items)
+
+    from fistool.model.rule_reader import RuleReader  # lark is loaded only when there is text to parse
+
+    reader = RuleReader(inputs, outputs)
+    for at, item in enumerate(items):
+        try:
+            items[at] = item if isinstance(item, Rule) else reader.read(item)
+        except FistoolError as error:
+            cause = getattr(error, "cause", error)
+            raise ModelError(f"rule {at + 1}, {excerpt(item, 90)}: {cause}", ("rules", at)) from None
+    return tuple(items)
+
+
+def _one_variable(given: object, method: str) -> tuple[Variable, ...]:
+    if not isinstance(given, Variable | tuple):
+        raise ModelError(f"{method}: expected a Variable(name, range, terms), found {excerpt(given)}")
+    return parts_of(Variable, [given], method)
+
+
+def _default_reduction(variables: Iterable[Variable]) -> str | None:
+    return "karnikmendel" if any(term.lower_lag for variable in variables for term in variable.terms) else None
 
 
 def _refuse_assignment(part: object, name: str, _: object) -> None:
@@ -179,12 +208,12 @@ def _replaced(part: Any, changes: Mapping[str, Any]) -> Any:
     return dataclasses.replace(part, **changes)
 
 
-def mamdani(inputs: Iterable[Variable], outputs: Iterable[Variable], rules: Rules = (), **fields: Any) -> FIS:
+def mamdani(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
     """A Mamdani system with MATLAB's defaults: min, max, min, max, centroid. Keywords set fields of FIS."""
     return _build("mamdani", inputs, outputs, rules, ("min", "max", "min", "max", "centroid"), fields)
 
 
-def sugeno(inputs: Iterable[Variable], outputs: Iterable[Variable], rules: Rules = (), **fields: Any) -> FIS:
+def sugeno(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
     """A Sugeno system with MATLAB's defaults: prod, probor, wtaver. Keywords set fields of FIS."""
     return _build("sugeno", inputs, outputs, rules, ("prod", "probor", "prod", "sum", "wtaver"), fields)
 
@@ -193,13 +222,20 @@ METHOD_FIELDS = ("and_method", "or_method", "imp_method", "agg_method", "defuzz_
 
 
 def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str, ...], fields: dict[str, Any]) -> FIS:
-    inputs = parts_of(Variable, inputs, "inputs")
-    type2 = any(term.lower_lag for variable in inputs for term in variable.terms)
+    inputs, outputs = parts_of(Variable, inputs, "inputs"), parts_of(Variable, outputs, "outputs")
     defaults: dict[str, Any] = dict(zip(METHOD_FIELDS, methods, strict=True))
-    defaults |= {"name": "fis", "type_reduction": "karnikmendel" if type2 else None, "functions": {}}
+    defaults |= {"name": "fis", "type_reduction": _default_reduction(inputs + outputs), "functions": {}}
     for name in fields.keys() - defaults.keys():
         raise ModelError(f"{kind}() has no option {name!r}{suggestion(name, defaults)}")
     return FIS(type=kind, inputs=inputs, outputs=outputs, rules=rules, **defaults | fields)
+
+
+def require_complete(fis: FIS) -> None:
+    """Refuse a system that is still being built."""
+    for side in ("input", "output"):
+        if not getattr(fis, f"{side}s"):
+            cause = f"the system {excerpt(fis.name)} needs at least one {side}, and has none"
+            raise ModelError(f"{cause}: add one with fis.with_{side}(variable)", (f"{side}s",))
 
 
 def require_system(fis: object) -> None:

@@ -2,14 +2,19 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool.errors import ModelError, excerpt, listing
+from fistool.keywords import checks_keywords
+from fistool.model import display
+from fistool.model.definition import Unchanging
 from fistool.model.parts import Variable, find, require_name
-from fistool.model.system import FIS, Unchanging, require_system
+from fistool.model.ports import PortNames, all_ports, port_label, port_variable
+from fistool.model.renumbering import places
+from fistool.model.system import FIS, require_complete, require_system
 from fistool.model.wiring import Port, Wiring
 
 #: The most members of a tree. The largest real tree seen has 14.
@@ -18,6 +23,7 @@ MAX_MEMBERS = 1000
 Connection = tuple[Port, Port]
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class Tree(Unchanging):
     """Systems that feed each other. Build one with `tree`, or `read` it."""
@@ -31,6 +37,12 @@ class Tree(Unchanging):
 
     def __post_init__(self) -> None:
         require_name(self.name, "tree")
+        vars(self).update(
+            systems=_members(self.systems),
+            connections=tuple(sorted(self.connections, key=lambda pair: pair[1])),
+            exposed=tuple(self.exposed),
+        )
+        _require_ports(self)
         self.derived(_wiring)
 
     @property
@@ -56,7 +68,7 @@ class Tree(Unchanging):
 
     def label(self, port: Port) -> str:
         """The port's full name, "member/variable"."""
-        return _label(self.systems, port)
+        return port_label(self.systems, port)
 
     def member(self, name: str | int) -> FIS:
         """A member by its name, or by its number from 1."""
@@ -69,6 +81,45 @@ class Tree(Unchanging):
         if next(sizes) != next(sizes):
             raise ModelError("the new members must have as many inputs and outputs as the old: build a new tree")
         return dataclasses.replace(self, systems=members)
+
+    def with_member(self, name: str | int, system: FIS) -> "Tree":
+        """A new tree with `system` in the place, and under the name, of one member.
+
+        Connections follow the variables by name, as rules do. An input that is new becomes an input of the tree.
+        """
+        require_system(system)
+        old = self.member(name)
+        at = [each.name for each in self.systems].index(old.name)
+        moves = places(old.inputs, system.inputs), places(old.outputs, system.outputs)
+
+        def moved(port: Port) -> Port:
+            place = moves[port.is_output][port.variable] if port.member == at else port.variable
+            if place is None:
+                raise ModelError(f"the tree needs {excerpt(self.label(port))}, which would be gone: build a new tree")
+            return port._replace(variable=place)
+
+        members = (*self.systems[:at], system.replace(name=old.name), *self.systems[at + 1 :])
+        pairs = tuple((moved(source), moved(target)) for source, target in self.connections)
+        return Tree(self.name, members, pairs, tuple(map(moved, self.exposed)))
+
+    def with_functions(self, **functions: Callable[..., Any]) -> "Tree":
+        """A new tree with Python functions for the user-defined names, in every member that has them."""
+        named = dict.fromkeys(name for member in self.systems for name in member.functions)
+        for name in functions.keys() - named:
+            raise ModelError(f"the tree names no function {name!r}; it names: {listing(named)}")
+        return self.with_systems(
+            member.with_functions(**{name: functions[name] for name in member.functions if name in functions})
+            for member in self.systems
+        )
+
+    def _page(self) -> display.Page:
+        return display.tree_page(self, [(self.label(a), self.label(b)) for a, b in self.connections])
+
+    def __str__(self) -> str:
+        return display.as_text(self._page())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._page())
 
 
 #: What evaluates.
@@ -94,80 +145,68 @@ def tree(
     outputs: the members' outputs to answer with; by default, those that feed nothing.
     """
     members = _members(systems)
-    pairs = _by_equal_names(members) if connections is None else [_connection(members, each) for each in connections]
+    names = PortNames(members)
+    if isinstance(connections, Mapping):
+        connections = connections.items()
+    pairs = (
+        _by_equal_names(members) if connections is None else [_connection(names, each) for each in _listed(connections)]
+    )
     if outputs is None:
         feeding = {source for source, _ in pairs}
-        exposed = [port for port in _ports(members, True) if port not in feeding]
+        exposed = [port for port in all_ports(members, True) if port not in feeding]
     else:
-        exposed = [_port(members, each, True) for each in ([outputs] if isinstance(outputs, str) else outputs)]
-    return Tree(name, members, tuple(sorted(pairs, key=lambda pair: pair[1])), tuple(exposed))
+        exposed = [names.find(each, True) for each in _listed(outputs)]
+    return Tree(name, members, tuple(pairs), tuple(exposed))
+
+
+def _listed(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str | Port) else (given,)
 
 
 def _members(systems: Any) -> tuple[FIS, ...]:
-    members = tuple(systems) if isinstance(systems, Iterable) and not isinstance(systems, str) else (systems,)
+    members = _listed(systems)
     if not 0 < len(members) <= MAX_MEMBERS:
         raise ModelError(f"expected from 1 to the limit of {MAX_MEMBERS:,} members, found {len(members):,}")
     for member in members:
         require_system(member)
-        if not (member.inputs and member.outputs):
-            raise ModelError(f"the member {excerpt(member.name)} needs at least one input and one output")
+        require_complete(member)
     if repeated := [name for name, count in Counter(each.name for each in members).items() if count > 1]:
         raise ModelError(f"more than one member is called {listing(repeated)}: rename with fis.replace(name=...)")
     return members
 
 
-def _ports(systems: Sequence[FIS], is_output: bool) -> Iterator[Port]:
-    for member, system in enumerate(systems):
-        yield from (Port(member, is_output, at) for at in range(len(system.outputs if is_output else system.inputs)))
+def _require_ports(tree: Tree) -> None:
+    inputs, outputs = (set(all_ports(tree.systems, side)) for side in (False, True))
+    for ports, known, kind in (
+        ([source for source, _ in tree.connections], inputs | outputs, "a connection starts at a member's variable"),
+        ([target for _, target in tree.connections], inputs, "a connection ends at a member's input"),
+        (tree.exposed, outputs, "a tree's output is a member's output"),
+    ):
+        for port in ports:
+            if not isinstance(port, Port) or port not in known:
+                raise ModelError(f"{kind}, and {port} is not one")
+    if repeated := [tree.label(port) for port, count in Counter(tree.exposed).items() if count > 1]:
+        raise ModelError(f"the outputs name {listing(repeated)} more than once")
 
 
-def _variable(systems: Sequence[FIS], port: Port) -> Variable:
-    system = systems[port.member]
-    return (system.outputs if port.is_output else system.inputs)[port.variable]
-
-
-def _label(systems: Sequence[FIS], port: Port) -> str:
-    return f"{systems[port.member].name}/{_variable(systems, port).name}"
-
-
-def _port(systems: Sequence[FIS], name: object, *sides: bool) -> Port:
-    """The port of this name among the outputs (True) or the inputs (False), on the first side that has one."""
-    ports = [port for side in sides for port in _ports(systems, side)]
-    if name in ports and isinstance(name, Port):
-        return name
-    for spell in (str, str.casefold):
-        found = [
-            port
-            for port in ports
-            if spell(str(name)) in (spell(_label(systems, port)), spell(_variable(systems, port).name))
-        ]
-        if found := [port for port in found if port.is_output == found[0].is_output]:
-            if len(found) > 1:
-                raise ModelError(f"{excerpt(name)} could be any of {listing(_label(systems, each) for each in found)}")
-            return found[0]
-    known = [_label(systems, port) for port in ports]
-    kinds = " or ".join("output" if side else "input" for side in sides)
-    raise ModelError(f"no member has an {kinds} {excerpt(name)}{suggestion(name, known)}; known: {listing(known)}")
-
-
-def _connection(systems: Sequence[FIS], pair: Any) -> Connection:
+def _connection(names: PortNames, pair: Any) -> Connection:
     if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
         raise ModelError(f"a connection: expected a pair such as ('first/y', 'second/u'), found {excerpt(pair)}")
-    return _port(systems, pair[0], True, False), _port(systems, pair[1], False)
+    return names.find(pair[0], True, False), names.find(pair[1], False)
 
 
 def _by_equal_names(systems: Sequence[FIS]) -> list[Connection]:
     """Each input is fed by another member's output of its name, or else shares the first input of its name."""
     named: dict[str, list[Port]] = {}
-    for port in (*_ports(systems, True), *_ports(systems, False)):
-        named.setdefault(_variable(systems, port).name, []).append(port)
+    for port in (*all_ports(systems, True), *all_ports(systems, False)):
+        named.setdefault(port_variable(systems, port).name, []).append(port)
     pairs = []
-    for target in _ports(systems, False):
-        alike = named[_variable(systems, target).name]
+    for target in all_ports(systems, False):
+        alike = named[port_variable(systems, target).name]
         feeders = [port for port in alike if port.is_output and port.member != target.member]
         if len(feeders) > 1:
-            sources = listing(_label(systems, port) for port in feeders)
-            raise ModelError(f"{excerpt(_label(systems, target))} could be fed by {sources}: give the connections")
+            sources = listing(port_label(systems, port) for port in feeders)
+            raise ModelError(f"{excerpt(port_label(systems, target))} could be fed by {sources}: give the connections")
         source = next(iter(feeders or [port for port in alike if not port.is_output]))
         if source.member != target.member:
             pairs.append((source, target))
@@ -183,8 +222,8 @@ def _wiring(tree: Tree) -> Wiring:
         source_of[target] = source
     # A member's outputs need all its inputs, which is stated through the member's own number.
     needs: dict[Port | int, list[Port | int]] = {target: [source] for target, source in source_of.items()}
-    needs |= {port: [port.member] for port in _ports(tree.systems, True)}
-    for port in _ports(tree.systems, False):
+    needs |= {port: [port.member] for port in all_ports(tree.systems, True)}
+    for port in all_ports(tree.systems, False):
         needs.setdefault(port.member, []).append(port)
     try:
         steps = list(TopologicalSorter(needs).static_order())
@@ -193,7 +232,9 @@ def _wiring(tree: Tree) -> Wiring:
         raise ModelError(f"the connections form a loop: {loop}") from None
     if not tree.exposed:
         raise ModelError("a tree needs at least one output")
-    ports = [port for port in _ports(tree.systems, False) if port not in source_of] + [*_ports(tree.systems, True)]
+    ports = [port for port in all_ports(tree.systems, False) if port not in source_of] + [
+        *all_ports(tree.systems, True)
+    ]
     signals = {port: signal for signal, port in enumerate(ports)}
     for step in steps:
         if isinstance(step, Port) and step in source_of:
@@ -208,10 +249,10 @@ def _wiring(tree: Tree) -> Wiring:
 
 def _variables(tree: Tree) -> list[tuple[Variable, ...]]:
     sides = tree.wiring.ports[: tree.wiring.input_count], tree.exposed
-    uses = Counter(_variable(tree.systems, port).name.casefold() for side in sides for port in side)
+    uses = Counter(port_variable(tree.systems, port).name.casefold() for side in sides for port in side)
 
     def named(port: Port) -> Variable:
-        variable = _variable(tree.systems, port)
+        variable = port_variable(tree.systems, port)
         return variable if uses[variable.name.casefold()] == 1 else dataclasses.replace(variable, name=tree.label(port))
 
     return [tuple(map(named, side)) for side in sides]

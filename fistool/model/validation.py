@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from fistool.errors import ModelError, counted, excerpt, listing, suggestion
+from fistool.model.clauses import POWERS, Clauses
+from fistool.model.definition import Definition
 from fistool.model.operators import (
     MAMDANI_DEFUZZIFIERS,
     OPERATORS,
@@ -13,11 +14,8 @@ from fistool.model.operators import (
     T_NORMS,
     TYPE_REDUCERS,
 )
-from fistool.model.parts import Variable, vector_text
+from fistool.model.parts import Term, Variable, vector_text
 from fistool.model.shapes import CONSEQUENTS, SHAPES
-
-if TYPE_CHECKING:
-    from fistool.model.system import FIS
 
 BUILT_IN_NAMES = frozenset(
     [*SHAPES, *CONSEQUENTS, *OPERATORS, *MAMDANI_DEFUZZIFIERS, *SUGENO_DEFUZZIFIERS, *TYPE_REDUCERS]
@@ -25,7 +23,7 @@ BUILT_IN_NAMES = frozenset(
 FUNCTION_NAME = re.compile(r"[A-Za-z]\w{0,62}", re.ASCII)
 
 
-def validate(fis: "FIS") -> None:
+def validate(fis: Definition) -> None:
     for name, function in fis.functions.items():
         if not isinstance(name, str) or not FUNCTION_NAME.fullmatch(name) or name in BUILT_IN_NAMES:
             raise ModelError(f"functions: expected a MATLAB name that is not built in, found {excerpt(name)}")
@@ -34,15 +32,13 @@ def validate(fis: "FIS") -> None:
     for field, known, custom in _methods(fis):
         _require_known(getattr(fis, field), known, custom, field, (field,))
     for side in ("inputs", "outputs"):
-        if not getattr(fis, side):
-            raise ModelError(f"expected at least one {side[:-1]}, found none", (side,))
         for at, variable in enumerate(getattr(fis, side)):
             _validate_terms(fis, variable, side, at)
-    _validate_indices(fis, [rule.antecedent for rule in fis.rules], fis.inputs, "input")
-    _validate_indices(fis, [rule.consequent for rule in fis.rules], fis.outputs, "output")
+    _validate_clauses(fis, [rule.conditions for rule in fis.rules], fis.inputs, "input")
+    _validate_clauses(fis, [rule.conclusions for rule in fis.rules], fis.outputs, "output")
 
 
-def _methods(fis: "FIS") -> Iterator[tuple[str, Collection[str], Collection[str]]]:
+def _methods(fis: Definition) -> Iterator[tuple[str, Collection[str], Collection[str]]]:
     """Each method's field, its built-in choices, and the user's functions that may stand in."""
     yield "type", ("mamdani", "sugeno"), ()
     yield "and_method", T_NORMS, fis.functions
@@ -65,46 +61,50 @@ def _require_known(
         raise ModelError(f"{what}: expected one of {listing(known)}, found {excerpt(name)}{hint}", place)
 
 
-def _validate_terms(fis: "FIS", variable: Variable, side: str, at: int) -> None:
+def _validate_terms(fis: Definition, variable: Variable, side: str, at: int) -> None:
     consequents = side == "outputs" and fis.type == "sugeno"
     known, custom = (CONSEQUENTS, ()) if consequents else (SHAPES, fis.functions)
+
+    def label(term: Term) -> str:
+        return f"term {excerpt(term.name)} of {fis.type} {side[:-1]} {excerpt(variable.name)}"
+
     for position, term in enumerate(variable.terms):
         place = (side, at, position)
-        label = f"term {excerpt(term.name)} of {fis.type} {side[:-1]} {excerpt(variable.name)}"
-        _require_known(term.shape, known, custom, label, place)
+        if term.shape not in known:
+            _require_known(term.shape, known, custom, label(term), place)
         if term.shape == "linear" and len(term.params) != len(fis.inputs) + 1:
             raise ModelError(
-                f"{label}: linear expects {len(fis.inputs) + 1} parameters (one per input, then the constant),"
+                f"{label(term)}: linear expects {len(fis.inputs) + 1} parameters (one per input, then the constant),"
                 f" found {vector_text(term.params[:20])}",
                 place,
             )
         needs_lower = fis.type_reduction is not None and not consequents
         if needs_lower and term.lower_lag is None:
-            raise ModelError(f"{label}: a type-2 system needs a lower scale and lower lags here", place)
+            raise ModelError(f"{label(term)}: a type-2 system needs a lower scale and lower lags here", place)
         if term.lower_lag is not None and not needs_lower:
             raise ModelError(
-                f"{label}: a lower scale and lags belong to the membership functions of a type-2 system,"
+                f"{label(term)}: a lower scale and lags belong to the membership functions of a type-2 system,"
                 " which names a type reduction method",
                 place,
             )
 
 
-def _validate_indices(fis: "FIS", rows: Sequence[tuple[float, ...]], variables: Sequence[Variable], side: str) -> None:
+def _validate_clauses(fis: Definition, rows: Sequence[Clauses], variables: Sequence[Variable], side: str) -> None:
     for at, row in enumerate(rows):
         if len(row) != len(variables):
             expected = counted(len(variables), f"{side} term number")
             raise ModelError(f"rule {at + 1}: expected {expected}, found {len(row)}", ("rules", at))
     for variable, column in zip(variables, zip(*rows, strict=True), strict=False):
-        lowest, highest = min(column), max(column)
-        if (worst := max(lowest, highest, key=abs)) and abs(worst) >= len(variable.terms) + 1:
-            at = column.index(worst)
-            raise ModelError(
-                f"rule {at + 1} names term {int(abs(worst))} of {side} {excerpt(variable.name)},"
-                f" which has {counted(len(variable.terms), 'term')}",
-                ("rules", at),
-            )
-        if lowest < 0 and side == "output" and fis.type == "sugeno":
-            at = column.index(lowest)
-            raise ModelError(
-                f"rule {at + 1} negates Sugeno output {excerpt(variable.name)}, which has no meaning", ("rules", at)
-            )
+        count, negates = len(variable.terms), side == "input" or fis.type == "mamdani"
+        for meaning in filter(None, dict.fromkeys(column)):
+            if not 0 <= meaning.term < count:
+                owner = f"{side} {excerpt(variable.name)}, which has {counted(count, 'term')}"
+                fault = f"names term {meaning.term + 1} of {owner}"
+            elif meaning.negated and not negates:
+                fault = f"negates Sugeno output {excerpt(variable.name)}, which has no meaning"
+            elif meaning.power not in POWERS:
+                fault = f"has the power {meaning.power}, and a hedge goes from 0.1 to 9.9 in tenths"
+            else:
+                continue
+            at = column.index(meaning)
+            raise ModelError(f"rule {at + 1} {fault}", ("rules", at))

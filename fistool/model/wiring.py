@@ -10,6 +10,9 @@ class Port(NamedTuple):
     is_output: bool
     variable: int
 
+    def __str__(self) -> str:
+        return f"System{self.member + 1}.{'Output' if self.is_output else 'Input'}{self.variable + 1}"
+
 
 class Wiring(NamedTuple):
     """Every value is a numbered *signal*: first the tree's inputs, then each member's outputs in turn."""

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.errors import counted
-from fistool.model import FIS, Array, Variable, clause
+from fistool.model import FIS, Array, Variable
+from fistool.model.clauses import Clauses
 from fistool.model.system import require_system
 from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
 from fistool.plot.views import joins_by_or
@@ -42,8 +43,8 @@ class _Network:
         picks = np.linspace(0, len(fis.rules) - 1, min(len(fis.rules), _MOST_RULES)).round().astype(int)
         self._numbers: list[int] = picks.tolist()
         self._rules = [fis.rules[at] for at in self._numbers]
-        self._premises = self._used(fis.inputs, [rule.antecedent for rule in self._rules])
-        self._conclusions = self._used(fis.outputs, [rule.consequent for rule in self._rules])
+        self._premises = self._used(fis.inputs, [rule.conditions for rule in self._rules])
+        self._conclusions = self._used(fis.outputs, [rule.conclusions for rule in self._rules])
         most = max(len(self._rules), *(_slots(list(map(len, each))) for each in (self._premises, self._conclusions)))
         self._height = float(np.clip(most * _PITCH, 150, tallest))
         # It grows past `tallest` to keep the variables' names, and the terms' unless they are very many.
@@ -53,12 +54,12 @@ class _Network:
         #: Painted apart, to lie over the wires.
         self._nodes = Drawing(0, 0)
 
-    def _used(self, variables: Sequence[Variable], rows: list[tuple[float, ...]]) -> list[list[int]]:
+    def _used(self, variables: Sequence[Variable], rows: list[Clauses]) -> list[list[int]]:
         """Each variable's terms: all, or where there are very many, those of the rules that are drawn."""
         return [
             list(range(len(variable.terms)))
             if len(variable.terms) <= _MOST_RULES
-            else sorted({meaning.term for row in rows if (meaning := clause(row[at]))})
+            else sorted({meaning.term for row in rows if (meaning := row[at])})
             for at, variable in enumerate(variables)
         ]
 
@@ -120,10 +121,10 @@ class _Network:
             name = shortened(variable.name, room)
             self.drawing.labels.append(Label(x + 18, y, name) if sign else Label(x - 9, y, name, align="right"))
 
-    def _clauses(self, rows: list[tuple[float, ...]], rules: list[_Node], layer: list[dict], first: int) -> None:
-        crowd = sum(map(np.count_nonzero, rows))
+    def _clauses(self, rows: list[Clauses], rules: list[_Node], layer: list[dict], first: int) -> None:
+        crowd = sum(each is not None for row in rows for each in row)
         for row, rule in zip(rows, rules, strict=True):
-            for at, meaning in enumerate(map(clause, row)):
+            for at, meaning in enumerate(row):
                 if meaning:
                     term = layer[at][meaning.term]
                     pair = (term, rule) if term.x < rule.x else (rule, term)
@@ -142,13 +143,13 @@ class _Network:
         self._ends(xs[0], fis.inputs, premises, 0)
         tints = [ORANGE if joins_by_or(rule) else INK for rule in rules]
         firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], tints)
-        self._clauses([rule.antecedent for rule in rules], firing, premises, 0)
+        self._clauses([rule.conditions for rule in rules], firing, premises, 0)
         if normalised:
             last = self._rule_layer(xs[3], ["N"] * len(rules), [BLUE] * len(rules))
             pairs = list(product(firing, last) if len(rules) <= _FULLY_WIRED else zip(firing, last, strict=True))
             self._wires(pairs, GREY, 4 * len(pairs))
         conclusions = self._terms(xs[4], fis.outputs, self._conclusions, first)
-        self._clauses([rule.consequent for rule in rules], last, conclusions, first)
+        self._clauses([rule.conclusions for rule in rules], last, conclusions, first)
         self._ends(xs[5], fis.outputs, conclusions, first, "Σ" if fis.type == "sugeno" else "∪")
 
         terms = [counted(sum(len(each.terms) for each in side), "term") for side in (fis.inputs, fis.outputs)]
@@ -171,7 +172,9 @@ class _Network:
         notes = {
             f"{len(rules)} of {count:,} rules are drawn, evenly picked": len(rules) < count,
             "orange rule: OR": any(map(joins_by_or, rules)),
-            "dashed wire: NOT": any(min(rule.antecedent + rule.consequent) < 0 for rule in rules),
+            "dashed wire: NOT": any(
+                each.negated for rule in rules for each in rule.conditions + rule.conclusions if each
+            ),
         }
         return "   ·   ".join(note for note, applies in notes.items() if applies)
 

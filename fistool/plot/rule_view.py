@@ -7,8 +7,8 @@ import numpy as np
 from fistool.engine.explanation import Explanation
 from fistool.engine.membership import modified
 from fistool.errors import FistoolError, counted, excerpt
-from fistool.model import FIS, Array, Clause, clause
-from fistool.model.rule_text import HEDGES
+from fistool.model import FIS, Array, Clause
+from fistool.model.clauses import HEDGES
 from fistool.plot.drawing import (
     BLUE,
     FAINT,
@@ -182,7 +182,7 @@ class RuleView:
             drawing.add(_BASELINE, box(length, 7), left, top + 23)
             drawing.add(_IMPLIED, box(length * min(strength, 1), 7), left, top + 23)
 
-        for column, meaning in enumerate(map(clause, rule.antecedent + rule.consequent)):
+        for column, meaning in enumerate(rule.conditions + rule.conclusions):
             if meaning is None:
                 continue
             cell, left = self._cell(column, meaning), self._lefts[column]

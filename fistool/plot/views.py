@@ -35,7 +35,7 @@ def is_consequent(fis: FIS, position: int) -> bool:
 
 def joins_by_or(rule: Rule) -> bool:
     """A rule with one condition joins nothing, whatever its file says."""
-    return rule.connective is Connective.OR and sum(map(bool, rule.antecedent)) > 1
+    return rule.connective is Connective.OR and sum(map(bool, rule.conditions)) > 1
 
 
 class Curve(NamedTuple):

@@ -81,7 +81,7 @@ def test_a_file_reads_and_writes_in_matlabs_layout():
         ("[5]", "5"),
         ("'error'", '"error"'),
         ("AggMethod='sum'", "AggMethod='max"),
-        ("[Input2]", "[Input7]\nEnabled=1"),
+        ("[Input2]", "[Input2]\nEnabled=1"),
         ("Name='power'", "Name='power'\nDefault=nan\nLockRange=0"),
         ("0 2, 1 (1) : 1\n", "0.000 2.000 ,1.000(1.000):1"),
         ("0 2, 1", "0 2 1"),

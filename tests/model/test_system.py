@@ -86,7 +86,7 @@ def test_sugeno_ignores_implication_and_aggregation(tipper):
         (lambda fis: fis.replace(defuzz="mom"), "did you mean 'defuzz_method'"),
         (lambda fis: fis.replace(and_method="max"), "and_method"),
         (lambda fis: fis.replace(type="sugeno"), "wtaver"),
-        (lambda fis: fis.replace(inputs=[], rules=[]), "at least one input"),
+        (lambda fis: fistool.dumps(fis.replace(inputs=[], rules=[])), "at least one input"),
         (lambda fis: fis.replace(type_reduction="ekm"), "lower scale"),
         (lambda fis: fis.with_term("service", "poor", shape="gausmf"), "did you mean 'gaussmf'"),
         (lambda fis: fis.with_term("service", "pour", name="x"), "did you mean 'poor'"),

@@ -63,3 +63,29 @@ def test_bad_wiring_is_named(connections, message):
 def test_members_need_different_names():
     with pytest.raises(ModelError, match="more than one member is called 'first'"):
         tree([FIRST, FIRST])
+
+
+def test_a_repeated_name_is_reached_by_its_number():
+    twins = member("twins", "x x", "v")
+    assert tree([FIRST, twins], [("y", "twins/#2")]).wiring.sources[1] == (2, 3)
+    with pytest.raises(ModelError, match="any of 'twins/#1', 'twins/#2'"):
+        tree([FIRST, twins], [("y", "twins/x")])
+
+
+def test_connections_follow_a_replaced_members_variables():
+    joined = tree([FIRST, SECOND])
+    turned = member("second", "c y new b", "z")
+    assert joined.with_member("second", turned.replace(name="other")) == tree([FIRST, turned])
+    with pytest.raises(ModelError, match="needs 'second/y'"):
+        joined.with_member(2, member("second", "b c", "z"))
+
+
+def test_functions_reach_the_members_that_name_them():
+    joined = tree([FIRST.replace(and_method="mine", functions={"mine": None}), SECOND])
+    assert [dict(each.functions) for each in joined.with_functions(mine=min).systems] == [{"mine": min}, {}]
+    with pytest.raises(ModelError, match="names no function 'yours'"):
+        joined.with_functions(yours=min)
+
+
+def test_names_stay_text_in_a_notebook():
+    assert "&lt;i&gt;/y" in tree([FIRST.replace(name="<i>"), SECOND])._repr_html_()

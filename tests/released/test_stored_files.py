@@ -1,4 +1,4 @@
-"""The files beside this one were written by release 0.1.0 (commit f9f77e9), and open whole in every later one."""
+"""The files beside this one open whole in every release. 0.1.0 (commit f9f77e9) wrote all but the .fistree."""
 
 import pickle
 from pathlib import Path
@@ -47,3 +47,10 @@ def test_unpickled_classifiers_know_left_from_right(name):
     estimator = unpickled("estimators")[name]
     assert list(estimator.predict(pd.DataFrame({"a": [0.1, 0.9], "b": [0.3, 0.6]}))) == ["left", "right"]
     assert repr(estimator) == f"{name}()"
+
+
+def test_a_tree_in_format_version_1_opens():
+    plant = fistool.read(HERE / "plant.fistree")
+    assert (plant.name, plant.input_names, plant.output_names) == ("plant", ("a", "b", "c"), ("z", "y"))
+    assert plant.wiring.sources == ((0, 1), (3, 1, 2))
+    assert plant.member("second").rule_texts() == ["if y is any and c is any then z is one"]

@@ -1,10 +1,10 @@
 """Rules hold numbers, so when variables or terms change places, the rules are renumbered to say the same."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
 from fistool.errors import ModelError, excerpt
+from fistool.model.clauses import Clause
 from fistool.model.parts import Rule, Term, Variable
 
 Parts = Sequence[Term] | Sequence[Variable]
@@ -35,18 +35,20 @@ def stay(old: Parts, new: Parts) -> bool:
     return [part.name for part in old] == [part.name for part in new] or places(old, new) == list(range(len(old)))
 
 
-def followed(rules: Sequence[Rule], side: str, old: Sequence[Variable], new: Sequence[Variable]) -> Sequence[Rule]:
-    """The rules, with their "antecedent" or "consequent" numbered for the new variables."""
+def renumbered(
+    rules: Sequence[Rule], old: Sequence[Variable], new: Sequence[Variable], *, is_output: bool
+) -> Sequence[Rule]:
+    """The rules, with their conditions or their conclusions numbered for the new variables."""
     if len(old) == len(new) and stay(old, new) and all(stay(a.terms, b.terms) for a, b in zip(old, new, strict=True)):
         return rules
-    rows = [[0.0] * len(new) for _ in rules]
+    rows: list[list[Clause | None]] = [[None] * len(new) for _ in rules]
     for at, (variable, column) in enumerate(zip(old, places(old, new), strict=True)):
         terms = places(variable.terms, () if column is None else new[column].terms)
         for number, (rule, row) in enumerate(zip(rules, rows, strict=True), 1):
-            if index := getattr(rule, side)[at]:
-                term = int(abs(index)) - 1
-                if column is None or (place := terms[term]) is None:
-                    gone = f"term {excerpt(variable.terms[term].name)} of {excerpt(variable.name)}"
+            if meaning := (rule.conclusions if is_output else rule.conditions)[at]:
+                if column is None or (place := terms[meaning.term]) is None:
+                    gone = f"term {excerpt(variable.terms[meaning.term].name)} of {excerpt(variable.name)}"
                     raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
-                row[column] = math.copysign(round(abs(index) + place - term, 2), index)
+                row[column] = meaning._replace(term=place)
+    side = "consequent" if is_output else "antecedent"
     return [rule.replace(**{side: row}) for rule, row in zip(rules, rows, strict=True)]

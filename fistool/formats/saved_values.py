@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fistool.errors import ModelError
 from fistool.model import FIS, Rule, Term, Variable
 from fistool.model.shapes import SHAPES
 from fistool.model.system import METHOD_FIELDS
@@ -32,6 +33,9 @@ def saved_system(
     fields: Mapping[str, str], inputs: Sequence[Variable], outputs: Sequence[Variable], rules: Sequence[Rule]
 ) -> FIS:
     """A system from its text fields (named as in FIS). Names that are not built in are the user's functions."""
+    for side, variables in (("input", inputs), ("output", outputs)):
+        if not variables:
+            raise ModelError(f"expected at least one {side}, found none", (f"{side}s",))
     kind = fields.get("type", "mamdani").strip().lower()
     defaults = ("min", "max", "min", "max", "wtaver" if kind == "sugeno" else "centroid")
     given = dict(zip(METHOD_FIELDS, defaults, strict=True)) | dict(fields)

@@ -1,0 +1,55 @@
+"""The fields of a system, which validation and display read. `FIS` adds what can be done with them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from fistool.model.parts import Rule, Variable
+
+T = TypeVar("T")
+
+
+class Unchanging:
+    """A value that never changes, and so can keep what is worked out from it."""
+
+    def derived(self, build: Callable[..., T], *arguments: Any) -> T:
+        """`build(self, *arguments)`, worked out once."""
+        cache = vars(self).setdefault("_derived", {})
+        key = (build, *arguments)
+        if key not in cache:
+            cache[key] = build(self, *arguments)
+        return cache[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
+
+
+@dataclass(frozen=True)
+class Definition(Unchanging):
+    name: str
+    type: str
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+    rules: tuple[Rule, ...]
+    and_method: str
+    or_method: str
+    imp_method: str
+    agg_method: str
+    defuzz_method: str
+    #: Set for an interval type-2 system, and for no other.
+    type_reduction: str | None = None
+    #: The user-defined functions that the system names; None where one is still to be supplied.
+    functions: Mapping[str, Callable[..., Any] | None] = dataclasses.field(default_factory=dict, hash=False, repr=False)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.inputs)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.outputs)
+
+    @property
+    def is_type2(self) -> bool:
+        return self.type_reduction is not None

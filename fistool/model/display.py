@@ -1,0 +1,128 @@
+"""A system or a tree as people read it: in a terminal, or in a notebook."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import NamedTuple, Protocol
+
+from fistool.errors import counted
+from fistool.model.definition import Definition
+from fistool.model.parts import Term, Variable
+from fistool.model.rule_text import rule_texts
+
+_NOTEBOOK_LINES = 50
+_DIGITS = 5
+
+#: A heading, with its (label, text) lines.
+Section = tuple[str, list[tuple[str, str]]]
+
+
+class Page(NamedTuple):
+    title: list[str]
+    sections: list[Section]
+
+
+class _Wired(Protocol):
+    """What a tree's headline needs."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def systems(self) -> Sequence[Definition]: ...
+    @property
+    def inputs(self) -> Sequence[Variable]: ...
+    @property
+    def outputs(self) -> Sequence[Variable]: ...
+
+
+def short_number(value: float, digits: int = _DIGITS) -> str:
+    """About five digits, and no exponent for a large whole part."""
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def short_vector(values: Sequence[float]) -> str:
+    """With more digits where five would make numbers that are far from rounding noise look equal."""
+    different = len({f"{value:.12g}" for value in values})
+    for digits in range(_DIGITS, 13):
+        texts = [short_number(value, digits) for value in values]
+        if len(set(texts)) >= different:
+            break
+    return f"[{' '.join(texts)}]"
+
+
+def headline(system: Definition | _Wired) -> str:
+    sizes = f"{counted(len(system.inputs), 'input')}, {counted(len(system.outputs), 'output')}"
+    if not isinstance(system, Definition):
+        rules = counted(sum(len(member.rules) for member in system.systems), "rule")
+        return f"{system.name}: tree of {counted(len(system.systems), 'system')} with {sizes} and {rules}"
+    kind = f"{'interval type-2 ' if system.is_type2 else ''}{system.type.capitalize()}"
+    return f"{system.name}: {kind} system with {sizes} and {counted(len(system.rules), 'rule')}"
+
+
+def _methods(fis: Definition) -> str:
+    methods = {"and": fis.and_method, "or": fis.or_method}
+    if fis.type == "mamdani":
+        methods |= {"implication": fis.imp_method, "aggregation": fis.agg_method}
+    methods["defuzzification"] = fis.defuzz_method
+    if fis.type_reduction:
+        methods["type reduction"] = fis.type_reduction
+    return ", ".join(f"{role} = {method}" for role, method in methods.items())
+
+
+def _term_text(term: Term, input_names: Sequence[str]) -> str:
+    """A term's shape and parameters; a linear consequent as its equation."""
+    if term.shape == "linear":
+        names = [f"*{name}" for name in input_names] + [""]
+        parts = [
+            f"{'-' if value < 0 else '+'} {short_number(abs(value))}{name}"
+            for value, name in zip(term.params, names, strict=True)
+        ]
+        return "linear " + " ".join(parts).removeprefix("+ ")
+    text = f"{term.shape} {short_vector(term.params)}"
+    if term.lower_lag and term.lower_scale:
+        text += f", lower scale {short_number(term.lower_scale)}, lower lag {short_vector(term.lower_lag)}"
+    return text
+
+
+def system_page(fis: Definition) -> Page:
+    names = fis.input_names
+    sections = [
+        (
+            f"{side} {variable.name} {short_vector(variable.range)}",
+            [(term.name, _term_text(term, names)) for term in variable.terms],
+        )
+        for side, variables in (("Input", fis.inputs), ("Output", fis.outputs))
+        for variable in variables
+    ]
+    texts = rule_texts(fis.rules, fis.inputs, fis.outputs, weight_text=short_number)
+    sections.append(("Rules", [(f"{at}.", text) for at, text in enumerate(texts, 1)]))
+    return Page([headline(fis), _methods(fis)], sections)
+
+
+def tree_page(tree: _Wired, connections: list[tuple[str, str]]) -> Page:
+    sections = [
+        (side, [(variable.name, short_vector(variable.range)) for variable in variables])
+        for side, variables in (("Inputs", tree.inputs), ("Outputs", tree.outputs))
+    ]
+    sections.append(("Members", [(f"{at}.", headline(member)) for at, member in enumerate(tree.systems, 1)]))
+    sections.append(("Connections", [(source, f"-> {target}") for source, target in connections]))
+    return Page([headline(tree)], sections)
+
+
+def as_text(page: Page) -> str:
+    lines = list(page.title)
+    for heading, rows in page.sections:
+        width = min(30, max((len(label) for label, _ in rows), default=0))
+        lines += ["", heading, *(f"  {label:<{width}} {text}" for label, text in rows)]
+    return "\n".join(lines)
+
+
+def as_html(page: Page) -> str:
+    cell = 'style="text-align:left"'
+    first, *rest = map(escape, page.title)
+    lines = [f"<p>{'<br>'.join([f'<b>{first}</b>', *rest])}</p><table>"]
+    for heading, rows in page.sections:
+        if len(rows) > _NOTEBOOK_LINES:
+            rows = [*rows[:_NOTEBOOK_LINES], ("...", f"{len(rows) - _NOTEBOOK_LINES:,} more; print() shows all")]
+        lines.append(f'<tr><th colspan="2" {cell}>{escape(heading)}</th></tr>')
+        lines += [f"<tr><td>{escape(label)}</td><td {cell}>{escape(text)}</td></tr>" for label, text in rows]
+    return "\n".join([*lines, "</table>"])
