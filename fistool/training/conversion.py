@@ -78,7 +78,8 @@ def _to_sugeno(fis: FIS) -> FIS:
             terms.append(Term(f"rule{group[0] + 1}", "constant", variable.midpoint))
             for position in group:
                 column[position] = len(terms)
-        outputs.append(replace(variable, terms=_fitted(fis, at, terms, column, len(numbers)) if silent else terms))
+        terms = _fitted(fis, at, terms, column, len(numbers)) if silent else terms
+        outputs.append(replace(variable, terms=tuple(terms)))
         columns.append(column)
     if left_out := [name for at, name in enumerate(fis.output_names) if not all(r.conclusions[at] for r in rules)]:
         warn(
@@ -125,7 +126,7 @@ def _fitted(fis: FIS, output: int, terms: list[Term], column: list[int], first_s
 
 def _with_terms(fis: FIS, change: Callable[[Term], Term], type_reduction: str | None) -> FIS:
     inputs, outputs = (
-        [replace(each, terms=[t if t.shape in CONSEQUENTS else change(t) for t in each.terms]) for each in side]
+        [replace(each, terms=tuple(t if t.shape in CONSEQUENTS else change(t) for t in each.terms)) for each in side]
         for side in (fis.inputs, fis.outputs)
     )
     return fis.replace(inputs=inputs, outputs=outputs, rules=fis.rules, type_reduction=type_reduction)
@@ -156,7 +157,7 @@ def to_type2(fis: S, *, lower_scale: float | None = None, lower_lag: float | Ite
 
     def lowered(term: Term) -> Term:
         scale = (term.lower_scale or 1.0) if lower_scale is None else lower_scale
-        return replace(term, lower_scale=scale, lower_lag=term.lower_lag if lags is None else lags)
+        return Term(term.name, term.shape, term.params, scale, term.lower_lag if lags is None else lags)
 
     def convert(member: FIS) -> FIS:
         shapes = {term.shape for variable in member.inputs + member.outputs for term in variable.terms}
