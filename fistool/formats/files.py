@@ -54,7 +54,7 @@ def _head(path: Path) -> bytes:
         return stream.read(HEAD_BYTES)
 
 
-def _target(system: System, path: object) -> tuple[Path, str]:
+def write_target(system: System, path: object) -> tuple[Path, str]:
     """The file to write, and the suffix of its format."""
     if not isinstance(path, str | os.PathLike):
         raise FormatError(f"expected the path of a file to write, found {excerpt(path)}; `dumps` gives the text")
@@ -85,7 +85,7 @@ def write(fis: System, path: PathLike, *, encoding: str = "utf-8") -> None:
     If anything fails, a file already at `path` stays as it was.
     """
     require_system_or_tree(fis)
-    target, suffix = _target(fis, path)
+    target, suffix = write_target(fis, path)
     text = text_in(suffix, fis, str(target))
     try:
         data = text.encode(encoding)

@@ -1,6 +1,6 @@
 """From the sections of a .fis file to a system, and of a .fistree file to a tree."""
 
-import re
+import string
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ _SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
 }
 _TREE_KEYS = {"Name": str, "NumSystems": float}
 _VARIABLE_KEYS = {"Name": str, "Range": tuple, "NumMFs": float}
-_NUMBER = re.compile("[1-9][0-9]*|0(?![0-9])")
+_AROUND_A_NUMBER = string.ascii_letters + "[] "
 _KINDS = {str: "text in quotes", float: "a number", tuple: "numbers in brackets"}
 
 #: fuzzylite's keys, with the values at which they change nothing.
@@ -118,8 +118,8 @@ class _Reader:
     def _compare_numbers(self, labels: list[tuple[int, str]], what: str) -> None:
         """Note the first label, such as MF3 or [Input2], whose number is not its place."""
         for place, (line, label) in enumerate(labels, 1):
-            number = _NUMBER.search(label)
-            if number and number[0] != str(place):
+            number = label.strip(_AROUND_A_NUMBER)
+            if number and number.lstrip("0") != str(place):
                 self._misnumbered.append(FormatError(f"{label} is read as {what} {place}", self._source, line))
                 return
 

@@ -1,6 +1,7 @@
 """How MATLAB's saved values become parts of the model, in .fis files and MAT-files alike."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from fistool.errors import ModelError
@@ -10,6 +11,7 @@ from fistool.model.system import METHOD_FIELDS
 from fistool.model.validation import BUILT_IN_NAMES, FUNCTION_NAME
 
 
+@lru_cache(maxsize=256)
 def function_name(name: str) -> str:
     """A built-in name in its usual spelling; a user's own as it is."""
     name = name.strip()
@@ -22,7 +24,7 @@ def saved_term(
     """A term, without the zeros that older releases pad its parameters with."""
     shape = function_name(shape)
     needed = len(SHAPES[shape].params) if shape in SHAPES else {"constant": 1, "linear": input_count + 1}.get(shape)
-    if needed and isinstance(params, Iterable):
+    if needed and isinstance(params, (tuple, Iterable)):
         params = tuple(params)
         if not any(params[needed:]):
             params = params[:needed]

@@ -19,15 +19,15 @@ UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]"
 
 
 def require_name(name: object, owner: str) -> None:
-    if not isinstance(name, str) or UNPRINTABLE.search(name):
+    if not isinstance(name, str) or (not name.isprintable() and UNPRINTABLE.search(name)):
         raise ModelError(f"{owner} name: expected one line of text, found {excerpt(name)}")
 
 
 def _finite(values: Any, what: str) -> Params:
     try:
-        if isinstance(values, str | bytes):
+        if isinstance(values, (str, bytes)):
             raise TypeError
-        numbers = tuple(map(float, values)) if isinstance(values, Iterable) else (float(values),)
+        numbers = tuple(map(float, values)) if isinstance(values, (tuple, Iterable)) else (float(values),)
         if all(map(math.isfinite, numbers)):
             return numbers
     except (TypeError, ValueError, OverflowError):
@@ -41,7 +41,8 @@ def number_text(value: float) -> str:
 
 
 def vector_text(values: Iterable[float]) -> str:
-    return f"[{' '.join(map(number_text, values))}]"
+    """As `number_text` spells each, in one pass: a file may hold millions."""
+    return f"[{' '.join(map(repr, map(float, values)))}]".replace(".0 ", " ").replace(".0]", "]")
 
 
 @checks_keywords
@@ -148,7 +149,7 @@ def parts_of(kind: type, given: Any, what: str) -> tuple:
     """A tuple of Terms or of Variables, from instances or from tuples of their arguments."""
     try:
         parts: tuple[Any, ...] = tuple([given] if isinstance(given, kind) else given)
-        if all(isinstance(part, kind | tuple | list) for part in parts):
+        if all(isinstance(part, (kind, tuple, list)) for part in parts):
             return tuple(part if isinstance(part, kind) else kind(*part) for part in parts)
     except TypeError:
         pass

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 
 from fistool.errors import excerpt, listing
 from fistool.model.operators import OPERATORS
@@ -10,7 +11,7 @@ from fistool.model.system import FIS
 
 def has_hedges(fis: FIS) -> bool:
     clauses = chain.from_iterable(rule.conditions + rule.conclusions for rule in fis.rules)
-    return any(meaning.power != 1 for meaning in clauses if meaning)
+    return bool(set(map(attrgetter("power"), filter(None, clauses))) - {1})
 
 
 def unreadable_in_matlab(fis: FIS) -> Iterator[str]:

@@ -161,7 +161,10 @@ def _as_rules(rules: Any, inputs: Sequence[Variable], outputs: Sequence[Variable
         rules = [rules]
     items: list[Any] = []
     for item in rules:
-        items += filter(str.strip, item.splitlines()) if isinstance(item, str) else [item]
+        if isinstance(item, str):
+            items += filter(str.strip, item.splitlines())
+        else:
+            items.append(item)
     if len(items) > limits.MAX_RULES:
         raise ModelError(f"{len(items):,} rules is past the limit of {limits.MAX_RULES:,}")
     if all(isinstance(item, Rule) for item in items):
