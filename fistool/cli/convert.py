@@ -10,15 +10,16 @@ import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
 from fistool.codegen.exporting import TARGETS, export, exported_files
 from fistool.errors import ModelError
+from fistool.formats.registry import FORMATS, suffixes_for, text_in
 from fistool.model import System
 from fistool.model.identifiers import identifier
 
-_FORMATS = ["fis", *(suffix[1:] for suffix in TARGETS)]
+_FORMATS = [suffix[1:] for suffix in (*FORMATS, *TARGETS)]
 
 
-def _format(output: str, asked: str | None) -> str:
+def _format(output: str, asked: str | None) -> str | None:
     if output == "-":
-        return asked or "fis"
+        return asked
     suffix = Path(output).suffix[1:].lower()
     if suffix not in _FORMATS:
         raise click.UsageError(f"{output}: expected a name that ends in .{', .'.join(_FORMATS)}, or - with --to")
@@ -44,7 +45,9 @@ def _report_distance(original: System, converted: System) -> None:
 @click.command("convert")
 @click.argument("model")
 @click.argument("output")
-@click.option("--to", type=click.Choice(_FORMATS, case_sensitive=False), help="The format for -.  [default: fis]")
+@click.option(
+    "--to", type=click.Choice(_FORMATS, case_sensitive=False), help="The format for -.  [default: fis, or fistree]"
+)
 @click.option("--to-sugeno", is_flag=True, help="Turn a Mamdani system into a Sugeno one first.")
 @click.option("--to-type1", is_flag=True, help="Keep only the upper function of each type-2 term.")
 @click.option("--to-type2", is_flag=True, help="Give each term a lower function.")
@@ -70,13 +73,14 @@ def command(
     variable: str | None,
     **options: Any,
 ) -> None:
-    """Write MODEL, a .fis file or a MAT-file, as OUTPUT, in the format of its suffix.
+    """Write MODEL, a system or a tree, as OUTPUT, in the format of its suffix.
 
     \b
-      .fis  MATLAB's text format
-      .c    C99 with its .h, for C, C++ and Arduino
-      .py   Python that imports only math
-      .tex  terms, rules and the output equation
+      .fis      MATLAB's text format
+      .fistree  a tree of systems, as text
+      .c        C99 with its .h, for C, C++ and Arduino
+      .py       Python that imports only math
+      .tex      terms, rules and the output equation
 
     An OUTPUT of - is standard output. Exported code returns a status where `fistool eval` would warn. After a
     conversion to another kind of system, it says how far the outputs moved, on rows drawn from the input ranges.
@@ -89,8 +93,11 @@ def command(
     """
     kind = _format(output, to)
     given = [name for name in options if context.get_parameter_source(name) is not ParameterSource.DEFAULT]
-    if kind == "fis" and given:
-        raise click.UsageError(f"--{given[0].replace('_', '-')} is for exported code: a .fis file cannot hold it")
+    is_code = f".{kind}" in TARGETS
+    if given and not is_code:
+        raise click.UsageError(
+            f"--{given[0].replace('_', '-')} is for exported code: a .{kind or 'fis'} file cannot hold it"
+        )
     if to_type1 and to_type2:
         raise click.UsageError("expected --to-type1 or --to-type2, found both")
     if not to_type2 and (lower_scale, lower_lag) != (None, None):
@@ -105,12 +112,12 @@ def command(
     if fis is not original:
         _report_distance(original, fis)
     if output != "-":
-        if kind == "fis":
-            fistool.write(fis, output)
-        else:
+        if is_code:
             export(fis, output, **options)
-    elif kind == "fis":
-        click.echo(fistool.dumps(fis).encode(), nl=False)
+        else:
+            fistool.write(fis, output)
+    elif not is_code:
+        click.echo(text_in(f".{kind}" if kind else suffixes_for(fis)[0], fis).encode(), nl=False)
     else:
         stem = identifier(fis.name if model == "-" else Path(model).stem, "fis")
         texts = exported_files(fis, f"{stem}.{kind}", **options).values()

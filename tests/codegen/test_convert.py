@@ -51,7 +51,7 @@ def test_from_a_mat_file(cli, shared):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["out.mat"], "ends in .fis, .c, .py, .tex"),
+        (["out.mat"], "ends in .fis, .fistree, "),
         (["out.c", "--to", "py"], "does not go with"),
         (["out.fis", "--no-rule", "0"], "--no-rule is for exported code"),
         (["out.py", "--precision", "float"], "only C"),

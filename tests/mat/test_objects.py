@@ -5,7 +5,7 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Term
-from fistool.formats.mat import read_system
+from fistool.formats import mat_contents, mat_fields, mat_matrices
 
 matio = pytest.importorskip("matio")
 
@@ -53,30 +53,28 @@ def test_a_tree_of_type2_members_that_reuse_a_name(tmp_path):
         "OutputSequenceID": [[2.0, 1], [1, 1]],
     }
     trees = {name: made("fistree", Name="chain", LocalFIS=members, **wiring) for name in "ab"}
-    matio.save_to_mat(tmp_path / "trees.mat", trees, version="v7")
-    data = (tmp_path / "trees.mat").read_bytes()
-    tree = read_system(data, "trees.mat", "a")
+    matio.save_to_mat(path := str(tmp_path / "trees.mat"), trees, version="v7")
+    tree = fistool.read(path, variable="a")
     assert (tree.name, tree.input_names, tree.output_names) == ("chain", ("first/x",), ("second/x", "first/x"))
     assert tree.systems[0].inputs[0].terms[0] == Term("a", "trimf", (0, 1, 2), 0.8, (0.2, 0.3))
-    assert read_system(data, "trees.mat", "b/second") == tree.systems[1]
+    assert mat_fields.system_fields(path, "b/second")[1]["name"] == "second"
     with pytest.raises(FistoolError, match="more than one fuzzy system, 'a/first', 'b/first'"):
-        read_system(data, "trees.mat", "first")
+        mat_fields.system_fields(path, "first")
+    matio.save_to_mat(path, {"a": trees["a"]}, version="v7")
+    assert fistool.read(path, variable="second") == tree.systems[1]
 
 
 @pytest.mark.parametrize("number", [32, 37])
 def test_a_real_tree_has_the_names_that_matlab_saved_beside_its_numbers(shared, number):
     path = shared / "matlab" / "trees" / f"Shyamyar__bestfis{number}.mat"
-    saved, tree = matio.load_from_mat(path)["best_fis"].properties, read_system(path.read_bytes(), "", None)
+    saved, tree = matio.load_from_mat(path)["best_fis"].properties, fistool.read(path)
     inputs = tree.wiring.ports[: len(tree.inputs)]
     assert list(map(tree.label, inputs)) == saved["InputsToSpecifyNumericValues"].ravel().tolist()
     assert list(map(tree.label, tree.exposed)) == saved["OutputsForEvaluation"].ravel().tolist()
     assert sorted(list(map(tree.label, pair)) for pair in tree.connections) == sorted(saved["LocalConnection"].tolist())
-    assert read_system(path.read_bytes(), "", "FIS_B2") == tree.member("FIS_B2")
 
 
 def test_without_mat_io_only_objects_and_version_7_3_are_out_of_reach(tmp_path, monkeypatch):
-    from fistool.formats import mat_contents, mat_fields, mat_matrices
-
     for version in "v7", "v7.3":
         matio.save_to_mat(tmp_path / version, {"fis": member("one"), "X": np.eye(3)}, version=version)
     monkeypatch.setattr(mat_contents, "find_spec", lambda name: None)

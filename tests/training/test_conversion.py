@@ -71,6 +71,14 @@ def test_the_command_converts_types(cli, tipper, tipper_file, tmp_path):
     assert fistool.loads(cli("convert", tmp_path / "two.fis", "-", "--to-type1").stdout) == tipper
 
 
+def test_the_command_converts_a_tree(cli, tipper, tmp_path):
+    both = tree([tipper, tipper.replace(name="twin")])
+    fistool.write(both, tmp_path / "a.fistree")
+    cli("convert", tmp_path / "a.fistree", tmp_path / "b.fistree", "--to-sugeno")
+    assert fistool.read(tmp_path / "b.fistree") == fistool.to_sugeno(both)
+    assert fistool.loads(cli("convert", tmp_path / "a.fistree", "-").stdout) == both
+
+
 def test_the_command_says_how_far_the_result_is(cli, tmp_path):
     # The mean of maximum is 0, and the centroid of the 101 points is 33.
     x, y = (
