@@ -20,9 +20,6 @@ from python_calamine import (
 from fistool import limits
 from fistool.errors import FormatError, excerpt, listing, suggestion
 
-#: How the files of a packed document start their names, with the kind of document.
-_PACKED = {"xl/": None, "word/": "a Word document", "ppt/": "a PowerPoint presentation"}
-
 
 def _cell(value: Any) -> str | float:
     if isinstance(value, CellError):
@@ -67,12 +64,11 @@ def _require_workbook(path: str) -> None:
             if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
                 raise FormatError(f"unpacked, it is past the limit of {limits.MAX_WORKBOOK_BYTES // 2**20} MB: use CSV")
             names = archive.namelist()
-            kinds = [kind for start, kind in _PACKED.items() if any(name.startswith(start) for name in names)]
-            found = kinds[0] if kinds else f"a zip archive of {listing(names, 3)}"
-            if "mimetype" in names:
-                found = None if b"spreadsheet" in archive.read("mimetype") else "a document that is no spreadsheet"
-    elif "WordDocument".encode("utf-16-le") in Path(path).read_bytes():
-        found = _PACKED["word/"]
+            is_ods = "mimetype" in names and b"spreadsheet" in archive.read("mimetype")
+        if not (is_ods or any(name.startswith("xl/") for name in names)):
+            found = "a Word document" if "word/document.xml" in names else f"a zip archive of {listing(names, 3)}"
+    elif "WordDocument".encode("utf-16-le") in (data := Path(path).read_bytes()):
+        found = None if "Workbook".encode("utf-16-le") in data else "a Word document"
     if found:
         raise FormatError(f"expected a table, found {found}", advice="save the table itself as CSV or as a workbook")
 

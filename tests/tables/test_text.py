@@ -45,6 +45,7 @@ SAME = {
     "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "comments": "% made by hand\nx y\n1.5 -2\n# checked\n1234.5 4\n0.25 6\n",
     "a long preamble": "# station 7, see the notes\n" * 300 + CLEAN,
+    "a padded comment": "who,x,y\n# a note,,\na,1.5,-2\nb,1234.5,4\nc,0.25,6\n",
     "NumPy's header": "# " + CLEAN.replace(",", " "),
     "aligned by tabs": "x\ty\n1.5\t\t-2\n1234.5\t4\n0.25\t\t6\n",
 }
@@ -107,6 +108,8 @@ def test_rows_that_are_left_out_are_named(text, line):
         ("x,y\n1,2\ny,x\n3,4\n", "line 3, column 'x'"),
         ("ans =\n\n   1.0e+03 *\n\n    0.0020    0.0010\n    0.0080    0.0090\n", "line 3: .* scales the numbers"),
         ("% mine\n[System]\nName='a'\nNumInputs=2\n", "found a fuzzy system"),
+        ("who,x\na,2\nb,3\nc,4 kg\n", "line 4, column 'x': expected a number, found '4 kg'"),
+        ("who,x\na,2\nb,3\nLee, Jr,4\n", "line 4: expected 2 cells"),
         ("x,y\n1,2\n3,–\n", "line 3, column 'y': '–' may mean 0 or no value"),
         ("l.5,9\n2,3\n4,5\n", "line 1: .* or mistyped numbers"),
         ("-,-,1\n2,3,4\n4,5,6\n", "line 1: .* or mistyped numbers"),
@@ -158,6 +161,7 @@ def test_bad_settings(settings):
         ('"x" "y"\n"1" 7 2\n"2" 3 4\n', ("column1", "x", "y")),
         ("x,y,2020,2021\n1,2,3,4\n5,6,7,8\n", ("x", "y", "2020", "2021")),
         ("x (m) y [s]\n1 2\n3 4\n", ("x (m)", "y [s]")),
+        ("no,x\n#1,2\nB,4\n", ("no", "x")),
         ("#,x\n1,2\n2,4\n", ("#", "x")),
         ("colour,x\n#ff0000,2\n# a note\n#00ff00,4\n", ("colour", "x")),
     ],
@@ -177,6 +181,10 @@ def test_missing_values_keep_their_rows():
 def test_an_error_cell_is_a_missing_value(error, header):
     table = table_of(f"{header}{error};1\n1,5;2\n{error};{error}\n5;6\n{error};4\n")
     np.testing.assert_equal(values_of(table), [[np.nan, 1], [1.5, 2], [np.nan, np.nan], [5, 6], [np.nan, 4]])
+
+
+def test_a_last_row_of_true_and_false_is_data():
+    assert values_of(table_of("a,b\nTRUE,FALSE\nFALSE,TRUE\n")) == [[1, 0], [0, 1]]
 
 
 def test_samples_in_columns():

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -28,33 +28,23 @@ _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 2**16
 
 
-def _decoded(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -> Iterator[str]:
-    """The text in pieces, with plain line ends."""
-    line = 1
+def _whole_lines(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -> Iterator[str]:
+    """The text in blocks that end with a plain line end."""
     decode(b"\0" * 4, origin.source, encoding)  # refuses an unknown encoding
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    for data in chain([head], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""]):
+    line, rest = 1, ""
+    for data, following in pairwise(chain([head], iter(lambda: stream.read(BLOCK_BYTES), b""), [b""])):
         try:
-            text = decoder.decode(data, not data)
+            text = rest + decoder.decode(data, not following).replace("\ufeff", "").replace("\x1a", "")  # DOS's end
         except UnicodeError as error:
             line += data.count(b"\n", 0, getattr(error, "start", 0))
             raise origin.error(f"expected {encoding} text", line, "give the encoding with {encoding}") from None
-        line += text.count("\n")
-        yield text.replace("\ufeff", "").replace("\x1a", "")  # byte-order marks, and DOS's end of file
-
-
-def _whole_lines(pieces: Iterator[str], origin: Origin) -> Iterator[str]:
-    """The text cut at line ends. A last line that has no end stays with its block."""
-    lines = rest = ""
-    for piece in filter(None, pieces):
-        head, end, rest = (rest + piece).rpartition("\n")
+        lines, end, rest = text.rpartition("\n")
         if len(rest) > limits.MAX_TABLE_LINE:
             raise origin.error(f"found a line of more than {limits.MAX_TABLE_LINE:,} characters, which is the limit")
-        if len(lines) > BLOCK_BYTES // 2 and end:
-            yield lines
-            lines = ""
-        lines += head + end
-    yield lines + rest + "\n" * bool(rest)
+        line += text.count("\n")
+        if block := lines + end + (rest + "\n" if rest and not following else ""):
+            yield block
 
 
 def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
@@ -78,12 +68,6 @@ def _merit(lines: list[str], separator: str) -> tuple[bool, float] | None:
     return has_header, sum(numbers[at] / len(rows[at]) for at in data) / len(lines)
 
 
-def _aligned_by_tabs(lines: list[str]) -> bool:
-    """Whether the lines have as many words, and tabs in differing numbers, so that two tabs are no empty cell."""
-    tabs = {line.count("\t") for line in lines}
-    return len(tabs) > 1 and len({len(line.split()) for line in lines}) == 1 and not any(" " in line for line in lines)
-
-
 def _separator(text: str, decimal: str | None, origin: Origin) -> str:
     """The separator that makes the most of a table of the first lines."""
     size, lines = 0, list[str]()
@@ -104,8 +88,9 @@ def _separator(text: str, decimal: str | None, origin: Origin) -> str:
     if signs and (max(signs)[0] or not all(map(is_number, lines[-1].split()))):
         merits.pop(SPACE, None)  # its gain comes from cutting up labels and dates
     best = max(merits, key=merits.__getitem__)
-    if best == "\t" and _aligned_by_tabs(lines):
-        return SPACE
+    is_aligned = len({line.count("\t") for line in lines}) > 1 == len({len(line.split()) for line in lines})
+    if best == "\t" and is_aligned and not any(" " in line for line in lines):
+        return SPACE  # two tabs are no empty cell here
     body = [line.strip() for line in lines[1:]]
     if best == "," and not decimal and "," not in lines[0] and all(is_number(x) and "." not in x for x in body):
         cause = f"{excerpt(body[-1])} may be one number or two"
@@ -122,8 +107,8 @@ def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) 
             return None
         trimmed = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text[:-1]]), "\n").values)
         return from_rows(pc.ascii_split_whitespace(trimmed), lines, origin)
-    names = list(map(str, range(len(next(_records([text[: text.index("\n")]], separator))[1]))))
-    if not 0 < len(names) <= limits.MAX_COLUMNS or count * len(names) > 4 * len(text) or f'{separator} "' in text:
+    names = list(map(str, range(re.sub('"[^"]*"', "", text[: text.index("\n")]).count(separator) + 1)))
+    if len(names) > limits.MAX_COLUMNS or count * len(names) > 4 * len(text) or f'{separator} "' in text:
         return None
     try:
         table = pyarrow.csv.read_csv(
@@ -167,10 +152,7 @@ def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> 
         text, rest = rest + text, ""
         if separator == SPACE:
             text = text.replace(";\n", "\n")  # how a matrix's rows end in MATLAB
-        try:
-            cells = _split_by_arrow(text, separator, line, origin)
-        except csv.Error:
-            cells = None
+        cells = _split_by_arrow(text, separator, line, origin)
         if cells is None:
             cells, rest = _split_with_care(text, separator, line, origin)
         line += text.count("\n") - rest.count("\n")
@@ -188,7 +170,7 @@ def text_cells(
     if encoding is None:
         encoding = guess_encoding(head, origin.source)
         origin = replace(origin, code_page=encoding if is_code_page(encoding) else None)
-    texts = _whole_lines(_decoded(head, stream, encoding, origin), origin)
+    texts = _whole_lines(head, stream, encoding, origin)
     first, line = next(texts, ""), 1
     if len(re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", first[:1000])) > 2 + first.count("\n", 0, 1000):
         raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")

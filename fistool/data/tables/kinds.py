@@ -57,6 +57,10 @@ def _names_rows(table: Grid, at: int) -> bool:
     """Whether a column of numbers says which row this is, and measures nothing."""
     if len(table) > 2 and matching(table.cells[:1000].text(at), _COMPACT_DATE).all():
         return True
+    if table.names[at].casefold() in ("day", "time", "tag", "when") and all(
+        abs(own_values(table, at) - 45_000) < 15_000
+    ):
+        return True  # a spreadsheet's serial numbers for the years 1982 to 2064
     if table.header is None or not (_is_identifier(name := table.header[at]) or _is_date(name)):
         return False
     values = own_values(table, at)

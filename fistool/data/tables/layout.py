@@ -1,246 +1,213 @@
-"""Finding the table among the cells: its header, its width, and the titles, comments and notes around it."""
+"""Finding the table among the cells. A row of the table's width, with numbers where the table has numbers, is data."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fistool.data.columns import bare_name
-from fistool.data.tables import notation
 from fistool.data.tables.cells import Cells, Origin, Row, filled
-from fistool.data.tables.notation import Mask, is_meant_as_number, is_missing, is_number, mask, matching
+from fistool.data.tables.notation import (
+    ERROR,
+    NUMBER,
+    UNIT,
+    Mask,
+    holds_numbers,
+    is_meant_as_number,
+    is_name,
+    is_number,
+    mask,
+    matching,
+)
 from fistool.errors import counted, excerpt
 
-_SAMPLE_ROWS = 200
-_SAMPLE_CELLS = 20_000
-_PREAMBLE_ROWS = 10_000
-_COMMENT = r"[#%].*"
 _is_unit = re.compile(
-    rf"[(\[].*[)\]]|-+|.?.?.?[%°/²³$€£].?.?.?|[0-9]+ ?[-–] ?[0-9]+|eur|usd|units?|points|pts|percent|{notation.UNIT}",
-    re.IGNORECASE,
+    rf"(?i)[(\[].*[)\]]|-+|.?.?.?[%°/²³$€£].?.?.?|[0-9]+ ?[-–] ?[0-9]+|eur|usd|units?|points|pts|percent|{UNIT}"
 ).fullmatch
-#: A mistyped number, a date or a time has digits and hardly any letters.
-_is_figures = re.compile(r"[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?").fullmatch
 
 
 @dataclass(frozen=True)
 class Layout:
-    #: The header's cells, "" where a column has no name; None without a header.
-    names: Row | None
-    #: The rows before the data, and the positions of those that are neither header nor data.
-    start: int
-    titles: list[int]
-    #: The table is the columns left:right.
+    #: The table is the columns left:right, and these of them hold numbers.
     left: int
     right: int
-    #: The columns that hold numbers.
     numeric: list[int]
+    #: The header's cells, "" where a column has no name; None without a header.
+    names: Row | None = None
+    #: The number of rows before the data, and the header's position among them.
+    start: int = 0
+    header: int | None = None
+
+    def count(self, row: Row, test: Callable[[str], object]) -> int:
+        """How many cells pass a test where the table has numbers."""
+        return sum(1 for at in self.numeric if at < len(row) and test(row[at]))
+
+    def is_words(self, row: Row) -> bool:
+        """Whether a row has words where the table has numbers, and no number there."""
+        return self.count(row, is_name) > 0 == self.count(row, _is_value)
+
+    def comments(self, cells: Cells) -> Mask:
+        """The rows that start with # or %, but for rows of data whose first cell is an error or a label."""
+        first = cells.columns[0]
+        found = mask(pc.starts_with(first, "#")) | mask(pc.starts_with(first, "%"))
+        if found.any() and 0 <= (last := max(self.numeric, default=-1)) < len(cells.columns):
+            is_data = matching(first, ERROR)
+            for at in () if 0 in self.numeric else self.numeric:
+                is_data |= matching(cells.columns[at], NUMBER)
+            found &= ~is_data | mask(cells.columns[last].is_null())
+        return found
+
+    def notes(self, cells: Cells) -> Mask:
+        """The last rows, if they hold no numbers. A label among empty cells is a note only below an empty row."""
+        last = cells[-20:]
+        rows = takewhile(lambda row: not (self.count(row, _is_value) or any(map(is_number, row))), last.rows()[::-1])
+        is_apart = np.diff(last.lines, prepend=last.lines[:1])[::-1] > 1
+        count = 0
+        for seen, row in enumerate(rows if self.numeric and self.right - self.left > 1 else (), 1):
+            is_note = self.is_words(row) or len(row) < self.right
+            if not any(map(is_name, row)) or (not is_note and sum(map(bool, row)) > 1):
+                break
+            count = seen if is_apart[seen - 1] or (is_note and count == seen - 1) else count
+        return np.arange(len(cells))[::-1] < count
+
+    def rectangle(self, cells: Cells, origin: Origin) -> Cells:
+        """The table's own columns. A row with too few or too many cells is refused, as its values may have shifted."""
+        columns = [*cells.columns, *[pa.nulls(len(cells), pa.string())] * (self.right - len(cells.columns))]
+        wrong = Cells([*columns[: self.left], *columns[self.right :]], cells.lines).any_filled()
+        if columns[self.right - 1].null_count:  # only labels at the end may be left off, and only after a value
+            wrong |= mask(columns[self.right - 1].is_null()) & ~filled(
+                columns[max(self.numeric, default=self.right - 1)]
+            )
+        if wrong.any():
+            row, model = cells.where(wrong)[:1].rows()[0], "the header" if self.names else "the other rows"
+            expected = "an empty first cell" if any(row[: self.left]) else counted(self.right, "cell")
+            advice = (
+                "mark a missing value with NaN" if len(row) < self.right else "quote a cell that holds the separator"
+            )
+            cause = f"expected {expected} as in {model}, found {len(row)}: {excerpt(row)}"
+            raise origin.error(cause, cells.lines[wrong.argmax()], advice)
+        kept = [column.fill_null("") for column in columns[self.left : self.right]]
+        return Cells(kept, cells.lines, None if cells.stored is None else cells.stored[:, self.left : self.right])
 
 
-def _is_name(cell: str) -> bool:
-    return not (is_missing(cell) or is_number(cell) or notation.is_amount(cell) or _is_figures(cell))
+def _is_value(cell: str) -> bool:
+    """A number, also one that is mistyped or has a unit."""
+    return bool(is_meant_as_number(cell)) or (any(map(str.isdigit, cell)) and not is_name(cell))
 
 
 def _as_header(row: Row, spaced: bool) -> Row:
     """A row without the comment sign that NumPy and MATLAB users put before a header."""
-    if not spaced:
-        return [re.sub(r"^[#%] ", "", row[0]), *row[1:]]
-    names: Row = []
-    for word in row[row[0] in ("#", "%") :]:
-        if names and not bare_name(word) and bare_name(names[-1]):  # a unit belongs to the name before it
-            names[-1] += f" {word}"
-        else:
-            names.append(word)
-    return names
+    if spaced:  # a unit belongs to the name before it
+        return re.split(r"\t(?![(\[][^\t(\[]*[)\]](?:\t|$))", "\t".join(row[row[0] in ("#", "%") :]))
+    return [re.sub(r"^[#%] ", "", row[0]), *row[1:]]
 
 
-def _is_comment(row: Row) -> bool:
-    return row[0].startswith(("#", "%")) and not is_missing(row[0])
+def _counts(cells: Sequence[str], firsts: Sequence[int] = (0, 1)) -> bool:
+    """Whether the cells count up from one of these numbers."""
+    first = int(cells[0]) if len(cells) > 1 and re.fullmatch("[0-9]{1,4}", cells[0]) else -1
+    return first in firsts and all(cell == str(first + at) for at, cell in enumerate(cells))
 
 
-def _counts_rows(cells: Row) -> bool:
-    return len(cells) > 1 and any(cells == [str(at + first) for at in range(len(cells))] for first in (0, 1))
-
-
-def _numeric_columns(rows: list[Row]) -> list[int]:
-    columns = zip_longest(*rows, fillvalue="")
-    return [at for at, cells in enumerate(columns) if notation.holds_numbers(pa.array(cells, pa.string()))]
-
-
-def _has_names(row: Row, numeric: list[int]) -> bool:
-    """One word among numbers may be a typing mistake; two are names, beside such names as 2020 and 2021."""
-    cells = [row[at] for at in numeric if at < len(row)]
-    return len(set(filter(_is_name, cells))) > any(map(is_number, cells))
-
-
-def _pick_header(
-    rows: dict[int, Row], lines: list[int], width: int, spaced: bool, expected: Sequence[str]
-) -> int | None:
+def _pick_header(words: dict[int, Row], lines: list[int], width: int, expected: Sequence[str]) -> int | None:
     """The best of the rows of words above the data: not a title, a row of groups, or a row of units."""
-    wanted = {name.casefold() for name in expected}
 
     def merit(at: int) -> tuple[int, bool, bool, int]:
-        cells = [cell for cell in rows[at] if cell]
+        cells = [cell for cell in words[at] if cell]
         is_units = 2 * sum(1 for cell in cells if _is_unit(cell)) >= len(cells)
-        below_words = at - 1 in rows and lines[at - 1] == lines[at] - 1
-        known = wanted & {spelling.casefold() for cell in cells for spelling in (cell, bare_name(cell))}
-        return len(known), not (is_units and below_words), len(cells) >= width, at
+        below_words = at - 1 in words and lines[at - 1] == lines[at] - 1
+        spellings = {spelling.casefold() for cell in cells for spelling in (cell, bare_name(cell))}
+        return (
+            sum(name.casefold() in spellings for name in expected),
+            not (is_units and below_words),
+            len(cells) >= width,
+            at,
+        )
 
-    def fits(row: Row) -> bool:
-        if spaced:  # words, so a title has as good a claim unless the count is right
-            return len(row) == width and "=" not in row
-        return width == 1 or any(row[1:])
-
-    return max((at for at, row in rows.items() if fits(row)), key=merit, default=None)
-
-
-def _are_years(row: Row) -> bool:
-    years = [int(cell) for cell in row if re.fullmatch("(?:19|20)[0-9]{2}", cell)]
-    return len(years) == sum(map(bool, map(is_number, row))) > 1 and set(np.diff(years)) == {1}
+    return max(words, key=merit, default=None)
 
 
-def _numbered_header(rows: list[Row], line: int, origin: Origin) -> bool:
-    """Whether the first row is 0, 1, 2, as pandas writes for columns without names."""
-    first, rest = rows[0], rows[1:]
-    if not first[0] and _counts_rows(first[1:]) and _counts_rows([row[0] for row in rest]):
-        return True
-    fractions = all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(first) - 1 for row in rest)
-    counts = len(first) > 2 and first[0] == "0" and _counts_rows(first) and len(rest) > 2 and fractions
-    if counts or (rest and _are_years(first) and not any(map(_are_years, rest))):
-        advice = f"give {{header:{line}}} for names or {{header:0}} for data"
-        raise origin.error(f"{excerpt(first)} may be names or data", line, advice)
-    return False
+def _in_doubt(row: Row, line: int, origin: Origin, other: str) -> Exception:
+    advice = f"give {{header:{line}}} if they are names, and else {{header:0}}"
+    return origin.error(f"{excerpt(row)} may be names{other}", line, advice)
 
 
-def find_layout(cells: Cells, origin: Origin, spaced: bool, header: int | None, expected: Sequence[str]) -> Layout:
-    """The layout, from a file's first block.
+def _may_be_names(rows: list[Row]) -> bool:
+    """Whether the first row, and no other, numbers the columns or holds years in a run."""
+    years = [_counts(list(filter(is_meant_as_number, row)), range(1900, 2100)) for row in rows]
+    fractions = all(sum("." in cell and not cell.endswith(".0") for cell in row) >= len(row) - 1 for row in rows[1:])
+    numbered = len(rows[0]) > 2 and len(rows) > 3 and _counts(rows[0], [0]) and fractions
+    return numbered or (len(rows) > 1 and years[0] and not any(years[1:]))
 
-    `spaced` cells were split at spaces; `header` is a line, 0 for none; `expected` names mark a row as the header.
-    """
-    lines = cells.lines.tolist()
+
+def find_layout(cells: Cells, origin: Origin, header: int | None, expected: Sequence[str]) -> Layout:
+    """The layout, from a file's first block. `header` is a line, 0 for none; `expected` names mark the header."""
+    lines, spaced = cells.lines.tolist(), origin.separator == " "
     if header and header not in lines:
         raise origin.error("expected the header, found no such row, or an empty one", header, "check {header}")
     skipped = lines.index(header) + 1 if header else 0
-    preamble = max(skipped, min(_PREAMBLE_ROWS, int(matching(cells.columns[0], _COMMENT).argmin())))
-    rows = cells[: preamble + min(_SAMPLE_ROWS, max(20, _SAMPLE_CELLS // len(cells.columns)))].rows()
+    preamble = max(skipped, min(10_000, int(matching(cells.columns[0], "[#%].*").argmin())))
+    sample = cells[: preamble + min(200, max(20, 20_000 // len(cells.columns)))]
+    rows, is_comment = sample.rows(), matching(sample.columns[0], "[#%].*") & ~matching(sample.columns[0], ERROR)
     for line, row in zip(lines, rows, strict=False):
         if re.fullmatch(r"1\.0+e[-+][0-9]+ *\*", "".join(row)):  # as MATLAB's command window shows a matrix
             cause = f"{excerpt(' '.join(row))} scales the numbers below it, which have lost digits"
             raise origin.error(cause, line, "save the matrix with writematrix or save, and give that file")
-    figures = {at: row for at, row in enumerate(rows) if at >= skipped and any(map(is_meant_as_number, row))}
-    figures = {at: row for at, row in figures.items() if not _is_comment(row)} or figures
-    lengths = Counter(map(len, reversed(figures.values() if figures else rows)))
-    length = lengths.most_common(1)[0][0]
-    body = {at: row for at, row in figures.items() if len(row) == length}
-    numeric = _numeric_columns(list(body.values()))
+
+    # Most rows that hold a number show the table's width, and where it has numbers.
+    body = [at for at in range(skipped, len(rows)) if any(map(is_meant_as_number, rows[at]))]
+    body = [at for at in body if not is_comment[at]] or body
+    width = Counter(len(rows[at]) for at in reversed(body or range(len(rows)))).most_common(1)[0][0]
+    body = [at for at in body if len(rows[at]) == width]
+    columns = list(zip(*(rows[at] for at in body), strict=True))
+    layout = Layout(0, width, [at for at, column in enumerate(columns) if holds_numbers(pa.array(column))])
     used = [at for at, column in enumerate(cells.columns) if filled(column).any()]
 
-    def count(row: Row, test: Callable[[str], object]) -> int:
-        return sum(1 for at in numeric if at < len(row) and test(row[at]))
-
-    # The data have surely begun at the first row that has as many numbers as most rows.
-    numbers = {at: count(row, is_meant_as_number) for at, row in body.items()}
-    usual = Counter(numbers.values()).most_common(1)[0][0] if numbers else 0
-    sure = next((at for at in body if numbers[at] >= usual and not count(body[at], _is_name)), None)
-    sure = next(iter(body), len(rows)) if sure is None else sure
-    above = {at: _as_header(row, spaced) for at, row in enumerate(rows[:sure])}
-    words = {at: row for at, row in above.items() if not numeric or _has_names(row, numeric)}
-
+    # The data have surely begun at the first row that has as many numbers as most, and no word among them.
+    numbers = {at: layout.count(rows[at], is_meant_as_number) for at in body}
+    usual = Counter(numbers.values()).most_common(1)[0][0] if body else 0
+    full = [at for at in body if numbers[at] >= usual and not layout.count(rows[at], is_name)]
+    sure = next(iter(full or body), len(rows))
+    above = [[name.replace("\t", " ") for name in _as_header(row, spaced)] for row in rows[: max(sure, 1)]]
+    if columns and _counts(columns[0]):  # R writes no name above its row numbers
+        above = [["", *row] if len(row) == width - 1 > 1 else row for row in above]
     if header is not None:
         chosen = skipped - 1 if header else None
-    elif not numeric:
-        chosen = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at])))
-    elif sure <= 1 and not words and _numbered_header(rows, lines[0], origin):
+    elif not layout.numeric:
+        chosen = max(range(len(above)), key=lambda at: sum(map(bool, above[at])))
+    elif not rows[0][0] and _counts(rows[0][1:]) and _counts([row[0] for row in rows[1:]]):  # as pandas writes
         chosen = 0
     else:
-        numbered = _counts_rows([row[0] for row in body.values()])
-        # R writes no name above its row numbers.
-        words = {at: ["", *row] if numbered and len(row) == length - 1 > 1 else row for at, row in words.items()}
-        chosen = _pick_header(words, lines, sum(at < length for at in used), spaced, expected)
+        words = {}
+        for at, row in enumerate(above[:sure]):
+            # One word among numbers may be a typing mistake; two are names, beside such names as 2020 and 2021.
+            names = {row[column] for column in layout.numeric if column < len(row) and is_name(row[column])}
+            fits = len(row) == width and "=" not in row if spaced else width == 1 or any(row[1:])
+            if fits and len(names) > bool(layout.count(row, is_number)):
+                words[at] = row
+        chosen = _pick_header(words, lines, sum(at < width for at in used), expected)
+        if chosen is None and sure <= 1 and _may_be_names(rows):
+            raise _in_doubt(rows[0], lines[0], origin, " or data")
 
-    def is_data(at: int) -> bool:
-        row = rows[at]
-        if at >= sure or not numeric:
-            return True
-        if _is_comment(row) or (at in words and not count(row, is_number)):
-            return False
-        if chosen is not None or (len(row) == length and not count(row, _is_name)):
-            return True
-        if header is None and len(row) == length and all(row) and lines[at] + sure - at == lines[sure]:
-            advice = f"give {{header:{lines[at]}}} for names or {{header:0}} for a title"
-            raise origin.error(f"{excerpt(row)} may be names, a title or mistyped numbers", lines[at], advice)
-        return count(row, is_number) > count(row, _is_name) or not any(map(_is_name, row))
-
-    first = 0 if chosen is None else chosen + 1
-    start = next((at for at in range(first, len(rows)) if is_data(at)), len(rows))
-    names = None
-    if chosen is not None:
-        names = words.get(chosen) or _as_header(rows[chosen], spaced)
-        length = len(names)
-    used = [at for at in used if at < length] or [0]
-    if not origin.is_text or chosen is None:  # a title may stand outside the table's columns
-        used = [at for at in used if filled(cells.columns[at][start:]).any() or (names and names[at])] or used
-    left, right = used[0], used[-1] + 1
-    if names:
-        right = max(right, max((at + 1 for at, name in enumerate(names) if name), default=0))
-    titles = [at for at in range(start) if at != chosen]
-    return Layout(names and names[left:right], start, titles, left, right, [at for at in numeric if at < right])
-
-
-def comments(cells: Cells, layout: Layout) -> Mask:
-    """The rows that start with # or %, but for those of the table's width that start with a label or an error."""
-    first = cells.columns[0]
-    found = mask(pc.starts_with(first, "#")) | mask(pc.starts_with(first, "%"))
-    if found.any() and (last := max(layout.numeric, default=1)) < len(cells.columns):
-        is_cell = matching(first, notation.ERROR) | (0 not in layout.numeric)
-        found &= ~is_cell | mask(cells.columns[last].is_null())
-    return found
-
-
-def footer_rows(cells: Cells, layout: Layout) -> int:
-    """How many rows at the end are notes: with no number, and not in the table's shape or below an empty row."""
-    if layout.right - layout.left < 2:
-        return 0
-    count, last = 0, cells[-20:]
-    steps = np.diff(last.lines, prepend=last.lines[:1])
-    for seen, (row, step) in enumerate(zip(last.rows()[::-1], steps[::-1], strict=True), 1):
-        words = list(filter(None, row))
-        has_shape = len(row) >= layout.right and not (layout.left in layout.numeric and _is_name(row[layout.left]))
-        if (has_shape and len(words) > 1) or any(map(is_number, row)) or not _is_name(words[0]):
-            break
-        if step > 1 or (not has_shape and count == seen - 1):
-            count = seen
-    return count
-
-
-def rectangle(cells: Cells, layout: Layout, origin: Origin) -> Cells:
-    """The table's own columns. A row with too few or too many cells is refused, as its values may have shifted."""
-    absent = pa.nulls(len(cells), pa.string())
-    columns = [*cells.columns, *[absent] * (layout.right - len(cells.columns))]
-    wrong = Cells([*columns[: layout.left], *columns[layout.right :]], cells.lines).any_filled()
-    if columns[layout.right - 1].null_count:
-        # Only labels at the end may be left off, and only after a value.
-        last_number = columns[max(layout.numeric, default=layout.right - 1)]
-        wrong |= mask(columns[layout.right - 1].is_null()) & ~filled(last_number)
-    if wrong.any():
-        at = int(wrong.argmax())
-        row = cells[at : at + 1].rows()[0]
-        model = "the header" if layout.names else "the other rows"
-        if any(row[: layout.left]):
-            cause = f"expected an empty first cell as in {model}, found {excerpt(row)}"
-        else:
-            advice = (
-                "mark a missing value with NaN" if len(row) < layout.right else "quote a cell that holds the separator"
-            )
-            cause = (
-                f"expected {counted(layout.right, 'cell')} as in {model}, found {len(row)}: {excerpt(row)}; {advice}"
-            )
-        raise origin.error(cause, cells.lines[at])
-    kept = columns[layout.left : layout.right]
-    stored = None if cells.stored is None else cells.stored[:, layout.left : layout.right]
-    return Cells([column.fill_null("") if column.null_count else column for column in kept], cells.lines, stored)
+    start, is_comment = 0 if chosen is None else chosen + 1, layout.comments(sample)
+    while start < sure and layout.numeric:
+        row = rows[start]
+        if not (is_comment[start] or layout.is_words(row)):
+            has_words = layout.count(row, is_name) if len(row) == width else any(map(is_name, row))
+            if chosen is not None or not has_words:
+                break
+            if header is None and len(row) == width and all(row) and lines[start] + sure - start == lines[sure]:
+                raise _in_doubt(row, lines[start], origin, ", a title or mistyped numbers")
+            if layout.count(row, is_meant_as_number) > layout.count(row, is_name):
+                break
+        start += 1
+    own = None if chosen is None else above[chosen]
+    used = [at for at in used if at < len(own or range(width))] or [0]
+    if not origin.is_text or own is None:  # a title may stand outside the table's columns
+        used = [at for at in used if filled(cells.columns[at][start:]).any() or (own and own[at])] or used
+    left, right = used[0], 1 + max([used[-1], *(at for at, name in enumerate(own or ()) if name)])
+    return Layout(left, right, [at for at in layout.numeric if at < right], own and own[left:right], start, chosen)

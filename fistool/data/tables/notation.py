@@ -48,8 +48,9 @@ MEANT_AS_NUMBER = (
 )
 
 is_number = re.compile(NUMBER, re.IGNORECASE).fullmatch
-is_amount = re.compile(rf"-?(?:{_CURRENCY})\s?(?:{_EITHER})|(?:{_EITHER})\s?(?:{_CURRENCY})", re.IGNORECASE).fullmatch
-is_missing = re.compile(MISSING, re.IGNORECASE).fullmatch
+#: Digits with hardly any letters are a number, an amount, a date or a mistyped number.
+_FIGURES = rf"-?(?:{_CURRENCY})\s?(?:{_EITHER})|(?:{_EITHER})\s?(?:{_CURRENCY})|[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?"
+is_name = re.compile(f"(?!(?:{NUMBER}|{MISSING}|{_FIGURES})\\Z)", re.IGNORECASE).match
 is_meant_as_number = re.compile(MEANT_AS_NUMBER, re.IGNORECASE).fullmatch
 
 
@@ -63,9 +64,8 @@ def matching(column: pa.Array, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(column, f"(?i)^(?:{pattern})$"))
 
 
-def plain_floats(column: pa.Array, commas: bool = False) -> Array | None:
-    """The values, if every cell is a number as a program writes it, or also with a decimal comma."""
-    column = _pointed(column) if commas else column
+def plain_floats(column: pa.Array) -> Array | None:
+    """The values, if every cell is a number as a program writes it."""
     try:
         column[:20].cast(pa.float64())  # a cast that fails is slow to, on a long column
         return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -92,7 +92,7 @@ def _without_currency(column: pa.Array) -> pa.Array:
 
 def holds_numbers(column: pa.Array) -> bool:
     """Whether this is a column of numbers. A few mistyped cells do not make it one of labels."""
-    if len(column) and plain_floats(column, commas=True) is not None:
+    if len(column) and plain_floats(_pointed(column)) is not None:
         return True
     numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER))
     return bool(numbers and 4 * numbers >= len(column) - np.count_nonzero(matching(column, MISSING)))
@@ -160,14 +160,10 @@ class Notation:
         column = _without_currency(column)
         readable = self.readable(column)
         text = self.plain(column.filter(readable))
-        found = plain_floats(text)
-        if found is None:
-            text = pc.utf8_lower(text)
-            for old, new in ("true", "1"), ("false", "0"), ("d", "e"):
-                text = pc.replace_substring(text, old, new)
-            found = plain_floats(text)
+        for old, new in () if plain_floats(text) is not None else (("true", "1"), ("false", "0"), ("d", "e")):
+            text = pc.replace_substring(pc.utf8_lower(text), old, new)
         values = np.full(len(column), np.nan)
-        values[readable] = found
+        values[readable] = plain_floats(text)
         faults = ~readable
         faults[faults] = ~matching(column.filter(faults), MISSING)
         return values, faults

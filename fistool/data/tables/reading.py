@@ -1,9 +1,9 @@
 """From a file of any kind to tables: whole, or a block at a time."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,7 +13,7 @@ from fistool import limits
 from fistool.data.tables import delimited
 from fistool.data.tables.binary import is_workbook, mat_cells, workbook_cells
 from fistool.data.tables.cells import Cells, Origin, joined, transposed
-from fistool.data.tables.layout import Layout, comments, find_layout, footer_rows, rectangle
+from fistool.data.tables.layout import Layout, find_layout
 from fistool.data.tables.notation import Mask, Notation, matching
 from fistool.data.tables.table import Table
 from fistool.data.tables.totals import Totals
@@ -69,7 +69,7 @@ class TableReader:
         blocks: Iterator[Cells]
         if is_mat_file(head):
             self.origin, cells, names = mat_cells(head, stream, source, settings.variable, settings.transpose)
-            blocks, layout = iter([cells]), Layout(names, 0, [], 0, len(cells.columns), [])
+            blocks, layout = iter([cells]), Layout(0, len(cells.columns), [], names)
         elif settings.variable is not None:
             raise self.origin.error("this is not a MAT-file, so it has no variables", advice="leave out {matrix}")
         elif is_workbook(head):
@@ -85,47 +85,38 @@ class TableReader:
         first = next(blocks, None)
         if not first:
             raise self.origin.error("expected a table, but the file is empty")
-        spaced = self.origin.separator == delimited.SPACE
-        self._layout = layout or find_layout(first, self.origin, spaced, settings.header, settings.expected)
-        self._is_matrix = layout is not None
+        self._layout = layout or find_layout(first, self.origin, settings.header, settings.expected)
         self._hidden = [at - self._layout.left for at in hidden]
         self._notation = Notation(settings.decimal, settings.decimal is not None, self.origin.separator != ";")
         self._totals = Totals([at - self._layout.left for at in self._layout.numeric], self._notation)
-        self._titles = first[: self._layout.start].where(np.isin(range(self._layout.start), self._layout.titles))
-        self._leave_out(self._titles)
-        self._blocks = chain([first[self._layout.start :]], blocks)
+        above = first[: self._layout.start]
+        self._titles = above.where(np.arange(len(above)) != self._layout.header)
+        self._leave_out(self._titles, np.ones(len(self._titles), dtype=bool))
+        blocks = chain([first[len(above) :]], blocks)
+        self._bodies = blocks if layout else self._rectangles(blocks)
 
-    def _leave_out(self, cells: Cells) -> None:
-        self.left_out += len(cells)
-        cells = cells.where(~matching(cells.columns[0], _PLAIN_COMMENT))
-        self._doubtful += len(cells)
-        for line, row in zip(cells.lines, cells[: 4 - len(self._examples)].rows(), strict=False):
-            self._examples.append(f"{self.origin.row(line)} ({excerpt(' '.join(filter(None, row)), 40)})")
-
-    def _bodies(self) -> Iterator[Cells]:
-        """The blocks as rectangles, without comments and notes. There is at least one."""
-        current = next(self._blocks)
-        if self._is_matrix:
-            yield current
-            return
-        for following in chain(self._blocks, [None]):
-            current = self._without(current, comments(current, self._layout))
-            if following is None:
-                notes = np.arange(len(current))[::-1] < footer_rows(current, self._layout)
-                current = self._without(current, notes)
-            yield rectangle(current, self._layout, self.origin)
-            current = following or current
-
-    def _without(self, cells: Cells, rows: Mask) -> Cells:
+    def _leave_out(self, cells: Cells, rows: Mask) -> Cells:
+        """The other rows."""
         if rows.any():
-            self._leave_out(cells.where(rows))
+            self.left_out += int(rows.sum())
+            told = cells.where(rows & ~matching(cells.columns[0], _PLAIN_COMMENT))
+            self._doubtful += len(told)
+            for line, row in zip(told.lines, told[: 4 - len(self._examples)].rows(), strict=False):
+                self._examples.append(f"{self.origin.row(line)} ({excerpt(' '.join(filter(None, row)), 40)})")
         return cells.where(~rows)
 
-    def _table(self, cells: Cells) -> Table:
-        cells = self._without(cells, self._totals.find(cells))
-        return Table(self.origin, self._layout.names, cells, self._notation, self._titles, self._hidden)
+    def _rectangles(self, blocks: Iterator[Cells]) -> Iterator[Cells]:
+        for cells, following in pairwise(chain(blocks, [None])):
+            assert cells is not None
+            cells = self._leave_out(cells, self._layout.comments(cells))
+            if following is None:
+                cells = self._leave_out(cells, self._layout.notes(cells))
+            yield self._layout.rectangle(cells, self.origin)
 
-    def _tell_left_out(self) -> None:
+    def _tables(self, bodies: Iterable[Cells]) -> Iterator[Table]:
+        for cells in bodies:
+            cells = self._leave_out(cells, self._totals.find(cells))
+            yield Table(self.origin, self._layout.names, cells, self._notation, self._titles, self._hidden)
         if self._doubtful:
             examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
             rows = counted(self._doubtful, "row")
@@ -133,24 +124,17 @@ class TableReader:
 
     def __iter__(self) -> Iterator[Table]:
         """The rows in blocks, each a table. There is at least one, which may have no rows."""
-        tables = map(self._table, self._bodies())
-        current = next(tables)
-        for following in tables:
-            yield current
-            current = following
-        self._tell_left_out()  # before the last block is used, as a row left out may explain a refusal
-        yield current
+        return self._tables(self._bodies)
 
     def whole(self) -> Table:
         blocks, count, size = [], 0, 0
-        for cells in self._bodies():
+        for cells in self._bodies:
             blocks.append(cells)
             count += len(cells) * len(cells.columns)
             size += sum(column.nbytes for column in cells.columns)
             if count > limits.MAX_TABLE_CELLS or size >= 2**31:
                 raise self.origin.error(f"found more than {limits.MAX_TABLE_CELLS:,} cells or 2 GB, which is the limit")
-        table = self._table(joined(blocks))
-        self._tell_left_out()
+        (table,) = self._tables([joined(blocks)])
         return table
 
 

@@ -141,6 +141,7 @@ def input_columns(table: Grid, fis: FIS, inputs: Columns = None) -> list[int]:
     is_training_data = len(columns) == count + outputs.count(None) and not (count > 1 and counts_rows(table, found[0]))
     if len(columns) != count and not (is_training_data and _mostly_in_range(table, found, fis)):
         expected = f"{counted(count, 'column')} of numbers, for {listing(fis.input_names)}"
+        advice += ", or give {transpose:True} if each column is a sample" if len(table) == count else ""
         raise table.error(f"expected {expected}, found {len(columns)} and no names to match", advice=advice)
     if len(columns) != count or table.has_header:
         message = f"{table.origin.source}: took {_labels(table, found)} as {listing(fis.input_names)}"

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 from fistool.data.tables.cells import Cells
-from fistool.data.tables.notation import Mask, Notation, matching, plain_floats
+from fistool.data.tables.notation import Mask, Notation, matching
 from fistool.model import Array
 
 #: The word may stand among others, as in "May Total" and "Sum of tips".
@@ -77,27 +77,25 @@ class Totals:
         #: Labels that have proved to be names.
         self._names: set[str] = set()
 
-    def _values(self, cells: Cells) -> Array:
-        """Each column in its own notation, with infinity for a cell that cannot be read."""
-        for at, notation in self._notations.items():
-            self._notations[at] = notation.settled([cells.typed(at)])
-        found = (cells.values(at, notation) for at, notation in self._notations.items())
-        return np.array([np.where(faults, np.inf, values) for values, faults in found]).T
-
-    def _labels(self, cells: Cells) -> dict[int, str]:
-        labels: dict[int, str] = {}
+    def _read(self, cells: Cells) -> tuple[Array, dict[int, str]]:
+        """The numbers, each column in its own notation and infinite where unreadable; and the labelled rows."""
+        values, labels = [], dict[int, str]()
         for at, column in enumerate(cells.columns):
-            if at not in self._notations or (at == 0 and plain_floats(column, commas=True) is None):
+            if at in self._notations:
+                self._notations[at] = self._notations[at].settled([cells.typed(at)])
+                numbers, faults = cells.values(at, self._notations[at])
+                values.append(np.where(faults, np.inf, numbers))
+            if at not in self._notations or faults.any():
                 rows = np.flatnonzero(matching(column, "|".join(_LABELS.values())))
                 labels |= dict(zip(rows.tolist(), column.take(rows).to_pylist(), strict=True))
-        return dict(sorted(labels.items()))
+        return np.array(values).T, dict(sorted(labels.items()))
 
     @np.errstate(all="ignore")
     def find(self, cells: Cells) -> Mask:
         """The rows of the next block that sum up others."""
         if not self._notations:
             return np.zeros(len(cells), dtype=bool)
-        values, labels = self._values(cells), self._labels(cells)
+        values, labels = self._read(cells)
         while True:
             found, spans, done, start = np.zeros(len(cells), dtype=bool), self._spans, 0, 0
             votes, is_sure, group = Counter[str](), False, values[:0]

@@ -35,10 +35,8 @@ def _between(before: str, column: pa.Array, after: str) -> pa.Array:
 
 
 def csv_cells(column: pa.Array, separator: str) -> pa.Array:
-    if plain_floats(column) is not None:
-        return column
     text = _bytes(column)
-    if any(sign in text for sign in b"=+-@"):
+    if any(sign in text for sign in b"=+-@") and plain_floats(column) is None:
         # A spreadsheet would run such text as a formula; after an apostrophe it stays text.
         formulas = matching(column, r"(?s:[-=+@].+)")
         if formulas.any():
