@@ -1,7 +1,9 @@
 """Array steps that the stages share. Every array has one column per row of data."""
 
 import math
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,9 @@ _SERIAL_ROW_PRODUCT = 2**14
 #: Numbers in an array that one step works on: with its temporaries, it should fit the processor's cache.
 CACHED_CELLS = 2**17
 
+#: 24 MB: allocators keep a freed block of this size for the next call, and not a much larger one.
+_WORKSPACE_CELLS = 3 * 2**20
+
 
 def unbuffered() -> None:
     """Stop NumPy copying short rows into a buffer when it broadcasts, until the enclosing np.errstate ends."""
@@ -39,14 +44,44 @@ def selection(indices: Sequence[int] | Indices) -> slice | Indices:
     return indices
 
 
+class Workspace(threading.local):
+    """One allocation from which a block's arrays are cut, again for each tile.
+
+    Many large arrays, allocated and freed in turn, would be handed back to the operating system and faulted in anew,
+    which takes longer than computing them.
+    """
+
+    room, used = np.empty(0), 0
+
+    @contextmanager
+    def of(self, cells: int) -> Iterator[None]:
+        """No array from `aligned` may outlive the context."""
+        outer = self.room, self.used
+        self.room, self.used = _on_a_line(min(cells, _WORKSPACE_CELLS)), 0
+        try:
+            yield
+        finally:
+            self.room, self.used = outer
+
+
+workspace = Workspace()
+
+
+def _on_a_line(size: int) -> Array:
+    room = np.empty(size + LINE)
+    start = -room.ctypes.data // room.itemsize % LINE
+    return room[start : start + size]
+
+
 def aligned(*shape: int) -> Array:
     """An empty array that starts on a cache line. NumPy's own do not, which halves the speed of wide stores."""
     if shape[-1] < FEW_COLUMNS:
         return np.empty(shape)
-    size = math.prod(shape)
-    room = np.empty(size + LINE)
-    start = -room.ctypes.data // room.itemsize % LINE
-    return room[start : start + size].reshape(shape)
+    start, size = workspace.used, math.prod(shape)
+    if start + size > len(workspace.room):
+        return _on_a_line(size).reshape(shape)
+    workspace.used = start + size + -size % LINE
+    return workspace.room[start : start + size].reshape(shape)
 
 
 def pick(array: Array, rows: slice | Indices) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.rows import numeric
-from fistool.engine.arrays import CACHED_CELLS
+from fistool.engine.arrays import CACHED_CELLS, aligned
 from fistool.engine.functions import call_user
 from fistool.engine.plan import Side, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
@@ -69,7 +69,7 @@ class TermBank:
     def degrees(self, columns: Array, params: Array | None = None) -> Array:
         """(terms, rows) from (inputs, rows), with other parameters if given. Silence np.errstate around it."""
         params = self.params if params is None else params
-        degrees = np.empty((self.count, columns.shape[1]))
+        degrees = aligned(self.count, columns.shape[1])
         step = max(1, CACHED_CELLS // max(1, columns.shape[1]))
         for group in self.groups:
             shape, rows, inputs, slots = group
@@ -102,7 +102,7 @@ def literal_degrees(side: Side, bounds: list[Array]) -> list[Array]:
         return bounds
     found = []
     for degrees, opposite in zip(bounds, reversed(bounds), strict=True):
-        literals = np.empty((side.term_count + len(side.derived), degrees.shape[1]))
+        literals = aligned(side.term_count + len(side.derived), degrees.shape[1])
         literals[: side.term_count] = degrees
         for row, literal in enumerate(side.derived, side.term_count):
             if isinstance(literal, Clause):

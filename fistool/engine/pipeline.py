@@ -3,7 +3,7 @@
 import numpy as np
 
 from fistool import limits
-from fistool.engine.arrays import FEW_COLUMNS, spans, unbuffered
+from fistool.engine.arrays import FEW_COLUMNS, spans, unbuffered, workspace
 from fistool.engine.firing import Firing
 from fistool.engine.mamdani import MamdaniOutput
 from fistool.engine.membership import literal_degrees, term_banks
@@ -58,6 +58,9 @@ class Engine:
         self._factored = can_factor and not self.radial and 0 < sums <= firing.count
         tile_width = 2 * max(sums, self.width // firing.last_literals) if self._factored else self.width
         self._tile_rows = max(4, _TILE_CELLS // tile_width)
+        # About what a row takes in the workspace, for its block's literals and for its tile's other arrays.
+        self._literal_cells = len(self.banks) * (self.bank.count + len(structure.inputs.literals))
+        self._tile_cells = 4 * len(self.banks) * tile_width
         long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
         cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
         cells_a_row = self.width + self.bank.count * (1 if self.radial else 4)
@@ -79,16 +82,26 @@ class Engine:
         There is one end for type-1, and two for type-2. Silence np.errstate around it.
         """
         rows = columns.shape[1]
-        if rows >= FEW_COLUMNS:
-            unbuffered()
-        literals = [columns] if self.radial else self.literals(columns)
         values = np.empty((len(self.banks), len(self.outputs), rows))
         mass = np.empty(values.shape[1:])
+        if rows < FEW_COLUMNS:
+            self._run_tiles(columns, values, mass)
+            return values, mass
+        unbuffered()
+        with workspace.of(rows * self._literal_cells + min(rows, self._tile_rows) * self._tile_cells):
+            self._run_tiles(columns, values, mass)
+        return values, mass
+
+    def _run_tiles(self, columns: Array, values: Array, mass: Array) -> None:
+        literals = [columns] if self.radial else self.literals(columns)
+        rows, kept = columns.shape[1], workspace.used
         for tile in spans(rows, -(-rows // self._tile_rows)):
             nodes = self._nodes([each[:, tile] for each in literals])
+            with_nodes = workspace.used
             for at, stage in enumerate(self.outputs):
                 values[:, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
-        return values, mass
+                workspace.used = with_nodes
+            workspace.used = kept
 
 
 class Pipeline:

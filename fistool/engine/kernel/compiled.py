@@ -51,7 +51,8 @@ class Compiler:
         program = Program(self.members)
         self.machine = machine_for(program, self.members.input_count, self.members.output_count)
         arguments = tuple(python_arguments(plan.source.input_names, ["TypeError", "ValueError"]))
-        self.call, self.numba_type = _with_arguments(arguments), compiled_type(self.machine, arguments)
+        self.one_row = _no_jit if _IS_PYTHON else self.machine.from_python
+        self._wrapper, self._numba_type = _wrapper(arguments), compiled_type(self.machine, arguments)
         self._plan, self._block = plan, np.zeros(self.machine.size, dtype=np.uint8)
         self.machine.fill(self._block, ((table.name, table.values) for table in program.tables.values()))
 
@@ -68,27 +69,29 @@ class Compiler:
         block[:HEADER_BYTES].view(np.int32)[:3] = self.reporter.wanted, self.reporter.errors, self.reporter.number
         self.machine.fill(block, tables)
         runner = _Runner(self, plan, block)
-        compiled = Compiled(self.call, _no_jit if _IS_PYTHON else self.machine.from_python, runner.address, runner)
-        compiled.address, compiled.block, compiled._numba_type_ = runner.address, block, self.numba_type
+        compiled = Compiled(self._wrapper(self.one_row, runner.address, runner))
+        vars(compiled).update(address=runner.address, block=block, _runner=runner, _numba_type_=self._numba_type)
         return compiled
 
 
-def _no_jit(address: int, row: tuple) -> None:
+def _no_jit(*_: Any) -> None:
     raise Trouble
 
 
 @functools.lru_cache(maxsize=64)
-def _with_arguments(names: Sequence[str]) -> Callable[..., Any]:
-    """A function with these arguments of its own: one that sorted out *args and **kwargs would be twice as slow."""
-    row, scope = f"({', '.join(names)},)", {"_Trouble": Trouble}
+def _wrapper(names: Sequence[str]) -> Callable[..., Any]:
+    """Makes functions with these arguments of their own. Sorting out *args and **kwargs would be twice as slow."""
+    row, scope = ", ".join(names), {"_Trouble": Trouble}
     lines = [
-        f"def compiled(_one_row, _address, _runner, /, {', '.join(names)}):",
-        f"    try: return _one_row(_address, {row})",
-        "    except (_Trouble, TypeError, ValueError): pass",
-        f"    return _runner.answer({row})",
+        "def wrapper(_one_row, _address, _runner):",
+        f"    def compiled({row}):",
+        f"        try: return _one_row(_address, {row})",
+        "        except (_Trouble, TypeError, ValueError): pass",
+        f"        return _runner.answer(({row},))",
+        "    return compiled",
     ]
     exec(builtins.compile("\n".join(lines), f"{__file__} (a wrapper)", "exec"), scope)
-    return scope["compiled"]
+    return scope["wrapper"]
 
 
 class _Runner:
@@ -131,24 +134,24 @@ class _Runner:
 
 
 class Compiled(functools.partial):
-    """A compiled system. It is a `partial` only because no other callable object is as quick to call."""
+    """A compiled system. It is a `partial` because that is the quickest callable object that can be pickled."""
 
     #: The tables that its machine code reads, and their address.
     block: np.ndarray
     address: int
-    _numba_type_: Any
+    _runner: _Runner
 
     @functools.cached_property
     def fis(self) -> System:
         """The system that it computes."""
-        plan = self.args[-1].plan
+        plan = self._runner.plan
         return plan.source if plan is plan_for(plan.source) else plan.system()
 
     def __reduce__(self) -> Any:
-        options = self.args[-1].compiler.options
+        options = self._runner.compiler.options
         return functools.partial(
             compile, out_of_range=options.out_of_range, no_rule=options.no_rule, samples=options.samples
         ), (self.fis,)
 
     def __repr__(self) -> str:
-        return f"<compiled {self.args[-1].plan.source.name!r}>"
+        return f"<compiled {self._runner.plan.source.name!r}>"

@@ -3,7 +3,7 @@
 `s` holds one system's counts, choices and tables. `specialise` leaves out the branches that a system does not take,
 and what remains must also be C but for its spelling. So this file keeps to:
 
-- assignments, `if`, `while`, `return`, and `for` over a `range` or over a tuple in `s`;
+- assignments, `if`, `while`, `return`, and `for` over a `range` or, written out in full, over a tuple in `s`;
 - floats and ints, never mixed in one variable; `[0.0] * n` is the only way to make an array.
 
 The docstrings and comments are printed in exported code.
@@ -24,6 +24,10 @@ _FAINT, _VANISHING = -20.0, -745.1332191019412
 #: An array that a function reads, and one that it writes.
 Given = Sequence[float]
 Filled = list[float]
+
+
+def note(text: str) -> None:
+    """Does nothing, but exported code has the text as a comment."""
 
 
 def infer_tree(tree: Members, inputs: Given, outputs: Filled) -> int:
@@ -101,7 +105,9 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
 def fuzzify(s: Member, terms: Terms, x: Given, mu: Filled) -> None:
     """Store the degree of each term in mu; or its logarithm, if the shapes' names start with log."""
     for group in terms.groups:
-        for k in range(group.count):
+        for k in group.members:
+            if group.labels:
+                note(group.labels[k])
             mu[group.places[k] if terms.is_mixed else k] = group.degree(x[group.inputs[k]], *group.params[k])
     if terms.is_scaled:
         for k in range(s.term_count):

@@ -18,6 +18,13 @@ def _zeros(typing: Any, length: Any) -> Any:
     return (FLOATS(length), generate) if isinstance(length, types.IntegerLiteral) else None
 
 
+def _copy(typing: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), context.get_value_type(FLOATS))
+
+    return FLOATS(row), generate
+
+
 def _pointer_to(kind: Any) -> Any:
     @intrinsic
     def pointer(typing: Any, address: Any) -> Any:
@@ -31,6 +38,9 @@ def _pointer_to(kind: Any) -> Any:
 
 #: A pointer to this many zeros on the stack. An array from the heap would cost as much as a small system.
 stack: Any = intrinsic(prefer_literal=True)(_zeros)
+
+#: A pointer to a copy of a tuple of floats, which is slow to index by a variable.
+stack_copy: Any = intrinsic(_copy)
 
 #: From an address.
 floats_at, ints_at = _pointer_to(FLOATS), _pointer_to(INTS)

@@ -74,10 +74,11 @@ class Loop:
     def _compile(self) -> None:
         from fistool.engine.kernel.compiled import Compiler
 
-        self._compiled = Compiler(plan_for(self._system), self._options).first
+        compiler = Compiler(plan_for(self._system), self._options)
+        self._compiled = compiler.first
         self._names, self._outputs = distinct(self._system.input_names), distinct(self._system.output_names)
         self._is_single, self._address = len(self._outputs) == 1, self._compiled.address
-        self.one_row = self._compiled.args[0]
+        self.one_row = compiler.one_row
 
     def answer(self, inputs: Any) -> Any:
         """What `evaluate` gives for one row of plain numbers, or None for other inputs and for rows with trouble."""
@@ -87,7 +88,7 @@ class Loop:
                 inputs, kind = inputs.tolist(), list
             if kind is list or kind is tuple:
                 if len(inputs) == width and isinstance(inputs[0], _NUMBERS):
-                    found = self.one_row(self._address, tuple(inputs))  # type: ignore[misc]
+                    found = self.one_row(self._address, *inputs)  # type: ignore[misc]
                     return np.array((found,) if self._is_single else found)
                 if len(inputs) == 1 and type(inputs[0]) is list and isinstance(inputs[0][0], _NUMBERS):
                     return None if (row := self.answer(inputs[0])) is None else row[None]

@@ -11,7 +11,7 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.intrinsics import floats_at, ints_at, stack
+from fistool.engine.kernel.intrinsics import floats_at, ints_at, stack, stack_copy
 from fistool.engine.kernel.specialise import Program, array_length, remark
 from fistool.engine.kernel.trouble import HEADER_BYTES, WANTED, Trouble
 
@@ -125,13 +125,11 @@ class Machine:
 
     def one_row(self, on_trouble: Any) -> Callable[..., Any]:
         """A function of (a block's address, a tuple of inputs), to be compiled. It gives a float or a tuple."""
-        (infer, base), inputs, outputs = self.functions["infer"], self.inputs, self.outputs
+        (infer, base), outputs = self.functions["infer"], self.outputs
 
         def one_row(address: int, row: tuple[float, ...]) -> Any:
-            given, found = stack(inputs), stack(outputs)
-            for at in range(inputs):
-                given[at] = row[at]
-            status = infer(address + base, given, found)
+            found = stack(outputs)
+            status = infer(address + base, stack_copy(row), found)
             if status & ints_at(address)[WANTED]:
                 on_trouble(address, status, row)
             if outputs == 1:
@@ -142,10 +140,17 @@ class Machine:
 
     @cached_property
     def from_python(self) -> Callable[..., Any]:
-        """`one_row`, which raises Trouble. Numba's search for a fitting signature would take as long as the call."""
-        signature = (numba.intp, numba.types.UniTuple(numba.float64, self.inputs))
-        self._dispatcher = _njit(signature, no_cfunc_wrapper=True)(self.one_row(_stop))
-        return self._dispatcher.get_overload(signature)
+        """`one_row` with an argument for each input, which Numba takes in more quickly than a tuple. Raises Trouble."""
+        row = "".join(f"x{at}, " for at in range(self.inputs))
+        function = eval(
+            f"lambda address, {row}: one_row(address, ({row}))",
+            {"one_row": inner(self.one_row(_stop), inline="always")},
+        )
+        signature = (numba.intp, *[numba.float64] * self.inputs)
+        self._dispatcher = _njit(signature, no_cfunc_wrapper=True)(function)
+        return self._dispatcher.get_overload(
+            signature
+        )  # the search for a fitting signature would cost as much as a call
 
     @cached_property
     def many_rows(self) -> Callable[..., None]:

@@ -106,7 +106,11 @@ class Program:
                     return self._block(body if folded.value else otherwise, scope)
                 return [ast.If(folded, self._block(body, scope), self._block(otherwise, scope))]
             case ast.For(target, over, body):
-                if not isinstance(folded := self._fold(over, scope), _Known):
+                folded = self._fold(over, scope)
+                if isinstance(folded, _Known) and isinstance(folded.value, range) and len(folded.value) > 1:
+                    ends = [folded.value.start, folded.value.stop][not folded.value.start :]
+                    folded = ast.Call(ast.Name("range"), list(map(ast.Constant, ends)), [])
+                if not isinstance(folded, _Known):
                     return [ast.For(target, folded, self._block(body, scope), [], lineno=0)]
                 names = [each.id for each in ast.walk(target) if isinstance(each, ast.Name)]
                 turns = (dict(zip(names, each if len(names) > 1 else [each], strict=True)) for each in folded.value)
@@ -115,6 +119,8 @@ class Program:
                 return [ast.While(code(test), self._block(body, scope), [])]
             case ast.Return(ast.expr() as value):
                 return [ast.Return(code(value))]
+            case ast.Expr(ast.Call(ast.Name("note"), [text])):
+                return [ast.Expr(code(text))]
             case ast.Expr(ast.Call() as call):
                 return [ast.Expr(code(call))]
         return [node]
@@ -125,7 +131,7 @@ class Program:
         if isinstance(value := folded.value, Table):
             self.tables[value.name.upper()] = value
             return ast.Name(value.name.upper())
-        if isinstance(value, float) and not math.isfinite(value):
+        if isinstance(value, float) and (value < 0 or not math.isfinite(value)):
             return formula.parse(repr(float(value)))
         return ast.Constant(value)
 
@@ -178,8 +184,11 @@ class Program:
 
     def _arguments(self, arguments: list[ast.expr], scope: Scope) -> Iterator[Folded]:
         for argument in arguments:
-            if isinstance(argument, ast.Starred):  # a row of a table
+            if isinstance(argument, ast.Starred):  # a tuple, or a row of a table
                 row: Any = self._fold(argument.value, scope)
+                if isinstance(row, _Known):
+                    yield from map(_Known, row.value)
+                    continue
                 yield from (ast.Subscript(row, ast.Constant(at)) for at in range(len(self.tables[row.value.id][0])))
             else:
                 yield self._fold(argument, scope)
@@ -193,7 +202,7 @@ class Program:
             return self._specialised(_kernel()[callee.id], arguments)
         elif len(known) == len(arguments) and callee.id == "float":
             return _Known(float(*known))
-        elif len(known) == len(arguments) and callee.id == "range" and len(range(*known)) < 2:
+        elif len(known) == len(arguments) and callee.id == "range":
             return _Known(range(*known))
         return ast.Call(callee, list(map(self._code, arguments)), [])
 

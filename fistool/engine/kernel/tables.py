@@ -21,8 +21,12 @@ from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause
 from fistool.model.formula import on_arrays
+from fistool.model.identifiers import printable
 from fistool.model.operators import OPERATORS, Operator
 from fistool.model.shapes import SHAPES, Shape
+
+#: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
+_MOST_SPELLED_TERMS = 48
 
 _linspace = lru_cache(maxsize=32)(np.linspace)
 
@@ -58,11 +62,13 @@ class Formula(NamedTuple):
 class Group(NamedTuple):
     """The terms of one shape."""
 
-    count: int  # type: ignore[assignment]
     degree: Formula
-    places: Table
-    inputs: Table
-    params: Table
+    #: A range and tables; or tuples, which give each term a line of code.
+    members: Sequence[int]
+    places: Any
+    inputs: Any
+    params: Any
+    labels: tuple[str, ...] = ()
 
 
 class Terms(NamedTuple):
@@ -189,19 +195,25 @@ class Member:
         self.modifiers = tuple(self._modifier(*kind, clauses) for kind, clauses in kinds.items())
 
     def _terms(self, bank: TermBank, bound: str) -> Terms:
-        groups = []
+        groups, is_spelled = [], bank.count <= _MOST_SPELLED_TERMS
         for group in bank.groups:
             shape, name = SHAPES[group.shape], group.shape + bound
 
             def labels(rows: Any = group.rows) -> list[str]:
                 terms = [f"{variable.name} is {term.name}" for variable in self._fis.inputs for term in variable.terms]
-                return [f"{row}: {terms[row]}" for row in rows]
+                return [f"Term {row}: {terms[row]}" for row in rows]
 
             degree = self._formula(shape.name, ["x", *shape.params], shape, self.uses_logs)
             places = self._table(f"{name}_places", group.rows, f"The place in mu of each {shape.name} term.")
             inputs = self._table(f"{name}_inputs", group.inputs, f"The input of each {shape.name} term.")
             params = self._changing(f"{name}_params", f"Each {shape.name} term's {', '.join(shape.params)}.", labels)
-            groups.append(Group(len(group.rows), degree, places, inputs, params))
+            members = range(len(group.rows))
+            if is_spelled:
+                rows = tuple(map(tuple, params.values.tolist())) if self._is_fixed else params
+                fixed = (tuple(each) for each in (members, group.rows.tolist(), group.inputs.tolist()))
+                groups.append(Group(degree, *fixed, rows, tuple(map(printable, labels())) if self._is_fixed else ()))
+            else:
+                groups.append(Group(degree, members, places, inputs, params))
         is_scaled = bank.scales is not None and not (self._is_fixed and (bank.scales == 1).all())
         scales = self._changing("scales", "The height of each term's lower function.")
         return Terms(bound, tuple(groups), len(groups) > 1, is_scaled, scales)
