@@ -3,16 +3,26 @@
 import zlib
 from unicodedata import normalize
 
+import numpy as np
+
 from fistool.codegen.c_syntax import Printer, comment, harmless
 from fistool.codegen.request import ORIGIN, Request, table_rows
+from fistool.engine.batch import Options, evaluate_block
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.tables import Table
+from fistool.engine.pipeline import Pipeline
+from fistool.engine.plan import plan_for
+from fistool.errors import excerpt, warn
+from fistool.model import System
 from fistool.model.identifiers import identifier, identifiers
 
 _BYTES = {"unsigned char": 1, "short": 2, "int": 4, "float": 4, "double": 8}
 
 #: An AVR's largest array, and how much of its flash the instruction that reads tables can reach.
 _AVR_ARRAY_BYTES, _AVR_REACH_BYTES = 32_767, 65_536
+
+#: The part of an output's range that rounding to floats may cost without a warning.
+_FLOAT_TOLERANCE = 1e-3
 
 _TABLE_ACCESS = """\
 #ifdef __AVR_HAVE_LPMX__
@@ -49,6 +59,8 @@ def files(request: Request) -> dict[str, str]:
     functions = [
         printer.function(node, signature if name == "infer" else None) for name, node in program.functions.items()
     ]
+    if real == "float":
+        _warn_of_cancelling(request.system)
     declarations = _declarations(request, prefix.upper(), signature)
     too_large = _too_large_for_an_avr(request, printer)
     source = [
@@ -65,6 +77,26 @@ def files(request: Request) -> dict[str, str]:
     about = [*request.overview(), "", *_usage(prefix, real), "", *_memory(request, printer), *too_large]
     documentation = "\n".join([f"/* {ORIGIN}", *(f" * {harmless(line)}".rstrip() for line in ["", *about]), " */"])
     return {".c": "\n\n".join(source) + "\n", ".h": f"{documentation}\n\n{declarations}\n"}
+
+
+def _warn_of_cancelling(system: System) -> None:
+    """Training can leave huge coefficients that nearly cancel, which seven digits cannot carry."""
+    if not any(term.shape == "linear" for fis in system.systems for each in fis.outputs for term in each.terms):
+        return
+    plan, (low, high) = plan_for(system), np.array([variable.range for variable in system.inputs]).T
+    columns = np.random.default_rng(0).uniform(low, high, (500, len(low))).T
+    exact, rounded = (
+        evaluate_block(
+            Pipeline(plan._replace(numbers=keep(plan.numbers))), keep(columns), 0, Options("ignore", "nan")
+        ).middles
+        for keep in (np.array, lambda values: values.astype(np.float32).astype(float))
+    )
+    for variable, errors in zip(system.outputs, np.nan_to_num(abs(exact - rounded)), strict=True):
+        if errors.max() > _FLOAT_TOLERANCE * np.ptp(variable.range) > 0:
+            warn(
+                f"with floats, {excerpt(variable.name)} is off by up to {errors.max():.2g}, as its linear terms need"
+                " more than seven digits: use double precision, or train with the default method"
+            )
 
 
 def _usage(prefix: str, real: str) -> list[str]:

@@ -18,8 +18,9 @@ from fistool.engine.kernel.tables import Member, Members, Sets, Terms
 NO_RULE, OUT_OF_RANGE, NAN_INPUT = 1, 2, 4
 STATUS_BITS = {"NO_RULE": NO_RULE, "OUT_OF_RANGE": OUT_OF_RANGE, "NAN_INPUT": NAN_INPUT}
 
-#: Logarithms of strengths. A float still holds those that matter beside a faint one; below vanishing, a double is 0.
-_FAINT, _VANISHING = -20.0, -745.1332191019412
+#: Logarithms of strengths: one beside which a float still holds all that matter, about the least that a float
+#: holds, and the least that a double holds, below which `evaluate` finds that no rule fires.
+_FAINT, _LEAST, _VANISHING = -20.0, -80.0, -745.1332191019412
 
 #: An array that a function reads, and one that it writes.
 Given = Sequence[float]
@@ -153,14 +154,19 @@ def lift(s: Member, mu: Given) -> float:
     return _FAINT - strongest if strongest > _VANISHING else 0.0
 
 
-def strength(s: Member, mu: Given, r: int) -> float:
+def strength(s: Member, mu: Given, r: int, is_upper: bool) -> float:
     """How strongly rule r fires."""
     w = antecedent(s, mu, r)
-    if s.lifts and s.is_weighted:
-        return exp(w + log(s.weights[r]) + mu[s.literal_count])
-    if s.uses_logs:
-        w = exp(w + mu[s.literal_count] if s.lifts else w)
-    return w * s.weights[r] if s.is_weighted else w
+    if not s.lifts:
+        if s.uses_logs:
+            w = exp(w)
+        return w * s.weights[r] if s.is_weighted else w
+    if s.is_weighted:
+        w += log(s.weights[r])
+    if s.is_type2 and is_upper and w > _VANISHING:
+        # However faint, a rule sets an end of the interval where no lower strength outweighs it.
+        return exp(max(w + mu[s.literal_count], _LEAST))
+    return exp(w + mu[s.literal_count])
 
 
 def consequent(s: Member, x: Given, k: int) -> float:
@@ -174,7 +180,7 @@ def consequent(s: Member, x: Given, k: int) -> float:
 def sum_consequents(s: Member, x: Given, mu: Given, weighted: Filled, total: Filled) -> None:
     """For each output, sum the rules' strengths, and their consequents weighted by them."""
     for r in range(s.rule_count):
-        w = strength(s, mu, r)
+        w = strength(s, mu, r, True)
         if w != 0.0:
             for o in range(s.output_count):
                 k = s.consequents[r][o]
@@ -190,9 +196,9 @@ def conclude(s: Member, x: Given, mu: Given, mu_lower: Given, value: Filled, mas
     if s.merges:
         # Rules with the same consequent act as one, with a level of their joint strength.
         for r in range(s.rule_count):
-            w = strength(s, mu, r)
+            w = strength(s, mu, r, True)
             if w != 0.0:
-                w_lower = strength(s, mu_lower, r) if s.is_type2 else 0.0
+                w_lower = strength(s, mu_lower, r, False) if s.is_type2 else 0.0
                 for o in range(s.output_count):
                     k = s.consequents[r][o]
                     level[k] = s.agg_method(level[k], w)
@@ -226,7 +232,7 @@ def gather(s: Member, sets: Sets, o: int, mu: Given, level: Given, aggregate: Fi
                 join(s, sets, k, level[k], aggregate)
     else:
         for r in range(s.rule_count):
-            w = strength(s, mu, r)
+            w = strength(s, mu, r, sets.suffix == "")
             if w != 0.0:
                 join(s, sets, s.consequents[r][o], w, aggregate)
 
