@@ -4,9 +4,8 @@ import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.batch import Mask, Options, evaluate_rows
-from fistool.engine.membership import membership, modified
 from fistool.engine.pipeline import engine_for
-from fistool.model import FIS, Array, Clause, Variable
+from fistool.model import FIS, Array, Variable
 from fistool.model.shapes import SHAPES, Role
 
 _EVEN_POINTS = 21
@@ -48,23 +47,24 @@ class Probe:
         self.low, self.high = engine.low[:, 0], engine.high[:, 0]
         #: As many rows as can be tried quickly.
         self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))
+        self._engine = engine
+        # Every input goes through its values at once, the shorter lists more than once.
+        holds = self._holds(np.array([np.resize(values, max(map(len, self.values))) for values in self.values]))
         #: Per input, (values, rules): whether the rule's clause has a degree above 0, or is left out of an AND.
-        self.holds = [self._holds(at, values) for at, values in enumerate(self.values)]
+        self.holds = [
+            np.ascontiguousarray(holds[literals, : len(values)].T)
+            for literals, values in zip(engine.firing.literal_of.T, self.values, strict=True)
+        ]
 
-    def _holds(self, at: int, values: Array) -> Mask:
-        columns: dict[Clause | None, int] = {}
-        choice = [columns.setdefault(rule.conditions[at], len(columns)) for rule in self.fis.rules]
-        holds = np.zeros((len(values), len(columns)), dtype=bool)
-        for column, meaning in zip(holds.T, columns, strict=True):
-            if meaning:
-                term = self.fis.inputs[at].terms[meaning.term]
-                column[:] = modified(membership(self.fis, term, values, lower=meaning.negated), meaning) > 0
-        return holds[:, choice] | ((np.array(choice) == columns.get(None, -1)) & ~self.is_or)
+    def _holds(self, columns: Array) -> Mask:
+        """(literals, rows) from (inputs, rows)."""
+        with np.errstate(all="ignore"):
+            return self._engine.literals(columns)[0] > 0
 
     def fires(self, row: Array) -> Mask:
         """Whether each rule's condition holds at one row."""
-        holds = np.vstack([self._holds(at, row[at : at + 1]) for at in range(len(row))])
-        return np.where(self.is_or, holds.any(axis=0), holds.all(axis=0)) & (self.weights > 0)
+        holds = self._holds(row[:, None])[self._engine.firing.literal_of, 0]
+        return np.where(self.is_or, holds.any(axis=1), holds.all(axis=1)) & (self.weights > 0)
 
     def spread(self, rng: np.random.Generator) -> Array:
         """Rows all over the input ranges, half of them on telling values."""

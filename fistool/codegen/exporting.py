@@ -26,7 +26,11 @@ class Target(NamedTuple):
 
 
 #: By suffix.
-TARGETS = {".c": Target("C", c.files), ".py": Target("Python", python.files), ".tex": Target("LaTeX", latex.files)}
+TARGETS = {
+    ".c": Target("C source and header", c.files),
+    ".py": Target("Python module", python.files),
+    ".tex": Target("LaTeX", latex.files),
+}
 
 
 def exported_files(

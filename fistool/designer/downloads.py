@@ -3,7 +3,7 @@
 import io
 import zipfile
 
-from fistool.codegen.exporting import exported_files
+from fistool.codegen.exporting import TARGETS, exported_files
 from fistool.designer.session import Session
 from fistool.formats.registry import FORMATS, text_in
 from fistool.model.identifiers import identifier
@@ -11,9 +11,7 @@ from fistool.model.identifiers import identifier
 #: By kind, what the menu calls it.
 KINDS = {
     **{suffix: f"{each.label} ({suffix})" for suffix, each in FORMATS.items() if not each.is_tree},
-    ".c": "C source and header (.zip)",
-    ".py": "Python module (.py)",
-    ".tex": "LaTeX (.tex)",
+    **{suffix: f"{each.label} ({suffix})" for suffix, each in TARGETS.items()},
     "script": "Script that repeats these steps (.py)",
 }
 

@@ -27,8 +27,8 @@ _SERIAL_ROW_PRODUCT = 2**14
 #: Numbers in an array that one step works on: with its temporaries, it should fit the processor's cache.
 CACHED_CELLS = 2**17
 
-#: 24 MB: allocators keep a freed block of this size for the next call, and not a much larger one.
-_WORKSPACE_CELLS = 3 * 2**20
+#: 12 MB for each thread. Arrays that do not fit are allocated singly.
+_WORKSPACE_CELLS = 3 * 2**19
 
 
 def unbuffered() -> None:

@@ -21,9 +21,10 @@ from fistool.engine.batch import (
 )
 from fistool.engine.kernel.loops import Loop
 from fistool.engine.pipeline import DEFAULT_SAMPLES, pipeline_for
+from fistool.engine.plan import plan_for
 from fistool.errors import counted
+from fistool.keywords import refuse_keywords
 from fistool.model import FIS, Array, System, Tree
-from fistool.model.trees import require_system_or_tree
 
 _SYSTEMS = FIS, Tree
 
@@ -37,6 +38,7 @@ def evaluate(
     samples: int = DEFAULT_SAMPLES,
     threads: int | None = None,
     interval: bool = False,
+    **unknown: Any,
 ) -> Any:
     """The system's outputs, in the form that the inputs came in.
 
@@ -49,6 +51,8 @@ def evaluate(
     threads: the most threads that a large batch may use.
     interval: return (left, right), the ends of a type-2 system's interval, in place of its middle.
     """
+    if unknown:
+        refuse_keywords(evaluate, unknown)
     loop = None
     if threads is None and not interval and type(samples) is int and isinstance(fis, _SYSTEMS):
         is_plain = type(out_of_range) is str and out_of_range in OUT_OF_RANGE_CHOICES
@@ -56,7 +60,7 @@ def evaluate(
             loop = fis.derived(Loop, out_of_range == "clip", samples)
             if loop.one_row and (answer := loop.answer(inputs)) is not None:
                 return answer
-    require_system_or_tree(fis)
+    plan_for(fis)
     options = Options(out_of_range, no_rule, samples, threads)
     rows = as_rows(fis, inputs)
     result, tally = evaluate_rows(fis, rows, options, interval)
@@ -70,7 +74,7 @@ def evaluate(
 
 def _samples_of(fis: System, X: Any) -> Rows:
     """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
-    require_system_or_tree(fis)
+    plan_for(fis)
     if len(fis.inputs) == 1 and not hasattr(X, "columns") and not isinstance(X, dict):
         X = numeric(X, "inputs")
         X = X.reshape(-1, 1) if X.ndim == 1 else X

@@ -14,7 +14,6 @@ from fistool.engine.sugeno import consequent_values, literal_coefficients, liter
 from fistool.errors import DataError, counted, excerpt
 from fistool.model import FIS, Array
 from fistool.model.rule_text import rule_texts
-from fistool.model.system import require_system
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +102,15 @@ class Explanation:
             widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
             lines += ["  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in table]
         lines.append("")
-        for each in data["outputs"]:
+        for at, each in enumerate(data["outputs"]):
             note = " (the middle of {:.6g} to {:.6g})".format(*each["interval"]) if "interval" in each else ""
-            note = note if each["fired"] else " (no rule gives it a value)"
+            if not each["fired"]:
+                missed = self.points is not None and any(self.fis.rules[rule].conclusions[at] for rule in self.fired)
+                note = (
+                    " (the term of each rule that fires misses every sample)"
+                    if missed
+                    else " (no rule gives it a value)"
+                )
             lines.append(f"{each['name']} = {each['value']:.6g}{note}")
         return "\n".join(lines)
 
@@ -117,11 +122,10 @@ def _bounds(entry: dict[str, Any], key: str) -> str:
 
 def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation:
     """The degrees, firing strengths and each rule's share for one row. Takes `evaluate`'s options."""
-    require_system(fis)
-    chosen, rows = Options.of(options), as_rows(fis, inputs)
+    chosen = Options.of(options)
+    engine, rows = engine_for(fis, chosen.samples), as_rows(fis, inputs)
     if rows.count != 1:
         raise DataError(f"explain takes one row, found {rows.count:,}")
-    engine = engine_for(fis, chosen.samples)
     column = rows.columns(slice(0, 1))
     for name, value in zip(fis.input_names, column[:, 0], strict=True):
         if np.isnan(value):

@@ -56,12 +56,11 @@ class TermBank:
         self.scales: Array | None = None
         if lower and self.count:
             settings = numbers[side.lower].reshape(-1, 3)
-            self.groups, blocks, self.scales = [], [], settings[:, :1]
+            self.groups, self.scales = [], settings[:, :1]
+            blocks: list[Any] = []
             for group in side.groups:
                 shape, params = SHAPES[group.shape].lower(*self.params[group.slots], *settings[group.rows, 1:].T)  # type: ignore[misc]
-                slots = sum(len(block) for block in blocks) + np.arange(len(params) * len(group.rows)).reshape(
-                    len(params), -1
-                )
+                slots = sum(map(len, blocks)) + np.arange(len(params) * len(group.rows)).reshape(len(params), -1)
                 self.groups.append(TermGroup(shape, group.rows, group.inputs, slots))
                 blocks += params
             self.params = np.concatenate(blocks)

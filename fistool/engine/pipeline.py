@@ -58,9 +58,10 @@ class Engine:
         self._factored = can_factor and not self.radial and 0 < sums <= firing.count
         tile_width = 2 * max(sums, self.width // firing.last_literals) if self._factored else self.width
         self._tile_rows = max(4, _TILE_CELLS // tile_width)
+        derived = len(structure.inputs.derived)
         # About what a row takes in the workspace, for its block's literals and for its tile's other arrays.
-        self._literal_cells = len(self.banks) * (self.bank.count + len(structure.inputs.literals))
-        self._tile_cells = 4 * len(self.banks) * tile_width
+        self._literal_cells = len(self.banks) * (self.bank.count * (2 if derived else 1) + derived) * (not self.radial)
+        self._tile_cells = 3 * len(self.banks) * tile_width
         long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
         cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
         cells_a_row = self.width + self.bank.count * (1 if self.radial else 4)

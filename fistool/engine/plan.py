@@ -18,6 +18,7 @@ from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, Clause, Connective, System, Term, Variable
 from fistool.model.clauses import Clauses
 from fistool.model.shapes import SHAPES
+from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
 
 #: What a rule can say of one variable: a clause, or the fixed degree of a variable that it leaves out.
@@ -134,9 +135,9 @@ class Structure:
 
 
 def _describe(fis: FIS) -> tuple[Structure, Array]:
-    for part in ("inputs", "outputs", "rules"):
-        if not getattr(fis, part):
-            raise ModelError(f"the system {excerpt(fis.name)} has no {part}, so it has no output", (part,))
+    require_complete(fis)
+    if not fis.rules:
+        raise ModelError(f"the system {excerpt(fis.name)} has no rules, so it has no output", ("rules",))
     require_functions(fis)
     if fis.is_type2:
         _require_type2(fis)

@@ -73,6 +73,8 @@ def write_target(system: System, path: object) -> tuple[Path, str]:
         raise FormatError(
             f"fistool does not write or replace MAT-files: give a new name ending in {usual}", str(target)
         )
+    if suffix == ".txt" or (suffix not in FORMATS and usual in map(str.lower, target.suffixes)):  # as in a.fis.bak
+        suffix = usual
     if suffix not in FORMATS:
         cause = f"expected a name that ends in one of {listing(suffixes_for(system))}, such as {target.name}{usual}"
         raise FormatError(f"{cause}; `export` makes code", str(target))

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fistool.model.parts import Rule, Variable
@@ -15,11 +16,15 @@ class Unchanging:
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
         """`build(self, *arguments)`, worked out once."""
-        cache = vars(self).setdefault("_derived", {})
-        key = (build, *arguments)
-        if key not in cache:
-            cache[key] = build(self, *arguments)
-        return cache[key]
+        try:
+            return self._derived[build, arguments]
+        except KeyError:
+            pass
+        return self._derived.setdefault((build, arguments), build(self, *arguments))
+
+    @cached_property
+    def _derived(self) -> dict[Any, Any]:
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_derived"}

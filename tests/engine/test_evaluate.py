@@ -216,3 +216,17 @@ error()
 with multiprocessing.get_context("fork").Pool(1) as pool: print(pool.apply_async(error).get(60))
 """
     assert float(subprocess.check_output([sys.executable, "-c", script])) < 1e-6
+
+
+def test_a_term_that_misses_every_sample_is_named_as_the_cause():
+    x = fistool.Variable("x", (0, 3), [("a", "trimf", (0, 2, 3))])
+    fis = fistool.mamdani([x], [fistool.Variable("y", (0, 3), [("b", "trimf", (1, 1, 1))])], [fistool.Rule(1, 1)])
+    with pytest.warns(fistool.FistoolWarning, match="term misses every sample, as 'b' of 'y' does"):
+        assert fistool.evaluate(fis, [2]) == [1.5]
+    assert "the term of each rule that fires misses every sample" in str(fistool.explain(fis, [2], no_rule=0))
+
+
+@pytest.mark.parametrize("function", ["evaluate", "predict", "diagnose", "explain", "strengths"])
+def test_an_empty_system_is_refused_by_what_it_lacks(function):
+    with pytest.raises(fistool.ModelError, match="input"):
+        getattr(fistool, function)(fistool.mamdani(), [])

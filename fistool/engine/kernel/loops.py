@@ -5,6 +5,7 @@ The kernel takes only the rows that need no warning and no error, so those stay 
 
 from collections.abc import Callable
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class Loop:
         from fistool.engine.kernel.tables import Members
 
         try:
-            if all(map(_agrees, self._system.systems)):
+            if find_spec("numba") and all(map(_agrees, self._system.systems)):
                 return _effort_on(Program(Members(plan_for(self._system), self._options)).signature)
         except ModelError:  # its tables would be too large
             pass
@@ -89,7 +90,11 @@ class Loop:
             if kind is list or kind is tuple:
                 if len(inputs) == width and isinstance(inputs[0], _NUMBERS):
                     found = self.one_row(self._address, *inputs)  # type: ignore[misc]
-                    return np.array((found,) if self._is_single else found)
+                    if not self._is_single:
+                        return np.array(found)
+                    outputs = np.empty(1)  # in half the time of np.array
+                    outputs[0] = found
+                    return outputs
                 if len(inputs) == 1 and type(inputs[0]) is list and isinstance(inputs[0][0], _NUMBERS):
                     return None if (row := self.answer(inputs[0])) is None else row[None]
             elif kind is dict and len(inputs) == width:

@@ -210,7 +210,7 @@ class Member:
             members = range(len(group.rows))
             if is_spelled:
                 rows = tuple(map(tuple, params.values.tolist())) if self._is_fixed else params
-                fixed = (tuple(each) for each in (members, group.rows.tolist(), group.inputs.tolist()))
+                fixed = tuple(members), tuple(group.rows.tolist()), tuple(group.inputs.tolist())
                 groups.append(Group(degree, *fixed, rows, tuple(map(printable, labels())) if self._is_fixed else ()))
             else:
                 groups.append(Group(degree, members, places, inputs, params))
