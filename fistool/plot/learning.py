@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from fistool.data.frames import from_arrow
+from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import frame_positions, numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array
@@ -128,6 +128,7 @@ def boundary(model: Any, X: Any, y: Any, *, inputs: Sequence[Key] = (1, 2), ax: 
     """
     if not hasattr(model, "classes_") and not hasattr(model, "classify"):
         raise FistoolError(f"expected a fitted classifier or neuron, found {excerpt(model)}")
+    require_paired({"X": X, "y": y})
     names, rows = _rows(model, X)
     pair, labels = [find(key, names, "input") for key in inputs], np.ravel(y)
     if len(set(pair)) != 2 or len(pair) != 2:

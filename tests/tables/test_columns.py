@@ -60,7 +60,7 @@ def test_labels_dates_and_row_numbers_are_no_inputs():
     assert parts(data) == ([[1], [3]], [[2], [4]], ("x",), ("y",))
 
 
-@pytest.mark.parametrize("spelling", ["2024030{}", "{} Mar", "{} PM", "{}th", "0{}.03.2024"])
+@pytest.mark.parametrize("spelling", ["2024030{}", "{} Mar", "{} PM", "{}th", "0{}.03.2024", "4536{}"])
 def test_dates_under_any_name_are_no_inputs(spelling):
     text = "when,x,y\n" + "".join(f"{spelling.format(at)},{at + 1},{at + 2}\n" for at in (4, 5, 6))
     with pytest.warns(FistoolWarning, match="left out column 'when'"):

@@ -57,7 +57,7 @@ def _names_rows(table: Grid, at: int) -> bool:
     """Whether a column of numbers says which row this is, and measures nothing."""
     if len(table) > 2 and matching(table.cells[:1000].text(at), _COMPACT_DATE).all():
         return True
-    if table.names[at].casefold() in ("day", "time", "tag", "when") and all(
+    if table.names[at].casefold() in ("day", "time", "tag", "when") and np.all(
         abs(own_values(table, at) - 45_000) < 15_000
     ):
         return True  # a spreadsheet's serial numbers for the years 1982 to 2064
