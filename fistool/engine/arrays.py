@@ -27,9 +27,6 @@ _SERIAL_ROW_PRODUCT = 2**14
 #: Numbers in an array that one step works on: with its temporaries, it should fit the processor's cache.
 CACHED_CELLS = 2**17
 
-#: 12 MB for each thread. Arrays that do not fit are allocated singly.
-_WORKSPACE_CELLS = 3 * 2**19
-
 
 def unbuffered() -> None:
     """Stop NumPy copying short rows into a buffer when it broadcasts, until the enclosing np.errstate ends."""
@@ -55,9 +52,9 @@ class Workspace(threading.local):
 
     @contextmanager
     def of(self, cells: int) -> Iterator[None]:
-        """No array from `aligned` may outlive the context."""
+        """No array from `aligned` may outlive the context. Those that do not fit are allocated singly."""
         outer = self.room, self.used
-        self.room, self.used = _on_a_line(min(cells, _WORKSPACE_CELLS)), 0
+        self.room, self.used = _on_a_line(cells), 0
         try:
             yield
         finally:

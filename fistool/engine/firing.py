@@ -48,6 +48,8 @@ class _Tree:
         self._first = selection(first)
         self._levels: list[_Level] = []
         self.count = self.widest = len(first)
+        #: How many numbers a row takes, over all the levels.
+        self.cells = 0
         for column in columns[1:]:
             used, choice = np.unique(column, return_inverse=True)
             node = node * len(used) + choice
@@ -59,6 +61,7 @@ class _Tree:
                 self._levels.append(_Level(selection(used[pairs % len(used)]), selection(pairs // len(used))))
                 self.count, node = len(pairs), gathered
             self.widest = max(self.widest, self.count)
+            self.cells += self.count * (1 if self._levels[-1].parents is None else 2)
         self.node_of_rule: Indices = node
         self._gathers = not all(isinstance(level.literals, slice) for level in self._levels)
         ends_in_products = combine is np.multiply and self._levels and self._levels[-1].parents is None
@@ -98,6 +101,7 @@ class Firing:
             self.count += tree.count
             self._trees.append(tree)
         self.widest = max([self.count, *(tree.widest for tree in self._trees)])
+        self.cells = sum(tree.cells for tree in self._trees)
         #: If the nodes are all the products of some shorter antecedents and a last literal: how many such literals.
         self.last_literals = self._trees[0].last_literals if len(self._trees) == 1 else 0
 

@@ -22,7 +22,7 @@ DEFAULT_SAMPLES = 101
 # tiles that stay in the processor's cache.
 _BLOCK_ROWS = 2**16
 _BLOCK_CELLS = 2**20
-_TILE_CELLS = 2**19
+_TILE_CELLS = 2**20
 
 # Threads pass the interpreter lock at every NumPy call, so they pay only where calls are long. Mamdani outputs and
 # shapes that scikit-fuzzy takes one term at a time make many short ones.
@@ -56,12 +56,14 @@ class Engine:
         sums = sum(stage.width for stage in self.outputs) * firing.last_literals
         can_factor = all(isinstance(stage, SugenoOutput) and not stage.is_hedged for stage in self.outputs)
         self._factored = can_factor and not self.radial and 0 < sums <= firing.count
-        tile_width = 2 * max(sums, self.width // firing.last_literals) if self._factored else self.width
-        self._tile_rows = max(4, _TILE_CELLS // tile_width)
-        derived = len(structure.inputs.derived)
-        # About what a row takes in the workspace, for its block's literals and for its tile's other arrays.
-        self._literal_cells = len(self.banks) * (self.bank.count * (2 if derived else 1) + derived) * (not self.radial)
-        self._tile_cells = 3 * len(self.banks) * tile_width
+        # About how many numbers a row takes in the workspace: for its block's literals, and in its tile.
+        derived, bounds = len(structure.inputs.derived), len(self.banks)
+        self._literal_cells = 0 if self.radial else bounds * (self.bank.count * (2 if derived else 1) + derived)
+        last_stage = 2 * bounds * max(stage.width for stage in self.outputs) + len(fis.rules) * (fis.type == "mamdani")
+        self._tile_cells = bounds * firing.cells + last_stage
+        if self._factored:
+            self._tile_cells = 4 * max(sums, self.width // firing.last_literals)
+        self._tile_rows = max(4, _TILE_CELLS // max(self._tile_cells, 2 * self.width * (not self._factored)))
         long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
         cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
         cells_a_row = self.width + self.bank.count * (1 if self.radial else 4)

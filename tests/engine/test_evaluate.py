@@ -141,6 +141,7 @@ def test_a_masked_raster_needs_little_working_memory():
     fis = fistool.sugeno(inputs, [Variable("y", (0, 9), [("plane", "linear", (1, 2, 4, 0))])], "a==any => y=plane")
     cells = np.ma.masked_greater(np.random.default_rng(0).random((2600, 4500), dtype=np.float32), 0.9)
     raster = {"a": cells, "b": np.linspace(0, 1, 4500), "c": 0.25}
+    fistool.evaluate(fis, [0, 0, 0])  # so that no import is counted
     tracemalloc.start()
     output = fistool.evaluate(fis, raster, threads=2)["y"]
     peak = tracemalloc.get_traced_memory()[1]
