@@ -1,5 +1,6 @@
 """`compile` and `export`: how long they take, and how fast what they make runs."""
 
+import itertools
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,10 @@ from benchmarks import peers, workloads
 from benchmarks.harness import ROOT, SHARED, best_times, duration, figure, race, report, require_agreement
 from benchmarks.suites.inference import tolerances
 from fistool import FIS
-from fistool.codegen.exporting import TARGETS, exported_files
+from fistool.codegen.exporting import exported_files
+from fistool.engine.batch import Options
+from fistool.engine.kernel.compiled import Compiler
+from fistool.engine.plan import plan_for
 from tests.systems import corpus
 
 _LONGEST_COMPILE = 5
@@ -160,6 +164,15 @@ def _first_compile() -> float:
     return float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
 
 
+def _other_numbers(fis: FIS) -> None:
+    edits = (fis.with_term(1, 1, params=(-2 - step / 1000, -1, -0.6)) for step in itertools.count())
+    seconds = race("C, editing a term and compiling again", lambda: fistool.compile(next(edits)), tolerance=None)
+    plan = plan_for(fis)
+    compiler = Compiler(plan, Options())
+    moved = race("C, new numbers into the compiled system", lambda: compiler.for_plan(plan), tolerance=None)
+    figure("C, both within their targets of 20 ms and 100 µs", str(met := seconds < 0.02 and moved < 1e-4), met)
+
+
 def run() -> None:
     named = workloads.named()
     large = {"Mamdani, 15,552 rules": workloads.huge(), "Sugeno, 15,625 rules": workloads.sugeno_grid(6, 5)}
@@ -167,6 +180,7 @@ def run() -> None:
     _compile_time("15,552 rules, the first compile of a process", _first_compile())
     for name, fis in systems.items():
         _compiled(name, fis, target=4 if name in named else 2)
+    _other_numbers(named["C"])
     if shutil.which("gcc"):
         for name, fis in systems.items():
             _exported_c(name, fis)
@@ -179,6 +193,6 @@ def run() -> None:
     else:
         figure("ATmega328P", "skipped", note="needs avr-gcc")
     for name, fis in ({"B": named["B"]} | large).items():
-        for suffix in TARGETS:
+        for suffix in (".c", ".py", ".tex"):
             job = partial(exported_files, fis, f"model{suffix}")
             race(f"{name}, export to {suffix}", job, note=f"{sum(map(len, job().values())) / 1000:,.0f} kB")

@@ -40,20 +40,32 @@ def _interfaces(name: str, fis: FIS) -> None:
 
 
 def _one_row(name: str, fis: FIS) -> None:
-    row = workloads.rows(fis, 1)[0].tolist()
-    named = dict(zip(fis.input_names, row, strict=True))
+    rows = workloads.rows(fis, 1000).tolist()
+    named = dict(zip(fis.input_names, rows[0], strict=True))
     fuzzytool, ferrifuzz = peers.fuzzytool_system(fis), peers.ferrifuzz_system(fis)
-    for label, job, target in (
-        ("fuzzytool", lambda: fuzzytool(**named), 1),
-        ("ferrifuzz", lambda: ferrifuzz.evaluate(row), 2),
-    ):
-        race(
-            f"{name}, one row",
-            lambda: fistool.evaluate(fis, row),
-            {label: job},
-            tolerance=tolerances(fis),
-            target=target,
-        )
+    race(
+        f"{name}, one row, before a loop is compiled",
+        lambda: fistool.evaluate(fis, rows[0], threads=1),  # which keeps it with the array engine
+        {"fuzzytool": lambda: fuzzytool(**named)},
+        tolerance=tolerances(fis),
+        target=1,
+    )
+    for row in rows * 40:
+        fistool.evaluate(fis, row)
+    race(
+        f"{name}, a long loop, for each 1,000 calls",
+        lambda: [fistool.evaluate(fis, row) for row in rows],
+        {"ferrifuzz": lambda: [ferrifuzz.evaluate(row) for row in rows]},
+        tolerance=tolerances(fis),
+        target=1,
+    )
+
+
+def _compiled_arrays(name: str, fis: FIS) -> None:
+    rows, function = workloads.rows(fis, BATCH), fistool.compile(fis)
+    jobs, target = peers.batch_jobs(fis, rows), 12 if name == "C" else 2
+    function(*rows[:2].T)
+    race(f"{name} by compile, on arrays", lambda: function(*rows.T), jobs, tolerance=tolerances(fis), target=target)
 
 
 def _beside_fuzzylite(name: str, fis: FIS) -> None:
@@ -90,6 +102,7 @@ def run() -> None:
         batch(f"type-2 Sugeno, 25 {'linear' if linear else 'constant'} rules", workloads.as_type2(grid), 10_000)
     for name, fis in systems.items():
         _one_row(name, fis)
+        _compiled_arrays(name, fis)
     for count in (100, 1_000, 10_000, 1_000_000):
         for name in "AC":
             batch(name, systems[name], count)

@@ -4,6 +4,8 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +48,7 @@ def _each_feature(label: str, fis: FIS, folder: Path) -> None:
 
 def _real_systems() -> None:
     """Every real system that a peer can state and answers alike, on rows where a rule fires."""
-    ratios: dict[str, list[float]] = {"sugeno": [], "mamdani": []}
+    ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
     for path in sorted(SHARED.glob("fis-corpus/*/*.fis"))[::3]:
         try:
             fis = fistool.read(path)
@@ -56,16 +58,18 @@ def _real_systems() -> None:
             continue
         if len(rows) < 100 or not (jobs := peers.batch_jobs(fis, rows)):
             continue
-        times, answers = best_times({"fistool": lambda f=fis, x=rows: fistool.predict(f, x), **jobs}, budget=0.1)
-        ours = answers.pop("fistool")
-        alike = [times[name] for name in answers if np.median(abs(answers[name] - ours)) <= np.ptp(ours) / 50]
-        if alike:
-            ratios[fis.type].append(min(alike) / times["fistool"])
-    for kind, found in ratios.items():
-        if found:
-            value = f"median {statistics.median(found):.1f}x, least {min(found):.1f}x"
-            below = sum(ratio < 2 for ratio in found)
-            figure(f"evaluate, {len(found)} real {kind} systems", value, not below, f"{below} below 2x")
+        function = fistool.compile(fis)
+        function(*rows[:2].T)
+        own = {"evaluate": partial(fistool.predict, fis, rows), "compile": partial(function, *rows.T)}
+        times, answers = best_times(own | jobs, budget=0.1)
+        ours = answers["evaluate"]
+        if alike := [times[name] for name in jobs if np.median(abs(answers[name] - ours)) <= np.ptp(ours) / 50]:
+            ratios[fis.type, "evaluate"].append(min(alike) / times["evaluate"])
+            ratios[fis.type, "the better of evaluate and compile"].append(min(alike) / min(map(times.get, own)))
+    for (kind, how), found in sorted(ratios.items()):
+        value = f"median {statistics.median(found):.1f}x, least {min(found):.1f}x"
+        below = sum(ratio < 2 for ratio in found)
+        figure(f"{len(found)} real {kind} systems, {how}", value, not below, f"{below} below 2x")
 
 
 def run() -> None:
