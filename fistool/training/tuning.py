@@ -10,13 +10,14 @@ from fistool.errors import require_choice, require_count, require_number
 from fistool.model import FIS
 from fistool.training.blocks import serial_blas, split
 from fistool.training.descent import StepSize, descend
-from fistool.training.freezing import Freeze, free_parameters
+from fistool.training.freezing import free_parameters
 from fistool.training.loop import Callback, Step, run
 from fistool.training.marquardt import Marquardt
 from fistool.training.network import Network, Parameters
 from fistool.training.restarts import search
 from fistool.training.result import TrainingResult
 from fistool.training.sample import sample_for, validation_for
+from fistool.training.space.freezing import Freeze
 
 #: Each method, with its default for the most epochs.
 METHODS = {"lm": 200, "hybrid": 10, "backprop": 10}

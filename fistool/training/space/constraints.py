@@ -1,0 +1,94 @@
+"""Bounds and inequalities on a plan's numbers, and the way back inside them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fistool.engine.arrays import Indices
+from fistool.model import Array
+
+
+class Orders(NamedTuple):
+    """numbers[after] - numbers[before] >= margins."""
+
+    before: Indices
+    after: Indices
+    margins: Array
+
+    def slack(self, numbers: Array) -> Array:
+        return numbers[self.after] - (numbers[self.before] + self.margins)
+
+    def pushed_up(self, numbers: Array) -> Array:
+        """The least numbers that are in order and no lower than these."""
+        numbers = numbers.copy()
+        while np.count_nonzero((wanted := numbers[self.before] + self.margins) > numbers[self.after]):
+            np.maximum.at(numbers, self.after, wanted)
+        return numbers
+
+
+class Reaches(NamedTuple):
+    """|numbers[widths]| ** powers >= factors * (numbers[far] - numbers[near]). A slope has the power -1."""
+
+    widths: Indices
+    powers: Array
+    near: Indices
+    far: Indices
+    factors: Array
+
+    def sizes(self, numbers: Array) -> tuple[Array, Array]:
+        """The widths as they are, and the least that they may be."""
+        return np.abs(numbers[self.widths]) ** self.powers, self.factors * (numbers[self.far] - numbers[self.near])
+
+
+class Constraints:
+    """The starting numbers satisfy them all. A number that may not change has equal bounds."""
+
+    def __init__(self, start: Array, lower: Array, upper: Array, orders: Orders, reaches: Reaches) -> None:
+        count, (before, after, margins) = len(start), orders
+        self.start, self.orders, self.reaches = start, orders, reaches
+        # On [numbers, -numbers], one pass pushes the numbers up into order, and a copy of them down.
+        self._both_ways = Orders(
+            np.append(before, after + count), np.append(after, before + count), np.tile(margins, 2)
+        )
+        # Each bound makes room for the numbers that must lie beyond it.
+        floors, ceilings = self._both_ways.pushed_up(np.append(lower, -upper)).reshape(2, -1)
+        self.lower, self.upper = np.minimum(floors, start), np.maximum(-ceilings, start)
+
+    def repaired(self, numbers: Array) -> Array:
+        """Numbers near these that satisfy every constraint; equal ones, if these do."""
+        numbers = np.minimum(np.maximum(numbers, self.lower), self.upper)
+        if np.count_nonzero(self.orders.slack(numbers) < 0):
+            both = self._both_ways.pushed_up(np.concatenate([numbers, -numbers]))
+            # Both are in order, and so is their mean, in which numbers that had crossed meet halfway.
+            middle = (both[: len(numbers)] - both[len(numbers) :]) / 2
+            numbers = np.minimum(np.maximum(middle, self.lower), self.upper)
+        if len(self.reaches.widths):
+            sizes, least = self.reaches.sizes(numbers)
+            if len(short := np.flatnonzero(sizes < least)):
+                short = short[np.argsort(least[short])]  # of two demands on one width, the greater is written last
+                slots = self.reaches.widths[short]
+                numbers[slots] = np.copysign(least[short] ** self.reaches.powers[short], numbers[slots])
+        return numbers
+
+    def linearised(self, numbers: Array) -> tuple[csr_array, Array]:
+        """(rows, slack): a small change to the numbers is allowed if rows @ change + slack >= 0."""
+        (before, after, _), reaches = self.orders, self.reaches
+        free, (sizes, least) = np.flatnonzero(self.lower < self.upper), reaches.sizes(numbers)
+        by_width = reaches.powers * sizes / numbers[reaches.widths]
+        kinds = [
+            (numbers[free] - self.lower[free], [(free, 1.0)]),
+            (self.upper[free] - numbers[free], [(free, -1.0)]),
+            (self.orders.slack(numbers), [(after, 1.0), (before, -1.0)]),
+            (
+                sizes - least,
+                [(reaches.widths, by_width), (reaches.far, -reaches.factors), (reaches.near, reaches.factors)],
+            ),
+        ]
+        first, entries = 0, []
+        for slack, terms in kinds:
+            entries += [(np.full(len(slack), value), first + np.arange(len(slack)), slots) for slots, value in terms]
+            first += len(slack)
+        values, rows, slots = map(np.concatenate, zip(*entries, strict=True))
+        slack = np.concatenate([slack for slack, _ in kinds])
+        return csr_array((values, (rows, slots)), shape=(first, len(numbers))), np.maximum(slack, 0)

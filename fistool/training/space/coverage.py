@@ -1,0 +1,57 @@
+"""Which terms can take over from each other, so that some rule still fires when one of them draws back."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from fistool.engine.pipeline import pipeline_for
+from fistool.engine.plan import Plan
+from fistool.model import FIS, Connective
+
+
+def missed_terms(plan: Plan, member: int, samples: int) -> list[list[int]]:
+    """For each output, the terms that are 0 at every sample."""
+    fis = plan.structures[member].fis
+    if fis.type == "sugeno":
+        return [[] for _ in fis.outputs]
+    pairs = zip(fis.outputs, pipeline_for(plan.source, samples).engines[member].outputs, strict=True)
+    return [[at for at in range(len(own.terms)) if not stage.aggregators[0].curves[at].any()] for own, stage in pairs]
+
+
+class Cover:
+    """One term can take over from another if, for each rule on the other, there is a like rule on it."""
+
+    def __init__(self, fis: FIS, missed: list[list[int]]) -> None:
+        """`missed` has, for each output, the terms that give it no value."""
+        #: By input and term's index, with 0 for none: all else that each rule on it needs and gives.
+        self._contexts: defaultdict[tuple[int, int], set[tuple]] = defaultdict(set)
+        for indices, output in _conjunctions(fis, missed):
+            for at, index in enumerate(indices):
+                self._contexts[at, index].add((output, indices[:at] + indices[at + 1 :]))
+        #: The terms that some rule has under a NOT, as (whether of an output, variable, term).
+        self.negated = {
+            (is_output, at, each.term)
+            for rule in fis.rules
+            for is_output, clauses in ((False, rule.conditions), (True, rule.conclusions))
+            for at, each in enumerate(clauses)
+            if each and each.negated
+        }
+
+    def is_used(self, input: int, term: int) -> bool:
+        return bool(self._contexts[input, term + 1])
+
+    def takes_over(self, input: int, heir: int, term: int) -> bool:
+        return self._contexts[input, term + 1] - self._contexts[input, heir + 1] <= self._contexts[input, 0]
+
+
+def _conjunctions(fis: FIS, missed: list[list[int]]) -> Iterator[tuple[tuple[int, ...], int]]:
+    """The rules as AND rules for one output each. A hedge does not change where a term is 0, and is left out."""
+    for rule in fis.rules:
+        if not rule.weight:
+            continue
+        indices = tuple(map(int, rule.antecedent))
+        parts = [indices]
+        if rule.connective is Connective.OR:
+            parts = [(0,) * at + (own,) + (0,) * (len(indices) - at - 1) for at, own in enumerate(indices) if own]
+        said = enumerate(rule.conclusions)
+        outputs = [0] if fis.type == "sugeno" else [at for at, each in said if each and each.term not in missed[at]]
+        yield from ((part, output) for part in parts for output in outputs)

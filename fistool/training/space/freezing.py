@@ -1,0 +1,120 @@
+"""What users call each of a system's numbers, and which of them may change."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from fistool.engine.arrays import Mask
+from fistool.engine.plan import Plan
+from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool.model import FIS
+from fistool.model.shapes import SHAPES
+from fistool.training.space.outlines import Axis, Outline, weight_slots
+
+Freeze = str | Iterable[str | Sequence[str | int]] | None
+
+_LOWER = ("lower_scale", "left_lag", "right_lag")
+
+
+def prefix(plan: Plan, member: int) -> str:
+    """What stands before a name in a tree."""
+    return "" if isinstance(plan.source, FIS) else f"{plan.structures[member].fis.name}/"
+
+
+def _parameter_names(fis: FIS, outline: Outline) -> list[tuple[int, str]]:
+    shape = outline.term.shape
+    names = list(SHAPES[shape].params) if shape in SHAPES else [*fis.input_names, "constant"][-len(outline.slots) :]
+    return [*zip(outline.slots, names, strict=False), *zip(outline.lower, _LOWER, strict=False)]
+
+
+def slot_names(plan: Plan, axes: list[Axis]) -> dict[int, str]:
+    """Such as "speed.slow.b", "first/speed.slow.b" in a tree, and "rule3.weight"."""
+    names = {
+        slot: f"{prefix(plan, axis.member)}{axis.variable.name}.{outline.term.name}.{name}"
+        for axis in axes
+        for outline in axis.outlines
+        for slot, name in _parameter_names(plan.structures[axis.member].fis, outline)
+    }
+    for member in range(len(plan.structures)):
+        slots = enumerate(weight_slots(plan, member), 1)
+        names |= {slot: f"{prefix(plan, member)}rule{number}.weight" for number, slot in slots}
+    return names
+
+
+def _labels(fis: FIS, axis: Axis) -> Iterator[tuple[int, list[str]]]:
+    """Each of a variable's slots, and everything by which a user can point at it within its member."""
+    side, variable = "consequents" if axis.is_output else "premises", axis.variable.name
+    for number, outline in enumerate(axis.outlines, 1):
+        for position, (slot, name) in enumerate(_parameter_names(fis, outline), 1):
+            ends = ["", f".{name}", *[".lower_lag"] * (name in _LOWER[1:]), f".{position}"]
+            yield slot, [side, variable, *(f"{variable}.{t}{end}" for t in (outline.term.name, number) for end in ends)]
+
+
+class Freezer:
+    """Answers whether something is frozen, and remembers which of the user's labels it has met."""
+
+    def __init__(self, plan: Plan, freeze: Freeze) -> None:
+        entries = [] if freeze is None else [freeze] if isinstance(freeze, str) or not np.iterable(freeze) else freeze
+        wanted = (".".join(map(str, each)) if isinstance(each, tuple | list) else str(each) for each in entries)
+        self._plan, self._wanted = plan, {label.casefold(): label for label in wanted}
+        self._members = {each.fis.name.casefold() for each in plan.structures if prefix(plan, 0)}
+        self._known = {"premises", "consequents"}
+        #: For each label that is wanted, the members in which it was met.
+        self._met: defaultdict[str, set[int]] = defaultdict(set)
+
+    def __bool__(self) -> bool:
+        return bool(self._wanted)
+
+    def holds(self, member: int, labels: list[str]) -> bool:
+        if start := prefix(self._plan, member):
+            bare = (each for each in labels if each.casefold() not in self._members)
+            labels = [start[:-1], *bare, *(start + each for each in labels)]
+        self._known.update(labels)
+        met = self._wanted.keys() & map(str.casefold, labels)
+        for label in met:
+            self._met[label].add(member)
+        return bool(met)
+
+    def holds_rule(self, member: int, rule: int, part: str, group: str) -> bool:
+        return bool(self) and self.holds(member, [group, f"rule{rule + 1}", f"rule{rule + 1}.{part}"])
+
+    def require_all_met(self) -> None:
+        source = self._plan.source
+        for key, label in sorted(self._wanted.items()):
+            members = sorted(self._met[key])
+            if len(members) > 1 and key not in ("premises", "consequents", "weights", "conclusions"):
+                meant = listing(prefix(self._plan, member) + label for member in members)
+                raise ModelError(f"freeze: {excerpt(label)} could be any of {meant}")
+            if not members and key not in ("premises", "consequents"):
+                names = [
+                    prefix(self._plan, member) + name
+                    for member, fis in enumerate(source.systems)
+                    for name in fis.input_names + fis.output_names
+                ]
+                raise ModelError(
+                    f"freeze: nothing is called {excerpt(label)}{suggestion(label, self._known)}; expected premises,"
+                    f" consequents, {'MEMBER, ' * bool(self._members)}VARIABLE, VARIABLE.TERM or"
+                    f" VARIABLE.TERM.PARAMETER, for {listing(names)}"
+                )
+
+
+def free_numbers(plan: Plan, axes: list[Axis], freezer: Freezer, rules: bool = False) -> Mask:
+    """All but the frozen parameters, those of terms that no rule uses, and those of a user's own shapes.
+
+    With `rules`, the weights are free too, and any output term may come to be used.
+    """
+    free = np.zeros(len(plan.numbers), dtype=bool)
+    for axis in axes:
+        fis = plan.structures[axis.member].fis
+        clauses = {(rule.conclusions if axis.is_output else rule.conditions)[axis.position] for rule in fis.rules}
+        used = {each.term for each in clauses if each}
+        for at, outline in enumerate(axis.outlines):
+            if (at in used or (rules and axis.is_output)) and outline.term.shape not in fis.functions:
+                free[outline.slots.start : outline.slots.stop] = free[outline.lower.start : outline.lower.stop] = True
+        for slot, labels in _labels(fis, axis) if freezer else ():
+            free[slot] &= not freezer.holds(axis.member, labels)
+    for member in range(len(plan.structures) * rules):
+        for rule, slot in enumerate(weight_slots(plan, member)):
+            free[slot] = not freezer.holds_rule(member, rule, "weight", "weights")
+    return free

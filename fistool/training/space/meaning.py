@@ -1,0 +1,248 @@
+"""What keeps a tuned system meaning what it says, stated as constraints on its numbers.
+
+- Terms keep their order: their tops, their left feet and their right feet each stay in the order that they had.
+- No gap opens. A foot draws back only as far as another term takes over from it, and otherwise only moves outward.
+  A tail keeps reaching halfway to the next term.
+- An output term stays wide enough to hold a sample.
+- A shoulder stays where it is, and so does a vertical edge.
+"""
+
+from collections.abc import Iterable
+from itertools import groupby, pairwise, product
+
+import numpy as np
+
+from fistool.engine.arrays import Indices, Mask
+from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.plan import Plan
+from fistool.model.shapes import SHAPES, Role
+from fistool.training.space.constraints import Constraints, Orders, Reaches
+from fistool.training.space.coverage import Cover, missed_terms
+from fistool.training.space.outlines import LEFT, RIGHT, SAME_PLACE, Axis, Edge, Outline, weight_slots
+
+#: A distance that keeps an order may shrink to this part of what it was, which lets a gain rise twentyfold.
+_KEPT = 0.05
+#: How far a top may move, in ranges: under a half, so that a term at one end stays in that half. And a foot.
+_TOP_MOVE, _FOOT_MOVE = 0.4, 1.0
+#: How far an input's bell or sigmoid may stand outside the range, in ranges.
+_OVERHANG = 0.25
+#: A tail counts as reaching this many widths, where a Gaussian is at 0.01. So is a sigmoid at 4.5 / slope.
+_REACH, _SIGMOID_WIDTH = 3.0, 1.5
+#: A tail that no other term takes over from stays this wide, in ranges, so that it cannot round to 0 inside one.
+_LONE_WIDTH = 1 / 16
+#: An edge narrower than this, in ranges, is vertical.
+_VERTICAL = 1e-5
+#: A rule keeps this much weight, so that it goes on firing; a lower function keeps this height.
+_FAINTEST = 0.05
+#: MATLAB's lower Gaussian is defined for lags from 0.01, and at a lag of 1 a lower function has no width.
+_LAGS = (0.01, 0.95)
+
+
+class Meaning:
+    """Gathers the constraints on the numbers that are `free`, and how far each can be expected to move."""
+
+    def __init__(self, plan: Plan, axes: list[Axis], free: Mask, samples: int = DEFAULT_SAMPLES) -> None:
+        self._start, self._free, self._samples = plan.numbers.tolist(), free, samples
+        self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
+        self._orders: list[tuple[int, int, float]] = []
+        self._reaches: list[tuple[int, float, int, int, float]] = []
+        covers = [Cover(each.fis, missed_terms(plan, at, samples)) for at, each in enumerate(plan.structures)]
+        for axis in axes:
+            fis = plan.structures[axis.member].fis
+            if not any(free[each.slots].any() or free[each.lower].any() for each in axis.outlines):
+                continue
+            if axis.is_output and fis.type == "sugeno":
+                self._consequents(axis, [each.range for each in fis.inputs], len(fis.rules))
+            elif axis.span > 0:
+                self._terms(axis, covers[axis.member])
+        for member in range(len(covers)):
+            for slot in weight_slots(plan, member):
+                self._allow(slot, _FAINTEST, 1, 0.5)
+        self.scales = np.array(self._scales)
+
+    def constraints(self, mirror: tuple[Indices, np.ndarray] | None = None) -> Constraints:
+        """Given each slot's mirror image, and the sign with which it follows, they hold for the images too."""
+        start = np.array(self._start)
+        lower, upper = np.where(self._free, [self._lower, self._upper], start)
+        before, after, margins = np.reshape(self._orders, (-1, 3)).T
+        before, after = before.astype(np.intp), after.astype(np.intp)
+        widths, powers, near, far, factors = np.reshape(self._reaches, (-1, 5)).T
+        reaches = Reaches(widths.astype(np.intp), powers, near.astype(np.intp), far.astype(np.intp), factors)
+        if mirror:
+            image, signs = mirror
+            moves = np.sort(signs * (np.array([lower, upper]) - start)[:, image], axis=0)
+            lower, upper = np.maximum(lower, start + moves[0]), np.minimum(upper, start + moves[1])
+            both = (signs[before] < 0) & (signs[after] < 0) & (start[image[before]] >= start[image[after]])
+            before, after = np.append(before, image[after[both]]), np.append(after, image[before[both]])
+            margins = np.minimum(np.append(margins, margins[both]), 0.999 * (start[after] - start[before]))
+        # Rounding must not put the start outside.
+        margins = np.where(start[before] + margins <= start[after], margins, 0.0)
+        return Constraints(start, lower, upper, Orders(before, after, margins), reaches)
+
+    def _allow(self, slot: int, low: float, high: float, scale: float) -> None:
+        value = self._start[slot]
+        self._lower[slot], self._upper[slot], self._scales[slot] = min(low, value), max(high, value), scale
+
+    def _stop(self, slot: int, side: int, place: float) -> None:
+        """Let a number go no further toward this side than this place, or than where it starts."""
+        if side == LEFT:
+            self._lower[slot] = min(max(self._lower[slot], place), self._start[slot])
+        else:
+            self._upper[slot] = max(min(self._upper[slot], place), self._start[slot])
+
+    def _hold(self, slots: Iterable[int | None]) -> None:
+        for slot in slots:
+            if slot is not None:
+                self._lower[slot] = self._upper[slot] = self._start[slot]
+
+    def _order(self, one: int, other: int, side: int = RIGHT, least: float = 0.0) -> None:
+        """Keep the other on this side of the one, if it is there now."""
+        before, after = (one, other)[::side]
+        if before != after and (distance := self._start[after] - self._start[before]) >= 0:
+            self._orders.append((before, after, min(max(_KEPT * distance, least), 0.999 * distance)))
+
+    def _chain(self, slots: Iterable[int | None]) -> None:
+        place = self._start.__getitem__
+        ties = [list(same) for _, same in groupby(sorted({*slots} - {None}, key=place), key=place)]  # type: ignore[arg-type]
+        for earlier, later in pairwise(ties):
+            for pair in product(earlier, later):
+                self._order(*pair)  # type: ignore[arg-type]
+
+    def _consequents(self, axis: Axis, ranges: list[tuple[float, float]], rules: int) -> None:
+        levels = [each.centre for each in axis.outlines if each.term.shape == "constant"]
+        low, high = min([*axis.variable.range, *levels]), max([*axis.variable.range, *levels])
+        span = high - low or 1.0
+        for outline in axis.outlines:
+            if outline.term.shape == "constant":
+                self._allow(outline.slots[0], low, high, span / min(len(axis.outlines), 4))
+                continue
+            for slot, (first, last) in zip(outline.slots, ranges, strict=False):
+                unit = span / (last - first) if last > first else 0.0
+                self._allow(slot, self._start[slot] - 2 * unit, self._start[slot] + 2 * unit, unit / 4)
+            # The space bounds a line's height at the middle of the inputs' ranges, and not its constant.
+            self._allow(outline.slots[-1], -np.inf, np.inf, span / 4)
+        if len(levels) == len(axis.outlines) < rules:  # constants that rules share are a vocabulary, like any terms
+            self._chain(each.slots[0] for each in axis.outlines)
+
+    def _terms(self, axis: Axis, cover: Cover) -> None:
+        ranked = sorted((pair for pair in enumerate(axis.outlines) if pair[1].edges), key=lambda pair: pair[1].centre)
+        for _, outline in ranked:
+            self._shape(axis, outline)
+        self._chain(edge.top for _, each in ranked for edge in each.edges.values())
+        for side in (LEFT, RIGHT):
+            edges = [each.edges[side] for _, each in ranked if side in each.edges]
+            self._chain(edge.foot for edge in edges)
+            if any(edge.top is None for edge in edges):
+                self._chain((each.edges.get(side) or each.edges[-side]).anchor for _, each in ranked)
+        for number, outline in ranked:
+            if (axis.is_output, axis.position, number) in cover.negated:  # NOT is 0 on a top, so that may not grow
+                for side, edge in outline.edges.items():
+                    self._stop(edge.anchor, side, self._start[edge.anchor])
+        if axis.is_output:
+            for _, outline in ranked:
+                self._keep_sampled(axis, outline)
+            return
+        used = [pair for pair in ranked if cover.is_used(axis.position, pair[0])]
+        for side in (LEFT, RIGHT):
+            onward = used[::side]
+            for at, (_, outline) in enumerate(onward):
+                if side in outline.edges:
+                    keep = self._keep_overlap if outline.edges[side].width is None else self._keep_reach
+                    keep(axis, cover, onward, at, side)
+
+    def _shape(self, axis: Axis, outline: Outline) -> None:
+        """What holds for a term on its own."""
+        span, start, scale = axis.span, self._start, axis.span / max(len(axis.outlines), 3)
+        for slot, role in zip(outline.slots, SHAPES[outline.term.shape].params.values(), strict=True):
+            value = start[slot]
+            if role is Role.POSITION:
+                move = _FOOT_MOVE * span
+                self._allow(slot, value - move, value + move, scale)
+            elif value:
+                # A width may double, or grow to half the range: any wider, and the term would hold everywhere.
+                ratios = {
+                    Role.WIDTH: (_KEPT, max(2, span / 2 / abs(value))),
+                    Role.SLOPE: (min(0.5, 2 * _SIGMOID_WIDTH / span / abs(value)), 1 / _KEPT),
+                    Role.EXPONENT: (0.25, 4),
+                }[role]
+                self._allow(slot, *sorted(value * ratio for ratio in ratios), abs(value) / 2)  # type: ignore[call-arg]
+        for side, edge in outline.edges.items():
+            overhang = 0.0 if axis.is_output or edge.width is None else _OVERHANG * span
+            for way, end in axis.ends.items():
+                self._stop(edge.anchor, way, start[edge.anchor] + way * _TOP_MOVE * span)
+                self._stop(edge.anchor, way, start[end] + way * overhang)
+            if edge.width is None:
+                self._order(edge.anchor, edge.foot, side)  # type: ignore[arg-type]
+        for side, edge in outline.edges.items():
+            run = np.inf if edge.foot is None or edge.top is None else side * (start[edge.foot] - start[edge.top])
+            if run < 0:  # corners drawn crossed
+                self._hold(outline.slots)
+            if run <= _VERTICAL * span or axis.is_shoulder(outline, side):
+                self._hold(edge)
+        if len(outline.edges) == 2:
+            left, right = (outline.edges[side].anchor for side in (LEFT, RIGHT))
+            self._order(left, right)
+            if start[left] > start[right] and outline.edges[LEFT].width is None:
+                self._hold(outline.slots)
+        if outline.lower:
+            self._allow(outline.lower[0], _FAINTEST, 1, 0.5)
+            for slot in outline.lower[1:]:
+                self._allow(slot, *_LAGS, 0.5)
+
+    def _least_width(self, edge: Edge, least: float) -> None:
+        assert edge.width is not None
+        sign = 1 if self._start[edge.width] > 0 else -1
+        if edge.top is None:
+            self._stop(edge.width, sign, sign * _SIGMOID_WIDTH / least)
+        else:
+            self._stop(edge.width, -sign, sign * least)
+
+    def _keep_sampled(self, axis: Axis, outline: Outline) -> None:
+        spacing, start = axis.span / (self._samples - 1), self._start
+        feet = [edge.foot for edge in outline.edges.values() if edge.foot is not None and edge.width is None]
+        if len(feet) == 2:
+            self._order(feet[0], feet[1], least=2 * spacing)
+            if start[feet[1]] - start[feet[0]] < 1.5 * spacing:
+                self._hold(outline.slots)
+        for side, edge in outline.edges.items():
+            if edge.width is not None:
+                is_outside = min(axis.inside(start[edge.anchor], way) for way in axis.ends) < 0
+                self._least_width(edge, np.inf if is_outside and edge.top is not None else spacing)
+            elif edge.foot is not None:
+                self._stop(edge.foot, -side, start[axis.ends[-side]] + side * 1.5 * spacing)
+
+    def _keep_overlap(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+        (number, outline), start = onward[at], self._start
+        foot = (edge := outline.edges[side]).foot
+        assert foot is not None
+        for heir, other in (onward[later] for later in range(at + 1, len(onward))):
+            facing, far = other.edges.get(-side), other.edges.get(side)
+            if not facing or facing.foot is None or facing.width is not None:
+                continue
+            overlaps = side * (start[foot] - start[facing.foot]) > SAME_PLACE * side * (
+                start[foot] - start[edge.anchor]
+            )
+            goes_further = not far or side * (start[far.foot] - start[foot]) >= 0  # type: ignore[index]
+            if overlaps and goes_further and cover.takes_over(axis.position, heir, number):
+                return self._order(facing.foot, foot, side)
+        self._stop(foot, -side, start[foot])
+
+    def _keep_reach(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+        (number, outline), start = onward[at], self._start
+        edge, target, share, is_lone = outline.edges[side], axis.ends[side], 1.0, False
+        assert edge.width is not None
+        if at + 1 < len(onward):
+            heir, other = onward[at + 1]
+            target, share = (other.edges.get(-side) or other.edges[side]).anchor, 0.5
+            is_lone = not cover.takes_over(axis.position, heir, number)
+        if is_lone:
+            self._least_width(edge, _LONE_WIDTH * axis.span)
+        if not start[edge.width] or self._lower[edge.width] == self._upper[edge.width]:
+            return
+        power, unit = (-1.0, _SIGMOID_WIDTH) if edge.top is None else (1.0, 1.0)
+        size, distance = abs(start[edge.width]) ** power, side * (start[target] - start[edge.anchor])
+        if self._free[edge.width]:
+            factor = min(share / _REACH / unit, 0.999 * size / distance if distance > 0 else np.inf)
+            self._reaches.append((edge.width, power, *(edge.anchor, target)[::side], factor))  # type: ignore[arg-type]
+        else:  # it cannot widen, so it may not go far
+            self._stop(edge.anchor, -side, start[edge.anchor] - side * _REACH * unit * size)
