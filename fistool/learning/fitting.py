@@ -1,119 +1,165 @@
-"""`fit`: choose the rule base as well as its parameters."""
+"""`fit`: choose the rule base as well as its parameters. docs/fit.md gives the method and its equations."""
 
 import math
-from collections.abc import Generator, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.errors import require_count
-from fistool.learning.growth import blended, grown, linear_system, refitted
+from fistool.errors import FistoolError, require_count
+from fistool.learning.bells import bell_system, most_bells
+from fistool.learning.boosting import BoostedPool
+from fistool.learning.generation import with_ranges
+from fistool.learning.growth import grown, sizes_up_to
+from fistool.learning.holdout import holdout
+from fistool.learning.judging import EXACT, WORTHWHILE, Judge, is_better
+from fistool.learning.linear import blended, linear_system
+from fistool.learning.settling import settled
+from fistool.learning.teaching import Teacher, can_teach
 from fistool.model import FIS, Array
 from fistool.training.blocks import serial_blas
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
-from fistool.training.sample import Sample, new_sample, rms, target_units, validation_for
+from fistool.training.sample import Sample, new_sample, rms, validation_for
 
 DEFAULT_MAX_RULES = 16
 
-_FOLDS = 5
-#: Folds are held out until they make this many rows.
-_ENOUGH_HELD_OUT = 600
-#: The rules are chosen on no more rows than this, and then tuned on them all.
-_MOST_SEARCHED = 20_000
-#: No rule base is tried that has more consequent parameters than this for an output.
-_MOST_UNKNOWNS = 1_200
-#: More rules must cut the held-out squared error by this fraction, and by so many of the cut's standard errors:
-#: more to leave the linear model, which is the safest away from the data.
-_WORTHWHILE = 0.01
-_SURE_OF_FIRST, _SURE_OF_MORE = 1.5, 0.5
+#: By how many standard errors a rule base must beat the best so far: more to leave the linear model, which is the
+#: safest away from the data, and more to overrule a teacher, whose luck varies less from fold to fold.
+_SURE_OF_FIRST, _SURE_OF_MORE, _SURE_AGAINST_TEACHER = 1.5, 0.5, 1.0
 #: Rules are trusted less than would be best on the held-out rows, by so many standard errors.
 _DOUBT = 2
-#: The search ends after this many sizes that are no better than the best.
+#: Splitting ends after this many sizes that are no better than the best, since one such size may be bad luck.
 _PATIENCE = 3
-
-#: A system, and the `_trust` with which it was blended.
-_Candidate = tuple[FIS, Array]
-
-
-def _sizes(sample: Sample, most: int) -> list[int]:
-    """1, 2, 3, 4, 6, 8, 12, 16, 24 and so on, as far as the data allow."""
-    most = max(1, min(most, len(sample) // 5, _MOST_UNKNOWNS // len(sample.columns)))
-    steps = {size << doubling for size in (1, 3) for doubling in range(most.bit_length())}
-    return [*sorted(size for size in steps if size < most), most]
-
-
-def _folds(sample: Sample, validation: Sample | None, seed: int) -> list[tuple[Sample, Sample]]:
-    """Pairs of rows to grow on and rows to judge by."""
-    order = np.random.default_rng(seed).permutation(len(sample))
-    if validation is not None:
-        return [(sample[order[:_MOST_SEARCHED]] if len(sample) > _MOST_SEARCHED else sample, validation)]
-    order = order[: _MOST_SEARCHED * _FOLDS // (_FOLDS - 1)]
-    originals = sample[order].originals
-    kinds = np.unique(originals)
-    parts = [order[np.isin(originals, own)] for own in np.array_split(kinds, min(_FOLDS, len(kinds)))]
-    count = min(len(parts), math.ceil(_ENOUGH_HELD_OUT / len(parts[0])))
-    return [(sample[np.concatenate(parts[:at] + parts[at + 1 :])], sample[parts[at]]) for at in range(count)]
+#: A split rule needs this many rows. Past so many consequent parameters for an output, an epoch takes seconds.
+_ROWS_PER_RULE, _MOST_UNKNOWNS = 5, 1200
+#: Bells have many parameters, so on fewer rows than this they are left to learn from the teacher.
+_ROWS_FOR_BELLS = 1000
+#: Boosted rules are constants, and with fewer rules or rows than these they lose to linear ones.
+_RULES_FOR_BOOSTING, _ROWS_FOR_BOOSTING = 32, 100
+#: The ridge penalties on their constants, in rows: one for a clean table and one for a noisy one.
+_BOOSTING_PENALTIES = (6, 60)
+#: Rules that were tuned on most of the rows need few epochs to suit them all.
+_LAST_EPOCHS = 8
+#: On a grid, rules can be exact at every level of an input and still stray between the levels, where no held-out row
+#: lies. So there a teacher is preferred whenever it errs by less than this share of the target's spread.
+_NEAR, _MOST_LEVELS = 0.05, 12
 
 
-def _is_better(losses: Array, best: Array, sureness: float) -> bool:
-    cuts = best - losses
-    # On few rows the standard error is itself unsure, and more so than Student's t allows for squared errors.
-    noise = sureness * (1 + 10 / len(cuts)) * cuts.std() / math.sqrt(len(cuts))
-    return bool(cuts.mean() > max(_WORTHWHILE * best.mean(), noise, 1e-18))
+def _has_levels(sample: Sample) -> bool:
+    return any(2 < len(np.unique(own)) <= min(_MOST_LEVELS, len(own) // 2) for own in sample.inputs)
 
 
-def _trust(linear_errors: Array, errors: Array) -> Array:
-    """For each output, how far to go from the linear model toward the rules, from 0 to 1.
-
-    Not far where their gain rests on a few rows, as in a heavy tail, where new rows can make them err wildly.
-    """
-    gains = linear_errors - errors
-    sizes = np.square(gains).sum(axis=1)
-    best = (linear_errors * gains).sum(axis=1) / sizes
-    doubt = np.linalg.norm(gains / sizes[:, None] * (linear_errors - best[:, None] * gains), axis=1)
-    return np.nan_to_num(best - _DOUBT * doubt).clip(0, 1)
+class _Candidate(NamedTuple):
+    #: The system of the first fold, or of all the rows if there is no `refit`.
+    fis: FIS
+    #: Its held-out errors, (outputs, rows).
+    errors: Array
+    #: Makes the system of all the rows.
+    refit: Callable[[], FIS] | None
 
 
 class _Search:
-    """Rule bases grown side by side on each fold, and one on all the rows unless a lone fold's can stand for it."""
+    """Tries the families of rule base in turn. A step that is not better than those before it has no finite score."""
 
-    def __init__(self, sample: Sample, folds: list[tuple[Sample, Sample]]) -> None:
-        self._sample, self._held_out, self._units = sample, [held for _, held in folds], target_units(sample)
-        self._samples = [rows for rows, _ in folds] + ([sample] if len(folds) > 1 else [])
-        self.is_on_all_rows = self._samples[-1] is sample
-        self._systems = list(map(linear_system, self._samples))
-        self._line, self._line_errors = self._systems[-1], self._errors()
-        self.linear, self._best = self._judge(self._line_errors)
+    def __init__(self, judge: Judge, max_rules: int, seed: int) -> None:
+        self._judge, self._max_rules, self._seed, sample = judge, max_rules, seed, judge.sample
+        self._line = linear_system(sample)
+        self._sizes = sizes_up_to(min(max_rules, len(sample) // _ROWS_PER_RULE, _MOST_UNKNOWNS // len(sample.columns)))
+        bells = most_bells(sample, max_rules) if len(sample) > _ROWS_FOR_BELLS else 0
+        self._bells = [size for size in (bells // 4, bells) if size > 1]
+        self._boosts = max_rules >= _RULES_FOR_BOOSTING and len(sample) >= _ROWS_FOR_BOOSTING
+        self._teaches = max_rules > 1 and can_teach(sample)
+        self.most_steps = 1 + len(self._sizes + self._bells) + self._teaches + self._boosts * len(_BOOSTING_PENALTIES)
+        #: The best losses so far, by how many standard errors they must be beaten, and how often they have been.
+        self._best, self._sureness, self._wins = judge.losses(judge.line_errors), _SURE_OF_FIRST, 0
+        #: The size and the mean loss of everything tried, and the size of the best.
+        self._tried, self._rules = [(1, self._best.mean())], 1
+        self.linear = self._step(_Candidate(self._line, judge.line_errors, None), sample, wins=True)
 
-    def _errors(self) -> Array:
-        return np.hstack([rows.errors(fis)[0] for fis, rows in zip(self._systems, self._held_out, strict=False)])
-
-    def _judge(self, errors: Array) -> tuple[Step[_Candidate], Array]:
-        """The systems as a step, and their loss on each held-out row when they are wholly trusted."""
-        losses, trust = np.square(errors / self._units[:, None]).mean(axis=0), _trust(self._line_errors, errors)
-        fis = blended(self._systems[-1], self._line, trust)
-        held_out = rms(self._line_errors + trust[:, None] * (errors - self._line_errors))
-        step = Step((fis, trust), rms(self._samples[-1].errors(fis)[0]), losses.mean(), validation_rmse=held_out)
-        return step, losses
-
-    def steps(self, sizes: Sequence[int]) -> Generator[Step[_Candidate], None, StopReason]:
+    def steps(self) -> Generator[Step[_Candidate], None, StopReason]:
         yield self.linear
-        sureness, scores = _SURE_OF_FIRST, [self.linear.score]
-        for size in sizes[1:]:
-            if min(scores) < 1e-18:
-                return "converged"
-            if min(scores[-_PATIENCE:]) > min(scores[:-_PATIENCE], default=math.inf) * (1 - _WORTHWHILE):
-                return "overfitting"
-            self._systems = [grown(fis, rows, size) for fis, rows in zip(self._systems, self._samples, strict=True)]
-            step, losses = self._judge(self._errors())
-            scores.append(step.score)
-            if _is_better(losses, self._best, sureness):
-                self._best, sureness = losses, _SURE_OF_MORE
-                yield step
-            else:
-                yield step._replace(score=math.inf)
-        return "max_rules"
+        for family in self._split, self._clustered, self._taught, self._boosted:
+            if self._best.mean() > EXACT:
+                yield from family()
+        return self.stop_reason()
+
+    def stop_reason(self) -> StopReason:
+        if self._rules == self._max_rules:
+            return "max_rules"
+        worse = any(rules > self._rules and loss > self._best.mean() for rules, loss in self._tried)
+        return "overfitting" if worse else "converged"
+
+    def _step(self, candidate: _Candidate, rows: Sample, wins: bool) -> Step[_Candidate]:
+        self._wins += wins
+        score = -self._wins if wins else math.inf
+        return Step(candidate, rms(rows.errors(candidate.fis)[0]), score, validation_rmse=rms(candidate.errors))
+
+    def _note(self, fis: FIS, losses: Array, wins: bool) -> None:
+        self._tried.append((len(fis.rules), losses.mean()))
+        if wins:
+            self._best, self._sureness, self._rules = losses, _SURE_OF_MORE, len(fis.rules)
+
+    def _judged(self, systems: list[FIS], remake: Callable[[Sample], FIS] | None = None) -> Step[_Candidate]:
+        """A system for each fold, as a step. `remake` makes its like on other rows; by default the first is tuned."""
+        judge, errors = self._judge, self._judge.errors(systems)
+        trust, losses = judge.trust(errors, _DOUBT), judge.losses(errors)
+        self._note(systems[0], losses, wins := is_better(losses, self._best, self._sureness))
+
+        def refit() -> FIS:
+            fis = remake(judge.sample) if remake else settled(systems[0], judge.sample, _LAST_EPOCHS)
+            return blended(fis, self._line, trust)
+
+        fis, is_whole = blended(systems[0], judge.lines[0], trust), judge.kept[0] is judge.sample
+        return self._step(
+            _Candidate(fis, judge.blended(errors, trust), None if is_whole else refit), judge.kept[0], wins
+        )
+
+    def _split(self) -> Iterator[Step[_Candidate]]:
+        systems = self._judge.lines
+        for size in self._sizes:
+            means = [loss for _, loss in self._tried]
+            stalled = min(means[-_PATIENCE:]) > min(means[:-_PATIENCE], default=math.inf) * (1 - WORTHWHILE)
+            if stalled or min(means) < EXACT:
+                return
+            systems = [grown(fis, rows, size) for fis, rows in zip(systems, self._judge.kept, strict=True)]
+            yield self._judged(systems)
+
+    def _clustered(self) -> Iterator[Step[_Candidate]]:
+        for size in self._bells:
+            yield self._judged([bell_system(rows, size, self._seed) for rows in self._judge.kept])
+
+    def _taught(self) -> Iterator[Step[_Candidate]]:
+        judge = self._judge
+
+        def wins(errors: Array) -> bool:
+            losses = judge.losses(errors)
+            if self._rules == 1:
+                return bool(losses.mean() < self._best.mean())
+            is_near = losses.mean() < _NEAR**2 and _has_levels(judge.sample)
+            return is_near or not is_better(self._best, losses, _SURE_AGAINST_TEACHER)
+
+        if not (self._teaches and (teacher := Teacher(judge, self._seed)).trust.any() and wins(teacher.errors)):
+            return
+        fis, misses = teacher.student(self._max_rules)
+        if judge.kept[0] is judge.sample:
+            errors = judge.errors([fis])
+        else:
+            # The student has seen every row through its teacher, so its error is the teacher's and its own together.
+            errors = teacher.errors * np.sqrt(1 + np.nan_to_num(misses / np.square(teacher.errors).mean(1)[:, None]))
+        self._note(fis, judge.losses(errors), won := wins(errors))
+        yield self._step(_Candidate(fis, errors, None), judge.sample, won)
+
+    def _boosted(self) -> Iterator[Step[_Candidate]]:
+        def remade(penalty: float, rows: Sample) -> FIS:
+            return BoostedPool(rows, self._max_rules, self._seed).system(penalty)
+
+        if self._boosts:
+            pools = (BoostedPool(rows, self._max_rules, self._seed) for rows in self._judge.kept)
+            by_fold = [list(map(pool.system, _BOOSTING_PENALTIES)) for pool in pools]
+            for penalty, *systems in zip(_BOOSTING_PENALTIES, *by_fold, strict=True):
+                yield self._judged(systems, partial(remade, penalty))
 
 
 def fit(
@@ -121,6 +167,8 @@ def fit(
     y: Any,
     *,
     max_rules: int = DEFAULT_MAX_RULES,
+    groups: Any = None,
+    ordered: bool | None = None,
     validation: tuple[Any, Any] | None = None,
     seed: int = 0,
     input_names: Sequence[str] | None = None,
@@ -128,29 +176,40 @@ def fit(
     progress: bool | None = None,
     callback: Callback | None = None,
 ) -> TrainingResult:
-    """A small Sugeno system for rows X and targets y. Ctrl-C keeps the best so far.
+    """A Sugeno system of up to `max_rules` rules for rows X and targets y. Ctrl-C keeps the best so far.
 
-    It starts from one rule, which is ridge regression, and adds rules while they predict held-out rows better. Each
-    size that it tries is an epoch of the history, with the held-out error as its `validation_rmse`.
+    It starts from one rule, which is ridge regression, tries several families of rule base, and keeps what predicts
+    held-out rows best. Each that it tries is an epoch of the history, with the held-out error as its `validation_rmse`.
 
-    validation: (X, y) to judge by, in place of rows held out at random by `seed`.
+    groups: a label for each row, such as its subject or specimen. Rows with one label are held out together.
+    ordered: True if the rows are in time order, so that later rows are held out; False to hold them out at random, by
+        `seed`. By default they count as ordered if they overlap, as those of `lagged` do.
+    validation: (X, y) to judge by, in place of held-out rows.
     progress, callback: as for `train`.
     """
     require_count("max_rules", max_rules, 1)
     require_count("seed", seed, 0)
+    if groups is not None and validation is not None:
+        raise FistoolError("groups says which rows to hold out, but with validation none are: give one of the two")
     sample = new_sample(X, y, input_names, output_names, least=3)
-    checking, sizes = validation_for(sample, validation), _sizes(sample, int(max_rules))
+    checking = validation_for(sample, validation)
+    held = holdout(sample, groups, ordered, seed) if checking is None else checking
     with serial_blas(), np.errstate(all="ignore"):
-        search = _Search(sample, _folds(sample, checking, seed))
+        search = _Search(Judge(sample, held, seed), int(max_rules), seed)
         start = search.linear._replace(score=math.inf)
-        state = run(search.steps(sizes), start, len(sizes), progress=progress, callback=callback)
-        if state.stop_reason == "epochs":
-            state.stop_reason = "max_rules"
-        fis, trust = state.best.model
-        if not search.is_on_all_rows and state.stop_reason not in ("interrupted", "callback"):
+        state = run(search.steps(), start, search.most_steps, progress=progress, callback=callback)
+        fis, errors, refit = state.best.model
+        if state.stop_reason not in ("interrupted", "callback"):
             try:
-                fis = refitted(fis, sample, trust)
+                fis, state.stop_reason = refit() if refit else fis, search.stop_reason()
             except KeyboardInterrupt:
                 state.stop_reason = "interrupted"
-    held_out, baseline = state.best.validation_rmse, search.linear.validation_rmse
-    return state.result(fis, sample, checking, held_out_rmse=held_out, baseline_rmse=baseline)
+    return state.result(
+        with_ranges(fis, sample),
+        sample,
+        checking,
+        held_out_rmse=rms(errors),
+        baseline_rmse=search.linear.validation_rmse,
+        held_out="the validation rows" if isinstance(held, Sample) else held.description,
+        held_out_errors=tuple(map(tuple, errors.tolist())),
+    )

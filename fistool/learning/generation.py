@@ -94,6 +94,15 @@ def bounds(rows: Array) -> Array:
     return np.column_stack([low - margin, high + margin])
 
 
+def with_ranges(fis: FIS, sample: Sample) -> FIS:
+    """The system with the ranges of these rows."""
+
+    def ranged(variables: Sequence[Variable], rows: Array) -> list[Variable]:
+        return [Variable(own.name, span, own.terms) for own, span in zip(variables, bounds(rows), strict=True)]
+
+    return fis.replace(inputs=ranged(fis.inputs, sample.inputs), outputs=ranged(fis.outputs, sample.targets))
+
+
 def assemble(
     sample: Sample,
     terms: Sequence[Iterable[Term]],

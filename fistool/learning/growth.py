@@ -9,72 +9,26 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from fistool.data.rows import distinct
 from fistool.engine.arrays import Indices
-from fistool.learning.generation import assemble, bounds
-from fistool.model import FIS, Array, Term
-from fistool.training.freezing import free_parameters
-from fistool.training.loop import run
-from fistool.training.marquardt import Marquardt
+from fistool.learning.regions import Region, halves, regions_of, system_of
+from fistool.learning.settling import EPOCHS, settled
+from fistool.model import FIS, Array
 from fistool.training.network import Network
-from fistool.training.sample import Sample, standardiser, target_units
+from fistool.training.sample import Sample, target_units
 
-#: A rule's terms by input, each as the parameters of a sigmf, or of a psigmf that rises and then falls.
-Region = dict[int, tuple[float, ...]]
-
+#: Where a rule may be cut, as shares of its rows. Tuning moves the cut, so three starts are enough.
 _QUANTILES = (0.2, 0.5, 0.8)
-#: A new sigmoid's slope, per standard deviation of the input within the rule.
+#: A new sigmoid's slope, per standard deviation of the input within the rule: soft, so that every row guides it.
 _STEEPNESS = 2.0
-#: Splits are sought on so many rows and inputs at most.
+#: Splits are sought on so many rows and inputs at most, since the cost is the rows times the cube of the inputs.
 _SEARCH_ROWS = 3000
 _SEARCH_INPUTS = 16
-_EPOCHS, _PROGRESS, _PATIENCE = 20, 5e-3, 3
-_WORDS = ("low", "mid", "high")
 
 
-def ridge_regression(sample: Sample) -> Array:
-    """(outputs, inputs + 1): ridge on standardised inputs, with the penalty that has the least leave-one-out error."""
-    standard, rows = standardiser(sample.inputs), len(sample)
-    scores, sizes, axes = np.linalg.svd((standard[:-1] @ sample.columns).T, full_matrices=False)
-    means = sample.targets.mean(axis=1, keepdims=True)
-    projections = (sample.targets - means) @ scores
-    penalties = rows * np.logspace(-12, 4, 49)
-    kept = sizes**2 / (sizes**2 + penalties[:, None])
-    some = slice(None, None, max(1, rows // 20_000))
-    spare = np.maximum(1 - 1 / rows - kept @ np.square(scores[some]).T, 1e-14)
-    coefficients = []
-    for target, projection in zip(sample.targets[:, some] - means, projections, strict=True):
-        penalty = penalties[np.square((target - (kept * projection) @ scores[some].T) / spare).sum(axis=1).argmin()]
-        coefficients.append((projection * sizes / (sizes**2 + penalty)) @ axes @ standard[:-1])
-    return np.array(coefficients) + means * standard[-1]
-
-
-def _word(params: tuple[float, ...]) -> int:
-    return 1 if len(params) == 4 else 2 if params[0] > 0 else 0
-
-
-def _system(sample: Sample, regions: list[Region], coefficients: Array | None = None) -> FIS:
-    terms, antecedents = [], np.zeros((len(regions), len(sample.inputs)), dtype=int)
-    for at, (low, high) in enumerate(bounds(sample.inputs)):
-        users = [rule for rule, region in enumerate(regions) if at in region]
-        own = sorted({regions[rule][at] for rule in users}, key=lambda params: (_word(params), params[1]))
-        antecedents[users, at] = [own.index(regions[rule][at]) + 1 for rule in users]
-        names = distinct([_WORDS[_word(params)] for params in own])
-        shaped = [Term(name, "psigmf" if len(p) == 4 else "sigmf", p) for name, p in zip(names, own, strict=True)]
-        # MATLAB wants a term on every input, and a clause in every rule.
-        terms.append(shaped or [Term("any", "gbellmf", (2 * (high - low), 2, (low + high) / 2))])
-    if len(regions) == 1:
-        antecedents[0, 0] = 1
-    return assemble(sample, terms, antecedents.tolist(), coefficients=coefficients)
-
-
-def _regions(fis: FIS) -> list[Region]:
-    if len(fis.rules) == 1:
-        return [{}]
-    return [
-        {at: fis.inputs[at].terms[int(number) - 1].params for at, number in enumerate(rule.antecedent) if number}
-        for rule in fis.rules
-    ]
+def sizes_up_to(most: int) -> list[int]:
+    """2, 3, 4, 6, 8, 12, 16, 24 and so on, and then `most`. Steps of about a half keep the whole search short."""
+    steps = {size << doubling for size in (2, 3) for doubling in range(most.bit_length())}
+    return sorted(size for size in steps | {most} if 1 < size <= most)
 
 
 class _Split(NamedTuple):
@@ -82,12 +36,6 @@ class _Split(NamedTuple):
     input: int
     slope: float
     centre: float
-
-    def halves(self, region: Region) -> list[Region]:
-        old = region.get(self.input, ())
-        rise, fall = (old[:2], old[2:]) if old and old[0] > 0 else ((), old)
-        lower, upper = (*rise, -self.slope, self.centre), (self.slope, self.centre, *fall)
-        return [region | {self.input: lower}, region | {self.input: upper}]
 
 
 def _promising(scaled: Array, errors: Array) -> Indices:
@@ -142,39 +90,12 @@ def _split(fis: FIS, sample: Sample, count: int) -> list[Region]:
     best = sorted(splits, key=lambda rule: -splits[rule].gain)[:count]
     return [
         half
-        for rule, region in enumerate(_regions(fis))
-        for half in (splits[rule].halves(region) if rule in best else [region])
+        for rule, region in enumerate(regions_of(fis))
+        for half in (halves(region, *splits[rule][1:]) if rule in best else [region])
     ]
 
 
-def linear_system(sample: Sample) -> FIS:
-    return _system(sample, [{}], ridge_regression(sample))
-
-
-def blended(fis: FIS, linear: FIS, trust: Array) -> FIS:
-    """The system that answers `trust` of the way from the one-rule system to this one, output by output."""
-    network = Network(fis)
-    triples = zip(network.start.consequents, Network(linear).start.consequents, trust, strict=True)
-    consequents = [line + share * (own - line) for own, line, share in triples]
-    return network.system(network.start._replace(consequents=consequents))
-
-
-def tuned(regions: list[Region], sample: Sample, epochs: int = _EPOCHS) -> FIS:
-    network = Network(_system(sample, regions))
-    marquardt = Marquardt(network, sample, free_parameters(network.fis))
-    state = run(marquardt.descent(progress=_PROGRESS, patience=_PATIENCE), marquardt.start(), epochs)
-    if state.stop_reason == "interrupted":
-        raise KeyboardInterrupt
-    return network.system(state.best.model)
-
-
-def refitted(fis: FIS, sample: Sample, trust: Array) -> FIS:
-    """A grown system, tuned again on other rows."""
-    linear = linear_system(sample)
-    return blended(tuned(_regions(fis), sample), linear, trust) if len(fis.rules) > 1 else linear
-
-
-def grown(fis: FIS, sample: Sample, rules: int) -> FIS:
+def grown(fis: FIS, sample: Sample, rules: int, epochs: int = EPOCHS) -> FIS:
     """A grown system with up to this many rules; the same one if none of its rules can be split."""
     regions = _split(fis, sample, rules - len(fis.rules))
-    return tuned(regions, sample) if len(regions) > len(fis.rules) else fis
+    return settled(system_of(sample, regions), sample, epochs) if len(regions) > len(fis.rules) else fis

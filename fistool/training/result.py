@@ -1,20 +1,31 @@
 """What training returns."""
 
 import html
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.errors import counted
+from fistool.engine.evaluation import predict
+from fistool.errors import FistoolError, counted, require_number
 from fistool.model import FIS, Array
 from fistool.model.system import require_system
 
 
 def parameter_count(fis: FIS) -> int:
-    """How many numbers the terms of the inputs and outputs hold: MATLAB's nonlinear plus linear parameters."""
+    """How many numbers the terms of the inputs and outputs hold: MATLAB's nonlinear plus linear parameters.
+
+    An input's only term does not count if it cannot change an output, and so is there because MATLAB wants one.
+    """
     require_system(fis)
-    return sum(len(term.params) for variable in fis.inputs + fis.outputs for term in variable.terms)
+    averages_one = len(fis.rules) == 1 and fis.defuzz_method == "wtaver"
+    inputs = [
+        variable
+        for at, variable in enumerate(fis.inputs)
+        if len(variable.terms) > 1 or (not averages_one and any(rule.antecedent[at] for rule in fis.rules))
+    ]
+    return sum(len(term.params) for variable in (*inputs, *fis.outputs) for term in variable.terms)
 
 
 class Epoch(NamedTuple):
@@ -86,6 +97,28 @@ class TrainingResult:
     #: From `fit`: the error on the rows that were held out to choose the rules, and ridge regression's on the same.
     held_out_rmse: float | None = None
     baseline_rmse: float | None = None
+    #: From `fit`: how those rows were held out, in words, and each output's errors on them (target less prediction).
+    held_out: str | None = None
+    held_out_errors: tuple[tuple[float, ...], ...] = ()
+
+    def interval(self, X: Any, coverage: float = 0.9, **options: Any) -> tuple[Array, Array]:
+        """The low and high ends, each shaped as by `predict`, between which this share of new targets should fall.
+
+        They lie as far from the prediction as that share of the held-out errors did. Takes `evaluate`'s options.
+        """
+        require_number("coverage", coverage, 0, 1, above=True)
+        if not self.held_out_errors:
+            raise FistoolError("an interval needs errors on held-out rows, which only the result of fistool.fit has")
+        sizes = np.sort(np.abs(self.held_out_errors), axis=1)
+        # A new error is as likely to take any place among the known ones, the place after the last included.
+        count, rank = sizes.shape[1], max(1, math.ceil(coverage * (sizes.shape[1] + 1) - 1e-9))
+        if rank > count:
+            most = math.floor(1e4 * count / (count + 1)) / 1e4
+            raise FistoolError(
+                f"coverage: {counted(count, 'held-out row')} can vouch for {most:g} at most, not {coverage:g}"
+            )
+        centres = predict(self.fis, X, **options)
+        return centres - sizes[:, rank - 1], centres + sizes[:, rank - 1]
 
     def _facts(self) -> dict[str, str]:
         errors = {
@@ -98,6 +131,8 @@ class TrainingResult:
         facts |= {label: f"{error:.6g}" for label, error in errors.items() if error is not None}
         if self.baseline_rmse is not None:
             facts["linear baseline"] += " (ridge regression's RMSE on the same held-out rows)"
+        if self.held_out and self.validation_rmse is None:
+            facts["rows held out"] = self.held_out
         start = "" if self.best_epoch else " (the starting system)"
         facts["best epoch"] = f"{self.best_epoch:,} of {len(self.history):,}{start}"
         return facts | {"stopped because": _STOPS[self.stop_reason]}

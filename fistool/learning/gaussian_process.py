@@ -1,0 +1,187 @@
+"""A Gaussian process for one target, chosen by marginal likelihood. docs/fit.md gives its equations.
+
+Its settings are one vector: the logarithm of each input's length, each input's warp, and then the logarithms of the
+kernel's shape and of the variances of the smooth, linear and quadratic parts and of the noise.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fistool.model import Array
+from fistool.training.sample import spreads, standardiser
+
+
+class _Belief(NamedTuple):
+    """A normal prior on a setting, and the bounds within which the arithmetic stays sound."""
+
+    mean: float
+    spread: float
+    low: float
+    high: float
+
+
+#: The mean log length, beside that of the distance between two rows: a table more often bends slowly than fast.
+_LENGTH = _Belief(0.5, 1.0, -4, 6)
+#: How far one input's log length strays from the mean. More lets a few rows pick out inputs by chance.
+_LENGTH_SCATTER = 0.5
+#: Enough to straighten a logarithm or a reciprocal, when the rows ask for it.
+_WARP = _Belief(0, 0.25, -1.5, 1.5)
+_OTHERS = (
+    _Belief(1, 1.5, -2, 6),  # the shape: small for detail at every scale, large for a function that is wholly smooth
+    _Belief(-1, 2.5, -16, 9),  # the smooth part, which must be able to vanish, or to grow into a polynomial
+    _Belief(-1, 2, -12, 5),  # the linear part
+    _Belief(-4, 3, -16, 5),  # the quadratic part: mostly absent, but it is what designed experiments measure
+    _Belief(0, math.inf, -16, 2),  # the noise, of which nothing is assumed
+)
+#: The likelihood often has one peak that calls the detail signal and one that calls it noise, so both are climbed.
+_FIRST_NOISES, _FIRST_LENGTHS = (1e-3, 0.3), (0.15, 0.3, 0.6, 1.2, 2.5)
+#: On more rows than this the peaks are far apart in height, and only the better start is climbed.
+_FEW_ROWS = 200
+#: The settings are chosen on no more rows than this, since each trial costs their cube.
+_MOST_ROWS = 450
+_MOST_TRIALS = 40
+#: Inputs count as no further than this from their mean, in standard deviations, where they are squared or warped.
+_FAR = 3
+
+
+class GaussianProcess:
+    """Inputs are (inputs, rows), in random order. `settings` are taken as they are, and otherwise chosen."""
+
+    def __init__(self, inputs: Array, target: Array, settings: Array | None = None) -> None:
+        self._standard, self._mean, self._unit = standardiser(inputs)[:-1], target.mean(), spreads(target[None])[0]
+        scaled, target = self._scaled(inputs), (target - self._mean) / (self._unit or 1)
+        self.settings = _Likelihood(scaled[:_MOST_ROWS], target[:_MOST_ROWS]).peak() if settings is None else settings
+        self._rows = scaled
+        covariance = _covariance(self.settings, scaled, scaled)
+        self._factor = _factor(covariance, math.exp(self.settings[-1]))
+        self._weights = lapack.dpotrs(self._factor, target, lower=True)[0]
+        self._target = target
+
+    def _scaled(self, inputs: Array) -> Array:
+        return inputs.T @ self._standard[:, :-1] + self._standard[:, -1]
+
+    def __call__(self, inputs: Array) -> Array:
+        blocks = np.array_split(self._scaled(inputs), 1 + inputs.shape[1] * len(self._rows) // 2**16)
+        values = [_covariance(self.settings, block, self._rows) @ self._weights for block in blocks]
+        return self._mean + self._unit * np.concatenate(values)
+
+    def left_out_errors(self) -> Array:
+        """Each row's error when it alone is left out, with the settings kept."""
+        inverse = lapack.dtrtri(self._factor, lower=True)[0]
+        return self._unit * self._weights / np.square(inverse).sum(axis=0)
+
+    def evidence(self) -> float:
+        """The logarithm of how much likelier the rows are under this process than under the best linear one."""
+        sizes, target = np.linalg.svd(self._rows, full_matrices=False), self._target
+        along = np.square(target @ sizes.U)
+        variances = 1 + np.logspace(-4, 8, 49)[:, None] * np.square(sizes.S) / len(sizes.S)
+        noises = np.maximum((target @ target - along.sum() + (along / variances).sum(axis=1)) / len(target), 1e-16)
+        linear = (len(target) * (1 + np.log(noises)) + np.log(variances).sum(axis=1)).min() / 2
+        return float(linear - self._weights @ target / 2 - np.log(self._factor.diagonal()).sum())
+
+
+def _factor(covariance: Array, noise: float) -> Array:
+    """Cholesky's factor of the covariance with the noise added, and with more noise if rounding calls for it."""
+    while True:
+        factor, failed = lapack.dpotrf(covariance + noise * np.eye(len(covariance)), lower=True)
+        if not failed:
+            return factor
+        noise *= 10
+
+
+def _warped(settings: Array, rows: Array) -> tuple[Array, Array]:
+    """The rows in lengths, and their derivatives by the warps."""
+    lengths, warps = np.exp(settings[: rows.shape[1]]), settings[rows.shape[1] : -len(_OTHERS)]
+    warps, tame = np.where(np.abs(warps) < 1e-6, 1e-6, warps), _FAR * np.arcsinh(rows / _FAR)
+    warped = np.expm1(warps * tame) / warps
+    return warped / lengths, (tame * np.exp(warps * tame) - warped) / warps / lengths
+
+
+def _polynomials(rows: Array, others: Array) -> tuple[Array, Array]:
+    near = rows.clip(-_FAR, _FAR) @ others.clip(-_FAR, _FAR).T / rows.shape[1]
+    return rows @ others.T / rows.shape[1], near * near
+
+
+def _stretch(shape: float, points: Array, others: Array) -> Array:
+    """r^2 / (2 shape) for each pair, where r is their distance."""
+    from scipy.spatial.distance import cdist  # slow to import
+
+    return cdist(points, others, "sqeuclidean") / (2 * shape)
+
+
+def _covariance(settings: Array, rows: Array, others: Array) -> Array:
+    shape, *variances, _ = np.exp(settings[-len(_OTHERS) :])
+    stretch = _stretch(shape, _warped(settings, rows)[0], _warped(settings, others)[0])
+    parts = np.exp(-shape * np.log1p(stretch)), *_polynomials(rows, others)
+    return sum(variance * part for variance, part in zip(variances, parts, strict=True)) + 1
+
+
+class _Likelihood:
+    def __init__(self, rows: Array, target: Array) -> None:
+        self._rows, self._target, self._width = rows, target, rows.shape[1]
+        self._linear, self._quadratic = _polynomials(rows, rows)
+        self._beliefs = np.array([_LENGTH] * self._width + [_WARP] * self._width + list(_OTHERS))
+        self._beliefs[: self._width, 0] += math.log(self._width) / 2
+
+    def peak(self) -> Array:
+        from scipy.optimize import minimize  # slow to import
+
+        def start(length: float, noise: float) -> tuple[float, Array]:
+            settings = self._beliefs[:, 0].copy()
+            settings[: self._width], settings[-4], settings[-1] = (
+                math.log(length * self._width**0.5),
+                0,
+                math.log(noise),
+            )
+            return self._cost(settings, slopes=False)[0], settings
+
+        def first(pair: tuple[float, Array]) -> float:
+            return pair[0]
+
+        starts = [min((start(length, noise) for length in _FIRST_LENGTHS), key=first) for noise in _FIRST_NOISES]
+        options = {"maxfun": _MOST_TRIALS, "ftol": 1e-4}
+        found = [
+            minimize(self._cost, settings, jac=True, method="L-BFGS-B", bounds=self._beliefs[:, 2:], options=options)
+            for _, settings in (starts if len(self._rows) <= _FEW_ROWS else [min(starts, key=first)])
+        ]
+        return min(found, key=lambda each: each.fun).x
+
+    def _prior(self, settings: Array) -> tuple[float, Array]:
+        """Minus its logarithm, and the gradient of that."""
+        offsets = settings - self._beliefs[:, 0]
+        slopes, common = offsets / self._beliefs[:, 1] ** 2, offsets[: self._width].mean()
+        slopes[: self._width] = (offsets[: self._width] - common) / _LENGTH_SCATTER**2
+        slopes[: self._width] += common / _LENGTH.spread**2 / self._width
+        return offsets @ slopes / 2, slopes
+
+    def _cost(self, settings: Array, slopes: bool = True) -> tuple[float, Array]:
+        """Minus the logarithm of the likelihood times the prior, and its gradient."""
+        shape, smooth, linear, quadratic, noise = np.exp(settings[-len(_OTHERS) :])
+        points, by_warp = _warped(settings, self._rows)
+        stretch = _stretch(shape, points, points)
+        logs = np.log1p(stretch)
+        kernel = smooth * np.exp(-shape * logs)
+        factor = _factor(kernel + linear * self._linear + quadratic * self._quadratic + 1, noise)
+        weights = lapack.dpotrs(factor, self._target, lower=True)[0]
+        cost, gradient = self._prior(settings)
+        cost += weights @ self._target / 2 + np.log(factor.diagonal()).sum()
+        if not slopes:
+            return cost, gradient
+        # The cost's derivative by each entry of the covariance is (its inverse - weights weights') / 2.
+        inverse = lapack.dpotri(factor, lower=True)[0]
+        by_entry = (inverse + np.tril(inverse, -1).T - np.outer(weights, weights)) / 2
+        by_smooth = by_entry * kernel
+        pulls = by_smooth / (1 + stretch)
+        by_point = 2 * (pulls @ points - pulls.sum(axis=1)[:, None] * points)
+        by_others = (
+            shape * (np.vdot(pulls, stretch) - np.vdot(by_smooth, logs)),
+            by_smooth.sum(),
+            linear * np.vdot(by_entry, self._linear),
+            quadratic * np.vdot(by_entry, self._quadratic),
+            noise * by_entry.trace(),
+        )
+        by_inputs = -(by_point * points).sum(axis=0), (by_point * by_warp).sum(axis=0)
+        return cost, gradient + np.concatenate([*by_inputs, by_others])

@@ -1,0 +1,120 @@
+"""Which rows to hold out, so that the error on them is the error to expect on new rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fistool.engine.arrays import Indices
+from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.model import Array
+from fistool.training.sample import Sample
+
+#: Overlap is sought between rows up to this far apart, by runs of so many values.
+_LONGEST_LAG, _RUN = 1000, 6
+#: This share of a column must repeat another. The rest allows for rows that were dropped, and for joined series.
+_REPEATED = 0.75
+
+
+class Fold(NamedTuple):
+    """Positions of rows."""
+
+    kept: Indices
+    held: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    #: Each row's unit, which is held out whole: a group, or a row with its copies. They count from 0 without gaps.
+    units: Indices
+    #: Whether the units are numbered in time order. Otherwise they are numbered at random.
+    is_ordered: bool
+    is_grouped: bool
+    #: How the rows are held out, in words.
+    description: str
+
+    def _parts(self, count: int) -> Indices:
+        """Each row's part, of up to `count` runs of units that hold about as many rows each."""
+        sizes = np.bincount(self.units)
+        middles = np.cumsum(sizes) - sizes / 2
+        parts = np.arange(len(sizes)) if len(sizes) <= count else (middles * count / len(self.units)).astype(int)
+        return np.unique(parts, return_inverse=True)[1][self.units]
+
+    def folds(self, count: int) -> list[Fold]:
+        """Up to `count` folds. In order, they share out the later half, latest first, and keep only earlier rows."""
+        parts = self._parts(2 * count if self.is_ordered else count)
+        total = int(parts.max()) + 1
+        held = range(total - 1, (total - 1) // 2, -1) if self.is_ordered else range(total)
+        return [
+            Fold(np.flatnonzero(parts < at if self.is_ordered else parts != at), np.flatnonzero(parts == at))
+            for at in held
+        ]
+
+    def split(self, share: float) -> Fold:
+        """One fold that holds out as near this share of the rows as whole units allow; in order, the last."""
+        ends = np.cumsum(np.bincount(self.units))[:-1]
+        last_kept = np.abs(ends - (1 - share) * len(self.units)).argmin()
+        return Fold(np.flatnonzero(self.units <= last_kept), np.flatnonzero(self.units > last_kept))
+
+
+def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, seed: int = 0) -> Holdout:
+    """By `groups`, a label for each row; in order, if `ordered` or by default if the rows overlap; else at random."""
+    if ordered is not None and not isinstance(ordered, bool | np.bool_):
+        raise FistoolError(f"ordered: expected True, False or None, found {excerpt(ordered)}")
+    if groups is None and ordered:
+        return Holdout(np.arange(len(sample)), True, False, "in time order")
+    if groups is None and ordered is None:
+        columns, rows = np.vstack([sample.inputs, sample.targets]), np.arange(len(sample))
+        for step, end in (1, "last"), (-1, "first"):
+            if _overlaps(columns[:, ::step], len(sample.inputs)):
+                return Holdout(rows[::step], True, False, f"in time order ({end} rows), since the rows overlap")
+    units = np.unique(sample.originals, return_inverse=True)[1] if groups is None else _numbers(groups, len(sample))
+    count = int(units.max()) + 1
+    if not ordered:
+        units = np.random.default_rng(seed).permutation(count)[units]
+    if groups is None:
+        return Holdout(units, False, False, "at random")
+    return Holdout(units, bool(ordered), True, f"by whole groups, of {count:,}" + ", in time order" * bool(ordered))
+
+
+def _numbers(groups: Any, rows: int) -> Indices:
+    """Each row's group, numbered in the order of their first rows."""
+    import pandas as pd  # slow to import
+
+    labels = np.asarray(groups, dtype=None if hasattr(groups, "dtype") else object)
+    if labels.shape not in ((rows,), (rows, 1)):
+        found = f"shape {labels.shape}" if labels.ndim else excerpt(groups)
+        raise DataError(f"groups: expected a label for each of {counted(rows, 'row')}, found {found}")
+    numbers, kinds = pd.factorize(labels.ravel())
+    if numbers.min() < 0:
+        raise DataError(f"groups: row {numbers.argmin()} (counting from 0) has no label; give it one, or drop the row")
+    if len(kinds) < 2:
+        raise DataError("groups: every row has the same label, so no group can be held out; expected at least 2")
+    return numbers
+
+
+def _overlaps(columns: Array, inputs: int) -> bool:
+    """Whether an input repeats what another column held some rows earlier, as in the rows of `lagged`.
+
+    Where the targets repeat no input, the rows could run either way, and the first to be asked is taken.
+    """
+    rows = columns.shape[1]
+    reach = min(rows // 2, _LONGEST_LAG)
+    # A counter is a shifted copy of any other counter, and so may a column of few codes be, in a sorted table.
+    lively = [at for at, own in enumerate(columns) if len(np.unique(np.diff(own[: 4 * _LONGEST_LAG]).round(9))) > 3]
+    for start in {0, (rows - reach - _RUN) // 2, rows - reach - _RUN} if rows >= 2 * _RUN else ():
+        runs: dict[bytes, int] = {columns[at, start : start + _RUN].tobytes(): at for at in lively}
+        firsts = columns[lively, start]
+        for copy in (at for at in lively if at < inputs):
+            for lag in (np.flatnonzero(np.isin(columns[copy, start + 1 : start + reach + 1], firsts)) + 1).tolist():
+                source = runs.get(columns[copy, start + lag : start + lag + _RUN].tobytes(), copy)
+                if source != copy and _repeats(columns[source, :-lag], columns[copy, lag:]):
+                    return True
+    return False
+
+
+def _repeats(earlier: Array, later: Array) -> bool:
+    changes = np.flatnonzero(np.diff(earlier)) + 1
+    same = np.count_nonzero(earlier[changes] == later[changes])
+    return same >= max(_RUN - 1, math.ceil(_REPEATED * len(changes)))

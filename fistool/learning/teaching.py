@@ -1,0 +1,147 @@
+"""Rules that learn from a teacher: a Gaussian process, which answers for as many made-up rows as the rules need.
+
+A small table holds too few rows to place rules by, but enough to choose the few settings of a process.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fistool.learning.bells import bell_system, most_bells
+from fistool.learning.gaussian_process import GaussianProcess
+from fistool.learning.growth import grown
+from fistool.learning.judging import Judge, is_better
+from fistool.learning.linear import linear_system, ridge_regression
+from fistool.model import FIS, Array
+from fistool.training.sample import Sample, standardiser
+
+#: A process costs the cube of its rows, and each output has its own. Made-up rows cannot fill more inputs than this.
+_MOST_ROWS, _MOST_OUTPUTS, _MOST_INPUTS = 2000, 10, 40
+#: On fewer rows than this, any of them could be called a curve.
+_LEAST_ROWS = 6
+#: Up to this many rows, each fold chooses its own settings. More rows are hardly flattered by sharing them.
+_FEW_ROWS = 200
+#: The evidence for a process, beside a line, that noise alone seldom reaches; and that which leaves no doubt.
+_SOME_EVIDENCE, _FULL_EVIDENCE = 2, 12
+#: A process is steadier than rules, so it needs fewer standard errors to beat the line, and is doubted by fewer.
+_SURENESS, _DOUBT = 0.5, 1.5
+#: Rules are added until they miss the teacher by this share of its own error, or by this share of the target's spread.
+_CLOSE, _NEGLIGIBLE = 0.1, 0.002
+#: The made-up rows: so many for each input, within these bounds. Fewer leave the rules free to stray between them.
+_ROWS_PER_INPUT, _LESSON_ROWS = 300, (400, 2000)
+#: Most lie between a row and one of its so many nearest. This share is scattered widely, to tame the rules out there.
+_NEIGHBOURS, _SCATTERED = 8, 0.25
+#: No student has more consequent parameters than this for each 16 rules allowed, up to 48.
+_UNKNOWNS_PER_16_RULES = 300
+#: The sizes that students grow through; the epochs of the last, and of those that are tuned again once split.
+_SIZES, _EPOCHS, _PASSING_EPOCHS = (2, 4, 8, 16, 32, 48), 12, 6
+#: Bells are worth their time where the split rules' squared miss is this many times what is allowed.
+_FAR_SHORT = 8
+
+
+class _Student(NamedTuple):
+    #: The worst output's squared miss over what is allowed.
+    shortfall: float
+    fis: FIS
+    #: (outputs, 1): the mean squared differences from the teacher.
+    misses: Array
+
+
+def can_teach(sample: Sample) -> bool:
+    is_small = len(sample.targets) <= _MOST_OUTPUTS and len(sample.inputs) <= _MOST_INPUTS
+    return is_small and len(sample) <= _MOST_ROWS and sample.distinct_rows >= _LEAST_ROWS
+
+
+def _process(sample: Sample, output: int, seed: int, settings: Array | None = None) -> GaussianProcess:
+    rows = np.random.default_rng(seed).permutation(np.unique(sample.originals))  # a copy would pass for a lack of noise
+    return GaussianProcess(sample.inputs[:, rows], sample.targets[output, rows], settings)
+
+
+class Teacher:
+    """For each output, a blend of the linear model and a process, which has no share unless it has earned one."""
+
+    def __init__(self, judge: Judge, seed: int) -> None:
+        self._judge, self._seed, sample = judge, seed, judge.sample
+        self._line = ridge_regression(sample)
+        self._processes = [_process(sample, output, seed) for output in range(len(sample.targets))]
+        evidence, errors = np.array([each.evidence() for each in self._processes]), judge.line_errors.copy()
+        for output in np.flatnonzero(evidence > _SOME_EVIDENCE).tolist():
+            errors[output] = self._held_out_errors(output)
+        line = np.square(judge.line_errors)
+        left_out = np.array([np.square(each.left_out_errors()).mean() for each in self._processes])
+        trust = judge.trust(errors, _DOUBT)
+        if judge.is_random:
+            # A grid without a fifth of its rows has holes, so the folds underrate a process that fits it cleanly.
+            sure = np.interp(evidence, (_SOME_EVIDENCE, _FULL_EVIDENCE), (0, 1))
+            clean = np.nan_to_num(1 - left_out / line.mean(axis=1)).clip(0, 1) ** 2
+            trust += (1 - trust) * sure * clean * (np.square(errors).sum(axis=1) < line.sum(axis=1))
+        losses = np.square(judge.blended(errors, trust) / judge.units)
+        self.trust = trust * [is_better(*pair, _SURENESS) for pair in zip(losses, line / judge.units**2, strict=True)]
+        #: On the judge's held-out rows.
+        self.errors = judge.blended(errors, self.trust)
+        self._own_error = np.sqrt(np.minimum(left_out, np.square(self.errors).mean(axis=1)))[:, None]
+
+    def _held_out_errors(self, output: int) -> Array:
+        judge, whole = self._judge, self._processes[output]
+        settings = None if len(judge.sample) <= _FEW_ROWS else whole.settings
+        processes = (
+            whole if kept is judge.sample else _process(kept, output, self._seed, settings) for kept in judge.kept
+        )
+        return np.hstack(
+            [held.targets[output] - own(held.inputs) for own, held in zip(processes, judge.held, strict=True)]
+        )
+
+    def _lesson(self, inputs: Array) -> Sample:
+        sample, columns = self._judge.sample, np.vstack([inputs, np.ones(inputs.shape[1])])
+        targets = self._line @ columns
+        for own, process, trust in zip(targets, self._processes, self.trust, strict=True):
+            own += trust * (process(inputs) - own) if trust else 0
+        return Sample(columns, targets, sample.input_names, sample.output_names)
+
+    def student(self, max_rules: int) -> tuple[FIS, Array]:
+        """The first rule base that follows the teacher closely, or else the closest; and its mean squared miss."""
+        sample, units, rng = self._judge.sample, self._judge.units, np.random.default_rng(self._seed)
+        count = int(np.clip(_ROWS_PER_INPUT * len(sample.inputs), *_LESSON_ROWS))
+        # Following the teacher beyond the data takes rules, which only a noisy table has to spare.
+        margin = min(float((self._own_error / units).min()), 0.25)
+        lesson = self._lesson(_made_up(sample, count, _SCATTERED, margin, rng))
+        exam = self._lesson(_made_up(sample, count // 2, 0, margin, rng))
+        allowed = np.maximum(_CLOSE * self._own_error, _NEGLIGIBLE * units) ** 2
+
+        def examined(fis: FIS) -> _Student:
+            misses = np.square(exam.errors(fis)[0]).mean(axis=1, keepdims=True)
+            return _Student(float((misses / allowed).max()), fis, misses)
+
+        best = min(_students(lesson, max_rules, self._seed, examined), key=lambda student: student.shortfall)
+        return best.fis, best.misses
+
+
+def _students(lesson: Sample, max_rules: int, seed: int, examined: Callable[[FIS], _Student]) -> Iterator[_Student]:
+    """Larger and larger split rule bases until one is close enough, and then bells."""
+    allowed, width = min(max_rules, _SIZES[-1]), len(lesson.inputs)
+    most = min(allowed, _UNKNOWNS_PER_16_RULES * max(allowed, 16) // 16 // (width + 1))
+    fis, sizes = linear_system(lesson), sorted({min(size, most) for size in _SIZES})
+    for size in sizes:
+        yield (student := examined(fis := grown(fis, lesson, size, _EPOCHS if size == most else _PASSING_EPOCHS)))
+        if student.shortfall <= 1:
+            return
+    if student.shortfall > _FAR_SHORT and (bells := most_bells(lesson, max_rules)) > 1:
+        yield examined(bell_system(lesson, bells, seed, _EPOCHS))
+
+
+def _made_up(sample: Sample, count: int, scattered: float, margin: float, rng: np.random.Generator) -> Array:
+    """(inputs, count): where new rows may fall, at most `margin` times an input's range beyond it."""
+    from scipy.spatial import KDTree  # slow to import
+
+    inputs = np.unique(sample.inputs, axis=1)
+    scaled, rows = inputs.T @ standardiser(inputs)[:-1, :-1], inputs.shape[1]
+    own, nearest = np.resize(rng.permutation(rows), count), min(_NEIGHBOURS + 1, rows)
+    neighbours = KDTree(scaled).query(scaled, range(1, nearest + 1))[1][own, rng.integers(nearest, size=count)]
+    made = inputs[:, own] + rng.uniform(-0.5, 1, (len(inputs), count)) * (inputs[:, neighbours] - inputs[:, own])
+    first, second = rng.integers(rows, size=(2, int(scattered * count)))
+    made[:, : len(first)] += rng.uniform(0, 1, (len(inputs), len(first))) * (inputs[:, first] - inputs[:, second])
+    low, high = inputs.min(axis=1, keepdims=True), inputs.max(axis=1, keepdims=True)
+    is_switch = ((inputs == low) | (inputs == high)).all(axis=1, keepdims=True)
+    made = made.clip(low - margin * (high - low), high + margin * (high - low))
+    return np.where(is_switch, np.where(made > (low + high) / 2, high, low), made)
