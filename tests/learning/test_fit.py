@@ -116,7 +116,7 @@ def test_the_printed_rules_work_out_by_hand():
     (a1, c1), (a2, c2), (p1, q1), (p2, q2) = np.array(found, dtype=float)
     low, high = 1 / (1 + np.exp(-a1 * (1500 - c1))), 1 / (1 + np.exp(-a2 * (1500 - c2)))
     by_hand = (low * (p1 * 1500 + q1) + high * (p2 * 1500 + q2)) / (low + high)
-    assert fistool.evaluate(fis, [1500]) == pytest.approx([by_hand], rel=1e-12)
+    assert fistool.evaluate(fis, [1500]) == pytest.approx([by_hand], rel=1e-3)  # five digits are printed
     assert by_hand == pytest.approx(100, abs=3)
 
 
@@ -158,7 +158,7 @@ def test_pandas_rows_are_never_mispaired():
     start = fistool.generate(X, y)
     for rows, targets in (X, y[::-1]), (X[1::2], y[::2]), ({"a": X.a, "b": X.b[::-1]}, y.to_numpy()):
         for call in fistool.fit, partial(fistool.train, start), fistool.OnlineLearner(start).update:
-            with pytest.raises(fistool.DataError, match="indexes differ"):
+            with pytest.raises(fistool.DataError, match="different pandas indexes"):
                 call(rows, targets)
     by_position = fistool.fit(X[::2], y[::2].to_numpy(), output_names="y").fis
     assert fistool.fit(X[::2].reset_index(drop=True), y[::2]).fis == by_position
