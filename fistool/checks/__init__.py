@@ -1,24 +1,39 @@
 """`check`: what is wrong with a system, or worth knowing about it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fistool.checks import compatibility, coverage, outputs, rule_base, variables
+from fistool.checks import compatibility, connections, coverage, outputs, rule_base, variables
 from fistool.checks.finding import SEVERITIES, Finding
-from fistool.checks.probing import Probe
+from fistool.checks.probing import Probe, spread
 from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import ModelError
-from fistool.model import FIS
-from fistool.model.system import require_complete, require_system
+from fistool.model import FIS, System, Tree
+from fistool.model.system import require_complete
+from fistool.model.trees import require_system_or_tree
 
 __all__ = ["SEVERITIES", "Finding", "check"]
 
 
-def check(fis: FIS, *, samples: int = DEFAULT_SAMPLES) -> list[Finding]:
+def check(fis: System, *, samples: int = DEFAULT_SAMPLES) -> list[Finding]:
     """Gaps, dead and conflicting rules, unused terms, each output's reach, and what MATLAB would refuse.
 
-    The worst come first. The same system always gives the same findings.
+    A tree has the findings of each member, and those of its connections. The worst come first. The same system always
+    gives the same findings.
     """
-    require_system(fis)
+    require_system_or_tree(fis)
+    findings = _of_tree(fis, samples) if isinstance(fis, Tree) else _of_system(fis, samples)
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def _of_tree(tree: Tree, samples: int) -> list[Finding]:
+    findings = [replace(each, member=member.name) for member in tree.systems for each in _of_system(member, samples)]
+    can_run = all(finding.severity != "error" for finding in findings)
+    return [*(connections.ranges(tree, samples) if can_run else ()), *connections.unused_members(tree), *findings]
+
+
+def _of_system(fis: FIS, samples: int) -> list[Finding]:
     try:
         require_complete(fis)
     except ModelError as error:
@@ -29,12 +44,12 @@ def check(fis: FIS, *, samples: int = DEFAULT_SAMPLES) -> list[Finding]:
         findings = [Finding("error", "cannot-evaluate", str(error))]
     else:
         rng = np.random.default_rng(0)
-        rows = probe.spread(rng)
+        rows = spread(fis.inputs, probe.affordable, rng)
         values = probe.outputs(rows)
         findings = [
-            *coverage.gaps(probe, rows, values, samples),
+            *coverage.gaps(probe, rows, values),
             *rule_base.dead_rules(probe),
-            *outputs.missed_samples(fis, samples),
+            *outputs.missed_samples(probe),
             *outputs.reach(probe, rows, values, rng),
         ]
     for look in (
@@ -46,4 +61,4 @@ def check(fis: FIS, *, samples: int = DEFAULT_SAMPLES) -> list[Finding]:
         compatibility.unsettled,
     ):
         findings += look(fis)
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    return findings

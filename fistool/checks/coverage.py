@@ -7,8 +7,7 @@ from operator import and_
 import numpy as np
 
 from fistool.checks.finding import Finding, numbered
-from fistool.checks.outputs import misses_samples
-from fistool.checks.probing import Probe
+from fistool.checks.probing import ROUNDINGS, Probe, rounded
 from fistool.engine.batch import Mask
 from fistool.errors import excerpt
 from fistool.model import Array
@@ -72,12 +71,12 @@ def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
 
 def _rounded(probe: Probe, row: Array, output: int) -> Array:
     """The same gap in the fewest digits that still show it."""
-    rows = np.array([[float(f"{value:.{digits}g}") for value in row] for digits in (2, 3, 4, 6, 17)])
+    rows = np.array([rounded(row, digits) for digits in ROUNDINGS])
     inside = ((rows >= probe.low) & (rows <= probe.high)).all(axis=1)
     return rows[np.argmax(inside & np.isnan(probe.output(rows, output)))]
 
 
-def gaps(probe: Probe, rows: Array, outputs: Array, samples: int) -> Iterator[Finding]:
+def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
     """`rows` and their `outputs` catch what the search cannot: strengths that round to 0, or sets off the samples."""
     fis = probe.fis
     for at, variable in enumerate(fis.outputs):
@@ -98,7 +97,7 @@ def gaps(probe: Probe, rows: Array, outputs: Array, samples: int) -> Iterator[Fi
             extent = f" (and over about {share:.0%} of the input space)" if share >= 0.01 else ""
             fired = np.flatnonzero(probe.fires(np.array(example)) & concludes).tolist()
             cause = f"no rule fires for {name}"
-            if fired and all(misses_samples(fis, at, fis.rules[rule].conclusions[at], samples) for rule in fired):
+            if fired and all(probe.misses_samples(at, fis.rules[rule].conclusions[at]) for rule in fired):
                 cause = f"the term of {name} misses every sample in each rule that fires ({numbered(fired)[0]})"
             message = f"{cause} at {place}{extent}, so it is the midpoint {variable.midpoint:g} there"
             yield Finding("warning", "gap", message, example=example)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fistool.errors import excerpt
+
 Severity = Literal["error", "warning", "note"]
 
 #: Worst first. An error stops evaluation; a warning is probably a mistake; a note is worth knowing.
@@ -15,18 +17,21 @@ class Finding:
     severity: Severity
     #: gap, dead-rule, duplicate-rule, conflicting-rules, unused-term, unused-input, missed-samples,
     #: zero-width-range, empty-name, duplicate-name, output-reach, matlab, unsettled or cannot-evaluate;
-    #: on the command line also unreadable and file.
+    #: in a tree also range-mismatch and unused-member; on the command line also unreadable and file.
     kind: str
     message: str
     #: The rules concerned, numbered from 1.
     rules: tuple[int, ...] = ()
     #: A row of inputs that shows it.
     example: tuple[float, ...] | None = None
-    #: For output-reach: the least and greatest output found.
+    #: For output-reach and range-mismatch: the least and greatest value found.
     interval: tuple[float, float] | None = None
+    #: In a tree, the member that it is about, to which `rules` and `example` then belong.
+    member: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.severity} [{self.kind}]: {self.message}"
+        place = "" if self.member is None else f" in {excerpt(self.member)}"
+        return f"{self.severity} [{self.kind}]{place}: {self.message}"
 
 
 def numbered(positions: Sequence[int]) -> tuple[str, tuple[int, ...]]:

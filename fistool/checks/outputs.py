@@ -6,32 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from fistool.checks.finding import Finding, numbered
-from fistool.checks.probing import Probe
-from fistool.engine.mamdani import sample_points
-from fistool.engine.membership import membership
+from fistool.checks.probing import Probe, climb
 from fistool.errors import excerpt
 from fistool.model import FIS, Array, Clause
 from fistool.model.parts import vector_text
 
-_REFINEMENTS = 8
 
-
-def misses_samples(fis: FIS, output: int, meaning: Clause | None, samples: int) -> bool:
-    """Whether a Mamdani rule's conclusion is 0 at every sample point."""
-    if fis.type == "sugeno" or meaning is None or meaning.negated:
-        return False
-    variable = fis.outputs[output]
-    return not membership(fis, variable.terms[meaning.term], sample_points(variable, samples)).any()
-
-
-def missed_samples(fis: FIS, samples: int) -> Iterator[Finding]:
+def missed_samples(probe: Probe) -> Iterator[Finding]:
+    fis, samples = probe.fis, probe.samples
     for at, variable in enumerate(fis.outputs if fis.type == "mamdani" else ()):
         users_of = defaultdict(list)
         for position, rule in enumerate(fis.rules):
             if (meaning := rule.conclusions[at]) and not meaning.negated:
                 users_of[meaning.term].append(position)
         for position, term in enumerate(variable.terms):
-            if misses_samples(fis, at, Clause(position), samples):
+            if probe.misses_samples(at, Clause(position)):
                 users = users_of[position]
                 words, numbers = numbered(users)
                 message = (
@@ -42,15 +31,13 @@ def missed_samples(fis: FIS, samples: int) -> Iterator[Finding]:
 
 
 def _extreme(probe: Probe, rows: Array, values: Array, output: int, sign: int, rng: np.random.Generator) -> float:
-    """The greatest of sign * output, by trying rows ever closer around the best one so far."""
-    best, value = rows[np.nanargmax(sign * values)], np.nanmax(sign * values)
-    for shrink in 0.4 ** np.arange(1, _REFINEMENTS + 1):
-        steps = rng.normal(size=(probe.affordable // 32, len(best))) * shrink * (probe.high - probe.low)
-        near = np.clip(best + steps, probe.low, probe.high)
-        tried = np.nan_to_num(sign * probe.output(near, output), nan=-np.inf)
-        if tried.max() > value:
-            best, value = near[tried.argmax()], tried.max()
-    return float(sign * value)
+    """The least output (sign -1) or the greatest."""
+
+    def measure(near: Array) -> Array:
+        return sign * probe.output(near[0], output)[None]
+
+    _, (top,) = climb(measure, rows, sign * values[None], (probe.low, probe.high), probe.affordable // 32, rng)
+    return float(sign * top)
 
 
 def _reason(fis: FIS) -> str:

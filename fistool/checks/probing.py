@@ -1,16 +1,21 @@
 """The input values worth trying, and which clauses hold at them."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.batch import Mask, Options, evaluate_rows
 from fistool.engine.pipeline import engine_for
-from fistool.model import FIS, Array, Variable
+from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.shapes import SHAPES, Role
 
 _EVEN_POINTS = 21
 _MOST_CORNERS = 2_000
 _PROBE_CELLS = 2**22
+_REFINEMENTS = 8
+#: The digits that an example is tried with, until it shows what it should.
+ROUNDINGS = (2, 3, 4, 6, 17)
 
 
 def _telling_values(variable: Variable) -> Array:
@@ -30,6 +35,41 @@ def _telling_values(variable: Variable) -> Array:
     return np.concatenate([edges[:-1] / 2 + edges[1:] / 2, edges, np.linspace(low, high, _EVEN_POINTS)])
 
 
+def spread(variables: Sequence[Variable], count: int, rng: np.random.Generator) -> Array:
+    """Rows all over the variables' ranges, half of them on telling values."""
+    telling = np.column_stack([rng.choice(_telling_values(variable), count // 2) for variable in variables])
+    low, high = np.array([variable.range for variable in variables]).T
+    return np.vstack([rng.uniform(low, high, telling.shape), telling])
+
+
+def rounded(rows: Array, digits: int) -> Array:
+    return np.reshape([float(f"{value:.{digits}g}") for value in rows.ravel().tolist()], rows.shape)
+
+
+def climb(
+    measure: Callable[[Array], Array],
+    rows: Array,
+    heights: Array,
+    bounds: tuple[Array, Array],
+    tries: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """For several searches at once, the highest row and its height, by trying rows ever closer around the best so far.
+
+    `heights` is (searches, rows), and `measure` gives (searches, tries) from (searches, tries, inputs).
+    """
+    (low, high), searches = bounds, np.arange(len(heights))
+    heights = np.where(np.isnan(heights), -np.inf, heights)
+    best, top = rows[heights.argmax(axis=1)], heights.max(axis=1)
+    for shrink in 0.4 ** np.arange(1, _REFINEMENTS + 1):
+        steps = rng.normal(size=(len(best), tries, len(low))) * shrink * (high - low)
+        near = np.clip(best[:, None] + steps, low, high)
+        tried = np.nan_to_num(measure(near), nan=-np.inf)
+        better = tried.max(axis=1) > top
+        best[better], top[better] = near[searches, tried.argmax(axis=1)][better], tried.max(axis=1)[better]
+    return best, top
+
+
 def _with_one_output(fis: FIS, at: int) -> FIS:
     rules = [rule.replace(consequent=[rule.conclusions[at]]) for rule in fis.rules]
     return fis.replace(outputs=[fis.outputs[at]], rules=rules)
@@ -39,7 +79,7 @@ class Probe:
     """Tries a system that can be evaluated."""
 
     def __init__(self, fis: FIS, samples: int) -> None:
-        self.fis = fis
+        self.fis, self.samples = fis, samples
         self._options = Options("ignore", "nan", samples)
         engine = engine_for(fis, samples)
         self.is_or, self.weights = engine.firing.is_or, engine.firing.weights
@@ -62,15 +102,15 @@ class Probe:
             return self._engine.literals(columns)[0] > 0
 
     def fires(self, row: Array) -> Mask:
-        """Whether each rule's condition holds at one row."""
-        holds = self._holds(row[:, None])[self._engine.firing.literal_of, 0]
-        return np.where(self.is_or, holds.any(axis=1), holds.all(axis=1)) & (self.weights > 0)
+        """Whether each rule fires at one row."""
+        with np.errstate(all="ignore"):
+            return self._engine.firing.strengths(self._engine.literals(row[:, None])[0])[:, 0] > 0
 
-    def spread(self, rng: np.random.Generator) -> Array:
-        """Rows all over the input ranges, half of them on telling values."""
-        count = self.affordable // 2
-        telling = np.column_stack([rng.choice(values, count) for values in self.values])
-        return np.vstack([rng.uniform(self.low, self.high, telling.shape), telling])
+    def misses_samples(self, output: int, meaning: Clause | None) -> bool:
+        """Whether a Mamdani rule's conclusion is 0 at every sample point."""
+        if self.fis.type == "sugeno" or meaning is None or meaning.negated:
+            return False
+        return not self._engine.outputs[output].aggregators[0].curves[meaning.term].any()
 
     def outputs(self, rows: Array) -> Array:
         """(rows, outputs), NaN where no rule gives a value."""

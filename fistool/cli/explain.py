@@ -19,6 +19,8 @@ def command(
 ) -> None:
     """Show why MODEL answers as it does: each term's degree, and the rules that fire, strongest first.
 
+    A tree is explained member by member.
+
     \b
     Examples:
       fistool explain tipper.fis service=2 food=1

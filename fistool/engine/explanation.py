@@ -1,18 +1,20 @@
 """`explain`: every intermediate value for one row."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import repeat
+from textwrap import indent
+from typing import Any, overload
 
 import numpy as np
 
 from fistool.data.rows import as_rows, distinct
 from fistool.engine.arrays import CACHED_CELLS
-from fistool.engine.batch import Options, evaluate_rows
-from fistool.engine.pipeline import Engine, engine_for
+from fistool.engine.batch import Options, evaluate_rows, member_blocks
+from fistool.engine.pipeline import Engine, engine_for, pipeline_for
 from fistool.engine.plan import plan_for
 from fistool.engine.sugeno import consequent_values, literal_coefficients, literal_roots
 from fistool.errors import DataError, counted, excerpt
-from fistool.model import FIS, Array
+from fistool.model import FIS, Array, System, Tree
 from fistool.model.rule_text import rule_texts
 
 
@@ -104,7 +106,9 @@ class Explanation:
         lines.append("")
         for at, each in enumerate(data["outputs"]):
             note = " (the middle of {:.6g} to {:.6g})".format(*each["interval"]) if "interval" in each else ""
-            if not each["fired"]:
+            if np.isnan(self.inputs).any():
+                note = " (an input is missing)"
+            elif not each["fired"]:
                 missed = self.points is not None and any(self.fis.rules[rule].conclusions[at] for rule in self.fired)
                 note = (
                     " (the term of each rule that fires misses every sample)"
@@ -120,10 +124,61 @@ def _bounds(entry: dict[str, Any], key: str) -> str:
     return f"{entry[key]:.4g}" if lower is None else f"[{lower:.4g} {entry[key]:.4g}]"
 
 
-def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation:
-    """The degrees, firing strengths and each rule's share for one row. Takes `evaluate`'s options."""
+@dataclass(frozen=True, eq=False)
+class TreeExplanation:
+    """Why a tree answers as it does."""
+
+    tree: Tree = field(repr=False)
+    #: The tree's own, (inputs,) and (outputs,).
+    inputs: Array
+    outputs: Array
+    #: Each member's explanation by its name, in the order of evaluation.
+    members: dict[str, Explanation]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, fit for JSON. Each input of a member has the `source` of its value."""
+        tree, wiring = self.tree, self.tree.wiring
+        members = {}
+        for at, (name, explanation) in zip(wiring.order, self.members.items(), strict=True):
+            members[at] = {"name": name} | explanation.as_dict()
+            for entry, signal in zip(members[at]["inputs"], wiring.sources[at], strict=True):
+                port = wiring.ports[signal]
+                entry["source"] = tree.label(port) if port.is_output else tree.inputs[signal].name
+        return {
+            "inputs": [
+                {"name": name, "value": value}
+                for name, value in zip(tree.input_names, self.inputs.tolist(), strict=True)
+            ],
+            "members": list(members.values()),
+            "outputs": [
+                members[port.member]["outputs"][port.variable] | {"name": name}
+                for name, port in zip(tree.output_names, tree.exposed, strict=True)
+            ],
+        }
+
+    def __str__(self) -> str:
+        data, parts = self.as_dict(), []
+        for member, explanation in zip(data["members"], self.members.values(), strict=True):
+            fed = [
+                f"{each['name']} from {each['source']}" for each in member["inputs"] if each["source"] != each["name"]
+            ]
+            sources = f" ({', '.join(fed)})" if fed else ""
+            parts.append(f"Member {member['name']}{sources}\n{indent(str(explanation), '  ')}")
+        answers = (f"  {each['name']} = {each['value']:.6g}" for each in data["outputs"])
+        return "\n\n".join([*parts, "\n".join(["Outputs of the tree", *answers])])
+
+
+@overload
+def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation: ...
+@overload
+def explain(fis: Tree, inputs: Any, **options: Any) -> TreeExplanation: ...
+def explain(fis: System, inputs: Any, **options: Any) -> Explanation | TreeExplanation:
+    """The degrees, firing strengths and each rule's share for one row. Takes `evaluate`'s options.
+
+    A tree is explained member by member.
+    """
     chosen = Options.of(options)
-    engine, rows = engine_for(fis, chosen.samples), as_rows(fis, inputs)
+    pipeline, rows = pipeline_for(fis, chosen.samples), as_rows(fis, inputs)
     if rows.count != 1:
         raise DataError(f"explain takes one row, found {rows.count:,}")
     column = rows.columns(slice(0, 1))
@@ -132,14 +187,29 @@ def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation:
             raise DataError(f"{excerpt(name)} is missing (NaN), so the outputs are NaN and no rule is tried")
     (ends,), tally = evaluate_rows(fis, rows, chosen, interval=True)
     tally.warn(chosen, "the explanation shows how")
-    if chosen.out_of_range == "clip":
-        column = np.clip(column, engine.low, engine.high)
+    if isinstance(fis, FIS):
+        return _explained(pipeline.engines[0], column, ends, chosen)
+    members = {
+        fis.systems[at].name: _explained(pipeline.engines[at], own, block.values[:, :, 0].T, chosen)
+        for at, (own, block) in member_blocks(pipeline, column, 0, chosen).items()
+    }
+    return TreeExplanation(fis, column[:, 0], ends.mean(axis=1), members)
 
+
+def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> Explanation:
+    """One system's stages, from its inputs (inputs, 1) and its answers (outputs, ends)."""
+    fis = engine.structure.fis
+    if options.out_of_range == "clip":
+        column = np.clip(column, engine.low, engine.high)
+    # With no_rule="nan", one member can leave the next without an input. Then no rule of that one is tried.
+    missing = np.isnan(column)
     fields: dict[str, Any] = {"intervals": ends} if fis.is_type2 else {}
     splits = np.cumsum([len(variable.terms) for variable in fis.inputs])
     with np.errstate(all="ignore"):
-        for bound, (prefix, literals) in enumerate(zip(("", "lower_"), engine.literals(column), strict=False)):
-            fields[f"{prefix}degrees"] = tuple(np.split(literals[:, 0], splits)[:-1])
+        for bound, literals in enumerate(engine.literals(np.where(missing, engine.low, column))):
+            prefix, degrees = "lower_" * bound, np.split(literals[:, 0], splits)[:-1]
+            fields[f"{prefix}degrees"] = tuple(map(np.where, missing, repeat(np.nan), degrees))
+            literals = literals * (not missing.any())
             fields[f"{prefix}strengths"] = engine.firing.strengths(literals)[:, 0]
             if fis.type == "mamdani":
                 nodes = engine.firing.nodes(literals)

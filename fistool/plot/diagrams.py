@@ -1,4 +1,4 @@
-"""The rule viewer and the network, painted by Matplotlib."""
+"""The rule viewer, the network and a tree's wiring, painted by Matplotlib."""
 
 from typing import Any
 
@@ -6,12 +6,17 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 import fistool
-from fistool.model import FIS
-from fistool.model.system import require_system
+from fistool.engine.explanation import TreeExplanation
+from fistool.errors import FistoolError, listing
+from fistool.model import System, Tree
+from fistool.model.parts import find
+from fistool.model.trees import require_system_or_tree
 from fistool.plot.canvas import literal, new_figure
 from fistool.plot.drawing import Drawing
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView, shown_rules
+from fistool.plot.views import Key
+from fistool.plot.wiring import wiring
 
 _PIXELS_PER_INCH = 96
 _POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
@@ -36,16 +41,25 @@ def _painted(drawing: Drawing) -> Figure:
     return figure
 
 
-def rules(fis: FIS, inputs: Any = None, *, top: int = 25, **options: Any) -> Figure:
+def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None = None, **options: Any) -> Figure:
     """The rule viewer for one row of inputs, by default the middle of every range. Takes `evaluate`'s options.
 
     Of a system with more than `top` rules, it shows the strongest of those that fire.
+    member: in a tree, whose rules to show. The row is the tree's, and the member gets what the tree gives it.
     """
-    require_system(fis)
-    explanation = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
-    return _painted(RuleView(fis).draw(explanation, shown_rules(explanation, top)))
+    require_system_or_tree(fis)
+    names = [each.name for each in fis.systems]
+    if member is None and len(names) > 1:
+        raise FistoolError(f"the rule viewer shows one member: give member= or --member, one of {listing(names)}")
+    name = names[find(1 if member is None else member, names, "member")]
+    whole = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
+    explanation = whole.members[name] if isinstance(whole, TreeExplanation) else whole
+    return _painted(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
 
 
-def structure(fis: FIS) -> Figure:
-    """The system as a network: the five layers of ANFIS, or their counterparts in a Mamdani system."""
-    return _painted(network(fis))
+def structure(fis: System) -> Figure:
+    """The system as a network: the five layers of ANFIS, or their counterparts in a Mamdani system.
+
+    Of a tree, the members and the wires between them.
+    """
+    return _painted(wiring(fis) if isinstance(fis, Tree) else network(fis))

@@ -12,10 +12,9 @@ from fistool.data.rows import distinct
 from fistool.errors import FistoolError, ModelError, counted, excerpt
 from fistool.model import FIS
 from fistool.model.parts import find
-from fistool.model.system import require_system
 from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels
 from fistool.plot.drawing import GREY, colour, shortened, text_width
-from fistool.plot.views import Curve, Key, is_consequent, span, term_curves
+from fistool.plot.views import Curve, Key, is_consequent, require_single, span, term_curves
 
 _TIERS, _MOST_NAMES = 4, 24
 _SMALL = 0.833  # Matplotlib's "small", as a part of the font's size
@@ -92,10 +91,10 @@ def terms(
 
     before: the system as it was before training, drawn dashed.
     """
-    require_system(fis)
+    require_single(fis, "terms")
     positions = _positions(fis, variables)
     if before is not None:
-        require_system(before)
+        require_single(before, "before")
         if (len(before.inputs), len(before.outputs)) != (len(fis.inputs), len(fis.outputs)):
             raise ModelError("before: expected a system with the same inputs and outputs")
     if ax is not None and len(positions) > 1:

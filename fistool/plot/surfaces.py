@@ -13,8 +13,8 @@ from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from fistool.errors import FistoolError
-from fistool.model import FIS, Array
-from fistool.model.system import require_system
+from fistool.model import Array, System
+from fistool.model.trees import require_system_or_tree
 from fistool.plot.canvas import caption, figure_of, given, literal, name_axes, panels
 from fistool.plot.drawing import BLUE, FAINT, shortened
 from fistool.plot.views import Key, Sweep, sweep
@@ -32,7 +32,7 @@ def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tupl
 
 
 def curve(
-    fis: FIS, x: Key | None = None, *, output: Key = 1, at: Held = None, points: int = 301, ax: Axes | None = None
+    fis: System, x: Key | None = None, *, output: Key = 1, at: Held = None, points: int = 301, ax: Axes | None = None
 ) -> Figure:
     """An output against one input, with a type-2 system's interval as a band. See `surface` for the arguments."""
     view = sweep(fis, [x], output, at, points)
@@ -50,7 +50,7 @@ def curve(
 
 
 def contour(
-    fis: FIS,
+    fis: System,
     x: Key | None = None,
     y: Key | None = None,
     *,
@@ -78,7 +78,7 @@ def _corners(grid: Array) -> Array:
 
 
 def surface(
-    fis: FIS,
+    fis: System,
     x: Key | None = None,
     y: Key | None = None,
     *,
@@ -89,11 +89,12 @@ def surface(
 ) -> Figure:
     """An output over two inputs, in three dimensions; a curve if only one input is free.
 
-    x, y, output: a name, or a number counted from 1. The inputs default to the first that `at` does not hold.
+    x, y, output: a name, or a number counted from 1. The inputs default to the first that `at` does not hold,
+        and in a tree to those that the output depends on.
     at: values for the other inputs, by name. One that is left out is held at the middle of its range.
     points: how many values of each input are tried.
     """
-    require_system(fis)
+    require_system_or_tree(fis)
     if y is None and len(fis.inputs) - (len(at) if isinstance(at, Mapping) else 0) < 2:
         return curve(fis, x, output=output, at=at, ax=ax)
     if ax is not None and not isinstance(ax, Axes3D):

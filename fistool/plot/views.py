@@ -9,12 +9,13 @@ import numpy as np
 import fistool
 from fistool import limits
 from fistool.data.columns import require_columns
+from fistool.data.names import find_variable, output_names
 from fistool.data.rows import distinct, numeric
-from fistool.errors import DataError, FistoolError, counted, excerpt
-from fistool.model import FIS, Array, Connective, Rule, Term, Variable
-from fistool.model.parts import find
+from fistool.engine.dependence import upstream
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing
+from fistool.model import FIS, Array, Connective, Rule, System, Term, Tree, Variable
 from fistool.model.shapes import SHAPES, Role
-from fistool.model.system import require_system
+from fistool.model.trees import require_system_or_tree
 from fistool.plot.drawing import brief
 
 #: A variable's name, or its number counted from 1.
@@ -26,6 +27,17 @@ def span(variable: Variable) -> tuple[float, float]:
     low, high = variable.range
     margin = 0 if low < high else max(1, abs(low)) / 2
     return low - margin, high + margin
+
+
+def require_single(fis: object, plot: str) -> None:
+    """For a plot that shows one system: of a tree, say how to take a member."""
+    require_system_or_tree(fis)
+    if isinstance(fis, Tree):
+        names = [member.name for member in fis.systems]
+        raise FistoolError(
+            f"{plot} shows one system, and this is a tree: take a member, with tree.member({excerpt(names[0])}) or on"
+            f" the command line with --member; the members are {listing(names)}"
+        )
 
 
 def is_consequent(fis: FIS, position: int) -> bool:
@@ -71,7 +83,7 @@ def term_curves(fis: FIS, variable: Variable, points: int = 301, ends: Sequence[
     return curves
 
 
-def _held_values(fis: FIS, at: Mapping[Any, float]) -> dict[int, float]:
+def _held_values(fis: System, at: Mapping[Any, float]) -> dict[int, float]:
     if not hasattr(at, "items"):
         raise DataError(f"at: expected values by name, such as {{{fis.input_names[-1]!r}: 1}}, found {excerpt(at)}")
     held = {}
@@ -79,7 +91,10 @@ def _held_values(fis: FIS, at: Mapping[Any, float]) -> dict[int, float]:
         number = numeric(value, f"at, {excerpt(key)}")
         if number.size != 1 or not np.isfinite(number).all():
             raise DataError(f"at, {excerpt(key)}: expected one finite number, found {excerpt(value)}")
-        held[find(key, distinct(fis.input_names), "input")] = float(number.item())
+        position = find_variable(fis, key, distinct(fis.input_names))
+        if position in held:
+            raise DataError(f"at: {excerpt(fis.input_names[position])} is given twice")
+        held[position] = float(number.item())
     return held
 
 
@@ -97,6 +112,7 @@ class Sweep:
     #: The ends of a type-2 system's interval.
     interval: tuple[Array, Array] | None
     held: list[tuple[str, float]]
+    of_tree: bool = False
 
     @property
     def is_flat(self) -> bool:
@@ -105,6 +121,8 @@ class Sweep:
 
     @property
     def remark(self) -> str:
+        if self.unfired.any() and self.of_tree:
+            return "grey: no rule fires in some member, whose output is then the middle of its range"
         if self.unfired.any():
             return "grey: no rule fires, so the output is the middle of its range"
         return f"the output is {brief(self.values.flat[0])} throughout" if self.is_flat else ""
@@ -132,41 +150,51 @@ class Sweep:
 
 
 def sweep(
-    fis: FIS, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Any, float] | None = None, points: int = 41
+    fis: System, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Any, float] | None = None, points: int = 41
 ) -> Sweep:
     """A None in `swept` stands for the first input that is free. One that `at` omits is held at its middle."""
-    require_system(fis)
+    require_system_or_tree(fis)
     if not isinstance(points, int | np.integer) or not 2 <= points <= limits.MAX_PLOT_POINTS:
         most = limits.MAX_PLOT_POINTS
         raise FistoolError(f"points: expected a whole number from 2 to {most:,}, found {excerpt(points)}")
     names, held = distinct(fis.input_names), _held_values(fis, {} if at is None else at)
-    asked = [None if key is None else find(key, names, "input") for key in swept]
+    asked = [None if key is None else find_variable(fis, key, names) for key in swept]
     for position in asked:
         if position is not None and (position in held or asked.count(position) > 1):
             raise FistoolError(f"{excerpt(names[position])} is given twice: an input is along one axis, or held")
     if (spare := len(names) - len(held)) < len(asked):
         advice = "draw a curve instead" if spare else "hold fewer"
         raise FistoolError(f"expected {counted(len(asked), 'input')} to vary, found {spare}: {advice}")
-    free = (position for position in range(len(names)) if position not in held and position not in asked)
+    column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
+    # An output of a tree may depend on only some of the inputs. The others would draw it flat.
+    causes = upstream(fis.wiring, [fis.wiring.outputs[column]])
+    unused = (position for position in range(len(names)) if position not in held and position not in asked)
+    free = iter(sorted(unused, key=lambda position: position not in causes))
     chosen = [next(free) if position is None else position for position in asked]
-    column = find(output, distinct(fis.output_names), "output")
 
     axes = [np.linspace(*span(fis.inputs[position]), points) for position in chosen]
     fixed = {at: held.get(at, each.midpoint) for at, each in enumerate(fis.inputs) if at not in chosen}
     grid = {**fixed, **dict(zip(chosen, np.meshgrid(*axes, sparse=True), strict=True))}
-    ends = fistool.evaluate(
-        fis, {names[at]: values for at, values in grid.items()}, out_of_range="ignore", no_rule="nan", interval=True
-    )
-    left, right = (list(end.values())[column] for end in ends)
+    inputs = {names[at]: values for at, values in grid.items()}
+
+    def ends(no_rule: Any) -> list[Array]:
+        both = fistool.evaluate(fis, inputs, out_of_range="ignore", no_rule=no_rule, interval=True)
+        return [list(end.values())[column] for end in both]
+
+    left, right = ends("nan")
     unfired = np.isnan(left)
+    # In a tree, the members after a gap go on from its midpoint.
+    middle = np.mean(ends("midpoint"), axis=0) if unfired.any() else left / 2 + right / 2
+    owner = fis.systems[fis.wiring.ports[fis.wiring.outputs[column]].member]
     return Sweep(
         [fis.input_names[position] for position in chosen],
         axes,
         fis.output_names[column],
-        np.where(unfired, fis.outputs[column].midpoint, left / 2 + right / 2),
+        np.where(np.isnan(middle), fis.outputs[column].midpoint, middle),
         unfired,
-        (left, right) if fis.is_type2 else None,
-        [(fis.input_names[at], value) for at, value in fixed.items()],
+        (left, right) if owner.is_type2 else None,
+        [(fis.input_names[at], value) for at, value in fixed.items() if at in causes],
+        isinstance(fis, Tree),
     )
 
 
@@ -184,12 +212,12 @@ class Comparison(NamedTuple):
         return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
 
 
-def comparison(fis: FIS, X: Any, y: Any, output: Key = 1) -> Comparison:
+def comparison(fis: System, X: Any, y: Any, output: Key = 1) -> Comparison:
     """`y` holds every output, or only the one that is asked for."""
     predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
-    column = find(output, distinct(fis.output_names), "output")
+    column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
     if hasattr(y, "iloc") and y.ndim == 2 and y.shape[1] > 1 and isinstance(y.columns[0], str):
-        y = y.iloc[:, require_columns([fis.output_names[column]], list(y.columns))]
+        y = y.iloc[:, require_columns([output_names(fis)[column]], list(y.columns))]
     actual = np.ma.filled(numeric(y, "y").astype(float), np.nan)
     if actual.shape not in (predicted.shape, (len(predicted),), (len(predicted), 1)):
         raise DataError(f"y: expected shape {predicted.shape}, a value for each row of X, found {actual.shape}")

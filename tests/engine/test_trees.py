@@ -1,5 +1,7 @@
 """A tree answers as its members do, evaluated one by one."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from fistool.model import tree
 from tests.codegen import samples
 from tests.codegen.targets import assert_agrees, c_functions, compiled_functions, needs, python_functions
 from tests.systems import quietly, random_rows
+from tests.trees import doubling
 
 FIRST = samples.grid(2, 4).replace(name="first")
 SECOND = samples.grid(3, 3, "sugeno", lower=(0.8, 0.3)).replace(name="second")
@@ -72,3 +75,35 @@ def test_strengths_by_hand():
 def test_generated_code(target):
     rows = np.vstack([random_rows(MIXED, 40), [[9, 1, 1], [1, np.nan, 1]]])
     assert_agrees(MIXED, *target([MIXED]), rows)
+
+
+def test_explain_by_hand():
+    found = fistool.explain(doubling(), {"x": 0.25})
+    assert (found.inputs.tolist(), found.outputs.tolist()) == ([0.25], [2.5])
+    assert found.members["second"].strengths.tolist() == [0.75, 0.25]
+    data = json.loads(json.dumps(found.as_dict()))
+    assert data["inputs"] == [{"name": "x", "value": 0.25}]
+    assert data["outputs"] == [{"name": "z", "value": 2.5, "fired": True}]
+    assert [(each["name"], each["inputs"][0]["source"]) for each in data["members"]] == [
+        ("first", "x"),
+        ("second", "first/y"),
+    ]
+    assert "Member second (u from first/y)\n  u = 0.5: low 0.75, high 0.25\n" in str(found)
+    assert str(found).endswith("Outputs of the tree\n  z = 2.5")
+
+
+@pytest.mark.parametrize("out_of_range", ["ignore", "clip"])
+def test_explain_is_that_of_each_member(out_of_range):
+    found = fistool.explain(MIXED, [2, 1, 3], out_of_range=out_of_range)
+    assert list(found.members) == ["first", "second", "third"]
+    first = fistool.evaluate(FIRST, [3, 2])[0]
+    alone = fistool.explain(SECOND, [2, first, 1], out_of_range=out_of_range)
+    assert found.members["second"].as_dict() == alone.as_dict()
+    assert found.outputs == pytest.approx(one_by_one(np.array([[2, 1, 3]]), out_of_range=out_of_range)[0])
+
+
+def test_explain_a_member_that_is_left_without_an_input():
+    gapped = doubling().with_member("first", doubling().member("first").with_rules([[2, 2, 1, 1]]))
+    second = fistool.explain(gapped, [0], no_rule="nan").members["second"]
+    assert second.fired == []
+    assert str(second).endswith("z = nan (an input is missing)")
