@@ -10,7 +10,8 @@ import fistool
 from fistool import limits
 from fistool.data.columns import require_columns
 from fistool.data.names import find_variable, output_names
-from fistool.data.rows import distinct, numeric
+from fistool.data.rows import NamedRows, distinct, numeric
+from fistool.engine.batch import NoRule, Options, evaluate_rows
 from fistool.engine.dependence import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing
 from fistool.model import FIS, Array, Connective, Rule, System, Term, Tree, Variable
@@ -175,22 +176,22 @@ def sweep(
     axes = [np.linspace(*span(fis.inputs[position]), points) for position in chosen]
     fixed = {at: held.get(at, each.midpoint) for at, each in enumerate(fis.inputs) if at not in chosen}
     grid = {**fixed, **dict(zip(chosen, np.meshgrid(*axes, sparse=True), strict=True))}
-    inputs = {names[at]: values for at, values in grid.items()}
+    rows = NamedRows(fis, {names[at]: values for at, values in grid.items()})
 
-    def ends(no_rule: Any) -> list[Array]:
-        both = fistool.evaluate(fis, inputs, out_of_range="ignore", no_rule=no_rule, interval=True)
-        return [list(end.values())[column] for end in both]
+    def ends(no_rule: NoRule) -> Array:
+        found, _ = evaluate_rows(fis, rows, Options("ignore", no_rule), interval=True)
+        return found[:, column].T.reshape(2, *rows.shape)
 
     left, right = ends("nan")
     unfired = np.isnan(left)
-    # In a tree, the members after a gap go on from its midpoint.
-    middle = np.mean(ends("midpoint"), axis=0) if unfired.any() else left / 2 + right / 2
+    # The members after a gap go on from its midpoint, so the answer there takes a second pass.
+    middle = (ends("midpoint") / 2).sum(axis=0) if unfired.any() else left / 2 + right / 2
     owner = fis.systems[fis.wiring.ports[fis.wiring.outputs[column]].member]
     return Sweep(
         [fis.input_names[position] for position in chosen],
         axes,
         fis.output_names[column],
-        np.where(np.isnan(middle), fis.outputs[column].midpoint, middle),
+        middle,
         unfired,
         (left, right) if owner.is_type2 else None,
         [(fis.input_names[at], value) for at, value in fixed.items() if at in causes],
