@@ -11,7 +11,7 @@ import numpy as np
 from fistool.data.columns import find_columns, require_columns
 from fistool.data.frames import from_arrow, is_arrow, require_paired
 from fistool.errors import DataError, counted, excerpt, listing
-from fistool.model import FIS, Array
+from fistool.model import FIS, Array, Tree
 
 
 def numeric(values: Any, what: str) -> np.ndarray:
@@ -57,7 +57,7 @@ class Rows:
     #: The shape of the rows: () for a single one.
     shape: tuple[int, ...]
 
-    def __init__(self, fis: FIS, inputs: Any) -> None:
+    def __init__(self, fis: FIS | Tree, inputs: Any) -> None:
         array, width = numeric(inputs, "inputs"), len(fis.inputs)
         if array.ndim == 0 and width == 1:
             array = array.reshape(1)
@@ -110,7 +110,7 @@ def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
 class NamedRows(Rows):
     """A mapping from input names to values of any shapes that broadcast."""
 
-    def __init__(self, fis: FIS, inputs: Any) -> None:
+    def __init__(self, fis: FIS | Tree, inputs: Any) -> None:
         given = self._values(fis, inputs)
         if not hasattr(inputs, "columns"):
             require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
@@ -125,7 +125,7 @@ class NamedRows(Rows):
         masks = map(np.ma.getmask, arrays) if self._is_masked else ()
         self._masks = [(at, self._flat(np.asarray(mask))) for at, mask in enumerate(masks) if mask.ndim or mask]
 
-    def _values(self, fis: FIS, inputs: Any) -> list[Any]:
+    def _values(self, fis: FIS | Tree, inputs: Any) -> list[Any]:
         keys = list(inputs.keys())
         # Inputs that share a name are given as they would be named in an answer: x, x_2.
         return [inputs[keys[at]] for at in require_columns(distinct(fis.input_names), keys, "value")]
@@ -165,11 +165,11 @@ class _FlatView:
 class FrameRows(NamedRows):
     """A DataFrame, matched by column name; by position only if its columns are merely numbered."""
 
-    def __init__(self, fis: FIS, inputs: Any) -> None:
+    def __init__(self, fis: FIS | Tree, inputs: Any) -> None:
         self._frame = inputs
         super().__init__(fis, inputs)
 
-    def _values(self, fis: FIS, inputs: Any) -> list[Any]:
+    def _values(self, fis: FIS | Tree, inputs: Any) -> list[Any]:
         labels = list(inputs.column_names if is_arrow(inputs) else inputs.columns)
         positions = frame_positions(fis.input_names, labels)
         if is_arrow(inputs):
@@ -198,7 +198,7 @@ def _is_record(row: Any) -> bool:
     return hasattr(row, "_fields") or hasattr(row, "keys")
 
 
-def _in_input_order(fis: FIS, records: Sequence[Any]) -> list[Any]:
+def _in_input_order(fis: FIS | Tree, records: Sequence[Any]) -> list[Any]:
     """Named tuples, Series or dicts as plain rows. One whose labels name no input is taken by position."""
 
     @cache
@@ -218,7 +218,7 @@ def _in_input_order(fis: FIS, records: Sequence[Any]) -> list[Any]:
     return list(map(row, records))
 
 
-def as_rows(fis: FIS, inputs: Any) -> Rows:
+def as_rows(fis: FIS | Tree, inputs: Any) -> Rows:
     if isinstance(inputs, tuple) and _is_record(inputs):
         (inputs,) = _in_input_order(fis, [inputs])
     elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):

@@ -21,7 +21,7 @@ def test_regression_table(cli):
     assert list(table.parameters[:3]) == [1, 2, 10]
     assert table.rmse["ANFIS default"] < 0.01
     assert (table.seconds[1:] > 0).all()
-    assert "regression of 'y': 120 rows, 1 input, 3 folds" in result.stderr
+    assert "regression of 'y' from 'x': 120 rows, 1 input, 3 folds" in result.stderr
 
 
 def test_classes_bring_in_madaline(cli):
