@@ -8,7 +8,7 @@ from click.core import ParameterSource
 
 import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
-from fistool.codegen.exporting import TARGETS, export, exported_files
+from fistool.codegen.exporting import TARGETS, prepare
 from fistool.errors import ModelError
 from fistool.formats.registry import FORMATS, suffixes_for, text_in
 from fistool.model import System
@@ -40,6 +40,17 @@ def _report_distance(original: System, converted: System) -> None:
         click.echo(
             f"{name} differs from the original by {usual:.1%} of its range (RMS), and by up to {most:.1%}", err=True
         )
+
+
+def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> None:
+    """`name` stands in for that of a file when the output is standard output."""
+    made = prepare(fis, name if output == "-" else output, **options)
+    if output == "-":
+        click.echo("\n".join(reversed(made.texts.values())).encode(), nl=False)  # a header goes before its source
+    else:
+        made.write()
+    for note in made.notes:
+        click.echo(note, err=True)
 
 
 @click.command("convert")
@@ -81,6 +92,7 @@ def command(
       .c        C99 with its .h, for C, C++ and Arduino
       .py       Python that imports only math
       .tex      terms, rules and the output equation
+      .m        a MATLAB script that builds it
 
     An OUTPUT of - is standard output. Exported code returns a status where `fistool eval` would warn. After a
     conversion to another kind of system, it says how far the outputs moved, on rows drawn from the input ranges.
@@ -111,14 +123,10 @@ def command(
         fis = fistool.to_type2(fis, lower_scale=lower_scale, lower_lag=lower_lag)
     if fis is not original:
         _report_distance(original, fis)
-    if output != "-":
-        if is_code:
-            export(fis, output, **options)
-        else:
-            fistool.write(fis, output)
-    elif not is_code:
+    if is_code:
+        stem = identifier(fis.name if model == "-" else Path(model).stem, "fis")
+        _export(fis, output, f"{stem}.{kind}", options)
+    elif output == "-":
         click.echo(text_in(f".{kind}" if kind else suffixes_for(fis)[0], fis).encode(), nl=False)
     else:
-        stem = identifier(fis.name if model == "-" else Path(model).stem, "fis")
-        texts = exported_files(fis, f"{stem}.{kind}", **options).values()
-        click.echo("\n".join(reversed(texts)).encode(), nl=False)  # a header goes before its source
+        fistool.write(fis, output)

@@ -63,6 +63,7 @@ def files(request: Request) -> dict[str, str]:
         _warn_of_cancelling(request.system)
     declarations = _declarations(request, prefix.upper(), signature)
     too_large = _too_large_for_an_avr(request, printer)
+    request.notes.extend(too_large)
     source = [
         comment(ORIGIN),
         "#include <math.h>",

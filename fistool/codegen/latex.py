@@ -1,19 +1,19 @@
-"""A system as a LaTeX document: its terms, its rules and its output equation."""
+"""A system as a LaTeX document: its terms, its rules and its output equation. A tree has its wiring first."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fistool.codegen.latex_math import equation, number, stand_ins, symbol, text
 from fistool.codegen.request import ORIGIN, Request
 from fistool.engine.batch import Options
+from fistool.engine.functions import require_built_in
 from fistool.engine.membership import lower_term
 from fistool.engine.plan import plan_for
-from fistool.model import FIS, Connective, Term, Variable
+from fistool.model import FIS, Connective, Term, Tree, Variable
 from fistool.model.clauses import Clauses
 from fistool.model.display import headline
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
-from fistool.model.system import require_system
 
 _PEAKS = r"M = \{u_j : m_j = \max_l m_l\}"
 _DEFUZZIFIERS = {
@@ -30,18 +30,15 @@ _DEFUZZIFIERS = {
 
 
 def files(request: Request) -> dict[str, str]:
-    require_system(request.system)
-    (fis,) = request.system.systems
-    plan_for(fis)  # refuses what cannot be evaluated
-    sections = {
-        "Terms": _terms(fis),
-        "Shapes": _shapes(fis),
-        "Rules": _rules(fis),
-        "Output": _output(fis, request.options),
-    }
-    body = [rf"\noindent {text(headline(fis))}."]
-    for title, section in sections.items():
-        body += ["", rf"\subsection*{{{title}}}", *section]
+    system = request.system
+    require_built_in(system)
+    plan_for(system)  # refuses what cannot be evaluated
+    if isinstance(system, Tree):
+        body = [rf"\noindent {text(headline(system))}.", "", r"\section*{Wiring}", *_wiring(system)]
+        for at, member in enumerate(system.systems, 1):
+            body += ["", rf"\section*{{Member {at}}}", *_system(member, request.options)]
+    else:
+        body = list(_system(system, request.options))
     fallbacks = list(stand_ins("".join(body)))
     preamble = [
         f"% {ORIGIN}",
@@ -51,6 +48,43 @@ def files(request: Request) -> dict[str, str]:
         *([r"\ifdefined\Umathcode\else", r"\usepackage[T1]{fontenc}", *fallbacks, r"\fi"] if fallbacks else []),
     ]
     return {".tex": "\n".join([*preamble, r"\begin{document}", *body, r"\end{document}", ""])}
+
+
+def _system(fis: FIS, options: Options) -> Iterator[str]:
+    sections = {"Terms": _terms(fis), "Shapes": _shapes(fis), "Rules": _rules(fis), "Output": _output(fis, options)}
+    yield rf"\noindent {text(headline(fis))}."
+    for title, section in sections.items():
+        yield from ("", rf"\subsection*{{{title}}}", *section)
+
+
+def _wiring(tree: Tree) -> Iterator[str]:
+    """The tree as equations between its inputs $v$ and its members' outputs."""
+    wiring = tree.wiring
+    signals = [
+        f"y^{{({port.member + 1})}}_{{{port.variable + 1}}}" if port.is_output else f"v_{{{at}}}"
+        for at, port in enumerate(wiring.ports, 1)
+    ]
+
+    def spelled(numbers: Iterable[int]) -> str:
+        return r",\allowbreak ".join(signals[signal] for signal in numbers)
+
+    def named(variables: Iterable[Variable], numbers: Iterable[int]) -> list[str]:
+        pairs = zip(variables, numbers, strict=True)
+        return _listed([rf"\item \textbf{{{text(each.name)}}}, ${signals[signal]}$" for each, signal in pairs])
+
+    yield r"\noindent The tree's inputs are"
+    yield from named(tree.inputs, range(wiring.input_count))
+    yield r"Member $k$ is a function $F_k$ from its inputs $x_i$ to its outputs $y_j$, here written $y^{(k)}_j$."
+    yield "The members are evaluated in this order:"
+    yield from _listed(
+        [
+            rf"\item \textbf{{{text(tree.systems[at].name)}}}:"
+            rf" ${spelled(wiring.results(at))} = F_{{{at + 1}}}({spelled(wiring.sources[at])})$"
+            for at in wiring.order
+        ]
+    )
+    yield "The tree's outputs are"
+    yield from named(tree.outputs, wiring.outputs)
 
 
 def _listed(items: list[str]) -> list[str]:

@@ -1,12 +1,13 @@
 """What an export is asked for, and what the exported files say about themselves."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from fistool import __version__
 from fistool.engine.batch import Options
+from fistool.engine.functions import require_built_in
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members, Table
 from fistool.engine.plan import plan_for
@@ -29,9 +30,12 @@ class Request:
     precision: str
     #: The file's name without its suffix.
     stem: str
+    #: What the command should say about the files. Targets add to it.
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def program(self) -> Program:
+        require_built_in(self.system)
         return Program(Members(plan_for(self.system), self.options, self.precision))
 
     def overview(self) -> list[str]:

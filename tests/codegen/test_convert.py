@@ -3,6 +3,7 @@ import pytest
 import fistool
 from fistool.codegen.exporting import exported_files
 from tests import systems
+from tests.codegen import samples
 from tests.codegen.targets import STRICT, needs, run
 
 
@@ -64,3 +65,18 @@ def test_mistakes(cli, tipper_file, monkeypatch, words, message):
     assert result.exit_code != 0
     assert message in result.stderr
     assert list(tipper_file.parent.iterdir()) == [tipper_file]
+
+
+@pytest.mark.parametrize("name", ["out.c", "out.py", "out.tex", "out.m"])
+def test_a_tree_to_code(cli, tipper, tmp_path, name):
+    tree = fistool.tree([tipper, samples.gap()], [("tip", "x")])
+    fistool.write(tree, tmp_path / "in.fistree")
+    assert cli("convert", tmp_path / "in.fistree", tmp_path / name).exit_code == 0
+    assert {path.name: path.read_text() for path in tmp_path.glob("out.*")} == exported_files(tree, name)
+
+
+def test_c_that_is_too_large_for_an_avr_is_told_of(cli, tipper_file):
+    assert cli("convert", tipper_file, "-", "--to", "c").stderr == ""
+    result = cli("convert", tipper_file, tipper_file.with_suffix(".c"), "--samples", 9000)
+    assert result.exit_code == 0
+    assert "too large for an AVR" in result.stderr

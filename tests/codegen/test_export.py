@@ -144,9 +144,29 @@ def test_latex_keeps_the_order_of_operations():
     assert [number(value) for value in (1e10, -0.0, 1 / 3)] == [r"1 \times 10^{10}", "0", "0.333333"]
 
 
+def chain():
+    """The second member comes first, and the two share an input."""
+    first, second = samples.grid(2, 2).replace(name="late_1"), samples.grid(2, 2, "sugeno").replace(name="50%")
+    return fistool.tree([first, second], [("50%/y", "late_1/x0"), ("late_1/x1", "50%/x1")])
+
+
+def test_latex_states_a_trees_wiring_and_then_each_member():
+    (document,) = exported_files(chain(), "a.tex").values()
+    parts = [
+        r"\textbf{x1}, $v_{1}$",
+        r"\textbf{50\%}: $y^{(2)}_{1} = F_{2}(v_{2},\allowbreak v_{1})$",
+        r"\textbf{late\_1}: $y^{(1)}_{1} = F_{1}(y^{(2)}_{1},\allowbreak v_{1})$",
+        r"\textbf{y}, $y^{(1)}_{1}$",
+        r"late\_1: Mamdani",
+        r"50\%: Sugeno",
+    ]
+    assert sorted(parts, key=document.index) == parts
+
+
 @needs("pdflatex")
 def test_latex_compiles(tmp_path):
-    documents = [exported_files(fis, "a.tex")["a.tex"] for fis in (samples.awkwardly_named(), *samples.every_feature())]
+    batch = samples.awkwardly_named(), chain(), *samples.every_feature()
+    documents = [exported_files(fis, "a.tex")["a.tex"] for fis in batch]
     bodies = [document.partition("\\begin{document}\n")[2].removesuffix("\\end{document}\n") for document in documents]
     (tmp_path / "a.tex").write_text(documents[0].replace(bodies[0], "\n".join(bodies)), encoding="utf-8")
     log = run("pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex", cwd=tmp_path).stdout

@@ -1,0 +1,169 @@
+"""A system or a tree as a MATLAB script that builds it, with every digit."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from fistool.codegen.request import ORIGIN, Request
+from fistool.data.rows import distinct
+from fistool.errors import FistoolError, ModelError, excerpt, listing, warn
+from fistool.model import FIS, System, Tree, Variable
+from fistool.model.display import headline
+from fistool.model.identifiers import printable
+from fistool.model.operators import OPERATORS
+from fistool.model.parts import number_text, vector_text
+from fistool.model.portability import unreadable_in_matlab
+from fistool.model.ports import all_ports
+from fistool.model.system import require_complete
+from fistool.model.wiring import Port
+
+#: By field, MATLAB's name for it.
+_PROPERTIES = {
+    "name": "Name",
+    "and_method": "AndMethod",
+    "or_method": "OrMethod",
+    "imp_method": "ImplicationMethod",
+    "agg_method": "AggregationMethod",
+    "defuzz_method": "DefuzzificationMethod",
+    "type_reduction": "TypeReductionMethod",
+}
+_CALLED = "mamfis sugfis mamfistype2 sugfistype2 fistree addInput addOutput addMF addRule string native2unicode uint8"
+
+
+def files(request: Request) -> dict[str, str]:
+    system, stem = request.system, request.stem
+    if stem.casefold() in f"{_CALLED} evalfis".casefold().split():
+        raise FistoolError(f"{stem}.m: this name would hide a function that MATLAB needs; choose another")
+    members = list(map(_within_matlab, system.systems))
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", stem):
+        warn(f"MATLAB will not run {stem}.m until its name is a Latin letter and then letters, digits or underscores")
+    members = _with_usable_names(system, members)
+
+    def handle(word: str) -> str:
+        """A script may not have a variable of its own name."""
+        return f"the_{word}" if word == stem else word
+
+    result = handle("tree" if isinstance(system, Tree) else "fis")
+    lines = [f"% {ORIGIN}", f"% Builds the variable {result}. It needs the Fuzzy Logic Toolbox."]
+    if isinstance(system, Tree):
+        handles = [handle(f"fis{at}") for at in range(1, len(members) + 1)]
+        for member, each in zip(members, handles, strict=True):
+            lines += _system(member, each)
+        lines += _wiring(system.with_systems(members), result, handles)
+    else:
+        lines += _system(members[0], result)
+    return {".m": "\n".join([*lines, ""])}
+
+
+def _within_matlab(fis: FIS) -> FIS:
+    """The system with MATLAB's own names for its operators. Refuses what MATLAB cannot hold."""
+    require_complete(fis)
+    own = {each.formula: name for name, each in OPERATORS.items() if each.in_matlab}
+    methods = {field: getattr(fis, field) for field in ("and_method", "or_method", "imp_method", "agg_method")}
+    fis = fis.replace(
+        **{field: own.get(OPERATORS[name].formula, name) for field, name in methods.items() if name in OPERATORS}
+    )
+
+    def unnamed(variables: Sequence[Variable]) -> list[Variable]:
+        return [
+            dataclasses.replace(each, terms=[dataclasses.replace(term, name="") for term in each.terms])
+            for each in variables
+        ]
+
+    # Only the reader of .fis files minds the terms' names.
+    nameless = fis.replace(inputs=unnamed(fis.inputs), outputs=unnamed(fis.outputs), rules=fis.rules)
+    reasons = list(unreadable_in_matlab(nameless))
+    if bare := [at for at, rule in enumerate(fis.rules, 1) if not any(rule.conditions)]:
+        reasons.append(f"a rule needs a condition, and there is none in rule {listing(bare)}")
+    if reasons:
+        raise ModelError(f"MATLAB cannot hold the system {excerpt(fis.name)}: {'; '.join(reasons)}")
+    return fis
+
+
+def _with_usable_names(system: System, members: list[FIS]) -> list[FIS]:
+    """MATLAB finds variables and members by name, so each needs one of its own."""
+    sources = {source for source, _ in system.connections} if isinstance(system, Tree) else set()
+    changes: list[str] = []
+
+    def renamed(parts: Sequence, fallback: str, reserved: Sequence[str] = ()) -> list:
+        names = [each.name if each.name.strip() else f"{fallback}{at}" for at, each in enumerate(parts, 1)]
+        pairs = list(zip(parts, distinct(names, reserved), strict=True))
+        changes.extend(f"{excerpt(part.name)} is {excerpt(name)}" for part, name in pairs if name != part.name)
+        return [part if name == part.name else dataclasses.replace(part, name=name) for part, name in pairs]
+
+    usable = []
+    for at, fis in enumerate(members):
+        outputs = renamed(fis.outputs, "output")
+        # A connection from a shared input could be taken for one from the output of that name.
+        shared = {each.name for place, each in enumerate(fis.inputs) if Port(at, False, place) in sources}
+        inputs = renamed(fis.inputs, "input", [each.name for each in outputs if each.name in shared])
+        usable.append(fis.replace(inputs=inputs, outputs=outputs, rules=fis.rules))
+    usable = renamed(usable, "fis")
+    if changes:
+        rest = f", and {len(changes) - 10:,} more are changed" * (len(changes) > 10)
+        warn(f"MATLAB needs names that tell things apart, so in the script {', '.join(changes[:10])}{rest}")
+    return usable
+
+
+def _text(name: str) -> str:
+    """A character vector. What cannot be seen is spelled by its bytes."""
+    runs = [(visible, "".join(run)) for visible, run in groupby(name, str.isprintable)] or [(True, "")]
+    parts = [
+        "'" + run.replace("'", "''") + "'"
+        if visible
+        else f"native2unicode(uint8({vector_text(run.encode())}), 'UTF-8')"
+        for visible, run in runs
+    ]
+    return parts[0] if len(parts) == 1 else f"[{', '.join(parts)}]"
+
+
+def _system(fis: FIS, handle: str) -> Iterator[str]:
+    kind = ("mamfis" if fis.type == "mamdani" else "sugfis") + "type2" * fis.is_type2
+    fixed = ("imp_method", "agg_method") if fis.type == "sugeno" else ()
+    settings = [
+        f"'{word}', {_text(value)}"
+        for field, word in _PROPERTIES.items()
+        if field not in fixed and (value := getattr(fis, field)) is not None
+    ]
+    yield from ("", f"%% System {printable(headline(fis))}")
+    if fis.functions:
+        yield f"% These functions of your own must be on MATLAB's path: {printable(', '.join(fis.functions))}"
+    yield f"{handle} = {kind}(" + ", ...\n    ".join(settings) + ");"
+    for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
+        for position, variable in enumerate(variables, 1):
+            yield from ("", *_variable(variable, handle, side, position))
+    if fis.rules:
+        yield from ("", "% A row a rule: each input's and each output's term (0 for none, minus for NOT), the weight,")
+        yield from ("% and 1 for AND or 2 for OR.", f"{handle} = addRule({handle}, [")
+        yield from (f"    {vector_text(row)[1:-1]}" for row in fis.rule_matrix().tolist())
+        yield "    ]);"
+
+
+def _variable(variable: Variable, handle: str, side: str, position: int) -> Iterator[str]:
+    name = _text(variable.name)
+    yield f"{handle} = add{side}({handle}, {vector_text(variable.range)}, 'Name', {name});"
+    for at, term in enumerate(variable.terms, 1):
+        settings = f"'Name', {_text(term.name)}, 'VariableType', '{side.lower()}'"
+        yield f"{handle} = addMF({handle}, {name}, {_text(term.shape)}, {vector_text(term.params)}, {settings});"
+        if term.lower_scale and term.lower_lag:
+            path, (left, right) = f"{handle}.{side}s({position}).MembershipFunctions({at})", term.lower_lag
+            yield f"{path}.LowerScale = {number_text(term.lower_scale)};"
+            yield f"{path}.LowerLag = {number_text(left) if left == right else vector_text(term.lower_lag)};"
+
+
+def _wiring(tree: Tree, handle: str, members: list[str]) -> Iterator[str]:
+    for is_output in (False, True):
+        uses = Counter(map(tree.label, all_ports(tree.systems, is_output)))
+        if repeated := [label for label, count in uses.items() if count > 1]:
+            raise ModelError(f"MATLAB could not tell what {listing(repeated)} names: take the '/' out of a name")
+
+    def strings(rows: Sequence[Sequence[Port]]) -> str:
+        lines = "".join(f"    {', '.join(_text(tree.label(port)) for port in row)}\n" for row in rows)
+        return f"string({{\n{lines}    }})" if rows else "[]"
+
+    yield from ("", f"%% Tree {printable(headline(tree))}", "% A row a connection: the source, and the input it feeds.")
+    yield f"{handle} = fistree([{', '.join(members)}], {strings(tree.connections)});"
+    yield f"{handle}.Outputs = {strings([[port] for port in tree.exposed])};"
+    yield f"{handle}.Name = {_text(tree.name)};"
