@@ -30,21 +30,20 @@ def unused_members(tree: Tree) -> Iterator[Finding]:
 
 
 class _Search:
-    """The least and the greatest value found for each signal, over the ranges of the tree's inputs."""
+    """The least and the greatest value found for some signals, over the ranges of the tree's inputs."""
 
-    def __init__(self, tree: Tree, samples: int) -> None:
+    def __init__(self, tree: Tree, signals: list[int], samples: int) -> None:
         self._pipeline = pipeline_for(tree, samples)
         self._options = Options("ignore", "midpoint", samples)
         self._low, self._high = np.array([variable.range for variable in tree.inputs]).T
-        rng, count = np.random.default_rng(0), len(tree.wiring.ports)
+        rng, self._place = np.random.default_rng(0), {signal: at for at, signal in enumerate(signals)}
         # Each signal is searched twice, downwards and upwards. All searches share each pass through the tree.
-        self._signals, self._signs = np.repeat(np.arange(count), 2), np.tile([-1, 1], count)
+        self._signals, self._signs = np.repeat(signals, 2), np.tile([-1, 1], len(signals))
         rows = spread(tree.inputs, _TRIAL_ROWS, rng)
         heights = self._signs[:, None] * self._all_signals(rows)[self._signals]
-        tries = max(4, _TRIAL_ROWS // len(self._signals))
+        tries = max(1, _TRIAL_ROWS // len(self._signals))
         self._rows, best = climb(self._heights, rows, heights, (self._low, self._high), tries, rng)
-        #: (signals, 2).
-        self.ends = (self._signs * best).reshape(-1, 2)
+        self.ends = dict(zip(signals, (self._signs * best).reshape(-1, 2).tolist(), strict=True))
         self._ends_by_digits: dict[int, tuple[Array, Array]] = {}
 
     def _all_signals(self, rows: Array) -> Array:
@@ -63,7 +62,7 @@ class _Search:
 
     def example(self, signal: int, end: int, bound: float) -> tuple[Array, float]:
         """A row, in few digits, at which the signal passes a lower bound (end 0) or an upper one, and its value."""
-        at = 2 * signal + end
+        at = 2 * self._place[signal] + end
         for digits in ROUNDINGS:
             if digits not in self._ends_by_digits:
                 rows = np.clip(rounded(self._rows, digits), self._low, self._high)
@@ -75,7 +74,7 @@ class _Search:
 
 
 def _beyond_range(tree: Tree, search: _Search, signal: int, target: Port) -> Iterator[Finding]:
-    (low, high), (least, greatest) = port_variable(tree.systems, target).range, search.ends[signal].tolist()
+    (low, high), (least, greatest) = port_variable(tree.systems, target).range, search.ends[signal]
     margin = _ROUNDING * (high - low)
     if not max(low - least, greatest - high) > margin:
         return
@@ -96,11 +95,13 @@ def ranges(tree: Tree, samples: int) -> Iterator[Finding]:
     """Where a connection carries a value out of its input's range, and what the tree's later outputs reach."""
     if not tree.connections:
         return
-    search, wiring = _Search(tree, samples), tree.wiring
-    for _, target in tree.connections:
-        yield from _beyond_range(tree, search, wiring.sources[target.member][target.variable], target)
+    wiring = tree.wiring
+    carried = {target: wiring.sources[target.member][target.variable] for _, target in tree.connections}
+    search = _Search(tree, sorted({*carried.values(), *wiring.outputs}), samples)
+    for target, signal in carried.items():
+        yield from _beyond_range(tree, search, signal, target)
     for variable, signal in zip(tree.outputs, wiring.outputs, strict=True):
         if any(wiring.ports[source].is_output for source in wiring.sources[wiring.ports[signal].member]):
-            least, greatest = search.ends[signal].tolist()
+            least, greatest = search.ends[signal]
             message = f"in the whole tree, {excerpt(variable.name)} reaches about {least:.4g} to {greatest:.4g}"
             yield Finding("note", "output-reach", message, interval=(least, greatest))

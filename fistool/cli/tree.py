@@ -9,7 +9,8 @@ from fistool.cli.common import read_model
 from fistool.errors import ModelError
 from fistool.formats.files import write
 from fistool.formats.registry import text_in
-from fistool.model import FIS, tree
+from fistool.model import FIS, System, tree
+from fistool.model.parts import find
 
 
 def _members(paths: tuple[str, ...], encoding: str | None) -> list[FIS]:
@@ -17,7 +18,7 @@ def _members(paths: tuple[str, ...], encoding: str | None) -> list[FIS]:
     systems = [read_model(path, encoding) for path in paths]
     for path, system in zip(paths, systems, strict=True):
         if not isinstance(system, FIS):
-            raise ModelError(f"{path}: expected a single system as a member, found a tree")
+            raise ModelError(f"{path}: expected a single system as a member, found a tree; --member takes one out")
     uses = Counter(system.name for system in systems)
     return [
         system if system.name and uses[system.name] == 1 else system.replace(name=Path(path).stem)
@@ -25,9 +26,15 @@ def _members(paths: tuple[str, ...], encoding: str | None) -> list[FIS]:
     ]
 
 
+def _taken_out(path: str, member: str, encoding: str | None) -> FIS:
+    systems = read_model(path, encoding).systems
+    names = [system.name for system in systems]
+    return systems[find(int(member) if member.isdecimal() and member not in names else member, names, "member")]
+
+
 @click.command("tree")
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
-@click.option("-o", "--output", metavar="FILE", help="The .fistree file to write. Without it, the tree is only shown.")
+@click.option("-o", "--output", metavar="FILE", help="The file to write. Without it, the result is only shown.")
 @click.option(
     "--connect",
     nargs=2,
@@ -43,6 +50,7 @@ def _members(paths: tuple[str, ...], encoding: str | None) -> list[FIS]:
     help="An output of the tree. Repeat it for every one.  [default: those that feed nothing]",
 )
 @click.option("--name", help="The tree's name.  [default: that of the file]")
+@click.option("--member", metavar="NAME", help="Take this member out of one tree instead, by name or number.")
 @click.option("--encoding", metavar="NAME", help="The encoding of the models, such as cp1251.")
 def command(
     models: tuple[str, ...],
@@ -51,6 +59,7 @@ def command(
     no_connections: bool,
     expose: tuple[str, ...],
     name: str | None,
+    member: str | None,
     encoding: str | None,
 ) -> None:
     """Wire the systems in the MODEL files into one tree, and show it.
@@ -62,14 +71,22 @@ def command(
     Examples:
       fistool tree a.fis b.fis -o plant.fistree
       fistool tree a.fis b.fis --connect a/y b/u --expose a/y --expose b/z -o plant.fistree
+      fistool tree plant.mat --member valve -o valve.fis
     """
     if connect and no_connections:
         raise click.UsageError("--connect does not go with --no-connections")
-    name = name or (Path(output).stem if output and output != "-" else "fistree")
-    wired = tree(_members(models, encoding), connect if connect or no_connections else None, expose or None, name=name)
+    made: System
+    if member is None:
+        name = name or (Path(output).stem if output and output != "-" else "fistree")
+        pairs = connect if connect or no_connections else None
+        made = tree(_members(models, encoding), pairs, expose or None, name=name)
+    elif len(models) > 1 or connect or no_connections or expose or name:
+        raise click.UsageError("--member takes one tree, and none of the options that build one")
+    else:
+        made = _taken_out(models[0], member, encoding)
     if output == "-":
-        click.echo(text_in(".fistree", wired).encode(), nl=False)
+        click.echo(text_in(".fistree" if member is None else ".fis", made).encode(), nl=False)
         return
     if output:
-        write(wired, output)
-    click.echo(str(wired))
+        write(made, output)
+    click.echo(str(made))

@@ -4,9 +4,11 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import fistool
 from fistool import DataError, FistoolWarning, Rule, Variable
+from fistool.cli import main
 from fistool.model import tree
 from tests.codegen import samples
 from tests.codegen.targets import assert_agrees, c_functions, compiled_functions, needs, python_functions
@@ -107,3 +109,10 @@ def test_explain_a_member_that_is_left_without_an_input():
     second = fistool.explain(gapped, [0], no_rule="nan").members["second"]
     assert second.fired == []
     assert str(second).endswith("z = nan (an input is missing)")
+
+
+@pytest.mark.parametrize("member", ["second", "2"])
+def test_the_command_takes_a_member_out(tmp_path, member):
+    fistool.write(MIXED, whole := tmp_path / "whole.fistree")
+    CliRunner().invoke(main, ["tree", str(whole), "--member", member, "-o", str(tmp_path / "one.fis")])
+    assert fistool.read(tmp_path / "one.fis") == SECOND
