@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 import click
 
 from fistool.data.columns import find_columns
+from fistool.data.names import find_variable, input_names
 from fistool.data.rows import distinct
 from fistool.engine.pipeline import DEFAULT_SAMPLES
-from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing
 from fistool.formats.files import WORKBOOKS, read
-from fistool.model import FIS
+from fistool.model import FIS, System
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -84,9 +85,9 @@ def _number(text: str, name: str) -> float:
         raise DataError(f"{excerpt(name)}: expected a number, found {excerpt(text)}{advice}") from None
 
 
-def named_values(fis: FIS, words: Sequence[str]) -> dict[int, float]:
+def named_values(fis: System, words: Sequence[str]) -> dict[int, float]:
     """NAME=VALUE words as values by the position of their input."""
-    names = distinct(fis.input_names)
+    names = distinct(input_names(fis))
     for word in words:
         if "=" not in word:
             raise DataError(f"expected NAME=VALUE, such as {names[0]}=1, found {excerpt(word)}")
@@ -97,11 +98,12 @@ def named_values(fis: FIS, words: Sequence[str]) -> dict[int, float]:
     found = find_columns(names, given)
     for position, name in enumerate(given):
         if position not in found:
-            raise DataError(f"no input is called {excerpt(name)}{suggestion(name, names)}; known: {listing(names)}")
+            at = find_variable(fis, name, names)  # refuses a name that is unknown or ambiguous
+            raise DataError(f"{excerpt(names[at])} is given more than once")
     return {at: _number(pairs[word][2], names[at]) for at, word in enumerate(found) if word is not None}
 
 
-def one_row(fis: FIS, words: Sequence[str]) -> list[float]:
+def one_row(fis: System, words: Sequence[str]) -> list[float]:
     """A value for every input, from NAME=VALUE words or from bare numbers in the inputs' order."""
     names = distinct(fis.input_names)
     if not any("=" in word for word in words):

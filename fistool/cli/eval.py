@@ -17,12 +17,13 @@ import numpy as np
 from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model, require_text_name
 from fistool.cli.data import TABLE_SETTINGS, refuse_unknown_options, table_options, table_settings
 from fistool.data.columns import bare_name
+from fistool.data.names import spelled
 from fistool.data.rows import Rows, distinct
 from fistool.engine.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
-from fistool.engine.pipeline import engine_for
+from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing
-from fistool.model import FIS, Array
+from fistool.model import Array, System
 from fistool.model.parts import number_text
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ _FLAGS = [" ".join(name for bit, name in enumerate(_TROUBLES) if code >> bit & 1
 class _Answers:
     """The columns that are added to the rows, and a tally of their trouble."""
 
-    def __init__(self, fis: FIS, options: Options, interval: bool, flags: bool) -> None:
-        engine_for(fis, options.samples)  # a system that cannot run is refused before any data are read
+    def __init__(self, fis: System, options: Options, interval: bool, flags: bool) -> None:
+        pipeline_for(fis, options.samples)  # a system that cannot run is refused before any data are read
         self.fis, self.options, self.interval, self.flags = fis, options, interval, flags
         ends = ("", "_left", "_right") if interval else ("",)
         self.names = [name + end for name in fis.output_names for end in ends] + ["flags"] * flags
@@ -89,7 +90,7 @@ def _write_table(
 
     tables = iter(reader)
     first = next(tables)
-    columns = input_columns(first, answers.fis, inputs)
+    columns = input_columns(first, spelled(answers.fis), inputs)  # type: ignore[arg-type]
     known = dict(zip(columns, answers.fis.input_names, strict=True))
     names = first.header or distinct([known.get(at, name) for at, name in enumerate(first.names)])
     names = distinct(first.names) if first.header and form == "json" else list(names)

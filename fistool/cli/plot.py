@@ -11,9 +11,11 @@ from click.core import ParameterSource
 from fistool import plot
 from fistool.cli.common import model_options, named_values, one_row, read_model
 from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset, refuse_unknown_options
+from fistool.data.names import spelled
 from fistool.data.rows import distinct
 from fistool.formats.atomic import replacing
-from fistool.model import FIS
+from fistool.model import System
+from fistool.model.parts import find
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,17 +37,28 @@ def _key(text: str, names: tuple[str, ...]) -> str | int:
     return int(text) if text.isdecimal() and text not in distinct(names) else text
 
 
-def _figure(fis: FIS, kind: str, words: tuple[str, ...], options: dict[str, Any]) -> "Figure":
+def _member(system: System, text: str) -> int:
+    """Its position, from 0."""
+    names = tuple(each.name for each in system.systems)
+    return find(_key(text, names), names, "member")
+
+
+def _figure(fis: Any, kind: str, words: tuple[str, ...], options: dict[str, Any]) -> "Figure":
+    member = None if options["member"] is None else _member(fis, options["member"])
+    if kind == "rules":
+        row = one_row(fis, words) if words else None
+        return plot.rules(fis, row, top=options["top"], member=None if member is None else member + 1)
+    fis = fis if member is None else fis.systems[member]
     names = {"x": fis.input_names, "y": fis.input_names, "z": fis.output_names}
     axes: dict[str, Any] = {axis: _key(options[axis], names[axis]) for axis in names if options[axis] is not None}
     output = axes.pop("z", 1)
     if kind == "terms":
         before = options["before"] and read_model(options["before"], options["encoding"])
+        if before and member is not None and len(before.systems) > 1:
+            before = before.systems[_member(before, fis.name)]
         return plot.terms(
             fis, [_key(word, fis.input_names + fis.output_names) for word in words] or None, before=before
         )
-    if kind == "rules":
-        return plot.rules(fis, one_row(fis, words) if words else None, top=options["top"])
     if kind == "structure":
         if words:
             raise click.UsageError(f"structure takes nothing more, found {words[0]!r}")
@@ -53,7 +66,7 @@ def _figure(fis: FIS, kind: str, words: tuple[str, ...], options: dict[str, Any]
     if kind == "data":
         if len(words) != 1:
             raise click.UsageError("expected one table after 'data', as in: fistool plot model.fis data rows.csv")
-        data = read_dataset(words[0], options, fis)
+        data = read_dataset(words[0], options, spelled(fis))
         return plot.predictions(fis, data.X, data.y, output=output)
     held = {at + 1: value for at, value in named_values(fis, words).items()}
     points = {} if options["points"] is None else {"points": options["points"]}
@@ -79,6 +92,7 @@ def _show() -> None:
 @click.option("--points", type=int, help="How many values of each input are tried.")
 @click.option("--before", metavar="MODEL", help="The system before training, drawn dashed.")
 @click.option("--top", default=25, show_default=True, help="With more rules than this, show the strongest.")
+@click.option("--member", metavar="NAME", help="Which member of a tree to draw, by name or number.")
 @click.option("--dpi", default=200, show_default=True, type=click.IntRange(30, 1200), help="Pixels per inch.")
 @data_options
 @model_options
@@ -94,7 +108,7 @@ def command(
       contour [NAME=VALUE]...    the same from above
       curve [NAME=VALUE]...      an output over one input
       rules [NAME=VALUE]...      the rule viewer for one row
-      structure                  the five ANFIS layers
+      structure                  the five ANFIS layers, or a tree's wiring
       data TABLE                 the data against the output
 
     \b
@@ -103,6 +117,7 @@ def command(
       fistool plot tipper.fis rules service=2 food=7 -o rules.pdf
       fistool plot tipper.fis curve -x food service=8 -o curve.svg
       fistool plot trained.fis terms --before start.fis -o terms.png
+      fistool plot plant.fistree terms --member valve -o valve.png
     """
     refuse_unknown_options(command, words)
     for name in sorted(set().union(*_KINDS.values()) - _KINDS[kind]):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fistool.data.names import Name
 from fistool.errors import DataError, excerpt, listing, suggestion
 
 #: Names that say nothing about what they hold, such as input1 and x2.
@@ -32,12 +33,31 @@ def _bare(name: object) -> str:
     return _loose(bare_name(str(name)) or name)
 
 
+def _respelled(wanted: Sequence[str], available: Sequence[object]) -> Sequence[object]:
+    """The columns' names, with another spelling of a tree's variable replaced by the name that is wanted."""
+    owners = {_loose(alias): name for name in wanted if isinstance(name, Name) for alias in name.aliases}
+    if not owners:
+        return available
+    exact, spelled = set(wanted), dict[str, object]()
+    for label in available:
+        if (name := label if label in exact else owners.get(_loose(label))) is not None:
+            first = spelled.setdefault(str(name), label)
+            if first != label:
+                raise DataError(f"{listing([first, label])} both stand for {excerpt(name)}: give only one")
+    names = {label: name for name, label in spelled.items()}
+    # With a unit after it, a spelling counts only where there is none without.
+    spare = {alias: name for alias, name in owners.items() if name not in spelled}
+    return [names.get(label) or spare.get(_bare(label), label) for label in available]
+
+
 def find_columns(wanted: Sequence[str], available: Sequence[object]) -> list[int | None]:
     """The position of each wanted name, or None: exact if possible, else in any letter case and spacing, else with
     the unit in brackets left off one of the two. Two different units never match.
 
-    Variables that share a name take the columns of that name in order.
+    Variables that share a name take the columns of that name in order. A variable of a tree also answers to
+    "member/variable", and to its bare name where that is unambiguous.
     """
+    available = _respelled(wanted, available)
     found: list[int | None] = [None] * len(wanted)
     for own_key, key in (str, str), (_loose, _loose), (_loose, _bare), (_bare, _loose):
         if None not in found:

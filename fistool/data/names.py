@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from fistool.errors import ModelError, excerpt, listing
-from fistool.model import System, Tree
+from fistool.model import System, Tree, Variable
 from fistool.model.parts import find
 from fistool.model.ports import port_variable
 from fistool.model.wiring import Port
@@ -50,6 +51,18 @@ def input_names(system: System) -> tuple[str, ...]:
 
 def output_names(system: System) -> tuple[str, ...]:
     return system.derived(_names, True) if isinstance(system, Tree) else system.output_names
+
+
+class Spelled(NamedTuple):
+    """What the choice of a table's columns needs of a system, with every spelling of its names."""
+
+    inputs: tuple[Variable, ...]
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+
+
+def spelled(system: System) -> Spelled:
+    return Spelled(system.inputs, input_names(system), output_names(system))
 
 
 def find_variable(system: System, key: str | int, names: Sequence[str], is_output: bool = False) -> int:

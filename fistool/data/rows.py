@@ -10,8 +10,9 @@ import numpy as np
 
 from fistool.data.columns import find_columns, require_columns
 from fistool.data.frames import from_arrow, is_arrow, require_paired
+from fistool.data.names import input_names
 from fistool.errors import DataError, counted, excerpt, listing
-from fistool.model import FIS, Array, Tree
+from fistool.model import Array, System, Tree
 
 
 def numeric(values: Any, what: str) -> np.ndarray:
@@ -57,7 +58,7 @@ class Rows:
     #: The shape of the rows: () for a single one.
     shape: tuple[int, ...]
 
-    def __init__(self, fis: FIS | Tree, inputs: Any) -> None:
+    def __init__(self, fis: System | Tree, inputs: Any) -> None:
         array, width = numeric(inputs, "inputs"), len(fis.inputs)
         if array.ndim == 0 and width == 1:
             array = array.reshape(1)
@@ -110,7 +111,7 @@ def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
 class NamedRows(Rows):
     """A mapping from input names to values of any shapes that broadcast."""
 
-    def __init__(self, fis: FIS | Tree, inputs: Any) -> None:
+    def __init__(self, fis: System | Tree, inputs: Any) -> None:
         given = self._values(fis, inputs)
         if not hasattr(inputs, "columns"):
             require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
@@ -125,10 +126,10 @@ class NamedRows(Rows):
         masks = map(np.ma.getmask, arrays) if self._is_masked else ()
         self._masks = [(at, self._flat(np.asarray(mask))) for at, mask in enumerate(masks) if mask.ndim or mask]
 
-    def _values(self, fis: FIS | Tree, inputs: Any) -> list[Any]:
+    def _values(self, fis: System | Tree, inputs: Any) -> list[Any]:
         keys = list(inputs.keys())
         # Inputs that share a name are given as they would be named in an answer: x, x_2.
-        return [inputs[keys[at]] for at in require_columns(distinct(fis.input_names), keys, "value")]
+        return [inputs[keys[at]] for at in require_columns(distinct(input_names(fis)), keys, "value")]
 
     def _flat(self, array: np.ndarray) -> Any:
         """Something to slice in row order, without copying the whole array."""
@@ -165,13 +166,13 @@ class _FlatView:
 class FrameRows(NamedRows):
     """A DataFrame, matched by column name; by position only if its columns are merely numbered."""
 
-    def __init__(self, fis: FIS | Tree, inputs: Any) -> None:
+    def __init__(self, fis: System | Tree, inputs: Any) -> None:
         self._frame = inputs
         super().__init__(fis, inputs)
 
-    def _values(self, fis: FIS | Tree, inputs: Any) -> list[Any]:
+    def _values(self, fis: System | Tree, inputs: Any) -> list[Any]:
         labels = list(inputs.column_names if is_arrow(inputs) else inputs.columns)
-        positions = frame_positions(fis.input_names, labels)
+        positions = frame_positions(input_names(fis), labels)
         if is_arrow(inputs):
             return [inputs.column(at).to_numpy(zero_copy_only=False) for at in positions]
         if len(set(labels)) < len(labels):
@@ -198,18 +199,18 @@ def _is_record(row: Any) -> bool:
     return hasattr(row, "_fields") or hasattr(row, "keys")
 
 
-def _in_input_order(fis: FIS | Tree, records: Sequence[Any]) -> list[Any]:
+def _in_input_order(fis: System | Tree, records: Sequence[Any]) -> list[Any]:
     """Named tuples, Series or dicts as plain rows. One whose labels name no input is taken by position."""
 
     @cache
     def positions(labels: tuple) -> Sequence[int]:
-        is_named = any(at is not None for at in find_columns(fis.input_names, labels))
-        return frame_positions(fis.input_names, labels) if is_named else range(len(labels))
+        is_named = any(at is not None for at in find_columns(input_names(fis), labels))
+        return frame_positions(input_names(fis), labels) if is_named else range(len(labels))
 
     def row(record: Any) -> Any:
         if isinstance(record, Mapping):
             values = list(record.values())
-            return [values[at] for at in require_columns(distinct(fis.input_names), list(record), "value")]
+            return [values[at] for at in require_columns(distinct(input_names(fis)), list(record), "value")]
         if not _is_record(record):
             return record
         values = list(record)
@@ -218,7 +219,7 @@ def _in_input_order(fis: FIS | Tree, records: Sequence[Any]) -> list[Any]:
     return list(map(row, records))
 
 
-def as_rows(fis: FIS | Tree, inputs: Any) -> Rows:
+def as_rows(fis: System | Tree, inputs: Any) -> Rows:
     if isinstance(inputs, tuple) and _is_record(inputs):
         (inputs,) = _in_input_order(fis, [inputs])
     elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):

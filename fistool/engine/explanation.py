@@ -138,7 +138,7 @@ class TreeExplanation:
     def as_dict(self) -> dict[str, Any]:
         """Plain data, fit for JSON. Each input of a member has the `source` of its value."""
         tree, wiring = self.tree, self.tree.wiring
-        members = {}
+        members: dict[int, dict[str, Any]] = {}
         for at, (name, explanation) in zip(wiring.order, self.members.items(), strict=True):
             members[at] = {"name": name} | explanation.as_dict()
             for entry, signal in zip(members[at]["inputs"], wiring.sources[at], strict=True):

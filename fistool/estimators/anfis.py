@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 
 import fistool
 from fistool.data.frames import from_arrow
+from fistool.data.names import input_names, output_names
 from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, require_count
 from fistool.estimators.validation import (
@@ -23,8 +24,8 @@ from fistool.estimators.validation import (
     training_data,
 )
 from fistool.learning.generation import generate_as_implied
-from fistool.model import FIS, Array
-from fistool.training.network import require_trainable
+from fistool.model import Array, System
+from fistool.model.trees import require_system_or_tree
 from fistool.training.tuning import METHODS
 
 _STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
@@ -34,7 +35,7 @@ _TUNING = ("epochs", "step_size", "freeze")
 class _Anfis(BaseEstimator):
     def __init__(
         self,
-        fis: FIS | str | PathLike[str] | None = None,
+        fis: System | str | PathLike[str] | None = None,
         *,
         max_rules: int | None = None,
         generate: str | None = None,
@@ -69,7 +70,7 @@ class _Anfis(BaseEstimator):
     def _given(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-    def _begin(self, X: Any, y: Any, **checks: Any) -> tuple[FIS | None, Array, np.ndarray]:
+    def _begin(self, X: Any, y: Any, **checks: Any) -> tuple[System | None, Array, np.ndarray]:
         """The starting system, if one is given, and the checked data."""
         self.__dict__.pop("fis_", None)
         require_choice("method", self.method, METHODS)
@@ -81,11 +82,11 @@ class _Anfis(BaseEstimator):
         X, y = training_data(self, X, y, ensure_min_samples=2, **checks)
         self._order: Any = slice(None)
         if start is not None:
-            require_trainable(start)
+            require_system_or_tree(start)
             if structure := self._given(_STRUCTURE):
                 raise FistoolError(f"fis gives the rules, so {next(iter(structure))} has nothing to build")
             if names := feature_names(self):
-                self._order = frame_positions(start.input_names, names)
+                self._order = frame_positions(input_names(start), names)
         return start, X, y
 
     def _structure(self, inputs: int) -> dict[str, Any]:
@@ -97,7 +98,7 @@ class _Anfis(BaseEstimator):
             return structure | ({"clusters": most} if most > 1 else {"terms": 1})
         return structure
 
-    def _learn(self, start: FIS | None, X: Array, targets: Array, names: Any, validation: Any) -> None:
+    def _learn(self, start: System | None, X: Array, targets: Array, names: Any, validation: Any) -> None:
         structure, tuning, X = self._given(_STRUCTURE), self._given(_TUNING), X[:, self._order]
         if validation is not None:
             validation = validation[0][:, self._order], validation[1]
@@ -109,9 +110,10 @@ class _Anfis(BaseEstimator):
         elif start is None:
             result = fistool.fit(X, targets, validation=validation, progress=False, **self._given(["max_rules"]), **new)
             start = result.fis
-        if self.max_rules is not None and len(start.rules) > self.max_rules:
+        rules = sum(len(member.rules) for member in start.systems)
+        if self.max_rules is not None and rules > self.max_rules:
             raise FistoolError(
-                f"max_rules is {self.max_rules}, but the other settings give {counted(len(start.rules), 'rule')}:"
+                f"max_rules is {self.max_rules}, but the other settings give {counted(rules, 'rule')}:"
                 " raise it, leave it out, or ask for fewer rules"
             )
         if result is None or (tuning and result.stop_reason != "interrupted"):
@@ -139,7 +141,7 @@ class AnfisRegressor(RegressorMixin, _Anfis):
 
     max_rules: no system has more. Where the other settings leave the rules to a grid that is larger, they come
         from fuzzy c-means; where they ask for more, `fit` refuses.
-    fis: a system to start from, or its file. A DataFrame's columns are matched to its variables by name.
+    fis: a system or a tree to start from, or its file. A DataFrame's columns are matched to its variables by name.
     generate, terms, shape, radius, clusters, consequent: build the rules with `fistool.generate` instead.
     method, epochs, step_size, freeze: as for `fistool.train`. "hybrid" and "backprop" start from a grid by default.
     """
@@ -157,7 +159,7 @@ class AnfisRegressor(RegressorMixin, _Anfis):
         names = labels if all(isinstance(label, str) for label in labels) else None
         order: Any = slice(None)
         if start is not None and names and len(names) > 1:
-            order = frame_positions(start.output_names, names)
+            order = frame_positions(output_names(start), names)
             if len(order) < len(names):
                 raise DataError(f"y: expected only the columns {listing(start.output_names)}, found {listing(names)}")
         # Answers come in the shape and the order of y.
@@ -195,7 +197,7 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
         self._sharpness = _sharpness(self._closeness(X), numbers)
         return self
 
-    def _ideal_outputs(self, start: FIS | None) -> Array:
+    def _ideal_outputs(self, start: System | None) -> Array:
         """(classes, outputs)."""
         count = len(self.classes_)
         outputs = len(start.outputs) if start else 1 if count == 2 else count

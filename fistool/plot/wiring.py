@@ -134,7 +134,7 @@ def _arranged(members: list[_Node]) -> list[_Node]:
     for member in members:
         if member in placed:
             continue
-        part, columns = _connected(member), defaultdict(list)
+        part, columns = _connected(member), defaultdict[int, list[_Node]](list)
         for node in part:
             node.top = 100 * len(columns[node.column])
             columns[node.column].append(node)
