@@ -1,20 +1,21 @@
 """`fistool convert`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
 
 import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
-from fistool.codegen.exporting import TARGETS, prepare
+from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, prepare
 from fistool.errors import ModelError
 from fistool.formats.registry import FORMATS, suffixes_for, text_in
 from fistool.model import System
 from fistool.model.identifiers import identifier
 
-_FORMATS = [suffix[1:] for suffix in (*FORMATS, *TARGETS)]
+_EXPORTS = TARGETS | TABLE_TARGETS
+_FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]
 
 
 def _format(output: str, asked: str | None) -> str | None:
@@ -26,6 +27,16 @@ def _format(output: str, asked: str | None) -> str | None:
     if asked not in (None, suffix):
         raise click.UsageError(f"--to {asked} does not go with {output}: a file's suffix gives its format")
     return suffix
+
+
+def _counts(_: click.Context, __: click.Parameter, text: str | None) -> int | list[int] | None:
+    if text is None:
+        return None
+    try:
+        counts = list(map(int, text.lower().replace("x", ",").split(",")))
+    except ValueError:
+        raise click.BadParameter(f"expected a count such as 17, or counts such as 17,9, found {text!r}") from None
+    return counts if len(counts) > 1 else counts[0]
 
 
 def _report_distance(original: System, converted: System) -> None:
@@ -49,7 +60,7 @@ def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> Non
         click.echo("\n".join(reversed(made.texts.values())).encode(), nl=False)  # a header goes before its source
     else:
         made.write()
-    for note in made.notes:
+    for note in made.request.notes:
         click.echo(note, err=True)
 
 
@@ -65,8 +76,12 @@ def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> Non
 @click.option("--lower-scale", type=float, help="With --to-type2, the lower functions' height.  [default: 1]")
 @click.option("--lower-lag", type=float, help="With --to-type2, the degree at which they start.  [default: 0.2]")
 @click.option(
-    "--precision", type=click.Choice(["double", "float"]), default="double", show_default=True, help="C's numbers."
+    "--precision", type=click.Choice(get_args(Precision)), default="double", show_default=True, help="C's numbers."
 )
+@click.option(
+    "--table", metavar="N[,N...]", callback=_counts, help="Write a lookup table with N points an input, or one N each."
+)
+@click.option("--tolerance", metavar="PART", help="In place of --table, the worst error: 1% of each output's range.")
 @evaluation_options
 @model_options
 @click.pass_context
@@ -93,6 +108,7 @@ def command(
       .py       Python that imports only math
       .tex      terms, rules and the output equation
       .m        a MATLAB script that builds it
+      .csv      a lookup table, a row for each point
 
     An OUTPUT of - is standard output. Exported code returns a status where `fistool eval` would warn. After a
     conversion to another kind of system, it says how far the outputs moved, on rows drawn from the input ranges.
@@ -102,10 +118,11 @@ def command(
       fistool convert old.mat model.fis
       fistool convert tipper.fis tipper.c --precision float --out-of-range clip
       fistool convert tipper.fis - --to-sugeno --to py
+      fistool convert pid.fis pid.c --table 17 --precision int16
     """
     kind = _format(output, to)
     given = [name for name in options if context.get_parameter_source(name) is not ParameterSource.DEFAULT]
-    is_code = f".{kind}" in TARGETS
+    is_code = f".{kind}" in _EXPORTS
     if given and not is_code:
         raise click.UsageError(
             f"--{given[0].replace('_', '-')} is for exported code: a .{kind or 'fis'} file cannot hold it"

@@ -34,8 +34,16 @@ static void {fetch}(void *to, const void *from, unsigned char size)
         __asm__("lpm %0, Z+" : "=r"(*next++), "+z"(from));
     }}
 }}
+/* Two bytes go straight into registers, which is several times as fast. */
+static inline __attribute__((__always_inline__)) unsigned {fetch}_word(const void *from)
+{{
+    unsigned word;
+    __asm__("lpm %A0, Z+\\n\\tlpm %B0, Z" : "=&r"(word), "+z"(from));
+    return word;
+}}
 #define FIS_TABLE __attribute__((__progmem__))
-#define FIS_READ(entry) __extension__({{ __typeof__((entry) + 0) e = 0; {fetch}(&e, &(entry), sizeof(entry)); e; }})
+#define FIS_READ(entry) (sizeof(entry) == 2 ? (__typeof__((entry) + 0)){fetch}_word(&(entry)) : \\
+    __extension__({{ __typeof__((entry) + 0) e = 0; {fetch}(&e, &(entry), sizeof(entry)); e; }}))
 /* Its double has 32 bits, so the far tail of a term may round to 0. */
 #pragma GCC diagnostic ignored "-Woverflow"
 #else
@@ -44,7 +52,7 @@ static void {fetch}(void *to, const void *from, unsigned char size)
 #endif"""
 
 
-def _prefix(stem: str) -> str:
+def prefix_for(stem: str) -> str:
     """Letters that ASCII lacks become a checksum, so that two such files can share a program."""
     prefix = identifier(stem, "fis")
     is_latin = all(each.isascii() for each in normalize("NFKD", stem) if each.isalpha())
@@ -52,7 +60,7 @@ def _prefix(stem: str) -> str:
 
 
 def files(request: Request) -> dict[str, str]:
-    program, prefix, real = request.program, _prefix(request.stem), request.precision
+    program, prefix, real = request.program, prefix_for(request.stem), request.precision
     printer = Printer(program, prefix, real)
     sizes = len(request.system.inputs), len(request.system.outputs)
     signature = f"int {prefix}_evaluate(const {real} inputs[{sizes[0]}], {real} outputs[{sizes[1]}])"
@@ -61,23 +69,29 @@ def files(request: Request) -> dict[str, str]:
     ]
     if real == "float":
         _warn_of_cancelling(request.system)
-    declarations = _declarations(request, prefix.upper(), signature)
-    too_large = _too_large_for_an_avr(request, printer)
+    too_large = too_large_for_an_avr(_table_bytes(request, "float"), printer.longest_array * _BYTES["float"])
     request.notes.extend(too_large)
+    declared = declarations(request, prefix.upper(), signature, request.status_meanings())
+    tables = [_table(printer, name, table, real) for name, table in program.tables.items()]
+    about = [*request.overview(), "", *usage(prefix, real), "", *_memory(request, printer)]
+    return source_and_header(prefix, "#include <math.h>", declared, [*tables, *functions], about, too_large)
+
+
+def source_and_header(
+    prefix: str, includes: str, declared: str, body: list[str], about: list[str], too_large: list[str]
+) -> dict[str, str]:
     source = [
         comment(ORIGIN),
-        "#include <math.h>",
+        includes,
         *(f"#ifdef __AVR__\n#error {reason}\n#endif" for reason in too_large),
         # In place of an #include, which not every file name can stand in.
-        f"/* As in the header. */\n{declarations}",
-        _TABLE_ACCESS.format(fetch=printer.name("fetch")),
-        *(_table(printer, name, table, real) for name, table in program.tables.items()),
-        *functions,
+        f"/* As in the header. */\n{declared}",
+        _TABLE_ACCESS.format(fetch=f"{prefix}_fetch"),
+        *body,
         "#undef FIS_TABLE\n#undef FIS_READ",
     ]
-    about = [*request.overview(), "", *_usage(prefix, real), "", *_memory(request, printer), *too_large]
-    documentation = "\n".join([f"/* {ORIGIN}", *(f" * {harmless(line)}".rstrip() for line in ["", *about]), " */"])
-    return {".c": "\n\n".join(source) + "\n", ".h": f"{documentation}\n\n{declarations}\n"}
+    lines = (f" * {harmless(line)}".rstrip() for line in ["", *about, *too_large])
+    return {".c": "\n\n".join(source) + "\n", ".h": "\n".join([f"/* {ORIGIN}", *lines, " */", "", declared, ""])}
 
 
 def _warn_of_cancelling(system: System) -> None:
@@ -100,7 +114,7 @@ def _warn_of_cancelling(system: System) -> None:
             )
 
 
-def _usage(prefix: str, real: str) -> list[str]:
+def usage(prefix: str, real: str) -> list[str]:
     upper = prefix.upper()
     return [
         "Use:",
@@ -130,10 +144,9 @@ def _table_bytes(request: Request, real: str) -> list[int]:
     return [table.values.size * _BYTES[_element_type(table, real)] for table in request.program.tables.values()]
 
 
-def _too_large_for_an_avr(request: Request, printer: Printer) -> list[str]:
-    """The reason, if there is one. Past its reach, an AVR would read other bytes in silence."""
-    sizes = _table_bytes(request, "float")
-    largest = max(*sizes, printer.longest_array * _BYTES["float"])
+def too_large_for_an_avr(sizes: list[int], on_stack: int = 0) -> list[str]:
+    """The reason, if any, from the tables' bytes. Past its reach, an AVR would read other bytes in silence."""
+    largest = max(*sizes, on_stack)
     for size, most, what in ((largest, _AVR_ARRAY_BYTES, "one array"), (sum(sizes), _AVR_REACH_BYTES, "its tables")):
         if size > most:
             return [f"This system is too large for an AVR: {what} would take {size} bytes, of at most {most}."]
@@ -151,12 +164,12 @@ def _memory(request: Request, printer: Printer) -> list[str]:
     ]
 
 
-def _declarations(request: Request, prefix: str, signature: str) -> str:
+def declarations(request: Request, prefix: str, signature: str, meanings: dict[str, str], first: str = "") -> str:
     positions = []
     for side, names in (("INPUT", request.system.input_names), ("OUTPUT", request.system.output_names)):
         positions += [f"{side}_{word.upper()} = {at}," for at, word in enumerate(identifiers(names, "number"))]
         positions += [f"NUM_{side}S = {len(names)},"]
-    flags = [f"{bit} = {STATUS_BITS[bit]}, {comment(meaning)}" for bit, meaning in request.status_meanings().items()]
+    flags = [f"{bit} = {STATUS_BITS[bit]}, {comment(meaning)}" for bit, meaning in meanings.items()]
 
     def constants(members: list[str]) -> str:
         members = [*members[:-1], members[-1].replace(",", "", 1)]  # old C++ takes no comma after the last
@@ -166,7 +179,7 @@ def _declarations(request: Request, prefix: str, signature: str) -> str:
 #ifndef {prefix}_FIS_H
 #define {prefix}_FIS_H
 
-/* Positions in the arrays, and their lengths. */
+{first}/* Positions in the arrays, and their lengths. */
 {constants(positions)}
 
 /* The bits of the status. */

@@ -46,6 +46,18 @@ def comment(text: str) -> str:
     return f"/* {harmless(text)} */"
 
 
+def literal(value: float, real: str) -> str:
+    if isinstance(value, int):
+        return str(value)
+    if not math.isfinite(value):
+        return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+    if real == "double":
+        return repr(value)
+    if abs(value) > float(np.finfo(np.float32).max):
+        raise ModelError(f"the system holds the number {value:g}, too large for a float: use double precision")
+    return f"{np.float32(value)!s}f"
+
+
 class Printer:
     """Names outside functions get the prefix, so that several systems can share a program."""
 
@@ -62,15 +74,7 @@ class Printer:
         return f"{self._prefix}_{name.lower()}"
 
     def number(self, value: float) -> str:
-        if isinstance(value, int):
-            return str(value)
-        if not math.isfinite(value):
-            return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
-        if self._real == "double":
-            return repr(value)
-        if abs(value) > float(np.finfo(np.float32).max):
-            raise ModelError(f"the system holds the number {value:g}, too large for a float: use double precision")
-        return f"{np.float32(value)!s}f"
+        return literal(value, self._real)
 
     def function(self, node: Any, signature: str | None = None) -> str:
         real = self._real

@@ -1,12 +1,13 @@
 """`export`: a system as source files."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from fistool.codegen import c, latex, matlab, python
+from fistool.codegen import c, latex, lookup_c, lookup_csv, matlab, python
+from fistool.codegen.lookup import Lookup, tabulate
 from fistool.codegen.request import MARK, Request
 from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.pipeline import DEFAULT_SAMPLES
@@ -16,13 +17,15 @@ from fistool.formats.registry import FORMATS
 from fistool.model import System
 from fistool.model.trees import require_system_or_tree
 
-Precision = Literal["double", "float"]
+Precision = Literal["double", "float", "int16"]
 
 
 class Target(NamedTuple):
     label: str
     #: Gives each file's text by its suffix.
     files: Callable[[Request], dict[str, str]]
+    #: Whether a file with these bytes is an earlier export, which may be replaced.
+    is_ours: Callable[[bytes, System], bool] = lambda old, _: MARK.encode() in old
 
 
 #: By suffix.
@@ -32,22 +35,27 @@ TARGETS = {
     ".tex": Target("LaTeX", latex.files),
     ".m": Target("MATLAB script", matlab.files),
 }
+#: The same when a size or a tolerance asks for a lookup table.
+TABLE_TARGETS = {
+    ".c": Target("Lookup table in C", lookup_c.files),
+    ".csv": Target("Lookup table", lookup_csv.files, lookup_csv.is_ours),
+}
 
 
 class Export(NamedTuple):
     """What is ready to be written."""
 
     path: Path
+    target: Target
+    request: Request
     #: By file name, the one that `path` names first.
     texts: dict[str, str]
-    #: What the command says about them.
-    notes: list[str]
 
     def write(self) -> list[Path]:
         files = {self.path.with_name(name): text for name, text in self.texts.items()}
         for each in files:
             # tipper.py may well be the script that is running, and tipper.tex the paper.
-            if each.is_file() and (old := each.read_bytes()) and MARK.encode() not in old:
+            if each.is_file() and (old := each.read_bytes()) and not self.target.is_ours(old, self.request.system):
                 raise FistoolError(f"{each} is in the way, and fistool did not write it: move it, or use another name")
         with ExitStack() as drafts:
             for each, text in files.items():
@@ -55,27 +63,47 @@ class Export(NamedTuple):
         return list(files)
 
 
-def prepare(fis: System, path: PathLike, *, precision: Precision = "double", **evaluation: Any) -> Export:
+def _target(path: Path, precision: str, is_table: bool) -> Target:
+    suffix, targets = path.suffix.lower(), TABLE_TARGETS if is_table else TARGETS
+    if precision != "double" and suffix != ".c":
+        raise FistoolError(f"{path}: only C has a choice of precision")
+    if not is_table and (precision == "int16" or suffix in TABLE_TARGETS.keys() - TARGETS):
+        what = "int16" if precision == "int16" else f"a {suffix} file"
+        raise FistoolError(
+            f"{path}: {what} is for a lookup table", advice="give its size, as {table:17}, or {tolerance}"
+        )
+    if suffix not in targets:
+        advice = f"; `write` makes a {suffix} file" if suffix in FORMATS else ""
+        expected = f"{'for a lookup table, ' * is_table}expected a name that ends in one of {listing(targets)}"
+        raise FistoolError(f"{path}: {expected}{advice}")
+    return targets[suffix]
+
+
+def prepare(
+    fis: System,
+    path: PathLike,
+    *,
+    precision: Precision = "double",
+    table: Any = None,
+    tolerance: Any = None,
+    **evaluation: Any,
+) -> Export:
     """Takes the arguments of `export`."""
     if not isinstance(path, str | os.PathLike):
         raise FistoolError(f"expected the path of a file to write, found {excerpt(path)}")
     path, options = Path(path), Options.of(evaluation)
     suffix = path.suffix.lower()
-    if suffix not in TARGETS:
-        advice = f"; `write` makes a {suffix} file" if suffix in FORMATS else ""
-        raise FistoolError(f"{path}: expected a name that ends in one of {listing(TARGETS)}{advice}")
     require_choice("precision", precision, get_args(Precision))
-    if precision != "double" and suffix != ".c":
-        raise FistoolError(f"{path}: only C has a choice of precision")
+    target = _target(path, precision, is_table=table is not None or tolerance is not None)
     if suffix == ".m" and options != Options():
         raise FistoolError(f"{path}: a MATLAB system holds no options of evaluation; MATLAB's evalfisOptions has them")
     if path.stem.lower() == "math" and suffix in (".c", ".py"):
         raise FistoolError(f"{path}: this name would hide the math library, which the code needs; choose another")
     require_system_or_tree(fis)
-    request = Request(fis, options, precision, path.stem)
-    texts = TARGETS[suffix].files(request)
+    request = Request(fis, options, precision, path.stem, table, tolerance)
+    texts = target.files(request)
     named = {path.name if each == suffix else path.stem + each: text for each, text in texts.items()}
-    return Export(path, named, request.notes)
+    return Export(path, target, request, named)
 
 
 def exported_files(fis: System, path: PathLike, **options: Any) -> dict[str, str]:
@@ -91,10 +119,28 @@ def export(
     out_of_range: OutOfRange = "warn",
     no_rule: NoRule = "midpoint",
     samples: int = DEFAULT_SAMPLES,
+    table: int | Sequence[int] | None = None,
+    tolerance: float | str | None = None,
 ) -> list[Path]:
     """Write a system or a tree as C (.c, with its .h), Python (.py), LaTeX (.tex) or MATLAB (.m). Returns the paths.
 
-    precision: "double", or "float" for C on a small processor.
+    precision: "double", or "float" for C on a small processor; for a lookup table in C also "int16".
     out_of_range, no_rule, samples: as for `evaluate`. Exported code gives a status in place of a warning.
+    table: write a lookup table, as .c or .csv, with this many points an input, or with a count for each input.
+    tolerance: in place of `table`, the worst error to allow, as a part of each output's range: 0.01 or "1%".
     """
-    return prepare(fis, path, precision=precision, out_of_range=out_of_range, no_rule=no_rule, samples=samples).write()
+    evaluation = {"out_of_range": out_of_range, "no_rule": no_rule, "samples": samples}
+    return prepare(fis, path, precision=precision, table=table, tolerance=tolerance, **evaluation).write()
+
+
+def lookup_table(
+    fis: System,
+    table: int | Sequence[int] | None = None,
+    *,
+    tolerance: float | str | None = None,
+    precision: Precision = "double",
+    **options: Any,
+) -> Lookup:
+    """The table that `export` writes with these arguments: its `.points`, `.values` and `.errors`."""
+    require_choice("precision", precision, get_args(Precision))
+    return tabulate(fis, Options.of(options), precision, table, tolerance)

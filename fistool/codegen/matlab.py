@@ -68,7 +68,7 @@ def _within_matlab(fis: FIS) -> FIS:
 
     def unnamed(variables: Sequence[Variable]) -> list[Variable]:
         return [
-            dataclasses.replace(each, terms=[dataclasses.replace(term, name="") for term in each.terms])
+            Variable(each.name, each.range, [dataclasses.replace(term, name="") for term in each.terms])
             for each in variables
         ]
 

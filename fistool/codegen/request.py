@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from fistool import __version__
+from fistool.codegen.lookup import Lookup, tabulate
 from fistool.engine.batch import Options
 from fistool.engine.functions import require_built_in
 from fistool.engine.kernel.specialise import Program
@@ -26,10 +27,13 @@ _MOST_LABELS = 500
 class Request:
     system: System
     options: Options
-    #: C's type for its floats.
+    #: C's type for its numbers.
     precision: str
     #: The file's name without its suffix.
     stem: str
+    #: A lookup table's points an input, or else its worst error.
+    table: Any = None
+    tolerance: Any = None
     #: What the command should say about the files. Targets add to it.
     notes: list[str] = field(default_factory=list)
 
@@ -37,6 +41,16 @@ class Request:
     def program(self) -> Program:
         require_built_in(self.system)
         return Program(Members(plan_for(self.system), self.options, self.precision))
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return tabulate(self.system, self.options, self.precision, self.table, self.tolerance)
+
+    @property
+    def fallback(self) -> str:
+        """An output that no rule gives a value, in words."""
+        no_rule = str(self.options.no_rule)
+        return {"midpoint": "the midpoint of its range", "nan": "NaN", "error": "NaN"}.get(no_rule, no_rule)
 
     def overview(self) -> list[str]:
         """Lines about the system and its variables. They hold names from the file."""
@@ -54,11 +68,10 @@ class Request:
         return lines
 
     def status_meanings(self) -> dict[str, str]:
-        no_rule, out_of_range = self.options.no_rule, self.options.out_of_range
-        fallback = {"midpoint": "the midpoint of its range", "nan": "NaN", "error": "NaN"}.get(str(no_rule), no_rule)
+        out_of_range = self.options.out_of_range
         outside = {"clip": "was moved into it", "error": "the outputs are NaN"}.get(out_of_range, "was used as it is")
         return {
-            "NO_RULE": f"No rule gave some output a value, so it is {fallback}.",
+            "NO_RULE": f"No rule gave some output a value, so it is {self.fallback}.",
             "OUT_OF_RANGE": f"An input was outside its range, and {outside}.",
             "NAN_INPUT": "An input was NaN, so the outputs are NaN.",
         }

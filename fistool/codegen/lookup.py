@@ -1,0 +1,278 @@
+"""A system as a table of its outputs on a grid, and how far interpolation in it strays from `evaluate`."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fistool import limits
+from fistool.codegen.lookup_numbers import Scaling
+from fistool.codegen.lookup_points import Axis
+from fistool.data.rows import as_rows
+from fistool.engine.arrays import Mask
+from fistool.engine.batch import Block, Options, RowError, for_each_block
+from fistool.engine.plan import plan_for
+from fistool.errors import FistoolError, ModelError, counted, excerpt, require_count, warn
+from fistool.model import Array, System
+from fistool.model.display import short_vector
+
+#: The lines through the other inputs on which an input's points are chosen, and the candidates on each.
+_LINES, _STEPS = 48, 1000
+#: The search for the worst error: random rows, and then some rounds of steps around the worst so far.
+_PROBES, _CLIMBERS, _STEPS_A_ROUND, _ROUNDS = 20_000, 24, 16, 10
+#: How many finer tables in a row may fail to lower the worst error before a tolerance is given up.
+_PATIENCE = 8
+
+
+class Error(NamedTuple):
+    """How far one output of a table is from `evaluate`."""
+
+    worst: float
+    rms: float
+    #: The inputs at which the worst was found.
+    at: tuple[float, ...]
+    #: What the errors are a part of: the width of the output's range.
+    span: float
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A system's outputs on a grid, with the errors of linear interpolation between them."""
+
+    system: System
+    #: For each input, its points in rising order.
+    points: list[Array]
+    #: (points of the first input, ..., points of the last, outputs), rounded to the precision.
+    values: Array
+    input_scalings: list[Scaling]
+    output_scalings: list[Scaling]
+    #: (points of each input...): whether no rule fires somewhere in the cell that starts at each point.
+    gaps: Mask
+    errors: Sequence[Error] = ()
+
+    @property
+    def size(self) -> str:
+        return " x ".join(str(len(each)) for each in self.points)
+
+    def __str__(self) -> str:
+        return "\n".join(self.report())
+
+    def report(self) -> Iterator[str]:
+        yield f"A lookup table of {self.size} points. Its errors against fistool.evaluate:"
+        for name, (worst, rms, at, span) in zip(self.system.output_names, self.errors, strict=True):
+            yield (
+                f"  {name}: the worst found is {worst:.3g} ({_percent(worst / span)} of its range),"
+                f" at {short_vector(at)}; RMS {rms:.3g} ({_percent(rms / span)})"
+            )
+
+
+def _percent(part: float) -> str:
+    return f"{100 * part:.3g}%"
+
+
+def grid_rows(points: Sequence[Array]) -> Array:
+    """Every combination, with the last input changing fastest."""
+    return np.stack(np.meshgrid(*points, indexing="ij"), axis=-1).reshape(-1, len(points))
+
+
+def tabulate(system: System, options: Options, precision: str, table: Any, tolerance: Any) -> Lookup:
+    """`table` is the points an input, or a count for each; or else `tolerance` is a part of each output's range."""
+    if (table is None) == (tolerance is None):
+        raise FistoolError("a lookup table takes a size or a tolerance", advice="give {table} or {tolerance}, not both")
+    plan_for(system)
+    surface = _Surface(system, options, precision)
+    if tolerance is None:
+        counts = _counts(system, table)
+        _require_size(system, counts, "use fewer points, or export the system itself")
+        axes = surface.axes(_STEPS * math.ceil(4 * max(counts) / _STEPS))
+        lookup = surface.table([axis.with_count(count) for axis, count in zip(axes, counts, strict=True)])
+    else:
+        lookup = _within(surface, _as_part(tolerance))
+    if lookup.gaps.any():
+        fallback = "the midpoint of its range" if options.no_rule == "midpoint" else f"{options.no_rule:g}"
+        warn(
+            f"at some inputs, such as {surface.first_gap}, no rule fires for an output: the table holds {fallback}"
+            " there, and blends it into the cells around",
+            advice="choose a safe value with {no_rule}" if options.no_rule == "midpoint" else "",
+        )
+    return lookup
+
+
+def _counts(system: System, table: Any) -> list[int]:
+    counts = list(table) if isinstance(table, list | tuple | np.ndarray) else [table] * len(system.inputs)
+    if len(counts) != len(system.inputs):
+        raise FistoolError(
+            f"table: expected one count, or one for each of {len(system.inputs)}, found {excerpt(table)}"
+        )
+    return [require_count("table", count, 2) for count in counts]
+
+
+def _as_part(tolerance: Any) -> float:
+    try:
+        text = str(tolerance).strip()
+        part = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        part = math.nan
+    if not 0 < part < 1:
+        raise FistoolError(
+            f"tolerance: expected a part of each output's range, such as 0.01 or '1%', found {excerpt(tolerance)}"
+        )
+    return part
+
+
+def _too_large(system: System, counts: Sequence[int]) -> str | None:
+    numbers, outputs = math.prod(counts) * len(system.outputs), counted(len(system.outputs), "output")
+    if numbers > limits.MAX_LOOKUP_NUMBERS:
+        size = " x ".join(map(str, counts[:10])) + " x ..." * (len(counts) > 10)
+        shown = f"{numbers:,}" if numbers < 10**18 else f"about 10^{math.log10(numbers):.0f}"
+        return (
+            f"a table of {size} points and {outputs} holds {shown} numbers,"
+            f" past the limit of {limits.MAX_LOOKUP_NUMBERS:,}"
+        )
+    if max(counts) > limits.MAX_LOOKUP_POINTS:
+        return f"{max(counts):,} points on one input is past the limit of {limits.MAX_LOOKUP_POINTS:,}"
+    return None
+
+
+def _require_size(system: System, counts: Sequence[int], advice: str) -> None:
+    if reason := _too_large(system, counts):
+        raise ModelError(f"{reason}: {advice}")
+
+
+def _within(surface: "_Surface", tolerance: float) -> Lookup:
+    """Ask less and less error of each input's lines, until the whole table is within the tolerance."""
+    system, best, least, stalls = surface.system, "", math.inf, 0
+    _require_size(system, [2] * len(system.inputs), "export the system itself")
+    axes = surface.axes(_STEPS * (16 if len(system.inputs) == 1 else 1))
+    allowed = 2 * tolerance
+    while stalls < _PATIENCE:
+        points = [axis.within(allowed) for axis in axes]
+        _require_size(system, list(map(len, points)), f"it is needed for a tolerance of {_percent(tolerance)}{best}")
+        lookup = surface.table(points)
+        worst, name, at = max(
+            (each.worst / each.span, name, each.at)
+            for each, name in zip(lookup.errors, system.output_names, strict=True)
+        )
+        if worst <= tolerance:
+            return lookup
+        stalls = 0 if worst < 0.9 * least else stalls + 1
+        if worst < least:
+            least = worst
+            best = f"; with {lookup.size} points, {excerpt(name)} is off by {_percent(worst)} at {short_vector(at)}"
+        surface.add_lines(axes, np.array([each.at for each in lookup.errors]))
+        allowed *= 0.6 if stalls > 2 or worst > 2 * tolerance else 0.85
+    raise ModelError(
+        f"no table was found within {_percent(tolerance)}{best}, and more points did not help",
+        advice="the output may jump there; allow more, or give a size with {table}",
+    )
+
+
+class _Surface:
+    """A system's outputs over its inputs' ranges."""
+
+    def __init__(self, system: System, options: Options, precision: str) -> None:
+        self.system, self._precision = system, precision
+        # A table has no cell for "no answer", so such a row stops the export.
+        is_number = options.no_rule == "midpoint" or (
+            not isinstance(options.no_rule, str) and np.isfinite(options.no_rule)
+        )
+        self._options = options if is_number else dataclasses.replace(options, no_rule="error")
+        self._low, self._high = np.array([each.range for each in system.inputs]).T
+        self._spans = np.array([np.ptp(each.range) or 1.0 for each in system.outputs])
+        self._scalings = [Scaling.of(each.name, *each.range, precision) for each in system.inputs]
+        self._random = np.random.default_rng(0)
+        self.first_gap = ""
+
+    def _outputs(self, rows: Array) -> tuple[Array, Mask]:
+        """(rows, outputs), and the rows for which no rule fires."""
+        rows = np.clip(rows, self._low, self._high)  # rounding may have moved an end outward
+        values, unfired = np.empty((len(rows), len(self._spans))), np.zeros(len(rows), dtype=bool)
+
+        def store(span: slice, block: Block) -> None:
+            values[span] = block.middles.T
+            if block.unfired is not None:
+                unfired[span] = block.unfired.any(axis=0)
+
+        try:
+            for_each_block(self.system, as_rows(self.system, rows), self._options, store)
+        except RowError as error:
+            raise ModelError(
+                f"a table needs a number at every point, but {error.cause}",
+                advice="give one with {no_rule}" if error.cause.startswith("no rule") else "use {out_of_range:clip}",
+            ) from None
+        if not (is_finite := np.isfinite(values).all(axis=1)).all():
+            raise ModelError(f"an output is not finite at the inputs {short_vector(rows[~is_finite][0].tolist())}")
+        if unfired.any() and not self.first_gap:
+            self.first_gap = short_vector(rows[unfired][0].tolist())
+        return values, unfired
+
+    def _drawn(self, count: int) -> Array:
+        return self._random.uniform(self._low, self._high, (count, len(self._low)))
+
+    def axes(self, steps: int) -> list[Axis]:
+        count = _LINES if len(self._low) > 1 else 1
+        even = np.linspace(self._low, self._high, 2 * count + 1)[1::2]
+        axes = [Axis(self.system, at, scaling, steps) for at, scaling in enumerate(self._scalings)]
+        self.add_lines(axes, self._random.permuted(even, axis=0))
+        return axes
+
+    def add_lines(self, axes: list[Axis], through: Array) -> None:
+        for axis in axes:
+            axis.add_lines(through, lambda rows: self._outputs(rows)[0] / self._spans)
+
+    def table(self, points: list[Array]) -> Lookup:
+        shape = list(map(len, points))
+        exact, unfired = self._outputs(grid_rows(points))
+        scalings = [
+            Scaling.of(each.name, min(each.range[0], column.min()), max(each.range[1], column.max()), self._precision)
+            for each, column in zip(self.system.outputs, exact.T, strict=True)
+        ]
+        values = np.column_stack([scaling.held(column) for scaling, column in zip(scalings, exact.T, strict=True)])
+        gaps = unfired.reshape(shape)
+        for at in range(len(shape)):  # a cell has a gap if any of its corners has
+            cells = np.moveaxis(gaps, at, 0)
+            cells[:-1] |= cells[1:]
+        lookup = Lookup(self.system, points, values.reshape(*shape, -1), self._scalings, scalings, gaps)
+        return dataclasses.replace(lookup, errors=self._errors(lookup))
+
+    def _errors(self, lookup: Lookup) -> list[Error]:
+        """Also marks the cells in which it meets a gap."""
+        from scipy.interpolate import RegularGridInterpolator
+
+        interpolate = RegularGridInterpolator(lookup.points, lookup.values)
+
+        def errors_at(rows: Array) -> Array:
+            exact, unfired = self._outputs(rows)
+            held = [scaling.held(column) for scaling, column in zip(self._scalings, rows.T, strict=True)]
+            cells = [
+                np.searchsorted(each[1:-1], column[unfired], "right")
+                for each, column in zip(lookup.points, held, strict=True)
+            ]
+            lookup.gaps[tuple(cells)] = True
+            return abs(interpolate(np.column_stack(held)) - exact)
+
+        # Errors peak between the points, often on a cell's edge or on that of the range, where random rows never fall.
+        halves = [np.sort([*each, *(each[1:] + each[:-1]) / 2]) for each in lookup.points]
+        if math.prod(map(len, halves)) <= 3 * _PROBES:
+            between = grid_rows(halves)
+        else:
+            between = np.column_stack([self._random.choice(each, 3 * _PROBES) for each in halves])
+        rows = np.vstack([self._drawn(_PROBES), np.clip(between, self._low, self._high)])
+        errors = errors_at(rows)
+        rms = np.sqrt(np.mean(errors[:_PROBES] ** 2, axis=0))
+        reach = (self._high - self._low) / [len(each) - 1 for each in lookup.points] / 2
+        for turn in range(_ROUNDS):
+            leaders = np.unique(np.argpartition(errors, -_CLIMBERS, axis=0)[-_CLIMBERS:])
+            near = np.repeat(rows[leaders], _STEPS_A_ROUND, axis=0)
+            steps = self._random.normal(size=near.shape) * (self._random.random(near.shape) < 0.7)
+            near = np.clip(near + steps * reach / 2**turn, self._low, self._high)
+            rows, errors = np.vstack([rows[leaders], near]), np.vstack([errors[leaders], errors_at(near)])
+        # Whole numbers lose up to a count and a half more at each input's blend.
+        rounding = [1.5 * len(lookup.points) * each.step for each in lookup.output_scalings]
+        return [
+            Error(errors[row, at] + rounding[at], rms[at], tuple(rows[row].tolist()), self._spans[at])
+            for at, row in enumerate(errors.argmax(axis=0))
+        ]
