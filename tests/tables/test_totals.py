@@ -19,6 +19,8 @@ SUMMED = {
     "averages": f"{MAY}Average,2.5,7\n{JUNE}Average,7.5,2.5\n",
     "a rounded mean": f"{MAY}{JUNE}Mittelwert,5,4.8\n",
     "statistics": f"{MAY}{JUNE}Min,1,1\nMax,9,10\nMedian,5,4.5\nSD,2.9,2.9\n",
+    "Excel's counts": f"{MAY}May Count,4,4\n{JUNE}June Count,4,4\nGrand Count,8,8\n",
+    "named as functions": f"{MAY}{JUNE}Σ,40,38\nAVERAGE,5,4.75\nSTDEV.S,2.93,2.92\nSEM,1.04,1.03\n",
     "a total above a note": f"{MAY}{JUNE}Total,40,38\n\nSource: the lab,,\n",
 }
 
@@ -46,12 +48,39 @@ def test_is_left_out(name):
         f"{MAY}Average,3,7\n",
         "min,0,0\nmean,5,5\nmax,10,10\n",
         "poor,0,0\ngood,10,10\naverage,5,5\n",
+        "Aral,1\nEsso,2\nTotal,3\nShell,5\nBP,4\n",
+        "average,3,3\n" * 6 + "good,4,4\n" * 3,
+        "poor,1,1\ngood,5,5\n" * 2 + "average,3,3\n" * 3,
+        "light,0,10\nslow,10,0\nidle,0,0\nMax load,10,10\n",
         f"{MAY}Min,0,0\nMax,10,10\n",
         f"{MAY}Total Wine,3,3\n{JUNE}Max,2,2\n",
     ],
 )
 def test_stays(text):
     assert len(table_of(text)) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a,1.26,5.5\nb,2.31,7.25\nc,4.11,6.12\nTotal,8,19\n", 3),
+        ("a,2.9,5\nb,3.1,7\nc,2.9,6.1\nMean,3.0,6.0\n", 3),
+        (f"{MAY}May Average,2.5,7\ne,6,2\nJune Average,6,2\nGrand Average,3.2,6\n", 5),
+    ],
+)
+def test_few_digits_and_a_group_of_one(text, kept):
+    with pytest.warns(FistoolWarning, match="left out"):
+        assert len(table_of(text)) == kept
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_sheet_saved_as_it_is_shown_has_rounded_rows_and_totals(seed, decimals):
+    values = np.random.default_rng(seed).uniform(100, 900, (3 + 4 * seed, 2))
+    rows = [*(("a", row) for row in values), ("Total", values.sum(axis=0)), ("Mean", values.mean(axis=0))]
+    text = "".join(f"{label},{x:.{decimals}f},{y:.{decimals}f}\n" for label, (x, y) in rows)
+    with pytest.warns(FistoolWarning, match="left out 2 rows"):
+        assert len(table_of(text)) == len(values)
 
 
 def test_a_centre_point_below_an_empty_row_stays():

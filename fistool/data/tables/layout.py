@@ -27,7 +27,8 @@ from fistool.data.tables.notation import (
 from fistool.errors import counted, excerpt
 
 _is_unit = re.compile(
-    rf"(?i)[(\[].*[)\]]|-+|.?.?.?[%°/²³$€£].?.?.?|[0-9]+ ?[-–] ?[0-9]+|eur|usd|units?|points|pts|percent|{UNIT}"
+    rf"(?i)[(\[].*[)\]]|[-_=]+|.?.?.?[%°/²³$€£].?.?.?|[0-9]+ ?[-–] ?[0-9]+|eur|usd|units?|points|pts|percent|{UNIT}"
+    r"|(?-i:[ACFH])|k?(?:ohms?|Ω)|deg(?:rees?)? ?[cf]?|rad|(?:second|minute|volt|amp(?:ere)?|watt|meter|metre)s?"
 ).fullmatch
 
 
@@ -104,7 +105,7 @@ def _as_header(row: Row, spaced: bool) -> Row:
     """A row without the comment sign that NumPy and MATLAB users put before a header."""
     if spaced:  # a unit belongs to the name before it
         return re.split(r"\t(?![(\[][^\t(\[]*[)\]](?:\t|$))", "\t".join(row[row[0] in ("#", "%") :]))
-    return [re.sub(r"^[#%] ", "", row[0]), *row[1:]]
+    return [re.sub(r"^[#%] (?!of )", "", row[0]), *row[1:]]
 
 
 def _counts(cells: Sequence[str], firsts: Sequence[int] = (0, 1)) -> bool:
@@ -114,16 +115,17 @@ def _counts(cells: Sequence[str], firsts: Sequence[int] = (0, 1)) -> bool:
 
 
 def _pick_header(words: dict[int, Row], lines: list[int], width: int, expected: Sequence[str]) -> int | None:
-    """The best of the rows of words above the data: not a title, a row of groups, or a row of units."""
+    """The best of the rows of words above the data: not a title, a row of groups or of units, or mistyped data."""
 
     def merit(at: int) -> tuple[int, bool, bool, int]:
         cells = [cell for cell in words[at] if cell]
+        above = words.get(at - 1, []) if lines[at - 1] == lines[at] - 1 else []
         is_units = 2 * sum(1 for cell in cells if _is_unit(cell)) >= len(cells)
-        below_words = at - 1 in words and lines[at - 1] == lines[at] - 1
+        names, names_above = (len(set(filter(is_name, row))) for row in (cells, above))
         spellings = {spelling.casefold() for cell in cells for spelling in (cell, bare_name(cell))}
         return (
             sum(name.casefold() in spellings for name in expected),
-            not (is_units and below_words),
+            not (above and (is_units or names < width == names_above)),
             len(cells) >= width,
             at,
         )

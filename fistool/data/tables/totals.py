@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fistool.data.tables.cells import Cells
 from fistool.data.tables.notation import Mask, Notation, matching
@@ -15,12 +16,14 @@ _AMONG = r"(?:.*[ (])?(?:{})(?:[ :.)].*)?".format
 _LABELS = {
     "sum": _AMONG(
         "(?:grand|sub|sous)?-?tota(?:ls?|le|al|ux)|(?:zwischen|gesamt)?(?:summe|ergebnis)|gesamt|sum|s[uo]mm?[ae]|razem"
-        "|toplam|jumlah|yhteensä|celkem|összesen|итого?|всего|сумма|[合小总総][计計]"
+        "|toplam|jumlah|yhteensä|celkem|összesen|итого?|всего|сумма|(?-i:Σ)|∑|[合小总総][计計]"
     ),
     "mean": _AMONG("mean|average|avg|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|ortalama|среднее|平均"),
-    "deviation": r"(?:sd|st(?:d|andard)?\.? ?(?:dev(?:iation)?)?)[.:]?",
-    "variance": "var(?:iance)?[.:]?",
-    "count": "(?:count|n)[.:]?",
+    "deviation": _AMONG(r"sd|σ|std|st(?:d|andard)?\.? ?dev(?:iation|p)?|standardabweichung|[eé]cart.type"),
+    "error": _AMONG(r"sem|st(?:d|andard)\.? ?err(?:or)?"),
+    "variance": _AMONG("var(?:iance|p)?"),
+    "count": _AMONG("count") + "|n[.:]?",
+    # Alone, since "Max load" and "Mode 2" name cases.
     **{word: f"{word}(?:imum)?[.:]?" for word in ("min", "max", "range", "median", "mode")},
 }
 #: A total may cover this many groups, as a year's does its weeks, or else the whole table.
@@ -41,20 +44,29 @@ def _extended(spans: Array, rows: Array) -> Array:
     return np.concatenate([spans[:3] + more[:3], np.minimum(spans[3:4], more[3:4]), np.maximum(spans[4:], more[4:])])
 
 
-def _agreeing(kind: str, own: Array, spans: Array, group: Array) -> Mask:
-    """Which spans of rows have `own` as this statistic, to the digits that were typed."""
+def _decimals(value: float, cell: str, notation: Notation) -> int:
+    """How many were typed. Only the cell shows final zeros, and only the value what an exponent or a workbook holds."""
+    typed = re.split("[^0-9]", cell.partition(notation.decimal or ".")[2])[0]
+    return max(len(typed), len(np.format_float_positional(value, 12).partition(".")[2]))
+
+
+def _agreeing(kind: str, own: Array, decimals: Array, spans: Array, group: Array) -> Mask:
+    """Which spans of rows have `own` as this statistic, to these decimals."""
     count, total, squares, low, high = spans
     variances = [(squares - total**2 / count) / divisor for divisor in (count - 1, count)]
     exact = {"sum": [total], "mean": [total / count], "count": [count], "min": [low], "max": [high]}
     exact |= {"range": [high - low], "variance": variances, "deviation": list(np.sqrt(variances))}
+    exact["error"] = list(np.sqrt(variances / count))
     if kind in ("median", "mode"):  # these need the rows themselves
         columns = [column[~np.isnan(column)].tolist() or [np.nan] for column in group.T]
         exact[kind] = [
             np.array([np.median(c) if kind == "median" else Counter(c).most_common(1)[0][0] for c in columns])
         ]
-    decimals = np.array([len(np.format_float_positional(value, 12).partition(".")[2]) for value in own])
-    rounding = 0.5 * 10.0**-decimals * np.where(decimals, np.sqrt(count) if kind == "sum" else 1, abs(own) / 100)
-    slack = np.minimum(rounding, np.where(decimals, np.inf, 0.5)) + 1e-9 * abs(own)
+    # A spreadsheet saves what it shows, so the rows too are rounded, and their errors add up in a sum.
+    slack = 10.0**-decimals * (np.sqrt(count) if kind == "sum" else 0.5 if kind in ("min", "max", "mode") else 1)
+    # A small whole number is often that near by chance.
+    by_size = np.maximum(abs(own) / 100, 0.5 if kind == "sum" else 0)
+    slack = np.where(decimals, slack, np.minimum(slack, by_size)) + 1e-9 * abs(own)
     known = np.isfinite(own) & np.isfinite(total) & (count > 0)
 
     def equals(*kinds: str) -> Mask:
@@ -64,7 +76,7 @@ def _agreeing(kind: str, own: Array, spans: Array, group: Array) -> Mask:
     agrees = hits.sum(axis=1) == needed
     if kind == "sum":  # a row of totals may give a mean or a ratio where a sum makes no sense
         agrees = (equals("sum", "mean", "count").sum(axis=1) == needed) | (2 * hits.sum(axis=1) > needed)
-    return agrees & (hits & (own != 0)).any(axis=1) & (count.max(axis=1) > (kind != "sum"))
+    return agrees & (hits & (own != 0)).any(axis=1)
 
 
 class Totals:
@@ -87,7 +99,8 @@ class Totals:
                 values.append(np.where(faults, np.inf, numbers))
             if at not in self._notations or faults.any():
                 rows = np.flatnonzero(matching(column, "|".join(_LABELS.values())))
-                labels |= dict(zip(rows.tolist(), column.take(rows).to_pylist(), strict=True))
+                alike = pc.replace_substring_regex(column.take(rows), "[0-9]+", "0")  # "Sum 1" is judged with "Sum 2"
+                labels |= dict(zip(rows.tolist(), alike.to_pylist(), strict=True))
         return np.array(values).T, dict(sorted(labels.items()))
 
     @np.errstate(all="ignore")
@@ -98,22 +111,25 @@ class Totals:
         values, labels = self._read(cells)
         while True:
             found, spans, done, start = np.zeros(len(cells), dtype=bool), self._spans, 0, 0
-            votes, is_sure, group = Counter[str](), False, values[:0]
+            votes, is_sure, group = Counter[str](), spans.shape[1] > 1, values[:0]
             for row, label in labels.items():
                 if label in self._names or votes[label] < -20:
                     continue
                 spans, done = _extended(spans, values[done:row]), row
                 group = values[start:row] if start < row else group
-                kinds = [kind for kind, words in _LABELS.items() if re.fullmatch(words, label, re.IGNORECASE)]
-                agrees = _agreeing(kinds[0], values[row], spans, group) if kinds else found[:0]
+                kind = next((kind for kind, words in _LABELS.items() if re.fullmatch(f"(?i){words}", label)), "sum")
+                own = zip(values[row], self._notations.items(), strict=True)
+                decimals = np.array([_decimals(x, cells.columns[at][row].as_py(), how) for x, (at, how) in own])
+                agrees = _agreeing(kind, values[row], decimals, spans, group)
+                # The rows of a class stand together, and equal rows are their own mean.
+                agrees &= kind == "sum" or label not in (labels.get(row - 1), labels.get(row + 1))
                 votes[label] += 1 if agrees.any() else -1
                 if agrees.any():
                     # One such row alone may be chance, over very few rows or with more data right below it.
                     rows, closes = spans[0, agrees].max(), np.diff(cells.lines[row : row + 2]).tolist() != [1]
-                    is_sure |= rows > 1 if kinds[0] == "sum" else rows > 2 and closes
+                    is_sure |= start > 0 or (rows > 2 - closes if kind == "sum" else rows > 2 and closes)
                     found[row], done, start = True, row + 1, row + 1
                     spans = np.hstack([spans[:, :1], spans[:, 1:][:, -_MOST_GROUPS:], _summary(values[:0])])
-            is_sure |= found.sum() > 1 or self._spans.shape[1] > 1
             names = {labels[row] for row in np.flatnonzero(found).tolist() if votes[labels[row]] <= 0 or not is_sure}
             if not names:
                 self._spans = _extended(spans, values[done:])
