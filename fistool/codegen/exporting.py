@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from fistool.codegen import c, latex, lookup_c, lookup_csv, matlab, python
-from fistool.codegen.lookup import Lookup, tabulate
+from fistool.codegen.lookup import Lookup
+from fistool.codegen.lookup_sizing import tabulate
 from fistool.codegen.request import MARK, Request
 from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.pipeline import DEFAULT_SAMPLES

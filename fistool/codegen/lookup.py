@@ -4,18 +4,16 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fistool import limits
 from fistool.codegen.lookup_numbers import Scaling
 from fistool.codegen.lookup_points import Axis
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import Mask
 from fistool.engine.batch import Block, Options, RowError, for_each_block
-from fistool.engine.plan import plan_for
-from fistool.errors import FistoolError, ModelError, counted, excerpt, require_count, warn
+from fistool.errors import ModelError
 from fistool.model import Array, System
 from fistool.model.display import short_vector
 
@@ -23,8 +21,6 @@ from fistool.model.display import short_vector
 _LINES, _STEPS = 48, 1000
 #: The search for the worst error: random rows, and then some rounds of steps around the worst so far.
 _PROBES, _CLIMBERS, _STEPS_A_ROUND, _ROUNDS = 20_000, 24, 16, 10
-#: How many finer tables in a row may fail to lower the worst error before a tolerance is given up.
-_PATIENCE = 8
 
 
 class Error(NamedTuple):
@@ -64,12 +60,12 @@ class Lookup:
         yield f"A lookup table of {self.size} points. Its errors against fistool.evaluate:"
         for name, (worst, rms, at, span) in zip(self.system.output_names, self.errors, strict=True):
             yield (
-                f"  {name}: the worst found is {worst:.3g} ({_percent(worst / span)} of its range),"
-                f" at {short_vector(at)}; RMS {rms:.3g} ({_percent(rms / span)})"
+                f"  {name}: the worst found is {worst:.3g} ({percent(worst / span)} of its range),"
+                f" at {short_vector(at)}; RMS {rms:.3g} ({percent(rms / span)})"
             )
 
 
-def _percent(part: float) -> str:
+def percent(part: float) -> str:
     return f"{100 * part:.3g}%"
 
 
@@ -78,99 +74,7 @@ def grid_rows(points: Sequence[Array]) -> Array:
     return np.stack(np.meshgrid(*points, indexing="ij"), axis=-1).reshape(-1, len(points))
 
 
-def tabulate(system: System, options: Options, precision: str, table: Any, tolerance: Any) -> Lookup:
-    """`table` is the points an input, or a count for each; or else `tolerance` is a part of each output's range."""
-    if (table is None) == (tolerance is None):
-        raise FistoolError("a lookup table takes a size or a tolerance", advice="give {table} or {tolerance}, not both")
-    plan_for(system)
-    surface = _Surface(system, options, precision)
-    if tolerance is None:
-        counts = _counts(system, table)
-        _require_size(system, counts, "use fewer points, or export the system itself")
-        axes = surface.axes(_STEPS * math.ceil(4 * max(counts) / _STEPS))
-        lookup = surface.table([axis.with_count(count) for axis, count in zip(axes, counts, strict=True)])
-    else:
-        lookup = _within(surface, _as_part(tolerance))
-    if lookup.gaps.any():
-        fallback = "the midpoint of its range" if options.no_rule == "midpoint" else f"{options.no_rule:g}"
-        warn(
-            f"at some inputs, such as {surface.first_gap}, no rule fires for an output: the table holds {fallback}"
-            " there, and blends it into the cells around",
-            advice="choose a safe value with {no_rule}" if options.no_rule == "midpoint" else "",
-        )
-    return lookup
-
-
-def _counts(system: System, table: Any) -> list[int]:
-    counts = list(table) if isinstance(table, list | tuple | np.ndarray) else [table] * len(system.inputs)
-    if len(counts) != len(system.inputs):
-        raise FistoolError(
-            f"table: expected one count, or one for each of {len(system.inputs)}, found {excerpt(table)}"
-        )
-    return [require_count("table", count, 2) for count in counts]
-
-
-def _as_part(tolerance: Any) -> float:
-    try:
-        text = str(tolerance).strip()
-        part = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        part = math.nan
-    if not 0 < part < 1:
-        raise FistoolError(
-            f"tolerance: expected a part of each output's range, such as 0.01 or '1%', found {excerpt(tolerance)}"
-        )
-    return part
-
-
-def _too_large(system: System, counts: Sequence[int]) -> str | None:
-    numbers, outputs = math.prod(counts) * len(system.outputs), counted(len(system.outputs), "output")
-    if numbers > limits.MAX_LOOKUP_NUMBERS:
-        size = " x ".join(map(str, counts[:10])) + " x ..." * (len(counts) > 10)
-        shown = f"{numbers:,}" if numbers < 10**18 else f"about 10^{math.log10(numbers):.0f}"
-        return (
-            f"a table of {size} points and {outputs} holds {shown} numbers,"
-            f" past the limit of {limits.MAX_LOOKUP_NUMBERS:,}"
-        )
-    if max(counts) > limits.MAX_LOOKUP_POINTS:
-        return f"{max(counts):,} points on one input is past the limit of {limits.MAX_LOOKUP_POINTS:,}"
-    return None
-
-
-def _require_size(system: System, counts: Sequence[int], advice: str) -> None:
-    if reason := _too_large(system, counts):
-        raise ModelError(f"{reason}: {advice}")
-
-
-def _within(surface: "_Surface", tolerance: float) -> Lookup:
-    """Ask less and less error of each input's lines, until the whole table is within the tolerance."""
-    system, best, least, stalls = surface.system, "", math.inf, 0
-    _require_size(system, [2] * len(system.inputs), "export the system itself")
-    axes = surface.axes(_STEPS * (16 if len(system.inputs) == 1 else 1))
-    allowed = 2 * tolerance
-    while stalls < _PATIENCE:
-        points = [axis.within(allowed) for axis in axes]
-        _require_size(system, list(map(len, points)), f"it is needed for a tolerance of {_percent(tolerance)}{best}")
-        lookup = surface.table(points)
-        worst, name, at = max(
-            (each.worst / each.span, name, each.at)
-            for each, name in zip(lookup.errors, system.output_names, strict=True)
-        )
-        if worst <= tolerance:
-            return lookup
-        stalls = 0 if worst < 0.9 * least else stalls + 1
-        if worst < least:
-            least = worst
-            best = f"; with {lookup.size} points, {excerpt(name)} is off by {_percent(worst)} at {short_vector(at)}"
-        surface.add_lines(axes, np.array([each.at for each in lookup.errors]))
-        allowed *= 0.6 if stalls > 2 or worst > 2 * tolerance else 0.85
-    raise ModelError(
-        f"no table was found within {_percent(tolerance)}{best}, and more points did not help",
-        advice="the output may jump there; allow more, or give a size with {table}",
-    )
-
-
-class _Surface:
+class Surface:
     """A system's outputs over its inputs' ranges."""
 
     def __init__(self, system: System, options: Options, precision: str) -> None:
@@ -212,7 +116,9 @@ class _Surface:
     def _drawn(self, count: int) -> Array:
         return self._random.uniform(self._low, self._high, (count, len(self._low)))
 
-    def axes(self, steps: int) -> list[Axis]:
+    def axes(self, least: int) -> list[Axis]:
+        """Each with at least this many candidates."""
+        steps = _STEPS * math.ceil(least / _STEPS)
         count = _LINES if len(self._low) > 1 else 1
         even = np.linspace(self._low, self._high, 2 * count + 1)[1::2]
         axes = [Axis(self.system, at, scaling, steps) for at, scaling in enumerate(self._scalings)]
@@ -270,9 +176,14 @@ class _Surface:
             steps = self._random.normal(size=near.shape) * (self._random.random(near.shape) < 0.7)
             near = np.clip(near + steps * reach / 2**turn, self._low, self._high)
             rows, errors = np.vstack([rows[leaders], near]), np.vstack([errors[leaders], errors_at(near)])
-        # Whole numbers lose up to a count and a half more at each input's blend.
-        rounding = [1.5 * len(lookup.points) * each.step for each in lookup.output_scalings]
+        # The blend along each input rounds again.
+        largest = abs(lookup.values).reshape(-1, len(self._spans)).max(axis=0)
+        rounding = [
+            len(lookup.points) * each.rounding(size) for each, size in zip(lookup.output_scalings, largest, strict=True)
+        ]
         return [
-            Error(errors[row, at] + rounding[at], rms[at], tuple(rows[row].tolist()), self._spans[at])
+            Error(
+                float(errors[row, at] + rounding[at]), float(rms[at]), tuple(rows[row].tolist()), float(self._spans[at])
+            )
             for at, row in enumerate(errors.argmax(axis=0))
         ]

@@ -17,7 +17,7 @@ def files(request: Request) -> dict[str, str]:
     return {".csv": _text(lookup.system, rows)}
 
 
-def _text(system: System, rows: Array) -> str:
+def _heading(system: System) -> str:
     import pyarrow as pa
 
     from fistool.data.tables.writing import csv_cells
@@ -25,12 +25,18 @@ def _text(system: System, rows: Array) -> str:
     names = distinct([printable(name).strip() for name in system.input_names + system.output_names])
     # A spreadsheet may be set to split at semicolons, and takes a file for UTF-8 only if it is marked so.
     heading = ",".join(csv_cells(pa.array(names), ",;").to_pylist())
+    return "\ufeff" * (not heading.isascii()) + heading
+
+
+def _text(system: System, rows: Array) -> str:
     lines = (vector_text(row)[1:-1].replace(" ", ",") for row in (rows + 0.0).tolist())
-    return "\n".join(["\ufeff" * (not heading.isascii()) + heading, *lines, ""])
+    return "\n".join([_heading(system), *lines, ""])
 
 
 def is_ours(old: bytes, system: System) -> bool:
     """CSV has no comment to hold a mark. So: whether these are the very bytes of a full grid for these variables."""
+    if not old.startswith(_heading(system).encode()):
+        return False
     try:
         rows = np.array([line.split(b",") for line in old.splitlines()[1:]], dtype=float)
     except ValueError:

@@ -42,6 +42,10 @@ class Scaling:
         """What one count is worth; 0 for floating point."""
         return 1 / self.scale if self.precision == "int16" else 0.0
 
+    def rounding(self, largest: float) -> float:
+        """The most that one blend loses among values up to this size."""
+        return 1.5 * self.step or 2 * largest * float(np.finfo(np.float32 if self.precision == "float" else float).eps)
+
     def counts(self, values: Array) -> Array:
         return np.rint((values - self.offset) * self.scale)
 
