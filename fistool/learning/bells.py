@@ -4,7 +4,7 @@ import numpy as np
 
 from fistool.learning.clustering import fuzzy_c_means
 from fistool.learning.generation import assemble, bounds
-from fistool.learning.settling import EPOCHS, settled
+from fistool.learning.settling import USUAL, Effort, settled
 from fistool.model import FIS, Term
 from fistool.training.sample import Sample, spreads
 
@@ -12,6 +12,8 @@ from fistool.training.sample import Sample, spreads
 _EXPONENT = 1
 #: A bell's half width, in standard deviations times the root of the count of inputs: wide, so that rules overlap.
 _WIDTH = 0.6
+#: On few inputs the rules crowd, so that width is at most this over their count along one input.
+_CROWDED_WIDTH = 1.2
 #: At the usual 2, fuzzy c-means draws all its centres to the mean when there are many inputs.
 _FUZZINESS = 1.2
 #: Tuning moves the centres, so a sample of the rows places them well enough.
@@ -26,14 +28,15 @@ def most_bells(sample: Sample, max_rules: int) -> int:
     return min(max_rules, affordable, 32)
 
 
-def bell_system(sample: Sample, rules: int, seed: int, epochs: int = EPOCHS) -> FIS:
+def bell_system(sample: Sample, rules: int, seed: int, effort: Effort = USUAL) -> FIS:
     spread = spreads(sample.inputs)
     units = np.where(spread > 0, spread, np.ptp(bounds(sample.inputs), axis=1))
     some = sample.inputs[:, :: -(-len(sample) // _CLUSTERED_ROWS)]
     centres = fuzzy_c_means(some / units[:, None], rules, _FUZZINESS, seed)[0] * units
+    share = min(_WIDTH, _CROWDED_WIDTH / rules ** (1 / len(units)))
     terms = [
         [Term(f"cluster{number}", "gbellmf", (width, _EXPONENT, centre)) for number, centre in enumerate(own, 1)]
-        for width, own in zip(units * _WIDTH * len(units) ** 0.5, centres.T, strict=True)
+        for width, own in zip(units * share * len(units) ** 0.5, centres.T, strict=True)
     ]
     antecedents = [[number] * len(terms) for number in range(1, rules + 1)]
-    return settled(assemble(sample, terms, antecedents), sample, epochs)
+    return settled(assemble(sample, terms, antecedents), sample, effort)

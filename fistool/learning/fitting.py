@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.data.frames import require_paired
 from fistool.errors import FistoolError, require_count
 from fistool.learning.bells import bell_system, most_bells
 from fistool.learning.boosting import BoostedPool
 from fistool.learning.generation import with_ranges
-from fistool.learning.growth import grown, sizes_up_to
+from fistool.learning.growth import grown, most_split, sizes_up_to
 from fistool.learning.holdout import holdout
 from fistool.learning.judging import EXACT, WORTHWHILE, Judge, is_better
 from fistool.learning.linear import blended, linear_system
-from fistool.learning.settling import settled
+from fistool.learning.settling import Effort, settled
 from fistool.learning.teaching import Teacher, can_teach
 from fistool.model import FIS, Array
 from fistool.training.blocks import serial_blas
@@ -27,13 +28,15 @@ DEFAULT_MAX_RULES = 16
 
 #: By how many standard errors a rule base must beat the best so far: more to leave the linear model, which is the
 #: safest away from the data, and more to overrule a teacher, whose luck varies less from fold to fold.
-_SURE_OF_FIRST, _SURE_OF_MORE, _SURE_AGAINST_TEACHER = 1.5, 0.5, 1.0
+_SURE_OF_FIRST, _SURE_OF_MORE, _SURE_AGAINST_TEACHER = 2.0, 0.5, 1.0
+#: A teacher also loses with this many times the squared error, as at a step, where a few rows hold all the error.
+_ROUT = 2
 #: Rules are trusted less than would be best on the held-out rows, by so many standard errors.
 _DOUBT = 2
 #: Splitting ends after this many sizes that are no better than the best, since one such size may be bad luck.
 _PATIENCE = 3
-#: A split rule needs this many rows. Past so many consequent parameters for an output, an epoch takes seconds.
-_ROWS_PER_RULE, _MOST_UNKNOWNS = 5, 1200
+#: With fewer rows than this for each, split rules only learn the rows by heart.
+_ROWS_PER_RULE = 5
 #: Bells have many parameters, so on fewer rows than this they are left to learn from the teacher.
 _ROWS_FOR_BELLS = 1000
 #: Boosted rules are constants, and with fewer rules or rows than these they lose to linear ones.
@@ -41,7 +44,7 @@ _RULES_FOR_BOOSTING, _ROWS_FOR_BOOSTING = 32, 100
 #: The ridge penalties on their constants, in rows: one for a clean table and one for a noisy one.
 _BOOSTING_PENALTIES = (6, 60)
 #: Rules that were tuned on most of the rows need few epochs to suit them all.
-_LAST_EPOCHS = 8
+_LAST_TUNING = Effort(epochs=6)
 #: On a grid, rules can be exact at every level of an input and still stray between the levels, where no held-out row
 #: lies. So there a teacher is preferred whenever it errs by less than this share of the target's spread.
 _NEAR, _MOST_LEVELS = 0.05, 12
@@ -66,11 +69,14 @@ class _Search:
     def __init__(self, judge: Judge, max_rules: int, seed: int) -> None:
         self._judge, self._max_rules, self._seed, sample = judge, max_rules, seed, judge.sample
         self._line = linear_system(sample)
-        self._sizes = sizes_up_to(min(max_rules, len(sample) // _ROWS_PER_RULE, _MOST_UNKNOWNS // len(sample.columns)))
         bells = most_bells(sample, max_rules) if len(sample) > _ROWS_FOR_BELLS else 0
         self._bells = [size for size in (bells // 4, bells) if size > 1]
         self._boosts = max_rules >= _RULES_FOR_BOOSTING and len(sample) >= _ROWS_FOR_BOOSTING
         self._teaches = max_rules > 1 and can_teach(sample)
+        # A teacher is usually the winner, so beside one the sizes only double, and the search gives up sooner.
+        self._patience, firsts = (_PATIENCE - 1, (2,)) if self._teaches else (_PATIENCE, (2, 3))
+        most = min(most_split(sample, max_rules), len(sample) // _ROWS_PER_RULE)
+        self._sizes = sizes_up_to(most, firsts)
         self.most_steps = 1 + len(self._sizes + self._bells) + self._teaches + self._boosts * len(_BOOSTING_PENALTIES)
         #: The best losses so far, by how many standard errors they must be beaten, and how often they have been.
         self._best, self._sureness, self._wins = judge.losses(judge.line_errors), _SURE_OF_FIRST, 0
@@ -108,7 +114,7 @@ class _Search:
         self._note(systems[0], losses, wins := is_better(losses, self._best, self._sureness))
 
         def refit() -> FIS:
-            fis = remake(judge.sample) if remake else settled(systems[0], judge.sample, _LAST_EPOCHS)
+            fis = remake(judge.sample) if remake else settled(systems[0], judge.sample, _LAST_TUNING)
             return blended(fis, self._line, trust)
 
         fis, is_whole = blended(systems[0], judge.lines[0], trust), judge.kept[0] is judge.sample
@@ -120,7 +126,7 @@ class _Search:
         systems = self._judge.lines
         for size in self._sizes:
             means = [loss for _, loss in self._tried]
-            stalled = min(means[-_PATIENCE:]) > min(means[:-_PATIENCE], default=math.inf) * (1 - WORTHWHILE)
+            stalled = min(means[-self._patience :]) > min(means[: -self._patience], default=math.inf) * (1 - WORTHWHILE)
             if stalled or min(means) < EXACT:
                 return
             systems = [grown(fis, rows, size) for fis, rows in zip(systems, self._judge.kept, strict=True)]
@@ -138,7 +144,10 @@ class _Search:
             if self._rules == 1:
                 return bool(losses.mean() < self._best.mean())
             is_near = losses.mean() < _NEAR**2 and _has_levels(judge.sample)
-            return is_near or not is_better(self._best, losses, _SURE_AGAINST_TEACHER)
+            is_beaten = (
+                is_better(self._best, losses, _SURE_AGAINST_TEACHER) or losses.mean() > _ROUT * self._best.mean()
+            )
+            return is_near or not is_beaten
 
         if not (self._teaches and (teacher := Teacher(judge, self._seed)).trust.any() and wins(teacher.errors)):
             return
@@ -192,6 +201,7 @@ def fit(
     if groups is not None and validation is not None:
         raise FistoolError("groups says which rows to hold out, but with validation none are: give one of the two")
     sample = new_sample(X, y, input_names, output_names, least=3)
+    require_paired({"X": X, "y": y, "groups": groups})
     checking = validation_for(sample, validation)
     held = holdout(sample, groups, ordered, seed) if checking is None else checking
     with serial_blas(), np.errstate(all="ignore"):

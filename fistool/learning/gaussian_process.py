@@ -41,8 +41,9 @@ _FIRST_NOISES, _FIRST_LENGTHS = (1e-3, 0.3), (0.15, 0.3, 0.6, 1.2, 2.5)
 #: On more rows than this the peaks are far apart in height, and only the better start is climbed.
 _FEW_ROWS = 200
 #: The settings are chosen on no more rows than this, since each trial costs their cube.
-_MOST_ROWS = 450
-_MOST_TRIALS = 40
+_MOST_ROWS = 400
+#: A climb ends once a step gains about this little log likelihood, which changes no prediction, or after so many trials.
+_SLIGHT, _MOST_TRIALS = 0.02, 35
 #: Inputs count as no further than this from their mean, in standard deviations, where they are squared or warped.
 _FAR = 3
 
@@ -86,7 +87,9 @@ class GaussianProcess:
 def _factor(covariance: Array, noise: float) -> Array:
     """Cholesky's factor of the covariance with the noise added, and with more noise if rounding calls for it."""
     while True:
-        factor, failed = lapack.dpotrf(covariance + noise * np.eye(len(covariance)), lower=True)
+        noisy = covariance.copy()
+        noisy.flat[:: len(noisy) + 1] += noise
+        factor, failed = lapack.dpotrf(noisy.T, lower=True, overwrite_a=True)
         if not failed:
             return factor
         noise *= 10
@@ -109,7 +112,7 @@ def _stretch(shape: float, points: Array, others: Array) -> Array:
     """r^2 / (2 shape) for each pair, where r is their distance."""
     from scipy.spatial.distance import cdist  # slow to import
 
-    return cdist(points, others, "sqeuclidean") / (2 * shape)
+    return cdist(points / math.sqrt(2 * shape), others / math.sqrt(2 * shape), "sqeuclidean")
 
 
 def _covariance(settings: Array, rows: Array, others: Array) -> Array:
@@ -122,7 +125,7 @@ def _covariance(settings: Array, rows: Array, others: Array) -> Array:
 class _Likelihood:
     def __init__(self, rows: Array, target: Array) -> None:
         self._rows, self._target, self._width = rows, target, rows.shape[1]
-        self._linear, self._quadratic = _polynomials(rows, rows)
+        self._fixed = np.array([*_polynomials(rows, rows), np.ones((len(rows),) * 2)])
         self._beliefs = np.array([_LENGTH] * self._width + [_WARP] * self._width + list(_OTHERS))
         self._beliefs[: self._width, 0] += math.log(self._width) / 2
 
@@ -142,7 +145,7 @@ class _Likelihood:
             return pair[0]
 
         starts = [min((start(length, noise) for length in _FIRST_LENGTHS), key=first) for noise in _FIRST_NOISES]
-        options = {"maxfun": _MOST_TRIALS, "ftol": 1e-4}
+        options = {"maxfun": _MOST_TRIALS, "ftol": _SLIGHT / len(self._rows)}
         found = [
             minimize(self._cost, settings, jac=True, method="L-BFGS-B", bounds=self._beliefs[:, 2:], options=options)
             for _, settings in (starts if len(self._rows) <= _FEW_ROWS else [min(starts, key=first)])
@@ -163,24 +166,32 @@ class _Likelihood:
         points, by_warp = _warped(settings, self._rows)
         stretch = _stretch(shape, points, points)
         logs = np.log1p(stretch)
-        kernel = smooth * np.exp(-shape * logs)
-        factor = _factor(kernel + linear * self._linear + quadratic * self._quadratic + 1, noise)
+        kernel = logs * -shape
+        kernel += math.log(smooth)
+        np.exp(kernel, out=kernel)
+        covariance = np.tensordot([linear, quadratic, 1], self._fixed, 1)
+        covariance += kernel
+        factor = _factor(covariance, noise)
         weights = lapack.dpotrs(factor, self._target, lower=True)[0]
         cost, gradient = self._prior(settings)
         cost += weights @ self._target / 2 + np.log(factor.diagonal()).sum()
         if not slopes:
             return cost, gradient
         # The cost's derivative by each entry of the covariance is (its inverse - weights weights') / 2.
-        inverse = lapack.dpotri(factor, lower=True)[0]
-        by_entry = (inverse + np.tril(inverse, -1).T - np.outer(weights, weights)) / 2
-        by_smooth = by_entry * kernel
-        pulls = by_smooth / (1 + stretch)
+        # Arrays are reused, since fresh memory takes longer than the arithmetic.
+        lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        lower.flat[:: len(lower) + 1] /= 2
+        by_entry = np.add(lower, lower.T, out=covariance)
+        by_entry -= np.outer(weights, weights, out=lower.T)
+        by_entry /= 2
+        by_smooth = np.multiply(by_entry, kernel, out=kernel)
+        pulls = np.divide(by_smooth, np.add(stretch, 1, out=lower.T), out=lower.T)
         by_point = 2 * (pulls @ points - pulls.sum(axis=1)[:, None] * points)
         by_others = (
             shape * (np.vdot(pulls, stretch) - np.vdot(by_smooth, logs)),
             by_smooth.sum(),
-            linear * np.vdot(by_entry, self._linear),
-            quadratic * np.vdot(by_entry, self._quadratic),
+            linear * np.vdot(by_entry, self._fixed[0]),
+            quadratic * np.vdot(by_entry, self._fixed[1]),
             noise * by_entry.trace(),
         )
         by_inputs = -(by_point * points).sum(axis=0), (by_point * by_warp).sum(axis=0)

@@ -11,7 +11,7 @@ from scipy.linalg import lstsq
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.learning.clustering import fcm_widths, fuzzy_c_means, subtractive_rows
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
-from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
+from fistool.model import FIS, Array, Rule, Term, Variable, mamdani, sugeno
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.training.blocks import serial_blas, split
 from fistool.training.design import plain_design
@@ -36,6 +36,7 @@ def generate(
     y: Any,
     *,
     method: str = "grid",
+    type: str = "sugeno",
     terms: int | Sequence[int] | None = None,
     shape: str | Sequence[str] | None = None,
     consequent: str = "linear",
@@ -57,10 +58,16 @@ def generate(
         or per input and output. `squash` (1.25), `accept` (0.5) and `reject` (0.15) are MATLAB's.
     method="fcm": a rule for each of `clusters` (by default as many as "subtractive" finds), by fuzzy c-means
         with this `exponent` (2), from a random start.
+    type="mamdani": with either way of clustering, a Mamdani system, whose outputs have a Gaussian for each cluster.
     """
     require_choice("method", method, OPTIONS)
     require_choice("consequent", consequent, CONSEQUENTS)
+    require_choice("type", type, ("sugeno", "mamdani"))
     require_count("seed", seed, 0)
+    if type == "mamdani" and method == "grid":
+        raise FistoolError("a Mamdani system is generated from clusters: give the method 'fcm' or 'subtractive'")
+    if type == "mamdani" and consequent != "linear":
+        raise FistoolError("consequent is an option for Sugeno systems, but the type is 'mamdani'")
     given = {"terms": terms, "shape": shape, "radius": radius, "squash": squash, "accept": accept, "reject": reject}
     given = {
         name: value
@@ -75,9 +82,13 @@ def generate(
     if method == "grid":
         return _grid(sample, consequent, **options)
     with serial_blas(), np.errstate(all="ignore"):
-        if method == "fcm":
-            return _fcm(sample, consequent, seed, **options)
-        return _solved(_clustered(sample, *_subtractive(sample, **options), consequent), sample)
+        clustering = _fcm(sample, seed, **options) if method == "fcm" else _subtractive(sample, **options)
+        if type == "mamdani":
+            return _mamdani(sample, *clustering)
+        if method == "subtractive":
+            return _solved(_sugeno(sample, *clustering, consequent), sample)
+        features = sample.columns if consequent == "linear" else sample.columns[-1:]
+        return _sugeno(sample, *clustering, consequent, _least_squares(features.T, sample.targets.T).T)
 
 
 def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any) -> FIS:
@@ -156,8 +167,8 @@ def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
 
 
 def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reject: float) -> tuple[Array, Array]:
-    """The centres and widths, each (clusters, inputs)."""
-    points, width = np.vstack([sample.inputs, sample.targets]), len(sample.inputs)
+    """The centres and widths, each (clusters, inputs + outputs)."""
+    points = np.vstack([sample.inputs, sample.targets])
     radii = _each("radius", radius, len(points), "input and output")
     for each in radii:
         require_number("radius", each, 1e-6)
@@ -167,10 +178,10 @@ def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reje
     low, high = bounds(points).T
     reaches = np.array(radii) * (high - low)
     rows = subtractive_rows((points - low[:, None]) / reaches[:, None], squash, accept, reject)
-    return sample.inputs.T[rows], np.tile(reaches[:width] / math.sqrt(8), (len(rows), 1))
+    return points.T[rows], np.tile(reaches / math.sqrt(8), (len(rows), 1))
 
 
-def _fcm(sample: Sample, consequent: str, seed: int, clusters: int | None, exponent: float) -> FIS:
+def _fcm(sample: Sample, seed: int, clusters: int | None, exponent: float) -> tuple[Array, Array]:
     require_number("exponent", exponent, 1, above=True)
     if clusters is None:
         clusters = len(_subtractive(sample, **OPTIONS["subtractive"])[0])
@@ -179,33 +190,46 @@ def _fcm(sample: Sample, consequent: str, seed: int, clusters: int | None, expon
         raise FistoolError(
             f"clusters: expected no more than the {len(sample):,} rows, nor than {MAX_CLUSTERS:,}, found {clusters:,}"
         )
-    centres, memberships = fuzzy_c_means(np.vstack([sample.inputs, sample.targets]), clusters, exponent, seed)
-    centres = centres[:, : len(sample.inputs)]
-    spans = np.ptp(bounds(sample.inputs), axis=1)
-    widths = fcm_widths(sample.inputs, centres, memberships)
-    # The formula has no answer for a constant input, nor for a cluster that holds rows wholly.
-    widths = np.where((spreads(sample.inputs) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans), widths, spans)
-    features = sample.columns if consequent == "linear" else sample.columns[-1:]
-    shared = _least_squares(features.T, sample.targets.T).T
-    return _clustered(sample, centres, widths, consequent, shared)
+    points = np.vstack([sample.inputs, sample.targets])
+    centres, memberships = fuzzy_c_means(points, clusters, exponent, seed)
+    spans, widths = np.ptp(bounds(points), axis=1), fcm_widths(points, centres, memberships)
+    # The formula has no answer for a constant column, nor for a cluster that holds rows wholly.
+    return centres, np.where((spreads(points) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans), widths, spans)
 
 
-def _clustered(sample: Sample, centres: Array, widths: Array, consequent: str, shared: Array | None = None) -> FIS:
+def _gaussians(side: str, centres: Array, widths: Array) -> list[list[Term]]:
+    return [
+        [Term(f"{side}{at}cluster{k}", "gaussmf", params) for k, params in enumerate(zip(*own, strict=True), 1)]
+        for at, own in enumerate(zip(widths.T, centres.T, strict=True), 1)
+    ]
+
+
+def _input_terms(sample: Sample, centres: Array, widths: Array) -> list[list[Term]]:
+    centres, widths = centres[:, : len(sample.inputs)], widths[:, : len(sample.inputs)]
+    nearest = np.full(len(sample), np.inf)
+    for centre, width in zip(centres[:, :, None], widths[:, :, None], strict=True):
+        nearest = np.minimum(nearest, np.square((sample.inputs - centre) / width).sum(axis=0) / 2)
+    return _gaussians("in", centres, widths * math.sqrt(max(1, nearest.max() / _FAINTEST)))
+
+
+def _sugeno(sample: Sample, centres: Array, widths: Array, consequent: str, shared: Array | None = None) -> FIS:
     if len(centres) * len(sample.columns) * min(len(centres) * len(sample.columns), len(sample)) > MAX_EQUATIONS**2:
         raise FistoolError(
             f"{len(centres):,} clusters over {counted(len(sample.inputs), 'input')} have too many parameters to solve"
             " for: give a larger radius or fewer clusters, or use fistool.fit, which chooses a small rule base"
         )
-    nearest = np.full(len(sample), np.inf)
-    for centre, width in zip(centres[:, :, None], widths[:, :, None], strict=True):
-        nearest = np.minimum(nearest, np.square((sample.inputs - centre) / width).sum(axis=0) / 2)
-    widths = widths * math.sqrt(max(1, nearest.max() / _FAINTEST))
-    terms = [
-        [Term(f"in{at}cluster{k}", "gaussmf", params) for k, params in enumerate(zip(*own, strict=True), 1)]
-        for at, own in enumerate(zip(widths.T, centres.T, strict=True), 1)
-    ]
-    antecedents = [(number,) * len(terms) for number in range(1, len(centres) + 1)]
-    return assemble(sample, terms, antecedents, consequent, "cluster", shared)
+    antecedents = [(number,) * len(sample.inputs) for number in range(1, len(centres) + 1)]
+    return assemble(sample, _input_terms(sample, centres, widths), antecedents, consequent, "cluster", shared)
+
+
+def _mamdani(sample: Sample, centres: Array, widths: Array) -> FIS:
+    width = len(sample.inputs)
+    conclusions = _gaussians("out", centres[:, width:], widths[:, width:])
+    return mamdani(
+        list(map(Variable, sample.input_names, bounds(sample.inputs), _input_terms(sample, centres, widths))),
+        list(map(Variable, sample.output_names, bounds(sample.targets), conclusions)),
+        [Rule((number,) * width, (number,) * len(conclusions)) for number in range(1, len(centres) + 1)],
+    )
 
 
 def _least_squares(matrix: Array, targets: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from fistool.engine.arrays import Indices
 from fistool.learning.regions import Region, halves, regions_of, system_of
-from fistool.learning.settling import EPOCHS, settled
+from fistool.learning.settling import USUAL, Effort, settled
 from fistool.model import FIS, Array
 from fistool.training.network import Network
 from fistool.training.sample import Sample, target_units
@@ -23,11 +23,20 @@ _STEEPNESS = 2.0
 #: Splits are sought on so many rows and inputs at most, since the cost is the rows times the cube of the inputs.
 _SEARCH_ROWS = 3000
 _SEARCH_INPUTS = 16
+#: An epoch costs the square of the consequent parameters of an output. The first 16 rules may have so many, and a
+#: larger rule base only so many, since boosted rules then gain more in the same time.
+_MOST_UNKNOWNS, _MOST_UNKNOWNS_PAST_16 = 1200, 240
 
 
-def sizes_up_to(most: int) -> list[int]:
-    """2, 3, 4, 6, 8, 12, 16, 24 and so on, and then `most`. Steps of about a half keep the whole search short."""
-    steps = {size << doubling for size in (2, 3) for doubling in range(most.bit_length())}
+def most_split(sample: Sample, max_rules: int) -> int:
+    """How many such rules there is time for."""
+    width = len(sample.columns)
+    return min(max_rules, max(min(16, _MOST_UNKNOWNS // width), _MOST_UNKNOWNS_PAST_16 // width))
+
+
+def sizes_up_to(most: int, firsts: tuple[int, ...]) -> list[int]:
+    """The first sizes doubled again and again, and then `most`. So the whole search costs a few times its last step."""
+    steps = {size << doubling for size in firsts for doubling in range(most.bit_length())}
     return sorted(size for size in steps | {most} if 1 < size <= most)
 
 
@@ -95,7 +104,7 @@ def _split(fis: FIS, sample: Sample, count: int) -> list[Region]:
     ]
 
 
-def grown(fis: FIS, sample: Sample, rules: int, epochs: int = EPOCHS) -> FIS:
+def grown(fis: FIS, sample: Sample, rules: int, effort: Effort = USUAL) -> FIS:
     """A grown system with up to this many rules; the same one if none of its rules can be split."""
     regions = _split(fis, sample, rules - len(fis.rules))
-    return settled(system_of(sample, regions), sample, epochs) if len(regions) > len(fis.rules) else fis
+    return settled(system_of(sample, regions), sample, effort) if len(regions) > len(fis.rules) else fis

@@ -65,10 +65,11 @@ def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, see
     if groups is None and ordered:
         return Holdout(np.arange(len(sample)), True, False, "in time order")
     if groups is None and ordered is None:
-        columns, rows = np.vstack([sample.inputs, sample.targets]), np.arange(len(sample))
-        for step, end in (1, "last"), (-1, "first"):
-            if _overlaps(columns[:, ::step], len(sample.inputs)):
-                return Holdout(rows[::step], True, False, f"in time order ({end} rows), since the rows overlap")
+        # A target that comes back as an input shows which way time runs. Inputs that repeat each other do not.
+        for sources, step in (sample.targets, 1), (sample.targets, -1), (sample.inputs, 1):
+            if _overlaps(sources[:, ::step], sample.inputs[:, ::step]):
+                way = "in time order, since the rows overlap" + " (the first row is the latest)" * (step < 0)
+                return Holdout(np.arange(len(sample))[::step], True, False, way)
     units = np.unique(sample.originals, return_inverse=True)[1] if groups is None else _numbers(groups, len(sample))
     count = int(units.max()) + 1
     if not ordered:
@@ -94,23 +95,24 @@ def _numbers(groups: Any, rows: int) -> Indices:
     return numbers
 
 
-def _overlaps(columns: Array, inputs: int) -> bool:
-    """Whether an input repeats what another column held some rows earlier, as in the rows of `lagged`.
-
-    Where the targets repeat no input, the rows could run either way, and the first to be asked is taken.
-    """
-    rows = columns.shape[1]
+def _overlaps(sources: Array, inputs: Array) -> bool:
+    """Whether an input repeats what one of the sources held some rows earlier, as in the rows of `lagged`."""
+    rows = inputs.shape[1]
     reach = min(rows // 2, _LONGEST_LAG)
     # A counter is a shifted copy of any other counter, and so may a column of few codes be, in a sorted table.
-    lively = [at for at, own in enumerate(columns) if len(np.unique(np.diff(own[: 4 * _LONGEST_LAG]).round(9))) > 3]
+    lively = [own for own in sources if len(np.unique(np.diff(own[: 4 * _LONGEST_LAG]).round(9))) > 3]
     for start in {0, (rows - reach - _RUN) // 2, rows - reach - _RUN} if rows >= 2 * _RUN else ():
-        runs: dict[bytes, int] = {columns[at, start : start + _RUN].tobytes(): at for at in lively}
-        firsts = columns[lively, start]
-        for copy in (at for at in lively if at < inputs):
-            for lag in (np.flatnonzero(np.isin(columns[copy, start + 1 : start + reach + 1], firsts)) + 1).tolist():
-                source = runs.get(columns[copy, start + lag : start + lag + _RUN].tobytes(), copy)
-                if source != copy and _repeats(columns[source, :-lag], columns[copy, lag:]):
-                    return True
+        runs = {own[start : start + _RUN].tobytes(): own for own in lively}
+        matches = np.isin(inputs[:, start + 1 : start + reach + 1], [own[start] for own in lively])
+        for at, lag in (np.argwhere(matches) + np.array([0, 1])).tolist():
+            source = runs.get(inputs[at, start + lag : start + lag + _RUN].tobytes())
+            # A column that repeats itself is a factor of a grid.
+            if (
+                source is not None
+                and _repeats(source[:-lag], inputs[at, lag:])
+                and not _repeats(source[:-lag], source[lag:])
+            ):
+                return True
     return False
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from fistool.learning.bells import bell_system, most_bells
 from fistool.learning.gaussian_process import GaussianProcess
-from fistool.learning.growth import grown
+from fistool.learning.growth import grown, most_split, sizes_up_to
 from fistool.learning.judging import Judge, is_better
 from fistool.learning.linear import linear_system, ridge_regression
+from fistool.learning.settling import Effort
 from fistool.model import FIS, Array
 from fistool.training.sample import Sample, standardiser
 
@@ -27,17 +28,20 @@ _SOME_EVIDENCE, _FULL_EVIDENCE = 2, 12
 #: A process is steadier than rules, so it needs fewer standard errors to beat the line, and is doubted by fewer.
 _SURENESS, _DOUBT = 0.5, 1.5
 #: Rules are added until they miss the teacher by this share of its own error, or by this share of the target's spread.
-_CLOSE, _NEGLIGIBLE = 0.1, 0.002
+_CLOSE, _NEGLIGIBLE = 0.15, 0.002
 #: The made-up rows: so many for each input, within these bounds. Fewer leave the rules free to stray between them.
 _ROWS_PER_INPUT, _LESSON_ROWS = 300, (400, 2000)
 #: Most lie between a row and one of its so many nearest. This share is scattered widely, to tame the rules out there.
 _NEIGHBOURS, _SCATTERED = 8, 0.25
-#: No student has more consequent parameters than this for each 16 rules allowed, up to 48.
-_UNKNOWNS_PER_16_RULES = 300
-#: The sizes that students grow through; the epochs of the last, and of those that are tuned again once split.
-_SIZES, _EPOCHS, _PASSING_EPOCHS = (2, 4, 8, 16, 32, 48), 12, 6
+#: A student with fewer of them for each consequent parameter could pass through them all and stray between.
+_ROWS_PER_UNKNOWN = 6
+#: A student's first sizes, and the effort for those on the way and for the last. Few inputs leave time for more. A
+#: lesson has no noise, and a student that took a ripple for noise would stay flat, so there it has little caution.
+_FEW_INPUTS = 3
+_THOROUGH = (2, 3), Effort(18, caution=0.03), Effort(36, caution=0.03)
+_BRISK = (2,), Effort(6), Effort(12)
 #: Bells are worth their time where the split rules' squared miss is this many times what is allowed.
-_FAR_SHORT = 8
+_FAR_SHORT = 4
 
 
 class _Student(NamedTuple):
@@ -119,15 +123,16 @@ class Teacher:
 
 def _students(lesson: Sample, max_rules: int, seed: int, examined: Callable[[FIS], _Student]) -> Iterator[_Student]:
     """Larger and larger split rule bases until one is close enough, and then bells."""
-    allowed, width = min(max_rules, _SIZES[-1]), len(lesson.inputs)
-    most = min(allowed, _UNKNOWNS_PER_16_RULES * max(allowed, 16) // 16 // (width + 1))
-    fis, sizes = linear_system(lesson), sorted({min(size, most) for size in _SIZES})
-    for size in sizes:
-        yield (student := examined(fis := grown(fis, lesson, size, _EPOCHS if size == most else _PASSING_EPOCHS)))
+    width = len(lesson.inputs)
+    most = min(most_split(lesson, max_rules), len(lesson) // (_ROWS_PER_UNKNOWN * (width + 1)))
+    fis = linear_system(lesson)
+    firsts, passing, last = _THOROUGH if width <= _FEW_INPUTS else _BRISK
+    for size in sizes_up_to(most, firsts):
+        yield (student := examined(fis := grown(fis, lesson, size, last if size == most else passing)))
         if student.shortfall <= 1:
             return
     if student.shortfall > _FAR_SHORT and (bells := most_bells(lesson, max_rules)) > 1:
-        yield examined(bell_system(lesson, bells, seed, _EPOCHS))
+        yield examined(bell_system(lesson, bells, seed, last))
 
 
 def _made_up(sample: Sample, count: int, scattered: float, margin: float, rng: np.random.Generator) -> Array:

@@ -110,3 +110,29 @@ def test_samples_in_columns_are_pointed_out():
         fistool.generate(X.T, y)
     with pytest.raises(FistoolError, match="transpose y"):
         fistool.generate(X, y[None])
+
+
+@pytest.mark.parametrize("method", ["fcm", "subtractive"])
+def test_a_mamdani_system_has_an_output_term_on_each_cluster(method):
+    X, y = blobs()
+    fis = fistool.generate(X, y, method=method, type="mamdani")
+    assert (fis.type, fis.and_method, fis.defuzz_method) == ("mamdani", "min", "centroid")
+    assert fis.inputs == fistool.generate(X, y, method=method).inputs
+    assert [rule.antecedent + rule.consequent for rule in fis.rules] == [(1, 1, 1), (2, 2, 2), (3, 3, 3)]
+    a, b, centres = ([term.params[1] for term in variable.terms] for variable in fis.inputs + fis.outputs)
+    assert_allclose(centres, np.add(a, np.multiply(2, b)) + 3)
+    assert_allclose(sorted(centres), [3, 13, 28], atol=0.3)
+
+
+def test_mamdani_output_widths_follow_the_inputs_formula():
+    x = np.random.default_rng(0).uniform(0, 1, 50)
+    fis = fistool.generate(x, 3 * x, method="fcm", clusters=2, type="mamdani")
+    assert_allclose(parameters(fis.outputs), 3 * parameters(fis.inputs))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({}, "from clusters"), ({"method": "fcm", "consequent": "constant"}, "for Sugeno")]
+)
+def test_what_a_mamdani_system_cannot_have(options, message):
+    with pytest.raises(FistoolError, match=message):
+        fistool.generate(*blobs(), type="mamdani", **options)
