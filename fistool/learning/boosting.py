@@ -12,8 +12,8 @@ from fistool.learning.regions import Region, halves, system_of
 from fistool.model import FIS, Array, Rule, Term, Variable
 from fistool.training.sample import Sample, spreads, standardiser, target_units
 
-#: The rules are picked from a pool of so many nodes for each of them, and of so many at most, whose square is the cost.
-_POOL_PER_RULE, _LARGEST_POOL = 6, 3000
+#: The rules are picked from a pool of at most so many nodes for each rule, for each row and in all. It costs its cube.
+_POOL_PER_RULE, _POOL_PER_ROW, _LARGEST_POOL = 6, 3, 3000
 #: Each tree sees a share of the rows and inputs and removes a share of the error, so that the trees differ.
 _ROW_SHARE, _INPUT_SHARE, _RATE = 0.7, 0.6, 0.3
 #: A node holds at least this many rows, so that its constant is more than one row's noise.
@@ -83,7 +83,7 @@ class BoostedPool:
 
     def __init__(self, sample: Sample, rules: int, seed: int) -> None:
         self._sample, self._rules, self._standard = sample, rules, standardiser(sample.inputs)
-        self._regions = _pool(sample, min(_POOL_PER_RULE * rules, _LARGEST_POOL), seed)
+        self._regions = _pool(sample, min(_POOL_PER_RULE * rules, _POOL_PER_ROW * len(sample), _LARGEST_POOL), seed)
         self._means, self._units = sample.targets.mean(axis=1, keepdims=True), target_units(sample)[:, None]
         size = len(sample.columns) + len(self._regions)
         self._gram, self._moments = np.zeros((size, size)), np.zeros((size, len(sample.targets)))

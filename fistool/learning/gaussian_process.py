@@ -42,7 +42,7 @@ _FIRST_NOISES, _FIRST_LENGTHS = (1e-3, 0.3), (0.15, 0.3, 0.6, 1.2, 2.5)
 _FEW_ROWS = 200
 #: The settings are chosen on no more rows than this, since each trial costs their cube.
 _MOST_ROWS = 400
-#: A climb ends once a step gains about this little log likelihood, which changes no prediction, or after so many trials.
+#: A climb ends once a step gains about this little log likelihood, or after so many trials.
 _SLIGHT, _MOST_TRIALS = 0.02, 35
 #: Inputs count as no further than this from their mean, in standard deviations, where they are squared or warped.
 _FAR = 3
