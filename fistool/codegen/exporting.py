@@ -34,7 +34,7 @@ TARGETS = {
     ".c": Target("C source and header", c.files),
     ".py": Target("Python module", python.files),
     ".tex": Target("LaTeX", latex.files),
-    ".m": Target("MATLAB script", matlab.files),
+    ".m": Target("MATLAB commands", matlab.files),
 }
 #: The same when a size or a tolerance asks for a lookup table.
 TABLE_TARGETS = {
