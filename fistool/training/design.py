@@ -9,7 +9,9 @@ from fistool.engine.arrays import Indices, pick, selection
 from fistool.engine.batch import Mask
 from fistool.engine.sugeno import Shares
 from fistool.model import Array
+from fistool.training.inequalities import Inequalities
 from fistool.training.sample import Sample
+from fistool.training.space.constraints import Orders
 
 
 class Part(NamedTuple):
@@ -42,6 +44,8 @@ class Design:
 
     def __init__(self, output: int, base: Array, parts: list[Part]) -> None:
         self.output, self.base, self.parts = output, base, parts
+        #: On the unknowns, if some consequents are to keep their order.
+        self.limits: Inequalities | None = None
         self._has_base = base.any()
         self._bounds = np.cumsum([0] + [part.sets * len(part.basis) for part in parts]).tolist()
         self.size: int = self._bounds[-1]
@@ -76,6 +80,14 @@ class Design:
             change = values @ part.basis
             coefficients[part.terms] += change if part.blend is None else part.blend[:, None] * change
         return coefficients
+
+    def keep_order(self, orders: Orders) -> None:
+        """Keep the terms' constants in these orders."""
+        slopes = np.array([(self.coefficients(unit) - self.base)[:, -1] for unit in np.eye(self.size)]).T
+        factors, slack = slopes[orders.after] - slopes[orders.before], orders.slack(self.base[:, -1])
+        sizes = np.abs(factors).max(axis=1)
+        factors, slack = factors[sizes > 0], slack[sizes > 0]
+        self.limits = Inequalities(np.broadcast_to(np.arange(self.size), factors.shape), factors, slack)
 
 
 def plain_design(output: int, base: Array, free: Mask, columns: Array | None = None) -> Design:

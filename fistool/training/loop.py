@@ -8,14 +8,22 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from tqdm import tqdm
 
 from fistool.errors import FistoolError, excerpt, warn
-from fistool.model import FIS
+from fistool.model import System
 from fistool.training.result import Epoch, History, TrainingResult
 from fistool.training.sample import Sample, rms
 
 Model = TypeVar("Model")
 Callback = Callable[[Epoch], bool | None]
 StopReason = Literal[
-    "epochs", "error_goal", "converged", "overfitting", "max_rules", "diverged", "callback", "interrupted"
+    "epochs",
+    "error_goal",
+    "converged",
+    "overfitting",
+    "max_rules",
+    "diverged",
+    "callback",
+    "interrupted",
+    "evaluations",
 ]
 
 
@@ -36,19 +44,24 @@ class Run(Generic[Model]):
     epochs: list[Epoch] = field(default_factory=list)
     stop_reason: StopReason = "epochs"
 
-    def result(self, fis: FIS, sample: Sample, validation: Sample | None, **others: Any) -> TrainingResult:
-        """The result, with the errors that `evaluate` gives."""
+    def result(
+        self, fis: System, sample: Sample, validation: Sample | None, remark: str = "", **others: Any
+    ) -> TrainingResult:
+        """The result, with the errors that `evaluate` gives. One warning has the remark and any rows with no rule."""
+        troubles = [remark] if remark else []
 
         def rmse(rows: Sample, kind: str) -> float:
             errors, unfired = rows.errors(fis)
             if unfired:
-                warn(
+                troubles.append(
                     f"no rule fires for {unfired:,} of the {len(rows):,} {kind} rows, which get the midpoint of the"
                     " output's range; fistool.diagnose tells which"
                 )
             return rms(errors)
 
         errors = rmse(sample, "training"), None if validation is None else rmse(validation, "validation")
+        if troubles:
+            warn("; also, ".join(troubles))
         return TrainingResult(fis, *errors, self.best_epoch, self.stop_reason, History(self.epochs), **others)
 
 
@@ -61,8 +74,12 @@ def run(
     progress: bool | None = False,
     callback: Callback | None = None,
     validate: Callable[[Model], float] | None = None,
+    words: tuple[str, str] = ("epoch", "RMSE"),
 ) -> Run[Model]:
-    """Take steps until there is a reason to stop. `validate` gives the validation error, which is then the score."""
+    """Take steps until there is a reason to stop.
+
+    `validate` gives the validation error, which is then the score. `words` are the bar's for a step and its error.
+    """
     if callback is not None and not callable(callback):
         raise FistoolError(f"callback: expected a function of an Epoch, found {excerpt(callback)}")
 
@@ -73,7 +90,7 @@ def run(
         return step._replace(score=error, validation_rmse=error)
 
     state = Run(scored(start) if start.train_rmse < math.inf else start)
-    bar = tqdm(total=epochs, unit="epoch", leave=False, disable=None if progress is None else not progress)
+    bar = tqdm(total=epochs, unit=words[0], leave=False, disable=None if progress is None else not progress)
     try:
         for number in range(1, epochs + 1):
             step = next(steps)
@@ -85,7 +102,7 @@ def run(
             state.epochs.append(epoch)
             if step.score < state.best.score or (reached and not validate and state.best.train_rmse > error_goal):
                 state.best, state.best_epoch = step, number
-            bar.set_postfix_str(f"RMSE {step.train_rmse:.4g}", refresh=False)
+            bar.set_postfix_str(f"{words[1]} {step.train_rmse:.4g}", refresh=False)
             bar.update()
             if (callback and callback(epoch)) or reached:
                 state.stop_reason = "error_goal" if reached else "callback"

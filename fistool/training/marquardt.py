@@ -13,12 +13,13 @@ from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.blocks import summed
+from fistool.training.curvature import Curvature
 from fistool.training.freezing import Free
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.prior import Prior
-from fistool.training.ridge import ByRows, Cholesky, Regression, Solution
+from fistool.training.ridge import ByRows, Regression, Solution
 from fistool.training.sample import Sample, target_units
 
 #: How far a premise is expected to move, in its `Coordinates`, and the most that it moves in an epoch.
@@ -31,22 +32,6 @@ _TRIALS = 12
 _FAINTEST = 45
 
 
-class _Curvature(NamedTuple):
-    """The Gauss-Newton matrix of the premises; or, if `root` is set, root' root for the larger root root'."""
-
-    matrix: Array
-    root: Array | None = None
-
-    def solve(self, vectors: Array, damping: float) -> Array:
-        factor = Cholesky(self.matrix, damping)
-        if self.root is None:
-            return factor.solve(vectors)
-        return (vectors - self.root @ factor.solve(self.root.T @ vectors)) / damping
-
-    def freedom(self, damping: float) -> float:
-        return max(0.0, len(self.matrix) - damping * Cholesky(self.matrix, damping).inverse_diagonal().sum())
-
-
 class _Linearised(NamedTuple):
     """The problem near one set of parameters, with errors in the targets' standard deviations."""
 
@@ -54,17 +39,17 @@ class _Linearised(NamedTuple):
     squared_errors: Array
     downhill: Array
     #: What is left of it once the consequents have absorbed what they can.
-    curvature: _Curvature
+    curvature: Curvature
     #: For each output, if the rows make one block: their errors, their leverage through the consequents, and the
     #: part of the Jacobian that the consequents cannot absorb.
     rows: list[tuple[Array, Array, Array]]
 
 
 class Marquardt:
-    def __init__(self, network: Network, sample: Sample, free: Free) -> None:
+    def __init__(self, network: Network, sample: Sample, free: Free, keeps_meaning: bool = False) -> None:
         self._network, self._rows, self._units = network, len(sample), target_units(sample)
         self._distinct, self._originals = sample.distinct_rows, sample.originals
-        self.coordinates = Coordinates(network, free.premises)
+        self.coordinates = Coordinates(network, free.premises, keeps_meaning)
         self._priors = [Prior(network, sample, at, mask) for at, mask in enumerate(free.consequents)]
         self._regression = Regression(network, sample, [prior.design for prior in self._priors])
         count = len(self.coordinates.slots)
@@ -172,10 +157,10 @@ class Marquardt:
         roots = [solution.factor.whiten(cross) for solution, cross in zip(solutions, crosses, strict=True)]
         if not matrix.ndim and len(slots) > self._rows * len(roots):
             root = np.hstack(roots)
-            return _Linearised(squares / self._rows, downhill, _Curvature(root.T @ root, root), rows)
+            return _Linearised(squares / self._rows, downhill, Curvature(root.T @ root, root), rows)
         for equations, root in zip(self._equations, roots, strict=True):
             matrix = matrix + (root @ root.T if isinstance(equations, ByRows) else -(root @ root.T))
-        return _Linearised(squares / self._rows, downhill, _Curvature(matrix), rows)
+        return _Linearised(squares / self._rows, downhill, Curvature(matrix), rows)
 
     def _score(self, local: _Linearised, freedom: Array, pull: float) -> float:
         """The error to expect on new rows. On many rows, each is taken to have the mean leverage."""
@@ -204,8 +189,9 @@ class Marquardt:
             return False
         damping = self._damping / 4 or max(pull, float(np.abs(downhill).max()))
         cost = self._cost(solutions, self.premises, pull)
+        limits = self.coordinates.limits(self.premises)
         for _ in range(_TRIALS):
-            step = local.curvature.solve(downhill, pull + damping)
+            step = local.curvature.step(downhill, pull + damping, limits)
             if np.abs(step).max() <= _LONGEST_MOVE:
                 trial = self.coordinates.moved(self.premises, step)
                 equations, faint = self._regression.equations(trial)

@@ -4,11 +4,13 @@ import numpy as np
 
 from fistool.engine.arrays import Indices
 from fistool.engine.batch import Mask
+from fistool.engine.plan import plan_for
 from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
+from fistool.training.inequalities import Inequalities
 from fistool.training.network import Network
-
-_PROBES = 257
+from fistool.training.space.meaning import Meaning
+from fistool.training.space.outlines import axes_of
 
 
 def _runs(shape: Shape, slots: Indices, start: Array) -> list[Indices]:
@@ -56,9 +58,10 @@ class Coordinates(Premises):
     """The free premises as unitless distances from the start.
 
     A position counts in its own term's widths, and the other roles in the logarithm of their ratio to the start.
+    Terms with corners always keep their meaning, since they could otherwise open a gap.
     """
 
-    def __init__(self, network: Network, free: Mask) -> None:
+    def __init__(self, network: Network, free: Mask, keeps_meaning: bool) -> None:
         super().__init__(network, free.copy())
         self._is_ratio = ~self._roles[Role.POSITION] & (self._start != 0)
         self._units = np.ones(len(free))
@@ -67,13 +70,14 @@ class Coordinates(Premises):
             widths = self._widths(group.slots, np.where(spans > 0, spans, 1.0))
             self._units[group.slots] = np.where(self._roles[Role.SLOPE][group.slots], 1 / widths, widths)
         self._units[self._roles[Role.EXPONENT]] = 1
-        for run in self._runs:
-            # A vertical edge has no derivative to follow, and is usually a shoulder that closes the range.
-            vertical = np.diff(self._start[run], axis=0) == 0
-            vertical[1:-1] = False
-            self.free[run[1:][vertical]] = self.free[run[:-1][vertical]] = False
+        self._constraints = None
+        if keeps_meaning or self._runs:
+            plan = plan_for(network.fis)
+            self._others = plan.numbers[len(free) :]
+            is_free = np.append(free, np.zeros(len(self._others), dtype=bool))
+            self._constraints = Meaning(plan, axes_of(plan), is_free).constraints()
+            self.free &= (self._constraints.lower < self._constraints.upper)[: len(free)]
         self.slots = np.flatnonzero(self.free)
-        self._probes = np.linspace(self._ranges[:, 0], self._ranges[:, 1], _PROBES, axis=1)
 
     def _widths(self, slots: Indices, spans: Array) -> Array:
         values, roles = self._start[slots], {role: mask[slots[:, 0]] for role, mask in self._roles.items()}
@@ -96,8 +100,18 @@ class Coordinates(Premises):
     def moved(self, premises: Array, step: Array) -> Array:
         moved = premises.copy()
         moved[self.slots] += self.slopes(premises) * np.where(self._is_ratio[self.slots], np.expm1(step), step)
-        self.legal(moved, premises)
-        return self._without_gaps(moved, premises) if self._runs else moved
+        if self._constraints is None:
+            return self.legal(moved, premises)
+        return self._constraints.repaired(np.append(moved, self._others))[: len(moved)]
+
+    def limits(self, premises: Array) -> Inequalities | None:
+        """The constraints on a small step from these premises."""
+        if self._constraints is None:
+            return None
+        numbers = np.append(premises, self._others)
+        entries, slopes = np.zeros(len(numbers), dtype=np.intp), np.zeros(len(numbers))
+        entries[self.slots], slopes[self.slots] = np.arange(len(self.slots)), self.slopes(premises)
+        return self._constraints.linearised(numbers, entries, slopes)
 
     def widening(self, factor: float) -> Array:
         """The step from the start that stretches every term about its centre."""
@@ -106,17 +120,3 @@ class Coordinates(Premises):
             if (slots := group.slots[self._roles[Role.POSITION][group.slots[:, 0]]]).size:
                 step[slots] = (factor - 1) * (self._start[slots] - self._start[slots].mean(axis=0)) / self._units[slots]
         return step[self.slots]
-
-    def _without_gaps(self, moved: Array, before: Array) -> Array:
-        """Hold back the terms whose move would leave a part of an input's range with no term."""
-        holds = self._bank.degrees(self._probes, moved) > 0
-        covered = np.zeros(self._probes.shape, dtype=bool)
-        for group in self._bank.groups:
-            np.logical_or.at(covered, group.inputs, holds[group.rows])
-        if covered.all():
-            return moved
-        held = self._bank.degrees(self._probes, before) > 0
-        for group in self._bank.groups:
-            slots = group.slots[:, (held[group.rows] & ~covered[group.inputs]).any(axis=1)]
-            moved[slots] = before[slots]
-        return moved

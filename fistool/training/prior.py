@@ -13,6 +13,7 @@ from fistool.training.design import Design, parts_by_mask
 from fistool.training.network import Network
 from fistool.training.ridge import Equations, Solution
 from fistool.training.sample import Sample, standardiser
+from fistool.training.space.meaning import shared_constants
 
 #: A consequent whose shares of all the rows add up to less than this never fires.
 _UNFIRED = 1e-6
@@ -43,6 +44,8 @@ class Prior:
         parts = parts_by_mask(free, lambda mask: standard[mask] * mask)
         shared = [part._replace(sets=1, blend=reach[part.terms]) for part in parts if part.sets > 1]
         self.design = Design(output, base, parts + shared)
+        if self.design.size and (orders := shared_constants(network.fis, output)):
+            self.design.keep_order(orders)
         self.penalties: Array = np.full(self.design.feature_count, _FIRST_PENALTY)
         self._least_noise = 1e-16 * (target.var() or 1.0)
 

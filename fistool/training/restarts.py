@@ -64,7 +64,7 @@ def _better_premises(
     for start in islice(_starts(coordinates, network.start.premises, rng), count):
         if best.score <= _CLOSE_FIT or not _has_pattern(network, best.model, some):
             break
-        if (scout := Marquardt(network, some, free)).restart(start):
+        if (scout := Marquardt(network, some, free, keeps_meaning=True)).restart(start):
             steps = islice(scout.descent(_BOLD, progress=0.02, patience=4), _SCOUT_EPOCHS)
             found.append(min(steps, key=lambda step: step.score))
             best = min(best, found[-1], key=lambda step: step.score)
@@ -73,7 +73,7 @@ def _better_premises(
     return sorted(good, key=lambda premises: np.linalg.norm(coordinates.of(premises)))
 
 
-def search(
+def with_restarts(
     marquardt: Marquardt, network: Network, sample: Sample, free: Free, seed: int
 ) -> Generator[Step[Parameters], None, StopReason]:
     """The epochs of a careful descent, and then of another if the scouts find a better place to start it."""

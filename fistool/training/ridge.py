@@ -60,7 +60,11 @@ class ByUnknowns:
     def solve(self, penalties: Array) -> Solution:
         factor = Cholesky(self._gram, penalties[self.design.feature_of])
         unknowns = factor.solve(self._moments)
-        return Solution(unknowns, self._energy - unknowns @ self._moments, factor)
+        cost = self._energy - unknowns @ self._moments
+        if self.design.limits and (held := self.design.limits.nearest(unknowns, factor.solve)) is not unknowns:
+            shift, unknowns = held - unknowns, held
+            cost += shift @ (self._gram @ shift + penalties[self.design.feature_of] * shift)
+        return Solution(unknowns, cost, factor)
 
     def determined(self, solution: Solution, penalties: Array) -> Array:
         """For each feature, how many of its unknowns the data determine, rather than the penalty."""
@@ -104,7 +108,8 @@ class Regression:
     def __init__(self, network: Network, sample: Sample, designs: Sequence[Design]) -> None:
         self._network, self.designs = network, designs
         unknowns, rules = max(design.size for design in designs), len(network.fis.rules)
-        self.by_rows = unknowns > 2 * len(sample) or unknowns > MAX_EQUATIONS
+        is_wide = unknowns > 2 * len(sample) and not any(design.limits for design in designs)
+        self.by_rows = is_wide or unknowns > MAX_EQUATIONS
         if self.by_rows and max(len(sample), network.width) * len(sample) > MAX_EQUATIONS**2:
             raise FistoolError(
                 f"{counted(rules, 'rule')} with {unknowns:,} consequent parameters are too many to solve for on"

@@ -6,29 +6,64 @@ from typing import Any
 
 import numpy as np
 
-from fistool.errors import require_choice, require_count, require_number
-from fistool.model import FIS
-from fistool.training.blocks import serial_blas, split
+from fistool.engine.plan import Plan, plan_for
+from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
+from fistool.model import FIS, System
+from fistool.training.blocks import serial_blas
 from fistool.training.descent import StepSize, descend
 from fistool.training.freezing import free_parameters
+from fistool.training.least_squares import LeastSquares
 from fistool.training.loop import Callback, Step, run
 from fistool.training.marquardt import Marquardt
-from fistool.training.network import Network, Parameters
-from fistool.training.restarts import search
+from fistool.training.network import Network
+from fistool.training.objectives import Error, PlanError, SugenoError, judged, searched
+from fistool.training.restarts import with_restarts
 from fistool.training.result import TrainingResult
-from fistool.training.sample import sample_for, validation_for
-from fistool.training.space.freezing import Freeze
+from fistool.training.sample import Sample, sample_for, validation_for
+from fistool.training.search.generations import Search
+from fistool.training.search.optimisers import OPTIMISERS
+from fistool.training.space.freezing import Freeze, labels_of
+from fistool.training.space.vector import ParameterSpace
 
 #: Each method, with its default for the most epochs.
-METHODS = {"lm": 200, "hybrid": 10, "backprop": 10}
+METHODS = {"lm": 200, "hybrid": 10, "backprop": 10, "cmaes": 200, "pso": 100, "ga": 100}
+MATLAB_METHODS = ("hybrid", "backprop")
+
+#: Defuzzifiers whose output jumps from sample to sample, and so has no slope to follow.
+_JUMPING = ("bisector", "mom", "som", "lom")
+#: Data are far outside a range when they are this part of it beyond its end.
+_FAR = 0.5
+
+
+def is_network(system: System) -> bool:
+    """Whether it is a type-1 Sugeno system, whose consequents can be solved for."""
+    return isinstance(system, FIS) and system.type == "sugeno" and not system.is_type2
+
+
+def method_for(system: System, method: str | None = None, symmetric: bool = False, rules: bool = False) -> str:
+    """The default method, or the given one if it can do the job."""
+    jumping = [each.defuzz_method for each in system.systems if each.defuzz_method in _JUMPING]
+    if method is None:
+        return "cmaes" if jumping or rules else "lm"
+    require_choice("method", method, METHODS)
+    if method in MATLAB_METHODS and (symmetric or not is_network(system)):
+        cause = "cannot keep a system symmetric" if is_network(system) else "takes only type-1 Sugeno systems"
+        cause += " (fistool.to_sugeno converts a Mamdani system)" * (
+            isinstance(system, FIS) and system.type != "sugeno"
+        )
+    elif method not in OPTIMISERS and (jumping or rules):
+        cause = f"follows slopes, and {'conclusions have' if rules else f'the defuzzifier {jumping[0]} has'} none"
+    else:
+        return method
+    raise FistoolError(f"the method {method!r} {cause}", advice="leave out {method}, and one that fits is chosen")
 
 
 def train(
-    fis: FIS,
+    fis: System,
     X: Any,
     y: Any,
     *,
-    method: str = "lm",
+    method: str | None = None,
     epochs: int | None = None,
     validation: tuple[Any, Any] | None = None,
     error_goal: float = 0,
@@ -36,44 +71,59 @@ def train(
     step_increase: float = 1.1,
     step_decrease: float = 0.9,
     freeze: Freeze = None,
+    symmetric: bool = False,
+    rules: bool = False,
+    population: int | None = None,
     seed: int = 0,
     progress: bool | None = None,
     callback: Callback | None = None,
 ) -> TrainingResult:
-    """Tune a type-1 Sugeno system's terms and consequents on rows X with targets y. Ctrl-C keeps the best so far.
+    """Tune any system or tree on rows X with targets y. Ctrl-C keeps the best so far.
 
-    method: "lm" regularises itself and stops in time; "hybrid" and "backprop" are MATLAB's.
-    epochs: the most epochs; by default 200 for "lm" and 10 for the others.
+    method: "lm" regularises itself and stops in time, and is the default wherever the output has slopes to follow.
+        "cmaes" (the default elsewhere), "pso" and "ga" search. "hybrid" and "backprop" are MATLAB's, for Sugeno.
+    epochs: the most epochs, which for a search are generations of `population` candidates.
     validation: (X, y) that choose which epoch's system is returned, and take no other part.
     error_goal: stop once the training RMSE is no more than this.
     step_size, step_increase, step_decrease: the first move's length and how it adapts, for MATLAB's methods.
     freeze: what must not change: "premises", "consequents", "variable", "variable.term", "variable.term.parameter",
-        or a list of these.
-    seed: for the other starting points that "lm" tries when the fit is poor.
+        in a tree also "member" and "member/variable"; or a list of these.
+    symmetric, rules: as for `parameters`.
+    seed: for the searches, and for the other starting points that "lm" tries when the fit is poor.
     progress: whether to show a bar; by default, only on a terminal.
     callback: called with each Epoch; training stops if it returns True.
     """
-    network = Network(fis)
-    require_choice("method", method, METHODS)
+    plan, method, freeze = plan_for(fis), method_for(fis, method, symmetric, rules), labels_of(freeze)
     epochs = METHODS[method] if epochs is None else epochs
     require_count("epochs", epochs, 0)
     require_count("seed", seed, 0)
     require_number("error_goal", error_goal, 0)
-    step, free = StepSize(step_size, step_increase, step_decrease), free_parameters(fis, freeze)
+    step = StepSize(step_size, step_increase, step_decrease)
     sample, checking = sample_for(fis, X, y, least=2), validation_for(fis, validation)
-    blocks = [] if checking is None else split(checking, network.width)
-
-    def validate(parameters: Parameters) -> float:
-        return math.sqrt(network.squared_errors(parameters, blocks).mean())
 
     with serial_blas(), np.errstate(all="ignore"):
-        steps: Iterator[Step[Parameters]]
-        if method == "lm":
-            marquardt = Marquardt(network, sample, free)
-            start, steps = marquardt.start(), search(marquardt, network, sample, free, seed)
+        error: Error[Any]
+        steps: Iterator[Step[Any]]
+        if isinstance(fis, FIS) and is_network(fis) and not (symmetric or rules):
+            network, free = Network(fis), free_parameters(fis, freeze)
+            error, freeze = SugenoError(network, sample, free), [*freeze, "consequents"]
         else:
-            start = Step(network.start, math.inf, math.inf)
-            steps = descend(network, sample, free, step, hybrid=method == "hybrid")
+            error = PlanError(plan)
+        if method in MATLAB_METHODS:
+            start, steps = (
+                Step(error.start, math.inf, math.inf),
+                descend(network, sample, free, step, method == "hybrid"),
+            )
+        elif method == "lm" and isinstance(error, SugenoError):
+            marquardt = Marquardt(network, sample, free, keeps_meaning=True)
+            start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
+        else:
+            space = ParameterSpace(plan, freeze, symmetric, rules, needs=_needs(plan, sample))
+            start = judged(error, error.start, sample)
+            if method == "lm":
+                steps = LeastSquares(space, sample).descent()
+            else:
+                steps = searched(error, space, Search(space, method, population, seed), sample)
         state = run(
             steps,
             start,
@@ -81,6 +131,33 @@ def train(
             error_goal=error_goal,
             progress=progress,
             callback=callback,
-            validate=validate if blocks else None,
+            validate=None if checking is None else lambda model: math.sqrt(error.squared(model, checking).mean()),
         )
-    return state.result(network.system(state.best.model), sample, checking)
+    return state.result(error.system(state.best.model), sample, checking, remark=_far_outside(plan, sample))
+
+
+def _needs(plan: Plan, sample: Sample) -> dict[tuple[int, int], tuple[float, float]]:
+    """What each output's consequents may have to reach: a mean of them fits the targets only if they lie beyond."""
+    wiring = plan.source.wiring
+    ports = [wiring.ports[signal] for signal in wiring.outputs]
+    pairs = zip(ports, sample.targets, strict=True)
+    return {(at.member, at.variable): (own.min() - np.ptp(own), own.max() + np.ptp(own)) for at, own in pairs}
+
+
+def _far_outside(plan: Plan, sample: Sample) -> str:
+    """The first variable whose data lie far outside its range, in words. A Sugeno output's range bounds nothing."""
+    system = plan.source
+    kinds = [system.systems[system.wiring.ports[signal].member].type for signal in system.wiring.outputs]
+    bounded = [True] * len(system.inputs) + [kind == "mamdani" for kind in kinds]
+    found = []
+    for variable, column, counts in zip(
+        system.inputs + system.outputs, [*sample.inputs, *sample.targets], bounded, strict=True
+    ):
+        low, high = variable.range
+        if counts and (far := np.count_nonzero(np.abs(column - variable.midpoint) > (0.5 + _FAR) * (high - low))):
+            found.append(
+                f"{excerpt(variable.name)} is far outside its range [{low:g} {high:g}] in {counted(far, 'row')}"
+                f" (the data run from {column.min():g} to {column.max():g})"
+            )
+    more = f", and so are {len(found) - 3:,} more variables" * (len(found) > 3)
+    return f"{'; '.join(found[:3])}{more}: check that the data are in the system's units" if found else ""

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fistool.engine.arrays import Indices
 from fistool.model import Array
+from fistool.training.inequalities import Inequalities
 
 
 class Orders(NamedTuple):
@@ -54,6 +54,11 @@ class Constraints:
         # Each bound makes room for the numbers that must lie beyond it.
         floors, ceilings = self._both_ways.pushed_up(np.append(lower, -upper)).reshape(2, -1)
         self.lower, self.upper = np.minimum(floors, start), np.maximum(-ceilings, start)
+        # Every constraint as a row of three slots: the lower bounds, the upper, the orders and the reaches.
+        self._movable = free = np.flatnonzero(self.lower < self.upper)
+        rows = [(free,) * 3, (free,) * 3, (after, before, before), (reaches.widths, reaches.far, reaches.near)]
+        self._slots = np.vstack([np.column_stack(each) for each in rows])
+        self._factors = np.repeat([[1.0, 0, 0], [-1, 0, 0], [1, -1, 0]], [len(free), len(free), len(after)], axis=0)
 
     def repaired(self, numbers: Array) -> Array:
         """Numbers near these that satisfy every constraint; equal ones, if these do."""
@@ -71,24 +76,11 @@ class Constraints:
                 numbers[slots] = np.copysign(least[short] ** self.reaches.powers[short], numbers[slots])
         return numbers
 
-    def linearised(self, numbers: Array) -> tuple[csr_array, Array]:
-        """(rows, slack): a small change to the numbers is allowed if rows @ change + slack >= 0."""
-        (before, after, _), reaches = self.orders, self.reaches
-        free, (sizes, least) = np.flatnonzero(self.lower < self.upper), reaches.sizes(numbers)
+    def linearised(self, numbers: Array, entries: Indices, slopes: Array) -> Inequalities:
+        """The limits on a small step, of which each number follows one entry with some slope."""
+        free, reaches, fixed = self._movable, self.reaches, self._factors
+        sizes, least = reaches.sizes(numbers)
         by_width = reaches.powers * sizes / numbers[reaches.widths]
-        kinds = [
-            (numbers[free] - self.lower[free], [(free, 1.0)]),
-            (self.upper[free] - numbers[free], [(free, -1.0)]),
-            (self.orders.slack(numbers), [(after, 1.0), (before, -1.0)]),
-            (
-                sizes - least,
-                [(reaches.widths, by_width), (reaches.far, -reaches.factors), (reaches.near, reaches.factors)],
-            ),
-        ]
-        first, entries = 0, []
-        for slack, terms in kinds:
-            entries += [(np.full(len(slack), value), first + np.arange(len(slack)), slots) for slots, value in terms]
-            first += len(slack)
-        values, rows, slots = map(np.concatenate, zip(*entries, strict=True))
-        slack = np.concatenate([slack for slack, _ in kinds])
-        return csr_array((values, (rows, slots)), shape=(first, len(numbers))), np.maximum(slack, 0)
+        factors = np.vstack([fixed, np.column_stack([by_width, -reaches.factors, reaches.factors])])
+        slack = [(numbers - self.lower)[free], (self.upper - numbers)[free], self.orders.slack(numbers), sizes - least]
+        return Inequalities(entries[self._slots], factors * slopes[self._slots], np.maximum(np.concatenate(slack), 0))

@@ -3,9 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
+from fistool.engine.membership import membership
 from fistool.engine.pipeline import pipeline_for
 from fistool.engine.plan import Plan
 from fistool.model import FIS, Connective
+
+#: A term holds where its degree is above this, which is too far from underflow for a tail to get there.
+_HOLDS = 1e-12
 
 
 def missed_terms(plan: Plan, member: int, samples: int) -> list[list[int]]:
@@ -35,11 +41,33 @@ class Cover:
             for at, each in enumerate(clauses)
             if each and each.negated
         }
+        #: An input and those of its terms that fire rules everywhere on their own, as service does in the tipper.
+        self._backbone = next(self._backbones(fis), None)
+        if self._backbone:
+            self.negated = {each for each in self.negated if each[0]}
+
+    def _backbones(self, fis: FIS) -> Iterator[tuple[int, set[int]]]:
+        outputs = range(1 if fis.type == "sugeno" else len(fis.outputs))
+        alone = {(output, (0,) * (len(fis.inputs) - 1)) for output in outputs}
+        for at, variable in enumerate(fis.inputs):
+            terms = {k: term for k, term in enumerate(variable.terms) if alone <= self._contexts[at, k + 1]}
+            if not terms:
+                continue
+            corners = np.clip([value for term in terms.values() for value in term.params], *variable.range)
+            points = np.append(np.linspace(*variable.range, 101), corners)
+            if np.max([membership(fis, term, points) for term in terms.values()], axis=0).min() > _HOLDS:
+                yield at, set(terms)
+
+    def is_needed(self, input: int, term: int) -> bool:
+        """Whether a gap might open if this term drew back with none to take over."""
+        return not self._backbone or (input == self._backbone[0] and term in self._backbone[1])
 
     def is_used(self, input: int, term: int) -> bool:
         return bool(self._contexts[input, term + 1])
 
     def takes_over(self, input: int, heir: int, term: int) -> bool:
+        if self._backbone:
+            return self.is_needed(input, heir) or not self.is_needed(input, term)
         return self._contexts[input, term + 1] - self._contexts[input, heir + 1] <= self._contexts[input, 0]
 
 

@@ -17,6 +17,11 @@ Freeze = str | Iterable[str | Sequence[str | int]] | None
 _LOWER = ("lower_scale", "left_lag", "right_lag")
 
 
+def labels_of(freeze: Freeze) -> list[str]:
+    entries = [] if freeze is None else [freeze] if isinstance(freeze, str) or not np.iterable(freeze) else freeze
+    return [".".join(map(str, each)) if isinstance(each, tuple | list) else str(each) for each in entries]
+
+
 def prefix(plan: Plan, member: int) -> str:
     """What stands before a name in a tree."""
     return "" if isinstance(plan.source, FIS) else f"{plan.structures[member].fis.name}/"
@@ -55,9 +60,7 @@ class Freezer:
     """Answers whether something is frozen, and remembers which of the user's labels it has met."""
 
     def __init__(self, plan: Plan, freeze: Freeze) -> None:
-        entries = [] if freeze is None else [freeze] if isinstance(freeze, str) or not np.iterable(freeze) else freeze
-        wanted = (".".join(map(str, each)) if isinstance(each, tuple | list) else str(each) for each in entries)
-        self._plan, self._wanted = plan, {label.casefold(): label for label in wanted}
+        self._plan, self._wanted = plan, {label.casefold(): label for label in labels_of(freeze)}
         self._members = {each.fis.name.casefold() for each in plan.structures if prefix(plan, 0)}
         self._known = {"premises", "consequents"}
         #: For each label that is wanted, the members in which it was met.

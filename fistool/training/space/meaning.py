@@ -7,7 +7,7 @@
 - A shoulder stays where it is, and so does a vertical edge.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise, product
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from fistool.engine.arrays import Indices, Mask
 from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.engine.plan import Plan
+from fistool.model import FIS
 from fistool.model.shapes import SHAPES, Role
 from fistool.training.space.constraints import Constraints, Orders, Reaches
 from fistool.training.space.coverage import Cover, missed_terms
@@ -37,11 +38,35 @@ _FAINTEST = 0.05
 #: MATLAB's lower Gaussian is defined for lags from 0.01, and at a lag of 1 a lower function has no width.
 _LAGS = (0.01, 0.95)
 
+#: By member and output: values that Sugeno consequents may take, besides those in the range.
+Needs = dict[tuple[int, int], tuple[float, float]]
+
+
+def _neighbours(slots: Iterable[int], places: Sequence[float]) -> Iterator[tuple[int, int]]:
+    """Each slot with those that come next. Slots in one place have no order to keep."""
+    ties = [list(same) for _, same in groupby(sorted(slots, key=places.__getitem__), key=places.__getitem__)]
+    return (pair for earlier, later in pairwise(ties) for pair in product(earlier, later))
+
+
+def shared_constants(fis: FIS, output: int) -> Orders | None:
+    """The order of a Sugeno output's terms, if they are constants that rules share, such as cheap and generous.
+
+    Where every rule has a consequent of its own, their order says nothing.
+    """
+    terms = fis.outputs[output].terms
+    if len(terms) >= len(fis.rules) or any(term.shape != "constant" for term in terms):
+        return None
+    levels = np.array([term.params[0] for term in terms])
+    before, after = np.array([*_neighbours(range(len(terms)), levels.tolist())], dtype=np.intp).reshape(-1, 2).T
+    return Orders(before, after, _KEPT * (levels[after] - levels[before])) if len(before) else None
+
 
 class Meaning:
     """Gathers the constraints on the numbers that are `free`, and how far each can be expected to move."""
 
-    def __init__(self, plan: Plan, axes: list[Axis], free: Mask, samples: int = DEFAULT_SAMPLES) -> None:
+    def __init__(
+        self, plan: Plan, axes: list[Axis], free: Mask, samples: int = DEFAULT_SAMPLES, needs: Needs | None = None
+    ) -> None:
         self._start, self._free, self._samples = plan.numbers.tolist(), free, samples
         self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
         self._orders: list[tuple[int, int, float]] = []
@@ -52,7 +77,7 @@ class Meaning:
             if not any(free[each.slots].any() or free[each.lower].any() for each in axis.outlines):
                 continue
             if axis.is_output and fis.type == "sugeno":
-                self._consequents(axis, [each.range for each in fis.inputs], len(fis.rules))
+                self._consequents(axis, fis, (needs or {}).get((axis.member, axis.position), ()))
             elif axis.span > 0:
                 self._terms(axis, covers[axis.member])
         for member in range(len(covers)):
@@ -102,27 +127,25 @@ class Meaning:
             self._orders.append((before, after, min(max(_KEPT * distance, least), 0.999 * distance)))
 
     def _chain(self, slots: Iterable[int | None]) -> None:
-        place = self._start.__getitem__
-        ties = [list(same) for _, same in groupby(sorted({*slots} - {None}, key=place), key=place)]  # type: ignore[arg-type]
-        for earlier, later in pairwise(ties):
-            for pair in product(earlier, later):
-                self._order(*pair)  # type: ignore[arg-type]
+        for pair in _neighbours({slot for slot in slots if slot is not None}, self._start):
+            self._order(*pair)
 
-    def _consequents(self, axis: Axis, ranges: list[tuple[float, float]], rules: int) -> None:
+    def _consequents(self, axis: Axis, fis: FIS, needed: Iterable[float]) -> None:
         levels = [each.centre for each in axis.outlines if each.term.shape == "constant"]
-        low, high = min([*axis.variable.range, *levels]), max([*axis.variable.range, *levels])
+        low, high = (end([*axis.variable.range, *levels, *needed]) for end in (min, max))
         span = high - low or 1.0
         for outline in axis.outlines:
             if outline.term.shape == "constant":
                 self._allow(outline.slots[0], low, high, span / min(len(axis.outlines), 4))
                 continue
-            for slot, (first, last) in zip(outline.slots, ranges, strict=False):
+            for slot, (first, last) in zip(outline.slots, (each.range for each in fis.inputs), strict=False):
                 unit = span / (last - first) if last > first else 0.0
                 self._allow(slot, self._start[slot] - 2 * unit, self._start[slot] + 2 * unit, unit / 4)
             # The space bounds a line's height at the middle of the inputs' ranges, and not its constant.
             self._allow(outline.slots[-1], -np.inf, np.inf, span / 4)
-        if len(levels) == len(axis.outlines) < rules:  # constants that rules share are a vocabulary, like any terms
-            self._chain(each.slots[0] for each in axis.outlines)
+        if orders := shared_constants(fis, axis.position):
+            first = axis.outlines[0].slots[0]
+            self._orders += zip(first + orders.before, first + orders.after, orders.margins, strict=True)
 
     def _terms(self, axis: Axis, cover: Cover) -> None:
         ranked = sorted((pair for pair in enumerate(axis.outlines) if pair[1].edges), key=lambda pair: pair[1].centre)
@@ -225,7 +248,8 @@ class Meaning:
             goes_further = not far or side * (start[far.foot] - start[foot]) >= 0  # type: ignore[index]
             if overlaps and goes_further and cover.takes_over(axis.position, heir, number):
                 return self._order(facing.foot, foot, side)
-        self._stop(foot, -side, start[foot])
+        if cover.is_needed(axis.position, number) or at + 1 == len(onward):
+            self._stop(foot, -side, start[foot])
 
     def _keep_reach(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
         (number, outline), start = onward[at], self._start

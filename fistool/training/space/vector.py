@@ -12,9 +12,10 @@ from fistool.engine.pipeline import DEFAULT_SAMPLES, require_samples
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import Array, System
+from fistool.training.inequalities import Inequalities
 from fistool.training.space.conclusions import Conclusions
-from fistool.training.space.freezing import Freeze, Freezer, free_numbers, slot_names
-from fistool.training.space.meaning import Meaning
+from fistool.training.space.freezing import Freeze, Freezer, free_numbers, labels_of, slot_names
+from fistool.training.space.meaning import Meaning, Needs
 from fistool.training.space.outlines import Axis, axes_of
 from fistool.training.space.symmetry import mirror_of
 
@@ -52,11 +53,13 @@ class ParameterSpace:
         symmetric: bool = False,
         rules: bool = False,
         samples: int = DEFAULT_SAMPLES,
+        needs: Needs | None = None,
     ) -> None:
-        self.start, self._axes = plan, axes_of(plan)
+        self.start, self._axes, freeze = plan, axes_of(plan), labels_of(freeze)
+        self._arguments = plan, freeze, symmetric, rules, samples, needs
         axes, freezer, numbers = self._axes, Freezer(plan, freeze), plan.numbers
         mirror = mirror_of(plan, axes) if symmetric else None
-        meaning = Meaning(plan, axes, free_numbers(plan, axes, freezer, rules), samples)
+        meaning = Meaning(plan, axes, free_numbers(plan, axes, freezer, rules), samples, needs)
         self._conclusions = Conclusions(plan, axes * rules, freezer, mirror, samples)
         freezer.require_all_met()
         self.constraints = limits = meaning.constraints(mirror and (mirror.image, mirror.signs))
@@ -72,6 +75,8 @@ class ParameterSpace:
             moves &= (mirror.image != np.arange(len(numbers))) | (mirror.signs > 0)
         self._slots, entry = np.unique(leader[moves], return_inverse=True)
         following = csr_array((signs[moves], (np.flatnonzero(moves), entry)), shape=(len(numbers), len(self._slots)))
+        self._entry_of, self._signs = np.zeros(len(numbers), dtype=np.intp), signs * moves
+        self._entry_of[moves] = entry
         tilts = _tilts(plan, axes, np.isinf(limits.upper))
         #: (numbers, entries): how each of the plan's numbers follows the entries that are not conclusions.
         self.slopes: csr_array = following - tilts @ following
@@ -79,6 +84,8 @@ class ParameterSpace:
         self._is_own = ~np.isinf(limits.upper[self._slots])
         self._own_slots = self._slots[self._is_own]
 
+        #: The size of a typical move, for each of the plan's numbers.
+        self.number_scales = meaning.scales
         values, scales = (numbers + tilts @ numbers)[self._slots], meaning.scales[self._slots]
         lower = np.where(self._is_own, limits.lower[self._slots], values - _HEIGHT_MOVE * scales)
         upper = np.where(self._is_own, limits.upper[self._slots], values + _HEIGHT_MOVE * scales)
@@ -101,6 +108,9 @@ class ParameterSpace:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __reduce__(self) -> Any:
+        return ParameterSpace, self._arguments
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'parameter')} of {excerpt(self.start.source.name)}>"
@@ -127,6 +137,10 @@ class ParameterSpace:
         numbers = self.constraints.repaired(numbers)
         own[self._is_own] = numbers[self._own_slots]
         return vector, numbers
+
+    def limits(self, numbers: Array) -> Inequalities:
+        """On a small step from these numbers, counted in typical moves."""
+        return self.constraints.linearised(numbers, self._entry_of, self._signs * self.scales[self._entry_of])
 
     def plan_of(self, vector: Array, numbers: Array) -> Plan:
         """From what `repaired` gives."""

@@ -1,0 +1,122 @@
+"""The error on rows, as something to make small."""
+
+from collections.abc import Generator
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from fistool.engine.batch import Options, evaluate_block
+from fistool.engine.pipeline import Pipeline
+from fistool.engine.plan import Plan
+from fistool.model import Array, System
+from fistool.training.blocks import split, summed
+from fistool.training.freezing import Free
+from fistool.training.loop import Step, StopReason
+from fistool.training.network import Network, Parameters
+from fistool.training.prior import Prior
+from fistool.training.ridge import Regression
+from fistool.training.sample import Sample, target_units
+from fistool.training.search.generations import Search
+from fistool.training.space.vector import ParameterSpace
+
+Model = TypeVar("Model")
+_QUIET = Options(out_of_range="ignore")
+#: How often a candidate's ridge penalties are improved, from those of the starting system.
+_PENALTY_ROUNDS = 2
+
+
+class Error(Protocol[Model]):
+    """What `train` needs to know of a kind of model."""
+
+    start: Model
+
+    def model(self, plan: Plan) -> Model:
+        """The best model that has this plan's terms."""
+
+    def squared(self, model: Model, sample: Sample) -> Array:
+        """Each output's mean squared error."""
+
+    def system(self, model: Model) -> System: ...
+
+
+def errors_of(pipeline: Pipeline, block: Sample) -> Array:
+    """(outputs, rows): the targets less the outputs."""
+    return block.targets - evaluate_block(pipeline, block.inputs, 0, _QUIET).middles
+
+
+class PlanError:
+    """Of any system or tree, whose every number is in the plan."""
+
+    def __init__(self, start: Plan) -> None:
+        self.start = start
+
+    def model(self, plan: Plan) -> Plan:
+        return plan
+
+    def squared(self, model: Plan, sample: Sample) -> Array:
+        pipeline = Pipeline(model)
+        blocks = split(sample, max(engine.bank.count for engine in pipeline.engines))
+        return summed(lambda block: [np.square(errors_of(pipeline, block)).sum(axis=1)], blocks)[0] / len(sample)
+
+    def system(self, model: Plan) -> System:
+        return model.system()
+
+
+class SugenoError:
+    """Of a type-1 Sugeno system, whose consequents follow from its input terms by ridge regression."""
+
+    def __init__(self, network: Network, sample: Sample, free: Free) -> None:
+        self.start, self._network, self._sample, self._free = network.start, network, sample, free
+        self._priors: list[Prior] = []
+
+    def model(self, plan: Plan) -> Parameters:
+        if not self._priors:
+            self._prepare()
+        premises, consequents = plan.numbers[plan.structures[0].inputs.params], []
+        for prior, penalties, own in zip(
+            self._priors, self._penalties, self._regression.equations(premises)[0], strict=True
+        ):
+            prior.penalties = penalties
+            consequents.append(prior.design.coefficients(prior.solve(own, _PENALTY_ROUNDS, 0, 1)[0].unknowns))
+        return Parameters(premises, consequents)
+
+    def _prepare(self) -> None:
+        self._priors = [Prior(self._network, self._sample, *pair) for pair in enumerate(self._free.consequents)]
+        self._regression = Regression(self._network, self._sample, [prior.design for prior in self._priors])
+        for prior, own in zip(self._priors, self._regression.equations(self.start.premises)[0], strict=True):
+            prior.solve(own, 20, 0, 1)
+        self._penalties = [prior.penalties for prior in self._priors]
+
+    def squared(self, model: Parameters, sample: Sample) -> Array:
+        is_solved_on = self._priors and sample is self._sample  # the network then has these blocks' firing at hand
+        blocks = self._regression.blocks if is_solved_on else split(sample, self._network.width)
+        return self._network.squared_errors(model, blocks)
+
+    def system(self, model: Parameters) -> System:
+        return self._network.system(model)
+
+
+def judged(error: Error[Model], model: Model, sample: Sample) -> Step[Model]:
+    """A step whose score counts each output's errors in its targets' standard deviations."""
+    squares = error.squared(model, sample)
+    return Step(model, float(np.sqrt(squares.mean())), float(np.sqrt(np.mean(squares / target_units(sample) ** 2))))
+
+
+def searched(
+    error: Error[Any], space: ParameterSpace, search: Search, sample: Sample
+) -> Generator[Step[Any], None, StopReason]:
+    """An epoch is a generation, and gives the best model so far."""
+    weights = 1 / target_units(sample) ** 2
+
+    def objective(candidates: Any) -> Any:
+        return (float(error.squared(error.model(space.plan_of(*each)), sample) @ weights) for each in candidates)
+
+    search.judge(objective, [best := search.best])
+    step = judged(error, error.model(space.plan_of(*best)), sample)
+    if not len(space):
+        yield step
+    for _ in search.generations(objective) if search.cost < np.inf else ():
+        if search.best is not best:
+            step = judged(error, error.model(space.plan_of(*(best := search.best))), sample)
+        yield step
+    return "converged"

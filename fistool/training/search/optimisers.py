@@ -1,0 +1,80 @@
+"""The three searches. Each yields a generation of points, and is sent where they were repaired to and what they cost.
+
+A point counts typical moves from the starting system, which is at 0. CMA-ES is the `cmaes` package's. The swarm and
+the genetic algorithm are a few lines each, for which pymoo would add eleven more packages to the install.
+"""
+
+import math
+from collections.abc import Callable, Generator
+
+import numpy as np
+
+from fistool.model import Array
+
+#: From the number of entries, the size of a generation, and the source of chance.
+Optimiser = Callable[[int, int, np.random.Generator], Generator[Array, tuple[Array, Array], None]]
+
+#: The standard deviation of the first generation.
+SPREAD = 0.4
+#: Past this many entries, learning their covariances takes more generations than anyone runs, and more time.
+_MOST_CORRELATED = 100
+#: Clerc and Kennedy's constriction factor, and the pull that goes with it, under which a swarm settles.
+_INERTIA, _PULL = 0.7298, 1.4962
+
+
+def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
+    """Hansen's covariance matrix adaptation, begun again from the best point whenever it has settled."""
+    from cmaes import CMA, SepCMA
+
+    best, least = np.zeros(entries), math.inf
+    while True:
+        kind = CMA if entries <= _MOST_CORRELATED else SepCMA
+        strategy = kind(best, SPREAD, seed=int(rng.integers(2**31)), population_size=size)
+        while True:
+            points, costs = yield np.array([strategy.ask() for _ in range(size)])
+            if costs.min() < least:
+                best, least = points[costs.argmin()].copy(), costs.min()
+            if np.isinf(costs).all():  # there is no direction to follow
+                break
+            strategy.tell(list(zip(points, np.minimum(costs, costs[np.isfinite(costs)].max() + 1e300), strict=True)))
+            if strategy.should_stop():
+                break
+
+
+def pso(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
+    """Each particle is drawn toward the best point that it has seen, and the best that any has."""
+    points, costs = yield _first_generation(entries, size, rng)
+    bests, least, speeds = points.copy(), costs.copy(), SPREAD * rng.normal(size=points.shape)
+    while True:
+        own, social = _PULL * rng.random((2, size, entries))
+        speeds = _INERTIA * speeds + own * (bests - points) + social * (bests[least.argmin()] - points)
+        moved, costs = yield points + speeds
+        speeds, points, better = moved - points, moved, costs <= least
+        bests[better], least[better] = points[better], costs[better]
+
+
+def ga(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
+    """Parents won by tournament, blend crossover, Gaussian mutation, and the survival of the best of old and new."""
+    points, costs = yield _first_generation(entries, size, rng)
+    while True:
+        fittest = np.argsort(costs, kind="stable")[:size]
+        points, costs = points[fittest], costs[fittest]
+        mothers, fathers = points[rng.integers(size, size=(2, 2, size)).min(axis=0)]
+        children = mothers + rng.uniform(-0.5, 1.5, points.shape) * (fathers - mothers)
+        # About two entries of each child mutate, by steps of all sizes.
+        mutates = rng.random(points.shape) < 2 / entries
+        children += mutates * rng.normal(size=points.shape) * 10 ** rng.uniform(-1.5, 0, (size, 1))
+        children, their_costs = yield children
+        points, costs = np.vstack([children, points]), np.append(their_costs, costs)
+
+
+def _first_generation(entries: int, size: int, rng: np.random.Generator) -> Array:
+    """The starting system, and others around it."""
+    return np.vstack([np.zeros(entries), SPREAD * rng.normal(size=(size - 1, entries))])
+
+
+OPTIMISERS: dict[str, Optimiser] = {"cmaes": cmaes, "pso": pso, "ga": ga}
+
+
+def usual_population(method: str, entries: int) -> int:
+    return 4 + int(3 * math.log(max(entries, 1))) if method == "cmaes" else 30
