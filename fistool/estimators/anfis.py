@@ -26,7 +26,7 @@ from fistool.estimators.validation import (
 from fistool.learning.generation import generate_as_implied
 from fistool.model import Array, System
 from fistool.model.trees import require_system_or_tree
-from fistool.training.tuning import METHODS
+from fistool.training.tuning import MATLAB_METHODS, METHODS, method_for
 
 _STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
 _TUNING = ("epochs", "step_size", "freeze")
@@ -44,7 +44,7 @@ class _Anfis(BaseEstimator):
         radius: float | Sequence[float] | None = None,
         clusters: int | None = None,
         consequent: str | None = None,
-        method: str = "lm",
+        method: str | None = None,
         epochs: int | None = None,
         step_size: float | None = None,
         freeze: str | Sequence[str] | None = None,
@@ -73,16 +73,18 @@ class _Anfis(BaseEstimator):
     def _begin(self, X: Any, y: Any, **checks: Any) -> tuple[System | None, Array, np.ndarray]:
         """The starting system, if one is given, and the checked data."""
         self.__dict__.pop("fis_", None)
-        require_choice("method", self.method, METHODS)
+        if self.method is not None:
+            require_choice("method", self.method, METHODS)
         if self.max_rules is not None:
             require_count("max_rules", self.max_rules)
-        if self.step_size is not None and self.method == "lm":
-            raise FistoolError('step_size is for method="hybrid" or "backprop"; "lm" chooses its own steps')
+        if self.step_size is not None and self.method not in MATLAB_METHODS:
+            raise FistoolError('step_size is for method="hybrid" or "backprop"; the others choose their own steps')
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
         X, y = training_data(self, X, y, ensure_min_samples=2, **checks)
         self._order: Any = slice(None)
         if start is not None:
             require_system_or_tree(start)
+            method_for(start, self.method)
             if structure := self._given(_STRUCTURE):
                 raise FistoolError(f"fis gives the rules, so {next(iter(structure))} has nothing to build")
             if names := feature_names(self):
@@ -105,7 +107,7 @@ class _Anfis(BaseEstimator):
         seed = seed_of(self.random_state)
         new = {"input_names": feature_names(self), "output_names": names, "seed": seed}
         result = None
-        if start is None and (structure or self.method != "lm"):
+        if start is None and (structure or self.method not in (None, "lm")):
             start = generate_as_implied(X, targets, self._structure(X.shape[1]), **new)
         elif start is None:
             result = fistool.fit(X, targets, validation=validation, progress=False, **self._given(["max_rules"]), **new)
@@ -143,7 +145,7 @@ class AnfisRegressor(RegressorMixin, _Anfis):
         from fuzzy c-means; where they ask for more, `fit` refuses.
     fis: a system or a tree to start from, or its file. A DataFrame's columns are matched to its variables by name.
     generate, terms, shape, radius, clusters, consequent: build the rules with `fistool.generate` instead.
-    method, epochs, step_size, freeze: as for `fistool.train`. "hybrid" and "backprop" start from a grid by default.
+    method, epochs, step_size, freeze: as for `fistool.train`. Any method but "lm" starts from a grid by default.
     """
 
     def __sklearn_tags__(self) -> Tags:

@@ -17,7 +17,7 @@ from fistool.engine.pipeline import engine_for
 from fistool.engine.plan import plan_for
 from fistool.engine.sugeno import Shares, SugenoOutput
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, Clause
+from fistool.model import FIS, Array, Clause, System
 from fistool.model.operators import OPERATORS
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
@@ -94,7 +94,7 @@ class _Antecedents:
 
 class Network:
     def __init__(self, fis: FIS) -> None:
-        require_trainable(fis)
+        require_network(fis)
         engine = engine_for(fis)
         self.fis, self.bank, self.firing = fis, engine.bank, engine.firing
         self._side, self._outputs = engine.structure.inputs, engine.outputs
@@ -177,12 +177,16 @@ class Network:
         return structure.system(numbers)
 
 
-def require_trainable(fis: FIS) -> None:
+def is_network(system: System) -> bool:
+    """Whether it is a type-1 Sugeno system, whose consequents can be solved for."""
+    return isinstance(system, FIS) and system.type == "sugeno" and not system.is_type2
+
+
+def require_network(fis: FIS) -> None:
     require_system(fis)
-    if fis.is_type2:
-        raise ModelError(f"{excerpt(fis.name)} is a type-2 system, and only type-1 Sugeno systems can be trained")
-    if fis.type != "sugeno":
+    if not is_network(fis):
+        kind, converter = ("type-2", "to_type1") if fis.is_type2 else ("Mamdani", "to_sugeno")
         raise ModelError(
-            f"{excerpt(fis.name)} is a Mamdani system, and only Sugeno systems can be trained:"
-            " convert it first, with fistool.to_sugeno(fis) or `fistool convert --to-sugeno`"
+            f"{excerpt(fis.name)} is a {kind} system, and this takes only type-1 Sugeno systems:"
+            f" convert it first, with fistool.{converter}(fis)"
         )

@@ -9,11 +9,12 @@ import numpy as np
 
 from fistool.data.columns import find_columns
 from fistool.data.frames import from_arrow, require_paired
+from fistool.data.names import spelled
 from fistool.data.rows import Rows, distinct, frame_positions, numeric
 from fistool.engine.arrays import Indices
 from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import DataError, counted, excerpt, listing, warn
-from fistool.model import FIS, Array
+from fistool.model import FIS, Array, System
 from fistool.model.parts import UNPRINTABLE
 
 #: Sums of squares of larger values overflow.
@@ -64,7 +65,7 @@ class Sample:
     def distinct_rows(self) -> int:
         return int(np.count_nonzero(self.originals == np.arange(len(self))))
 
-    def errors(self, fis: FIS) -> tuple[Array, int]:
+    def errors(self, fis: System) -> tuple[Array, int]:
         """The targets less what `evaluate` gives, and how many rows fire no rule."""
         values, tally = evaluate_rows(fis, Rows(fis, self.inputs.T), Options())
         return self.targets - values.T, tally.no_rule
@@ -197,11 +198,12 @@ def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.n
     return columns
 
 
-def sample_for(known: FIS | Sample, X: Any, y: Any, what: str = "training data", least: int = 1) -> Sample:
+def sample_for(known: System | Sample, X: Any, y: Any, what: str = "training data", least: int = 1) -> Sample:
     """Data for variables that already have names."""
     X, y = from_arrow(X), from_arrow(y)
     require_paired({f"{what}: X": X, "y": y})
-    names = known.input_names, known.output_names
+    named = known if isinstance(known, Sample) else spelled(known)
+    names = named.input_names, named.output_names
     inputs, targets = _matched(X, names[0], f"{what}, X", "input"), _matched(y, names[1], f"{what}, y", "output")
     return _sample(inputs, targets, names, what, least)
 
@@ -226,7 +228,7 @@ def holding(fis: FIS, sample: Sample) -> FIS:
     return fis.replace(inputs=widened[: len(fis.inputs)], outputs=widened[len(fis.inputs) :])
 
 
-def validation_for(known: FIS | Sample, validation: Any) -> Sample | None:
+def validation_for(known: System | Sample, validation: Any) -> Sample | None:
     if validation is None:
         return None
     if not isinstance(validation, tuple | list) or len(validation) != 2:

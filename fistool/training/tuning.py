@@ -15,7 +15,7 @@ from fistool.training.freezing import free_parameters
 from fistool.training.least_squares import LeastSquares
 from fistool.training.loop import Callback, Step, run
 from fistool.training.marquardt import Marquardt
-from fistool.training.network import Network
+from fistool.training.network import Network, is_network
 from fistool.training.objectives import Error, PlanError, SugenoError, judged, searched
 from fistool.training.restarts import with_restarts
 from fistool.training.result import TrainingResult
@@ -33,11 +33,6 @@ MATLAB_METHODS = ("hybrid", "backprop")
 _JUMPING = ("bisector", "mom", "som", "lom")
 #: Data are far outside a range when they are this part of it beyond its end.
 _FAR = 0.5
-
-
-def is_network(system: System) -> bool:
-    """Whether it is a type-1 Sugeno system, whose consequents can be solved for."""
-    return isinstance(system, FIS) and system.type == "sugeno" and not system.is_type2
 
 
 def method_for(system: System, method: str | None = None, symmetric: bool = False, rules: bool = False) -> str:

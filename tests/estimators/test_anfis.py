@@ -75,7 +75,7 @@ def test_max_rules_holds_beside_other_settings(settings):
 def test_mistakes(tipper):
     start = fistool.generate(X, Y)
     for model, y, message in [
-        (AnfisRegressor(tipper), Y, "to_sugeno"),
+        (AnfisRegressor(tipper, method="hybrid"), Y, "to_sugeno"),
         (AnfisRegressor(start, terms=3), Y, "terms has nothing to build"),
         (AnfisRegressor(terms=3, max_rules=4), Y, "max_rules is 4, but the other settings give 9 rules"),
         (AnfisRegressor(start, max_rules=2), Y, "max_rules is 2"),

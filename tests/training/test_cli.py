@@ -76,7 +76,7 @@ def test_ctrl_c_writes_the_best_so_far(cli, monkeypatch):
         ("--history tipper.fis", "ends in .csv"),
         ("--fis data.csv", "expected the system here"),
         ("--validation tipper.fis", "expected the table of data here"),
-        ("--fis tipper.fis", "--to-sugeno"),
+        ("--fis tipper.fis --method hybrid", "only type-1 Sugeno"),
         ("--terms 400", "160,000 rules"),
         ("--terms 3 --radius 0.5", "radius"),
         ("--terms 3 --max-rules 4", "--max-rules"),

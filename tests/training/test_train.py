@@ -10,6 +10,7 @@ import fistool
 from fistool import FistoolError, FistoolWarning
 from tests.systems import ROOT, corpus, quietly, random_rows
 from tests.training.helpers import design_matrix, load, parameters, rmse, wave
+from tests.training.meaning import assert_same_meaning
 
 every_method = pytest.mark.parametrize("method", ["lm", "hybrid", "backprop"])
 
@@ -26,15 +27,18 @@ def test_mackey_glass_with_defaults(shared, terms, limit):
 
 
 @pytest.mark.parametrize("rows", [300, 5000])
-def test_an_imported_system_leaves_a_poor_local_minimum(rows):
+def test_an_imported_system_keeps_its_meaning(rows):
     def diner(count, seed):
         rng = np.random.default_rng(seed)
         X = rng.uniform(0, 10, (count, 2))
         return X, 4 + 14 / (1 + np.exp(5 - X[:, 0])) + 0.4 * X[:, 1] + rng.normal(0, 0.3, count)
 
     start = fistool.to_sugeno(fistool.read(ROOT / "examples" / "tipper.fis"))
-    # SciPy's least_squares on all the parameters reaches 0.53.
-    assert rmse(fistool.train(start, *diner(rows, 0)).fis, *diner(1000, 1)) < 0.53
+    tuned = fistool.train(start, *diner(rows, 0)).fis
+    # These data are fitted best with good to the left of poor, and average below cheap.
+    assert_same_meaning(start, tuned)
+    assert parameters(tuned.outputs).tolist() == sorted(parameters(tuned.outputs))
+    assert rmse(tuned, *diner(1000, 1)) < 0.5 * rmse(start, *diner(1000, 1))
 
 
 def test_real_systems_are_tuned_better_than_by_hybrid(shared):
@@ -237,11 +241,6 @@ def test_rows_that_fire_no_rule_are_counted():
 def test_bad_input_is_named(grid, X, y, options, message):
     with pytest.raises(FistoolError, match=message):
         fistool.train(grid, X, y, **options)
-
-
-def test_a_mamdani_system_is_told_to_convert(tipper):
-    with pytest.raises(FistoolError, match="to_sugeno"):
-        fistool.train(tipper, *wave())
 
 
 def test_the_shared_line_of_an_fcm_start_is_not_trusted_on_its_own_rows():

@@ -20,7 +20,7 @@ from fistool.training.loop import Step, StopReason, run
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze
-from fistool.training.space.symmetry import is_symmetric
+from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.vector import parameters
 
 DEFAULT_EVALUATIONS, DEFAULT_SEARCH = 3000, "cmaes"
@@ -32,7 +32,6 @@ _STOPS = {
     "interrupted": "it was interrupted",
     "error": "the cost raised an exception",
 }
-LOST_SYMMETRY = "the start was symmetric and the result is not, so it may push at rest"
 
 
 class Generation(NamedTuple):
@@ -79,10 +78,6 @@ class TuningResult:
     def evaluations(self) -> int:
         return self.history[-1].evaluations
 
-    @property
-    def lost_symmetry(self) -> bool:
-        return is_symmetric(self.start) and not is_symmetric(self.fis)
-
     def facts(self, option: str = "symmetric=True") -> dict[str, str]:
         """The summary's lines, by label."""
         share = (
@@ -94,7 +89,7 @@ class TuningResult:
             "evaluations": f"{self.evaluations:,}",
             "stopped because": _STOPS[self.stop_reason],
         }
-        return facts | ({"symmetry": f"{LOST_SYMMETRY}; {option} prevents that"} if self.lost_symmetry else {})
+        return facts | ({"symmetry": loss} if (loss := lost_symmetry(self.start, self.fis, option)) else {})
 
     def __repr__(self) -> str:
         return "\n".join(f"{label:<17}{value}" for label, value in self.facts().items())

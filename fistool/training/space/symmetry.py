@@ -151,3 +151,10 @@ def is_symmetric(system: System) -> bool:
     except _Asymmetry:
         return False
     return True
+
+
+def lost_symmetry(start: System, tuned: System, option: str) -> str:
+    """A line for the summary, if tuning made an odd controller lopsided."""
+    if is_symmetric(start) and not is_symmetric(tuned):
+        return f"the start was symmetric and the result is not, so it may push at rest; {option} prevents that"
+    return ""
