@@ -19,6 +19,11 @@ CLEAN = "x,y\n1.5,-2\n1234.5,4\n0.25,6\n"
 BODY = CLEAN.removeprefix("x,y\n")
 VALUES = [[1.5, -2], [1234.5, 4], [0.25, 6]]
 
+
+def columns_of(table):
+    return tuple(table.names[at] for at in table.numeric), values_of(table)
+
+
 SAME = {
     "clean": CLEAN,
     "no last line end": CLEAN.strip(),
@@ -54,7 +59,7 @@ SAME = {
 @pytest.mark.parametrize("name", SAME)
 def test_reads_as_the_clean_file(name):
     table = table_of(SAME[name])
-    assert (table.numeric_names, values_of(table)) == (("x", "y"), VALUES)
+    assert columns_of(table) == (("x", "y"), VALUES)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +73,7 @@ def test_no_header(text):
 
 def test_names_that_start_like_a_currency_are_names():
     table = table_of("id,Rs1,EUR2\nrs12,1,2\nrs13,3,4\n")
-    assert (table.numeric_names, values_of(table)) == (("Rs1", "EUR2"), [[1, 2], [3, 4]])
+    assert columns_of(table) == (("Rs1", "EUR2"), [[1, 2], [3, 4]])
 
 
 @pytest.mark.parametrize(
@@ -92,7 +97,7 @@ def test_names_that_start_like_a_currency_are_names():
 def test_rows_that_are_left_out_are_named(text, line):
     with pytest.warns(FistoolWarning, match=f"left out 1 row .*line {line} "):
         table = table_of(text)
-    assert (table.numeric_names, values_of(table)) == (("x", "y"), VALUES)
+    assert columns_of(table) == (("x", "y"), VALUES)
 
 
 @pytest.mark.parametrize(

@@ -59,10 +59,6 @@ class Grid:
         """The positions of the columns that have a name or a value."""
         return [at for at in range(len(self.names)) if (self.header and self.header[at]) or not self.is_empty(at)]
 
-    @property
-    def numeric_names(self) -> tuple[str, ...]:
-        return tuple(self.names[at] for at in self.numeric)
-
     def label(self, column: int) -> str:
         """A column as a message calls it."""
         noun = "row" if self.origin.is_transposed else "column"

@@ -80,10 +80,8 @@ class Layout:
         """The table's own columns. A row with too few or too many cells is refused, as its values may have shifted."""
         columns = [*cells.columns, *[pa.nulls(len(cells), pa.string())] * (self.right - len(cells.columns))]
         wrong = Cells([*columns[: self.left], *columns[self.right :]], cells.lines).any_filled()
-        if columns[self.right - 1].null_count:  # only labels at the end may be left off, and only after a value
-            wrong |= mask(columns[self.right - 1].is_null()) & ~filled(
-                columns[max(self.numeric, default=self.right - 1)]
-            )
+        if (last := columns[self.right - 1]).null_count:  # only labels at the end may be left off, after a value
+            wrong |= mask(last.is_null()) & ~filled(columns[max(self.numeric, default=self.right - 1)])
         if wrong.any():
             row, model = cells.where(wrong)[:1].rows()[0], "the header" if self.names else "the other rows"
             expected = "an empty first cell" if any(row[: self.left]) else counted(self.right, "cell")
@@ -152,9 +150,10 @@ def find_layout(cells: Cells, origin: Origin, header: int | None, expected: Sequ
     if header and header not in lines:
         raise origin.error("expected the header, found no such row, or an empty one", header, "check {header}")
     skipped = lines.index(header) + 1 if header else 0
-    preamble = max(skipped, min(10_000, int(matching(cells.columns[0], "[#%].*").argmin())))
+    is_comment = matching(cells.columns[0], "[#%].*") & ~matching(cells.columns[0], ERROR)
+    preamble = max(skipped, min(10_000, int(is_comment.argmin())))
     sample = cells[: preamble + min(200, max(20, 20_000 // len(cells.columns)))]
-    rows, is_comment = sample.rows(), matching(sample.columns[0], "[#%].*") & ~matching(sample.columns[0], ERROR)
+    rows = sample.rows()
     for line, row in zip(lines, rows, strict=False):
         if re.fullmatch(r"1\.0+e[-+][0-9]+ *\*", "".join(row)):  # as MATLAB's command window shows a matrix
             cause = f"{excerpt(' '.join(row))} scales the numbers below it, which have lost digits"
