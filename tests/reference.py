@@ -5,6 +5,8 @@ from functools import reduce
 
 import numpy as np
 
+from fistool.model.conditions import CompoundRule, Statement
+
 OPERATORS = {
     "min": min,
     "max": max,
@@ -49,6 +51,17 @@ def _s(x, a, b):
     return 2 * t * t if t <= 0.5 else 1 - 2 * (1 - t) ** 2
 
 
+def _polyline(x, *params):
+    points = list(zip(params[::2], params[1::2], strict=True))
+    if here := [y for at, y in points if at == x]:
+        return max(here)
+    before, after = [p for p in points if p[0] < x], [p for p in points if p[0] > x]
+    if not before or not after:
+        return after[0][1] if after else before[-1][1]
+    (x0, y0), (x1, y1) = before[-1], after[0]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
+
+
 SHAPES = {
     "trimf": lambda x, a, b, c: min(_rise(x, a, b), _rise(-x, -c, -b)),
     "trapmf": lambda x, a, b, c, d: min(_rise(x, a, b), _rise(-x, -d, -c)),
@@ -63,6 +76,20 @@ SHAPES = {
     "pimf": lambda x, a, b, c, d: _s(x, a, b) * _s(-x, -d, -c),
     "linsmf": _rise,
     "linzmf": lambda x, a, b: 0.0 if x >= b else _rise(-x, -b, -a),
+    "cosinemf": lambda x, c, w: math.cos(math.pi * (x - c) / w) ** 2 if abs(x - c) < abs(w) / 2 else 0.0,
+    "spikemf": lambda x, c, w: math.exp(-10 * abs(x - c) / abs(w)),
+    "concavemf": lambda x, a, b: 1 / (1 + max(0, (b - x) / (b - a))) if a != b else 1.0,
+    "arcmf": lambda x, a, b: math.sqrt(1 - min(1, max(0, (b - x) / (b - a))) ** 2) if a != b else 1.0,
+    "semiellipsemf": lambda x, a, b: math.sqrt(max(0, 1 - ((2 * x - a - b) / (b - a)) ** 2)) if a != b else 0.0,
+    "discretemf": _polyline,
+}
+
+MODIFIERS = {
+    "not": lambda a: 1 - a,
+    "very": lambda a: a**2,
+    "somewhat": lambda a: math.sqrt(max(a, 0)),
+    "intensely": lambda a: 2 * a**2 if a <= 0.5 else 1 - 2 * (1 - a) ** 2,
+    "seldom": lambda a: math.sqrt(max(a, 0) / 2) if a <= 0.5 else 1 - math.sqrt(max(1 - a, 0) / 2),
 }
 
 
@@ -89,13 +116,32 @@ def degree(variable, index, x, lower=False):
     if term.lower_lag and lower != (index < 0):
         value = term.lower_scale * _lower(term, x)
     else:
-        value = SHAPES[term.shape](x, *term.params)
+        value = term.height * SHAPES[term.shape](x, *term.params)
     return 1 - value ** _power(index) if index < 0 else value ** _power(index)
 
 
+def _compound(fis, condition, row, lower):
+    if isinstance(condition, float):
+        return condition
+    if isinstance(condition, Statement):
+        at, (term, negated, power) = condition
+        index = term + 1 + (power / 10 if power != 1 else 0)
+        return degree(fis.inputs[at], -index if negated else index, row[at], lower)
+    name = {"and": fis.and_method, "or": fis.or_method}.get(condition.operation, condition.operation)
+    parts = [_compound(fis, part, row, lower != (name == "not")) for part in condition.parts]
+    return MODIFIERS[name](*parts) if name in MODIFIERS else reduce(OPERATORS[name], parts)
+
+
+def _clipped(fis, row):
+    return [float(np.clip(x, *each.range)) if each.clip else x for each, x in zip(fis.inputs, row, strict=True)]
+
+
 def strengths(fis, row, lower=False):
-    result = []
+    result, row = [], _clipped(fis, row)
     for rule in fis.rules:
+        if isinstance(rule, CompoundRule):
+            result.append(rule.weight * _compound(fis, rule.condition, row, lower))
+            continue
         method, neutral = (fis.and_method, 1.0) if rule.connective == 1 else (fis.or_method, 0.0)
         used = [each for each in zip(fis.inputs, rule.antecedent, row, strict=True) if each[1]]
         result.append(rule.weight * reduce(OPERATORS[method], [degree(*each, lower) for each in used] or [neutral]))
@@ -104,14 +150,20 @@ def strengths(fis, row, lower=False):
 
 def weighted_points(fis, output, row, lower=False):
     """The points that an output is a mean of, and their weights."""
-    variable = fis.outputs[output]
+    variable, row = fis.outputs[output], _clipped(fis, row)
     fired = list(zip((rule.consequent[output] for rule in fis.rules), strengths(fis, row, lower), strict=True))
+    if fis.defuzz_method == "cogs":
+        terms = range(1, len(variable.terms) + 1)
+        fired = [(k, reduce(OPERATORS[fis.agg_method], [w for index, w in fired if index == k], 0.0)) for k in terms]
     if fis.type == "sugeno":
         params = [variable.terms[int(index) - 1].params if index else (0,) for index, _ in fired]
         values = [p[-1] + sum(slope * x for slope, x in zip(p[:-1], row, strict=False)) for p in params]
         return np.array(values), np.array([strength ** (1 / _power(index)) for index, strength in fired])
     imply, join = OPERATORS[fis.imp_method], OPERATORS[fis.agg_method]
-    points = np.linspace(*variable.range, 101)
+    (count, at), (low, high) = fis.sampling or (101, "ends"), variable.range
+    step = (high - low) / count
+    ends = {"ends": (low, high), "middles": (low + step / 2, high - step / 2), "starts": (low, high - step)}[at]
+    points = np.linspace(*ends, count)
     return points, np.array(
         [
             reduce(join, [imply(degree(variable, index, y, lower), w) for index, w in fired if index] or [0.0])
@@ -131,7 +183,7 @@ def interval(points, upper, lower):
 def defuzzify(method, points, weights):
     if method == "wtsum":
         return points @ weights
-    if method in ("centroid", "wtaver"):
+    if method in ("centroid", "wtaver", "cogs"):
         return points @ weights / weights.sum()
     if method == "centroid_integral":
         return np.trapezoid(points * weights) / np.trapezoid(weights)
@@ -139,4 +191,5 @@ def defuzzify(method, points, weights):
         running = np.cumsum(weights)
         return points[np.argmax(running >= running[-1] / 2)]
     peaks = points[weights == weights.max()]
-    return {"mom": peaks.mean(), "som": min(peaks, key=abs), "lom": max(peaks, key=abs)}[method]
+    by_size = {"som": min(peaks, key=abs), "lom": max(peaks, key=abs)}
+    return (by_size | {"mom": peaks.mean(), "leftmost": peaks[0], "rightmost": peaks[-1]})[method]

@@ -1,12 +1,16 @@
 """Hypothesis strategies for valid systems."""
 
+from dataclasses import replace
+
 from hypothesis import strategies as st
 
 import fistool
 from fistool import Rule, Term, Variable
-from fistool.model.operators import MAMDANI_DEFUZZIFIERS, S_NORMS, T_NORMS
+from fistool.model.clauses import Clause
+from fistool.model.conditions import Statement, joined, modified, rule_with
+from fistool.model.operators import MAMDANI_DEFUZZIFIERS, MODIFIERS, S_NORMS, T_NORMS
 from fistool.model.parts import UNPRINTABLE
-from fistool.model.shapes import SHAPES, Role
+from fistool.model.shapes import EVERY_SHAPE, SHAPES, Role
 
 _AWKWARD = ["", "a", "A", "is", "very low", "low", "a'b", "''", "a':'b", 'a"b', "#1", "(1)", "a,b", "x=1;", "%", "é"]
 any_names = st.sampled_from(_AWKWARD) | st.text(max_size=8).filter(lambda name: not UNPRINTABLE.search(name))
@@ -16,8 +20,8 @@ tame_numbers = st.integers(-40, 40).map(lambda number: number / 8)
 
 
 @st.composite
-def shaped_terms(draw, names=any_names, numbers=tame_numbers, type2=False):
-    shape = draw(st.sampled_from([each for each in SHAPES.values() if each.lower or not type2]))
+def shaped_terms(draw, names=any_names, numbers=tame_numbers, type2=False, shapes=SHAPES):
+    shape = draw(st.sampled_from([each for each in shapes.values() if each.lower or not type2]))
     values = {
         name: draw(numbers.filter(bool) if role is Role.WIDTH else numbers) for name, role in shape.params.items()
     }
@@ -65,7 +69,7 @@ def systems(draw, kind=None, type2=None, names=any_names, numbers=tame_numbers, 
         st.sampled_from([1, 1, 1, 0.5, 0.3, 0]),
         st.sampled_from([1, 1, 2]),
     )
-    defuzzifiers = list(MAMDANI_DEFUZZIFIERS) if mamdani else ["wtaver", "wtsum"]
+    defuzzifiers = [each for each in MAMDANI_DEFUZZIFIERS if "most" not in each] if mamdani else ["wtaver", "wtsum"]
     norms, conorms = (st.sampled_from(list(table)[: 2 if type2 else None]) for table in (T_NORMS, S_NORMS))
     return getattr(fistool, kind)(
         inputs,
@@ -77,4 +81,54 @@ def systems(draw, kind=None, type2=None, names=any_names, numbers=tame_numbers, 
         imp_method=draw(norms),
         agg_method=draw(conorms),
         defuzz_method=draw(st.sampled_from(defuzzifiers[: 1 if type2 else None])),
+    )
+
+
+@st.composite
+def foreign_terms(draw):
+    """A type-1 term of any shape or a point list, perhaps with a height."""
+    points = st.lists(st.tuples(tame_numbers, st.sampled_from([0, 0.25, 0.5, 1])), min_size=1, max_size=6)
+    lists = points.map(lambda own: Term("t", "discretemf", sum(sorted(own, key=lambda point: point[0]), ())))
+    term = draw(lists | shaped_terms(shapes=EVERY_SHAPE))
+    return replace(term, height=draw(st.sampled_from([1, 1, 0.5])))
+
+
+def conditions(inputs, operators=("and", "or", "and", "or", "prod", "max"), modifiers=tuple(MODIFIERS)):
+    def about(at):
+        terms = st.integers(0, len(inputs[at].terms) - 1)
+        return st.builds(Statement, st.just(at), st.builds(Clause, terms, st.booleans(), st.sampled_from([1.0, 2.0])))
+
+    def around(parts):
+        joins = st.builds(joined, st.sampled_from(operators), st.lists(parts, min_size=2, max_size=3))
+        return joins | st.builds(modified, st.sampled_from(modifiers), parts)
+
+    return st.recursive(st.one_of(*map(about, range(len(inputs)))), around, max_leaves=5)
+
+
+@st.composite
+def foreign_systems(draw, names=any_names, type2=None):
+    """Any system that evaluates, with the features that come from other programs than MATLAB."""
+    fis = draw(systems(names=names, hedges=False, type2=type2))
+
+    def varied(variable, is_output):
+        terms = variable.terms
+        if not fis.is_type2 and not (is_output and fis.type == "sugeno"):
+            terms = [replace(draw(foreign_terms()), name=term.name) for term in terms]
+        default = draw(st.sampled_from([None, "nan", -9.5])) if is_output else None
+        return replace(variable, terms=terms, default=default, clip=not fis.is_type2 and draw(st.booleans()))
+
+    condition = conditions(fis.inputs) | conditions(fis.inputs).map(lambda part: joined("prod", [0.5, part]))
+    rules = [
+        rule_with(draw(condition), rule.conclusions, rule.weight, len(fis.inputs)) if draw(st.booleans()) else rule
+        for rule in fis.rules
+    ]
+    methods = ["leftmost", "rightmost"] if fis.type == "mamdani" else ["cogs"]
+    return fis.replace(
+        inputs=[varied(each, False) for each in fis.inputs],
+        outputs=[varied(each, True) for each in fis.outputs],
+        rules=rules,
+        or_method="probor" if fis.or_method == "sum" else fis.or_method,  # degrees <= 1
+        agg_method=draw(st.sampled_from(["max", "sum", "bounded_sum"])) if fis.type == "sugeno" else fis.agg_method,
+        defuzz_method=draw(st.sampled_from([fis.defuzz_method] * 2 + methods * (not fis.is_type2))),
+        sampling=draw(st.sampled_from([None, 30, (40, "middles"), (25, "starts")])),
     )

@@ -33,7 +33,7 @@ _OPERATORS: dict[type, tuple[str, int]] = {
     ast.USub: ("-", 6),
     ast.Not: ("!", 6),
 }
-_LIBRARY = {"abs": "fabs", "exp": "exp", "log": "log", "pow": "pow"}
+_LIBRARY = {"abs": "fabs", "cos": "cos", "exp": "exp", "log": "log", "pow": "pow"}
 
 
 def harmless(text: str) -> str:

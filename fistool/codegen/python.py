@@ -5,8 +5,8 @@ import copy
 
 from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.kernel.inference import STATUS_BITS
+from fistool.engine.kernel.records import Table
 from fistool.engine.kernel.specialise import remark
-from fistool.engine.kernel.tables import Table
 from fistool.model.identifiers import printable, python_arguments
 
 #: Where C's functions give infinity, Python's raise.
@@ -23,6 +23,9 @@ def pow(a, b):
         return a**b
     except (OverflowError, ZeroDivisionError):
         return inf""",
+    "cos": """
+def cos(a):
+    return math.cos(a) if abs(a) < inf else nan""",
     "log": """
 def log(a):
     return math.log(a) if a else -inf""",

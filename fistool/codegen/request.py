@@ -10,8 +10,9 @@ from fistool.codegen.lookup import Lookup
 from fistool.codegen.lookup_sizing import tabulate
 from fistool.engine.batch import Options
 from fistool.engine.functions import require_built_in
+from fistool.engine.kernel.records import Table
 from fistool.engine.kernel.specialise import Program
-from fistool.engine.kernel.tables import Members, Table
+from fistool.engine.kernel.tables import Members
 from fistool.engine.plan import plan_for
 from fistool.model import System
 from fistool.model.display import headline
@@ -51,6 +52,8 @@ class Request:
     def fallback(self) -> str:
         """An output that no rule gives a value, in words."""
         no_rule = str(self.options.no_rule)
+        if no_rule == "midpoint" and any(out.default is not None for fis in self.system.systems for out in fis.outputs):
+            return "its default, or else the midpoint of its range"
         return {"midpoint": "the midpoint of its range", "nan": "NaN", "error": "NaN"}.get(no_rule, no_rule)
 
     def overview(self) -> list[str]:
@@ -65,7 +68,8 @@ class Request:
         for side, variables in (("Inputs", self.system.inputs), ("Outputs", self.system.outputs)):
             lines += ["", f"{side}:"]
             for at, variable in enumerate(variables):
-                lines.append(f"  [{at}] {variable.name}, from {' to '.join(map(number_text, variable.range))}")
+                span = " to ".join(map(number_text, variable.range)) + ", clipped" * variable.clip
+                lines.append(f"  [{at}] {variable.name}, from {span}")
         return lines
 
     def status_meanings(self) -> dict[str, str]:

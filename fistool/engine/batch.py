@@ -85,6 +85,7 @@ class Block(NamedTuple):
     missing: Mask | None  # (inputs, rows)
     outside: Mask | None  # (the members' inputs, rows)
     unfired: Mask | None  # (the members' outputs, rows)
+    stranded: Mask | None = None  # the same, without the outputs that took a default of their own
 
     @property
     def middles(self) -> Array:
@@ -94,7 +95,8 @@ class Block(NamedTuple):
 
 def _member_block(engine: Engine, columns: Array, start: int, options: Options, prefix: str = "") -> Block:
     """`prefix` stands before a variable's name in a message."""
-    fis, missing, outside, unfired = engine.structure.fis, None, None, None
+    fis, missing, outside, unfired, stranded = engine.structure.fis, None, None, None, None
+    columns = engine.clipped(columns)
     if not ((columns >= engine.low) & (columns <= engine.high)).all():
         missing, outside = np.isnan(columns), (columns < engine.low) | (columns > engine.high)
         if options.out_of_range == "error" and outside.any():
@@ -115,9 +117,10 @@ def _member_block(engine: Engine, columns: Array, start: int, options: Options, 
             row, at = np.argwhere(unfired.T)[0].tolist()
             name, inputs = excerpt(prefix + fis.outputs[at].name), vector_text(columns[:20, row])
             raise RowError(f"no rule gives {name} a value at the inputs {inputs}", start + row)
-        fallback = engine.midpoints if options.no_rule == "midpoint" else float(options.no_rule)
+        fallback = engine.fallbacks if options.no_rule == "midpoint" else float(options.no_rule)
         np.copyto(values, fallback, where=unfired)
-    return Block(values, missing, outside, unfired)
+        stranded = unfired[[options.no_rule != "midpoint" or each.default is None for each in fis.outputs]]
+    return Block(values, missing, outside, unfired, stranded)
 
 
 def member_blocks(pipeline: Pipeline, columns: Array, start: int, options: Options) -> dict[int, tuple[Array, Block]]:
@@ -137,10 +140,8 @@ def evaluate_block(pipeline: Pipeline, columns: Array, start: int, options: Opti
     blocks = {member: block for member, (_, block) in member_blocks(pipeline, columns, start, options).items()}
     ports = [pipeline.wiring.ports[signal] for signal in pipeline.wiring.outputs]
     ends = np.broadcast_arrays(*(blocks[port.member].values[:, port.variable] for port in ports))
-    _, missing, outside, unfired = (
-        [each for each in part if each is not None] for part in zip(*blocks.values(), strict=True)
-    )
-    masks = (np.concatenate(part) if part else None for part in (outside, unfired))
+    _, missing, *troubles = ([each for each in part if each is not None] for part in zip(*blocks.values(), strict=True))
+    masks = (np.concatenate(part) if part else None for part in troubles)
     return Block(np.stack(ends, axis=1), np.isnan(columns) if missing else None, *masks)
 
 
@@ -156,7 +157,7 @@ def for_each_block(fis: System, rows: Rows, options: Options, store: Callable[[s
         block = evaluate_block(pipeline, rows.columns(span), span.start, options)
         store(span, block)
         missed = "" if block.unfired is None else _missed_term(pipeline)
-        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unfired), missed)
+        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.stranded), missed)
 
     threads = 1
     if rows.count >= pipeline.threaded_rows:

@@ -11,6 +11,7 @@ import numpy as np
 from fistool.engine.arrays import accumulate, product
 from fistool.engine.functions import call_user
 from fistool.model import FIS, Array
+from fistool.model.operators import CHOOSING_DEFUZZIFIERS
 
 #: (samples, rows), which it may overwrite -> each row's value, and a measure that is 0 for an empty set.
 Defuzzifier = Callable[[Array], tuple[Array, Array]]
@@ -25,8 +26,9 @@ def centroid_weights(method: str, samples: int) -> Array:
 
 
 def preference(method: str, points: Array) -> np.ndarray:
-    """The samples in the order that som or lom prefers them: by magnitude, the first on a tie."""
-    return np.argsort(np.abs(points) * (1 if method == "som" else -1), kind="stable")
+    """The samples in the order that a method prefers them. som and lom go by magnitude, the first on a tie."""
+    sizes = np.abs(points) if method in ("som", "lom") else points
+    return np.argsort(sizes * (1 if method in ("som", "leftmost") else -1), kind="stable")
 
 
 def _centroid(moments: Array, aggregate: Array) -> tuple[Array, Array]:
@@ -67,7 +69,7 @@ def defuzzifier(fis: FIS, points: Array, method: str | None = None) -> Defuzzifi
         return partial(_bisector, points)
     if method == "mom":
         return partial(_mean_of_maxima, moments)
-    if method in ("som", "lom"):
+    if method in CHOOSING_DEFUZZIFIERS:
         rising = preference(method, points)[::-1]
         ranks = np.argsort(rising).astype(np.min_scalar_type(len(points)))
         return partial(_preferred_maximum, points[rising], ranks[:, None])

@@ -47,7 +47,8 @@ def evaluate(
 
     out_of_range: "warn" and "ignore" use the value as it is, as MATLAB does; "clip" moves it into range.
     no_rule: the answer where no rule fires: the "midpoint" of the output's range, "nan", a number, or "error".
-    samples: how many points of a Mamdani output's range are used.
+        An output that has a default of its own takes that in place of the midpoint.
+    samples: how many points of a Mamdani output's range are used. By default, a system's own sampling holds.
     threads: the most threads that a large batch may use.
     interval: return (left, right), the ends of a type-2 system's interval, in place of its middle.
     """

@@ -12,7 +12,7 @@ import numpy as np
 from fistool.engine.arrays import Indices, Mask, aligned, pick, selection
 from fistool.engine.functions import combiner
 from fistool.engine.plan import Structure
-from fistool.model import Array, Clause
+from fistool.model import Array
 from fistool.model.operators import Combine
 
 #: Combining every pair costs a third as much per pair as gathering the wanted ones.
@@ -25,7 +25,7 @@ def connectives(structure: Structure) -> Iterator[tuple[Mask, str, Indices]]:
     An input that all of them leave out takes no part.
     """
     fis, side = structure.fis, structure.inputs
-    is_clause = np.array([True] * side.term_count + [isinstance(each, Clause) for each in side.derived])
+    is_clause = np.array([True] * side.term_count + [not isinstance(each, float) for each in side.derived])
     for chosen, method in ((~structure.is_or, fis.and_method), (structure.is_or, fis.or_method)):
         if chosen.any():
             literals = side.literal_of[chosen]

@@ -10,10 +10,13 @@ from fistool.engine.membership import literal_degrees, term_banks
 from fistool.engine.plan import Side, Structure
 from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.operators import OPERATORS
+from fistool.model.sampling import Sampling, chosen_sampling
 
 
-def sample_points(variable: Variable, samples: int) -> Array:
-    return np.linspace(*variable.range, samples)
+def sample_points(variable: Variable, samples: int, own: Sampling | None = None) -> Array:
+    """`own` is the system's sampling."""
+    sampling = chosen_sampling(own, samples)
+    return np.linspace(*sampling.span(*variable.range), sampling.samples)
 
 
 def merges(fis: FIS) -> bool:
@@ -106,8 +109,9 @@ class SampledOutput:
 
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
         fis, side = structure.fis, structure.outputs[output]
-        low, high = structure.limits(numbers)[1][output]
-        self.points, self.width = np.linspace(low, high, samples), samples
+        sampling = chosen_sampling(fis.sampling, samples)
+        self.width = sampling.samples
+        self.points = np.linspace(*sampling.span(*structure.limits(numbers)[1][output]), self.width)
         with np.errstate(all="ignore"):
             degrees = [bank.degrees(self.points[None]) for bank in term_banks(fis, side, numbers)]
         self.aggregators = [Aggregator(fis, side, firing, curves) for curves in literal_degrees(side, degrees)]

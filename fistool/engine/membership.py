@@ -6,17 +6,19 @@ import numpy as np
 
 from fistool.data.rows import numeric
 from fistool.engine.arrays import CACHED_CELLS, aligned
-from fistool.engine.functions import call_user
-from fistool.engine.plan import Side, TermGroup, require_lower
+from fistool.engine.functions import call_user, combiner
+from fistool.engine.plan import Side, Step, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, Clause, Term
-from fistool.model.shapes import CONSEQUENTS, SHAPES
+from fistool.model import FIS, Array, Clause, Term, polylines
+from fistool.model.formula import on_arrays
+from fistool.model.operators import MODIFIERS
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
 
 
 def lower_term(term: Term) -> Term:
     """A type-2 term's lower membership function, before its scale is applied."""
     require_lower(term)
-    shape, params = SHAPES[term.shape].lower(*term.params, *term.lower_lag)  # type: ignore[misc]
+    shape, params = EVERY_SHAPE[term.shape].lower(*term.params, *term.lower_lag)  # type: ignore[misc]
     is_even_bell = shape == "gauss2mf" and params[:2] == params[2:]
     return Term(term.name, "gaussmf", params[:2]) if is_even_bell else Term(term.name, shape, params)
 
@@ -32,12 +34,14 @@ def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
     points = np.ma.filled(numeric(x, "x").astype(float), np.nan)
     with np.errstate(all="ignore"):
         degrees = _degrees(fis, term.shape, points.ravel(), term.params)
-    return np.where(np.isnan(points), np.nan, degrees.reshape(points.shape))
+    return np.where(np.isnan(points), np.nan, term.height * degrees.reshape(points.shape))
 
 
 def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
-    if shape in SHAPES:
-        return SHAPES[shape].degrees(x, *params)
+    if shape in EVERY_SHAPE:
+        return EVERY_SHAPE[shape].degrees(x, *params)
+    if shape == polylines.POLYLINE:
+        return polylines.degrees(x, params)
     return call_user(fis, shape, x.shape, x, params)
 
 
@@ -52,14 +56,14 @@ class TermBank:
 
     def __init__(self, fis: FIS, side: Side, numbers: Array, lower: bool = False) -> None:
         self._fis, self.count, self.groups, self.params = fis, side.term_count, side.groups, numbers[side.params]
-        #: (terms, 1): the heights of lower functions.
-        self.scales: Array | None = None
+        #: (terms, 1): the terms' heights, or those of their lower functions.
+        self.scales: Array | None = numbers[side.heights, None] if side.heights.stop else None
         if lower and self.count:
             settings = numbers[side.lower].reshape(-1, 3)
             self.groups, self.scales = [], settings[:, :1]
             blocks: list[Any] = []
             for group in side.groups:
-                shape, params = SHAPES[group.shape].lower(*self.params[group.slots], *settings[group.rows, 1:].T)  # type: ignore[misc]
+                shape, params = EVERY_SHAPE[group.shape].lower(*self.params[group.slots], *settings[group.rows, 1:].T)  # type: ignore[misc]
                 slots = sum(map(len, blocks)) + np.arange(len(params) * len(group.rows)).reshape(len(params), -1)
                 self.groups.append(TermGroup(shape, group.rows, group.inputs, slots))
                 blocks += params
@@ -78,10 +82,10 @@ class TermBank:
                     some = slice(start, start + step)
                     at = inputs[some]
                     x = columns[at[0]] if at[0] == at[-1] else columns.take(at, axis=0)
-                    degrees[rows[some]] = SHAPES[shape].degrees(x, *values[:, some, None])
+                    degrees[rows[some]] = EVERY_SHAPE[shape].degrees(x, *values[:, some, None])
                 continue
             # A call has a fixed cost, and most terms miss a single row or a stretch of a smooth signal.
-            reach = _reach(columns) if shape in SHAPES and SHAPES[shape].bounded else None
+            reach = _reach(columns) if shape in EVERY_SHAPE and EVERY_SHAPE[shape].bounded else None
             for row, at, own in zip(rows.tolist(), inputs.tolist(), values.T.tolist(), strict=True):
                 missed = reach and (reach[at][1] < own[0] or reach[at][0] > own[-1])
                 degrees[row] = 0 if missed else _degrees(self._fis, shape, columns[at], own)
@@ -95,21 +99,35 @@ def term_banks(fis: FIS, side: Side, numbers: Array) -> list[TermBank]:
     return [TermBank(fis, side, numbers, lower) for lower in (False, True)[: 1 + fis.is_type2]]
 
 
-def literal_degrees(side: Side, bounds: list[Array]) -> list[Array]:
-    """(literals, rows) from (terms, rows), for each bound. NOT takes its degree from the opposite bound."""
+def literal_degrees(side: Side, bounds: list[Array], fis: FIS | None = None) -> list[Array]:
+    """(literals, rows) from (terms, rows), for each bound. NOT takes its degree from the opposite bound.
+
+    Compound conditions need the system, for its operators.
+    """
     if not side.derived:
         return bounds
-    found = []
-    for degrees, opposite in zip(bounds, reversed(bounds), strict=True):
-        literals = aligned(side.term_count + len(side.derived), degrees.shape[1])
+    found = [aligned(side.term_count + len(side.derived), degrees.shape[1]) for degrees in bounds]
+    for literals, degrees in zip(found, bounds, strict=True):
         literals[: side.term_count] = degrees
-        for row, literal in enumerate(side.derived, side.term_count):
+    pairs = list(zip(found, reversed(found), strict=True))
+    for row, literal in enumerate(side.derived, side.term_count):
+        for literals, opposite in pairs:
             if isinstance(literal, Clause):
-                literals[row] = modified((opposite if literal.negated else degrees)[literal.term], literal)
+                literals[row] = modified((opposite if literal.negated else literals)[literal.term], literal)
+            elif isinstance(literal, Step):
+                source = opposite if literal.operation == "not" else literals
+                literals[row] = _operation(literal.operation, fis)(*(source[each] for each in literal.operands))
             else:
                 literals[row] = literal
-        found.append(literals)
     return found
+
+
+def _operation(name: str, fis: FIS | None) -> Any:
+    if name in MODIFIERS:
+        return on_arrays(MODIFIERS[name].formula, ("a",))
+    if fis is None:
+        raise ModelError("this cannot be done for a rule with a compound condition: try fis.with_plain_rules()")
+    return combiner(fis, getattr(fis, f"{name}_method", name))
 
 
 def modified(degrees: Array, meaning: Clause) -> Array:

@@ -9,14 +9,13 @@ from fistool.engine.mamdani import MamdaniOutput
 from fistool.engine.membership import literal_degrees, term_banks
 from fistool.engine.plan import Plan, Structure, plan_for
 from fistool.engine.radial import RadialFiring, is_radial
-from fistool.engine.sugeno import SugenoOutput
+from fistool.engine.sugeno import SingletonOutput, SugenoOutput
 from fistool.engine.type2 import Type2Mamdani, Type2Sugeno
 from fistool.errors import FistoolError, excerpt
-from fistool.model import FIS, Array, System
+from fistool.model import FIS, Array, System, Variable
+from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.system import require_system
 from fistool.model.trees import require_system_or_tree
-
-DEFAULT_SAMPLES = 101
 
 # A block is long, to spread the cost of scikit-fuzzy's calls. The stages after them are wider, and take it in
 # tiles that stay in the processor's cache.
@@ -41,12 +40,16 @@ class Engine:
         self.radial = RadialFiring(self.bank, firing) if is_radial(structure) else None
         input_ranges, output_ranges = structure.limits(numbers)
         self.low, self.high = input_ranges.T[:, :, None]
-        self.midpoints = (output_ranges / 2).sum(axis=1, keepdims=True)
+        self.fallbacks = structure.fallbacks(numbers)[:, None]
+        #: For each side, None or the (low, high) that its values are clipped to: infinite where a variable is not.
+        self._input_bounds, self._output_bounds = _bounds(fis.inputs, input_ranges), _bounds(fis.outputs, output_ranges)
 
         #: The last stage of each output.
         self.outputs: list
         parts = [(structure, numbers, at, firing) for at in range(len(fis.outputs))]
-        if fis.type == "sugeno":
+        if fis.defuzz_method == "cogs":
+            self.outputs = [SingletonOutput(*each) for each in parts]
+        elif fis.type == "sugeno":
             self.outputs = [(Type2Sugeno if fis.is_type2 else SugenoOutput)(*each) for each in parts]
         else:
             self.outputs = [(Type2Mamdani if fis.is_type2 else MamdaniOutput)(*each, samples) for each in parts]
@@ -72,7 +75,12 @@ class Engine:
 
     def literals(self, columns: Array) -> list[Array]:
         """(literals, rows) for each bound."""
-        return literal_degrees(self.structure.inputs, [bank.degrees(columns) for bank in self.banks])
+        structure, columns = self.structure, self.clipped(columns)
+        return literal_degrees(structure.inputs, [bank.degrees(columns) for bank in self.banks], structure.fis)
+
+    def clipped(self, columns: Array) -> Array:
+        """(inputs, rows), with the inputs that the system itself clips moved into their ranges."""
+        return columns if self._input_bounds is None else np.clip(columns, *self._input_bounds)
 
     def _nodes(self, literals: list[Array]) -> list[Array]:
         if self._factored:
@@ -84,7 +92,7 @@ class Engine:
 
         There is one end for type-1, and two for type-2. Silence np.errstate around it.
         """
-        rows = columns.shape[1]
+        columns, rows = self.clipped(columns), columns.shape[1]
         values = np.empty((len(self.banks), len(self.outputs), rows))
         mass = np.empty(values.shape[1:])
         if rows < FEW_COLUMNS:
@@ -105,6 +113,15 @@ class Engine:
                 values[:, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
                 workspace.used = with_nodes
             workspace.used = kept
+        if self._output_bounds is not None:
+            np.clip(values, *self._output_bounds, out=values)
+
+
+def _bounds(variables: tuple[Variable, ...], ranges: Array) -> tuple[Array, Array] | None:
+    if not any(clips := [variable.clip for variable in variables]):
+        return None
+    low, high = np.where(clips, ranges.T, [[-np.inf], [np.inf]])[:, :, None]
+    return low, high
 
 
 class Pipeline:

@@ -5,8 +5,8 @@ itself, so other numbers can be tried without building another system.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
@@ -15,14 +15,24 @@ import numpy as np
 from fistool.engine.arrays import Indices, Mask
 from fistool.engine.functions import require_functions
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, Clause, Connective, System, Term, Variable
+from fistool.model import FIS, Array, Clause, Connective, Rule, System, Term, Variable
 from fistool.model.clauses import Clauses
-from fistool.model.shapes import SHAPES
+from fistool.model.conditions import Compound, CompoundRule, Condition, Statement
+from fistool.model.shapes import EVERY_SHAPE
 from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
 
-#: What a rule can say of one variable: a clause, or the fixed degree of a variable that it leaves out.
-Literal = Clause | float
+
+class Step(NamedTuple):
+    """One operation of a compound condition, on one or two earlier literals."""
+
+    operation: str
+    operands: tuple[int, ...]
+
+
+#: What a rule can say of one variable: a clause, or the fixed degree of a variable that it leaves out. A compound
+#: rule says its last step of the first input, and leaves the others out.
+Literal = Clause | float | Step
 
 
 class TermGroup(NamedTuple):
@@ -36,7 +46,7 @@ class TermGroup(NamedTuple):
 
     @property
     def broadcasts(self) -> bool:
-        return self.shape in SHAPES and SHAPES[self.shape].broadcasts
+        return self.shape in EVERY_SHAPE and EVERY_SHAPE[self.shape].broadcasts
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +63,8 @@ class Side:
     derived: list[Literal]
     #: (rules, variables): the literal that each rule uses.
     literal_of: Indices
+    #: Where each term's height stands. Empty if all are 1.
+    heights: slice = field(default_factory=lambda: slice(0, 0))
 
     @property
     def literals(self) -> list[Literal]:
@@ -60,16 +72,26 @@ class Side:
 
     def with_numbers(self, numbers: Array) -> Iterator[Variable]:
         params, settings = iter(numbers[self.params].tolist()), iter(numbers[self.lower].tolist())
+        heights = iter(numbers[self.heights].tolist())
 
         def rebuilt(term: Term) -> Term:
-            lower = (next(settings), tuple(islice(settings, 2))) if term.lower_lag else ()
-            return Term(term.name, term.shape, tuple(islice(params, len(term.params))), *lower)
+            scale, lags = (next(settings), tuple(islice(settings, 2))) if term.lower_lag else (None, None)
+            return Term(term.name, term.shape, tuple(islice(params, len(term.params))), scale, lags, next(heights, 1.0))
 
-        return (Variable(each.name, each.range, list(map(rebuilt, each.terms))) for each in self.variables)
+        return (replace(each, terms=tuple(map(rebuilt, each.terms))) for each in self.variables)
 
 
-def _side(variables: Sequence[Variable], said: Sequence[Clauses], left_out: Array, numbers: list[float]) -> Side:
-    """Describe the variables, and append their numbers. `left_out` is each rule's degree for a missing clause."""
+def _side(
+    variables: Sequence[Variable],
+    said: Sequence[Clauses],
+    left_out: Array,
+    numbers: list[float],
+    compounds: Mapping[int, Condition],
+) -> Side:
+    """Describe the variables, and append their numbers.
+
+    `left_out` is each rule's degree for a missing clause, and `compounds` holds the compound conditions by rule.
+    """
     owners = np.repeat(np.arange(len(variables)), [len(variable.terms) for variable in variables])
     terms = [term for variable in variables for term in variable.terms]
     starts = np.cumsum([0] + [len(term.params) for term in terms])
@@ -86,15 +108,29 @@ def _side(variables: Sequence[Variable], said: Sequence[Clauses], left_out: Arra
     derived: dict[Literal, int] = {}
 
     def place(literal: Literal) -> int:
-        is_term = isinstance(literal, Clause) and not literal.negated and literal.power == 1
-        return literal[0] if is_term else derived.setdefault(literal, len(terms) + len(derived))  # type: ignore[index]
+        if isinstance(literal, Clause) and not literal.negated and literal.power == 1:
+            return literal.term
+        return derived.setdefault(literal, len(terms) + len(derived))
 
     literal_of = np.empty((len(left_out), len(variables)), dtype=np.intp)
-    offsets = accumulate((len(variable.terms) for variable in variables), initial=0)
+    offsets = list(accumulate((len(variable.terms) for variable in variables), initial=0))
     for column, clauses, offset in zip(literal_of.T, said, offsets, strict=False):
         distinct = dict.fromkeys(clauses)
         places = {each: place(each._replace(term=offset + each.term)) if each else -1 for each in distinct}
         column[:] = list(map(places.__getitem__, clauses))
+
+    def last_step(condition: Condition) -> int:
+        if isinstance(condition, Statement):
+            return place(condition.clause._replace(term=offsets[condition.input] + condition.clause.term))
+        if not isinstance(condition, Compound):
+            return place(condition)
+        so_far, *rest = map(last_step, condition.parts)
+        for operand in rest:
+            so_far = place(Step(condition.operation, (so_far, operand)))
+        return so_far if rest else place(Step(condition.operation, (so_far,)))
+
+    for rule, condition in compounds.items():
+        literal_of[rule, 0] = last_step(condition)
     for degree in (1.0, 0.0):
         if (missing := (literal_of == -1) & (left_out == degree)[:, None]).any():
             literal_of[missing] = place(degree)
@@ -124,6 +160,14 @@ class Structure:
         ranges = numbers[self.ranges].reshape(-1, 2)
         return ranges[: -len(self.outputs)], ranges[-len(self.outputs) :]
 
+    def fallbacks(self, numbers: Array) -> Array:
+        """Each output's value where no rule fires: its default, or the midpoint of its range."""
+        values = (self.limits(numbers)[1] / 2).sum(axis=1)
+        for at, variable in enumerate(self.fis.outputs):
+            if variable.default is not None:
+                values[at] = variable.fallback
+        return values
+
     def system(self, numbers: Array) -> FIS:
         """The system with these parameters, lower settings and weights."""
         pairs = zip(self.fis.rules, numbers[self.weights].tolist(), strict=True)
@@ -141,14 +185,24 @@ def _describe(fis: FIS) -> tuple[Structure, Array]:
     require_functions(fis)
     if fis.is_type2:
         _require_type2(fis)
-    is_or = np.array([rule.connective is Connective.OR for rule in fis.rules])
+    compounds = {at: rule.condition for at, rule in enumerate(fis.rules) if type(rule) is CompoundRule}
+    blank = Rule((0,) * len(fis.inputs), ())
+    plain = [blank if type(rule) is CompoundRule else rule for rule in fis.rules] if compounds else fis.rules
+    is_or = np.array([rule.connective is Connective.OR for rule in plain])
     numbers: list[float] = []
-    inputs = _side(fis.inputs, list(zip(*(rule.conditions for rule in fis.rules), strict=True)), 1.0 - is_or, numbers)
+    columns = list(zip(*(rule.conditions for rule in plain), strict=True))
+    inputs = _side(fis.inputs, columns, 1.0 - is_or, numbers, compounds)
     concluded = zip(fis.outputs, zip(*(rule.conclusions for rule in fis.rules), strict=True), strict=True)
-    outputs = tuple(_side([variable], [said], np.zeros(len(said)), numbers) for variable, said in concluded)
+    outputs = tuple(_side([variable], [said], np.zeros(len(said)), numbers, {}) for variable, said in concluded)
     weights = _append(numbers, (rule.weight for rule in fis.rules))
     ranges = _append(numbers, (end for variable in fis.inputs + fis.outputs for end in variable.range))
+    inputs, outputs = _with_heights(inputs, numbers), tuple(_with_heights(side, numbers) for side in outputs)
     return Structure(fis, inputs, outputs, is_or, weights, ranges), np.array(numbers)
+
+
+def _with_heights(side: Side, numbers: list[float]) -> Side:
+    heights = [term.height for variable in side.variables for term in variable.terms]
+    return replace(side, heights=_append(numbers, iter(heights))) if min(heights, default=1) < 1 else side
 
 
 def _require_type2(fis: FIS) -> None:
@@ -164,8 +218,8 @@ def _require_type2(fis: FIS) -> None:
 
 
 def require_lower(term: Term) -> None:
-    if term.shape not in SHAPES or not SHAPES[term.shape].lower:
-        known = ", ".join(name for name, shape in SHAPES.items() if shape.lower)
+    if term.shape not in EVERY_SHAPE or not EVERY_SHAPE[term.shape].lower:
+        known = ", ".join(name for name, shape in EVERY_SHAPE.items() if shape.lower)
         raise ModelError(
             f"term {excerpt(term.name)}: MATLAB's lower membership function for {term.shape} is not known;"
             f" type-2 systems evaluate with {known}"

@@ -18,7 +18,7 @@ def is_radial(structure: Structure) -> bool:
     """Whether every rule multiplies one plain Gaussian per input, and few rules share a term."""
     fis, side = structure.fis, structure.inputs
     multiplies = fis.and_method in OPERATORS and OPERATORS[fis.and_method].ufunc is np.multiply
-    plain = not (fis.is_type2 or side.derived or structure.is_or.any())
+    plain = not (fis.is_type2 or side.derived or structure.is_or.any() or side.heights.stop)
     gaussian = {group.shape for group in side.groups} == {"gaussmf"}
     return multiplies and plain and gaussian and 2 * len(fis.rules) <= side.term_count
 

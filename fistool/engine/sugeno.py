@@ -7,7 +7,9 @@ import numpy as np
 
 from fistool.engine.arrays import Indices, adder, pick, product, selection
 from fistool.engine.firing import Firing
+from fistool.engine.functions import combiner
 from fistool.engine.plan import Side, Structure
+from fistool.errors import ModelError
 from fistool.model import Array, Clause
 
 
@@ -42,7 +44,7 @@ class Shares(NamedTuple):
     shares: Array
     #: The rules' total strength.
     total: Array
-    #: The range's midpoint where no rule fires, else 0.
+    #: The output's default, or its range's midpoint, where no rule fires, else 0.
     fallback: Array | float
 
     def values(self, coefficients: Array, columns: Array) -> Array:
@@ -55,7 +57,8 @@ class SugenoOutput:
 
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
         self._side = side = structure.outputs[output]
-        self._midpoint = structure.limits(numbers)[1][output].mean()
+        midpoint = structure.limits(numbers)[1][output].mean()
+        self._fallback = default if isinstance(default := side.variables[0].default, float) else midpoint
         self.averages = structure.fis.defuzz_method == "wtaver"
         self.coefficients = literal_coefficients(structure, side, numbers)
         #: Each rule's row of `coefficients`, and the power of its strength.
@@ -118,4 +121,26 @@ class SugenoOutput:
         if total.all():
             return Shares(shares / total if self.averages else shares, total, 0.0)
         unfired = total == 0
-        return Shares(shares / (total + unfired) if self.averages else shares, total, self._midpoint * unfired)
+        return Shares(shares / (total + unfired) if self.averages else shares, total, self._fallback * unfired)
+
+
+class SingletonOutput:
+    """The defuzzifier cogs: a mean of the terms, each weighted by the aggregate of the rules that conclude it."""
+
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
+        side, self._join = structure.outputs[output], combiner(structure.fis, structure.fis.agg_method)
+        self.coefficients = literal_coefficients(structure, side, numbers)[: side.term_count]
+        rules = np.flatnonzero(side.literal_of[:, 0] < side.term_count)
+        columns = side.literal_of[rules, 0], firing.node_of_rule[rules], firing.weights[rules]
+        self._rules = list(zip(*(column.tolist() for column in columns), strict=True))
+        self.width = 2 * side.term_count + 1
+
+    def crisp(self, columns: Array, nodes: Array) -> tuple[Array, Array]:
+        levels = np.zeros((len(self.coefficients), nodes.shape[1]))
+        for term, node, weight in self._rules:
+            self._join(levels[term], nodes[node] if weight == 1 else nodes[node] * weight, out=levels[term])
+        total = levels.sum(axis=0)
+        return (levels * consequent_values(self.coefficients, columns)).sum(axis=0) / total, total
+
+    def shares(self, strengths: Array) -> Shares:
+        raise ModelError("the defuzzifier 'cogs' cannot be trained by gradients: use 'wtaver', or a method of search")

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -27,15 +28,18 @@ SYSTEM_FIELDS = {
 
 _SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
     "Version": object,
-    **dict.fromkeys(["NumInputs", "NumOutputs", "NumRules"], float),
+    **dict.fromkeys(["NumInputs", "NumOutputs", "NumRules", "Samples"], float),
+    "SampledAt": str,
 }
 _TREE_KEYS = {"Name": str, "NumSystems": float}
 _VARIABLE_KEYS = {"Name": str, "Range": tuple, "NumMFs": float}
+#: Keys that MATLAB lacks: two of fuzzylite's, and fistool's own.
+_FOREIGN_VARIABLE_KEYS = {"Default": object, "LockRange": object, "Heights": tuple}
 _AROUND_A_NUMBER = string.ascii_letters + "[] "
 _KINDS = {str: "text in quotes", float: "a number", tuple: "numbers in brackets"}
 
 #: fuzzylite's keys, with the values at which they change nothing.
-_NEUTRAL = {"enabled": "1", "default": "nan", "lockprevious": "0", "lockrange": "0", "lockvalid": "0"}
+_NEUTRAL = {"enabled": "1", "lockprevious": "0", "lockvalid": "0"}
 
 
 def loads(text: str, source: str | None = None) -> FIS | Any:
@@ -47,6 +51,16 @@ def loads(text: str, source: str | None = None) -> FIS | Any:
         raise FormatError(f"expected the text of a .fis file, found {excerpt(text)}; `read` takes a file")
     sections = fis_syntax.parse(text, source)
     return _Reader(source).tree(sections) if sections[0].kind == "tree" else _Reader(source).system(sections)
+
+
+def _with_setting(variable: Variable, key: str, value: Any) -> Variable:
+    if key == "LockRange":
+        return replace(variable, clip={"0": False, "1": True}.get(value, value))
+    if key == "Default":  # fuzzylite's bare nan says that there is none
+        return variable if value != value else replace(variable, default=value)
+    if len(value) != len(variable.terms):
+        raise ModelError(f"Heights: expected one for each of the {len(variable.terms)} terms, found {len(value)}")
+    return replace(variable, terms=tuple(replace(t, height=h) for t, h in zip(variable.terms, value, strict=True)))
 
 
 class _Reader:
@@ -90,6 +104,9 @@ class _Reader:
         fields = {field: str(settings[key].value) for key, field in SYSTEM_FIELDS.items() if key in settings}
         try:
             fis = saved_system(fields, inputs, outputs, rules)
+            if sampling := [settings[key].value for key in ("Samples", "SampledAt") if key in settings]:
+                count: Any = sampling[0]
+                fis = fis.replace(sampling=(int(count) if str(count).endswith(".0") else count, *sampling[1:]))
         except ModelError as error:
             self._lines |= {("rules", at): line.line for at, line in enumerate(tail.entries)}
             raise self._error(str(error), self._lines.get(error.place, head.line)) from None
@@ -150,7 +167,8 @@ class _Reader:
             raise self._error(cause, line)
 
     def _variable(self, section: Section, at: int, input_count: int) -> Variable:
-        settings = self._settings([each for each in section.entries if isinstance(each, Setting)], _VARIABLE_KEYS)
+        entries = [each for each in section.entries if isinstance(each, Setting)]
+        settings = self._settings(entries, _VARIABLE_KEYS | _FOREIGN_VARIABLE_KEYS)
         for key in ("Name", "Range"):
             if key not in settings:
                 raise self._error(f"expected a {key} line for {section.kind} {at + 1}, found none", section.line)
@@ -163,9 +181,14 @@ class _Reader:
             terms.append(self._built(line, saved_term, name, shape, params, input_count, *lower))
         label, bounds = settings["Name"], settings["Range"]
         self._built(label.line, Variable, label.value, (0, 1))
-        return self._built(bounds.line, Variable, label.value, bounds.value, terms)
+        variable = self._built(bounds.line, Variable, label.value, bounds.value, terms)
+        for key in (key for key in _FOREIGN_VARIABLE_KEYS if key in settings):
+            variable = self._built(settings[key].line, _with_setting, variable, key, settings[key].value)
+        return variable
 
-    def _rule(self, written: RuleLine, input_count: int) -> Rule:
+    def _rule(self, written: RuleLine | Setting, input_count: int) -> Rule | str:
+        if isinstance(written, Setting):
+            return str(written.value)
         line, antecedent, consequent, weight, connective = written
         if consequent is None:
             antecedent, consequent = antecedent[:input_count], antecedent[input_count:]

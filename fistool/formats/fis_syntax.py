@@ -75,7 +75,7 @@ _WORDING = {
     **dict.fromkeys(["ADD", "MULTIPLY", "POWER"], "an operator"),
     **dict.fromkeys(["PLAIN_VECTOR", "LSQB"], "numbers in brackets"),
     **dict.fromkeys(["TERM_KEY", "PLAIN_TERMS"], "an MF line"),
-    **dict.fromkeys(["INDICES", "PLAIN_RULES"], "a rule's term numbers, as in '1 2, 1 (1) : 1'"),
+    **dict.fromkeys(["INDICES", "PLAIN_RULES", "RULE_KEY"], "a rule's term numbers, as in '1 2, 1 (1) : 1'"),
     "PORT": "a variable, as in System1.Output1",
     "INPUT": "[InputN]",
     "OUTPUT": "[OutputN]",
@@ -135,6 +135,8 @@ class _ToSections(lark.Transformer):
     def setting(self, parts: list[Any]) -> Setting:
         key, value = parts
         return Setting(key.line, str(key), _unquoted(value) if isinstance(value, Token) else value)
+
+    rule_text = setting
 
     def term(self, parts: list[Any]) -> TermLine:
         key, name, shape, *numbers = parts

@@ -7,8 +7,10 @@ from fistool.formats import fis_syntax
 from fistool.formats.fis_reader import SYSTEM_FIELDS
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.clauses import index_text
+from fistool.model.conditions import CompoundRule
 from fistool.model.parts import number_text, vector_text
 from fistool.model.portability import unreadable_in_matlab
+from fistool.model.rule_text import rule_texts
 from fistool.model.system import require_complete, require_system
 
 
@@ -51,15 +53,28 @@ def _lines(fis: FIS) -> Iterator[str]:
     yield from ("[System]", name, kind, f"Version={3.0 if fis.is_type2 else 2.0}")
     yield from (f"NumInputs={len(fis.inputs)}", f"NumOutputs={len(fis.outputs)}", f"NumRules={len(fis.rules)}")
     yield from methods
+    if fis.sampling:
+        yield from (f"Samples={fis.sampling.samples}", f"SampledAt={_quoted(fis.sampling.at)}")
     for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
         for number, variable in enumerate(variables, 1):
             yield from ("", f"[{side}{number}]", *_variable_lines(variable))
-    yield from ("", "[Rules]", *map(_rule_line, fis.rules))
+    yield from ("", "[Rules]")
+    compound = [rule for rule in fis.rules if type(rule) is CompoundRule]
+    texts = iter(rule_texts(compound, fis.inputs, fis.outputs) if compound else ())
+    yield from (
+        f"Rule={_quoted(next(texts))}" if type(rule) is CompoundRule else _rule_line(rule) for rule in fis.rules
+    )
 
 
 def _variable_lines(variable: Variable) -> Iterator[str]:
     yield f"Name={_quoted(variable.name)}"
     yield f"Range={vector_text(variable.range)}"
+    if variable.clip:
+        yield "LockRange=1"
+    if variable.default is not None:
+        yield f"Default={_quoted('nan') if variable.default == 'nan' else number_text(variable.fallback)}"
+    if any(term.height != 1 for term in variable.terms):
+        yield f"Heights={vector_text(term.height for term in variable.terms)}"
     yield f"NumMFs={len(variable.terms)}"
     for number, term in enumerate(variable.terms, 1):
         yield f"MF{number}={_term_value(term)}"

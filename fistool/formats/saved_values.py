@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from fistool.errors import ModelError
-from fistool.model import FIS, Rule, Term, Variable
-from fistool.model.shapes import SHAPES
+from fistool.formats.foreign_shapes import FIS_NAMES, fuzzylite_term
+from fistool.model import FIS, Term, Variable
+from fistool.model.shapes import EVERY_SHAPE
 from fistool.model.system import METHOD_FIELDS
 from fistool.model.validation import BUILT_IN_NAMES, FUNCTION_NAME
 
@@ -23,7 +24,13 @@ def saved_term(
 ) -> Term:
     """A term, without the zeros that older releases pad its parameters with."""
     shape = function_name(shape)
-    needed = len(SHAPES[shape].params) if shape in SHAPES else {"constant": 1, "linear": input_count + 1}.get(shape)
+    if shape in FIS_NAMES and isinstance(params, tuple) and len(params) == 2:
+        return fuzzylite_term(name, FIS_NAMES[shape], params)
+    needed = (
+        len(EVERY_SHAPE[shape].params)
+        if shape in EVERY_SHAPE
+        else {"constant": 1, "linear": input_count + 1}.get(shape)
+    )
     if needed and isinstance(params, (tuple, Iterable)):
         params = tuple(params)
         if not any(params[needed:]):
@@ -32,7 +39,7 @@ def saved_term(
 
 
 def saved_system(
-    fields: Mapping[str, str], inputs: Sequence[Variable], outputs: Sequence[Variable], rules: Sequence[Rule]
+    fields: Mapping[str, str], inputs: Sequence[Variable], outputs: Sequence[Variable], rules: Sequence[Any]
 ) -> FIS:
     """A system from its text fields (named as in FIS). Names that are not built in are the user's functions."""
     for side, variables in (("input", inputs), ("output", outputs)):
@@ -42,7 +49,7 @@ def saved_system(
     defaults = ("min", "max", "min", "max", "wtaver" if kind == "sugeno" else "centroid")
     given = dict(zip(METHOD_FIELDS, defaults, strict=True)) | dict(fields)
     methods: dict[str, Any] = {key: function_name(given[key]) for key in given if key not in ("name", "type")}
-    if kind == "sugeno":
+    if kind == "sugeno" and methods["defuzz_method"] != "cogs":
         methods |= {"imp_method": "prod", "agg_method": "sum"}
     named = [*methods.values(), *(term.shape for variable in (*inputs, *outputs) for term in variable.terms)]
     return FIS(

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from fistool.model.parts import Rule, Variable
+from fistool.model.sampling import Sampling
 
 T = TypeVar("T")
 
@@ -46,6 +47,8 @@ class Definition(Unchanging):
     type_reduction: str | None = None
     #: The user-defined functions that the system names; None where one is still to be supplied.
     functions: Mapping[str, Callable[..., Any] | None] = dataclasses.field(default_factory=dict, hash=False, repr=False)
+    #: Where Mamdani outputs are sampled; None for MATLAB's 101 points.
+    sampling: Sampling | None = None
 
     @property
     def input_names(self) -> tuple[str, ...]:

@@ -62,7 +62,9 @@ def _methods(fis: Definition) -> str:
     methods = {"and": fis.and_method, "or": fis.or_method}
     if fis.type == "mamdani":
         methods |= {"implication": fis.imp_method, "aggregation": fis.agg_method}
-    methods["defuzzification"] = fis.defuzz_method
+    elif fis.defuzz_method == "cogs":
+        methods["aggregation"] = fis.agg_method
+    methods["defuzzification"] = fis.defuzz_method + (f" at {fis.sampling}" if fis.sampling else "")
     if fis.type_reduction:
         methods["type reduction"] = fis.type_reduction
     return ", ".join(f"{role} = {method}" for role, method in methods.items())
@@ -80,14 +82,19 @@ def _term_text(term: Term, input_names: Sequence[str]) -> str:
     text = f"{term.shape} {short_vector(term.params)}"
     if term.lower_lag and term.lower_scale:
         text += f", lower scale {short_number(term.lower_scale)}, lower lag {short_vector(term.lower_lag)}"
-    return text
+    return text + f", height {short_number(term.height)}" * (term.height != 1)
+
+
+def _range_text(variable: Variable) -> str:
+    default = "" if variable.default is None else f", default {short_number(variable.fallback)}"
+    return short_vector(variable.range) + ", clipped" * variable.clip + default
 
 
 def system_page(fis: Definition) -> Page:
     names = fis.input_names
     sections = [
         (
-            f"{side} {variable.name} {short_vector(variable.range)}",
+            f"{side} {variable.name} {_range_text(variable)}",
             [(term.name, _term_text(term, names)) for term in variable.terms],
         )
         for side, variables in (("Input", fis.inputs), ("Output", fis.outputs))
@@ -100,7 +107,7 @@ def system_page(fis: Definition) -> Page:
 
 def tree_page(tree: _Wired, connections: list[tuple[str, str]]) -> Page:
     sections = [
-        (side, [(variable.name, short_vector(variable.range)) for variable in variables])
+        (side, [(variable.name, _range_text(variable)) for variable in variables])
         for side, variables in (("Inputs", tree.inputs), ("Outputs", tree.outputs))
     ]
     sections.append(("Members", [(f"{at}.", headline(member)) for at, member in enumerate(tree.systems, 1)]))

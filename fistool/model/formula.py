@@ -17,6 +17,7 @@ Array = NDArray[np.float64]
 
 ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
+    "cos": np.cos,
     "exp": np.exp,
     "max": np.maximum,
     "min": np.minimum,

@@ -74,8 +74,35 @@ S_NORMS = _by_name(
 
 OPERATORS = T_NORMS | S_NORMS
 
-MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", "som", "lom", "centroid_integral")
-SUGENO_DEFUZZIFIERS = ("wtaver", "wtsum")
+_PAIRS = {
+    "min": "max",
+    "prod": "probor",
+    "bounded_difference": "bounded_sum",
+    **{f"{family}_product": f"{family}_sum" for family in ("drastic", "einstein", "hamacher")},
+}
+#: What each operator becomes under NOT, by De Morgan's laws.
+DUALS = _PAIRS | {conorm: norm for norm, conorm in _PAIRS.items()}
+
+
+def usual_name(operator: str) -> str:
+    """MATLAB's name for an operator that has two."""
+    return {"algebraic_product": "prod", "algebraic_sum": "probor"}.get(operator, operator)
+
+
+#: What a compound condition can do to one degree, a. "intensely" is what fuzzylite calls extremely.
+MODIFIERS = _by_name(
+    Operator("not", "1 - a", log_formula="log(max(1 - exp(a), 0))"),
+    Operator("very", "a * a", log_formula="2 * a"),
+    Operator("somewhat", "max(a, 0) ** 0.5", log_formula="a / 2"),
+    Operator("intensely", "2 * a * a if a <= 0.5 else 1 - 2 * (1 - a) ** 2"),
+    Operator("seldom", "max(a / 2, 0) ** 0.5 if a <= 0.5 else 1 - max((1 - a) / 2, 0) ** 0.5"),
+)
+
+#: These choose one of the highest samples: som and lom by its magnitude, as MATLAB does, and the others by its place.
+CHOOSING_DEFUZZIFIERS = ("som", "lom", "leftmost", "rightmost")
+MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", *CHOOSING_DEFUZZIFIERS, "centroid_integral")
+#: cogs is FCL's: the mean of the terms, each weighted by the aggregate of the rules that conclude it.
+SUGENO_DEFUZZIFIERS = ("wtaver", "wtsum", "cogs")
 
 #: Four routes to the same interval.
 TYPE_REDUCERS = ("karnikmendel", "ekm", "iasc", "eiasc")

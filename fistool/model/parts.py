@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
 from fistool import limits
 from fistool.errors import ModelError, excerpt, listing, require_choice, require_count, suggestion
 from fistool.keywords import checks_keywords
+from fistool.model import polylines
 from fistool.model.clauses import Clause, Clauses, clause, index
 from fistool.model.partition import PARTITION_SHAPES, even_parameters, level_names
-from fistool.model.shapes import SHAPES, Params
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, Params, Role
 
 #: What would end a line of a file, or cannot be encoded.
 UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
@@ -51,6 +52,7 @@ class Term:
     """A membership function, or a Sugeno consequent ("constant" or "linear").
 
     `lower_scale` and `lower_lag` (left, right) make it interval type-2, with `params` as its upper function.
+    `height` multiplies the degrees of a type-1 term.
     """
 
     name: str
@@ -58,6 +60,7 @@ class Term:
     params: Params
     lower_scale: float | None
     lower_lag: Params | None
+    height: float = 1.0
 
     def __init__(
         self,
@@ -66,14 +69,17 @@ class Term:
         params: Iterable[float] | float,
         lower_scale: float | None = None,
         lower_lag: Iterable[float] | float | None = None,
+        height: float = 1.0,
     ) -> None:
         require_name(name, "term")
         label = f"term {excerpt(name)}"
         if not isinstance(shape, str):
             raise ModelError(f"{label}: expected the name of a shape, found {excerpt(shape)}")
         values = _finite(params, label)
-        if shape in SHAPES:
-            expected = SHAPES[shape].fault(values)
+        if shape in EVERY_SHAPE:
+            expected = EVERY_SHAPE[shape].fault(values)
+        elif shape == polylines.POLYLINE:
+            expected = polylines.fault(values)
         else:
             expected = "1 parameter [k]" if shape == "constant" and len(values) != 1 else None
         if expected:
@@ -82,10 +88,28 @@ class Term:
         if lower_scale is not None or lower_lag is not None:
             scale, lags = _lower_settings(label, lower_scale, lower_lag)
         vars(self).update(name=name, shape=shape, params=values, lower_scale=scale, lower_lag=lags)
+        if not isinstance(height, float) or height != 1:
+            heights = _finite(height, f"{label}, height")
+            if len(heights) != 1 or not 0 < heights[0] <= 1:
+                raise ModelError(f"{label}: expected one height in (0, 1], found {vector_text(heights)}")
+            if heights[0] != 1 and (lags or shape in CONSEQUENTS):
+                raise ModelError(f"{label}: only a type-1 membership function can have a height")
+            vars(self).update(height=heights[0])
+
+    @property
+    def corners(self) -> Params:
+        """The parameters that are places on the variable's axis. None are known for a user-defined shape."""
+        if self.shape not in EVERY_SHAPE:
+            return self.params[::2] if self.shape == polylines.POLYLINE else ()
+        if self.shape == "cosinemf":
+            return tuple(self.params[0] + side * self.params[1] for side in (-0.5, 0, 0.5))
+        roles = EVERY_SHAPE[self.shape].params.values()
+        return tuple(value for value, role in zip(self.params, roles, strict=True) if role is Role.POSITION)
 
     def __repr__(self) -> str:
         lower = f", lower_scale={self.lower_scale}, lower_lag={self.lower_lag}" if self.lower_lag else ""
-        return f"Term({self.name!r}, {self.shape!r}, {self.params}{lower})"
+        height = f", height={self.height}" * (self.height != 1)
+        return f"Term({self.name!r}, {self.shape!r}, {self.params}{lower}{height})"
 
 
 def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Params]:
@@ -102,13 +126,27 @@ def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Para
 @checks_keywords
 @dataclass(frozen=True, init=False)
 class Variable:
-    """An input or an output. A term may be given as a (name, shape, params) tuple."""
+    """An input or an output. A term may be given as a (name, shape, params) tuple.
+
+    clip: move a value that is outside the range into it, with no warning.
+    default: an output's value where no rule fires, a number or "nan", in place of the midpoint and its warning.
+    """
 
     name: str
     range: tuple[float, float]
     terms: tuple[Term, ...]
+    clip: bool = False
+    default: float | Literal["nan"] | None = None  # NaN itself would not equal its copy
 
-    def __init__(self, name: str, range: Iterable[float], terms: Iterable[Term | tuple] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        range: Iterable[float],
+        terms: Iterable[Term | tuple] = (),
+        *,
+        clip: bool = False,
+        default: float | str | None = None,
+    ) -> None:
         require_name(name, "variable")
         label = f"variable {excerpt(name)}"
         bounds = _finite(range, f"{label}, range")
@@ -116,6 +154,15 @@ class Variable:
             found = vector_text(bounds[:20])
             raise ModelError(f"{label}: expected a range [low high] with low <= high, found {found}")
         vars(self).update(name=name, range=bounds, terms=parts_of(Term, terms, f"{label}, terms"))
+        if clip not in (False, True):
+            raise ModelError(f"{label}, clip: expected True or False, found {excerpt(clip)}")
+        if default is not None:
+            default = "nan" if str(default) == "nan" else _finite([default], f"{label}, default")[0]
+        vars(self).update(clip=bool(clip), default=default)
+
+    def __repr__(self) -> str:
+        more = ", clip=True" * self.clip + f", default={self.default!r}" * (self.default is not None)
+        return f"Variable(name={self.name!r}, range={self.range}, terms={self.terms}{more})"
 
     @staticmethod
     @checks_keywords
@@ -143,6 +190,11 @@ class Variable:
     @property
     def midpoint(self) -> float:
         return self.range[0] / 2 + self.range[1] / 2
+
+    @property
+    def fallback(self) -> float:
+        """An output's value where no rule fires."""
+        return self.midpoint if self.default is None else float(self.default)
 
 
 def parts_of(kind: type, given: Any, what: str) -> tuple:

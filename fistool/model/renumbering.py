@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from fistool.errors import ModelError, excerpt
 from fistool.model.clauses import Clause
+from fistool.model.conditions import CompoundRule, Statement, with_statements
 from fistool.model.parts import Rule, Term, Variable
 
 Parts = Sequence[Term] | Sequence[Variable]
@@ -41,14 +43,21 @@ def renumbered(
     """The rules, with their conditions or their conclusions numbered for the new variables."""
     if len(old) == len(new) and stay(old, new) and all(stay(a.terms, b.terms) for a, b in zip(old, new, strict=True)):
         return rules
-    rows: list[list[Clause | None]] = [[None] * len(new) for _ in rules]
-    for at, (variable, column) in enumerate(zip(old, places(old, new), strict=True)):
-        terms = places(variable.terms, () if column is None else new[column].terms)
-        for number, (rule, row) in enumerate(zip(rules, rows, strict=True), 1):
-            if meaning := (rule.conclusions if is_output else rule.conditions)[at]:
-                if column is None or (place := terms[meaning.term]) is None:
-                    gone = f"term {excerpt(variable.terms[meaning.term].name)} of {excerpt(variable.name)}"
-                    raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
-                row[column] = meaning._replace(term=place)
-    side = "consequent" if is_output else "antecedent"
-    return [rule.replace(**{side: row}) for rule, row in zip(rules, rows, strict=True)]
+    columns = places(old, new)
+    terms = [places(each.terms, () if at is None else new[at].terms) for each, at in zip(old, columns, strict=True)]
+
+    def moved(number: int, said: tuple[int, Clause]) -> Statement:
+        at, meaning = said
+        if (column := columns[at]) is None or (place := terms[at][meaning.term]) is None:
+            gone = f"term {excerpt(old[at].terms[meaning.term].name)} of {excerpt(old[at].name)}"
+            raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
+        return Statement(column, meaning._replace(term=place))
+
+    def followed(number: int, rule: Rule) -> Rule:
+        if isinstance(rule, CompoundRule) and not is_output:
+            return rule.replace(condition=with_statements(rule.condition, partial(moved, number)))
+        clauses = rule.conclusions if is_output else rule.conditions
+        row = dict(moved(number, (at, meaning)) for at, meaning in enumerate(clauses) if meaning)
+        return rule.replace(**{"consequent" if is_output else "antecedent": list(map(row.get, range(len(new))))})
+
+    return [followed(number, rule) for number, rule in enumerate(rules, 1)]

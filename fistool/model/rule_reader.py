@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import lark
 
 from fistool import limits
-from fistool.errors import ModelError, excerpt
+from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.model.clauses import HEDGES, Clause, Clauses
+from fistool.model.conditions import Compound, Condition, Statement, joined, modified, rule_with
+from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.parsing import Parser
-from fistool.model.parts import Connective, Rule, Variable, find
+from fistool.model.parts import Rule, Variable, find
 
 _WORDING = {
     **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),
-    **dict.fromkeys(["NOTHING", "POWER"], "a name"),
+    **dict.fromkeys(["NOTHING", "POWER", "OPERATION", "DEGREE"], "a name"),
     **dict.fromkeys(["IS", "IS_NOT"], "'is'"),
-    **{name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "AND", "OR", "NOT"]},
+    **{name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "_AND", "_OR", "NOT"]},
     "WEIGHT": "a weight such as (0.5)",
 }
 
@@ -42,7 +44,23 @@ class _ToStatements(lark.Transformer):
         negated = (verb.type == "IS_NOT") != (negation is not None)
         return _Statement(variable, term, negated, hedge and " ".join(hedge.split()), power and float(power[1:]))
 
-    start = antecedent = consequent = list
+    def either(self, parts: list[Any]) -> Compound:
+        return Compound("or", tuple(parts))
+
+    def both(self, parts: list[Any]) -> Compound:
+        return Compound("and", tuple(parts))
+
+    def operation(self, parts: list[Any]) -> Compound:
+        name, *operands = parts
+        name = name[:-1].strip().lower()
+        if name not in (known := MODIFIERS if len(operands) == 1 else OPERATORS):
+            raise FormatError(f"expected 'is', or one of {listing(known)} before these brackets, found {excerpt(name)}")
+        return Compound(name, tuple(operands))
+
+    def degree(self, parts: list[lark.Token]) -> float:
+        return float({"ALWAYS": 1, "NEVER": 0}.get(parts[0].type, parts[0]))
+
+    start = consequent = list
 
 
 @cache
@@ -75,9 +93,18 @@ class _Side:
                 at = self._variables.find(statement.variable)
                 if clauses[at]:
                     name = excerpt(self._variables.all[at])
-                    raise ModelError(f"{name} appears twice, and a .fis rule can name a variable only once")
+                    raise ModelError(f"{name} appears twice, and a rule can give an output only one term")
                 clauses[at] = _meaning(statement, self._terms[at])
         return tuple(clauses)
+
+    def condition(self, written: Any) -> Condition:
+        if isinstance(written, _Statement):
+            at = self._variables.find(written.variable)
+            return Statement(at, _meaning(written, self._terms[at]))
+        if isinstance(written, Compound):
+            parts = list(map(self.condition, written.parts))
+            return joined(written.operation, parts) if len(parts) > 1 else modified(written.operation, parts[0])
+        return written
 
 
 def _meaning(statement: _Statement, terms: _Names) -> Clause:
@@ -116,12 +143,5 @@ class RuleReader:
         if len(text) > limits.MAX_RULE_TEXT:
             raise ModelError(f"the text is past the limit of {limits.MAX_RULE_TEXT:,} characters a rule")
         antecedent, consequent, weight = _parser().parse(text)
-        words = {part.type for part in antecedent if isinstance(part, lark.Token)}
-        if {"AND", "OR"} <= words:
-            raise ModelError("a .fis rule has one connective, and this mixes 'and' with 'or': split it in two")
-        return Rule(
-            self._inputs.clauses(antecedent),
-            self._outputs.clauses(consequent),
-            float(weight[1:-1]) if weight else 1.0,
-            Connective.OR if words & {"OR", "NEVER"} else Connective.AND,
-        )
+        condition, conclusions = self._inputs.condition(antecedent), self._outputs.clauses(consequent)
+        return rule_with(condition, conclusions, float(weight[1:-1]) if weight else 1.0, self._input_count)

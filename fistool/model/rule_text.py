@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from fistool.model.clauses import HEDGES, Clauses
+from fistool.model.clauses import HEDGES, Clause, Clauses
+from fistool.model.conditions import Compound, CompoundRule, Condition, Statement
 from fistool.model.parts import Connective, Rule, Variable, number_text
 
 _HEDGE_WORDS = {power: word for word, power in HEDGES.items()}
@@ -33,17 +34,27 @@ class _Side:
         self._terms = [_labels([term.name for term in variable.terms]) for variable in variables]
         self._verbs = equal, unequal
 
+    def _clause(self, at: int, meaning: Clause) -> str:
+        term = self._terms[at][meaning.term]
+        if meaning.power in _HEDGE_WORDS:
+            term = f"{_HEDGE_WORDS[meaning.power]} {term}"
+        elif meaning.power != 1:
+            term = f"{term}^{number_text(meaning.power)}"
+        return f"{self._variables[at]}{self._verbs[meaning.negated]}{term}"
+
     def clauses(self, clauses: Clauses) -> list[str]:
-        spelled = []
-        for variable, terms, meaning in zip(self._variables, self._terms, clauses, strict=True):
-            if meaning:
-                term = terms[meaning.term]
-                if meaning.power in _HEDGE_WORDS:
-                    term = f"{_HEDGE_WORDS[meaning.power]} {term}"
-                elif meaning.power != 1:
-                    term = f"{term}^{number_text(meaning.power)}"
-                spelled.append(f"{variable}{self._verbs[meaning.negated]}{term}")
-        return spelled
+        return [self._clause(at, meaning) for at, meaning in enumerate(clauses) if meaning]
+
+    def compound(self, condition: Condition, joins: dict[str, str], is_inner: bool = False) -> str:
+        if isinstance(condition, Statement):
+            return self._clause(*condition)
+        if not isinstance(condition, Compound):
+            return number_text(condition)
+        operation, parts = condition
+        texts = [self.compound(part, joins, operation in joins) for part in parts]
+        if operation not in joins:
+            return f"{operation}({', '.join(texts)})"
+        return ("({})" if is_inner else "{}").format(joins[operation].join(texts))
 
 
 def rule_texts(
@@ -61,11 +72,13 @@ def rule_texts(
         layout, joins, also = "if {} then {}", {Connective.AND: " and ", Connective.OR: " or "}, " and "
     texts = []
     for rule in rules:
-        clauses = conditions.clauses(rule.conditions)
-        if rule.connective is Connective.OR and len(clauses) < 2:
-            clauses.append("never")  # keeps the connective, so that the rule reads back equal
-        text = layout.format(
-            joins[rule.connective].join(clauses) or "always", also.join(results.clauses(rule.conclusions)) or "nothing"
-        )
+        if isinstance(rule, CompoundRule):
+            condition = conditions.compound(rule.condition, {each.name.lower(): joins[each] for each in joins})
+        else:
+            clauses = conditions.clauses(rule.conditions)
+            if rule.connective is Connective.OR and len(clauses) < 2:
+                clauses.append("never")  # keeps the connective, so that the rule reads back equal
+            condition = joins[rule.connective].join(clauses) or "always"
+        text = layout.format(condition, also.join(results.clauses(rule.conclusions)) or "nothing")
         texts.append(text if rule.weight == 1 else f"{text} ({weight_text(rule.weight)})")
     return texts

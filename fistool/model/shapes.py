@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.model.formula import Array
+from fistool.model.formula import Array, on_arrays
 
 Params = tuple[float, ...]
 
@@ -46,6 +46,8 @@ class Shape:
     lower: Callable[..., tuple[str, Params]] | None = None
     #: For a shape with tails: the degree's logarithm, in a form that holds where the degree itself would underflow.
     log_formula: str | None = None
+    #: False for the shapes that come from other programs.
+    in_matlab: bool = True
 
     def fault(self, values: Sequence[float]) -> str | None:
         """What is wrong with these parameters, if anything."""
@@ -148,12 +150,24 @@ def _plateau(c: float, h: float, _: float) -> Params:
     return c - 1.4 * h, c - 0.6 * h, c + 0.6 * h, c + 1.4 * h
 
 
+def _foreign(name: str, params: dict[str, Role], formula: str, **more: Any) -> Shape:
+    """A shape that neither MATLAB nor scikit-fuzzy has, so that its formula gives the degrees."""
+
+    def degrees(x: Array, *values: Any) -> Array:
+        return on_arrays(formula, ("x", *params))(x, *map(np.asarray, values))
+
+    return Shape(name, params, formula, degrees, broadcasts=True, in_matlab=False, **more)
+
+
 _RISE = "(1 if x >= b else (x - a) / (b - a) if x >= a else 0)"
 _LOG_GAUSSIAN = "-(x - c) ** 2 / (2 * sigma ** 2)"
 _LOG_HALF_GAUSSIANS = "-min(x - c1, 0) ** 2 / (2 * sigma1 ** 2) - max(x - c2, 0) ** 2 / (2 * sigma2 ** 2)"
 _U, _V = "a1 * (x - c1)", "a2 * (x - c2)"
 _HALF_HEIGHT = math.sqrt(2 * math.log(2))
 _TWO_SIGMOIDS = {"a1": Role.SLOPE, "c1": Role.POSITION, "a2": Role.SLOPE, "c2": Role.POSITION}
+
+_CENTRE_AND_WIDTH = {"c": Role.POSITION, "w": Role.WIDTH}
+_LOG_SPIKE = "-abs(10 * (x - c) / w)"
 
 _TABLE = (
     Shape(
@@ -257,9 +271,31 @@ _TABLE = (
         ordered=("a b",),
         lower=lambda a, b, _, right: ("linzmf", (a, _toward(b, a, right))),
     ),
+    _foreign(
+        "cosinemf",
+        _CENTRE_AND_WIDTH,
+        f"(1 + cos({2 * math.pi} * (x - c) / w)) / 2 if abs((x - c) / w) < 0.5 else 0",
+    ),
+    _foreign("spikemf", _CENTRE_AND_WIDTH, f"exp({_LOG_SPIKE})", log_formula=_LOG_SPIKE),
+    # A half at a, and 1 from b onward.
+    _foreign("concavemf", _positions("a b"), "(b - a) / (2 * b - a - x) if (b - x) * (b - a) > 0 else 1"),
+    # A quarter of an ellipse: 0 up to a, and 1 from b onward.
+    _foreign(
+        "arcmf",
+        _positions("a b"),
+        "max(1 - ((x - b) / (b - a)) ** 2, 0) ** 0.5 if (b - x) * (b - a) > 0 else 1",
+    ),
+    _foreign(
+        "semiellipsemf",
+        _positions("a b"),
+        "2 * ((x - a) * (b - x)) ** 0.5 / abs(b - a) if (x - a) * (b - x) > 0 else 0",
+    ),
 )
 
-SHAPES: dict[str, Shape] = {shape.name: shape for shape in _TABLE}
+EVERY_SHAPE: dict[str, Shape] = {shape.name: shape for shape in _TABLE}
+
+#: MATLAB's shapes, which are those that fistool places and trains. A term of another shape keeps its parameters.
+SHAPES = {name: shape for name, shape in EVERY_SHAPE.items() if shape.in_matlab}
 
 #: What a Sugeno output has in place of shapes.
 CONSEQUENTS = ("constant", "linear")

@@ -15,6 +15,8 @@ from fistool.model.definition import Definition
 from fistool.model.formula import Array
 from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
 from fistool.model.renumbering import renumbered, stay
+from fistool.model.sampling import checked_sampling
+from fistool.model.splitting import plain_rules
 from fistool.model.validation import validate
 from fistool.model.wiring import Wiring
 
@@ -55,9 +57,11 @@ class FIS(Definition):
         outputs = parts_of(Variable, self.outputs, "outputs")
         rules = _as_rules(self.rules, inputs, outputs)
         vars(self).update(inputs=inputs, outputs=outputs, rules=rules, functions=_Functions(self.functions))
+        vars(self).update(sampling=checked_sampling(self.sampling))
         if self.type == "sugeno":
             # MATLAB ignores what a Sugeno file says here.
-            vars(self).update(imp_method="prod", agg_method="sum")
+            aggregation = self.agg_method if self.defuzz_method == "cogs" else "sum"
+            vars(self).update(imp_method="prod", agg_method=aggregation, sampling=None)
         validate(self)
 
     @property
@@ -93,7 +97,7 @@ class FIS(Definition):
             return Term(term.name, "linear", (*slopes, 0, constant))
 
         outputs = [
-            Variable(each.name, each.range, [widened(term) if term.shape == "linear" else term for term in each.terms])
+            _replaced(each, {"terms": [widened(term) if term.shape == "linear" else term for term in each.terms]})
             for each in self.outputs
         ]
         return self._grown(self.inputs + _one_variable(variable, "with_input"), tuple(outputs))
@@ -110,15 +114,22 @@ class FIS(Definition):
         """A new system with these rules in place of the old: Rule values, text with a rule a line, or a rule matrix."""
         return self.replace(rules=rules)
 
+    def with_plain_rules(self) -> "FIS":
+        """The same system with each compound rule split into rules that fit MATLAB's rule matrix, if that is exact."""
+        return self.replace(rules=list(plain_rules(self)))
+
     def with_variable(self, variable: str | int, /, **changes: Any) -> "FIS":
-        """A new system with one variable's name, range or terms changed. Numbers count inputs first, from 1."""
+        """A new system with one variable's name, range, terms or other fields changed.
+
+        Numbers count inputs first, from 1.
+        """
         variables = [*self.inputs, *self.outputs]
         at = find(variable, self.input_names + self.output_names, "variable")
         variables[at] = _replaced(variables[at], changes)
         return self.replace(inputs=variables[: len(self.inputs)], outputs=variables[len(self.inputs) :])
 
     def with_term(self, variable: str | int, term: str | int, /, **changes: Any) -> "FIS":
-        """A new system with one term's name, shape or params changed. Numbers count from 1."""
+        """A new system with one term's name, shape, params or height changed. Numbers count from 1."""
         at = find(variable, self.input_names + self.output_names, "variable")
         owner = (self.inputs + self.outputs)[at]
         terms: list[Term] = list(owner.terms)
@@ -227,7 +238,12 @@ METHOD_FIELDS = ("and_method", "or_method", "imp_method", "agg_method", "defuzz_
 def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str, ...], fields: dict[str, Any]) -> FIS:
     inputs, outputs = parts_of(Variable, inputs, "inputs"), parts_of(Variable, outputs, "outputs")
     defaults: dict[str, Any] = dict(zip(METHOD_FIELDS, methods, strict=True))
-    defaults |= {"name": "fis", "type_reduction": _default_reduction(inputs + outputs), "functions": {}}
+    defaults |= {
+        "name": "fis",
+        "type_reduction": _default_reduction(inputs + outputs),
+        "functions": {},
+        "sampling": None,
+    }
     for name in fields.keys() - defaults.keys():
         raise ModelError(f"{kind}() has no option {name!r}{suggestion(name, defaults)}")
     return FIS(type=kind, inputs=inputs, outputs=outputs, rules=rules, **defaults | fields)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from fistool.errors import ModelError, counted, excerpt, listing, suggestion
-from fistool.model.clauses import POWERS, Clauses
+from fistool.model.clauses import POWERS, Clause, Clauses
+from fistool.model.conditions import CompoundRule, statements
 from fistool.model.definition import Definition
 from fistool.model.operators import (
     MAMDANI_DEFUZZIFIERS,
@@ -15,10 +16,12 @@ from fistool.model.operators import (
     TYPE_REDUCERS,
 )
 from fistool.model.parts import Term, Variable, vector_text
-from fistool.model.shapes import CONSEQUENTS, SHAPES
+from fistool.model.polylines import POLYLINE
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
 
+_MEMBERSHIPS = dict.fromkeys([*EVERY_SHAPE, POLYLINE])
 BUILT_IN_NAMES = frozenset(
-    [*SHAPES, *CONSEQUENTS, *OPERATORS, *MAMDANI_DEFUZZIFIERS, *SUGENO_DEFUZZIFIERS, *TYPE_REDUCERS]
+    [*_MEMBERSHIPS, *CONSEQUENTS, *OPERATORS, *MAMDANI_DEFUZZIFIERS, *SUGENO_DEFUZZIFIERS, *TYPE_REDUCERS]
 )
 FUNCTION_NAME = re.compile(r"[A-Za-z]\w{0,62}", re.ASCII)
 
@@ -34,7 +37,18 @@ def validate(fis: Definition) -> None:
     for side in ("inputs", "outputs"):
         for at, variable in enumerate(getattr(fis, side)):
             _validate_terms(fis, variable, side, at)
-    _validate_clauses(fis, [rule.conditions for rule in fis.rules], fis.inputs, "input")
+            if side == "inputs" and variable.default is not None:
+                raise ModelError(f"input {excerpt(variable.name)} has a default, which is for outputs", (side, at))
+            if side == "outputs" and variable.clip and fis.is_type2:
+                raise ModelError(f"output {excerpt(variable.name)} is type-2, and cannot be clipped", (side, at))
+    blank = (None,) * len(fis.inputs)
+    rows = [blank if type(rule) is CompoundRule else rule.conditions for rule in fis.rules]
+    _validate_clauses(fis, rows, fis.inputs, "input")
+    for at in (at for at, row in enumerate(rows) if row is blank):
+        for position, clause in statements(fis.rules[at]):
+            is_known = 0 <= position < len(fis.inputs)
+            if fault := _fault(fis, fis.inputs[position], "input", clause) if is_known else "names an unknown input":
+                raise ModelError(f"rule {at + 1} {fault}", ("rules", at))
     _validate_clauses(fis, [rule.conclusions for rule in fis.rules], fis.outputs, "output")
 
 
@@ -63,7 +77,7 @@ def _require_known(
 
 def _validate_terms(fis: Definition, variable: Variable, side: str, at: int) -> None:
     consequents = side == "outputs" and fis.type == "sugeno"
-    known, custom = (CONSEQUENTS, ()) if consequents else (SHAPES, fis.functions)
+    known, custom = (CONSEQUENTS, ()) if consequents else (_MEMBERSHIPS, fis.functions)
 
     def label(term: Term) -> str:
         return f"term {excerpt(term.name)} of {fis.type} {side[:-1]} {excerpt(variable.name)}"
@@ -95,16 +109,20 @@ def _validate_clauses(fis: Definition, rows: Sequence[Clauses], variables: Seque
             expected = counted(len(variables), f"{side} term number")
             raise ModelError(f"rule {at + 1}: expected {expected}, found {len(row)}", ("rules", at))
     for variable, column in zip(variables, zip(*rows, strict=True), strict=False):
-        count, negates = len(variable.terms), side == "input" or fis.type == "mamdani"
         for meaning in filter(None, dict.fromkeys(column)):
-            if not 0 <= meaning.term < count:
-                owner = f"{side} {excerpt(variable.name)}, which has {counted(count, 'term')}"
-                fault = f"names term {meaning.term + 1} of {owner}"
-            elif meaning.negated and not negates:
-                fault = f"negates Sugeno output {excerpt(variable.name)}, which has no meaning"
-            elif meaning.power not in POWERS:
-                fault = f"has the power {meaning.power}, and a hedge goes from 0.1 to 9.9 in tenths"
-            else:
-                continue
-            at = column.index(meaning)
-            raise ModelError(f"rule {at + 1} {fault}", ("rules", at))
+            if fault := _fault(fis, variable, side, meaning):
+                at = column.index(meaning)
+                raise ModelError(f"rule {at + 1} {fault}", ("rules", at))
+
+
+def _fault(fis: Definition, variable: Variable, side: str, meaning: Clause) -> str | None:
+    if not 0 <= meaning.term < len(variable.terms):
+        owner = f"{side} {excerpt(variable.name)}, which has {counted(len(variable.terms), 'term')}"
+        return f"names term {meaning.term + 1} of {owner}"
+    if meaning.negated and side == "output" and fis.type == "sugeno":
+        return f"negates Sugeno output {excerpt(variable.name)}, which has no meaning"
+    if meaning.power not in POWERS:
+        return f"has the power {meaning.power}, and a hedge goes from 0.1 to 9.9 in tenths"
+    if meaning.power != 1 and side == "output" and fis.defuzz_method == "cogs":
+        return f"has a hedge on output {excerpt(variable.name)}, which has no meaning under cogs"
+    return None

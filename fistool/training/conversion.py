@@ -31,12 +31,16 @@ def _each_member(convert: Callable[[FIS], FIS], system: Any) -> Any:
     return convert(system)
 
 
+def _stand_in(variable: Variable) -> float:
+    return variable.default if isinstance(variable.default, float) else variable.midpoint
+
+
 def _probed(system: System, seed: int = 0) -> Array:
-    """(rows, outputs) on rows drawn from the input ranges, with midpoints where no rule gives a value."""
+    """(rows, outputs) on rows drawn from the input ranges, with defaults or midpoints where no rule gives a value."""
     low, high = np.array([variable.range for variable in system.inputs]).reshape(-1, 2).T
     rows = np.random.default_rng(seed).uniform(low, high, (_PROBE_ROWS, len(low)))
     values = np.asarray(evaluate(system, rows, out_of_range="ignore", no_rule="nan")).reshape(len(rows), -1)
-    return np.where(np.isnan(values), [variable.midpoint for variable in system.outputs], values)
+    return np.where(np.isnan(values), [_stand_in(variable) for variable in system.outputs], values)
 
 
 def distances(original: System, converted: System) -> list[tuple[float, float]]:
@@ -157,7 +161,7 @@ def to_type2(fis: S, *, lower_scale: float | None = None, lower_lag: float | Ite
 
     def lowered(term: Term) -> Term:
         scale = (term.lower_scale or 1.0) if lower_scale is None else lower_scale
-        return Term(term.name, term.shape, term.params, scale, term.lower_lag if lags is None else lags)
+        return Term(term.name, term.shape, term.params, scale, term.lower_lag if lags is None else lags, term.height)
 
     def convert(member: FIS) -> FIS:
         shapes = {term.shape for variable in member.inputs + member.outputs for term in variable.terms}

@@ -69,6 +69,35 @@ def every_feature():
     return [*mamdani, *sugeno, _with_every_shape("mamdani", type2=True), _with_every_shape("sugeno", type2=True)]
 
 
+def foreign_features():
+    """A few systems that have between them every feature that MATLAB lacks."""
+    terms = [
+        Term("cosine", "cosinemf", (0.5, 2.1)),
+        Term("spike", "spikemf", (1, 3), height=0.7),
+        Term("concave", "concavemf", (2, 3.1)),
+        Term("arc", "arcmf", (1.3, -0.2)),
+        Term("dome", "semiellipsemf", (1.1, 3.7)),
+        Term("steps", "discretemf", (0, 0.2, 1, 0.9, 1, 0.4, 2.5, 1, 3, 0)),
+        Term("line", "discretemf", (0, 0, 3, 0.8), height=0.5),
+    ]
+    inputs = [Variable("a", (-1, 4), terms, clip=True), Variable("b", (-1, 4), terms)]
+    rules = """
+        if a is cosine and (b is steps or not(b is dome and a is very arc)) then y is #1 and z is #6 (0.8)
+        if a is steps and a is line or intensely(b is concave) then y is #6
+        if max(prod(0.5, a is dome), seldom(b is arc)) then y is #1 and z is #5
+        if a is spike and b is line then y is #7
+    """
+    levels = [Term(f"t{k}", "linear", (k - 3, 1, k)) for k in range(7)]
+    sets, sums = (
+        [Variable("y", (-3, 4), own, clip=True, default=-1), Variable("z", (0, 5), own, default="nan")]
+        for own in (terms, levels)
+    )
+    return [
+        fistool.mamdani(inputs, sets, rules, sampling=(60, "middles")),
+        fistool.sugeno(inputs, sums, rules, defuzz_method="cogs", agg_method="max"),
+    ]
+
+
 def grid(inputs, terms, kind="mamdani", lower=()):
     """A full grid of rules over triangles."""
     triangles = [Term(f"t{k}", "trimf", (k - 1, k, k + 1), *lower) for k in range(terms)]

@@ -11,7 +11,6 @@ import pytest
 
 import fistool
 from fistool.codegen.exporting import exported_files
-from fistool.model.shapes import SHAPES, Role
 from tests.systems import quietly, random_rows
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -75,12 +74,7 @@ def probes(fis, count=20):
     rng = np.random.default_rng(0)
     columns = []
     for variable in fis.inputs:
-        corners = [
-            value
-            for term in variable.terms
-            for value, role in zip(term.params, SHAPES[term.shape].params.values(), strict=True)
-            if role is Role.POSITION
-        ]
+        corners = [value for term in variable.terms for value in term.corners]
         columns.append(np.resize(rng.permutation([*variable.range, *corners]), count))
     outside = [1.25 * high - 0.25 * low for low, high in (variable.range for variable in fis.inputs)]
     return np.vstack([random_rows(fis, count), np.column_stack(columns), outside, [np.nan, *outside[1:]]])
@@ -88,7 +82,8 @@ def probes(fis, count=20):
 
 def _hangs_on_rounding(fis, row, found, allowed, options):
     """Whether `evaluate` gives these outputs within a hair of this row. The defuzzifiers that pick a sample jump."""
-    if all(each.defuzz_method not in ("mom", "som", "lom", "bisector") for each in fis.systems) or np.isnan(row).any():
+    jumping = ("mom", "som", "lom", "leftmost", "rightmost", "bisector")
+    if all(each.defuzz_method not in jumping for each in fis.systems) or np.isnan(row).any():
         return False
     spans = np.ptp([variable.range for variable in fis.inputs], axis=1)
     nearby = row + spans * np.random.default_rng(0).uniform(-1e-12, 1e-12, (40, len(row)))

@@ -48,6 +48,23 @@ def test_any_system_in_c(batch, count):
     assert_all_agree(c_functions, batch, samples=count)
 
 
+@pytest.mark.parametrize("target", EVERY_TARGET)
+def test_the_features_that_matlab_lacks(target):
+    assert_all_agree(target, samples.foreign_features())
+
+
+@given(strategies.foreign_systems(), st.sampled_from(["midpoint", -7]))
+def test_any_system_with_such_features_in_python(fis, no_rule):
+    assert_all_agree(python_functions, [fis], no_rule=no_rule)
+
+
+@needs("gcc")
+def test_such_features_in_single_precision():
+    batch = samples.foreign_features()
+    for fis, function in zip(batch, c_functions(batch, precision="float"), strict=True):
+        assert_agrees(fis, function, systems.random_rows(fis, 50), tolerance=1e-4)
+
+
 @pytest.mark.parametrize("target", EXPORTED)
 def test_every_real_system(target, shared):
     paths = systems.corpus("evaluates", "type2")

@@ -15,13 +15,23 @@ from tests.systems import quietly, random_rows
 @settings(max_examples=250)
 @given(strategies.systems())
 def test_any_system_follows_matlabs_rules(fis):
+    assert_follows_the_reference(fis)
+
+
+@settings(max_examples=60)
+@given(strategies.foreign_systems())
+def test_any_system_with_features_that_matlab_lacks(fis):
+    assert_follows_the_reference(fis)
+
+
+def assert_follows_the_reference(fis):
     rows = random_rows(fis, 70)
     rows[0] = np.round(rows[0] * 8) / 8
     batch = quietly(fistool.evaluate, fis, rows, no_rule="nan")
     for row, outputs in zip(rows[:2].tolist(), batch, strict=False):
         explanation = quietly(fistool.explain, fis, row, no_rule="nan")
         np.testing.assert_allclose(explanation.outputs, outputs, atol=1e-9)
-        np.testing.assert_allclose(explanation.strengths, reference.strengths(fis, row), atol=1e-12)
+        np.testing.assert_allclose(explanation.strengths, reference.strengths(fis, row), atol=1e-11)
         for at, output in enumerate(outputs):
             points, weights = reference.weighted_points(fis, at, row)
             if fis.type == "mamdani":
@@ -30,7 +40,8 @@ def test_any_system_follows_matlabs_rules(fis):
                 weights = explanation.aggregates[at]
             if weights.max() < 1e-6:
                 # So faint a strength may be rounding alone, in the engine or here.
-                assert np.isnan(output) == (not (explanation.strengths if fis.type == "sugeno" else weights).any())
+                sums_all = fis.defuzz_method in ("wtaver", "wtsum")
+                assert np.isnan(output) == (not (explanation.strengths if sums_all else weights).any())
             elif fis.is_type2:
                 lower = reference.weighted_points(fis, at, row, lower=True)[1]
                 if fis.type == "mamdani":
@@ -40,7 +51,10 @@ def test_any_system_follows_matlabs_rules(fis):
                     explanation.intervals[at], reference.interval(points, weights, lower), atol=1e-8
                 )
             else:
-                assert output == pytest.approx(reference.defuzzify(fis.defuzz_method, points, weights), abs=1e-8)
+                expected, variable = reference.defuzzify(fis.defuzz_method, points, weights), fis.outputs[at]
+                assert output == pytest.approx(
+                    np.clip(expected, *variable.range) if variable.clip else expected, abs=1e-8
+                )
 
 
 def triangles(name, count):

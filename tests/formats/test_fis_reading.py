@@ -139,7 +139,6 @@ def test_odd_names(written, name):
         ("Range=[0 1]", "Range='0 1'", "line 23: Range: expected numbers in brackets"),
         ("[Input2]\n", "", "line 21: expected one Name"),
         ("Name='power'", "Name='power'\nLockPrevious=1", "line 30: .*LockPrevious"),
-        ("Name='power'", "Name='power'\nDefault=3", "line 30: .*Default"),
         ("AndMethod", "AndMetod", "line 8: .*'AndMetod'.*did you mean 'AndMethod'"),
         ("'sugeno'", "'tsukamoto'", "line 3: .*'tsukamoto'"),
         ("'constant',[5]", "'trimf',[1 2 3]", "line 32: .*'constant', 'linear'"),

@@ -7,7 +7,7 @@ import fistool
 from fistool import Term
 from fistool.model.formula import on_arrays
 from fistool.model.operators import OPERATORS
-from fistool.model.shapes import SHAPES
+from fistool.model.shapes import EVERY_SHAPE, SHAPES
 from tests import reference, strategies, systems
 
 X = np.arange(-96, 97) / 16
@@ -15,7 +15,8 @@ ANY_SYSTEM = systems.tipper()
 
 
 def test_the_table_has_matlabs_thirteen_shapes():
-    assert set(SHAPES) == set(reference.SHAPES)
+    assert len(SHAPES) == 13
+    assert {*EVERY_SHAPE, "discretemf"} == set(reference.SHAPES)
 
 
 @settings(max_examples=400)

@@ -12,7 +12,8 @@ The docstrings and comments are printed in exported code.
 from collections.abc import Sequence
 from math import exp, inf, isnan, log, nan
 
-from fistool.engine.kernel.tables import Member, Members, Sets, Terms
+from fistool.engine.kernel.records import Polylines, Sets, Terms
+from fistool.engine.kernel.tables import Member, Members
 
 #: The bits of the status; it is 0 when there is nothing to tell.
 NO_RULE, OUT_OF_RANGE, NAN_INPUT = 1, 2, 4
@@ -67,8 +68,9 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
         if isnan(x[i]):
             status |= NAN_INPUT
         elif x[i] < s.ranges[i][0] or x[i] > s.ranges[i][1]:
-            status |= OUT_OF_RANGE
-            if s.clips:
+            if not s.has_clipped_inputs or s.is_clipped[i] == 0:
+                status |= OUT_OF_RANGE
+            if s.clips or (s.has_clipped_inputs and s.is_clipped[i] == 1):
                 x[i] = s.ranges[i][0] if x[i] < s.ranges[i][0] else s.ranges[i][1]
     if status if s.refuses_outside else status & NAN_INPUT:
         for o in range(s.output_count):
@@ -83,6 +85,8 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
         modify(s, mu, mu_lower if s.is_type2 else mu)
         if s.is_type2:
             modify(s, mu_lower, mu)
+    if s.step_count:
+        take_steps(s, mu, mu_lower)
     if s.lifts:
         mu[s.literal_count] = lift(s, mu)
         if s.is_type2:
@@ -90,7 +94,7 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
     # An output's mass stays 0 if no rule gives it a value.
     value = [0.0] * s.output_count
     mass = [0.0] * s.output_count
-    if s.is_sugeno and not s.is_type2:
+    if s.sums:
         sum_consequents(s, x, mu, value, mass)
     else:
         conclude(s, x, mu, mu_lower, value, mass)
@@ -98,8 +102,14 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
         if mass[o] == 0.0:
             status |= NO_RULE
             outputs[o] = s.fallback[o] if s.fallback_is_finite else s.other_fallback
+            for position, default in s.other_defaults:
+                if o == position:
+                    outputs[o] = default
         else:
             outputs[o] = value[o] / mass[o] if s.divides else value[o]
+            for position in s.clipped_outputs:
+                if o == position:
+                    outputs[o] = min(max(outputs[o], s.output_ranges[o][0]), s.output_ranges[o][1])
     return status
 
 
@@ -110,12 +120,40 @@ def fuzzify(s: Member, terms: Terms, x: Given, mu: Filled) -> None:
             if group.labels:
                 note(group.labels[k])
             mu[group.places[k] if terms.is_mixed else k] = group.degree(x[group.inputs[k]], *group.params[k])
+    for lines in terms.polylines:
+        for k in range(lines.count):
+            degree = interpolate(lines, x[lines.terms[k][1]], lines.terms[k][2], lines.terms[k][3])
+            mu[lines.terms[k][0]] = log(degree) if s.uses_logs else degree
     if terms.is_scaled:
         for k in range(s.term_count):
             mu[k] = mu[k] + log(terms.scales[k]) if s.uses_logs else mu[k] * terms.scales[k]
-    for place, degree in s.left_out:
+    for place, fixed in s.left_out:
         # An input that a rule leaves out has no effect on it.
-        mu[place] = degree
+        mu[place] = fixed
+
+
+def interpolate(lines: Polylines, x: float, first: int, last: int) -> float:
+    """The degree of x on the line through the points from first to last."""
+    if x > lines.points[last][0]:
+        return lines.points[last][1]
+    if x < lines.points[first][0]:
+        return lines.points[first][1]
+    above = last
+    while first < above:
+        j = first + (above - first) // 2
+        if lines.points[j][0] < x:
+            first = j + 1
+        else:
+            above = j
+    degree = lines.points[above][1]
+    if x < lines.points[above][0]:
+        part = (x - lines.points[above - 1][0]) / (lines.points[above][0] - lines.points[above - 1][0])
+        return lines.points[above - 1][1] * (1.0 - part) + degree * part
+    # At an upright edge, the highest point counts.
+    while above < last and lines.points[above + 1][0] == x:
+        above += 1
+        degree = max(lines.points[above][1], degree)
+    return degree
 
 
 def modify(s: Member, mu: Filled, opposite: Given) -> None:
@@ -128,6 +166,30 @@ def modify(s: Member, mu: Filled, opposite: Given) -> None:
             if group.is_negated:
                 degree = log(max(1.0 - exp(degree), 0.0)) if s.uses_logs else 1.0 - degree
             mu[group.places[k]] = degree
+
+
+def take_steps(s: Member, mu: Filled, mu_lower: Filled) -> None:
+    """Store the degrees of the compound conditions, from the innermost brackets out."""
+    for k in range(s.step_count):
+        if s.is_type2 and s.steps[k][1] == 0:
+            mu[s.steps[k][0]] = operate(s, mu_lower, k)
+            mu_lower[s.steps[k][0]] = operate(s, mu, k)
+        else:
+            mu[s.steps[k][0]] = operate(s, mu, k)
+            if s.is_type2:
+                mu_lower[s.steps[k][0]] = operate(s, mu_lower, k)
+
+
+def operate(s: Member, mu: Given, k: int) -> float:
+    """The result of step k."""
+    degree = mu[s.steps[k][2]]
+    for code, modifier in s.step_modifiers:
+        if s.steps[k][1] == code:
+            return modifier(degree)
+    for code, operator in s.step_operators:
+        if s.steps[k][1] == code:
+            return operator(degree, mu[s.steps[k][3]])
+    return degree
 
 
 def antecedent(s: Member, mu: Given, r: int) -> float:
@@ -205,7 +267,11 @@ def conclude(s: Member, x: Given, mu: Given, mu_lower: Given, value: Filled, mas
                     if s.is_type2:
                         level_lower[k] = s.agg_method(level_lower[k], w_lower)
     for o in range(s.output_count):
-        if s.is_sugeno:
+        if s.defuzz_method == "cogs":
+            for k in range(s.starts[o], s.term_stops[o]):
+                mass[o] += level[k]
+                value[o] += level[k] * consequent(s, x, k)
+        elif s.is_sugeno:
             point = [0.0] * s.consequent_count
             count = order_consequents(s, x, o, point, level, level_lower)
             if count > 0:
@@ -220,7 +286,7 @@ def conclude(s: Member, x: Given, mu: Given, mu_lower: Given, value: Filled, mas
             sample = middle(s, (), aggregate, aggregate_lower, s.samples) if s.is_type2 else defuzzify(s, o, aggregate)
             if not isnan(sample):
                 part = sample / float(s.samples - 1)
-                value[o] = s.output_ranges[o][0] * (1.0 - part) + s.output_ranges[o][1] * part
+                value[o] = s.sampled_ranges[o][0] * (1.0 - part) + s.sampled_ranges[o][1] * part
                 mass[o] = 1.0
 
 
@@ -249,7 +315,7 @@ def defuzzify(s: Member, o: int, aggregate: Filled) -> float:
     """The output as a place among the samples, counting from 0, or NaN for an empty set."""
     peak = 0.0
     best = 0
-    if s.defuzz_method == "som" or s.defuzz_method == "lom":
+    if s.chooses:
         for n in range(s.samples):
             j = s.preference[o][n]
             if aggregate[j] > peak:

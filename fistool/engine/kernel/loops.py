@@ -25,7 +25,7 @@ _EFFORT_TO_LOOK = 600
 _EFFORT_TO_COMPILE = 30_000
 
 #: These jump at a tie, where the two ways of rounding may differ.
-_JUMPING = {"mom", "som", "lom", "bisector", "drastic_product", "drastic_sum"}
+_JUMPING = {"mom", "som", "lom", "leftmost", "rightmost", "bisector", "drastic_product", "drastic_sum"}
 _NUMBERS = (float, int, np.floating, np.integer)
 
 

@@ -24,7 +24,7 @@ _KEPT = 64
 _njit: Any = numba.njit  # whose type hints lack the options used here
 
 _LIBRARY: dict[str, Any] = {
-    name: getattr(math, name) for name in ("exp", "log", "pow", "isnan", "nan", "inf")
+    name: getattr(math, name) for name in ("cos", "exp", "log", "pow", "isnan", "nan", "inf")
 } | STATUS_BITS
 _LIBRARY |= {"heap": np.zeros, "stack": stack, "floats_at": floats_at, "ints_at": ints_at}
 

@@ -1,10 +1,10 @@
 """A plan as the kernel reads it: counts and choices, which shape the code, and tables, which are its data."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +12,20 @@ from fistool import limits
 from fistool.engine.batch import Options
 from fistool.engine.defuzzify import preference
 from fistool.engine.firing import connectives
+from fistool.engine.kernel.curves import polyline_tables, sampled_sets, set_spans
+from fistool.engine.kernel.records import Formula, Group, Modifier, Polylines, Sets, Table, Terms
 from fistool.engine.mamdani import merges
-from fistool.engine.membership import TermBank, literal_degrees, term_banks
+from fistool.engine.membership import TermBank, term_banks
 from fistool.engine.pipeline import require_samples
-from fistool.engine.plan import Plan, Side, Structure
+from fistool.engine.plan import Plan, Step, Structure
 from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause
-from fistool.model.formula import on_arrays
 from fistool.model.identifiers import printable
-from fistool.model.operators import OPERATORS, Operator
-from fistool.model.shapes import SHAPES, Shape
+from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
+from fistool.model.sampling import chosen_sampling
+from fistool.model.shapes import EVERY_SHAPE, Shape
 
 #: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
 _MOST_SPELLED_TERMS = 48
@@ -31,69 +33,8 @@ _MOST_SPELLED_TERMS = 48
 _linspace = lru_cache(maxsize=32)(np.linspace)
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    name: str
-    values: np.ndarray  # one or two dimensions, of floats or of ints from 0
-    about: str
-    #: Gives a comment for each row, or none.
-    labels: Callable[[], Sequence[str]] = list
-
-    @property
-    def holds_ints(self) -> bool:
-        return self.values.dtype.kind != "f"
-
-    def __getitem__(self, row: int) -> Any:
-        return self.values[row]
-
-
-class Formula(NamedTuple):
-    """A function of floats from the table of shapes or of operators."""
-
-    name: str
-    arguments: tuple[str, ...]
-    expression: str
-
-    def __call__(self, *values: float) -> float:
-        with np.errstate(all="ignore"):
-            return float(on_arrays(self.expression, self.arguments)(*map(np.float64, values)))
-
-
-class Group(NamedTuple):
-    """The terms of one shape."""
-
-    degree: Formula
-    #: A range and tables; or tuples, which give each term a line of code.
-    members: Sequence[int]
-    places: Any
-    inputs: Any
-    params: Any
-    labels: tuple[str, ...] = ()
-
-
-class Terms(NamedTuple):
-    suffix: str
-    groups: tuple[Group, ...]
-    is_mixed: bool
-    is_scaled: bool
-    scales: Any
-
-
-class Modifier(NamedTuple):
-    """The literals that are modified in one way."""
-
-    count: int  # type: ignore[assignment]
-    is_negated: bool
-    is_hedged: bool
-    places: Table
-    terms: Table
-    powers: Table
-
-
-class Sets(NamedTuple):
-    suffix: str
-    spans: Table
-    curves: Table
+def _log(degree: float) -> float:
+    return math.log(degree) if degree else -math.inf
 
 
 class Member:
@@ -107,7 +48,10 @@ class Member:
         self._structure, self._options, self._is_fixed, self.suffix = structure, options, real is not None, suffix
         self.is_sugeno, self.is_type2, self.defuzz_method = fis.type == "sugeno", fis.is_type2, fis.defuzz_method
         self.input_count, self.output_count, self.rule_count = len(fis.inputs), len(fis.outputs), len(fis.rules)
-        self.samples, self.divides = int(options.samples), self.defuzz_method == "wtaver" and not self.is_type2
+        self._sampling = chosen_sampling(fis.sampling, int(options.samples))
+        self.samples, self.chooses = self._sampling.samples, self.defuzz_method in CHOOSING_DEFUZZIFIERS
+        self.divides = self.defuzz_method in ("wtaver", "cogs") and not self.is_type2
+        self.sums = self.defuzz_method in ("wtaver", "wtsum") and not self.is_type2
         self.clips, self.refuses_outside = options.out_of_range == "clip", options.out_of_range == "error"
         starts = np.cumsum([0, *(side.term_count + len(side.derived) for side in structure.outputs)])
         self._starts, self.consequent_count = starts[:-1], int(starts[-1])
@@ -123,11 +67,16 @@ class Member:
         self.has_roots = self.is_sugeno and bool((roots != 1).any())
         self.roots = self._table("roots", roots, "The power of the strength for each consequent, which a hedge sets.")
         self.starts: Any = self._table("starts", starts, "Where each output's consequents start.")
+        stops = self._starts + [side.term_count for side in structure.outputs]
+        self.term_stops: Any = self._table("term_stops", stops, "Where each output's terms stop.")
         if self.output_count == 1:
-            self.starts = tuple(starts.tolist())
+            self.starts, self.term_stops = tuple(starts.tolist()), tuple(stops.tolist())
 
         # Logarithms save exponentials in a product of Gaussians, and keep faint strengths within a float's reach.
-        has_tails = [bool(SHAPES[group.shape].log_formula) for group in structure.inputs.groups]
+        has_tails = [
+            group.shape in EVERY_SHAPE and bool(EVERY_SHAPE[group.shape].log_formula)
+            for group in structure.inputs.groups
+        ]
         is_a_mean = self.defuzz_method != "wtsum" and not self.has_roots
         self.uses_logs = is_radial(structure) or (real == "float" and is_a_mean and any(has_tails))
         # On an AVR, a double is a float.
@@ -136,6 +85,7 @@ class Member:
 
         self._values = self.numbers(structure, numbers)
         self._describe_inputs(numbers)
+        self._describe_steps()
         self._describe_rules()
         self._describe_outputs()
 
@@ -146,22 +96,28 @@ class Member:
         values = {"ranges": ranges, "output_ranges": output_ranges, "weights": numbers[structure.weights]}
         fixed = np.nan if isinstance(no_rule, str) else no_rule
         values["fallback"] = (
-            (output_ranges / 2).sum(axis=1) if no_rule == "midpoint" else np.full(len(fis.outputs), fixed, float)
+            structure.fallbacks(numbers) if no_rule == "midpoint" else np.full(len(fis.outputs), fixed, float)
         )
         values["consequents"] = np.concatenate([side.literal_of for side in structure.outputs], axis=1) + self._starts
         for bound, bank in zip(("", "_lower"), term_banks(fis, structure.inputs, numbers), strict=False):
             values |= {f"{group.shape}{bound}_params": bank.params[group.slots.T] for group in bank.groups}
+            values |= polyline_tables(bank)
             if bank.scales is not None:
                 values["scales"] = bank.scales[:, 0]
         if self.is_sugeno:
             coefficients = [literal_coefficients(structure, side, numbers) for side in structure.outputs]
             values["coefficients"] = np.concatenate(coefficients)[:, -1 - self.slope_count :]
         else:
-            points = [_linspace(low, high, self.samples) for low, high in output_ranges.tolist()]
-            curves = (_sampled(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True))
+            ends = [self._sampling.span(low, high) for low, high in output_ranges.tolist()]
+            points = [_linspace(*own, self.samples) for own in ends]
+            if fis.sampling:
+                values["sampled_ranges"] = np.array(ends)
+            curves = (
+                sampled_sets(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True)
+            )
             for bound, own in zip(("", "_lower"), zip(*curves, strict=True), strict=False):
-                values[f"spans{bound}"], values[f"curves{bound}"] = _spans(np.concatenate(own), self._is_fixed)
-            if self.defuzz_method in ("som", "lom"):
+                values[f"spans{bound}"], values[f"curves{bound}"] = set_spans(np.concatenate(own), self._is_fixed)
+            if self.chooses:
                 values["preference"] = np.array([preference(self.defuzz_method, own) for own in points])
         return {name + self.suffix: each for name, each in values.items()}
 
@@ -182,12 +138,15 @@ class Member:
     def _describe_inputs(self, numbers: Array) -> None:
         fis, side = self._fis, self._structure.inputs
         self.ranges = self._changing("ranges", "Each input's range.", lambda: fis.input_names)
+        clips = [int(variable.clip) for variable in fis.inputs]
+        self.has_clipped_inputs = any(clips)
+        self.is_clipped = self._table("is_clipped", clips, "1 for an input that is always moved into its range.")
         self.term_count, self.literal_count = side.term_count, side.term_count + len(side.derived)
         banks = term_banks(fis, side, numbers)
         self.upper_terms, self.lower_terms = self._terms(banks[0], ""), self._terms(banks[-1], "_lower")
         derived = dict(enumerate(side.derived, side.term_count))
-        fixed = {1.0: 0.0, 0.0: -np.inf} if self.uses_logs else {1.0: 1.0, 0.0: 0.0}
-        self.left_out = tuple((place, fixed[each]) for place, each in derived.items() if isinstance(each, float))
+        fixed = _log if self.uses_logs else float
+        self.left_out = tuple((place, fixed(each)) for place, each in derived.items() if isinstance(each, float))
         kinds: dict[tuple[bool, bool], dict[int, Clause]] = {}
         for place, literal in derived.items():
             if isinstance(literal, Clause):
@@ -196,8 +155,8 @@ class Member:
 
     def _terms(self, bank: TermBank, bound: str) -> Terms:
         groups, is_spelled = [], bank.count <= _MOST_SPELLED_TERMS
-        for group in bank.groups:
-            shape, name = SHAPES[group.shape], group.shape + bound
+        for group in (group for group in bank.groups if group.shape in EVERY_SHAPE):
+            shape, name = EVERY_SHAPE[group.shape], group.shape + bound
 
             def labels(rows: Any = group.rows) -> list[str]:
                 terms = [f"{variable.name} is {term.name}" for variable in self._fis.inputs for term in variable.terms]
@@ -215,8 +174,10 @@ class Member:
             else:
                 groups.append(Group(degree, members, places, inputs, params))
         is_scaled = bank.scales is not None and not (self._is_fixed and (bank.scales == 1).all())
-        scales = self._changing("scales", "The height of each term's lower function.")
-        return Terms(bound, tuple(groups), len(groups) > 1, is_scaled, scales)
+        scales = self._changing("scales", "The height of each term" + "'s lower function" * self.is_type2 + ".")
+        lists = self._changing("polylines", "Each point list's place in mu, its input, and its first and last point.")
+        lines = Polylines(len(lists.values), lists, self._changing("points", "Each point's value and degree."))
+        return Terms(bound, tuple(groups), (lines,) * bool(lines.count), len(bank.groups) > 1, is_scaled, scales)
 
     def _modifier(self, negated: bool, hedged: bool, clauses: dict[int, Clause]) -> Modifier:
         name = "_".join(["negated"] * negated + ["hedged"] * hedged)
@@ -224,6 +185,24 @@ class Member:
         terms = self._table(f"{name}_terms", [each.term for each in clauses.values()], "The place of its plain term.")
         powers = self._table(f"{name}_powers", [each.power for each in clauses.values()], "The power of its hedge.")
         return Modifier(len(clauses), negated, hedged, places, terms, powers)
+
+    def _describe_steps(self) -> None:
+        side, codes, rows = self._structure.inputs, {"not": 0}, []
+        for place, step in enumerate(side.derived, side.term_count):
+            if isinstance(step, Step):
+                name = getattr(self._fis, f"{step.operation}_method", step.operation)
+                rows.append((place, codes.setdefault(name, len(codes)), step.operands[0], step.operands[-1]))
+        self.step_count, used = len(rows), {row[1] for row in rows}
+        legend = ", ".join(f"{code} is {name}" for name, code in codes.items() if code in used)
+        self.steps = self._table("steps", rows, f"Each step's place in mu, its operation ({legend}) and its operands.")
+        self.step_modifiers, self.step_operators = (
+            tuple(
+                (code, self._formula(f"apply_{name}", arguments, table[name], self.uses_logs))
+                for name, code in codes.items()
+                if name in table and code in used
+            )
+            for table, arguments in ((MODIFIERS, "a"), (OPERATORS, "ab"))
+        )
 
     def _describe_rules(self) -> None:
         fis, is_or = self._fis, self._structure.is_or
@@ -247,14 +226,21 @@ class Member:
         def labels() -> list[str]:
             return [f"{at}: {text}" for at, text in enumerate(_consequent_texts(self._structure))]
 
-        self.merges = merges(self._fis)
+        self.merges = merges(self._fis) or self.defuzz_method == "cogs"
         self.fallback = self._changing("fallback", "Each output's value where no rule fires.")
         # Microsoft's compiler takes no NaN in a table.
-        self.other_fallback = float(self.fallback[0])
-        self.fallback_is_finite = bool(np.isfinite(self.other_fallback))
+        fallbacks = self.fallback.values.tolist()
+        self.other_fallback = next((each for each in fallbacks if not math.isfinite(each)), 0.0)
+        self.fallback_is_finite = math.isfinite(self.other_fallback)
+        finite = tuple((at, each) for at, each in enumerate(fallbacks) if math.isfinite(each))
+        self.other_defaults = () if self.fallback_is_finite else finite
+        self.clipped_outputs = tuple(at for at, variable in enumerate(self._fis.outputs) if variable.clip)
         about = "slope for each input, then its constant" if self.slope_count else "value"
         self.coefficients = self._changing("coefficients", f"Each consequent's {about}.", labels)
         self.output_ranges = self._changing("output_ranges", "Each output's range.", lambda: self._fis.output_names)
+        self.sampled_ranges = self.output_ranges
+        if self._fis.sampling:
+            self.sampled_ranges = self._changing("sampled_ranges", "Each output's first and last sample.")
         self.preference = self._changing("preference", f"The samples in the order that {self.defuzz_method} prefers.")
         about = "Each consequent's first sample above 0, the number of such samples, and where their degrees start."
         self.upper_sets, self.lower_sets = (
@@ -283,37 +269,6 @@ def _consequent_texts(structure: Structure) -> Iterator[str]:
                 f"{'not ' * each.negated}{variable.terms[each.term].name}" if isinstance(each, Clause) else "left out"
             )
             yield f"{variable.name} is {said}"
-
-
-def _sampled(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Array]:
-    """(literals, samples) for each bound. A formula takes all the terms of its shape at once."""
-    bounds = []
-    with np.errstate(all="ignore"):
-        for bank in term_banks(fis, side, numbers):
-            degrees = np.empty((bank.count, len(points)))
-            for group in bank.groups:
-                shape = SHAPES[group.shape]
-                degrees[group.rows] = on_arrays(shape.formula, ("x", *shape.params))(
-                    points, *bank.params[group.slots, None]
-                )
-            bounds.append(degrees if bank.scales is None else degrees * bank.scales)
-        return literal_degrees(side, bounds)
-
-
-def _spans(curves: Array, trimmed: bool) -> tuple[np.ndarray, Array]:
-    """Where each curve is above 0, and the curves end to end: `trimmed` to those spans, or whole and of one size."""
-    above, samples = curves != 0, curves.shape[1]
-    spans = np.empty((3, len(curves)), dtype=np.intp)
-    spans[0] = first = above.argmax(axis=1)
-    spans[1] = count = (samples - above[:, ::-1].argmax(axis=1) - first) * above.any(axis=1)
-    if not trimmed:
-        spans[2] = np.arange(0, curves.size, samples) + first
-        return spans.T, curves.ravel()
-    spans[2] = np.cumsum(count) - count
-    kept = np.concatenate(
-        [curve[start : start + size] for curve, start, size in zip(curves, first, count, strict=True)]
-    )
-    return spans.T, kept if len(kept) else np.zeros(1)  # C has no empty array
 
 
 class Members:

@@ -1,0 +1,157 @@
+"""Conditions that a row of MATLAB's rule matrix cannot hold: with brackets, mixed and/or, or one input twice."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, NoReturn
+
+from fistool.errors import ModelError, excerpt
+from fistool.model.clauses import Clause
+from fistool.model.operators import MODIFIERS, OPERATORS
+from fistool.model.parts import Connective, Rule
+
+#: The most parts of one condition, and the most levels. Real rules have under 30 and 4.
+MAX_PARTS, MAX_LEVELS = 5_000, 25
+
+
+class Statement(NamedTuple):
+    """What a condition says of one input."""
+
+    input: int  # from 0
+    clause: Clause
+
+
+class Compound(NamedTuple):
+    """Conditions joined by the system's "and" or "or", or by one of OPERATORS; or one changed by one of MODIFIERS."""
+
+    operation: str
+    parts: tuple[Any, ...]
+
+
+#: A float is a fixed degree.
+Condition = Statement | Compound | float
+
+NEUTRAL = {"and": 1.0, "or": 0.0}
+
+
+def joined(operation: str, parts: Iterable[Condition]) -> Condition:
+    """The parts under one operator, with no needless level."""
+    flat: list[Condition] = []
+    for part in parts:
+        flat += part.parts if isinstance(part, Compound) and part.operation == operation else [part]
+    return Compound(operation, tuple(flat)) if len(flat) > 1 else flat[0] if flat else NEUTRAL[operation]
+
+
+def modified(modifier: str, part: Condition) -> Condition:
+    """The part under NOT or a hedge, as a plain statement where a clause can hold that."""
+    if isinstance(part, Statement):
+        clause, power = part.clause, part.clause.power * {"very": 2, "somewhat": 0.5}.get(modifier, 0)
+        if modifier == "not":
+            return part._replace(clause=clause._replace(negated=not clause.negated))
+        if power in (0.5, 1, 2, 4, 8) and not clause.negated:
+            return part._replace(clause=clause._replace(power=power))
+    return Compound(modifier, (part,))
+
+
+def walk(condition: Condition) -> Iterator[Condition]:
+    """The condition and all its parts, from left to right. Refuses one that is past the limits."""
+    waiting = [(condition, 1)]
+    for _ in range(MAX_PARTS):
+        part, level = waiting.pop()
+        if level > MAX_LEVELS:
+            break
+        yield part
+        if isinstance(part, Compound):
+            waiting += [(each, level + 1) for each in reversed(part.parts)]
+        if not waiting:
+            return
+    raise ModelError(f"the condition is past the limit of {MAX_PARTS:,} parts or {MAX_LEVELS} levels")
+
+
+def with_statements(condition: Condition, change: Callable[[Statement], Condition]) -> Condition:
+    if isinstance(condition, Compound):
+        return condition._replace(parts=tuple(with_statements(part, change) for part in condition.parts))
+    return change(condition) if isinstance(condition, Statement) else condition
+
+
+def _is_valid(part: object) -> bool:
+    if isinstance(part, Compound):
+        joins = part.operation in NEUTRAL or part.operation in OPERATORS
+        return len(part.parts) > 1 if joins else part.operation in MODIFIERS and len(part.parts) == 1
+    return isinstance(part, Statement) or (isinstance(part, float) and 0 <= part <= 1)
+
+
+class CompoundRule(Rule):
+    """A rule with a `condition` in place of a clause for each input. Rule text makes one where it has to.
+
+    Asking for the clauses raises, so that nothing can take it for a plain rule.
+    """
+
+    condition: Condition
+
+    def __init__(self, condition: Condition, consequent: Any, weight: float = 1.0) -> None:
+        for part in walk(condition):
+            if not _is_valid(part):
+                found = excerpt(part.operation if isinstance(part, Compound) else part)
+                raise ModelError(f"expected a degree from 0 to 1, a join of several parts or a hedge of one: {found}")
+        checked = Rule((), consequent, weight)
+        vars(self).update(condition=condition, conclusions=checked.conclusions, weight=checked.weight)
+
+    def _refuse(self) -> NoReturn:
+        raise ModelError(
+            "this needs rules that fit MATLAB's rule matrix, and the system has a compound condition (brackets,"
+            " 'and' mixed with 'or', or one input twice): fis.with_plain_rules() splits such rules where that is exact"
+        )
+
+    conditions = connective = property(_refuse)
+
+    def replace(self, **changes: Any) -> "CompoundRule":
+        """A new rule with its condition, consequent or weight changed."""
+        arguments = self.__getstate__()
+        if changes.keys() - arguments:
+            self._refuse()
+        return CompoundRule(**arguments | changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"condition": self.condition, "consequent": self.conclusions, "weight": self.weight}
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        CompoundRule.__init__(self, **arguments)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CompoundRule) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"CompoundRule({self.condition}, {self.consequent}, {self.weight})"
+
+
+def has_compound(rules: Iterable[Rule]) -> bool:
+    return CompoundRule in set(map(type, rules))
+
+
+def condition_of(rule: Rule) -> Condition:
+    """The condition of a rule of either kind."""
+    if isinstance(rule, CompoundRule):
+        return rule.condition
+    said = (Statement(at, clause) for at, clause in enumerate(rule.conditions) if clause)
+    return joined(rule.connective.name.lower(), said)
+
+
+def statements(rule: Rule) -> list[Statement]:
+    """All that a rule of either kind says of the inputs."""
+    return [part for part in walk(condition_of(rule)) if isinstance(part, Statement)]
+
+
+def rule_with(condition: Condition, consequent: Any, weight: float, input_count: int) -> Rule:
+    """A plain rule if one can hold the condition, and else a compound one."""
+    operation, parts = "or" if condition == 0.0 else "and", (condition,)
+    if isinstance(condition, Compound) and condition.operation in NEUTRAL:
+        operation, parts = condition
+    clauses: list[Clause | None] = [None] * input_count
+    for part in parts:
+        if isinstance(part, Statement) and clauses[part.input] is None:
+            clauses[part.input] = part.clause
+        elif part != NEUTRAL[operation]:
+            return CompoundRule(condition, consequent, weight)
+    return Rule(clauses, consequent, weight, Connective[operation.upper()])

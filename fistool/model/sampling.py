@@ -1,0 +1,45 @@
+"""Where a Mamdani output's range is sampled. Programs differ in this, and so in their last digits."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from fistool import limits
+from fistool.errors import ModelError, excerpt, listing
+
+DEFAULT_SAMPLES = 101
+
+#: How much of a step is left free below the first point and above the last.
+_MARGINS = {"ends": (0.0, 0.0), "middles": (0.5, 0.5), "starts": (0.0, 1.0)}
+
+
+class Sampling(NamedTuple):
+    """Evenly spaced points: from one of the range's "ends" to the other, or the "middles" or "starts" of its cells."""
+
+    samples: int = DEFAULT_SAMPLES
+    at: str = "ends"
+
+    def span(self, low: float, high: float) -> tuple[float, float]:
+        """The first and the last point on this range."""
+        below, above = _MARGINS[self.at]
+        step = (high - low) / self.samples
+        return low + below * step, high - above * step
+
+    def __str__(self) -> str:
+        return f"{self.samples:,} points" if self.at == "ends" else f"the {self.at} of {self.samples:,} cells"
+
+
+def checked_sampling(given: Any) -> Sampling | None:
+    """From a count, or a count and a place. MATLAB's own sampling is None."""
+    parts = tuple(given) if isinstance(given, tuple | list) else (DEFAULT_SAMPLES if given is None else given,)
+    count, at = (*parts, "ends")[:2] if len(parts) in (1, 2) else (None, None)
+    if not isinstance(count, Integral) or not 2 <= int(count) <= limits.MAX_SAMPLES or at not in list(_MARGINS):
+        expected = f"a count from 2 to {limits.MAX_SAMPLES:,}, alone or with one of {listing(_MARGINS)}"
+        raise ModelError(f"sampling: expected {expected}, found {excerpt(given)}", ("sampling",))
+    return None if (count, at) == Sampling() else Sampling(int(count), str(at))
+
+
+def chosen_sampling(own: Sampling | None, samples: int = DEFAULT_SAMPLES) -> Sampling:
+    """A system's own sampling, unless another count than the default is asked for."""
+    if own is None:
+        return Sampling(samples)
+    return own if samples == DEFAULT_SAMPLES else own._replace(samples=samples)

@@ -1,0 +1,84 @@
+"""Compound rules as plain ones that give the same outputs."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+
+from fistool.errors import ModelError
+from fistool.model.conditions import (
+    MAX_PARTS,
+    NEUTRAL,
+    Compound,
+    CompoundRule,
+    Condition,
+    joined,
+    modified,
+    rule_with,
+)
+from fistool.model.definition import Definition
+from fistool.model.operators import DUALS, MODIFIERS, OPERATORS, usual_name
+from fistool.model.parts import Rule
+
+
+def with_named_operators(fis: Definition, condition: Condition) -> Condition:
+    """The condition with the operators' own names in place of "and" and "or"."""
+    if not isinstance(condition, Compound):
+        return condition
+    operation = getattr(fis, f"{condition.operation}_method") if condition.operation in NEUTRAL else condition.operation
+    return Compound(usual_name(operation), tuple(with_named_operators(fis, part) for part in condition.parts))
+
+
+def with_not_inward(condition: Condition, negated: bool = False) -> Condition:
+    """By De Morgan's laws, with no NOT around a join. The operators must be named."""
+    if isinstance(condition, float):
+        return 1 - condition if negated else condition
+    if isinstance(condition, Compound):
+        operation, parts = condition
+        if operation == "not":
+            return with_not_inward(parts[0], not negated)
+        if operation not in MODIFIERS and (not negated or operation in DUALS):
+            return joined(DUALS[operation] if negated else operation, [with_not_inward(p, negated) for p in parts])
+        condition = Compound(operation, tuple(map(with_not_inward, parts)))
+    return modified("not", condition) if negated else condition
+
+
+def _alternatives(condition: Condition, join: str) -> list[Condition]:
+    """Conditions whose `join` is this one. Every operator distributes over max, and a product over a sum."""
+    if not isinstance(condition, Compound) or condition.operation not in OPERATORS:
+        return [condition]
+    choices = [_alternatives(part, join) for part in condition.parts]
+    if condition.operation == join:
+        return [each for choice in choices for each in choice]
+    if (join != "max" and condition.operation != "prod") or prod(map(len, choices)) > MAX_PARTS:
+        return [condition]
+    return [joined(condition.operation, parts) for parts in product(*choices)]
+
+
+def _as_plain(fis: Definition, rule: Rule, condition: Condition) -> Rule:
+    if isinstance(condition, Compound):
+        names = {usual_name(fis.or_method): "or", usual_name(fis.and_method): "and"}
+        parts = tuple(dict.fromkeys(condition.parts)) if condition.operation in ("min", "max") else condition.parts
+        if condition.operation in names:
+            condition = joined(names[condition.operation], parts)
+    return rule_with(condition, rule.conclusions, rule.weight, len(fis.inputs))
+
+
+def plain_rules(fis: Definition) -> Iterator[Rule]:
+    """The system's rules, with each compound one split. Raises where that would change the outputs."""
+    adds = fis.agg_method == "sum" and usual_name(fis.imp_method) == "prod"
+    for at, rule in enumerate(fis.rules):
+        if not isinstance(rule, CompoundRule):
+            yield rule
+            continue
+        condition = with_not_inward(with_named_operators(fis, rule.condition))
+        rules = [_as_plain(fis, rule, condition)]
+        takes_roots = fis.type == "sugeno" and any(each and each.power != 1 for each in rule.conclusions)
+        if isinstance(rules[0], CompoundRule) and (fis.agg_method == "max" or adds) and not takes_roots:
+            rules = [_as_plain(fis, rule, each) for each in _alternatives(condition, fis.agg_method)]
+        if any(isinstance(each, CompoundRule) for each in rules):
+            raise ModelError(
+                f"rule {at + 1} has a compound condition that no plain rules equal: splitting needs max for both OR"
+                " and aggregation, and each part must name an input only once",
+                ("rules", at),
+            )
+        yield from rules
