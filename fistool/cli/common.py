@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from fistool.data.categories import input_categories
 from fistool.data.columns import find_columns
 from fistool.data.names import find_variable, input_names
 from fistool.data.rows import distinct
@@ -16,6 +17,7 @@ from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing
 from fistool.formats.files import WORKBOOKS, read
 from fistool.model import FIS, System
+from fistool.model.categories import code_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -77,7 +79,9 @@ def require_text_name(path: str | Path) -> None:
         raise FistoolError(f"{path}: the table would be text, so expected a name that ends in .csv")
 
 
-def _number(text: str, name: str) -> float:
+def _value(fis: System, at: int, text: str, name: str) -> float:
+    if codes := input_categories(fis).get(at):
+        return code_of(text, codes, name)
     try:
         return float(text)
     except ValueError:
@@ -91,7 +95,11 @@ def named_values(fis: System, words: Sequence[str]) -> dict[int, float]:
     for word in words:
         if "=" not in word:
             raise DataError(f"expected NAME=VALUE, such as {names[0]}=1, found {excerpt(word)}")
-    pairs = [word.rpartition("=") for word in words]
+    # A name may hold "=", and so may a category, as in age=>=65.
+    worded = {names[at].casefold() for at in input_categories(fis)}
+    pairs = [
+        word.partition("=") if word.partition("=")[0].casefold() in worded else word.rpartition("=") for word in words
+    ]
     given = [name for name, _, _ in pairs]
     for name in {name for name in given if given.count(name) > 1}:
         raise DataError(f"{excerpt(name)} is given more than once")
@@ -100,7 +108,7 @@ def named_values(fis: System, words: Sequence[str]) -> dict[int, float]:
         if position not in found:
             at = find_variable(fis, name, names)  # refuses a name that is unknown or ambiguous
             raise DataError(f"{excerpt(names[at])} is given more than once")
-    return {at: _number(pairs[word][2], names[at]) for at, word in enumerate(found) if word is not None}
+    return {at: _value(fis, at, pairs[word][2], names[at]) for at, word in enumerate(found) if word is not None}
 
 
 def one_row(fis: System, words: Sequence[str]) -> list[float]:
@@ -110,7 +118,7 @@ def one_row(fis: System, words: Sequence[str]) -> list[float]:
         if len(words) != len(names):
             example = " ".join(f"{name}=..." for name in names[:6])
             raise DataError(f"expected {counted(len(names), 'value')}, as in {example}, found {len(words)}")
-        return list(map(_number, words, names))
+        return [_value(fis, at, word, names[at]) for at, word in enumerate(words)]
     values = named_values(fis, words)
     if missing := [name for at, name in enumerate(names) if at not in values]:
         raise DataError(f"expected a value for {listing(missing)} too")

@@ -60,11 +60,15 @@ def require_output(path: Path, sources: Sequence[str | None]) -> None:
 
 
 def read_dataset(
-    path: str, options: Mapping[str, Any], fis: "Variables | None" = None, labels: bool = False
+    path: str,
+    options: Mapping[str, Any],
+    fis: "Variables | None" = None,
+    labels: bool = False,
+    categories: bool = False,
 ) -> "Dataset":
     """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
     from fistool.data.tables import read_table  # Arrow is slow to import
 
     table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
-    drops = options.get("drop_missing")
-    return table.dataset(options.get("inputs"), options.get("target"), fis, labels, "drop" if drops else "error")
+    missing: Any = "drop" if options.get("drop_missing") else "error"
+    return table.dataset(options.get("inputs"), options.get("target"), fis, labels, missing, categories)

@@ -16,6 +16,7 @@ import numpy as np
 
 from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model, require_text_name
 from fistool.cli.data import TABLE_SETTINGS, refuse_unknown_options, table_options, table_settings
+from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import bare_name
 from fistool.data.names import spelled
 from fistool.data.rows import Rows, distinct
@@ -54,6 +55,14 @@ class _Answers:
             values = np.concatenate([values.mean(axis=2, keepdims=True), values], axis=2)
         return values.reshape(len(inputs), len(self.names) - self.flags).T
 
+    def columns(self, inputs: Array) -> list[Any]:
+        """Each column as numbers, or as some texts with each row's position among them."""
+        columns: list[Any] = list(self.numbers(inputs))
+        for output, classes in output_classes(self.fis).items():
+            at = output * (3 if self.interval else 1)
+            columns[at] = [*classes, None], class_positions(columns[at], classes)
+        return [*columns, (_FLAGS, self.codes(inputs))] if self.flags else columns
+
     def codes(self, inputs: Array) -> np.ndarray:
         """Each row's position in `_FLAGS`."""
         codes = np.zeros(len(inputs), dtype=int)
@@ -70,10 +79,10 @@ class _Answers:
 def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_json: bool) -> None:
     row = np.array([one_row(answers.fis, words)])
     try:
-        values = answers.numbers(row)[:, 0].tolist()
+        columns = answers.columns(row)
     except RowError as error:
         raise DataError(error.cause) from None
-    values += [_FLAGS[answers.codes(row)[0]]] if answers.flags else []
+    values = [each[0][each[1][0]] or math.nan if isinstance(each, tuple) else float(each[0]) for each in columns]
     named = dict(zip(distinct(answers.names), values, strict=True))
     if as_json:
         named = {name: each if isinstance(each, str) or math.isfinite(each) else None for name, each in named.items()}
@@ -86,6 +95,7 @@ def _write_table(
 ) -> str | None:
     """The answer is written; the inputs' decimal mark is returned."""
     from fistool.data.tables.selection import input_columns
+    from fistool.data.tables.values import input_values
     from fistool.data.tables.writing import ResultWriter
 
     tables = iter(reader)
@@ -98,21 +108,24 @@ def _write_table(
     keys = [name.casefold() for name in answers.names]
     free = distinct(keys, [each.casefold() for name in names for each in (name, bare_name(name))])
     added = [name + label.removeprefix(key) for name, key, label in zip(answers.names, keys, free, strict=True)]
-    writer = ResultWriter(stream, form, first, columns, names + added)
+    categories = input_categories(answers.fis)
+    plain = [at for at in range(len(columns)) if at not in categories]
+    numeric = [columns[at] for at in plain]
+    writer = ResultWriter(stream, form, first, numeric, names + added)
     notation = first.notation
     for block in chain([first], tables):
-        table = block.using(columns, notation)
-        notation, values = table.notation, table.numbers(columns)
+        table = block.using(numeric, notation)
+        notation, values = table.notation, input_values(table, columns, categories, answers.fis.input_names)
         try:
-            numbers = answers.numbers(values)
+            results = answers.columns(values)
         except RowError as error:
             raise table.error(error.cause, error.row) from None
-        writer.write(table, values, numbers, (_FLAGS, answers.codes(values)) if answers.flags else None)
+        writer.write(table, values[:, plain] if categories else values, results)
     writer.close(is_file)
     return notation.decimal
 
 
-def _names_table(words: Sequence[str]) -> bool:
+def _names_table(fis: System, words: Sequence[str]) -> bool:
     if not words:
         return False
     with suppress(ValueError):
@@ -121,7 +134,8 @@ def _names_table(words: Sequence[str]) -> bool:
     exists = len(words[0]) < 250 and Path(words[0]).exists()
     if exists and len(words) > 1 and "=" not in words[0] and Path(words[0]).suffix:
         raise click.UsageError(f"expected one table, found {words[1]!r} after it; -o names a file for the answer")
-    return len(words) == 1 and (exists or not _is_values(words[0]))
+    is_category = len(fis.inputs) == 1 and words[0] in input_categories(fis).get(0, ())
+    return len(words) == 1 and (exists or not (is_category or _is_values(words[0])))
 
 
 def _is_file(stream: BinaryIO, path: str) -> bool:
@@ -176,7 +190,8 @@ def command(
 ) -> None:
     """Compute MODEL's outputs for one row, or for each row of TABLE: text, a workbook or a MAT-file.
 
-    Columns match inputs by name. The answer is the table as CSV, with the outputs added on the right.
+    Columns match inputs by name. The answer is the table as CSV, with the outputs added on the right. An input of
+    categories takes their names, and an output of classes gives the class's name.
 
     \b
     Examples:
@@ -195,7 +210,7 @@ def command(
     chosen = Options(*(options[name] for name in ("out_of_range", "no_rule", "samples", "threads")))
     answers = _Answers(fis, chosen, interval, flags)
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
-        if _names_table(values):
+        if _names_table(fis, values):
             _evaluate_file(answers, values[0], output, stream, as_json, options)
         elif given := [name for name in ("inputs", *TABLE_SETTINGS) if options[name] is not None]:
             raise click.UsageError(f"--{given[0]} is for a table; give one row as NAME=VALUE words")

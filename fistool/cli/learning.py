@@ -51,8 +51,8 @@ def _labels(y: np.ndarray) -> np.ndarray:
     return y
 
 
-def read_problem(path: str, task: str | None, options: Mapping[str, Any]) -> Problem:
-    X, y, input_names, target_names = read_dataset(path, options, labels=task != "regression")
+def read_problem(path: str, task: str | None, options: Mapping[str, Any], categories: bool = False) -> Problem:
+    X, y, input_names, target_names = read_dataset(path, options, labels=task != "regression", categories=categories)
     if y.shape[1] > 1:
         raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")
     if not len(X):

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from fistool.data.categories import coded, coded_numbers, input_categories
 from fistool.data.columns import find_columns, require_columns
 from fistool.data.frames import from_arrow, is_arrow, require_paired
 from fistool.data.names import input_names
@@ -115,6 +116,8 @@ class NamedRows(Rows):
         given = self._values(fis, inputs)
         if not hasattr(inputs, "columns"):
             require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
+        for at, codes in input_categories(fis).items():
+            given[at] = coded(given[at], codes, fis.input_names[at])
         arrays = [numeric(values, excerpt(name)) for name, values in zip(fis.input_names, given, strict=True)]
         try:
             self.shape = np.broadcast_shapes(*{array.shape for array in arrays})
@@ -219,16 +222,40 @@ def _in_input_order(fis: System | Tree, records: Sequence[Any]) -> list[Any]:
     return list(map(row, records))
 
 
+def _with_codes(fis: System, inputs: Any) -> Any:
+    """One row or an array of rows, with codes for the names of categories."""
+    if not (known := input_categories(fis)):
+        return inputs
+    is_typed = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub"
+    cells: Any = np.ma.array(inputs, dtype=float if is_typed else object, ndmin=1, copy=True)
+    if cells.ndim > 2 or cells.shape[-1] != len(fis.inputs):
+        return inputs if is_typed else np.zeros(cells.shape)  # to be refused for its shape
+    is_numbers = is_typed or all(isinstance(cell, Real) for cell in cells.flat)
+    for at, codes in known.items():
+        column = cells[..., at : at + 1]
+        found = (
+            coded_numbers(column.astype(float).filled(np.nan), codes)
+            if is_numbers
+            else coded(column, codes, fis.input_names[at])
+        )
+        cells[..., at : at + 1] = found
+    return cells if np.ma.isMaskedArray(inputs) else cells.data
+
+
 def as_rows(fis: System | Tree, inputs: Any) -> Rows:
     if isinstance(inputs, tuple) and _is_record(inputs):
         (inputs,) = _in_input_order(fis, [inputs])
     elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):
         inputs = _in_input_order(fis, inputs)
     if isinstance(inputs, list | tuple | np.ndarray) and not getattr(getattr(inputs, "dtype", 0), "names", 0):
-        return Rows(fis, inputs)
+        return Rows(fis, _with_codes(fis, inputs))
     if hasattr(inputs, "columns"):
         return FrameRows(fis, inputs)
     if isinstance(inputs, np.ndarray):
         return NamedRows(fis, {name: inputs[name] for name in inputs.dtype.names or ()})
     labelled_series = hasattr(inputs, "iloc") and len(inputs) and isinstance(inputs.index[0], str)
-    return NamedRows(fis, inputs) if isinstance(inputs, Mapping) or labelled_series else Rows(fis, inputs)
+    return (
+        NamedRows(fis, inputs)
+        if isinstance(inputs, Mapping) or labelled_series
+        else Rows(fis, _with_codes(fis, inputs))
+    )

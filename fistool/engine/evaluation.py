@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.categories import class_labels, input_categories, output_classes
 from fistool.data.rows import Rows, as_rows, numeric
 from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.batch import (
@@ -44,6 +45,7 @@ def evaluate(
 
     One row gives an array (outputs,), rows (N, inputs) give (N, outputs), a dict by input name gives a dict by
     output name, and a DataFrame gives a DataFrame. A NaN or masked input gives NaN for its row.
+    An input of categories takes their names.
 
     out_of_range: "warn" and "ignore" use the value as it is, as MATLAB does; "clip" moves it into range.
     no_rule: the answer where no rule fires: the "midpoint" of the output's range, "nan", a number, or "error".
@@ -77,16 +79,22 @@ def _samples_of(fis: System, X: Any) -> Rows:
     """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
     plan_for(fis)
     if len(fis.inputs) == 1 and not hasattr(X, "columns") and not isinstance(X, dict):
-        X = numeric(X, "inputs")
+        X = np.asarray(X, dtype=object) if input_categories(fis) else numeric(X, "inputs")
         X = X.reshape(-1, 1) if X.ndim == 1 else X
     return as_rows(fis, X)
 
 
 def predict(fis: System, X: Any, **options: Any) -> Array:
-    """`evaluate` with scikit-learn's shapes: an array, (N,) for one output and (N, outputs) for several."""
+    """`evaluate` with scikit-learn's shapes: an array, (N,) for one output and (N, outputs) for several.
+
+    An output of classes gives their names, where `evaluate` gives their codes.
+    """
     chosen = Options.of(options)
     result, tally = evaluate_rows(fis, _samples_of(fis, X), chosen)
     tally.warn(chosen)
+    if classes := output_classes(fis):
+        columns = [class_labels(each, classes[at]) if at in classes else each for at, each in enumerate(result.T)]
+        result = np.column_stack(columns)
     return result[:, 0] if len(fis.outputs) == 1 else result
 
 

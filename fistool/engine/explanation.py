@@ -1,5 +1,6 @@
 """`explain`: every intermediate value for one row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import repeat
 from textwrap import indent
@@ -7,6 +8,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.rows import as_rows, distinct
 from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.batch import Options, evaluate_rows, member_blocks
@@ -49,6 +51,22 @@ class Explanation:
         order = np.argsort(-self.strengths, kind="stable")
         return order[: np.count_nonzero(self.strengths > 0)].tolist()
 
+    @property
+    def classes(self) -> dict[str, str | None]:
+        """By name, for each output of classes: the class that won."""
+        return {each["name"]: each["class"] for each in self.as_dict()["outputs"] if "class" in each}
+
+    def _vote(self, output: int, codes: Mapping[str, float]) -> dict[str, Any]:
+        """The class, each class's share, and the numbers of the rules for it and against it."""
+        names, shares, sides = [*codes, None], dict.fromkeys(codes, 0.0), {"for": list[int](), "against": list[int]()}
+        winner = names[int(class_positions(self.outputs[output], codes))] if self.shares[:, output].any() else None
+        for at in self.fired:
+            if clause := self.fis.rules[at].conclusions[output]:
+                name = self.fis.outputs[output].terms[clause.term].name
+                shares[name] = shares.get(name, 0.0) + float(self.shares[at, output]) * (not clause.negated)
+                sides["for" if (name == winner) != clause.negated else "against"].append(at + 1)
+        return {"class": winner, "shares": shares, **sides}
+
     def implied(self, rule: int, output: int = 0, lower: bool = False) -> Array | None:
         """The set that a Mamdani rule contributes, on `points[output]`; None if it says nothing of the output."""
         if self.fis.rules[rule].conclusions[output] is None or self.points is None:
@@ -71,6 +89,9 @@ class Explanation:
                 for position, term in enumerate(variable.terms)
             ]
             inputs.append({"name": variable.name, "value": float(self.inputs[at]), "terms": terms})
+            for label, code in input_categories(fis).get(at, {}).items():
+                if code == self.inputs[at]:
+                    inputs[-1]["category"] = label
         rules = []
         texts = rule_texts([fis.rules[at] for at in fired], fis.inputs, fis.outputs)
         for at, text in zip(fired, texts, strict=True):
@@ -86,6 +107,8 @@ class Explanation:
             | ({} if self.intervals is None else {"interval": self.intervals[at].tolist()})
             for at, name in enumerate(names)
         ]
+        for at, codes in output_classes(fis).items():
+            outputs[at] |= self._vote(at, codes)
         return {"inputs": inputs, "rules": rules, "outputs": outputs}
 
     def __str__(self) -> str:
@@ -93,13 +116,18 @@ class Explanation:
         lines = []
         for each in data["inputs"]:
             degrees = ", ".join(f"{term['name']} {_bounds(term, 'degree')}" for term in each["terms"])
-            lines.append(f"{each['name']} = {each['value']:.6g}: {degrees}")
+            value = each["category"] if "category" in each else f"{each['value']:.6g}: {degrees}"
+            lines.append(f"{each['name']} = {value}")
         lines += ["", f"{len(data['rules']):,} of {counted(len(self.strengths), 'rule')} fired"]
         table = [["rule", "strength", "share", *(["value"] if self.rule_outputs is not None else []), ""]]
         for rule in data["rules"]:
             shares = " / ".join(f"{share:.1%}" for share in rule["shares"].values())
             values = [" / ".join(f"{value:.6g}" for value in rule["values"].values())] if "values" in rule else []
             table.append([str(rule["number"]), _bounds(rule, "strength"), shares, *values, rule["text"]])
+        if len(data["outputs"]) == 1 and (vote := data["outputs"][0]).get("class"):
+            sides = ["", *("for" if rule["number"] in vote["for"] else "against" for rule in data["rules"])]
+            table = [[*row[:-1], side, row[-1]] for row, side in zip(table, sides, strict=True)]
+            table[1:] = sorted(table[1:], key=lambda row: row[-2] != "for")
         if data["rules"]:
             widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
             lines += ["  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in table]
@@ -115,8 +143,15 @@ class Explanation:
                     if missed
                     else " (no rule gives it a value)"
                 )
-            lines.append(f"{each['name']} = {each['value']:.6g}{note}")
+            lines.append(f"{each['name']} = {_answer(each)}{note}")
         return "\n".join(lines)
+
+
+def _answer(output: dict[str, Any]) -> str:
+    if not output.get("class"):
+        return f"{output['value']:.6g}"
+    shares = sorted(output["shares"].items(), key=lambda each: -each[1])
+    return f"{output['class']} ({', '.join(f'{name} {share:.1%}' for name, share in shares if share)})"
 
 
 def _bounds(entry: dict[str, Any], key: str) -> str:
@@ -164,7 +199,7 @@ class TreeExplanation:
             ]
             sources = f" ({', '.join(fed)})" if fed else ""
             parts.append(f"Member {member['name']}{sources}\n{indent(str(explanation), '  ')}")
-        answers = (f"  {each['name']} = {each['value']:.6g}" for each in data["outputs"])
+        answers = (f"  {each['name']} = {_answer(each)}" for each in data["outputs"])
         return "\n\n".join([*parts, "\n".join(["Outputs of the tree", *answers])])
 
 

@@ -7,20 +7,22 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from fistool.data.categories import input_categories
 from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
 from fistool.data.tables.cells import filled
 from fistool.data.tables.grid import Grid
 from fistool.data.tables.kinds import NO_CLASS, Kind, counts_rows, kind_of
 from fistool.data.tables.notation import matching
+from fistool.data.tables.values import input_values, mixed_values
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
-from fistool.model import FIS, Array
+from fistool.model import FIS
 
 Columns = str | int | Iterable[str | int] | None
 Missing = Literal["error", "drop", "keep"]
 
 _CHOOSE = "choose the columns with {inputs} and {target}"
 #: The kinds of column that are inputs, and that are the target, without being asked for.
-_INPUTS = {Kind.NUMBERS}
+_NUMERIC_INPUTS, _MIXED_INPUTS = {Kind.NUMBERS}, {Kind.NUMBERS, Kind.CLASSES}
 _TARGETS = {Kind.NUMBERS, Kind.CLASSES, Kind.EMPTY}
 
 
@@ -34,7 +36,7 @@ class Variables(Protocol):
 
 
 class Dataset(NamedTuple):
-    X: Array  # (rows, inputs)
+    X: np.ndarray  # (rows, inputs): floats, or objects where some are the names of categories
     y: np.ndarray  # (rows, targets): floats, or text for labels
     #: None if the file has no header.
     input_names: tuple[str, ...] | None
@@ -122,8 +124,13 @@ def _side(table: Grid, keys: Columns, names: Sequence[str] | None, option: str) 
         raise table.error(str(error), advice=advice) from None
 
 
+def _input_kinds(fis: Variables | None, categories: bool = False) -> set[Kind]:
+    return _MIXED_INPUTS if categories or input_categories(fis) else _NUMERIC_INPUTS
+
+
 def _mostly_in_range(table: Grid, columns: Sequence[int], fis: FIS) -> bool:
-    values, (low, high) = table.numbers(columns), np.array([variable.range for variable in fis.inputs]).T
+    values = input_values(table, columns, input_categories(fis), fis.input_names)
+    low, high = np.array([variable.range for variable in fis.inputs]).T
     return bool((((values < low) | (values > high)).sum(axis=0) <= len(table) / 2).all())
 
 
@@ -135,7 +142,7 @@ def input_columns(table: Grid, fis: FIS, inputs: Columns = None) -> list[int]:
     outputs = find_columns(fis.output_names, table.header or ())
     columns = [at for at in table.used if at not in outputs and at not in table.hidden]
     if len(columns) != count:
-        columns = [at for at, kind in _kinds(table, outputs, advice).items() if kind in _INPUTS]
+        columns = [at for at, kind in _kinds(table, outputs, advice).items() if kind in _input_kinds(fis)]
     found = columns[:count]
     # Training data have the outputs last.
     is_training_data = len(columns) == count + outputs.count(None) and not (count > 1 and counts_rows(table, found[0]))
@@ -149,7 +156,7 @@ def input_columns(table: Grid, fis: FIS, inputs: Columns = None) -> list[int]:
     return found
 
 
-def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables | None) -> list[str]:
+def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables | None, taken: set[Kind]) -> list[str]:
     """Complete whichever of the two lists is empty from the columns that are left, and say what deserves a look."""
     kinds = _kinds(table, inputs + target, _CHOOSE)
     wanted, chose_inputs = len(fis.output_names) if fis else 1, not inputs
@@ -158,7 +165,7 @@ def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables |
         if inputs and fitting and fitting[-1] < max(inputs) and len(fitting) > wanted:
             raise table.error("the last column is an input", advice="choose the target with {target}")
         target += fitting[-wanted:]
-    inputs += [at for at, kind in kinds.items() if kind in _INPUTS and at not in target] if chose_inputs else []
+    inputs += [at for at, kind in kinds.items() if kind in taken and at not in target] if chose_inputs else []
     if not inputs or len(target) < wanted or (fis and len(inputs) != len(fis.input_names)):
         expected = "inputs and a target"
         if fis:
@@ -166,7 +173,7 @@ def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables |
         found = f"numbers in {_labels(table, table.numeric)}" if table.numeric else "no column of numbers"
         raise table.error(f"expected columns for {expected}, found {found}", advice=_CHOOSE)
     notes = []
-    spare = [at for at in kinds if at not in inputs + target and kinds[at] not in _INPUTS]
+    spare = [at for at in kinds if at not in inputs + target and kinds[at] not in taken]
     if spare and (chose_inputs or spare[-1] > max(target)):
         notes.append(f"left out {_labels(table, spare)} ({'; '.join(dict.fromkeys(kinds[at].value for at in spare))})")
     if chose_inputs and len(inputs) > 1 and counts_rows(table, inputs[0]):
@@ -175,7 +182,12 @@ def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables |
 
 
 def dataset_columns(
-    table: Grid, inputs: Columns = None, target: Columns = None, fis: Variables | None = None, labels: bool = False
+    table: Grid,
+    inputs: Columns = None,
+    target: Columns = None,
+    fis: Variables | None = None,
+    labels: bool = False,
+    categories: bool = False,
 ) -> tuple[list[int], list[int]]:
     """The positions of the inputs and of the targets. `labels` allows a target of text, and never changes which."""
     if not len(table):
@@ -183,7 +195,7 @@ def dataset_columns(
     sources = _side(table, inputs, fis.input_names if fis else None, "inputs")
     targets = _side(table, target, fis.output_names if fis else None, "target")
     is_default = not sources
-    notes = [] if sources and targets else _fill_in(table, sources, targets, fis)
+    notes = [] if sources and targets else _fill_in(table, sources, targets, fis, _input_kinds(fis, categories))
     columns = sources + targets
     if len(set(columns)) < len(columns):
         twice = next(at for at in columns if columns.count(at) > 1)
@@ -239,18 +251,33 @@ def _complete_rows(table: Grid, gaps: np.ndarray, columns: list[int], missing: M
 
 
 def dataset(
-    table: Grid, inputs: Columns, target: Columns, fis: Variables | None, labels: bool, missing: Missing
+    table: Grid,
+    inputs: Columns,
+    target: Columns,
+    fis: Variables | None,
+    labels: bool,
+    missing: Missing,
+    categories: bool,
 ) -> Dataset:
     """See `Table.dataset`."""
     require_choice("missing", missing, ("error", "drop", "keep"))
-    sources, targets = dataset_columns(table, inputs, target, fis, labels)
-    if labels and not set(targets) <= set(table.numeric):
-        X, texts = table.numbers(sources), list(map(table.cells.text, targets))
-        y = np.array([column.to_pylist() for column in texts], dtype=object).T
-        gaps = np.column_stack([~np.isfinite(X), *(matching(column, NO_CLASS) for column in texts)])
+    sources, targets = dataset_columns(table, inputs, target, fis, labels, categories)
+    known = input_categories(fis)
+    worded = [sources[at] for at in known] if known or not categories else set(sources) - set(table.numeric)
+    has_labels = labels and not set(targets) <= set(table.numeric)
+    table = table.using([at for at in sources + ([] if has_labels else targets) if at not in worded])
+    if categories and not known:
+        X, gaps = mixed_values(table, sources, grades=missing == "error")
     else:
-        values = table.numbers(sources + targets)
-        X, y, gaps = values[:, : len(sources)], values[:, len(sources) :], ~np.isfinite(values)
+        X = input_values(table, sources, known, fis.input_names if fis else ())
+        gaps = ~np.isfinite(X)
+    if has_labels:
+        texts = list(map(table.cells.text, targets))
+        y = np.array([column.to_pylist() for column in texts], dtype=object).T
+        gaps = np.column_stack([gaps, *(matching(column, NO_CLASS) for column in texts)])
+    else:
+        y = table.numbers(targets)
+        gaps = np.column_stack([gaps, ~np.isfinite(y)])
     keep = _complete_rows(table, gaps, sources + targets, missing)
     names = [tuple(table.names[at] for at in part) if table.has_header else None for part in (sources, targets)]
     return Dataset(np.ascontiguousarray(X[keep]), np.ascontiguousarray(y[keep]), *names)

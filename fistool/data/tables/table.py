@@ -35,6 +35,7 @@ class Table(Grid):
         fis: Variables | None = None,
         labels: bool = False,
         missing: Missing = "error",
+        categories: bool = False,
     ) -> Dataset:
         """Inputs and targets to learn from.
 
@@ -43,5 +44,7 @@ class Table(Grid):
         fis: take the columns that are named as this system's inputs and outputs.
         labels: the target may be text, and then comes as it is.
         missing: a row with a missing value is an "error", or one to "drop" or to "keep" with NaN.
+        categories: text that repeats is an input too, and comes as it is, for `learn` and `fit`. A gap in it is a
+            category. A `fis` that has categories gets their codes in any case.
         """
-        return dataset(self, inputs, target, fis, labels, missing)
+        return dataset(self, inputs, target, fis, labels, missing, categories)

@@ -14,6 +14,9 @@ from fistool.data.tables.kinds import is_code
 from fistool.data.tables.notation import MISSING, NUMBER, matching, plain_floats
 from fistool.model import Array
 
+#: Some texts, with None for no answer, and each row's position among them.
+Choices = tuple[Sequence[str | None], np.ndarray]
+
 _JSON_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?"
 
 
@@ -72,7 +75,7 @@ class ResultWriter:
     """A table's rows with columns added, as "csv", "tsv", or "json": a list with an object for each row."""
 
     def __init__(self, stream: BinaryIO, form: str, table: Grid, inputs: Sequence[int], names: Sequence[str]) -> None:
-        """`inputs` are the positions of the inputs' columns. `names` are those of all the columns written."""
+        """`inputs` are the positions of the columns of numeric inputs. `names` are those of all the columns written."""
         self._stream, self._inputs, self._is_first = stream, inputs, True
         self._separator = {"csv": ",", "tsv": "\t"}.get(form)
         self._names = names
@@ -97,21 +100,26 @@ class ResultWriter:
             data = data.decode().encode(self._code_page, "backslashreplace") if self._code_page else data
         self._stream.write(data)
 
-    def write(self, table: Grid, inputs: Array, results: Array, flags: tuple[list[str], np.ndarray] | None) -> None:
-        """`inputs` are (rows, inputs), `results` (columns, rows), and `flags` some texts with each row's choice."""
-        kept = [self._kept_cells(table, at) for at in range(len(table.names))]
-        added = list(map(_number_cells, results))
-        words = [pa.array(flags[0]).take(flags[1])] if flags else []
+    def _added_cells(self, column: Array | Choices) -> pa.Array:
+        if not isinstance(column, tuple):
+            return _number_cells(column) if self._separator else _json_cells(_number_cells(column), True)
+        texts, positions = column
         if self._separator:
-            self._write_csv([csv_cells(column, self._separator) for column in kept] + added + words, self._separator)
+            return csv_cells(pa.array([text or "" for text in texts]), self._separator).take(positions)
+        return pa.array(map(json.dumps, texts), pa.string()).take(positions)
+
+    def write(self, table: Grid, inputs: Array, results: Sequence[Array | Choices]) -> None:
+        """`inputs` are (rows, inputs), and `results` the columns to add."""
+        kept = [self._kept_cells(table, at) for at in range(len(table.names))]
+        added = [self._added_cells(each) for each in results]
+        if self._separator:
+            self._write_csv([csv_cells(column, self._separator) for column in kept] + added, self._separator)
         else:
             parsed = dict(zip(self._inputs, map(_number_cells, inputs.T), strict=True))
             cells = [
                 _json_cells(parsed.get(at, each), at in parsed or at in self._numeric) for at, each in enumerate(kept)
             ]
-            self._write_json(
-                cells + [_json_cells(each, True) for each in added] + [_between('"', each, '"') for each in words]
-            )
+            self._write_json(cells + added)
 
     def _write_csv(self, columns: list[pa.Array], separator: str) -> None:
         if self._is_first:

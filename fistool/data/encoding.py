@@ -1,0 +1,117 @@
+"""For a system that is still to be built: which columns hold categories, and their codes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fistool.data.categories import Codes, labelled
+from fistool.data.frames import from_arrow, require_paired
+from fistool.data.rows import numeric
+from fistool.errors import DataError, excerpt, listing, warn
+from fistool.model import Array
+from fistool.model.categories import MISSING, label_of, number_in, plain_codes
+
+#: With more different numbers than this, and more numbers than words, a column holds a quantity.
+_MOST_NUMBERED = 12
+#: A grade has no more different whole numbers than this, in at least so many rows.
+_MOST_GRADES, _FEWEST_GRADED = 5, 50
+
+
+def is_grade_with_gaps(values: Any) -> bool:
+    """Whether a column holds a few whole numbers and gaps. They can be categories, and so keep every row."""
+    try:
+        numbers = np.ma.filled(numeric(values, ""), np.nan)
+    except (DataError, TypeError):
+        return False
+    if numbers.dtype.kind != "f" or numbers.ndim != 1 or not (gaps := np.isnan(numbers)).any():
+        return False
+    grades = np.unique(numbers[~gaps])
+    is_whole = np.isfinite(grades).all() and (grades == grades.round()).all()
+    return bool(is_whole and len(grades) <= _MOST_GRADES and np.count_nonzero(~gaps) >= _FEWEST_GRADED)
+
+
+def as_categories(values: Any, owner: str) -> tuple[Array, Codes]:
+    """Each different cell is a category, in the column's own order if it has one, or else in alphabetical order."""
+    labels, positions = labelled(values)
+    own = map(label_of, getattr(getattr(values, "dtype", None), "categories", ()))
+    ranks = {label: at for at, label in enumerate(own)}
+    names = sorted(set(labels), key=lambda name: (name == MISSING, ranks.get(name, 0), name.casefold(), name))
+    spellings: dict[str, str] = {}
+    for name in names:
+        if spellings.setdefault(name.casefold(), name) != name:
+            pair = listing([spellings[name.casefold()], name])
+            warn(f"{excerpt(owner)}: {pair} are kept apart, though they differ only in letter case")
+            break
+    codes = plain_codes(names)
+    return np.array([codes[label] for label in labels])[positions], codes
+
+
+def holds_categories(values: Any, owner: str) -> bool:
+    """Whether a column is declared categorical or Boolean, or has text that is no number."""
+    dtype = getattr(values, "dtype", None)
+    kind = getattr(dtype, "kind", "O")
+    if kind == "b" or getattr(dtype, "name", "") == "category":
+        return True
+    if kind not in "OUST" or (cells := np.asarray(values, dtype=object)).ndim != 1:
+        return False
+    if not any(issubclass(each, str | bytes | bool | np.bool_) for each in set(map(type, cells))):
+        return False
+    try:
+        labels, positions = labelled(values)
+    except TypeError:
+        return False
+    is_word = [label != MISSING and (number_in(label) is None or label.isalpha()) for label in labels]
+    words, numbers = sum(is_word), len(labels) - sum(is_word) - labels.count(MISSING)
+    if words and numbers > max(_MOST_NUMBERED, words):
+        first = is_word.index(True)
+        raise DataError(
+            f"{excerpt(owner)} holds numbers, but {excerpt(labels[first])} in row {np.argmax(positions == first)}"
+            " (counting from 0): correct that cell, or make the column categorical"
+        )
+    return words > 0
+
+
+def with_codes(X: Any, encode: Callable[[int, Any, Any], Array | None]) -> Any:
+    """A frame, dict or array with each column replaced by `encode(position, label, column)`, unless that is None."""
+    X = from_arrow(X)
+    if hasattr(X, "isetitem"):
+        X = X.copy(deep=False)
+        for at, label in enumerate(X.columns):
+            if (values := encode(at, label, X.iloc[:, at])) is not None:
+                X.isetitem(at, values)
+        return X
+    if hasattr(X, "iloc"):
+        return with_codes(X.to_frame(), encode)
+    if hasattr(X, "toarray"):  # sparse, and for others to refuse
+        return X
+    if hasattr(X, "columns") or isinstance(X, dict):
+        columns = {label: X[label] for label in getattr(X, "columns", X)}
+        require_paired({"X": columns})
+        found = [encode(at, *each) for at, each in enumerate(columns.items())]
+        return {label: own if new is None else new for (label, own), new in zip(columns.items(), found, strict=True)}
+    cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    if cells.ndim not in (1, 2):
+        return X
+    given = list(np.atleast_2d(cells.T))
+    found = [encode(at, at, column) for at, column in enumerate(given)]
+    if all(each is None for each in found):
+        return X
+    return np.ma.column_stack(
+        [numeric(own, "X") if new is None else new for own, new in zip(given, found, strict=True)]
+    )
+
+
+def coded_inputs(X: Any) -> tuple[Any, dict[int, Codes]]:
+    """X as numbers, and by position the codes of the columns that hold categories."""
+    found: dict[int, Codes] = {}
+
+    def encode(at: int, label: Any, column: Any) -> Array | None:
+        owner = label if isinstance(label, str) else f"input{at + 1}"
+        if not holds_categories(column, owner) and not is_grade_with_gaps(column):
+            return None
+        values, found[at] = as_categories(column, owner)
+        return values
+
+    numbers = with_codes(X, encode)
+    return numbers if found else X, found
