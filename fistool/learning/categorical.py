@@ -1,0 +1,122 @@
+"""Columns of categories for `fit`, whose rules are linear in their inputs.
+
+The codes are spaced as the categories' effects on the target are, so one coefficient gives each its own offset.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from fistool import limits
+from fistool.data.categories import Codes, coded
+from fistool.data.columns import find_columns
+from fistool.data.encoding import coded_inputs, with_codes
+from fistool.data.rows import distinct
+from fistool.errors import DataError, excerpt
+from fistool.model import FIS, Array, Rule, Variable
+from fistool.model.categories import category_input, number_in
+from fistool.training.result import TrainingResult
+from fistool.training.sample import Sample, new_sample, standardiser, target_units
+
+Builder = TypeVar("Builder", bound=Callable[..., TrainingResult])
+
+#: Codes lie this far apart on average, and at the least.
+_MEAN_GAP, _LEAST_GAP = 10, 0.1
+#: A category with fewer rows is given no effect: its code would carry its own targets into the held-out rows.
+_FEWEST_ROWS = 3
+_SWEEPS = 8
+
+
+def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
+    """Each group's mean, drawn toward 0 by as much of it as chance accounts for."""
+    sizes = np.bincount(groups, minlength=count)
+    means = np.bincount(groups, residuals, count) / sizes
+    noise = np.square(residuals - means[groups]).sum() / max(len(groups) - count, 1)
+    spread = max(sizes @ np.square(means) - (count - 1) * noise, 0) / len(groups)
+    return means * (sizes >= _FEWEST_ROWS) * sizes * spread / (sizes * spread + noise + 1e-300)
+
+
+def _effects(sample: Sample, known: Mapping[int, Codes]) -> dict[int, Array]:
+    """What each category adds to a linear model of the other inputs; of several targets, to their main component."""
+    targets = (sample.targets - sample.targets.mean(axis=1, keepdims=True)) / target_units(sample)[:, None]
+    residuals = np.linalg.eigh(targets @ targets.T)[1][:, -1] @ targets
+    residuals *= np.sign(residuals @ targets[0]) or 1
+    plain = np.delete(standardiser(sample.inputs) @ sample.columns, list(known), axis=0)
+    solver = np.linalg.inv(plain @ plain.T + np.eye(len(plain)))
+    groups = {at: np.searchsorted(list(codes.values()), sample.inputs[at]) for at, codes in known.items()}
+    effects = {at: np.zeros(len(codes)) for at, codes in known.items()}
+    for _ in range(_SWEEPS):
+        residuals -= solver @ (plain @ residuals) @ plain
+        for at, own in groups.items():
+            residuals += effects[at][own]
+            effects[at] = _shrunken_means(own, residuals - residuals.mean(), len(effects[at]))
+            residuals -= effects[at][own]
+    return effects
+
+
+def _spaced(codes: Codes, effects: Array) -> Codes:
+    """Codes in the order of the effects, past any number that is a category's name."""
+    if len(codes) < 3 or not np.ptp(effects):
+        return codes
+    order = np.argsort(effects, kind="stable")
+    gaps = np.maximum(np.diff(effects[order]) * (_MEAN_GAP * (len(codes) - 1) / np.ptp(effects)), _LEAST_GAP)
+    first = np.floor(max(0, *(min(number_in(label) or 0, 1e9) for label in codes))) + 1
+    labels = list(codes)
+    return {labels[at]: round(float(first + place), 2) for at, place in zip(order, np.cumsum([0, *gaps]), strict=True)}
+
+
+def _recoded(X: Any, known: Mapping[int, Codes], names: Sequence[str], by_name: bool = True) -> Any:
+    """Named columns meet the inputs by name, and others by position."""
+    own = [str(each) for each in getattr(X, "column_names", getattr(X, "columns", X if isinstance(X, dict) else ()))]
+    found = find_columns(names, own if by_name else ())
+    places = {place if found[place] is None else found[place]: place for place in known}
+
+    def encode(at: int, _: Any, column: Any) -> Array | None:
+        return coded(column, known[places[at]], names[places[at]]) if at in places else None
+
+    return with_codes(X, encode)
+
+
+def _with_terms(fis: FIS, known: Mapping[int, Codes]) -> FIS:
+    """Each category becomes a term. The terms that the rules name follow, and are fuzzy sets of categories."""
+    inputs, rows = list(fis.inputs), [list(rule.conditions) for rule in fis.rules]
+    for at, codes in known.items():
+        variable, sets = category_input(inputs[at].name, codes), inputs[at].terms
+        used = sorted({clause.term for row in rows if (clause := row[at])})
+        names = distinct([sets[term].name for term in used], list(codes))
+        kept = [replace(sets[term], name=name) for term, name in zip(used, names, strict=True)]
+        inputs[at] = Variable(variable.name, variable.range, [*variable.terms, *kept])
+        for row in rows:
+            if clause := row[at]:
+                row[at] = clause._replace(term=len(codes) + used.index(clause.term))
+    rules = [
+        Rule(row, rule.conclusions, rule.weight, rule.connective) for row, rule in zip(rows, fis.rules, strict=True)
+    ]
+    return fis.replace(inputs=inputs, rules=rules)
+
+
+def takes_categories(build: Builder) -> Builder:
+    """A function that builds a system from numbers, as one that also takes text, Booleans and categories."""
+
+    @functools.wraps(build)
+    def built(X: Any, y: Any, **options: Any) -> TrainingResult:
+        numbers, known = coded_inputs(X)
+        if not known:
+            return build(X, y, **options)
+        sample = new_sample(numbers, y, options.get("input_names"), options.get("output_names"), least=3)
+        for at, codes in known.items():
+            if len(codes) > min(limits.MAX_CATEGORIES, max(len(sample) // 2, 10)):
+                raise DataError(
+                    f"{excerpt(sample.input_names[at])} has {len(codes):,} categories in {len(sample):,} rows (the"
+                    f" limit is {limits.MAX_CATEGORIES:,}, and two rows for each): if it names the rows, leave it out"
+                )
+        known = {at: _spaced(known[at], effects) for at, effects in _effects(sample, known).items()}
+        if isinstance(validation := options.get("validation"), tuple | list) and len(validation) == 2:
+            options["validation"] = _recoded(validation[0], known, sample.input_names), validation[1]
+        result = build(_recoded(X, known, sample.input_names, by_name=False), y, **options)
+        return replace(result, fis=_with_terms(result.fis, known))
+
+    return cast(Builder, built)

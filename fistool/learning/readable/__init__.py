@@ -1,0 +1,1 @@
+"""`learn`: a few short rules in plain words."""

@@ -1,0 +1,138 @@
+"""What `learn` returns: the system, and how each of its rules fares on the rows."""
+
+import html
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fistool.engine.evaluation import evaluate, strengths
+from fistool.errors import counted, excerpt, listing, warn
+from fistool.learning.readable.problem import Problem
+from fistool.model import FIS, Array
+from fistool.model.display import short_number
+from fistool.training.loop import Run
+from fistool.training.result import History, TrainingResult
+from fistool.training.sample import rms
+
+#: An RMSE above this part of the target's standard deviation deserves a warning.
+_NO_BETTER = 0.97
+
+
+class RuleReport(NamedTuple):
+    text: str
+    #: How many rows meet each of the rule's conditions at least halfway.
+    rows: int
+    #: For classes: the part of those rows that are of the rule's class.
+    accuracy: float | None = None
+    #: For numbers: the value that the rule's conclusion stands for, the mean of those rows' targets, and the
+    #: system's error on them.
+    value: float | None = None
+    mean: float | None = None
+    rmse: float | None = None
+
+
+def class_votes(fis: FIS, rows: Any) -> Array:
+    """(rows, classes): the sum of the strengths of each class's rules."""
+    concluded = np.eye(len(fis.outputs[0].terms))[[int(rule.consequent[0]) - 1 for rule in fis.rules]]
+    return strengths(fis, rows, out_of_range="ignore") @ concluded
+
+
+def _reports(fis: FIS, rows: Array, targets: Array, errors: Array | None, values: Array) -> tuple[RuleReport, ...]:
+    """`values` are those of the output's terms. Classes have no `errors`."""
+    plain = fis.replace(and_method="min", rules=[rule.replace(weight=1.0) for rule in fis.rules])
+    degrees, reports = strengths(plain, rows, out_of_range="ignore").T, []
+    for rule, text, own in zip(fis.rules, fis.rule_texts(), degrees, strict=True):
+        # A rule whose conditions no row meets halfway is judged on the rows that come nearest.
+        covered, value = own >= min(0.5, own.max()), float(values[int(rule.consequent[0]) - 1])
+        count, found = int(np.count_nonzero(own >= 0.5)), targets[covered]
+        if errors is None:
+            reports.append(RuleReport(text, count, float(np.mean(found == value))))
+        else:
+            reports.append(RuleReport(text, count, None, value, float(found.mean()), rms(errors[covered])))
+    return tuple(reports)
+
+
+@dataclass(frozen=True, repr=False)
+class LearningResult(TrainingResult):
+    """For classes, the RMSE is that of each row's share of the votes for its own class, which should be 1."""
+
+    rules: tuple[RuleReport, ...] = ()
+    #: For classes: the part of the training rows that the system puts in their class.
+    accuracy: float | None = None
+    #: The positions in X of the system's inputs, and the names of the columns that no rule needs.
+    columns: tuple[int, ...] = ()
+    left_out: tuple[str, ...] = ()
+
+    def to_frame(self) -> Any:
+        """A DataFrame with a row per rule."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rules, index=range(1, len(self.rules) + 1)).dropna(axis=1, how="all")
+
+    def _table(self) -> list[list[str]]:
+        if self.accuracy is not None:
+            heads, cells = ["right"], [[f"{each.accuracy:.0%}"] for each in self.rules]
+        else:
+            figures = [(each.value, each.mean, each.rmse) for each in self.rules]
+            heads, cells = ["says", "mean", "RMSE"], [[short_number(each or 0, 4) for each in row] for row in figures]
+        pairs = enumerate(zip(self.rules, cells, strict=True), 1)
+        return [
+            ["", "rows", *heads, "rule"],
+            *([f"{at}.", f"{each.rows:,}", *own, each.text] for at, (each, own) in pairs),
+        ]
+
+    def _summary(self) -> list[str]:
+        fit = f"RMSE {self.train_rmse:.4g}" if self.accuracy is None else f"{self.accuracy:.1%} right"
+        size = f"{counted(len(self.rules), 'rule')} of {counted(len(self.fis.inputs), 'input')}"
+        lines = [f"{size}: {fit} on the training rows"]
+        if self.left_out:
+            rest = f" and {len(self.left_out) - 12:,} more" if len(self.left_out) > 12 else ""
+            lines.append(f"No rule needs {', '.join(self.left_out[:12])}{rest}")
+        if self.stop_reason in ("interrupted", "callback"):
+            lines.append("The search was stopped before its end")
+        return lines
+
+    def __repr__(self) -> str:
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
+        lines = ["  ".join([*map(str.rjust, row, widths), row[-1]]) for row in table]
+        return "\n".join([*lines, "", *self._summary()])
+
+    def _repr_html_(self) -> str:
+        heads, *rows = ([html.escape(cell) for cell in row] for row in self._table())
+        lines = ["".join(f"<th>{cell}</th>" for cell in heads)]
+        for *figures, text in rows:
+            lines.append("".join(f"<td>{cell}</td>" for cell in figures) + f'<td style="text-align:left">{text}</td>')
+        caption = "<br>".join(map(html.escape, self._summary()))
+        return f"<table><caption>{caption}</caption>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+
+
+def result_of(fis: FIS, problem: Problem, run: Run[Any], values: Array) -> LearningResult:
+    """`values` are those of the output's terms."""
+    names, targets = list(problem.sample.input_names), problem.sample.targets[0]
+    columns = range(len(names)) if problem.start else list(map(names.index, fis.input_names))
+    rows = problem.sample.inputs[list(columns)].T
+    errors = targets - evaluate(fis, rows, out_of_range="ignore")[:, 0]
+    accuracy, rmse, blind = None, rms(errors), float(targets.std())
+    if problem.classes:
+        votes, is_own = class_votes(fis, rows), targets[:, None] == values
+        accuracy, rmse = float(np.mean(np.abs(errors) < 0.5)), rms(1 - votes[is_own] / votes.sum(axis=1))
+        if ignored := sorted(set(np.flatnonzero(is_own.any(axis=0))) - set(votes.argmax(axis=1))):
+            labels = listing(problem.classes.terms[at].name for at in ignored)
+            warn(f"the rules put no row in the class {labels}: the inputs do not tell it from the others")
+    elif rmse > blind * _NO_BETTER:
+        warn(f"the rules predict {excerpt(fis.output_names[0])} hardly better than its mean does")
+    needed = {at for rule in fis.rules for at, clause in zip(columns, rule.conditions, strict=True) if clause}
+    return LearningResult(
+        fis,
+        rmse,
+        None,
+        run.best_epoch,
+        run.stop_reason,
+        History(run.epochs),
+        rules=_reports(fis, rows, targets, None if problem.classes else errors, values),
+        accuracy=accuracy,
+        columns=tuple(columns),
+        left_out=tuple(name for at, name in enumerate(names) if at not in needed),
+    )

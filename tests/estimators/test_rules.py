@@ -1,0 +1,42 @@
+"""RuleRegressor and RuleClassifier."""
+
+import numpy as np
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+import fistool
+from fistool.estimators import RuleClassifier, RuleRegressor
+from tests.learning.test_categories import patients
+
+pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
+
+ESTIMATORS = [RuleRegressor(3, max_conditions=1), RuleClassifier(3, max_conditions=1)]
+
+
+@parametrize_with_checks(ESTIMATORS)
+def test_check(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_column_names(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def test_a_classifier_of_text_answers_as_its_system_does():
+    X, _ = patients()
+    y = np.where(X.pain == "sharp", "sick", np.where(X.age > 60, "frail", "well"))
+    model = RuleClassifier().fit(X, y)
+    assert (model.predict(X) == fistool.predict(model.fis_, X)).all()
+    assert model.predict_proba(X).max(axis=1).mean() > 0.9
+    assert cross_val_score(RuleClassifier(5), X.to_numpy(), y, cv=2).min() > 0.9
+    with pytest.raises(fistool.DataError, match="no category 'mild'"):
+        model.predict(X.assign(pain="mild"))
+
+
+def test_a_regressor_takes_a_few_whole_numbers_as_numbers():
+    X, _ = patients()
+    model = RuleRegressor(consequent="constant").fit(X, (X.smokes * 2 + 1).rename("risk"))
+    assert (model.fis_.input_names, model.fis_.output_names, model.fis_.type) == (("smokes",), ("risk",), "sugeno")
+    np.testing.assert_allclose(model.predict(X), X.smokes * 2 + 1, atol=0.02)

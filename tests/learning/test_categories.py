@@ -1,0 +1,152 @@
+"""Categories and classes, by name, through every interface."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import fistool
+from fistool import DataError, FistoolWarning, Variable
+from fistool.learning.categorical import takes_categories
+from fistool.model.categories import categories, category_input, class_output, plain_codes
+
+RULES = """if colour is red then fruit is apple
+if colour is not red then fruit is pear (0.25)
+if size is large and colour is not green then fruit is "=melon" (0.8)"""
+
+
+@pytest.fixture
+def fruit():
+    inputs = [
+        category_input("colour", plain_codes(["green", "red", "missing"])),
+        Variable.partition("size", (0, 10), ["small", "large"]),
+    ]
+    outputs = [class_output("fruit", ["apple", "pear", "=melon"])]
+    methods = {"and_method": "prod", "imp_method": "prod", "agg_method": "sum", "defuzz_method": "som"}
+    return fistool.loads(fistool.dumps(fistool.mamdani(inputs, outputs, RULES, **methods)))
+
+
+def patients(rows=200, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {"age": rng.uniform(20, 80, rows).round(), "pain": rng.choice(["dull", "sharp", "none", None], rows)}
+    )
+    X["smokes"], X["ward"] = rng.random(rows) < 0.5, pd.Categorical(rng.choice([4, 6, 8], rows))
+    return X, rng
+
+
+@pytest.mark.parametrize("shape", ["trimf", "trapmf"])
+def test_terms_drawn_by_hand_are_no_categories(shape):
+    assert not categories(Variable.partition("sex", (1, 2), ["male", "female"], shape))
+    for top, foot in (0, 0), (0, 0.5), (0.001, 0.001), (0.01, 0.5), (0.5, 0.5):
+        terms = [(f"t{at}", "trapmf", [at - foot, at - top, at + top, at + foot]) for at in (1, 2)]
+        assert not categories(Variable("sex", (1, 2), terms))
+
+
+@pytest.mark.parametrize("labels", [["-1", "1"], ["3", "5", "9"], ["10", "500"], list("abcdefg"), ["False", "True"]])
+def test_each_class_is_answered_with_its_exact_code(labels):
+    output, count = class_output("y", labels), len(labels)
+    rules = [fistool.Rule([at], [at]) for at in range(1, count + 1)]
+    fis = fistool.mamdani([category_input("x", plain_codes(labels))], [output], rules, defuzz_method="som")
+    answers = fistool.evaluate(fis, {"x": labels})["y"]
+    np.testing.assert_allclose(answers, list(categories(output).values()), atol=1e-12)
+
+
+def test_names_are_taken_in_every_form(fruit):
+    frame = pd.DataFrame({"size": [9, 9, 9, 1], "colour": ["red", " Green", None, np.nan]})
+    rows, expected = frame[["colour", "size"]], ["apple", "pear", "=melon", "pear"]
+    forms = frame, frame.astype({"colour": "category"}), pa.Table.from_pandas(frame), frame.to_dict("list")
+    for form in (*forms, frame.to_dict("records"), rows.to_numpy(), rows.to_numpy().tolist()):
+        assert fistool.predict(fruit, form).tolist() == expected
+    assert fistool.predict(fruit, np.array([[2, 9], [1, 9], [np.nan, 9], [1, np.nan]])).tolist() == [
+        *expected[:3],
+        None,
+    ]
+    assert (
+        fistool.evaluate(fruit, ["green", 9]) == fistool.evaluate(fruit, {"size": 9, "colour": "green"})["fruit"] == 2
+    )
+    with pytest.raises(DataError, match=r"'colour' has no category 'gren' \(did you mean 'green'\?\); it has 'green'"):
+        fistool.evaluate(fruit, ["gren", 9])
+
+
+def test_a_number_names_its_own_category_and_no_other():
+    x = category_input("x", plain_codes(["4", "8", "many"]))
+    fis = fistool.sugeno([x], [Variable.partition("y", (1, 3), 3, "constant")], [[at, at, 1, 1] for at in (1, 2, 3)])
+    assert fistool.evaluate(fis, {"x": [8, "4", 4.0, "many"]})["y"].tolist() == [2, 1, 1, 3]
+    with pytest.raises(DataError, match="no category '9'"):
+        fistool.evaluate(fis, {"x": 9})
+
+
+def test_explain_gives_the_votes(fruit):
+    explanation = fistool.explain(fruit, {"colour": "red", "size": 5})
+    (output,) = explanation.as_dict()["outputs"]
+    assert (explanation.classes, output["for"], output["against"]) == ({"fruit": "apple"}, [1], [3])
+    assert output["shares"] == pytest.approx({"apple": 1 / 1.4, "pear": 0, "=melon": 0.4 / 1.4})
+    lines = [" ".join(line.split()) for line in str(explanation).splitlines()]
+    assert (lines[0], lines[-1]) == ("colour = red", "fruit = apple (apple 71.4%, =melon 28.6%)")
+    assert "1 1 71.4% for if colour is red then fruit is apple" in lines
+
+
+def test_eval_takes_and_prints_names(fruit, cli, tmp_path):
+    model, rows = tmp_path / "fruit.fis", tmp_path / "rows.csv"
+    fistool.write(fruit, model)
+    assert (
+        cli("eval", model, "colour=RED", "size=2").stdout == cli("eval", model, "red", "2").stdout == "fruit = apple\n"
+    )
+    rows.write_text("size;colour\n9,5;red\n9;NA\n;green\n")
+    assert cli("eval", model, rows).stdout == "size,colour,fruit\n9.5,red,apple\n9,NA,'=melon\n,green,\n"
+    assert [row["fruit"] for row in json.loads(cli("eval", model, rows, "--json").stdout)] == ["apple", "=melon", None]
+    rows.write_text("size,colour\n9,red\n9,blue\n")
+    assert "line 3, column 'colour': 'colour' has no category 'blue'" in cli("eval", model, rows).stderr
+
+
+def test_learn_takes_columns_as_they_stand():
+    (X, _), (new, _) = patients(), patients(seed=1)
+
+    def truth(X):
+        return np.where(X.pain.isna() | (X.smokes & (X.ward == 6)), "sick", "well")
+
+    fis = fistool.loads(fistool.dumps(fistool.learn(X, truth(X)).fis))
+    assert [list(categories(each)) for each in fis.inputs] == [
+        ["dull", "none", "sharp", "missing"],
+        ["False", "True"],
+        ["4", "6", "8"],
+    ]
+    assert (fistool.predict(fis, new) == truth(new)).all()
+
+
+def test_spellings_that_differ_in_case_are_pointed_out():
+    with pytest.warns(FistoolWarning, match="'Yes', 'yes' are kept apart"):
+        fistool.learn(["yes", "no", "Yes", "no"] * 10, [5.5, 1, 5.5, 1] * 10)
+
+
+def test_fit_gives_each_category_its_own_effect():
+    def truth(X):
+        pain, ward = X.pain.fillna("").map({"dull": 3, "none": 0, "sharp": 9, "": -2}), X.ward.map({4: 0, 6: 5, 8: 1})
+        return pain + ward.astype(float) + 2 * X.smokes + X.age / 10
+
+    (X, rng), (new, _) = patients(), patients(seed=1)
+    y, checking = truth(X) + rng.normal(0, 0.2, len(X)), (new.iloc[:, ::-1], truth(new))
+    result = takes_categories(fistool.fit)(X, y, max_rules=2, validation=checking)
+    fis = fistool.loads(fistool.dumps(result.fis))
+    assert list(categories(fis.inputs[1])) == ["missing", "none", "dull", "sharp"]
+    errors = fistool.predict(fis, new) - truth(new)
+    assert result.validation_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert result.validation_rmse < 0.1
+    with pytest.raises(DataError, match="'name' has 200 categories in 200 rows"):
+        takes_categories(fistool.fit)(X.assign(name=[f"p{at}" for at in range(200)]), y)
+
+
+@pytest.mark.parametrize("command", ["learn"])
+def test_a_table_of_text_is_classified(command, cli, tmp_path):
+    (X, _), data, model = patients(), tmp_path / "patients.csv", tmp_path / "rules.fis"
+    X["grade"] = np.resize([0, 1, 2, np.nan], len(X))
+    X.assign(state=np.where((X.pain == "sharp") | X.grade.isna(), "sick", "well")).to_csv(data, index=False)
+    summary = json.loads(cli(command, data, "-o", model, "--json").stdout)
+    assert (summary["inputs"], summary["accuracy"]) == (["pain", "grade"], 1)
+    rows = json.loads(cli("eval", model, data, "--json").stdout)
+    assert [row["state"] for row in rows] == [row["state_2"] for row in rows]
+    assert "state = sick (sick " in cli("explain", model, "pain=sharp", "grade=1").stdout
+    assert "100.0% right" in cli(command, data, "--fis", model).stderr
