@@ -28,6 +28,8 @@ from .formats.fis_reader import loads as loads
 from .formats.fis_writer import dumps as dumps
 from .learning.fitting import fit as fit
 from .learning.generation import generate as generate
+from .learning.readable.learner import learn as learn
+from .learning.readable.result import LearningResult as LearningResult
 from .model import FIS as FIS
 from .model import Connective as Connective
 from .model import Rule as Rule

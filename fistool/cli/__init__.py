@@ -20,6 +20,7 @@ _SUMMARIES = {
     "convert": "Write a system as .fis, C, Python or LaTeX.",
     "tree": "Wire several systems into one tree.",
     "train": "Build or tune a Sugeno system on data (ANFIS).",
+    "learn": "Learn a few readable rules from a table.",
     "compare": "Cross-validate ANFIS against ADALINE and MADALINE.",
     "neuron": "Train an ADALINE or a MADALINE.",
     "plot": "Draw terms, surfaces, rules or the ANFIS structure.",
