@@ -73,7 +73,7 @@ def noisy(which: str) -> None:
             best = min(_ridge(case), *(_error(each.fis, case) for each in tuned))
             ratios.append((f"{case.name} ({noise})", _error(_fit(case).fis, case) / best))
     _never_weak("the same with noise, RMSE over the best of ridge and a grid by hybrid and lm", ratios)
-    rng = np.random.default_rng(len(which))
+    rng = np.random.default_rng(list(which.encode()))
     shapes = [(rows, width) for rows in (9, 12, 20, 40, 80, 150) for width in (1, 2, 3, 8)] * 3
     fits = [fistool.fit(rng.normal(size=shape), rng.normal(size=shape[0]), progress=False) for shape in shapes]
     single = sum(len(each.fis.rules) == 1 for each in fits)

@@ -51,7 +51,7 @@ def _pool(sample: Sample, size: int, seed: int) -> list[Region]:
     return list(found.values())[:size]
 
 
-def _strengths(regions: list[Region], inputs: Array) -> Array:
+def _strengths(regions: list[Region], inputs: Array) -> np.ndarray:
     walls: dict[tuple, Array] = {}
     strengths = np.ones((len(regions), inputs.shape[1]), dtype=np.float32)
     for own, region in zip(strengths, regions, strict=True):
@@ -67,7 +67,8 @@ def _strengths(regions: list[Region], inputs: Array) -> Array:
 
 def _picked(gram: Array, moments: Array, first: int, count: int) -> list[int]:
     """The `first` features, and then one by one those that remove the most squared error, up to `count` in all."""
-    left, moments, factor, picked = gram.diagonal().copy(), moments.copy(), np.zeros((count, len(gram))), []
+    left, moments, factor = gram.diagonal().copy(), moments.copy(), np.zeros((count, len(gram)))
+    picked: list[int] = []
     for step in range(count):
         gains = np.square(moments).sum(axis=1) / np.maximum(left, _PICKING_PENALTY)
         gains[picked] = -1

@@ -142,7 +142,7 @@ class _Search:
         def wins(errors: Array) -> bool:
             losses = judge.losses(errors)
             if self._rules == 1:
-                return bool(losses.mean() < self._best.mean())
+                return is_better(losses, self._best, 0)
             is_near = losses.mean() < _NEAR**2 and _has_levels(judge.sample)
             is_beaten = (
                 is_better(self._best, losses, _SURE_AGAINST_TEACHER) or losses.mean() > _ROUT * self._best.mean()

@@ -119,7 +119,7 @@ def _covariance(settings: Array, rows: Array, others: Array) -> Array:
     shape, *variances, _ = np.exp(settings[-len(_OTHERS) :])
     stretch = _stretch(shape, _warped(settings, rows)[0], _warped(settings, others)[0])
     parts = np.exp(-shape * np.log1p(stretch)), *_polynomials(rows, others)
-    return sum(variance * part for variance, part in zip(variances, parts, strict=True)) + 1
+    return np.tensordot(variances, parts, 1) + 1
 
 
 class _Likelihood:

@@ -117,7 +117,7 @@ def with_ranges(fis: FIS, sample: Sample) -> FIS:
 def assemble(
     sample: Sample,
     terms: Sequence[Iterable[Term]],
-    antecedents: Sequence[Sequence[int]],
+    antecedents: Sequence[Sequence[float]],
     consequent: str = "linear",
     stem: str = "mf",
     coefficients: Array | None = None,

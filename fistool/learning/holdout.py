@@ -1,6 +1,5 @@
 """Which rows to hold out, so that the error on them is the error to expect on new rows."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -119,4 +118,4 @@ def _overlaps(sources: Array, inputs: Array) -> bool:
 def _repeats(earlier: Array, later: Array) -> bool:
     changes = np.flatnonzero(np.diff(earlier)) + 1
     same = np.count_nonzero(earlier[changes] == later[changes])
-    return same >= max(_RUN - 1, math.ceil(_REPEATED * len(changes)))
+    return bool(same >= max(_RUN - 1, _REPEATED * len(changes)))

@@ -38,7 +38,8 @@ def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Samp
 
     if isinstance(rows, Sample):
         return [(sample if len(sample) <= _MOST_SEARCHED else some(np.arange(len(sample)), _MOST_SEARCHED), rows)]
-    folds, count = [], 0
+    folds: list[tuple[Sample, Sample]] = []
+    count = 0
     for kept, held in rows.folds(_FOLDS):
         # The rows of one group, or of one stretch of time, err alike, so one fold of them is never enough.
         if count >= _ENOUGH_HELD_OUT and len(folds) >= (2 if rows.is_ordered or rows.is_grouped else 1):

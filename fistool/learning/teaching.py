@@ -23,8 +23,13 @@ _MOST_ROWS, _MOST_OUTPUTS, _MOST_INPUTS = 2000, 10, 40
 _LEAST_ROWS = 6
 #: Up to this many rows, each fold chooses its own settings. More rows are hardly flattered by sharing them.
 _FEW_ROWS = 200
-#: The evidence for a process, beside a line, that noise alone seldom reaches; and that which leaves no doubt.
-_SOME_EVIDENCE, _FULL_EVIDENCE = 2, 12
+#: The evidence over a line that a process needs, which noise alone reaches about once in a hundred tables. On one
+#: input any evidence will do, since there chance has few ways to look like a curve.
+_SOME_EVIDENCE = 3.5
+#: On few inputs, where a process seldom strays, evidence from 0 to 4 past that earns a trust from 0.8 to 1.
+_TRUST_BY_EVIDENCE = (0, 4), (0.8, 1)
+#: On more inputs, this much past it removes all doubt, if the process also leaves hardly any error.
+_FULL_EVIDENCE = 8
 #: A process is steadier than rules, so it needs fewer standard errors to beat the line, and is doubted by fewer.
 _SURENESS, _DOUBT = 0.5, 1.5
 #: Rules are added until they miss the teacher by this share of its own error, or by this share of the target's spread.
@@ -62,6 +67,21 @@ def _process(sample: Sample, output: int, seed: int, settings: Array | None = No
     return GaussianProcess(sample.inputs[:, rows], sample.targets[output, rows], settings)
 
 
+def _trust(judge: Judge, errors: Array, evidence: Array, left_out: Array) -> Array:
+    """For each output, from the held-out errors, the evidence to spare and the mean squared leave-one-out error."""
+    trust, least, line = judge.trust(errors, _DOUBT), np.zeros(len(errors)), np.square(judge.line_errors)
+    # The folds underrate a process on a small table, whose holes and edges they widen. The evidence does not, but it
+    # takes the rows to be independent.
+    is_ahead = judge.is_random & (np.square(errors).sum(axis=1) < line.sum(axis=1))
+    if len(judge.sample.inputs) <= _FEW_INPUTS:
+        least = is_ahead * np.interp(evidence, *_TRUST_BY_EVIDENCE)
+    else:
+        clean = np.nan_to_num(1 - left_out / line.mean(axis=1)).clip(0, 1) ** 2
+        trust += (1 - trust) * is_ahead * clean * (evidence / _FULL_EVIDENCE).clip(0, 1)
+    pairs = zip(np.square(judge.blended(errors, trust) / judge.units), line / judge.units**2, strict=True)
+    return np.maximum(least, trust * [is_better(*pair, _SURENESS) for pair in pairs])
+
+
 class Teacher:
     """For each output, a blend of the linear model and a process, which has no share unless it has earned one."""
 
@@ -69,19 +89,12 @@ class Teacher:
         self._judge, self._seed, sample = judge, seed, judge.sample
         self._line = ridge_regression(sample)
         self._processes = [_process(sample, output, seed) for output in range(len(sample.targets))]
-        evidence, errors = np.array([each.evidence() for each in self._processes]), judge.line_errors.copy()
-        for output in np.flatnonzero(evidence > _SOME_EVIDENCE).tolist():
+        evidence = np.array([each.evidence() for each in self._processes]) - _SOME_EVIDENCE * (len(sample.inputs) > 1)
+        errors = judge.line_errors.copy()
+        for output in np.flatnonzero(evidence > 0).tolist():
             errors[output] = self._held_out_errors(output)
-        line = np.square(judge.line_errors)
         left_out = np.array([np.square(each.left_out_errors()).mean() for each in self._processes])
-        trust = judge.trust(errors, _DOUBT)
-        if judge.is_random:
-            # A grid without a fifth of its rows has holes, so the folds underrate a process that fits it cleanly.
-            sure = np.interp(evidence, (_SOME_EVIDENCE, _FULL_EVIDENCE), (0, 1))
-            clean = np.nan_to_num(1 - left_out / line.mean(axis=1)).clip(0, 1) ** 2
-            trust += (1 - trust) * sure * clean * (np.square(errors).sum(axis=1) < line.sum(axis=1))
-        losses = np.square(judge.blended(errors, trust) / judge.units)
-        self.trust = trust * [is_better(*pair, _SURENESS) for pair in zip(losses, line / judge.units**2, strict=True)]
+        self.trust = _trust(judge, errors, evidence, left_out)
         #: On the judge's held-out rows.
         self.errors = judge.blended(errors, self.trust)
         self._own_error = np.sqrt(np.minimum(left_out, np.square(self.errors).mean(axis=1)))[:, None]
