@@ -39,6 +39,11 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .model import tree as tree
+from .scoring.judgement import importance as importance
+from .scoring.judgement import score as score
+from .scoring.results import ClassScores as ClassScores
+from .scoring.results import Scores as Scores
+from .scoring.tables import write_table as write_table
 from .training.conversion import to_sugeno as to_sugeno
 from .training.conversion import to_type1 as to_type1
 from .training.conversion import to_type2 as to_type2

@@ -1,6 +1,5 @@
-"""What `neuron` and `compare` share: a target that may be classes, and tables of results."""
+"""What `neuron` and `compare` share: a target that may be classes."""
 
-import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
@@ -10,12 +9,13 @@ import numpy as np
 
 from fistool.cli.common import combined, json_option
 from fistool.cli.data import data_options, read_dataset
+from fistool.cli.tables import echo_table as echo_table
 from fistool.errors import DataError, excerpt, listing, warn
 from fistool.model import Array
 from fistool.neurons.tasks import TASKS, task_of
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from fistool.data.tables import Dataset
 
 task_option = click.option(
     "--task", type=click.Choice(TASKS), help="What the target is.  [default: classes, if text or a few whole numbers]"
@@ -52,7 +52,11 @@ def _labels(y: np.ndarray) -> np.ndarray:
 
 
 def read_problem(path: str, task: str | None, options: Mapping[str, Any], categories: bool = False) -> Problem:
-    X, y, input_names, target_names = read_dataset(path, options, labels=task != "regression", categories=categories)
+    return problem_in(read_dataset(path, options, labels=task != "regression", categories=categories), task)
+
+
+def problem_in(data: "Dataset", task: str | None) -> Problem:
+    X, y, input_names, target_names = data
     if y.shape[1] > 1:
         raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")
     if not len(X):
@@ -61,25 +65,3 @@ def read_problem(path: str, task: str | None, options: Mapping[str, Any], catego
     y = _labels(y[:, 0]) if task == "classification" else y[:, 0]
     input_names = input_names or tuple(f"x{at + 1}" for at in range(X.shape[1]))
     return Problem(X, y, task, input_names, target_names[0] if target_names else "y")
-
-
-def echo_table(frame: "pd.DataFrame", digits: int) -> None:
-    """CSV, or aligned columns on a terminal."""
-    import pyarrow as pa
-
-    from fistool.data.tables.writing import csv_cells
-
-    def text(value: Any) -> str:
-        return "" if value != value else f"{value + 0:.{digits}g}" if isinstance(value, float) else str(value)
-
-    columns = [[name, *map(text, values.to_numpy(object, na_value=np.nan))] for name, values in frame.items()]
-    if sys.stdout.isatty():
-        pads = [str.rjust if dtype.kind in "fi" else str.ljust for dtype in frame.dtypes]
-        widths = [max(map(len, cells)) for cells in columns]
-        columns = [
-            [pad(cell, width) for cell in cells] for pad, width, cells in zip(pads, widths, columns, strict=True)
-        ]
-        click.echo("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
-    else:
-        columns = [csv_cells(pa.array(cells), ",").to_pylist() for cells in columns]
-        click.echo("\n".join(map(",".join, zip(*columns, strict=True))).encode())

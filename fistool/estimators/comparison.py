@@ -3,123 +3,172 @@
 import contextlib
 import time
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.utils.validation import check_X_y
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_X_y, has_fit_parameter
 from tqdm import tqdm
 
-from fistool.data.frames import require_paired
+from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import numeric
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
-from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
-from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier
+from fistool.estimators.contenders import Setting, contenders
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
-from fistool.model import Array
+from fistool.learning.holdout import Fold, Holdout, holdout
 from fistool.neurons.tasks import TASKS, task_of
+from fistool.scoring.measures import main_scores
 from fistool.training.result import parameter_count
+from fistool.training.sample import new_sample
 
-_MOST_GRID_UNKNOWNS = 500
-_HIDDEN_UNITS = 8
 _WARM_UP_ROWS = 20
 
 
-def _models(is_classes: bool, rows: int, inputs: int, seed: int) -> dict[str, tuple[Any, str]]:
-    """Each model, and how it is set up."""
-    anfis = AnfisClassifier if is_classes else AnfisRegressor
-    if 2**inputs * (inputs + 1) <= min(max(rows, 12), _MOST_GRID_UNKNOWNS):
-        hybrid = anfis(method="hybrid"), "grid of 2 bells an input"
-    else:
-        clusters = min(max(rows // (10 * (inputs + 1)), 2), 8)
-        hybrid = (
-            anfis(method="hybrid", clusters=clusters, random_state=seed),
-            "fuzzy c-means (too many inputs for a grid)",
-        )
-    if is_classes:
-        simpler = {
-            "constant": (DummyClassifier(), "the commonest class"),
-            "ADALINE": (AdalineClassifier(), ""),
-            "MADALINE": (
-                MadalineClassifier(_HIDDEN_UNITS, rule=2, random_state=seed),
-                f"Rule II; {_HIDDEN_UNITS} hidden units",
-            ),
-        }
-    else:
-        simpler = {"constant": (DummyRegressor(), "the mean"), "ADALINE": (AdalineRegressor(), "")}
-    return simpler | {"ANFIS hybrid": hybrid, "ANFIS default": (anfis(random_state=seed), "")}
+class _Course(NamedTuple):
+    """What every model meets."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    is_classes: bool
+    held: Holdout
+    folds: list[Fold]
 
 
-def _parameters(model: Any) -> int:
+def _folds(held: Holdout, classes: np.ndarray | None, count: int, seed: int) -> list[Fold]:
+    """Where the rows' order allows it, each fold gets its share of each class."""
+    units = held.units.max() + 1
+    if classes is None or held.is_ordered or units <= count or np.bincount(classes).max() < count:
+        return held.folds(count)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that some class has fewer rows than folds
+        if units == len(classes):
+            parts = StratifiedKFold(count, shuffle=True, random_state=seed % 2**32).split(classes, classes)
+        else:
+            parts = StratifiedGroupKFold(count).split(classes, classes, held.units)
+        return [Fold(*part) for part in parts if len(part[1])]
+
+
+def _parameters(model: Any) -> int | None:
+    model = model[-1] if isinstance(model, Pipeline) else model
     if hasattr(model, "fis_"):
-        return parameter_count(model.fis_)
+        return sum(map(parameter_count, model.fis_.systems))
     if hasattr(model, "neurons_"):
         return sum(neuron.parameter_count for neuron in model.neurons_)
-    return 1
+    if hasattr(model, "coef_"):
+        return np.size(model.coef_) + np.size(model.intercept_)
+    return 1 if hasattr(model, "constant") else None
 
 
-def _cross_validated(
-    model: Any, X: Array, y: np.ndarray, fold_of: np.ndarray, is_classes: bool, bar: tqdm
-) -> list[Any]:
-    """The error, its spread over the folds, the parameters, the seconds, and what else there is to say."""
-    with contextlib.suppress(FistoolError):  # loading compiled code is no part of a fit's time
-        clone(model).fit(X[:_WARM_UP_ROWS], np.resize(np.unique(y)[:2], len(X[:_WARM_UP_ROWS])))
-    losses, fits, seconds = [], [], []
-    for fold in range(fold_of.max() + 1):
-        held, began = fold_of == fold, time.perf_counter()
-        fits.append(clone(model).fit(X[~held], y[~held]))
+def _fitted(model: Any, course: _Course, rows: np.ndarray) -> Any:
+    held = course.held
+    rows = rows[np.argsort(held.units[rows], kind="stable")] if held.is_ordered else rows
+    has_groups = held.is_grouped and np.ptp(held.units[rows]) > 0
+    hints = {"groups": held.units[rows] if has_groups else None, "ordered": held.is_ordered}
+    hints = {name: hint for name, hint in hints.items() if has_fit_parameter(model, name)}
+    return clone(model).fit(course.X.iloc[rows], course.y[rows], **hints)
+
+
+def _scores(course: _Course, rows: np.ndarray, answers: np.ndarray) -> dict[str, float]:
+    """The one that ranks the models comes first."""
+    if course.is_classes:
+        return {"error_rate": float(np.mean(answers != course.y[rows]))}
+    return main_scores(course.y[rows], answers)
+
+
+def _cross_validated(model: Any, course: _Course, bar: tqdm) -> dict[str, Any]:
+    """A model's row in the table."""
+    with contextlib.suppress(ValueError):  # loading compiled code is no part of a fit's time
+        first = course.X[:_WARM_UP_ROWS]
+        clone(model).fit(first, np.resize(np.unique(course.y)[:2], len(first)))
+    answers, fits, seconds, errors = [], [], [], []
+    for kept, held in course.folds:
+        began = time.perf_counter()
+        fits.append(_fitted(model, course, kept))
         seconds.append(time.perf_counter() - began)
-        answers = fits[-1].predict(X[held])
-        losses.append(answers != y[held] if is_classes else np.square(answers - y[held]))
+        answers.append(np.ravel(fits[-1].predict(course.X.iloc[held])))
+        errors.append(next(iter(_scores(course, held, answers[-1]).values())))
         bar.update()
-    power = 1 if is_classes else 0.5
-    error, spread = np.concatenate(losses).mean() ** power, np.std([each.mean() ** power for each in losses], ddof=1)
-    typical = sorted(fits, key=_parameters)[len(fits) // 2]
+    typical = sorted(fits, key=lambda fit: _parameters(fit) or 0)[len(fits) // 2]
     unsettled = sum(not getattr(fit, "converged_", True) for fit in fits)
     remark = f"did not converge in {counted(unsettled, 'fold')}" if unsettled else ""
-    remark = counted(len(typical.fis_.rules), "rule") if hasattr(typical, "fis_") else remark
-    return [error, spread, _parameters(typical), np.mean(seconds), remark]
+    if hasattr(typical, "fis_"):
+        remark = counted(sum(len(member.rules) for member in typical.fis_.systems), "rule")
+    return _scores(course, np.concatenate([fold.held for fold in course.folds]), np.concatenate(answers)) | {
+        "std": np.std(errors, ddof=1) if len(errors) > 1 else np.nan,
+        "parameters": _parameters(typical),
+        "seconds": np.mean(seconds),
+        "note": remark,
+    }
 
 
-def compare(
-    X: Any, y: Any, *, task: str | None = None, folds: int = 5, seed: int = 0, progress: bool | None = None
-) -> pd.DataFrame:
-    """Cross-validate a constant, ADALINE, MADALINE (for classes), hybrid ANFIS and default ANFIS on the same folds.
-
-    A row per model: "rmse" or "error_rate" on the held-out rows, its "std" over the folds, the median count of
-    "parameters", the "seconds" of one fit, and a "note". A model that cannot be trained has only the note.
-
-    task: "classification" or "regression". By default text, or a few whole numbers, are classes.
-    """
-    require_count("folds", folds, 2)
-    require_count("seed", seed, 0)
-    require_paired({"X": X, "y": y})
+def _course(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Course:
+    require_paired({"X": X, "y": y, "groups": groups})
+    names = list(getattr(from_arrow(X), "columns", ()))
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
     task = task_of(y) if task is None else task
     require_choice("task", task, TASKS)
     if len(X) < max(folds, 6):
         raise DataError(f"{folds} folds need at least {max(folds, 6)} rows, found {len(X)}: give more rows")
-    order, is_classes = np.random.default_rng(seed).permutation(len(X)), task == "classification"
-    if is_classes:
+    numbers = None
+    if task == "classification":
         classes = classes_of(y)
         numbers = class_numbers(y, classes)
         y = np.array(classes.tolist())[numbers]
-        order = order[np.argsort(numbers[order], kind="stable")]  # so that each fold is dealt its share of each class
     else:
         y = numeric(y, "y").astype(float)
-    fold_of = np.argsort(order) % folds
-    models, rows = _models(is_classes, len(X) - len(X) // folds, X.shape[1], seed), []
+    is_named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    frame = pd.DataFrame(X, columns=names if is_named else None)
+    held = holdout(new_sample(frame, y if numbers is None else numbers, None, None, 2), groups, ordered, seed)
+    return _Course(frame, y, numbers is not None, held, _folds(held, numbers, folds, seed))
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    models: Any = "default",
+    task: str | None = None,
+    folds: int = 5,
+    groups: Any = None,
+    ordered: bool | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Cross-validate several models on the same folds. `fistool.write_table` writes the result for a paper.
+
+    A row per model: "rmse" (with "mae" and "r2") or "error_rate" on the held-out rows, its "std" over the folds, the
+    median count of "parameters", the "seconds" of one fit, and a "note". A model that cannot be trained has only the
+    note. The table's `attrs` say how many "folds" there were, and how the rows were "held_out".
+
+    models: a list of names, systems (scored as they are) and scikit-learn estimators, or a dict of them by label.
+        The names are "constant", "ridge", "adaline", "madaline" and "fit"; a method of `train`; "grid", "subtractive"
+        or "fcm", alone or with a method, as in "fcm-hybrid"; "all"; and "default", for a constant, the neurons,
+        "hybrid" and "fit".
+    task: "classification" or "regression". By default text, or a few whole numbers, are classes.
+    groups, ordered: as for `fistool.fit`.
+    """
+    require_count("folds", folds, 2)
+    require_count("seed", seed, 0)
+    course = _course(X, y, task, folds, groups, ordered, seed)
+    field = contenders(models, "classification" if course.is_classes else "regression")
+    kept = max(len(fold.kept) for fold in course.folds)
+    setting, rows = Setting(course.is_classes, kept, course.X.shape[1], seed, course.y), {}
     hidden = None if progress is None else not progress
-    with tqdm(total=len(models) * folds, unit="fit", leave=False, disable=hidden) as bar, warnings.catch_warnings():
-        warnings.simplefilter("ignore", FistoolWarning)
-        for name, (model, setup) in models.items():
+    bar = tqdm(total=len(field) * len(course.folds), unit="fit", leave=False, disable=hidden)
+    with bar, warnings.catch_warnings(action="ignore", category=FistoolWarning):
+        for contender in field:
+            setup = ""
             try:
-                *figures, remark = _cross_validated(model, X, y, fold_of, is_classes, bar)
+                model, setup = contender.build(setting)
+                row = _cross_validated(model, course, bar)
             except FistoolError as error:
-                figures, remark = [np.nan] * 4, f"not trained: {error}"
-            rows.append([name, *figures, "; ".join(filter(None, [setup, remark]))])
-    columns = ["model", "error_rate" if is_classes else "rmse", "std", "parameters", "seconds", "note"]
-    return pd.DataFrame(rows, columns=columns).astype({"parameters": "Int64"}).set_index("model")
+                row = {"note": f"not trained: {error}"}
+            rows[contender.label] = row | {"note": "; ".join(filter(None, [setup, row["note"]]))}
+    scores = ["error_rate", "std"] if course.is_classes else ["rmse", "std", "mae", "r2"]
+    table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), [*scores, "parameters", "seconds", "note"])
+    table = table.astype({"parameters": "Int64"})
+    table.attrs = {"folds": len(course.folds), "held_out": course.held.description}
+    return table

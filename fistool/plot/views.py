@@ -8,7 +8,7 @@ import numpy as np
 
 import fistool
 from fistool import limits
-from fistool.data.columns import require_columns
+from fistool.data.frames import from_arrow
 from fistool.data.names import find_variable, output_names
 from fistool.data.rows import NamedRows, distinct, numeric
 from fistool.engine.batch import NoRule, Options, evaluate_rows
@@ -18,6 +18,8 @@ from fistool.model import FIS, Array, Connective, Rule, System, Term, Tree, Vari
 from fistool.model.shapes import SHAPES, Role
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.drawing import brief
+from fistool.scoring.measures import main_scores
+from fistool.scoring.targets import target_numbers
 
 #: A variable's name, or its number counted from 1.
 Key = str | int
@@ -209,20 +211,22 @@ class Comparison(NamedTuple):
     predicted: Array
 
     @property
+    def scores(self) -> dict[str, float]:
+        return main_scores(self.actual, self.predicted)
+
+    @property
     def rmse(self) -> float:
-        return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
+        return self.scores["rmse"]
 
 
 def comparison(fis: System, X: Any, y: Any, output: Key = 1) -> Comparison:
     """`y` holds every output, or only the one that is asked for."""
     predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
     column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
-    if hasattr(y, "iloc") and y.ndim == 2 and y.shape[1] > 1 and isinstance(y.columns[0], str):
-        y = y.iloc[:, require_columns([output_names(fis)[column]], list(y.columns))]
-    actual = np.ma.filled(numeric(y, "y").astype(float), np.nan)
-    if actual.shape not in (predicted.shape, (len(predicted),), (len(predicted), 1)):
-        raise DataError(f"y: expected shape {predicted.shape}, a value for each row of X, found {actual.shape}")
-    actual = actual[:, column] if actual.shape == predicted.shape else actual.ravel()
+    y, names = from_arrow(y), output_names(fis)
+    is_named = isinstance(y, dict) or isinstance(next(iter(getattr(y, "columns", ())), None), str)
+    is_all = not is_named and np.shape(y) == predicted.shape
+    actual = target_numbers(X, y, len(predicted), names if is_all else [names[column]])[:, column * is_all]
     rows = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted[:, column]))
     if not len(rows):
         raise DataError("expected at least one row without a missing value, found none")

@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_circles
+from sklearn.linear_model import LinearRegression
 
-from fistool import DataError
+from fistool import DataError, FistoolError
 from fistool.estimators import compare
 from fistool.neurons.tasks import task_of
+from tests.scoring.systems import grader, linear
 
 
 def test_regression_table(cli):
@@ -43,7 +45,7 @@ def test_errors_come_from_held_out_rows():
 
 def test_many_inputs_are_clustered_and_one_failure_spares_the_rest():
     X = np.random.default_rng(0).normal(size=(12, 20))
-    assert "c-means" in compare(X, X[:, 0], folds=2).note["ANFIS hybrid"]
+    assert "c-means" in compare(X, 2 * X[:, 0], folds=2).note["ANFIS hybrid"]
     table = compare(X, ["rare"] + ["common"] * 11, folds=2)
     assert table.error_rate["constant"] == pytest.approx(1 / 12)
     assert "not trained" in table.note["ADALINE"]
@@ -67,3 +69,29 @@ def test_too_few_rows():
 )
 def test_task_is_told_from_the_target(y, is_classes):
     assert (task_of(np.array(y)) == "classification") == is_classes
+
+
+def test_groups_and_order_decide_what_is_held_out():
+    X, y = np.random.default_rng(0).normal(size=(12, 1)), np.repeat([0.5, 3.5], 6)
+    table = compare(X, y, models="constant", groups=y)
+    assert (table.rmse["constant"], table.attrs["folds"]) == (3, 2)
+    # The rows 6 to 8 meet the mean of 0 to 5, and 9 to 11 that of 0 to 8.
+    table = compare(X, np.arange(12.0), models="constant", ordered=True, folds=2)
+    assert table.mae["constant"] == pytest.approx((4.5 + 6) / 2)
+
+
+def test_models_are_names_systems_or_estimators():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(30, 2)), columns=["b", "a"])
+    models = {"mine": linear(y=[2, 0]), "line": LinearRegression(), "rules": "subtractive-hybrid", "swarm": "grid-pso"}
+    table = compare(X, 2 * X.a + 1, models=models, folds=2)
+    assert list(table.index) == list(models)
+    assert list(table.rmse[:2]) == pytest.approx([1, 0])
+    assert table.rmse["swarm"] < 0.1
+    assert "1,048,576 rules" in compare(np.eye(20), np.arange(20.0), models="grid").note["grid lm"]
+    with pytest.raises(FistoolError, match="is for classification"):
+        compare(X, 2 * X.a, models=["madaline"])
+
+
+def test_a_given_classifier_is_wrong_where_no_rule_fires():
+    table = compare(np.c_[[1, 1, 5, 9, 9, 9]], ["low"] * 3 + ["high"] * 3, models=[grader(), "ridge"], folds=2)
+    assert table.error_rate.iloc[0] == pytest.approx(1 / 6)

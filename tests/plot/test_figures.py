@@ -89,7 +89,7 @@ def test_plots_go_into_given_axes(tipper):
 def test_predictions_state_the_error(tipper):
     rows = systems.random_rows(tipper, 30)
     figure = plot.predictions(tipper, rows, fistool.predict(tipper, rows) + 0.25)
-    assert "RMSE 0.25 on 30 rows" in texts(figure)
+    assert figure.axes[1].get_title().startswith("RMSE 0.25 on 30 rows\nMAE 0.25, R² 0.9")
     assert_legible(figure)
 
 

@@ -62,7 +62,7 @@ def test_terms_says_how_to_take_a_member():
 
 def test_predictions():
     figure = plot.predictions(doubling(), [0, 0.5, 1], [1, 6, 11], output="second/z")
-    assert figure.axes[1].get_title() == "RMSE 1 on 3 rows"
+    assert figure.axes[1].get_title().startswith("RMSE 1 on 3 rows\n")
 
 
 def test_the_wiring_names_everything():

@@ -1,0 +1,1 @@
+"""How well a system answers rows whose targets are known."""

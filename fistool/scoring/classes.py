@@ -1,0 +1,133 @@
+"""How a system's outputs stand for classes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+
+from fistool import limits
+from fistool.data.categories import labelled
+from fistool.engine.arrays import Indices
+from fistool.errors import DataError, counted, excerpt, listing, warn
+from fistool.model import Array, System
+from fistool.model.categories import MISSING, categories, number_in
+
+#: `AnfisClassifier` names an output for the class that it votes for: is_setosa.
+_VOTE = "is_"
+#: In place of a class's position, where a row has no class or no answer.
+NONE = -1
+
+
+def votes(fis: System) -> list[str]:
+    """The classes that the outputs are named for; none unless all are."""
+    names = [name.removeprefix(_VOTE) for name in fis.output_names if name.startswith(_VOTE)]
+    return names if len(names) == len(fis.outputs) else []
+
+
+def own_classes(fis: System) -> dict[str, float]:
+    """Each class's code, for a system whose one output has classes as its terms."""
+    return categories(fis.outputs[0]) if len(fis.outputs) == 1 else {}
+
+
+class Labels(NamedTuple):
+    """A column of classes."""
+
+    #: In sorted order.
+    names: list[str]
+    #: Each row's position among them, or NONE.
+    positions: Indices
+
+
+def labels_in(column: Any) -> Labels:
+    kinds, positions = labelled(column)
+    if len(kinds) > limits.MAX_CLASSES:
+        raise DataError(
+            f"y: {len(kinds):,} classes are past the limit of {limits.MAX_CLASSES:,}: is the target a quantity?"
+        )
+    names = sorted(set(kinds) - {MISSING}, key=lambda name: (number_in(name) or 0, name))
+    return Labels(names, np.array([NONE if kind == MISSING else names.index(kind) for kind in kinds], int)[positions])
+
+
+def _loose(name: str) -> object:
+    number = number_in(name)
+    return " ".join(normalize("NFC", name).casefold().split()) if number is None else number
+
+
+def _find(label: str, names: Sequence[str]) -> int | None:
+    """A class's position, also by another letter case or another spelling of its number."""
+    found = [at for at, name in enumerate(names) if name == label]
+    found = found or [at for at, name in enumerate(names) if _loose(name) == _loose(label)]
+    return found[0] if len(found) == 1 else None
+
+
+def is_voted_on(fis: System, labels: Labels) -> bool:
+    """Whether these are the classes of an `AnfisClassifier`'s system, and not numbers for its output to match."""
+    names = votes(fis)
+    if len(names) != 1:
+        return bool(names)
+    if any(number_in(label) is None for label in labels.names):
+        return True
+    return number_in(names[0]) is not None and sum(_find(label, names) is None for label in labels.names) < 2
+
+
+class Classes(NamedTuple):
+    names: list[str]
+    #: (classes, outputs): the answer that stands for each. A row's class is the one nearest to its answer.
+    ideals: Array
+    #: Whether a target may give that answer in place of the name.
+    has_codes: bool = False
+
+    def answered(self, answers: Array) -> Indices:
+        """The class for each row of (rows, outputs), or NONE."""
+        centre = self.ideals.mean(axis=0)
+        ideals, is_answered = self.ideals - centre, np.asarray(np.isfinite(answers).all(axis=1))
+        closeness = np.where(is_answered[:, None], answers - centre, 0) @ ideals.T - np.square(ideals).sum(axis=1) / 2
+        return np.where(is_answered, closeness.argmax(axis=1), NONE)
+
+    def known(self, labels: Labels) -> Labels:
+        """The labels, numbered as these classes are. Any that the system lacks come after them."""
+        names, codes, places = list(self.names), self.ideals[:, 0].tolist() if self.has_codes else [], []
+        for label in labels.names:
+            if (at := _find(label, self.names)) is None and (number := number_in(label)) in codes:
+                at = codes.index(number)
+            if at is None:
+                names.append(label)
+            places.append(len(names) - 1 if at is None else at)
+        if strangers := names[len(self.names) :]:
+            cause = f"y has {listing(strangers, 5)}, but the system's classes are {listing(self.names)}"
+            if len(strangers) == len(labels.names):
+                raise DataError(cause)
+            warn(f"{cause}, so those rows count as wrong")
+        return Labels(names, np.array([*places, NONE])[labels.positions])
+
+
+def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Classes:
+    """The system's own classes, or else those `given` or found among the labels."""
+    if codes := own_classes(fis):
+        return Classes(list(codes), np.array(list(codes.values()))[:, None], has_codes=True)
+    names, outputs = votes(fis), len(fis.outputs)
+    if len(names) == 1:
+        others = list({_loose(each): each for each in given or labels.names if _find(each, names) is None}.values())
+        if len(others) > 1:
+            raise DataError(
+                f"{excerpt(fis.output_names[0])} tells {excerpt(names[0])} from one other class, but y has"
+                f" {listing(others)}",
+                advice="name the two with {classes}",
+            )
+        return Classes([*(others or [f"not {names[0]}"]), *names], np.array([[0.0], [1.0]]))
+    names = names or list(given or labels.names)
+    if outputs == len(names) > 1:
+        return Classes(names, np.eye(outputs))
+    if outputs > 1 or len(names) < 2:
+        raise DataError(
+            f"the system has {counted(outputs, 'output')}, which cannot stand for the classes {listing(names)}",
+            advice="name them all with {classes}",
+        )
+    numbers = list(map(number_in, names))
+    if None in numbers and not given:
+        raise DataError(
+            f"the system answers with numbers, and does not say which stand for {listing(names)}",
+            advice="give the classes for 0, 1 and so on with {classes}",
+        )
+    return Classes(names, np.array(range(len(names)) if None in numbers else numbers, dtype=float)[:, None])
