@@ -1,9 +1,10 @@
 from .diagrams import rules as rules
 from .diagrams import structure as structure
 from .learning import boundary as boundary
-from .learning import history as history
 from .learning import predictions as predictions
 from .memberships import terms as terms
 from .surfaces import contour as contour
 from .surfaces import curve as curve
 from .surfaces import surface as surface
+from .tuned import history as history
+from .tuned import tuning as tuning

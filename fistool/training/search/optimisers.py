@@ -14,10 +14,10 @@ from fistool.model import Array
 #: From the number of entries, the size of a generation, and the source of chance.
 Optimiser = Callable[[int, int, np.random.Generator], Generator[Array, tuple[Array, Array], None]]
 
-#: The standard deviation of the first generation.
-SPREAD = 0.4
-#: Past this many entries, learning their covariances takes more generations than anyone runs, and more time.
-_MOST_CORRELATED = 100
+#: The standard deviation of the first generation. CMA-ES moves to its mean and leaves the start, so it dares less.
+_SPREAD, _CMA_SPREAD = 0.4, 0.2
+#: Past this many entries, a few thousand evaluations cannot learn their covariances, so only variances adapt.
+_MOST_CORRELATED = 20
 #: Clerc and Kennedy's constriction factor, and the pull that goes with it, under which a swarm settles.
 _INERTIA, _PULL = 0.7298, 1.4962
 
@@ -29,14 +29,14 @@ def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generator[Array,
     best, least = np.zeros(entries), math.inf
     while True:
         kind = CMA if entries <= _MOST_CORRELATED else SepCMA
-        strategy = kind(best, SPREAD, seed=int(rng.integers(2**31)), population_size=size)
+        strategy = kind(best, _CMA_SPREAD, seed=int(rng.integers(2**31)), population_size=size)
         while True:
             points, costs = yield np.array([strategy.ask() for _ in range(size)])
             if costs.min() < least:
                 best, least = points[costs.argmin()].copy(), costs.min()
             if np.isinf(costs).all():  # there is no direction to follow
                 break
-            strategy.tell(list(zip(points, np.minimum(costs, costs[np.isfinite(costs)].max() + 1e300), strict=True)))
+            strategy.tell(list(zip(points, costs, strict=True)))
             if strategy.should_stop():
                 break
 
@@ -44,7 +44,7 @@ def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generator[Array,
 def pso(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
     """Each particle is drawn toward the best point that it has seen, and the best that any has."""
     points, costs = yield _first_generation(entries, size, rng)
-    bests, least, speeds = points.copy(), costs.copy(), SPREAD * rng.normal(size=points.shape)
+    bests, least, speeds = points.copy(), costs.copy(), _SPREAD * rng.normal(size=points.shape)
     while True:
         own, social = _PULL * rng.random((2, size, entries))
         speeds = _INERTIA * speeds + own * (bests - points) + social * (bests[least.argmin()] - points)
@@ -70,7 +70,7 @@ def ga(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tu
 
 def _first_generation(entries: int, size: int, rng: np.random.Generator) -> Array:
     """The starting system, and others around it."""
-    return np.vstack([np.zeros(entries), SPREAD * rng.normal(size=(size - 1, entries))])
+    return np.vstack([np.zeros(entries), _SPREAD * rng.normal(size=(size - 1, entries))])
 
 
 OPTIMISERS: dict[str, Optimiser] = {"cmaes": cmaes, "pso": pso, "ga": ga}

@@ -23,7 +23,7 @@ from fistool.training.space.freezing import Freeze
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.vector import parameters
 
-DEFAULT_EVALUATIONS, DEFAULT_SEARCH = 3000, "cmaes"
+DEFAULT_EVALUATIONS, DEFAULT_SEARCH = 3000, "pso"
 
 _STOPS = {
     "evaluations": "it used every evaluation",
@@ -122,7 +122,7 @@ def tune(
     cost: plain Python or compiled with Numba. It gets a controller that is called as `compile`'s is, and in Python
         has `.fis`. NaN and infinity count as worst. If it raises for a candidate, tuning stops with the best so far.
     evaluations: the most times that the cost is called.
-    method: "cmaes", "pso" or "ga". population: the candidates in one generation, which can run side by side.
+    method: "pso", "ga" or "cmaes". population: the candidates in one generation, which can run side by side.
     freeze, symmetric, rules: as for `parameters`.
     workers: a number of processes, an Executor or a Dask client. By default all cores, if the job is long enough.
     progress: whether to show a bar; by default, only on a terminal.

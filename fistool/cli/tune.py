@@ -1,0 +1,146 @@
+"""`fistool tune`."""
+
+import contextlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import cloudpickle
+
+import fistool
+from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model, require_text_name
+from fistool.cli.data import require_output
+from fistool.errors import FistoolError, excerpt, listing, suggestion
+from fistool.formats.atomic import replacing
+from fistool.formats.files import write_target
+from fistool.formats.registry import text_in
+from fistool.training.search.optimisers import OPTIMISERS
+from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, TuningResult
+
+_STATUSES = {"interrupted": 130, "error": 1}
+
+
+def _split(text: str) -> tuple[Path, str]:
+    """FILE.py:NAME, where the file may start with a Windows drive, and the name is "cost" if it is left out."""
+    file, _, name = text.rpartition(":")
+    return (Path(file), name) if file and name.isidentifier() else (Path(text), "cost")
+
+
+def _load(path: Path, name: str) -> Callable[[Any], float]:
+    """Run the user's file as Python would import it, so that it finds the files beside it."""
+    module_name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "fistool_cost"
+    spec = importlib.util.spec_from_file_location(module_name, path)
+    if not (spec and spec.loader and path.is_file()):
+        raise FistoolError(f"--cost: expected a Python file and a function, as in plant.py:itae; found no such {path}")
+    sys.path.insert(0, str(path.resolve().parent))
+    sys.modules[module_name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    cloudpickle.register_pickle_by_value(module)  # the workers need not run the file again
+    if not callable(function := getattr(module, name, None)):
+        own = [key for key, each in vars(module).items() if getattr(each, "__module__", "") == module_name]
+        raise FistoolError(f"{path} has no function {excerpt(name)}{suggestion(name, own)}; it has {listing(own)}")
+    return function
+
+
+def _users_traceback(error: Exception) -> str:
+    """Without the frames that led to the user's code."""
+    frames, package = error.__traceback__, str(Path(fistool.__file__).parent)
+    while frames and frames.tb_frame.f_code.co_filename.startswith((package, "<frozen")):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__)).rstrip()
+
+
+def _write_history(result: TuningResult, path: Path) -> None:
+    with replacing(path) as stream:
+        stream.write("".join(f"{a},{b}\n" for a, b in [("evaluations", "cost"), *result.history]).encode())
+
+
+@click.command("tune")
+@click.argument("model")
+@click.option("--cost", required=True, metavar="FILE.py:NAME", help="The function of the controller to make small.")
+@click.option("-o", "--output", metavar="FILE", help="Where to write the tuned system.  [default: standard output]")
+@click.option("--evaluations", default=DEFAULT_EVALUATIONS, show_default=True, help="The most calls of the cost.")
+@click.option("--method", type=click.Choice(list(OPTIMISERS)), default=DEFAULT_SEARCH, show_default=True)
+@click.option(
+    "--freeze", multiple=True, metavar="WHAT", help="Keep premises, consequents, MEMBER or VARIABLE[.TERM[.PARAMETER]]."
+)
+@click.option("--symmetric", is_flag=True, help="Keep the controller odd, and so at rest when its inputs are.")
+@click.option("--rules", is_flag=True, help="Also search the rules' conclusions and weights.")
+@click.option("--workers", type=int, help="How many processes.  [default: all cores, if the job is long enough]")
+@click.option("--population", type=int, help="Candidates in a generation.")
+@click.option("--seed", default=0, show_default=True, help="Another seed gives another search.")
+@click.option("--history", metavar="FILE", type=Path, help="Write the least cost after each generation there, as CSV.")
+@click.option("--plot", metavar="FILE", type=Path, help="Draw the history, and the terms before and after, there.")
+@evaluation_options
+@model_options
+@json_option
+def command(
+    model: str,
+    cost: str,
+    output: str | None,
+    history: Path | None,
+    plot: Path | None,
+    encoding: str | None,
+    variable: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Tune MODEL so that your own function of it, such as a simulation's error, is least.
+
+    The function gets the controller, calls it with a number for each input, and returns one number. Ctrl-C keeps the
+    best system so far. Without -o, the system goes to standard output and the summary to standard error.
+
+    \b
+    Examples:
+      fistool tune pid.fis --cost plant.py:itae -o tuned.fis
+      fistool tune pid.fis --cost plant.py:itae --symmetric --rules --evaluations 10000 -o tuned.fis
+    """
+    (source, name), start = _split(cost), read_model(model, encoding, variable)
+    # Whatever would stop the writing is found now, and not after hours of simulation.
+    target = None
+    if output not in (None, "-"):
+        target, suffix = write_target(start, output)
+        text_in(suffix, start, str(target))
+    paths = [path for path in (target, history, plot) if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise click.UsageError("-o, --history and --plot must name different files")
+    for path in paths:
+        require_output(path, [str(source), None if path is target else model])
+    if history:
+        require_text_name(history)
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.UsageError(f"--plot: expected a name that ends in .png, .svg or .pdf, found {plot}")
+
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # what the cost prints is no part of the system
+            result = fistool.tune(start, _load(source, name), **options)
+    except FistoolError:
+        raise
+    except Exception as error:
+        raise click.ClickException(f"{source} failed before tuning began:\n{_users_traceback(error)}") from None
+
+    if target:
+        fistool.write(result.fis, target)
+    summary = "\n".join(f"{label:<17}{value}" for label, value in result.facts("--symmetric").items())
+    if as_json:
+        facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
+        system = {"output": str(target)} if target else {"fis": fistool.dumps(result.fis)}
+        echo_json(facts | {"history": [each._asdict() for each in result.history]} | system)
+    elif target:
+        click.echo(f"{summary}\n{'written to':<17}{target}")
+    else:
+        click.echo(fistool.dumps(result.fis).encode(), nl=False)
+        click.echo(summary, err=True)
+    if history:
+        _write_history(result, history)
+    if plot:
+        import matplotlib as mpl
+
+        mpl.use("agg")
+        with replacing(plot) as stream:
+            fistool.plot.tuning(result).savefig(stream, format=plot.suffix[1:].lower())
+    click.get_current_context().exit(_STATUSES.get(result.stop_reason, 0))
