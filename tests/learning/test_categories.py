@@ -150,3 +150,14 @@ def test_a_table_of_text_is_classified(command, cli, tmp_path):
     assert [row["state"] for row in rows] == [row["state_2"] for row in rows]
     assert "state = sick (sick " in cli("explain", model, "pain=sharp", "grade=1").stdout
     assert "100.0% right" in cli(command, data, "--fis", model).stderr
+
+
+@pytest.mark.parametrize(
+    "last", [[f"k{at % 13}" for at in range(24)], ["leak", "", "", "jam", "", ""] * 4, ["x", ""] * 12]
+)
+def test_a_last_column_of_varied_or_sparse_text_is_not_passed_over(last, tmp_path):
+    path = tmp_path / "faults.csv"
+    pd.DataFrame({"load": np.arange(24) * 1.5, "heat": np.arange(24) % 7, "fault": last}).to_csv(path, index=False)
+    with pytest.raises(DataError, match="column 'fault': expected numbers in the target"):
+        fistool.read_table(path).dataset()
+    assert fistool.read_table(path).dataset(labels=True, missing="keep").target_names == ("fault",)

@@ -32,6 +32,8 @@ class Kind(Enum):
 
     NUMBERS = "numbers"
     CLASSES = "labels"
+    #: Too varied or too sparse to be an input, but it may be the target, so its neighbour must not pass for that.
+    TEXT = "text that seldom repeats"
     REMARKS = "names or remarks"
     KEYS = "dates or row numbers"
     EMPTY = "no values"
@@ -86,4 +88,7 @@ def kind_of(table: Grid, at: int) -> Kind:
     # Classes fill their column, and repeat.
     count = len(labels.unique())
     repeats = count <= max(10, len(labels) // 2) and (1 < count < len(labels) or len(labels) < 4)
-    return Kind.CLASSES if repeats and 2 * len(labels) >= len(column) else Kind.REMARKS
+    if repeats and 2 * len(labels) >= len(column):
+        return Kind.CLASSES
+    is_constant = count == 1 and len(labels) == len(column)
+    return Kind.REMARKS if is_constant or count == len(labels) else Kind.TEXT

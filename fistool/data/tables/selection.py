@@ -23,7 +23,7 @@ Missing = Literal["error", "drop", "keep"]
 _CHOOSE = "choose the columns with {inputs} and {target}"
 #: The kinds of column that are inputs, and that are the target, without being asked for.
 _NUMERIC_INPUTS, _MIXED_INPUTS = {Kind.NUMBERS}, {Kind.NUMBERS, Kind.CLASSES}
-_TARGETS = {Kind.NUMBERS, Kind.CLASSES, Kind.EMPTY}
+_TARGETS = {Kind.NUMBERS, Kind.CLASSES, Kind.TEXT, Kind.EMPTY}
 
 
 class Variables(Protocol):
