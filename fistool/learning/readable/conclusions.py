@@ -64,6 +64,10 @@ class Conclusions(ABC):
         """From the sum of squared errors, and how fast it grows with that sum."""
 
     @abstractmethod
+    def blind_deviance(self) -> float:
+        """Of the best answer that heeds no input."""
+
+    @abstractmethod
     def mixtures(self, base: RuleBase) -> Array:
         """(rules, kinds of vote): how much of each kind a rule's vote is."""
 
@@ -136,6 +140,9 @@ class Classes(Conclusions):
     def deviance(self, squares: float) -> tuple[float, float]:
         return squares, 1.0
 
+    def blind_deviance(self) -> float:
+        return float(-2 * self.counts @ np.log(self._masses.sum(axis=1)[self.classes] / self.evidence))
+
     def mixtures(self, base: RuleBase) -> Array:
         return self._options[base.verdicts]
 
@@ -197,6 +204,9 @@ class Constants(Conclusions):
     def deviance(self, squares: float) -> tuple[float, float]:
         variance = squares / self.evidence + _NEGLIGIBLE**2
         return self.evidence * float(np.log(variance)), 1 / variance
+
+    def blind_deviance(self) -> float:
+        return self.deviance(self.evidence)[0]
 
     def mixtures(self, base: RuleBase) -> Array:
         return np.column_stack([self.values(base)[0], np.ones(len(base))])

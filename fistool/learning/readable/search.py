@@ -19,6 +19,8 @@ _TRIED, _TRIAL_STEPS, _STEPS = 3, 3, 6
 #: Growth goes on past this many rules in a row that do not pay, as two may pay together.
 _PATIENCE = 3
 _REVISIONS = 2
+#: The search is made again if the first rules gave less than this part of the gain.
+_WEAK_START = 0.08
 
 
 class Search:
@@ -27,7 +29,7 @@ class Search:
         self.prices = Prices(conditions, conclusions)
         #: How many classes there are, each of which must have a rule.
         self._classes = len(set(conclusions.classes.tolist())) if isinstance(conclusions, Classes) else 0
-        self.most_steps = (_REVISIONS + 1) * (most_rules + 1)
+        self.most_steps = 2 * (_REVISIONS + 1) * (most_rules + 1)
 
     def ignored(self, base: RuleBase) -> int:
         return max(self._classes - len(set(base.verdicts.tolist())), 0)
@@ -70,8 +72,8 @@ class Search:
             )
         return base
 
-    def first(self) -> RuleBase:
-        """Rules that divide one input between them. So some rule fires everywhere, and later steps keep it so."""
+    def first(self, chosen: int | None = None) -> RuleBase:
+        """Rules that divide one input, the `chosen` or the best. So some rule fires everywhere, as one always will."""
         conditions, none = self.conditions, np.zeros(0, dtype=np.intp)
         premises, settings = none.reshape(0, self._longest), self.conclusions.start()
         empty = RuleBase(premises, np.zeros(0), none, settings, conditions.peaks.home)
@@ -80,6 +82,7 @@ class Search:
             terms = np.flatnonzero((conditions.inputs == at) & ~conditions.negated).tolist()
             if 2 < len(terms) <= self._classes and conditions.cover([[each] for each in terms]):
                 divisions.append(terms)
+        divisions = [each for each in divisions if conditions.inputs[each[0]] == chosen] or divisions
         degrees, bases = conditions.degrees(empty.ranks), []
         for division in divisions:
             base = self.with_truest(empty, division, 0.2, degrees)
@@ -154,8 +157,7 @@ class Search:
                 best, misses = base, 0
                 yield best
 
-    def steps(self, base: RuleBase) -> Iterator[RuleBase]:
-        """Ever better rule bases."""
+    def _climb(self, base: RuleBase) -> Iterator[RuleBase]:
         for _ in range(_REVISIONS):
             for base in self._growth(base):  # noqa: B020
                 yield base
@@ -164,3 +166,17 @@ class Search:
                 return
             yield base
         yield from self._growth(base)
+
+    def steps(self, first: RuleBase) -> Iterator[RuleBase]:
+        """Ever better rule bases."""
+        best = first
+        for best in self._climb(first):
+            yield best
+        # Where no input tells much alone, the first rules were chosen by chance, and the rest were built around them.
+        inputs = self.conditions.inputs
+        busiest = int(np.bincount(inputs[best.premises[best.premises > 0]]).argmax())
+        blind = self.conclusions.blind_deviance()
+        if busiest != inputs[first.premises[0, 0]] and blind - first.misfit < _WEAK_START * (blind - best.misfit):
+            for base in self._climb(self.first(busiest)):
+                if self.cost(base) < self.cost(best):
+                    yield (best := base)
