@@ -1,4 +1,5 @@
 import gc
+import inspect
 import os
 import pickle
 import subprocess
@@ -105,6 +106,49 @@ def test_a_users_function_outlives_the_compiled_one():
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert outer(5) == 10
     assert len(caught) == 1
+
+
+def test_two_globals_of_one_structure_keep_their_own_numbers():
+    first, second = (fistool.compile(samples.gap(), no_rule=value) for value in (-1, -2))
+    assert numba.njit(lambda x: (first(x), second(x)))(5.0) == (-1, -2)
+
+
+def test_a_generator_keeps_its_argument_alive_and_then_lets_it_go():
+    @numba.njit
+    def levels(level):
+        yield level(1.0)
+
+    level = fistool.compile(samples.gap())
+    block, running = weakref.ref(level.block), levels(level)
+    del level
+    gc.collect()
+    assert block() is not None
+    assert list(running) == [2]
+    del running
+    gc.collect()
+    assert block() is None
+
+
+def test_numbas_cache_on_disk_holds_no_systems_numbers(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sys, numba, fistool\n"
+        "from tests.codegen import samples\n"
+        "level = fistool.compile(samples.gap(), no_rule=float(sys.argv[1]))\n"
+        "@numba.njit(cache=True)\n"
+        "def as_global(): return level(5.0)\n"
+        "@numba.njit(cache=True)\n"
+        "def as_argument(f): return f(5.0)\n"
+        "print(as_global(), as_argument(level), len(as_argument.stats.cache_hits))\n"
+    )
+    environment = os.environ | {"PYTHONPATH": str(systems.ROOT)}
+    printed = [run(sys.executable, script, value, env=environment).stdout.strip() for value in (1, 2)]
+    assert printed == ["1.0 1.0 0", "2.0 2.0 1"]
+
+
+def test_as_a_class_attribute_it_is_no_method(tip):
+    assert type("Plant", (), {"controller": tip})().controller(2, 1) == tip(2, 1)
+    assert list(inspect.signature(tip).parameters) == ["service", "food"]
 
 
 def test_it_can_be_sent_to_another_process():

@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -140,12 +141,21 @@ class Compiled(functools.partial):
     block: np.ndarray
     address: int
     _runner: _Runner
+    __name__ = "evaluate"  # some libraries ask a function for its name
 
     @functools.cached_property
     def fis(self) -> System:
         """The system that it computes."""
         plan = self._runner.plan
         return plan.source if plan is plan_for(plan.source) else plan.system()
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.func)
+
+    def __get__(self, *_: Any) -> "Compiled":
+        """As a class attribute it is no method, which a `partial` is from Python 3.14 on."""
+        return self
 
     def __reduce__(self) -> Any:
         options = self._runner.compiler.options

@@ -4,12 +4,14 @@ import ast
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
+from hashlib import sha256
 from typing import Any
 
 import numba
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
+from fistool import __version__
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.intrinsics import floats_at, ints_at, stack, stack_copy
 from fistool.engine.kernel.specialise import Program, array_length, remark
@@ -93,6 +95,8 @@ class Machine:
 
     def __init__(self, program: Program, inputs: int, outputs: int) -> None:
         self.inputs, self.outputs = inputs, outputs
+        #: The same for the same code, in any process.
+        self.digest = sha256(f"{__version__} {inputs} {outputs} {program.signature}".encode()).hexdigest()[:32]
         #: Where each table starts in a block, in bytes.
         self.offsets: dict[str, int] = {}
         self.size = HEADER_BYTES

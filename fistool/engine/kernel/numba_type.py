@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any
 
 import numba
@@ -27,16 +28,21 @@ def _report(address: int, status: int, row: tuple[float, ...]) -> None:
 
 
 class CompiledType(types.Callable):
-    """Systems of one structure share a type, so a function that takes one is compiled once. A value is an address."""
+    """Systems of one structure share a type, so a function that takes one is compiled once."""
 
-    def __init__(self, machine: Machine, arguments: Sequence[str]) -> None:
-        self.machine, self.arguments = machine, arguments
-        self.function = inner(machine.one_row(_report), forceinline=True)
-        super().__init__(f"fistool.compile({', '.join(arguments)})")
+    #: Set by `compiled_type`. Numba's cache on disk stores a type without it.
+    function: Any
+
+    def __init__(self, digest: str, arguments: Sequence[str], outputs: int) -> None:
+        self.digest, self.arguments, self.outputs = digest, arguments, outputs
+        super().__init__(f"fistool.compile({', '.join(arguments)}) {digest}")
 
     @property
     def key(self) -> Any:
-        return self.machine, self.arguments
+        return self.digest, self.arguments
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "function"}
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         named = inspect.Signature(
@@ -45,7 +51,7 @@ class CompiledType(types.Callable):
         named.bind(*args, **kws)
         if not all(isinstance(each, types.Number | types.Boolean) for each in (*args, *kws.values())):
             raise numba.TypingError(f"inside Numba, a compiled system takes one number for each of {self.arguments}")
-        result = types.float64 if self.machine.outputs == 1 else types.UniTuple(types.float64, self.machine.outputs)
+        result = types.float64 if self.outputs == 1 else types.UniTuple(types.float64, self.outputs)
         return signature(result, *[types.float64] * len(self.arguments), recvr=self).replace(pysig=named)
 
     def get_call_signatures(self) -> tuple[list, bool]:
@@ -55,31 +61,43 @@ class CompiledType(types.Callable):
         return CompiledType
 
 
-compiled_type = lru_cache(maxsize=64)(CompiledType)
+@lru_cache(maxsize=64)
+def compiled_type(machine: Machine, arguments: Sequence[str]) -> CompiledType:
+    kind = CompiledType(machine.digest, arguments, machine.outputs)  # Numba gives back an equal type if it has one
+    kind.function = inner(machine.one_row(_report), forceinline=True)
+    return kind
 
 
 @register_model(CompiledType)
-class _Address(models.PrimitiveModel):
+class _Value(models.StructModel):
+    """A block's address, and what keeps the block alive for as long as a generator or a list holds it."""
+
     def __init__(self, manager: Any, kind: CompiledType) -> None:
-        super().__init__(manager, kind, cgutils.intp_t)
+        super().__init__(manager, kind, [("address", types.intp), ("owner", types.MemInfoPointer(types.voidptr))])
 
 
 @unbox(CompiledType)
 def _as_argument(kind: CompiledType, compiled: Any, c: Any) -> NativeValue:
+    value = cgutils.create_struct_proxy(kind)(c.context, c.builder)
     address = c.pyapi.object_getattr_string(compiled, "address")
-    native = c.unbox(types.intp, address)
+    value.address = c.unbox(types.intp, address).value
     c.pyapi.decref(address)
-    return native
+    value.owner = c.pyapi.nrt_meminfo_new_from_pyobject(cgutils.get_null_value(cgutils.voidptr_t), compiled)
+    return NativeValue(value._getvalue())
 
 
 @lower_constant(CompiledType)
 def _as_global(context: Any, builder: Any, kind: CompiledType, compiled: Any) -> Any:
     """As with a global array, the user's machine code gets a copy, so that it depends on no Python object."""
-    copy = context.insert_unique_const(
-        builder.module, "fistool.block", cgutils.make_bytearray(compiled.block.tobytes())
-    )
+    block = compiled.block.tobytes()
+    name = f"fistool.block.{sha256(block).hexdigest()}"  # Numba keeps one constant for each name
+    copy = context.insert_unique_const(builder.module, name, cgutils.make_bytearray(block))
     copy.global_constant, copy.align = False, 8  # the header changes with each warning
-    return builder.ptrtoint(copy, cgutils.intp_t)
+    # A run-time address stops cache=True from storing the copy, which would outlast a change to the system's file.
+    zero = builder.ptrtoint(context.add_dynamic_addr(builder, 0, info=name), cgutils.intp_t)
+    value = cgutils.create_struct_proxy(kind)(context, builder)
+    value.address = builder.add(builder.ptrtoint(copy, cgutils.intp_t), zero)
+    return value._getvalue()
 
 
 @lower_builtin(CompiledType, CompiledType, types.VarArg(types.float64))
@@ -88,4 +106,5 @@ def _call(context: Any, builder: Any, sig: Any, values: Any) -> Any:
     function = types.Dispatcher(kind.function)
     resolved = function.get_call_type(context.typing_context, (types.intp, row), {})
     call = context.get_function(function, resolved)
-    return call(builder, [values[0], context.make_tuple(builder, row, values[1:])])
+    address = cgutils.create_struct_proxy(kind)(context, builder, values[0]).address
+    return call(builder, [address, context.make_tuple(builder, row, values[1:])])
