@@ -61,6 +61,30 @@ def test_warnings_and_errors_stay_the_same(warmed):
             fistool.evaluate(fis, [1], **options)
 
 
+def test_what_float_would_take_is_still_refused(warmed, tipper):
+    warmed(tipper, [2, 1])
+    root = np.complex128(1 + 1j)
+    for row in ([2.0, root], [[2.0, root]], {"service": 2.0, "food": np.timedelta64(1)}):
+        with pytest.raises(DataError):
+            fistool.evaluate(tipper, row)
+
+
+def test_a_second_thread_that_compiles_leaves_the_tables_in_use_alone(warmed, tipper):
+    warmed(tipper, [2, 1])
+    loop = tipper.derived(loops.Loop, False, 101)
+    in_use = loop._address
+    loop._compile()
+    assert loop._address == in_use
+
+
+def test_a_numba_that_does_not_import_stops_no_loop(warmed, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fistool.engine.kernel.compiled", None)
+    fis = samples.gap()
+    calls = warmed(fis, 1.0)
+    assert fistool.evaluate(fis, 1.0) == [2]
+    assert calls
+
+
 def test_a_defuzzifier_that_hangs_on_ties_stays_with_the_array_engine(warmed, tipper):
     fis = tipper.replace(defuzz_method="mom")
     calls = warmed(fis, [2, 1])

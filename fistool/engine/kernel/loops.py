@@ -5,7 +5,6 @@ The kernel takes only the rows that need no warning and no error, so those stay 
 
 from collections.abc import Callable
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,8 @@ _EFFORT_TO_COMPILE = 30_000
 
 #: These jump at a tie, where the two ways of rounding may differ.
 _JUMPING = {"mom", "som", "lom", "leftmost", "rightmost", "bisector", "drastic_product", "drastic_sum"}
-_NUMBERS = (float, int, np.floating, np.integer)
+#: Other types stay with the array engine: the kernel would take anything that `float` takes, even a complex number.
+_NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd")})
 
 
 @lru_cache(maxsize=64)
@@ -66,43 +66,49 @@ class Loop:
         from fistool.engine.kernel.tables import Members
 
         try:
-            if find_spec("numba") and all(map(_agrees, self._system.systems)):
+            if all(map(_agrees, self._system.systems)):
                 return _effort_on(Program(Members(plan_for(self._system), self._options)).signature)
         except ModelError:  # its tables would be too large
             pass
         return [-np.inf]
 
     def _compile(self) -> None:
-        from fistool.engine.kernel.compiled import Compiler
-
+        try:
+            from fistool.engine.kernel.compiled import Compiler
+        except ImportError:  # Numba is absent, or refuses this NumPy
+            self._shared_effort = [-np.inf]
+            return
         compiler = Compiler(plan_for(self._system), self._options)
-        self._compiled = compiler.first
+        # Threads may get here together. The first one's tables stay, since it may be reading them already.
+        compiled = vars(self).setdefault("_compiled", compiler.first)
         self._names, self._outputs = distinct(self._system.input_names), distinct(self._system.output_names)
-        self._is_single, self._address = len(self._outputs) == 1, self._compiled.address
+        self._is_single, self._address = len(self._outputs) == 1, compiled.address
         self.one_row = compiler.one_row
 
     def answer(self, inputs: Any) -> Any:
         """What `evaluate` gives for one row of plain numbers, or None for other inputs and for rows with trouble."""
         kind, width = type(inputs), self._width
         try:
-            if kind is np.ndarray and inputs.size == width and inputs.dtype.kind in "fi" and inputs.ndim < 3:
-                inputs, kind = inputs.tolist(), list
             if kind is list or kind is tuple:
-                if len(inputs) == width and isinstance(inputs[0], _NUMBERS):
-                    found = self.one_row(self._address, *inputs)  # type: ignore[misc]
-                    if not self._is_single:
-                        return np.array(found)
-                    outputs = np.empty(1)  # in half the time of np.array
-                    outputs[0] = found
-                    return outputs
-                if len(inputs) == 1 and type(inputs[0]) is list and isinstance(inputs[0][0], _NUMBERS):
-                    return None if (row := self.answer(inputs[0])) is None else row[None]
+                if len(inputs) != width or not _NUMBERS.issuperset(map(type, inputs)):
+                    is_nested = len(inputs) == 1 and type(inputs[0]) is list and type(inputs[0][0]) in _NUMBERS
+                    return row[None] if is_nested and (row := self.answer(inputs[0])) is not None else None
+            elif kind is np.ndarray and inputs.size == width and inputs.dtype.kind in "fi":
+                if inputs.ndim != 1:
+                    return self.answer(inputs.tolist())
+                inputs = inputs.tolist()
             elif kind is dict and len(inputs) == width:
-                row = [inputs[name] for name in self._names]
-                if all(isinstance(each, _NUMBERS) for each in row) and (found := self.answer(row)) is not None:
-                    return dict(zip(self._outputs, found, strict=True))
-            elif width == 1 and isinstance(inputs, _NUMBERS):
-                return self.answer([inputs])
+                values = [inputs[name] for name in self._names]
+                if type(values[0]) in _NUMBERS and (row := self.answer(values)) is not None:
+                    return dict(zip(self._outputs, row, strict=True))
+                return None
+            else:
+                return self.answer([inputs]) if kind in _NUMBERS else None
+            found = self.one_row(self._address, *inputs)  # type: ignore[misc]
         except (Trouble, TypeError, ValueError, LookupError, OverflowError):
-            pass
-        return None
+            return None
+        if not self._is_single:
+            return np.array(found)
+        outputs = np.empty(1)  # in half the time of np.array
+        outputs[0] = found
+        return outputs
