@@ -93,7 +93,7 @@ def _rows_of(table: Table, data: Dataset, choice: dict[str, Any]) -> np.ndarray:
     if len(data.X) == len(table):
         return np.arange(len(table))
     with warnings.catch_warnings(action="ignore"):
-        X, y = table.dataset(**choice | {"missing": "keep"})[:2]
+        X, y = table.dataset(**dict[str, Any](choice, missing="keep"))[:2]
     if len(X) < len(table):
         raise table.error("a longer block of cells stands beside the data", advice="for {group}, move it elsewhere")
     is_gap = np.vectorize(lambda cell: isinstance(cell, float) and not math.isfinite(cell), otypes=[bool])
