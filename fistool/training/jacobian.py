@@ -6,6 +6,7 @@ Silence np.errstate around these calls.
 """
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -57,23 +58,27 @@ class _Member:
         ]
 
     def _nodes(self, degrees: list[Array]) -> list[Array]:
-        return list(map(self._engine.firing.nodes, literal_degrees(self._engine.structure.inputs, degrees)))
+        structure = self._engine.structure
+        return list(map(self._engine.firing.nodes, literal_degrees(structure.inputs, degrees, structure.fis)))
 
-    def _values(self, stage: object, columns: Array, nodes: list[Array]) -> Array:
-        values, mass = stage.crisp(columns, *nodes)  # type: ignore[attr-defined]
+    def _values(self, at: int, stage: Any, columns: Array, nodes: list[Array]) -> Array:
+        values, mass = stage.crisp(columns, *nodes)
+        if (output := self._engine.structure.fis.outputs[at]).clip:
+            values = np.clip(values, *output.range)
         return np.where(mass > 0, np.mean(values, axis=0) if len(nodes) > 1 else values, np.nan)
 
     def _outputs(self, columns: Array, nodes: list[Array]) -> Array:
-        return np.array([self._values(stage, columns, nodes) for stage in self._engine.outputs])
+        return np.array([self._values(*each, columns, nodes) for each in enumerate(self._engine.outputs)])
 
     def by_numbers(self, columns: Array) -> Array:
         """(slots, outputs, rows)."""
+        columns = self._engine.clipped(columns)
         degrees = [bank.degrees(columns) for bank in self._engine.banks]
         nodes = self._nodes(degrees)
         outputs = self._outputs(columns, nodes)
         changes = np.zeros((len(self._steps), *outputs.shape))
         for entry, at, stage in self._stages:
-            changes[entry, at] = self._values(stage, columns, nodes) - outputs[at]
+            changes[entry, at] = self._values(at, stage, columns, nodes) - outputs[at]
         for bound, own in enumerate(degrees):
             growths = [
                 _finite(banks[bound].degrees(columns)[terms] / own[terms] - 1) for _, terms, banks in self._banks
@@ -104,7 +109,8 @@ class _Member:
         engine, moved = self._engine, columns.copy()
         moved[at] += (step := _CHANGE * (float(engine.high[at, 0] - engine.low[at, 0]) or 1.0))
         before, after = (
-            self._outputs(each, self._nodes([b.degrees(each) for b in engine.banks])) for each in (columns, moved)
+            self._outputs(each, self._nodes([b.degrees(each) for b in engine.banks]))
+            for each in map(engine.clipped, (columns, moved))
         )
         return _finite(after - before) / step
 

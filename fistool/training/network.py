@@ -19,6 +19,7 @@ from fistool.engine.sugeno import Shares, SugenoOutput
 from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, Clause, System
 from fistool.model.operators import OPERATORS
+from fistool.model.portability import foreign_features
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
 from fistool.training.blocks import summed
@@ -178,12 +179,16 @@ class Network:
 
 
 def is_network(system: System) -> bool:
-    """Whether it is a type-1 Sugeno system, whose consequents can be solved for."""
-    return isinstance(system, FIS) and system.type == "sugeno" and not system.is_type2
+    """Whether it is a type-1 Sugeno system, whose derivatives are known and whose consequents can be solved for."""
+    if not isinstance(system, FIS) or system.type != "sugeno" or system.is_type2:
+        return False
+    return foreign_features(system).keys() <= {"shape", "sampling"}
 
 
 def require_network(fis: FIS) -> None:
     require_system(fis)
+    if fis.type == "sugeno" and not (fis.is_type2 or is_network(fis)):
+        raise ModelError(f"this takes only what MATLAB has, and not {', '.join(foreign_features(fis).values())}")
     if not is_network(fis):
         kind, converter = ("type-2", "to_type1") if fis.is_type2 else ("Mamdani", "to_sugeno")
         raise ModelError(

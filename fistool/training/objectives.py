@@ -40,8 +40,9 @@ class Error(Protocol[Model]):
 
 
 def errors_of(pipeline: Pipeline, block: Sample) -> Array:
-    """(outputs, rows): the targets less the outputs."""
-    return block.targets - evaluate_block(pipeline, block.inputs, 0, _QUIET).middles
+    """(outputs, rows): the targets less the outputs, or 0 in a gap of an output whose default is NaN."""
+    outputs = evaluate_block(pipeline, block.inputs, 0, _QUIET).middles
+    return np.where(np.isnan(outputs), 0, block.targets - outputs)
 
 
 class PlanError:

@@ -9,6 +9,7 @@ import numpy as np
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.model import FIS, System
+from fistool.model.operators import CHOOSING_DEFUZZIFIERS
 from fistool.training.blocks import serial_blas
 from fistool.training.descent import StepSize, descend
 from fistool.training.freezing import free_parameters
@@ -30,7 +31,7 @@ METHODS = {"lm": 200, "hybrid": 10, "backprop": 10, "cmaes": 200, "pso": 100, "g
 MATLAB_METHODS = ("hybrid", "backprop")
 
 #: Defuzzifiers whose output jumps from sample to sample, and so has no slope to follow.
-_JUMPING = ("bisector", "mom", "som", "lom")
+_JUMPING = ("bisector", "mom", *CHOOSING_DEFUZZIFIERS)
 #: Data are far outside a range when they are this part of it beyond its end.
 _FAR = 0.5
 
@@ -42,7 +43,11 @@ def method_for(system: System, method: str | None = None, symmetric: bool = Fals
         return "cmaes" if jumping or rules else "lm"
     require_choice("method", method, METHODS)
     if method in MATLAB_METHODS and (symmetric or not is_network(system)):
-        cause = "cannot keep a system symmetric" if is_network(system) else "takes only type-1 Sugeno systems"
+        cause = (
+            "cannot keep a system symmetric"
+            if is_network(system)
+            else "takes only type-1 Sugeno systems as MATLAB has them"
+        )
         cause += " (fistool.to_sugeno converts a Mamdani system)" * (
             isinstance(system, FIS) and system.type != "sugeno"
         )

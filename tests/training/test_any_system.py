@@ -4,11 +4,12 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 import fistool
-from fistool import FistoolError, FistoolWarning
+from fistool import FistoolError, FistoolWarning, Term
 from fistool.engine.pipeline import Pipeline
 from fistool.estimators import AnfisRegressor
 from fistool.training.inequalities import Inequalities
 from fistool.training.jacobian import Jacobian
+from tests.codegen.samples import foreign_features
 from tests.strategies import systems
 from tests.systems import quietly, random_rows
 from tests.training.helpers import rmse, wave
@@ -160,3 +161,16 @@ def test_the_estimator_takes_a_tree_with_a_frozen_member():
     model = AnfisRegressor(tree, freeze="fis", epochs=10).fit(X, y)
     assert model.fis_.member("fis") == tree.member("fis")
     assert model.score(X, y) > 0.999
+
+
+@pytest.mark.parametrize("fis", foreign_features(), ids=["mamdani", "cogs"])
+def test_features_from_other_programs(fis):
+    terms = [Term("low", "trimf", (-2, 0, 3), height=0.8), Term("high", "gaussmf", (1, 3))]
+    fis = fis.with_variable("a", terms=[*terms, *fis.inputs[0].terms[2:]])
+    fis = fis.with_rules([*fis.rules, "if a is low or b is dome and not(a is high) then y is #3 and z is #2"])
+    X = 1.1 * random_rows(fis, 200)
+    X = X[np.isfinite(fistool.evaluate(fis, X, out_of_range="ignore")).all(axis=1)]
+    y = fistool.evaluate(relative(fis), X, out_of_range="ignore")
+    tuned = quietly(fistool.train, fis, X, y, epochs=20).fis
+    assert tuned.inputs[0].terms[2:] == fis.inputs[0].terms[2:]
+    assert rmse(tuned, X, y) < 0.3 * rmse(fis, X, y)

@@ -9,6 +9,7 @@ from fistool.engine.membership import membership
 from fistool.engine.pipeline import pipeline_for
 from fistool.engine.plan import Plan
 from fistool.model import FIS, Connective
+from fistool.model.conditions import Compound, CompoundRule, statements, walk
 
 #: A term holds where its degree is above this, which is too far from underflow for a tail to get there.
 _HOLDS = 1e-12
@@ -34,13 +35,18 @@ class Cover:
             for at, index in enumerate(indices):
                 self._contexts[at, index].add((output, indices[:at] + indices[at + 1 :]))
         #: The terms that some rule has under a NOT, as (whether of an output, variable, term).
-        self.negated = {
-            (is_output, at, each.term)
-            for rule in fis.rules
-            for is_output, clauses in ((False, rule.conditions), (True, rule.conclusions))
-            for at, each in enumerate(clauses)
-            if each and each.negated
-        }
+        self.negated: set[tuple[bool, int, int]] = set()
+        for number, rule in enumerate(fis.rules):
+            sides = [(True, rule.conclusions)] + ([] if isinstance(rule, CompoundRule) else [(False, rule.conditions)])
+            for is_output, clauses in sides:
+                self.negated.update(
+                    (is_output, at, each.term) for at, each in enumerate(clauses) if each and each.negated
+                )
+            if isinstance(rule, CompoundRule):  # it is like no other rule, and a NOT anywhere may apply to any term
+                has_not = any(isinstance(part, Compound) and part.operation == "not" for part in walk(rule.condition))
+                for at, clause in statements(rule):
+                    self._contexts[at, clause.term + 1].add((number, clause.term, None))
+                    self.negated.update([(False, at, clause.term)] * (has_not or clause.negated))
         #: An input and those of its terms that fire rules everywhere on their own, as service does in the tipper.
         self._backbone = next(self._backbones(fis), None)
         if self._backbone:
@@ -74,7 +80,7 @@ class Cover:
 def _conjunctions(fis: FIS, missed: list[list[int]]) -> Iterator[tuple[tuple[int, ...], int]]:
     """The rules as AND rules for one output each. A hedge does not change where a term is 0, and is left out."""
     for rule in fis.rules:
-        if not rule.weight:
+        if not rule.weight or isinstance(rule, CompoundRule):
             continue
         indices = tuple(map(int, rule.antecedent))
         parts = [indices]

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from fistool.engine.arrays import Mask
-from fistool.engine.plan import Plan
+from fistool.engine.plan import Plan, Side
 from fistool.errors import ModelError, excerpt, listing, suggestion
-from fistool.model import FIS
-from fistool.model.shapes import SHAPES
+from fistool.model import FIS, Clause
+from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.training.space.outlines import Axis, Outline, weight_slots
 
 Freeze = str | Iterable[str | Sequence[str | int]] | None
@@ -102,18 +103,30 @@ class Freezer:
                 )
 
 
+@lru_cache(maxsize=1)
+def _used_terms(side: Side) -> set[int]:
+    """With other literals among them, which are numbered after the terms."""
+    used = set(np.flatnonzero(np.bincount(side.literal_of.ravel())).tolist())
+    for literal in side.derived:
+        used.update([literal.term] if isinstance(literal, Clause) else getattr(literal, "operands", ()))
+    return used
+
+
 def free_numbers(plan: Plan, axes: list[Axis], freezer: Freezer, rules: bool = False) -> Mask:
-    """All but the frozen parameters, those of terms that no rule uses, and those of a user's own shapes.
+    """All but the frozen parameters, those of terms that no rule uses, and those of shapes that MATLAB lacks.
 
     With `rules`, the weights are free too, and any output term may come to be used.
     """
     free = np.zeros(len(plan.numbers), dtype=bool)
     for axis in axes:
         fis = plan.structures[axis.member].fis
-        clauses = {(rule.conclusions if axis.is_output else rule.conditions)[axis.position] for rule in fis.rules}
-        used = {each.term for each in clauses if each}
+        structure = plan.structures[axis.member]
+        side = structure.outputs[axis.position] if axis.is_output else structure.inputs
+        first = 0 if axis.is_output else sum(len(each.terms) for each in fis.inputs[: axis.position])
+        used = _used_terms(side)
         for at, outline in enumerate(axis.outlines):
-            if (at in used or (rules and axis.is_output)) and outline.term.shape not in fis.functions:
+            is_known = outline.edges or outline.term.shape in CONSEQUENTS
+            if is_known and (first + at in used or (rules and axis.is_output)):
                 free[outline.slots.start : outline.slots.stop] = free[outline.lower.start : outline.lower.stop] = True
         for slot, labels in _labels(fis, axis) if freezer else ():
             free[slot] &= not freezer.holds(axis.member, labels)

@@ -16,6 +16,7 @@ from fistool.engine.arrays import Indices, Mask
 from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.engine.plan import Plan
 from fistool.model import FIS
+from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import SHAPES, Role
 from fistool.training.space.constraints import Constraints, Orders, Reaches
 from fistool.training.space.coverage import Cover, missed_terms
@@ -67,7 +68,8 @@ class Meaning:
     def __init__(
         self, plan: Plan, axes: list[Axis], free: Mask, samples: int = DEFAULT_SAMPLES, needs: Needs | None = None
     ) -> None:
-        self._start, self._free, self._samples = plan.numbers.tolist(), free, samples
+        self._start, self._free = plan.numbers.tolist(), free
+        self._samples = [chosen_sampling(each.fis.sampling, samples).samples for each in plan.structures]
         self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
         self._orders: list[tuple[int, int, float]] = []
         self._reaches: list[tuple[int, float, int, int, float]] = []
@@ -221,7 +223,7 @@ class Meaning:
             self._stop(edge.width, -sign, sign * least)
 
     def _keep_sampled(self, axis: Axis, outline: Outline) -> None:
-        spacing, start = axis.span / (self._samples - 1), self._start
+        spacing, start = axis.span / (self._samples[axis.member] - 1), self._start
         feet = [edge.foot for edge in outline.edges.values() if edge.foot is not None and edge.width is None]
         if len(feet) == 2:
             self._order(feet[0], feet[1], least=2 * spacing)

@@ -10,6 +10,8 @@ from fistool.engine.plan import Plan, plan_for
 from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.clauses import Clauses
+from fistool.model.conditions import has_compound
+from fistool.model.operators import CHOOSING_DEFUZZIFIERS
 from fistool.training.space.outlines import SAME_PLACE, Axis, Outline, axes_of, weight_slots
 
 _OPPOSITES = {"smf": "zmf", "zmf": "smf", "linsmf": "linzmf", "linzmf": "linsmf"}
@@ -53,7 +55,11 @@ def _pairs(fis: FIS, axis: Axis, one: Outline, other: Outline, numbers: Array) -
     """How the other term follows the one, if it is its mirror image."""
     if axis.is_output and fis.type == "sugeno":
         return _line_pairs(fis, axis, one, other)
-    if not one.edges or other.term.shape != _OPPOSITES.get(one.term.shape, one.term.shape):
+    if (
+        not one.edges
+        or one.term.height != other.term.height
+        or other.term.shape != _OPPOSITES.get(one.term.shape, one.term.shape)
+    ):
         return None
     places, sizes = [], list(zip(one.lower, [*other.lower[:1], *other.lower[:0:-1]], strict=False))
     for side, edge in one.edges.items():
@@ -127,8 +133,10 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
     mirror = Mirror(np.arange(len(plan.numbers)), np.ones(len(plan.numbers)), [], [])
     for member, structure in enumerate(plan.structures):
         fis, own, weights = structure.fis, [each for each in axes if each.member == member], weight_slots(plan, member)
-        if fis.defuzz_method in ("som", "lom"):
+        if fis.defuzz_method in CHOOSING_DEFUZZIFIERS:
             raise _Asymmetry(fis, f"{fis.defuzz_method} favours one side")
+        if has_compound(fis.rules):
+            raise _Asymmetry(fis, "compound conditions are not compared, so split them by fis.with_plain_rules()")
         inputs = [_term_images(fis, axis, plan.numbers, {}) for axis in own if not axis.is_output]
         rules = _rule_images(fis, [images for images, _ in inputs])
         outputs = [
