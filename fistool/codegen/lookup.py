@@ -53,6 +53,11 @@ class Lookup:
     def size(self) -> str:
         return " x ".join(str(len(each)) for each in self.points)
 
+    @property
+    def rms(self) -> float:
+        """The largest RMS error among the outputs, as a part of that output's range."""
+        return max(each.rms / each.span for each in self.errors)
+
     def __str__(self) -> str:
         return "\n".join(self.report())
 
@@ -66,7 +71,7 @@ class Lookup:
 
 
 def percent(part: float) -> str:
-    return f"{100 * part:.3g}%"
+    return f"{100 * part:.3g}%" if part < 1 else f"{100 * part:,.0f}%"
 
 
 def grid_rows(points: Sequence[Array]) -> Array:
@@ -108,7 +113,10 @@ class Surface:
                 advice="give one with {no_rule}" if error.cause.startswith("no rule") else "use {out_of_range:clip}",
             ) from None
         if not (is_finite := np.isfinite(values).all(axis=1)).all():
-            raise ModelError(f"an output is not finite at the inputs {short_vector(rows[~is_finite][0].tolist())}")
+            raise ModelError(
+                f"an output is not finite at the inputs {short_vector(rows[~is_finite][0].tolist())}",
+                advice="no rule fires there; give a number with {no_rule}" if unfired[~is_finite][0] else "",
+            )
         if unfired.any() and not self.first_gap:
             self.first_gap = short_vector(rows[unfired][0].tolist())
         return values, unfired

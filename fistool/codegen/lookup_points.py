@@ -11,7 +11,6 @@ from fistool.codegen.lookup_numbers import Scaling
 from fistool.engine.membership import lower_term
 from fistool.errors import ModelError, excerpt
 from fistool.model import Array, System, Term
-from fistool.model.shapes import SHAPES, Role
 
 #: Corners nearer to each other than this part of the range count as one, as 2 and 2.001 from a dragged mouse do.
 _SAME_CORNER = 1e-3
@@ -23,17 +22,12 @@ _SWEEPS = 8
 def _terms(system: System, signal: int) -> Iterator[Term]:
     for member, sources in zip(system.systems, system.wiring.sources, strict=True):
         for variable, source in zip(member.inputs, sources, strict=True):
-            yield from (term for term in variable.terms if source == signal and term.shape in SHAPES)
+            yield from variable.terms if source == signal else ()
 
 
 def _corners(terms: list[Term]) -> list[float]:
     """Those that most terms share come first."""
-    uses = Counter(
-        value
-        for term in terms
-        for value, role in zip(term.params, SHAPES[term.shape].params.values(), strict=False)
-        if role is Role.POSITION
-    )
+    uses = Counter(value for term in terms for value in term.corners)
     return [value for value, _ in uses.most_common()]
 
 
@@ -65,11 +59,13 @@ class Axis:
         rows[:, self._at] = np.repeat(self._x, len(through))
         self._y = np.hstack([self._y, outputs(rows).reshape(len(self._x), -1)])
 
-    def with_count(self, count: int) -> Array:
-        """That many points. If the corners are more, those of them that matter most."""
-        only_corners = count <= self._is_corner.sum()
-        chosen = [0, len(self._x) - 1] if only_corners else np.flatnonzero(self._is_corner).tolist()
-        allowed = self._is_corner | (not only_corners)
+    def with_count(self, count: int, corners_first: bool = True) -> Array:
+        """That many points. If the corners come first and are more, those of them that matter most."""
+        is_fixed = self._is_corner.copy()
+        is_fixed[1:-1] &= corners_first
+        only_corners = count <= is_fixed.sum()
+        chosen = [0, len(self._x) - 1] if only_corners else np.flatnonzero(is_fixed).tolist()
+        allowed = is_fixed | (not only_corners)
         splits = [self._best_split(start, end, allowed) for start, end in pairwise(chosen)]
         heapq.heapify(splits)
         while len(chosen) < min(count, len(self._x)):
@@ -78,7 +74,7 @@ class Axis:
             for part in ((start, middle), (middle, end)):
                 heapq.heappush(splits, self._best_split(*part, allowed))
         chosen.sort()
-        free = [at for at, place in enumerate(chosen) if not self._is_corner[place]]
+        free = [at for at, place in enumerate(chosen) if not is_fixed[place]]
         for at in free * _SWEEPS:
             chosen[at] = self._best_split(chosen[at - 1], chosen[at + 1], allowed)[3]
         return self._x[chosen]

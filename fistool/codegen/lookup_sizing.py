@@ -16,6 +16,10 @@ from fistool.model.display import short_vector
 
 #: How many finer tables in a row may fail to lower the worst error before a tolerance is given up.
 _PATIENCE = 8
+#: RMS errors, as parts of a range: past the first, points off the corners are tried; past the second, we warn.
+_COARSE, _UNFIT = 0.02, 0.1
+#: Corners give exact values where a designer looks, so other points must lower the RMS error to this part.
+_WORTH_THE_CORNERS = 0.75
 
 
 def tabulate(system: System, options: Options, precision: str, table: Any, tolerance: Any) -> Lookup:
@@ -24,15 +28,11 @@ def tabulate(system: System, options: Options, precision: str, table: Any, toler
         raise FistoolError("a lookup table takes a size or a tolerance", advice="give {table} or {tolerance}, not both")
     plan_for(system)
     surface = Surface(system, options, precision)
-    if tolerance is None:
-        counts = _counts(system, table)
-        _require_size(system, counts, "use fewer points, or export the system itself")
-        axes = surface.axes(4 * max(counts))
-        lookup = surface.table([axis.with_count(count) for axis, count in zip(axes, counts, strict=True)])
-    else:
-        lookup = _within(surface, _as_part(tolerance))
+    lookup = _of_size(surface, _counts(system, table)) if tolerance is None else _within(surface, _as_part(tolerance))
     if lookup.gaps.any():
-        fallback = "the midpoint of its range" if options.no_rule == "midpoint" else f"{options.no_rule:g}"
+        has_default = any(each.default is not None for member in system.systems for each in member.outputs)
+        midpoint = "its default, or else " * has_default + "the midpoint of its range"
+        fallback = midpoint if options.no_rule == "midpoint" else f"{options.no_rule:g}"
         warn(
             f"at some inputs, such as {surface.first_gap}, no rule fires for an output: the table holds {fallback}"
             " there, and blends it into the cells around",
@@ -82,6 +82,25 @@ def _too_large(system: System, counts: Sequence[int]) -> str | None:
 def _require_size(system: System, counts: Sequence[int], advice: str) -> None:
     if reason := _too_large(system, counts):
         raise ModelError(f"{reason}: {advice}")
+
+
+def _of_size(surface: Surface, counts: Sequence[int]) -> Lookup:
+    _require_size(surface.system, counts, "use fewer points, or export the system itself")
+    axes = list(zip(surface.axes(4 * max(counts)), counts, strict=True))
+    lookup = surface.table([axis.with_count(count) for axis, count in axes])
+    if lookup.rms > _COARSE:  # a trained system bends between its corners, and may have dozens of them
+        freer = surface.table([axis.with_count(count, corners_first=False) for axis, count in axes])
+        lookup = freer if freer.rms < _WORTH_THE_CORNERS * lookup.rms else lookup
+    for at, (variable, error) in enumerate(zip(surface.system.outputs, lookup.errors, strict=True)):
+        if error.rms > _UNFIT * error.span:
+            reach = lookup.values[..., at].min(), lookup.values[..., at].max()
+            why = f"; the system itself reaches {short_vector(reach)}" * bool(np.ptp(reach) > 2 * error.span)
+            warn(
+                f"a table of {lookup.size} points is far from the system: the RMS error of {excerpt(variable.name)} is"
+                f" {percent(error.rms / error.span)} of its range {short_vector(variable.range)}{why}",
+                advice="use more points or narrower input ranges, or export the system itself",
+            )
+    return lookup
 
 
 def _within(surface: Surface, tolerance: float) -> Lookup:

@@ -1,6 +1,7 @@
 """Lookup tables, as CSV and as C."""
 
 import csv
+import dataclasses
 import io
 import itertools
 import re
@@ -47,6 +48,37 @@ def test_a_csv_has_a_row_for_each_point_and_points_at_the_corners(tipper):
     assert rows[:, 2:] == pytest.approx(fistool.evaluate(tipper, rows[:, :2]), abs=1e-12)
 
 
+def test_points_leave_corners_that_are_far_from_the_bend():
+    # The output steps from 0 to 1 around 8; the terms that no rule uses have their corners below 3.
+    unused = [(f"unused{at}", "trimf", (at, at + 0.3, at + 0.6)) for at in range(3)]
+    x = Variable("x", (0, 10), [("low", "sigmf", (-4, 8)), ("high", "sigmf", (4, 8)), *unused])
+    y = Variable("y", (0, 1), [("off", "constant", 0), ("on", "constant", 1)])
+    lookup = fistool.lookup_table(fistool.sugeno([x], [y], [Rule(1, 1), Rule(2, 2)]), 6)
+    fine = np.linspace(0, 10, 101)
+    found = np.interp(fine, lookup.points[0], lookup.values[:, 0])
+    assert found == pytest.approx(1 / (1 + np.exp(-4 * (fine - 8))), abs=0.08)
+
+
+def test_a_table_far_from_its_system_is_warned_of():
+    x = Variable.partition("x", (0, 1), 3)
+    y = Variable("y", (0, 1), [("low", "constant", 0), ("high", "constant", 30), ("end", "constant", 5)])
+    with pytest.warns(FistoolWarning, match=r"RMS error of 'y' is 1,5\d\d% .* itself reaches \[0 5\]"):
+        fistool.lookup_table(fistool.sugeno([x], [y], [Rule(at, at) for at in (1, 2, 3)]), 2)
+
+
+def test_a_list_of_points_has_its_corners_in_the_table():
+    x = Variable("x", (0, 1), [("ramp", "discretemf", (0, 0.1, 0.123456, 1, 1, 0.5))])
+    fis = fistool.sugeno([x], [Variable("y", (0, 1), [("one", "constant", 1)])], [Rule(1, 1)], defuzz_method="wtsum")
+    assert fistool.lookup_table(fis, 3).points[0].tolist() == [0, 0.123456, 1]
+
+
+def test_a_default_of_nan_is_refused_with_the_way_out():
+    fis = samples.gap()
+    fis = fis.replace(outputs=[dataclasses.replace(fis.outputs[0], default=np.nan)])
+    with pytest.raises(FistoolError, match="no rule fires there; give a number with no_rule"):
+        fistool.lookup_table(fis, 9)
+
+
 def test_with_too_few_points_for_the_corners_all_are_corners(tipper):
     assert {0, 10} < set(as_csv(tipper, table=4)[1][:, 1]) < {0, 1, 3, 7, 9, 10}
 
@@ -78,7 +110,7 @@ def test_names_stay_text_in_a_csv():
 def test_a_csv_of_the_users_is_kept_but_ours_is_replaced(tmp_path, tipper):
     path = tmp_path / "a.csv"
     fistool.export(tipper, path, table=3)
-    fistool.export(tipper.replace(defuzz_method="mom"), path, table=4)
+    fistool.export(tipper.replace(agg_method="sum"), path, table=4)
     ours = path.read_text()
     assert len(ours.splitlines()) == 17
     for theirs in ("service,food,tip\n1,2,3\n4,5,6\n", "service,food,tip\n", "a\nb", ours.replace("\n0,", "\n0.0,")):
