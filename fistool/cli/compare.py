@@ -47,9 +47,10 @@ def command(
     Models:
       constant, ridge, adaline, madaline     baselines
       fit                                    what `fistool train` does by default
+      rules                                  what `fistool learn` does
       lm, hybrid, pso, ga, ...               a method of `train`, from a grid or from clusters
       grid, subtractive, fcm                 those rules by lm, or by another method: fcm-hybrid
-      default                                constant, adaline, madaline (for classes), hybrid and fit
+      default                                constant, adaline, madaline (for classes), hybrid, fit and rules
       all                                    every one
 
     \b
@@ -67,7 +68,7 @@ def command(
         if options["target"] is None:
             raise click.UsageError(f"{fis} does not name the column of classes: give --target")
         names = names._replace(output_names=("output",))
-    rows = read_rows(data, options, names, labels=task != "regression")
+    rows = read_rows(data, options, names, labels=task != "regression", categories=not given)
     problem = problem_in(rows.data, task)
     from fistool.estimators import compare  # scikit-learn is slow to import
 

@@ -44,21 +44,25 @@ def learnt(rows: "Dataset", start: FIS | None, settings: Mapping[str, Any]) -> L
     return learn(rows.X, rows.y[:, 0], **{**settings, **({"terms": start} if start else names)})
 
 
-def report(result: LearningResult, target: Path | None, as_json: bool, is_named: bool) -> None:
-    """Write the system, and print its rules. Unless it `is_named` already, it takes the file's name."""
+def report(
+    result: LearningResult, target: Path | None, as_json: bool, is_named: bool, scores: Mapping[str, Any]
+) -> None:
+    """Write the system, and print its rules and its `scores` on other rows. Unless it `is_named`, the file names it."""
     model = result.fis if is_named or not target else result.fis.replace(name=" ".join(target.stem.split()))
     if target:
         fistool.write(model, target)
+    summary = "\n\n".join([str(result), *(f"On the {part} rows:\n{score}" for part, score in scores.items())])
     if as_json:
         facts = {"inputs": model.input_names, "left_out": result.left_out, "targets": model.output_names}
         figures = {name: getattr(result, name) for name in ("accuracy", "train_rmse", "stop_reason")}
+        figures |= {"scores": {part: score.to_dict() for part, score in scores.items()}} if scores else {}
         where = {"output": str(target)} if target else {"fis": fistool.dumps(model)}
         echo_json(facts | figures | {"rules": [rule._asdict() for rule in result.rules]} | where)
     elif target:
-        click.echo(f"{result}\nWritten to {target}")
+        click.echo(f"{summary}\nWritten to {target}")
     else:
         click.echo(fistool.dumps(model).encode(), nl=False)
-        click.echo(str(result), err=True)
+        click.echo(summary, err=True)
     if result.stop_reason == "interrupted":
         click.get_current_context().exit(_INTERRUPTED)
 
@@ -115,4 +119,4 @@ def command(data: str, output: str | None, fis: str | None, as_json: bool, **opt
         require_system(start)
     rows = read_dataset(data, options, start, labels=options["task"] != "regression", categories=not start)
     settings = {name: options[name] for name in ("max_rules", "max_conditions", "terms", "consequent", "task", "seed")}
-    report(learnt(rows, start, settings), target, as_json, is_named=bool(start))
+    report(learnt(rows, start, settings), target, as_json, bool(start), {})

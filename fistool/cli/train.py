@@ -10,9 +10,11 @@ import fistool
 from fistool.cli.common import echo_json, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import data_options, require_output
 from fistool.cli.holding import as_share, holding_options
+from fistool.cli.train_classes import classify
 from fistool.cli.train_options import given_options, structure_options, tuning_options
 from fistool.cli.train_report import Report, write_history
 from fistool.cli.train_rows import Parts, read_parts
+from fistool.data.categories import output_classes
 from fistool.formats.registry import suffixes_for
 from fistool.learning.fitting import DEFAULT_MAX_RULES
 from fistool.learning.generation import generate_as_implied
@@ -26,10 +28,9 @@ from fistool.training.space.symmetry import lost_symmetry
 _INTERRUPTED = 130
 
 
-def _train(data: str, start: System | None, options: dict[str, Any]) -> tuple[TrainingResult, Parts]:
+def _train(parts: Parts, start: System | None, options: dict[str, Any]) -> TrainingResult:
     structure, settings = given_options(start, options)
     chooses_rules = not (start or structure or settings)
-    parts = read_parts(data, start, chooses_rules, options)
     if options["coverage"] and not (chooses_rules or parts.validation or parts.test):
         raise click.UsageError("--coverage needs errors on rows that were not trained on: add --test 30%")
     rows, (X, y, input_names, target_names) = parts.training, parts.training.data
@@ -40,12 +41,12 @@ def _train(data: str, start: System | None, options: dict[str, Any]) -> tuple[Tr
             {"validation": checking} if checking else {"groups": rows.groups, "ordered": rows.ordered}
         )
         result = fistool.fit(X, y, max_rules=options["max_rules"], **held, **names)
-        return result if checking else dataclasses.replace(result, held_out=f"{result.held_out}{rows.reason}"), parts
+        return result if checking else dataclasses.replace(result, held_out=f"{result.held_out}{rows.reason}")
     # Only there does a range play no part in the output, so that widening it changes nothing else.
     if isinstance(start, FIS) and is_network(start) and not settings.get("symmetric"):
         start = holding(start, sample_for(start, X, y))
     start = start or generate_as_implied(X, y, structure, **names)
-    return fistool.train(start, X, y, validation=checking, seed=options["seed"], **settings), parts
+    return fistool.train(start, X, y, validation=checking, seed=options["seed"], **settings)
 
 
 def _require_outputs(data: str, target: Path | None, options: dict[str, Any]) -> None:
@@ -94,7 +95,8 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
     """Tune any system, or build a Sugeno one, on DATA, a table whose last column is the target.
 
     With no --fis and no structure options, fistool chooses a small rule base on held-out rows. Ctrl-C keeps the best
-    system so far. Without -o, the .fis goes to standard output and the summary to standard error.
+    system so far. Without -o, the .fis goes to standard output and the summary to standard error. A target of
+    text gets a classifier, as from `fistool learn`.
 
     \b
     Examples:
@@ -113,7 +115,11 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
         advice = "from that, `fistool eval` makes predictions and `fistool convert` makes code"
         raise click.UsageError(f"train writes a {suffixes[0]} file, not {target.suffix}; {advice}")
 
-    result, parts = _train(data, start, options)
+    parts = read_parts(data, start, not (any(given_options(start, options)) or start), options)
+    if parts.training.data.y.dtype == object or (start and output_classes(start)):
+        classify(parts, start, target, as_json, options)
+        return
+    result = _train(parts, start, options)
     model = result.fis if start or not target else dataclasses.replace(result.fis, name=" ".join(target.stem.split()))
     if target:
         fistool.write(model, target)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fistool.cli.train_rows import Parts
-from fistool.data.rows import Rows, distinct
+from fistool.data.rows import as_rows, distinct
 from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.formats.atomic import replacing
@@ -36,7 +36,7 @@ class Report:
         self._rows = {part: rows for part, rows in named.items() if rows is not None}
         self._answers: dict[str, Array] = {}
         for part, rows in self._rows.items():
-            self._answers[part], tally = evaluate_rows(result.fis, Rows(result.fis, rows.data.X), Options())
+            self._answers[part], tally = evaluate_rows(result.fis, as_rows(result.fis, rows.data.X), Options())
             if part == "test":
                 tally.warn(Options(out_of_range="ignore"), "these are the test rows, and are scored as answered")
         self._names, data = distinct(result.fis.output_names), parts.training.data
@@ -123,6 +123,6 @@ class Report:
         frames = []
         for part, rows in self._rows.items():
             cells = np.hstack([rows.data.X, rows.data.y, *(self._answers[part] + end for end in ends.values())])
-            frame = pd.DataFrame(cells, pd.Index(rows.places + 1, name=row), own + added)
+            frame = pd.DataFrame(cells, pd.Index(rows.places + 1, name=row), own + added).infer_objects()
             frames.append(frame.assign(**{kind: part}).sort_index())
         write_table(pd.concat(frames), path, digits=15)

@@ -9,6 +9,8 @@ import click
 import numpy as np
 
 from fistool.cli.holding import Rows, read_rows, share_in
+from fistool.data.categories import input_categories, output_classes
+from fistool.data.encoding import coded_inputs
 from fistool.data.names import spelled
 from fistool.errors import DataError, counted, listing, warn
 from fistool.learning.holdout import holdout
@@ -32,7 +34,11 @@ def _other_rows(path: str, rows: Rows, start: System | None, options: dict[str, 
 
     # Where columns match by name, this table need not have the groups.
     options = options | {"hold_out": "random", "group": None if rows.data.input_names else options["group"]}
-    others = read_rows(path, options, checking_names(rows.data, start and spelled(start)))
+    has_labels, takes_text = (
+        rows.data.y.dtype == object,
+        options["categories"] or bool(start and input_categories(start)),
+    )
+    others = read_rows(path, options, checking_names(rows.data, start and spelled(start)), has_labels, takes_text)
     in_order = rows[np.argsort(rows.places)].data
     if np.array_equal(in_order.X, others.data.X) and np.array_equal(in_order.y, others.data.y):
         warn(f"{path}: these are the training rows again, so they check nothing", advice=advice)
@@ -52,11 +58,20 @@ def _reading(path: str, data: str, options: dict[str, Any], own: dict[str, Any])
 
 def _split(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows, str]:
     with warnings.catch_warnings(action="ignore"):  # training gives them
-        sample = new_sample(rows.data.X, rows.data.y, None, None, _LEAST_TRAINING_ROWS + 1)
+        (X, categories), y = coded_inputs(rows.data.X), rows.data.y
+        y = np.unique(y, return_inverse=True)[1].reshape(y.shape) if y.dtype == object else y
+        sample = new_sample(X, y, None, None, _LEAST_TRAINING_ROWS + 1)
     held = holdout(sample, rows.groups, rows.ordered, seed)
     if not held.units.any():
         raise DataError("every row is the same, so none can be held out for a test")
     kept, tested = held.split(share)
+    # No system can answer for a category that it has not met, so such rows are trained on.
+    is_new = np.any([~np.isin(sample.inputs[at, tested], sample.inputs[at, kept]) for at in categories], axis=0)
+    if is_new.all() and categories:
+        raise DataError("every test row has a category that no training row has", advice="leave it out of {inputs}")
+    if is_new.any():
+        warn(f"{counted(int(is_new.sum()), 'test row')} had a category that no other row has, and went to training")
+        kept, tested = np.append(kept, tested[is_new]), tested[~is_new]
     if len(kept) < _LEAST_TRAINING_ROWS:
         raise DataError(f"the test leaves {counted(len(kept), 'row')} to train on", advice="give a smaller {test}")
     training = rows[kept]
@@ -77,7 +92,8 @@ def read_parts(data: str, start: System | None, chooses_rules: bool, options: di
             flag = "--group" if options["group"] else "--hold-out"
             raise click.UsageError(f"{flag} says which rows to hold out, but here none are: add --test 30%")
         options = options | {"hold_out": "random"}
-    rows, checking = read_rows(data, options, start and spelled(start)), None
+    options, labels = options | {"categories": chooses_rules}, chooses_rules or bool(start and output_classes(start))
+    rows, checking = read_rows(data, options, start and spelled(start), labels, chooses_rules), None
     if validation:
         advice = "give the others as a file of their own, or with {validation_sheet} or {validation_matrix}"
         checking = _other_rows(validation, rows, start, _reading(validation, data, options, own), advice)

@@ -31,12 +31,18 @@ def is_grade_with_gaps(values: Any) -> bool:
     return bool(is_whole and len(grades) <= _MOST_GRADES and np.count_nonzero(~gaps) >= _FEWEST_GRADED)
 
 
-def as_categories(values: Any, owner: str) -> tuple[Array, Codes]:
-    """Each different cell is a category, in the column's own order if it has one, or else in alphabetical order."""
+def as_categories(values: Any, owner: str, with_unused: bool = False) -> tuple[Array, Codes]:
+    """Each different cell is a category, in the column's own order if it has one, or else in alphabetical order.
+
+    `with_unused` adds the categories that the column declares and no cell holds.
+    """
     labels, positions = labelled(values)
     own = map(label_of, getattr(getattr(values, "dtype", None), "categories", ()))
     ranks = {label: at for at, label in enumerate(own)}
-    names = sorted(set(labels), key=lambda name: (name == MISSING, ranks.get(name, 0), name.casefold(), name))
+    names = sorted(
+        {*labels, *(ranks if with_unused else ())},
+        key=lambda name: (name == MISSING, ranks.get(name, 0), name.casefold(), name),
+    )
     spellings: dict[str, str] = {}
     for name in names:
         if spellings.setdefault(name.casefold(), name) != name:
@@ -110,7 +116,7 @@ def coded_inputs(X: Any) -> tuple[Any, dict[int, Codes]]:
         owner = label if isinstance(label, str) else f"input{at + 1}"
         if not holds_categories(column, owner) and not is_grade_with_gaps(column):
             return None
-        values, found[at] = as_categories(column, owner)
+        values, found[at] = as_categories(column, owner, with_unused=True)
         return values
 
     numbers = with_codes(X, encode)

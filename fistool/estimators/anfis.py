@@ -5,8 +5,7 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
@@ -15,6 +14,7 @@ from fistool.data.frames import from_arrow
 from fistool.data.names import input_names, output_names
 from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, require_count
+from fistool.estimators.calibration import sharpness
 from fistool.estimators.validation import (
     class_numbers,
     classes_of,
@@ -196,7 +196,7 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
             validation = rows, self._ideals[class_numbers(labels, self.classes_)]
         names = [f"is_{label}" for label in self.classes_[-self._ideals.shape[1] :]]
         self._learn(start, X, self._ideals[numbers], names, validation)
-        self._sharpness = _sharpness(self._closeness(X), numbers)
+        self._sharpness = sharpness(self._closeness(X), numbers)
         return self
 
     def _ideal_outputs(self, start: System | None) -> Array:
@@ -231,11 +231,3 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
     def predict(self, X: Any) -> np.ndarray:
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
-
-
-def _sharpness(scores: Array, numbers: np.ndarray) -> float:
-    """The factor on the scores with the least log loss. As in Platt's method, softened labels keep it finite."""
-    rows, count = scores.shape
-    labels = (np.eye(count)[numbers] * rows + 1) / (rows + count)
-    found = minimize_scalar(lambda log: -np.vdot(labels, log_softmax(np.exp(log) * scores, axis=1)), bounds=(-3, 12))
-    return float(np.exp(found.x))

@@ -13,6 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_X_y, has_fit_parameter
 from tqdm import tqdm
 
+from fistool.data.categories import Codes
+from fistool.data.encoding import coded_inputs
 from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import numeric
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
@@ -30,11 +32,25 @@ _WARM_UP_ROWS = 20
 class _Course(NamedTuple):
     """What every model meets."""
 
+    #: With categories as they are, and with a column of 0s and 1s for each but the first.
+    mixed: pd.DataFrame
     X: pd.DataFrame
     y: np.ndarray
     is_classes: bool
     held: Holdout
     folds: list[Fold]
+
+    def inputs_for(self, model: Any) -> pd.DataFrame:
+        return self.mixed if getattr(model, "takes_categories", False) else self.X
+
+
+def _with_categories(frame: pd.DataFrame, known: dict[int, Codes]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A course's two frames. Every fold's rows declare every category, so that none is new to a model."""
+    mixed = frame.copy(deep=False)
+    for at, codes in known.items():
+        positions = np.searchsorted(list(codes.values()), frame.iloc[:, at])
+        mixed.isetitem(at, pd.Categorical.from_codes(positions, list(codes)))
+    return mixed, pd.get_dummies(mixed.rename(columns=str), drop_first=True, dtype=float) if known else frame
 
 
 def _folds(held: Holdout, classes: np.ndarray | None, count: int, seed: int) -> list[Fold]:
@@ -67,7 +83,7 @@ def _fitted(model: Any, course: _Course, rows: np.ndarray) -> Any:
     has_groups = held.is_grouped and np.ptp(held.units[rows]) > 0
     hints = {"groups": held.units[rows] if has_groups else None, "ordered": held.is_ordered}
     hints = {name: hint for name, hint in hints.items() if has_fit_parameter(model, name)}
-    return clone(model).fit(course.X.iloc[rows], course.y[rows], **hints)
+    return clone(model).fit(course.inputs_for(model).iloc[rows], course.y[rows], **hints)
 
 
 def _scores(course: _Course, rows: np.ndarray, answers: np.ndarray) -> dict[str, float]:
@@ -80,14 +96,14 @@ def _scores(course: _Course, rows: np.ndarray, answers: np.ndarray) -> dict[str,
 def _cross_validated(model: Any, course: _Course, bar: tqdm) -> dict[str, Any]:
     """A model's row in the table."""
     with contextlib.suppress(ValueError):  # loading compiled code is no part of a fit's time
-        first = course.X[:_WARM_UP_ROWS]
+        first = course.inputs_for(model)[:_WARM_UP_ROWS]
         clone(model).fit(first, np.resize(np.unique(course.y)[:2], len(first)))
     answers, fits, seconds, errors = [], [], [], []
     for kept, held in course.folds:
         began = time.perf_counter()
         fits.append(_fitted(model, course, kept))
         seconds.append(time.perf_counter() - began)
-        answers.append(np.ravel(fits[-1].predict(course.X.iloc[held])))
+        answers.append(np.ravel(fits[-1].predict(course.inputs_for(model).iloc[held])))
         errors.append(next(iter(_scores(course, held, answers[-1]).values())))
         bar.update()
     typical = sorted(fits, key=lambda fit: _parameters(fit) or 0)[len(fits) // 2]
@@ -106,6 +122,7 @@ def _cross_validated(model: Any, course: _Course, bar: tqdm) -> dict[str, Any]:
 def _course(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Course:
     require_paired({"X": X, "y": y, "groups": groups})
     names = list(getattr(from_arrow(X), "columns", ()))
+    X, known = coded_inputs(X)
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
     task = task_of(y) if task is None else task
@@ -122,7 +139,7 @@ def _course(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: 
     is_named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     frame = pd.DataFrame(X, columns=names if is_named else None)
     held = holdout(new_sample(frame, y if numbers is None else numbers, None, None, 2), groups, ordered, seed)
-    return _Course(frame, y, numbers is not None, held, _folds(held, numbers, folds, seed))
+    return _Course(*_with_categories(frame, known), y, numbers is not None, held, _folds(held, numbers, folds, seed))
 
 
 def compare(
@@ -144,9 +161,9 @@ def compare(
     note. The table's `attrs` say how many "folds" there were, and how the rows were "held_out".
 
     models: a list of names, systems (scored as they are) and scikit-learn estimators, or a dict of them by label.
-        The names are "constant", "ridge", "adaline", "madaline" and "fit"; a method of `train`; "grid", "subtractive"
-        or "fcm", alone or with a method, as in "fcm-hybrid"; "all"; and "default", for a constant, the neurons,
-        "hybrid" and "fit".
+        The names are "constant", "ridge", "adaline", "madaline", "fit" and "rules"; a method of `train`; "grid",
+        "subtractive" or "fcm", alone or with a method, as in "fcm-hybrid"; "all"; and "default", for a constant, the
+        neurons, "hybrid", "fit" and "rules".
     task: "classification" or "regression". By default text, or a few whole numbers, are classes.
     groups, ordered: as for `fistool.fit`.
     """

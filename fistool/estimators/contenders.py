@@ -18,7 +18,9 @@ from fistool.data.rows import distinct
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier
+from fistool.estimators.rules import RuleClassifier, RuleRegressor
 from fistool.learning.generation import OPTIONS
+from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.neurons.tasks import TASKS
 from fistool.scoring.classes import classes_for, labels_in
@@ -54,6 +56,8 @@ class Contender(NamedTuple):
 class _Fit(BaseEstimator):
     """`fistool.fit`, holding out its own rows as the comparison does."""
 
+    takes_categories = True
+
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
@@ -71,6 +75,8 @@ class _Fit(BaseEstimator):
 class _AsGiven(BaseEstimator):
     """A system that learns nothing. `classes` are those of all the rows, if the target has any."""
 
+    takes_categories = True
+
     def __init__(self, fis: System, classes: np.ndarray | None) -> None:
         self.fis, self.classes = fis, classes
 
@@ -81,6 +87,7 @@ class _AsGiven(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        X = X if all(isinstance(label, str) for label in X.columns) else np.asarray(X)
         if self.classes is None:
             return fistool.predict(self.fis, X)
         labels = labels_in(self.classes)
@@ -111,6 +118,12 @@ def _fit(on: Setting) -> tuple[Any, str]:
     return AnfisClassifier(random_state=on.seed) if on.is_classes else _Fit(on.seed), ""
 
 
+def _rules(on: Setting) -> tuple[Any, str]:
+    if on.is_classes:
+        return RuleClassifier(max(DEFAULT_MAX_RULES, len(np.unique(on.y))), random_state=on.seed), ""
+    return RuleRegressor(random_state=on.seed), ""
+
+
 def _anfis(rules: str | None, method: str, on: Setting) -> tuple[Any, str]:
     """With no kind of `rules`, a grid where one is small enough."""
     make = partial(AnfisClassifier if on.is_classes else AnfisRegressor, method=method, random_state=on.seed)
@@ -137,6 +150,7 @@ CONTENDERS = {
         for way in METHODS
     },
     "fit": Contender("ANFIS default", _fit, is_default=True),
+    "rules": Contender("readable rules", _rules, is_default=True),
 }
 
 

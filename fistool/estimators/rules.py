@@ -28,6 +28,9 @@ from fistool.model.categories import categories, code_of
 
 
 class _Rules(BaseEstimator):
+    #: For `compare`, which gives other models a column of 0s and 1s for each category.
+    takes_categories = True
+
     max_rules: int
     max_conditions: int
     terms: Any
@@ -68,7 +71,11 @@ class _Rules(BaseEstimator):
             if at not in self._columns:
                 return np.zeros(len(column)) if self._is_mixed else None
             place = self._columns.index(at)
-            return coded(column, known[place], self.fis_.input_names[place]) if place in known else None
+            if place not in known:
+                return None
+            # A gap that training did not meet is none of the categories: past the last code, no term holds.
+            found = coded(column, known[place], self.fis_.input_names[place])
+            return np.nan_to_num(found, nan=max(known[place].values()) + 1)
 
         return rows_to_answer(self, with_codes(X, encode) if known or self._is_mixed else X)[:, self._columns]
 

@@ -1,4 +1,4 @@
-"""Columns of categories for `fit`, whose rules are linear in their inputs.
+"""`fit` as users call it: with columns of categories, although its rules are linear in their inputs.
 
 The codes are spaced as the categories' effects on the target are, so one coefficient gives each its own offset.
 """
@@ -16,6 +16,7 @@ from fistool.data.columns import find_columns
 from fistool.data.encoding import coded_inputs, with_codes
 from fistool.data.rows import distinct
 from fistool.errors import DataError, excerpt
+from fistool.learning import fitting
 from fistool.model import FIS, Array, Rule, Variable
 from fistool.model.categories import category_input, number_in
 from fistool.training.result import TrainingResult
@@ -33,7 +34,7 @@ _SWEEPS = 8
 def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
     """Each group's mean, drawn toward 0 by as much of it as chance accounts for."""
     sizes = np.bincount(groups, minlength=count)
-    means = np.bincount(groups, residuals, count) / sizes
+    means = np.bincount(groups, residuals, count) / np.maximum(sizes, 1)
     noise = np.square(residuals - means[groups]).sum() / max(len(groups) - count, 1)
     spread = max(sizes @ np.square(means) - (count - 1) * noise, 0) / len(groups)
     return means * (sizes >= _FEWEST_ROWS) * sizes * spread / (sizes * spread + noise + 1e-300)
@@ -98,7 +99,7 @@ def _with_terms(fis: FIS, known: Mapping[int, Codes]) -> FIS:
     return fis.replace(inputs=inputs, rules=rules)
 
 
-def takes_categories(build: Builder) -> Builder:
+def _taking_categories(build: Builder) -> Builder:
     """A function that builds a system from numbers, as one that also takes text, Booleans and categories."""
 
     @functools.wraps(build)
@@ -120,3 +121,6 @@ def takes_categories(build: Builder) -> Builder:
         return replace(result, fis=_with_terms(result.fis, known))
 
     return cast(Builder, built)
+
+
+fit = _taking_categories(fitting.fit)

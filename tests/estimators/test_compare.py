@@ -17,7 +17,7 @@ def test_regression_table(cli):
     x = np.linspace(0, 2 * np.pi, 120)
     result = cli("compare", "-", "--folds", 3, stdin=pd.DataFrame({"x": x, "y": np.cos(x)}).to_csv(index=False))
     table = pd.read_csv(io.StringIO(result.stdout), index_col="model")
-    assert list(table.index) == ["constant", "ADALINE", "ANFIS hybrid", "ANFIS default"]
+    assert list(table.index) == ["constant", "ADALINE", "ANFIS hybrid", "ANFIS default", "readable rules"]
     # No line helps with a whole period of a cosine. Two bells have 3 parameters each, and their rules 2.
     assert list(table.rmse[:2]) == pytest.approx([0.5**0.5] * 2, rel=0.1)
     assert list(table.parameters[:3]) == [1, 2, 10]

@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fistool
-from fistool.estimators import RuleClassifier, RuleRegressor
+from fistool.estimators import RuleClassifier, RuleRegressor, compare
 from tests.learning.test_categories import patients
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
@@ -40,3 +40,16 @@ def test_a_regressor_takes_a_few_whole_numbers_as_numbers():
     model = RuleRegressor(consequent="constant").fit(X, (X.smokes * 2 + 1).rename("risk"))
     assert (model.fis_.input_names, model.fis_.output_names, model.fis_.type) == (("smokes",), ("risk",), "sugeno")
     np.testing.assert_allclose(model.predict(X), X.smokes * 2 + 1, atol=0.02)
+
+
+def test_a_new_gap_is_none_of_the_categories():
+    X = patients()[0].dropna()
+    model = RuleClassifier().fit(X, X.pain == "sharp")
+    assert not model.predict(X.assign(pain=None)).any()
+
+
+def test_compare_takes_categories_even_rare_ones():
+    X, _ = patients()
+    X.loc[0, "pain"] = "rare"
+    table = compare(X, 3.5 * (X.pain == "sharp") + X.smokes, models=["constant", "ridge", "rules"], folds=2)
+    assert (table.rmse[["ridge", "readable rules"]] < 0.15 * table.rmse["constant"]).all()

@@ -9,7 +9,6 @@ import pytest
 
 import fistool
 from fistool import DataError, FistoolWarning, Variable
-from fistool.learning.categorical import takes_categories
 from fistool.model.categories import categories, category_input, class_output, plain_codes
 
 RULES = """if colour is red then fruit is apple
@@ -129,17 +128,17 @@ def test_fit_gives_each_category_its_own_effect():
 
     (X, rng), (new, _) = patients(), patients(seed=1)
     y, checking = truth(X) + rng.normal(0, 0.2, len(X)), (new.iloc[:, ::-1], truth(new))
-    result = takes_categories(fistool.fit)(X, y, max_rules=2, validation=checking)
+    result = fistool.fit(X, y, max_rules=2, validation=checking)
     fis = fistool.loads(fistool.dumps(result.fis))
     assert list(categories(fis.inputs[1])) == ["missing", "none", "dull", "sharp"]
     errors = fistool.predict(fis, new) - truth(new)
     assert result.validation_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert result.validation_rmse < 0.1
     with pytest.raises(DataError, match="'name' has 200 categories in 200 rows"):
-        takes_categories(fistool.fit)(X.assign(name=[f"p{at}" for at in range(200)]), y)
+        fistool.fit(X.assign(name=[f"p{at}" for at in range(200)]), y)
 
 
-@pytest.mark.parametrize("command", ["learn"])
+@pytest.mark.parametrize("command", ["learn", "train"])
 def test_a_table_of_text_is_classified(command, cli, tmp_path):
     (X, _), data, model = patients(), tmp_path / "patients.csv", tmp_path / "rules.fis"
     X["grade"] = np.resize([0, 1, 2, np.nan], len(X))
@@ -161,3 +160,19 @@ def test_a_last_column_of_varied_or_sparse_text_is_not_passed_over(last, tmp_pat
     with pytest.raises(DataError, match="column 'fault': expected numbers in the target"):
         fistool.read_table(path).dataset()
     assert fistool.read_table(path).dataset(labels=True, missing="keep").target_names == ("fault",)
+
+
+def test_train_tests_on_rows_with_categories(cli, tmp_path):
+    (X, _), data = patients(), tmp_path / "patients.csv"
+    X.loc[:19, "pain"] = [f"odd{at}" for at in range(20)]
+    X.assign(state=np.where(X.pain == "sharp", "sick", "well")).to_csv(data, index=False)
+    result = cli("train", data, "--test", "30%")
+    assert "no other row has, and went to training" in result.stderr
+    assert "On the test rows:" in result.stderr
+    assert "has no part in learning rules for classes" in cli("train", data, "--coverage", "80%").stderr
+    X.assign(days=X.age / 10 + 5 * (X.pain == "sharp")).to_csv(data, index=False)
+    options = "--max-rules", 1, "--test", "30%", "--predictions", tmp_path / "days.csv", "--json"
+    summary = json.loads(cli("train", data, *options).stdout)
+    assert summary["inputs"] == ["age", "pain", "smokes", "ward"]
+    assert summary["test_rmse"] < 0.3
+    assert "odd0" in set(pd.read_csv(tmp_path / "days.csv").pain)

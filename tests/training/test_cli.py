@@ -97,7 +97,8 @@ CLASSES = "a,b,state,Remarks\n" + "".join(
 
 
 def test_all_commands_choose_the_same_target(cli):
-    refusal = cli("train", "-", stdin=CLASSES)
+    assert json.loads(cli("train", "-", "--json", stdin=CLASSES).stdout)["targets"] == ["state"]
+    refusal = cli("train", "-", "--terms", 2, stdin=CLASSES)
     assert (refusal.exit_code, "column 'state'" in refusal.stderr, "--target" in refusal.stderr) == (1, True, True)
     for command in ["compare", "--folds", 2], ["neuron", "adaline"], ["neuron", "madaline"]:
         facts = json.loads(cli(*command, "-", "--json", stdin=CLASSES).stdout)
