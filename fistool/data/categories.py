@@ -57,7 +57,7 @@ def coded_numbers(values: Array, codes: Codes) -> Array:
     found = np.where(np.isnan(values), codes.get(MISSING, np.nan), values)
     for label, code in codes.items():
         if (number := number_in(label)) not in (None, code):
-            found[values == number] = code
+            found = np.where(values == number, code, found)
     return found
 
 

@@ -117,7 +117,12 @@ class NamedRows(Rows):
         if not hasattr(inputs, "columns"):
             require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
         for at, codes in input_categories(fis).items():
-            given[at] = coded(given[at], codes, fis.input_names[at])
+            # Bare floats are codes, or lie between them, as on a surface. A frame's column holds categories.
+            is_bare = isinstance(given[at], float | np.ndarray) and np.asarray(given[at]).dtype.kind == "f"
+            if is_bare and not hasattr(inputs, "columns"):
+                given[at] = coded_numbers(np.ma.filled(given[at], np.nan), codes)
+            else:
+                given[at] = coded(given[at], codes, fis.input_names[at])
         arrays = [numeric(values, excerpt(name)) for name, values in zip(fis.input_names, given, strict=True)]
         try:
             self.shape = np.broadcast_shapes(*{array.shape for array in arrays})

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.categories import Codes, coded, coded_numbers, input_categories
 from fistool.data.columns import find_columns
+from fistool.data.encoding import with_codes
 from fistool.data.frames import from_arrow, require_paired
 from fistool.data.names import spelled
 from fistool.data.rows import Rows, distinct, frame_positions, numeric
@@ -180,7 +182,7 @@ def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) 
     return sample
 
 
-def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.ndarray]:
+def _matched(data: Any, names: Sequence[str], what: str, side: str, known: dict[int, Codes]) -> list[np.ndarray]:
     if hasattr(data, "columns") or isinstance(data, dict):
         labels = list(getattr(data, "columns", data))
         # A lone target needs no name to be told from the others.
@@ -190,7 +192,14 @@ def _matched(data: Any, names: Sequence[str], what: str, side: str) -> list[np.n
         except DataError as error:
             raise DataError(f"{what}: {error}; to match by position, give an array") from None
         data = data.iloc[:, positions] if hasattr(data, "iloc") else {labels[at]: data[labels[at]] for at in positions}
-    columns, _ = _columns(data, what)
+
+    def encode(at: int, _: Any, column: Any) -> Array | None:
+        if at not in known:
+            return None
+        is_bare = isinstance(column, np.ndarray) and column.dtype.kind == "f"
+        return coded_numbers(column, known[at]) if is_bare else coded(column, known[at], names[at])
+
+    columns, _ = _columns(with_codes(data, encode) if known else data, what)
     if len(columns) != len(names):
         raise DataError(
             f"{what}: expected {counted(len(names), f'{side} column')} ({listing(names)}), found {len(columns):,}"
@@ -204,7 +213,8 @@ def sample_for(known: System | Sample, X: Any, y: Any, what: str = "training dat
     require_paired({f"{what}: X": X, "y": y})
     named = known if isinstance(known, Sample) else spelled(known)
     names = named.input_names, named.output_names
-    inputs, targets = _matched(X, names[0], f"{what}, X", "input"), _matched(y, names[1], f"{what}, y", "output")
+    inputs = _matched(X, names[0], f"{what}, X", "input", input_categories(named))
+    targets = _matched(y, names[1], f"{what}, y", "output", {})
     return _sample(inputs, targets, names, what, least)
 
 

@@ -78,6 +78,10 @@ def test_a_number_names_its_own_category_and_no_other():
         fistool.evaluate(fis, {"x": 9})
 
 
+def test_floats_are_codes_for_compile_and_surfaces(fruit):
+    assert fistool.evaluate(fruit, {"colour": np.array([1.1, 1.9]), "size": 0})["fruit"].tolist() == [2, 1]
+
+
 def test_explain_gives_the_votes(fruit):
     explanation = fistool.explain(fruit, {"colour": "red", "size": 5})
     (output,) = explanation.as_dict()["outputs"]
@@ -134,6 +138,8 @@ def test_fit_gives_each_category_its_own_effect():
     errors = fistool.predict(fis, new) - truth(new)
     assert result.validation_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert result.validation_rmse < 0.1
+    tuned = fistool.train(fis, X.iloc[:, ::-1], y + 1, epochs=2).fis
+    assert np.mean(fistool.predict(tuned, new) - truth(new)) == pytest.approx(1, abs=0.1)
     with pytest.raises(DataError, match="'name' has 200 categories in 200 rows"):
         fistool.fit(X.assign(name=[f"p{at}" for at in range(200)]), y)
 

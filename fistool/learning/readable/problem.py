@@ -12,7 +12,7 @@ from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, require_choice
 from fistool.learning.readable.vocabulary import Given, Scale
-from fistool.learning.readable.wishes import Wish, vocabulary, wishes
+from fistool.learning.readable.wishes import Wish, usual_words, vocabulary, wishes
 from fistool.model import FIS, Array, Variable
 from fistool.model.categories import MISSING, MOST_CLASSES, categories, class_output, number_in
 from fistool.model.system import require_complete
@@ -106,11 +106,12 @@ def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, o
     if np.ptp(sample.targets) <= 1e-12 * abs(sample.targets[0, 0]):
         raise DataError(f"{excerpt(names[-1])} is {sample.targets[0, 0]:g} in every row, so there is nothing to learn")
     wished = [*start.inputs, *start.outputs] if start else wishes(terms, names, [*sample.inputs, *sample.targets])
-    vocabularies = []
+    vocabularies, functions = [], start.functions if start else {}
+    usual = usual_words(len(sample.inputs), len(classes.terms) if classes else 0)
     for at, (column, wish) in enumerate(zip(sample.inputs, wished, strict=False)):
         if isinstance(wish, Variable):
             column[:] = _recoded(column, codes.get(at, {}), wish)
             if np.isnan(column).any():
                 raise DataError(f"{excerpt(wish.name)} has gaps, and no category {MISSING!r}; drop those rows")
-        vocabularies.append(vocabulary(names[at], column, codes.get(at, {}), wish, start.functions if start else {}))
+        vocabularies.append(vocabulary(names[at], column, codes.get(at, {}), wish, usual, functions))
     return Problem(sample, vocabularies, classes and replace(classes, name=names[-1]), wished[-1], start)

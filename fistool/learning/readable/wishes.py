@@ -14,8 +14,7 @@ from fistool.model import Array, Rule, Term, Variable, sugeno
 from fistool.model.categories import categories, category_input
 from fistool.model.partition import level_names
 
-DEFAULT_TERMS = 3
-MOST_TERMS = 15
+_MOST_TERMS = 15
 
 #: What is said of one variable: nothing, its words, or its very terms.
 Wish = list[str] | Variable | None
@@ -36,8 +35,8 @@ def _wish(name: str, given: Any, column: Array) -> Wish:
     if items and not all(isinstance(each, str) for each in items):
         return Variable(name, (column.min(), column.max()), items)
     count = int(given) if is_count else len(items)
-    if not 2 <= count <= MOST_TERMS or len(set(items)) < len(items):
-        raise FistoolError(f"{label}: expected from 2 to {MOST_TERMS} different terms, found {excerpt(given)}")
+    if not 2 <= count <= _MOST_TERMS or len(set(items)) < len(items):
+        raise FistoolError(f"{label}: expected from 2 to {_MOST_TERMS} different terms, found {excerpt(given)}")
     return items or level_names(count)
 
 
@@ -84,8 +83,13 @@ def _given_words(variable: Variable, column: Array, functions: Mapping[str, Any]
     return Given(variable, range(count), degrees, is_complete, () if is_pair else outermost[:1] + outermost[-1:])
 
 
+def usual_words(inputs: int, classes: int) -> list[str]:
+    """Low, medium and high, unless the inputs are too few to tell the classes apart with three words each."""
+    return level_names(next((count for count in (3, 5) if count**inputs >= classes), 7))
+
+
 def vocabulary(
-    name: str, column: Array, codes: Mapping[str, float], wish: Wish, functions: Mapping[str, Any]
+    name: str, column: Array, codes: Mapping[str, float], wish: Wish, usual: list[str], functions: Mapping[str, Any]
 ) -> Scale | Given:
     if isinstance(wish, Variable) and (own := categories(wish)):
         return category_words(wish, list(own.values()), column)
@@ -97,7 +101,7 @@ def vocabulary(
         return Given(unused, [], np.zeros((0, len(column)), bool), False, ())
     if codes:
         return category_words(category_input(name, codes), sorted(codes.values()), column)
-    words = wish or level_names(DEFAULT_TERMS)
+    words = wish or usual
     if len(words) > len(values) and words == level_names(len(words)):
         words = ["no", "yes"] if values.tolist() == [0, 1] else level_names(len(values))
     if len(words) != len(values):
