@@ -1,11 +1,14 @@
 """Each family of rule base that `fit` tries wins on the tables that it is there for."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy.optimize import check_grad
 
 import fistool
 from fistool.learning.gaussian_process import _Likelihood
+from tests.systems import ROOT
 from tests.training.helpers import rmse, wave
 
 
@@ -105,3 +108,12 @@ def test_an_interval_needs_enough_held_out_rows():
         result.interval(X, 0.95)
     with pytest.raises(fistool.FistoolError, match="only the result of fistool.fit"):
         fistool.train(fistool.generate(X, y), X, y, epochs=1).interval(X)
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_a_result_of_the_first_release_prints_and_has_no_interval():
+    result = pickle.loads((ROOT / "tests/released/estimators.pickle").read_bytes())["AnfisRegressor"].result_
+    assert "held-out RMSE" in str(result)
+    assert result.held_out is None
+    with pytest.raises(fistool.FistoolError, match="needs errors on held-out rows"):
+        result.interval([[0.5, 0.5]])
