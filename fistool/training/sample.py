@@ -213,7 +213,7 @@ def sample_for(known: System | Sample, X: Any, y: Any, what: str = "training dat
     require_paired({f"{what}: X": X, "y": y})
     named = known if isinstance(known, Sample) else spelled(known)
     names = named.input_names, named.output_names
-    inputs = _matched(X, names[0], f"{what}, X", "input", input_categories(named))
+    inputs = _matched(X, names[0], f"{what}, X", "input", {} if named is known else input_categories(known))
     targets = _matched(y, names[1], f"{what}, y", "output", {})
     return _sample(inputs, targets, names, what, least)
 
