@@ -1,11 +1,22 @@
-"""The Gauss-Newton step that both forms of "lm" take, within linear constraints."""
+"""The damped Gauss-Newton steps that both forms of "lm" take. `marquardt` has the equations."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from fistool.model import Array
 from fistool.training.inequalities import Inequalities
+from fistool.training.loop import StopReason
 from fistool.training.ridge import Cholesky
+
+#: Derivatives say nothing about a move of more than a term's own width.
+_LONGEST_MOVE = 1.0
+#: Damping falls after a step that worked and rises after one that did not, by unlike factors so that it cannot cycle.
+_FALL, _RISE = 4, 5
+#: By then the damping has grown 50 million times, and a step that still fails is at a minimum or a corner.
+_TRIALS = 12
 
 
 class Curvature(NamedTuple):
@@ -28,3 +39,42 @@ class Curvature(NamedTuple):
         """The s within the limits for which s' (matrix + damping) s / 2 - downhill' s is least."""
         solve = partial(self.solve, damping=damping, factor=Cholesky(self.matrix, damping))
         return solve(downhill) if limits is None else limits.nearest(solve(downhill), solve)
+
+
+class Damping:
+    """How cautious the steps are, and how far they have explored."""
+
+    def __init__(self) -> None:
+        self.latest = self.travel = 0.0
+
+    def ridge(self, pull: float) -> float:
+        """The ridge that would leave as much freedom as the steps have used; 0 before the first."""
+        return pull + 1 / self.travel if self.travel else 0.0
+
+    def descend(
+        self,
+        curvature: Curvature,
+        downhill: Array,
+        pull: float,
+        limits: Inequalities | None,
+        take: Callable[[Array], bool],
+    ) -> bool:
+        """Offer ever shorter steps until `take` accepts one, and tell whether it did."""
+        if not downhill.any():
+            return False
+        # The first damping is enough to keep a step within the longest move.
+        damping = self.latest / _FALL or max(pull, float(np.abs(downhill).max()))
+        for _ in range(_TRIALS):
+            step = curvature.step(downhill, pull + damping, limits)
+            if np.abs(step).max() <= _LONGEST_MOVE and take(step):
+                self.latest, self.travel = damping, self.travel + 1 / max(damping, pull * 1e-6)
+                return True
+            damping = max(damping * _RISE, pull / 10)  # far below the pull, damping changes nothing
+        return False
+
+
+def stalled(scores: list[float], progress: float, patience: int) -> StopReason | None:
+    """Why to stop, if the last `patience` epochs have not cut the score by the fraction `progress`."""
+    if len(scores) > patience and min(scores[-patience:]) >= min(scores[:-patience]) * (1 - progress):
+        return "overfitting" if scores[-1] > min(scores) * (1 + progress) else "converged"
+    return None

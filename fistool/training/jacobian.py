@@ -35,8 +35,8 @@ class _Member:
         self._engine, self._steps, structure = engine, steps, engine.structure
         side, fis = structure.inputs, structure.fis
         sizes = [len(term.params) for variable in side.variables for term in variable.terms]
-        lowers = [3] * (side.lower.stop > side.lower.start) * len(sizes)
-        term_of = np.concatenate([np.repeat(np.arange(len(each)), each) for each in (sizes, lowers) if each] or [[]])
+        terms = np.arange(len(sizes))
+        term_of = np.append(np.repeat(terms, sizes), np.repeat(terms, 3))  # the parameters, then any lower settings
 
         def changed(entries: list[int]) -> Array:
             moved = numbers.copy()
@@ -130,7 +130,8 @@ class Jacobian:
 
     def at(self, columns: Array) -> Array:
         """(slots, outputs, rows) from (inputs, rows). The chain rule carries each member's along the wiring."""
-        wiring, by_signal = self._pipeline.wiring, {}
+        wiring = self._pipeline.wiring
+        by_signal: dict[int, Array] = {}
         for number, (inputs, _) in member_blocks(self._pipeline, columns, 0, _QUIET).items():
             member, results = self._members[number], wiring.results(number)
             slopes = np.zeros((self._count, len(results), columns.shape[1]))

@@ -1,10 +1,12 @@
-""" "lm" for Mamdani and type-2 systems and for trees, in which no number can be solved for on its own.
+"""The method "lm" for Mamdani and type-2 systems and for trees, in which no number can be solved for on its own.
 
-It is the method of `marquardt`, with every free number in the place of the premises: u counts typical moves from the
-start, and the cost is the squared error plus pull |u|².
+The equations are those of `marquardt`, with every free number in the place of the premises, and no consequents.
+Here u counts typical moves from the start.
 """
 
 from collections.abc import Generator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import diags_array
@@ -15,19 +17,28 @@ from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.blocks import split, summed
-from fistool.training.curvature import Curvature
+from fistool.training.curvature import Curvature, Damping, stalled
 from fistool.training.jacobian import Jacobian
 from fistool.training.loop import Step, StopReason
 from fistool.training.objectives import PlanError, errors_of
 from fistool.training.sample import Sample, target_units
 from fistool.training.space.vector import ParameterSpace
 
-#: How far a number is expected to move, in its typical moves.
-_EXPECTED_MOVE = 0.5
-_LONGEST_MOVE = 1.0
-_TRIALS = 10
-_PROGRESS, _PATIENCE = 5e-3, 5
-_NUMBER_COST = 1.0
+#: A number is expected to make one typical move, which for a corner is the spacing of the terms.
+_EXPECTED_MOVE = 1.0
+#: Corners, min and max let the error creep down for long after the last gain that shows on other rows.
+_PROGRESS, _PATIENCE = 3e-3, 5
+
+
+class _Point(NamedTuple):
+    u: Array
+    plan: Plan
+    rmse: float
+    #: The sum of the squared errors, in the targets' standard deviations.
+    total: float
+
+    def cost(self, pull: float) -> float:
+        return float(self.total + pull * self.u @ self.u)
 
 
 class LeastSquares:
@@ -43,6 +54,7 @@ class LeastSquares:
         self._slots = np.flatnonzero(np.diff(self._slopes.indptr))
         self._by_slot = self._slopes[self._slots].T.tocsr()
         self._blocks = split(sample, 2 * len(self._slots) * len(sample.targets) + 1)
+        self._point: _Point = self._at(np.zeros(len(space)))
 
     def _linearised(self, plan: Plan) -> tuple[Array, Curvature]:
         pipeline = Pipeline(plan)
@@ -56,40 +68,34 @@ class LeastSquares:
         downhill, matrix = summed(work, self._blocks)
         return downhill, Curvature(matrix)
 
-    def _at(self, u: Array) -> tuple[Array, Plan, Array]:
-        """The point as it is repaired, its plan, and each output's mean squared error."""
+    def _at(self, u: Array) -> _Point:
         space = self._space
         vector, numbers = space.repaired(space.values + u * space.scales)
         plan = space.plan_of(vector, numbers)
-        return (vector - space.values) / space.scales, plan, self._error.squared(plan, self._sample)
+        squares = self._error.squared(plan, self._sample)
+        total = float(np.sum(squares / self._units**2)) * len(self._sample)
+        return _Point((vector - space.values) / space.scales, plan, float(np.sqrt(squares.mean())), total)
 
-    def _total(self, squares: Array) -> float:
-        return float(np.sum(squares / self._units**2)) * len(self._sample)
+    def _take(self, pull: float, step: Array) -> bool:
+        trial = self._at(self._point.u + step)
+        if is_better := trial.cost(pull) < self._point.cost(pull):
+            self._point = trial
+        return is_better
 
     def descent(self) -> Generator[Step[Plan], None, StopReason]:
-        u, plan, squares = self._at(np.zeros(len(self._space)))
-        scores, damping, travel, freedom = [], 0.0, 0.0, 0.0
-        while len(u):
-            downhill, curvature = self._linearised(plan)
-            noise = self._total(squares) / max(self._evidence - freedom, self._evidence / 4)
-            pull = max(noise, 1e-16) / _EXPECTED_MOVE**2
-            downhill, cost = downhill - pull * u, self._total(squares) + pull * u @ u
-            limits = self._space.limits(plan.numbers)
-            damping = damping / 4 or max(pull, float(np.abs(downhill).max()))
-            for _ in range(_TRIALS):
-                step = curvature.step(downhill, pull + damping, limits)
-                if np.abs(step).max() <= _LONGEST_MOVE:
-                    trial = self._at(u + step)
-                    if self._total(trial[2]) + pull * trial[0] @ trial[0] < cost:
-                        break
-                damping = max(damping * 4, pull / 10)
-            else:
+        damping, freedom = Damping(), 0.0
+        scores: list[float] = []
+        while len(self._space):
+            before = self._point
+            downhill, curvature = self._linearised(before.plan)
+            noise = before.total / max(self._evidence - freedom, self._evidence / 4)
+            pull, limits = max(noise, 1e-16) / _EXPECTED_MOVE**2, self._space.limits(before.plan.numbers)
+            if not damping.descend(curvature, downhill - pull * before.u, pull, limits, partial(self._take, pull)):
                 break
-            (u, plan, squares), travel = trial, travel + 1 / max(damping, pull * 1e-6)
-            freedom = curvature.freedom(pull + 1 / travel)
-            spare = max(1 - _NUMBER_COST * freedom / self._evidence, 1e-6)
-            scores.append(float(np.sqrt(np.mean(squares / self._units**2))) / spare)
-            yield Step(plan, float(np.sqrt(squares.mean())), scores[-1], float(np.linalg.norm(step)))
-            if len(scores) > _PATIENCE and min(scores[-_PATIENCE:]) >= min(scores[:-_PATIENCE]) * (1 - _PROGRESS):
-                return "overfitting" if scores[-1] > min(scores) * (1 + _PROGRESS) else "converged"
+            u, plan, rmse, total = self._point
+            freedom = curvature.freedom(damping.ridge(pull))
+            scores.append(np.sqrt(total / self._sample.targets.size) / max(1 - freedom / self._evidence, 1e-6))
+            yield Step(plan, rmse, scores[-1], float(np.linalg.norm(u - before.u)))
+            if reason := stalled(scores, _PROGRESS, _PATIENCE):
+                return reason
         return "converged"

@@ -1,7 +1,25 @@
-"""The default method: Levenberg-Marquardt on the premises, with the consequents solved inside.
+"""The default method, "lm": Levenberg-Marquardt on the premises, with the consequents solved inside.
 
-It minimises the squared error plus the penalties of `prior` and a pull on the premises toward their start. Each epoch
-is scored by the leave-one-out error of the linearised model, which needs no rows to be held out.
+Errors e count in the targets' standard deviations, and u is the premises' distance from the start, in `Coordinates`.
+
+    cost  = |e|² + the penalties of `prior` + pull |u|²
+    pull  = noise / expected move²
+    noise = mean(e²) / (1 - freedom / rows)
+
+So the start is trusted the more, the noisier the data are. For any premises, ridge regression gives the consequents.
+With J the outputs' derivatives by u, and H the part of J J' that the consequents cannot absorb, an epoch takes
+
+    step  = (H + pull + damping)⁻¹ (J e - pull u)
+
+within the limits that keep the terms' meaning, and with the least damping that lowers the cost. The epoch that is
+kept has the least score, which estimates the error on new rows without holding any out:
+
+    score² = mean(e²) / (1 - freedom / rows)²
+    freedom = the consequents' own + the trace of H (H + pull + 1 / travel)⁻¹
+    travel  = the sum of 1 / damping so far
+
+Damped steps have explored only what a ridge of 1 / travel would leave free, so stopping early counts as less freedom.
+Where the rows fit one block, each row's own leverage replaces freedom / rows if that gives a higher score.
 """
 
 from collections.abc import Generator
@@ -13,7 +31,7 @@ from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.blocks import summed
-from fistool.training.curvature import Curvature
+from fistool.training.curvature import Curvature, Damping, stalled
 from fistool.training.freezing import Free
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Network, Parameters
@@ -22,12 +40,15 @@ from fistool.training.prior import Prior
 from fistool.training.ridge import ByRows, Regression, Solution
 from fistool.training.sample import Sample, target_units
 
-#: How far a premise is expected to move, in its `Coordinates`, and the most that it moves in an epoch.
+#: A premise is expected to move by about half its term's width.
 _EXPECTED_MOVE = 0.5
-_LONGEST_MOVE = 1.0
-#: A premise bends the model to the noise more than a linear parameter does, and counts for this many.
+#: A premise bends the model to the noise more than a linear parameter does, and counts for this many in the score.
 _PREMISE_COST = 1.5
-_TRIALS = 12
+#: The share of the rows that is taken to be left for estimating the noise, at least; and below which a fit has
+#: only learnt the rows by heart, and gets no score.
+_LEAST_SPARE, _BY_HEART = 0.02, 0.05
+#: The first epoch settles the consequents' penalties. Later ones need only follow the premises, by one round each.
+_FIRST_ROUNDS = 20
 #: New Gaussians are widened until every row fires at exp(-this), so that a row four times as far still fires.
 _FAINTEST = 45
 
@@ -64,9 +85,7 @@ class Marquardt:
         self._equations, self._faint = self._regression.equations(self.premises)
         #: How many parameters one output has.
         self.size = count + max(prior.design.size for prior in self._priors)
-        self._damping = self._last_move = self._premise_freedom = 0.0
-        #: The sum of 1 / damping. Damped steps explore only what a ridge of 1 / this would leave free.
-        self._travel = 0.0
+        self._damping, self._last_move, self._premise_freedom = Damping(), 0.0, 0.0
         self._anchor = self.coordinates.of(self.premises)
 
     def _within_reach(self, premises: Array) -> Array:
@@ -92,7 +111,7 @@ class Marquardt:
         if faint > self._faint:
             return False
         self.premises, self._equations, self._faint = premises, equations, faint
-        self._anchor, self._travel, self._last_move = self.coordinates.of(premises), np.inf, 0.0
+        self._anchor, self._damping.travel, self._last_move = self.coordinates.of(premises), np.inf, 0.0
         return True
 
     def descent(
@@ -103,10 +122,13 @@ class Marquardt:
         `caution` is how much of the error is taken to be noise.
         """
         scores: list[float] = []
-        self._damping = 0.0
+        self._damping.latest = 0.0
         while True:
             pairs = list(zip(self._priors, self._equations, strict=True))
-            solved = [prior.solve(each, 1 if scores else 20, self._premise_freedom, caution) for prior, each in pairs]
+            solved = [
+                prior.solve(each, 1 if scores else _FIRST_ROUNDS, self._premise_freedom, caution)
+                for prior, each in pairs
+            ]
             solutions, freedom = [each for each, _ in solved], np.array([count for _, count in solved])
             consequents = [
                 prior.design.coefficients(own.unknowns) for (prior, _), own in zip(pairs, solutions, strict=True)
@@ -114,15 +136,15 @@ class Marquardt:
             parameters = Parameters(self.premises, consequents)
             local = self._linearise(parameters, solutions)
 
-            spare = np.maximum(1 - (freedom + self._premise_freedom) / self._distinct, 0.02)
+            spare = np.maximum(1 - (freedom + self._premise_freedom) / self._distinct, _LEAST_SPARE)
             noise = float(np.mean(local.squared_errors / spare)) * self._rows / self._distinct
             pull = max(caution * noise, 1e-16) / _EXPECTED_MOVE**2
             scores.append(self._score(local, freedom, pull))
             rmse = float(np.sqrt(np.mean(local.squared_errors * self._units**2)))
             yield Step(parameters, rmse, scores[-1], self._last_move)
 
-            if len(scores) > patience and min(scores[-patience:]) >= min(scores[:-patience]) * (1 - progress):
-                return "overfitting" if scores[-1] > min(scores) * (1 + progress) else "converged"
+            if reason := stalled(scores, progress, patience):
+                return reason
             if not self._move(local, solutions, pull):
                 return "converged"
 
@@ -164,11 +186,11 @@ class Marquardt:
 
     def _score(self, local: _Linearised, freedom: Array, pull: float) -> float:
         """The error to expect on new rows. On many rows, each is taken to have the mean leverage."""
-        ridge = pull + 1 / self._travel if self._travel else 0.0
+        ridge = self._damping.ridge(pull)
         if ridge:
             self._premise_freedom = local.curvature.freedom(ridge) / len(freedom)
         spare = 1 - (freedom + _PREMISE_COST * self._premise_freedom) / self._distinct
-        if ridge and spare.min() < 0.05:
+        if ridge and spare.min() < _BY_HEART:
             return np.inf
         squares = local.squared_errors / np.maximum(spare, 1e-6) ** 2
         for at, (errors, leverage, jacobian) in enumerate(local.rows):
@@ -185,21 +207,16 @@ class Marquardt:
     def _move(self, local: _Linearised, solutions: list[Solution], pull: float) -> bool:
         """Take the least damped step that lowers the cost and leaves no more rows without a rule, if there is one."""
         downhill = local.downhill - pull * (self.coordinates.of(self.premises) - self._anchor)
-        if not downhill.any():
-            return False
-        damping = self._damping / 4 or max(pull, float(np.abs(downhill).max()))
-        cost = self._cost(solutions, self.premises, pull)
-        limits = self.coordinates.limits(self.premises)
-        for _ in range(_TRIALS):
-            step = local.curvature.step(downhill, pull + damping, limits)
-            if np.abs(step).max() <= _LONGEST_MOVE:
-                trial = self.coordinates.moved(self.premises, step)
-                equations, faint = self._regression.equations(trial)
-                tried = [each.solve(prior.penalties) for prior, each in zip(self._priors, equations, strict=True)]
-                if faint <= self._faint and self._cost(tried, trial, pull) < cost:
-                    self.premises, self._equations, self._faint = trial, equations, faint
-                    self._damping, self._last_move = damping, float(np.linalg.norm(step))
-                    self._travel += 1 / max(damping, pull * 1e-6)
-                    return True
-            damping = max(damping * 5, pull / 10)
-        return False
+        cost, limits = self._cost(solutions, self.premises, pull), self.coordinates.limits(self.premises)
+
+        def lowers_cost(step: Array) -> bool:
+            trial = self.coordinates.moved(self.premises, step)
+            equations, faint = self._regression.equations(trial)
+            tried = [each.solve(prior.penalties) for prior, each in zip(self._priors, equations, strict=True)]
+            if faint > self._faint or not self._cost(tried, trial, pull) < cost:
+                return False
+            self.premises, self._equations, self._faint = trial, equations, faint
+            self._last_move = float(np.linalg.norm(step))
+            return True
+
+        return self._damping.descend(local.curvature, downhill, pull, limits, lowers_cost)

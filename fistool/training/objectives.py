@@ -28,7 +28,8 @@ _PENALTY_ROUNDS = 2
 class Error(Protocol[Model]):
     """What `train` needs to know of a kind of model."""
 
-    start: Model
+    @property
+    def start(self) -> Model: ...
 
     def model(self, plan: Plan) -> Model:
         """The best model that has this plan's terms."""

@@ -17,6 +17,7 @@ from fistool.training.space.meaning import shared_constants
 
 #: A consequent whose shares of all the rows add up to less than this never fires.
 _UNFIRED = 1e-6
+#: Where the penalties start: a tenth of one row's weight, so that at first the data decide.
 _FIRST_PENALTY = 0.1
 #: How many unknowns' worth of belief there is that an input matters as much as the others.
 _POOLING = 0.3

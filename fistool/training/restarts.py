@@ -19,6 +19,7 @@ from fistool.training.network import Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.sample import Sample, standardiser, target_units
 
+#: The first descent has shown where it leads by 60 epochs, and a scout need only find the valley.
 _FIRST_EPOCHS, _SCOUT_EPOCHS = 60, 30
 #: An error below this many of the target's standard deviations is left alone.
 _CLOSE_FIT = 0.01
@@ -26,6 +27,7 @@ _CLOSE_FIT = 0.01
 _BOLD = 0.03
 #: A minimum further from the terms that the user drew must have a score below this fraction of a nearer one's.
 _WORTHWHILE = 0.9
+#: A thousand rows tell one valley from another, and keep the scouts' time from growing with the data.
 _MOST_SCOUTS, _SCOUT_ROWS = 12, 1000
 #: What the scouts may spend together, in multiplications an epoch, of which firing a row takes so many per rule.
 _EFFORT, _FIRING_COST = 2e8, 50

@@ -14,7 +14,7 @@ from fistool.training.blocks import serial_blas
 from fistool.training.descent import StepSize, descend
 from fistool.training.freezing import free_parameters
 from fistool.training.least_squares import LeastSquares
-from fistool.training.loop import Callback, Step, run
+from fistool.training.loop import Callback, Run, Step, run
 from fistool.training.marquardt import Marquardt
 from fistool.training.network import Network, is_network
 from fistool.training.objectives import Error, PlanError, SugenoError, judged, searched
@@ -102,19 +102,16 @@ def train(
     sample, checking = sample_for(fis, X, y, least=2), validation_for(fis, validation)
 
     with serial_blas(), np.errstate(all="ignore"):
-        error: Error[Any]
+        error: Error[Any] = PlanError(plan)
+        start: Step[Any]
         steps: Iterator[Step[Any]]
-        if isinstance(fis, FIS) and is_network(fis) and not (symmetric or rules):
-            network, free = Network(fis), free_parameters(fis, freeze)
+        if is_solved := is_network(fis) and not (symmetric or rules):
+            network, free = Network(plan.structures[0].fis), free_parameters(plan.structures[0].fis, freeze)
             error, freeze = SugenoError(network, sample, free), [*freeze, "consequents"]
-        else:
-            error = PlanError(plan)
         if method in MATLAB_METHODS:
-            start, steps = (
-                Step(error.start, math.inf, math.inf),
-                descend(network, sample, free, step, method == "hybrid"),
-            )
-        elif method == "lm" and isinstance(error, SugenoError):
+            start = Step(network.start, math.inf, math.inf)
+            steps = descend(network, sample, free, step, hybrid=method == "hybrid")
+        elif method == "lm" and is_solved:
             marquardt = Marquardt(network, sample, free, keeps_meaning=True)
             start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
         else:
@@ -124,7 +121,7 @@ def train(
                 steps = LeastSquares(space, sample).descent()
             else:
                 steps = searched(error, space, Search(space, method, population, seed), sample)
-        state = run(
+        state: Run[Any] = run(
             steps,
             start,
             epochs,
@@ -154,7 +151,7 @@ def _far_outside(plan: Plan, sample: Sample) -> str:
         system.inputs + system.outputs, [*sample.inputs, *sample.targets], bounded, strict=True
     ):
         low, high = variable.range
-        if counts and (far := np.count_nonzero(np.abs(column - variable.midpoint) > (0.5 + _FAR) * (high - low))):
+        if counts and (far := int(np.count_nonzero(np.abs(column - variable.midpoint) > (0.5 + _FAR) * (high - low)))):
             found.append(
                 f"{excerpt(variable.name)} is far outside its range [{low:g} {high:g}] in {counted(far, 'row')}"
                 f" (the data run from {column.min():g} to {column.max():g})"

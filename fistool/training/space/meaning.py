@@ -247,7 +247,7 @@ class Meaning:
             overlaps = side * (start[foot] - start[facing.foot]) > SAME_PLACE * side * (
                 start[foot] - start[edge.anchor]
             )
-            goes_further = not far or side * (start[far.foot] - start[foot]) >= 0  # type: ignore[index]
+            goes_further = not far or side * (start[far.foot] - start[foot]) >= 0
             if overlaps and goes_further and cover.takes_over(axis.position, heir, number):
                 return self._order(facing.foot, foot, side)
         if cover.is_needed(axis.position, number) or at + 1 == len(onward):
