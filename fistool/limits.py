@@ -1,5 +1,7 @@
 """Sizes past which input is refused. Each is well above real use; docs/limits.md states them."""
 
+MAX_CONDITION_LEVELS = 25
+MAX_CONDITION_PARTS = 20_000
 MAX_FIS_BYTES = 32 * 2**20
 MAX_FIS_LINES = 500_000
 MAX_MAT_BYTES = 512 * 2**20

@@ -81,6 +81,7 @@ SHAPES = {
     "concavemf": lambda x, a, b: 1 / (1 + max(0, (b - x) / (b - a))) if a != b else 1.0,
     "arcmf": lambda x, a, b: math.sqrt(1 - min(1, max(0, (b - x) / (b - a))) ** 2) if a != b else 1.0,
     "semiellipsemf": lambda x, a, b: math.sqrt(max(0, 1 - ((2 * x - a - b) / (b - a)) ** 2)) if a != b else 0.0,
+    "dsigposmf": lambda x, a1, c1, a2, c2: max(0, _logistic(x, a1, c1) - _logistic(x, a2, c2)),
     "discretemf": _polyline,
 }
 
@@ -163,7 +164,7 @@ def weighted_points(fis, output, row, lower=False):
     (count, at), (low, high) = fis.sampling or (101, "ends"), variable.range
     step = (high - low) / count
     ends = {"ends": (low, high), "middles": (low + step / 2, high - step / 2), "starts": (low, high - step)}[at]
-    points = np.linspace(*ends, count)
+    points = np.linspace(*ends, count).round(13) if at != "ends" else np.linspace(*ends, count)
     return points, np.array(
         [
             reduce(join, [imply(degree(variable, index, y, lower), w) for index, w in fired if index] or [0.0])
@@ -190,6 +191,9 @@ def defuzzify(method, points, weights):
     if method == "bisector":
         running = np.cumsum(weights)
         return points[np.argmax(running >= running[-1] / 2)]
+    if method == "mom_first":
+        tops = np.flatnonzero(weights > max(weights.max() - 1e-6, 0))
+        return points[tops[tops - tops[0] == np.arange(len(tops))]].mean()
     peaks = points[weights == weights.max()]
     by_size = {"som": min(peaks, key=abs), "lom": max(peaks, key=abs)}
     return (by_size | {"mom": peaks.mean(), "leftmost": peaks[0], "rightmost": peaks[-1]})[method]

@@ -12,6 +12,7 @@ from fistool.model.operators import MAMDANI_DEFUZZIFIERS, MODIFIERS, S_NORMS, T_
 from fistool.model.parts import UNPRINTABLE
 from fistool.model.shapes import EVERY_SHAPE, SHAPES, Role
 
+_FOREIGN_DEFUZZIFIERS = ["leftmost", "rightmost", "mom_first"]
 _AWKWARD = ["", "a", "A", "is", "very low", "low", "a'b", "''", "a':'b", 'a"b', "#1", "(1)", "a,b", "x=1;", "%", "é"]
 any_names = st.sampled_from(_AWKWARD) | st.text(max_size=8).filter(lambda name: not UNPRINTABLE.search(name))
 any_numbers = st.floats(-1e300, 1e300)
@@ -69,7 +70,9 @@ def systems(draw, kind=None, type2=None, names=any_names, numbers=tame_numbers, 
         st.sampled_from([1, 1, 1, 0.5, 0.3, 0]),
         st.sampled_from([1, 1, 2]),
     )
-    defuzzifiers = [each for each in MAMDANI_DEFUZZIFIERS if "most" not in each] if mamdani else ["wtaver", "wtsum"]
+    defuzzifiers = (
+        [each for each in MAMDANI_DEFUZZIFIERS if each not in _FOREIGN_DEFUZZIFIERS] if mamdani else ["wtaver", "wtsum"]
+    )
     norms, conorms = (st.sampled_from(list(table)[: 2 if type2 else None]) for table in (T_NORMS, S_NORMS))
     return getattr(fistool, kind)(
         inputs,
@@ -122,7 +125,7 @@ def foreign_systems(draw, names=any_names, type2=None):
         rule_with(draw(condition), rule.conclusions, rule.weight, len(fis.inputs)) if draw(st.booleans()) else rule
         for rule in fis.rules
     ]
-    methods = ["leftmost", "rightmost"] if fis.type == "mamdani" else ["cogs"]
+    methods = _FOREIGN_DEFUZZIFIERS if fis.type == "mamdani" else ["cogs"]
     return fis.replace(
         inputs=[varied(each, False) for each in fis.inputs],
         outputs=[varied(each, True) for each in fis.outputs],

@@ -7,7 +7,7 @@ import numpy as np
 from fistool.checks.finding import Finding, numbered
 from fistool.errors import excerpt, listing
 from fistool.model import FIS, Term, Variable
-from fistool.model.portability import unreadable_in_matlab
+from fistool.model.portability import foreign_features, unreadable_in_matlab
 from fistool.model.shapes import SHAPES
 
 
@@ -16,6 +16,9 @@ def _terms(fis: FIS) -> Iterator[tuple[Variable, Term]]:
 
 
 def refusals(fis: FIS) -> Iterator[Finding]:
+    if foreign := foreign_features(fis):  # it was not made for MATLAB, so nothing here is a fault
+        yield Finding("note", "matlab", f"MATLAB has no place for {', '.join(foreign.values())}")
+        return
     for reason in unreadable_in_matlab(fis):
         yield Finding("warning", "matlab", f"MATLAB will not read this system: {reason}")
     if empty := [at for at, rule in enumerate(fis.rules) if not any(rule.antecedent)]:
@@ -59,6 +62,8 @@ def unsettled(fis: FIS) -> Iterator[Finding]:
     def note(message: str, rules: tuple[int, ...] = ()) -> Finding:
         return Finding("note", "unsettled", f"MATLAB may differ here: {message}", rules)
 
+    if foreign_features(fis):
+        return
     if names := [term.name for owner, term in _terms(fis) if term.shape == "dsigmf" and _dips_below_zero(owner, term)]:
         yield note(f"the difference in the dsigmf {listing(names)} is negative in places, and its size is used")
     for at, variable in enumerate(fis.outputs):

@@ -79,14 +79,17 @@ def _rounded(probe: Probe, row: Array, output: int) -> Array:
 def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
     """`rows` and their `outputs` catch what the search cannot: strengths that round to 0, or sets off the samples."""
     fis = probe.fis
+    counts_all = fis.defuzz_method in ("wtaver", "wtsum")
     for at, variable in enumerate(fis.outputs):
         name = excerpt(variable.name)
-        concludes = np.array([fis.type == "sugeno" or rule.conclusions[at] is not None for rule in fis.rules])
+        concludes = np.array([counts_all or rule.conclusions[at] is not None for rule in fis.rules])
         empty = np.isnan(outputs[:, at])
         examples = rows[empty][:1]
         try:
-            if not len(examples) and (found := _uncovered(probe, concludes & (probe.weights > 0))):
+            if not len(examples) and (found := _uncovered(probe, concludes & (probe.weights > 0) & ~probe.is_compound)):
                 examples = np.array([found])
+                if probe.is_compound.any() and not np.isnan(probe.output(examples, at)[0]):
+                    raise _SearchTooLong  # a compound rule fills this gap, and there may be others
         except _SearchTooLong:
             message = f"there are too many cases to rule out a gap for {name}; {len(rows):,} trial rows found none"
             yield Finding("note", "gap", message)
@@ -99,5 +102,6 @@ def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
             cause = f"no rule fires for {name}"
             if fired and all(probe.misses_samples(at, fis.rules[rule].conclusions[at]) for rule in fired):
                 cause = f"the term of {name} misses every sample in each rule that fires ({numbered(fired)[0]})"
-            message = f"{cause} at {place}{extent}, so it is the midpoint {variable.midpoint:g} there"
-            yield Finding("warning", "gap", message, example=example)
+            value = f"{'the midpoint' if variable.default is None else 'its default'} {variable.fallback:g}"
+            message = f"{cause} at {place}{extent}, so it is {value} there"
+            yield Finding("note" if isinstance(variable.default, float) else "warning", "gap", message, example=example)

@@ -9,6 +9,7 @@ from fistool.checks.finding import Finding, numbered
 from fistool.checks.probing import Probe, climb
 from fistool.errors import excerpt
 from fistool.model import FIS, Array, Clause
+from fistool.model.operators import CHOOSING_DEFUZZIFIERS
 from fistool.model.parts import vector_text
 
 
@@ -45,7 +46,7 @@ def _reason(fis: FIS) -> str:
         return "the weighted sum of the consequents takes no account of the range"
     if fis.type == "sugeno":
         return "the output is a mean of the consequents, whatever the range says"
-    if fis.defuzz_method in ("mom", "som", "lom"):
+    if fis.defuzz_method in ("mom", "mom_first", *CHOOSING_DEFUZZIFIERS):
         return "the output lies on the peak of the strongest term"
     return (
         f"the {fis.defuzz_method} lies inside the area of the terms that fire, and only their part within the range"

@@ -8,7 +8,8 @@ from fistool.data.rows import Rows
 from fistool.engine.batch import Mask, Options, evaluate_rows
 from fistool.engine.pipeline import engine_for
 from fistool.model import FIS, Array, Clause, Variable
-from fistool.model.shapes import SHAPES, Role
+from fistool.model.conditions import CompoundRule
+from fistool.model.sampling import chosen_sampling
 
 _EVEN_POINTS = 21
 _MOST_CORNERS = 2_000
@@ -18,26 +19,20 @@ _REFINEMENTS = 8
 ROUNDINGS = (2, 3, 4, 6, 17)
 
 
-def _telling_values(variable: Variable) -> Array:
+def telling_values(variable: Variable, even_points: int = _EVEN_POINTS) -> Array:
     """Every corner in range, and a value between each two: no term starts or ends anywhere else.
 
     The values between come first, since they make better examples.
     """
     low, high = variable.range
-    corners = {
-        value
-        for term in variable.terms
-        if term.shape in SHAPES
-        for value, role in zip(term.params, SHAPES[term.shape].params.values(), strict=True)
-        if role is Role.POSITION and low < value < high
-    }
+    corners = {value for term in variable.terms for value in term.corners if low < value < high}
     edges = np.unique([low, high, *sorted(corners)[:: 1 + len(corners) // _MOST_CORNERS]])
-    return np.concatenate([edges[:-1] / 2 + edges[1:] / 2, edges, np.linspace(low, high, _EVEN_POINTS)])
+    return np.concatenate([edges[:-1] / 2 + edges[1:] / 2, edges, np.linspace(low, high, even_points)])
 
 
 def spread(variables: Sequence[Variable], count: int, rng: np.random.Generator) -> Array:
     """Rows all over the variables' ranges, half of them on telling values."""
-    telling = np.column_stack([rng.choice(_telling_values(variable), count // 2) for variable in variables])
+    telling = np.column_stack([rng.choice(telling_values(variable), count // 2) for variable in variables])
     low, high = np.array([variable.range for variable in variables]).T
     return np.vstack([rng.uniform(low, high, telling.shape), telling])
 
@@ -79,11 +74,13 @@ class Probe:
     """Tries a system that can be evaluated."""
 
     def __init__(self, fis: FIS, samples: int) -> None:
-        self.fis, self.samples = fis, samples
+        self.fis, self.samples = fis, chosen_sampling(fis.sampling, samples).samples
         self._options = Options("ignore", "nan", samples)
         engine = engine_for(fis, samples)
         self.is_or, self.weights = engine.firing.is_or, engine.firing.weights
-        self.values = [_telling_values(variable) for variable in fis.inputs]
+        #: The rules whose conditions do not come apart by input. Of these, `holds` says nothing.
+        self.is_compound = np.array([isinstance(rule, CompoundRule) for rule in fis.rules])
+        self.values = [telling_values(variable) for variable in fis.inputs]
         self.low, self.high = engine.low[:, 0], engine.high[:, 0]
         #: As many rows as can be tried quickly.
         self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))

@@ -9,10 +9,20 @@ from fistool.checks.finding import Finding, numbered
 from fistool.checks.probing import Probe
 from fistool.errors import excerpt, listing
 from fistool.model import FIS, Rule
+from fistool.model.clauses import Clauses
+from fistool.model.conditions import CompoundRule, statements
+
+
+def _rows(rule: Rule, width: int) -> list[Clauses]:
+    """A rule's clauses for the inputs and the outputs; a compound rule takes a row for each statement."""
+    if not isinstance(rule, CompoundRule):
+        return [rule.conditions + rule.conclusions]
+    rows = [tuple(clause if at == own else None for at in range(width)) for own, clause in statements(rule)]
+    return [row + rule.conclusions for row in rows or [(None,) * width]]
 
 
 def unused(fis: FIS) -> Iterator[Finding]:
-    columns = zip(*(rule.conditions + rule.conclusions for rule in fis.rules), strict=True)
+    columns = zip(*(row for rule in fis.rules for row in _rows(rule, len(fis.inputs))), strict=True)
     linear = [term for variable in fis.outputs for term in variable.terms if term.shape == "linear"]
     for at, (variable, clauses) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
         used = {meaning.term for meaning in clauses if meaning}
@@ -30,11 +40,10 @@ def unused(fis: FIS) -> Iterator[Finding]:
 def dead_rules(probe: Probe) -> Iterator[Finding]:
     fis = probe.fis
     possible = np.array([holds.any(axis=0) for holds in probe.holds])
+    can_hold = np.where(probe.is_or, possible.any(axis=0), possible.all(axis=0))
     causes = {
         "a weight of 0": probe.weights == 0,
-        "a condition that is 0 everywhere in the input ranges": ~np.where(
-            probe.is_or, possible.any(axis=0), possible.all(axis=0)
-        ),
+        "a condition that is 0 everywhere in the input ranges": ~(can_hold | probe.is_compound),
         "no consequent": np.array([fis.type == "mamdani" and not any(rule.conclusions) for rule in fis.rules]),
     }
     for cause, dead in causes.items():
@@ -45,6 +54,8 @@ def dead_rules(probe: Probe) -> Iterator[Finding]:
 
 def _condition(rule: Rule) -> tuple:
     """Equal for rules that always fire alike: with one clause, the connective does not matter."""
+    if isinstance(rule, CompoundRule):
+        return (rule.condition,)
     return rule.conditions, len(rule.conditions) - rule.conditions.count(None) != 1 and rule.connective
 
 

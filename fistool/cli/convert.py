@@ -10,9 +10,12 @@ import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
 from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, prepare
 from fistool.errors import ModelError
-from fistool.formats.registry import FORMATS, suffixes_for, text_in
+from fistool.exchange.writing import text_in
+from fistool.formats.fis_reader import loads
+from fistool.formats.registry import FORMATS, suffixes_for
 from fistool.model import System
 from fistool.model.identifiers import identifier
+from fistool.model.portability import foreign_features
 
 _EXPORTS = TARGETS | TABLE_TARGETS
 _FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]
@@ -70,6 +73,7 @@ def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> Non
 @click.option(
     "--to", type=click.Choice(_FORMATS, case_sensitive=False), help="The format for -.  [default: fis, or fistree]"
 )
+@click.option("--approximate", is_flag=True, help="Accept the nearest system that the format can hold.")
 @click.option("--to-sugeno", is_flag=True, help="Turn a Mamdani system into a Sugeno one first.")
 @click.option("--to-type1", is_flag=True, help="Keep only the upper function of each type-2 term.")
 @click.option("--to-type2", is_flag=True, help="Give each term a lower function.")
@@ -90,6 +94,7 @@ def command(
     model: str,
     output: str,
     to: str | None,
+    approximate: bool,
     to_sugeno: bool,
     to_type1: bool,
     to_type2: bool,
@@ -104,6 +109,8 @@ def command(
     \b
       .fis      MATLAB's text format
       .fistree  a tree of systems, as text
+      .fll      fuzzylite's language
+      .fcl      the Fuzzy Control Language of IEC 61131-7
       .c        C99 with its .h, for C, C++ and Arduino
       .py       Python that imports only math
       .tex      terms, rules and the output equation
@@ -116,6 +123,7 @@ def command(
     \b
     Examples:
       fistool convert old.mat model.fis
+      fistool convert crane.fcl crane.fis --approximate
       fistool convert tipper.fis tipper.c --precision float --out-of-range clip
       fistool convert tipper.fis - --to-sugeno --to py
       fistool convert pid.fis pid.c --table 17 --precision int16
@@ -127,6 +135,8 @@ def command(
         raise click.UsageError(
             f"--{given[0].replace('_', '-')} is for exported code: a .{kind or 'fis'} file cannot hold it"
         )
+    if approximate and is_code and kind != "m":
+        raise click.UsageError("--approximate is for .fis, .fll, .fcl and .m: exported code holds every feature")
     if to_type1 and to_type2:
         raise click.UsageError("expected --to-type1 or --to-type2, found both")
     if not to_type2 and (lower_scale, lower_lag) != (None, None):
@@ -140,10 +150,13 @@ def command(
         fis = fistool.to_type2(fis, lower_scale=lower_scale, lower_lag=lower_lag)
     if fis is not original:
         _report_distance(original, fis)
+    if kind == "m" and any(map(foreign_features, fis.systems)):  # a script holds what a .fis file does
+        fis = fis.with_systems(loads(text_in(".fis", member, approximate=approximate)) for member in fis.systems)
     if is_code:
         stem = identifier(fis.name if model == "-" else Path(model).stem, "fis")
         _export(fis, output, f"{stem}.{kind}", options)
     elif output == "-":
-        click.echo(text_in(f".{kind}" if kind else suffixes_for(fis)[0], fis).encode(), nl=False)
+        suffix = f".{kind}" if kind else suffixes_for(fis)[0]
+        click.echo(text_in(suffix, fis, approximate=approximate).encode(), nl=False)
     else:
-        fistool.write(fis, output)
+        fistool.write(fis, output, approximate=approximate)

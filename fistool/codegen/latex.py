@@ -9,11 +9,14 @@ from fistool.engine.batch import Options
 from fistool.engine.functions import require_built_in
 from fistool.engine.membership import lower_term
 from fistool.engine.plan import plan_for
-from fistool.model import FIS, Connective, Term, Tree, Variable
-from fistool.model.clauses import Clauses
+from fistool.model import FIS, Term, Tree, Variable
+from fistool.model.clauses import Clause, Clauses
+from fistool.model.conditions import NEUTRAL, Compound, Condition, Statement, condition_of, walk
 from fistool.model.display import headline
-from fistool.model.operators import OPERATORS
-from fistool.model.shapes import SHAPES
+from fistool.model.operators import MODIFIERS, OPERATORS
+from fistool.model.polylines import POLYLINE
+from fistool.model.sampling import chosen_sampling
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
 
 _PEAKS = r"M = \{u_j : m_j = \max_l m_l\}"
 _DEFUZZIFIERS = {
@@ -26,7 +29,12 @@ _DEFUZZIFIERS = {
     "mom": rf"y = \frac{{1}}{{|M|}} \sum_{{u \in M}} u, \qquad {_PEAKS}",
     "som": rf"y = \operatorname*{{arg\,min}}_{{u \in M}} |u|, \qquad {_PEAKS}",
     "lom": rf"y = \operatorname*{{arg\,max}}_{{u \in M}} |u|, \qquad {_PEAKS}",
+    "leftmost": rf"y = \min M, \qquad {_PEAKS}",
+    "rightmost": rf"y = \max M, \qquad {_PEAKS}",
+    "mom_first": rf"y = \text{{the middle of the first unbroken run in }} {_PEAKS}",
+    "cogs": r"y = \frac{\sum_t m_t z_t}{\sum_t m_t}",
 }
+_PLACES = {"ends": "evenly spaced points", "middles": "middles of equal cells", "starts": "starts of equal cells"}
 
 
 def files(request: Request) -> dict[str, str]:
@@ -99,14 +107,19 @@ def _call(shape: str, *arguments: str) -> str:
 
 
 def _definition(term: Term, argument: str) -> str:
-    if term.shape not in SHAPES:
+    height = rf"{number(term.height)} \cdot " * (term.height != 1)
+    if term.shape == POLYLINE:
+        points = (f"$({number(x)}, {number(y)})$" for x, y in zip(term.params[::2], term.params[1::2], strict=True))
+        times = f"${number(term.height)}$ times " * (term.height != 1)
+        return f"{times}the line through {', '.join(points)}, flat past its ends"
+    if term.shape in CONSEQUENTS:
         *slopes, constant = term.params
         parts = [rf"{number(slope)}\,x_{{{at}}}" for at, slope in enumerate(slopes, 1) if slope]
         parts += [number(constant)] if constant or not parts else []
         return f"$z = {' + '.join(parts).replace('+ -', '- ')}$"
     upper = _call(term.shape, argument, *map(number, term.params))
     if term.lower_scale is None:
-        return f"${upper}$"
+        return f"${height}{upper}$"
     narrow = lower_term(term)
     scale = rf"{number(term.lower_scale)} \cdot " if term.lower_scale != 1 else ""
     return f"upper ${upper}$, lower ${scale}{_call(narrow.shape, argument, *map(number, narrow.params))}$"
@@ -117,6 +130,10 @@ def _terms(fis: FIS) -> Iterator[str]:
         for at, variable in enumerate(variables, 1):
             name, (low, high) = f"{letter}_{{{at}}}", map(number, variable.range)
             yield rf"\par\noindent {side} \textbf{{{text(variable.name)}}}, ${name} \in [{low}, {high}]$"
+            if variable.clip:
+                yield "(a value outside is clipped)"
+            if variable.default is not None:
+                yield f"with the default ${number(variable.fallback)}$".replace("$nan$", "NaN")
             items = [rf"\item \emph{{{text(term.name)}}}: {_definition(term, name)}" for term in variable.terms]
             yield from _listed(items)
 
@@ -124,7 +141,7 @@ def _terms(fis: FIS) -> Iterator[str]:
 def _shapes(fis: FIS) -> Iterator[str]:
     terms = [term for variable in fis.inputs + fis.outputs for term in variable.terms]
     used = {term.shape for term in terms} | {lower_term(term).shape for term in terms if term.lower_scale}
-    for shape in SHAPES.values():
+    for shape in EVERY_SHAPE.values():
         if shape.name in used:
             yield equation(_call(shape.name, "x", *map(symbol, shape.params)), shape.formula)
 
@@ -138,19 +155,32 @@ def _term_labels(variable: Variable) -> list[str]:
     ]
 
 
+def _clause(labels: list[list[str]], letter: str, at: int, meaning: Clause) -> str:
+    power = f"$^{{{number(meaning.power)}}}$" if meaning.power != 1 else ""
+    return f"${letter}_{{{at + 1}}}$ is {'not ' * meaning.negated}{labels[at][meaning.term]}{power}"
+
+
 def _clauses(labels: list[list[str]], letter: str, clauses: Clauses) -> Iterator[str]:
-    for at, (terms, meaning) in enumerate(zip(labels, clauses, strict=True), 1):
-        if meaning:
-            power = f"$^{{{number(meaning.power)}}}$" if meaning.power != 1 else ""
-            yield f"${letter}_{{{at}}}$ is {'not ' * meaning.negated}{terms[meaning.term]}{power}"
+    return (_clause(labels, letter, at, meaning) for at, meaning in enumerate(clauses) if meaning)
+
+
+def _condition(labels: list[list[str]], condition: Condition, is_inner: bool = False) -> str:
+    if isinstance(condition, Statement):
+        return _clause(labels, "x", *condition)
+    if not isinstance(condition, Compound):
+        return {1.0: "always", 0.0: "never"}.get(condition) or f"${number(condition)}$"
+    operation, parts = condition
+    spelled = [_condition(labels, part, operation in NEUTRAL) for part in parts]
+    if operation not in NEUTRAL:
+        return f"{text(operation)}({', '.join(spelled)})"
+    return ("({})" if is_inner else "{}").format(f" {operation} ".join(spelled))
 
 
 def _rules(fis: FIS) -> Iterator[str]:
     inputs, outputs = (list(map(_term_labels, side)) for side in (fis.inputs, fis.outputs))
     items = []
     for rule in fis.rules:
-        joined, empty = (" or ", "never") if rule.connective is Connective.OR else (" and ", "always")
-        condition = joined.join(_clauses(inputs, "x", rule.conditions)) or empty
+        condition = _condition(inputs, condition_of(rule))
         result = " and ".join(_clauses(outputs, "y", rule.conclusions)) or "nothing"
         weight = f" (weight~${number(rule.weight)}$)" if rule.weight != 1 else ""
         items.append(rf"\item If {condition} then {result}{weight}.")
@@ -163,11 +193,15 @@ def _operator(word: str, method: str) -> str:
 
 def _strength(fis: FIS) -> Iterator[str]:
     """Only what the rules use is defined."""
-    meanings = {each for rule in fis.rules for each in rule.conditions + rule.conclusions if each}
-    joining = {rule.connective for rule in fis.rules if sum(map(bool, rule.conditions)) > 1}
-    methods = {Connective.AND: fis.and_method, Connective.OR: fis.or_method}
-    operators = [_operator(each.name.lower(), method) for each, method in methods.items() if each in joining]
-    if any(meaning.negated for meaning in meanings):
+    parts = [part for rule in fis.rules for part in walk(condition_of(rule))]
+    meanings = {part.clause for part in parts if isinstance(part, Statement)}
+    meanings.update(each for rule in fis.rules for each in rule.conclusions if each)
+    used = {part.operation for part in parts if isinstance(part, Compound)}
+    methods = {"and": fis.and_method, "or": fis.or_method} | {name: name for name in OPERATORS}
+    operators = [_operator(text(word), method) for word, method in methods.items() if word in used]
+    hedges = (each for each in MODIFIERS.values() if each.name in used - {"not"})
+    operators += [equation(rf"\operatorname{{{each.name}}}(a)", each.formula) for each in hedges]
+    if "not" in used or any(meaning.negated for meaning in meanings):
         operators.append(r"\[ \operatorname{not}(a) = 1 - a \]")
     if any(meaning.power != 1 for meaning in meanings):
         yield "A power on a term raises its degree to that power, before any \\emph{not}."
@@ -181,10 +215,14 @@ def _output(fis: FIS, options: Options) -> Iterator[str]:
         yield "Each input is first clipped to its range."
     yield from _strength(fis)
     if fis.type == "mamdani":
-        yield rf"The range of an output $y$ is sampled at $N = {options.samples}$ evenly spaced points $u_j$."
+        count, place = chosen_sampling(fis.sampling, options.samples)
+        yield rf"The range of an output $y$ is sampled at $N = {count}$ {_PLACES[place]} $u_j$."
         yield r"With $\mu_r$ the set that rule $r$ concludes, the aggregate at $u_j$ is"
         yield r"\[ m_j = \operatorname*{agg}_r \operatorname{imp}\bigl(\mu_r(u_j), w_r\bigr) \]"
         yield from (_operator("imp", fis.imp_method), _operator("agg", fis.agg_method))
+    elif fis.defuzz_method == "cogs":
+        yield r"For an output $y$, let $z_t$ be the value of term $t$, and $m_t = \operatorname*{agg}_r w_r$"
+        yield from ("over the rules that conclude it, where", _operator("agg", fis.agg_method))
     else:
         none = "" if all(all(rule.conclusions) for rule in fis.rules) else ", or 0 if it has none"
         yield f"For an output $y$, let $z_r$ be the value of the consequent of rule $r${none}."
@@ -198,5 +236,7 @@ def _output(fis: FIS, options: Options) -> Iterator[str]:
     else:
         yield rf"Then \[ {_DEFUZZIFIERS[fis.defuzz_method]} \]"
     words = {"midpoint": "the midpoint of its range", "nan": "undefined", "error": "undefined"}
+    if any(output.default is not None for output in fis.outputs):
+        words["midpoint"] = "its default, or else the midpoint of its range"
     fallback = words.get(str(options.no_rule)) or f"${number(float(options.no_rule))}$"
     yield f"Where no rule fires, $y$ is {fallback}."

@@ -10,6 +10,7 @@ from fistool.codegen.request import ORIGIN, Request
 from fistool.data.rows import distinct
 from fistool.errors import FistoolError, ModelError, excerpt, listing, warn
 from fistool.model import FIS, System, Tree, Variable
+from fistool.model.conditions import statements
 from fistool.model.display import headline
 from fistool.model.identifiers import printable
 from fistool.model.operators import OPERATORS
@@ -68,14 +69,14 @@ def _within_matlab(fis: FIS) -> FIS:
 
     def unnamed(variables: Sequence[Variable]) -> list[Variable]:
         return [
-            Variable(each.name, each.range, [dataclasses.replace(term, name="") for term in each.terms])
+            dataclasses.replace(each, terms=tuple(dataclasses.replace(term, name="") for term in each.terms))
             for each in variables
         ]
 
     # Only the reader of .fis files minds the terms' names.
     nameless = fis.replace(inputs=unnamed(fis.inputs), outputs=unnamed(fis.outputs), rules=fis.rules)
     reasons = list(unreadable_in_matlab(nameless))
-    if bare := [at for at, rule in enumerate(fis.rules, 1) if not any(rule.conditions)]:
+    if bare := [at for at, rule in enumerate(fis.rules, 1) if not statements(rule)]:
         reasons.append(f"a rule needs a condition, and there is none in rule {listing(bare)}")
     if reasons:
         raise ModelError(f"MATLAB cannot hold the system {excerpt(fis.name)}: {'; '.join(reasons)}")

@@ -11,7 +11,7 @@ import numpy as np
 from fistool.engine.arrays import accumulate, product
 from fistool.engine.functions import call_user
 from fistool.model import FIS, Array
-from fistool.model.operators import CHOOSING_DEFUZZIFIERS
+from fistool.model.operators import CHOOSING_DEFUZZIFIERS, PEAK_MARGIN
 
 #: (samples, rows), which it may overwrite -> each row's value, and a measure that is 0 for an empty set.
 Defuzzifier = Callable[[Array], tuple[Array, Array]]
@@ -47,6 +47,15 @@ def _mean_of_maxima(moments: Array, aggregate: Array) -> tuple[Array, Array]:
     return _centroid(moments, np.equal(aggregate, peak, out=aggregate))[0], peak
 
 
+def _first_maxima(points: Array, aggregate: Array) -> tuple[Array, Array]:
+    peak = aggregate.max(axis=0)
+    is_top = aggregate > np.maximum(peak - PEAK_MARGIN, 0)
+    first = is_top.argmax(axis=0)
+    is_past = ~is_top & (np.arange(len(points))[:, None] > first)
+    last = np.where(is_past.any(axis=0), is_past.argmax(axis=0), len(points)) - 1
+    return (points[first] + points[last]) / 2, peak
+
+
 def _preferred_maximum(ranked_points: Array, ranks: np.ndarray, aggregate: Array) -> tuple[Array, Array]:
     peak = aggregate.max(axis=0)
     return ranked_points[((aggregate == peak) * ranks).max(axis=0)], peak
@@ -69,6 +78,8 @@ def defuzzifier(fis: FIS, points: Array, method: str | None = None) -> Defuzzifi
         return partial(_bisector, points)
     if method == "mom":
         return partial(_mean_of_maxima, moments)
+    if method == "mom_first":
+        return partial(_first_maxima, points)
     if method in CHOOSING_DEFUZZIFIERS:
         rising = preference(method, points)[::-1]
         ranks = np.argsort(rising).astype(np.min_scalar_type(len(points)))

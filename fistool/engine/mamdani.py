@@ -15,8 +15,7 @@ from fistool.model.sampling import Sampling, chosen_sampling
 
 def sample_points(variable: Variable, samples: int, own: Sampling | None = None) -> Array:
     """`own` is the system's sampling."""
-    sampling = chosen_sampling(own, samples)
-    return np.linspace(*sampling.span(*variable.range), sampling.samples)
+    return chosen_sampling(own, samples).points(*variable.range)
 
 
 def merges(fis: FIS) -> bool:
@@ -111,7 +110,7 @@ class SampledOutput:
         fis, side = structure.fis, structure.outputs[output]
         sampling = chosen_sampling(fis.sampling, samples)
         self.width = sampling.samples
-        self.points = np.linspace(*sampling.span(*structure.limits(numbers)[1][output]), self.width)
+        self.points = sampling.points(*structure.limits(numbers)[1][output])
         with np.errstate(all="ignore"):
             degrees = [bank.degrees(self.points[None]) for bank in term_banks(fis, side, numbers)]
         self.aggregators = [Aggregator(fis, side, firing, curves) for curves in literal_degrees(side, degrees)]

@@ -10,7 +10,8 @@ from fistool.formats.atomic import PathLike, replacing
 from fistool.formats.decoding import decode
 from fistool.formats.fis_syntax import require_size
 from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
-from fistool.formats.registry import FORMATS, suffixes_for, text_in
+from fistool.formats.registry import FORMATS, Settle, format_of, suffixes_for, text_in
+from fistool.formats.written import require_exact
 from fistool.model import FIS, System
 from fistool.model.trees import require_system_or_tree
 
@@ -25,7 +26,7 @@ def _existing(path: Path) -> Path:
 
 
 def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: str | None = None) -> FIS | Any:
-    """Read a system or a Tree from a .fis, .fistree or MAT-file, given as a path or an open binary file.
+    """Read a system or a Tree from a .fis, .fistree, .fll, .fcl or MAT-file: a path, or an open binary file.
 
     `encoding` overrules the guess at a .fis file's encoding; `variable` picks one system from a MAT-file.
     """
@@ -43,8 +44,8 @@ def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: st
     if variable is not None:
         raise FormatError("variable= picks from a MAT-file, and this is not one", source)
     require_size(len(data), source)
-    text_format = FORMATS.get(Path(source).suffix.lower(), FORMATS[".fis"])
-    return text_format.read(decode(data, source, encoding), source)
+    text = decode(data, source, encoding)
+    return format_of(Path(source).suffix.lower(), text).read(text, source)
 
 
 def _head(path: Path) -> bytes:
@@ -81,14 +82,14 @@ def write_target(system: System, path: object) -> tuple[Path, str]:
     return target, suffix
 
 
-def write(fis: System, path: PathLike, *, encoding: str = "utf-8") -> None:
-    """Write a system as .fis or a tree as .fistree. A name without a suffix gets one.
+def write(fis: System, path: PathLike, *, encoding: str = "utf-8", settle: Settle = require_exact) -> None:
+    """Write a system or a tree in the format of the name's suffix, once `settle` has passed what would be lost.
 
     If anything fails, a file already at `path` stays as it was.
     """
     require_system_or_tree(fis)
     target, suffix = write_target(fis, path)
-    text = text_in(suffix, fis, str(target))
+    text = text_in(suffix, fis, str(target), settle)
     try:
         data = text.encode(encoding)
     except (LookupError, UnicodeEncodeError) as error:

@@ -203,15 +203,22 @@ def parse(text: str, source: str | None = None) -> list[Section]:
     return [Section(line, kind, header, list(entries)) for line, kind, header, entries in recognise(text, source)]
 
 
-def recognise(text: str, source: str | None) -> list[tuple[int, str, str, Iterator[Any]]]:
-    """Raises whatever `parse` would, but leaves the sections' entries unbuilt."""
+def plain_lines(text: str, source: str | None) -> str:
+    """The text of any format with every line ended by \\n, if it is within the limits."""
     require_size(len(text), source)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    _require_few("lines", text.count("\n"), limits.MAX_FIS_LINES, source)
+    return text
+
+
+def _require_few(what: str, count: int, limit: int, source: str | None) -> None:
+    if count > limit:
+        raise FormatError(f"{count:,} {what} is past the limit of {limit:,} {what} for a .fis file", source)
+
+
+def recognise(text: str, source: str | None) -> list[tuple[int, str, str, Iterator[Any]]]:
+    """Raises whatever `parse` would, but leaves the sections' entries unbuilt."""
+    text = plain_lines(text, source)
     # Counted before parsing, so that the refusal is quick.
-    for what, count, limit in (
-        ("lines", text.count("\n"), limits.MAX_FIS_LINES),
-        ("rules", len(_RULE_START.findall(text)), limits.MAX_RULES),
-    ):
-        if count > limit:
-            raise FormatError(f"{count:,} {what} is past the limit of {limit:,} {what} for a .fis file", source)
+    _require_few("rules", len(_RULE_START.findall(text)), limits.MAX_RULES, source)
     return _parser().parse(text, source)

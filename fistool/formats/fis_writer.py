@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from fistool.errors import warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_reader import SYSTEM_FIELDS
+from fistool.formats.written import Loss, Written
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.clauses import index_text
 from fistool.model.conditions import CompoundRule
 from fistool.model.parts import number_text, vector_text
-from fistool.model.portability import unreadable_in_matlab
+from fistool.model.portability import foreign_features, unreadable_in_matlab
 from fistool.model.rule_text import rule_texts
 from fistool.model.system import require_complete, require_system
 
@@ -24,6 +25,17 @@ def dumps(fis: System) -> str:
     if reasons := list(unreadable_in_matlab(fis)):
         warn(f"MATLAB will not read this system: {'; '.join(reasons)}")
     return text
+
+
+def write(system: System) -> Written:
+    """A .fistree file holds every feature, and a .fis file is for MATLAB."""
+    losses: list[Loss] = []
+    if isinstance(system, FIS) and foreign_features(system):
+        from fistool.formats.foreign.for_matlab import for_matlab  # which most runs do not need
+
+        require_complete(system)
+        system = for_matlab(system, losses)
+    return Written(dumps(system), losses)
 
 
 def _checked(lines: Iterator[str]) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from fistool.errors import ModelError
-from fistool.formats.foreign_shapes import FIS_NAMES, fuzzylite_term
+from fistool.formats.foreign.shapes import FIS_NAMES, fuzzylite_term
 from fistool.model import FIS, Term, Variable
 from fistool.model.shapes import EVERY_SHAPE
 from fistool.model.system import METHOD_FIELDS

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
 from fistool.errors import ModelError, excerpt
+from fistool.limits import MAX_CONDITION_LEVELS, MAX_CONDITION_PARTS
 from fistool.model.clauses import Clause
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.parts import Connective, Rule
-
-#: The most parts of one condition, and the most levels. Real rules have under 30 and 4.
-MAX_PARTS, MAX_LEVELS = 5_000, 25
 
 
 class Statement(NamedTuple):
@@ -54,16 +52,17 @@ def modified(modifier: str, part: Condition) -> Condition:
 def walk(condition: Condition) -> Iterator[Condition]:
     """The condition and all its parts, from left to right. Refuses one that is past the limits."""
     waiting = [(condition, 1)]
-    for _ in range(MAX_PARTS):
+    for _ in range(MAX_CONDITION_PARTS):
         part, level = waiting.pop()
-        if level > MAX_LEVELS:
+        if level > MAX_CONDITION_LEVELS:
             break
         yield part
         if isinstance(part, Compound):
             waiting += [(each, level + 1) for each in reversed(part.parts)]
         if not waiting:
             return
-    raise ModelError(f"the condition is past the limit of {MAX_PARTS:,} parts or {MAX_LEVELS} levels")
+    most = f"{MAX_CONDITION_PARTS:,} parts or {MAX_CONDITION_LEVELS} levels"
+    raise ModelError(f"the condition is past the limit of {most}")
 
 
 def with_statements(condition: Condition, change: Callable[[Statement], Condition]) -> Condition:

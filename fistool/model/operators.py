@@ -100,7 +100,9 @@ MODIFIERS = _by_name(
 
 #: These choose one of the highest samples: som and lom by its magnitude, as MATLAB does, and the others by its place.
 CHOOSING_DEFUZZIFIERS = ("som", "lom", "leftmost", "rightmost")
-MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", *CHOOSING_DEFUZZIFIERS, "centroid_integral")
+#: mom_first is fuzzylite's: the middle of the first stretch of samples that are within PEAK_MARGIN of the highest.
+MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", *CHOOSING_DEFUZZIFIERS, "centroid_integral", "mom_first")
+PEAK_MARGIN = 1e-6
 #: cogs is FCL's: the mean of the terms, each weighted by the aggregate of the rules that conclude it.
 SUGENO_DEFUZZIFIERS = ("wtaver", "wtsum", "cogs")
 

@@ -42,7 +42,7 @@ def foreign_features(fis: FIS) -> dict[str, str]:
                 found.setdefault("height", f"the height of term {excerpt(term.name)} of {name}")
     if has_compound(fis.rules):
         found["compound"] = f"the compound condition of rule {list(map(type, fis.rules)).index(CompoundRule) + 1}"
-    if fis.defuzz_method in ("leftmost", "rightmost", "cogs"):
+    if fis.defuzz_method in ("leftmost", "rightmost", "mom_first", "cogs"):
         found["defuzzifier"] = f"the defuzzifier {fis.defuzz_method!r}"
     if fis.sampling:
         found["sampling"] = f"sampling at {fis.sampling}"

@@ -1,10 +1,14 @@
 """Where a Mamdani output's range is sampled. Programs differ in this, and so in their last digits."""
 
+import math
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fistool import limits
 from fistool.errors import ModelError, excerpt, listing
+from fistool.model.formula import Array
 
 DEFAULT_SAMPLES = 101
 
@@ -23,6 +27,12 @@ class Sampling(NamedTuple):
         below, above = _MARGINS[self.at]
         step = (high - low) / self.samples
         return low + below * step, high - above * step
+
+    def points(self, low: float, high: float) -> Array:
+        """MATLAB's are as it computes them. Others are rounded, so that one on a term's edge is exactly there."""
+        points = np.linspace(*self.span(low, high), self.samples)
+        size = max(abs(low), abs(high))
+        return points if self.at == "ends" or not 1e-6 < size < 1e12 else points.round(14 - math.ceil(math.log10(size)))
 
     def __str__(self) -> str:
         return f"{self.samples:,} points" if self.at == "ends" else f"the {self.at} of {self.samples:,} cells"

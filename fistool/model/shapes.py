@@ -277,6 +277,7 @@ _TABLE = (
         f"(1 + cos({2 * math.pi} * (x - c) / w)) / 2 if abs((x - c) / w) < 0.5 else 0",
     ),
     _foreign("spikemf", _CENTRE_AND_WIDTH, f"exp({_LOG_SPIKE})", log_formula=_LOG_SPIKE),
+    _foreign("dsigposmf", _TWO_SIGMOIDS, f"max({_logistic('a1', 'c1')} - {_logistic('a2', 'c2')}, 0)"),
     # A half at a, and 1 from b onward.
     _foreign("concavemf", _positions("a b"), "(b - a) / (2 * b - a - x) if (b - x) * (b - a) > 0 else 1"),
     # A quarter of an ellipse: 0 up to a, and 1 from b onward.

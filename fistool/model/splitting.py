@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
+from fistool import limits
 from fistool.errors import ModelError
 from fistool.model.conditions import (
-    MAX_PARTS,
     NEUTRAL,
     Compound,
     CompoundRule,
@@ -49,7 +49,7 @@ def _alternatives(condition: Condition, join: str) -> list[Condition]:
     choices = [_alternatives(part, join) for part in condition.parts]
     if condition.operation == join:
         return [each for choice in choices for each in choice]
-    if (join != "max" and condition.operation != "prod") or prod(map(len, choices)) > MAX_PARTS:
+    if (join != "max" and condition.operation != "prod") or prod(map(len, choices)) > limits.MAX_CONDITION_PARTS:
         return [condition]
     return [joined(condition.operation, parts) for parts in product(*choices)]
 

@@ -15,7 +15,6 @@ from fistool.engine.batch import NoRule, Options, evaluate_rows
 from fistool.engine.dependence import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing
 from fistool.model import FIS, Array, Connective, Rule, System, Term, Tree, Variable
-from fistool.model.shapes import SHAPES, Role
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.drawing import brief
 from fistool.scoring.measures import main_scores
@@ -70,8 +69,7 @@ class Curve(NamedTuple):
 
 def _abscissas(term: Term, low: float, high: float, points: int) -> Array:
     """Even steps, and each side of every corner, so that a vertical edge or a narrow peak is drawn as it is."""
-    roles = SHAPES[term.shape].params.values() if term.shape in SHAPES else ()
-    corners = np.array([value for value, role in zip(term.params, roles, strict=False) if role is Role.POSITION])
+    corners = np.array(term.corners)
     beside = corners[:, None] + (high - low) * np.array([-1e-9, 0, 1e-9])
     return np.union1d(np.linspace(low, high, points), beside[(low <= beside) & (beside <= high)])
 
@@ -116,6 +114,7 @@ class Sweep:
     interval: tuple[Array, Array] | None
     held: list[tuple[str, float]]
     of_tree: bool = False
+    has_default: bool = False
 
     @property
     def is_flat(self) -> bool:
@@ -125,9 +124,13 @@ class Sweep:
     @property
     def remark(self) -> str:
         if self.unfired.any() and self.of_tree:
-            return "grey: no rule fires in some member, whose output is then the middle of its range"
+            return (
+                "grey: no rule fires in some member, whose output is then the middle of its range"
+                + " or its default" * self.has_default
+            )
         if self.unfired.any():
-            return "grey: no rule fires, so the output is the middle of its range"
+            value = "its default" if self.has_default else "the middle of its range"
+            return f"grey: no rule fires, so the output is {value}"
         return f"the output is {brief(self.values.flat[0])} throughout" if self.is_flat else ""
 
     @property
@@ -198,6 +201,7 @@ def sweep(
         (left, right) if owner.is_type2 else None,
         [(fis.input_names[at], value) for at, value in fixed.items() if at in causes],
         isinstance(fis, Tree),
+        fis.outputs[column].default is not None,
     )
 
 

@@ -94,6 +94,7 @@ def foreign_features():
     )
     return [
         fistool.mamdani(inputs, sets, rules, sampling=(60, "middles")),
+        fistool.mamdani(inputs, sets[:1], "if a is spike or b is dome then y is #6", defuzz_method="mom_first"),
         fistool.sugeno(inputs, sums, rules, defuzz_method="cogs", agg_method="max"),
     ]
 

@@ -82,7 +82,7 @@ def probes(fis, count=20):
 
 def _hangs_on_rounding(fis, row, found, allowed, options):
     """Whether `evaluate` gives these outputs within a hair of this row. The defuzzifiers that pick a sample jump."""
-    jumping = ("mom", "som", "lom", "leftmost", "rightmost", "bisector")
+    jumping = ("mom", "mom_first", "som", "lom", "leftmost", "rightmost", "bisector")
     if all(each.defuzz_method not in jumping for each in fis.systems) or np.isnan(row).any():
         return False
     spans = np.ptp([variable.range for variable in fis.inputs], axis=1)

@@ -14,6 +14,7 @@ from math import exp, inf, isnan, log, nan
 
 from fistool.engine.kernel.records import Polylines, Sets, Terms
 from fistool.engine.kernel.tables import Member, Members
+from fistool.model.operators import PEAK_MARGIN as _PEAK_MARGIN
 
 #: The bits of the status; it is 0 when there is nothing to tell.
 NO_RULE, OUT_OF_RANGE, NAN_INPUT = 1, 2, 4
@@ -329,9 +330,19 @@ def defuzzify(s: Member, o: int, aggregate: Filled) -> float:
         while aggregate[best] < area / 2.0:
             best += 1
         return float(best) if area != 0.0 else nan
-    if s.defuzz_method == "mom":
+    if s.defuzz_method == "mom" or s.defuzz_method == "mom_first":
         for j in range(s.samples):
             peak = max(aggregate[j], peak)
+    if s.defuzz_method == "mom_first":
+        if peak == 0.0:
+            return nan
+        while aggregate[best] <= max(peak - _PEAK_MARGIN, 0.0):
+            best += 1
+        last = best
+        while last + 1 < s.samples and aggregate[last + 1] > max(peak - _PEAK_MARGIN, 0.0):
+            last += 1
+        return float(best + last) / 2.0
+    if s.defuzz_method == "mom":
         for j in range(s.samples):
             aggregate[j] = 1.0 if aggregate[j] == peak and peak != 0.0 else 0.0
     if s.defuzz_method == "centroid_integral":

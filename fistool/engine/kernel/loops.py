@@ -24,7 +24,7 @@ _EFFORT_TO_LOOK = 600
 _EFFORT_TO_COMPILE = 30_000
 
 #: These jump at a tie, where the two ways of rounding may differ.
-_JUMPING = {"mom", "som", "lom", "leftmost", "rightmost", "bisector", "drastic_product", "drastic_sum"}
+_JUMPING = {"mom", "mom_first", "som", "lom", "leftmost", "rightmost", "bisector", "drastic_product", "drastic_sum"}
 #: Other types stay with the array engine: the kernel would take anything that `float` takes, even a complex number.
 _NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd")})
 

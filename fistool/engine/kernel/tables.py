@@ -24,13 +24,13 @@ from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause
 from fistool.model.identifiers import printable
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
-from fistool.model.sampling import chosen_sampling
+from fistool.model.sampling import Sampling, chosen_sampling
 from fistool.model.shapes import EVERY_SHAPE, Shape
 
 #: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
 _MOST_SPELLED_TERMS = 48
 
-_linspace = lru_cache(maxsize=32)(np.linspace)
+_points = lru_cache(maxsize=32)(Sampling.points)
 
 
 def _log(degree: float) -> float:
@@ -108,10 +108,9 @@ class Member:
             coefficients = [literal_coefficients(structure, side, numbers) for side in structure.outputs]
             values["coefficients"] = np.concatenate(coefficients)[:, -1 - self.slope_count :]
         else:
-            ends = [self._sampling.span(low, high) for low, high in output_ranges.tolist()]
-            points = [_linspace(*own, self.samples) for own in ends]
+            points = [_points(self._sampling, low, high) for low, high in output_ranges.tolist()]
             if fis.sampling:
-                values["sampled_ranges"] = np.array(ends)
+                values["sampled_ranges"] = np.array(points)[:, [0, -1]]
             curves = (
                 sampled_sets(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True)
             )

@@ -37,7 +37,7 @@ JFUZZYLOGIC: Spellings = {
     "GAUSS2": ("gauss2mf", (1, 0, 3, 2)),
     "GBELL": ("gbellmf", (0, 1, 2)),
     "SIGM": ("sigmf", (0, 1)),
-    "DSIGM": ("dsigmf", (0, 1, 2, 3)),
+    "DSIGM": ("dsigposmf", (0, 1, 2, 3)),
     "COSINE": ("cosinemf", (1, 0)),
 }
 
@@ -105,8 +105,8 @@ def jfuzzylogic_term(name: str, kind: str, numbers: Sequence[float]) -> Term:
     shape, order = JFUZZYLOGIC[kind]
     _require_count(name, kind, numbers, len(order))
     term = Term(name, shape, [numbers[at] for at in order])
-    if kind == "DSIGM" and not never_negative(term):
-        raise ModelError(f"term {excerpt(name)}: a DSIGM whose sigmoids cross is cut off at 0, which fistool lacks")
+    if kind == "DSIGM" and never_negative(term):
+        return replace(term, shape="dsigmf")
     return replace(term, params=(numbers[1], 2 * numbers[0])) if kind == "COSINE" else term
 
 
@@ -125,3 +125,18 @@ def spelled(term: Term, spellings: Spellings) -> tuple[str, list[float]] | None:
         if shape == term.shape:
             return kind, [value for _, value in sorted(zip(order, term.params, strict=True))]
     return None
+
+
+def reach(term: Term) -> list[float]:
+    """Places that bound a term, from which a variable that has no range gets one. Tails end where jFuzzyLogic's do."""
+    p = term.params
+    match term.shape:
+        case "gaussmf" | "gauss2mf":
+            return [p[1] - 4 * abs(p[0]), p[-1] + 4 * abs(p[-2])]
+        case "gbellmf" if p[1] > 0.01:
+            return [p[2] + side * p[0] * 999 ** (0.5 / p[1]) for side in (-1, 1)]
+        case "sigmf" | "dsigmf" | "dsigposmf" | "psigmf" if all(p[::2]):
+            return [centre + side * 9 / slope for slope, centre in (p[:2], p[-2:]) for side in (-1, 1)]
+        case "constant":
+            return list(p)
+    return list(term.corners)

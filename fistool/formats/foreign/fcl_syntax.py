@@ -1,0 +1,113 @@
+"""The text of an FCL file as function blocks, sections and their entries, by grammars/fcl.lark."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import lark
+
+from fistool.errors import FormatError, excerpt
+from fistool.formats.fis_syntax import plain_lines
+from fistool.model.parsing import Parser
+
+_SECTIONS = ("FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")
+_KEYWORDS = (*_SECTIONS, *(f"_END_{each}" for each in _SECTIONS), "VAR_INPUT", "VAR_OUTPUT", "VAR", "_END_VAR", "_TERM")
+_WORDING = {
+    **{name: name.strip("_") for name in _KEYWORDS},
+    **dict.fromkeys(["NAME", "WORD", "FORMULA"], "a name"),
+    **dict.fromkeys(["NUMBER", "_INITIAL"], "a number"),
+    "_TYPE": "a type such as REAL",
+    "KEY": "a setting such as 'METHOD : COG;'",
+    "_RULE": "'RULE 1 :'",
+    "RULE_TEXT": "a rule",
+    "RANGE_COMMENT": "a comment",
+}
+
+
+class Declaration(NamedTuple):
+    line: int
+    name: str
+    range: tuple[float, ...] | None
+
+
+class TermLine(NamedTuple):
+    line: int
+    name: str
+    #: A shape's name, or one of "(points)" and "(singleton)".
+    shape: str
+    numbers: list[float]
+
+
+class Setting(NamedTuple):
+    line: int
+    key: str
+    values: list[str]
+
+
+class RuleLine(NamedTuple):
+    line: int
+    text: str
+
+
+class Section(NamedTuple):
+    line: int
+    kind: str  # its keyword
+    name: str
+    entries: list[Any]
+
+
+def _name(token: lark.Token | None) -> str:
+    return " ".join((token or "").split())
+
+
+class _ToSections(lark.Transformer):
+    start = list
+
+    def section(self, parts: list[Any]) -> Section:
+        keyword, name, *entries = parts
+        return Section(keyword.line, keyword.type, _name(name), entries)
+
+    block = section
+
+    def declarations(self, parts: list[Any]) -> Section:
+        return self.section([parts[0], None, *(each for line in parts[1:] for each in line)])
+
+    def declaration(self, parts: list[Any]) -> list[Declaration]:
+        *names, comment = parts
+        ends = comment and tuple(map(float, comment.split("(")[2].partition(")")[0].split("..")))
+        return [Declaration(name.line, _name(name), ends) for name in names]
+
+    def term(self, parts: list[Any]) -> TermLine:
+        name, value = parts
+        if getattr(value, "type", None) == "FORMULA":
+            kind = "a formula" if value.lower().startswith("f") else "a list of singletons"
+            raise FormatError(f"term {excerpt(_name(name))} is {kind}, which fistool does not evaluate", line=name.line)
+        shape, numbers = ("(singleton)", [float(value)]) if isinstance(value, lark.Token) else value
+        return TermLine(name.line, _name(name), shape, numbers)
+
+    def points(self, parts: list[list[float]]) -> tuple[str, list[float]]:
+        return "(points)", [number for point in parts for number in point]
+
+    def point(self, parts: list[lark.Token]) -> list[float]:
+        for part in parts:
+            if part.type == "WORD":
+                raise FormatError(f"a point is the variable {excerpt(str(part))}: terms cannot move", line=part.line)
+        return list(map(float, parts))
+
+    def shape(self, parts: list[lark.Token]) -> tuple[str, list[float]]:
+        return str(parts[0]), list(map(float, parts[1:]))
+
+    def setting(self, parts: list[Any]) -> Setting:
+        return Setting(parts[0].line, parts[0].upper(), [each.upper() for each in parts[1:]])
+
+    def rule(self, parts: list[Any]) -> RuleLine:
+        return RuleLine(parts[0].line, str(parts[0]))
+
+
+@cache
+def _parser() -> Parser:
+    return Parser("fcl.lark", _ToSections(), _WORDING)
+
+
+def parse(text: str, source: str | None) -> list[Section]:
+    """The function blocks, whose entries are their sections."""
+    return _parser().parse(plain_lines(text, source), source)

@@ -1,0 +1,144 @@
+"""From a system to the text of an FCL file: the standard's, with jFuzzyLogic's additions where it needs them."""
+
+from collections.abc import Iterator
+from itertools import count, pairwise
+
+from fistool.errors import ModelError, excerpt
+from fistool.formats.foreign import shapes, vocabulary
+from fistool.formats.foreign.fcl_reader import SAMPLING
+from fistool.formats.foreign.rewriting import (
+    Sheet,
+    by_place,
+    listed_points,
+    numbers_text,
+    usable_names,
+    variable_names,
+    without_clipping,
+)
+from fistool.formats.foreign.vocabulary import word_for
+from fistool.formats.written import Loss, Written
+from fistool.model import FIS, System, Term, Variable
+from fistool.model.conditions import Compound, Condition, Statement, walk
+from fistool.model.operators import DUALS, OPERATORS, T_NORMS, usual_name
+from fistool.model.ports import port_variable
+from fistool.model.sampling import Sampling
+
+#: The words of the standard and of jFuzzyLogic.
+_KEYWORDS = """
+    function_block end_function_block var var_input var_output end_var fuzzify end_fuzzify defuzzify end_defuzzify
+    ruleblock end_ruleblock rule if then is not and or with act accu method default range term real nc option function
+    singletons abs cos sin tan exp ln log coa cog cogs cogf lm rm mm min max prod bdif asum bsum nsum sum probor dmin
+    dmax einstein hamacher nipmin nipmax trian trape gauss gauss2 gbell sigm dsigm cosine inf nan lock enabled any
+"""
+_RESERVED = frozenset(_KEYWORDS.split())
+
+
+def write(system: System) -> Written:
+    """A tree has a function block for each member, and its connections are equal names."""
+    wiring, losses = system.wiring, list[Loss]()
+    names = variable_names([port_variable(system.systems, port).name for port in wiring.ports], _RESERVED)
+    titles = usable_names([each.name for each in system.systems], "system", _RESERVED)
+    lines: list[str] = []
+    for member, (fis, title) in enumerate(zip(system.systems, titles, strict=True)):
+        own = [names[signal] for signal in (*wiring.sources[member], *wiring.results(member))]
+        if len(set(own)) < len(own):
+            raise ModelError(f"it cannot give one value to two inputs of the member {excerpt(fis.name)}")
+        lines += [f"FUNCTION_BLOCK {title}", *_block(fis, own, losses), "", "END_FUNCTION_BLOCK", ""]
+    return Written("\n".join(lines), losses, [names[at] for at in (*range(wiring.input_count), *wiring.outputs)])
+
+
+def _spelling(term: Term) -> str | None:
+    if term.shape == "constant":
+        return numbers_text(term.params)
+    points = listed_points(term)
+    is_upright = any(a[0] == b[0] for a, b in pairwise(points))
+    named = shapes.spelled(term, shapes.JFUZZYLOGIC) if term.height == 1 else None
+    # The standard wants each x above the last.
+    if points and not (is_upright and named and list(term.params) == sorted(term.params)):
+        return " ".join(f"({numbers_text([x])}, {numbers_text([y])})" for x, y in points)
+    if term.shape == "dsigmf" and term.height == 1 and shapes.never_negative(term):
+        return f"DSIGM {numbers_text(term.params)}"
+    if term.shape == "cosinemf" and named:
+        return f"COSINE {numbers_text([abs(term.params[1]) / 2, term.params[0]])}"
+    if term.shape == "gauss2mf" and term.params[1] > term.params[3]:
+        return None
+    return named and f"{named[0]} {numbers_text(named[1])}"
+
+
+def _span(variable: Variable) -> str:
+    return " .. ".join(numbers_text([end]) for end in variable.range)
+
+
+def _block(fis: FIS, names: list[str], losses: list[Loss]) -> Iterator[str]:
+    fis = without_clipping(fis, losses)
+    sheet, first = Sheet(fis, lambda term: _spelling(term) is not None, [1.0], losses), len(fis.inputs)
+    labels = [usable_names([term.name for term in terms], "t", _RESERVED) for terms in sheet.terms]
+    yield from ("", "VAR_INPUT")
+    yield from (f"    {name} : REAL; (* RANGE({_span(each)}) *)" for name, each in zip(names, fis.inputs, strict=False))
+    yield from ("END_VAR", "", "VAR_OUTPUT", *(f"    {name} : REAL;" for name in names[first:]), "END_VAR")
+    for at, (name, variable) in enumerate(zip(names, fis.inputs + fis.outputs, strict=True)):
+        keyword = "FUZZIFY" if at < first else "DEFUZZIFY"
+        yield from ("", f"{keyword} {name}")
+        yield from (
+            f"    TERM {label} := {_spelling(t)};" for label, t in zip(labels[at], sheet.terms[at], strict=True)
+        )
+        yield from _settings(fis, variable, losses) if at >= first else ()
+        yield f"END_{keyword}"
+    yield from _rule_blocks(fis, sheet, names, labels)
+
+
+def _settings(fis: FIS, variable: Variable, losses: list[Loss]) -> Iterator[str]:
+    method = by_place(fis, variable, losses)
+    if fis.type == "mamdani" and fis.sampling != SAMPLING:
+        losses.append(Loss("sampling", f"sampling at {fis.sampling or Sampling()}"))
+    if method == "mom_first":
+        losses.append(Loss("other", "the mean of only the first stretch of maxima (mom_first)"))
+    if (
+        fis.type == "sugeno"
+        and fis.agg_method != "sum"
+        and len({t.params for t in variable.terms}) < len(variable.terms)
+    ):
+        losses.append(Loss("other", f"two different singletons of {excerpt(variable.name)} at one place"))
+    method = {"wtaver": "cogs", "mom_first": "mom"}.get(method, method)
+    yield f"    METHOD : {word_for(method, vocabulary.FCL_DEFUZZIFIERS, 'defuzzifier')};"
+    if variable.default != "nan":
+        yield f"    DEFAULT := {numbers_text([variable.fallback])};"
+    yield f"    RANGE := ({_span(variable)});"
+
+
+def _rule_blocks(fis: FIS, sheet: Sheet, names: list[str], labels: list[list[str]]) -> Iterator[str]:
+    """AND and OR come as a pair, so rules that need different pairs go in different blocks."""
+
+    def text(number: int, condition: Condition, is_inner: bool = False) -> str:
+        if isinstance(condition, Statement):
+            at, clause = condition
+            return f"{names[at]} IS {'NOT ' * clause.negated}{labels[at][clause.term]}"
+        operation, parts = condition  # type: ignore[misc]
+        if operation == "not":
+            return f"NOT ({text(number, parts[0])})"
+        if operation not in OPERATORS:
+            raise ModelError(f"it has no place for {excerpt(operation)} in rule {number}")
+        joined = (" AND " if operation in T_NORMS else " OR ").join(text(number, part, True) for part in parts)
+        return f"({joined})" if is_inner else joined
+
+    own = usual_name(fis.and_method)
+    blocks: dict[str, list[str]] = {}
+    first, numbers = len(fis.inputs), count(1)
+    for number, condition, conclusions, weight in sheet.lines:
+        used = {part.operation for part in walk(condition) if isinstance(part, Compound)}.intersection(OPERATORS)
+        for name in used:
+            word_for(name, vocabulary.FCL_NORMS | vocabulary.FCL_CONORMS, "operator for AND or OR")
+        norms = {name if name in T_NORMS else DUALS[name] for name in used}
+        if len(norms) > 1:
+            raise ModelError(f"its AND and OR come as a pair, and rule {number} mixes {' with '.join(sorted(used))}")
+        results = ", ".join(f"{names[first + at]} IS {labels[first + at][term]}" for at, term in conclusions)
+        rule = f"IF {text(number, condition)} THEN {results}" + f" WITH {numbers_text([weight])}" * (weight != 1)
+        blocks.setdefault(next(iter(norms), own if own in vocabulary.FCL_NORMS.values() else "min"), []).append(rule)
+    for position, (norm, rules) in enumerate(blocks.items(), 1):
+        yield from ("", f"RULEBLOCK rules{position}")
+        yield f"    AND : {word_for(norm, vocabulary.FCL_NORMS, 'AND operator')};"
+        yield f"    OR : {word_for(DUALS[norm], vocabulary.FCL_CONORMS, 'OR operator')};"
+        yield f"    ACT : {word_for(usual_name(fis.imp_method), {'MIN': 'min', 'PROD': 'prod'}, 'implication')};"
+        yield f"    ACCU : {word_for(usual_name(fis.agg_method), vocabulary.FCL_ACCUMULATIONS, 'aggregation')};"
+        yield from (f"    RULE {next(numbers)} : {rule};" for rule in rules)
+        yield "END_RULEBLOCK"

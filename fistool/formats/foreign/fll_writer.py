@@ -1,0 +1,236 @@
+"""From a system to the text of an FLL file, which fuzzylite 6 to 8 read."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from fistool.errors import ModelError, excerpt
+from fistool.formats.foreign import shapes
+from fistool.formats.foreign.rewriting import (
+    Line,
+    Sheet,
+    by_place,
+    degrees,
+    listed_points,
+    numbers_text,
+    stays_in_range,
+    usable_names,
+    variable_names,
+)
+from fistool.formats.foreign.rules import HEDGES
+from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, word_for
+from fistool.formats.written import Loss, Written
+from fistool.model import FIS, System, Term, polylines
+from fistool.model.conditions import Compound, Condition, Statement, walk
+from fistool.model.operators import MODIFIERS, S_NORMS, T_NORMS, usual_name
+from fistool.model.ports import port_variable
+from fistool.model.sampling import Sampling
+from fistool.model.shapes import EVERY_SHAPE
+from fistool.model.splitting import with_not_inward
+
+_HEDGE_WORDS = {own: word for word, own in HEDGES.items()}
+_POWERS = {1.0: [], 0.5: ["somewhat"], 2.0: ["very"], 4.0: ["very"] * 2, 8.0: ["very"] * 3}
+
+_TAILED = {name for name, shape in EVERY_SHAPE.items() if shape.log_formula} | {"dsigposmf"}
+_LIFT = 1e280
+
+#: fuzzylite takes these for its keywords and functions wherever they stand in a rule.
+_FUNCTIONS = "abs acos asin atan ceil cos cosh exp fabs floor log log10 log1p round sin sinh sqrt tan tanh acosh asinh"
+_MORE_FUNCTIONS = "atanh atan2 fmod pow min max gt ge eq neq le lt pi"
+_RESERVED = {*HEDGES, *f"if is then and or with any {_FUNCTIONS} {_MORE_FUNCTIONS}".split()}
+
+
+def write(system: System) -> Written:
+    """A tree fits if its members only share inputs: each becomes some outputs with their own rule blocks."""
+    wiring, members, losses = system.wiring, system.systems, list[Loss]()
+    count = wiring.input_count
+    if max(map(max, wiring.sources)) >= count or len(wiring.outputs) < len(wiring.ports) - count:
+        raise ModelError("it has no place for a tree's inner outputs: write .fcl or .fistree, or each member")
+    variables = [port_variable(members, port) for port in wiring.ports]
+    names = variable_names([each.name for each in variables], _RESERVED)
+    sheets = [Sheet(fis, lambda term: _spelling(term) is not None, _POWERS, losses) for fis in members]
+    input_terms: dict[int, list[Term]] = {}
+    for fis, sheet, sources in zip(members, sheets, wiring.sources, strict=True):
+        for variable, terms, signal in zip(fis.inputs, sheet.terms, sources, strict=False):
+            if replace(variable, name=variables[signal].name, terms=()) != replace(variables[signal], terms=()):
+                raise ModelError(f"the members give the input {excerpt(variable.name)} different ranges or clipping")
+            known = input_terms.setdefault(signal, [])
+            known += [term for term in terms if term not in known] if known else terms
+    lines = [f"Engine: {system.name.replace('#', '').strip()}"]
+    labels = {at: usable_names([term.name for term in own], "t", _RESERVED) for at, own in input_terms.items()}
+    for at in range(count):
+        lines += [f"InputVariable: {names[at]}", *_common(variables[at].range, variables[at].clip)]
+        lines += map(_term_line, labels[at], input_terms[at])
+    blocks: list[str] = []
+    for member, (fis, sheet, sources) in enumerate(zip(members, sheets, wiring.sources, strict=True)):
+        words = [
+            (
+                names[at],
+                labels[at] if terms == input_terms[at] else [labels[at][input_terms[at].index(t)] for t in terms],
+            )
+            for at, terms in zip(sources, sheet.terms, strict=False)
+        ]
+        aggregation = _aggregation(fis, sheet, losses)
+        for output, signal in enumerate(wiring.results(member)):
+            terms = [_widened(term, sources, count) for term in sheet.terms[len(sources) + output]]
+            words.append((names[signal], usable_names([term.name for term in terms], "t", _RESERVED)))
+            lines += [f"OutputVariable: {names[signal]}", *_output_lines(fis, output, aggregation, losses)]
+            lines += map(_term_line, words[-1][1], terms)
+        blocks += _blocks(fis, sheet, words, _lift(fis, sheet, aggregation, losses))
+    shown = [names[signal] for signal in (*range(count), *wiring.outputs)]
+    return Written("\n".join([*lines, *blocks, ""]), losses, shown)
+
+
+def _spelling(term: Term) -> tuple[str, list[float]] | None:
+    shape, p = term.shape, list(term.params)
+    if shape in ("constant", "linear"):
+        return shape.capitalize(), p
+    if shape == polylines.POLYLINE:
+        return "Discrete", [number for point in listed_points(replace(term, height=1.0)) for number in point]
+    if shape in ("smf", "zmf", "linsmf", "linzmf") and p[0] >= p[1]:
+        edge = math.nextafter(p[0], -math.inf) if shape == "linzmf" else (p[0] + p[1]) / 2
+        return "Binary", [edge, math.inf if "s" in shape else -math.inf]
+    if shape in ("linsmf", "linzmf"):
+        return "Ramp", p if shape == "linsmf" else p[::-1]
+    if (shape == "trapmf" and p[1] > p[2]) or (shape == "pimf" and (p[0] > p[1] or p[2] > p[3])):
+        return None
+    return shapes.spelled(term, shapes.FUZZYLITE)
+
+
+def _term_line(label: str, term: Term) -> str:
+    kind, numbers = _spelling(term) or ("", [])
+    return f"  term: {label} {kind} {numbers_text(numbers + [term.height] * (term.height != 1))}"
+
+
+def _widened(term: Term, sources: tuple[int, ...], count: int) -> Term:
+    """A linear term, with a slope for each input of the whole tree."""
+    if term.shape != "linear":
+        return term
+    slopes = [0.0] * count
+    for signal, slope in zip(sources, term.params, strict=False):
+        slopes[signal] += slope
+    return replace(term, params=(*slopes, term.params[-1]))
+
+
+def _common(ends: tuple[float, float], is_locked: bool) -> list[str]:
+    return ["  enabled: true", f"  range: {numbers_text(ends)}", f"  lock-range: {str(is_locked).lower()}"]
+
+
+def _aggregation(fis: FIS, sheet: Sheet, losses: list[Loss]) -> str:
+    name = usual_name(fis.agg_method)
+    word = word_for(name, FLL_CONORMS, "aggregation")
+    if fis.type == "mamdani":
+        return word
+    if name == "sum" or sheet.merge_by_term(name):
+        return "none"
+    losses.append(Loss("other", "cogs with weighted rules, which only fuzzylite 7 and later aggregate by term"))
+    return word
+
+
+def _output_lines(fis: FIS, output: int, aggregation: str, losses: list[Loss]) -> Iterator[str]:
+    variable = fis.outputs[output]
+    (low, high), is_locked = variable.range, variable.clip and not stays_in_range(fis, output)
+    if fis.type == "sugeno":
+        defuzzifier = f"Weighted{'Sum' if fis.defuzz_method == 'wtsum' else 'Average'} TakagiSugeno"
+    else:
+        # fuzzylite samples the middles of cells, so the range is made to put those on the system's own points.
+        sampling = fis.sampling or Sampling()
+        first, last = sampling.span(low, high)
+        if sampling.at != "middles":
+            half = (last - first) / (sampling.samples - 1) / 2
+            low, high = (float(f"{end:.15g}") for end in (first - half, last + half))
+        points = sampling.points(*variable.range)
+        for term in (term for term in variable.terms if not degrees(term, points).any()):
+            what = (
+                f"term {excerpt(term.name)} of {excerpt(variable.name)}, which misses every sample and gives NaN there"
+            )
+            losses.append(Loss("default", what))
+        method = by_place(fis, variable, losses)
+        if method in _DIFFERENT:
+            losses.append(Loss("other", _DIFFERENT[method]))
+        word = word_for("mom_first" if method == "mom" else method, FLL_DEFUZZIFIERS, "defuzzifier")
+        defuzzifier = f"{word} {sampling.samples}"
+    if is_locked and (variable.fallback < low or variable.fallback > high):
+        losses.append(Loss("default", f"the default of {excerpt(variable.name)}, which is outside its clipped range"))
+    yield from _common((low, high), is_locked)
+    yield from (f"  aggregation: {aggregation}", f"  defuzzifier: {defuzzifier}")
+    yield from (f"  default: {numbers_text([variable.fallback])}", "  lock-previous: false")
+
+
+_DIFFERENT = {
+    "mom": "MATLAB's mom, since fuzzylite 6 takes the mean of only the first stretch of maxima",
+    "bisector": "MATLAB's bisector, since fuzzylite's lies up to one sample's step from it",
+}
+
+
+def _lift(fis: FIS, sheet: Sheet, aggregation: str, losses: list[Loss]) -> float:
+    """A factor for every weight. fuzzylite 6 ignores strengths under 1e-6, which may be all that there are."""
+    if not any(term.shape in _TAILED for variable in fis.inputs for term in variable.terms):
+        return 1.0
+    is_mean = fis.defuzz_method in ("wtaver", "cogs") and aggregation == "none"
+    if is_mean and not any(_apart(line)[1] for line in sheet.lines):
+        return _LIFT
+    losses.append(Loss("faint", "rules that fire under 1e-6, which fuzzylite 6 ignores"))
+    return 1.0
+
+
+def _blocks(fis: FIS, sheet: Sheet, words: list[tuple[str, list[str]]], lift: float) -> Iterator[str]:
+    """One for each pair of operators that the rules need, which is nearly always the system's own pair."""
+    own = usual_name(fis.and_method), usual_name(fis.or_method)
+    blocks: dict[tuple[str, ...], list[str]] = {own: []}
+    for line in sheet.lines:
+        condition, hedges = _apart(line)
+        used = {part.operation for part in walk(condition) if isinstance(part, Compound)}
+        pair = [
+            [name for name in used if name in table] or [usual]
+            for table, usual in zip((T_NORMS, S_NORMS), own, strict=True)
+        ]
+        if len(pair[0] + pair[1]) > 2:
+            raise ModelError(f"rule {line.number} has two different operators for AND, or for OR")
+        outputs = words[len(fis.inputs) :]
+        # A hedge on the first conclusion also holds for those after it.
+        results = [
+            " ".join([outputs[at][0], "is", *hedges * (not position), outputs[at][1][term]])
+            for position, (at, term) in enumerate(line.conclusions)
+        ]
+        weight = lift * line.weight ** (1 / math.prod(2 if each == "very" else 0.5 for each in hedges))
+        text = f"  rule: if {_text(words, line.number, condition)} then {' and '.join(results)}"
+        blocks.setdefault((*pair[0], *pair[1]), []).append(text + f" with {numbers_text([weight])}" * (weight != 1))
+    implication = word_for(usual_name(fis.imp_method), FLL_NORMS, "implication") if fis.type == "mamdani" else "none"
+    for (conjunction, disjunction), rules in blocks.items():
+        if rules or len(blocks) == 1:
+            yield from ("RuleBlock: rules", "  enabled: true")
+            if lift != 1:
+                yield f"  # Weights times {lift:g} keep the mean, and no rule is too faint for fuzzylite."
+            yield f"  conjunction: {word_for(conjunction, FLL_NORMS, 'AND operator')}"
+            yield f"  disjunction: {word_for(disjunction, FLL_CONORMS, 'OR operator')}"
+            yield from (f"  implication: {implication}", "  activation: General", *rules)
+
+
+def _peeled(condition: Condition) -> tuple[Condition, list[str]]:
+    hedges = []
+    while isinstance(condition, Compound) and condition.operation in MODIFIERS:
+        hedges.append(_HEDGE_WORDS[condition.operation])
+        (condition,) = condition.parts
+    return condition, hedges
+
+
+def _apart(line: Line) -> tuple[Condition, list[str]]:
+    """The condition, and the hedges around all of it, which fuzzylite writes on the conclusion."""
+    condition = with_not_inward(line.condition)
+    inner, hedges = _peeled(condition)
+    can_move = line.weight == 1 or {"very", "somewhat"}.issuperset(hedges)
+    return (inner, hedges) if can_move and isinstance(inner, Compound) else (condition, [])
+
+
+def _text(words: list[tuple[str, list[str]]], number: int, condition: Condition, is_inner: bool = False) -> str:
+    inner, hedges = _peeled(condition)
+    if isinstance(inner, Statement):
+        (name, labels), (term, negated, power) = words[inner.input], inner.clause
+        return " ".join([name, "is", *hedges, *["not"] * negated, *_POWERS[power], labels[term]])
+    if hedges or not isinstance(inner, Compound):
+        raise ModelError(f"it has no place for the {excerpt(hedges[0])} around brackets in rule {number}")
+    word = " and " if inner.operation in T_NORMS else " or "
+    text = word.join(map(partial(_text, words, number, is_inner=True), inner.parts))
+    return f"({text})" if is_inner else text

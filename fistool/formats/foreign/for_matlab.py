@@ -1,0 +1,84 @@
+"""A system from another program, stated with MATLAB's features alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fistool.errors import excerpt
+from fistool.formats.foreign.draft import weighs_every_rule
+from fistool.formats.foreign.rewriting import degrees, places_on, without_clipping
+from fistool.formats.foreign.shapes import point_list
+from fistool.formats.written import Loss
+from fistool.model import FIS, Array, Term, Variable, polylines
+from fistool.model.formula import on_arrays
+from fistool.model.portability import FOREIGN_SHAPES
+from fistool.model.shapes import SHAPES
+
+
+def for_matlab(fis: FIS, losses: list[Loss]) -> FIS:
+    fis = without_clipping(fis.with_plain_rules(), losses)
+    inputs, outputs = ([_variable(each, losses) for each in side] for side in (fis.inputs, fis.outputs))
+    if fis.sampling:
+        losses.append(Loss("sampling", f"sampling at {fis.sampling}"))
+    method = _defuzzifier(fis, losses)
+    return fis.replace(inputs=inputs, outputs=outputs, rules=fis.rules, defuzz_method=method, sampling=None)
+
+
+def _defuzzifier(fis: FIS, losses: list[Loss]) -> str:
+    method, signs = fis.defuzz_method, {np.sign(end) for each in fis.outputs for end in each.range}
+    if method in ("leftmost", "rightmost"):
+        nearest, is_exact = "som" if (method == "leftmost") == (1 in signs) else "lom", not signs >= {-1, 1}
+    elif method in ("cogs", "mom_first"):
+        nearest, is_exact = (
+            ("wtaver", weighs_every_rule(fis.rules, fis.agg_method)) if method == "cogs" else ("mom", False)
+        )
+    else:
+        return method
+    if not is_exact:
+        meaning = f" (singletons accumulated by {fis.agg_method})" * (method == "cogs")
+        losses.append(Loss("other", f"the defuzzifier {method!r}{meaning}"))
+    return nearest
+
+
+def _variable(variable: Variable, losses: list[Loss]) -> Variable:
+    name, terms = excerpt(variable.name), []
+    if variable.default not in (None, variable.midpoint):
+        what = f"the default {variable.fallback:g} of {name}, which takes its midpoint where no rule fires"
+        losses.append(Loss("nan" if variable.default == "nan" else "default", what))
+    for term in variable.terms:
+        if term.shape == polylines.POLYLINE:
+            term = point_list(term.name, term.params, term.height)
+        if term.shape in FOREIGN_SHAPES or term.height != 1:
+            what = "point list" if term.shape == polylines.POLYLINE else f"shape {term.shape}"
+            what = what if term.shape in FOREIGN_SHAPES else "height"
+            losses.append(Loss("other", f"the {what} of term {excerpt(term.name)} of {name}"))
+            term = _nearest(variable, term) if term.shape in FOREIGN_SHAPES else replace(term, height=1.0)
+        terms.append(term)
+    return replace(variable, terms=tuple(terms), default=None)
+
+
+def _nearest(variable: Variable, term: Term) -> Term:
+    """The term of one of MATLAB's shapes with the least squared difference over the range."""
+    from scipy.optimize import least_squares  # slow to import
+
+    x = places_on(variable, term)
+    y, step = degrees(term, x), np.ptp(x) / len(x) or 1.0
+    (a, d), (b, c) = (x[y >= part * y.max()][[0, -1]] for part in (0.05, 0.95))
+    starts = {
+        "trapmf": (a - step, b, c, d + step),
+        "gaussmf": ((d - a + step) / 5, (b + c) / 2),
+        "gauss2mf": ((b - a + step) / 2, b, (d - c + step) / 2, c),
+        "gbellmf": ((c + d - a - b + step) / 4, 2, (b + c) / 2),
+        "sigmf": (6 / (b - a + step), (a + b) / 2) if y[-1] > y[0] else (-6 / (d - c + step), (c + d) / 2),
+        "pimf": (a - step, b, c, d + step),
+    }
+
+    def misfit(params: Array, name: str) -> Array:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(on_arrays(SHAPES[name].formula, ("x", *SHAPES[name].params))(x, *params)) - y
+
+    tried = [(name, np.array(start, float)) for name, start in starts.items()]
+    tried += [(name, least_squares(misfit, start, args=(name,), max_nfev=40).x) for name, start in tried]
+    valid = [(name, params) for name, params in tried if not SHAPES[name].fault(params.tolist())]
+    name, params = min(valid, key=lambda each: np.square(misfit(each[1], each[0])).sum())
+    return Term(term.name, name, params)

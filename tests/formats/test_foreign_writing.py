@@ -1,0 +1,161 @@
+"""Writing never changes the answers in silence."""
+
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fistool
+from fistool import FistoolWarning, FormatError, Term, Variable
+from fistool.exchange.writing import text_in
+from fistool.model.portability import foreign_features
+from tests import strategies
+from tests.codegen import samples
+from tests.formats.foreign import assert_same_outputs, in_fuzzylite, needs_fuzzylite, parsed, through
+from tests.formats.test_foreign_reading import FCL, FLL
+from tests.systems import quietly, random_rows
+
+PLAIN_NAMES = st.just("name")
+
+
+@settings(max_examples=60)
+@given(strategies.foreign_systems(PLAIN_NAMES, type2=False), st.sampled_from([".fis", ".fll", ".fcl"]))
+def test_a_file_answers_the_same_or_says_that_it_does_not(fis, suffix):
+    fis = fis.replace(sampling=(1000, "starts") if suffix == ".fcl" else None if suffix == ".fis" else fis.sampling)
+    fis = fis.replace(defuzz_method="centroid") if fis.type == "mamdani" else fis  # the others hang on rounding
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            back = through(suffix, fis, approximate=True)
+        except FormatError as error:
+            back, said = None, error.cause
+        else:
+            said = " ".join(str(each.message) for each in caught)
+    assert back or "cannot hold" in said
+    if "cannot hold" not in said and all(each.rules for each in back.systems):
+        rows = random_rows(fis, 20)
+        assert_same_outputs(fis, rows, quietly(fistool.evaluate, back, rows), 1e-7)
+
+
+@needs_fuzzylite
+def test_fuzzylite_gives_matlabs_published_tips(tipper, tmp_path):
+    found = in_fuzzylite(text_in(".fll", tipper), [[2, 1], [4, 5], [7, 8]], tmp_path)
+    assert found[:, 0] == pytest.approx([7.0169, 14.4585, 20.3414], abs=7e-5)
+    assert through(".fll", tipper) == tipper.with_variable("tip", default=15)
+
+
+@needs_fuzzylite
+def test_what_fll_holds_only_in_other_words(tipper, tmp_path):
+    negated = tipper.with_rules([*tipper.rules, "if always then tip is not very average (0.2)"])
+    far = samples.gap().with_variable("x", terms=[("low", "gaussmf", (0.2, 0)), ("high", "gaussmf", (0.2, 10))])
+    left_out = samples.gap().with_rules(["if x is low then y is very little (0.5)", "if x is not low then nothing"])
+    for system in negated, far, left_out, parsed(".fll", FLL), parsed(".fcl", FCL.replace(" WITH 0.5", "")):
+        rows = random_rows(system, 30)
+        assert_same_outputs(system, rows, in_fuzzylite(text_in(".fll", system), rows, tmp_path), 1e-6)
+
+
+def test_rules_too_faint_for_fuzzylite_are_refused(tipper):
+    narrow = tipper.with_rules(tipper.rules[1:2]).with_term("service", "good", params=(0.3, 5))
+    with pytest.raises(FormatError, match="rules that fire under 1e-6"):
+        text_in(".fll", narrow.with_term("tip", "average", params=(0, 1, 2)))
+
+
+def test_a_difference_of_sampling_is_measured(tipper):
+    with pytest.warns(FistoolWarning, match=r"sampling at 101 points; on 2,000 rows.*'tip' moves by up to 0\.0\d+%"):
+        text = text_in(".fcl", tipper)
+    assert "TERM cheap := (0.0, 0.0) (5.0, 1.0) (10.0, 0.0);" in text
+    assert "RULE 1 : IF service IS poor OR food IS rancid THEN tip IS cheap;" in text
+    assert parsed(".fcl", text).inputs == tipper.inputs
+
+
+def test_exact_rewrites_for_matlab(tipper):
+    trapezoid = Term("rancid", "discretemf", (-1, 0, 0, 1, 0.5, 1, 1, 1, 3, 0, 4, 0))
+    fis = tipper.with_variable("food", terms=[trapezoid, tipper.inputs[1].terms[1]], clip=True)
+    fis = fis.with_variable("tip", default=0).with_rules(
+        [*tipper.rules, "if service is good and (food is rancid or food is delicious) then tip is cheap"]
+    )
+    back = through(".fis", fis)  # some rule always fires, so the default does not matter
+    assert not foreign_features(back)
+    assert back.rule_matrix()[3:].tolist() == [[2, 1, 1, 1, 1], [2, 2, 1, 1, 1]]
+    rows = random_rows(fis, 50) * [1, 2] - [0, 5]
+    assert_same_outputs(fis, rows, quietly(fistool.evaluate, back, rows), 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "change", "feature"),
+    [
+        (".fis", lambda fis: fis.with_term("food", 1, height=0.5), "the height of term 'rancid' of 'food'"),
+        (".fis", lambda fis: fis.with_term("food", 1, shape="spikemf", params=(0, 9)), "the shape spikemf"),
+        (".fis", lambda fis: fis.with_variable("service", clip=True), "the clipping of 'service'"),
+        (
+            ".fis",
+            lambda fis: fis.with_rules("if food is rancid then tip is cheap").with_variable(3, default=0),
+            "default 0",
+        ),
+        (".fll", lambda fis: fis.replace(defuzz_method="mom"), "MATLAB's mom"),
+        (".fll", lambda fis: fis.with_rules("if food is extremely rancid then tip is cheap"), "the power 3"),
+        (".fcl", lambda fis: fis.with_term("food", 1, shape="zmf", params=(1, 3)), "the shape zmf"),
+    ],
+)
+def test_a_loss_is_refused_until_it_is_accepted(tipper, tmp_path, suffix, change, feature):
+    fis, path = change(tipper), tmp_path / f"tipper{suffix}"
+    with pytest.raises(FormatError, match=f"cannot hold.*{feature}.*approximate=True"):
+        fistool.write(fis, path)
+    assert not path.exists()
+    with pytest.warns(FistoolWarning, match=f"{feature}.*on 2,000 rows"):
+        fistool.write(fis, path, approximate=True)
+    assert fistool.read(path).input_names == fis.input_names
+
+
+def test_the_nearest_of_matlabs_shapes_is_found(tipper):
+    x = np.linspace(0, 10, 101)
+    bell = np.column_stack([x, np.exp(-((x - 5) ** 2) / 4.5)]).ravel()
+    back = quietly(through, ".fis", tipper.with_term("service", 2, shape="discretemf", params=bell), approximate=True)
+    np.testing.assert_allclose(fistool.membership(back, back.inputs[0].terms[1], x), bell[1::2], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "build", "feature"),
+    [
+        (".fll", fistool.to_type2, "type-2"),
+        (".fcl", lambda _: samples.gap(), "linear term 'much'"),
+        (".fcl", lambda fis: fis.replace(or_method="einstein_sum"), "'einstein_sum'"),
+        (".fis", lambda fis: fis.with_rules("if food is rancid and food is delicious then tip is cheap"), "rule 1"),
+    ],
+)
+def test_what_has_no_approximation(tipper, suffix, build, feature):
+    with pytest.raises(FormatError, match=feature):
+        text_in(suffix, build(tipper), approximate=True)
+
+
+@needs_fuzzylite
+def test_any_name_becomes_a_word(tmp_path):
+    fis = samples.awkwardly_named()
+    rows = random_rows(fis, 3)
+    with pytest.warns(FistoolWarning, match="'2nd' is x_2nd"):
+        text = text_in(".fll", fis)
+    for found in in_fuzzylite(text, rows, tmp_path), fistool.evaluate(quietly(through, ".fcl", fis), rows):
+        assert_same_outputs(fis, rows, found, 1e-9)
+
+
+def test_a_chain_is_function_blocks_and_no_fll(tipper):
+    mood = Variable("mood", (0, 1), [("sad", "constant", 0), ("glad", "constant", 1)])
+    rules = ["if tip is cheap then mood is sad", "if tip is not cheap then mood is glad"]
+    tree = fistool.tree([tipper.replace(sampling=(1000, "starts")), fistool.sugeno(tipper.outputs, [mood], rules)])
+    rows = random_rows(tree, 20)
+    assert_same_outputs(tree, rows, fistool.evaluate(through(".fcl", tree), rows)[:, 1:], 1e-12)
+    with pytest.raises(FormatError, match="inner outputs"):
+        text_in(".fll", tree)
+
+
+def test_the_command(cli, tmp_path):
+    (source := tmp_path / "pump.fcl").write_text(FCL.replace("NOT (a IS high OR b IS high)", "b IS low"))
+    for suffix in "fis", "m":
+        refused = cli("convert", source, tmp_path / f"pump.{suffix}")
+        assert refused.exit_code == 1
+        assert "point list of term 'high' of 'b'" in refused.stderr
+        assert "--approximate" in refused.stderr
+        assert "moves by up to" in cli("convert", source, tmp_path / f"pump.{suffix}", "--approximate").stderr
+    assert parsed(".fcl", cli("convert", source, "-", "--to", "fcl").stdout) == fistool.read(source)
