@@ -7,6 +7,7 @@ Nobody draws such a term by hand, so the shape alone tells it from any other.
 import math
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
+from unicodedata import normalize
 
 from fistool.errors import DataError, excerpt, listing, suggestion
 from fistool.model.parts import UNPRINTABLE, Term, Variable, number_text
@@ -32,7 +33,7 @@ def label_of(value: object) -> str:
     if isinstance(value, float):
         return MISSING if math.isnan(value) else number_text(value + 0.0)
     text = value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
-    return " ".join(UNPRINTABLE.sub(" ", text).split()) or MISSING
+    return normalize("NFC", " ".join(UNPRINTABLE.sub(" ", text).split())) or MISSING  # an accent has two forms
 
 
 def number_in(label: str) -> float | None:

@@ -1,6 +1,7 @@
 """Categories and classes, by name, through every interface."""
 
 import json
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -182,3 +183,17 @@ def test_train_tests_on_rows_with_categories(cli, tmp_path):
     assert summary["inputs"] == ["age", "pain", "smokes", "ward"]
     assert summary["test_rmse"] < 0.3
     assert "odd0" in set(pd.read_csv(tmp_path / "days.csv").pain)
+
+
+def test_the_command_takes_words_and_constants(cli):
+    X, _ = patients()
+    text = X.assign(days=X.age / 10).to_csv(index=False)
+    fis = fistool.loads(cli("learn", "-", "--terms", "age=young,old", "--consequent", "constant", stdin=text).stdout)
+    assert (fis.type, [[term.name for term in each.terms] for each in fis.inputs]) == ("sugeno", [["young", "old"]])
+    assert "or as COLUMN=TERMS" in cli("learn", "-", "--terms", 3, "--terms", 4, stdin=text).stderr
+
+
+def test_exported_code_answers_with_the_same_codes(fruit, tmp_path):
+    fistool.export(fruit, tmp_path / "fruit.py")
+    exported = runpy.run_path(str(tmp_path / "fruit.py"))["evaluate"]
+    assert [exported(colour, 9) for colour in (2, 1, 3)] == pytest.approx([1, 2, 3])

@@ -12,7 +12,8 @@ from sklearn.datasets import load_iris
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning, Variable
-from fistool.learning.readable.conclusions import Classes, Constants, Words
+from fistool.learning.readable.conclusions import Classes
+from fistool.learning.readable.quantities import Constants, Words
 from fistool.learning.readable.rule_base import RuleBase
 from fistool.learning.readable.tuning import Tuner
 from fistool.learning.readable.vocabulary import Conditions, Scale, rank_table
@@ -116,10 +117,19 @@ def test_a_rare_class_is_heard_in_a_large_table():
     assert np.mean(found == y) > 0.97
 
 
+def test_more_words_where_three_cannot_tell_the_classes_apart():
+    x = np.linspace(0, 4.99, 200)
+    result = fistool.learn(x, np.array(list("vwxyz"))[x.astype(int)])
+    assert (len(result.fis.inputs[0].terms), len(result.rules)) == (5, 5)
+    assert result.accuracy > 0.95
+
+
 def test_noise_gets_the_fewest_rules_and_a_warning():
     X, rng = table()
     with pytest.warns(FistoolWarning, match="hardly better than its mean"):
         assert len(fistool.learn(X, rng.normal(size=len(X))).rules) == 2
+    with pytest.warns(FistoolWarning, match="hardly better than chance"):
+        fistool.learn(X, rng.random(len(X)) < 0.5)
 
 
 def test_the_users_words_and_terms():

@@ -1,7 +1,6 @@
 """A table's columns as the values of inputs: numbers, or categories."""
 
 from collections.abc import Mapping, Sequence
-from unicodedata import normalize
 
 import numpy as np
 
@@ -23,7 +22,7 @@ def _cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
     is_gap = matching(pa.array(typed, pa.string()), NO_CLASS)
     return (
         typed,
-        [MISSING if gap else normalize("NFC", each) for each, gap in zip(typed, is_gap, strict=True)],
+        [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)],
         positions,
     )
 

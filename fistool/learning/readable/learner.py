@@ -10,8 +10,9 @@ from fistool import limits
 from fistool.engine.arrays import Indices
 from fistool.errors import DataError, FistoolError, excerpt, require_choice, require_count
 from fistool.learning.readable import outputs, tidying
-from fistool.learning.readable.conclusions import Classes, Conclusions, Constants, Levels, Words
+from fistool.learning.readable.conclusions import Classes, Conclusions
 from fistool.learning.readable.problem import Problem, problem_of
+from fistool.learning.readable.quantities import Constants, Levels, Words
 from fistool.learning.readable.result import LearningResult, result_of
 from fistool.learning.readable.rule_base import RuleBase
 from fistool.learning.readable.search import Search
@@ -54,18 +55,19 @@ class _Learner:
         self._has_words = has_words and not (problem.start and problem.start.type == "sugeno")
         codes = list(categories(problem.classes).values()) if problem.classes else [np.inf]
         self._groups = np.searchsorted(codes, self._targets)
-        self.search = self._search(int(np.clip(len(self._targets) // 10, _FEWEST_SEARCHED, _MOST_SEARCHED)))
+        searched = int(np.clip(len(self._targets) // 10, _FEWEST_SEARCHED, _MOST_SEARCHED))
+        self.search = self._search(searched, self._output)
         if not any(self.search.conditions.opposites):
             raise DataError("no input tells any rows from the others, so there is nothing to learn")
 
-    def _search(self, most: int) -> Search:
+    def _search(self, most: int, output: Variable | None) -> Search:
         rows, counts = _drawn(self._groups, most, self._seed)
         problem, total, targets = self._problem, len(self._targets), self._targets[rows]
         conclusions: Conclusions
         if problem.classes:
             conclusions = Classes(self._groups[rows], counts, total)
-        elif self._output:
-            conclusions = Levels(targets, counts, total, outputs.centroids(self._output, problem.start)[0])
+        elif output:
+            conclusions = Levels(targets, counts, total, outputs.centroids(output, problem.start)[0])
         else:
             conclusions = Constants(targets, counts, total)
         return Search(Conditions(problem.vocabularies, problem.sample.inputs, rows), conclusions, *self._limits)
@@ -101,9 +103,9 @@ class _Learner:
         base = tidying.without_echoes(search, tidying.without_idlers(search, base))
         if isinstance(search.conclusions, Words):
             peaks = search.conclusions.peaks.values(base.settings)[0]
-            output = self._output = outputs.worded_output(self._name, words, peaks, self._targets)
+            output = outputs.worded_output(self._name, words, peaks, self._targets)
             base = replace(base, settings=np.zeros(0))
-        last = self._search(search.conditions.columns.shape[1] if is_hurried else _MOST_TUNED)
+        last = self._search(search.conditions.columns.shape[1] if is_hurried else _MOST_TUNED, output)
         base = last.tuned(base, 15)
         if problem.classes:
             output, values = problem.classes, np.array(list(categories(problem.classes).values()))
@@ -171,6 +173,9 @@ def learn(
         first = learner.search.first()
         start = learner.step(first)._replace(score=np.inf)
         state = run(learner.steps(first), start, learner.search.most_steps, progress=progress, callback=callback)
-        fis, values = learner.finished(state.best.model, state.stop_reason in ("interrupted", "callback"))
+        try:
+            fis, values = learner.finished(state.best.model, state.stop_reason in ("interrupted", "callback"))
+        except KeyboardInterrupt:
+            (fis, values), state.stop_reason = learner.finished(state.best.model, is_hurried=True), "interrupted"
 
     return result_of(fis, problem, state, values)

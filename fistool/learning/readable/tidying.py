@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fistool.learning.readable.conclusions import Classes, Levels
+from fistool.learning.readable.conclusions import Classes
+from fistool.learning.readable.quantities import Levels
 from fistool.learning.readable.rule_base import WEIGHTS, RuleBase
 from fistool.learning.readable.search import Search
 from fistool.learning.readable.tuning import Tuner
