@@ -99,6 +99,8 @@ def test_an_exception_or_ctrl_c_keeps_the_best_so_far():
     assert (failed.stop_reason, stopped.stop_reason) == ("error", "interrupted")
     assert failed.cost == stopped.cost == min(seen) < seen[0]
     assert (failed.fis, failed.evaluations) == (stopped.fis, 45)
+    with ThreadPoolExecutor(1) as pool, pytest.warns(FistoolWarning, match="(?s)in cost.*KeyError"):
+        assert fistool.tune(FIS, failing_after(45, KeyError(), []), workers=pool, **CLIP).history == failed.history
     with pytest.raises(ZeroDivisionError):
         fistool.tune(FIS, failing_after(0, ZeroDivisionError(), []))
     assert fistool.tune(FIS, itae, callback=lambda each: each.evaluations > 40, **CLIP).evaluations == 61

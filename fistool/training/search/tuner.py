@@ -2,7 +2,6 @@
 
 import html
 import math
-import traceback
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -162,7 +161,7 @@ def tune(
                 words=("generation", "cost"),
             ).stop_reason
         except CostFailure as failure:
-            reason, error = "error", "".join(traceback.format_exception(failure.__cause__)).rstrip()
+            reason, error = "error", str(failure).rstrip()
     if history[-1].evaluations < search.evaluations:
         history.append(Generation(search.evaluations, search.cost))
     best = space.plan_of(*search.best).system() if search.cost < start_cost else fis

@@ -4,8 +4,10 @@ import math
 import pickle
 import signal
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -28,7 +30,7 @@ _SENDING_RATE = 2e8
 
 
 class CostFailure(Exception):
-    """The cost, or a worker, raised the exception that is this one's cause."""
+    """The cost, or a worker, raised an exception. The message is its traceback."""
 
 
 class Job:
@@ -51,9 +53,19 @@ class Job:
     def cost(self, candidate: Candidate) -> float:
         return self._number(self._cost(self._compiler.for_plan(self._space.plan_of(*candidate))))
 
-    def __call__(self, candidates: Sequence[Candidate]) -> list[float]:
-        with np.errstate(all="ignore"):
-            return list(map(self.cost, candidates))
+    def __call__(self, candidates: Sequence[Candidate]) -> tuple[list[float], str]:
+        """The costs up to the first exception, and its traceback, which unlike some exceptions can be pickled."""
+        costs: list[float] = []
+        try:
+            with np.errstate(all="ignore"):
+                costs.extend(map(self.cost, candidates))
+        except Exception:
+            return costs, traceback.format_exc()
+        return costs, ""
+
+    def warm_up(self) -> None:
+        with suppress(FistoolError):
+            self._compiler.first(*(variable.midpoint for variable in self._space.start.source.inputs))
 
     @staticmethod
     def _number(cost: Any) -> float:
@@ -79,10 +91,10 @@ def _unpickled(pickled: bytes) -> Job:
     return job
 
 
-def _prepare(job: Job, candidate: Candidate) -> None:
+def _prepare(job: Job) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is the first one's to handle
     threadpool_limits(1)
-    job([candidate])
+    job.warm_up()
 
 
 class Workers:
@@ -98,7 +110,7 @@ class Workers:
         self._count: float = math.inf
         self._is_ours, self._may_start = not hasattr(workers, "submit"), workers is None
         self._starting: Future | None = None
-        #: The least time that a candidate has taken here, as a generation's mean.
+        #: The least time that a candidate has taken, as a generation's mean.
         self._seconds = math.inf
         if not self._is_ours:
             # A Dask client would otherwise take equal tasks for one, and its futures are not the standard ones.
@@ -118,20 +130,25 @@ class Workers:
     def __call__(self, candidates: Sequence[Candidate]) -> Iterator[float]:
         self._left -= len(candidates)
         try:
-            if self._starting and self._starting.done():
-                self._finish_starting()
             if self._is_ours and self._executor is None and 1 < self._count < math.inf:
                 self._start(candidates)
             if self._executor is None or self._starting:
                 yield from self._alone(candidates)
             else:
                 yield from self._shared(candidates)
-        except Exception as error:
-            raise CostFailure from error
+        except CostFailure:
+            raise
+        except Exception:
+            raise CostFailure(traceback.format_exc()) from None
 
     def _alone(self, candidates: Sequence[Candidate]) -> Iterator[float]:
         began = time.perf_counter()
         for done, candidate in enumerate(candidates, 1):
+            if self._starting and self._starting.done():  # with a slow cost, this can be early in a generation
+                self._finish_starting()
+                if self._executor:
+                    yield from self._shared(candidates[done - 1 :])
+                    return
             yield self._job.cost(candidate)
             # A slow cost shows itself at once, and a quick one is judged on a whole generation.
             elapsed = time.perf_counter() - began
@@ -158,7 +175,7 @@ class Workers:
         from loky import ProcessPoolExecutor
 
         self._count = min(self._count, len(candidates))
-        self._executor = ProcessPoolExecutor(self._count, initializer=_prepare, initargs=(self._job, candidates[0]))
+        self._executor = ProcessPoolExecutor(self._count, initializer=_prepare, initargs=(self._job,))
 
     def _finish_starting(self) -> None:
         assert self._starting
@@ -173,10 +190,16 @@ class Workers:
         is_slow = self._seconds < math.inf and self._seconds > _SHORTEST_TASK
         size = 1 if is_slow else max(1, math.ceil(len(candidates) / self._count))
         tasks = [candidates[start : start + size] for start in range(0, len(candidates), size)]
+        began = time.perf_counter()
         futures = [self._executor.submit(self._job, task) for task in tasks]
         try:
             for future in futures:
-                yield from future.result()
+                costs, failure = future.result()
+                yield from costs
+                if failure:
+                    raise CostFailure(failure)
+            busy = min(self._count, len(tasks))
+            self._seconds = min(self._seconds, (time.perf_counter() - began) * busy / len(candidates))
         finally:
             for future in futures if not self._is_ours else ():
                 future.cancel()
