@@ -32,7 +32,7 @@ class Explanation:
     degrees: tuple[Array, ...]
     #: (rules,): firing strengths, weights included.
     strengths: Array
-    #: (rules, outputs): each rule's part of the total strength (Sugeno) or of the implied areas (Mamdani).
+    #: (rules, outputs): each rule's part of the total strength (Sugeno, classes) or of the implied areas (Mamdani).
     shares: Array
     #: Sugeno, (rules, outputs): the value of each rule's consequent.
     rule_outputs: Array | None = None
@@ -255,6 +255,8 @@ def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> 
             parts = _implied_areas(engine, fields["strengths"])
         else:
             fields["rule_outputs"], parts = _sugeno_parts(fis, fields["strengths"], column)
+        for at in output_classes(fis):  # the highest class wins, whatever its area, which the range may cut
+            parts[:, at] = np.where(parts[:, at] > 0, fields["strengths"], 0)
         shares = np.nan_to_num(parts / parts.sum(axis=0))
     return Explanation(fis, column[:, 0], ends.mean(axis=1), shares=shares, **fields)
 

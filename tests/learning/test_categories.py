@@ -93,6 +93,11 @@ def test_explain_gives_the_votes(fruit):
     assert "1 1 71.4% for if colour is red then fruit is apple" in lines
 
 
+def test_a_middle_class_has_no_more_share_than_its_votes(fruit):
+    (output,) = fistool.explain(fruit, {"colour": "missing", "size": 5}).as_dict()["outputs"]
+    assert output["shares"] == pytest.approx({"apple": 0, "pear": 0.25 / 0.65, "=melon": 0.4 / 0.65})
+
+
 def test_eval_takes_and_prints_names(fruit, cli, tmp_path):
     model, rows = tmp_path / "fruit.fis", tmp_path / "rows.csv"
     fistool.write(fruit, model)

@@ -1,6 +1,7 @@
 """The words for each column: those that the user gives, or else ones that suit its values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -25,7 +26,7 @@ def _wish(name: str, given: Any, column: Array) -> Wish:
     if given is None:
         return None
     if isinstance(given, Variable):
-        return Variable(name, given.range, given.terms)
+        return replace(given, name=name)
     is_count = isinstance(given, Integral) and not isinstance(given, bool)
     if not is_count and (isinstance(given, str) or not isinstance(given, Iterable)):
         raise FistoolError(
