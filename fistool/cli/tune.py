@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ import fistool
 from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import require_output
 from fistool.errors import FistoolError, excerpt, listing, suggestion
+from fistool.exchange.writing import text_in
 from fistool.formats.atomic import replacing
 from fistool.formats.files import write_target
-from fistool.formats.registry import text_in
+from fistool.formats.registry import suffixes_for
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, TuningResult
 
@@ -101,10 +103,9 @@ def command(
     """
     (source, name), start = _split(cost), read_model(model, encoding, variable)
     # Whatever would stop the writing is found now, and not after hours of simulation.
-    target = None
-    if output not in (None, "-"):
-        target, suffix = write_target(start, output)
-        text_in(suffix, start, str(target))
+    target, suffix = (None, suffixes_for(start)[0]) if output in (None, "-") else write_target(start, output)
+    with warnings.catch_warnings(action="ignore"):
+        text_in(suffix, start)
     paths = [path for path in (target, history, plot) if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise click.UsageError("-o, --history and --plot must name different files")

@@ -10,6 +10,7 @@ from fistool.engine.arrays import Mask
 from fistool.engine.plan import Plan, Side
 from fistool.errors import ModelError, excerpt, listing, suggestion
 from fistool.model import FIS, Clause
+from fistool.model.categories import categories
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.training.space.outlines import Axis, Outline, weight_slots
 
@@ -123,9 +124,9 @@ def free_numbers(plan: Plan, axes: list[Axis], freezer: Freezer, rules: bool = F
         structure = plan.structures[axis.member]
         side = structure.outputs[axis.position] if axis.is_output else structure.inputs
         first = 0 if axis.is_output else sum(len(each.terms) for each in fis.inputs[: axis.position])
-        used = _used_terms(side)
+        used, named = _used_terms(side), len(categories(axis.variable))  # a category's term stands for its code
         for at, outline in enumerate(axis.outlines):
-            is_known = outline.edges or outline.term.shape in CONSEQUENTS
+            is_known = (outline.edges or outline.term.shape in CONSEQUENTS) and at >= named
             if is_known and (first + at in used or (rules and axis.is_output)):
                 free[outline.slots.start : outline.slots.stop] = free[outline.lower.start : outline.lower.stop] = True
         for slot, labels in _labels(fis, axis) if freezer else ():
