@@ -1,5 +1,6 @@
 """How values flow between the members of a tree. A single system is a tree of one member."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 
@@ -37,4 +38,8 @@ class Wiring(NamedTuple):
 
     def results(self, member: int) -> list[int]:
         """The signals that hold a member's outputs."""
-        return [signal for signal, port in enumerate(self.ports) if port.is_output and port.member == member]
+        start, stop = (
+            bisect_left(self.ports, (True, at), key=lambda port: (port.is_output, port.member))
+            for at in (member, member + 1)
+        )
+        return list(range(start, stop))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.model import FIS, Clause, Rule, System, Term, Variable, tree
-from fistool.model.conditions import Compound, Condition, Statement, joined, rule_with, walk, with_statements
+from fistool.model.conditions import Compound, Condition, Statement, joined, rule_with, walk
 from fistool.model.operators import S_NORMS, SUGENO_DEFUZZIFIERS, T_NORMS
 from fistool.model.ports import all_ports
 from fistool.model.sampling import Sampling
@@ -81,7 +81,9 @@ class Draft:
         parts = [
             each.condition if each.weight == 1 else joined("prod", [each.weight, each.condition]) for each in earlier
         ]
-        return joined(operator, parts) if parts else 0.0
+        condition = joined(operator, parts) if parts else 0.0
+        list(walk(condition))  # refuses one that has grown too large
+        return condition
 
     def system(self) -> System:
         """One system if the outputs share their methods and feed no rule, and otherwise a tree."""
@@ -144,11 +146,13 @@ class Draft:
     def _member(self, name: str, outputs: list[Signal], methods: tuple, is_first: bool) -> FIS:
         method, aggregation, implication, sampling = methods
         own = [each for each in self.conclusions if each.output in outputs]
+        parts = [part for each in own for part in walk(each.condition)]
         takes_all = is_first or any(term.shape == "linear" for output in outputs for term in output.terms)
-        used = self._read_by(own) or {[each.is_output for each in self.signals].index(False)}
+        used = {part.input for part in parts if isinstance(part, Statement)}
+        used = used or {[each.is_output for each in self.signals].index(False)}
         inputs = [at for at, each in enumerate(self.signals) if at in used or (takes_all and not each.is_output)]
         inputs.sort(key=lambda at: self.signals[at].is_output)
-        counts = Counter(part.operation for each in own for part in walk(each.condition) if isinstance(part, Compound))
+        counts = Counter(part.operation for part in parts if isinstance(part, Compound))
         and_method, or_method = (
             next(name for name in (*dict(counts.most_common()), *self.declared, *table) if name in table)
             for table in (T_NORMS, S_NORMS)
@@ -205,6 +209,8 @@ def _methods(output: Signal, conclusions: list[Conclusion]) -> tuple:
 
 def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int], words: dict[str, str]) -> list[Rule]:
     def in_words(condition: Condition) -> Condition:
+        if isinstance(condition, Statement):
+            return Statement(places[condition.input], condition.clause)
         if not isinstance(condition, Compound):
             return condition
         return Compound(words.get(condition.operation, condition.operation), tuple(map(in_words, condition.parts)))
@@ -219,7 +225,7 @@ def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int],
         raise ModelError(f"{len(rows):,} rules is past the limit of {limits.MAX_RULES:,}")
     return [
         rule_with(
-            in_words(with_statements(condition, lambda said: said._replace(input=places[said.input]))),
+            in_words(condition),
             list(map(clauses.get, outputs)),
             weight,
             len(places),

@@ -12,7 +12,7 @@ from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt, warn
 from fistool.formats.foreign.draft import Conclusion, Draft, Signal, at_line
 from fistool.model import Clause
-from fistool.model.conditions import Condition, Statement, joined, modified, walk
+from fistool.model.conditions import Condition, Statement, joined, modified
 from fistool.model.parsing import Parser
 from fistool.model.parts import find
 
@@ -22,9 +22,12 @@ HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "in
 _WORDING = {name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "AND", "OR", "_NOT", "_IS", "_WITH"]}
 
 
+_AND = lark.Token("AND", "and")
+
+
 class _Said(NamedTuple):
     variable: str
-    words: list[str] | None
+    words: tuple[str, ...] | None
 
 
 class _Negation(NamedTuple):
@@ -34,11 +37,16 @@ class _Negation(NamedTuple):
 class _ToParts(lark.Transformer):
     start = chain = conclusion = list
 
-    def words(self, tokens: list[lark.Token]) -> list[str]:
-        return list(map(str, tokens))
+    def words(self, tokens: list[lark.Token]) -> tuple[str, ...]:
+        return tuple(map(str, tokens))
 
     def statement(self, parts: list[Any]) -> _Said:
         return _Said(" ".join(parts[0]), parts[1])
+
+    def plain_rule(self, parts: list[lark.Token]) -> list[Any]:
+        words = parts[0].split()
+        *conditions, result = map(_Said, words[1::4], zip(words[3::4]))
+        return [[part for said in conditions for part in (_AND, said)][1:], [result, None]]
 
     def negation(self, parts: list[Any]) -> _Negation:
         return _Negation(*parts)
@@ -46,7 +54,7 @@ class _ToParts(lark.Transformer):
 
 @cache
 def _parser() -> Parser:
-    return Parser("foreign_rules.lark", _ToParts(), _WORDING | {"WORD": "a name"})
+    return Parser("foreign_rules.lark", _ToParts(), _WORDING | {"WORD": "a name", "PLAIN_RULE": "'if'"})
 
 
 @dataclass
@@ -69,6 +77,7 @@ class RuleReader:
             side: {each.name: at for at, each in sorted(enumerate(draft.signals), key=lambda p: p[1].is_output == side)}
             for side in (False, True)
         }
+        self._statements: dict[_Said, Condition] = {}
         self._has_warned = False
 
     def read(self, text: str, line: int, operators: Operators) -> None:
@@ -102,7 +111,6 @@ class RuleReader:
             if hedges and not is_hedged:
                 is_hedged, condition = True, condition if weight == 1 else joined("prod", [weight, condition])
             condition, weight = _hedged(condition, hedges), 1.0 if is_hedged else weight
-            list(walk(condition))  # refuses one that has grown too large
             if self._dialect != "fuzzylite" and output.method == "cogs":  # singletons at one place are one
                 term = [each.params for each in output.terms].index(output.terms[term].params)
             parts = condition, output, Clause(term, negated), weight, self._operators.implication
@@ -134,16 +142,18 @@ class RuleReader:
             return 1.0 - hedges.count("not") % 2
         if signal.is_output and self._dialect == "fuzzylite":
             return _hedged(self._draft.activation(signal, term, signal.aggregation or "sum"), hedges)
-        return _hedged(Statement(at, Clause(term)), hedges)
+        return self._statements.setdefault(said, _hedged(Statement(at, Clause(term)), hedges))
 
     def _condition(self, written: Any) -> Condition:
         if isinstance(written, _Said):
-            return self._statement(written)
+            return self._statements.get(written) or self._statement(written)
         if isinstance(written, _Negation):
             return modified("not", self._condition(written.part))
         first, *rest = map(self._condition, written[::2])
         words = [token.type for token in written[1::2]]
-        if self._dialect != "fuzzylite" and "OR" in words and "AND" in words[words.index("OR") :]:
+        if "OR" not in words:
+            return self._joined("AND", [first, *rest])
+        if self._dialect != "fuzzylite" and "AND" in words[words.index("OR") :]:
             self._warn_of_order()
         if self._dialect == "jFuzzyLogic":
             for word, run in groupby(zip(words, rest, strict=True), key=lambda pair: pair[0]):
