@@ -233,7 +233,7 @@ def explain(fis: System, inputs: Any, **options: Any) -> Explanation | TreeExpla
 
 def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> Explanation:
     """One system's stages, from its inputs (inputs, 1) and its answers (outputs, ends)."""
-    fis = engine.structure.fis
+    fis, column = engine.structure.fis, engine.clipped(column)
     if options.out_of_range == "clip":
         column = np.clip(column, engine.low, engine.high)
     # With no_rule="nan", one member can leave the next without an input. Then no rule of that one is tried.
@@ -257,6 +257,9 @@ def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> 
             fields["rule_outputs"], parts = _sugeno_parts(fis, fields["strengths"], column)
         for at in output_classes(fis):  # the highest class wins, whatever its area, which the range may cut
             parts[:, at] = np.where(parts[:, at] > 0, fields["strengths"], 0)
+        if fis.defuzz_method == "cogs":
+            nodes = engine.firing.nodes(literals)
+            parts = np.column_stack([stage.parts(nodes, fields["strengths"]) for stage in engine.outputs])
         shares = np.nan_to_num(parts / parts.sum(axis=0))
     return Explanation(fis, column[:, 0], ends.mean(axis=1), shares=shares, **fields)
 

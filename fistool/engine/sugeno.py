@@ -130,15 +130,26 @@ class SingletonOutput:
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
         side, self._join = structure.outputs[output], combiner(structure.fis, structure.fis.agg_method)
         self.coefficients = literal_coefficients(structure, side, numbers)[: side.term_count]
-        rules = np.flatnonzero(side.literal_of[:, 0] < side.term_count)
-        columns = side.literal_of[rules, 0], firing.node_of_rule[rules], firing.weights[rules]
+        self._literal_of = side.literal_of[:, 0]
+        rules = np.flatnonzero(self._literal_of < side.term_count)
+        columns = self._literal_of[rules], firing.node_of_rule[rules], firing.weights[rules]
         self._rules = list(zip(*(column.tolist() for column in columns), strict=True))
         self.width = 2 * side.term_count + 1
 
-    def crisp(self, columns: Array, nodes: Array) -> tuple[Array, Array]:
+    def _levels(self, nodes: Array) -> Array:
         levels = np.zeros((len(self.coefficients), nodes.shape[1]))
         for term, node, weight in self._rules:
             self._join(levels[term], nodes[node] if weight == 1 else nodes[node] * weight, out=levels[term])
+        return levels
+
+    def parts(self, nodes: Array, strengths: Array) -> Array:
+        """For one row, each rule's part of its term's level, in proportion to its strength."""
+        sums = np.bincount(self._literal_of, strengths, len(self.coefficients) + 1)
+        levels = np.append(self._levels(nodes), 0)  # a rule that leaves the output out has none
+        return np.nan_to_num(strengths * (levels / sums)[self._literal_of])
+
+    def crisp(self, columns: Array, nodes: Array) -> tuple[Array, Array]:
+        levels = self._levels(nodes)
         total = levels.sum(axis=0)
         return (levels * consequent_values(self.coefficients, columns)).sum(axis=0) / total, total
 

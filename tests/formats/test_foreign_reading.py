@@ -175,6 +175,7 @@ def test_a_file_is_known_by_its_suffix_or_its_text(text, suffix, tmp_path, cli):
         (FLL, "conjunction: Minimum", "conjunction: none", "line 30: the rule has 'and'"),
         (FLL, "conjunction: Minimum", "conjunction: NilpotentMinimum", "line 26: .*'NilpotentMinimum'"),
         (FLL, "b is very low", "b is very lwo", "line 31: no term of 'b'"),
+        (FLL, "range: 0 1\n  lock", "range: 0 inf\n  lock", "line 3: .*a range with one end"),
         (FLL, "range: 0 4", "range: 0 inf", "line 19: .*finite range"),
         (FLL, "Engine: pump", "pump", "line 2: expected 'Engine:'"),
         (FCL, "DEFAULT := 7", "DEFAULT := NC", "line 15: .*previous value"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, ModelError, Term, Variable
+from fistool.codegen.exporting import exported_files
 from fistool.engine.plan import plan_for
 from fistool.model import polylines
 from fistool.model.conditions import rule_with
@@ -130,6 +131,7 @@ def test_a_default_replaces_the_midpoint_and_its_warning():
 def test_clipped_inputs_and_outputs():
     fis = samples.gap().with_variable("x", clip=True)
     assert fistool.evaluate(fis, 12, out_of_range="error") == 10 - 2
+    assert fistool.explain(fis, 12).rule_outputs[1] == 10 - 2
     assert fistool.evaluate(fis.with_variable("y", range=(0, 7), clip=True), 12) == 7
 
 
@@ -152,6 +154,23 @@ def test_cogs_joins_the_rules_of_a_term_first():
     rules = [f"if {name} is high then y is {term}" for name, term in zip("abc", ["two", "two", "eight"], strict=True)]
     fis = fistool.sugeno(INPUTS, [LEVELS], [*rules, "if always then nothing"], defuzz_method="cogs", agg_method="max")
     assert fistool.evaluate(fis, [0.2, 0.6, 0.9]) == pytest.approx([(0.6 * 2 + 0.9 * 8) / 1.5])
+    assert fistool.explain(fis, [0.2, 0.6, 0.9]).shares[:, 0] == pytest.approx([0.1, 0.3, 0.6, 0])
+
+
+def test_check_and_the_exports_handle_every_feature_or_name_it():
+    for fis in samples.foreign_features():
+        assert {finding.severity for finding in fistool.check(fis) if finding.kind == "matlab"} == {"note"}
+        assert "flat past its ends" in exported_files(fis, "a.tex")["a.tex"]
+    with pytest.raises(ModelError, match="the default of 'y'"):
+        exported_files(samples.gap().with_variable("y", default=1), "a.m")
+
+
+def test_a_gap_that_a_default_fills_is_only_a_note():
+    fis = samples.gap().with_variable("y", default=1)
+    fis = fis.with_rules([*fis.rules, "if x is low and x is not low then y is much"])
+    (gap,) = (finding for finding in fistool.check(fis) if finding.kind == "gap")
+    assert gap.severity == "note"
+    assert "its default 1" in gap.message
 
 
 @pytest.mark.parametrize(

@@ -49,8 +49,10 @@ class Signal:
         low, high = self.range
         reach = [each for each in (*self.reach, low, high) if math.isfinite(each)] or [0, 1]
         low, high = low if math.isfinite(low) else min(reach), high if math.isfinite(high) else max(reach)
-        default = min(max(self.default, low), high) if self.clip and isinstance(self.default, float) else self.default
-        clip = self.clip and any(map(math.isfinite, self.range))
+        if self.clip and math.isfinite(self.range[0]) != math.isfinite(self.range[1]):
+            raise ModelError(f"{excerpt(self.name)} is locked to a range with one end, and clipping needs two")
+        clip = self.clip and math.isfinite(self.range[0])
+        default = min(max(self.default, low), high) if clip and isinstance(self.default, float) else self.default
         return Variable(self.name, (low, high), self.terms, clip=clip, default=default)
 
 

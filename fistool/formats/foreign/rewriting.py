@@ -127,7 +127,7 @@ class Sheet:
         self._added: dict[tuple[int, Clause | float], int] = {}
         self.lines: list[Line] = []
         for number, rule in enumerate(fis.rules, 1):
-            if (condition := with_named_operators(fis, condition_of(rule))) != 0.0 and rule.weight:
+            if (condition := with_named_operators(fis, condition_of(rule))) != 0.0:
                 self._add_lines(number, self._plain(condition), rule.conclusions, rule.weight)
 
     def _traced(self, at: int, name: str, clause: Clause) -> Term:
