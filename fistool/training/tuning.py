@@ -9,7 +9,7 @@ import numpy as np
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.model import FIS, System
-from fistool.model.operators import CHOOSING_DEFUZZIFIERS
+from fistool.model.operators import MAMDANI_DEFUZZIFIERS
 from fistool.training.blocks import serial_blas
 from fistool.training.descent import StepSize, descend
 from fistool.training.freezing import free_parameters
@@ -31,7 +31,7 @@ METHODS = {"lm": 200, "hybrid": 10, "backprop": 10, "cmaes": 200, "pso": 100, "g
 MATLAB_METHODS = ("hybrid", "backprop")
 
 #: Defuzzifiers whose output jumps from sample to sample, and so has no slope to follow.
-_JUMPING = ("bisector", "mom", *CHOOSING_DEFUZZIFIERS)
+_JUMPING = {name for name in MAMDANI_DEFUZZIFIERS if not name.startswith("centroid")}
 #: Data are far outside a range when they are this part of it beyond its end.
 _FAR = 0.5
 

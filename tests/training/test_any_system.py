@@ -91,7 +91,7 @@ def test_whatever_evaluates_trains_and_gets_no_worse(fis):
         assert result.train_rmse <= np.sqrt(np.mean((own - y) ** 2)) * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("defuzzifier", ["mom", "bisector"])
+@pytest.mark.parametrize("defuzzifier", ["mom", "bisector", "mom_first"])
 def test_an_output_that_jumps_is_searched(defuzzifier):
     start = controller(count=3).replace(defuzz_method=defuzzifier)
     X, y = rows_of(relative(start), 150)
@@ -163,7 +163,9 @@ def test_the_estimator_takes_a_tree_with_a_frozen_member():
     assert model.score(X, y) > 0.999
 
 
-@pytest.mark.parametrize("fis", foreign_features(), ids=["mamdani", "cogs"])
+@pytest.mark.parametrize(
+    "fis", [fis for fis in foreign_features() if len(fis.outputs) == 2], ids=lambda fis: fis.defuzz_method
+)
 def test_features_from_other_programs(fis):
     terms = [Term("low", "trimf", (-2, 0, 3), height=0.8), Term("high", "gaussmf", (1, 3))]
     fis = fis.with_variable("a", terms=[*terms, *fis.inputs[0].terms[2:]])

@@ -133,7 +133,7 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
     mirror = Mirror(np.arange(len(plan.numbers)), np.ones(len(plan.numbers)), [], [])
     for member, structure in enumerate(plan.structures):
         fis, own, weights = structure.fis, [each for each in axes if each.member == member], weight_slots(plan, member)
-        if fis.defuzz_method in CHOOSING_DEFUZZIFIERS:
+        if fis.defuzz_method in (*CHOOSING_DEFUZZIFIERS, "mom_first"):
             raise _Asymmetry(fis, f"{fis.defuzz_method} favours one side")
         if has_compound(fis.rules):
             raise _Asymmetry(fis, "compound conditions are not compared, so split them by fis.with_plain_rules()")
