@@ -30,9 +30,7 @@ def tabulate(system: System, options: Options, precision: str, table: Any, toler
     surface = Surface(system, options, precision)
     lookup = _of_size(surface, _counts(system, table)) if tolerance is None else _within(surface, _as_part(tolerance))
     if lookup.gaps.any():
-        has_default = any(each.default is not None for member in system.systems for each in member.outputs)
-        midpoint = "its default, or else " * has_default + "the midpoint of its range"
-        fallback = midpoint if options.no_rule == "midpoint" else f"{options.no_rule:g}"
+        fallback = options.fallback_text(system)
         warn(
             f"at some inputs, such as {surface.first_gap}, no rule fires for an output: the table holds {fallback}"
             " there, and blends it into the cells around",

@@ -48,14 +48,6 @@ class Request:
     def lookup(self) -> Lookup:
         return tabulate(self.system, self.options, self.precision, self.table, self.tolerance)
 
-    @property
-    def fallback(self) -> str:
-        """An output that no rule gives a value, in words."""
-        no_rule = str(self.options.no_rule)
-        if no_rule == "midpoint" and any(out.default is not None for fis in self.system.systems for out in fis.outputs):
-            return "its default, or else the midpoint of its range"
-        return {"midpoint": "the midpoint of its range", "nan": "NaN", "error": "NaN"}.get(no_rule, no_rule)
-
     def overview(self) -> list[str]:
         """Lines about the system and its variables. They hold names from the file."""
         members = self.system.systems
@@ -76,7 +68,7 @@ class Request:
         out_of_range = self.options.out_of_range
         outside = {"clip": "was moved into it", "error": "the outputs are NaN"}.get(out_of_range, "was used as it is")
         return {
-            "NO_RULE": f"No rule gave some output a value, so it is {self.fallback}.",
+            "NO_RULE": f"No rule gave some output a value, so it is {self.options.fallback_text(self.system)}.",
             "OUT_OF_RANGE": f"An input was outside its range, and {outside}.",
             "NAN_INPUT": "An input was NaN, so the outputs are NaN.",
         }

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline, pipeline_
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.errors import DataError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import FIS, Array, System
-from fistool.model.parts import vector_text
+from fistool.model.parts import number_text, vector_text
 
 OutOfRange = Literal["warn", "ignore", "clip", "error"]
 NoRule = Literal["midpoint", "nan", "error"] | float
-OUT_OF_RANGE_CHOICES, NO_RULE_CHOICES = ("warn", "ignore", "clip", "error"), ("midpoint", "nan", "error")
+OUT_OF_RANGE_CHOICES, NO_RULE_CHOICES = get_args(OutOfRange), get_args(get_args(NoRule)[0])
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,13 @@ class Options:
         for name in keywords:
             require_choice("option", name, cls.__dataclass_fields__)
         return cls(**keywords)
+
+    def fallback_text(self, system: System) -> str:
+        """What an output is where no rule gives it a value."""
+        if self.no_rule != "midpoint":
+            return "NaN" if isinstance(self.no_rule, str) else number_text(self.no_rule)
+        has_default = any(each.default is not None for fis in system.systems for each in fis.outputs)
+        return "its default, or else " * has_default + "the midpoint of its range"
 
 
 class Tally(NamedTuple):
@@ -85,7 +92,7 @@ class Block(NamedTuple):
     missing: Mask | None  # (inputs, rows)
     outside: Mask | None  # (the members' inputs, rows)
     unfired: Mask | None  # (the members' outputs, rows)
-    stranded: Mask | None = None  # the same, without the outputs that took a default of their own
+    unanswered: Mask | None = None  # the same, without the outputs that took a default of their own
 
     @property
     def middles(self) -> Array:
@@ -95,7 +102,7 @@ class Block(NamedTuple):
 
 def _member_block(engine: Engine, columns: Array, start: int, options: Options, prefix: str = "") -> Block:
     """`prefix` stands before a variable's name in a message."""
-    fis, missing, outside, unfired, stranded = engine.structure.fis, None, None, None, None
+    fis, missing, outside, unfired, unanswered = engine.structure.fis, None, None, None, None
     columns = engine.clipped(columns)
     if not ((columns >= engine.low) & (columns <= engine.high)).all():
         missing, outside = np.isnan(columns), (columns < engine.low) | (columns > engine.high)
@@ -119,8 +126,8 @@ def _member_block(engine: Engine, columns: Array, start: int, options: Options, 
             raise RowError(f"no rule gives {name} a value at the inputs {inputs}", start + row)
         fallback = engine.fallbacks if options.no_rule == "midpoint" else float(options.no_rule)
         np.copyto(values, fallback, where=unfired)
-        stranded = unfired[[options.no_rule != "midpoint" or each.default is None for each in fis.outputs]]
-    return Block(values, missing, outside, unfired, stranded)
+        unanswered = unfired[[options.no_rule != "midpoint" or each.default is None for each in fis.outputs]]
+    return Block(values, missing, outside, unfired, unanswered)
 
 
 def member_blocks(pipeline: Pipeline, columns: Array, start: int, options: Options) -> dict[int, tuple[Array, Block]]:
@@ -157,7 +164,7 @@ def for_each_block(fis: System, rows: Rows, options: Options, store: Callable[[s
         block = evaluate_block(pipeline, rows.columns(span), span.start, options)
         store(span, block)
         missed = "" if block.unfired is None else _missed_term(pipeline)
-        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.stranded), missed)
+        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unanswered), missed)
 
     threads = 1
     if rows.count >= pipeline.threaded_rows:

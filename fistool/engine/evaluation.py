@@ -60,7 +60,7 @@ def evaluate(
     if threads is None and not interval and type(samples) is int and isinstance(fis, _SYSTEMS):
         is_plain = type(out_of_range) is str and out_of_range in OUT_OF_RANGE_CHOICES
         if is_plain and (no_rule in NO_RULE_CHOICES if type(no_rule) is str else type(no_rule) in (float, int)):
-            loop = fis.derived(Loop, out_of_range == "clip", samples)
+            loop = fis.derived(Loop, out_of_range, samples)
             if loop.one_row and (answer := loop.answer(inputs)) is not None:
                 return answer
     plan_for(fis)

@@ -38,7 +38,7 @@ class _Level(NamedTuple):
     parents: slice | Indices | None  # None pairs every node so far with every literal
 
 
-class _Tree:
+class _Antecedents:
     """The antecedents of the rules that share a connective."""
 
     def __init__(self, literals: Indices, combine: Combine) -> None:
@@ -93,26 +93,26 @@ class Firing:
         self.weights: Array = numbers[structure.weights]
         self.is_or, self.literal_of = structure.is_or, structure.inputs.literal_of
         self.node_of_rule: Indices = np.empty(len(self.is_or), dtype=np.intp)
-        self._trees: list[_Tree] = []
+        self._groups: list[_Antecedents] = []
         self.count = 0
         for chosen, method, literals in connectives(structure):
-            tree = _Tree(literals, combiner(structure.fis, method))
-            self.node_of_rule[chosen] = self.count + tree.node_of_rule
-            self.count += tree.count
-            self._trees.append(tree)
-        self.widest = max([self.count, *(tree.widest for tree in self._trees)])
-        self.cells = sum(tree.cells for tree in self._trees)
+            group = _Antecedents(literals, combiner(structure.fis, method))
+            self.node_of_rule[chosen] = self.count + group.node_of_rule
+            self.count += group.count
+            self._groups.append(group)
+        self.widest = max([self.count, *(group.widest for group in self._groups)])
+        self.cells = sum(group.cells for group in self._groups)
         #: If the nodes are all the products of some shorter antecedents and a last literal: how many such literals.
-        self.last_literals = self._trees[0].last_literals if len(self._trees) == 1 else 0
+        self.last_literals = self._groups[0].last_literals if len(self._groups) == 1 else 0
 
     def nodes(self, literals: Array) -> Array:
         """(nodes, rows): the strength of each distinct antecedent, before rule weights. Do not change it."""
-        nodes = [tree.nodes(literals) for tree in self._trees]
+        nodes = [group.nodes(literals) for group in self._groups]
         return nodes[0] if len(nodes) == 1 else np.concatenate(nodes)
 
     def factors(self, literals: Array) -> list[Array]:
         """Where there are `last_literals`: the shorter antecedents and the last literals, not yet multiplied."""
-        return self._trees[0].factors(literals)
+        return self._groups[0].factors(literals)
 
     def strengths(self, literals: Array) -> Array:
         """(rules, rows), with rule weights."""

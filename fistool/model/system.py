@@ -129,7 +129,10 @@ class FIS(Definition):
         return self.replace(inputs=variables[: len(self.inputs)], outputs=variables[len(self.inputs) :])
 
     def with_term(self, variable: str | int, term: str | int, /, **changes: Any) -> "FIS":
-        """A new system with one term's name, shape, params or height changed. Numbers count from 1."""
+        """A new system with one term's name, shape, params or height changed. Numbers count from 1.
+
+        To add a term, use `with_variable(name, terms=[...])`.
+        """
         at = find(variable, self.input_names + self.output_names, "variable")
         owner = (self.inputs + self.outputs)[at]
         terms: list[Term] = list(owner.terms)

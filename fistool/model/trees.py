@@ -9,6 +9,7 @@ from typing import Any
 
 from fistool.errors import ModelError, excerpt, listing
 from fistool.keywords import checks_keywords
+from fistool.limits import MAX_MEMBERS
 from fistool.model import display
 from fistool.model.definition import Unchanging
 from fistool.model.parts import Variable, find, require_name
@@ -16,9 +17,6 @@ from fistool.model.ports import PortNames, all_ports, port_label, port_variable
 from fistool.model.renumbering import places
 from fistool.model.system import FIS, require_complete, require_system
 from fistool.model.wiring import Port, Wiring
-
-#: The most members of a tree. The largest real tree seen has 14.
-MAX_MEMBERS = 1000
 
 Connection = tuple[Port, Port]
 

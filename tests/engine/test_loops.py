@@ -20,9 +20,9 @@ def warmed(monkeypatch):
     monkeypatch.setattr(loops, "_EFFORT_TO_LOOK", 3)
     monkeypatch.setattr(loops, "_EFFORT_TO_COMPILE", 10)
 
-    def warm(fis, row):
+    def warm(fis, row, **options):
         for _ in range(15):
-            fistool.evaluate(fis, row)
+            fistool.evaluate(fis, row, **options)
         calls, original = [], batch.evaluate_block
         monkeypatch.setattr(batch, "evaluate_block", lambda *arguments: calls.append(1) or original(*arguments))
         return calls
@@ -83,6 +83,13 @@ def test_a_numba_that_does_not_import_stops_no_loop(warmed, monkeypatch):
     calls = warmed(fis, 1.0)
     assert fistool.evaluate(fis, 1.0) == [2]
     assert calls
+
+
+def test_rows_out_of_range_are_compiled_too_if_they_are_ignored(warmed):
+    fis = samples.gap()
+    calls = warmed(fis, [1], out_of_range="ignore")
+    assert fistool.evaluate(fis, [11], out_of_range="ignore") == [9]
+    assert not calls
 
 
 def test_a_defuzzifier_that_hangs_on_ties_stays_with_the_array_engine(warmed, tipper):

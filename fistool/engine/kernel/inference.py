@@ -77,8 +77,8 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
         for o in range(s.output_count):
             outputs[o] = nan
         return status
-    mu = [0.0] * (s.literal_count + s.lifts)
-    mu_lower = [0.0] * (s.literal_count + s.lifts if s.is_type2 else 0)
+    mu = [0.0] * s.mu_count
+    mu_lower = [0.0] * (s.mu_count if s.is_type2 else 0)
     fuzzify(s, s.upper_terms, x, mu)
     if s.is_type2:
         fuzzify(s, s.lower_terms, x, mu_lower)
@@ -299,7 +299,7 @@ def gather(s: Member, sets: Sets, o: int, mu: Given, level: Given, aggregate: Fi
                 join(s, sets, k, level[k], aggregate)
     else:
         for r in range(s.rule_count):
-            w = strength(s, mu, r, sets.suffix == "")
+            w = strength(s, mu, r, sets.is_upper)
             if w != 0.0:
                 join(s, sets, s.consequents[r][o], w, aggregate)
 

@@ -3,6 +3,7 @@
 The kernel takes only the rows that need no warning and no error, so those stay the array engine's.
 """
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.rows import distinct
-from fistool.engine.batch import Options
+from fistool.engine.batch import Options, OutOfRange
 from fistool.engine.functions import user_defined
 from fistool.engine.kernel.trouble import Trouble
 from fistool.engine.plan import plan_for
@@ -42,8 +43,12 @@ def _agrees(fis: FIS) -> bool:
 class Loop:
     """Counts a system's one-row calls, and in time answers them."""
 
-    def __init__(self, system: System, clips: bool, samples: int) -> None:
-        self._system, self._options = system, Options("clip" if clips else "error", "error", samples)
+    def __init__(self, system: System, out_of_range: OutOfRange, samples: int) -> None:
+        self._system, self._options = (
+            system,
+            Options("error" if out_of_range == "warn" else out_of_range, "error", samples),
+        )
+        self._takes_any = out_of_range == "ignore"
         self._width, self._effort = len(system.inputs), 0.0
         self._cost = sum((1 if each.type == "sugeno" else 3) * (1 + len(each.rules) / 1000) for each in system.systems)
         self._shared_effort: list[float] | None = None
@@ -104,6 +109,8 @@ class Loop:
                 return None
             else:
                 return self.answer([inputs]) if kind in _NUMBERS else None
+            if self._takes_any and not math.isfinite(sum(inputs)):
+                return None  # the two ways of computing differ at infinity
             found = self.one_row(self._address, *inputs)  # type: ignore[misc]
         except (Trouble, TypeError, ValueError, LookupError, OverflowError):
             return None

@@ -80,5 +80,6 @@ class Modifier(NamedTuple):
 
 class Sets(NamedTuple):
     suffix: str
+    is_upper: bool
     spans: Table
     curves: Table

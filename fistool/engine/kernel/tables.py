@@ -80,7 +80,7 @@ class Member:
         is_a_mean = self.defuzz_method != "wtsum" and not self.has_roots
         self.uses_logs = is_radial(structure) or (real == "float" and is_a_mean and any(has_tails))
         # On an AVR, a double is a float.
-        self.lifts = int(self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno)))
+        self.lifts = self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno))
         self.has_zeros = not all(has_tails)
 
         self._values = self.numbers(structure, numbers)
@@ -142,6 +142,8 @@ class Member:
         self.is_clipped = self._table("is_clipped", clips, "1 for an input that is always moved into its range.")
         self.term_count, self.literal_count = side.term_count, side.term_count + len(side.derived)
         banks = term_banks(fis, side, numbers)
+        #: The array mu holds each literal's degree, and then the lift if there is one.
+        self.mu_count = self.literal_count + self.lifts
         self.upper_terms, self.lower_terms = self._terms(banks[0], ""), self._terms(banks[-1], "_lower")
         derived = dict(enumerate(side.derived, side.term_count))
         fixed = _log if self.uses_logs else float
@@ -245,6 +247,7 @@ class Member:
         self.upper_sets, self.lower_sets = (
             Sets(
                 bound,
+                not bound,
                 self._changing(f"spans{bound}", about, labels),
                 self._changing(f"curves{bound}", "The consequents' degrees at those samples."),
             )

@@ -34,7 +34,6 @@ class Reporter:
         self.errors = sum(bit for bit, policy in policies.items() if policy == "error")
         self.wanted = self.errors + sum(bit for bit, policy in policies.items() if policy in ("warn", "midpoint"))
         defaults = [output.default is not None for fis in system.systems for output in fis.outputs]
-        self.has_defaults = any(defaults)
         if options.no_rule == "midpoint" and all(defaults):
             self.wanted &= ~NO_RULE
         _reporters[self.number] = self
@@ -57,8 +56,8 @@ def report(wanted: int, errors: int, number: int, status: int, row: Sequence[flo
             message = f"at the inputs {vector_text(row[:20])}, {trouble}"
             if errors & bit:
                 raise DataError(message)
-            own = "its default, or else " * bool(reporter and reporter.has_defaults)
-            fallback = f", which gets {own}the midpoint of its range" * (bit == NO_RULE)
+            given = reporter.options.fallback_text(reporter.system) if reporter else "the midpoint of its range"
+            fallback = f", which gets {given}" * (bit == NO_RULE)
             warn(f"{message}{fallback}; this function will not say so again")
             wanted &= ~bit
             if reporter:
