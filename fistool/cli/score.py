@@ -19,9 +19,9 @@ from fistool.errors import counted, listing, warn
 from fistool.model import System
 from fistool.neurons.tasks import TASKS
 from fistool.scoring.classes import own_classes, votes
-from fistool.scoring.measures import margin, rows_for
 from fistool.scoring.results import Scores
 from fistool.scoring.tables import table_text
+from fistool.training.intervals import margin, rows_for
 
 _DIGITS = 6
 

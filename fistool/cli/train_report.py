@@ -13,8 +13,9 @@ from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.formats.atomic import replacing
 from fistool.model import Array
-from fistool.scoring.measures import LABELS, main_scores, margin, rows_for, shown
+from fistool.scoring.measures import LABELS, main_scores, shown
 from fistool.scoring.tables import write_table
+from fistool.training.intervals import margin, rows_for
 from fistool.training.result import Epoch, TrainingResult, parameter_count
 from fistool.training.sample import rms
 

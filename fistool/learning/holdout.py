@@ -75,7 +75,8 @@ def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, see
         units = np.random.default_rng(seed).permutation(count)[units]
     if groups is None:
         return Holdout(units, False, False, "at random")
-    return Holdout(units, bool(ordered), True, f"by whole groups, of {count:,}" + ", in time order" * bool(ordered))
+    way = f"by whole groups ({count:,} in all)" + ", in time order" * bool(ordered)
+    return Holdout(units, bool(ordered), True, way)
 
 
 def _numbers(groups: Any, rows: int) -> Indices:

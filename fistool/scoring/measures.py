@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fistool.errors import counted, require_number
+from fistool.errors import counted
 from fistool.model import Array
 
 #: Each score's name in Python and JSON, and in print.
@@ -23,18 +23,6 @@ def main_scores(actual: Array, predicted: Array) -> dict[str, float]:
     squared = float(np.square(predicted - actual).mean())
     r2 = 1 - squared / float(actual.var()) if _varies(actual) else math.nan
     return {"rmse": math.sqrt(squared), "mae": float(np.abs(predicted - actual).mean()), "r2": r2}
-
-
-def margin(errors: Array, coverage: float) -> float:
-    """How far this share of new errors should reach, going by those of held-out rows. Infinite if they are too few."""
-    require_number("coverage", coverage, 0, 1, above=True)
-    # A new error is as likely to take any place among the known ones, the place after the last included.
-    return float(np.quantile(np.append(np.abs(errors), np.inf), coverage * (1 - 1e-12), method="inverted_cdf"))
-
-
-def rows_for(coverage: float) -> int:
-    """The fewest errors that give a finite `margin`."""
-    return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
 def shown(name: str, value: float) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fistool.data.rows import distinct
 from fistool.errors import counted
-from fistool.scoring.measures import LABELS, OutputScores, margin, shown
+from fistool.scoring.measures import LABELS, OutputScores, shown
 from fistool.scoring.tables import aligned
+from fistool.training.intervals import margin
 
 _FIELDS = ("rows", *LABELS)
 

@@ -8,23 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.engine.evaluation import predict
-from fistool.errors import FistoolError, counted, require_number
-from fistool.model import FIS, Array
-from fistool.model.system import require_system
+from fistool.errors import FistoolError, counted
+from fistool.model import FIS, Array, System
+from fistool.model.conditions import statements
+from fistool.model.trees import require_system_or_tree
+from fistool.training.intervals import margin
 
 
-def parameter_count(fis: FIS) -> int:
+def parameter_count(fis: System) -> int:
     """How many numbers the terms of the inputs and outputs hold: MATLAB's nonlinear plus linear parameters.
 
     An input's only term does not count if it cannot change an output, and so is there because MATLAB wants one.
     """
-    require_system(fis)
+    require_system_or_tree(fis)
+    return sum(map(_parameter_count, fis.systems))
+
+
+def _parameter_count(fis: FIS) -> int:
     averages_one = len(fis.rules) == 1 and fis.defuzz_method == "wtaver"
-    inputs = [
-        variable
-        for at, variable in enumerate(fis.inputs)
-        if len(variable.terms) > 1 or (not averages_one and any(rule.antecedent[at] for rule in fis.rules))
-    ]
+    used = set() if averages_one else {each.input for rule in fis.rules for each in statements(rule)}
+    inputs = [variable for at, variable in enumerate(fis.inputs) if len(variable.terms) > 1 or at in used]
     return sum(len(term.params) for variable in (*inputs, *fis.outputs) for term in variable.terms)
 
 
@@ -81,12 +84,13 @@ _STOPS = {
     "callback": "it was asked to stop",
     "interrupted": "it was interrupted",
 }
+_STOPS_OF_FIT = {"converged": "it found no better rules", "overfitting": "more rules did worse on the held-out rows"}
 
 
 @dataclass(frozen=True, repr=False)
 class TrainingResult:
     #: The best system: on the validation data, if there were any.
-    fis: FIS
+    fis: System
     #: That system's errors, as `evaluate` gives them, over all its outputs.
     train_rmse: float
     validation_rmse: float | None
@@ -106,19 +110,17 @@ class TrainingResult:
 
         They lie as far from the prediction as that share of the held-out errors did. Takes `evaluate`'s options.
         """
-        require_number("coverage", coverage, 0, 1, above=True)
         if not self.held_out_errors:
             raise FistoolError("an interval needs errors on held-out rows, which only the result of fistool.fit has")
-        sizes = np.sort(np.abs(self.held_out_errors), axis=1)
-        # A new error is as likely to take any place among the known ones, the place after the last included.
-        count, rank = sizes.shape[1], max(1, math.ceil(coverage * (sizes.shape[1] + 1) - 1e-9))
-        if rank > count:
+        margins = np.array([margin(np.array(errors), coverage) for errors in self.held_out_errors])
+        if np.isinf(margins).any():
+            count = len(self.held_out_errors[0])
             most = math.floor(1e4 * count / (count + 1)) / 1e4
             raise FistoolError(
                 f"coverage: {counted(count, 'held-out row')} can vouch for {most:g} at most, not {coverage:g}"
             )
         centres = predict(self.fis, X, **options)
-        return centres - sizes[:, rank - 1], centres + sizes[:, rank - 1]
+        return centres - margins, centres + margins
 
     def _facts(self) -> dict[str, str]:
         errors = {
@@ -127,12 +129,19 @@ class TrainingResult:
             "held-out RMSE": self.held_out_rmse if self.validation_rmse is None else None,
             "linear baseline": self.baseline_rmse,
         }
-        facts = {"rules": f"{len(self.fis.rules):,}", "parameters": f"{parameter_count(self.fis):,}"}
+        rules = sum(len(member.rules) for member in self.fis.systems)
+        facts = {"rules": f"{rules:,}", "parameters": f"{parameter_count(self.fis):,}"}
         facts |= {label: f"{error:.6g}" for label, error in errors.items() if error is not None}
+        if len(self.fis.outputs) > 1:
+            facts["training RMSE"] += " (over all the outputs together)"
         if self.baseline_rmse is not None:
             facts["linear baseline"] += " (ridge regression's RMSE on the same held-out rows)"
         if self.held_out and self.validation_rmse is None:
             facts["rows held out"] = self.held_out
+        if self.held_out_rmse is not None:
+            # What `fit` counts as epochs are rule bases, and a reader would report them as epochs of training.
+            facts["rule bases tried"] = f"{len(self.history):,}"
+            return facts | {"stopped because": (_STOPS | _STOPS_OF_FIT)[self.stop_reason]}
         start = "" if self.best_epoch else " (the starting system)"
         facts["best epoch"] = f"{self.best_epoch:,} of {len(self.history):,}{start}"
         return facts | {"stopped because": _STOPS[self.stop_reason]}
