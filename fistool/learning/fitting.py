@@ -17,6 +17,7 @@ from fistool.learning.holdout import holdout
 from fistool.learning.judging import EXACT, WORTHWHILE, Judge, is_better
 from fistool.learning.linear import blended, linear_system
 from fistool.learning.settling import Effort, settled
+from fistool.learning.taming import tamed
 from fistool.learning.teaching import Teacher, can_teach
 from fistool.model import FIS, Array
 from fistool.training.blocks import serial_blas
@@ -151,12 +152,8 @@ class _Search:
 
         if not (self._teaches and (teacher := Teacher(judge, self._seed)).trust.any() and wins(teacher.errors)):
             return
-        fis, misses = teacher.student(self._max_rules)
-        if judge.kept[0] is judge.sample:
-            errors = judge.errors([fis])
-        else:
-            # The student has seen every row through its teacher, so its error is the teacher's and its own together.
-            errors = teacher.errors * np.sqrt(1 + np.nan_to_num(misses / np.square(teacher.errors).mean(1)[:, None]))
+        fis = teacher.student(self._max_rules)
+        errors = teacher.errors_of(fis)
         self._note(fis, judge.losses(errors), won := wins(errors))
         yield self._step(_Candidate(fis, errors, None), judge.sample, won)
 
@@ -211,7 +208,7 @@ def fit(
         fis, errors, refit = state.best.model
         if state.stop_reason not in ("interrupted", "callback"):
             try:
-                fis, state.stop_reason = refit() if refit else fis, search.stop_reason()
+                fis, state.stop_reason = tamed(refit() if refit else fis, sample, seed), search.stop_reason()
             except KeyboardInterrupt:
                 state.stop_reason = "interrupted"
     return state.result(

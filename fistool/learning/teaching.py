@@ -53,8 +53,6 @@ class _Student(NamedTuple):
     #: The worst output's squared miss over what is allowed.
     shortfall: float
     fis: FIS
-    #: (outputs, 1): the mean squared differences from the teacher.
-    misses: Array
 
 
 def can_teach(sample: Sample) -> bool:
@@ -116,8 +114,8 @@ class Teacher:
             own += trust * (process(inputs) - own) if trust else 0
         return Sample(columns, targets, sample.input_names, sample.output_names)
 
-    def student(self, max_rules: int) -> tuple[FIS, Array]:
-        """The first rule base that follows the teacher closely, or else the closest; and its mean squared miss."""
+    def student(self, max_rules: int) -> FIS:
+        """The first rule base that follows the teacher closely, or else the closest."""
         sample, units, rng = self._judge.sample, self._judge.units, np.random.default_rng(self._seed)
         count = int(np.clip(_ROWS_PER_INPUT * len(sample.inputs), *_LESSON_ROWS))
         # Following the teacher beyond the data takes rules, which only a noisy table has to spare.
@@ -128,10 +126,18 @@ class Teacher:
 
         def examined(fis: FIS) -> _Student:
             misses = np.square(exam.errors(fis)[0]).mean(axis=1, keepdims=True)
-            return _Student(float((misses / allowed).max()), fis, misses)
+            return _Student(float((misses / allowed).max()), fis)
 
-        best = min(_students(lesson, max_rules, self._seed, examined), key=lambda student: student.shortfall)
-        return best.fis, best.misses
+        return min(_students(lesson, max_rules, self._seed, examined), key=lambda student: student.shortfall).fis
+
+    def errors_of(self, student: FIS) -> Array:
+        """A student's errors on the judge's held-out rows."""
+        judge = self._judge
+        if judge.kept[0] is judge.sample:  # validation rows, which it has never seen
+            return judge.errors([student])
+        # It has seen every row through its teacher. So its error is the teacher's, and its miss of the teacher there.
+        misses = np.hstack([self._lesson(rows.inputs).errors(student)[0] for rows in judge.held])
+        return np.copysign(np.hypot(self.errors, misses), self.errors + misses)
 
 
 def _students(lesson: Sample, max_rules: int, seed: int, examined: Callable[[FIS], _Student]) -> Iterator[_Student]:

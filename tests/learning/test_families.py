@@ -117,3 +117,21 @@ def test_a_result_of_the_first_release_prints_and_has_no_interval():
     assert result.held_out is None
     with pytest.raises(fistool.FistoolError, match="needs errors on held-out rows"):
         result.interval([[0.5, 0.5]])
+
+
+def test_intervals_hold_where_few_rules_cannot_follow_their_teacher():
+    rows = np.random.default_rng(0).permutation(np.loadtxt(ROOT / "examples/data.txt"))
+    known, new = np.split(rows, [len(rows) * 7 // 10])
+    low, high = fistool.fit(known[:, :2], known[:, 2], max_rules=4).interval(new[:, :2], out_of_range="ignore")
+    assert np.mean((low <= new[:, 2]) & (new[:, 2] <= high)) > 0.8
+
+
+def test_a_mistyped_input_among_inputs_that_go_together_errs_little_more_than_with_a_line():
+    rng = np.random.default_rng(3)
+    size = rng.uniform(1, 3, 80)
+    X, y = size[:, None] + rng.normal(0, 0.02, (80, 3)), size**3 + rng.normal(0, 0.5, 80)
+    rules, line = (fistool.fit(X, y, max_rules=most).fis for most in (2, 1))
+    mistyped = np.vstack([X * (1 + 9 * own) for own in np.eye(3)])  # a decimal point has slipped
+    answers = [np.abs(fistool.predict(fis, mistyped, out_of_range="ignore")).max() for fis in (rules, line)]
+    assert answers[0] < 2.5 * answers[1]
+    assert rmse(rules, X, size**3) < rmse(line, X, size**3) / 4
