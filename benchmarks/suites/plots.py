@@ -14,17 +14,19 @@ import fistool
 from benchmarks import peers, workloads
 from benchmarks.harness import ROOT, Job, command, duration, figure, race
 from fistool import plot
-from tests.designer.driver import CHROMIUM, Screen, chromium, designer
+from tests.designer.driver import CHROMIUM, Designer, Screen, chromium
 
-_SLIDER_TARGET = 0.1
+_TARGET = 0.05
 
-# Seconds from a key on the first slider until the frame with the new rule view has been painted.
-_MOVE = """async () => {
-  const viewer = document.querySelector(".viewer"), start = performance.now();
+# Seconds from a move until the frame that shows its effect has been painted. A slider moves by a key, and a handle
+# follows the pointer, which has been pressed on it.
+_MOVE = """async ([watched, x]) => {
+  const start = performance.now(), all = {childList: true, subtree: true, attributes: true};
   const changed = new Promise((done) => new MutationObserver((_, observer) => done(observer.disconnect()))
-    .observe(viewer, {childList: true, subtree: true}));
-  const slider = document.querySelector(".slider [tabindex='0']");
-  for (const type of ["keydown", "keyup"]) slider.dispatchEvent(new KeyboardEvent(type, {keyCode: 39, bubbles: true}));
+    .observe(document.querySelector(watched), all));
+  if (x) document.querySelector(".term-plot svg").dispatchEvent(new PointerEvent("pointermove", {clientX: x}));
+  else for (const type of ["keydown", "keyup"]) document.querySelector(".slider [role=slider]")
+    .dispatchEvent(new KeyboardEvent(type, {keyCode: 39, bubbles: true}));
   await changed;
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return (performance.now() - start) / 1000;
@@ -65,22 +67,33 @@ def _each_plot() -> None:
     race("`fistool plot`, a surface", command("plot", ROOT / "examples/tipper.fis", "surface", "-o", "-"))
 
 
-def _slider(screen: Screen, label: str) -> None:
+def _moves(screen: Screen, label: str, watched: str = ".viewer", start: float = 0) -> None:
     times = []
-    for _ in range(30):
+    for step in range(30):
         screen.page.wait_for_timeout(60)  # past the slider's throttle
-        times.append(screen.page.evaluate(_MOVE))
+        times.append(screen.page.evaluate(_MOVE, [watched, start and start + 6 + 10 * (step % 4)]))
     median = statistics.median(times)
-    figure(label, duration(median), median <= _SLIDER_TARGET, f"median of 30; the slowest took {duration(max(times))}")
+    figure(label, duration(median), median <= _TARGET, f"median of 30; the slowest took {duration(max(times))}")
+
+
+def _drag(screen: Screen) -> None:
+    screen.tab("Variables")
+    area = screen.page.locator(".term-plot .label").nth(3).bounding_box()
+    screen.page.mouse.move(x := area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
+    screen.page.mouse.down()
+    _moves(screen, "dragged term to the output's curve, 49 rules", ".term-plot .output", x)
+    screen.page.mouse.up()
 
 
 def _designer(model: Path) -> None:
-    with chromium() as browser, designer(model) as address:
-        screen = Screen(browser, address)
-        _slider(screen, "slider to rule view, 49 rules, those that fire")
+    with chromium() as browser, Designer.command(model.parent, model) as designer:
+        screen = Screen(browser, designer.address)
+        _drag(screen)
+        screen.tab("Inference")
+        _moves(screen, "slider to rule view, 49 rules, those that fire")
         screen.page.get_by_role("switch").click()
         screen.sees("49", ".viewer")
-        _slider(screen, "slider to rule view, all 49 rules")
+        _moves(screen, "slider to rule view, all 49 rules")
         screen.menu("New", "Braking")
         screen.sees("rows in use")
         screen.tab("Structure")
@@ -91,7 +104,7 @@ def _designer(model: Path) -> None:
         screen.start_training("Hybrid", 10**8)
         screen.sees("epoch", ".job")
         screen.tab("Inference")
-        _slider(screen, "slider to rule view, all 49 rules, during training")
+        _moves(screen, "slider to rule view, all 49 rules, during training")
 
 
 def run() -> None:

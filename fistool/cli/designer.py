@@ -8,6 +8,7 @@ import threading
 import webbrowser
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 import click
 
@@ -30,11 +31,20 @@ def _listen(port: int | None) -> socket.socket:
 @click.argument("model", required=False)
 @click.option("--port", type=click.IntRange(0, 65535), help=f"0 takes any.  [default: {_USUAL_PORT} if it is free]")
 @click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+@click.option(
+    "--work-folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="FISTOOL_WORK_FOLDER",
+    show_envvar=True,
+    default=lambda: Path(click.get_app_dir("fistool", roaming=False), "unsaved"),
+    help="Where to keep work that was not downloaded.  [default: among your settings]",
+)
 @model_options
-def command(model: str | None, port: int | None, browser: bool, **settings: str | None) -> None:
+def command(model: str | None, port: int | None, browser: bool, work_folder: Path, **settings: str | None) -> None:
     """Edit, train and export a system in the browser, starting from MODEL if one is named.
 
-    It listens on this machine only, and writes no file: download your work before you stop it with Ctrl-C.
+    It listens on this machine only, and its address holds a token. Work that you have not downloaded when you stop it
+    with Ctrl-C is offered at the next start.
 
     \b
     Examples:
@@ -48,16 +58,16 @@ def command(model: str | None, port: int | None, browser: bool, **settings: str 
     fis = model and read_model(model, **settings)
     with _listen(port) as listening, tempfile.TemporaryDirectory() as storage:
         os.environ["NICEGUI_STORAGE_PATH"] = storage  # or NiceGUI reads ./.nicegui when it is imported
-        from fistool.designer.server import serve
         from fistool.designer.session import Session
+        from fistool.designer.state import State
+        from fistool.designer.web.guard import Tokens
+        from fistool.designer.web.server import serve
 
-        session = Session()
-        if fis and model:
-            session.opened(fis, model, **{name: value for name, value in settings.items() if value})
-            session.past.clear()
-        address = f"http://{_HOST}:{listening.getsockname()[1]}/"
-        click.echo(f"The designer is at {address} (Ctrl-C stops it)")
+        given = {name: value for name, value in settings.items() if value}
+        session, tokens = Session(State().opened(fis, model, **given) if fis and model else None), Tokens()
+        address = f"http://{_HOST}:{listening.getsockname()[1]}/?token="
+        click.echo(f"The designer is at {address}{tokens.lasting} (Ctrl-C stops it)")
         if browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[address + tokens.for_one_visit()], daemon=True).start()
         with suppress(KeyboardInterrupt):
-            serve(session, listening)
+            serve(session, listening, tokens, work_folder)

@@ -1,1 +1,1 @@
-"""The designer in the browser. `session` holds the work and knows nothing of the web; `page` and the tabs show it."""
+"""The designer in the browser. `state` and `session` hold the work and know nothing of the web; `page` shows it."""

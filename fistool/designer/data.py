@@ -1,133 +1,207 @@
-"""Files sent from the browser, and the columns chosen from a table."""
+"""A table, with the columns that the user chose. All other columns are the library's choice, made anew each time."""
 
-import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 
 import fistool
-from fistool.data.columns import Names, find_columns
+from fistool.data.categories import input_categories
+from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
+from fistool.data.names import spelled
 from fistool.data.tables import Dataset, Table
-from fistool.data.tables.selection import Variables, dataset_columns
-from fistool.designer.edits import call_text
-from fistool.errors import DataError, FistoolError, Message, Option
+from fistool.data.tables.selection import dataset_columns
+from fistool.designer import examples
+from fistool.designer.code import FILE, Code, Step, call_text
+from fistool.designer.uploads import Upload
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing, warn
+from fistool.model import System
 
-_CONTROLS = {
-    "inputs": "Inputs (under Data)",
-    "target": "Outputs (under Data)",
-    "missing": "the box above",
-    "matrix": "“variable”",
-}
+_CHOOSE = "choose the columns with {inputs} and {target}"
 
 
-def _as_control(option: Option) -> str:
-    value = "yes" if option.value == "True" else option.value
-    return _CONTROLS.get(option.name) or f"“{option.name}” {value}".strip()
+class Columns(NamedTuple):
+    """Counted from 1."""
+
+    inputs: tuple[int, ...]
+    targets: tuple[int, ...]
+
+    @classmethod
+    def at(cls, inputs: Sequence[int], targets: Sequence[int]) -> "Columns":
+        return cls(tuple(at + 1 for at in inputs), tuple(at + 1 for at in targets))
 
 
-def worded(message: object) -> str:
-    """A message, with the designer's controls for its options."""
-    return message.worded(_as_control) if isinstance(message, Message) else str(message)
+def names_of(system: System) -> Names:
+    return Names(*spelled(system)[1:3])
 
 
-@dataclass(frozen=True)
-class Upload:
-    """A file's bytes. Its name is only ever a label, never a path."""
-
-    #: "model", "training" or "checking".
-    role: str
-    name: str
-    content: bytes = field(repr=False)
-    #: Keywords for the reader.
-    settings: Mapping[str, Any] = field(default_factory=dict)
-
-    def stream(self) -> BinaryIO:
-        stream = io.BytesIO(self.content)
-        stream.name = self.name
-        return stream
+def _are_real(names: Names) -> bool:
+    return not all(map(is_placeholder, [*names[0], *names[1]]))
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    name: str
-    table: Table
-    #: Python that gives the table.
-    source: str
-    upload: Upload | None = None
-    #: Columns, counted from 1.
-    inputs: tuple[int, ...] = ()
-    targets: tuple[int, ...] = ()
+    #: A file, or the name of an example.
+    origin: Upload | str
+    table: Table = field(repr=False)
+    #: The columns that the user chose, or that the system was made from.
+    choice: Columns | None = None
+    #: Training data: the columns that stand for the present system's variables, whatever those are called.
+    paired: Columns | None = None
+    #: Checking data: the training columns for which the choice was made. It lapses when they change.
+    chosen_for: Names | None = None
     drop_missing: bool = False
-    #: The user chose these columns, or they have met the system, so they need not have its variables' names.
-    is_settled: bool = False
 
     @classmethod
-    def read(cls, upload: Upload, names: Names | None) -> "Data":
-        """`names` are those of the inputs and outputs that the data are for."""
-        expected = {"expected": [*names[0], *names[1]]} if names else {}
-        table = fistool.read_table(upload.stream(), **upload.settings, **expected)
-        if len(table.numeric) < 2:
-            raise table.error(f"expected at least two columns of numbers, found {len(table.numeric)}")
-        # The names matter only where the header had other rows of words beside it.
-        settings = {**upload.settings, **(expected if len(table.titles) else {})}
-        source = call_text("fistool.read_table", upload.name, **settings)
-        return cls(upload.name, table, source, upload).with_likely_columns(names)
+    def read(cls, origin: Upload | str, names: Names | None = None) -> "Data":
+        """`names` are those of the variables that the data are for, which tell a header from a row of units."""
+        if isinstance(origin, str):
+            return cls(origin, examples.TABLES[origin]())
+        expected = {"expected": [*map(str, names[0]), *map(str, names[1])]} if names else {}
+        table = fistool.read_table(origin.stream(), **{**expected, **origin.settings})
+        if len(table.used) < 2 or not len(table):
+            found = f"{counted(len(table.used), 'column')} and {counted(len(table), 'row')}"
+            raise table.error(f"expected rows with at least two columns, found {found}")
+        return cls(replace(origin, settings={**expected, **origin.settings}) if len(table.titles) else origin, table)
 
-    def matched(self, variables: Variables | None) -> "Data":
-        """With the columns that every command would take for these variables."""
-        inputs, targets = (tuple(at + 1 for at in side) for side in dataset_columns(self.table, fis=variables))
-        return (
-            self if (inputs, targets) == (self.inputs, self.targets) else replace(self, inputs=inputs, targets=targets)
-        )
+    @property
+    def name(self) -> str:
+        return self.origin if isinstance(self.origin, str) else self.origin.name
 
-    def with_likely_columns(self, names: Variables | None) -> "Data":
-        """The columns for these variables, or else for a new system. Where both are unclear, the user chooses."""
-        for variables in [names, None] if names else [None]:
+    def names(self, columns: Columns) -> Names:
+        return Names(*([self.table.names[at - 1] for at in side] for side in columns))
+
+    def _picked(self, columns: Columns | None, system: System | None, words: bool = True) -> Columns:
+        """Through the checks that every command makes. A side that was not chosen gets the commands' default."""
+        if columns and not all(columns):
+            raise self.table.error("expected at least one input column and one output column", advice=_CHOOSE)
+        (inputs, targets), variables = columns or (None, None), system and spelled(system)
+        return Columns.at(*dataset_columns(self.table, inputs, targets, variables, words, words and not system))
+
+    def _named(self, names: Names) -> Columns:
+        try:
+            return Columns.at(*(require_columns(side, self.table.names) for side in names))
+        except DataError as error:
+            raise self.table.error(error.message, advice=_CHOOSE) from None
+
+    def _as_wide(self, other: "Data") -> bool:
+        return self.table.used == other.table.used
+
+    def _mentions(self, system: System) -> bool:
+        names = [name for side in names_of(system) for name in side if not is_placeholder(name)]
+        return any(at is not None for at in find_columns(names, self.table.header or ()))
+
+    def for_new_system(self, system: System | None, words: bool = True) -> Columns:
+        """A table that names some of the open system's variables is meant for it, and is never read by position."""
+        if system and not self.choice:
+            if self._mentions(system):
+                return self._picked(None, system, words)
             with suppress(FistoolError):
-                return replace(self.matched(variables), is_settled=variables is not None)
-        return self
+                return self._picked(None, system, words)
+        return self._picked(self.choice, None, words)
 
-    def following(self, training: "Data") -> "Data":
-        """As checking data: the training data's columns by name, or without names by place in a table as wide."""
-        if training.table.has_header and self.table.has_header:
-            with suppress(FistoolError):
-                return replace(self.matched(training.names), is_settled=training.is_settled)
-        elif training.table.numeric == self.table.numeric:
-            return replace(self, inputs=training.inputs, targets=training.targets, is_settled=training.is_settled)
-        return replace(self, is_settled=False)
+    def for_system(self, system: System) -> Columns:
+        """In the order of the system's variables."""
+        if not self.paired:
+            return self._picked(None, system)
+        with suppress(DataError):  # as after a variable was removed
+            named = self._named(names_of(system))
+            if self.table.has_header and all(
+                set(own) <= set(all_) for own, all_ in zip(named, self.paired, strict=True)
+            ):
+                return self._picked(named, system)
+        return self._arranged(self._picked(self.paired, system), names_of(system))
 
-    def arranged(self, names: Names) -> "Data":
-        """The same columns. Each that has one of these names takes its place, and the others keep their order."""
-
-        def ordered(chosen: tuple[int, ...], wanted: Sequence[str]) -> tuple[int, ...]:
-            found = find_columns(wanted, [self.table.names[at - 1] for at in chosen])
+    def _arranged(self, columns: Columns, names: Names) -> Columns:
+        """A column with one of these names takes the place of that name, and the others keep their order."""
+        sides = []
+        for chosen, own, wanted, opposite in zip(columns, self.names(columns), names, names[::-1], strict=True):
+            if len(chosen) != len(wanted):
+                cause = f"expected {counted(len(wanted), 'column')}, for {listing(wanted)}, found {len(chosen)}"
+                raise self.table.error(cause, advice=_CHOOSE)
+            found = find_columns(wanted, own) if self.table.has_header else [None] * len(wanted)
+            for place in find_columns(opposite, own) if self.table.has_header else ():
+                if place is not None and place not in found:
+                    cause = f"column {excerpt(own[place])} is chosen for the wrong side of {listing(wanted)}"
+                    raise self.table.error(cause, advice=_CHOOSE)
             others = (at for place, at in enumerate(chosen) if place not in found)
-            return tuple(next(others) if place is None else chosen[place] for place in found)
+            sides.append(tuple(next(others) if place is None else chosen[place] for place in found))
+        return Columns(*sides)
 
-        inputs, targets = map(ordered, (self.inputs, self.targets), names)
-        return (
-            self if (inputs, targets) == (self.inputs, self.targets) else replace(self, inputs=inputs, targets=targets)
-        )
+    def beside(self, training: "Data", theirs: Columns, system: System | None) -> Columns:
+        """As checking data: the columns that hold what those training columns hold."""
+        names = training.names(theirs)
+        was = self.chosen_for
+        if self.choice and was and all(set(now) <= set(then) for now, then in zip(names, was, strict=True)):
+            sides = zip(self._arranged(self._picked(self.choice, None), was), was, names, strict=True)
+            return Columns(*(tuple(own[then.index(name)] for name in now) for own, then, now in sides))
+        variables = names_of(system) if system else None
+        if self.table.has_header and training.table.has_header:
+            try:
+                return self._picked(self._named(names), None)
+            except DataError:
+                # Two spellings of a variable's name, as with different units, need not match each other.
+                if not (system and variables and training._mentions(system) and training._named(variables) == theirs):
+                    raise
+        if self.table.has_header and variables and _are_real(variables):
+            return self._picked(self._named(variables), None)
+        if self._as_wide(training):
+            return self._picked(theirs, None)
+        if not self.table.has_header and list(sum(theirs, ())) == sorted(sum(theirs, ())):
+            return Columns.at(*dataset_columns(self.table, fis=names, labels=True))
+        raise self.table.error(f"cannot tell which columns hold {listing([*names[0], *names[1]])}", advice=_CHOOSE)
 
-    @property
-    def names(self) -> Names:
-        return Names(*([self.table.names[at - 1] for at in side] for side in (self.inputs, self.targets)))
+    def meeting(self, system: System) -> "Data":
+        """The training data for a system that was made elsewhere. Its own names come before an earlier choice."""
+        if not _are_real(names_of(system)):
+            return replace(self, paired=self.choice)
+        return replace(self, paired=None, choice=None if self._mentions(system) else self.choice)
 
-    @property
-    def _choice(self) -> dict[str, Any]:
-        missing = {"missing": "drop"} if self.drop_missing else {}
-        return {"inputs": list(self.inputs), "target": list(self.targets), **missing}
+    def succeeding(self, old: "Data") -> "Data":
+        """With what was chosen for the table before, where this one has the same columns."""
+
+        def carried(columns: Columns | None) -> Columns | None:
+            if columns and old.table.has_header and self.table.has_header:
+                with suppress(FistoolError):
+                    return self._named(old.names(columns))
+            elif columns and self._as_wide(old) and not self.table.has_header:
+                return columns
+            return None
+
+        choice = carried(old.choice)
+        if old.choice and not choice and old.name == self.name:
+            warn(f"{self.name} no longer has the columns that were in use", advice="look at {inputs} and {target}")
+        return replace(old, origin=self.origin, table=self.table, choice=choice, paired=carried(old.paired))
 
     @cached_property
-    def dataset(self) -> Dataset:
-        if not (self.inputs and self.targets):
-            self.matched(None)  # says why none were taken, if that is the cause
-            raise DataError(f"{self.name}: choose at least one input column and one output column")
-        return self.table.dataset(**self._choice)
+    def _datasets(self) -> dict[str, Dataset]:
+        return {}
 
-    @property
-    def code(self) -> str:
-        """Python that gives (X, y)."""
-        return call_text(f"{self.source}.dataset", **self._choice) + "[:2]"
+    def rows(self, columns: Columns, system: System | None = None, words: bool = True) -> "Rows":
+        """With `words`, a column of text comes as it is, or as the system's codes."""
+        options: dict[str, Any] = {"inputs": list(columns.inputs), "target": list(columns.targets)}
+        options |= {"missing": "drop"} if self.drop_missing else {}
+        has_text = [words and not {at - 1 for at in side} <= set(self.table.numeric) for side in columns]
+        options |= {"labels": True} if has_text[1] else {}
+        if system and (codes := input_categories(system)):
+            key, spelling, options = repr((options, codes)), options | {"fis": Code("fis")}, options | {"fis": system}
+        else:
+            options |= {"categories": True} if has_text[0] and not system else {}
+            key, spelling = repr(options), options
+        if key not in self._datasets:
+            self._datasets[key] = self.table.dataset(**options)
+        if isinstance(self.origin, str):
+            source, file = f"examples.{self.origin}()", tuple[str, ...]()
+        else:
+            source, file = (
+                call_text("fistool.read_table", FILE, **self.origin.settings),
+                (self.name, self.origin.digest),
+            )
+        return Rows(self._datasets[key], Step(call_text(f"{source}.dataset", **spelling) + "[:2]", file))
+
+
+class Rows(NamedTuple):
+    dataset: Dataset
+    #: An expression that gives (X, y).
+    step: Step

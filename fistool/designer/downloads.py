@@ -1,48 +1,104 @@
 """The files that the designer hands to the browser."""
 
 import io
+import re
 import zipfile
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
-from fistool.codegen.exporting import TARGETS, exported_files
-from fistool.designer.session import Session
-from fistool.formats.registry import FORMATS, text_in
-from fistool.model.identifiers import identifier
+from fistool.codegen.exporting import TARGETS, prepare
+from fistool.designer.code import FILE
+from fistool.designer.state import State
+from fistool.designer.wording import hearing
+from fistool.errors import FistoolError
+from fistool.exchange.writing import text_in
+from fistool.formats.registry import FORMATS, suffixes_for
+from fistool.model import System
+from fistool.model.portability import foreign_features
 
-#: By kind, what the menu calls it.
-KINDS = {
-    **{suffix: f"{each.label} ({suffix})" for suffix, each in FORMATS.items() if not each.is_tree},
-    **{suffix: f"{each.label} ({suffix})" for suffix, each in TARGETS.items()},
-    "script": "Script that repeats these steps (.py)",
-}
+SCRIPT = "script"
+_MODULES = {"fistool": ("Rule", "Term", "Variable"), "fistool.model": ("Clause",)}
+_MODULES["fistool.model.conditions"] = ("Compound", "CompoundRule", "Statement")
 
 
-def script(session: Session) -> str:
-    steps, stem = "\n".join(session.state.steps), _stem(session) + "_designed"
-    while f"{stem}.fis".casefold() in steps.casefold():  # never over the file that it opens
-        stem += "_again"
-    body = f"{steps}\nfistool.write(fis, {stem + '.fis'!r})"
-    parts = [name for name in ("Rule", "Term", "Variable") if f"{name}(" in body]
-    imports = ["import fistool"]
-    imports += [f"from fistool import {', '.join(parts)}"] * bool(parts)
-    imports += ["from fistool.designer import examples"] * (" = examples." in body)
+class File(NamedTuple):
+    name: str
+    content: bytes
+    #: What the user should know of it, such as a lookup table's errors.
+    note: str = ""
+
+
+def kinds(system: System) -> dict[str, str]:
+    """What the system can be downloaded as, and what the menu calls each."""
+    labels = {suffix: FORMATS[suffix].label for suffix in suffixes_for(system)}
+    labels |= {suffix: each.label for suffix, each in TARGETS.items()}
+    return {suffix: f"{label} ({suffix})" for suffix, label in labels.items()} | {
+        SCRIPT: "Script that repeats these steps (.py)"
+    }
+
+
+def _stem(state: State, is_code: bool = False) -> str:
+    """Fit for a file on any system; for code, also for a module."""
+    stem = re.sub(r"\W+" if is_code else r"[^\w .,()+-]+", "_", state.stem)[:80].strip("_ .") or "system"
+    return f"fis_{stem}" if is_code and (stem[0].isdigit() or stem.lower() == "math") else stem
+
+
+def _file_names(state: State) -> dict[tuple[str, ...], str]:
+    """A name for each file that the script reads. Different files that came under one name get a number."""
+    names: dict[tuple[str, ...], str] = {}
+    for file in dict.fromkeys(tuple(step.file) for step in state.steps if step.file):
+        name, path, number = file[0], PurePath(file[0]), 1
+        while name.casefold() in map(str.casefold, names.values()):
+            name = f"{path.stem} ({(number := number + 1)}){path.suffix}"
+        names[file] = name
+    return names
+
+
+def _usual_suffix(system: System) -> str:
+    """The first format that can hold the system, if it has what a .fis file cannot."""
+    suffixes = suffixes_for(system)
+    for suffix in suffixes if any(map(foreign_features, system.systems)) else ():
+        with suppress(FistoolError), hearing(lambda _: None):
+            text_in(suffix, system)
+            return suffix
+    return suffixes[0]
+
+
+def script(state: State) -> str:
+    names, suffix = _file_names(state), state.require_system().derived(_usual_suffix)
+    lines = [
+        f"# {name!r} is another file that was uploaded as {file[0]!r}: save it under this name."
+        for file, name in names.items()
+        if name != file[0]
+    ]
+    lines += [step.code.replace(FILE, repr(names.get(tuple(step.file)))) for step in state.steps]
+    stem = _stem(state) + "_designed"
+    while any(name.casefold().endswith(f"{stem}{suffix}".casefold()) for name in names.values()):
+        stem += "_again"  # never over a file that it opens
+    body = "\n".join([*lines, f"fistool.write(fis, {stem + suffix!r})"])
+    imports = ["import fistool", *["from fistool.designer import examples"] * (" = examples." in body)]
+    for module, classes in _MODULES.items():
+        if used := [name for name in classes if re.search(rf"\b{name}\(", body)]:
+            imports.append(f"from {module} import {', '.join(used)}")
     heading = '"""Repeats what was done in the designer. Run it in the folder that holds the files it names."""'
     return "\n\n".join([heading, "\n".join(imports), body]) + "\n"
 
 
-def _stem(session: Session) -> str:
-    return identifier(session.fis.name, "fis")
-
-
-def download(session: Session, kind: str) -> tuple[str, bytes]:
-    """A file's name and content."""
-    stem = _stem(session)
-    if kind == "script":
-        return f"design_{stem}.py", script(session).encode()
-    files = {stem + kind: text_in(kind, session.fis)} if kind in FORMATS else exported_files(session.fis, stem + kind)
+def download(state: State, kind: str, **options: Any) -> File:
+    """`kind` is a suffix or SCRIPT, and the options are those of `write` or `export`."""
+    system, stem = state.require_system(), _stem(state, is_code=kind not in (*FORMATS, ".csv"))
+    if kind == SCRIPT:
+        return File(f"design_{stem}.py", script(state).encode())
+    name = stem + kind
+    if kind in FORMATS:
+        return File(name, text_in(kind, system, **options).encode())
+    export = prepare(system, name, **options)
+    files, note = export.texts, " ".join(" ".join(export.request.notes).split())
     if len(files) == 1:
-        return stem + kind, files[stem + kind].encode()
+        return File(name, files[name].encode(), note)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return f"{stem}.zip", packed.getvalue()
+        for each, text in files.items():
+            archive.writestr(each, text)
+    return File(f"{stem}.zip", packed.getvalue(), note)

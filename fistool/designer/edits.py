@@ -1,66 +1,62 @@
-"""Changes to a system, each as one call of the public API, so that the script can repeat it."""
+"""Changes to a system, each as one call of the public API, so that the script can repeat it.
 
-from collections.abc import Sequence
+Positions count from 0, with the inputs first. An edit that does more than was asked says so in its remark.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-
-from fistool.errors import FistoolError, ModelError, excerpt
-from fistool.model import FIS, Clause, Rule, Term, Variable
-from fistool.model.shapes import SHAPES, Params, Role
-from fistool.plot.views import is_consequent, span, term_curves
-
-
-class Code(str):
-    """Python text that stands in a call as it is."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def call_text(function: str, *arguments: Any, **options: Any) -> str:
-    """A call as Python, with a line for each item of a long list."""
-
-    def text(value: Any) -> str:
-        if isinstance(value, list) and len(repr(value)) > 80:
-            return "[\n" + "".join(f"    {item!r},\n" for item in value) + "]"
-        return repr(value)
-
-    return (
-        f"{function}({', '.join([*map(text, arguments), *(f'{key}={text(each)}' for key, each in options.items())])})"
-    )
+from fistool.checks.finding import numbered
+from fistool.designer import geometry
+from fistool.designer.code import call_text
+from fistool.errors import ModelError, counted, excerpt, listing
+from fistool.model import FIS, Clause, Connective, Rule, Term, Variable
+from fistool.model.conditions import CompoundRule, Statement, statements, with_statements
+from fistool.model.shapes import Params
+from fistool.plot.views import is_consequent, span
 
 
 class Edit:
     """A call of one of FIS's methods."""
 
+    remark = ""
+
     def __init__(self, method: str, /, *arguments: Any, **options: Any) -> None:
         self._method, self._arguments, self._options = method, arguments, options
+
+    def saying(self, *sentences: str) -> Self:
+        self.remark = " ".join(filter(None, sentences))
+        return self
 
     def apply(self, fis: FIS) -> FIS:
         return getattr(fis, self._method)(*self._arguments, **self._options)
 
     @property
-    def code(self) -> str:
-        return "fis = " + call_text(f"fis.{self._method}", *self._arguments, **self._options)
+    def call(self) -> str:
+        return call_text(self._method, *self._arguments, **self._options)
+
+    @property
+    def sets(self) -> str:
+        """What the edit sets whole, so that the same edit before it is needless."""
+        return f"term {self._arguments} {list(self._options)}" if self._method == "with_term" else ""
 
 
-def numbers(text: str) -> list[float]:
-    """Typed numbers: 1 2 3, [1 2 3] or 1, 2, 3."""
-    values = []
-    for word in text.strip().strip("[]()").split():
-        try:
-            values.append(float(word.removesuffix(",").replace("−", "-")))
-        except ValueError:
-            advice = ": write a decimal as 7.5, and put spaces between numbers" if "," in word else ""
-            raise FistoolError(f"expected a number, found {excerpt(word)}{advice}") from None
-    return values
+class Rules(Edit):
+    """All the rules, which the script spells in words."""
+
+    sets = "rules"
+
+    def __init__(self, fis: FIS, rules: Sequence[Rule]) -> None:
+        self._changed = fis.with_rules(rules)
+        super().__init__("with_rules", self._changed.rule_texts())
+
+    def apply(self, fis: FIS) -> FIS:
+        return self._changed
 
 
 def variable_at(fis: FIS, position: int) -> Variable:
-    """Positions count from 0, with the inputs first."""
     return (fis.inputs + fis.outputs)[position]
 
 
@@ -68,154 +64,178 @@ def _free_name(stem: str, taken: Sequence[str], first: int) -> str:
     return next(name for number in count(first) if (name := f"{stem}{number}") not in taken)
 
 
-def _placed(shape: str, centre: float, half_width: float) -> Params:
-    """Round parameters for a shape that stands at this place."""
-    entry, slope = SHAPES[shape], 4 / half_width
-    if entry.grid:
-        values = entry.grid(centre, half_width, slope)
-    else:
-        is_sigmoid = Role.SLOPE in entry.params.values()
-        values = (slope, centre) if is_sigmoid else (centre - half_width, centre + half_width)
-    decimals = 3 - int(np.floor(np.log10(half_width)))
-    return tuple(
-        float(f"{value:.4g}") if role is Role.SLOPE else round(float(value), max(decimals, 0)) + 0.0
-        for value, role in zip(values, entry.params.values(), strict=True)
-    )
-
-
-def _spread(variable: Variable) -> list[Term]:
-    """The terms at even steps along the range."""
-    (low, high), size = span(variable), len(variable.terms)
-    centres = np.linspace(low, high, size).tolist() if size != 1 else [(low + high) / 2]
-    half_width = (high - low) / max(2 * (size - 1), 4)
-    return [
-        replace(term, params=_placed(term.shape, centre, half_width))
-        if term.shape in SHAPES
-        else replace(term, params=(*term.params[:-1], centre) if term.shape in ("constant", "linear") else term.params)
-        for term, centre in zip(variable.terms, centres, strict=True)
-    ]
+def _kept(terms: Sequence[Term], why: str) -> str:
+    return f"{listing(term.name for term in terms)} stayed in place: {why}." if terms else ""
 
 
 def spread_terms(fis: FIS, position: int) -> Edit:
-    return Edit("with_variable", position + 1, terms=_spread(variable_at(fis, position)))
+    variable = variable_at(fis, position)
+    others = [term for term in variable.terms if not geometry.can_place(term)]
+    edit = Edit("with_variable", position + 1, terms=geometry.spread(fis, variable))
+    return edit.saying(_kept(others, "only constants and MATLAB's shapes can be spread"))
 
 
-def _new_term(name: str, variable: Variable, constant: bool, type2: bool) -> Term:
-    if constant:
-        return Term(name, "constant", variable.midpoint)
-    low, high = span(variable)
-    return Term(name, "trimf", _placed("trimf", variable.midpoint, (high - low) / 8), 1 if type2 else None)
+def _with_linear_terms(outputs: Sequence[Variable], change: Callable[[Params], Params]) -> list[Variable]:
+    def changed(term: Term) -> Term:
+        return replace(term, params=change(term.params)) if term.shape == "linear" else term
+
+    return [replace(variable, terms=tuple(map(changed, variable.terms))) for variable in outputs]
+
+
+def rescale(fis: FIS, position: int, bounds: Sequence[float]) -> Edit:
+    """A new range with the terms scaled to it, as for a change of units."""
+    variable = variable_at(fis, position)
+    (low, high), (start, end) = variable.range, Variable(variable.name, bounds).range
+    if low == high or start == end:
+        raise ModelError("terms cannot scale to or from a range that has no width")
+    scale = (end - start) / (high - low)
+    offset = start - scale * low
+
+    def in_new_units(params: Params) -> Params:
+        slope = params[position] / scale
+        return (*params[:position], slope, *params[position + 1 : -1], params[-1] - slope * offset)
+
+    changes: dict[str, Any] = {"terms": [geometry.mapped(term, scale, offset) for term in variable.terms]}
+    if isinstance(variable.default, float):
+        changes["default"] = scale * variable.default + offset
+    edit = Edit("with_variable", position + 1, range=(start, end), **changes)
+    if position < len(fis.inputs) and (outputs := _with_linear_terms(fis.outputs, in_new_units)) != list(fis.outputs):
+        edit = Edit("replace", inputs=list(edit.apply(fis).inputs), outputs=outputs)
+    unknown = [term for term in variable.terms if not geometry.roles(term) and term.shape != "linear"]
+    return edit.saying(_kept(unknown, "fistool does not know what the parameters of a user's own shape mean"))
+
+
+def drag_term(fis: FIS, position: int, at: int, parameter: int | None, by: float) -> Edit:
+    variable = variable_at(fis, position)
+    params = geometry.dragged(variable.terms[at], parameter, by, geometry.step_along(variable))
+    return Edit("with_term", position + 1, at + 1, params=params)
 
 
 def new_variable(name: str, constant: bool = False, type2: bool = False) -> Variable:
-    empty = Variable(name, (0, 1))
-    terms = [_new_term(each, empty, constant, type2) for each in ("low", "medium", "high")]
-    return replace(empty, terms=_spread(replace(empty, terms=tuple(terms))))  # type: ignore[arg-type]
+    made = Variable.partition(name, (0, 1), shape="constant" if constant else "trimf")
+    return made if constant or not type2 else replace(made, terms=tuple(replace(t, lower_scale=1) for t in made.terms))
 
 
 def add_term(fis: FIS, position: int) -> Edit:
     variable = variable_at(fis, position)
     name = _free_name("term", [term.name for term in variable.terms], len(variable.terms) + 1)
-    term = _new_term(name, variable, is_consequent(fis, position), fis.is_type2)
+    low, high = span(variable)
+    if is_consequent(fis, position):
+        term = Term(name, "constant", variable.midpoint)
+    else:
+        params = geometry.placed("trimf", variable.midpoint, (high - low) / 8)
+        term = Term(name, "trimf", params, 1 if fis.is_type2 else None)
     return Edit("with_variable", position + 1, terms=[*variable.terms, term])
 
 
 def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
     """Another shape in about the same place."""
     variable = variable_at(fis, position)
-    term = variable.terms[at]
-    if is_consequent(fis, position):
-        params = (0.0,) * (len(fis.inputs) if shape == "linear" else 0) + term.params[-1:]
+    term, remark = variable.terms[at], ""
+    if shape == term.shape:
+        params = term.params
+    elif not is_consequent(fis, position):
+        params = geometry.reshaped(fis, variable, term, shape)
+    elif shape == "linear":
+        params = (0.0,) * len(fis.inputs) + term.params
     else:
-        (curve,) = term_curves(fis, replace(variable, terms=(replace(term, lower_scale=None, lower_lag=None),)))
-        core = curve.x[curve.upper >= curve.upper.max() / 2]
-        reach = max(core[-1] - curve.peak, curve.peak - core[0], np.ptp(curve.x) / 100)
-        params = _placed(shape, curve.peak, reach)
-    return Edit("with_term", position + 1, at + 1, shape=shape, params=params)
+        middle = (slope * each.midpoint for slope, each in zip(term.params, fis.inputs, strict=False))
+        params = (sum(middle) + term.params[-1],)
+        remark = f"{excerpt(term.name)} is now its value in the middle of the inputs." * any(term.params[:-1])
+    return Edit("with_term", position + 1, at + 1, shape=shape, params=params).saying(remark)
+
+
+#: Gives what a rule says of one variable after a change: a new position and clause, or None if that is gone.
+_Follow = Callable[[int, Clause], tuple[int, Clause] | None]
+
+
+def _said(rule: Rule, inputs: int) -> list[tuple[int, Clause]]:
+    return [*statements(rule), *((at, each) for at, each in enumerate(rule.conclusions, inputs) if each)]
+
+
+def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) -> Rule | None:
+    """None for a rule that is left with nothing on one side, or with a hole in a compound condition."""
+    row: list[Clause | None] = [None] * width
+    for at, meaning in filter(None, (follow(*each) for each in _said(rule, len(fis.inputs)))):
+        row[at] = meaning
+    if (statements(rule) and not any(row[:inputs])) or (any(rule.conclusions) and not any(row[inputs:])):
+        return None
+    if not isinstance(rule, CompoundRule):
+        return rule.replace(antecedent=tuple(row[:inputs]), consequent=tuple(row[inputs:]))
+    moves = {each: follow(*each) for each in statements(rule)}
+    if not all(moves.values()):
+        return None
+    condition = with_statements(rule.condition, lambda each: Statement(*moves[each]))  # type: ignore[misc]
+    return rule.replace(condition=condition, consequent=tuple(row[inputs:]))
 
 
 def _restructured(
-    fis: FIS, variables: list[Variable], inputs: int, rows: list[tuple[Rule, list[Clause | None]]]
+    fis: FIS, variables: list[Variable], inputs: int, follow: _Follow, doomed: Sequence[int] = (), lost: str = ""
 ) -> Edit:
-    """New variables, and each rule with new clauses. A rule that is left with nothing on one side goes."""
-    rules = [
-        rule.replace(antecedent=tuple(row[:inputs]), consequent=tuple(row[inputs:]))
-        for rule, row in rows
-        if (any(row[:inputs]) or not any(rule.conditions)) and (any(row[inputs:]) or not any(rule.conclusions))
-    ]
-    fields = {"inputs": variables[:inputs], "outputs": variables[inputs:], "rules": rules}
-    return Edit("replace", **{name: new for name, new in fields.items() if tuple(new) != getattr(fis, name)})  # type: ignore[arg-type]
-
-
-def _rows(fis: FIS) -> list[tuple[Rule, list[Clause | None]]]:
-    return [(rule, [*rule.conditions, *rule.conclusions]) for rule in fis.rules]
+    """New variables, and rules that follow. `lost` names what is gone, and `doomed` the rules that go with it."""
+    rules, gone, shortened = [], [], []
+    for at, rule in enumerate(fis.rules):
+        if at in doomed or (new := _followed(fis, rule, follow, inputs, len(variables))) is None:
+            gone.append(at)
+            continue
+        rules.append(new)
+        if len(_said(new, inputs)) < len(_said(rule, len(fis.inputs))):
+            shortened.append(len(rules) - 1)
+    fields: dict[str, Any] = {"inputs": variables[:inputs], "outputs": variables[inputs:]}
+    fields = {name: new for name, new in fields.items() if tuple(new) != getattr(fis, name)}
+    return Edit("replace", **fields, rules=rules).saying(
+        f"{counted(len(gone), 'rule')} that needed {lost} went with it." * bool(gone),
+        f"{lost} was taken out of {counted(len(shortened), 'rule')}, now {numbered(shortened)[0]}." * bool(shortened),
+    )
 
 
 def remove_term(fis: FIS, position: int, at: int) -> Edit:
-    """A rule that depends on the term goes with it: without the condition, it would fire where it never did."""
-    variables, rows = [*fis.inputs, *fis.outputs], []
+    """A rule that needs the term goes with it: without the condition, it would fire where it never did."""
+    variables, inputs = [*fis.inputs, *fis.outputs], len(fis.inputs)
     terms = variables[position].terms
     variables[position] = replace(variables[position], terms=terms[:at] + terms[at + 1 :])
-    for rule, row in _rows(fis):
-        meaning = row[position]
-        if meaning and meaning.term > at:
-            row[position] = meaning._replace(term=meaning.term - 1)
-        elif meaning and meaning.term == at:
-            if position < len(fis.inputs) and rule.connective.name == "AND":
-                continue
-            row[position] = None
-        rows.append((rule, row))
-    return _restructured(fis, variables, len(fis.inputs), rows)
 
+    def follow(place: int, meaning: Clause) -> tuple[int, Clause] | None:
+        if place != position or meaning.term < at:
+            return place, meaning
+        return None if meaning.term == at else (place, meaning._replace(term=meaning.term - 1))
 
-def _with_coefficients(outputs: Sequence[Variable], where: slice, new: Params) -> list[Variable]:
-    """The outputs, with `new` in place of a slice of every linear term's coefficients."""
-
-    def changed(term: Term) -> Term:
-        params = term.params[: where.start] + new + term.params[where.stop :]
-        return replace(term, params=params) if term.shape == "linear" else term
-
-    return [replace(variable, terms=tuple(map(changed, variable.terms))) for variable in outputs]
+    users = {n: rule for n, rule in enumerate(fis.rules) if not all(follow(*each) for each in _said(rule, inputs))}
+    if is_consequent(fis, position) and (stuck := [n for n, r in users.items() if sum(map(bool, r.conclusions)) > 1]):
+        raise ModelError(
+            f"{excerpt(terms[at].name)} is concluded by {numbered(stuck)[0]}, and a Sugeno rule that leaves an output"
+            " out gives it 0",
+            advice="first give them another term, in {rule_text}",
+        )
+    needing = (n for n, rule in users.items() if isinstance(rule, CompoundRule) or rule.connective is Connective.AND)
+    doomed: Any = set(needing) if position < inputs else ()
+    return _restructured(fis, variables, inputs, follow, doomed, excerpt(terms[at].name))
 
 
 def add_variable(fis: FIS, is_input: bool) -> Edit:
-    inputs, side = len(fis.inputs), fis.inputs if is_input else fis.outputs
-    position = inputs if is_input else inputs + len(fis.outputs)
+    side = fis.inputs if is_input else fis.outputs
     name = _free_name("input" if is_input else "output", fis.input_names + fis.output_names, len(side) + 1)
-    variables = [*fis.inputs, *_with_coefficients(fis.outputs, slice(inputs, inputs), (0.0,) * is_input)]
-    variables.insert(position, new_variable(name, fis.type == "sugeno" and not is_input, fis.is_type2))
-    rows = [(rule, [*row[:position], None, *row[position:]]) for rule, row in _rows(fis)]
-    return _restructured(fis, variables, inputs + is_input, rows)
+    is_constant = fis.type == "sugeno" and not is_input
+    variable = new_variable(name, is_constant, fis.is_type2)
+    if not (is_constant and fis.rules):
+        return Edit("with_input" if is_input else "with_output", variable)
+    rules = [rule.replace(consequent=(*rule.conclusions, Clause(1))) for rule in fis.rules]
+    edit = Edit("replace", outputs=[*fis.outputs, variable], rules=rules)
+    return edit.saying(f"A Sugeno rule gives every output a term, so each now says that {name} is medium.")
 
 
 def remove_variable(fis: FIS, position: int) -> Edit:
     is_input = position < len(fis.inputs)
     if len(fis.inputs if is_input else fis.outputs) == 1:
         raise ModelError(f"a system needs at least one {'input' if is_input else 'output'}")
-    variables = [*fis.inputs, *_with_coefficients(fis.outputs, slice(position, position + is_input), ())]
+    outputs = _with_linear_terms(fis.outputs, lambda params: params[:position] + params[position + is_input :])
+    variables, name = [*fis.inputs, *outputs], excerpt(variable_at(fis, position).name)
     del variables[position]
-    rows = [(rule, row[:position] + row[position + 1 :]) for rule, row in _rows(fis)]
-    return _restructured(fis, variables, len(fis.inputs) - is_input, rows)
 
+    def follow(place: int, meaning: Clause) -> tuple[int, Clause] | None:
+        return None if place == position else (place - (place > position), meaning)
 
-class RuleText(Edit):
-    """All the rules as typed. Only lines that are new are parsed, so that typing stays quick in a long list."""
-
-    def __init__(self, fis: FIS, text: str) -> None:
-        known = dict(zip(fis.rule_texts(), fis.rules, strict=True))
-        lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-        super().__init__("with_rules", list(lines.values()))
-        self._rules: list[Rule] = []
-        #: What is wrong, by line from 1.
-        self.mistakes: dict[int, str] = {}
-        for number, line in lines.items():
-            try:
-                self._rules += [known[line]] if line in known else fis.with_rules(line).rules
-            except ModelError as error:
-                cause = str(error).removeprefix(f"rule 1, {excerpt(line, 90)}: ")
-                self.mistakes[number] = cause.replace("rule 1 ", "this rule ", 1)
-
-    def apply(self, fis: FIS) -> FIS:
-        for number, cause in self.mistakes.items():
-            raise ModelError(f"line {number}: {cause}")
-        return fis.with_rules(self._rules)
+    edit = _restructured(fis, variables, len(fis.inputs) - is_input, follow, lost=name)
+    linear = [term for each in fis.outputs for term in each.terms if term.shape == "linear"]
+    sloped = sum(bool(term.params[position]) for term in linear) if is_input else 0
+    return edit.saying(edit.remark, f"{counted(sloped, 'linear term')} lost the part in {name}." * bool(sloped))

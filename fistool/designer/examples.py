@@ -1,17 +1,19 @@
 """Systems and synthetic data to start from. They are built here, so that an installed package has them."""
 
-import io
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
 import fistool
 from fistool.data.tables import Table
-from fistool.model import FIS, Array, Rule, Variable
+from fistool.designer.uploads import Upload
+from fistool.model import FIS, Array, Rule, System, Tree, Variable
 
 TITLES = {
     "tipper": "Tipper: a small Mamdani system",
     "controller": "PD controller: 49 rules",
+    "cascade": "Cascade: a tree of two controllers",
     "braking": "Braking: data to train on",
     "sinc": "Sinc: data to train on",
 }
@@ -39,19 +41,36 @@ def controller() -> FIS:
     return fistool.mamdani([error, change], [command], rules, name="controller")
 
 
-def _table(**columns: Array) -> Table:
+def cascade() -> Tree:
+    """An outer loop that sets the error of an inner one."""
+
+    def loop(name: str, *variables: str) -> FIS:
+        fis = controller().replace(name=name)
+        for number, variable in enumerate(variables, 1):
+            fis = fis.with_variable(number, name=variable)
+        return fis
+
+    members = [loop("position", "offset", "drift", "slip"), loop("speed", "slip", "acceleration", "torque")]
+    return fistool.tree(members, name="cascade")
+
+
+def _table(name: str, **columns: Array) -> Table:
     rows = (",".join(f"{value:.6g}" for value in row) for row in zip(*columns.values(), strict=True))
-    return fistool.read_table(io.BytesIO("\n".join([",".join(columns), *rows]).encode()))
+    return fistool.read_table(Upload("training", name, "\n".join([",".join(columns), *rows]).encode()).stream())
 
 
 def braking() -> Table:
     """The braking force, in per cent, that the distance to an obstacle and the speed call for."""
     distance, speed = np.array(list(product(range(5, 101, 5), range(0, 121, 10))), dtype=float).T
     deceleration = (speed / 3.6) ** 2 / (2 * distance)
-    return _table(distance=distance, speed=speed, brake=(100 * np.tanh(deceleration / 8)).round(3))
+    return _table("braking", distance=distance, speed=speed, brake=(100 * np.tanh(deceleration / 8)).round(3))
 
 
 def sinc() -> Table:
     """Jang's first experiment: sin(x) / x times sin(y) / y on an 11 x 11 grid."""
     x, y = np.array(list(product(range(-10, 11, 2), repeat=2)), dtype=float).T
-    return _table(x=x, y=y, z=np.sinc(x / np.pi) * np.sinc(y / np.pi))
+    return _table("sinc", x=x, y=y, z=np.sinc(x / np.pi) * np.sinc(y / np.pi))
+
+
+SYSTEMS: dict[str, Callable[[], System]] = {"tipper": tipper, "controller": controller, "cascade": cascade}
+TABLES = {"braking": braking, "sinc": sinc}

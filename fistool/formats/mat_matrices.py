@@ -16,7 +16,7 @@ def _is_table(value: Any) -> bool:
     return hasattr(value, "iloc") and value.ndim == 2
 
 
-def _is_matrix(value: Any) -> bool:
+def is_matrix(value: Any) -> bool:
     is_numeric = (isinstance(value, np.ndarray) or issparse(value)) and value.dtype.kind in "fiub"
     return _is_table(value) or (is_numeric and value.ndim == 2 and math.prod(value.shape) > 1)
 
@@ -40,7 +40,7 @@ def matrix_columns(
 ) -> tuple[str, list[str] | None, list[str | list[str]]]:
     """The chosen variables' names, their columns' names if they have any, and the columns."""
     contents = contents_of(path)
-    fitting = {name: value for name, value in contents.items() if _is_matrix(value)}
+    fitting = {name: value for name, value in contents.items() if is_matrix(value)}
     wanted = [name.strip() for name in (variable or "").split(",")]
     option = "choose with {matrix}, where X,y joins several"
     chosen = [

@@ -1,16 +1,18 @@
 """Starting a designer and a browser, for the tests and the benchmark."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 from tests.systems import ROOT
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 #: In milliseconds. Only a failure waits this long.
-PATIENCE = 90_000
+PATIENCE = int(os.environ.get("FISTOOL_TEST_PATIENCE", "90000"))
 
 _FLAGS = [
     "--disable-quic",
@@ -22,15 +24,37 @@ _FLAGS = [
 ]
 
 
-@contextmanager
-def designer(*arguments, stderr=None):
-    """`fistool designer` in a process of its own. Gives its address."""
-    words = [sys.executable, "-m", "fistool", "designer", *map(str, arguments), "--port", "0", "--no-browser"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=stderr, text=True, cwd=ROOT) as process:
-        try:
-            yield re.search(r"http://\S+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
+class Designer:
+    """A designer in a process of its own, which keeps its log and its unsaved work in the folder."""
+
+    def __init__(self, folder, *words):
+        self.log, self.work = Path(folder, "log"), Path(folder, "unsaved")
+        environment = os.environ | {"FISTOOL_WORK_FOLDER": str(self.work)}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with self.log.open("w") as log:
+            words = [sys.executable, "-m", *map(str, words)]
+            self.process = subprocess.Popen(words, stderr=log, cwd=ROOT, env=environment, **pipes)
+        self.address = re.search(r"http://\S+", self.process.stdout.readline())[0]
+
+    @classmethod
+    def command(cls, folder, *arguments):
+        return cls(folder, "fistool", "designer", *arguments, "--port", "0", "--no-browser")
+
+    @classmethod
+    def shared(cls, folder):
+        """One that can `start_afresh`."""
+        return cls(folder, "tests.designer.host")
+
+    def start_afresh(self, model=""):
+        print(model, file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.communicate()
 
 
 @contextmanager
@@ -38,17 +62,18 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS) as browser:
-        yield browser
+        yield browser.new_context(viewport={"width": 1280, "height": 720})  # one, so that its pages share a cache
 
 
 class Screen:
     """What a user does, in the page's own words."""
 
-    def __init__(self, browser, address, width=1366, height=768):
-        self.page = browser.new_page(viewport={"width": width, "height": height})
+    def __init__(self, browser, address):
+        self.page = browser.new_page()
         self.page.set_default_timeout(PATIENCE)
         self.errors, self.requests = [], []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("console", lambda line: line.text.startswith("TypeError") and self.errors.append(line.text))
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.goto(address)
         self._await_connection()
@@ -73,19 +98,38 @@ class Screen:
         self.page.locator(".q-menu").wait_for(state="detached")
 
     def choose(self, label, option):
-        self.page.locator(".q-select", has=self.page.get_by_text(label, exact=True)).first.click()
+        control = self.page.locator(".q-select", has=self.page.get_by_text(label, exact=True)).first
+        control.click()
+        takes_several = "q-select--multiple" in control.get_attribute("class")
         self.page.get_by_role("option", name=option, exact=True).click()
-        self.page.keyboard.press("Escape")
+        if takes_several:
+            self.page.keyboard.press("Escape")
         self.page.locator(".q-menu").wait_for(state="detached")
 
     def fill(self, label, text, at=0):
-        self.page.get_by_label(label).nth(at).fill(str(text))
+        self.field(label, at).fill(str(text))
+
+    def field(self, label, at=0):
+        return self.page.get_by_role("textbox", name=label).nth(at)
+
+    def type_rules(self, text):
+        """At the end of the text."""
+        self.page.locator(".cm-content").focus()
+        self.page.keyboard.press("Control+End")
+        self.page.keyboard.insert_text(text)
+
+    def drag(self, target, by):
+        area = target.bounding_box()
+        x, y = area["x"] + area["width"] / 2, area["y"] + area["height"] / 2
+        self.page.mouse.move(x, y)
+        self.page.mouse.down()
+        self.page.mouse.move(x + by, y, steps=4)
+        self.page.mouse.up()
 
     def start_training(self, method, epochs):
-        """By one of MATLAB's methods."""
         self.tab("Train")
         self.choose("Method", method)
-        self.sees("MATLAB's algorithm")
+        self.sees("MATLAB's algorithm" if method in ("Hybrid", "Backpropagation") else "A search")
         self.fill("Epochs", epochs)
         self.click("Start training")
 
@@ -94,9 +138,12 @@ class Screen:
             self.click(button)
         chooser.value.set_files(file)
 
-    def download(self, item, folder):
+    def download(self, item, folder, then=None):
+        """`then` is the button of the dialog that follows."""
         with self.page.expect_download() as started:
             self.menu("Download", item)
+            if then:
+                self.click(then)
         started.value.save_as(folder / started.value.suggested_filename)
         return folder / started.value.suggested_filename
 

@@ -8,7 +8,7 @@ import pytest
 
 from fistool.cli import designer as command
 from fistool.limits import MAX_UPLOAD_BYTES
-from tests.designer.driver import designer
+from tests.designer.driver import Designer
 
 SOCKET = "/_nicegui_ws/socket.io/?EIO=4&transport=websocket"
 UPGRADE = {
@@ -20,26 +20,48 @@ UPGRADE = {
 
 
 @pytest.fixture(scope="module")
-def port():
+def address(tmp_path_factory):
     pytest.importorskip("nicegui")
-    with designer() as address:
-        yield urlsplit(address).port
+    with Designer.command(tmp_path_factory.mktemp("server")) as started:
+        yield urlsplit(started.address)
 
 
-def ask(port, path="/", headers=None, method="GET"):
-    connection = HTTPConnection("127.0.0.1", port, timeout=60)
+def ask(address, path="/", headers=None, method="GET"):
+    """With the token in a cookie, unless the headers have another."""
+    connection = HTTPConnection("127.0.0.1", address.port, timeout=60)
+    cookie = {"Cookie": address.query.replace("token", f"fistool-{address.port}")}
     try:
-        connection.request(method, path, headers=headers or {})
+        connection.request(method, path, headers=cookie | (headers or {}))
         return connection.getresponse()
     finally:
         connection.close()
 
 
-def test_its_own_page_is_served_and_kept_off_the_network(port):
-    answer = ask(port, headers={"Host": f"localhost:{port}"})
+def test_only_the_token_opens_it(address):
+    for cookie in "", f"fistool-{address.port}=wrong":
+        for path in "/", "/?token=", "/?token=%C3%A9", SOCKET.replace("websocket", "polling"):
+            assert ask(address, path, {"Cookie": cookie}).status == 403
+        assert ask(address, SOCKET, UPGRADE | {"Cookie": cookie}).status == 403
+    answer = ask(address, f"/?{address.query}", {"Cookie": ""})
+    assert (answer.status, "HttpOnly" in answer.headers["set-cookie"]) == (200, True)
+
+
+def test_the_token_for_starting_a_browser_works_once():
+    tokens = pytest.importorskip("fistool.designer.web.guard").Tokens()
+    single = tokens.for_one_visit()
+    assert [tokens.admits(each) for each in (single, single, tokens.lasting, tokens.lasting)] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+
+
+def test_its_own_page_is_served_and_kept_off_the_network(address):
+    answer = ask(address, headers={"Host": f"localhost:{address.port}"})
     assert answer.status == 200
     assert answer.headers["content-security-policy"].startswith("default-src 'self'")
-    assert ask(port, SOCKET, UPGRADE | {"Origin": f"http://127.0.0.1:{port}"}).status == 101
+    assert ask(address, SOCKET, UPGRADE | {"Origin": f"http://127.0.0.1:{address.port}"}).status == 101
 
 
 @pytest.mark.parametrize(
@@ -53,20 +75,20 @@ def test_its_own_page_is_served_and_kept_off_the_network(port):
         {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"},
     ],
 )
-def test_other_hosts_and_origins_are_refused(port, headers):
-    assert ask(port, headers=headers).status == 403
-    assert ask(port, SOCKET.replace("websocket", "polling"), headers).status == 403
-    assert ask(port, SOCKET, UPGRADE | headers).status == 403
+def test_other_hosts_and_origins_are_refused(address, headers):
+    assert ask(address, headers=headers).status == 403
+    assert ask(address, SOCKET.replace("websocket", "polling"), headers).status == 403
+    assert ask(address, SOCKET, UPGRADE | headers).status == 403
 
 
-def test_a_large_upload_is_refused_before_it_is_sent(port):
+def test_a_large_upload_is_refused_before_it_is_sent(address):
     path = "/_nicegui/client/any/upload/1"
-    assert ask(port, path, {"Content-Length": str(2 * MAX_UPLOAD_BYTES)}, "POST").status == 413
-    assert ask(port, path, {"Transfer-Encoding": "chunked"}, "POST").status == 411
+    assert ask(address, path, {"Content-Length": str(2 * MAX_UPLOAD_BYTES)}, "POST").status == 413
+    assert ask(address, path, {"Transfer-Encoding": "chunked"}, "POST").status == 411
 
 
-def test_the_working_folder_is_not_served(port):
-    assert ask(port, "/pyproject.toml").status == 404
+def test_the_working_folder_is_not_served(address):
+    assert ask(address, "/pyproject.toml").status == 404
 
 
 def test_it_listens_on_loopback_and_explains_a_port_in_use(cli):

@@ -1,57 +1,30 @@
+"""Undo, jobs, the script, downloads, messages and the work that is kept, without the page."""
+
 import io
-import runpy
+import re
 import time
 import zipfile
-from contextlib import chdir
-from dataclasses import replace
-from itertools import permutations
+from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fistool
-from fistool import FistoolError, Rule, Term, Variable
-from fistool.data.columns import Names
-from fistool.designer import downloads, edits, examples
-from fistool.designer.data import Data, Upload, worded
-from fistool.designer.edits import Edit, RuleText, numbers
+from fistool import FistoolError
+from fistool.designer import downloads, edits, examples, modelling
+from fistool.designer.data import Columns
+from fistool.designer.edits import Edit
 from fistool.designer.session import Session
-from fistool.model.shapes import SHAPES
-from tests import strategies, systems
-
-ROWS = np.random.default_rng(0).uniform(0, 1, (80, 2)).round(3)
-
-
-def table(header, columns):
-    return "\n".join(
-        [*filter(None, [header]), *(",".join(map(str, row)) for row in zip(*columns, strict=True))]
-    ).encode()
+from fistool.designer.shelf import Shelf
+from fistool.designer.state import State
+from fistool.designer.wording import tab_for, worded
+from tests import systems
+from tests.codegen.samples import foreign_features
+from tests.designer.samples import ROWS, given, replayed, surface, table
 
 
-def surface(rows, order="abz"):
-    columns = {"a": rows[:, 0], "b": rows[:, 1], "z": np.sin(3 * rows[:, 0]) + rows[:, 1] ** 2}
-    return table(",".join(order), [columns[name] for name in order])
-
-
-def finish(session):
-    while session.job:
-        time.sleep(0.005)
-    assert session.notices == ()
-
-
-def replayed(session, folder):
-    (folder / "script.py").write_text(downloads.script(session), encoding="utf-8")
-    with chdir(folder):
-        return systems.quietly(runpy.run_path, "script.py")["fis"]
-
-
-@pytest.fixture
-def session(tipper):
-    made = Session()
-    made.opened(tipper, "tipper.fis")
-    return made
+def renaming(name, method="replace", *arguments):
+    return lambda state: state.edited("name", 0, lambda _: Edit(method, *arguments, name=name))
 
 
 def test_examples_equal_the_files_of_the_same_name():
@@ -59,205 +32,137 @@ def test_examples_equal_the_files_of_the_same_name():
     np.testing.assert_allclose(examples.braking().numbers([0, 1, 2]), np.loadtxt(systems.ROOT / "examples/data.txt"))
     assert fistool.predict(examples.controller(), [[1, -2], [0, 0]]) == pytest.approx([-1, 0], abs=0.01)
     assert examples.sinc().numbers([2]).max() == 1
+    assert examples.TITLES.keys() == examples.SYSTEMS.keys() | examples.TABLES.keys()
 
 
-def test_keystrokes_in_one_field_are_one_step(session, tipper):
-    for name in ("s", "st", "staff"):
-        session.edit("name", Edit("with_variable", 1, name=name), typing="field")
-    session.stop_typing()
-    session.edit("name", Edit("with_variable", 1, name="crew"), typing="field")
-    assert [step[-9:] for step in session.state.steps[1:]] == ["='staff')", "e='crew')"]
+def test_a_gesture_is_one_step(state, tipper):
+    session = Session(state)
+    for name in ("s", "service", "st", "staff"):
+        session.apply(renaming(name, "with_variable", 1), gesture="field")
+    session.end_gesture()
+    session.apply(renaming("crew", "with_variable", 1), gesture="field")
+    assert [step.code[-9:] for step in session.state.steps[1:]] == ["='staff')", "e='crew')"]
     session.undo()
     session.undo()
-    assert session.fis == tipper
+    assert session.state.system == tipper
     session.redo()
-    assert session.fis.input_names[0] == "staff"
+    assert session.state.system.input_names[0] == "staff"
 
 
-def test_the_script_repeats_edits_conversion_and_training(session, tipper_file, tipper):
+def test_the_script_repeats_edits_conversion_and_training(state, tipper_file, tipper):
     rows = systems.random_rows(tipper, 60)
     content = table("food,tip,service", [rows[:, 1], 2 * rows[:, 0] + rows[:, 1], rows[:, 0]])
-    tipper_file.with_name("it's.csv").write_bytes(content)
-    session.receive(Upload("training", "it's.csv", content))
-    assert session.state.training.names == (["service", "food"], ["tip"])
-    session.edit("", edits.add_term(session.fis, 1))
-    session.edit("", Edit("with_term", 2, 3, name='so "so"\\'))
-    session.edit("", RuleText(session.fis, "\n".join([*session.fis.rule_texts(), "if food is #3 then tip is average"])))
-    session.edit("", edits.remove_term(session.fis, 0, 0))
-    session.convert()
-    session.train(method="hybrid", epochs=3)
-    errors = fistool.predict(session.fis, rows) - (2 * rows[:, 0] + rows[:, 1])
-    assert session.state.result.train_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
-    assert replayed(session, tipper_file.parent) == session.fis
+    state = given(state, "training", content, "it's.csv").edited("", 0, partial(edits.add_term, position=1))
+    state = renaming('so "so"\\', "with_term", 2, 3)(state)
+    state = state.typed(0, "\n".join([*state.system.rule_texts(), "if food is #3 then tip is average"]))
+    state = state.edited("", 0, partial(edits.drag_term, position=0, at=1, parameter=None, by=1))
+    state = state.edited("", 0, partial(edits.remove_term, position=0, at=0)).converted("to_sugeno")
+    state = modelling.train(state, {"method": "hybrid", "epochs": 3})
+    errors = fistool.predict(state.system, rows) - (2 * rows[:, 0] + rows[:, 1])
+    assert state.result.train_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert replayed(state, tipper_file.parent) == state.system
 
 
 def test_the_script_repeats_a_training_that_was_stopped(tmp_path):
-    session = Session()
-    session.example("sinc")
-    session.generate(method="grid", terms=3)
-    session.start("Training", lambda: session.train(method="backprop", epochs=10**7), can_stop=True)
-    while len(session.job.epochs) < 3:
+    session = Session(modelling.make(State().example("sinc"), "generate", {"terms": 3}))
+    options = {"method": "backprop", "epochs": 10**7}
+    job = session.start("Training", lambda state, job: modelling.train(state, options, job.note), can_stop=True)
+    while len(job.epochs) < 3:
         time.sleep(0.001)
-    with pytest.raises(FistoolError, match="Training is still running"):
-        session.edit("", Edit("replace", name="lost"))
-    session.stop()
-    finish(session)
-    assert session.state.result.stop_reason == "callback"
-    assert replayed(session, tmp_path) == session.fis
-
-
-def test_checking_data_are_matched_by_name(tmp_path):
-    session = Session()
-    for role, content in {"training": surface(ROWS[:60]), "checking": surface(ROWS[60:], "zba")}.items():
-        (tmp_path / f"{role}.csv").write_bytes(content)
-        session.receive(Upload(role, f"{role}.csv", content))
-    session.fit(max_rules=3)
-    assert session.fis.input_names == ("a", "b")
-    assert session.state.result.validation_rmse < 0.1
-    assert replayed(session, tmp_path) == session.fis
-
-
-def test_data_loaded_before_a_system_still_meet_it_by_name():
-    session = Session()
-    session.receive(Upload("training", "rows.csv", surface(ROWS, "baz")))
-    session.opened(fistool.generate(ROWS, ROWS[:, 0] / 2, input_names=["a", "b"], output_names="z"), "start.fis")
-    session.train()
-    assert fistool.predict(session.fis, [[0.5, 0.1]]) == pytest.approx(np.sin(1.5) + 0.01, abs=0.03)
-
-
-@pytest.mark.parametrize("order", list(permutations(["model", "training", "checking"])))
-def test_columns_meet_the_system_in_any_order_of_uploads(tipper, order):
-    files = {
-        "model": fistool.dumps(tipper).encode(),
-        "training": table("Tip (%),Food (stars),Service (0-10)", [[7, 15], [1, 5], [2, 4]]),
-        "checking": table("SERVICE,TIP,FOOD", [[2, 4], [7, 15], [1, 5]]),
-    }
-    session = Session()
-    for role in order:
-        systems.quietly(session.receive, Upload(role, role, files[role]))
-    for role in "training", "checking":
-        X, y, *_ = session.data_for(role, Names(tipper.input_names, tipper.output_names)).dataset
-        assert (X.tolist(), y.tolist()) == ([[2, 1], [4, 5]], [[7], [15]])
-
-
-def test_the_systems_names_tell_the_header_from_the_units(session, tipper_file):
-    content = table("tip,food,service\nshare,stars,marks", [[7, 15], [1, 5], [2, 4]])
-    tipper_file.with_name("rows.csv").write_bytes(content)
-    systems.quietly(session.receive, Upload("training", "rows.csv", content))
-    with chdir(tipper_file.parent):
-        X, y = systems.quietly(eval, session.state.training.code, {"fistool": fistool})
-    assert (X.tolist(), y.tolist()) == ([[2, 1], [4, 5]], [[7], [15]])
-
-
-def test_a_column_with_an_inputs_name_is_never_another_input(session):
-    session.receive(Upload("training", "rows.csv", table("food,waiter,bill", [[1, 5], [2, 4], [7, 15]])))
-    names = Names(["service", "food"], ["tip"])
     with session.reporting():
-        session.data_for("training", names)
-    assert "expected a column for 'service'" in session.notices[0].text
-    assert "Inputs (under Data)" in session.notices[0].text
-    session.set_data("training", replace(session.state.training, is_settled=True))  # the user confirms the columns
-    assert session.data_for("training", names).names == (["waiter", "food"], ["bill"])
+        session.apply(renaming("lost"))
+    assert session.notices[0].text.startswith("Training is still running")
+    session.stop()
+    assert str(job) == "Stopping…"
+    job.done.wait()
+    assert (session.state.result.stop_reason, session.notices) == ("callback", ())
+    assert replayed(session.state, tmp_path) == session.state.system
 
 
-def test_a_leftover_column_is_no_target(session, tipper):
-    session.receive(Upload("training", "rows.csv", table("year,service,food", [[2019, 2020], [2, 4], [7, 5]])))
-    session.convert()
-    with pytest.raises(FistoolError, match="expected a column for 'tip'"):
-        session.train()
-
-
-def test_data_still_fit_a_system_whose_variable_is_renamed():
-    session = Session()
-    session.receive(Upload("training", "rows.csv", surface(ROWS)))
-    session.generate()
-    session.edit("", Edit("with_variable", 1, name="speed"))
-    assert session.data_for("training", Names(["speed", "b"], ["z"])).names == (["a", "b"], ["z"])
+def test_the_script_tells_two_files_of_one_name_apart(tmp_path):
+    state = given(given(State(), "training", surface(ROWS[:60]), "d.csv"), "checking", surface(ROWS[60:]), "d.csv")
+    state = modelling.train(modelling.make(state, "generate", {}), {"epochs": 2})
+    assert "# 'd (2).csv' is another file that was uploaded as 'd.csv'" in downloads.script(state)
+    (tmp_path / "d (2).csv").write_bytes(surface(ROWS[60:]))
+    assert replayed(state, tmp_path) == state.system
 
 
 def test_the_script_does_not_replace_the_file_that_it_opens(tipper, tmp_path):
-    fistool.write(tipper, path := tmp_path / "tipper_designed.fis")
-    session = Session()
-    session.opened(tipper, path.name)
-    session.convert()
-    assert (replayed(session, tmp_path), fistool.read(path)) == (session.fis, tipper)
+    fistool.write(tipper, path := tmp_path / "a_designed.fis")
+    state = renaming("a")(State().opened(tipper, path.name))
+    assert (replayed(state, tmp_path), fistool.read(path)) == (state.system, tipper)
 
 
-@pytest.mark.parametrize("role", ["model", "training"])
-@pytest.mark.parametrize("content", [b"", b"[System]\nName=", bytes(range(256))])
-def test_a_bad_upload_is_a_notice_and_changes_nothing(session, role, content):
-    before = session.state
-    systems.quietly(session.receive, Upload(role, "bad.bin", content))
-    assert session.state is before
-    assert session.notices[0].text.startswith("bad.bin")
+def test_downloads_are_named_after_the_work(state, tipper):
+    generated = modelling.make(given(state, "training", surface(ROWS), "Опыт 1.csv"), "generate", {})
+    assert generated.remark == "The new system has replaced 'tipper'."
+    assert [downloads.download(generated, kind).name for kind in (".fis", ".py")] == ["Опыт 1.fis", "Опыт_1.py"]
+    assert downloads.download(State().opened(tipper.replace(name="fis"), "a/pump.fis"), ".fis").name == "pump.fis"
+    assert downloads.download(renaming("../t:p")(state), ".fis").name == "t_p.fis"
 
 
-def test_every_mistaken_rule_is_reported_on_its_line(tipper):
-    edit = RuleText(tipper, "if service is good then tip is cheap\n\nif fod is rancid then tip is cheap\nif food")
-    assert list(edit.mistakes) == [3, 4]
-    assert edit.mistakes[3].startswith("no input is called 'fod' (did you mean 'food'?)")
-
-
-def test_messages_name_the_designers_controls():
-    error = FistoolError("found '--target'", advice="choose with {matrix}, {target}, {header:2} or {missing:drop}")
-    assert (
-        worded(error) == "found '--target'; choose with “variable”, Outputs (under Data), “header” 2 or the box above"
+@pytest.mark.parametrize("options", [{}, {"table": 5, "precision": "int16"}])
+def test_code_is_downloaded_as_it_is_exported(state, tmp_path, options):
+    written, file = (
+        fistool.export(state.system, tmp_path / "tipper.c", **options),
+        downloads.download(state, ".c", **options),
     )
-
-
-def test_typed_numbers():
-    assert numbers("[1 2.5 -3e1]") == numbers("1, 2.5,  −30") == [1, 2.5, -30]
-    with pytest.raises(FistoolError, match="write a decimal as 7.5"):
-        numbers("0 7,5")
-
-
-def test_removing_a_term_never_widens_a_rule(tipper):
-    assert edits.remove_term(tipper, 0, 1).apply(tipper).rule_texts() == tipper.rule_texts()[::2]
-    assert edits.remove_term(tipper, 0, 0).apply(tipper).rules[0] == Rule((0, 1), 1, 1, "or")
-    assert edits.remove_term(tipper, 2, 0).apply(tipper).rule_texts() == tipper.rule_texts()[1:]
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_term_keeps_its_place_in_any_shape(tipper, shape):
-    fis = edits.reshape_term(tipper, 2, 1, shape).apply(tipper)
-    assert fistool.membership(fis, fis.outputs[0].terms[1], 15) >= 0.5
-    assert fistool.membership(fis, fis.outputs[0].terms[1], [5, 25]).min() < 0.05
-
-
-def test_terms_spread_along_a_new_range():
-    session = Session()
-    session.new("mamdani")
-    fis = session.fis.with_variable(1, range=(0, 80))
-    terms = edits.spread_terms(fis, 0).apply(fis).inputs[0].terms
-    assert [term.params for term in terms] == [(-40, 0, 40), (0, 40, 80), (40, 80, 120)]
-    bare = fis.with_variable(1, terms=[])
-    assert edits.spread_terms(bare, 0).apply(bare) == bare
-
-
-@given(strategies.systems(), st.booleans())
-def test_a_new_variable_changes_no_answer_and_can_be_taken_back(fis, is_input):
-    edit = edits.add_variable(fis, is_input)
-    larger, rows = edit.apply(fis), systems.random_rows(fis, 5)
-    names = {"fis": fis, "Rule": Rule, "Term": Term, "Variable": Variable}
-    exec(edit.code, names)
-    assert names["fis"] == larger
-    answers = fistool.evaluate(larger, np.c_[rows, np.full((5, int(is_input)), 0.5)], no_rule="nan")
-    np.testing.assert_allclose(answers[:, : len(fis.outputs)], fistool.evaluate(fis, rows, no_rule="nan"), atol=1e-9)
-    position = len(fis.inputs) + (0 if is_input else len(fis.outputs))
-    assert edits.remove_variable(larger, position).apply(larger) == fis
-
-
-def test_downloads_have_safe_names_and_the_exported_content(session, tmp_path):
-    session.edit("", Edit("replace", name="../tip"))
-    name, content = downloads.download(session, ".c")
-    assert "/" not in name
-    written = fistool.export(session.fis, tmp_path / name.replace(".zip", ".c"))
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         assert {each: archive.read(each) for each in archive.namelist()} == {p.name: p.read_bytes() for p in written}
-    assert fistool.loads(downloads.download(session, ".fis")[1].decode()) == session.fis
 
 
-def test_a_bad_cell_does_not_turn_row_numbers_into_an_input():
-    upload = Upload("training", "a.csv", b"No.,x,y\n1,5,2\n2,7,-\n3,6,4\n")
-    with pytest.warns(fistool.FistoolWarning, match="left out column 'No.'"):
-        assert Data.read(upload, None).names == (["x"], ["y"])
+def test_messages_name_the_pages_controls(state, tipper):
+    error = FistoolError("found '--target'", advice="choose with {matrix}, {target}, {header:2} or {transpose:True}")
+    expected = "found '--target'; choose with “Matrix”, “Outputs”, “Header line” 2 or “Each column is a sample”"
+    assert (worded(error), tab_for(error)) == (expected, "Data")
+    own = tipper.replace(functions={"mine": None}, defuzz_method="mine")
+    wide = np.random.default_rng(0).random((9, 20))
+    for fail in (
+        partial(fistool.generate, wide, wide.sum(axis=1)),
+        partial(fistool.explain, own, [1, 1]),
+        partial(downloads.download, State().opened(own, "own.fis"), ".c"),
+        partial(fistool.train, tipper, ROWS, ROWS[:, 0], method="hybrid"),
+        partial(State().example("cascade").edited, "", 1, partial(edits.remove_variable, position=0)),
+    ):
+        with pytest.raises(FistoolError) as caught:
+            fail()
+        assert not re.search(r"fis(tool)?\.\w|`|\w=|evaluate", worded(caught.value))
+
+
+def test_unsaved_work_comes_back_whole_and_only_once(state, tmp_path, tipper_file):
+    session = Session(state)
+    shelf = Shelf(folder := tmp_path / "unsaved", session)
+    shelf.keep()
+    assert not folder.exists()
+    session.apply(renaming("mine"))
+    session.apply(lambda now: given(now, "training", surface(ROWS)).with_columns("training", Columns((2, 1), (3,))))
+    session.apply(lambda now: now.typed(0, "if food is odd then tip is cheap"))
+    left = session.state
+    session.apply(lambda now: now.example("controller"))  # the work that this replaces is kept too
+    shelf.keep()
+    assert shelf.earlier() == []
+
+    later = Session()
+    (saved,) = (shelf := Shelf(folder, later)).earlier()
+    later.apply(partial(shelf.restored, saved=saved))
+    assert (later.state.system, later.state.drafts, shelf.earlier()) == (left.system, left.drafts, [])
+    assert later.state.columns("training", for_system=True) == ((2, 1), (3,))
+    assert replayed(later.state, tmp_path) == left.system
+
+    later.apply(lambda now: now.without_draft(0))
+    later.downloaded[later.state.work] = later.state.system
+    shelf.keep()
+    assert list(folder.iterdir()) == []
+
+
+def test_a_folder_that_cannot_be_written_is_a_notice(state, tipper_file):
+    session = Session(renaming("mine")(state))
+    Shelf(tipper_file / "unsaved", session).keep()
+    assert "cannot be kept for the next start" in session.notices[0].text
+
+
+@pytest.mark.parametrize("system", [*foreign_features(), examples.cascade()], ids=lambda system: system.name)
+def test_what_a_fis_file_cannot_hold_is_kept_too(system, tmp_path):
+    systems.quietly(Shelf(tmp_path, Session(State().begun("open", system, (), "a"))).keep)
+    shelf = Shelf(tmp_path, Session())
+    assert systems.quietly(shelf.restored, State(), *shelf.earlier()).system == system

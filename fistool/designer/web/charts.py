@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.plot.drawing import BLUE, FAINT, GREY, INK, ORANGE, colour, shortened
+from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, colour, shortened
 from fistool.plot.views import Comparison, Curve, Sweep, spans_decades
 from fistool.training.result import Epoch
 
@@ -14,6 +14,7 @@ Chart = dict[str, Any]
 
 _MOST_POINTS = 3000
 _MOST_NAMES = 24
+_GAP, _NO_RULE = "#aab2bd", " (no rule fires)"
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
@@ -27,6 +28,11 @@ def _axis(name: str, room: float = 24, **more: Any) -> dict[str, Any]:
     return {"title": title, "gridcolor": "#e9ecf1", "zeroline": False, "automargin": True, **more}
 
 
+def _plain(trace: dict[str, Any]) -> dict[str, Any]:
+    """The JSON encoder takes only arrays that lie in one piece, and drops the whole chart for any other."""
+    return {key: np.ascontiguousarray(each) if isinstance(each, np.ndarray) else each for key, each in trace.items()}
+
+
 def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
     plain = {
         "margin": {"l": 56, "r": 16, "t": 34, "b": 46},
@@ -34,7 +40,7 @@ def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
         "legend": _LEGEND,
         "showlegend": False,
     }
-    return {"data": traces, "layout": plain | layout, "config": {"displaylogo": False}}
+    return {"data": list(map(_plain, traces)), "layout": plain | layout, "config": {"displaylogo": False}}
 
 
 def blank(note: str = "") -> Chart:
@@ -65,7 +71,7 @@ def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
     curves = np.array([(epoch.train_rmse, epoch.validation_rmse) for epoch in shown], dtype=float).reshape(-1, 2).T
     mode = "lines+markers" if len(shown) <= 60 else "lines"
     traces = [
-        _line(numbers, values.copy(), tint, name, mode=mode)
+        _line(numbers, values, tint, name, mode=mode)
         for values, tint, name in zip(curves, (BLUE, ORANGE), ("training", "checking or held out"), strict=True)
         if np.isfinite(values).any()
     ]
@@ -80,7 +86,7 @@ def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
 
 def agreement(view: Comparison) -> Chart:
     """The data against the output: row by row on the left, one against the other on the right."""
-    rows, actual, predicted = (each[:: len(view.rows) // _MOST_POINTS + 1].copy() for each in view[1:])
+    rows, actual, predicted = (each[:: len(view.rows) // _MOST_POINTS + 1] for each in view[1:])
     size = float(np.clip(90 / np.sqrt(len(rows)), 3, 7))
 
     def dots(x: Any, y: Any, tint: str, name: str, symbol: str = "circle", **more: Any) -> dict[str, Any]:
@@ -101,6 +107,49 @@ def agreement(view: Comparison) -> Chart:
     )
 
 
+def _curve(view: Sweep) -> list[dict[str, Any]]:
+    (x,), fired, gaps = view.axes, np.where(view.unfired, np.nan, view.values), np.nonzero(view.unfired)
+    traces = [
+        _line(
+            x,
+            np.where(view.unfired, view.values, end),
+            BLUE,
+            width=0,
+            fill=fill,
+            fillcolor=BLUE + "30",
+            hoverinfo="skip",
+        )
+        for end, fill in zip(view.interval or (), ("none", "tonexty"), strict=False)
+    ]
+    gap = _line(x[gaps], view.values[gaps], GREY, mode="markers", marker={"color": _GAP, "size": 5})
+    return [
+        *traces,
+        _line(x, fired, BLUE),
+        gap | {"hovertemplate": f"%{{x:.6~g}}: %{{y:.6~g}}{_NO_RULE}<extra></extra>"},
+    ]
+
+
+def _sheet(view: Sweep, from_above: bool) -> list[dict[str, Any]]:
+    """Where no rule fires the colours have a hole, filled with grey. The pointer reads the output everywhere."""
+    grid, (low, high) = {"x": view.axes[0], "y": view.axes[1]}, view.extremes
+    reading = "%{x:.6~g}, %{y:.6~g}: %{z:.6~g}"
+    bar = {"title": {"text": _text(view.output), "side": "right"}, "thickness": 14, "len": 0.8, "outlinewidth": 0}
+    colours = grid | {"z": np.where(view.unfired, np.nan, view.values), "colorscale": "Viridis", "colorbar": bar}
+    if from_above:
+        colours |= {"type": "contour", "zmin": low, "zmax": high, "ncontours": 20, "line": {"width": 0}}
+        layer = grid | {"type": "heatmap", "showscale": False}
+        grey = layer | {"z": np.where(view.unfired, 1, np.nan), "colorscale": [[0, _GAP], [1, _GAP]]}
+        clear = layer | {"z": view.values, "opacity": 0, "text": np.where(view.unfired, _NO_RULE, "").tolist()}
+        under = [colours] * (not view.unfired.all()) + [grey] * bool(view.unfired.any())
+        clear["hovertemplate"] = reading + "%{text}<extra></extra>"
+        return [*(each | {"hoverinfo": "skip"} for each in under), clear]
+    colours |= {"type": "surface", "cmin": low, "cmax": high, "hovertemplate": f"{reading}<extra></extra>"}
+    x, y, z = (each[np.nonzero(view.unfired)] for each in (*np.meshgrid(*view.axes), view.values))
+    dots = {"type": "scatter3d", "mode": "markers", "x": x, "y": y, "z": z, "marker": {"color": _GAP, "size": 2.5}}
+    dots["hovertemplate"] = f"{reading}{_NO_RULE}<extra></extra>"
+    return [colours] * (not view.unfired.all()) + [dots] * bool(view.unfired.any())
+
+
 def output(view: Sweep, from_above: bool) -> Chart:
     """A curve, a contour map or a surface. The camera stays where the user turned it."""
     names, room = [*view.names, view.output], 24 if from_above or len(view.axes) == 1 else 13
@@ -108,32 +157,8 @@ def output(view: Sweep, from_above: bool) -> Chart:
     if view.is_flat and not from_above and not view.interval:
         axes["yaxis" if len(view.axes) == 1 else "zaxis"]["range"] = view.extremes
     if len(view.axes) == 1:
-        (x,) = view.axes
-        band = view.interval or ()
-        traces = [
-            _line(x, end, BLUE, width=0, fill=fill, fillcolor=BLUE + "30")
-            for end, fill in zip(band, ("none", "tonexty"), strict=False)
-        ]
-        traces += [_line(x, view.values, BLUE), _line(x, np.where(view.unfired, view.values, np.nan), FAINT, width=5)]
-        return _chart(traces, **axes)
-    grid = {"x": view.axes[0], "y": view.axes[1], "type": "contour" if from_above else "surface"}
-    bar = {"title": {"text": _text(view.output), "side": "right"}, "thickness": 14, "len": 0.8, "outlinewidth": 0}
-    traces = []
-    if not view.unfired.all():
-        traces.append({**grid, "z": view.values, "colorscale": "Viridis", "colorbar": bar, "name": ""})
-        traces[0] |= dict(zip(("zmin", "zmax") if from_above else ("cmin", "cmax"), view.extremes, strict=True))
-        traces[0] |= {"ncontours": 20, "line": {"width": 0}} if from_above else {}
-    if view.unfired.any():
-        grey = {"colorscale": [[0, FAINT], [1, FAINT]], "showscale": False, "name": "no rule"}
-        lifted = view.values + 2e-3 * np.ptp(view.values)  # so that the two do not flicker through each other
-        traces.append(
-            {
-                **grid,
-                "z": np.where(view.unfired, lifted, np.nan),
-                **grey,
-                "type": "heatmap" if from_above else "surface",
-            }
-        )
+        return _chart(_curve(view), **axes)
+    traces = _sheet(view, from_above)
     if from_above:
         return _chart(traces, xaxis=axes["xaxis"], yaxis=axes["yaxis"])
     turn = np.radians(view.azimuth)

@@ -1,8 +1,10 @@
-"""Who may talk to the designer: a browser on this machine, from the designer's own page."""
+"""Who may talk to the designer: a browser on this machine that has the token, from the designer's own page."""
 
 import re
+import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -33,14 +35,47 @@ def _refusal(headers: Headers) -> tuple[int, str] | None:
     return None
 
 
-def guarded(app: ASGIApp) -> ASGIApp:
+class Tokens:
+    """Any account on the machine can reach the port, and only the one that started the designer has these."""
+
+    def __init__(self) -> None:
+        self.lasting = secrets.token_hex(24)
+        self._single: list[str] = []
+
+    def for_one_visit(self) -> str:
+        """For the command that starts a browser, whose arguments other accounts can see."""
+        self._single.append(token := secrets.token_hex(24))
+        return token
+
+    def admits(self, given: str) -> bool:
+        known = (
+            each for each in (self.lasting, *self._single) if secrets.compare_digest(each.encode(), given.encode())
+        )
+        if (found := next(known, None)) in self._single:
+            self._single.remove(found)
+        return found is not None
+
+
+def guarded(app: ASGIApp, tokens: Tokens) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await app(scope, receive, send)
+        request = HTTPConnection(scope)
+        cookie = f"fistool-{scope['server'][1]}"  # a browser shares its cookies among the ports of a host
+        refusal = _refusal(request.headers)
+        is_new = not refusal and tokens.admits(request.query_params.get("token", ""))
+        if not (refusal or is_new or tokens.admits(request.cookies.get(cookie, ""))):
+            refusal = 403, "Open the address that `fistool designer` printed, with its token."
+
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["content-security-policy"] = _POLICY
+                headers = MutableHeaders(scope=message)
+                headers.update({"content-security-policy": _POLICY, "referrer-policy": "same-origin"})
+                if is_new:
+                    headers.append("set-cookie", f"{cookie}={tokens.lasting}; HttpOnly; Path=/; SameSite=Strict")
             await send(message)
 
-        if refusal := scope["type"] != "lifespan" and _refusal(Headers(scope=scope)):
+        if refusal:
             status, reason = refusal
             answer = PlainTextResponse(reason, status) if scope["type"] == "http" else WebSocketClose()
             await answer(scope, receive, send)

@@ -1,0 +1,25 @@
+"""A system's answers as the page shows them."""
+
+from collections.abc import Iterable
+
+from fistool.engine.explanation import Explanation
+from fistool.errors import listing
+from fistool.model import System
+from fistool.model.categories import categories
+from fistool.plot.drawing import brief
+
+
+def answer_texts(system: System, values: Iterable[float]) -> list[str]:
+    """Each output's number, or the name of its class."""
+    texts = []
+    for variable, value in zip(system.outputs, values, strict=True):
+        classes = {code: name for name, code in categories(variable).items()}
+        texts.append(classes.get(round(value, 6)) or brief(value, 6, variable.range[1] - variable.range[0]))
+    return texts
+
+
+def idle_note(explanations: Iterable[Explanation]) -> str:
+    """Which outputs no rule gives a value, if any."""
+    idle = [own for each in explanations for at, own in enumerate(each.fis.outputs) if not each.shares[:, at].any()]
+    fallback = "the middle of its range" if all(each.default is None for each in idle) else "its default"
+    return f"No rule gives {listing((each.name for each in idle), 4)} a value here, so it is {fallback}." * bool(idle)

@@ -1,0 +1,36 @@
+"""The Python that repeats a step."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Code(str):
+    """Python text that stands in a call as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+#: Stands for a file's name until the whole script is known, as two files may share one. No repr holds this sign.
+FILE = Code("\0")
+
+
+class Step(NamedTuple):
+    code: str
+    #: The name and the digest of the file that FILE stands for.
+    file: Sequence[str] = ()
+    #: A step replaces the one before it if both set this.
+    sets: str = ""
+
+
+def call_text(function: str, *arguments: Any, **options: Any) -> str:
+    """A call as Python, with a line for each item of a long list."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list) and len(repr(value)) > 80:
+            return "[\n" + "".join(f"    {item!r},\n" for item in value) + "]"
+        return repr(value)
+
+    return (
+        f"{function}({', '.join([*map(text, arguments), *(f'{key}={text(each)}' for key, each in options.items())])})"
+    )

@@ -1,0 +1,80 @@
+"""Rules as they were typed, which wait outside the system while a line has a mistake."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from fistool.designer.edits import Rules
+from fistool.errors import FistoolError, ModelError, counted
+from fistool.model import FIS, Rule, Variable
+from fistool.model.rule_reader import RuleReader
+from fistool.model.rule_text import rule_texts
+
+
+class Draft(NamedTuple):
+    text: str
+    #: What is wrong, by line from 1.
+    mistakes: dict[int, str]
+
+    def __str__(self) -> str:
+        lines = list(self.mistakes)
+        return f"a mistake on line {lines[0]}" if len(lines) == 1 else f"mistakes on {counted(len(lines), 'line')}"
+
+
+class _Lines:
+    """Reads each different line once, so that typing stays quick in a long list."""
+
+    def __init__(self, inputs: tuple[Variable, ...], outputs: tuple[Variable, ...]) -> None:
+        self._reader = RuleReader(inputs, outputs)
+        #: A rule, or what is wrong with the line.
+        self.known: dict[str, Rule | str] = {}
+
+    def read(self, line: str) -> Rule | str:
+        if line not in self.known:
+            try:
+                self.known[line] = self._reader.read(line)
+            except FistoolError as error:
+                self.known[line] = getattr(error, "cause", error.message)
+        return self.known[line]
+
+
+_lines_for = lru_cache(maxsize=2)(_Lines)
+
+
+def _lines(fis: FIS) -> _Lines:
+    lines = _lines_for(fis.inputs, fis.outputs)
+    if not lines.known:
+        lines.known.update(zip(fis.rule_texts(), fis.rules, strict=True))
+    return lines
+
+
+def _numbered(text: str) -> dict[int, str]:
+    return {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+
+
+def unread(fis: FIS, text: str) -> int:
+    """How many lines are still to be parsed."""
+    return len(set(_numbered(text).values()) - _lines(fis).known.keys())
+
+
+def read_rules(fis: FIS, text: str) -> Rules | Draft:
+    lines = _lines(fis)
+    found = {number: lines.read(line) for number, line in _numbered(text).items()}
+    if mistakes := {number: each for number, each in found.items() if isinstance(each, str)}:
+        return Draft(text, mistakes)
+    try:
+        return Rules(fis, list(found.values()))  # type: ignore[arg-type]
+    except ModelError as error:
+        at = int(error.place[1]) if error.place[:1] == ("rules",) else len(found) - 1
+        return Draft(text, {list(found)[at]: error.message.replace(f"rule {at + 1} ", "this rule ", 1)})
+
+
+def respelled(text: str, old: FIS, new: FIS) -> str:
+    """The text, with its valid lines following whatever was renamed between the two systems."""
+    before, after = ([[each.name, *(t.name for t in each.terms)] for each in f.inputs + f.outputs] for f in (old, new))
+    if before == after or list(map(len, before)) != list(map(len, after)):
+        return text
+    lines, reader = text.split("\n"), _lines(old)
+    rules = {n: rule for n, line in _numbered(text).items() if isinstance(rule := reader.read(line), Rule)}
+    for number, line in zip(rules, rule_texts(rules.values(), new.inputs, new.outputs), strict=True):
+        lines[number - 1] = line
+    return "\n".join(lines)

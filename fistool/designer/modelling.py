@@ -1,0 +1,82 @@
+"""From data to a system: each function calls the library, and writes the same call into the script."""
+
+import math
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+import fistool
+from fistool.designer.code import Code, Step, call_text
+from fistool.designer.data import Columns, Rows
+from fistool.designer.state import State
+from fistool.errors import excerpt, warn
+from fistool.training.loop import Callback
+
+_MAKING = ("generate", "fit", "learn")
+
+
+def _loading(steps: tuple[Step, ...], names: str, rows: Rows) -> tuple[Step, ...]:
+    """The steps, then the statement that loads these rows unless they are already loaded."""
+    step = rows.step._replace(code=f"{names} = {rows.step.code}")
+    last = next((each for each in reversed(steps) if each.code.startswith(f"{names} = ")), None)
+    return steps if last and last.code == step.code and tuple(last.file) == tuple(step.file) else (*steps, step)
+
+
+def _run(
+    function: str, state: State, options: dict[str, Any], callback: Callback | None, words: bool = True
+) -> tuple[Any, tuple[Step, ...]]:
+    """What the library's function returns, and the steps that lead to its system."""
+    is_training = function == "train"
+    rows = state.rows("training", is_training, words)
+    steps, (X, y, *names) = _loading(state.steps if is_training else (), "X, y", rows), rows.dataset
+    if not is_training and names[0] and names[1]:
+        options = options | {"input_names": list(names[0]), "output_names": list(names[1])}
+    spelled = dict(options)
+    if state.checking and function in ("train", "fit"):
+        checking = state.rows("checking", is_training, words)
+        if np.array_equal(checking.dataset.X, X) and np.array_equal(checking.dataset.y, y):
+            warn(f"{state.checking.name}: these are the training rows again, so they check nothing")
+        steps, spelled["validation"] = _loading(steps, "validation", checking), Code("validation")
+        options = options | {"validation": checking.dataset[:2]}
+    if function == "generate":
+        call = call_text("fistool.generate", Code("X, y"), **spelled)
+        return fistool.generate(X, y, **options), (*steps, Step(f"fis = {call}"))
+    start = [state.system] * is_training
+    result = getattr(fistool, function)(*start, X, y, progress=False, callback=callback, **options)
+    if result.stop_reason == "callback":
+        spelled["callback"] = Code(f"lambda epoch: epoch.epoch == {len(result.history)}")
+    call = call_text(f"fistool.{function}", Code("fis, X, y" if is_training else "X, y"), **spelled)
+    return result, (*steps, *map(Step, [f"result = {call}", "print(result)", "fis = result.fis"]))
+
+
+def replaced_name(state: State) -> str | None:
+    """The system that a new one would replace, unless it is just the last try at the same."""
+    return None if state.system is None or state.action in _MAKING else state.system.name
+
+
+def make(state: State, function: str, options: dict[str, Any], callback: Callback | None = None) -> State:
+    """A new system by `generate`, `fit` or `learn`."""
+    words, data = function != "generate", state.data("training")
+    columns = state.columns("training", words=words)
+    made, steps = _run(function, state, options, callback, words)
+    system, result = (made.fis, made) if words else (made, None)
+    used = tuple(columns.inputs[at] for at in made.columns) if function == "learn" else columns.inputs
+    data = replace(data, choice=columns, paired=Columns(used, columns.targets))
+    old = replaced_name(state)
+    changes: dict[str, Any] = {"work": state.work} if state.system and old is None else {}
+    changes["remark"] = "" if old is None else f"The new system has replaced {excerpt(old)}."
+    return state.begun(function, system, steps, PurePath(data.name).stem, result=result, training=data, **changes)
+
+
+def train(state: State, options: dict[str, Any], callback: Callback | None = None) -> State:
+    result, steps = _run("train", state, options, callback)
+    data = replace(state.data("training"), paired=state.columns("training", for_system=True))
+    return state.after("training", system=result.fis, steps=steps, result=result, untrained=state.system, training=data)
+
+
+def grid_size(inputs: int, terms: Any) -> int | None:
+    """How many rules a grid would have, if these are counts that `generate` takes."""
+    counts = terms if isinstance(terms, list) else [terms] * inputs
+    return math.prod(counts) if len(counts) == inputs and all(type(n) is int and n > 0 for n in counts) else None

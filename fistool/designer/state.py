@@ -1,0 +1,191 @@
+"""All the work at one moment, as a value, and the changes by hand that lead to the next."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any
+
+import fistool
+from fistool.data.columns import Names
+from fistool.designer import examples
+from fistool.designer.code import FILE, Code, Step, call_text
+from fistool.designer.data import Columns, Data, Rows, names_of
+from fistool.designer.drafts import Draft, read_rules, respelled
+from fistool.designer.edits import Edit, new_variable
+from fistool.designer.uploads import Upload
+from fistool.errors import FistoolError, excerpt
+from fistool.model import FIS, System, Tree
+from fistool.training.result import TrainingResult
+
+
+class NotYet(FistoolError):
+    """An earlier step is still to be taken, which is no mistake."""
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    system: System | None = None
+    #: The statements that build the system.
+    steps: tuple[Step, ...] = ()
+    #: By member, from 0: typed rules that have a mistake, and so are not in the system.
+    drafts: Mapping[int, Draft] = field(default_factory=dict)
+    training: Data | None = None
+    checking: Data | None = None
+    #: The last training, and the system that it started from.
+    result: TrainingResult | None = None
+    untrained: System | None = None
+    #: What downloads are called.
+    stem: str = "system"
+    #: The same for all the states of one system, under which unsaved work is kept.
+    work: str = ""
+    #: The system as its file or its example has it.
+    original: System | None = None
+    #: What led here, as undo calls it, and what else that changed.
+    action: str = ""
+    remark: str = ""
+
+    def after(self, action: str, remark: str = "", **changes: Any) -> "State":
+        return replace(self, action=action, remark=remark, **changes)
+
+    @property
+    def is_as_trained(self) -> bool:
+        return self.result is not None and self.result.fis is self.system
+
+    def require_system(self) -> System:
+        if self.system is None:
+            raise NotYet("There is no system yet", advice="open one, or make one from data with {generate}")
+        return self.system
+
+    def begun(self, action: str, system: System, steps: tuple[Step, ...], stem: str, **changes: Any) -> "State":
+        """With a system that owes nothing to the one before."""
+        fresh: dict[str, Any] = {
+            "drafts": {},
+            "result": None,
+            "untrained": None,
+            "work": secrets.token_hex(8),
+            "original": None,
+        }
+        return self.after(action, system=system, steps=steps, stem=stem, **fresh | changes)
+
+    def _adopting(self, action: str, system: System, step: Step, stem: str) -> "State":
+        training = self.training and self.training.meeting(system)
+        checking = self.checking and replace(self.checking, paired=None)
+        return self.begun(action, system, (step,), stem, original=system, training=training, checking=checking)
+
+    def new(self, kind: str) -> "State":
+        inputs = [new_variable("input1"), new_variable("input2")]
+        outputs = [new_variable("output1", constant=kind == "sugeno")]
+        step = Step("fis = " + call_text(f"fistool.{kind}", inputs, outputs))
+        return self._adopting("new system", getattr(fistool, kind)(inputs, outputs), step, f"new_{kind}")
+
+    def example(self, name: str) -> "State":
+        if name in examples.TABLES:
+            return self.after("example", training=Data.read(name), checking=None)
+        return self._adopting("example", examples.SYSTEMS[name](), Step(f"fis = examples.{name}()"), name)
+
+    def opened(self, system: System, path: str, digest: str = "", **settings: Any) -> "State":
+        step = Step("fis = " + call_text("fistool.read", FILE, **settings), (path, digest))
+        stem = "_".join([PurePath(path).stem, *filter(None, [settings.get("variable")])])
+        return self._adopting("open", system, step, stem)
+
+    def received(self, upload: Upload) -> "State":
+        if upload.role == "model":
+            system = fistool.read(upload.stream(), **upload.settings)
+            return self.opened(system, upload.name, upload.digest, **upload.settings)
+        names = names_of(self.system) if self.system else None
+        if upload.role == "checking" and self.training and self.training.table.has_header:
+            names = Names(self.training.table.names, ())
+        data, old = Data.read(upload, names), getattr(self, upload.role)
+        return self.with_data(upload.role, data.succeeding(old) if old else data)
+
+    def with_data(self, role: str, data: Data | None) -> "State":
+        return self.after(f"{role} data", "", **{role: data})
+
+    def data(self, role: str) -> Data:
+        if (data := getattr(self, role)) is None:
+            raise NotYet(f"There are no {role} data yet", advice="add them with {upload}")
+        return data
+
+    def with_columns(self, role: str, columns: Columns) -> "State":
+        data = self.data(role)
+        if role == "training" or not self.training:
+            return self.with_data(role, replace(data, choice=columns, paired=columns, chosen_for=None))
+        names = self.training.names(self.columns("training"))
+        return self.with_data(role, replace(data, choice=columns, chosen_for=names))
+
+    def chosen(self, role: str) -> Columns:
+        """What the user chose and has not lapsed, even if it does not work yet."""
+        data = self.data(role)
+        with suppress(FistoolError):
+            if (
+                role == "checking"
+                and self.training
+                and data.chosen_for != self.training.names(self.columns("training"))
+            ):
+                return Columns((), ())
+        return data.choice or Columns((), ())
+
+    def columns(self, role: str, for_system: bool = False, words: bool = True) -> Columns:
+        """The columns to train and test the present system on, or else those to make a new system from."""
+        if role == "checking" and not self.training and self.system:
+            return self.data(role).for_system(self.system)  # these rows alone can test a system
+        training = self.data("training")
+        ours = training.for_system(self.require_system()) if for_system else training.for_new_system(self.system, words)
+        return ours if role == "training" else self.data(role).beside(training, ours, self.system)
+
+    def rows(self, role: str, for_system: bool = False, words: bool = True) -> Rows:
+        system = self.require_system() if for_system else None
+        return self.data(role).rows(self.columns(role, for_system, words), system, words)
+
+    def member(self, at: int) -> FIS:
+        return self.require_system().systems[at]
+
+    def _with_edit(self, member: int, edit: Edit) -> "State":
+        system, old = self.require_system(), self.member(member)
+        if (new := edit.apply(old)) == old:
+            return self
+        step = Step(f"fis = fis.{edit.call}", sets=edit.sets and f"{member} {edit.sets}")
+        if isinstance(system, Tree):
+            call = call_text("fis.with_member", member + 1, Code(f"fis.member({member + 1}).{edit.call}"))
+            system, step = system.with_member(member + 1, new), step._replace(code=f"fis = {call}")
+        else:
+            system = new
+        earlier = self.steps[:-1] if step.sets and self.steps[-1].sets == step.sets else self.steps
+        return replace(
+            self, system=system, steps=(*earlier, step), stem=self.stem if new.name == old.name else new.name
+        )
+
+    def edited(self, action: str, member: int, make: Callable[[FIS], Edit]) -> "State":
+        """Typed rules that are waiting follow the edit, and join the system if it puts them right."""
+        edit = make(old := self.member(member))
+        state, remark = self._with_edit(member, edit), edit.remark
+        if state is self:
+            return self.after(action, remark) if remark else self
+        if draft := self.drafts.get(member):
+            state = state.typed(member, respelled(draft.text, old, state.member(member)))
+            remark += " The rules that you typed are now in the system." * (member not in state.drafts)
+        return state.after(action, remark.strip())
+
+    def typed(self, member: int, text: str) -> "State":
+        found, others = read_rules(self.member(member), text), {n: d for n, d in self.drafts.items() if n != member}
+        if isinstance(found, Draft):
+            return self if found == self.drafts.get(member) else self.after("rules", drafts=others | {member: found})
+        state = self._with_edit(member, found)
+        return self if state is self and member not in self.drafts else state.after("rules", drafts=others)
+
+    def without_draft(self, member: int) -> "State":
+        others = {at: draft for at, draft in self.drafts.items() if at != member}
+        return self.after("discard", "The typed rules were discarded.", drafts=others)
+
+    def converted(self, function: str) -> "State":
+        """By `to_sugeno`, `to_type1` or `to_type2`."""
+        system = getattr(fistool, function)(self.require_system())
+        return self.after("convert", system=system, steps=(*self.steps, Step(f"fis = fistool.{function}(fis)")))
+
+    def draft_notes(self) -> dict[int, str]:
+        """By member, what is waiting."""
+        is_tree = isinstance(self.system, Tree)
+        owners = {at: f" for {excerpt(self.member(at).name)}" * is_tree for at in self.drafts}
+        return {at: f"The rules that you typed{owners[at]} have {draft}" for at, draft in self.drafts.items()}

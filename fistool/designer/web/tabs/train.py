@@ -1,0 +1,212 @@
+"""The Train tab: tune the system on the data, and see how well it does."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from nicegui import ui
+
+import fistool
+from fistool.data.categories import output_classes
+from fistool.designer import modelling
+from fistool.designer.data import names_of
+from fistool.designer.state import State
+from fistool.designer.web import charts
+from fistool.designer.web.frame import Tab
+from fistool.designer.web.widgets import Latest, box, button, by_number, card, chart, hint
+from fistool.designer.wording import hearing, worded
+from fistool.errors import FistoolError, counted
+from fistool.model import System
+from fistool.plot.drawing import brief
+from fistool.plot.views import comparison, is_consequent, span, term_curves
+from fistool.training.tuning import MATLAB_METHODS, METHODS, method_for
+
+#: Each method's name, and a word about it.
+_METHODS = {
+    "lm": ("Levenberg-Marquardt", "Quick. It regularises itself, and stops before it overfits."),
+    "hybrid": ("Hybrid", "MATLAB's algorithm."),
+    "backprop": ("Backpropagation", "MATLAB's algorithm."),
+    "cmaes": ("CMA-ES search", "A search, which needs no slopes. An epoch is a generation."),
+    "pso": ("Particle swarm", "A search, which needs no slopes. An epoch is a generation."),
+    "ga": ("Genetic algorithm", "A search, which needs no slopes. An epoch is a generation."),
+}
+_FROZEN = {"": "All terms", "premises": "Output terms only", "consequents": "Input terms only"}
+
+
+def _can(system: System, method: str, **options: bool) -> bool:
+    try:
+        return bool(method_for(system, method, **options))
+    except FistoolError:
+        return False
+
+
+def _pairs(state: State, columns: Any) -> str:
+    """The columns that stand for a variable of another name, in words."""
+    variables, names = names_of(state.require_system()), state.data("training").names(columns)
+    pairs = zip([*names[0], *names[1]], [*variables[0], *variables[1]], strict=True)
+    return ", ".join(f"{column} as {name}" for column, name in pairs if name != column)
+
+
+class TrainTab(Tab):
+    needs_system = False
+
+    def build(self) -> None:
+        state, job, self._ticks = self.session.state, self.session.job, 0
+        result = None if job and job.can_stop else state.result
+        self._errors: ui.plotly | None = None
+        with box("side stack"), card("Train"):
+            try:
+                self._build_trainer(state, self.system)
+            except FistoolError as error:
+                self.complain(error)
+        with box("fill stack"):
+            with box("content fill"):
+                has_rules = hasattr(result, "rules")
+                if not has_rules:
+                    with card("Error by epoch", "fill errors"):
+                        self._errors, self._drawn = chart(self._error_chart()), self._progress()
+                if result:
+                    with card(
+                        "Learnt rules" if has_rules else "Last training", "fill learnt" if has_rules else "side result"
+                    ):
+                        if result.fis is not state.system:
+                            hint("The system has changed since.").classes("caution")
+                        ui.html(result._repr_html_(), sanitize=False).classes("scrolls")
+            with card("Test", "fill test") as heading:
+                self._build_test(state, heading)
+
+    def _build_trainer(self, state: State, system: System) -> None:
+        form = self.form
+        methods = [name for name in dict.fromkeys([method_for(system), *METHODS]) if _can(system, name)]
+        form.choice("trainer", "Method", {name: _METHODS.get(name, [name])[0] for name in methods}, self.page.show)
+        method = form["trainer"]
+        hint(_METHODS[method][1] if method in _METHODS else "")
+        keys, flags = [f"{method}.epochs", "train.error_goal"], []
+        with box("line halves"):
+            form.entry(keys[0], "Epochs", METHODS[method])
+            form.entry(keys[1], "Error goal", 0)
+        if method in MATLAB_METHODS:
+            keys.append("train.step_size")
+            form.entry(keys[-1], "First step size", 0.01)
+        form.choice("freeze", "What may change", _FROZEN)
+        for option, label in ("symmetric", "Keep it symmetric"), ("rules", "Search the rules too"):
+            if _can(system, method, **{option: True}):
+                flags.append(option)
+                form.flag(option, label)
+
+        def start() -> None:
+            options = {"method": method, **form.options(*keys)}
+            options |= {option: form[option] for option in ("freeze", *flags) if form[option]}
+            self.page.start("Training", lambda state, job: modelling.train(state, options, job.note), can_stop=True)
+            self.page.show()
+
+        train = button("Start training", partial(self.page.do, start), "play_arrow", main=True)
+        try:
+            if pairs := _pairs(state, state.columns("training", for_system=True)):
+                hint(f"It takes {pairs}.")
+        except FistoolError as error:
+            train.disable()
+            self.complain(error)
+            self._offer_columns(state)
+
+    def _offer_columns(self, state: State) -> None:
+        """The columns that the Data tab shows may well be meant, but only the user can say so."""
+        try:
+            chosen = state.with_columns("training", columns := state.columns("training"))
+            pairs = _pairs(chosen, chosen.columns("training", for_system=True))
+        except FistoolError:
+            return
+        accept = partial(self.page.act, lambda now: now.with_columns("training", columns))
+        button(f"Take {pairs}", accept).classes("offer")
+
+    def _progress(self) -> object:
+        return (job := self.session.job) and len(job.epochs)
+
+    def _error_chart(self) -> charts.Chart:
+        job, result = self.session.job, self.session.state.result
+        if job and job.can_stop:
+            return charts.errors(job.epochs[:])
+        return charts.errors(result.history, result.best_epoch) if result else charts.errors([])
+
+    def follow_job(self) -> None:
+        self._ticks += 1
+        if self._errors and self._progress() != self._drawn and self._ticks % 3 == 0:  # a chart takes a browser a while
+            self._drawn = self._progress()
+            self._errors.update_figure(self._error_chart())
+
+    def _build_test(self, state: State, heading: ui.element) -> None:
+        form, roles = self.form, [role for role in ("checking", "training") if getattr(state, role)]
+        if state.system is None or not roles:
+            with box("vacant"):
+                hint("With a system and data, its output appears here beside the data.")
+            return
+        views = {} if output_classes(state.system) else {"fit": "Output and data"}
+        views |= {"scores": "Scores"}
+        views |= {"terms": "Terms before and after"} if state.untrained and state.is_as_trained else {}
+        with heading:
+            form.toggle("test", views, self.page.show)
+            self._figure = ui.label().classes("grow figure name")
+            if form["test"] == "fit":
+                form.choice("tested", "Rows", {role: role for role in roles}, self.page.show).visible = len(roles) > 1
+                outputs = by_number(state.system.output_names)
+                form.choice("output", "Output", outputs, self.page.show).visible = len(outputs) > 1
+        if form["test"] == "terms":
+            return self._build_terms(state, heading)
+        self._test = box("fill stack scrolls")
+        prepare = partial(self._compared, state) if form["test"] == "fit" else partial(self._scored, state, roles[::-1])
+        Latest(self._test, partial(self._draw_test, prepare))()
+
+    def _build_terms(self, state: State, heading: ui.element) -> None:
+        assert state.untrained
+        members = zip(state.untrained.systems, self.system.systems, strict=True)
+        found = {
+            f"{new.name}/" * (len(self.system.systems) > 1) + variable.name + " " * at: (old, new, at, variable)
+            for old, new in members
+            for at, variable in enumerate(new.inputs + new.outputs)
+            if not is_consequent(new, at)
+        }
+        with heading:
+            self.form.choice("compared", "Variable", {name: name for name in found}, self.page.show)
+        old, new, at, variable = found[self.form["compared"]]
+        before = term_curves(old, (old.inputs + old.outputs)[at], 201, span(variable))
+        self._figure.text = "Dashed: before"
+        chart(charts.terms(variable.name, term_curves(new, variable, 201), before))
+
+    def _compared(self, state: State) -> Callable[[], object]:
+        role = self.form["tested"]
+        X, y, *_ = state.rows(role, for_system=True).dataset
+        view = comparison(state.require_system(), X, y, self.form["output"])
+
+        def draw() -> None:
+            self._figure.text = f"RMSE {brief(view.rmse)} on {counted(len(view.rows), f'{role} row')}"
+            chart(charts.agreement(view))
+
+        return draw
+
+    def _scored(self, state: State, roles: list[str]) -> Callable[[], object]:
+        system = state.require_system()
+        rows = {role: state.rows(role, for_system=True).dataset for role in roles}
+        scores = {role: fistool.score(system, X, y, out_of_range="ignore") for role, (X, y, *_) in rows.items()}
+
+        def draw() -> None:
+            for role, each in scores.items():
+                with box():
+                    hint(f"On the {role} rows")
+                    ui.label(repr(each)).classes("scores")
+
+        return draw
+
+    async def _draw_test(self, prepare: Callable[[], Callable[[], object]]) -> None:
+        """`prepare` does the sums, off the event loop, and gives what draws them."""
+        notes: list[object] = []
+        try:
+            with hearing(notes.append):
+                draw = await asyncio.to_thread(prepare)
+        except FistoolError as error:
+            draw = partial(self.complain, error)
+        if not self._test.is_deleted:
+            with self._test:
+                draw()
+                for note in dict.fromkeys(map(worded, notes)):
+                    hint(note).classes("caution")

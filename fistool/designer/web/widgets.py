@@ -1,0 +1,195 @@
+"""The controls that the tabs and dialogs share."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from nicegui import background_tasks, ui
+
+from fistool.data.rows import distinct
+from fistool.designer.typed import number, numbers
+from fistool.designer.web.charts import Chart
+from fistool.designer.wording import worded
+from fistool.errors import FistoolError
+
+FIELD = "outlined dense hide-bottom-space no-error-icon"
+
+
+def box(classes: str = "") -> ui.element:
+    return ui.element("div").classes(classes)
+
+
+@contextmanager
+def card(title: str = "", classes: str = "") -> Iterator[ui.element]:
+    """A panel. It gives its heading's row, to put controls beside the title."""
+    with box(f"card {classes}"):
+        with box("line heading") as heading:
+            ui.label(title).classes("title")
+        yield heading
+
+
+def button(
+    text: str, action: Callable[[], Any] | None = None, icon: str | None = None, main: bool = False
+) -> ui.button:
+    return ui.button(text, icon=icon, on_click=action).props(f"no-caps {'unelevated' if main else 'outline'}")
+
+
+def icon_button(icon: str, name: str, action: Callable[[], Any] | None = None) -> ui.button:
+    made = ui.button(icon=icon, on_click=action, color=None).props("flat round dense")
+    made.props.update({"aria-label": name, "title": name})
+    return made
+
+
+def menu(text: str, icon: str) -> ui.element:
+    # NiceGUI's own echoes "open" from the server, which on a busy machine opens a closed menu again.
+    return ui.element("q-btn-dropdown").props(f"label={text} icon={icon} auto-close flat no-caps")
+
+
+def select(
+    label: str | None, options: Any, value: Any, action: Callable[[Any], Any] | None = None, **more: Any
+) -> ui.select:
+    made = ui.select(options, label=label, value=value, on_change=lambda event: action and action(event.value), **more)
+    return made.props(f"{FIELD} options-dense")
+
+
+def by_number(names: Sequence[str]) -> dict[int, str]:
+    return dict(enumerate(distinct(names), 1))
+
+
+def hint(text: str = "") -> ui.label:
+    return ui.label(text).classes("hint")
+
+
+def problem(text: str = "") -> ui.label:
+    return ui.label(text).classes("problem")
+
+
+def name_label(text: str) -> None:
+    """One that is cut short shows whole under the pointer."""
+    ui.label(text).classes("grow name").props["title"] = text
+
+
+def chart(figure: Chart, classes: str = "") -> ui.plotly:
+    return ui.plotly(figure).classes(f"chart {classes}")
+
+
+class LiveField(ui.input):
+    """Whatever is valid takes effect as it is typed. A mistake shows under the field, and changes nothing."""
+
+    def __init__(self, label: str, text: Callable[[], str], take: Callable[[str], None]) -> None:
+        """`text` gives the value that is in force, and `take` sets it or raises."""
+        super().__init__(label, value=text(), on_change=self._changed)
+        self._source, self._take, self._in_force, self._is_catching_up = text, take, self.value, False
+        self.props(f"{FIELD} debounce=150 spellcheck=false").without_auto_validation()
+
+    def _changed(self) -> None:
+        if not self._is_catching_up:
+            try:
+                self._take(self.value)
+                self.error = None
+            except FistoolError as error:
+                self.error = worded(error)
+
+    def catch_up(self, keeps_text: bool) -> None:
+        old, self._in_force = self._in_force, self._source()
+        if self._in_force != old and not keeps_text:
+            self._is_catching_up = True
+            self.value, self.error, self._is_catching_up = self._in_force, None, False
+
+
+class Latest:
+    """Draws once for any number of requests that came meanwhile, so that a slow picture never lags behind."""
+
+    def __init__(self, owner: ui.element, draw: Callable[[], Awaitable[None]]) -> None:
+        self._owner, self._draw, self._is_stale, self._is_drawing = owner, draw, False, False
+
+    def __call__(self) -> None:
+        self._is_stale = True
+        if not self._is_drawing:
+            self._is_drawing = True
+            background_tasks.create(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        try:
+            while self._is_stale and not self._owner.is_deleted:
+                self._is_stale = False
+                await self._draw()
+                await asyncio.sleep(0)
+        finally:
+            self._is_drawing = False
+
+
+class Form:
+    """What one page's controls hold. It starts from `shared`, and leaves each change there for the next page."""
+
+    def __init__(self, shared: dict[str, Any]) -> None:
+        self._shared, self._own = shared, dict(shared)
+        #: Of each entry: its label, and whether it takes several numbers.
+        self._entries: dict[str, tuple[str, bool]] = {}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._own[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._own[key] = self._shared[key] = value
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._own.get(key, default)
+
+    def _storing(self, key: str, then: Callable[[], Any] | None) -> Callable[[Any], None]:
+        def store(event: Any) -> None:
+            self[key] = event.value
+            if then:
+                then()
+
+        return store
+
+    def _among(self, key: str, options: Mapping[Any, str]) -> Any:
+        if self.get(key) not in options:
+            self._own[key] = next(iter(options))
+        return self[key]
+
+    def choice(
+        self, key: str, label: str, options: Mapping[Any, str], then: Callable[[], Any] | None = None
+    ) -> ui.select:
+        """A list that starts at its first option."""
+        return select(label, dict(options), self._among(key, options)).on_value_change(self._storing(key, then))
+
+    def toggle(self, key: str, options: Mapping[Any, str], then: Callable[[], Any]) -> ui.toggle:
+        made = ui.toggle(dict(options), value=self._among(key, options), on_change=self._storing(key, then))
+        return made.props("no-caps unelevated dense padding='2px 12px'")
+
+    def flag(self, key: str, label: str, then: Callable[[], Any] | None = None) -> ui.checkbox:
+        value = self._own.setdefault(key, False)
+        return ui.checkbox(label, value=value, on_change=self._storing(key, then)).props("dense")
+
+    def entry(
+        self,
+        key: str,
+        label: str,
+        default: object = "",
+        note: str = "",
+        several: bool = False,
+        then: Callable[[], Any] | None = None,
+    ) -> ui.input:
+        """A field for numbers, which `entered` reads."""
+        self._entries[key] = label, several
+        made = ui.input(label, value=self._own.setdefault(key, str(default)), on_change=self._storing(key, then))
+        if note:
+            made.props["hint"] = note
+        return made.props(FIELD)
+
+    def entered(self, key: str) -> Any:
+        """A number, a list of several, or None for an empty field."""
+        (label, several), text = self._entries[key], self[key].strip()
+        try:
+            found = numbers(text) if several or not text else [number(text)]
+        except FistoolError as error:
+            raise FistoolError(f"“{label}”: {error}") from None
+        values = [int(value) if value.is_integer() else value for value in found]
+        return values if len(values) > 1 else next(iter(values), None)
+
+    def options(self, *keys: str) -> dict[str, Any]:
+        """The entries that are filled in, as keywords: "hybrid.epochs" gives epochs=."""
+        return {key.rpartition(".")[2]: value for key in keys if (value := self.entered(key)) is not None}

@@ -1,0 +1,166 @@
+"""In a browser: the page shows the library's numbers, and runs what it shows."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import fistool
+from tests import systems
+from tests.designer.samples import ROWS, columns, surface, table
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def file(name, content):
+    return {"name": name, "mimeType": "text/csv", "buffer": content}
+
+
+def test_braking_from_upload_to_download_equals_the_api_whatever_another_page_shows(visit, tmp_path):
+    screen, path = visit(""), systems.ROOT / "examples/data.txt"
+    screen.upload("Upload a table", path)
+    screen.sees("260 rows in use")
+    screen.tab("Structure")
+    screen.choose("Method", "Grid")
+    screen.fill("Terms per input", 5)
+    screen.sees("That makes 25 rules")
+    screen.choose("Consequents", "constant")
+    other = visit()
+    other.choose("Method", "Automatic")
+    other.tab("Data")
+    screen.click("Generate")
+    screen.sees("25 rules", ".network")
+    other.page.close()
+    screen.start_training("Hybrid", 40)
+
+    X, y = (data := np.loadtxt(path))[:, :2], data[:, 2]
+    result = fistool.train(fistool.generate(X, y, terms=5, consequent="constant"), X, y, method="hybrid", epochs=40)
+    screen.sees(f"RMSE {result.train_rmse:.4g} on 260 training rows")
+    expect(screen.page.locator(".errors .point")).to_have_count(40)
+    downloaded = screen.download("System", tmp_path)
+    assert (downloaded.name, fistool.read(downloaded)) == ("data.fis", result.fis)
+    assert "method='hybrid', epochs=40" in screen.download("Script that", tmp_path).read_text()
+
+
+def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit, tmp_path):
+    screen = visit("")
+    screen.upload("Upload a table", file("train.csv", surface(ROWS[:60], "wabz")))
+    screen.sees("60 rows in use")
+    screen.upload("Upload checking data", file("check.csv", surface(ROWS[60:], ["ID", "b", "a", "w"])))
+    screen.sees("expected a column for 'z'", ".checking")
+    screen.choose("Outputs", "w")  # a column that joins one side leaves the other
+    screen.page.locator(".training .q-select", has_text="Outputs").click()
+    screen.page.get_by_role("option", name="z", exact=True).click()
+    expect(screen.page.locator(".checking th.is-output")).to_have_text(["w"])
+    # The list is still open, and this first click beside it must count.
+    screen.upload("Upload other training data", file("train.csv", surface(ROWS[:50], "abwz")))
+    screen.sees("50 rows in use")
+    screen.click("Next: make a system")
+    screen.sees("It models 'w' from 'a', 'b'")
+    screen.choose("Method", "Fuzzy c-means")
+    screen.fill("Clusters", 3)
+    screen.click("Generate")
+    screen.sees("3 rules", ".network")
+    screen.tab("Train")
+    screen.fill("Epochs", 5)
+    screen.click("Start training")
+
+    y = columns(ROWS)["w"]
+    start = fistool.generate(ROWS[:50], y[:50], method="fcm", clusters=3, input_names=["a", "b"], output_names="w")
+    result = fistool.train(start, ROWS[:50], y[:50], epochs=5, validation=(ROWS[60:], y[60:]))
+    screen.sees(f"RMSE {result.validation_rmse:.4g} on 20 checking rows")
+    assert fistool.read(screen.download("System", tmp_path)) == result.fis
+    screen.click("Scores")
+    expect(screen.page.locator(".scores")).to_contain_text(["MAE", "MAE"])
+
+
+def test_a_download_during_training_is_the_best_so_far(screen, tipper, tmp_path):
+    page = screen.page
+    screen.menu("New", "Braking")
+    screen.sees("260 rows in use")
+    screen.tab("Train")
+    screen.sees("expected a column for 'service', 'food'")
+    screen.click("Take distance as service, speed as food, brake as tip")
+    screen.sees("It takes distance as service")
+    screen.start_training("Particle swarm", 10**8)
+    page.wait_for_function("() => document.querySelector('.errors .chart')?.data?.[0]?.y.length > 1")
+    screen.reload()
+    screen.click("Undo")
+    screen.sees("Training is still running")
+    trained = systems.quietly(fistool.read, screen.download("System", tmp_path))
+    X, y = (data := np.loadtxt(systems.ROOT / "examples/data.txt"))[:, :2], data[:, 2]
+    before, after = (systems.quietly(fistool.score, fis, X, y).rmse for fis in (tipper, trained))
+    assert (after < before, trained.type) == (True, "mamdani")
+    screen.sees(f"RMSE {after:.4g} on 260 training rows")
+    screen.sees("it was asked to stop")
+    expect(page.get_by_text("still running")).to_have_count(0)
+    screen.click("Terms before and after")
+    page.wait_for_function("() => document.querySelector('.test .chart')?.data?.length == 6")
+
+    screen.click("Start training")
+    screen.sees("epoch", ".job")
+    screen.click("Stop")
+    assert systems.quietly(fistool.read, screen.download("System", tmp_path)) != trained
+
+
+def test_readable_rules_are_learnt_for_classes(visit):
+    screen, kinds = visit(""), np.where(ROWS[:, 0] > 0.5, "ripe", "raw")
+    screen.upload("Upload a table", file("fruit.csv", table("size,mass,kind", [*ROWS.T, kinds])))
+    screen.click("Next: make a system")
+    screen.choose("Method", "Readable rules")
+    screen.fill("Most conditions", 1)
+    screen.click("Generate")
+    screen.sees("then kind is ripe", ".learnt")
+    screen.sees("balanced accuracy", ".test")
+    screen.tab("Inference")
+    screen.fill("size", 0.9)
+    expect(screen.page.locator(".answer")).to_have_text("ripe")
+
+
+def test_typed_inputs_and_the_surface_read_as_evaluate_does(visit, tipper, tmp_path):
+    gappy = fistool.to_type2(tipper.with_rules("if food is rancid and service is good then tip is cheap"))
+    fistool.write(gappy, tmp_path / "gappy.fis")
+    screen = visit(tmp_path / "gappy.fis")
+    page = screen.page
+    screen.fill("food", "2,5")
+    expect(page.locator(".answer")).to_have_text(f"{fistool.evaluate(gappy, [5, 2.5])[0]:.6g}")
+    page.get_by_role("slider", name="food").press("ArrowRight")
+    expect(screen.field("food")).to_have_value("2.51")
+    screen.fill("service", 12)
+    screen.sees("12 is outside the range, 0 to 10")
+    screen.fill("service", "1,000")
+    screen.sees("write 1000 or 1.000; it is still 12")
+
+    screen.tab("Surface")
+    page.locator(".surface .contour").first.wait_for(state="attached")
+    area = page.locator(".surface .nsewdrag").bounding_box()
+    for y, expected in (2, f"5, 2: {fistool.evaluate(gappy, [5, 2])[0]:.6g}"), (8, "5, 8: 15 (no rule fires)"):
+        page.mouse.move(area["x"] + area["width"] / 2, area["y"] + area["height"] * (10.05 - y) / 10.1, steps=2)
+        expect(page.locator(".hovertext")).to_have_text(expected)
+    screen.choose("View", "Curve")
+    expect(page.locator(".surface .js-fill")).to_have_count(1)  # the band of the type-2 interval
+
+
+def test_downloads_open_in_other_programs(screen, tipper, tmp_path):
+    screen.menu("Download", "Lookup table")
+    screen.fill("Points per input", "3 5")
+    with screen.page.expect_download() as started:
+        screen.click("Download the table")
+    assert started.value.suggested_filename == "tipper.csv"
+    assert len(systems.quietly(fistool.read_table, started.value.path())) == 15
+    screen.sees("A lookup table of 3 x 5 points")
+    if not (shutil.which("octave-cli") and shutil.which("pdflatex")):
+        pytest.skip("the rest needs pdflatex, octave and octave-fuzzy-logic-toolkit")
+    screen.download("LaTeX", tmp_path)
+    subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "tipper.tex"], cwd=tmp_path, check=True, capture_output=True
+    )
+    screen.menu("New", "PD controller")
+    screen.tab("Structure")
+    screen.click("To Sugeno")
+    screen.sees("Sugeno", ".headline")
+    fis = fistool.read(screen.download("System", tmp_path))
+    script = "pkg load fuzzy-logic-toolkit; printf('%.17g', evalfis([1.3 -0.6], readfis('controller.fis')))"
+    printed = subprocess.check_output(["octave-cli", "--norc", "--eval", script], cwd=tmp_path, text=True)
+    assert float(printed) == pytest.approx(fistool.evaluate(fis, [1.3, -0.6])[0])
