@@ -1,8 +1,7 @@
-"""The manual's code and the examples run as they stand."""
+"""The manual's code and the examples run as they stand, and print what the manual shows."""
 
 import re
 import runpy
-import shlex
 import shutil
 import socket
 import sys
@@ -12,10 +11,8 @@ import pytest
 
 import fistool
 from fistool import limits
+from tests.manual import BLOCK, PAGES, run_page
 from tests.systems import ROOT, tipper
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
 
@@ -29,18 +26,16 @@ def scratch(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, scratch, cli):
-    text, namespace = page.read_text(encoding="utf-8"), {}
+def test_page(page, scratch):
+    text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", text)):
         assert (page.parent / target).exists(), target
-    for language, code in BLOCK.findall(text):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-            continue
-        for line in code.replace("\\\n", " ").splitlines():
-            if line.startswith("fistool ") and not line.startswith("fistool designer"):
-                result = cli(*shlex.split(line, comments=True)[1:])
-                assert result.exit_code == 0, f"{line}\n{result.output}"
+    for example in re.findall(r"examples/\w+\.\w+", text):
+        assert (ROOT / example).exists(), example
+    for block, printed in run_page(text):
+        assert printed, block["code"]
+        if not block["varies"]:
+            assert printed == block["shown"], f"to renew it: python -m tests.manual {page.relative_to(ROOT)}"
 
 
 @pytest.mark.parametrize(
