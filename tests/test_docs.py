@@ -61,8 +61,11 @@ def test_dask_example_gives_matlabs_numbers_on_loopback():
     np.testing.assert_allclose(tips, np.tile([7.016879143127, 14.458472464309, np.nan], (6, 2)))
 
 
-def test_every_limit_and_public_name_is_documented():
+def test_every_limit_public_name_and_page_is_listed():
     stated, reference = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("limits.md", "api.md"))
     assert [name for name in vars(limits) if name.isupper() and name not in stated] == []
     assert [name for name in fistool.__all__ if not re.search(rf"`(fistool\.)?{name}\b", reference)] == []
+    assert [
+        page.name for page in PAGES[1:] if page.name not in (ROOT / "zensical.toml").read_text(encoding="utf-8")
+    ] == []
     assert all(getattr(fistool, name) for name in fistool.__all__)
