@@ -66,6 +66,13 @@ def run_page(text):
     return outputs
 
 
+def shrink(source, target):
+    """Copy a picture at 100 dots an inch and in 256 colours, which keeps the repository small."""
+    with Image.open(source) as image:
+        small = image.convert("RGB").reduce(round(image.info["dpi"][0] / 100))
+    small.quantize(256, Image.Quantize.MAXCOVERAGE).save(target)
+
+
 def renew(page):
     text = page.read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
@@ -74,8 +81,7 @@ def renew(page):
             text = text[: block.start("shown")] + printed + text[block.end("shown") :]
         for picture in map(Path, re.findall(r"!\[.*?\]\((.+?)\)", text)):
             if Path(picture.name).exists():
-                with Image.open(picture.name) as image:  # a palette makes the file a third of the size
-                    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(page.parent / picture)
+                shrink(picture.name, page.parent / picture)
     page.write_text(text, encoding="utf-8")
 
 
