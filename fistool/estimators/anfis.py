@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 import fistool
-from fistool.data.frames import from_arrow
+from fistool.data.frames import from_arrow, require_paired
 from fistool.data.names import input_names, output_names
 from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, require_count
@@ -59,9 +59,9 @@ class _Anfis(BaseEstimator):
         return super().__getstate__() | {"_layout": 2}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """In a pickle from 0.1.0, max_rules=16 is the default, which bounds no grid."""
-        if state.pop("_layout", 1) == 1 and state.get("max_rules") == 16:
-            state["max_rules"] = None
+        """A pickle from 0.1.0 spells out the defaults that are now None."""
+        if state.pop("_layout", 1) == 1:
+            state |= {name: None for name, old in (("max_rules", 16), ("method", "lm")) if state.get(name) == old}
         super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -70,7 +70,7 @@ class _Anfis(BaseEstimator):
     def _given(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-    def _begin(self, X: Any, y: Any, **checks: Any) -> tuple[System | None, Array, np.ndarray]:
+    def _begin(self, X: Any, y: Any, groups: Any, **checks: Any) -> tuple[System | None, Array, np.ndarray]:
         """The starting system, if one is given, and the checked data."""
         self.__dict__.pop("fis_", None)
         if self.method is not None:
@@ -79,6 +79,7 @@ class _Anfis(BaseEstimator):
             require_count("max_rules", self.max_rules)
         if self.step_size is not None and self.method not in MATLAB_METHODS:
             raise FistoolError('step_size is for method="hybrid" or "backprop"; the others choose their own steps')
+        require_paired({"X": X, "groups": groups})
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
         X, y = training_data(self, X, y, ensure_min_samples=2, **checks)
         self._order: Any = slice(None)
@@ -100,7 +101,9 @@ class _Anfis(BaseEstimator):
             return structure | ({"clusters": most} if most > 1 else {"terms": 1})
         return structure
 
-    def _learn(self, start: System | None, X: Array, targets: Array, names: Any, validation: Any) -> None:
+    def _learn(
+        self, start: System | None, X: Array, targets: Array, names: Any, validation: Any, **holding: Any
+    ) -> None:
         structure, tuning, X = self._given(_STRUCTURE), self._given(_TUNING), X[:, self._order]
         if validation is not None:
             validation = validation[0][:, self._order], validation[1]
@@ -110,7 +113,8 @@ class _Anfis(BaseEstimator):
         if start is None and (structure or self.method not in (None, "lm")):
             start = generate_as_implied(X, targets, self._structure(X.shape[1]), **new)
         elif start is None:
-            result = fistool.fit(X, targets, validation=validation, progress=False, **self._given(["max_rules"]), **new)
+            options = self._given(["max_rules"]) | holding | new
+            result = fistool.fit(X, targets, validation=validation, progress=False, **options)
             start = result.fis
         rules = sum(len(member.rules) for member in start.systems)
         if self.max_rules is not None and rules > self.max_rules:
@@ -153,10 +157,21 @@ class AnfisRegressor(RegressorMixin, _Anfis):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
-        """validation: (X, y) that choose the epoch or the rule base."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        validation: tuple[Any, Any] | None = None,
+        *,
+        groups: Any = None,
+        ordered: bool | None = None,
+    ) -> Self:
+        """validation: (X, y) that choose the epoch or the rule base.
+
+        groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
+        """
         checks, y = {"multi_output": True, "y_numeric": True}, from_arrow(y)
-        start, X, targets = self._begin(X, y, **checks)
+        start, X, targets = self._begin(X, y, groups, **checks)
         labels = list(getattr(y, "columns", [getattr(y, "name", None)]))
         names = labels if all(isinstance(label, str) for label in labels) else None
         order: Any = slice(None)
@@ -171,7 +186,7 @@ class AnfisRegressor(RegressorMixin, _Anfis):
             if names and len(names) > 1 and hasattr(held := from_arrow(validation[1]), "columns"):
                 checking = checking[:, frame_positions(labels, list(held.columns))]
             validation = rows, checking.reshape(len(rows), -1)[:, order]
-        self._learn(start, X, targets.reshape(len(X), -1)[:, order], names, validation)
+        self._learn(start, X, targets.reshape(len(X), -1)[:, order], names, validation, groups=groups, ordered=ordered)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -186,16 +201,27 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
     label itself (or the class's position, for text), and the nearest wins.
     """
 
-    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
-        """validation: (X, y) that choose the epoch or the rule base."""
-        start, X, y = self._begin(X, y)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        validation: tuple[Any, Any] | None = None,
+        *,
+        groups: Any = None,
+        ordered: bool | None = None,
+    ) -> Self:
+        """validation: (X, y) that choose the epoch or the rule base.
+
+        groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
+        """
+        start, X, y = self._begin(X, y, groups)
         self.classes_ = classes_of(y)
         numbers, self._ideals = class_numbers(y, self.classes_), self._ideal_outputs(start)
         if validation is not None:
             rows, labels = self._held_out(validation)
             validation = rows, self._ideals[class_numbers(labels, self.classes_)]
         names = [f"is_{label}" for label in self.classes_[-self._ideals.shape[1] :]]
-        self._learn(start, X, self._ideals[numbers], names, validation)
+        self._learn(start, X, self._ideals[numbers], names, validation, groups=groups, ordered=ordered)
         self._sharpness = sharpness(self._closeness(X), numbers)
         return self
 

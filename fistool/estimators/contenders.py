@@ -54,7 +54,7 @@ class Contender(NamedTuple):
 
 
 class _Fit(BaseEstimator):
-    """`fistool.fit`, holding out its own rows as the comparison does."""
+    """`fistool.fit`, which unlike `AnfisRegressor` takes columns of categories as they are."""
 
     takes_categories = True
 

@@ -85,3 +85,19 @@ def test_mistakes(tipper):
     ]:
         with pytest.raises(FistoolError, match=message):
             model.fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [AnfisRegressor, AnfisClassifier])
+def test_groups_and_order_reach_fit(kind):
+    model, y, groups = kind(max_rules=1), Y.plane > 0, pd.Series(np.arange(150) // 15)
+    assert model.fit(X, y, groups=groups).result_.held_out == "by whole groups (10 in all)"
+    assert model.fit(X, y, ordered=True).result_.held_out == "in time order"
+    with pytest.raises(FistoolError, match="different pandas indexes"):
+        model.fit(X, y, groups=groups[::-1])
+
+
+@pytest.mark.parametrize("settings", [{"max_rules": 2}, {"terms": 2, "epochs": 2}])
+def test_naming_the_method_lm_changes_nothing(settings):
+    named, default = (AnfisRegressor(method=method, **settings).fit(X[:30], Y.wave[:30]) for method in ("lm", None))
+    assert named.fis_ == default.fis_
+    assert pickle.loads(pickle.dumps(named)).method == "lm"

@@ -54,3 +54,9 @@ def test_a_tree_in_format_version_1_opens():
     assert (plant.name, plant.input_names, plant.output_names) == ("plant", ("a", "b", "c"), ("z", "y"))
     assert plant.wiring.sources == ((0, 1), (3, 1, 2))
     assert plant.member("second").rule_texts() == ["if y is any and c is any then z is one"]
+
+
+def test_an_unpickled_regressor_fits_again_as_a_new_one_does():
+    estimator, rows = unpickled("estimators")["AnfisRegressor"], pd.DataFrame({"a": [0, 1, 2, 4], "b": [1, 0, 3, 1]})
+    assert estimator.get_params() == type(estimator)().get_params()
+    assert estimator.fit(rows, rows.a - rows.b).predict(rows) == pytest.approx(rows.a - rows.b, abs=1e-6)
