@@ -40,13 +40,15 @@ def test_classes_bring_in_madaline(cli):
 def test_errors_come_from_held_out_rows():
     # Leaving one out, the mean of the others misses a row by 6/5 of its distance from the mean of all.
     y = np.array([0.5, 1, 4, 2, 8, 3])
-    assert compare(np.arange(6)[:, None], y, folds=6).rmse["constant"] == pytest.approx(1.2 * y.std())
+    assert compare(np.arange(6)[:, None], y, models="constant", folds=6).rmse["constant"] == pytest.approx(
+        1.2 * y.std()
+    )
 
 
 def test_many_inputs_are_clustered_and_one_failure_spares_the_rest():
     X = np.random.default_rng(0).normal(size=(12, 20))
-    assert "c-means" in compare(X, 2 * X[:, 0], folds=2).note["ANFIS hybrid"]
-    table = compare(X, ["rare"] + ["common"] * 11, folds=2)
+    assert "c-means" in compare(X, 2 * X[:, 0], models="hybrid", folds=2).note["ANFIS hybrid"]
+    table = compare(X, ["rare"] + ["common"] * 11, models="constant,adaline", folds=2)
     assert table.error_rate["constant"] == pytest.approx(1 / 12)
     assert "not trained" in table.note["ADALINE"]
 

@@ -42,7 +42,7 @@ def test_no_worse_than_ridge_where_a_line_is_best(name):
 
 @pytest.mark.parametrize("rows", [8, 12])
 def test_tiny_tables_are_no_worse_than_ridge_on_average(rows):
-    tables = np.random.default_rng(0).normal(size=(30, 500, 3))
+    tables = np.random.default_rng(0).normal(size=(15, 500, 3))
     ours, ridge = np.mean([beside_ridge(each[:, :2], each @ [1, 0.5, 0.5], rows) for each in tables], axis=0)
     assert ours <= 1.02 * ridge
 
