@@ -1,5 +1,6 @@
 """`from_skfuzzy`: one of scikit-fuzzy's control systems as a system of ours."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from fistool.errors import ModelError, excerpt
 from fistool.formats.foreign.draft import Conclusion, Draft, Signal
 from fistool.formats.foreign.shapes import point_list
 from fistool.model import Clause, System
-from fistool.model.conditions import Condition, Statement, joined, modified, walk
+from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.operators import OPERATORS
 from fistool.model.sampling import Sampling
 
@@ -24,8 +25,10 @@ DEFUZZIFIERS = {
 
 #: The fewest steps: for the centroid, whose error falls with their square, and for a method that picks a sample.
 _CENTROID_STEPS, _PICKING_STEPS = 200, 1000
-#: Past this many, a universe's own points are not all taken as samples.
-_MOST_STEPS = 2000
+#: Past this many, a universe's own points are not all taken as samples, as long as each term gets the second number.
+_AMPLE_STEPS, _STEPS_A_TERM = 2000, 50
+#: How far outside 0 to 1 scikit-fuzzy lets a degree be.
+_SLACK = 1e-5
 
 
 def from_skfuzzy(control_system: Any, *, name: str = "fis") -> System:
@@ -69,11 +72,13 @@ def from_skfuzzy(control_system: Any, *, name: str = "fis") -> System:
         return joined(_operator(getattr(rule, f"{part.kind}_func"), f"{part.kind}_func"), operands)
 
     for number, rule in enumerate(_in_order(control_system), 1):
-        list(walk(condition := condition_for(rule.antecedent, rule)))  # refuses one that is too large
+        condition = within_limits(condition_for(rule.antecedent, rule))
         for result in rule.consequent:
             at, clause = places[id(result.term)]
             if not draft.signals[at].is_output:
                 raise ModelError(f"rule {number} concludes the Antecedent {excerpt(draft.signals[at].name)}")
+            if not 0 <= result.weight <= 1:
+                raise ModelError(f"rule {number}: expected a weight from 0 to 1, found {result.weight:g}")
             parts = condition, draft.signals[at], clause, float(result.weight), "min"
             draft.conclusions.append(Conclusion(number, None, *parts))
     return draft.system()
@@ -102,7 +107,8 @@ def _signal(variable: Any, is_output: bool) -> Signal:
         raise ModelError(f"variable {excerpt(name)}: expected a universe of rising numbers")
     signal = Signal(name, None, is_output, range=(universe[0], universe[-1]), clip=not is_output)
     for label, term in variable.terms.items():
-        signal.terms.append(point_list(str(label), np.column_stack([universe, term.mf]).ravel().tolist()))
+        degrees = np.where(abs(term.mf - 0.5) <= 0.5 + _SLACK, np.clip(term.mf, 0, 1), term.mf)
+        signal.terms.append(point_list(str(label), np.column_stack([universe, degrees]).ravel().tolist()))
     if is_output:
         if (method := str(variable.defuzzify_method).lower()) not in DEFUZZIFIERS:
             raise ModelError(f"output {excerpt(name)}: there is no defuzzify_method {excerpt(method)}")
@@ -116,8 +122,16 @@ def _signal(variable: Any, is_output: bool) -> Signal:
 def _sampling(outputs: list[Any]) -> Sampling:
     """For outputs with one method: the points of the longest universe, with as many between each two as are needed."""
     least = _CENTROID_STEPS if outputs[0].defuzzify_method == "centroid" else _PICKING_STEPS
-    steps = min(_MOST_STEPS, max(len(each.universe) for each in outputs) - 1)
-    return Sampling(steps * -(-least // steps) + 1)
+    steps = max(map(_steps, outputs))
+    return Sampling(steps * math.ceil(least / steps) + 1)
+
+
+def _steps(output: Any) -> int:
+    """As fine as the universe is where it is finest, unless its narrowest term can do with fewer."""
+    gaps = np.diff(np.asarray(output.universe, dtype=float))
+    widths = [gaps[(term.mf[:-1] > 0) | (term.mf[1:] > 0)].sum() for term in output.terms.values()]
+    ample = max(_AMPLE_STEPS, _STEPS_A_TERM * gaps.sum() / min(filter(None, widths), default=math.inf))
+    return round(min(gaps.sum() / gaps.min(), ample, limits.MAX_SAMPLES - 1))
 
 
 def _operator(function: Any, what: str) -> str:

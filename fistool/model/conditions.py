@@ -1,5 +1,6 @@
 """Conditions that a row of MATLAB's rule matrix cannot hold: with brackets, mixed and/or, or one input twice."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
@@ -63,6 +64,12 @@ def walk(condition: Condition) -> Iterator[Condition]:
             return
     most = f"{MAX_CONDITION_PARTS:,} parts or {MAX_CONDITION_LEVELS} levels"
     raise ModelError(f"the condition is past the limit of {most}")
+
+
+def within_limits(condition: Condition) -> Condition:
+    """The condition itself, unless it has grown too large."""
+    deque(walk(condition), maxlen=0)
+    return condition
 
 
 def with_statements(condition: Condition, change: Callable[[Statement], Condition]) -> Condition:

@@ -27,6 +27,28 @@ def heating(step=0.05, method="centroid"):
     return control.ControlSystem(rules)
 
 
+def one_rule(universe, degrees, weight=1.0):
+    x, y = control.Antecedent(np.arange(11), "x"), control.Consequent(universe, "y")
+    x["low"], y["some"] = skfuzzy.trimf(x.universe, [0, 0, 10]), degrees
+    return control.ControlSystem([control.Rule(x["low"], y["some"] % weight)])
+
+
+def test_a_weight_above_one_is_refused():
+    with pytest.raises(ModelError, match="rule 1: expected a weight from 0 to 1, found 2"):
+        fistool.from_skfuzzy(one_rule(np.arange(3), np.array([0, 1, 0]), 2))
+
+
+def test_a_degree_may_pass_one_by_rounding():
+    fis = fistool.from_skfuzzy(one_rule(np.arange(3), np.array([0, 1 + 1e-9, -1e-9])))
+    assert fistool.evaluate(fis, [5]) == pytest.approx([1])
+
+
+@pytest.mark.parametrize("universe", [np.arange(20_001), np.array([0, 1002, 1003, 1004, 20_000])])
+def test_a_narrow_term_on_a_wide_universe_is_not_missed(universe):
+    fis = fistool.from_skfuzzy(one_rule(universe, 1.0 * (universe == 1003)))
+    assert fistool.evaluate(fis, [5]) == pytest.approx([1003])
+
+
 def simulated(system, fis, rows):
     simulation, found = control.ControlSystemSimulation(system), []
     for row in rows:
