@@ -100,6 +100,7 @@ def test_fll_with_outputs_of_two_kinds_is_a_tree():
         ("  rule: if b", "RuleBlock:\nconjunction: AlgebraicProduct\nimplication: Minimum\nrule: if a is low and b"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*'not' in a conclusion")
 def test_fll_answers_as_fuzzylite_does(old, new, tmp_path):
     text = FLL.replace(old, new).replace("\nrule: if a", "\nactivation: General\nrule: if a")
     rows = random_rows(system := parsed(".fll", text), 30)
@@ -211,3 +212,34 @@ def test_fuzzylites_keys_and_shapes_in_a_fis_file(tipper):
     fis = fistool.loads(text.replace("Name='food'", "Name='food'\nLockRange=1"))
     assert (fis.inputs[1].terms[0], fis.inputs[1].clip) == (Term("rancid", "linzmf", (1, 3)), True)
     assert np.isclose(fis.outputs[0].fallback, 3)
+
+
+def test_a_rule_of_strength_zero_concludes_nothing_under_not():
+    text = FLL.replace("if b is very low then y is eight with 0.5", "if a is high then y is not eight")
+    with pytest.warns(FistoolWarning, match="line 31: 'not' in a conclusion negates the rule's strength"):
+        fis = parsed(".fll", text)
+    # At a = 0.25 the rules for y have 0.5 and 1 - 0.25; at a = 0 the second does not fire.
+    assert fistool.evaluate(fis, [[0.25, 1], [0, 1]])[:, 0] == pytest.approx([(0.5 * 2 + 0.75 * 8) / 1.25, 2])
+
+
+def test_of_two_fll_inputs_with_one_name_the_rules_read_the_first():
+    text = FLL.replace("InputVariable: b", "InputVariable: a\n term: low Ramp 0 1\nInputVariable: b")
+    with pytest.raises(FormatError, match="line 8: two variables are called 'a'"):
+        parsed(".fll", text)
+    block = "RuleBlock:\n rule: if a is low then y is two"
+    fis = parsed(".fll", text.partition("OutputVariable: z")[0].replace("Linear 0", "Linear 0 0") + block)
+    assert fistool.evaluate(fis, [[0, 0, 0], [1, 1, 0]]).ravel().tolist() == [2, 7]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("TERM high := (0, 0), (1, 1);", "TERM low := (0, 0) (1, 1);", "line 6: 'a' has two different terms called"),
+        ("ACCU : MAX", "ACCU : MAX | BSUM", "ACCU: expected one value"),
+        ("IF a IS", "IF a IS" + " seldom" * 30, r"line \d+: this is past the limit of 25 hedges"),
+        ("IF a IS", "IF a (* IS", r"line \d+: expected"),
+    ],
+)
+def test_doubtful_fcl_is_refused_with_its_line(old, new, message):
+    with pytest.raises(FormatError, match=message):
+        parsed(".fcl", FCL.replace(old, new))

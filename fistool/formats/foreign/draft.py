@@ -9,9 +9,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from fistool import limits
-from fistool.errors import FormatError, ModelError, excerpt, listing
+from fistool.errors import FormatError, ModelError, excerpt, listing, warn
 from fistool.model import FIS, Clause, Rule, System, Term, Variable, tree
-from fistool.model.conditions import Compound, Condition, Statement, joined, rule_with, walk
+from fistool.model.conditions import Compound, Condition, Statement, joined, rule_with, walk, within_limits
 from fistool.model.operators import S_NORMS, SUGENO_DEFUZZIFIERS, T_NORMS
 from fistool.model.ports import all_ports
 from fistool.model.sampling import Sampling
@@ -77,15 +77,16 @@ class Draft:
     #: The operators that the file declares for AND and OR, which hold where the rules use none.
     declared: list[str] = field(default_factory=list)
 
+    def warn(self, cause: str, line: int | None) -> None:
+        warn(str(FormatError(cause, self.source, line)))
+
     def activation(self, output: Signal, term: int, operator: str) -> Condition:
         """How strongly the rules so far conclude a term."""
         earlier = [each for each in self.conclusions if each.output is output and each.clause.term == term]
         parts = [
             each.condition if each.weight == 1 else joined("prod", [each.weight, each.condition]) for each in earlier
         ]
-        condition = joined(operator, parts) if parts else 0.0
-        list(walk(condition))  # refuses one that has grown too large
-        return condition
+        return within_limits(joined(operator, parts)) if parts else 0.0
 
     def system(self) -> System:
         """One system if the outputs share their methods and feed no rule, and otherwise a tree."""
@@ -95,14 +96,8 @@ class Draft:
         if all(each.is_output for each in self.signals):
             raise ModelError("expected at least one input, found none")
         by_output: dict[Signal, list[Conclusion]] = {each: [] for each in self.signals if each.is_output}
-        heaviest = dict.fromkeys(by_output, 1.0)
-        for each in self.conclusions:
-            heaviest[each.output] = max(heaviest[each.output], each.weight)
-        for at, conclusion in enumerate(self.conclusions):
-            if (scale := heaviest[conclusion.output]) > 1:
-                conclusion = self.conclusions[at] = conclusion._replace(
-                    weight=float(f"{conclusion.weight / scale:.15g}")
-                )
+        self._scale_weights()
+        for conclusion in self.conclusions:
             by_output[conclusion.output].append(conclusion)
         depths = self._depths(by_output)
         groups: dict[tuple, list[Signal]] = defaultdict(list)
@@ -117,8 +112,12 @@ class Draft:
             # Under wtsum, a rule that leaves an output out would keep it from taking its default.
             rules = tuple(each.rule for each in own) if output.method == "wtsum" else ()
             groups[(*methods, depths[output], rules)].append(output)
-        if len(groups) > 1 and len({each.name for each in self.signals}) < len(self.signals):
-            raise FormatError("an input and an output have the same name, so they cannot be wired", self.source)
+        last = {each.name: each for each in self.signals}
+        if len(groups) > 1 and (twins := [last[each.name] for each in self.signals if last[each.name] is not each]):
+            cause = (
+                f"two variables are called {excerpt(twins[0].name)}, and the tree for these outputs connects by name"
+            )
+            raise FormatError(cause, self.source, twins[0].line)
         if not groups:
             groups["centroid", "max", "min", None] = []
         names = [self.name] if len(groups) == 1 else [f"{self.name}{at}" for at in range(1, len(groups) + 1)]
@@ -126,6 +125,16 @@ class Draft:
             self._member(name, outputs, key[:4], name is names[0])
             for name, (key, outputs) in zip(names, groups.items(), strict=True)
         ]
+
+    def _scale_weights(self) -> None:
+        """A weighted mean may have weights above 1, and stays the same when all are divided by the heaviest."""
+        heaviest: dict[Signal, float] = defaultdict(lambda: 1.0)
+        for each in self.conclusions:
+            if each.output.method == "cogs":
+                heaviest[each.output] = max(heaviest[each.output], each.weight)
+        for at, each in enumerate(self.conclusions):
+            if (scale := heaviest[each.output]) > 1:
+                self.conclusions[at] = each._replace(weight=float(f"{each.weight / scale:.15g}"))
 
     def _read_by(self, conclusions: Iterable[Conclusion]) -> set[int]:
         return {part.input for each in conclusions for part in walk(each.condition) if isinstance(part, Statement)}
@@ -226,12 +235,7 @@ def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int],
     if len(rows) > limits.MAX_RULES:
         raise ModelError(f"{len(rows):,} rules is past the limit of {limits.MAX_RULES:,}")
     return [
-        rule_with(
-            in_words(condition),
-            list(map(clauses.get, outputs)),
-            weight,
-            len(places),
-        )
+        rule_with(in_words(condition), list(map(clauses.get, outputs)), weight, len(places))
         for (_, condition, weight), clauses in rows
     ]
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from fistool.errors import FormatError, ModelError, excerpt, listing, warn
+from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.formats.foreign import fcl_syntax, shapes
 from fistool.formats.foreign.draft import Draft, Signal, at_line, wired
 from fistool.formats.foreign.fcl_syntax import RuleLine, Section, Setting, TermLine
@@ -24,8 +24,9 @@ _KEYS = {
     "DEFUZZIFY": ("METHOD", "DEFAULT", "RANGE", "ACCU", "LOCK"),
     "RULEBLOCK": ("AND", "OR", "ACT", "ACCU", "ENABLED"),
 }
-#: Comments, the standard's kind first.
-_COMMENT = re.compile(r"\(\*.*?\*\)|(//|/\*)", re.DOTALL)
+#: Any comment. The group is the start of one of jFuzzyLogic's.
+_COMMENT = re.compile(r"\(\*.*?\*\)|#[^\r\n]*+|(//|/\*)", re.DOTALL)
+#: A rule as fuzzylite writes it: in lower case, with no semicolon.
 _BARE_RULE = re.compile(r"(?m)^[^\S\n]*+RULE [^:\n]*+: if [^;\n]*+\n\s*+(RULE|END_RULEBLOCK)")
 
 
@@ -51,7 +52,7 @@ def _dialect(text: str, blocks: list[Section]) -> str:
     used = {entry.shape for entry in entries if isinstance(entry, TermLine)}
     if used.intersection(shapes.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"
-    if any(each.upper() in shapes.JFUZZYLOGIC for each in used) or any(_COMMENT.findall(text)):
+    if any(each.upper() in shapes.JFUZZYLOGIC for each in used) or any(m[1] for m in _COMMENT.finditer(text)):
         return "jFuzzyLogic"
     return "standard"
 
@@ -68,11 +69,12 @@ class _Reader:
         self._draft, self._dialect = draft, dialect
 
     def members(self, sections: list[Section]) -> list[FIS]:
-        draft = self._draft
+        draft, declared = self._draft, set()
         for section in sections:
             for line, name, ends in section.entries if section.kind in ("VAR_INPUT", "VAR_OUTPUT") else ():
-                if name in (each.name for each in draft.signals):
+                if name in declared:
                     raise FormatError(f"the variable {excerpt(name)} is declared twice", draft.source, line)
+                declared.add(name)
                 draft.signals.append(signal := Signal(name, line, section.kind == "VAR_OUTPUT"))
                 signal.range = ends if ends and not signal.is_output else signal.range
                 signal.default = "nan" if signal.is_output else None
@@ -92,9 +94,15 @@ class _Reader:
 
     def _settings(self, section: Section) -> list[Setting]:
         settings, known = [each for each in section.entries if isinstance(each, Setting)], _KEYS[section.kind]
-        for line, key, _ in settings:
+        for line, key, values in settings:
             if key not in known:
                 cause = f"{section.kind} has no setting {excerpt(key)}; expected {listing(known)}"
+                raise FormatError(cause, self._draft.source, line)
+            if "NC" in values or "PREVIOUS" in values:
+                cause = f"the output {excerpt(section.name)} keeps its previous value, which fistool never does"
+                raise FormatError(cause, self._draft.source, line)
+            if len(values) != (2 if key == "RANGE" else 1):
+                cause = f"{key}: expected {'(low .. high)' if key == 'RANGE' else 'one value'}"
                 raise FormatError(cause, self._draft.source, line)
         return settings
 
@@ -106,13 +114,17 @@ class _Reader:
             raise ModelError(f"expected one {section.kind} for {excerpt(signal.name)}, found another")
         described.add(signal)
         signal.line = section.line
-        self._settings(section)  # refuses an unknown one
+        self._settings(section)  # refuses a bad one
+        named: dict[str, Term] = {}
         for entry in section.entries:
             with at_line(self._draft.source, entry.line):
                 if isinstance(entry, TermLine):
-                    signal.terms.append(self._term(entry, signal))
+                    signal.terms.append(term := self._term(entry, signal))
+                    # fuzzylite takes the first of two, and the standard does not say.
+                    if named.setdefault(term.name, term) != term and self._dialect != "fuzzylite":
+                        raise ModelError(f"{excerpt(signal.name)} has two different terms called {excerpt(term.name)}")
                     is_listed = entry.shape == "(points)"
-                    signal.reach += entry.numbers[::2] if is_listed else shapes.reach(signal.terms[-1])
+                    signal.reach += entry.numbers[::2] if is_listed else shapes.reach(term)
                 else:
                     self._set(signal, entry)
         if signal.method == "centroid" and signal.terms and all(term.shape == "constant" for term in signal.terms):
@@ -139,10 +151,6 @@ class _Reader:
 
     def _set(self, signal: Signal, setting: Setting) -> None:
         _, key, values = setting
-        if "NC" in values or "PREVIOUS" in values:
-            raise ModelError(f"the output {excerpt(signal.name)} keeps its previous value, which fistool never does")
-        if len(values) != (2 if key == "RANGE" else 1):
-            raise ModelError(f"{key}: expected {'(low .. high)' if key == 'RANGE' else 'one value'}")
         match key:
             case "RANGE":
                 signal.range = _number(values[0]), _number(values[1])
@@ -163,13 +171,10 @@ class _Reader:
             # The standard scales the sum down to a peak of 1, which moves no defuzzifier.
             readings = ["a plain sum, as the standard does", "BSUM, as jFuzzyLogic does"]
             taken, other = readings if self._dialect == "standard" else readings[::-1]
-            self._warn(f"read NSUM as {taken}, and not as {other}: SUM or BSUM would settle it", setting.line)
+            self._draft.warn(f"read NSUM as {taken}, and not as {other}: SUM or BSUM would settle it", setting.line)
             if self._dialect == "standard":
                 return "sum"
         return meaning(setting.values[0], EVERY_FCL_CONORM, "ACCU")
-
-    def _warn(self, cause: str, line: int) -> None:
-        warn(str(FormatError(cause, self._draft.source, line)))
 
     def _read_block(self, section: Section, rules: RuleReader) -> None:
         draft, is_lite = self._draft, self._dialect == "fuzzylite"
@@ -205,7 +210,7 @@ class _Reader:
         last = keys[-1] if keys else "AND"
         other, own = "OR" if last == "AND" else "AND", chosen.setdefault(last, "min")
         if own in DUALS and chosen.setdefault(other, DUALS[own]) != DUALS[own]:
-            self._warn(
+            self._draft.warn(
                 f"AND and OR are not a pair, so the later sets both, as in jFuzzyLogic: {other} is {DUALS[own]}", line
             )
             chosen[other] = DUALS[own]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import lark
 import numpy as np
 
-from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
+from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion
 from fistool.formats.fis_syntax import plain_lines
 from fistool.formats.foreign.draft import Draft, Signal, at_line
 from fistool.formats.foreign.rules import Operators, RuleReader
@@ -198,7 +198,7 @@ class _Reader:
                     f"term {excerpt(term.name)} of {name} has an upright edge on a sample point, where fuzzylite's"
                     " degree hangs on rounding and fistool's is the top of the edge: change the resolution by one"
                 )
-                warn(str(FormatError(cause, source, signal.line)))
+                self._draft.warn(cause, signal.line)
                 break
         if signal.method in ("cogs", "wtsum"):
             terms = [each.clause for each in self._draft.conclusions if each.output is signal]
@@ -207,7 +207,7 @@ class _Reader:
                     f"every rule for {name} is weighed, as in fuzzylite 6; versions 7 and 8 first aggregate the rules"
                     f" of each term, as fis.replace(defuzz_method='cogs', agg_method={signal.aggregation!r}) does"
                 )
-                warn(str(FormatError(cause, source, signal.line)))
+                self._draft.warn(cause, signal.line)
             signal.aggregation = "sum"
 
 

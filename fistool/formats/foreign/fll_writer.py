@@ -220,7 +220,8 @@ def _apart(line: Line) -> tuple[Condition, list[str]]:
     """The condition, and the hedges around all of it, which fuzzylite writes on the conclusion."""
     condition = with_not_inward(line.condition)
     inner, hedges = _peeled(condition)
-    can_move = line.weight == 1 or {"very", "somewhat"}.issuperset(hedges)
+    # A rule of strength 0 never reaches a "not" on its conclusion.
+    can_move = "not" not in hedges and (line.weight == 1 or {"very", "somewhat"}.issuperset(hedges))
     return (inner, hedges) if can_move and isinstance(inner, Compound) else (condition, [])
 
 

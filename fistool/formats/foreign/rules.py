@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import lark
 
 from fistool import limits
-from fistool.errors import FormatError, ModelError, excerpt, warn
+from fistool.errors import FormatError, ModelError, excerpt
 from fistool.formats.foreign.draft import Conclusion, Draft, Signal, at_line
 from fistool.model import Clause
-from fistool.model.conditions import Condition, Statement, joined, modified
+from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.parsing import Parser
 from fistool.model.parts import find
 
@@ -73,12 +73,13 @@ class RuleReader:
         self._draft, self._dialect, self._count = draft, dialect, 0
         # Where a name is repeated, the first counts.
         self._terms = {each: {t.name: at for at, t in reversed(list(enumerate(each.terms)))} for each in draft.signals}
-        self._names = {
-            side: {each.name: at for at, each in sorted(enumerate(draft.signals), key=lambda p: p[1].is_output == side)}
-            for side in (False, True)
-        }
+        inputs, outputs = (
+            {each.name: at for at, each in reversed(list(enumerate(draft.signals))) if each.is_output == is_output}
+            for is_output in (False, True)
+        )
+        self._in_conditions, self._in_conclusions = outputs | inputs, inputs | outputs
         self._statements: dict[_Said, Condition] = {}
-        self._has_warned = False
+        self._warned: set[str] = set()
 
     def read(self, text: str, line: int, operators: Operators) -> None:
         self._count, self._line, self._operators = self._count + 1, line, operators
@@ -95,7 +96,7 @@ class RuleReader:
         weights = [1.0 if text is None else _weight(text) for _, text in written]
         if all(text is None for _, text in written[:-1]):  # one weight at the end is the whole rule's
             weights = weights[-1:] * len(weights)
-        is_hedged = False
+        strength, nots = None, 0  # the rule's own, once a conclusion has hedged it
         for (said, _), weight in zip(written, weights, strict=True):
             at, term, hedges = self._resolved(said, is_output=True)
             output, negated = self._draft.signals[at], False
@@ -108,13 +109,25 @@ class RuleReader:
             if self._dialect != "fuzzylite" and hedges == ["not"]:
                 negated, hedges = True, []
             # fuzzylite hedges the rule's strength, not the set, and keeps the result for the conclusions that follow.
-            if hedges and not is_hedged:
-                is_hedged, condition = True, condition if weight == 1 else joined("prod", [weight, condition])
-            condition, weight = _hedged(condition, hedges), 1.0 if is_hedged else weight
+            if hedges and strength is None:
+                strength = condition = condition if weight == 1 else joined("prod", [weight, condition])
+            condition = degree = _hedged(condition, hedges)
+            if strength is not None:
+                weight, nots = 1.0, nots + hedges.count("not")
+                degree = self._if_it_fires(strength, condition) if nots % 2 else condition
             if self._dialect != "fuzzylite" and output.method == "cogs":  # singletons at one place are one
                 term = [each.params for each in output.terms].index(output.terms[term].params)
-            parts = condition, output, Clause(term, negated), weight, self._operators.implication
+            parts = degree, output, Clause(term, negated), weight, self._operators.implication
             self._draft.conclusions.append(Conclusion(self._count, self._line, *parts))
+
+    def _if_it_fires(self, strength: Condition, negated: Condition) -> Condition:
+        """fuzzylite skips a rule of strength 0 before "not" can make that 1."""
+        self._warn_once(
+            "'not' in a conclusion negates the rule's strength, and not the term; a rule of strength 0 concludes"
+            " nothing, as in fuzzylite 6, while version 8 gives it a strength of 1"
+        )
+        is_above_zero = joined("drastic_sum", [strength, strength])
+        return joined("prod", [is_above_zero, negated])
 
     def _resolved(self, said: _Said, is_output: bool) -> tuple[int, int | None, list[str]]:
         """The signal, the term (None for "any") and the hedges."""
@@ -122,11 +135,14 @@ class RuleReader:
             raise ModelError(
                 f"expected 'is' and a term after {excerpt(said.variable)}: a bare variable is not supported"
             )
-        signals, at = self._draft.signals, self._names[is_output].get(said.variable)
+        signals = self._draft.signals
+        at = (self._in_conclusions if is_output else self._in_conditions).get(said.variable)
         if at is None:
             at = find(said.variable, [each.name for each in signals], "variable")
         words, hedges, terms = said.words, [], self._terms[signals[at]]
-        while " ".join(words) not in terms and len(words) > 1 and words[0].lower() in HEDGES:
+        while len(words) > 1 and words[0].lower() in HEDGES and " ".join(words) not in terms:
+            if len(hedges) == limits.MAX_CONDITION_LEVELS:
+                raise ModelError(f"this is past the limit of {len(hedges)} hedges on one term")
             hedges.append(HEDGES[words[0].lower()])
             words = words[1:]
         if (name := " ".join(words)) in terms or name.lower() == "any":
@@ -174,25 +190,26 @@ class RuleReader:
         return joined(operator, parts)
 
     def _warn_of_order(self) -> None:
-        if not self._has_warned:
-            readings = ["a OR (b AND c), as the standard does", "(a OR b) AND c, as jFuzzyLogic does"]
-            taken, other = readings[::-1] if self._dialect == "jFuzzyLogic" else readings
-            cause = f"read a OR b AND c as {taken}, and not as {other}: brackets would settle it"
-            warn(str(FormatError(cause, self._draft.source, self._line)))
-        self._has_warned = True
+        readings = ["a OR (b AND c), as the standard does", "(a OR b) AND c, as jFuzzyLogic does"]
+        taken, other = readings[::-1] if self._dialect == "jFuzzyLogic" else readings
+        self._warn_once(f"read a OR b AND c as {taken}, and not as {other}: brackets would settle it")
+
+    def _warn_once(self, cause: str) -> None:
+        if cause not in self._warned:
+            self._warned.add(cause)
+            self._draft.warn(cause, self._line)
 
 
 def _hedged(condition: Condition, hedges: list[str]) -> Condition:
     for hedge in reversed(hedges):
-        condition = modified(hedge, condition)
+        condition = within_limits(modified(hedge, condition))
     return condition
 
 
 def _weight(text: str) -> float:
     try:
-        weight = float(text)
+        return float(text)
     except ValueError:
         raise ModelError(
             f"the weight {excerpt(str(text))} is not a number: a variable weight is not supported"
         ) from None
-    return weight
