@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from fistool.cli.common import read_model
-from fistool.errors import ModelError
-from fistool.formats.files import write
-from fistool.formats.registry import text_in
+from fistool.errors import ModelError, listing
+from fistool.exchange.writing import text_in, write
+from fistool.formats.registry import suffixes_for
 from fistool.model import FIS, System, tree
 from fistool.model.parts import find
 
@@ -20,10 +20,13 @@ def _members(paths: tuple[str, ...], encoding: str | None) -> list[FIS]:
         if not isinstance(system, FIS):
             raise ModelError(f"{path}: expected a single system as a member, found a tree; --member takes one out")
     uses = Counter(system.name for system in systems)
-    return [
-        system if system.name and uses[system.name] == 1 else system.replace(name=Path(path).stem)
+    names = [
+        system.name if system.name and uses[system.name] == 1 else Path(path).stem
         for path, system in zip(paths, systems, strict=True)
     ]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ModelError(f"more than one member is called {listing(repeated)}: copy its file under another name")
+    return [system.replace(name=name) for system, name in zip(systems, names, strict=True)]
 
 
 def _taken_out(path: str, member: str, encoding: str | None) -> FIS:
@@ -51,6 +54,7 @@ def _taken_out(path: str, member: str, encoding: str | None) -> FIS:
 )
 @click.option("--name", help="The tree's name.  [default: that of the file]")
 @click.option("--member", metavar="NAME", help="Take this member out of one tree instead, by name or number.")
+@click.option("--approximate", is_flag=True, help="Accept the nearest system that the format can hold.")
 @click.option("--encoding", metavar="NAME", help="The encoding of the models, such as cp1251.")
 def command(
     models: tuple[str, ...],
@@ -60,6 +64,7 @@ def command(
     expose: tuple[str, ...],
     name: str | None,
     member: str | None,
+    approximate: bool,
     encoding: str | None,
 ) -> None:
     """Wire the systems in the MODEL files into one tree, and show it.
@@ -85,8 +90,8 @@ def command(
     else:
         made = _taken_out(models[0], member, encoding)
     if output == "-":
-        click.echo(text_in(".fistree" if member is None else ".fis", made).encode(), nl=False)
+        click.echo(text_in(suffixes_for(made)[0], made, approximate=approximate).encode(), nl=False)
         return
     if output:
-        write(made, output)
+        write(made, output, approximate=approximate)
     click.echo(str(made))

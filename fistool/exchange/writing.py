@@ -1,12 +1,11 @@
 """`write`: a system as a file of any format, with every change to its answers refused or measured."""
 
-from functools import partial
-
 from fistool.errors import FormatError, ModelError, warn
 from fistool.formats import files, registry
 from fistool.formats.atomic import PathLike
 from fistool.formats.written import Loss, Written, lacking, serious
 from fistool.model import System
+from fistool.model.trees import require_system_or_tree
 
 #: fuzzylite 6 ignores weaker rules. That is named if it moves an output by more than the second part of its range.
 _FAINT, _NOTABLE = 1e-6, 1e-3
@@ -19,15 +18,19 @@ def write(fis: System, path: PathLike, *, encoding: str = "utf-8", approximate: 
     how far the outputs move, as it does where only the sampling differs. If anything fails, a file already at `path`
     stays as it was.
     """
-    files.write(fis, path, encoding=encoding, settle=partial(_settle, fis, approximate))
+    require_system_or_tree(fis)
+    target, suffix = files.write_target(fis, path)
+    files.write_text(text_in(suffix, fis, approximate=approximate, target=str(target)), target, encoding)
 
 
-def text_in(suffix: str, system: System, *, approximate: bool = False) -> str:
-    """What `write` would put in a file with this suffix."""
-    return registry.text_in(suffix, system, settle=partial(_settle, system, approximate))
+def text_in(suffix: str, system: System, *, approximate: bool = False, target: str | None = None) -> str:
+    """What `write` would put in a file with this suffix. `target` names the file in messages."""
+    written = registry.written_in(suffix, system, target)
+    _refuse_or_report(system, approximate, written, suffix, target)
+    return written.text
 
 
-def _settle(system: System, approximate: bool, written: Written, suffix: str, target: str | None) -> None:
+def _refuse_or_report(system: System, approximate: bool, written: Written, suffix: str, target: str | None) -> None:
     losses = [kept for loss in written.losses if (kept := _if_it_matters(system, loss))]
     if not losses:
         return

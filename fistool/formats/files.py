@@ -10,10 +10,8 @@ from fistool.formats.atomic import PathLike, replacing
 from fistool.formats.decoding import decode
 from fistool.formats.fis_syntax import require_size
 from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
-from fistool.formats.registry import FORMATS, Settle, format_of, suffixes_for, text_in
-from fistool.formats.written import require_exact
+from fistool.formats.registry import FORMATS, format_of, suffixes_for
 from fistool.model import FIS, System
-from fistool.model.trees import require_system_or_tree
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -82,14 +80,8 @@ def write_target(system: System, path: object) -> tuple[Path, str]:
     return target, suffix
 
 
-def write(fis: System, path: PathLike, *, encoding: str = "utf-8", settle: Settle = require_exact) -> None:
-    """Write a system or a tree in the format of the name's suffix, once `settle` has passed what would be lost.
-
-    If anything fails, a file already at `path` stays as it was.
-    """
-    require_system_or_tree(fis)
-    target, suffix = write_target(fis, path)
-    text = text_in(suffix, fis, str(target), settle)
+def write_text(text: str, target: Path, encoding: str) -> None:
+    """If anything fails, a file already at `target` stays as it was."""
     try:
         data = text.encode(encoding)
     except (LookupError, UnicodeEncodeError) as error:

@@ -195,7 +195,7 @@ def _parser() -> Parser:
 
 def require_size(size: int, source: str | None) -> None:
     if size > limits.MAX_FIS_BYTES:
-        raise FormatError(f"this is past the limit of {limits.MAX_FIS_BYTES >> 20} MiB for a .fis file", source)
+        raise FormatError(f"this is past the limit of {limits.MAX_FIS_BYTES >> 20} MiB for a system's file", source)
 
 
 def parse(text: str, source: str | None = None) -> list[Section]:
@@ -213,7 +213,7 @@ def plain_lines(text: str, source: str | None) -> str:
 
 def _require_few(what: str, count: int, limit: int, source: str | None) -> None:
     if count > limit:
-        raise FormatError(f"{count:,} {what} is past the limit of {limit:,} {what} for a .fis file", source)
+        raise FormatError(f"{count:,} {what} is past the limit of {limit:,} {what} for a system's file", source)
 
 
 def recognise(text: str, source: str | None) -> list[tuple[int, str, str, Iterator[Any]]]:

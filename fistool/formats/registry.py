@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fistool.errors import FormatError, ModelError
 from fistool.formats import fis_reader, fis_writer
-from fistool.formats.written import Written, require_exact
+from fistool.formats.written import Written
 from fistool.model import System, Tree
 
 
@@ -60,25 +60,20 @@ def suffixes_for(system: object) -> list[str]:
     return [suffix for suffix, each in FORMATS.items() if each.takes_both or each.is_tree == isinstance(system, Tree)]
 
 
-#: (the text with its losses, the suffix, the file's name in messages): raises, warns or does nothing.
-Settle = Callable[[Written, str, str | None], None]
-
-
-def text_in(suffix: str, system: System, target: str | None = None, settle: Settle = require_exact) -> str:
-    """The system as the text of one of FORMATS. `target` names the file in messages."""
+def written_in(suffix: str, system: System, target: str | None) -> Written:
+    """The system as the text of one of FORMATS, with its losses. `target` names the file in messages."""
     if suffix in suffixes_for(system):
         try:
-            written = FORMATS[suffix].write(system)
+            return FORMATS[suffix].write(system)
         except ModelError as error:
             if error.place in (("inputs",), ("outputs",)):  # still being built
                 raise
             raise FormatError(f"a {suffix} file cannot hold this system: {error}", target) from None
-        settle(written, suffix, target)
-        return written.text
     if isinstance(system, Tree):
         raise FormatError(
             f"a {suffix} file holds one system, and this is a tree: write it to a .fistree file, export it to a"
-            " MATLAB script (.m), or write each member, from tree.systems, to a file of its own",
+            " MATLAB script (.m), or take one member out, with tree.member(name) or `fistool tree --member`",
             target,
         )
-    raise FormatError(f"a {suffix} file holds a tree: write one system to .fis, or wire it by fistool.tree", target)
+    cause = f"a {suffix} file holds a tree: write one system to .fis, .fll or .fcl, or wire it by fistool.tree"
+    raise FormatError(cause, target)

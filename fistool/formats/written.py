@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fistool.errors import FormatError, warn
-
 
 class Loss(NamedTuple):
     """One way in which a file would answer otherwise than the system."""
@@ -31,11 +29,3 @@ def lacking(suffix: str, losses: Sequence[Loss]) -> str:
 
 def serious(losses: Sequence[Loss]) -> list[Loss]:
     return [loss for loss in losses if loss.kind not in ("sampling", "nan", "faint")]
-
-
-def require_exact(written: Written, suffix: str, target: str | None) -> None:
-    """Settle the losses where nobody can accept an approximation, and nothing is measured."""
-    if refused := serious(written.losses):
-        raise FormatError(lacking(suffix, refused), target)
-    if losses := [loss for loss in written.losses if loss.kind != "faint"]:
-        warn(f"{lacking(suffix, losses)}, so the answers differ a little")

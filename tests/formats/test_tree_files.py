@@ -52,7 +52,7 @@ def test_the_suffix_may_be_left_out(system, suffix, tmp_path):
 @pytest.mark.parametrize(
     ("system", "name", "message"),
     [
-        (PLANT, "a.fis", "this is a tree.*fistree.*each member"),
+        (PLANT, "a.fis", "this is a tree.*fistree.*fistool tree --member"),
         (FIRST, "a.fistree", "holds a tree"),
         (FIRST, "a.v2", "such as a.v2.fis"),
     ],
@@ -73,6 +73,7 @@ def test_commands_build_and_show_a_tree(tmp_path, monkeypatch):
 
     assert "first/y -> second/y" in run("tree first.fis second.fis --expose z --expose first/y -o plant.fistree")
     assert fistool.read("plant") == PLANT
+    assert "copy its file under another name" in run("tree first.fis first.fis")
     assert "first/y -> second/c" in run("tree first.fis second.fis --connect y c")
     assert "second: Sugeno system" in run("info plant.fistree")
     assert json.loads(run("info plant.fistree --json"))["connections"][0] == ["first/y", "second/y"]
