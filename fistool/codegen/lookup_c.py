@@ -190,7 +190,8 @@ class _Code:
         meanings = self._request.status_meanings() | {"OUT_OF_RANGE": f"An input was outside its range, and {outside}."}
         meanings["NO_RULE"] = "Never set, as a rule fires at all the inputs that were tried."
         if self._lookup.gaps.any():
-            meanings["NO_RULE"] = f"No rule fires in part of this cell, so an output leans to {self._request.fallback}."
+            fallback = self._request.options.fallback_text(self._request.system)
+            meanings["NO_RULE"] = f"No rule fires in part of this cell, so an output leans to {fallback}."
         if self.is_whole:
             meanings["NAN_INPUT"] = "Never set, as the inputs are whole numbers."
         return meanings

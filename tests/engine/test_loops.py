@@ -71,7 +71,7 @@ def test_what_float_would_take_is_still_refused(warmed, tipper):
 
 def test_a_second_thread_that_compiles_leaves_the_tables_in_use_alone(warmed, tipper):
     warmed(tipper, [2, 1])
-    loop = tipper.derived(loops.Loop, False, 101)
+    loop = tipper.derived(loops.Loop, "warn", 101)
     in_use = loop._address
     loop._compile()
     assert loop._address == in_use

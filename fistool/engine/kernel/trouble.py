@@ -33,8 +33,8 @@ class Reporter:
         policies = {OUT_OF_RANGE: options.out_of_range, NO_RULE: options.no_rule}
         self.errors = sum(bit for bit, policy in policies.items() if policy == "error")
         self.wanted = self.errors + sum(bit for bit, policy in policies.items() if policy in ("warn", "midpoint"))
-        defaults = [output.default is not None for fis in system.systems for output in fis.outputs]
-        if options.no_rule == "midpoint" and all(defaults):
+        has_defaults = all(output.default is not None for fis in system.systems for output in fis.outputs)
+        if options.no_rule == "midpoint" and has_defaults:
             self.wanted &= ~NO_RULE
         _reporters[self.number] = self
 
