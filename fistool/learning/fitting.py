@@ -52,6 +52,7 @@ _NEAR, _MOST_LEVELS = 0.05, 12
 
 
 def _has_levels(sample: Sample) -> bool:
+    """Whether some input takes a few values again and again, as in a designed experiment."""
     return any(2 < len(np.unique(own)) <= min(_MOST_LEVELS, len(own) // 2) for own in sample.inputs)
 
 
@@ -99,6 +100,7 @@ class _Search:
         return "overfitting" if worse else "converged"
 
     def _step(self, candidate: _Candidate, rows: Sample, wins: bool) -> Step[_Candidate]:
+        # The training loop keeps the step with the least score, which must be the latest to win.
         self._wins += wins
         score = -self._wins if wins else math.inf
         return Step(candidate, rms(rows.errors(candidate.fis)[0]), score, validation_rmse=rms(candidate.errors))

@@ -5,6 +5,7 @@ kernel's shape and of the variances of the smooth, linear and quadratic parts an
 """
 
 import math
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,8 @@ _OTHERS = (
     _Belief(-4, 3, -16, 5),  # the quadratic part: mostly absent, but it is what designed experiments measure
     _Belief(0, math.inf, -16, 2),  # the noise, of which nothing is assumed
 )
+#: Where two of those stand among the settings.
+_SMOOTH, _NOISE = -4, -1
 #: The likelihood often has one peak that calls the detail signal and one that calls it noise, so both are climbed.
 _FIRST_NOISES, _FIRST_LENGTHS = (1e-3, 0.3), (0.15, 0.3, 0.6, 1.2, 2.5)
 #: On more rows than this the peaks are far apart in height, and only the better start is climbed.
@@ -57,7 +60,7 @@ class GaussianProcess:
         self.settings = _Likelihood(scaled[:_MOST_ROWS], target[:_MOST_ROWS]).peak() if settings is None else settings
         self._rows = scaled
         covariance = _covariance(self.settings, scaled, scaled)
-        self._factor = _factor(covariance, math.exp(self.settings[-1]))
+        self._factor = _factor(covariance, math.exp(self.settings[_NOISE]))
         self._weights = lapack.dpotrs(self._factor, target, lower=True)[0]
         self._target = target
 
@@ -133,22 +136,18 @@ class _Likelihood:
         from scipy.optimize import minimize  # slow to import
 
         def start(length: float, noise: float) -> tuple[float, Array]:
+            """The cost and the settings, in which the smooth part has all of the target's variance."""
             settings = self._beliefs[:, 0].copy()
-            settings[: self._width], settings[-4], settings[-1] = (
-                math.log(length * self._width**0.5),
-                0,
-                math.log(noise),
-            )
+            settings[: self._width] = math.log(length * self._width**0.5)
+            settings[_SMOOTH], settings[_NOISE] = 0, math.log(noise)
             return self._cost(settings, slopes=False)[0], settings
 
-        def first(pair: tuple[float, Array]) -> float:
-            return pair[0]
-
-        starts = [min((start(length, noise) for length in _FIRST_LENGTHS), key=first) for noise in _FIRST_NOISES]
+        cost = itemgetter(0)
+        starts = [min((start(length, noise) for length in _FIRST_LENGTHS), key=cost) for noise in _FIRST_NOISES]
         options = {"maxfun": _MOST_TRIALS, "ftol": _SLIGHT / len(self._rows)}
         found = [
             minimize(self._cost, settings, jac=True, method="L-BFGS-B", bounds=self._beliefs[:, 2:], options=options)
-            for _, settings in (starts if len(self._rows) <= _FEW_ROWS else [min(starts, key=first)])
+            for _, settings in (starts if len(self._rows) <= _FEW_ROWS else [min(starts, key=cost)])
         ]
         return min(found, key=lambda each: each.fun).x
 

@@ -20,6 +20,10 @@ from fistool.training.sample import Sample, target_units
 _QUANTILES = (0.2, 0.5, 0.8)
 #: A new sigmoid's slope, per standard deviation of the input within the rule: soft, so that every row guides it.
 _STEEPNESS = 2.0
+#: Rows where a rule has under this part of its greatest share hardly bear on its split, and are skipped for speed.
+_FAINT = 0.02
+#: A rule is split only if its shares add up to so many rows, since each half needs two to fix a line.
+_LEAST_ROWS = 4
 #: Splits are sought on so many rows and inputs at most, since the cost is the rows times the cube of the inputs.
 _SEARCH_ROWS = 3000
 _SEARCH_INPUTS = 16
@@ -59,9 +63,9 @@ def _promising(scaled: Array, errors: Array) -> Indices:
 
 def _best_split(inputs: Array, shares: Array, errors: Array) -> _Split | None:
     """The split of one rule after which least squares would remove the most error."""
-    inside = shares > 0.02 * shares.max()
+    inside = shares > _FAINT * shares.max()
     inputs, shares, errors = inputs[:, inside], shares[inside], errors[:, inside]
-    if shares.sum() < 4:
+    if shares.sum() < _LEAST_ROWS:
         return None
     centred = inputs - np.average(inputs, axis=1, weights=shares)[:, None]
     spread = np.sqrt(np.average(centred**2, axis=1, weights=shares))
@@ -79,6 +83,7 @@ def _best_split(inputs: Array, shares: Array, errors: Array) -> _Split | None:
         candidates += [(at, _STEEPNESS / spread[at], (values[cut] + values[cut + 1]) / 2) for cut in sorted(cuts)]
     gates = np.array([expit(slope * (inputs[at] - centre)) - 0.5 for at, slope, centre in candidates])
 
+    # Each candidate adds the features times its gate. Its gain is that of what the features alone cannot absorb.
     size = len(features)
     pairs, ridge = (features[:, None] * features).reshape(size * size, -1).T, np.eye(size) * 1e-4 * (shares @ shares)
     cross, square = (gates @ pairs).reshape(-1, size, size), (gates**2 @ pairs).reshape(-1, size, size)

@@ -15,6 +15,7 @@ def ridge_regression(sample: Sample) -> Array:
     projections = (sample.targets - means) @ scores
     penalties = rows * np.logspace(-12, 4, 49)
     kept = sizes**2 / (sizes**2 + penalties[:, None])
+    # Evenly spaced rows are enough to choose the penalty. `spare` is 1 less each one's leverage, for each penalty.
     some = slice(None, None, max(1, rows // 20_000))
     spare = np.maximum(1 - 1 / rows - kept @ np.square(scores[some]).T, 1e-14)
     coefficients = []

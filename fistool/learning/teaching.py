@@ -38,6 +38,8 @@ _CLOSE, _NEGLIGIBLE = 0.15, 0.002
 _ROWS_PER_INPUT, _LESSON_ROWS = 300, (400, 2000)
 #: Most lie between a row and one of its so many nearest. This share is scattered widely, to tame the rules out there.
 _NEIGHBOURS, _SCATTERED = 8, 0.25
+#: They lie beyond the data by at most this share of an input's range.
+_FURTHEST = 0.25
 #: A student with fewer of them for each consequent parameter could pass through them all and stray between.
 _ROWS_PER_UNKNOWN = 6
 #: A student's first sizes, and the effort for those on the way and for the last. Few inputs leave time for more. A
@@ -119,7 +121,7 @@ class Teacher:
         sample, units, rng = self._judge.sample, self._judge.units, np.random.default_rng(self._seed)
         count = int(np.clip(_ROWS_PER_INPUT * len(sample.inputs), *_LESSON_ROWS))
         # Following the teacher beyond the data takes rules, which only a noisy table has to spare.
-        margin = min(float((self._own_error / units).min()), 0.25)
+        margin = min(float((self._own_error / units).min()), _FURTHEST)
         lesson = self._lesson(_made_up(sample, count, _SCATTERED, margin, rng))
         exam = self._lesson(_made_up(sample, count // 2, 0, margin, rng))
         allowed = np.maximum(_CLOSE * self._own_error, _NEGLIGIBLE * units) ** 2

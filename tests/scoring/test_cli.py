@@ -77,6 +77,7 @@ def test_the_interval_is_that_of_the_result(cli, frame):
     facts, _ = trained(cli, frame, "--coverage", "80%")
     low, high = fistool.fit(frame[["a", "b"]], frame.y, max_rules=1).interval([[0.5, 0.5]], 0.8)
     assert facts["intervals"]["y"]["margin"] == pytest.approx((high - low)[0] / 2)
+    assert "held_out_errors" not in facts  # they would be thousands of lines
 
 
 @pytest.mark.parametrize("labels", [np.arange(40) % 8, np.array(list("pqrsPQRStuvwTUVW") * 3)[:40]])
