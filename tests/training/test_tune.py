@@ -82,6 +82,12 @@ def test_what_is_not_finite_is_worst(method, bad):
         assert fistool.tune(FIS, lambda _: bad, **options).fis == FIS
 
 
+def test_a_plant_that_overflows_is_worst():
+    start = fistool.compile(FIS)(0.3, 0.1)
+    result = fistool.tune(FIS, lambda control: (1e200 if control(0.3, 0.1) <= start else 2.0) ** 2, evaluations=50)
+    assert (result.start_cost, result.cost, result.stop_reason) == (np.inf, 4, "evaluations")
+
+
 def failing_after(count, error, seen):
     def cost(control):
         if len(seen) == count:
@@ -101,6 +107,8 @@ def test_an_exception_or_ctrl_c_keeps_the_best_so_far():
     assert (failed.fis, failed.evaluations) == (stopped.fis, 45)
     with ThreadPoolExecutor(1) as pool, pytest.warns(FistoolWarning, match="(?s)in cost.*KeyError"):
         assert fistool.tune(FIS, failing_after(45, KeyError(), []), workers=pool, **CLIP).history == failed.history
+    with pytest.warns(FistoolWarning, match="SystemExit: no licence"):
+        assert fistool.tune(FIS, failing_after(45, SystemExit("no licence"), []), **CLIP).fis == failed.fis
     with pytest.raises(ZeroDivisionError):
         fistool.tune(FIS, failing_after(0, ZeroDivisionError(), []))
     assert fistool.tune(FIS, itae, callback=lambda each: each.evaluations > 40, **CLIP).evaluations == 61

@@ -119,7 +119,8 @@ def tune(
     """Find the numbers of a system or a tree for which `cost(controller)` is least. Ctrl-C keeps the best so far.
 
     cost: plain Python or compiled with Numba. It gets a controller that is called as `compile`'s is, and in Python
-        has `.fis`. NaN and infinity count as worst. If it raises for a candidate, tuning stops with the best so far.
+        has `.fis`. NaN, infinity and OverflowError count as worst. Any other exception for a candidate stops the
+        tuning, with the best so far.
     evaluations: the most times that the cost is called.
     method: "pso", "ga" or "cmaes". population: the candidates in one generation, which can run side by side.
     freeze, symmetric, rules: as for `parameters`.

@@ -27,6 +27,8 @@ _START_UP, _REPAID = 3.0, 4
 _SHORTEST_TASK = 0.01
 #: The cost goes with every task, at about this many bytes a second.
 _SENDING_RATE = 2e8
+#: A simulation written as a script may give up by `sys.exit`, which must not lose the best system either.
+_FAILURES = (Exception, SystemExit)
 
 
 class CostFailure(Exception):
@@ -43,7 +45,7 @@ class Job:
     def start_cost(self) -> float:
         """The starting system may warn of inputs out of range and so on. Candidates, which nobody keeps, do not."""
         try:
-            return self._number(self._cost(self._compiler.first))
+            return self._cost_of(self._compiler.first)
         finally:
             self.silence()
 
@@ -51,7 +53,7 @@ class Job:
         self._compiler.reporter.wanted = self._compiler.reporter.errors
 
     def cost(self, candidate: Candidate) -> float:
-        return self._number(self._cost(self._compiler.for_plan(self._space.plan_of(*candidate))))
+        return self._cost_of(self._compiler.for_plan(self._space.plan_of(*candidate)))
 
     def __call__(self, candidates: Sequence[Candidate]) -> tuple[list[float], str]:
         """The costs up to the first exception, and its traceback, which unlike some exceptions can be pickled."""
@@ -59,7 +61,7 @@ class Job:
         try:
             with np.errstate(all="ignore"):
                 costs.extend(map(self.cost, candidates))
-        except Exception:
+        except _FAILURES:
             return costs, traceback.format_exc()
         return costs, ""
 
@@ -67,8 +69,11 @@ class Job:
         with suppress(FistoolError):
             self._compiler.first(*(variable.midpoint for variable in self._space.start.source.inputs))
 
-    @staticmethod
-    def _number(cost: Any) -> float:
+    def _cost_of(self, controller: Any) -> float:
+        try:
+            cost = self._cost(controller)
+        except OverflowError:  # on an unstable plant, Python's own `**` and `math.exp` raise where NumPy gives infinity
+            return math.inf
         if not isinstance(cost, float):
             if (array := np.asarray(cost)).size != 1 or array.dtype.kind not in "biuf":
                 raise FistoolError(f"cost: expected it to return one number, found {excerpt(cost)}")
@@ -138,7 +143,7 @@ class Workers:
                 yield from self._shared(candidates)
         except CostFailure:
             raise
-        except Exception:
+        except _FAILURES:
             raise CostFailure(traceback.format_exc()) from None
 
     def _alone(self, candidates: Sequence[Candidate]) -> Iterator[float]:
