@@ -87,10 +87,14 @@ def test_freezing_one_side_of_a_symmetric_controller_holds_the_other():
 
 def test_what_is_not_symmetric_is_named():
     fis = controller()
+    shifted = controller(centre=5.0).replace(name="second").with_variable("push", name="out")
+    shifted = shifted.with_variable("error", name="push").with_variable("change", name="other")
     for broken, cause in [
         (fis.with_term("error", "PS", params=(0, 0.4, 0.7)), "'NS' of 'error' has no mirror image"),
         (fis.with_rules(fis.rules[1:]), "rule 48 has no mirror image"),
         (fis.with_rules([fis.rules[0].replace(consequent=2), *fis.rules[1:]]), "rules . and .* not conclusions"),
+        (controller(kind="constant", centre=5.0).replace(defuzz_method="wtsum"), "wtsum is odd only about 0"),
+        (trees.tree([fis, shifted]), "'push' is fed by 'fis/push', whose range has another middle"),
     ]:
         with pytest.raises(FistoolError, match=cause):
             fistool.parameters(broken, symmetric=True)

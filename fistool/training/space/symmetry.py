@@ -8,7 +8,7 @@ import numpy as np
 from fistool.engine.arrays import Indices
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, System
+from fistool.model import FIS, Array, System, Variable
 from fistool.model.clauses import Clauses
 from fistool.model.conditions import has_compound
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS
@@ -128,6 +128,22 @@ def _opposed_terms(fis: FIS, rules: list[int], output: int) -> dict[int, int]:
     return opposed
 
 
+def _is_middle(place: float, variable: Variable) -> bool:
+    return abs(place - variable.midpoint) <= SAME_PLACE * (variable.range[1] - variable.range[0])
+
+
+def _require_centred_feeds(system: System, member: int) -> None:
+    """In a tree, a member is at rest when the tree is only if what feeds it has the same middle."""
+    fis, wiring = system.systems[member], system.wiring
+    for variable, signal in zip(fis.inputs, wiring.sources[member], strict=True):
+        port = wiring.ports[signal]
+        feeder = system.systems[port.member]
+        source = (feeder.outputs if port.is_output else feeder.inputs)[port.variable]
+        if not _is_middle(source.midpoint, variable):
+            fed_by = excerpt(f"{feeder.name}/{source.name}")
+            raise _Asymmetry(fis, f"{excerpt(variable.name)} is fed by {fed_by}, whose range has another middle")
+
+
 def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
     """Raises, naming the cause, unless every member is odd."""
     mirror = Mirror(np.arange(len(plan.numbers)), np.ones(len(plan.numbers)), [], [])
@@ -135,6 +151,9 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
         fis, own, weights = structure.fis, [each for each in axes if each.member == member], weight_slots(plan, member)
         if fis.defuzz_method in (*CHOOSING_DEFUZZIFIERS, "mom_first"):
             raise _Asymmetry(fis, f"{fis.defuzz_method} favours one side")
+        if fis.defuzz_method == "wtsum" and not all(_is_middle(0, each) for each in fis.outputs):
+            raise _Asymmetry(fis, "wtsum is odd only about 0, which is not the middle of its output's range")
+        _require_centred_feeds(plan.source, member)
         if has_compound(fis.rules):
             raise _Asymmetry(fis, "compound conditions are not compared, so split them by fis.with_plain_rules()")
         inputs = [_term_images(fis, axis, plan.numbers, {}) for axis in own if not axis.is_output]
