@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.categories import Codes, coded, coded_numbers, input_categories
+from fistool.data.categories import Codes, coded, coded_numbers, input_categories, output_classes
 from fistool.data.columns import find_columns
 from fistool.data.encoding import with_codes
 from fistool.data.frames import from_arrow, require_paired
@@ -213,8 +213,9 @@ def sample_for(known: System | Sample, X: Any, y: Any, what: str = "training dat
     require_paired({f"{what}: X": X, "y": y})
     named = known if isinstance(known, Sample) else spelled(known)
     names = named.input_names, named.output_names
-    inputs = _matched(X, names[0], f"{what}, X", "input", {} if named is known else input_categories(known))
-    targets = _matched(y, names[1], f"{what}, y", "output", {})
+    codes = ({}, {}) if isinstance(known, Sample) else (input_categories(known), output_classes(known))
+    inputs = _matched(X, names[0], f"{what}, X", "input", codes[0])
+    targets = _matched(y, names[1], f"{what}, y", "output", codes[1])
     return _sample(inputs, targets, names, what, least)
 
 

@@ -176,3 +176,15 @@ def test_features_from_other_programs(fis):
     tuned = quietly(fistool.train, fis, X, y, epochs=20).fis
     assert tuned.inputs[0].terms[2:] == fis.inputs[0].terms[2:]
     assert rmse(tuned, X, y) < 0.3 * rmse(fis, X, y)
+
+
+@pytest.mark.parametrize("classes", [("cold", "hot"), (0.5, 1.5)])
+def test_a_classifier_is_trained_on_the_names_of_its_classes(classes):
+    x = np.linspace(0, 1, 60)[:, None]
+    start, y = (
+        fistool.learn(x, np.where(x[:, 0] > 0.5, *classes), task="classification").fis,
+        np.where(x[:, 0] > 0.4, *classes),
+    )
+    tuned = fistool.train(start, x, y, epochs=15).fis
+    assert tuned.outputs == start.outputs
+    assert np.mean(fistool.predict(tuned, x) == y) > np.mean(fistool.predict(start, x) == y)
