@@ -20,7 +20,7 @@ from fistool.training.blocks import split, summed
 from fistool.training.curvature import Curvature, Damping, stalled
 from fistool.training.jacobian import Jacobian
 from fistool.training.loop import Step, StopReason
-from fistool.training.objectives import PlanError, errors_of
+from fistool.training.objectives import PlanMisfit, errors_of
 from fistool.training.sample import Sample, target_units
 from fistool.training.space.vector import ParameterSpace
 
@@ -48,7 +48,7 @@ class LeastSquares:
                 f"{len(space):,} parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm': freeze some"
             )
         self._space, self._sample, self._units = space, sample, target_units(sample)
-        self._error, self._evidence = PlanError(space.start), sample.distinct_rows * len(sample.targets)
+        self._misfit, self._evidence = PlanMisfit(space.start), sample.distinct_rows * len(sample.targets)
         #: (numbers, entries): how the plan's numbers follow u.
         self._slopes = space.slopes @ diags_array(space.scales)
         self._slots = np.flatnonzero(np.diff(self._slopes.indptr))
@@ -72,7 +72,7 @@ class LeastSquares:
         space = self._space
         vector, numbers = space.repaired(space.values + u * space.scales)
         plan = space.plan_of(vector, numbers)
-        squares = self._error.squared(plan, self._sample)
+        squares = self._misfit.squared(plan, self._sample)
         total = float(np.sum(squares / self._units**2)) * len(self._sample)
         return _Point((vector - space.values) / space.scales, plan, float(np.sqrt(squares.mean())), total)
 

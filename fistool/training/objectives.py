@@ -25,8 +25,8 @@ _QUIET = Options(out_of_range="ignore")
 _PENALTY_ROUNDS = 2
 
 
-class Error(Protocol[Model]):
-    """What `train` needs to know of a kind of model."""
+class Misfit(Protocol[Model]):
+    """How far a kind of model is from the targets, which is all that `train` needs to know of it."""
 
     @property
     def start(self) -> Model: ...
@@ -46,8 +46,8 @@ def errors_of(pipeline: Pipeline, block: Sample) -> Array:
     return np.where(np.isnan(outputs), 0, block.targets - outputs)
 
 
-class PlanError:
-    """Of any system or tree, whose every number is in the plan."""
+class PlanMisfit:
+    """For any system or tree, whose every number is in the plan."""
 
     def __init__(self, start: Plan) -> None:
         self.start = start
@@ -64,8 +64,8 @@ class PlanError:
         return model.system()
 
 
-class SugenoError:
-    """Of a type-1 Sugeno system, whose consequents follow from its input terms by ridge regression."""
+class SugenoMisfit:
+    """For a type-1 Sugeno system, whose consequents follow from its input terms by ridge regression."""
 
     def __init__(self, network: Network, sample: Sample, free: Free) -> None:
         self.start, self._network, self._sample, self._free = network.start, network, sample, free
@@ -98,27 +98,27 @@ class SugenoError:
         return self._network.system(model)
 
 
-def judged(error: Error[Model], model: Model, sample: Sample) -> Step[Model]:
+def judged(misfit: Misfit[Model], model: Model, sample: Sample) -> Step[Model]:
     """A step whose score counts each output's errors in its targets' standard deviations."""
-    squares = error.squared(model, sample)
+    squares = misfit.squared(model, sample)
     return Step(model, float(np.sqrt(squares.mean())), float(np.sqrt(np.mean(squares / target_units(sample) ** 2))))
 
 
 def searched(
-    error: Error[Any], space: ParameterSpace, search: Search, sample: Sample
+    misfit: Misfit[Any], space: ParameterSpace, search: Search, sample: Sample
 ) -> Generator[Step[Any], None, StopReason]:
     """An epoch is a generation, and gives the best model so far."""
     weights = 1 / target_units(sample) ** 2
 
     def objective(candidates: Any) -> Any:
-        return (float(error.squared(error.model(space.plan_of(*each)), sample) @ weights) for each in candidates)
+        return (float(misfit.squared(misfit.model(space.plan_of(*each)), sample) @ weights) for each in candidates)
 
     search.judge(objective, [best := search.best])
-    step = judged(error, error.model(space.plan_of(*best)), sample)
+    step = judged(misfit, misfit.model(space.plan_of(*best)), sample)
     if not len(space):
         yield step
     for _ in search.generations(objective) if search.cost < np.inf else ():
         if search.best is not best:
-            step = judged(error, error.model(space.plan_of(*(best := search.best))), sample)
+            step = judged(misfit, misfit.model(space.plan_of(*(best := search.best))), sample)
         yield step
     return "converged"

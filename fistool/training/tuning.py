@@ -17,7 +17,7 @@ from fistool.training.least_squares import LeastSquares
 from fistool.training.loop import Callback, Run, Step, run
 from fistool.training.marquardt import Marquardt
 from fistool.training.network import Network, is_network
-from fistool.training.objectives import Error, PlanError, SugenoError, judged, searched
+from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged, searched
 from fistool.training.restarts import with_restarts
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, sample_for, validation_for
@@ -102,25 +102,25 @@ def train(
     sample, checking = sample_for(fis, X, y, least=2), validation_for(fis, validation)
 
     with serial_blas(), np.errstate(all="ignore"):
-        error: Error[Any] = PlanError(plan)
+        misfit: Misfit[Any] = PlanMisfit(plan)
         start: Step[Any]
         steps: Iterator[Step[Any]]
-        if is_solved := is_network(fis) and not (symmetric or rules):
+        if solves_consequents := is_network(fis) and not (symmetric or rules):
             network, free = Network(plan.structures[0].fis), free_parameters(plan.structures[0].fis, freeze)
-            error, freeze = SugenoError(network, sample, free), [*freeze, "consequents"]
+            misfit, freeze = SugenoMisfit(network, sample, free), [*freeze, "consequents"]
         if method in MATLAB_METHODS:
             start = Step(network.start, math.inf, math.inf)
             steps = descend(network, sample, free, step, hybrid=method == "hybrid")
-        elif method == "lm" and is_solved:
+        elif method == "lm" and solves_consequents:
             marquardt = Marquardt(network, sample, free, keeps_meaning=True)
             start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
         else:
             space = ParameterSpace(plan, freeze, symmetric, rules, needs=_needs(plan, sample))
-            start = judged(error, error.start, sample)
+            start = judged(misfit, misfit.start, sample)
             if method == "lm":
                 steps = LeastSquares(space, sample).descent()
             else:
-                steps = searched(error, space, Search(space, method, population, seed), sample)
+                steps = searched(misfit, space, Search(space, method, population, seed), sample)
         state: Run[Any] = run(
             steps,
             start,
@@ -128,9 +128,9 @@ def train(
             error_goal=error_goal,
             progress=progress,
             callback=callback,
-            validate=None if checking is None else lambda model: math.sqrt(error.squared(model, checking).mean()),
+            validate=None if checking is None else lambda model: math.sqrt(misfit.squared(model, checking).mean()),
         )
-    return state.result(error.system(state.best.model), sample, checking, remark=_far_outside(plan, sample))
+    return state.result(misfit.system(state.best.model), sample, checking, remark=_far_outside(plan, sample))
 
 
 def _needs(plan: Plan, sample: Sample) -> dict[tuple[int, int], tuple[float, float]]:
