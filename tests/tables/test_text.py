@@ -291,3 +291,21 @@ def test_limit_on_cells(monkeypatch):
 def test_a_text_stream_is_refused():
     with pytest.raises(FistoolError, match="a path or a binary file"):
         fistool.read_table(io.StringIO(CLEAN))
+
+
+@pytest.mark.parametrize("row", ["about 58.2,none,no,well", "absent,rare,maybe,odd", "about 58.2,,no,well"])
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_a_row_of_labels_with_a_word_for_its_number_is_kept_wherever_it_stands(row, place):
+    rows = ["61.5,dull,yes,sick", "40,none,no,well", "72,sharp,no,sick"]
+    rows.insert(place, row)
+    table = table_of("\n".join(["age,pain,smoker,state", *rows]))
+    assert (table.names, len(table)) == (("age", "pain", "smoker", "state"), 4)
+    with pytest.raises(FistoolError, match=f"line {place + 2}, column 'age': expected a number"):
+        table.dataset("age", "state", labels=True, categories=True)
+
+
+def test_a_row_of_labels_does_not_replace_the_header_but_units_are_still_left_out():
+    body = "a,1.5,well\nb,2,sick\nd,3,well\n"
+    assert table_of(f"name,dose,state\nc,absent,sick\n{body}").names == ("name", "dose", "state")
+    with pytest.warns(FistoolWarning, match="left out 1 row"):
+        assert len(table_of(f"name,dose,state\n-,mg,-\n{body}")) == 3

@@ -52,6 +52,15 @@ class Layout:
         """Whether a row has words where the table has numbers, and no number there."""
         return self.count(row, is_name) > 0 == self.count(row, _is_value)
 
+    def is_record(self, row: Row, others: Sequence[Row]) -> bool:
+        """Whether a row with no number may yet be data, as `absent,none,well` is among `others` that have labels."""
+        words = [row[at] for at in self.numeric if at < len(row) and is_name(row[at])]
+        labels = [at for at in range(self.left, self.right) if at not in self.numeric]
+        if len(row) < self.right or not labels or _are_units(words):
+            return False
+        is_shared = any(row[at] and other[at : at + 1] == [row[at]] for at in labels for other in others)
+        return is_shared or (all(row[self.left : self.right]) and len(set(words)) < 2)
+
     def comments(self, cells: Cells) -> Mask:
         """The rows that start with # or %, but for rows of data whose first cell is an error or a label."""
         first = cells.columns[0]
@@ -66,12 +75,15 @@ class Layout:
     def notes(self, cells: Cells) -> Mask:
         """The last rows, if they hold no numbers. A label among empty cells is a note only below an empty row."""
         last = cells[-20:]
-        rows = takewhile(lambda row: not (self.count(row, _is_value) or any(map(is_number, row))), last.rows()[::-1])
+        data = [row for row in last.rows() if self.count(row, _is_value) or any(map(is_number, row))]
+        rows = takewhile(lambda row: row not in data, last.rows()[::-1])
         is_apart = np.diff(last.lines, prepend=last.lines[:1])[::-1] > 1
         count = 0
         for seen, row in enumerate(rows if self.numeric and self.right - self.left > 1 else (), 1):
             is_note = self.is_words(row) or len(row) < self.right
             if not any(map(is_name, row)) or (not is_note and sum(map(bool, row)) > 1):
+                break
+            if self.is_words(row) and self.is_record(row, data) and not is_apart[seen - 1]:
                 break
             count = seen if is_apart[seen - 1] or (is_note and count == seen - 1) else count
         return np.arange(len(cells))[::-1] < count
@@ -99,6 +111,10 @@ def _is_value(cell: str) -> bool:
     return bool(is_meant_as_number(cell)) or (any(map(str.isdigit, cell)) and not is_name(cell))
 
 
+def _are_units(cells: Sequence[str]) -> bool:
+    return 0 < len(cells) <= 2 * sum(1 for cell in cells if _is_unit(cell))
+
+
 def _as_header(row: Row, spaced: bool) -> Row:
     """A row without the comment sign that NumPy and MATLAB users put before a header."""
     if spaced:  # a unit belongs to the name before it
@@ -112,18 +128,22 @@ def _counts(cells: Sequence[str], firsts: Sequence[int] = (0, 1)) -> bool:
     return first in firsts and all(cell == str(first + at) for at, cell in enumerate(cells))
 
 
+def _named(row: Row, expected: Sequence[str]) -> int:
+    """How many of the expected names a row has."""
+    spellings = {spelling.casefold() for cell in row if cell for spelling in (cell, bare_name(cell))}
+    return sum(name.casefold() in spellings for name in expected)
+
+
 def _pick_header(words: dict[int, Row], lines: list[int], width: int, expected: Sequence[str]) -> int | None:
     """The best of the rows of words above the data: not a title, a row of groups or of units, or mistyped data."""
 
     def merit(at: int) -> tuple[int, bool, bool, int]:
         cells = [cell for cell in words[at] if cell]
         above = words.get(at - 1, []) if lines[at - 1] == lines[at] - 1 else []
-        is_units = 2 * sum(1 for cell in cells if _is_unit(cell)) >= len(cells)
         names, names_above = (len(set(filter(is_name, row))) for row in (cells, above))
-        spellings = {spelling.casefold() for cell in cells for spelling in (cell, bare_name(cell))}
         return (
-            sum(name.casefold() in spellings for name in expected),
-            not (above and (is_units or names < width == names_above)),
+            _named(cells, expected),
+            not (above and (_are_units(cells) or names < width == names_above)),
             len(cells) >= width,
             at,
         )
@@ -176,6 +196,7 @@ def find_layout(cells: Cells, origin: Origin, header: int | None, expected: Sequ
     above = [[name.replace("\t", " ") for name in _as_header(row, spaced)] for row in rows[: max(sure, 1)]]
     if columns and _counts(columns[0]):  # R writes no name above its row numbers
         above = [["", *row] if len(row) == width - 1 > 1 else row for row in above]
+    data = [rows[at] for at in body]
     if header is not None:
         chosen = skipped - 1 if header else None
     elif not layout.numeric:
@@ -188,6 +209,9 @@ def find_layout(cells: Cells, origin: Origin, header: int | None, expected: Sequ
             # One word among numbers may be a typing mistake; two are names, beside such names as 2020 and 2021.
             names = {row[column] for column in layout.numeric if column < len(row) and is_name(row[column])}
             fits = len(row) == width and "=" not in row if spaced else width == 1 or any(row[1:])
+            is_below_names = any(all(each[1:]) and len(each) == width for each in words.values())
+            if is_below_names and not _named(row, expected) and layout.is_record(row, data):
+                break
             if fits and len(names) > bool(layout.count(row, is_number)):
                 words[at] = row
         chosen = _pick_header(words, lines, sum(at < width for at in used), expected)
@@ -197,6 +221,8 @@ def find_layout(cells: Cells, origin: Origin, header: int | None, expected: Sequ
     start, is_comment = 0 if chosen is None else chosen + 1, layout.comments(sample)
     while start < sure and layout.numeric:
         row = rows[start]
+        if not is_comment[start] and (chosen is not None or header == 0) and layout.is_record(row, data):
+            break
         if not (is_comment[start] or layout.is_words(row)):
             has_words = layout.count(row, is_name) if len(row) == width else any(map(is_name, row))
             if chosen is not None or not has_words:
