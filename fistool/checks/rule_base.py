@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from fistool.checks.finding import Finding, numbered
 from fistool.checks.probing import Probe
 from fistool.errors import excerpt, listing
-from fistool.model import FIS, Rule
+from fistool.model import FIS, Rule, Variable
+from fistool.model.categories import categories
 from fistool.model.clauses import Clauses
 from fistool.model.conditions import CompoundRule, statements
 
@@ -19,6 +21,14 @@ def _rows(rule: Rule, width: int) -> list[Clauses]:
         return [rule.conditions + rule.conclusions]
     rows = [tuple(clause if at == own else None for at in range(width)) for own, clause in statements(rule)]
     return [row + rule.conclusions for row in rows or [(None,) * width]]
+
+
+def _is_partition(variable: Variable) -> bool:
+    """Whether the terms are a whole scale, as `learn` makes one, so that none could go without leaving a hole."""
+    terms = variable.terms
+    if [term.shape for term in terms] != ["linzmf", *["trimf"] * (len(terms) - 2), "linsmf"]:
+        return False
+    return all(left.params[-2:] == right.params[:2] for left, right in pairwise(terms))
 
 
 def unused(fis: FIS) -> Iterator[Finding]:
@@ -34,7 +44,8 @@ def unused(fis: FIS) -> Iterator[Finding]:
             continue  # MATLAB wants a term even on an input that only the consequents use
         elif idle := [term.name for number, term in enumerate(variable.terms) if number not in used]:
             message = f"no rule uses the term{'s' * (len(idle) > 1)} {listing(idle)} of {name}"
-            yield Finding("warning", "unused-term", message)
+            is_needed = _is_partition(variable) or (at < len(fis.inputs) and categories(variable))
+            yield Finding("note" if is_needed else "warning", "unused-term", message)
 
 
 def dead_rules(probe: Probe) -> Iterator[Finding]:
