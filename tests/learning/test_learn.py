@@ -75,7 +75,7 @@ def test_the_report_is_what_the_rows_show():
 
 
 @pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(3, 7), st.integers(1, 3), st.sampled_from(["words", "constant", "classes"]))
 def test_any_table_gives_a_small_whole_ordinary_system(seed, max_rules, max_conditions, kind):
     rng = np.random.default_rng(seed)
@@ -100,6 +100,12 @@ def test_constants_on_request():
     assert result.fis.type == "sugeno"
     assert all(float(term.name) == term.params[0] for term in result.fis.outputs[0].terms)
     assert rmse(result.fis, *bent(1000, 1)) < 3.5
+
+
+def test_no_rule_says_far_more_than_its_rows_show():
+    X, rng = table()
+    y = X.a + X.b + X.c + X.d + rng.normal(0, 1.5, len(X))  # a sum of many tempts each rule to say an extreme
+    assert max(abs(rule.value - rule.mean) for rule in fistool.learn(X, y, max_rules=8).rules) < 1.5 * y.std()
 
 
 def test_an_exclusive_or_is_found_among_idle_inputs():

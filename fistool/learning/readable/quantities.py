@@ -15,6 +15,8 @@ from fistool.training.sample import rms
 _NEGLIGIBLE = 0.02
 #: How hard a rule's value is drawn to the mean of its own rows, so that each rule is true when read alone.
 _CANDOUR = 0.02
+#: A value further than this from that mean, in standard deviations, overstates, and the excess counts so much more.
+_FORGIVEN, _STERNNESS = 0.6, 1.2
 
 
 class Constants(Conclusions):
@@ -27,10 +29,8 @@ class Constants(Conclusions):
         self.given, self.mean, self.unit = targets, float(targets.mean()), float(targets.std()) or 1.0
         self.targets, self._roots = self.standard(targets), np.sqrt(self.counts)
         self._levels = np.quantile(self.targets, [0, 0.07, 0.25, 0.5, 0.75, 0.93, 1])
-        self._moments, self._candour = (
-            np.array([self.targets * self.counts, self.counts]),
-            np.sqrt(_CANDOUR * self.evidence),
-        )
+        self._moments = np.array([self.targets * self.counts, self.counts])
+        self._candour = np.sqrt(_CANDOUR * self.evidence)
 
     def standard(self, values: Array) -> Array:
         return (values - self.mean) / self.unit
@@ -72,8 +72,11 @@ class Constants(Conclusions):
         totals, masses = row_sums(strengths, self._moments, within).T
         return totals / (masses + 1e-12)
 
+    def _untruth(self, gaps: Array) -> Array:
+        return self._candour * (gaps + _STERNNESS * (gaps - gaps.clip(-_FORGIVEN, _FORGIVEN)))
+
     def untruths(self, strengths: Array, within: Array | None = None) -> Array:
-        return self._candour * np.abs(self._levels - self._means(strengths, within)[:, None])
+        return np.abs(self._untruth(self._levels - self._means(strengths, within)[:, None]))
 
     def bounds(self, base: RuleBase) -> tuple[Array, Array]:
         return np.full(len(base.settings), self._levels[0]), np.full(len(base.settings), self._levels[-1])
@@ -86,7 +89,8 @@ class Constants(Conclusions):
 
     def prior(self, base: RuleBase, strengths: Array) -> tuple[Array, Array]:
         values, slopes = self.values(base)
-        return self._candour * (values - self._means(strengths)), self._candour * slopes
+        gaps = values - self._means(strengths)
+        return self._untruth(gaps), self._candour * (1 + _STERNNESS * (np.abs(gaps) > _FORGIVEN))[:, None] * slopes
 
 
 class Levels(Constants):

@@ -28,6 +28,11 @@ class RuleBase:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def lone_conditions(self) -> Indices:
+        """Those that are the whole premise of a rule."""
+        return self.premises[~self.premises[:, 1:].any(axis=1), 0]
+
     def keeping(self, rules: Indices | list[int]) -> "RuleBase":
         return replace(self, premises=self.premises[rules], weights=self.weights[rules], verdicts=self.verdicts[rules])
 

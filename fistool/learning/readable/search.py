@@ -116,12 +116,9 @@ class Search:
     def _other_covers(self, base: RuleBase, rule: int) -> Iterator[RuleBase]:
         """In place of a rule that would leave a gap, another of one condition that closes it."""
         rest, inputs, degrees = base.without(rule), self.conditions.inputs, self.conditions.degrees(base.ranks)
-        for at in np.flatnonzero(
-            np.isin(inputs, inputs[rest.premises[rest.premises[:, 1:2].sum(axis=1) == 0, 0]])
-        ).tolist():
-            if (self._alone(at) != base.premises[rule]).any() and self.conditions.cover(
-                [*rest.premises.tolist(), [at]]
-            ):
+        for at in np.flatnonzero(np.isin(inputs, inputs[rest.lone_conditions])).tolist():
+            is_other = (self._alone(at) != base.premises[rule]).any()
+            if is_other and self.conditions.cover([*rest.premises.tolist(), [at]]):
                 trial = self.with_truest(rest, [at], base.weights[rule], degrees)
                 if not self.echoes(trial, len(rest)):
                     yield trial

@@ -51,7 +51,7 @@ def _without_input(search: Search, base: RuleBase, at: int) -> Iterator[RuleBase
     rest = replace(base, premises=premises).keeping(np.flatnonzero(premises.any(axis=1)))
     trials = [rest]
     if not conditions.cover(rest.premises.tolist()):
-        degrees, singles = conditions.degrees(base.ranks), rest.premises[rest.premises[:, 1:].sum(axis=1) == 0, 0]
+        degrees, singles = conditions.degrees(base.ranks), rest.lone_conditions
         staying = np.flatnonzero(np.isin(conditions.inputs, conditions.inputs[premises[premises > 0]])).tolist()
         pairs = [(each, conditions.opposites[each]) for each in staying if each < conditions.opposites[each]]
         trials = [search.with_truest(rest, np.setdiff1d(pair, singles), 5 * WEIGHTS[0], degrees) for pair in pairs]
