@@ -100,7 +100,7 @@ def _write_table(
 
     tables = iter(reader)
     first = next(tables)
-    columns = input_columns(first, spelled(answers.fis), inputs)  # type: ignore[arg-type]
+    columns = input_columns(first, spelled(answers.fis), inputs)
     known = dict(zip(columns, answers.fis.input_names, strict=True))
     names = first.header or distinct([known.get(at, name) for at, name in enumerate(first.names)])
     names = distinct(first.names) if first.header and form == "json" else list(names)

@@ -1,5 +1,6 @@
 """For a system that is still to be built: which columns hold categories, and their codes."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +14,11 @@ from fistool.model import Array
 from fistool.model.categories import MISSING, label_of, number_in, plain_codes
 
 #: With more different numbers than this, and more numbers than words, a column holds a quantity.
-_MOST_NUMBERED = 12
+MOST_NUMBERED = 12
 #: A grade has no more different whole numbers than this, in at least so many rows.
 _MOST_GRADES, _FEWEST_GRADED = 5, 50
+#: Three letters in a row, unless they are the pairs of a genotype, as in aabb.
+_is_word = re.compile(r"(?!(?:(.)\1)+$).*[^\W\d]{3}|no$").match
 
 
 def is_grade_with_gaps(values: Any) -> bool:
@@ -31,6 +34,27 @@ def is_grade_with_gaps(values: Any) -> bool:
     return bool(is_whole and len(grades) <= _MOST_GRADES and np.count_nonzero(~gaps) >= _FEWEST_GRADED)
 
 
+def _in_one_case(labels: list[str], positions: np.ndarray, owner: str) -> list[str]:
+    """Words that were typed as mild, Mild and MILD take their commonest spelling.
+
+    Symbols such as Aa and aa, or mV and MV, mean different things, so a column of those stays as it is.
+    """
+    counts = np.bincount(positions.ravel() % len(labels), minlength=len(labels))
+    spellings: dict[str, list[str]] = {}
+    for _, label in sorted(zip(-counts, labels, strict=True)):
+        spellings.setdefault(label.casefold(), []).append(label)
+    varied = {word: own for word, own in spellings.items() if len(set(own)) > 1}
+    usual_cases = str.lower, str.upper, str.capitalize, str.title
+    if any(map(_is_word, varied)) and all(
+        any(each == case(each) for case in usual_cases) for own in varied.values() for each in own
+    ):
+        return [MISSING if (word := label.casefold()) == MISSING else spellings[word][0] for label in labels]
+    if varied:
+        first = listing(sorted(set(next(iter(varied.values())))))
+        warn(f"{excerpt(owner)}: {first} are kept apart, though they differ only in letter case")
+    return labels
+
+
 def as_categories(values: Any, owner: str, with_unused: bool = False) -> tuple[Array, Codes]:
     """Each different cell is a category, in the column's own order if it has one, or else in alphabetical order.
 
@@ -39,16 +63,11 @@ def as_categories(values: Any, owner: str, with_unused: bool = False) -> tuple[A
     labels, positions = labelled(values)
     own = map(label_of, getattr(getattr(values, "dtype", None), "categories", ()))
     ranks = {label: at for at, label in enumerate(own)}
+    labels = labels if ranks else _in_one_case(labels, positions, owner)
     names = sorted(
         {*labels, *(ranks if with_unused else ())},
         key=lambda name: (name == MISSING, ranks.get(name, 0), name.casefold(), name),
     )
-    spellings: dict[str, str] = {}
-    for name in names:
-        if spellings.setdefault(name.casefold(), name) != name:
-            pair = listing([spellings[name.casefold()], name])
-            warn(f"{excerpt(owner)}: {pair} are kept apart, though they differ only in letter case")
-            break
     codes = plain_codes(names)
     return np.array([codes[label] for label in labels])[positions], codes
 
@@ -71,7 +90,7 @@ def holds_categories(values: Any, owner: str) -> bool:
         return False
     is_word = [label != MISSING and (number_in(label) is None or label.isalpha()) for label in labels]
     words, numbers = sum(is_word), len(labels) - sum(is_word) - labels.count(MISSING)
-    if words and numbers > max(_MOST_NUMBERED, words):
+    if words and numbers > max(MOST_NUMBERED, words):
         first = is_word.index(True)
         raise DataError(
             f"{excerpt(owner)} holds numbers, but {excerpt(labels[first])} in row {np.argmax(positions == first)}"
@@ -110,12 +129,13 @@ def with_codes(X: Any, encode: Callable[[int, Any, Any], Array | None]) -> Any:
     )
 
 
-def coded_inputs(X: Any) -> tuple[Any, dict[int, Codes]]:
-    """X as numbers, and by position the codes of the columns that hold categories."""
+def coded_inputs(X: Any, names: Any = None) -> tuple[Any, dict[int, Codes]]:
+    """X as numbers, and by position the codes of the columns that hold categories. `names` are for messages."""
     found: dict[int, Codes] = {}
+    given = dict(enumerate(names)) if isinstance(names, list | tuple) else {}
 
     def encode(at: int, label: Any, column: Any) -> Array | None:
-        owner = label if isinstance(label, str) else f"input{at + 1}"
+        owner = label if isinstance(label, str) else given.get(at, f"input{at + 1}")
         if not holds_categories(column, owner) and not is_grade_with_gaps(column):
             return None
         values, found[at] = as_categories(column, owner, with_unused=True)

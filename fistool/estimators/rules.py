@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -47,7 +48,7 @@ class _Rules(BaseEstimator):
         self._is_mixed = bool(codes)
         return X if codes or hasattr(self, "feature_names_in_") else rows, targets
 
-    def _learn(self, X: Any, targets: np.ndarray, name: Any, **options: Any) -> None:
+    def _learn(self, X: Any, targets: Any, name: Any, **options: Any) -> None:
         if isinstance(name, str) and not isinstance(self.terms, FIS):
             options["output_names"] = name
         options |= {"max_rules": self.max_rules, "max_conditions": self.max_conditions, "terms": self.terms}
@@ -128,7 +129,9 @@ class RuleClassifier(ClassifierMixin, _Rules):
     def fit(self, X: Any, y: Any) -> Self:
         X, labels = self._checked(X, y)
         self.classes_ = classes_of(labels)
-        self._learn(X, labels, getattr(y, "name", None), task="classification")
+        # Declared categories stay apart even if they differ only in letter case, as `classes_` has them.
+        declared = pd.Categorical(labels)
+        self._learn(X, declared, getattr(y, "name", None), task="classification")
         self._sharpness = sharpness(self._votes(X), class_numbers(labels, self.classes_))
         return self
 

@@ -104,7 +104,7 @@ def _taking_categories(build: Builder) -> Builder:
 
     @functools.wraps(build)
     def built(X: Any, y: Any, **options: Any) -> TrainingResult:
-        numbers, known = coded_inputs(X)
+        numbers, known = coded_inputs(X, options.get("input_names"))
         if not known:
             return build(X, y, **options)
         sample = new_sample(numbers, y, options.get("input_names"), options.get("output_names"), least=3)

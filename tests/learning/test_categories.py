@@ -11,6 +11,7 @@ import pytest
 import fistool
 from fistool import DataError, FistoolWarning, Variable
 from fistool.model.categories import categories, category_input, class_output, plain_codes
+from tests.tables.files import table_of
 
 RULES = """if colour is red then fruit is apple
 if colour is not red then fruit is pear (0.25)
@@ -126,9 +127,36 @@ def test_learn_takes_columns_as_they_stand():
     assert (fistool.predict(fis, new) == truth(new)).all()
 
 
-def test_spellings_that_differ_in_case_are_pointed_out():
-    with pytest.warns(FistoolWarning, match="'Yes', 'yes' are kept apart"):
-        fistool.learn(["yes", "no", "Yes", "no"] * 10, [5.5, 1, 5.5, 1] * 10)
+def test_words_in_any_letter_case_are_one_category_and_one_class():
+    fis = fistool.learn(["yes", "no", "Yes", "NO", "yes", "no"] * 10, ["Ill", "ok", "ill", "ok", "ill", "OK"] * 10).fis
+    assert [[term.name for term in each.terms] for each in fis.inputs + fis.outputs] == [["no", "yes"], ["ill", "ok"]]
+
+
+@pytest.mark.parametrize("symbols", [["AA", "Aa", "aa"], ["AABBCC", "AaBbCc", "aabbcc"]])
+def test_symbols_that_differ_in_case_stay_apart(symbols):
+    with pytest.warns(FistoolWarning, match="'gene': 'AA.* are kept apart"):
+        fis = fistool.learn(symbols * 10, [5.5, 3, 1] * 10, input_names=["gene"]).fis
+    assert [term.name for term in fis.inputs[0].terms] == symbols
+
+
+def test_a_file_s_booleans_and_mixed_levels_are_categories():
+    rows = [(pet, kids, pet == "TRUE" and kids == "3+") for pet in ("TRUE", "FALSE") for kids in ("0", "1", "3+")]
+    table = table_of("pet,kids,busy\n" + "".join(f"{pet},{kids},{busy}\n" for pet, kids, busy in rows * 10))
+    data = table.dataset(labels=True, categories=True)
+    fis = fistool.learn(data.X, data.y, input_names=data.input_names, output_names=data.target_names).fis
+    names = [[term.name for term in each.terms] for each in fis.inputs + fis.outputs]
+    assert names == [["FALSE", "TRUE"], ["0", "1", "3+"], ["0", "1"]]
+    assert fistool.score(fis, *table.dataset(fis=fis, labels=True)[:2]).accuracy == 1
+    with pytest.raises(DataError, match="line 5, column 'kids': expected a number, found 'l'"):
+        table_of("kids,y\n0,1\n1,2\n1,2\nl,2\n").dataset(categories=True)
+
+
+def test_check_finds_no_fault_in_the_terms_that_short_rules_leave_unused():
+    X = pd.DataFrame({"age": np.arange(90.0), "ward": ["a", "b", "c"] * 30})
+    for y in np.where((X.age > 60) & (X.ward == "a"), "ill", "well"), X.age + 30 * (X.ward == "a"):
+        findings = fistool.check(fistool.learn(X, y, max_rules=3).fis)
+        assert "unused-term" in [each.kind for each in findings]
+        assert {each.severity for each in findings} == {"note"}
 
 
 def test_fit_gives_each_category_its_own_effect():

@@ -14,7 +14,7 @@ from fistool.data.tables.cells import filled
 from fistool.data.tables.grid import Grid
 from fistool.data.tables.kinds import NO_CLASS, Kind, is_code, kind_of, own_values
 from fistool.data.tables.notation import matching
-from fistool.data.tables.selection import Columns, Dataset, Variables, _positions
+from fistool.data.tables.selection import Columns, Dataset, Variables, column_positions
 from fistool.data.tables.table import Table
 
 #: So many dates, spread over the table, show how it is sorted.
@@ -107,9 +107,9 @@ def _rows_of(table: Table, data: Dataset, choice: dict[str, Any]) -> np.ndarray:
 
 def grouped(table: Table, group: Columns, fis: Variables | None, **choice: Any) -> tuple[Dataset, np.ndarray | None]:
     """`Table.dataset` for this choice, and each row's group. A `group` column is an input only if named as one."""
-    if not (columns := [] if group is None else _positions(table, group)):
+    if not (columns := [] if group is None else column_positions(table, group)):
         return table.dataset(fis=fis, **choice), None
-    sides = {side: _positions(table, choice[side]) for side in ("inputs", "target") if choice[side] is not None}
+    sides = {side: column_positions(table, choice[side]) for side in ("inputs", "target") if choice[side] is not None}
     named = find_columns([*fis.input_names, *fis.output_names], table.header or ()) if fis else []
     unwanted = set(columns).difference(named, *sides.values())
     places = [at for at in range(len(table.names)) if at not in unwanted]

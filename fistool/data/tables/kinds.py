@@ -6,8 +6,9 @@ from enum import Enum
 import numpy as np
 
 from fistool.data.columns import bare_name
+from fistool.data.encoding import MOST_NUMBERED
 from fistool.data.tables.grid import Grid
-from fistool.data.tables.notation import ADDRESS, matching
+from fistool.data.tables.notation import ADDRESS, MEANT_AS_NUMBER, matching
 
 #: A missing class. "none" and "null" may be classes.
 NO_CLASS = r"|nan|n/a|(?-i:NA)|<na>|<missing>|\?|#n/a|#[^ ]+[!?]|(?-i:#NV|#N/D|#Н/Д)|##+"
@@ -43,6 +44,25 @@ class Kind(Enum):
 def own_values(table: Grid, at: int) -> np.ndarray:
     """A column's numbers, with NaN for whatever is none."""
     return table.cells.values(at, table.using([at]).notation)[0]
+
+
+def has_truths(table: Grid, at: int) -> bool:
+    """Whether a column holds true and false, and nothing else but gaps."""
+    parts = (cells.text(at) for cells in (table.cells[:20], table.cells))  # the first rows settle most columns
+    return at in table.numeric and all(matching(part, f"true|false|{NO_CLASS}").all() for part in parts)
+
+
+def has_labels(table: Grid, at: int) -> bool:
+    """Whether a column holds text, or a few numbers among words that repeat, as 0, 1, 2 and 3+ are."""
+    if at not in table.numeric:
+        return not table.is_empty(at)
+    if len(table.cells[:1000].text(at).unique()) > 3 * MOST_NUMBERED:
+        return False
+    labels, counts = table.cells.text(at).value_counts().flatten()
+    is_value = ~matching(labels, NO_CLASS)
+    is_word = is_value & ~matching(labels, f"{MEANT_AS_NUMBER}|none|null")
+    is_few = np.count_nonzero(is_value & ~is_word) <= MOST_NUMBERED
+    return bool(is_few and is_word.any() and counts.to_numpy()[is_word].min() > 1)
 
 
 def counts_rows(table: Grid, at: int) -> bool:

@@ -9,13 +9,13 @@ import numpy as np
 
 from fistool.data.categories import input_categories
 from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
+from fistool.data.names import Spelled
 from fistool.data.tables.cells import filled
 from fistool.data.tables.grid import Grid
-from fistool.data.tables.kinds import NO_CLASS, Kind, counts_rows, kind_of
+from fistool.data.tables.kinds import NO_CLASS, Kind, counts_rows, has_labels, has_truths, kind_of
 from fistool.data.tables.notation import matching
 from fistool.data.tables.values import input_values, mixed_values
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
-from fistool.model import FIS
 
 Columns = str | int | Iterable[str | int] | None
 Missing = Literal["error", "drop", "keep"]
@@ -43,7 +43,7 @@ class Dataset(NamedTuple):
     target_names: tuple[str, ...] | None
 
 
-def _positions(table: Grid, key: object) -> list[int]:
+def column_positions(table: Grid, key: object) -> list[int]:
     """The columns that one name, number, range or list of them stands for."""
     width = len(table.names)
     if isinstance(key, str):
@@ -53,7 +53,7 @@ def _positions(table: Grid, key: object) -> list[int]:
         except DataError as error:
             raise table.error(f"{error}, or give its number") from None
         if "," in key:
-            return [at for part in key.split(",") for at in _positions(table, part.strip())]
+            return [at for part in key.split(",") for at in column_positions(table, part.strip())]
         span = re.fullmatch(r"([0-9]{1,9})(?:[-:]([0-9]{1,9}))?", key)
         if not span:
             known = f"found {listing(table.names)}" if table.has_header else "it has no header, so give a number"
@@ -62,7 +62,7 @@ def _positions(table: Grid, key: object) -> list[int]:
     elif isinstance(key, Integral):
         first = last = int(key)
     elif isinstance(key, Iterable):
-        return [at for each in key for at in _positions(table, each)]
+        return [at for each in key for at in column_positions(table, each)]
     else:
         raise table.error(f"expected a column's name or number, found {excerpt(key)}")
     if not 1 <= first <= last <= width:
@@ -107,7 +107,7 @@ def _require_order(table: Grid, names: Sequence[str], advice: str) -> None:
 def _side(table: Grid, keys: Columns, names: Sequence[str] | None, option: str) -> list[int]:
     """The columns that the user chose, or else those named as the variables; none if only position can tell."""
     advice = f"{{{option}}} chooses the columns, in the system's order"
-    if chosen := [] if keys is None else _positions(table, keys):
+    if chosen := [] if keys is None else column_positions(table, keys):
         if names is not None and len(chosen) != len(names):
             cause = f"expected {counted(len(names), 'column')}, for {listing(names)}, found {len(chosen)}"
             raise table.error(cause, advice=advice)
@@ -128,13 +128,13 @@ def _input_kinds(fis: Variables | None, categories: bool = False) -> set[Kind]:
     return _MIXED_INPUTS if categories or input_categories(fis) else _NUMERIC_INPUTS
 
 
-def _mostly_in_range(table: Grid, columns: Sequence[int], fis: FIS) -> bool:
+def _mostly_in_range(table: Grid, columns: Sequence[int], fis: Spelled) -> bool:
     values = input_values(table, columns, input_categories(fis), fis.input_names)
     low, high = np.array([variable.range for variable in fis.inputs]).T
     return bool((((values < low) | (values > high)).sum(axis=0) <= len(table) / 2).all())
 
 
-def input_columns(table: Grid, fis: FIS, inputs: Columns = None) -> list[int]:
+def input_columns(table: Grid, fis: Spelled, inputs: Columns = None) -> list[int]:
     """The position of the column for each of a system's inputs, to evaluate it."""
     if found := _side(table, inputs, fis.input_names, "inputs"):
         return found
@@ -263,15 +263,17 @@ def dataset(
     require_choice("missing", missing, ("error", "drop", "keep"))
     sources, targets = dataset_columns(table, inputs, target, fis, labels, categories)
     known = input_categories(fis)
-    worded = [sources[at] for at in known] if known or not categories else set(sources) - set(table.numeric)
-    has_labels = labels and not set(targets) <= set(table.numeric)
-    table = table.using([at for at in sources + ([] if has_labels else targets) if at not in worded])
-    if categories and not known:
-        X, gaps = mixed_values(table, sources, grades=missing == "error")
+    is_new = categories and not known
+    worded = [sources[at] for at in known]
+    worded += [at for at in sources if is_new and (has_labels(table, at) or has_truths(table, at))]
+    has_classes = labels and any(has_labels(table, at) for at in targets)
+    table = table.using([at for at in sources + ([] if has_classes else targets) if at not in worded])
+    if is_new:
+        X, gaps = mixed_values(table, sources, worded, grades=missing == "error")
     else:
         X = input_values(table, sources, known, fis.input_names if fis else ())
         gaps = ~np.isfinite(X)
-    if has_labels:
+    if has_classes:
         texts = list(map(table.cells.text, targets))
         y = np.array([column.to_pylist() for column in texts], dtype=object).T
         gaps = np.column_stack([gaps, *(matching(column, NO_CLASS) for column in texts)])

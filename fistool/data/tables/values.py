@@ -1,8 +1,9 @@
 """A table's columns as the values of inputs: numbers, or categories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from fistool.data.categories import Codes, labelled
 from fistool.data.encoding import is_grade_with_gaps
@@ -16,15 +17,9 @@ from fistool.model.categories import MISSING, code_of, label_of
 
 def _cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
     """A column's different cells as they were typed, the same with one name for all gaps, and each row's position."""
-    import pyarrow as pa
-
     typed, positions = labelled(table.cells.text(at).to_pandas())
     is_gap = matching(pa.array(typed, pa.string()), NO_CLASS)
-    return (
-        typed,
-        [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)],
-        positions,
-    )
+    return typed, [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)], positions
 
 
 def _codes(table: Grid, at: int, codes: Codes, owner: str) -> Array:
@@ -51,12 +46,14 @@ def input_values(table: Grid, columns: Sequence[int], known: Mapping[int, Codes]
     return values
 
 
-def mixed_values(table: Grid, columns: Sequence[int], grades: bool) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, inputs) to build a system from, with text as it stands, and where the gaps are that are no category.
+def mixed_values(
+    table: Grid, columns: Sequence[int], texts: Collection[int], grades: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, inputs) to build a system from, with the `texts` as they stand, and where its gaps are.
 
-    With `grades`, those in a column of a few whole numbers are one.
+    A gap in a text is a category instead, and with `grades` so is one in a column of a few whole numbers.
     """
-    worded = [at for at, column in enumerate(columns) if column not in table.numeric and not table.is_empty(column)]
+    worded = [at for at, column in enumerate(columns) if column in texts]
     plain = [at for at in range(len(columns)) if at not in worded]
     values = np.zeros((len(table), len(columns)))
     values[:, plain] = table.numbers([columns[at] for at in plain])

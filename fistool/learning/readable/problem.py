@@ -31,14 +31,14 @@ class Problem:
     start: FIS | None
 
 
-def _coded_target(y: Any, task: str | None, own: Variable | None) -> tuple[Any, Variable | None]:
+def _coded_target(y: Any, task: str | None, own: Variable | None, name: Any) -> tuple[Any, Variable | None]:
     """The target as numbers, and the variable of its classes if it has any."""
     found: list[Variable] = []
 
     def encode(at: int, label: Any, column: Any) -> Array | None:
         if at:
             raise DataError("y: expected one column, found several; learn the rules for each target in turn")
-        owner = label if isinstance(label, str) else "y"
+        owner = next((each for each in (label, *np.ravel(name).tolist()) if isinstance(each, str)), "y")
         if task == "regression" or np.ndim(column) != 1 or not len(column):
             return None
         if task is None and not holds_categories(column, owner):
@@ -100,7 +100,8 @@ def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, o
         X, input_names, output_name = _own_columns(start, X), start.input_names, start.output_names
     if output_name is None and isinstance(getattr(y, "name", None), str):
         output_name = y.name
-    (X, codes), (y, classes) = coded_inputs(X), _coded_target(y, task, start.outputs[0] if start else None)
+    X, codes = coded_inputs(X, input_names)
+    y, classes = _coded_target(y, task, start.outputs[0] if start else None, output_name)
     sample = new_sample(X, y, input_names, output_name, least=2)
     names = [*sample.input_names, *sample.output_names]
     if np.ptp(sample.targets) <= 1e-12 * abs(sample.targets[0, 0]):
