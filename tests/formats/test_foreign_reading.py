@@ -243,3 +243,11 @@ def test_of_two_fll_inputs_with_one_name_the_rules_read_the_first():
 def test_doubtful_fcl_is_refused_with_its_line(old, new, message):
     with pytest.raises(FormatError, match=message):
         parsed(".fcl", FCL.replace(old, new))
+
+
+@pytest.mark.parametrize(("suffix", "text"), [(".fll", FLL), (".fcl", FCL)])
+@pytest.mark.parametrize("limit", ["MAX_FOREIGN_VARIABLES", "MAX_RULES", "MAX_FOREIGN_RULE_CELLS"])
+def test_a_file_past_a_limit_is_refused(suffix, text, limit, monkeypatch):
+    monkeypatch.setattr(f"fistool.limits.{limit}", 1)
+    with pytest.raises(FormatError, match=r"\d (rules|variables|rules times variables) is past the limit of 1$"):
+        parsed(suffix, text)

@@ -27,6 +27,17 @@ def at_line(source: str | None, line: int | None) -> Iterator[None]:
         raise FormatError(str(error), source, line) from None
 
 
+def require_few(variables: int, rules: int, source: str | None) -> None:
+    """Checked before anything is built, as each rule becomes a row with a place for every variable."""
+    for what, count, limit in (
+        ("variables", variables, limits.MAX_FOREIGN_VARIABLES),
+        ("rules", rules, limits.MAX_RULES),
+        ("rules times variables", rules * variables, limits.MAX_FOREIGN_RULE_CELLS),
+    ):
+        if count > limit:
+            raise FormatError(f"{count:,} {what} is past the limit of {limit:,}", source)
+
+
 @dataclass(eq=False)
 class Signal:
     """An input or an output."""

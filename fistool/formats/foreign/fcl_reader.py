@@ -5,8 +5,8 @@ from collections import Counter
 
 from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.formats.foreign import fcl_syntax, shapes
-from fistool.formats.foreign.draft import Draft, Signal, at_line, wired
-from fistool.formats.foreign.fcl_syntax import RuleLine, Section, Setting, TermLine
+from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few, wired
+from fistool.formats.foreign.fcl_syntax import Declaration, RuleLine, Section, Setting, TermLine
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, meaning
 from fistool.model import FIS, System, Term
@@ -32,7 +32,10 @@ _BARE_RULE = re.compile(r"(?m)^[^\S\n]*+RULE [^:\n]*+: if [^;\n]*+\n\s*+(RULE|EN
 
 def loads(text: str, source: str | None = None) -> System:
     blocks = fcl_syntax.parse(text, source)
-    dialect, members, names = _dialect(text, blocks), [], Counter[str]()
+    entries = [entry for block in blocks for section in block.entries for entry in section.entries]
+    counts = Counter(map(type, entries))
+    require_few(counts[Declaration], counts[RuleLine], source)
+    dialect, members, names = _dialect(text, entries), [], Counter[str]()
     for block in blocks:
         names[name := block.name or "Untitled"] += 1
         draft = Draft(name if names[name] == 1 else f"{name}_{names[name]}", source)
@@ -46,9 +49,8 @@ def loads(text: str, source: str | None = None) -> System:
         return wired(members, blocks[0].name or "Untitled")
 
 
-def _dialect(text: str, blocks: list[Section]) -> str:
+def _dialect(text: str, entries: list[object]) -> str:
     """Whose FCL this is, by what only that program reads."""
-    entries = [entry for block in blocks for section in block.entries for entry in section.entries]
     used = {entry.shape for entry in entries if isinstance(entry, TermLine)}
     if used.intersection(shapes.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"

@@ -10,7 +10,7 @@ import numpy as np
 
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion
 from fistool.formats.fis_syntax import plain_lines
-from fistool.formats.foreign.draft import Draft, Signal, at_line
+from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.shapes import fuzzylite_term, reach
 from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, meaning
@@ -69,7 +69,10 @@ def _parser() -> Parser:
 
 
 def loads(text: str, source: str | None = None) -> System:
-    return _Reader(_parser().parse(plain_lines(text, source), source), source).system()
+    sections = _parser().parse(plain_lines(text, source), source)
+    rules = sum(entry.key == "rule" for _, entries in sections for entry in entries)
+    require_few(sum(head.key.endswith("variable") for head, _ in sections), rules, source)
+    return _Reader(sections, source).system()
 
 
 def _numbers(text: str, count: int | None = None) -> list[float]:

@@ -84,8 +84,8 @@ class RuleReader:
     def read(self, text: str, line: int, operators: Operators) -> None:
         self._count, self._line, self._operators = self._count + 1, line, operators
         with at_line(self._draft.source, line):
-            if len(text) > limits.MAX_RULE_TEXT or self._count > limits.MAX_RULES:
-                raise ModelError(f"this is past the limit of {limits.MAX_RULES:,} rules, or characters in one")
+            if len(text) > limits.MAX_RULE_TEXT:
+                raise ModelError(f"this is past the limit of {limits.MAX_RULE_TEXT:,} characters in a rule")
             try:
                 chain, *rest = _parser().parse(text)
             except FormatError as error:
