@@ -183,7 +183,7 @@ def fit(
     output_names: Sequence[str] | str | None = None,
     progress: bool | None = None,
     callback: Callback | None = None,
-) -> TrainingResult:
+) -> TrainingResult[FIS]:
     """A Sugeno system of up to `max_rules` rules for rows X and targets y. Ctrl-C keeps the best so far.
 
     It starts from one rule, which is ridge regression, tries several families of rule base, and keeps what predicts

@@ -3,7 +3,7 @@
 import html
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from fistool.model import FIS, Array, System
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
 from fistool.training.intervals import margin
+
+_Trained = TypeVar("_Trained", bound=System, covariant=True)
 
 
 def parameter_count(fis: System) -> int:
@@ -88,9 +90,9 @@ _STOPS_OF_FIT = {"converged": "it found no better rules", "overfitting": "more r
 
 
 @dataclass(frozen=True, repr=False)
-class TrainingResult:
+class TrainingResult(Generic[_Trained]):
     #: The best system: on the validation data, if there were any.
-    fis: System
+    fis: _Trained
     #: That system's errors, as `evaluate` gives them, over all its outputs.
     train_rmse: float
     validation_rmse: float | None
