@@ -251,3 +251,8 @@ def test_a_file_past_a_limit_is_refused(suffix, text, limit, monkeypatch):
     monkeypatch.setattr(f"fistool.limits.{limit}", 1)
     with pytest.raises(FormatError, match=r"\d (rules|variables|rules times variables) is past the limit of 1$"):
         parsed(suffix, text)
+
+
+def test_fuzzylites_name_for_a_plain_sum_is_read_in_fcl():
+    plain, own = (parsed(".fcl", FCL.replace("ACCU : MAX", f"ACCU : {name}")) for name in ("SUM", "UnboundedSum"))
+    assert own == plain != parsed(".fcl", FCL)

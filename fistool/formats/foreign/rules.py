@@ -139,7 +139,7 @@ class RuleReader:
         at = (self._in_conclusions if is_output else self._in_conditions).get(said.variable)
         if at is None:
             at = find(said.variable, [each.name for each in signals], "variable")
-        words, hedges, terms = said.words, [], self._terms[signals[at]]
+        words, hedges, terms = said.words, list[str](), self._terms[signals[at]]
         while len(words) > 1 and words[0].lower() in HEDGES and " ".join(words) not in terms:
             if len(hedges) == limits.MAX_CONDITION_LEVELS:
                 raise ModelError(f"this is past the limit of {len(hedges)} hedges on one term")

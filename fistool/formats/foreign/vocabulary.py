@@ -56,6 +56,7 @@ EVERY_FCL_CONORM = (FCL_CONORMS | FCL_ACCUMULATIONS) | {
     **dict.fromkeys(["ESUM", "EINSTEIN"], "einstein_sum"),
     "HSUM": "hamacher_sum",
     "NSUM": "bounded_sum",
+    "UnboundedSum": "sum",
 }
 
 
