@@ -127,6 +127,11 @@ def test_learn_takes_columns_as_they_stand():
     assert (fistool.predict(fis, new) == truth(new)).all()
 
 
+def test_a_few_whole_numbers_written_as_text_are_classes():
+    fis = fistool.learn(np.arange(40.0), ["007"] * 20 + ["010"] * 20).fis
+    assert categories(fis.outputs[0]) == {"007": 7, "010": 10}
+
+
 def test_words_in_any_letter_case_are_one_category_and_one_class():
     fis = fistool.learn(["yes", "no", "Yes", "NO", "yes", "no"] * 10, ["Ill", "ok", "ill", "ok", "ill", "OK"] * 10).fis
     assert [[term.name for term in each.terms] for each in fis.inputs + fis.outputs] == [["no", "yes"], ["ill", "ok"]]

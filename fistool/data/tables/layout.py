@@ -204,7 +204,7 @@ def find_layout(cells: Cells, origin: Origin, header: int | None, expected: Sequ
     elif not rows[0][0] and _counts(rows[0][1:]) and _counts([row[0] for row in rows[1:]]):  # as pandas writes
         chosen = 0
     else:
-        words = {}
+        words: dict[int, Row] = {}
         for at, row in enumerate(above[:sure]):
             # One word among numbers may be a typing mistake; two are names, beside such names as 2020 and 2021.
             names = {row[column] for column in layout.numeric if column < len(row) and is_name(row[column])}

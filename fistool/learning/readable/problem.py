@@ -9,7 +9,7 @@ import numpy as np
 from fistool.data.categories import coded, coded_numbers
 from fistool.data.encoding import as_categories, coded_inputs, holds_categories, with_codes
 from fistool.data.frames import from_arrow, require_paired
-from fistool.data.rows import frame_positions
+from fistool.data.rows import frame_positions, numeric
 from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, require_choice
 from fistool.learning.readable.vocabulary import Given, Scale
 from fistool.learning.readable.wishes import Wish, usual_words, vocabulary, wishes
@@ -42,8 +42,8 @@ def _coded_target(y: Any, task: str | None, own: Variable | None, name: Any) -> 
         if task == "regression" or np.ndim(column) != 1 or not len(column):
             return None
         if task is None and not holds_categories(column, owner):
-            numbers = np.asarray(np.asarray(column).tolist())
-            if not (categories(own) if own else numbers.dtype.kind in "fiu" and task_of(numbers) == "classification"):
+            is_classes = categories(own) if own else task_of(np.asarray(numeric(column, owner))) == "classification"
+            if not is_classes:
                 return None
         values, codes = as_categories(column, owner)
         if MISSING in codes and not (is_named := np.asarray(column, dtype=object).astype(str) == MISSING).any():
