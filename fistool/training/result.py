@@ -106,6 +106,8 @@ class TrainingResult(Generic[_Trained]):
     #: From `fit`: how those rows were held out, in words, and each output's errors on them (target less prediction).
     held_out: str | None = None
     held_out_errors: tuple[tuple[float, ...], ...] = ()
+    #: From `train`: a line for the summary, if the start was symmetric and the result is not.
+    symmetry: str = ""
 
     def interval(self, X: Any, coverage: float = 0.9, **options: Any) -> tuple[Array, Array]:
         """The low and high ends, each shaped as by `predict`, between which this share of new targets should fall.
@@ -146,7 +148,8 @@ class TrainingResult(Generic[_Trained]):
             return facts | {"stopped because": (_STOPS | _STOPS_OF_FIT)[self.stop_reason]}
         start = "" if self.best_epoch else " (the starting system)"
         facts["best epoch"] = f"{self.best_epoch:,} of {len(self.history):,}{start}"
-        return facts | {"stopped because": _STOPS[self.stop_reason]}
+        facts["stopped because"] = _STOPS[self.stop_reason]
+        return facts | ({"symmetry": self.symmetry} if self.symmetry else {})
 
     def __repr__(self) -> str:
         return "\n".join(f"{label:<17}{value}" for label, value in self._facts().items())

@@ -24,6 +24,7 @@ from fistool.training.sample import Sample, sample_for, validation_for
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze, labels_of
+from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.vector import ParameterSpace
 
 #: Each method, with its default for the most epochs.
@@ -130,7 +131,9 @@ def train(
             callback=callback,
             validate=None if checking is None else lambda model: math.sqrt(misfit.squared(model, checking).mean()),
         )
-    return state.result(misfit.system(state.best.model), sample, checking, remark=_far_outside(plan, sample))
+    tuned = misfit.system(state.best.model)
+    symmetry = lost_symmetry(fis, tuned, "symmetric=True")
+    return state.result(tuned, sample, checking, remark=_far_outside(plan, sample), symmetry=symmetry)
 
 
 def _needs(plan: Plan, sample: Sample) -> dict[tuple[int, int], tuple[float, float]]:

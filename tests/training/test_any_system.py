@@ -131,6 +131,7 @@ def test_validation_and_ctrl_c(method):
 def test_symmetric_training_ignores_an_offset(kind):
     start = controller(kind=kind, count=5)
     X, y = rows_of(relative(start, symmetric=True))
+    assert "symmetric=True prevents that" in str(fistool.train(start, X, y + 0.05, epochs=2))
     tuned = fistool.train(start, X, y + 0.05, symmetric=True).fis
     assert fistool.predict(tuned, [[0, 0]]) == pytest.approx(0, abs=1e-12)
     assert rmse(tuned, X, y) < 0.5 * rmse(start, X, y)
@@ -188,3 +189,8 @@ def test_a_classifier_is_trained_on_the_names_of_its_classes(classes):
     tuned = fistool.train(start, x, y, epochs=15).fis
     assert tuned.outputs == start.outputs
     assert np.mean(fistool.predict(tuned, x) == y) > np.mean(fistool.predict(start, x) == y)
+
+
+def test_a_generated_system_has_no_symmetry_to_lose():
+    x = np.linspace(-1, 1, 30)
+    assert "symmetr" not in str(fistool.train(fistool.generate(x, x), x, x + x**2, epochs=2))

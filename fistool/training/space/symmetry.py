@@ -181,7 +181,8 @@ def is_symmetric(system: System) -> bool:
 
 
 def lost_symmetry(start: System, tuned: System, option: str) -> str:
-    """A line for the summary, if tuning made an odd controller lopsided."""
-    if is_symmetric(start) and not is_symmetric(tuned):
+    """A line for the summary, if tuning made an odd controller lopsided. A newly generated system is no controller."""
+    is_blank = not any(any(term.params) for output in start.outputs for term in output.terms)
+    if not is_blank and is_symmetric(start) and not is_symmetric(tuned):
         return f"the start was symmetric and the result is not, so it may push at rest; {option} prevents that"
     return ""
