@@ -14,6 +14,7 @@ from fistool.cli.train_classes import classify
 from fistool.cli.train_options import given_options, structure_options, tuning_options
 from fistool.cli.train_report import Report, write_history
 from fistool.cli.train_rows import Parts, read_parts
+from fistool.cli.writable import require_writable
 from fistool.data.categories import output_classes
 from fistool.formats.registry import suffixes_for
 from fistool.learning.fitting import DEFAULT_MAX_RULES
@@ -114,6 +115,8 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
     if target and target.suffix.lower() not in ("", *(suffixes := suffixes_for(start))):
         advice = "from that, `fistool eval` makes predictions and `fistool convert` makes code"
         raise click.UsageError(f"train writes a {suffixes[0]} file, not {target.suffix}; {advice}")
+    if start and target:
+        require_writable(start, target)
 
     parts = read_parts(data, start, not (any(given_options(start, options)) or start), options)
     if parts.training.data.y.dtype == object or (start and output_classes(start)):

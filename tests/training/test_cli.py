@@ -1,4 +1,5 @@
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -194,3 +195,11 @@ def test_validation_rows_that_would_mislead_are_pointed_out(cli, folder):
     swapped = cli("train", "a.csv", "--validation", "b.csv", "--inputs", "1,2")
     assert (swapped.exit_code, "found 'v', 'u', 'y'" in swapped.stderr) == (1, True)
     assert cli("train", "a.csv", "--validation", "b.csv", "--inputs", "u,v").exit_code == 0
+
+
+def test_a_format_that_cannot_hold_the_system_is_refused_before_the_data_are_read(cli, tipper):
+    with warnings.catch_warnings(action="ignore"):
+        fistool.write(tipper.with_term("tip", 1, shape="cosinemf", params=(5, 10)), "tipper.fll", approximate=True)
+    result = cli("train", "absent.csv", "--fis", "tipper.fll", "-o", "tuned.fis")
+    assert "cosinemf" in result.stderr
+    assert "choose another format with -o" in result.stderr
