@@ -27,7 +27,7 @@ _MOVE = """async ([watched, x]) => {
   if (x) document.querySelector(".term-plot svg").dispatchEvent(new PointerEvent("pointermove", {clientX: x}));
   else for (const type of ["keydown", "keyup"]) document.querySelector(".slider [role=slider]")
     .dispatchEvent(new KeyboardEvent(type, {keyCode: 39, bubbles: true}));
-  await changed;
+  await Promise.race([changed, new Promise((_, fail) => setTimeout(fail, 20000, new Error("nothing moved")))]);
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return (performance.now() - start) / 1000;
 }"""
@@ -81,7 +81,7 @@ def _drag(screen: Screen) -> None:
     area = screen.page.locator(".term-plot .label").nth(3).bounding_box()
     screen.page.mouse.move(x := area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
     screen.page.mouse.down()
-    _moves(screen, "dragged term to the output's curve, 49 rules", ".term-plot .output", x)
+    _moves(screen, "dragged term to the output's curve, 49 rules", ".term-plot svg", x)
     screen.page.mouse.up()
 
 
@@ -92,7 +92,7 @@ def _designer(model: Path) -> None:
         screen.tab("Inference")
         _moves(screen, "slider to rule view, 49 rules, those that fire")
         screen.page.get_by_role("switch").click()
-        screen.sees("49", ".viewer")
+        screen.page.locator(".viewer svg").nth(8).wait_for(state="attached")
         _moves(screen, "slider to rule view, all 49 rules")
         screen.menu("New", "Braking")
         screen.sees("rows in use")

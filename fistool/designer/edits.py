@@ -15,7 +15,7 @@ from fistool.errors import ModelError, counted, excerpt, listing
 from fistool.model import FIS, Clause, Connective, Rule, Term, Variable
 from fistool.model.conditions import CompoundRule, Statement, statements, with_statements
 from fistool.model.shapes import Params
-from fistool.plot.views import is_consequent, span
+from fistool.plot.views import is_consequent, said, span
 
 
 class Edit:
@@ -134,6 +134,10 @@ def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
     term, remark = variable.terms[at], ""
     if shape == term.shape:
         params = term.params
+    elif fis.functions.get(term.shape, True) is None:
+        low, high = span(variable)
+        params = geometry.placed(shape, variable.midpoint, (high - low) / 8)
+        remark = f"Only its author knows where {excerpt(term.name)} stood, so it is now in the middle of the range."
     elif not is_consequent(fis, position):
         params = geometry.reshaped(fis, variable, term, shape)
     elif shape == "linear":
@@ -150,7 +154,7 @@ _Follow = Callable[[int, Clause], tuple[int, Clause] | None]
 
 
 def _said(rule: Rule, inputs: int) -> list[tuple[int, Clause]]:
-    return [*statements(rule), *((at, each) for at, each in enumerate(rule.conclusions, inputs) if each)]
+    return [*said(rule), *((inputs + at, each) for at, each in said(rule, of_outputs=True))]
 
 
 def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) -> Rule | None:

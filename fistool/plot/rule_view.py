@@ -24,12 +24,12 @@ from fistool.plot.drawing import (
     shortened,
     text_width,
 )
-from fistool.plot.views import is_consequent, joins_by_or, span, term_curves
+from fistool.plot.views import is_compound, is_consequent, joins_by_or, said, span, term_curves
 
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76
-_HEAD, _SUMMARY, _ROW, _CURVE = 40, 56, 40, 22
-#: Where the summary ends and the rules begin.
-FIRST_ROW = 126
+_HEAD, _SUMMARY, _CURVE = 40, 56, 22
+#: Where the summary ends and the rules begin, and the height of each.
+FIRST_ROW, ROW = 126, 40
 _HEDGE_WORDS = {power: f"{word} " for word, power in HEDGES.items()}
 
 _BAND, _BASELINE, _OUTLINE, _IDLE = Pen("#f2f5f9"), Pen(FAINT, 0.8), Pen(INK, 1), Pen("#9aa2ad", 0.9)
@@ -110,13 +110,13 @@ class RuleView:
         return self._cells[column, meaning]
 
     def draw(self, explanation: Explanation, rules: list[int]) -> Drawing:
-        bottom = FIRST_ROW + _ROW * len(rules)
+        bottom = FIRST_ROW + ROW * len(rules)
         drawing = Drawing(self._lefts[-1] + self._width + _GAP, bottom + 26)
         drawing.shapes.update({pen: [] for pen in (_BAND, _BASELINE, _DEGREE, _IMPLIED, _IDLE, _OUTLINE, _STEM)})
         self._draw_summary(drawing, explanation)
-        band, areas = box(drawing.width, _ROW), dict[tuple[int, Clause], list[Array]]()
+        band, areas = box(drawing.width, ROW), dict[tuple[int, Clause], list[Array]]()
         for row, rule in enumerate(rules):
-            top = FIRST_ROW + _ROW * row
+            top = FIRST_ROW + ROW * row
             if row % 2 == 0:
                 drawing.add(_BAND, band, 0, top)
             self._draw_rule(drawing, explanation, rule, top, areas)
@@ -128,6 +128,8 @@ class RuleView:
             note += "; the strongest " + (f"{len(rules)} are shown" if len(rules) > 1 else "is shown")
         elif rules and len(rules) < count:
             note += "; the others are left out"
+        if any(is_compound(self._fis.rules[rule]) for rule in rules):
+            note += "; (…) marks a compound condition, of which only the terms are drawn"
         drawing.labels.append(Label(_MARGIN, bottom + 14, note, 11, GREY))
         return drawing
 
@@ -171,9 +173,10 @@ class RuleView:
         self, drawing: Drawing, explanation: Explanation, at: int, top: float, areas: dict[tuple[int, Clause], list]
     ) -> None:
         rule, strength, inputs = self._fis.rules[at], explanation.strengths[at], len(self._fis.inputs)
-        base, ink = top + _ROW - 3, INK if strength else GREY
+        base, ink = top + ROW - 3, INK if strength else GREY
         drawing.labels.append(Label(_MARGIN / 2, top + 14, str(at + 1), 11, ink, "center", bold=bool(strength)))
-        remarks = ["or"] * joins_by_or(rule) + [f"×{rule.weight:.2g}"] * (rule.weight != 1)
+        remarks = ["or"] * joins_by_or(rule) + ["(…)"] * is_compound(rule)
+        remarks += [f"×{rule.weight:.2g}"] * (rule.weight != 1)
         if remarks:
             drawing.labels.append(Label(_MARGIN / 2, top + 28, " ".join(remarks), 9, GREY, "center"))
         left, length = self._lefts[inputs] - _STRENGTH, _STRENGTH - _GAP
@@ -182,18 +185,23 @@ class RuleView:
             drawing.add(_BASELINE, box(length, 7), left, top + 23)
             drawing.add(_IMPLIED, box(length * min(strength, 1), 7), left, top + 23)
 
-        for column, meaning in enumerate(rule.conditions + rule.conclusions):
-            if meaning is None:
-                continue
-            cell, left = self._cell(column, meaning), self._lefts[column]
+        columns: dict[int, list[Clause]] = {}
+        for column, meaning in [*said(rule), *((inputs + output, each) for output, each in said(rule, True))]:
+            columns.setdefault(column, []).append(meaning)
+        for column, meanings in columns.items():
+            cells, left = [self._cell(column, meaning) for meaning in meanings], self._lefts[column]
             drawing.add(_BASELINE, self._baseline, left, base)
-            for outline in cell.outlines:
-                drawing.add(_OUTLINE if strength else _IDLE, outline, left, base)
-            drawing.labels.append(Label(left, top + 8, cell.name, 10, ink))
+            for cell in cells:
+                for outline in cell.outlines:
+                    drawing.add(_OUTLINE if strength else _IDLE, outline, left, base)
             if column < inputs:
-                figure = self._draw_degree(drawing, explanation, column, meaning, base, areas)
+                figure, *_ = [self._draw_degree(drawing, explanation, column, each, base, areas) for each in meanings]
             else:
                 figure = self._draw_conclusion(drawing, explanation, at, column, base)
+            name = cells[0].name
+            if len(cells) > 1:
+                name, figure = shortened(", ".join(cell.name for cell in cells), self._width / 10), ""
+            drawing.labels.append(Label(left, top + 8, name, 10, ink))
             if figure:
                 drawing.labels.append(Label(left + self._width, top + 8, figure, 9, GREY, "right"))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from fistool.data.rows import NamedRows, distinct, numeric
 from fistool.engine.batch import NoRule, Options, evaluate_rows
 from fistool.engine.dependence import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing
-from fistool.model import FIS, Array, Connective, Rule, System, Term, Tree, Variable
+from fistool.model import FIS, Array, Clause, Connective, Rule, System, Term, Tree, Variable
+from fistool.model.conditions import CompoundRule, statements
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.drawing import brief
 from fistool.scoring.measures import main_scores
@@ -49,7 +51,18 @@ def is_consequent(fis: FIS, position: int) -> bool:
 
 def joins_by_or(rule: Rule) -> bool:
     """A rule with one condition joins nothing, whatever its file says."""
-    return rule.connective is Connective.OR and sum(map(bool, rule.conditions)) > 1
+    return not is_compound(rule) and rule.connective is Connective.OR and sum(map(bool, rule.conditions)) > 1
+
+
+def is_compound(rule: Rule) -> bool:
+    return isinstance(rule, CompoundRule)
+
+
+def said(rule: Rule, of_outputs: bool = False) -> list[tuple[int, Clause]]:
+    """Each different clause of one side, with its variable's position there. A compound condition may repeat one."""
+    if is_compound(rule) and not of_outputs:
+        return list(dict.fromkeys(statements(rule)))
+    return [(at, each) for at, each in enumerate(rule.conclusions if of_outputs else rule.conditions) if each]
 
 
 class Curve(NamedTuple):
@@ -116,10 +129,16 @@ class Sweep:
     of_tree: bool = False
     has_default: bool = False
 
+    @cached_property
+    def _numbers(self) -> Array:
+        """An output whose default is NaN has no value where no rule fires."""
+        found = self.values[np.isfinite(self.values)]
+        return found if found.size else np.zeros(1)
+
     @property
     def is_flat(self) -> bool:
         """Whether the output varies by no more than rounding."""
-        return bool(np.ptp(self.values) <= 1e-9 * np.abs(self.values).max())
+        return bool(np.ptp(self._numbers) <= 1e-9 * np.abs(self._numbers).max())
 
     @property
     def remark(self) -> str:
@@ -136,7 +155,7 @@ class Sweep:
     @property
     def extremes(self) -> tuple[float, float]:
         """The ends of the output's axis. A flat output gets some room, so that rounding does not look like a shape."""
-        low, high = float(self.values.min()), float(self.values.max())
+        low, high = float(self._numbers.min()), float(self._numbers.max())
         margin = abs(low) / 10 or 1 if self.is_flat else 0
         return low - margin, high + margin
 

@@ -195,3 +195,9 @@ def test_a_member_is_edited_inside_its_tree(tmp_path):
 def test_type2_is_offered_only_what_evaluates(tipper):
     assert choices.methods(fistool.to_type2(tipper))["defuzz_method"][1] == ["centroid"]
     assert choices.methods(fistool.to_type2(fistool.to_sugeno(tipper)))["defuzz_method"][1] == ["wtaver"]
+
+
+def test_a_users_own_shape_can_be_replaced(tipper):
+    own = tipper.replace(functions={"mine": None}).with_term(1, 1, shape="mine")
+    edit = edits.reshape_term(own, 0, 0, "trimf")
+    assert (edit.apply(own).inputs[0].terms[0].params, "in the middle" in edit.remark) == ((2.5, 5, 7.5), True)

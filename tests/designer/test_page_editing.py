@@ -133,7 +133,7 @@ RuleBlock: rules
 def test_a_system_from_another_program_is_shown_and_never_changed_in_silence(visit, tmp_path):
     (path := tmp_path / "given.fll").write_text(FLL)
     screen, fis = visit(path), fistool.read(path)
-    for tab in "Structure", "Rules", "Variables":
+    for tab in "Structure", "Rules", "Inference", "Variables":
         screen.tab(tab)
         expect(screen.page.locator(".notice.error, .problem:visible")).to_have_count(0)
     screen.sees("cannot edit them: values are clipped")
@@ -143,6 +143,16 @@ def test_a_system_from_another_program_is_shown_and_never_changed_in_silence(vis
     assert fistool.read(screen.download("fuzzylite", tmp_path)) == moved
     screen.download("System", tmp_path, then="Download the nearest that it can hold")
     screen.sees("clipping", ".notice.warning")
+
+    path.write_text(FLL.partition("OutputVariable")[0])
+    screen.upload("Open", path)
+    screen.sees("0 outputs", ".headline")
+    screen.tab("Structure")
+    screen.tab("Surface")
+    screen.sees("needs at least one output, and has none: add one under Variables", ".notices")
+    screen.tab("Variables")
+    screen.click("Add output")
+    screen.sees("1 output", ".headline")
 
 
 def test_a_name_full_of_html_stays_text(visit, tipper, tmp_path):

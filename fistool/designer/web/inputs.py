@@ -6,11 +6,15 @@ from collections.abc import Callable
 from nicegui import ui
 
 from fistool.designer.typed import number, shown
-from fistool.designer.web.widgets import FIELD, Form, box, hint, name_label, select
+from fistool.designer.web.widgets import Form, select
 from fistool.errors import FistoolError
 from fistool.model import System
 from fistool.model.categories import categories
 from fistool.plot.views import span
+
+
+class _Control(ui.element, component="input_control.js"):
+    pass
 
 
 def _key(system: System, position: int) -> str:
@@ -41,36 +45,22 @@ def control(form: Form, system: System, position: int, then: Callable[[], object
         select(variable.name, {code: name for name, code in codes.items()}, start, store)
         return
 
-    def mark(new: float, mistake: str = "") -> None:
-        is_outside = not variable.range[0] <= new <= variable.range[1]
-        outside = f"{shown([new])} is outside the range, {shown([low])} to {shown([high])}"
-        note.text = f"{mistake}; it is still {shown([new])}" if mistake else outside * is_outside
-
-    def typed() -> None:
-        old = value(form, system, position)
+    def reading(text: str) -> tuple[float, str]:
+        """Take the text. Gives the slider's place, and what there is to say."""
+        new = old = value(form, system, position)
         try:
-            new = old if field.value == shown([old]) else number(field.value)
+            store(new := old if text == shown([old]) else number(text))
+            is_outside = not variable.range[0] <= new <= variable.range[1]
+            note = f"{shown([new])} is outside the range, {shown([low])} to {shown([high])}" * is_outside
         except FistoolError as error:
-            return mark(old, str(error))
-        if new != old:
-            slider.props["model-value"] = min(max(new, low), high)
-        mark(new)
-        store(new)
-
-    def slid(new: float) -> None:
-        store(new := min(max(round(float(new), max(decimals, 0)), low), high))
-        slider.props["model-value"], field.value = new, shown([new])
+            note = f"{error}; it is still {shown([old])}"
+        return min(max(new, low), high), note
 
     low, high = span(variable)
-    decimals = 2 - math.floor(math.log10(high - low) - 0.3)
-    with box("input"):
-        with box("line"):
-            name_label(variable.name)
-            field = ui.input(value=shown([start]), on_change=typed).props(f"{FIELD} inputmode=decimal")
-        # A bare slider, since NiceGUI's own would clamp a typed value that lies outside the range.
-        slider = ui.element("q-slider").props("dense").classes("slider")
-        slider.props.update({"min": low, "max": high, "step": 10.0**-decimals, "model-value": start, "loopback": False})
-        slider.on("update:model-value", lambda event: slid(event.args), throttle=0.02)
-        field.props["aria-label"] = slider.props["aria-label"] = variable.name
-        note = hint().classes("caution")
-    mark(start)
+    place, note = reading(text := shown([start]))
+    made = _Control()
+    made.on("entered", lambda event: made.run_method("mark", event.args, *reading(event.args)), throttle=0.02)
+    made.props.update(
+        name=variable.name, low=low, high=high, step=10.0 ** (math.floor(math.log10(high - low) - 0.3) - 2)
+    )
+    made.props["first"] = {"text": text, "value": place, "note": note}

@@ -23,10 +23,11 @@ from fistool.designer.web.tabs.structure import StructureTab
 from fistool.designer.web.tabs.surface import SurfaceTab
 from fistool.designer.web.tabs.train import TrainTab
 from fistool.designer.web.tabs.variables import VariablesTab
-from fistool.designer.web.widgets import Form, box, button, icon_button, menu, select
+from fistool.designer.web.widgets import Form, Live, box, button, icon_button, menu, select
 from fistool.designer.wording import hearing
-from fistool.model import Tree
+from fistool.model import FIS, Tree
 from fistool.model.display import headline
+from fistool.model.system import require_complete
 from fistool.plot.drawing import BLUE, RED
 
 _TABS: dict[str, type[Tab]] = {
@@ -96,7 +97,7 @@ class Page:
             ui.space()
             with box("line job") as self._progress:
                 ui.spinner()
-                self._job_text = ui.label()
+                self._job_label, self._job_text = Live([]), ""
                 self._stop = button("Stop", self._ask_to_stop, "stop", main=True)
                 self._stop.props("color=negative dense padding='2px 12px'")
             self._verdict = ui.button().props("flat no-caps").classes("verdict")
@@ -189,7 +190,10 @@ class Page:
             if isinstance(state.system, Tree) and self._tab.shows_member:
                 names = dict(enumerate(each.name for each in state.system.systems))
                 select("Member", names, self._tab.member, self._choose_member)
-        with self._content.clear(), self.session.reporting(), hearing(lambda _: None):  # a tab shows its own warnings
+        # A tab shows its own warnings, in their place.
+        with self._content.clear(), self.session.reporting(), hearing(lambda _: None):
+            if self._tab.needs_both_sides and isinstance(state.system, FIS):
+                require_complete(state.system)
             self._tab.build()
 
     def _choose_member(self, member: int) -> None:
@@ -199,7 +203,10 @@ class Page:
     def _draw_status(self, state: State, job: Job | None) -> None:
         """Sends only what has changed, as each update makes the browser go over the whole page."""
         session = self.session
-        self._headline.text, self._job_text.text = headline(state.system) if state.system else "", str(job or "")
+        self._headline.text = headline(state.system) if state.system else ""
+        if job and self._job_text != (text := str(job)):
+            self._job_text = text
+            self._job_label.show([text])
         self._progress.visible, self._stop.visible = bool(job), bool(job and job.can_stop and not job.stop.is_set())
         self._undo.enabled, self._redo.enabled = bool(session.past), bool(session.future)
         if (title := f"Undo: {state.action}" if session.past else "Undo") != self._undo.props["title"]:

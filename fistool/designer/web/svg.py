@@ -39,5 +39,6 @@ def as_svg(drawing: Drawing, top: float = 0, bottom: float | None = None) -> str
     parts = [_path(pen, shapes) for pen, shapes in within.items() if shapes]
     parts += [_text(label) for label in drawing.labels if top <= label.y < end]
     width, height = f"{drawing.width:.0f}", f"{end - top:.0f}"
-    size = f'viewBox="0 {top} {width} {height}" style="--width: {width}px; --height: {height}px"'
-    return f'<svg {size} preserveAspectRatio="xMidYMin">{"".join(parts)}</svg>'
+    size = f"--width: {width}px; --height: {height}px; --ratio: {width} / {height}"
+    view = f'viewBox="0 {top} {width} {height}" preserveAspectRatio="xMidYMin"'
+    return f'<div class="drawing" style="{size}"><svg {view}>{"".join(parts)}</svg></div>'

@@ -81,6 +81,8 @@ def terms_view(fis: FIS, position: int, page: range, before: FIS | None) -> dict
 
 def effect_view(fis: FIS, position: int, row: list[float]) -> dict[str, Any]:
     """An output along an input, one of which is this variable: at the row, and at a few values of another input."""
+    if not (fis.inputs and fis.outputs):
+        return {"effect": None}
     count = len(fis.inputs)
     along, output = (position, 0) if position < count else (0, position - count)
     is_large = len(fis.rules) > _MANY_RULES

@@ -98,6 +98,20 @@ class LiveField(ui.input):
             self.value, self.error, self._is_catching_up = self._in_force, None, False
 
 
+class Live(ui.element, component="live.js"):
+    """Parts of markup, in which users' text must already be escaped."""
+
+    def __init__(self, parts: list[str]) -> None:
+        super().__init__()
+        self.props["first"] = parts
+
+    def show(self, parts: list[str]) -> None:
+        if self.client.has_socket_connection:
+            self.run_method("show", parts)
+        else:
+            self.props["first"] = parts
+
+
 class Latest:
     """Draws once for any number of requests that came meanwhile, so that a slow picture never lags behind."""
 

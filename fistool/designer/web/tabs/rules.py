@@ -29,11 +29,11 @@ class _Grid(ui.element, component="../rule_grid.js"):
 
 
 class RulesTab(Tab):
-    shows_member = True
+    shows_member = needs_both_sides = True
+    _editor: _Editor | None = None
 
     def build(self) -> None:
         fis, draft = self.fis, self.session.state.drafts.get(self.member)
-        self._editor: _Editor | None = None
         can_tabulate = rule_table.has_table(fis) and not draft
         is_table = can_tabulate and self.form.get("rules_view") == "table"
         if not is_table:

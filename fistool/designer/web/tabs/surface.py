@@ -13,6 +13,8 @@ from fistool.plot.views import sweep
 
 
 class SurfaceTab(Tab):
+    needs_both_sides = True
+
     def build(self) -> None:
         system, form, again = self.system, self.form, self.page.show
         names = by_number(system.input_names)

@@ -50,11 +50,12 @@ def _pairs(state: State, columns: Any) -> str:
 
 class TrainTab(Tab):
     needs_system = False
+    _errors: ui.plotly | None = None
+    _ticks = 0
 
     def build(self) -> None:
-        state, job, self._ticks = self.session.state, self.session.job, 0
+        state, job = self.session.state, self.session.job
         result = None if job and job.can_stop else state.result
-        self._errors: ui.plotly | None = None
         with box("side stack"), card("Train"):
             try:
                 self._build_trainer(state, self.system)

@@ -28,18 +28,20 @@ class VariablesTab(Tab):
     def build(self) -> None:
         fis = self.fis
         self._at = min(self.form.get("variable", 0), len(fis.inputs + fis.outputs) - 1)
-        count = len(self._variable.terms)
-        self._pages = max(1, -(-count // _TERMS_A_PAGE))
-        first = (min(self.form.get("terms_page", 1), self._pages) - 1) * _TERMS_A_PAGE
-        self._page = range(first, min(first + _TERMS_A_PAGE, count))
         self._fields: list[LiveField] = []
         self._items: list[ui.item_section] = []
         with box("side narrow stack"):
             with card("Variables"):
                 self._build_list("Inputs", 0, fis.input_names)
                 self._build_list("Outputs", len(fis.inputs), fis.output_names)
+            if self._at < 0:
+                return
             with card("System"):
                 self._build_methods()
+        count = len(self._variable.terms)
+        self._pages = max(1, -(-count // _TERMS_A_PAGE))
+        first = (min(self.form.get("terms_page", 1), self._pages) - 1) * _TERMS_A_PAGE
+        self._page = range(first, min(first + _TERMS_A_PAGE, count))
         with box("fill stack"):
             self._build_variable()
             self._build_terms()
@@ -71,7 +73,7 @@ class VariablesTab(Tab):
 
         def add() -> None:
             choose(first + len(names), show=False)
-            self.edit("add variable", partial(edits.add_variable, is_input=first == 0))
+            self.edit("add variable", partial(edits.add_variable, is_input=title == "Inputs"))
 
         with box("line"):
             hint(title).classes("grow")
