@@ -54,6 +54,9 @@ class Job:
         return self.title + (f": epoch {len(self.epochs):,}" if self.epochs else "…")
 
 
+Work = Callable[[State, Job], State]
+
+
 class Session:
     """There is one for the server, so a reload or a second page finds the work as it was."""
 
@@ -124,13 +127,7 @@ class Session:
     def end_gesture(self) -> None:
         self._gesture = None
 
-    def start(
-        self,
-        title: str,
-        change: Callable[[State, Job], State],
-        can_stop: bool = False,
-        upload: Upload | None = None,
-    ) -> Job:
+    def start(self, title: str, change: Work, can_stop: bool = False, upload: Upload | None = None) -> Job:
         """Make a slow change on a thread of its own, which outlives the page."""
 
         def work() -> None:

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import scipy.io
 
 import fistool
 from fistool import FistoolError
@@ -17,6 +18,7 @@ from fistool.designer.edits import Edit
 from fistool.designer.session import Session
 from fistool.designer.shelf import Shelf
 from fistool.designer.state import State
+from fistool.designer.uploads import Upload
 from fistool.designer.wording import tab_for, worded
 from tests import systems
 from tests.codegen.samples import foreign_features
@@ -166,3 +168,9 @@ def test_what_a_fis_file_cannot_hold_is_kept_too(system, tmp_path):
     systems.quietly(Shelf(tmp_path, Session(State().begun("open", system, (), "a"))).keep)
     shelf = Shelf(tmp_path, Session())
     assert systems.quietly(shelf.restored, State(), *shelf.earlier()).system == system
+
+
+def test_the_systems_of_a_mat_file_are_listed():
+    system, content = {"andMethod": "min", "type": "mamdani"}, io.BytesIO()
+    scipy.io.savemat(content, {"first": system, "rows": np.eye(2), "rig": {"second": system}})
+    assert Upload("model", "a.mat", content.getvalue()).parts() == ["first", "rig.second"]

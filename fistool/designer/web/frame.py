@@ -6,7 +6,7 @@ from typing import Protocol
 from nicegui import ui
 
 from fistool.designer.edits import Edit
-from fistool.designer.session import Change, Job, Session
+from fistool.designer.session import Change, Session, Work
 from fistool.designer.shelf import Shelf
 from fistool.designer.state import NotYet, State
 from fistool.designer.uploads import Upload
@@ -14,6 +14,8 @@ from fistool.designer.web.widgets import Form, box, button, hint, problem
 from fistool.designer.wording import tab_for, worded
 from fistool.errors import FistoolError
 from fistool.model import FIS, System
+
+Then = Callable[[], object] | None
 
 
 class Frame(Protocol):
@@ -25,12 +27,7 @@ class Frame(Protocol):
     def do(self, action: Callable[[], object]) -> None: ...
     def act(self, change: Change, then: str | None = None) -> None: ...
     def start(
-        self,
-        title: str,
-        change: Callable[[State, Job], State],
-        can_stop: bool = False,
-        upload: Upload | None = None,
-        then: Callable[[], object] | None = None,
+        self, title: str, change: Work, can_stop: bool = False, upload: Upload | None = None, then: Then = None
     ) -> None: ...
     def show(self, tab: str | None = None) -> None: ...
     def refresh(self, tab_is_current: bool = False) -> None: ...

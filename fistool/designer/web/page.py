@@ -6,12 +6,12 @@ from importlib.resources import files
 
 from nicegui import events, ui
 
-from fistool.designer.session import Change, Job, Session
+from fistool.designer.session import Change, Job, Session, Work
 from fistool.designer.shelf import Shelf
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.designer.web.download_menu import DownloadMenu
-from fistool.designer.web.frame import Tab
+from fistool.designer.web.frame import Tab, Then
 from fistool.designer.web.messages import Findings, Notices
 from fistool.designer.web.opening import Opener
 from fistool.designer.web.tabs.data import DataTab
@@ -54,7 +54,7 @@ class Page:
         self._drawn: State | None = None
         #: The job that the page last saw running, and what this page does when its own job is over.
         self._job: Job | None = None
-        self._after_job: Callable[[], object] | None = None
+        self._after_job: Then = None
         if self.form.get("tab") is None:
             self.form["tab"] = "Inference" if session.state.system else "Start"
             if session.state.system and shelf.earlier():
@@ -139,12 +139,7 @@ class Page:
         self.do(action)
 
     def start(
-        self,
-        title: str,
-        change: Callable[[State, Job], State],
-        can_stop: bool = False,
-        upload: Upload | None = None,
-        then: Callable[[], object] | None = None,
+        self, title: str, change: Work, can_stop: bool = False, upload: Upload | None = None, then: Then = None
     ) -> None:
         """Change the state slowly, while the page stays alive. `then` runs at the end, whatever came of it."""
         with self.session.reporting():
