@@ -15,6 +15,7 @@ from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
 from fistool.engine.plan import plan_for
 from fistool.model import System
+from fistool.model.categories import categories
 from fistool.model.display import headline
 from fistool.model.parts import number_text
 
@@ -62,6 +63,7 @@ class Request:
             for at, variable in enumerate(variables):
                 span = " to ".join(map(number_text, variable.range)) + ", clipped" * variable.clip
                 lines.append(f"  [{at}] {variable.name}, from {span}")
+                lines += [f"      {number_text(code)} means {name}" for name, code in categories(variable).items()]
         return lines
 
     def status_meanings(self) -> dict[str, str]:

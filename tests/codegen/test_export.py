@@ -10,6 +10,7 @@ import fistool
 from fistool import FistoolError, ModelError, Rule, Variable
 from fistool.codegen.exporting import exported_files
 from fistool.codegen.latex_math import equation, number
+from fistool.model.categories import category_input, class_output
 from tests import systems
 from tests.codegen import samples
 from tests.codegen.targets import in_python, needs, run
@@ -180,3 +181,11 @@ def test_files_with_names_in_other_scripts_define_different_functions(tipper):
         for stem in ("温度", "速度")
     )
     assert first != second
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.py"])
+def test_the_codes_of_categories_and_classes_are_listed(name):
+    pain, disease = category_input("pain", {"mild": 1, "sharp": 2}), class_output("disease", ["0", "1"])
+    fis = fistool.mamdani([pain], [disease], [Rule(1, 1), Rule(2, 2)], defuzz_method="som")
+    text = "".join(exported_files(fis, name).values())
+    assert re.search(r"pain, from .*\n.* 1 means mild\n.* 2 means sharp\n", text)
