@@ -20,9 +20,9 @@ from fistool.learning.settling import Effort, settled
 from fistool.learning.taming import tamed
 from fistool.learning.teaching import Teacher, can_teach
 from fistool.model import FIS, Array
-from fistool.training.blocks import serial_blas
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
+from fistool.training.row_sums import serial_blas
 from fistool.training.sample import Sample, new_sample, rms, validation_for
 
 DEFAULT_MAX_RULES = 16

@@ -13,10 +13,9 @@ from fistool.learning.clustering import fcm_widths, fuzzy_c_means, subtractive_r
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
 from fistool.model import FIS, Array, Rule, Term, Variable, mamdani, sugeno
 from fistool.model.shapes import CONSEQUENTS, SHAPES
-from fistool.training.blocks import serial_blas, split
-from fistool.training.design import plain_design
-from fistool.training.freezing import free_parameters
-from fistool.training.network import Network
+from fistool.training.consequents import plain_design
+from fistool.training.network import Network, free_parameters
+from fistool.training.row_sums import serial_blas, split
 from fistool.training.sample import Sample, new_sample, spreads
 
 GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
@@ -246,7 +245,7 @@ def _solved(fis: FIS, sample: Sample) -> FIS:
     design = plain_design(0, network.start.consequents[0], free_parameters(fis).consequents[0])
     reduced = np.empty((0, design.size + len(sample.targets)))
     for block in split(sample, max(network.width, design.size)):
-        matrix = design.matrix(network.fire(network.start.premises, block).mixes[0], block)
+        matrix = design.matrix(network.fire(network.start.premises, block).weightings[0], block)
         reduced = np.vstack([reduced, np.vstack([matrix[:-1], block.targets]).T])
         if len(reduced) > 2 * reduced.shape[1]:
             reduced = np.asarray(np.linalg.qr(reduced, mode="r"))

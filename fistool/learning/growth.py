@@ -99,7 +99,7 @@ def _split(fis: FIS, sample: Sample, count: int) -> list[Region]:
     """The regions, with up to `count` of them split in two."""
     network, some = Network(fis), sample[:: -(-len(sample) // _SEARCH_ROWS)]
     errors = network.errors(network.start, some) / target_units(sample)[:, None]
-    shares = network.fire(network.start.premises, some).mixes[0].shares
+    shares = network.fire(network.start.premises, some).weightings[0].shares
     splits = {rule: found for rule, own in enumerate(shares) if (found := _best_split(some.inputs, own, errors))}
     best = sorted(splits, key=lambda rule: -splits[rule].gain)[:count]
     return [

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from fistool.learning.generation import assemble
 from fistool.model import FIS
-from fistool.training.freezing import free_parameters
 from fistool.training.loop import run
 from fistool.training.marquardt import Marquardt
-from fistool.training.network import Network
+from fistool.training.network import Network, free_parameters
 from fistool.training.sample import Sample
 
 #: A run ends after so many epochs that together gained less than this share of the error.

@@ -45,7 +45,7 @@ def tamed(fis: FIS, sample: Sample, seed: int) -> FIS:
         return fis
     network, points, standard = Network(fis), _among(sample, seed), standardiser(sample.inputs)
     standard[-1] *= _LEVEL_UNIT
-    shares = network.fire(network.start.premises, points).mixes[0].shares
+    shares = network.fire(network.start.premises, points).weightings[0].shares
     features = (shares[:, None] * (standard @ points.columns)).reshape(-1, _POINTS)
     # A step along each of these directions among the standardised consequents has this mean squared effect.
     effects, directions = np.linalg.eigh(features @ features.T / _POINTS)

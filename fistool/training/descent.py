@@ -8,13 +8,12 @@ import numpy as np
 
 from fistool.errors import require_number
 from fistool.model import Array
-from fistool.training.blocks import split, summed
-from fistool.training.design import plain_design
-from fistool.training.freezing import Free
+from fistool.training.consequents import plain_design
 from fistool.training.loop import Step
-from fistool.training.network import Network, Parameters
+from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Premises
 from fistool.training.ridge import Regression
+from fistool.training.row_sums import split, summed
 from fistool.training.sample import Sample
 
 #: MATLAB's recursive least squares starts from a covariance of 1e6, which is this ridge.
@@ -55,8 +54,12 @@ def downhill(
             network.jacobian(fired, slopes, block, at, coefficients, errors[at]) @ errors[at]
             for at, coefficients in enumerate(parameters.consequents)
         )
-        pairs = zip(fired.mixes, errors, strict=True) if consequents else ()
-        return [np.vdot(errors, errors), by_premise, *(mix.shares @ (block.columns * own).T for mix, own in pairs)]
+        pairs = zip(fired.weightings, errors, strict=True) if consequents else ()
+        return [
+            np.vdot(errors, errors),
+            by_premise,
+            *(weighting.shares @ (block.columns * own).T for weighting, own in pairs),
+        ]
 
     squares, *direction = summed(work, blocks)
     return float(np.sqrt(squares / sum(block.targets.size for block in blocks))), direction

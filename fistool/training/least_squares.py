@@ -16,11 +16,11 @@ from fistool.engine.plan import Plan
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.blocks import split, summed
 from fistool.training.curvature import Curvature, Damping, stalled
 from fistool.training.jacobian import Jacobian
 from fistool.training.loop import Step, StopReason
 from fistool.training.objectives import PlanMisfit, errors_of
+from fistool.training.row_sums import split, summed
 from fistool.training.sample import Sample, target_units
 from fistool.training.space.vector import ParameterSpace
 

@@ -30,14 +30,13 @@ import numpy as np
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.blocks import summed
 from fistool.training.curvature import Curvature, Damping, stalled
-from fistool.training.freezing import Free
 from fistool.training.loop import Step, StopReason
-from fistool.training.network import Network, Parameters
+from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.prior import Prior
 from fistool.training.ridge import ByRows, Regression, Solution
+from fistool.training.row_sums import summed
 from fistool.training.sample import Sample, target_units
 
 #: A premise is expected to move by about half its term's width.
@@ -93,7 +92,7 @@ class Marquardt:
         if any(group.shape != "gaussmf" for group in self._network.bank.groups):
             return premises
         fired = (self._network.fire(premises, block) for block in self._regression.blocks)
-        weakest = min(mix.total.min() for each in fired for mix in each.mixes)
+        weakest = min(weighting.total.min() for each in fired for weighting in each.weightings)
         factor = np.sqrt(-np.log(np.clip(weakest, 1e-300, 1)) / _FAINTEST)
         return self.coordinates.moved(premises, self.coordinates.widening(factor)) if factor > 1 else premises
 
@@ -166,7 +165,7 @@ class Marquardt:
                     factor = solutions[at].factor
                     rows.append((errors[at], 1 - factor.inverse_diagonal(), factor.solve(jacobian.T).T))
                     continue
-                matrix = equations.design.matrix(fired.mixes[at], block)[:-1]
+                matrix = equations.design.matrix(fired.weightings[at], block)[:-1]
                 square = square + jacobian @ jacobian.T
                 crosses.append(jacobian @ matrix.T)
                 if len(blocks) == 1:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from fistool.engine.arrays import Indices, adder, pick, selection
+from fistool.engine.arrays import Indices, Mask, adder, pick, selection
 from fistool.engine.firing import connectives
 from fistool.engine.functions import combiner
 from fistool.engine.membership import literal_degrees
@@ -22,9 +22,11 @@ from fistool.model.operators import OPERATORS
 from fistool.model.portability import foreign_features
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
-from fistool.training.blocks import summed
 from fistool.training.derivatives import gradient
+from fistool.training.row_sums import summed
 from fistool.training.sample import Sample
+from fistool.training.space.freezing import Freeze, Freezer, free_numbers
+from fistool.training.space.outlines import axes_of
 
 
 class Parameters(NamedTuple):
@@ -32,6 +34,13 @@ class Parameters(NamedTuple):
     premises: Array
     #: For each output, (terms, inputs + 1) with the constant last.
     consequents: list[Array]
+
+
+class Free(NamedTuple):
+    """Masks in the shape of `Parameters`."""
+
+    premises: Mask
+    consequents: list[Mask]
 
 
 def _finite(array: Array) -> Array:
@@ -43,7 +52,8 @@ def _finite(array: Array) -> Array:
 class Fired(NamedTuple):
     literals: Array
     strengths: Array
-    mixes: list[Shares]
+    #: For each output.
+    weightings: list[Shares]
 
 
 def _by_strength(
@@ -126,10 +136,10 @@ class Network:
 
     def errors(self, parameters: Parameters, block: Sample) -> Array:
         """(outputs, rows): the targets less the system's outputs."""
-        mixes = self.fire(parameters.premises, block).mixes
+        weightings = self.fire(parameters.premises, block).weightings
         return block.targets - [
-            mix.values(coefficients, block.columns)
-            for mix, coefficients in zip(mixes, parameters.consequents, strict=True)
+            weighting.values(coefficients, block.columns)
+            for weighting, coefficients in zip(weightings, parameters.consequents, strict=True)
         ]
 
     def squared_errors(self, parameters: Parameters, blocks: list[Sample]) -> Array:
@@ -154,7 +164,7 @@ class Network:
         """(premises, rows): one output's derivative by each premise, from `degree_slopes` and its errors."""
         values = block.targets[output] - errors
         by_strength = _by_strength(
-            self._outputs[output], coefficients, block.columns, fired.strengths, fired.mixes[output].total, values
+            self._outputs[output], coefficients, block.columns, fired.strengths, fired.weightings[output].total, values
         )
         by_literal = self._antecedents[0].by_literal(fired, by_strength)
         for antecedents in self._antecedents[1:]:
@@ -195,3 +205,16 @@ def require_network(fis: FIS) -> None:
             f"{excerpt(fis.name)} is a {kind} system, and this takes only type-1 Sugeno systems:"
             f" convert it first, with fistool.{converter}(fis)"
         )
+
+
+def free_parameters(fis: FIS, freeze: Freeze = None) -> Free:
+    """All but the frozen parameters, those of terms that no rule uses, and those of a user's own shapes."""
+    plan = plan_for(fis)
+    freezer, (structure,) = Freezer(plan, freeze), plan.structures
+    free = free_numbers(plan, axes_of(plan), freezer)
+    freezer.require_all_met()
+    consequents = [np.zeros((side.term_count, len(fis.inputs) + 1), dtype=bool) for side in structure.outputs]
+    for side, mask in zip(structure.outputs, consequents, strict=True):
+        for group in side.groups:
+            mask[group.rows, -len(group.slots) :] = free[side.params][group.slots.T]
+    return Free(free[structure.inputs.params], consequents)

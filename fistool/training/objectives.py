@@ -9,12 +9,11 @@ from fistool.engine.batch import Options, evaluate_block
 from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array, System
-from fistool.training.blocks import split, summed
-from fistool.training.freezing import Free
 from fistool.training.loop import Step, StopReason
-from fistool.training.network import Network, Parameters
+from fistool.training.network import Free, Network, Parameters
 from fistool.training.prior import Prior
 from fistool.training.ridge import Regression
+from fistool.training.row_sums import split, summed
 from fistool.training.sample import Sample, target_units
 from fistool.training.search.generations import Search
 from fistool.training.space.vector import ParameterSpace

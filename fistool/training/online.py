@@ -11,19 +11,19 @@ from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, require_number
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import FIS, Array
-from fistool.training.blocks import split
+from fistool.training.consequents import LinearOutput, plain_design
 from fistool.training.descent import MATLAB_RIDGE
-from fistool.training.design import Design, plain_design
-from fistool.training.freezing import Freeze, free_parameters
-from fistool.training.network import Network, Parameters
+from fistool.training.network import Network, Parameters, free_parameters
 from fistool.training.recursion import KEPT, Recursion
+from fistool.training.row_sums import split
 from fistool.training.sample import Sample, sample_for
+from fistool.training.space.freezing import Freeze
 
 #: What no row has replaced is renewed each time that forgetting has worn it down to this fraction.
 _WORN = 0.25
 
 
-def _spread_rows(fis: FIS, design: Design, count: float) -> Array:
+def _spread_rows(fis: FIS, design: LinearOutput, count: float) -> Array:
     """As much information as `count` rows spread evenly over the input ranges would give, shared among the terms."""
     spreads = [(variable.range[1] - variable.range[0]) / math.sqrt(12) for variable in fis.inputs]
     moments = np.diag([*spreads, 1.0])
@@ -83,11 +83,11 @@ class OnlineLearner:
 
     def _learn(self, block: Sample) -> None:
         with np.errstate(all="ignore"):
-            mixes = self._network.fire(self._network.start.premises, block).mixes
+            weightings = self._network.fire(self._network.start.premises, block).weightings
         weights = self._fade ** np.arange(len(block) - 1, -1, -1)
         self.rows += len(block)
-        for design, mix, recursion in zip(self._designs, mixes, self._recursions, strict=True):
-            recursion.add((design.matrix(mix, block) * weights).T, self._fade ** len(block))
+        for design, weighting, recursion in zip(self._designs, weightings, self._recursions, strict=True):
+            recursion.add((design.matrix(weighting, block) * weights).T, self._fade ** len(block))
             if self.rows % self._period == 0:
                 recursion.renew()
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fistool.engine.batch import Mask
 from fistool.model import Array
-from fistool.training.blocks import split, summed
-from fistool.training.design import Design, parts_by_mask
+from fistool.training.consequents import LinearOutput, parts_by_mask
 from fistool.training.network import Network
 from fistool.training.ridge import Equations, Solution
+from fistool.training.row_sums import split, summed
 from fistool.training.sample import Sample, standardiser
 from fistool.training.space.meaning import shared_constants
 
@@ -44,7 +44,7 @@ class Prior:
         # Without a free constant, a slope cannot be centred.
         parts = parts_by_mask(free, lambda mask: standard[mask] * mask)
         shared = [part._replace(sets=1, blend=reach[part.terms]) for part in parts if part.sets > 1]
-        self.design = Design(output, base, parts + shared)
+        self.design = LinearOutput(output, base, parts + shared)
         if self.design.size and (orders := shared_constants(network.fis, output)):
             self.design.keep_order(orders)
         self.penalties: Array = np.full(self.design.feature_count, _FIRST_PENALTY)
@@ -83,11 +83,11 @@ def _survey(network: Network, sample: Sample, output: int, free: Mask) -> tuple[
     own = network.start.consequents[output]
 
     def work(block: Sample) -> list:
-        mix, sizes = network.fire(network.start.premises, block).mixes[output], np.abs(block.columns)
-        errors = block.targets[output] - mix.values(own, block.columns)
-        rounding = np.abs(block.targets[output]) + mix.values(np.abs(own), sizes)
-        gradient, scale = mix.shares @ (block.columns * errors).T, mix.shares @ (sizes * rounding).T
-        return [mix.shares.sum(axis=1), errors.sum(), errors @ errors, gradient, scale]
+        weighting, sizes = network.fire(network.start.premises, block).weightings[output], np.abs(block.columns)
+        errors = block.targets[output] - weighting.values(own, block.columns)
+        rounding = np.abs(block.targets[output]) + weighting.values(np.abs(own), sizes)
+        gradient, scale = weighting.shares @ (block.columns * errors).T, weighting.shares @ (sizes * rounding).T
+        return [weighting.shares.sum(axis=1), errors.sum(), errors @ errors, gradient, scale]
 
     mass, total, squares, gradient, scale = summed(work, split(sample, network.width))
     if (own == own[0]).all():  # one fit that all the rules share, as fuzzy c-means leaves it

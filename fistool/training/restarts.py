@@ -12,10 +12,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fistool.model import Array
-from fistool.training.freezing import Free
 from fistool.training.loop import Step, StopReason
 from fistool.training.marquardt import Marquardt
-from fistool.training.network import Network, Parameters
+from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.sample import Sample, standardiser, target_units
 

@@ -10,9 +10,9 @@ from fistool.engine.sugeno import Shares
 from fistool.errors import FistoolError, counted
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.blocks import split, summed
-from fistool.training.design import Design
+from fistool.training.consequents import LinearOutput
 from fistool.training.network import Network
+from fistool.training.row_sums import split, summed
 from fistool.training.sample import Sample
 
 
@@ -53,7 +53,7 @@ class Solution(NamedTuple):
 class ByUnknowns:
     """The normal equations. `penalties` has an entry per feature of the design."""
 
-    def __init__(self, design: Design, products: Array) -> None:
+    def __init__(self, design: LinearOutput, products: Array) -> None:
         self.design = design
         self._gram, self._moments, self._energy = products[:-1, :-1], products[-1, :-1], products[-1, -1]
 
@@ -76,11 +76,11 @@ class ByUnknowns:
 class ByRows:
     """The same solution through a kernel matrix, for fewer rows than unknowns."""
 
-    def __init__(self, design: Design, mix: Shares, block: Sample) -> None:
-        self.design, self._remainder = design, design.remainder(mix, block)
+    def __init__(self, design: LinearOutput, weighting: Shares, block: Sample) -> None:
+        self.design, self._remainder = design, design.remainder(weighting, block)
         self._parts = []
         for part, features in zip(design.parts, design.features, strict=True):
-            weights = part.weights(mix)
+            weights = part.weights(weighting)
             self._parts.append((weights, weights.T @ weights, part.basis @ block.columns, features))
 
     def solve(self, penalties: Array) -> Solution:
@@ -105,7 +105,7 @@ Equations = ByUnknowns | ByRows
 class Regression:
     """The least-squares problems of all the outputs, for any premises."""
 
-    def __init__(self, network: Network, sample: Sample, designs: Sequence[Design]) -> None:
+    def __init__(self, network: Network, sample: Sample, designs: Sequence[LinearOutput]) -> None:
         self._network, self.designs = network, designs
         unknowns, rules = max(design.size for design in designs), len(network.fis.rules)
         is_wide = unknowns > 2 * len(sample) and not any(design.limits for design in designs)
@@ -122,15 +122,15 @@ class Regression:
         """Each output's equations, and how many rows fire no rule or so weakly that rows like them may not."""
 
         def work(block: Sample) -> list:
-            mixes = self._network.fire(premises, block).mixes
+            weightings = self._network.fire(premises, block).weightings
             found: list = []
-            for design, mix in zip(self.designs, mixes, strict=True):
+            for design, weighting in zip(self.designs, weightings, strict=True):
                 if self.by_rows and design.size:
-                    found.append(ByRows(design, mix, block))
+                    found.append(ByRows(design, weighting, block))
                 else:
-                    matrix = design.matrix(mix, block)
+                    matrix = design.matrix(weighting, block)
                     found.append(matrix @ matrix.T)
-            return [*found, sum(np.count_nonzero(mix.total < 1e-200) for mix in mixes)]
+            return [*found, sum(np.count_nonzero(weighting.total < 1e-200) for weighting in weightings)]
 
         *found, faint = summed(work, self.blocks)
         pairs = zip(self.designs, found, strict=True)

@@ -10,16 +10,15 @@ from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.model import FIS, System
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS
-from fistool.training.blocks import serial_blas
 from fistool.training.descent import StepSize, descend
-from fistool.training.freezing import free_parameters
 from fistool.training.least_squares import LeastSquares
 from fistool.training.loop import Callback, Run, Step, run
 from fistool.training.marquardt import Marquardt
-from fistool.training.network import Network, is_network
+from fistool.training.network import Network, free_parameters, is_network
 from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged, searched
 from fistool.training.restarts import with_restarts
 from fistool.training.result import TrainingResult
+from fistool.training.row_sums import serial_blas
 from fistool.training.sample import Sample, sample_for, validation_for
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS

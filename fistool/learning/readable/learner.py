@@ -21,8 +21,8 @@ from fistool.learning.readable.vocabulary import Conditions
 from fistool.model import FIS, Array, Variable
 from fistool.model.categories import categories
 from fistool.model.partition import level_names
-from fistool.training.blocks import serial_blas
 from fistool.training.loop import Callback, Step, StopReason, run
+from fistool.training.row_sums import serial_blas
 
 DEFAULT_MAX_RULES, DEFAULT_MAX_CONDITIONS = 12, 3
 CONSEQUENTS = ("words", "constant")

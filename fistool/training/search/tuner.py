@@ -14,8 +14,8 @@ from fistool.engine.functions import require_built_in
 from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import System
-from fistool.training.blocks import serial_blas
 from fistool.training.loop import Step, StopReason, run
+from fistool.training.row_sums import serial_blas
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze

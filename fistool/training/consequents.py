@@ -23,8 +23,8 @@ class Part(NamedTuple):
     sets: int
     blend: Array | None = None
 
-    def weights(self, mix: Shares) -> Array:
-        shares = pick(mix.shares, self.terms)
+    def weights(self, weighting: Shares) -> Array:
+        shares = pick(weighting.shares, self.terms)
         return shares if self.blend is None else self.blend[None] @ shares
 
 
@@ -39,7 +39,7 @@ def parts_by_mask(free: Mask, basis_for: Callable[[Mask], Array]) -> list[Part]:
     ]
 
 
-class Design:
+class LinearOutput:
     """The coefficients are `base` plus a linear function of the unknowns, which run part by part and term by term."""
 
     def __init__(self, output: int, base: Array, parts: list[Part]) -> None:
@@ -62,16 +62,18 @@ class Design:
         for part, start, stop in zip(self.parts, self._bounds, self._bounds[1:], strict=False):
             yield part, array[start:stop].reshape(part.sets, len(part.basis), *array.shape[1:])
 
-    def remainder(self, mix: Shares, block: Sample) -> Array:
+    def remainder(self, weighting: Shares, block: Sample) -> Array:
         """What the unknowns have to explain."""
-        return block.targets[self.output] - (mix.values(self.base, block.columns) if self._has_base else mix.fallback)
+        return block.targets[self.output] - (
+            weighting.values(self.base, block.columns) if self._has_base else weighting.fallback
+        )
 
-    def matrix(self, mix: Shares, block: Sample) -> Array:
+    def matrix(self, weighting: Shares, block: Sample) -> Array:
         """(unknowns + 1, rows): the design matrix, then the remainder."""
         matrix = np.empty((self.size + 1, len(block)))
         for part, rows in self._by_part(matrix):
-            np.multiply(part.weights(mix)[:, None], part.basis @ block.columns, out=rows)
-        matrix[-1] = self.remainder(mix, block)
+            np.multiply(part.weights(weighting)[:, None], part.basis @ block.columns, out=rows)
+        matrix[-1] = self.remainder(weighting, block)
         return matrix
 
     def coefficients(self, unknowns: Array) -> Array:
@@ -90,7 +92,7 @@ class Design:
         self.limits = Inequalities(np.broadcast_to(np.arange(self.size), factors.shape), factors, slack)
 
 
-def plain_design(output: int, base: Array, free: Mask, columns: Array | None = None) -> Design:
+def plain_design(output: int, base: Array, free: Mask, columns: Array | None = None) -> LinearOutput:
     """Unknowns whose sum of squares is that of the coefficients, in the data's own units.
 
     Given the data, they are turned to its principal axes, which keeps the normal equations accurate far from 0.
@@ -103,4 +105,4 @@ def plain_design(output: int, base: Array, free: Mask, columns: Array | None = N
         some = columns[mask, :: max(1, columns.shape[1] // 2000)]
         return np.linalg.svd(some, full_matrices=some.shape[1] < len(some))[0].T @ basis
 
-    return Design(output, base, parts_by_mask(free, basis_for))
+    return LinearOutput(output, base, parts_by_mask(free, basis_for))
