@@ -38,6 +38,8 @@ def test_braking_from_upload_to_download_equals_the_api_whatever_another_page_sh
     result = fistool.train(fistool.generate(X, y, terms=5, consequent="constant"), X, y, method="hybrid", epochs=40)
     screen.sees(f"RMSE {result.train_rmse:.4g} on 260 training rows")
     expect(screen.page.locator(".errors .point")).to_have_count(40)
+    expect(screen.page.locator(".test .point").first).to_be_in_viewport()
+    assert screen.page.locator(".test .chart").bounding_box()["height"] > 150
     downloaded = screen.download("System", tmp_path)
     assert (downloaded.name, fistool.read(downloaded)) == ("data.fis", result.fis)
     assert "method='hybrid', epochs=40" in screen.download("Script that", tmp_path).read_text()

@@ -25,7 +25,14 @@ def _text(name: str, room: float = 24) -> str:
 
 def _axis(name: str, room: float = 24, **more: Any) -> dict[str, Any]:
     title = {"text": _text(name, room), "standoff": 8}
-    return {"title": title, "gridcolor": "#e9ecf1", "zeroline": False, "automargin": True, **more}
+    return {
+        "title": title,
+        "gridcolor": "#e9ecf1",
+        "zeroline": False,
+        "exponentformat": "e",
+        "automargin": True,
+        **more,
+    }
 
 
 def _plain(trace: dict[str, Any]) -> dict[str, Any]:
