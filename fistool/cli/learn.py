@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fistool
-from fistool.cli.common import echo_json, json_option, model_options, read_model
+from fistool.cli.common import json_option, model_options, read_model
 from fistool.cli.data import data_options, read_dataset, require_output
 from fistool.cli.learning import task_option
+from fistool.cli.results import announce
 from fistool.errors import DataError, listing
 from fistool.learning.readable.learner import CONSEQUENTS, DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES, learn
 from fistool.learning.readable.result import LearningResult
@@ -52,17 +53,11 @@ def report(
     if target:
         fistool.write(model, target)
     summary = "\n\n".join([str(result), *(f"On the {part} rows:\n{score}" for part, score in scores.items())])
-    if as_json:
-        facts = {"inputs": model.input_names, "left_out": result.left_out, "targets": model.output_names}
-        figures = {name: getattr(result, name) for name in ("accuracy", "train_rmse", "stop_reason")}
-        figures |= {"scores": {part: score.to_dict() for part, score in scores.items()}} if scores else {}
-        where = {"output": str(target)} if target else {"fis": fistool.dumps(model)}
-        echo_json(facts | figures | {"rules": [rule._asdict() for rule in result.rules]} | where)
-    elif target:
-        click.echo(f"{summary}\nWritten to {target}")
-    else:
-        click.echo(fistool.dumps(model).encode(), nl=False)
-        click.echo(summary, err=True)
+    facts: dict[str, Any] = {"inputs": model.input_names, "left_out": result.left_out, "targets": model.output_names}
+    facts |= {name: getattr(result, name) for name in ("accuracy", "train_rmse", "stop_reason")}
+    facts |= {"scores": {part: score.to_dict() for part, score in scores.items()}} if scores else {}
+    facts["rules"] = [rule._asdict() for rule in result.rules]
+    announce(model, target, summary, facts if as_json else None)
     if result.stop_reason == "interrupted":
         click.get_current_context().exit(_INTERRUPTED)
 

@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 import fistool
-from fistool.cli.common import echo_json, json_option, model_options, read_model, require_text_name
+from fistool.cli.common import json_option, model_options, read_model, require_text_name
 from fistool.cli.data import data_options, require_output
 from fistool.cli.holding import as_share, holding_options
+from fistool.cli.results import announce, require_writable
 from fistool.cli.train_classes import classify
 from fistool.cli.train_options import given_options, structure_options, tuning_options
 from fistool.cli.train_report import Report, write_history
 from fistool.cli.train_rows import Parts, read_parts
-from fistool.cli.writable import require_writable
 from fistool.data.categories import output_classes
 from fistool.formats.registry import suffixes_for
 from fistool.learning.fitting import DEFAULT_MAX_RULES
@@ -128,18 +128,11 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
         fistool.write(model, target)
     if options["history"]:
         write_history(result, options["history"])
+    if start:
+        result = dataclasses.replace(result, symmetry=lost_symmetry(start, result.fis, "--symmetric"))
     report = Report(result, parts, options["coverage"])
     if options["predictions"]:
         report.write_predictions(options["predictions"])
-    summary = str(report)
-    if start and (loss := lost_symmetry(start, model, "--symmetric")):
-        summary += f"\n{'symmetry':<17}{loss}"
-    if as_json:
-        echo_json(report.facts() | ({"output": str(target)} if target else {"fis": fistool.dumps(model)}))
-    elif target:
-        click.echo(f"{summary}\n{'written to':<17}{target}")
-    else:
-        click.echo(fistool.dumps(model).encode(), nl=False)
-        click.echo(summary, err=True)
+    announce(model, target, str(report), report.facts() if as_json else None)
     if result.stop_reason == "interrupted":
         click.get_current_context().exit(_INTERRUPTED)

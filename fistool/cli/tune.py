@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import sys
 import traceback
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,11 @@ import click
 import cloudpickle
 
 import fistool
-from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model, require_text_name
+from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import require_output
+from fistool.cli.results import announce, require_writable
 from fistool.errors import FistoolError, excerpt, listing, suggestion
-from fistool.exchange.writing import text_in
 from fistool.formats.atomic import replacing
-from fistool.formats.files import write_target
-from fistool.formats.registry import suffixes_for
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, TuningResult
 
@@ -103,9 +100,7 @@ def command(
     """
     (source, name), start = _split(cost), read_model(model, encoding, variable)
     # Whatever would stop the writing is found now, and not after hours of simulation.
-    target, suffix = (None, suffixes_for(start)[0]) if output in (None, "-") else write_target(start, output)
-    with warnings.catch_warnings(action="ignore"):
-        text_in(suffix, start)
+    target = require_writable(start, output)
     paths = [path for path in (target, history, plot) if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise click.UsageError("-o, --history and --plot must name different files")
@@ -127,15 +122,9 @@ def command(
     if target:
         fistool.write(result.fis, target)
     summary = "\n".join(f"{label:<17}{value}" for label, value in result.facts("--symmetric").items())
-    if as_json:
-        facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
-        system = {"output": str(target)} if target else {"fis": fistool.dumps(result.fis)}
-        echo_json(facts | {"history": [each._asdict() for each in result.history]} | system)
-    elif target:
-        click.echo(f"{summary}\n{'written to':<17}{target}")
-    else:
-        click.echo(fistool.dumps(result.fis).encode(), nl=False)
-        click.echo(summary, err=True)
+    facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
+    facts["history"] = [each._asdict() for each in result.history]
+    announce(result.fis, target, summary, facts if as_json else None)
     if history:
         _write_history(result, history)
     if plot:
