@@ -14,6 +14,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that `check` found. `kind` names it, and `message` says it in words."""
+
     severity: Severity
     #: gap, dead-rule, duplicate-rule, conflicting-rules, unused-term, unused-input, missed-samples,
     #: zero-width-range, empty-name, duplicate-name, output-reach, matlab, unsettled or cannot-evaluate;

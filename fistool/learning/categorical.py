@@ -4,9 +4,10 @@ The codes are spaced as the categories' effects on the target are, so one coeffi
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fistool.data.encoding import coded_inputs, with_codes
 from fistool.data.rows import distinct
 from fistool.errors import DataError, excerpt
 from fistool.learning import fitting
+from fistool.learning.holdout import Fold, holdout
 from fistool.model import FIS, Array, Rule, Variable
 from fistool.model.categories import category_input, number_in
 from fistool.training.result import TrainingResult
@@ -28,7 +30,9 @@ Builder = TypeVar("Builder", bound=Callable[..., TrainingResult])
 _MEAN_GAP, _LEAST_GAP = 10, 0.1
 #: A category with fewer rows is given no effect: its code would carry its own targets into the held-out rows.
 _FEWEST_ROWS = 3
-_SWEEPS = 8
+#: Two codes fit any two effects as they are.
+_FEWEST_TO_SPACE = 3
+_SWEEPS, _FOLDS = 8, 10
 
 
 def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
@@ -40,10 +44,33 @@ def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
     return means * (sizes >= _FEWEST_ROWS) * sizes * spread / (sizes * spread + noise + 1e-300)
 
 
-def _effects(sample: Sample, known: Mapping[int, Codes]) -> dict[int, Array]:
+class _Effects(NamedTuple):
     """What each category adds to a linear model of the other inputs; of several targets, to their main component."""
+
+    #: By input: each row's category, and each category's effect.
+    groups: dict[int, np.ndarray]
+    effects: dict[int, Array]
+    residuals: Array
+    #: How far each target moves with the component.
+    loadings: Array
+
+    def flattery(self, folds: list[Fold]) -> Array:
+        """For each target, the squared error that held-out rows are spared because their own targets set the codes."""
+        spared = []
+        for kept, held in folds:
+            unseen = self.residuals[held].copy()
+            for at, own in self.groups.items():
+                if len(effects := self.effects[at]) >= _FEWEST_TO_SPACE:
+                    others = (self.residuals + effects[own])[kept]
+                    unseen += (effects - _shrunken_means(own[kept], others - others.mean(), len(effects)))[own[held]]
+            spared.append(unseen**2 - self.residuals[held] ** 2)
+        return max(np.concatenate(spared).mean(), 0) * self.loadings**2
+
+
+def _effects(sample: Sample, known: Mapping[int, Codes]) -> _Effects:
     targets = (sample.targets - sample.targets.mean(axis=1, keepdims=True)) / target_units(sample)[:, None]
-    residuals = np.linalg.eigh(targets @ targets.T)[1][:, -1] @ targets
+    component = np.linalg.eigh(targets @ targets.T)[1][:, -1]
+    residuals = component @ targets
     residuals *= np.sign(residuals @ targets[0]) or 1
     plain = np.delete(standardiser(sample.inputs) @ sample.columns, list(known), axis=0)
     solver = np.linalg.inv(plain @ plain.T + np.eye(len(plain)))
@@ -55,12 +82,25 @@ def _effects(sample: Sample, known: Mapping[int, Codes]) -> dict[int, Array]:
             residuals += effects[at][own]
             effects[at] = _shrunken_means(own, residuals - residuals.mean(), len(effects[at]))
             residuals -= effects[at][own]
-    return effects
+    return _Effects(groups, effects, residuals, component * target_units(sample))
+
+
+def _less_flattering(result: TrainingResult, spared: Array) -> TrainingResult:
+    """The result with its held-out errors scaled up by what they were spared."""
+    errors = np.array(result.held_out_errors)
+    squares = np.mean(errors**2, axis=1)
+    errors *= np.sqrt(1 + spared / np.maximum(squares, 1e-300))[:, None]
+    held_out, baseline = (
+        math.sqrt((each or 0) ** 2 + spared.mean()) for each in (result.held_out_rmse, result.baseline_rmse)
+    )
+    return replace(
+        result, held_out_rmse=held_out, baseline_rmse=baseline, held_out_errors=tuple(map(tuple, errors.tolist()))
+    )
 
 
 def _spaced(codes: Codes, effects: Array) -> Codes:
     """Codes in the order of the effects, past any number that is a category's name."""
-    if len(codes) < 3 or not np.ptp(effects):
+    if len(codes) < _FEWEST_TO_SPACE or not np.ptp(effects):
         return codes
     order = np.argsort(effects, kind="stable")
     gaps = np.maximum(np.diff(effects[order]) * (_MEAN_GAP * (len(codes) - 1) / np.ptp(effects)), _LEAST_GAP)
@@ -114,10 +154,14 @@ def _taking_categories(build: Builder) -> Builder:
                     f"{excerpt(sample.input_names[at])} has {len(codes):,} categories in {len(sample):,} rows (the"
                     f" limit is {limits.MAX_CATEGORIES:,}, and two rows for each): if it names the rows, leave it out"
                 )
-        known = {at: _spaced(known[at], effects) for at, effects in _effects(sample, known).items()}
+        found = _effects(sample, known)
+        known = {at: _spaced(known[at], effects) for at, effects in found.effects.items()}
         if isinstance(validation := options.get("validation"), tuple | list) and len(validation) == 2:
             options["validation"] = _recoded(validation[0], known, sample.input_names), validation[1]
         result = build(_recoded(X, known, sample.input_names, by_name=False), y, **options)
+        if validation is None:
+            held = holdout(sample, options.get("groups"), options.get("ordered"), options.get("seed", 0))
+            result = _less_flattering(result, found.flattery(held.folds(_FOLDS)))
         return replace(result, fis=_with_terms(result.fis, known))
 
     return cast(Builder, built)

@@ -188,6 +188,7 @@ def fit(
 
     It starts from one rule, which is ridge regression, tries several families of rule base, and keeps what predicts
     held-out rows best. Each that it tries is an epoch of the history, with the held-out error as its `validation_rmse`.
+    Columns of text, Booleans or categories are taken as they are.
 
     groups: a label for each row, such as its subject or specimen. Rows with one label are held out together.
     ordered: True if the rows are in time order, so that later rows are held out; False to hold them out at random, by

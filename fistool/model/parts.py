@@ -209,6 +209,8 @@ def parts_of(kind: type, given: Any, what: str) -> tuple:
 
 
 class Connective(IntEnum):
+    """How a rule joins its conditions."""
+
     AND = 1
     OR = 2
 

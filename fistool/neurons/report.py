@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Report:
+    """How a neuron's training went, with every step if a trace was asked for."""
+
     converged: bool
     #: Why training ended, in words.
     summary: str

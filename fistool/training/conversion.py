@@ -51,7 +51,7 @@ def distances(original: System, converted: System) -> list[tuple[float, float]]:
 
 
 def to_sugeno(fis: S) -> S:
-    """A Mamdani system as a Sugeno one that can be trained, as MATLAB's convertToSugeno makes it.
+    """A Mamdani system as a Sugeno one, as MATLAB's convertToSugeno makes it.
 
     Each output term becomes a constant: its centroid. A negated or hedged conclusion gets a constant of its own.
     A Sugeno rule cannot leave an output out. Where one does, it gets a constant too, and that output's constants

@@ -34,6 +34,8 @@ def _parameter_count(fis: FIS) -> int:
 
 
 class Epoch(NamedTuple):
+    """The errors after one round of training, and the length of its step."""
+
     epoch: int  # from 1
     train_rmse: float
     validation_rmse: float | None
@@ -91,6 +93,8 @@ _STOPS_OF_FIT = {"converged": "it found no better rules", "overfitting": "more r
 
 @dataclass(frozen=True, repr=False)
 class TrainingResult(Generic[_Trained]):
+    """The best system that training found, with its errors and the history of the epochs."""
+
     #: The best system: on the validation data, if there were any.
     fis: _Trained
     #: That system's errors, as `evaluate` gives them, over all its outputs.

@@ -235,3 +235,16 @@ def test_exported_code_answers_with_the_same_codes(fruit, tmp_path):
     fistool.export(fruit, tmp_path / "fruit.py")
     exported = runpy.run_path(str(tmp_path / "fruit.py"))["evaluate"]
     assert [exported(colour, 9) for colour in (2, 1, 3)] == pytest.approx([1, 2, 3])
+
+
+@pytest.mark.parametrize(("by_site", "least"), [(False, 1.08), (True, 1.25)])
+def test_the_codes_of_many_small_categories_do_not_flatter_the_held_out_error(by_site, least):
+    """Noise and the sites' effects each have a deviation of 1. Four rows leave a fifth of an effect's variance
+    unknown, so a new row errs by sqrt(1.2), and one from a new site by sqrt(2)."""
+    rng = np.random.default_rng(0)
+    site, x = np.repeat(np.arange(100), 4), rng.random(400)
+    y = x + rng.normal(size=100)[site] + rng.normal(size=400)
+    X = pd.DataFrame({"x": x, "site": [f"site {each}" for each in site]})
+    result = fistool.fit(X, y, max_rules=1, groups=site if by_site else None)
+    assert least < result.held_out_rmse < least + 0.3
+    assert np.sqrt(np.mean(np.square(result.held_out_errors))) == pytest.approx(result.held_out_rmse)

@@ -80,7 +80,7 @@ def test_mistakes(run, words, message):
         "2 1 7\n4 5 14\n",
         workbook(A=[["food", "service"], [1, 2], [5, 4]]),
     ],
-    ids=lambda text: repr(text[:20]),
+    ids=lambda text: repr(text[:20]) if isinstance(text, str) else "bytes",  # a workbook holds the time of day
 )
 def test_tables(run, text):
     assert tips(run("-", stdin=text)) == TIPS

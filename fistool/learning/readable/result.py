@@ -57,7 +57,10 @@ def _reports(fis: FIS, rows: Array, targets: Array, errors: Array | None, values
 
 @dataclass(frozen=True, repr=False)
 class LearningResult(TrainingResult):
-    """For classes, the RMSE is that of each row's share of the votes for its own class, which should be 1."""
+    """The system that `learn` made, with how often each rule applies and how right it is.
+
+    For classes, the RMSE is that of each row's share of the votes for its own class, which should be 1.
+    """
 
     rules: tuple[RuleReport, ...] = ()
     #: For classes: the part of the training rows that the system puts in their class.

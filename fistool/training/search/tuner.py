@@ -62,6 +62,8 @@ class CostHistory(tuple[Generation, ...]):
 
 @dataclass(frozen=True, repr=False)
 class TuningResult:
+    """The best system that `tune` found, with its cost beside that of the start."""
+
     #: The best system, which is the starting one unless another cost less.
     fis: System
     cost: float

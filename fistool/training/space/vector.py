@@ -40,7 +40,9 @@ def parameters(
 
 
 class ParameterSpace:
-    """The entries are the parameters themselves, in their own units, and then any conclusions.
+    """A system as a vector with bounds. `parameters` makes one.
+
+    The entries are the parameters themselves, in their own units, and then any conclusions.
 
     The one exception is the constant of a linear consequent, whose entry is the line's height at the middle of the
     inputs' ranges: that way a change of slope tilts the line, and does not throw it out of the output's range.
