@@ -7,9 +7,11 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+import fistool
 from fistool.codegen.exporting import TARGETS, prepare
 from fistool.designer.code import FILE
 from fistool.designer.state import State
+from fistool.designer.uploads import Upload
 from fistool.designer.wording import hearing
 from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
@@ -27,6 +29,8 @@ class File(NamedTuple):
     content: bytes
     #: What the user should know of it, such as a lookup table's errors.
     note: str = ""
+    #: Whether opening it gives the very same system, so that no other copy is needed.
+    is_whole: bool = False
 
 
 def kinds(system: System) -> dict[str, str]:
@@ -85,6 +89,12 @@ def script(state: State) -> str:
     return "\n\n".join([heading, "\n".join(imports), body]) + "\n"
 
 
+def _opens_as(system: System, name: str, content: bytes) -> bool:
+    with suppress(FistoolError), hearing(lambda _: None):
+        return fistool.read(Upload("model", name, content).stream()) == system
+    return False
+
+
 def download(state: State, kind: str, **options: Any) -> File:
     """`kind` is a suffix or SCRIPT, and the options are those of `write` or `export`."""
     system, stem = state.require_system(), _stem(state, is_code=kind not in (*FORMATS, ".csv"))
@@ -92,7 +102,8 @@ def download(state: State, kind: str, **options: Any) -> File:
         return File(f"design_{stem}.py", script(state).encode())
     name = stem + kind
     if kind in FORMATS:
-        return File(name, text_in(kind, system, **options).encode())
+        content = text_in(kind, system, **options).encode()
+        return File(name, content, is_whole=_opens_as(system, name, content))
     export = prepare(system, name, **options)
     files, note = export.texts, " ".join(" ".join(export.request.notes).split())
     if len(files) == 1:

@@ -64,6 +64,8 @@ class Shelf:
         self._folder, self._session = folder, session
         #: By piece of work: the state that was last looked at, and the system that had then been downloaded.
         self._seen: dict[str, tuple[State, object]] = {}
+        #: The pieces of work that this run has a copy of.
+        self._kept: set[str] = set()
         self._lock = threading.Lock()
 
     def earlier(self) -> list[Saved]:
@@ -82,12 +84,16 @@ class Shelf:
         with self._lock, hearing(lambda _: None):
             for work, state in {each.work: each for each in [*session.past, session.state] if each.work}.items():
                 downloaded, seen = session.downloaded.get(work), self._seen.get(work)
-                if seen and seen[0] is state and seen[1] is downloaded:
+                # Another designer offers this copy too, and may have restored or deleted it.
+                is_gone = work in self._kept and not (self._folder / work).exists()
+                if seen and seen[0] is state and seen[1] is downloaded and not is_gone:
                     continue
                 self._seen[work] = state, downloaded
+                self._kept.discard(work)
                 try:
                     if session.is_unsaved(state):
                         self._save(state)
+                        self._kept.add(work)
                     else:
                         self.discard(self._folder / work)
                 except (OSError, FistoolError) as error:

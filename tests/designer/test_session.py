@@ -157,6 +157,22 @@ def test_unsaved_work_comes_back_whole_and_only_once(state, tmp_path, tipper_fil
     assert list(folder.iterdir()) == []
 
 
+def test_only_a_file_that_opens_as_the_same_system_replaces_the_copy(state):
+    assert downloads.download(state, ".fis").is_whole
+    assert downloads.download(State().example("cascade"), ".fistree").is_whole
+    assert not downloads.download(state, ".py").is_whole
+    spaced = renaming("the food", "with_variable", 2)(state)
+    assert not systems.quietly(downloads.download, spaced, ".fll").is_whole
+
+
+def test_a_copy_that_another_designer_deletes_is_made_again(state, tmp_path):
+    running, other = Shelf(tmp_path, Session(renaming("mine")(state))), Shelf(tmp_path, Session())
+    running.keep()
+    other.discard(other.earlier()[0].folder)
+    running.keep()
+    assert other.restored(State(), *other.earlier()).system.name == "mine"
+
+
 def test_a_folder_that_cannot_be_written_is_a_notice(state, tipper_file):
     session = Session(renaming("mine")(state))
     Shelf(tipper_file / "unsaved", session).keep()

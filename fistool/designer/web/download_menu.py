@@ -70,7 +70,7 @@ class DownloadMenu:
                 ui.download.content(file.content, file.name)
             if file.note:
                 session.tell("note", file.note)
-            if kind in FORMATS and not options:
+            if file.is_whole:
                 session.downloaded[state.work] = state.require_system()
 
     def _ask_for_table(self) -> None:
