@@ -58,6 +58,6 @@ from .training.search.tuner import TuningResult as TuningResult
 from .training.search.tuner import tune as tune
 from .training.space.vector import ParameterSpace as ParameterSpace
 from .training.space.vector import parameters as parameters
-from .training.tuning import train as train
+from .training.train import train as train
 
 __version__: str

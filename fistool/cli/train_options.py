@@ -10,7 +10,7 @@ from fistool.cli.common import combined
 from fistool.learning import generation
 from fistool.model import System
 from fistool.model.shapes import CONSEQUENTS
-from fistool.training import tuning
+from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 
 _STRUCTURE = ("generate", "consequent", *(name for options in generation.OPTIONS.values() for name in options))
 _STEPS = ("step_size", "step_increase", "step_decrease")
@@ -43,7 +43,7 @@ structure_options = combined(
 tuning_options = combined(
     click.option(
         "--method",
-        type=click.Choice(list(tuning.METHODS)),
+        type=click.Choice(list(METHODS)),
         help="cmaes, pso and ga search; hybrid and backprop are MATLAB's.  [default: lm if it can, else cmaes]",
     ),
     click.option(
@@ -83,10 +83,10 @@ def given_options(start: System | None, options: dict[str, Any]) -> tuple[dict[s
             f"{_flag(next(iter(settings)))} is for training given rules: add --fis MODEL or a structure such as"
             " --terms 3, or leave it out, and fistool chooses the rules and the epochs"
         )
-    if (steps := [name for name in settings if name in _STEPS]) and settings.get("method") not in tuning.MATLAB_METHODS:
+    if (steps := [name for name in settings if name in _STEPS]) and settings.get("method") not in MATLAB_METHODS:
         raise click.UsageError(
             f"{_flag(steps[0])} is for --method hybrid or backprop; the others choose their own steps"
         )
     if start:
-        tuning.method_for(start, options["method"], options["symmetric"], options["rules"])
+        method_for(start, options["method"], options["symmetric"], options["rules"])
     return structure, settings

@@ -26,7 +26,7 @@ from fistool.estimators.validation import (
 from fistool.learning.generation import generate_as_implied
 from fistool.model import Array, System
 from fistool.model.trees import require_system_or_tree
-from fistool.training.tuning import MATLAB_METHODS, METHODS, method_for
+from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 
 _STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
 _TUNING = ("epochs", "step_size", "freeze")

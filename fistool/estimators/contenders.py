@@ -24,7 +24,7 @@ from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.neurons.tasks import TASKS
 from fistool.scoring.classes import classes_for, labels_in
-from fistool.training.tuning import METHODS
+from fistool.training.train import METHODS
 
 #: Up to so many consequent parameters a grid is the usual start, and past the second its training takes minutes.
 _USUAL_GRID_UNKNOWNS, _MOST_GRID_UNKNOWNS = 500, 2500
