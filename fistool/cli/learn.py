@@ -10,7 +10,7 @@ import fistool
 from fistool.cli.common import json_option, model_options, read_model
 from fistool.cli.data import data_options, read_dataset, require_output
 from fistool.cli.learning import task_option
-from fistool.cli.results import announce
+from fistool.cli.results import INTERRUPTED, announce
 from fistool.errors import DataError, listing
 from fistool.learning.readable.learner import CONSEQUENTS, DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES, learn
 from fistool.learning.readable.result import LearningResult
@@ -19,8 +19,6 @@ from fistool.model.system import require_system
 
 if TYPE_CHECKING:
     from fistool.data.tables import Dataset
-
-_INTERRUPTED = 130
 
 
 def _terms(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -59,7 +57,7 @@ def report(
     facts["rules"] = [rule._asdict() for rule in result.rules]
     announce(model, target, summary, facts if as_json else None)
     if result.stop_reason == "interrupted":
-        click.get_current_context().exit(_INTERRUPTED)
+        click.get_current_context().exit(INTERRUPTED)
 
 
 @click.command("learn")

@@ -15,6 +15,9 @@ from fistool.formats.files import write_target
 from fistool.formats.registry import suffixes_for
 from fistool.model import System
 
+#: The exit status after Ctrl-C, as shells give it.
+INTERRUPTED = 130
+
 
 def require_writable(start: System, output: str | os.PathLike | None) -> Path | None:
     """The file for a system like `start`, or None for standard output."""

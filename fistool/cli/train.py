@@ -10,7 +10,7 @@ import fistool
 from fistool.cli.common import json_option, model_options, read_model, require_text_name
 from fistool.cli.data import data_options, require_output
 from fistool.cli.holding import as_share, holding_options
-from fistool.cli.results import announce, require_writable
+from fistool.cli.results import INTERRUPTED, announce, require_writable
 from fistool.cli.train_classes import classify
 from fistool.cli.train_options import given_options, structure_options, tuning_options
 from fistool.cli.train_report import Report, write_history
@@ -25,8 +25,6 @@ from fistool.training.network import is_network
 from fistool.training.result import TrainingResult
 from fistool.training.sample import holding, sample_for
 from fistool.training.space.symmetry import lost_symmetry
-
-_INTERRUPTED = 130
 
 
 def _train(parts: Parts, start: System | None, options: dict[str, Any]) -> TrainingResult:
@@ -135,4 +133,4 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
         report.write_predictions(options["predictions"])
     announce(model, target, str(report), report.facts() if as_json else None)
     if result.stop_reason == "interrupted":
-        click.get_current_context().exit(_INTERRUPTED)
+        click.get_current_context().exit(INTERRUPTED)

@@ -14,13 +14,13 @@ import cloudpickle
 import fistool
 from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import require_output
-from fistool.cli.results import announce, require_writable
+from fistool.cli.results import INTERRUPTED, announce, require_writable
 from fistool.errors import FistoolError, excerpt, listing, suggestion
 from fistool.formats.atomic import replacing
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, TuningResult
 
-_STATUSES = {"interrupted": 130, "error": 1}
+_STATUSES = {"interrupted": INTERRUPTED, "error": 1}
 
 
 def _split(text: str) -> tuple[Path, str]:

@@ -8,14 +8,9 @@ from fistool.engine.firing import Firing
 from fistool.engine.functions import combiner
 from fistool.engine.membership import literal_degrees, term_banks
 from fistool.engine.plan import Side, Structure
-from fistool.model import FIS, Array, Clause, Variable
+from fistool.model import FIS, Array, Clause
 from fistool.model.operators import OPERATORS
-from fistool.model.sampling import Sampling, chosen_sampling
-
-
-def sample_points(variable: Variable, samples: int, own: Sampling | None = None) -> Array:
-    """`own` is the system's sampling."""
-    return chosen_sampling(own, samples).points(*variable.range)
+from fistool.model.sampling import chosen_sampling
 
 
 def merges(fis: FIS) -> bool:
