@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fistool.cli.common import echo_json, read_model
-from fistool.cli.holding import holding_options, read_rows
+from fistool.cli.held_out import held_out_options, read_rows
 from fistool.cli.learning import problem_in, reading_options, task_option
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
 from fistool.data.names import spelled
@@ -21,7 +21,7 @@ _DIGITS = 4
 @click.option("--models", metavar="NAME,...", default="default", help="Which models, from those above.")
 @click.option("--fis", metavar="MODEL", help="Add this system as it is, and take its columns.")
 @click.option("--folds", type=click.IntRange(2), default=5, show_default=True, help="Parts to hold out in turn.")
-@holding_options
+@held_out_options
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the folds and the models.")
 @task_option
 @writing_options

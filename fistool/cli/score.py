@@ -11,7 +11,7 @@ import click
 import fistool
 from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model
 from fistool.cli.data import table_options, table_settings
-from fistool.cli.holding import as_share
+from fistool.cli.held_out import as_share
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
 from fistool.data.columns import find_columns
 from fistool.data.names import Spelled, spelled

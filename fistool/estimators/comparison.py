@@ -24,7 +24,7 @@ from fistool.learning.holdout import Fold, Holdout, holdout
 from fistool.neurons.tasks import TASKS, task_of
 from fistool.scoring.measures import main_scores
 from fistool.training.result import parameter_count
-from fistool.training.sample import new_sample
+from fistool.training.user_data import new_sample
 
 _WARM_UP_ROWS = 20
 

@@ -6,7 +6,7 @@ from fistool.learning.clustering import fuzzy_c_means
 from fistool.learning.generation import assemble, bounds
 from fistool.learning.settling import USUAL, Effort, settled
 from fistool.model import FIS, Term
-from fistool.training.sample import Sample, spreads
+from fistool.training.training_data import Sample, spreads
 
 #: With this exponent a bell's tails fall so slowly that some rule fires however far a row lies from the data.
 _EXPONENT = 1

@@ -10,7 +10,7 @@ from scipy.special import expit
 from fistool.learning.linear import ridge_regression
 from fistool.learning.regions import Region, halves, system_of
 from fistool.model import FIS, Array, Rule, Term, Variable
-from fistool.training.sample import Sample, spreads, standardiser, target_units
+from fistool.training.training_data import Sample, spreads, standardiser, target_units
 
 #: The rules are picked from a pool of at most so many nodes for each rule, for each row and in all. It costs its cube.
 _POOL_PER_RULE, _POOL_PER_ROW, _LARGEST_POOL = 6, 3, 3000

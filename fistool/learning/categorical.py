@@ -22,7 +22,8 @@ from fistool.learning.holdout import Fold, holdout
 from fistool.model import FIS, Array, Rule, Variable
 from fistool.model.categories import category_input, number_in
 from fistool.training.result import TrainingResult
-from fistool.training.sample import Sample, new_sample, standardiser, target_units
+from fistool.training.training_data import Sample, standardiser, target_units
+from fistool.training.user_data import new_sample
 
 Builder = TypeVar("Builder", bound=Callable[..., TrainingResult])
 

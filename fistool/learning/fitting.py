@@ -23,7 +23,8 @@ from fistool.model import FIS, Array
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
 from fistool.training.row_sums import serial_blas
-from fistool.training.sample import Sample, new_sample, rms, validation_for
+from fistool.training.training_data import Sample, rms
+from fistool.training.user_data import new_sample, validation_for
 
 DEFAULT_MAX_RULES = 16
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fistool.model import Array
-from fistool.training.sample import spreads, standardiser
+from fistool.training.training_data import spreads, standardiser
 
 
 class _Belief(NamedTuple):

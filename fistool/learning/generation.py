@@ -16,7 +16,8 @@ from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.training.consequents import plain_design
 from fistool.training.network import Network, free_parameters
 from fistool.training.row_sums import serial_blas, split
-from fistool.training.sample import Sample, new_sample, spreads
+from fistool.training.training_data import Sample, spreads
+from fistool.training.user_data import new_sample
 
 GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
 #: Each method's own options, with MATLAB's defaults.

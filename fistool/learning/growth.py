@@ -14,7 +14,7 @@ from fistool.learning.regions import Region, halves, regions_of, system_of
 from fistool.learning.settling import USUAL, Effort, settled
 from fistool.model import FIS, Array
 from fistool.training.network import Network
-from fistool.training.sample import Sample, target_units
+from fistool.training.training_data import Sample, target_units
 
 #: Where a rule may be cut, as shares of its rows. Tuning moves the cut, so three starts are enough.
 _QUANTILES = (0.2, 0.5, 0.8)

@@ -8,7 +8,7 @@ import numpy as np
 from fistool.engine.arrays import Indices
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array
-from fistool.training.sample import Sample
+from fistool.training.training_data import Sample
 
 #: Overlap is sought between rows up to this far apart, by runs of so many values.
 _LONGEST_LAG, _RUN = 1000, 6

@@ -8,7 +8,7 @@ import numpy as np
 from fistool.learning.holdout import Holdout
 from fistool.learning.linear import linear_system
 from fistool.model import FIS, Array
-from fistool.training.sample import Sample, target_units
+from fistool.training.training_data import Sample, target_units
 
 #: A fifth of the rows is held out at a time, so that what is judged is close to what all the rows will give.
 _FOLDS = 5

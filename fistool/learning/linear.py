@@ -4,7 +4,7 @@ import numpy as np
 
 from fistool.learning.regions import system_of
 from fistool.model import FIS, Array, Term, Variable
-from fistool.training.sample import Sample, standardiser
+from fistool.training.training_data import Sample, standardiser
 
 
 def ridge_regression(sample: Sample) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from fistool.data.rows import distinct
 from fistool.learning.generation import assemble, bounds
 from fistool.model import FIS, Array, Term
-from fistool.training.sample import Sample
+from fistool.training.training_data import Sample
 
 #: A rule's terms by input, each as the parameters of a sigmf, or of a psigmf that rises and then falls.
 Region = dict[int, tuple[float, ...]]

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from fistool.learning.generation import assemble
 from fistool.model import FIS
+from fistool.training.lm.sugeno import Marquardt
 from fistool.training.loop import run
-from fistool.training.marquardt import Marquardt
 from fistool.training.network import Network, free_parameters
-from fistool.training.sample import Sample
+from fistool.training.training_data import Sample
 
 #: A run ends after so many epochs that together gained less than this share of the error.
 _PATIENCE, _PROGRESS = 3, 5e-3

@@ -11,7 +11,7 @@ import numpy as np
 from fistool.learning.linear import ridge_regression
 from fistool.model import FIS, Array
 from fistool.training.network import Network
-from fistool.training.sample import Sample, spreads, standardiser
+from fistool.training.training_data import Sample, spreads, standardiser
 
 #: Among the rows, answers may move by this share of the training RMSE, which adds up to about 3 % to that error.
 _LEEWAY = 0.25

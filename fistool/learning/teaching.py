@@ -15,7 +15,7 @@ from fistool.learning.judging import Judge, is_better
 from fistool.learning.linear import linear_system, ridge_regression
 from fistool.learning.settling import Effort
 from fistool.model import FIS, Array
-from fistool.training.sample import Sample, standardiser
+from fistool.training.training_data import Sample, standardiser
 
 #: A process costs the cube of its rows, and each output has its own. Made-up rows cannot fill more inputs than this.
 _MOST_ROWS, _MOST_OUTPUTS, _MOST_INPUTS = 2000, 10, 40

@@ -10,8 +10,8 @@ from fistool.engine.batch import Mask
 from fistool.engine.sugeno import Shares
 from fistool.model import Array
 from fistool.training.inequalities import Inequalities
-from fistool.training.sample import Sample
 from fistool.training.space.constraints import Orders
+from fistool.training.training_data import Sample
 
 
 class Part(NamedTuple):

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from fistool.errors import FistoolError, excerpt, warn
 from fistool.model import System
 from fistool.training.result import Epoch, History, TrainingResult
-from fistool.training.sample import Sample, rms
+from fistool.training.training_data import Sample, rms
 
 Model = TypeVar("Model")
 Callback = Callable[[Epoch], bool | None]

@@ -24,9 +24,9 @@ from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
 from fistool.training.derivatives import gradient
 from fistool.training.row_sums import summed
-from fistool.training.sample import Sample
 from fistool.training.space.freezing import Freeze, Freezer, free_numbers
-from fistool.training.space.outlines import axes_of
+from fistool.training.space.term_edges import axes_of
+from fistool.training.training_data import Sample
 
 
 class Parameters(NamedTuple):

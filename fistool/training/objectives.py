@@ -9,14 +9,14 @@ from fistool.engine.batch import Options, evaluate_block
 from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array, System
+from fistool.training.consequent_penalties import Prior
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Free, Network, Parameters
-from fistool.training.prior import Prior
 from fistool.training.ridge import Regression
 from fistool.training.row_sums import split, summed
-from fistool.training.sample import Sample, target_units
 from fistool.training.search.generations import Search
 from fistool.training.space.vector import ParameterSpace
+from fistool.training.training_data import Sample, target_units
 
 Model = TypeVar("Model")
 _QUIET = Options(out_of_range="ignore")

@@ -12,12 +12,13 @@ from fistool.errors import FistoolError, require_number
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import FIS, Array
 from fistool.training.consequents import LinearOutput, plain_design
-from fistool.training.descent import MATLAB_RIDGE
+from fistool.training.matlab_methods import MATLAB_RIDGE
 from fistool.training.network import Network, Parameters, free_parameters
-from fistool.training.recursion import KEPT, Recursion
+from fistool.training.recursive_least_squares import KEPT, Recursion
 from fistool.training.row_sums import split
-from fistool.training.sample import Sample, sample_for
 from fistool.training.space.freezing import Freeze
+from fistool.training.training_data import Sample
+from fistool.training.user_data import sample_for
 
 #: What no row has replaced is renewed each time that forgetting has worn it down to this fraction.
 _WORN = 0.25

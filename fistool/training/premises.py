@@ -9,8 +9,8 @@ from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
 from fistool.training.inequalities import Inequalities
 from fistool.training.network import Network
-from fistool.training.space.meaning import Meaning
-from fistool.training.space.outlines import axes_of
+from fistool.training.space.term_constraints import Meaning
+from fistool.training.space.term_edges import axes_of
 
 
 def _runs(shape: Shape, slots: Indices, start: Array) -> list[Indices]:

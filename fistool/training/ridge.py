@@ -13,7 +13,7 @@ from fistool.model import Array
 from fistool.training.consequents import LinearOutput
 from fistool.training.network import Network
 from fistool.training.row_sums import split, summed
-from fistool.training.sample import Sample
+from fistool.training.training_data import Sample
 
 
 class Cholesky:

@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 from fistool.engine.threads import default_threads, pool_of
-from fistool.training.sample import Sample
+from fistool.training.training_data import Sample
 
 _BLOCK_CELLS = 2**19
 

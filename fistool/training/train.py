@@ -10,21 +10,22 @@ from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.model import FIS, System
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS
-from fistool.training.descent import StepSize, descend
-from fistool.training.least_squares import LeastSquares
+from fistool.training.lm.any_system import LeastSquares
+from fistool.training.lm.restarts import with_restarts
+from fistool.training.lm.sugeno import Marquardt
 from fistool.training.loop import Callback, Run, Step, run
-from fistool.training.marquardt import Marquardt
+from fistool.training.matlab_methods import StepSize, descend
 from fistool.training.network import Network, free_parameters, is_network
 from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged, searched
-from fistool.training.restarts import with_restarts
 from fistool.training.result import TrainingResult
 from fistool.training.row_sums import serial_blas
-from fistool.training.sample import Sample, sample_for, validation_for
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze, labels_of
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.vector import ParameterSpace
+from fistool.training.training_data import Sample
+from fistool.training.user_data import sample_for, validation_for
 
 #: Each method, with its default for the most epochs.
 METHODS = {"lm": 200, "hybrid": 10, "backprop": 10, "cmaes": 200, "pso": 100, "ga": 100}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool.learning.holdout import holdout
-from fistool.training.sample import new_sample
+from fistool.training.user_data import new_sample
 from tests.training.helpers import rmse, wave
 
 

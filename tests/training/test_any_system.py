@@ -8,7 +8,7 @@ from fistool import FistoolError, FistoolWarning, Term
 from fistool.engine.pipeline import Pipeline
 from fistool.estimators import AnfisRegressor
 from fistool.training.inequalities import Inequalities
-from fistool.training.jacobian import Jacobian
+from fistool.training.lm.jacobian import Jacobian
 from tests.codegen.samples import foreign_features
 from tests.strategies import systems
 from tests.systems import quietly, random_rows

@@ -61,7 +61,7 @@ def test_ctrl_c_writes_the_best_so_far(cli, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fistool.training.descent.StepSize.adapt", interrupt)
+    monkeypatch.setattr("fistool.training.matlab_methods.StepSize.adapt", interrupt)
     result = cli("train", "data.csv", "--method", "hybrid", "-o", "m.fis")
     assert (result.exit_code, "interrupted" in result.stdout) == (130, True)
     assert rmse(fistool.read("m.fis"), *wave(120)) < 0.3

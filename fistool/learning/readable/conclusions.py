@@ -13,7 +13,7 @@ import numpy as np
 from fistool.engine.arrays import Indices
 from fistool.learning.readable.rule_base import RuleBase
 from fistool.model import Array
-from fistool.training.sample import rms
+from fistool.training.training_data import rms
 
 #: More rows count as this many, so that a rule is kept for a gain that matters and not merely for one that is sure.
 _MOST_EVIDENCE = 1_200

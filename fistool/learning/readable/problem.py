@@ -17,7 +17,8 @@ from fistool.model import FIS, Array, Variable
 from fistool.model.categories import MISSING, MOST_CLASSES, categories, class_output, number_in
 from fistool.model.system import require_complete
 from fistool.neurons.tasks import TASKS, task_of
-from fistool.training.sample import Sample, new_sample
+from fistool.training.training_data import Sample
+from fistool.training.user_data import new_sample
 
 
 @dataclass(frozen=True)

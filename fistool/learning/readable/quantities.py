@@ -9,7 +9,7 @@ from fistool.learning.readable.conclusions import Answer, Conclusions, row_sums
 from fistool.learning.readable.rule_base import RuleBase
 from fistool.learning.readable.vocabulary import Peaks
 from fistool.model import Array
-from fistool.training.sample import rms
+from fistool.training.training_data import rms
 
 #: Errors below this part of the target's spread are not worth more rules.
 _NEGLIGIBLE = 0.02

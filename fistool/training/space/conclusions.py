@@ -10,8 +10,8 @@ from fistool.engine.plan import Plan, Structure
 from fistool.model import Array, Clause
 from fistool.training.space.coverage import missed_terms
 from fistool.training.space.freezing import Freezer, prefix
-from fistool.training.space.outlines import Axis
 from fistool.training.space.symmetry import Mirror
+from fistool.training.space.term_edges import Axis
 
 
 class _Choice(NamedTuple):

@@ -12,7 +12,7 @@ from fistool.errors import ModelError, excerpt, listing, suggestion
 from fistool.model import FIS, Clause
 from fistool.model.categories import categories
 from fistool.model.shapes import CONSEQUENTS, SHAPES
-from fistool.training.space.outlines import Axis, Outline, weight_slots
+from fistool.training.space.term_edges import Axis, Outline, weight_slots
 
 Freeze = str | Iterable[str | Sequence[str | int]] | None
 

@@ -15,9 +15,9 @@ from fistool.model import Array, System
 from fistool.training.inequalities import Inequalities
 from fistool.training.space.conclusions import Conclusions
 from fistool.training.space.freezing import Freeze, Freezer, free_numbers, labels_of, slot_names
-from fistool.training.space.meaning import Meaning, Needs
-from fistool.training.space.outlines import Axis, axes_of
 from fistool.training.space.symmetry import mirror_of
+from fistool.training.space.term_constraints import Meaning, Needs
+from fistool.training.space.term_edges import Axis, axes_of
 
 #: How far the height of a linear consequent may move, in its typical moves, of which four make the output's range.
 _HEIGHT_MOVE = 4

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fistool.model import Array
+from fistool.training.lm.sugeno import Marquardt
 from fistool.training.loop import Step, StopReason
-from fistool.training.marquardt import Marquardt
 from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Coordinates
-from fistool.training.sample import Sample, standardiser, target_units
+from fistool.training.training_data import Sample, standardiser, target_units
 
 #: The first descent has shown where it leads by 60 epochs, and a scout need only find the valley.
 _FIRST_EPOCHS, _SCOUT_EPOCHS = 60, 30

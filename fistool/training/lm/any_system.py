@@ -16,13 +16,13 @@ from fistool.engine.plan import Plan
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.curvature import Curvature, Damping, stalled
-from fistool.training.jacobian import Jacobian
+from fistool.training.lm.jacobian import Jacobian
+from fistool.training.lm.steps import Curvature, Damping, stalled
 from fistool.training.loop import Step, StopReason
 from fistool.training.objectives import PlanMisfit, errors_of
 from fistool.training.row_sums import split, summed
-from fistool.training.sample import Sample, target_units
 from fistool.training.space.vector import ParameterSpace
+from fistool.training.training_data import Sample, target_units
 
 #: A number is expected to make one typical move, which for a corner is the spacing of the terms.
 _EXPECTED_MOVE = 1.0

@@ -9,12 +9,12 @@ import click
 import fistool
 from fistool.cli.common import json_option, model_options, read_model, require_text_name
 from fistool.cli.data import data_options, require_output
-from fistool.cli.holding import as_share, holding_options
+from fistool.cli.held_out import as_share, held_out_options
 from fistool.cli.results import INTERRUPTED, announce, require_writable
-from fistool.cli.train_classes import classify
-from fistool.cli.train_options import given_options, structure_options, tuning_options
-from fistool.cli.train_report import Report, write_history
-from fistool.cli.train_rows import Parts, read_parts
+from fistool.cli.train.classes import classify
+from fistool.cli.train.options import given_options, structure_options, tuning_options
+from fistool.cli.train.report import Report, write_history
+from fistool.cli.train.rows import Parts, read_parts
 from fistool.data.categories import output_classes
 from fistool.formats.registry import suffixes_for
 from fistool.learning.fitting import DEFAULT_MAX_RULES
@@ -23,8 +23,8 @@ from fistool.model import FIS, System
 from fistool.scoring.tables import format_for
 from fistool.training.network import is_network
 from fistool.training.result import TrainingResult
-from fistool.training.sample import holding, sample_for
 from fistool.training.space.symmetry import lost_symmetry
+from fistool.training.user_data import holding, sample_for
 
 
 def _train(parts: Parts, start: System | None, options: dict[str, Any]) -> TrainingResult:
@@ -73,7 +73,7 @@ def _require_outputs(data: str, target: Path | None, options: dict[str, Any]) ->
 @click.option("--validation-sheet", metavar="NAME", help="Their sheet, in that workbook or else in DATA.")
 @click.option("--validation-matrix", metavar="NAME", help="Their variable, in that MAT-file or else in DATA.")
 @click.option("--test", metavar="SHARE|FILE", help="Rows that are only scored: a share, such as 30%, or a file.")
-@holding_options
+@held_out_options
 @click.option(
     "--coverage", metavar="SHARE", callback=as_share, help="What the prediction interval should hold.  [default: 90%]"
 )

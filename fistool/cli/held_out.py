@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fistool.data.tables import Dataset
     from fistool.data.tables.selection import Variables
 
-holding_options = combined(
+held_out_options = combined(
     click.option("--group", metavar="COLUMNS", help="Hold out together the rows that agree here, such as a subject's."),
     click.option(
         "--hold-out",
@@ -72,7 +72,7 @@ def read_rows(
     labels: bool = False,
     categories: bool = False,
 ) -> Rows:
-    """As `read_dataset`, and by the `holding_options` too."""
+    """As `read_dataset`, and by the `held_out_options` too."""
     from fistool.data.tables import read_table  # Arrow is slow to import
     from fistool.data.tables.arrangement import grouped, sorting_dates
 

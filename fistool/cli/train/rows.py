@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from fistool.cli.holding import Rows, read_rows, share_in
+from fistool.cli.held_out import Rows, read_rows, share_in
 from fistool.data.categories import input_categories, output_classes
 from fistool.data.encoding import coded_inputs
 from fistool.data.names import spelled
 from fistool.errors import DataError, counted, listing, warn
 from fistool.learning.holdout import holdout
 from fistool.model import System
-from fistool.training.sample import new_sample
+from fistool.training.user_data import new_sample
 
 _LEAST_TRAINING_ROWS = 3
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.cli.train_rows import Parts
+from fistool.cli.train.rows import Parts
 from fistool.data.rows import as_rows, distinct
 from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import counted, excerpt, listing, warn
@@ -17,7 +17,7 @@ from fistool.scoring.measures import LABELS, main_scores, shown
 from fistool.scoring.tables import write_table
 from fistool.training.intervals import margin, rows_for
 from fistool.training.result import Epoch, TrainingResult, parameter_count
-from fistool.training.sample import rms
+from fistool.training.training_data import rms
 
 USUAL_COVERAGE = 0.9
 

@@ -12,8 +12,8 @@ from fistool.training.consequents import LinearOutput, parts_by_mask
 from fistool.training.network import Network
 from fistool.training.ridge import Equations, Solution
 from fistool.training.row_sums import split, summed
-from fistool.training.sample import Sample, standardiser
-from fistool.training.space.meaning import shared_constants
+from fistool.training.space.term_constraints import shared_constants
+from fistool.training.training_data import Sample, standardiser
 
 #: A consequent whose shares of all the rows add up to less than this never fires.
 _UNFIRED = 1e-6

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import fistool
-from fistool.cli.train_options import given_options
-from fistool.cli.train_report import write_history
-from fistool.cli.train_rows import Parts
+from fistool.cli.train.options import given_options
+from fistool.cli.train.report import write_history
+from fistool.cli.train.rows import Parts
 
 
 def classify(parts: Parts, start: Any, target: Path | None, as_json: bool, options: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import SHAPES, Role
 from fistool.training.space.constraints import Constraints, Orders, Reaches
 from fistool.training.space.coverage import Cover, missed_terms
-from fistool.training.space.outlines import LEFT, RIGHT, SAME_PLACE, Axis, Edge, Outline, weight_slots
+from fistool.training.space.term_edges import LEFT, RIGHT, SAME_PLACE, Axis, Edge, Outline, weight_slots
 
 #: A distance that keeps an order may shrink to this part of what it was, which lets a gain rise twentyfold.
 _KEPT = 0.05

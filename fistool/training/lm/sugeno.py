@@ -30,14 +30,14 @@ import numpy as np
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.curvature import Curvature, Damping, stalled
+from fistool.training.consequent_penalties import Prior
+from fistool.training.lm.steps import Curvature, Damping, stalled
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Coordinates
-from fistool.training.prior import Prior
 from fistool.training.ridge import ByRows, Regression, Solution
 from fistool.training.row_sums import summed
-from fistool.training.sample import Sample, target_units
+from fistool.training.training_data import Sample, target_units
 
 #: A premise is expected to move by about half its term's width.
 _EXPECTED_MOVE = 0.5

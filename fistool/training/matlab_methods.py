@@ -14,7 +14,7 @@ from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Premises
 from fistool.training.ridge import Regression
 from fistool.training.row_sums import split, summed
-from fistool.training.sample import Sample
+from fistool.training.training_data import Sample
 
 #: MATLAB's recursive least squares starts from a covariance of 1e6, which is this ridge.
 MATLAB_RIDGE = 1e-6
