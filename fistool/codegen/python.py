@@ -1,39 +1,17 @@
 """The row kernel as one Python file that imports only `math`."""
 
 import ast
-import copy
+import inspect
 
 from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.kernel.inference import STATUS_BITS
+from fistool.engine.kernel.plain import MATH, function_text
 from fistool.engine.kernel.records import Table
-from fistool.engine.kernel.specialise import remark
 from fistool.model.identifiers import printable, python_arguments
-
-#: Where C's functions give infinity, Python's raise.
-_GUARDED = {
-    "exp": """
-def exp(a):
-    try:
-        return math.exp(a)
-    except OverflowError:
-        return inf""",
-    "pow": """
-def pow(a, b):
-    try:
-        return a**b
-    except (OverflowError, ZeroDivisionError):
-        return inf""",
-    "cos": """
-def cos(a):
-    return math.cos(a) if abs(a) < inf else nan""",
-    "log": """
-def log(a):
-    return math.log(a) if a else -inf""",
-}
 
 
 def files(request: Request) -> dict[str, str]:
-    functions = list(map(_function, request.program.functions.values()))
+    functions = list(map(function_text, request.program.functions.values()))
     head = [
         '"""A fuzzy system. Call evaluate, at the end of this file, or infer to get a status as well."""',
         "",
@@ -47,18 +25,10 @@ def files(request: Request) -> dict[str, str]:
         *(f"{bit} = {STATUS_BITS[bit]}  # {meaning}" for bit, meaning in request.status_meanings().items()),
         *(_table(name, table) for name, table in request.program.tables.items()),
     ]
-    guarded = [source.strip() for name, source in _GUARDED.items() if f"{name}(" in "".join(functions)]
+    used = [each for name, each in MATH.items() if f"{name}(" in request.program.source]
+    guarded = [function_text(ast.parse(inspect.getsource(each)).body[0]) for each in used]
     parts = ["\n".join(head), *guarded, *functions, _evaluate(request)]
     return {".py": "\n\n\n".join(parts) + "\n"}
-
-
-def _function(definition: ast.FunctionDef) -> str:
-    plain = copy.deepcopy(definition)
-    plain.returns, plain.args.args = None, [ast.arg(each.arg) for each in plain.args.args]
-    for node in ast.walk(plain):
-        if isinstance(node, ast.Expr) and node is not plain.body[0] and (text := remark(node)):
-            node.value = ast.Name(f"# {text}")
-    return ast.unparse(plain)
 
 
 def _table(name: str, table: Table) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from fistool.data.rows import Rows
 from fistool.engine.arrays import Mask
 from fistool.engine.mamdani import SampledOutput
-from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline, pipeline_for
+from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline, pipeline_for, require_samples
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.errors import DataError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import FIS, Array, System
@@ -35,6 +35,7 @@ class Options:
             require_choice("no_rule (unless it is a number)", self.no_rule, NO_RULE_CHOICES)
         if self.threads is not None:
             require_count("threads", self.threads)
+        require_samples(self.samples)
 
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> "Options":
@@ -100,20 +101,30 @@ class Block(NamedTuple):
         return self.values[0] if len(self.values) == 1 else self.values.mean(axis=0)
 
 
-def _member_block(engine: Engine, columns: Array, start: int, options: Options, prefix: str = "") -> Block:
-    """`prefix` stands before a variable's name in a message."""
-    fis, missing, outside, unfired, unanswered = engine.structure.fis, None, None, None, None
+def admitted(
+    engine: Engine, columns: Array, start: int, options: Options, prefix: str = ""
+) -> tuple[Array, Mask | None, Mask | None]:
+    """(inputs, rows) as the stages may take them, which of them are missing, and which are out of range.
+
+    A missing value is replaced by the low end of its range. `prefix` stands before a variable's name in a message.
+    """
     columns = engine.clipped(columns)
-    if not ((columns >= engine.low) & (columns <= engine.high)).all():
-        missing, outside = np.isnan(columns), (columns < engine.low) | (columns > engine.high)
-        if options.out_of_range == "error" and outside.any():
-            row, at = np.argwhere(outside.T)[0].tolist()
-            variable = fis.inputs[at]
-            found = f"{excerpt(prefix + variable.name)} is {columns[at, row]:.15g}"
-            raise RowError(f"{found}, outside its range {vector_text(variable.range)}", start + row)
-        if options.out_of_range == "clip":
-            columns = np.clip(columns, engine.low, engine.high)
-        columns = np.where(missing, engine.low, columns)
+    if ((columns >= engine.low) & (columns <= engine.high)).all():
+        return columns, None, None
+    missing, outside = np.isnan(columns), (columns < engine.low) | (columns > engine.high)
+    if options.out_of_range == "error" and outside.any():
+        row, at = np.argwhere(outside.T)[0].tolist()
+        variable = engine.structure.fis.inputs[at]
+        found = f"{excerpt(prefix + variable.name)} is {columns[at, row]:.15g}"
+        raise RowError(f"{found}, outside its range {vector_text(variable.range)}", start + row)
+    if options.out_of_range == "clip":
+        columns = np.clip(columns, engine.low, engine.high)
+    return np.where(missing, engine.low, columns), missing, outside
+
+
+def _member_block(engine: Engine, columns: Array, start: int, options: Options, prefix: str = "") -> Block:
+    fis, unfired, unanswered = engine.structure.fis, None, None
+    columns, missing, outside = admitted(engine, columns, start, options, prefix)
     with np.errstate(all="ignore"):
         values, mass = engine.run(columns)
     if missing is not None and (blank := missing.any(axis=0)).any():
@@ -138,6 +149,13 @@ def member_blocks(pipeline: Pipeline, columns: Array, start: int, options: Optio
         found[member] = own, _member_block(engine, own, start, options, f"{engine.structure.fis.name}/")
         signals.update(zip(wiring.results(member), found[member][1].middles, strict=True))
     return found
+
+
+def member_inputs(pipeline: Pipeline, columns: Array, start: int, options: Options) -> dict[int, Array]:
+    """Each member's inputs. Nothing is evaluated for a single system, unless a row without a rule is an error."""
+    if isinstance(pipeline.system, FIS) and options.no_rule != "error":
+        return {0: columns}
+    return {member: own for member, (own, _) in member_blocks(pipeline, columns, start, options).items()}
 
 
 def evaluate_block(pipeline: Pipeline, columns: Array, start: int, options: Options) -> Block:

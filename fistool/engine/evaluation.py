@@ -16,9 +16,10 @@ from fistool.engine.batch import (
     NoRule,
     Options,
     OutOfRange,
+    admitted,
     evaluate_rows,
     for_each_block,
-    member_blocks,
+    member_inputs,
 )
 from fistool.engine.kernel.loops import Loop
 from fistool.engine.pipeline import DEFAULT_SAMPLES, pipeline_for
@@ -56,23 +57,32 @@ def evaluate(
     """
     if unknown:
         refuse_keywords(evaluate, unknown)
-    loop = None
+    # Checking the options would take longer than a row in a loop, so they are taken on sight or not at all.
     if threads is None and not interval and type(samples) is int and isinstance(fis, _SYSTEMS):
         is_plain = type(out_of_range) is str and out_of_range in OUT_OF_RANGE_CHOICES
         if is_plain and (no_rule in NO_RULE_CHOICES if type(no_rule) is str else type(no_rule) in (float, int)):
             loop = fis.derived(Loop, out_of_range, samples)
-            if loop.one_row and (answer := loop.answer(inputs)) is not None:
+            if loop.takes_numbers and (answer := loop.answer(inputs)) is not None:
                 return answer
     plan_for(fis)
-    options = Options(out_of_range, no_rule, samples, threads)
-    rows = as_rows(fis, inputs)
-    result, tally = evaluate_rows(fis, rows, options, interval)
-    if loop and rows.count == 1:
-        loop.count()
+    options, rows = Options(out_of_range, no_rule, samples, threads), as_rows(fis, inputs)
+    if not interval:
+        return rows.answer(_results(fis, rows, options), fis.output_names)
+    ends, tally = evaluate_rows(fis, rows, options, interval=True)
     tally.warn(options)
-    if interval:
-        return rows.answer(result[..., 0], fis.output_names), rows.answer(result[..., 1], fis.output_names)
-    return rows.answer(result, fis.output_names)
+    return rows.answer(ends[..., 0], fis.output_names), rows.answer(ends[..., 1], fis.output_names)
+
+
+def _results(fis: System, rows: Rows, options: Options) -> Array:
+    """(rows, outputs), from the row kernel if a loop has gone over to it, and else from the array engine."""
+    loop = None if options.threads else fis.derived(Loop, options.out_of_range, options.samples)
+    if loop and (results := loop.results(rows)) is not None:
+        return results
+    results, tally = evaluate_rows(fis, rows, options)
+    if loop:
+        loop.count(rows.count)
+    tally.warn(options)
+    return results
 
 
 def _samples_of(fis: System, X: Any) -> Rows:
@@ -90,8 +100,7 @@ def predict(fis: System, X: Any, **options: Any) -> Array:
     An output of classes gives their names, where `evaluate` gives their codes.
     """
     chosen = Options.of(options)
-    result, tally = evaluate_rows(fis, _samples_of(fis, X), chosen)
-    tally.warn(chosen)
+    result = _results(fis, _samples_of(fis, X), chosen)
     if classes := output_classes(fis):
         columns = [class_labels(each, classes[at]) if at in classes else each for at, each in enumerate(result.T)]
         result = np.column_stack(columns)
@@ -110,12 +119,13 @@ def strengths(fis: System, X: Any, *, lower: bool = False, **options: Any) -> Ar
     step = max(1, CACHED_CELLS // int(starts[-1]))
     for start in range(0, rows.count, step):
         span = slice(start, min(start + step, rows.count))
-        for member, (columns, _) in member_blocks(pipeline, rows.columns(span), start, chosen).items():
-            engine, missing = pipeline.engines[member], np.isnan(columns).any(axis=0)
-            columns = np.clip(columns, engine.low, engine.high) if chosen.out_of_range == "clip" else columns
+        for member, columns in member_inputs(pipeline, rows.columns(span), start, chosen).items():
+            engine = pipeline.engines[member]
+            columns, missing, _ = admitted(engine, columns, start, chosen)
             with np.errstate(all="ignore"):
-                literals = engine.literals(np.where(missing, engine.low, columns))[-1 if lower else 0]
-                found = np.where(missing, np.nan, engine.firing.strengths(literals))
+                found = engine.firing.strengths(engine.literals(columns)[-1 if lower else 0])
+            if missing is not None:
+                found[:, missing.any(axis=0)] = np.nan
             result[span, starts[member] : starts[member + 1]] = found.T
     return result if rows.shape else result[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.rows import as_rows, distinct
 from fistool.engine.arrays import CACHED_CELLS
-from fistool.engine.batch import Options, evaluate_rows, member_blocks
+from fistool.engine.batch import Options, admitted, evaluate_rows, member_blocks
 from fistool.engine.pipeline import Engine, engine_for, pipeline_for
 from fistool.engine.plan import plan_for
 from fistool.engine.sugeno import consequent_values, literal_coefficients, literal_roots
@@ -233,15 +233,14 @@ def explain(fis: System, inputs: Any, **options: Any) -> Explanation | TreeExpla
 
 def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> Explanation:
     """One system's stages, from its inputs (inputs, 1) and its answers (outputs, ends)."""
-    fis, column = engine.structure.fis, engine.clipped(column)
-    if options.out_of_range == "clip":
-        column = np.clip(column, engine.low, engine.high)
+    fis, (column, missing, _) = engine.structure.fis, admitted(engine, column, 0, options)
     # With no_rule="nan", one member can leave the next without an input. Then no rule of that one is tried.
-    missing = np.isnan(column)
+    missing = np.zeros(column.shape, dtype=bool) if missing is None else missing
+    shown = np.where(missing, np.nan, column)
     fields: dict[str, Any] = {"intervals": ends} if fis.is_type2 else {}
     splits = np.cumsum([len(variable.terms) for variable in fis.inputs])
     with np.errstate(all="ignore"):
-        for bound, literals in enumerate(engine.literals(np.where(missing, engine.low, column))):
+        for bound, literals in enumerate(engine.literals(column)):
             prefix, degrees = "lower_" * bound, np.split(literals[:, 0], splits)[:-1]
             fields[f"{prefix}degrees"] = tuple(map(np.where, missing, repeat(np.nan), degrees))
             literals = literals * (not missing.any())
@@ -254,14 +253,14 @@ def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> 
             fields["points"] = np.array([stage.points for stage in engine.outputs])
             parts = _implied_areas(engine, fields["strengths"])
         else:
-            fields["rule_outputs"], parts = _sugeno_parts(fis, fields["strengths"], column)
+            fields["rule_outputs"], parts = _sugeno_parts(fis, fields["strengths"], shown)
         for at in output_classes(fis):  # the highest class wins, whatever its area, which the range may cut
             parts[:, at] = np.where(parts[:, at] > 0, fields["strengths"], 0)
         if fis.defuzz_method == "cogs":
             nodes = engine.firing.nodes(literals)
             parts = np.column_stack([stage.parts(nodes, fields["strengths"]) for stage in engine.outputs])
         shares = np.nan_to_num(parts / parts.sum(axis=0))
-    return Explanation(fis, column[:, 0], ends.mean(axis=1), shares=shares, **fields)
+    return Explanation(fis, shown[:, 0], ends.mean(axis=1), shares=shares, **fields)
 
 
 def _consequents(fis: FIS) -> list[tuple[Array, Array]]:

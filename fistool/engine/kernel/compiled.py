@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from fistool.data.rows import NamedRows, distinct
+from fistool.data.rows import NamedRows, Rows, distinct
 from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.functions import require_built_in
 from fistool.engine.kernel import inference
@@ -19,15 +19,15 @@ from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
 from fistool.engine.kernel.trouble import ERRORS, HEADER_BYTES, REPORTER, WANTED, Reporter, Trouble, report
 from fistool.engine.pipeline import DEFAULT_SAMPLES
-from fistool.engine.plan import Plan, plan_for
+from fistool.engine.plan import Plan, firings, plan_for
 from fistool.engine.threads import default_threads, over_blocks
-from fistool.model import System
+from fistool.model import Array, System
 from fistool.model.identifiers import python_arguments
 from fistool.model.trees import require_system_or_tree
 
 _IS_PYTHON = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
 _BLOCK_ROWS = 2**14
-#: Threads pay from about this many firings of a rule; a row's other work counts as 20.
+#: Threads pay from about this many firings of a rule.
 _THREADED_FIRINGS = 200_000
 
 
@@ -69,9 +69,9 @@ class Compiler:
         block = self._block.copy()
         block[:HEADER_BYTES].view(np.int32)[:3] = self.reporter.wanted, self.reporter.errors, self.reporter.number
         self.machine.fill(block, tables)
-        runner = _Runner(self, plan, block)
+        runner = Runner(self, plan, block)
         compiled = Compiled(self._wrapper(self.one_row, runner.address, runner))
-        vars(compiled).update(address=runner.address, block=block, _runner=runner, _numba_type_=self._numba_type)
+        vars(compiled).update(address=runner.address, block=block, runner=runner, _numba_type_=self._numba_type)
         return compiled
 
 
@@ -95,28 +95,38 @@ def _wrapper(names: Sequence[str]) -> Callable[..., Any]:
     return scope["wrapper"]
 
 
-class _Runner:
+class Runner:
     """Takes the calls that the quick way does not: arrays, and rows with trouble to report."""
 
     def __init__(self, compiler: Compiler, plan: Plan, block: np.ndarray) -> None:
         self.compiler, self.plan, self.block, self.address = compiler, plan, block, block.ctypes.data
 
+    def run(self, rows: Rows) -> tuple[Array, np.ndarray]:
+        """(rows, outputs), and each row's status."""
+        system, count = self.plan.source, rows.count
+        results, statuses = np.empty((count, len(system.outputs))), np.empty(count, dtype=np.uint8)
+        kernel = self._in_python if _IS_PYTHON else self.compiler.machine.many_rows
+
+        def work(span: slice) -> None:
+            kernel(self.address, rows.columns(span), results[span], statuses[span])
+
+        over_blocks(work, count, _BLOCK_ROWS, default_threads() if count * firings(system) >= _THREADED_FIRINGS else 1)
+        return results, statuses
+
+    @functools.cached_property
+    def _header(self) -> np.ndarray:
+        return self.block[:HEADER_BYTES].view(np.int32)
+
+    def troubled(self, statuses: np.ndarray) -> np.ndarray:
+        """Which rows have a status that is still to be reported."""
+        return statuses & int(self._header[WANTED]) != 0
+
     def answer(self, values: tuple) -> Any:
-        system = self.plan.source
+        system, header = self.plan.source, self._header
         rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
-        results, statuses = np.empty((rows.count, len(system.outputs))), np.empty(rows.count, dtype=np.uint8)
-        run = self._in_python if _IS_PYTHON else self.compiler.machine.many_rows
-        firings = rows.count * sum(len(each.rules) + 20 for each in system.systems)
-        threads = default_threads() if firings >= _THREADED_FIRINGS else 1
-        over_blocks(
-            lambda span: run(self.address, rows.columns(span), results[span], statuses[span]),
-            rows.count,
-            _BLOCK_ROWS,
-            threads,
-        )
-        header = self.block[:HEADER_BYTES].view(np.int32)
-        while (troubled := statuses & np.uint8(header[WANTED])).any():
-            row = int((troubled != 0).argmax())
+        results, statuses = self.run(rows)
+        while (troubled := self.troubled(statuses)).any():
+            row = int(troubled.argmax())
             wanted, errors, reporter = header[[WANTED, ERRORS, REPORTER]].tolist()
             inputs = rows.columns(slice(row, row + 1))[:, 0].tolist()
             header[WANTED] = report(wanted, errors, reporter, int(statuses[row]), inputs)
@@ -140,13 +150,13 @@ class Compiled(functools.partial):
     #: The tables that its machine code reads, and their address.
     block: np.ndarray
     address: int
-    _runner: _Runner
+    runner: Runner
     __name__ = "evaluate"  # some libraries ask a function for its name
 
     @functools.cached_property
     def fis(self) -> System:
         """The system that it computes."""
-        plan = self._runner.plan
+        plan = self.runner.plan
         return plan.source if plan is plan_for(plan.source) else plan.system()
 
     @property
@@ -158,10 +168,10 @@ class Compiled(functools.partial):
         return self
 
     def __reduce__(self) -> Any:
-        options = self._runner.compiler.options
+        options = self.runner.compiler.options
         return functools.partial(
             compile, out_of_range=options.out_of_range, no_rule=options.no_rule, samples=options.samples
         ), (self.fis,)
 
     def __repr__(self) -> str:
-        return f"<compiled {self._runner.plan.source.name!r}>"
+        return f"<compiled {self.runner.plan.source.name!r}>"

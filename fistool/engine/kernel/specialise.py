@@ -77,10 +77,14 @@ class Program:
         self.functions["infer"] = _definition("infer", root.args.args[1:], body, root.returns)
 
     @cached_property
+    def source(self) -> str:
+        return "\n".join(map(ast.unparse, self.functions.values()))
+
+    @cached_property
     def signature(self) -> str:
         """The same for two programs that differ only in what their tables hold."""
         shapes = [(name, table.values.shape) for name, table in self.tables.items()]
-        return f"{shapes}\n" + "\n".join(map(ast.unparse, self.functions.values()))
+        return f"{shapes}\n{self.source}"
 
     def _block(self, statements: list[ast.stmt], scope: Scope) -> list[ast.stmt]:
         block = []

@@ -16,7 +16,6 @@ from fistool.engine.kernel.curves import polyline_tables, sampled_sets, set_span
 from fistool.engine.kernel.records import Formula, Group, Modifier, Polylines, Sets, Table, Terms
 from fistool.engine.mamdani import merges
 from fistool.engine.membership import TermBank, term_banks
-from fistool.engine.pipeline import require_samples
 from fistool.engine.plan import Plan, Step, Structure
 from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots
@@ -44,7 +43,6 @@ class Member:
         self, structure: Structure, numbers: Array, options: Options, real: str | None, suffix: str = ""
     ) -> None:
         self._fis = fis = structure.fis
-        require_samples(options.samples)
         self._structure, self._options, self._is_fixed, self.suffix = structure, options, real is not None, suffix
         self.is_sugeno, self.is_type2, self.defuzz_method = fis.type == "sugeno", fis.is_type2, fis.defuzz_method
         self.input_count, self.output_count, self.rule_count = len(fis.inputs), len(fis.outputs), len(fis.rules)
