@@ -8,8 +8,8 @@ import fistool
 from fistool import Rule, Term, Variable
 from fistool.model.clauses import Clause
 from fistool.model.conditions import Statement, joined, modified, rule_with
+from fistool.model.names import UNPRINTABLE
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS, MODIFIERS, S_NORMS, T_NORMS
-from fistool.model.parts import UNPRINTABLE
 from fistool.model.shapes import EVERY_SHAPE, SHAPES, Role
 
 _FOREIGN_DEFUZZIFIERS = ["leftmost", "rightmost", "mom_first"]

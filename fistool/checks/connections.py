@@ -11,7 +11,7 @@ from fistool.engine.dependence import upstream
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import excerpt
 from fistool.model import Array, Tree
-from fistool.model.parts import number_text, vector_text
+from fistool.model.numbers import number_text, vector_text
 from fistool.model.ports import port_variable
 from fistool.model.wiring import Port
 

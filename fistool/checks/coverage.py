@@ -11,7 +11,7 @@ from fistool.checks.probing import ROUNDINGS, Probe, rounded
 from fistool.engine.batch import Mask
 from fistool.errors import excerpt
 from fistool.model import Array
-from fistool.model.parts import number_text
+from fistool.model.numbers import number_text
 
 #: Covering is a hard problem in general, so the search gives up after this many steps.
 _MOST_STEPS = 300_000

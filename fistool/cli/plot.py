@@ -15,7 +15,7 @@ from fistool.data.names import spelled
 from fistool.data.rows import distinct
 from fistool.formats.atomic import replacing
 from fistool.model import System
-from fistool.model.parts import find
+from fistool.model.names import find
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

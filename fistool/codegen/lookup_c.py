@@ -14,7 +14,7 @@ from fistool.codegen.lookup_numbers import LARGEST_COUNT, Scaling
 from fistool.codegen.request import Request
 from fistool.model import Array
 from fistool.model.identifiers import identifiers
-from fistool.model.parts import number_text
+from fistool.model.numbers import number_text
 
 
 class _Arithmetic(NamedTuple):

@@ -7,7 +7,7 @@ from fistool.codegen.request import Request
 from fistool.data.rows import distinct
 from fistool.model import Array, System
 from fistool.model.identifiers import printable
-from fistool.model.parts import vector_text
+from fistool.model.numbers import vector_text
 
 
 def files(request: Request) -> dict[str, str]:

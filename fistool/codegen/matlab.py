@@ -13,8 +13,8 @@ from fistool.model import FIS, System, Tree, Variable
 from fistool.model.conditions import statements
 from fistool.model.display import headline
 from fistool.model.identifiers import printable
+from fistool.model.numbers import number_text, vector_text
 from fistool.model.operators import OPERATORS
-from fistool.model.parts import number_text, vector_text
 from fistool.model.portability import unreadable_in_matlab
 from fistool.model.ports import all_ports
 from fistool.model.system import require_complete

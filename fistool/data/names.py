@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fistool.errors import ModelError, excerpt, listing
 from fistool.model import System, Tree, Variable
-from fistool.model.parts import find
+from fistool.model.names import find
 from fistool.model.ports import port_variable
 from fistool.model.wiring import Port
 

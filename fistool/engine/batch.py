@@ -15,7 +15,7 @@ from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline, pipeline_
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.errors import DataError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import FIS, Array, System
-from fistool.model.parts import number_text, vector_text
+from fistool.model.numbers import number_text, vector_text
 
 OutOfRange = Literal["warn", "ignore", "clip", "error"]
 NoRule = Literal["midpoint", "nan", "error"] | float

@@ -9,7 +9,7 @@ from fistool.formats.written import Loss, Written
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.clauses import index_text
 from fistool.model.conditions import CompoundRule
-from fistool.model.parts import number_text, vector_text
+from fistool.model.numbers import number_text, vector_text
 from fistool.model.portability import foreign_features, unreadable_in_matlab
 from fistool.model.rule_text import rule_texts
 from fistool.model.system import require_complete, require_system

@@ -10,7 +10,9 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from fistool.errors import DataError, excerpt, listing, suggestion
-from fistool.model.parts import UNPRINTABLE, Term, Variable, number_text
+from fistool.model.names import UNPRINTABLE
+from fistool.model.numbers import number_text
+from fistool.model.parts import Term, Variable
 
 #: The category of the rows that have none.
 MISSING = "missing"

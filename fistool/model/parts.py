@@ -1,8 +1,7 @@
 """Terms, variables and rules: the immutable parts of a system."""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal
@@ -12,38 +11,10 @@ from fistool.errors import ModelError, excerpt, listing, require_choice, require
 from fistool.keywords import checks_keywords
 from fistool.model import polylines
 from fistool.model.clauses import Clause, Clauses, clause, index
+from fistool.model.names import require_name
+from fistool.model.numbers import finite_numbers, vector_text
 from fistool.model.partition import PARTITION_SHAPES, even_parameters, level_names
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, Params, Role
-
-#: What would end a line of a file, or cannot be encoded.
-UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
-
-
-def require_name(name: object, owner: str) -> None:
-    if not isinstance(name, str) or (not name.isprintable() and UNPRINTABLE.search(name)):
-        raise ModelError(f"{owner} name: expected one line of text, found {excerpt(name)}")
-
-
-def _finite(values: Any, what: str) -> Params:
-    try:
-        if isinstance(values, (str, bytes)):
-            raise TypeError
-        numbers = tuple(map(float, values)) if isinstance(values, (tuple, Iterable)) else (float(values),)
-        if all(map(math.isfinite, numbers)):
-            return numbers
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise ModelError(f"{what}: expected finite numbers, found {excerpt(values)}")
-
-
-def number_text(value: float) -> str:
-    """The shortest text that reads back as exactly this number."""
-    return repr(float(value)).removesuffix(".0")
-
-
-def vector_text(values: Iterable[float]) -> str:
-    """As `number_text` spells each, in one pass: a file may hold millions."""
-    return f"[{' '.join(map(repr, map(float, values)))}]".replace(".0 ", " ").replace(".0]", "]")
 
 
 @checks_keywords
@@ -75,7 +46,7 @@ class Term:
         label = f"term {excerpt(name)}"
         if not isinstance(shape, str):
             raise ModelError(f"{label}: expected the name of a shape, found {excerpt(shape)}")
-        values = _finite(params, label)
+        values = finite_numbers(params, label)
         if shape in EVERY_SHAPE:
             expected = EVERY_SHAPE[shape].fault(values)
         elif shape == polylines.POLYLINE:
@@ -89,7 +60,7 @@ class Term:
             scale, lags = _lower_settings(label, lower_scale, lower_lag)
         vars(self).update(name=name, shape=shape, params=values, lower_scale=scale, lower_lag=lags)
         if not isinstance(height, float) or height != 1:
-            heights = _finite(height, f"{label}, height")
+            heights = finite_numbers(height, f"{label}, height")
             if len(heights) != 1 or not 0 < heights[0] <= 1:
                 raise ModelError(f"{label}: expected one height in (0, 1], found {vector_text(heights)}")
             if heights[0] != 1 and (lags or shape in CONSEQUENTS):
@@ -114,8 +85,8 @@ class Term:
 
 def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Params]:
     """Checked type-2 settings; one that is left out takes MATLAB's default."""
-    scales = _finite(1 if scale is None else scale, f"{label}, lower scale")
-    lags = _finite(0.2 if lag is None else lag, f"{label}, lower lag")
+    scales = finite_numbers(1 if scale is None else scale, f"{label}, lower scale")
+    lags = finite_numbers(0.2 if lag is None else lag, f"{label}, lower lag")
     if len(scales) != 1 or not 0 < scales[0] <= 1:
         raise ModelError(f"{label}: expected one lower scale in (0, 1], found {vector_text(scales)}")
     if len(lags) not in (1, 2) or not all(0 <= lag <= 1 for lag in lags):
@@ -149,7 +120,7 @@ class Variable:
     ) -> None:
         require_name(name, "variable")
         label = f"variable {excerpt(name)}"
-        bounds = _finite(range, f"{label}, range")
+        bounds = finite_numbers(range, f"{label}, range")
         if len(bounds) != 2 or not 0 <= bounds[1] - bounds[0] < math.inf:
             found = vector_text(bounds[:20])
             raise ModelError(f"{label}: expected a range [low high] with low <= high, found {found}")
@@ -157,7 +128,7 @@ class Variable:
         if clip not in (False, True):
             raise ModelError(f"{label}, clip: expected True or False, found {excerpt(clip)}")
         if default is not None:
-            default = "nan" if str(default) == "nan" else _finite([default], f"{label}, default")[0]
+            default = "nan" if str(default) == "nan" else finite_numbers([default], f"{label}, default")[0]
         vars(self).update(clip=bool(clip), default=default)
 
     def __repr__(self) -> str:
@@ -229,7 +200,7 @@ def _clauses(given: Any, side: str) -> Clauses:
         return (given,)
     if isinstance(given, tuple | list) and all(each is None or isinstance(each, Clause) for each in given):
         return tuple(given)
-    return tuple(map(clause, _finite(given, f"rule {side}")))
+    return tuple(map(clause, finite_numbers(given, f"rule {side}")))
 
 
 @checks_keywords
@@ -253,7 +224,7 @@ class Rule:
         weight: float = 1.0,
         connective: float | str = Connective.AND,
     ) -> None:
-        weights = (weight,) if type(weight) is float else _finite(weight, "rule weight")
+        weights = (weight,) if type(weight) is float else finite_numbers(weight, "rule weight")
         if len(weights) != 1 or not 0 <= weights[0] <= 1:
             raise ModelError(f"rule weight: expected a number from 0 to 1, found {excerpt(weight)}")
         try:
@@ -296,20 +267,3 @@ class Rule:
 
 
 _RULE_ARGUMENTS = ("antecedent", "consequent", "weight", "connective")
-
-
-def find(key: str | int, names: Sequence[str], what: str) -> int:
-    """The position, from 0, of a name (in any letter case) or of a number counted from 1."""
-    if not isinstance(key, str):
-        if key in range(1, len(names) + 1):
-            return int(key) - 1
-        raise ModelError(f"there is no {what} number {excerpt(key)}: they run from 1 to {len(names)}")
-    found = [at for at, name in enumerate(names) if name == key] or [
-        at for at, name in enumerate(names) if name.casefold() == key.casefold()
-    ]
-    if len(found) > 1:
-        numbers = " or ".join(f"#{at + 1}" for at in found[:5])
-        raise ModelError(f"more than one {what} is called {excerpt(key)}: give its number, {numbers}")
-    if not found:
-        raise ModelError(f"no {what} is called {excerpt(key)}{suggestion(key, names)}; known: {listing(names)}")
-    return found[0]

@@ -11,9 +11,10 @@ from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, Condition, Statement, joined, modified, rule_with
+from fistool.model.names import find
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.parsing import Parser
-from fistool.model.parts import Rule, Variable, find
+from fistool.model.parts import Rule, Variable
 
 _WORDING = {
     **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, CompoundRule, Condition, Statement
-from fistool.model.parts import Connective, Rule, Variable, number_text
+from fistool.model.numbers import number_text
+from fistool.model.parts import Connective, Rule, Variable
 
 _HEDGE_WORDS = {power: word for word, power in HEDGES.items()}
 _KEYWORDS = {"if", "then", "and", "or", "is", "not", "always", "never", "nothing", *HEDGES}

@@ -13,7 +13,8 @@ from fistool.keywords import checks_keywords
 from fistool.model import display, rule_text
 from fistool.model.definition import Definition
 from fistool.model.formula import Array
-from fistool.model.parts import Rule, Term, Variable, find, parts_of, require_name
+from fistool.model.names import find, require_name
+from fistool.model.parts import Rule, Term, Variable, parts_of
 from fistool.model.renumbering import renumbered, stay
 from fistool.model.sampling import checked_sampling
 from fistool.model.splitting import plain_rules

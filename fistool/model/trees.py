@@ -12,7 +12,8 @@ from fistool.keywords import checks_keywords
 from fistool.limits import MAX_MEMBERS
 from fistool.model import display
 from fistool.model.definition import Unchanging
-from fistool.model.parts import Variable, find, require_name
+from fistool.model.names import find, require_name
+from fistool.model.parts import Variable
 from fistool.model.ports import PortNames, all_ports, port_label, port_variable
 from fistool.model.renumbering import places
 from fistool.model.system import FIS, require_complete, require_system

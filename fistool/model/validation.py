@@ -7,6 +7,7 @@ from fistool.errors import ModelError, counted, excerpt, listing, suggestion
 from fistool.model.clauses import POWERS, Clause, Clauses
 from fistool.model.conditions import CompoundRule, statements
 from fistool.model.definition import Definition
+from fistool.model.numbers import vector_text
 from fistool.model.operators import (
     MAMDANI_DEFUZZIFIERS,
     OPERATORS,
@@ -15,7 +16,7 @@ from fistool.model.operators import (
     T_NORMS,
     TYPE_REDUCERS,
 )
-from fistool.model.parts import Term, Variable, vector_text
+from fistool.model.parts import Term, Variable
 from fistool.model.polylines import POLYLINE
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
 

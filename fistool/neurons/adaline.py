@@ -8,7 +8,7 @@ import numpy as np
 
 from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
-from fistool.model.parts import UNPRINTABLE
+from fistool.model.names import UNPRINTABLE
 from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row
 from fistool.neurons.neuron import Neuron, starting_weights
 from fistool.neurons.report import Report, Trace, weight_names

@@ -9,7 +9,7 @@ import fistool
 from fistool.engine.explanation import TreeExplanation
 from fistool.errors import FistoolError, listing
 from fistool.model import System, Tree
-from fistool.model.parts import find
+from fistool.model.names import find
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.canvas import literal, new_figure
 from fistool.plot.drawing import Drawing

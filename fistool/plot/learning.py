@@ -13,7 +13,7 @@ from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import frame_positions, numeric
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array, System
-from fistool.model.parts import find
+from fistool.model.names import find
 from fistool.plot.canvas import caption, figure_of, given, legend, name_axes, panels
 from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, brief, colour, shortened
 from fistool.plot.views import Comparison, Key, comparison, spans_decades

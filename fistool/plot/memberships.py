@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from fistool.data.rows import distinct
 from fistool.errors import FistoolError, ModelError, counted, excerpt
 from fistool.model import FIS
-from fistool.model.parts import find
+from fistool.model.names import find
 from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels
 from fistool.plot.drawing import GREY, colour, shortened, text_width
 from fistool.plot.views import Curve, Key, is_consequent, require_single, span, term_curves

@@ -14,7 +14,7 @@ from fistool.data.names import spelled
 from fistool.data.rows import distinct, frame_positions, numeric
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import FIS, Array, System
-from fistool.model.parts import UNPRINTABLE
+from fistool.model.names import UNPRINTABLE
 from fistool.training.training_data import Sample
 
 #: Sums of squares of larger values overflow.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FormatError
 from fistool.cli import main
-from fistool.model.parts import UNPRINTABLE
+from fistool.model.names import UNPRINTABLE
 from tests.model.test_trees import FIRST, SECOND
 
 PLANT = fistool.tree([FIRST, SECOND], outputs=["z", "first/y"], name="plant")

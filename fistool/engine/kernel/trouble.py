@@ -9,7 +9,7 @@ from fistool.engine.batch import Options, RowError, evaluate_rows
 from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE
 from fistool.errors import DataError, warn
 from fistool.model import System
-from fistool.model.parts import vector_text
+from fistool.model.numbers import vector_text
 
 #: A block of tables starts with three 32-bit numbers: the status bits to report, those that are errors, and the
 #: number of its Reporter.

@@ -10,8 +10,8 @@ from fistool.formats.foreign.fcl_syntax import Declaration, RuleLine, Section, S
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, meaning
 from fistool.model import FIS, System, Term
+from fistool.model.names import find
 from fistool.model.operators import DUALS
-from fistool.model.parts import find
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS
 
