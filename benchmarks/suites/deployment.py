@@ -17,10 +17,10 @@ from benchmarks import peers, workloads
 from benchmarks.harness import ROOT, SHARED, best_times, duration, figure, race, report, require_agreement
 from benchmarks.suites.inference import tolerances
 from fistool import FIS
-from fistool.codegen.exporting import exported_files
 from fistool.engine.batch import Options
 from fistool.engine.kernel.compiled import Compiler
 from fistool.engine.plan import plan_for
+from tests.codegen.targets import exported_files
 from tests.systems import corpus
 
 _LONGEST_COMPILE = 5

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, one_row, read_model
-from fistool.engine.explanation import explain
+from fistool.engine.explaining import explain
 
 
 @click.command("explain", context_settings={"ignore_unknown_options": True})  # so that -3 is a value

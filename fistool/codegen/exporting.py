@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from fistool.codegen import c, latex, lookup_c, lookup_csv, matlab, python
-from fistool.codegen.lookup import Lookup
-from fistool.codegen.lookup_sizing import tabulate
+from fistool.codegen import c, latex, matlab, python
+from fistool.codegen.lookup import as_c, as_csv
+from fistool.codegen.lookup.sizing import tabulate
+from fistool.codegen.lookup.table import Lookup
 from fistool.codegen.request import MARK, Request
 from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.pipeline import DEFAULT_SAMPLES
@@ -38,8 +39,8 @@ TARGETS = {
 }
 #: The same when a size or a tolerance asks for a lookup table.
 TABLE_TARGETS = {
-    ".c": Target("Lookup table in C", lookup_c.files),
-    ".csv": Target("Lookup table", lookup_csv.files, lookup_csv.is_ours),
+    ".c": Target("Lookup table in C", as_c.files),
+    ".csv": Target("Lookup table", as_csv.files, as_csv.is_ours),
 }
 
 
@@ -105,11 +106,6 @@ def prepare(
     texts = target.files(request)
     named = {path.name if each == suffix else path.stem + each: text for each, text in texts.items()}
     return Export(path, target, request, named)
-
-
-def exported_files(fis: System, path: PathLike, **options: Any) -> dict[str, str]:
-    """What `export` would write, as {file name: text}, the file that `path` names first."""
-    return prepare(fis, path, **options).texts
 
 
 def export(

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from fistool import __version__
-from fistool.codegen.lookup import Lookup
-from fistool.codegen.lookup_sizing import tabulate
+from fistool.codegen.lookup.sizing import tabulate
+from fistool.codegen.lookup.table import Lookup
 from fistool.engine.batch import Options
 from fistool.engine.functions import require_built_in
 from fistool.engine.kernel.records import Table

@@ -2,6 +2,9 @@
 
 The array engine, the row kernel and training all read the plan. They take only names and methods from the system
 itself, so other numbers can be tried without building another system.
+
+A *literal* is anything that a rule can say of one variable: a term, a term with NOT or a hedge, or nothing at all.
+Each distinct literal is computed once for a row, and a rule is a row of literals' numbers.
 """
 
 from collections import defaultdict

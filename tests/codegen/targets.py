@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import fistool
-from fistool.codegen.exporting import exported_files
+from fistool.codegen.exporting import prepare
 from tests.systems import quietly, random_rows
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -24,6 +24,11 @@ def run(*words, **options):
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, errors="replace", **options)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[:4000]
     return done
+
+
+def exported_files(fis, path, **options):
+    """What `export` would write, as {file name: text}, the file that `path` names first."""
+    return prepare(fis, path, **options).texts
 
 
 def in_python(fis, **options):

@@ -7,10 +7,17 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import Rule, Variable
-from fistool.codegen.exporting import exported_files
 from tests import strategies, systems
 from tests.codegen import samples
-from tests.codegen.targets import assert_agrees, c_functions, compiled_functions, needs, probes, python_functions
+from tests.codegen.targets import (
+    assert_agrees,
+    c_functions,
+    compiled_functions,
+    exported_files,
+    needs,
+    probes,
+    python_functions,
+)
 
 EXPORTED = [python_functions, pytest.param(c_functions, marks=needs("gcc"))]
 EVERY_TARGET = [*EXPORTED, compiled_functions]

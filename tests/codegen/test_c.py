@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import fistool
-from fistool.codegen.exporting import exported_files
 from tests import systems
 from tests.codegen import samples
-from tests.codegen.targets import STRICT, assert_agrees, c_functions, needs, run
+from tests.codegen.targets import STRICT, assert_agrees, c_functions, exported_files, needs, run
 
 AVR = ["avr-gcc", "-mmcu=atmega328p", "-Os", "-std=c99", *STRICT]
 

@@ -1,10 +1,9 @@
 import pytest
 
 import fistool
-from fistool.codegen.exporting import exported_files
 from tests import systems
 from tests.codegen import samples
-from tests.codegen.targets import STRICT, needs, run
+from tests.codegen.targets import STRICT, exported_files, needs, run
 
 
 @pytest.mark.parametrize("name", ["copy.fis", "COPY.FIS"])

@@ -8,12 +8,11 @@ import pytest
 
 import fistool
 from fistool import FistoolError, ModelError, Rule, Variable
-from fistool.codegen.exporting import exported_files
 from fistool.codegen.latex_math import equation, number
 from fistool.model.categories import category_input, class_output
 from tests import systems
 from tests.codegen import samples
-from tests.codegen.targets import in_python, needs, run
+from tests.codegen.targets import exported_files, in_python, needs, run
 
 
 @pytest.mark.parametrize("names", [["a.c", "a.h"], ["A.C", "A.h"], ["a.b.Py"], ["a.TEX"]])

@@ -12,11 +12,10 @@ from scipy.interpolate import RegularGridInterpolator
 
 import fistool
 from fistool import FistoolError, FistoolWarning, Rule, Variable
-from fistool.codegen.exporting import exported_files
 from tests import systems
 from tests.codegen import samples
 from tests.codegen.tables import SANITISED, Table, every_count
-from tests.codegen.targets import needs, run
+from tests.codegen.targets import exported_files, needs, run
 
 
 def as_csv(fis, **options):

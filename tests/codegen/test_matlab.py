@@ -7,10 +7,9 @@ import pytest
 
 import fistool
 from fistool import FistoolError, FistoolWarning, ModelError, Rule, Term, Variable
-from fistool.codegen.exporting import exported_files
 from fistool.model.wiring import Port
 from tests.codegen import samples
-from tests.codegen.targets import needs, run
+from tests.codegen.targets import exported_files, needs, run
 
 STAND_INS = r"""1;
 function fis = made(kind, settings)

@@ -8,10 +8,9 @@ import pytest
 
 import fistool
 from fistool import FistoolWarning, Rule, Variable
-from fistool.codegen.exporting import exported_files
 from tests import systems
 from tests.codegen import samples
-from tests.codegen.targets import assert_agrees, c_functions, needs
+from tests.codegen.targets import assert_agrees, c_functions, exported_files, needs
 
 #: A narrow term of each shape with tails, about the centre c.
 TAILED = {

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, ModelError, Term, Variable
-from fistool.codegen.exporting import exported_files
 from fistool.engine.plan import plan_for
 from fistool.model import polylines
 from fistool.model.conditions import rule_with
 from tests import reference, strategies
 from tests.codegen import samples
+from tests.codegen.targets import exported_files
 from tests.systems import quietly, random_rows
 
 RAMPS = [("low", "linzmf", (0, 1)), ("high", "linsmf", (0, 1))]

@@ -34,7 +34,7 @@ def log(a: float) -> float:
 
 
 #: These give infinity or NaN where Python's own functions raise, as C's and NumPy's do.
-MATH = {"exp": exp, "pow": pow, "cos": cos, "log": log}
+MATH: dict[str, Callable[..., float]] = {"exp": exp, "pow": pow, "cos": cos, "log": log}
 
 
 def function_text(definition: Any) -> str:

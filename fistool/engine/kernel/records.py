@@ -11,6 +11,8 @@ from fistool.model.formula import on_arrays
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """An array that generated code reads. `about` becomes its comment."""
+
     name: str
     values: np.ndarray  # one or two dimensions, of floats or of ints from 0
     about: str
@@ -58,10 +60,14 @@ class Polylines(NamedTuple):
 
 
 class Terms(NamedTuple):
+    """All the inputs' terms: their upper functions, or the lower ones of a type-2 system."""
+
+    #: Ends the names of the functions that are made for them.
     suffix: str
     groups: tuple[Group, ...]
     #: One, or none.
     polylines: tuple[Polylines, ...]
+    #: Whether there are several shapes, so that a term's place is not its position in its group.
     is_mixed: bool
     is_scaled: bool
     scales: Any
@@ -79,6 +85,8 @@ class Modifier(NamedTuple):
 
 
 class Sets(NamedTuple):
+    """The sampled consequents of all the Mamdani outputs: their upper functions, or their lower ones."""
+
     suffix: str
     is_upper: bool
     spans: Table

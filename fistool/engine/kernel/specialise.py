@@ -3,6 +3,7 @@
 import ast
 import inspect
 import math
+import operator
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
@@ -19,11 +20,11 @@ _HELPERS = {
 }
 _SQUARE = Formula("square", ("a",), "a * a")
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: lambda a, b: a + b,
-    ast.Sub: lambda a, b: a - b,
-    ast.Mult: lambda a, b: a * b,
-    ast.Eq: lambda a, b: a == b,
-    ast.Gt: lambda a, b: a > b,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Eq: operator.eq,
+    ast.Gt: operator.gt,
 }
 
 
@@ -104,8 +105,8 @@ class Program:
                     scope[target.id] = ()
                     return []
                 return [ast.Assign([code(target)], value, lineno=0)]
-            case ast.AugAssign(target, operator, value):
-                return [ast.AugAssign(code(target), operator, code(value))]
+            case ast.AugAssign(target, operation, value):
+                return [ast.AugAssign(code(target), operation, code(value))]
             case ast.If(test, body, otherwise):
                 if isinstance(folded := self._fold(test, scope), _Known):
                     return self._block(body if folded.value else otherwise, scope)
@@ -162,15 +163,15 @@ class Program:
                 if isinstance(folded := fold(test), _Known):
                     return fold(body if folded.value else otherwise)
                 return ast.IfExp(folded, self._code(fold(body)), self._code(fold(otherwise)))
-            case ast.BoolOp(operator, operands):
-                decisive, open_ones = isinstance(operator, ast.Or), []
+            case ast.BoolOp(connective, operands):
+                decisive, open_ones = isinstance(connective, ast.Or), []
                 for folded in map(fold, operands):
                     if not isinstance(folded, _Known):
                         open_ones.append(folded)
                     elif bool(folded.value) == decisive:
                         return folded
                 if len(open_ones) > 1:
-                    return ast.BoolOp(operator, open_ones)
+                    return ast.BoolOp(connective, open_ones)
                 return open_ones[0] if open_ones else _Known(not decisive)
             case ast.UnaryOp(sign, operand):
                 if isinstance(folded := fold(operand), _Known) and isinstance(sign, ast.Not):

@@ -37,7 +37,14 @@ def _log(degree: float) -> float:
 
 
 class Member:
-    """One system. `real` is "double" or "float" for exported code, whose numbers are fixed, and None for Numba."""
+    """One system. `real` is "double" or "float" for exported code, whose numbers are fixed, and None for Numba.
+
+    Its public attributes are what the kernel reads from `s`.
+    """
+
+    #: For a tree's member, the signals that it reads and those that it writes. `Members` sets them.
+    sources: Table
+    results: Table
 
     def __init__(
         self, structure: Structure, numbers: Array, options: Options, real: str | None, suffix: str = ""
@@ -77,8 +84,9 @@ class Member:
         ]
         is_a_mean = self.defuzz_method != "wtsum" and not self.has_roots
         self.uses_logs = is_radial(structure) or (real == "float" and is_a_mean and any(has_tails))
-        # On an AVR, a double is a float.
+        # Lifting scales all strengths so that the strongest cannot underflow. An AVR's double is a float, too.
         self.lifts = self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno))
+        #: Whether a degree can be exactly 0, so that a rule can stop at it.
         self.has_zeros = not all(has_tails)
 
         self._values = self.numbers(structure, numbers)
@@ -252,10 +260,6 @@ class Member:
             for bound in ("", "_lower")
         )
 
-    # Set for the members of a tree.
-    sources: Table
-    results: Table
-
 
 def _of_logarithms(expression: str) -> str:
     return re.sub(r"\b([ab])\b", r"exp(\1)", expression)
@@ -285,11 +289,8 @@ class Members:
             member.sources = Table(f"sources{member.suffix}", np.array(wiring.sources[at]), about)
             member.results = Table(f"results{member.suffix}", np.array(wiring.results(at)), "Those that it writes.")
         self.members = tuple(self._by_position[at] for at in wiring.order)
-        self.signal_count, self.input_count, self.output_count = (
-            len(wiring.ports),
-            wiring.input_count,
-            len(wiring.outputs),
-        )
+        self.input_count, self.output_count = wiring.input_count, len(wiring.outputs)
+        self.signal_count = len(wiring.ports)
         self.exposed = Table("exposed", np.array(wiring.outputs), "The signals that are the tree's outputs.")
 
     def numbers(self, plan: Plan) -> Iterator[tuple[str, np.ndarray]]:

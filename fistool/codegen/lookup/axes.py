@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fistool.codegen.lookup_numbers import Scaling
+from fistool.codegen.lookup.scaling import Scaling
 from fistool.engine.membership import lower_term
 from fistool.errors import ModelError, excerpt
 from fistool.model import Array, System, Term

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
-from fistool.codegen.lookup import Lookup, Surface, percent
+from fistool.codegen.lookup.table import Lookup, Surface, percent
 from fistool.engine.batch import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, ModelError, counted, excerpt, require_count, warn

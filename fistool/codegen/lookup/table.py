@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fistool.codegen.lookup_numbers import Scaling
-from fistool.codegen.lookup_points import Axis
+from fistool.codegen.lookup.axes import Axis
+from fistool.codegen.lookup.scaling import Scaling
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import Mask
 from fistool.engine.batch import Block, Options, RowError, for_each_block

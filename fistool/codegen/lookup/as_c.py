@@ -9,8 +9,8 @@ import numpy as np
 
 from fistool.codegen import c
 from fistool.codegen.c_syntax import comment, literal
-from fistool.codegen.lookup import Lookup
-from fistool.codegen.lookup_numbers import LARGEST_COUNT, Scaling
+from fistool.codegen.lookup.scaling import LARGEST_COUNT, Scaling
+from fistool.codegen.lookup.table import Lookup
 from fistool.codegen.request import Request
 from fistool.model import Array
 from fistool.model.identifiers import identifiers

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fistool.codegen.lookup import grid_rows
+from fistool.codegen.lookup.table import grid_rows
 from fistool.codegen.request import Request
 from fistool.data.rows import distinct
 from fistool.model import Array, System

@@ -1,0 +1,1 @@
+"""Lookup tables: choosing their points, measuring their errors, and printing them."""
