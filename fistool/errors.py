@@ -14,12 +14,19 @@ _PACKAGE = str(Path(__file__).parent)
 
 
 class Option(NamedTuple):
-    """A setting that would settle an error, and the value to give it if that is known."""
+    """A setting that would settle an error, and the value to give it if that is known; or a call that would."""
 
     name: str
     value: str = ""
 
+    @property
+    def is_call(self) -> bool:
+        """Whether the name is Python, such as `fistool.fit`, for which an interface may have a command or a control."""
+        return not self.name.isidentifier()
+
     def as_keyword(self) -> str:
+        if self.is_call:
+            return self.name
         name = "variable" if self.name == "matrix" else self.name  # `read_table` and `read` share the keyword
         is_literal = not self.value or self.value.isdecimal() or self.value == "True"
         return f"{name}={self.value}" if is_literal else f'{name}="{self.value}"'
@@ -29,7 +36,7 @@ class Message(Exception):
     """What happened, and advice in which each interface spells the options in its own way.
 
     The advice is a template whose fields are options: "choose one with {sheet}", or "give {header:0}" with a value.
-    Users' text belongs in the message, never in the advice.
+    A field may also be a call: "use {fistool.fit}". Users' text belongs in the message, never in the advice.
     """
 
     def __init__(self, message: str = "", *, advice: str = "") -> None:

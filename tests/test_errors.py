@@ -16,6 +16,13 @@ def test_each_interface_spells_the_options():
         assert each.worded(lambda option: option.name.upper()).endswith("'{sheet}'; give HEADER, DECIMAL or MATRIX")
 
 
+def test_advice_can_name_a_call(cli, tipper_file):
+    assert str(FormatError("too many", advice="use {fistool.fit}")) == "too many; use fistool.fit"
+    (rows := tipper_file.with_name("rows.csv")).write_text("1,2,3\n4,5,6\n7,8,8\n")
+    result = cli("train", rows, "--fis", tipper_file, "--method", "hybrid")
+    assert "convert the system with `fistool convert --to-sugeno`" in result.stderr
+
+
 def test_warnings_carry_options_too():
     with pytest.warns(FistoolWarning, match="^a guess; encoding= overrules it$") as caught:
         warn("a guess", advice="{encoding} overrules it")

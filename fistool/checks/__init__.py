@@ -37,7 +37,7 @@ def _of_system(fis: FIS, samples: int) -> list[Finding]:
     try:
         require_complete(fis)
     except ModelError as error:
-        return [Finding("error", "cannot-evaluate", str(error))]
+        return [Finding("error", "cannot-evaluate", error.message)]
     try:
         probe = Probe(fis, samples)
     except ModelError as error:

@@ -37,9 +37,19 @@ _OTHER_NAMES = {
     "gensurf": "plot",
     "anfisedit": "designer",
 }
+#: What does the work of a call that a message advises.
+_FOR_CALLS = {
+    "fistool.diagnose": "`fistool eval --flags`",
+    "fistool.fit": "`fistool train` with its defaults",
+    "fistool.to_sugeno": "`fistool convert --to-sugeno`",
+    "print(tree)": "`fistool info`",
+    "tree.member(name)": "--member",
+}
 
 
 def _as_flag(option: Option) -> str:
+    if option.is_call:
+        return _FOR_CALLS.get(option.name, option.name)
     if option == ("missing", "drop"):
         return "--drop-missing"
     flag = "--" + option.name.replace("_", "-")

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import fistool
 from fistool.codegen.exporting import TARGETS, prepare
 from fistool.designer.code import FILE
+from fistool.designer.hearing import unheard
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
-from fistool.designer.wording import hearing
 from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
 from fistool.formats.registry import FORMATS, suffixes_for
@@ -63,7 +63,7 @@ def _usual_suffix(system: System) -> str:
     """The first format that can hold the system, if it has what a .fis file cannot."""
     suffixes = suffixes_for(system)
     for suffix in suffixes if any(map(foreign_features, system.systems)) else ():
-        with suppress(FistoolError), hearing(lambda _: None):
+        with suppress(FistoolError), unheard():
             text_in(suffix, system)
             return suffix
     return suffixes[0]
@@ -90,7 +90,7 @@ def script(state: State) -> str:
 
 
 def _opens_as(system: System, name: str, content: bytes) -> bool:
-    with suppress(FistoolError), hearing(lambda _: None):
+    with suppress(FistoolError), unheard():
         return fistool.read(Upload("model", name, content).stream()) == system
     return False
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from fistool.designer.hearing import hearing
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
-from fistool.designer.wording import hearing, is_about_reading, tab_for, worded
+from fistool.designer.wording import is_about_reading, tab_for, worded
 from fistool.errors import FistoolError
 from fistool.model import System
 from fistool.training.result import Epoch

@@ -17,10 +17,10 @@ import fistool
 from fistool.data.columns import Names
 from fistool.designer.code import Step
 from fistool.designer.data import Columns, Data
+from fistool.designer.hearing import unheard
 from fistool.designer.session import Session
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
-from fistool.designer.wording import hearing
 from fistool.errors import FistoolError, warn
 from fistool.formats.atomic import replacing
 from fistool.model.display import headline
@@ -81,7 +81,7 @@ class Shelf:
     def keep(self) -> None:
         """Bring the folder up to date. A system that another has replaced is kept too."""
         session = self._session
-        with self._lock, hearing(lambda _: None):
+        with self._lock, unheard():
             for work, state in {each.work: each for each in [*session.past, session.state] if each.work}.items():
                 downloaded, seen = session.downloaded.get(work), self._seen.get(work)
                 # Another designer offers this copy too, and may have restored or deleted it.

@@ -1,13 +1,8 @@
-"""The library's messages in the page's words, and the way they reach it."""
+"""The library's messages, with the page's controls in the place of the options and calls that they advise."""
 
-import re
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
+from typing import NamedTuple
 
-from fistool.errors import FistoolWarning, Message, Option
+from fistool.errors import Message, Option
 
 #: The settings of the dialog "How to read it".
 READING = {
@@ -20,85 +15,58 @@ READING = {
     "encoding": "Encoding",
     "transpose": "Each column is a sample",
 }
-#: By option: its control's label, and the tab that has it.
-_CONTROLS = {
-    "inputs": ("Inputs", "Data"),
-    "target": ("Outputs", "Data"),
-    "missing": ("Leave out rows with a missing value", "Data"),
-    "upload": ("Upload", "Data"),
-    "generate": ("Generate", "Structure"),
-    "max_rules": ("Most rules", "Structure"),
-    "method": ("Method", "Train"),
-    "symmetric": ("Keep it symmetric", "Train"),
-    "rule_text": ("Rules", "Rules"),
-    "table": ("Points per input", None),
-    "tolerance": ("Worst error", None),
-    "no_rule": ("Where no rule fires", None),
-    "out_of_range": ("Clip inputs to their ranges", None),
+
+
+class _Control(NamedTuple):
+    label: str
+    #: None for a control in a dialog.
+    tab: str | None = None
+
+
+_CONTROLS = {name: _Control(label) for name, label in READING.items()} | {
+    "inputs": _Control("Inputs", "Data"),
+    "target": _Control("Outputs", "Data"),
+    "missing": _Control("Leave out rows with a missing value", "Data"),
+    "upload": _Control("Upload", "Data"),
+    "generate": _Control("Generate", "Structure"),
+    "max_rules": _Control("Most rules", "Structure"),
+    "fistool.fit": _Control("Automatic", "Structure"),
+    "fistool.to_sugeno": _Control("To Sugeno", "Structure"),
+    "method": _Control("Method", "Train"),
+    "symmetric": _Control("Keep it symmetric", "Train"),
+    "fis.with_input(variable)": _Control("Add input", "Variables"),
+    "fis.with_output(variable)": _Control("Add output", "Variables"),
+    "rule_text": _Control("Rules", "Rules"),
+    "table": _Control("Points per input"),
+    "tolerance": _Control("Worst error"),
+    "no_rule": _Control("Where no rule fires"),
 }
-#: Advice that the library gives as Python, and the same for the page. It never quotes a user's text.
-_PHRASES = {
-    r"the method 'subtractive' or 'fcm'": "clustering",
-    r"(?:use )?fistool\.fit\b": "the method Automatic",
-    r"fistool\.diagnose tells which": "Findings says where",
-    r"fistool\.evaluate\b": "the system",
-    r"fistool\.to_sugeno converts": "Convert, under Structure, converts",
-    r"with fistool\.to_sugeno\(fis\) or `fistool convert --to-sugeno`": "under Structure",
-    r"supply it in Python with fis\.with_functions\(\w+=\.\.\.\)": "choose a built-in one under Variables",
-    r", or use evaluate, which can call it": "",
-    r"fis\.with_plain_rules\(\) splits such rules where that is exact": "write it as several plain rules",
-    r"add one with fis\.with_(?:in|out)put\(variable\)": "add one under Variables",
-    r"`fistool info` or print\(tree\) lists it": "the connections are listed instead",
-    r": build a new tree": "",
-    r": leave it out of X": ": leave it out of “Inputs”",
-    r"variable= picks": "“System” picks",
-}
+#: The values that stand for a ticked box.
+_TICKED = ("True", "drop")
 
 
 def _as_control(option: Option) -> str:
-    label = READING.get(option.name) or _CONTROLS.get(option.name, (option.name.replace("_", " "),))[0]
-    return f"“{label}”" + (f" {option.value}" if option.value not in ("", "True", "drop", "clip") else "")
+    label = _CONTROLS[option.name].label
+    return f"“{label}” {option.value}" if option.value and option.value not in _TICKED else f"“{label}”"
+
+
+def _options(message: object) -> tuple[Option, ...]:
+    return message.options if isinstance(message, Message) else ()
 
 
 def worded(message: object) -> str:
-    text = message.worded(_as_control) if isinstance(message, Message) else str(message)
-    for phrase, ours in _PHRASES.items():
-        text = re.sub(phrase, ours, text)
-    return text
+    """Advice that needs something for which the page has no control is left out."""
+    if not isinstance(message, Message):
+        return str(message)
+    can_follow = all(option.name in _CONTROLS for option in message.options)
+    return message.worded(_as_control) if can_follow else message.message
 
 
 def tab_for(message: object) -> str | None:
-    """The tab with the control that a message names."""
-    options = message.options if isinstance(message, Message) else ()
-    return next((_CONTROLS[each.name][1] for each in options if each.name in _CONTROLS), None)
+    """The tab with the first control that a message names."""
+    tabs = (_CONTROLS[option.name].tab for option in _options(message) if option.name in _CONTROLS)
+    return next(filter(None, tabs), None)
 
 
 def is_about_reading(message: object) -> bool:
-    return isinstance(message, Message) and any(each.name in READING for each in message.options)
-
-
-_listener: ContextVar[Callable[[Any], object] | None] = ContextVar("listener", default=None)
-
-
-@contextmanager
-def hearing(listener: Callable[[Any], object]) -> Iterator[None]:
-    """Pass this thread's warnings to the listener, within `routing_warnings`."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
-
-
-@contextmanager
-def routing_warnings() -> Iterator[None]:
-    """For the whole process, since Python's own filters cannot tell one thread from another."""
-
-    def route(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        if (listener := _listener.get()) and issubclass(category, FistoolWarning):
-            listener(message)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", FistoolWarning)
-        warnings.showwarning = route
-        yield
+    return any(option.name in READING for option in _options(message))

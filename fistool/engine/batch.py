@@ -64,7 +64,7 @@ class Tally(NamedTuple):
         counts = self.rows + other.rows, self.out_of_range + other.out_of_range, self.no_rule + other.no_rule
         return Tally(*counts, self.missed or other.missed)
 
-    def warn(self, options: Options, advice: str = "fistool.diagnose tells which") -> None:
+    def warn(self, options: Options, advice: str = "{fistool.diagnose} tells which") -> None:
         troubles = []
         if self.out_of_range and options.out_of_range == "warn":
             troubles.append(f"{self.out_of_range:,} had an input outside its range")
@@ -72,7 +72,7 @@ class Tally(NamedTuple):
             also = f" (or only rules whose term misses every sample, as {self.missed} does)" * bool(self.missed)
             troubles.append(f"{self.no_rule:,} had no rule fire for an output{also} and got the midpoint of its range")
         if troubles:
-            warn(f"of {counted(self.rows, 'row')}, {' and '.join(troubles)}; {advice}")
+            warn(f"of {counted(self.rows, 'row')}, {' and '.join(troubles)}", advice=advice)
 
 
 class RowError(DataError):

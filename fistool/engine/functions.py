@@ -22,7 +22,8 @@ def user_defined(fis: FIS) -> list[str]:
 def _missing(names: list[str]) -> ModelError:
     return ModelError(
         f"the system needs the user-defined function {listing(names)}{suggestion(names[0], BUILT_IN_NAMES)},"
-        f" which only its author has: supply it in Python with fis.with_functions({names[0]}=...)"
+        f" which only its author has: put a built-in one in its place, or supply it in Python with"
+        f" fis.with_functions({names[0]}=...)"
     )
 
 
@@ -35,7 +36,7 @@ def require_built_in(system: System) -> None:
     if names := [name for fis in system.systems for name in user_defined(fis)]:
         raise ModelError(
             f"the user-defined function {listing(names)} cannot be turned into code: put a built-in shape or method"
-            " in its place, or use evaluate, which can call it"
+            " in its place, or evaluate the system in Python"
         )
 
 

@@ -126,7 +126,8 @@ def _operation(name: str, fis: FIS | None) -> Any:
     if name in MODIFIERS:
         return on_arrays(MODIFIERS[name].formula, ("a",))
     if fis is None:
-        raise ModelError("this cannot be done for a rule with a compound condition: try fis.with_plain_rules()")
+        cause = "this cannot be done for a rule with a compound condition"
+        raise ModelError(cause, advice="try {fis.with_plain_rules()}")
     return combiner(fis, getattr(fis, f"{name}_method", name))
 
 

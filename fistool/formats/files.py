@@ -40,7 +40,7 @@ def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: st
     if source.lower().endswith((".csv", ".tsv", *WORKBOOKS)):
         raise FormatError("expected the system here, a .fis file or a MAT-file, found a table", source)
     if variable is not None:
-        raise FormatError("variable= picks from a MAT-file, and this is not one", source)
+        raise FormatError("this is not a MAT-file, so it has no variables", source, advice="leave out {variable}")
     require_size(len(data), source)
     text = decode(data, source, encoding)
     return format_of(Path(source).suffix.lower(), text).read(text, source)

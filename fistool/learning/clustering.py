@@ -32,7 +32,8 @@ def subtractive_rows(points: Array, squash: float, accept: float, reject: float)
     if points.shape[1] > MAX_SUBTRACTIVE_ROWS:
         raise DataError(
             f"subtractive clustering compares every pair of rows, and {points.shape[1]:,} rows is past its limit of"
-            f" {MAX_SUBTRACTIVE_ROWS:,}: give it a sample of them, or use the method 'fcm' or fistool.fit"
+            f" {MAX_SUBTRACTIVE_ROWS:,}",
+            advice="give it a sample of them, or use fcm clustering or {fistool.fit}",
         )
     potentials = _potentials(points)
     first, nearest = potentials.max(), np.full(len(potentials), np.inf)
@@ -48,7 +49,8 @@ def subtractive_rows(points: Array, squash: float, accept: float, reject: float)
         squares = np.square(points - points[:, best, None]).sum(axis=0)
         potentials = np.maximum(potentials - potentials[best] * np.exp(-4 * squares / squash**2), 0)
         nearest = np.minimum(nearest, np.sqrt(squares))
-    raise DataError(f"the data make more than {MAX_CLUSTERS:,} clusters: give a larger radius, or use fistool.fit")
+    cause = f"the data make more than {MAX_CLUSTERS:,} clusters"
+    raise DataError(cause, advice="give a larger radius, or use {fistool.fit}")
 
 
 def fuzzy_c_means(points: Array, clusters: int, exponent: float, seed: int) -> tuple[Array, Array]:

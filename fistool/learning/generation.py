@@ -153,8 +153,8 @@ def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
     if (rules := math.prod(map(int, counts))) > MAX_RULES:
         size = f"{rules:,}" if rules < 10**15 else f"about 10^{math.log10(rules):.0f}"
         raise FistoolError(
-            f"a grid over {counted(width, 'input')} would have {size} rules, past the limit of {MAX_RULES:,}:"
-            " use fewer terms, the method 'subtractive' or 'fcm', or fistool.fit, which chooses a small rule base"
+            f"a grid over {counted(width, 'input')} would have {size} rules, past the limit of {MAX_RULES:,}",
+            advice="use fewer terms, subtractive or fcm clustering, or {fistool.fit}, which chooses a small rule base",
         )
     partitions = []
     for at, ((low, high), count, name) in enumerate(zip(bounds(sample.inputs), counts, shapes, strict=True), 1):
@@ -216,7 +216,8 @@ def _sugeno(sample: Sample, centres: Array, widths: Array, consequent: str, shar
     if len(centres) * len(sample.columns) * min(len(centres) * len(sample.columns), len(sample)) > MAX_EQUATIONS**2:
         raise FistoolError(
             f"{len(centres):,} clusters over {counted(len(sample.inputs), 'input')} have too many parameters to solve"
-            " for: give a larger radius or fewer clusters, or use fistool.fit, which chooses a small rule base"
+            " for",
+            advice="give a larger radius or fewer clusters, or use {fistool.fit}, which chooses a small rule base",
         )
     antecedents = [(number,) * len(sample.inputs) for number in range(1, len(centres) + 1)]
     return assemble(sample, _input_terms(sample, centres, widths), antecedents, consequent, "cluster", shared)

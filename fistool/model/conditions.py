@@ -104,7 +104,8 @@ class CompoundRule(Rule):
     def _refuse(self) -> NoReturn:
         raise ModelError(
             "this needs rules that fit MATLAB's rule matrix, and the system has a compound condition (brackets,"
-            " 'and' mixed with 'or', or one input twice): fis.with_plain_rules() splits such rules where that is exact"
+            " 'and' mixed with 'or', or one input twice)",
+            advice="{fis.with_plain_rules()} splits such rules where that is exact",
         )
 
     conditions = connective = property(_refuse)

@@ -258,7 +258,7 @@ def require_complete(fis: FIS) -> None:
     for side in ("input", "output"):
         if not getattr(fis, f"{side}s"):
             cause = f"the system {excerpt(fis.name)} needs at least one {side}, and has none"
-            raise ModelError(f"{cause}: add one with fis.with_{side}(variable)", (f"{side}s",))
+            raise ModelError(cause, (f"{side}s",), advice=f"add one with {{fis.with_{side}(variable)}}")
 
 
 def require_system(fis: object) -> None:

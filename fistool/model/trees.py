@@ -94,7 +94,8 @@ class Tree(Unchanging):
         def moved(port: Port) -> Port:
             place = moves[port.is_output][port.variable] if port.member == at else port.variable
             if place is None:
-                raise ModelError(f"the tree needs {excerpt(self.label(port))}, which would be gone: build a new tree")
+                cause = f"the tree needs {excerpt(self.label(port))}, which would be gone"
+                raise ModelError(cause, advice="build a new tree with {fistool.tree}")
             return port._replace(variable=place)
 
         members = (*self.systems[:at], system.replace(name=old.name), *self.systems[at + 1 :])

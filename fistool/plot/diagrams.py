@@ -50,7 +50,7 @@ def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None 
     require_system_or_tree(fis)
     names = [each.name for each in fis.systems]
     if member is None and len(names) > 1:
-        raise FistoolError(f"the rule viewer shows one member: give member= or --member, one of {listing(names)}")
+        raise FistoolError(f"the rule viewer shows one of the members {listing(names)}", advice="choose with {member}")
     name = names[find(1 if member is None else member, names, "member")]
     whole = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
     explanation = whole.members[name] if isinstance(whole, TreeExplanation) else whole

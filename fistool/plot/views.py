@@ -37,11 +37,8 @@ def require_single(fis: object, plot: str) -> None:
     """For a plot that shows one system: of a tree, say how to take a member."""
     require_system_or_tree(fis)
     if isinstance(fis, Tree):
-        names = [member.name for member in fis.systems]
-        raise FistoolError(
-            f"{plot} shows one system, and this is a tree: take a member, with tree.member({excerpt(names[0])}) or on"
-            f" the command line with --member; the members are {listing(names)}"
-        )
+        cause = f"{plot} shows one system, and this is a tree of {listing(member.name for member in fis.systems)}"
+        raise FistoolError(cause, advice="take one with {tree.member(name)}")
 
 
 def is_consequent(fis: FIS, position: int) -> bool:

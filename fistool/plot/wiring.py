@@ -170,7 +170,7 @@ def _draw_node(drawing: Drawing, node: _Node, left: float, width: float) -> None
 def wiring(tree: Tree) -> Drawing:
     if len(tree.systems) > MOST_MEMBERS:
         found = f"{MOST_MEMBERS} members, found {len(tree.systems):,}"
-        raise FistoolError(f"the wiring is drawn for up to {found}: `fistool info` or print(tree) lists it")
+        raise FistoolError(f"the wiring is drawn for up to {found}", advice="{print(tree)} lists it")
     nodes = _arranged(_graph(tree))
     widths = [0.0] * (1 + max(node.column for node in nodes))
     for node in nodes:

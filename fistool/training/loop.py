@@ -55,13 +55,13 @@ class Run(Generic[Model]):
             if unfired:
                 troubles.append(
                     f"no rule fires for {unfired:,} of the {len(rows):,} {kind} rows, which get the midpoint of the"
-                    " output's range; fistool.diagnose tells which"
+                    " output's range"
                 )
             return rms(errors)
 
         errors = rmse(sample, "training"), None if validation is None else rmse(validation, "validation")
         if troubles:
-            warn("; also, ".join(troubles))
+            warn("; also, ".join(troubles), advice="" if troubles == [remark] else "{fistool.diagnose} tells which")
         return TrainingResult(fis, *errors, self.best_epoch, self.stop_reason, History(self.epochs), **others)
 
 

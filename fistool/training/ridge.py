@@ -113,8 +113,8 @@ class Regression:
         if self.by_rows and max(len(sample), network.width) * len(sample) > MAX_EQUATIONS**2:
             raise FistoolError(
                 f"{counted(rules, 'rule')} with {unknowns:,} consequent parameters are too many to solve for on"
-                f" {counted(len(sample), 'row')} (the limit is {MAX_EQUATIONS:,} parameters): use fewer terms,"
-                " constant consequents, or fistool.fit, which chooses a small rule base"
+                f" {counted(len(sample), 'row')} (the limit is {MAX_EQUATIONS:,} parameters)",
+                advice="use fewer terms, constant consequents, or {fistool.fit}, which chooses a small rule base",
             )
         self.blocks = [sample] if self.by_rows else split(sample, max(network.width, unknowns))
 

@@ -43,20 +43,20 @@ def method_for(system: System, method: str | None = None, symmetric: bool = Fals
     if method is None:
         return "cmaes" if jumping or rules else "lm"
     require_choice("method", method, METHODS)
+    advice = "leave out {method}, and one that fits is chosen"
     if method in MATLAB_METHODS and (symmetric or not is_network(system)):
         cause = (
             "cannot keep a system symmetric"
             if is_network(system)
             else "takes only type-1 Sugeno systems as MATLAB has them"
         )
-        cause += " (fistool.to_sugeno converts a Mamdani system)" * (
-            isinstance(system, FIS) and system.type != "sugeno"
-        )
+        if isinstance(system, FIS) and system.type != "sugeno":
+            advice += ", or convert the system with {fistool.to_sugeno}"
     elif method not in OPTIMISERS and (jumping or rules):
         cause = f"follows slopes, and {'conclusions have' if rules else f'the defuzzifier {jumping[0]} has'} none"
     else:
         return method
-    raise FistoolError(f"the method {method!r} {cause}", advice="leave out {method}, and one that fits is chosen")
+    raise FistoolError(f"the method {method!r} {cause}", advice=advice)
 
 
 def train(

@@ -101,7 +101,7 @@ def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) 
     # MATLAB's anfis takes one matrix, with the target in it.
     for name, column in zip(ins, sample.inputs, strict=True):
         if len(ins) > 1 and any(np.array_equal(column, target) and np.ptp(target) for target in sample.targets):
-            warn(f"the input {excerpt(name)} equals the target, so the system will only copy it: leave it out of X")
+            warn(f"the input {excerpt(name)} equals the target, so the system will only copy it: leave that input out")
     return sample
 
 

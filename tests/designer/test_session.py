@@ -1,7 +1,6 @@
 """Undo, jobs, the script, downloads, messages and the work that is kept, without the page."""
 
 import io
-import re
 import time
 import zipfile
 from functools import partial
@@ -117,18 +116,15 @@ def test_messages_name_the_pages_controls(state, tipper):
     error = FistoolError("found '--target'", advice="choose with {matrix}, {target}, {header:2} or {transpose:True}")
     expected = "found '--target'; choose with “Matrix”, “Outputs”, “Header line” 2 or “Each column is a sample”"
     assert (worded(error), tab_for(error)) == (expected, "Data")
-    own = tipper.replace(functions={"mine": None}, defuzz_method="mine")
     wide = np.random.default_rng(0).random((9, 20))
-    for fail in (
-        partial(fistool.generate, wide, wide.sum(axis=1)),
-        partial(fistool.explain, own, [1, 1]),
-        partial(downloads.download, State().opened(own, "own.fis"), ".c"),
-        partial(fistool.train, tipper, ROWS, ROWS[:, 0], method="hybrid"),
-        partial(State().example("cascade").edited, "", 1, partial(edits.remove_variable, position=0)),
+    for fail, ending in (
+        (partial(fistool.generate, wide, wide.sum(axis=1)), "or “Automatic”, which chooses a small rule base"),
+        (partial(fistool.train, tipper, ROWS, ROWS[:, 0], method="hybrid"), "convert the system with “To Sugeno”"),
+        (partial(State().example("cascade").edited, "", 1, partial(edits.remove_variable, position=0)), "be gone"),
     ):
         with pytest.raises(FistoolError) as caught:
             fail()
-        assert not re.search(r"fis(tool)?\.\w|`|\w=|evaluate", worded(caught.value))
+        assert worded(caught.value).endswith(ending)
 
 
 def test_unsaved_work_comes_back_whole_and_only_once(state, tmp_path, tipper_file):

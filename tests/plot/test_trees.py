@@ -51,12 +51,12 @@ def test_surfaces(draw):
 
 def test_the_rule_viewer_shows_a_member_with_what_the_tree_gives_it():
     assert {"u", "0.5", "z", "2.5"} <= set(texts(plot.rules(doubling(), {"x": 0.25}, member="second")))
-    with pytest.raises(FistoolError, match=r"member=.*'first', 'second'"):
+    with pytest.raises(FistoolError, match=r"'first', 'second'; choose with member="):
         plot.rules(doubling())
 
 
 def test_terms_says_how_to_take_a_member():
-    with pytest.raises(FistoolError, match=r"tree\.member\('first'\)"):
+    with pytest.raises(FistoolError, match=r"'first', 'second'; take one with tree\.member"):
         plot.terms(doubling())
 
 

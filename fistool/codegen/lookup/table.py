@@ -62,7 +62,7 @@ class Lookup:
         return "\n".join(self.report())
 
     def report(self) -> Iterator[str]:
-        yield f"A lookup table of {self.size} points. Its errors against fistool.evaluate:"
+        yield f"A lookup table of {self.size} points. Its errors against the system:"
         for name, (worst, rms, at, span) in zip(self.system.output_names, self.errors, strict=True):
             yield (
                 f"  {name}: the worst found is {worst:.3g} ({percent(worst / span)} of its range),"

@@ -9,7 +9,6 @@ from nicegui import ui
 from fistool.designer import downloads
 from fistool.designer.web.frame import Frame
 from fistool.designer.web.widgets import box, button, hint, menu
-from fistool.designer.wording import worded
 from fistool.errors import FistoolError
 from fistool.formats.registry import FORMATS
 
@@ -62,7 +61,7 @@ class DownloadMenu:
             except FistoolError as error:
                 if all(option.name != "approximate" for option in error.options):
                     raise
-                if not await page.agrees(f"{worded(error.message)}.", "Download the nearest that it can hold"):
+                if not await page.agrees(f"{error.message}.", "Download the nearest that it can hold"):
                     return
                 options["approximate"] = True
                 file = await asyncio.to_thread(downloads.download, state, kind, **options)

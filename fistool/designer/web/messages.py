@@ -10,7 +10,6 @@ from fistool.designer.session import Notice
 from fistool.designer.state import State
 from fistool.designer.web.frame import Frame
 from fistool.designer.web.widgets import box, button, hint, icon_button
-from fistool.designer.wording import worded
 from fistool.errors import excerpt
 from fistool.model import System
 
@@ -91,7 +90,7 @@ class Findings:
                 with box(f"line notice {finding.severity}"):
                     hint(f"{finding.severity}: {finding.kind}").classes("kind")
                     member = "" if finding.member is None else f"In {excerpt(finding.member)}: "
-                    ui.label(member + worded(finding.message)).classes("grow")
+                    ui.label(member + finding.message).classes("grow")
             if not findings:
                 hint("No gaps, dead rules or conflicts were found.")
             elif len(findings) > _MOST_FINDINGS:

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from nicegui import events, ui
 
+from fistool.designer.hearing import unheard
 from fistool.designer.session import Change, Job, Session, Work
 from fistool.designer.shelf import Shelf
 from fistool.designer.state import State
@@ -24,7 +25,6 @@ from fistool.designer.web.tabs.surface import SurfaceTab
 from fistool.designer.web.tabs.train import TrainTab
 from fistool.designer.web.tabs.variables import VariablesTab
 from fistool.designer.web.widgets import Form, Live, box, button, icon_button, menu, select
-from fistool.designer.wording import hearing
 from fistool.model import FIS, Tree
 from fistool.model.display import headline
 from fistool.model.system import require_complete
@@ -186,7 +186,7 @@ class Page:
                 names = dict(enumerate(each.name for each in state.system.systems))
                 select("Member", names, self._tab.member, self._choose_member)
         # A tab shows its own warnings, in their place.
-        with self._content.clear(), self.session.reporting(), hearing(lambda _: None):
+        with self._content.clear(), self.session.reporting(), unheard():
             if self._tab.needs_both_sides and isinstance(state.system, FIS):
                 require_complete(state.system)
             self._tab.build()

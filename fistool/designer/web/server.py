@@ -9,11 +9,11 @@ import uvicorn
 from fastapi import FastAPI
 from nicegui import app, ui
 
+from fistool.designer.hearing import routing_warnings
 from fistool.designer.session import Session
 from fistool.designer.shelf import Shelf
 from fistool.designer.web.guard import Tokens, guarded
 from fistool.designer.web.page import Page
-from fistool.designer.wording import routing_warnings
 
 #: Seconds between two looks for unsaved work, and that Ctrl-C waits for a training to give its best system.
 _KEEP_EVERY, _LAST_EPOCH = 1, 20

@@ -75,8 +75,8 @@ class Marquardt:
         count = len(self.coordinates.slots)
         if (min(count, sample.targets.size) if self._regression.by_rows else count) > MAX_EQUATIONS:
             raise FistoolError(
-                f"{count:,} input term parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm':"
-                " use fewer rules, freeze some terms, or use fistool.fit, which chooses a small rule base"
+                f"{count:,} input term parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm'",
+                advice="use fewer rules, freeze some terms, or use {fistool.fit}, which chooses a small rule base",
             )
         self.premises = network.start.premises
         if all(prior.is_blank for prior in self._priors):

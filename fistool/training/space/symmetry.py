@@ -155,7 +155,7 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
             raise _Asymmetry(fis, "wtsum is odd only about 0, which is not the middle of its output's range")
         _require_centred_feeds(plan.source, member)
         if has_compound(fis.rules):
-            raise _Asymmetry(fis, "compound conditions are not compared, so split them by fis.with_plain_rules()")
+            raise _Asymmetry(fis, "compound conditions are not compared, so write each as several plain rules")
         inputs = [_term_images(fis, axis, plan.numbers, {}) for axis in own if not axis.is_output]
         rules = _rule_images(fis, [images for images, _ in inputs])
         outputs = [

@@ -7,11 +7,12 @@ from nicegui import ui
 
 from fistool.data.rows import distinct
 from fistool.designer.data import Columns, Data
+from fistool.designer.hearing import hearing
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.designer.web.frame import Tab
 from fistool.designer.web.widgets import box, button, card, hint, icon_button, select
-from fistool.designer.wording import hearing, worded
+from fistool.designer.wording import worded
 from fistool.errors import FistoolError, counted
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30

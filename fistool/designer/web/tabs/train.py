@@ -11,11 +11,12 @@ import fistool
 from fistool.data.categories import output_classes
 from fistool.designer import modelling
 from fistool.designer.data import names_of
+from fistool.designer.hearing import hearing
 from fistool.designer.state import State
 from fistool.designer.web import charts
 from fistool.designer.web.frame import Tab
 from fistool.designer.web.widgets import Latest, box, button, by_number, card, chart, hint
-from fistool.designer.wording import hearing, worded
+from fistool.designer.wording import worded
 from fistool.errors import FistoolError, counted
 from fistool.model import System
 from fistool.plot.drawing import brief
