@@ -3,12 +3,12 @@
 import datetime
 import io
 import zipfile
+from pathlib import Path
 
-import openpyxl
 import pytest
 
 from fistool import FistoolError, FistoolWarning, FormatError, limits
-from fistool.data import workbook as sheets
+from fistool.data.workbooks import sheets
 from tests.tables.files import table_of, values_of, workbook
 
 ROWS = [["x", "y"], [0.1 + 0.7, -2], [1.234, 4]]
@@ -46,19 +46,21 @@ def test_an_error_cell_is_a_missing_value():
         table_of(workbook(A=[*ROWS, [1, "#DIV/0!"]])).dataset()
 
 
-def test_merged_cells_hold_for_their_rows_and_a_hidden_column_is_no_target():
-    sheet = openpyxl.Workbook().active
-    for row in [["load", "speed", "wear", "scratch"], [10, 1, 2, 9], [None, 2, 3, 8], [20, 1, 4, 7], [None, 2, 5, 6]]:
-        sheet.append([None, *row])
-    sheet.merge_cells("B2:B3")
-    sheet.merge_cells("B4:B5")
-    sheet.column_dimensions["E"].hidden = True
-    sheet.parent.save(stream := io.BytesIO())
-    table = table_of(stream.getvalue())
-    with pytest.warns(FistoolWarning, match="left out column 'scratch' .hidden"):
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods", "xlsb"])
+def test_merged_cells_hold_for_their_rows_and_a_hidden_column_is_no_target(suffix):
+    # openpyxl wrote the .xlsx file. LibreOffice 7.4 made the .xls and .ods files from it, and SheetJS the .xlsb file.
+    # The table starts at C3 of the second sheet. The first sheet hides another column, and merges other cells.
+    table = table_of(Path(__file__).with_name("workbooks").joinpath(f"hidden-and-merged.{suffix}").read_bytes())
+    with pytest.warns(FistoolWarning, match="left out columns 'scratch', 'spare' .hidden"):
         X, y, *_ = table.dataset()
-    assert (X.tolist(), y.tolist()) == ([[10, 1], [10, 2], [20, 1], [20, 2]], [[2], [3], [4], [5]])
-    assert table.dataset("load", "scratch").y.tolist() == [[9], [8], [7], [6]]
+    assert X.tolist() == [[10, 1], [10, 2], [20, 4], [20, 2], [20, 3]]
+    assert y.tolist() == [[2], [3], [4], [5], [6]]
+    assert table.dataset("load", "scratch").y.tolist() == [[9], [8], [7], [6], [5]]
+
+
+def test_an_empty_workbook():
+    with pytest.raises(FistoolError, match="the file is empty"):
+        table_of(workbook(A=[]))
 
 
 def test_samples_in_columns():
@@ -93,7 +95,7 @@ def test_limits(tmp_path, monkeypatch, name, value):
     (path := tmp_path / "book.xlsx").write_bytes(workbook(A=ROWS))
     monkeypatch.setattr(limits, name, value)
     with pytest.raises(FormatError, match="limit"):
-        sheets.sheet_rows(str(path), None)
+        sheets.read_sheet(str(path), None)
 
 
 def test_limit_on_time(monkeypatch):

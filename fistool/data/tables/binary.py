@@ -1,5 +1,6 @@
 """Workbooks and MAT-files as cells."""
 
+from base64 import b64decode
 from typing import BinaryIO
 
 import numpy as np
@@ -24,15 +25,15 @@ def workbook_cells(head: bytes, stream: BinaryIO, source: str, sheet: str | int 
     if len(data) > limits.MAX_WORKBOOK_BYTES:
         raise FormatError(f"the workbook is past the limit of {limits.MAX_WORKBOOK_BYTES // 2**20} MB: use CSV", source)
     wanted = None if sheet is None else str(sheet)
-    name, first, rows, hidden = parse_apart("fistool.data.workbook:sheet_rows", data, source, "workbook", wanted)
-    columns = list(zip(*rows, strict=True))
-    stored = np.array([[np.nan if type(cell) is str else cell for cell in cells] for cells in columns], dtype=float)
-    texts = [
-        pc.coalesce(written(numbers), pa.array([cell if type(cell) is str else None for cell in cells], pa.string()))
-        for numbers, cells in zip(stored, columns, strict=True)
+    answer = parse_apart("fistool.data.workbooks.sheets:read_sheet", data, source, "workbook", wanted)
+    name, first_row, numbers, texts, hidden = answer
+    stored = np.array([np.frombuffer(b64decode(column)) for column in numbers], ndmin=2)
+    columns = [
+        pc.replace_with_mask(written(values), np.isnan(values), pa.array(others, pa.string()))
+        for values, others in zip(stored, texts, strict=False)  # an empty sheet has no texts
     ]
     origin = Origin(f"{source}, sheet {excerpt(name)}", is_text=False)
-    return origin, from_columns(texts, np.arange(first, first + len(rows)), origin, stored.T), hidden
+    return origin, from_columns(columns, first_row + np.arange(stored.shape[1]), origin, stored.T), hidden
 
 
 def mat_cells(

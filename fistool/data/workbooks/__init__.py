@@ -1,0 +1,1 @@
+"""Reading a workbook's sheet. This runs in a process of its own (see `formats/isolation.py`), and so imports little."""
