@@ -17,5 +17,3 @@ class Reference(griffe.Extension):
         """A package that loads its names on first use lists them only in its stub."""
         if "lazy_loader" in mod.imports:
             mod.exports = [name for name, member in mod.members.items() if member.is_alias and not member.runtime]
-        if mod.path == "fistool":  # the public `fit` is a wrapper, which takes on this one's signature only at run time
-            mod.members["fit"].target_path = "fistool.learning.fitting.fit"

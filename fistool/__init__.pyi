@@ -28,7 +28,7 @@ from .exchange.writing import write as write
 from .formats.files import read as read
 from .formats.fis_reader import loads as loads
 from .formats.fis_writer import dumps as dumps
-from .learning.categorical import fit as fit
+from .learning.fitting import fit as fit
 from .learning.generation import generate as generate
 from .learning.readable.learner import learn as learn
 from .learning.readable.result import LearningResult as LearningResult

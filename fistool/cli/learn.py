@@ -9,7 +9,7 @@ import click
 import fistool
 from fistool.cli.common import json_option, model_options, read_model
 from fistool.cli.data import data_options, read_dataset, require_output
-from fistool.cli.learning import task_option
+from fistool.cli.problem import task_option
 from fistool.cli.results import INTERRUPTED, announce
 from fistool.errors import DataError, listing
 from fistool.learning.readable.learner import CONSEQUENTS, DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES, learn

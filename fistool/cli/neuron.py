@@ -8,11 +8,12 @@ import numpy as np
 
 import fistool
 from fistool.cli.common import combined, echo_json
-from fistool.cli.data import require_output
-from fistool.cli.learning import Problem, echo_table, read_problem, reading_options, task_option
+from fistool.cli.data import read_dataset, require_output
+from fistool.cli.problem import Problem, problem_in, reading_options, task_option
+from fistool.cli.tables import echo_table
 from fistool.data.rows import distinct
 from fistool.errors import DataError, counted, excerpt
-from fistool.neurons.tasks import STOPS
+from fistool.neurons.report import STOPS
 
 #: Enough for any hand calculation, and few enough to hide rounding: 0.1779, not 0.17790000000000003.
 _DIGITS = 12
@@ -133,7 +134,7 @@ def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **o
         raise click.UsageError(f"-o: expected the name of a .fis file, found {excerpt(str(output))}")
     if output:
         require_output(output, [data])
-    problem = read_problem(data, task, options)
+    problem = problem_in(read_dataset(data, options, labels=task != "regression"), task)
     if output and problem.task == "classification" and len(set(problem.y)) > 2:
         raise DataError(
             "-o writes one unit, but more than two classes need a unit each; for a quantity, add --task regression"
@@ -175,7 +176,7 @@ def madaline(data: str, patience: int, seed: int, as_json: bool, **options: Any)
       fistool neuron madaline xor.csv --rate 0.5 --start "0.05 0.2 0.3; 0.1 0.2 0.15" --trace
       fistool neuron madaline plants.csv --rule 2 --hidden 8
     """
-    problem = read_problem(data, "classification", options)
+    problem = problem_in(read_dataset(data, options, labels=True), "classification")
     if (count := len(set(problem.y))) > max(4, len(problem.y) // 2):
         raise DataError(
             f"MADALINE learns classes, but {excerpt(problem.target_name)} has {count:,} different values in"

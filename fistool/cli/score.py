@@ -15,9 +15,9 @@ from fistool.cli.held_out import as_share
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
 from fistool.data.columns import find_columns
 from fistool.data.names import Spelled, spelled
+from fistool.data.tasks import TASKS
 from fistool.errors import counted, listing, warn
 from fistool.model import System
-from fistool.neurons.tasks import TASKS
 from fistool.scoring.classes import own_classes, votes
 from fistool.scoring.results import Scores
 from fistool.scoring.tables import table_text

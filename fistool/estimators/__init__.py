@@ -1,18 +1,6 @@
 """Readable rules, ANFIS, ADALINE and MADALINE as scikit-learn estimators."""
 
-from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
-from fistool.estimators.comparison import compare
-from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier, NotConvergedWarning
-from fistool.estimators.rules import RuleClassifier, RuleRegressor
+import lazy_loader
 
-__all__ = [
-    "AdalineClassifier",
-    "AdalineRegressor",
-    "AnfisClassifier",
-    "AnfisRegressor",
-    "MadalineClassifier",
-    "NotConvergedWarning",
-    "RuleClassifier",
-    "RuleRegressor",
-    "compare",
-]
+# The names stand in __init__.pyi. Each is imported on first use, so that only the neurons load Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

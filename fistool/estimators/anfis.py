@@ -6,25 +6,30 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 import fistool
+from fistool.data.encoding import coded_inputs
 from fistool.data.frames import from_arrow, require_paired
 from fistool.data.names import input_names, output_names
 from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, require_count
+from fistool.estimators.base import SystemEstimator, rule_count
 from fistool.estimators.calibration import sharpness
 from fistool.estimators.validation import (
+    checked_rows,
     class_numbers,
     classes_of,
     feature_names,
-    rows_to_answer,
     seed_of,
     training_data,
 )
 from fistool.learning.generation import generate_as_implied
+from fistool.learning.holdout import date_order
 from fistool.model import Array, System
+from fistool.model.categories import MISSING, number_in
 from fistool.model.trees import require_system_or_tree
 from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 
@@ -32,7 +37,7 @@ _STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
 _TUNING = ("epochs", "step_size", "freeze")
 
 
-class _Anfis(BaseEstimator):
+class _Anfis(SystemEstimator):
     def __init__(
         self,
         fis: System | str | PathLike[str] | None = None,
@@ -64,15 +69,20 @@ class _Anfis(BaseEstimator):
             state |= {name: None for name, old in (("max_rules", 16), ("method", "lm")) if state.get(name) == old}
         super().__setstate__(state)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fis_")
+    @property
+    def _generates(self) -> bool:
+        """Whether the settings ask `generate` for the rules."""
+        return self.fis is None and (bool(self._given(_STRUCTURE)) or self.method not in (None, "lm"))
+
+    @property
+    def takes_categories(self) -> bool:  # type: ignore[override]
+        return not self._generates
 
     def _given(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def _begin(self, X: Any, y: Any, groups: Any, **checks: Any) -> tuple[System | None, Array, np.ndarray]:
         """The starting system, if one is given, and the checked data."""
-        self.__dict__.pop("fis_", None)
         if self.method is not None:
             require_choice("method", self.method, METHODS)
         if self.max_rules is not None:
@@ -81,7 +91,8 @@ class _Anfis(BaseEstimator):
             raise FistoolError('step_size is for method="hybrid" or "backprop"; the others choose their own steps')
         require_paired({"X": X, "groups": groups})
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
-        X, y = training_data(self, X, y, ensure_min_samples=2, **checks)
+        rows, y = self._training_data(X, y, **checks)
+        #: The columns of X that are the system's inputs, in its order.
         self._order: Any = slice(None)
         if start is not None:
             require_system_or_tree(start)
@@ -90,7 +101,7 @@ class _Anfis(BaseEstimator):
                 raise FistoolError(f"fis gives the rules, so {next(iter(structure))} has nothing to build")
             if names := feature_names(self):
                 self._order = frame_positions(input_names(start), names)
-        return start, X, y
+        return start, rows, y
 
     def _structure(self, inputs: int) -> dict[str, Any]:
         """The options for `generate`. Where they leave the number of rules open, `max_rules` bounds it."""
@@ -101,49 +112,62 @@ class _Anfis(BaseEstimator):
             return structure | ({"clusters": most} if most > 1 else {"terms": 1})
         return structure
 
+    def _numbers_for_generate(self, X: Any) -> Array:
+        for at, codes in coded_inputs(X)[1].items() if self._has_categories else ():
+            if words := [label for label in codes if number_in(label) is None and label != MISSING]:
+                column = excerpt(names[at]) if (names := feature_names(self)) else f"column {at} (counting from 0)"
+                raise DataError(
+                    f"{column} holds text, such as {excerpt(words[0])}, but a grid or clusters need numbers",
+                    advice="leave out the settings that ask for them, or encode the column with pandas.get_dummies",
+                )
+        return checked_rows(self, X)
+
     def _learn(
-        self, start: System | None, X: Array, targets: Array, names: Any, validation: Any, **holding: Any
+        self, start: System | None, X: Any, rows: Array, targets: Array, names: Any, validation: Any, **holding: Any
     ) -> None:
-        structure, tuning, X = self._given(_STRUCTURE), self._given(_TUNING), X[:, self._order]
-        if validation is not None:
-            validation = validation[0][:, self._order], validation[1]
-        seed = seed_of(self.random_state)
+        """X is as the user gave it, and `rows` is its checked form."""
+        seed, tuning, result = seed_of(self.random_state), self._given(_TUNING), None
         new = {"input_names": feature_names(self), "output_names": names, "seed": seed}
-        result = None
-        if start is None and (structure or self.method not in (None, "lm")):
-            start = generate_as_implied(X, targets, self._structure(X.shape[1]), **new)
+        if self._generates:
+            start = generate_as_implied(self._numbers_for_generate(X), targets, self._structure(rows.shape[1]), **new)
         elif start is None:
-            options = self._given(["max_rules"]) | holding | new
-            result = fistool.fit(X, targets, validation=validation, progress=False, **options)
+            given = X if self._has_categories or date_order(X) else rows
+            if validation is not None and not self._has_categories:
+                holding["validation"] = checked_rows(self, validation[0]), validation[1]
+            options = {"validation": validation} | self._given(["max_rules"]) | holding | new
+            result = fistool.fit(given, targets, progress=False, **options)
             start = result.fis
-        rules = sum(len(member.rules) for member in start.systems)
-        if self.max_rules is not None and rules > self.max_rules:
+        assert start is not None
+        if self.max_rules is not None and (rules := rule_count(start)) > self.max_rules:
             raise FistoolError(
                 f"max_rules is {self.max_rules}, but the other settings give {counted(rules, 'rule')}:"
                 " raise it, leave it out, or ask for fewer rules"
             )
         if result is None or (tuning and result.stop_reason != "interrupted"):
-            result = fistool.train(
-                start, X, targets, method=self.method, validation=validation, seed=seed, progress=False, **tuning
-            )
-        if result.stop_reason == "interrupted":  # or a search would go on, and rank a half-trained model
-            raise KeyboardInterrupt
-        self.result_, self.fis_ = result, result.fis
+            if validation is not None:
+                tuning["validation"] = self._inputs(start, validation[0], self._order), validation[1]
+            inputs = self._inputs(start, X, self._order)
+            result = fistool.train(start, inputs, targets, method=self.method, seed=seed, progress=False, **tuning)
+        self._keep(result)
 
-    def _held_out(self, validation: Any, **checks: Any) -> tuple[Array, np.ndarray]:
+    def _held_out(self, validation: Any, **checks: Any) -> tuple[Any, np.ndarray]:
+        """The validation rows as they came, and their checked targets."""
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise DataError(f"validation: expected a pair (X, y), found {excerpt(validation)}")
-        return training_data(self, *validation, reset=False, **checks)
+        X, y = validation
+        numbers = coded_inputs(X)[0] if self._has_categories else X
+        return X, training_data(self, numbers, y, reset=False, **checks)[1]
 
-    def _outputs(self, rows: Array) -> Array:
+    def _outputs(self, X: Any) -> Array:
+        check_is_fitted(self)
         # New rows often pass the training rows' range a little, and a trained system is made to answer there.
-        return fistool.evaluate(self.fis_, rows[:, self._order], out_of_range="ignore")
+        return fistool.evaluate(self.fis_, self._inputs(self.fis_, X, self._order), out_of_range="ignore")
 
 
 class AnfisRegressor(RegressorMixin, _Anfis):
     """A Sugeno system for one target or several. After `fit`, it is `fis_`, and `result_` tells how training went.
 
-    By default `fistool.fit` chooses the rules.
+    By default `fistool.fit` chooses the rules, and takes columns of text, Booleans or categories as they are.
 
     max_rules: no system has more. Where the other settings leave the rules to a grid that is larger, they come
         from fuzzy c-means; where they ask for more, `fit` refuses.
@@ -171,7 +195,7 @@ class AnfisRegressor(RegressorMixin, _Anfis):
         groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
         """
         checks, y = {"multi_output": True, "y_numeric": True}, from_arrow(y)
-        start, X, targets = self._begin(X, y, groups, **checks)
+        start, rows, targets = self._begin(X, y, groups, **checks)
         labels = list(getattr(y, "columns", [getattr(y, "name", None)]))
         names = labels if all(isinstance(label, str) for label in labels) else None
         order: Any = slice(None)
@@ -182,15 +206,16 @@ class AnfisRegressor(RegressorMixin, _Anfis):
         # Answers come in the shape and the order of y.
         self._answers = 0 if targets.ndim == 1 else order if isinstance(order, slice) else np.argsort(order)
         if validation is not None:
-            rows, checking = self._held_out(validation, **checks)
+            held_rows, checking = self._held_out(validation, **checks)
             if names and len(names) > 1 and hasattr(held := from_arrow(validation[1]), "columns"):
                 checking = checking[:, frame_positions(labels, list(held.columns))]
-            validation = rows, checking.reshape(len(rows), -1)[:, order]
-        self._learn(start, X, targets.reshape(len(X), -1)[:, order], names, validation, groups=groups, ordered=ordered)
+            validation = held_rows, checking.reshape(len(checking), -1)[:, order]
+        targets = targets.reshape(len(rows), -1)[:, order]
+        self._learn(start, X, rows, targets, names, validation, groups=groups, ordered=ordered)
         return self
 
     def predict(self, X: Any) -> Array:
-        return self._outputs(rows_to_answer(self, X))[:, self._answers]
+        return self._outputs(X)[:, self._answers]
 
 
 class AnfisClassifier(ClassifierMixin, _Anfis):
@@ -214,19 +239,19 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
 
         groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
         """
-        start, X, y = self._begin(X, y, groups)
+        start, rows, y = self._begin(X, y, groups)
         self.classes_ = classes_of(y)
         numbers, self._ideals = class_numbers(y, self.classes_), self._ideal_outputs(start)
         if validation is not None:
-            rows, labels = self._held_out(validation)
-            validation = rows, self._ideals[class_numbers(labels, self.classes_)]
+            held_rows, labels = self._held_out(validation)
+            validation = held_rows, self._ideals[class_numbers(labels, self.classes_)]
         names = [f"is_{label}" for label in self.classes_[-self._ideals.shape[1] :]]
-        self._learn(start, X, self._ideals[numbers], names, validation, groups=groups, ordered=ordered)
+        self._learn(start, X, rows, self._ideals[numbers], names, validation, groups=groups, ordered=ordered)
         self._sharpness = sharpness(self._closeness(X), numbers)
         return self
 
     def _ideal_outputs(self, start: System | None) -> Array:
-        """(classes, outputs)."""
+        """What the system should answer for each class, as (classes, outputs)."""
         count = len(self.classes_)
         outputs = len(start.outputs) if start else 1 if count == 2 else count
         if outputs == count:
@@ -236,14 +261,14 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
         is_numbered = start is not None and not isinstance(self.classes_[0], str)
         return (self.classes_ if is_numbered else np.arange(count)).astype(float)[:, None]
 
-    def _closeness(self, rows: Array) -> Array:
+    def _closeness(self, X: Any) -> Array:
         """(rows, classes): minus half the squared distance to each class's ideal, but for a term common to them."""
-        centre, unit = self._ideals.mean(axis=0), np.ptp(self._ideals)
-        outputs, ideals = (self._outputs(rows) - centre) / unit, (self._ideals - centre) / unit
+        outputs, centre, unit = self._outputs(X), self._ideals.mean(axis=0), np.ptp(self._ideals)
+        outputs, ideals = (outputs - centre) / unit, (self._ideals - centre) / unit
         return outputs @ ideals.T - np.square(ideals).sum(axis=1) / 2
 
     def _scores(self, X: Any) -> Array:
-        return self._closeness(rows_to_answer(self, X)) * self._sharpness
+        return self._closeness(X) * self._sharpness
 
     def decision_function(self, X: Any) -> Array:
         """Log-odds: (rows,) for two classes, else (rows, classes)."""

@@ -17,11 +17,12 @@ from fistool.data.categories import Codes
 from fistool.data.encoding import coded_inputs
 from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import numeric
+from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
+from fistool.estimators.base import rule_count
 from fistool.estimators.contenders import Setting, contenders
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
-from fistool.learning.holdout import Fold, Holdout, holdout
-from fistool.neurons.tasks import TASKS, task_of
+from fistool.learning.holdout import Fold, Holdout, date_order, holdout
 from fistool.scoring.measures import main_scores
 from fistool.training.result import parameter_count
 from fistool.training.user_data import new_sample
@@ -29,11 +30,12 @@ from fistool.training.user_data import new_sample
 _WARM_UP_ROWS = 20
 
 
-class _Course(NamedTuple):
-    """What every model meets."""
+class _Data(NamedTuple):
+    """The rows and the folds, which are the same for every model."""
 
-    #: With categories as they are, and with a column of 0s and 1s for each but the first.
+    #: The inputs, with categories as they are.
     mixed: pd.DataFrame
+    #: The inputs, with a column of 0s and 1s for each category but the first.
     X: pd.DataFrame
     y: np.ndarray
     is_classes: bool
@@ -45,7 +47,7 @@ class _Course(NamedTuple):
 
 
 def _with_categories(frame: pd.DataFrame, known: dict[int, Codes]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A course's two frames. Every fold's rows declare every category, so that none is new to a model."""
+    """The inputs in their two forms. Every fold's rows declare every category, so that none is new to a model."""
     mixed = frame.copy(deep=False)
     for at, codes in known.items():
         positions = np.searchsorted(list(codes.values()), frame.iloc[:, at])
@@ -77,41 +79,41 @@ def _parameters(model: Any) -> int | None:
     return 1 if hasattr(model, "constant") else None
 
 
-def _fitted(model: Any, course: _Course, rows: np.ndarray) -> Any:
-    held = course.held
+def _fitted(model: Any, data: _Data, rows: np.ndarray) -> Any:
+    held = data.held
     rows = rows[np.argsort(held.units[rows], kind="stable")] if held.is_ordered else rows
     has_groups = held.is_grouped and np.ptp(held.units[rows]) > 0
     hints = {"groups": held.units[rows] if has_groups else None, "ordered": held.is_ordered}
     hints = {name: hint for name, hint in hints.items() if has_fit_parameter(model, name)}
-    return clone(model).fit(course.inputs_for(model).iloc[rows], course.y[rows], **hints)
+    return clone(model).fit(data.inputs_for(model).iloc[rows], data.y[rows], **hints)
 
 
-def _scores(course: _Course, rows: np.ndarray, answers: np.ndarray) -> dict[str, float]:
-    """The one that ranks the models comes first."""
-    if course.is_classes:
-        return {"error_rate": float(np.mean(answers != course.y[rows]))}
-    return main_scores(course.y[rows], answers)
+def _scores(data: _Data, rows: np.ndarray, answers: np.ndarray) -> dict[str, float]:
+    """The scores of these answers. The one that ranks the models comes first."""
+    if data.is_classes:
+        return {"error_rate": float(np.mean(answers != data.y[rows]))}
+    return main_scores(data.y[rows], answers)
 
 
-def _cross_validated(model: Any, course: _Course, bar: tqdm) -> dict[str, Any]:
+def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
     """A model's row in the table."""
     with contextlib.suppress(ValueError):  # loading compiled code is no part of a fit's time
-        first = course.inputs_for(model)[:_WARM_UP_ROWS]
-        clone(model).fit(first, np.resize(np.unique(course.y)[:2], len(first)))
+        first = data.inputs_for(model)[:_WARM_UP_ROWS]
+        clone(model).fit(first, np.resize(np.unique(data.y)[:2], len(first)))
     answers, fits, seconds, errors = [], [], [], []
-    for kept, held in course.folds:
+    for kept, held in data.folds:
         began = time.perf_counter()
-        fits.append(_fitted(model, course, kept))
+        fits.append(_fitted(model, data, kept))
         seconds.append(time.perf_counter() - began)
-        answers.append(np.ravel(fits[-1].predict(course.inputs_for(model).iloc[held])))
-        errors.append(next(iter(_scores(course, held, answers[-1]).values())))
+        answers.append(np.ravel(fits[-1].predict(data.inputs_for(model).iloc[held])))
+        errors.append(next(iter(_scores(data, held, answers[-1]).values())))
         bar.update()
     typical = sorted(fits, key=lambda fit: _parameters(fit) or 0)[len(fits) // 2]
     unsettled = sum(not getattr(fit, "converged_", True) for fit in fits)
     remark = f"did not converge in {counted(unsettled, 'fold')}" if unsettled else ""
     if hasattr(typical, "fis_"):
-        remark = counted(sum(len(member.rules) for member in typical.fis_.systems), "rule")
-    return _scores(course, np.concatenate([fold.held for fold in course.folds]), np.concatenate(answers)) | {
+        remark = counted(rule_count(typical.fis_), "rule")
+    return _scores(data, np.concatenate([fold.held for fold in data.folds]), np.concatenate(answers)) | {
         "std": np.std(errors, ddof=1) if len(errors) > 1 else np.nan,
         "parameters": _parameters(typical),
         "seconds": np.mean(seconds),
@@ -119,9 +121,9 @@ def _cross_validated(model: Any, course: _Course, bar: tqdm) -> dict[str, Any]:
     }
 
 
-def _course(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Course:
+def _checked(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Data:
     require_paired({"X": X, "y": y, "groups": groups})
-    names = list(getattr(from_arrow(X), "columns", ()))
+    names, dates = list(getattr(from_arrow(X), "columns", ())), date_order(X)
     X, known = coded_inputs(X)
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
@@ -138,8 +140,9 @@ def _course(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: 
         y = numeric(y, "y").astype(float)
     is_named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     frame = pd.DataFrame(X, columns=names if is_named else None)
-    held = holdout(new_sample(frame, y if numbers is None else numbers, None, None, 2), groups, ordered, seed)
-    return _Course(*_with_categories(frame, known), y, numbers is not None, held, _folds(held, numbers, folds, seed))
+    sample = new_sample(frame, y if numbers is None else numbers, None, None, least=2)
+    held = holdout(sample, groups, ordered, seed, dates)
+    return _Data(*_with_categories(frame, known), y, numbers is not None, held, _folds(held, numbers, folds, seed))
 
 
 def compare(
@@ -169,23 +172,23 @@ def compare(
     """
     require_count("folds", folds, 2)
     require_count("seed", seed, 0)
-    course = _course(X, y, task, folds, groups, ordered, seed)
-    field = contenders(models, "classification" if course.is_classes else "regression")
-    kept = max(len(fold.kept) for fold in course.folds)
-    setting, rows = Setting(course.is_classes, kept, course.X.shape[1], seed, course.y), {}
+    data = _checked(X, y, task, folds, groups, ordered, seed)
+    entries = contenders(models, "classification" if data.is_classes else "regression")
+    kept = max(len(fold.kept) for fold in data.folds)
+    setting, rows = Setting(data.is_classes, kept, data.X.shape[1], seed, data.y), {}
     hidden = None if progress is None else not progress
-    bar = tqdm(total=len(field) * len(course.folds), unit="fit", leave=False, disable=hidden)
+    bar = tqdm(total=len(entries) * len(data.folds), unit="fit", leave=False, disable=hidden)
     with bar, warnings.catch_warnings(action="ignore", category=FistoolWarning):
-        for contender in field:
+        for contender in entries:
             setup = ""
             try:
                 model, setup = contender.build(setting)
-                row = _cross_validated(model, course, bar)
+                row = _cross_validated(model, data, bar)
             except FistoolError as error:
                 row = {"note": f"not trained: {error}"}
             rows[contender.label] = row | {"note": "; ".join(filter(None, [setup, row["note"]]))}
-    scores = ["error_rate", "std"] if course.is_classes else ["rmse", "std", "mae", "r2"]
+    scores = ["error_rate", "std"] if data.is_classes else ["rmse", "std", "mae", "r2"]
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), [*scores, "parameters", "seconds", "note"])
     table = table.astype({"parameters": "Int64"})
-    table.attrs = {"folds": len(course.folds), "held_out": course.held.description}
+    table.attrs = {"folds": len(data.folds), "held_out": data.held.description}
     return table

@@ -15,18 +15,17 @@ from sklearn.preprocessing import StandardScaler
 
 import fistool
 from fistool.data.rows import distinct
+from fistool.data.tasks import TASKS
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
-from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor, MadalineClassifier
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
 from fistool.learning.generation import OPTIONS
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
-from fistool.neurons.tasks import TASKS
 from fistool.scoring.classes import classes_for, labels_in
 from fistool.training.train import METHODS
 
-#: Up to so many consequent parameters a grid is the usual start, and past the second its training takes minutes.
+#: A grid is the default start up to the first count of consequent parameters. Past the second, training takes minutes.
 _USUAL_GRID_UNKNOWNS, _MOST_GRID_UNKNOWNS = 500, 2500
 _HIDDEN_UNITS = 8
 
@@ -35,7 +34,7 @@ class Setting(NamedTuple):
     """What a model is built for."""
 
     is_classes: bool
-    #: Of one fold's training rows.
+    #: How many rows a fold trains on.
     rows: int
     inputs: int
     seed: int
@@ -51,25 +50,6 @@ class Contender(NamedTuple):
     build: Callable[[Setting], tuple[Any, str]]
     is_default: bool = False
     tasks: tuple[str, ...] = TASKS
-
-
-class _Fit(BaseEstimator):
-    """`fistool.fit`, which unlike `AnfisRegressor` takes columns of categories as they are."""
-
-    takes_categories = True
-
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
-
-    def fit(self, X: Any, y: Any, groups: Any = None, ordered: bool | None = None) -> Self:
-        result = fistool.fit(X, y, groups=groups, ordered=ordered, seed=self.seed, progress=False)
-        if result.stop_reason == "interrupted":
-            raise KeyboardInterrupt
-        self.fis_ = result.fis
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        return fistool.predict(self.fis_, np.asarray(X))
 
 
 class _AsGiven(BaseEstimator):
@@ -107,15 +87,19 @@ def _ridge(on: Setting) -> tuple[Any, str]:
 
 
 def _adaline(on: Setting) -> tuple[Any, str]:
+    from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor  # needs Numba
+
     return AdalineClassifier() if on.is_classes else AdalineRegressor(), ""
 
 
 def _madaline(on: Setting) -> tuple[Any, str]:
+    from fistool.estimators.neurons import MadalineClassifier  # needs Numba
+
     return MadalineClassifier(_HIDDEN_UNITS, rule=2, random_state=on.seed), f"Rule II; {_HIDDEN_UNITS} hidden units"
 
 
 def _fit(on: Setting) -> tuple[Any, str]:
-    return AnfisClassifier(random_state=on.seed) if on.is_classes else _Fit(on.seed), ""
+    return (AnfisClassifier if on.is_classes else AnfisRegressor)(random_state=on.seed), ""
 
 
 def _rules(on: Setting) -> tuple[Any, str]:

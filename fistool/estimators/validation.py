@@ -36,10 +36,15 @@ def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array,
         return validate_data(estimator, unmasked(X), unmasked(y), dtype=float, **checks)
 
 
-def rows_to_answer(estimator: Any, X: Any) -> Array:
-    check_is_fitted(estimator)
+def checked_rows(estimator: Any, X: Any) -> Array:
+    """X as numbers, if it has the columns that `fit` was given."""
     with as_data_errors():
         return validate_data(estimator, unmasked(X), reset=False, dtype=float, ensure_min_samples=0)
+
+
+def rows_to_answer(estimator: Any, X: Any) -> Array:
+    check_is_fitted(estimator)
+    return checked_rows(estimator, X)
 
 
 def feature_names(estimator: Any) -> list[str] | None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fistool.learning.assembly import assemble, bounds
 from fistool.learning.clustering import fuzzy_c_means
-from fistool.learning.generation import assemble, bounds
 from fistool.learning.settling import USUAL, Effort, settled
 from fistool.model import FIS, Term
 from fistool.training.training_data import Sample, spreads
@@ -12,7 +12,7 @@ from fistool.training.training_data import Sample, spreads
 _EXPONENT = 1
 #: A bell's half width, in standard deviations times the root of the count of inputs: wide, so that rules overlap.
 _WIDTH = 0.6
-#: On few inputs the rules crowd, so that width is at most this over their count along one input.
+#: On few inputs the rules crowd together, so the width is at most this, divided by their count along one input.
 _CROWDED_WIDTH = 1.2
 #: At the usual 2, fuzzy c-means draws all its centres to the mean when there are many inputs.
 _FUZZINESS = 1.2
@@ -23,12 +23,13 @@ _PARAMETERS_PER_16_RULES = 450
 
 
 def most_bells(sample: Sample, max_rules: int) -> int:
-    """How many such rules there is time for. Twice the time is given where more than 16 rules are asked for."""
+    """The most rules of bells that can be tuned in good time. Asking for over 16 rules doubles the allowance."""
     affordable = _PARAMETERS_PER_16_RULES * (1 + (max_rules > 16)) // (3 * len(sample.inputs) + 1)
     return min(max_rules, affordable, 32)
 
 
 def bell_system(sample: Sample, rules: int, seed: int, effort: Effort = USUAL) -> FIS:
+    """A tuned system whose rules start at the centres that fuzzy c-means finds."""
     spread = spreads(sample.inputs)
     units = np.where(spread > 0, spread, np.ptp(bounds(sample.inputs), axis=1))
     some = sample.inputs[:, :: -(-len(sample) // _CLUSTERED_ROWS)]

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.special import expit
 
-from fistool.learning.linear import ridge_regression
+from fistool.learning.linear import coefficients_of
 from fistool.learning.regions import Region, halves, system_of
 from fistool.model import FIS, Array, Rule, Term, Variable
 from fistool.training.training_data import Sample, spreads, standardiser, target_units
 
-#: The rules are picked from a pool of at most so many nodes for each rule, for each row and in all. It costs its cube.
+#: The rules are picked from a pool of nodes, whose cost is the cube of its size. These bound it for each rule, for each
+#: row and in all.
 _POOL_PER_RULE, _POOL_PER_ROW, _LARGEST_POOL = 6, 3, 3000
 #: Each tree sees a share of the rows and inputs and removes a share of the error, so that the trees differ.
 _ROW_SHARE, _INPUT_SHARE, _RATE = 0.7, 0.6, 0.3
@@ -25,12 +26,13 @@ _PICKING_PENALTY = 0.1
 _BLOCK_ROWS = 2048
 
 
-def _pool(sample: Sample, size: int, seed: int) -> list[Region]:
+def _pool(sample: Sample, line: FIS, size: int, seed: int) -> list[Region]:
+    """The regions of up to `size` nodes of trees that are boosted on the line's errors."""
     from sklearn.tree import DecisionTreeRegressor  # slow to import
 
     standard, spread = standardiser(sample.inputs), spreads(sample.inputs)
     scaled, rng = (standard[:-1] @ sample.columns).T.astype(np.float32), np.random.default_rng(seed)
-    errors = (sample.targets - ridge_regression(sample) @ sample.columns).T / target_units(sample)
+    errors = (sample.targets - coefficients_of(line) @ sample.columns).T / target_units(sample)
     means, steepness = sample.inputs.mean(axis=1), len(sample) / _ROWS_PER_SLOPE
     # More rows bear finer trees, but a small pool needs several trees.
     leaves = max(2, min(int(len(sample) ** 0.5 / 2) + 2, size // 24, 48))
@@ -52,6 +54,7 @@ def _pool(sample: Sample, size: int, seed: int) -> list[Region]:
 
 
 def _strengths(regions: list[Region], inputs: Array) -> np.ndarray:
+    """(regions, rows), in single precision. Regions share many walls, and each is computed once."""
     walls: dict[tuple, Array] = {}
     strengths = np.ones((len(regions), inputs.shape[1]), dtype=np.float32)
     for own, region in zip(strengths, regions, strict=True):
@@ -66,7 +69,11 @@ def _strengths(regions: list[Region], inputs: Array) -> np.ndarray:
 
 
 def _picked(gram: Array, moments: Array, first: int, count: int) -> list[int]:
-    """The `first` features, and then one by one those that remove the most squared error, up to `count` in all."""
+    """The `first` features, and then one by one those that remove the most squared error, up to `count` in all.
+
+    This is orthogonal least squares. Unlike scikit-learn's matching pursuit, it allows for what the features that are
+    already picked would absorb, and it picks the same features for all the outputs.
+    """
     left, moments, factor = gram.diagonal().copy(), moments.copy(), np.zeros((count, len(gram)))
     picked: list[int] = []
     for step in range(count):
@@ -82,9 +89,10 @@ def _picked(gram: Array, moments: Array, first: int, count: int) -> list[int]:
 class BoostedPool:
     """The nodes of trees that were boosted on some rows, and their least-squares equations there."""
 
-    def __init__(self, sample: Sample, rules: int, seed: int) -> None:
+    def __init__(self, sample: Sample, line: FIS, rules: int, seed: int) -> None:
         self._sample, self._rules, self._standard = sample, rules, standardiser(sample.inputs)
-        self._regions = _pool(sample, min(_POOL_PER_RULE * rules, _POOL_PER_ROW * len(sample), _LARGEST_POOL), seed)
+        most = min(_POOL_PER_RULE * rules, _POOL_PER_ROW * len(sample), _LARGEST_POOL)
+        self._regions = _pool(sample, line, most, seed)
         self._means, self._units = sample.targets.mean(axis=1, keepdims=True), target_units(sample)[:, None]
         size = len(sample.columns) + len(self._regions)
         self._gram, self._moments = np.zeros((size, size)), np.zeros((size, len(sample.targets)))

@@ -1,31 +1,27 @@
-"""`fit` as users call it: with columns of categories, although its rules are linear in their inputs.
+"""How `fit` takes columns of categories, although its rules are linear in their inputs.
 
 The codes are spaced as the categories' effects on the target are, so one coefficient gives each its own offset.
 """
 
-import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fistool import limits
 from fistool.data.categories import Codes, coded
 from fistool.data.columns import find_columns
-from fistool.data.encoding import coded_inputs, with_codes
+from fistool.data.encoding import with_codes
+from fistool.data.frames import from_arrow
 from fistool.data.rows import distinct
 from fistool.errors import DataError, excerpt
-from fistool.learning import fitting
-from fistool.learning.holdout import Fold, holdout
+from fistool.learning.holdout import Fold, Holdout
 from fistool.model import FIS, Array, Rule, Variable
 from fistool.model.categories import category_input, number_in
 from fistool.training.result import TrainingResult
 from fistool.training.training_data import Sample, standardiser, target_units
-from fistool.training.user_data import new_sample
-
-Builder = TypeVar("Builder", bound=Callable[..., TrainingResult])
 
 #: Codes lie this far apart on average, and at the least.
 _MEAN_GAP, _LEAST_GAP = 10, 0.1
@@ -33,7 +29,11 @@ _MEAN_GAP, _LEAST_GAP = 10, 0.1
 _FEWEST_ROWS = 3
 #: Two codes fit any two effects as they are.
 _FEWEST_TO_SPACE = 3
-_SWEEPS, _FOLDS = 8, 10
+#: The effects of each input are fitted in turn, and that is repeated so many times.
+_SWEEPS = 8
+#: On so many folds the effects are measured again, to see how much they flatter the held-out error.
+_FOLDS = 10
+_BOOLEANS = {"False": 0.0, "True": 1.0}
 
 
 def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
@@ -46,7 +46,7 @@ def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
 
 
 class _Effects(NamedTuple):
-    """What each category adds to a linear model of the other inputs; of several targets, to their main component."""
+    """What each category adds to a linear model of the other inputs. Several targets count as their main component."""
 
     #: By input: each row's category, and each category's effect.
     groups: dict[int, np.ndarray]
@@ -110,18 +110,6 @@ def _spaced(codes: Codes, effects: Array) -> Codes:
     return {labels[at]: round(float(first + place), 2) for at, place in zip(order, np.cumsum([0, *gaps]), strict=True)}
 
 
-def _recoded(X: Any, known: Mapping[int, Codes], names: Sequence[str], by_name: bool = True) -> Any:
-    """Named columns meet the inputs by name, and others by position."""
-    own = [str(each) for each in getattr(X, "column_names", getattr(X, "columns", X if isinstance(X, dict) else ()))]
-    found = find_columns(names, own if by_name else ())
-    places = {place if found[place] is None else found[place]: place for place in known}
-
-    def encode(at: int, _: Any, column: Any) -> Array | None:
-        return coded(column, known[places[at]], names[places[at]]) if at in places else None
-
-    return with_codes(X, encode)
-
-
 def _with_terms(fis: FIS, known: Mapping[int, Codes]) -> FIS:
     """Each category becomes a term. The terms that the rules name follow, and are fuzzy sets of categories."""
     inputs, rows = list(fis.inputs), [list(rule.conditions) for rule in fis.rules]
@@ -140,32 +128,42 @@ def _with_terms(fis: FIS, known: Mapping[int, Codes]) -> FIS:
     return fis.replace(inputs=inputs, rules=rules)
 
 
-def _taking_categories(build: Builder) -> Builder:
-    """A function that builds a system from numbers, as one that also takes text, Booleans and categories."""
+def _require_few_categories(name: str, count: int, rows: int) -> None:
+    if count > min(limits.MAX_CATEGORIES, max(rows // 2, 10)):
+        raise DataError(
+            f"{excerpt(name)} has {count:,} categories in {rows:,} rows (the limit is {limits.MAX_CATEGORIES:,}, and"
+            " two rows for each): if it names the rows, leave it out, and if it holds dates, also give ordered=True"
+        )
 
-    @functools.wraps(build)
-    def built(X: Any, y: Any, **options: Any) -> TrainingResult:
-        numbers, known = coded_inputs(X, options.get("input_names"))
-        if not known:
-            return build(X, y, **options)
-        sample = new_sample(numbers, y, options.get("input_names"), options.get("output_names"), least=3)
+
+class SpacedCodes:
+    """New codes for the inputs of a sample that have categories. `known` gives their present codes, by position."""
+
+    def __init__(self, sample: Sample, known: Mapping[int, Codes]) -> None:
         for at, codes in known.items():
-            if len(codes) > min(limits.MAX_CATEGORIES, max(len(sample) // 2, 10)):
-                raise DataError(
-                    f"{excerpt(sample.input_names[at])} has {len(codes):,} categories in {len(sample):,} rows (the"
-                    f" limit is {limits.MAX_CATEGORIES:,}, and two rows for each): if it names the rows, leave it out"
-                )
-        found = _effects(sample, known)
-        known = {at: _spaced(known[at], effects) for at, effects in found.effects.items()}
-        if isinstance(validation := options.get("validation"), tuple | list) and len(validation) == 2:
-            options["validation"] = _recoded(validation[0], known, sample.input_names), validation[1]
-        result = build(_recoded(X, known, sample.input_names, by_name=False), y, **options)
-        if validation is None:
-            held = holdout(sample, options.get("groups"), options.get("ordered"), options.get("seed", 0))
-            result = _less_flattering(result, found.flattery(held.folds(_FOLDS)))
-        return replace(result, fis=_with_terms(result.fis, known))
+            _require_few_categories(sample.input_names[at], len(codes), len(sample))
+        # A column of Booleans may hold only one of them here, as a rare dummy does, and the other in new rows.
+        known = {at: _BOOLEANS if codes.keys() <= _BOOLEANS.keys() else codes for at, codes in known.items()}
+        self._effects = _effects(sample, known)
+        self._codes = {at: _spaced(known[at], effects) for at, effects in self._effects.effects.items()}
+        #: The same rows, with the new codes.
+        self.sample = replace(sample, columns=sample.columns.copy())
+        for at, codes in self._codes.items():
+            self.sample.inputs[at] = np.array([codes[label] for label in known[at]])[self._effects.groups[at]]
 
-    return cast(Builder, built)
+    def coded(self, X: Any) -> Any:
+        """Other rows with these codes. Named columns meet the inputs by name, and others by position."""
+        X, names = from_arrow(X), self.sample.input_names
+        found = find_columns(names, list(map(str, getattr(X, "columns", X if isinstance(X, dict) else ()))))
+        places = {place if found[place] is None else found[place]: place for place in self._codes}
 
+        def encode(at: int, _: Any, column: Any) -> Array | None:
+            return coded(column, self._codes[places[at]], names[places[at]]) if at in places else None
 
-fit = _taking_categories(fitting.fit)
+        return with_codes(X, encode)
+
+    def finished(self, result: TrainingResult[FIS], held: Holdout | Sample) -> TrainingResult[FIS]:
+        """The result with a term for each category, and with held-out errors that the codes do not flatter."""
+        if isinstance(held, Holdout):
+            result = _less_flattering(result, self._effects.flattery(held.folds(_FOLDS)))
+        return replace(result, fis=_with_terms(result.fis, self._codes))

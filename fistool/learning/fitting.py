@@ -1,174 +1,28 @@
 """`fit`: choose the rule base as well as its parameters. docs/fit.md gives the method and its equations."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from fistool.data.encoding import coded_inputs
 from fistool.data.frames import require_paired
 from fistool.errors import FistoolError, require_count
-from fistool.learning.bells import bell_system, most_bells
-from fistool.learning.boosting import BoostedPool
-from fistool.learning.generation import with_ranges
-from fistool.learning.growth import grown, most_split, sizes_up_to
-from fistool.learning.holdout import holdout
-from fistool.learning.judging import EXACT, WORTHWHILE, Judge, is_better
-from fistool.learning.linear import blended, linear_system
-from fistool.learning.settling import Effort, settled
+from fistool.learning.assembly import with_ranges
+from fistool.learning.categorical import SpacedCodes
+from fistool.learning.holdout import Holdout, date_order, holdout
+from fistool.learning.judging import Judge
+from fistool.learning.search import Search
 from fistool.learning.taming import tamed
-from fistool.learning.teaching import Teacher, can_teach
-from fistool.model import FIS, Array
-from fistool.training.loop import Callback, Step, StopReason, run
+from fistool.model import FIS
+from fistool.training.loop import Callback, run
 from fistool.training.result import TrainingResult
 from fistool.training.row_sums import serial_blas
 from fistool.training.training_data import Sample, rms
 from fistool.training.user_data import new_sample, validation_for
 
 DEFAULT_MAX_RULES = 16
-
-#: By how many standard errors a rule base must beat the best so far: more to leave the linear model, which is the
-#: safest away from the data, and more to overrule a teacher, whose luck varies less from fold to fold.
-_SURE_OF_FIRST, _SURE_OF_MORE, _SURE_AGAINST_TEACHER = 2.0, 0.5, 1.0
-#: A teacher also loses with this many times the squared error, as at a step, where a few rows hold all the error.
-_ROUT = 2
-#: Rules are trusted less than would be best on the held-out rows, by so many standard errors.
-_DOUBT = 2
-#: Splitting ends after this many sizes that are no better than the best, since one such size may be bad luck.
-_PATIENCE = 3
-#: With fewer rows than this for each, split rules only learn the rows by heart.
-_ROWS_PER_RULE = 5
-#: Bells have many parameters, so on fewer rows than this they are left to learn from the teacher.
-_ROWS_FOR_BELLS = 1000
-#: Boosted rules are constants, and with fewer rules or rows than these they lose to linear ones.
-_RULES_FOR_BOOSTING, _ROWS_FOR_BOOSTING = 32, 100
-#: The ridge penalties on their constants, in rows: one for a clean table and one for a noisy one.
-_BOOSTING_PENALTIES = (6, 60)
-#: Rules that were tuned on most of the rows need few epochs to suit them all.
-_LAST_TUNING = Effort(epochs=6)
-#: On a grid, rules can be exact at every level of an input and still stray between the levels, where no held-out row
-#: lies. So there a teacher is preferred whenever it errs by less than this share of the target's spread.
-_NEAR, _MOST_LEVELS = 0.05, 12
-
-
-def _has_levels(sample: Sample) -> bool:
-    """Whether some input takes a few values again and again, as in a designed experiment."""
-    return any(2 < len(np.unique(own)) <= min(_MOST_LEVELS, len(own) // 2) for own in sample.inputs)
-
-
-class _Candidate(NamedTuple):
-    #: The system of the first fold, or of all the rows if there is no `refit`.
-    fis: FIS
-    #: Its held-out errors, (outputs, rows).
-    errors: Array
-    #: Makes the system of all the rows.
-    refit: Callable[[], FIS] | None
-
-
-class _Search:
-    """Tries the families of rule base in turn. A step that is not better than those before it has no finite score."""
-
-    def __init__(self, judge: Judge, max_rules: int, seed: int) -> None:
-        self._judge, self._max_rules, self._seed, sample = judge, max_rules, seed, judge.sample
-        self._line = linear_system(sample)
-        bells = most_bells(sample, max_rules) if len(sample) > _ROWS_FOR_BELLS else 0
-        self._bells = [size for size in (bells // 4, bells) if size > 1]
-        self._boosts = max_rules >= _RULES_FOR_BOOSTING and len(sample) >= _ROWS_FOR_BOOSTING
-        self._teaches = max_rules > 1 and can_teach(sample)
-        # A teacher is usually the winner, so beside one the sizes only double, and the search gives up sooner.
-        self._patience, firsts = (_PATIENCE - 1, (2,)) if self._teaches else (_PATIENCE, (2, 3))
-        most = min(most_split(sample, max_rules), len(sample) // _ROWS_PER_RULE)
-        self._sizes = sizes_up_to(most, firsts)
-        self.most_steps = 1 + len(self._sizes + self._bells) + self._teaches + self._boosts * len(_BOOSTING_PENALTIES)
-        #: The best losses so far, by how many standard errors they must be beaten, and how often they have been.
-        self._best, self._sureness, self._wins = judge.losses(judge.line_errors), _SURE_OF_FIRST, 0
-        #: The size and the mean loss of everything tried, and the size of the best.
-        self._tried, self._rules = [(1, self._best.mean())], 1
-        self.linear = self._step(_Candidate(self._line, judge.line_errors, None), sample, wins=True)
-
-    def steps(self) -> Generator[Step[_Candidate], None, StopReason]:
-        yield self.linear
-        for family in self._split, self._clustered, self._taught, self._boosted:
-            if self._best.mean() > EXACT:
-                yield from family()
-        return self.stop_reason()
-
-    def stop_reason(self) -> StopReason:
-        if self._rules == self._max_rules:
-            return "max_rules"
-        worse = any(rules > self._rules and loss > self._best.mean() for rules, loss in self._tried)
-        return "overfitting" if worse else "converged"
-
-    def _step(self, candidate: _Candidate, rows: Sample, wins: bool) -> Step[_Candidate]:
-        # The training loop keeps the step with the least score, which must be the latest to win.
-        self._wins += wins
-        score = -self._wins if wins else math.inf
-        return Step(candidate, rms(rows.errors(candidate.fis)[0]), score, validation_rmse=rms(candidate.errors))
-
-    def _note(self, fis: FIS, losses: Array, wins: bool) -> None:
-        self._tried.append((len(fis.rules), losses.mean()))
-        if wins:
-            self._best, self._sureness, self._rules = losses, _SURE_OF_MORE, len(fis.rules)
-
-    def _judged(self, systems: list[FIS], remake: Callable[[Sample], FIS] | None = None) -> Step[_Candidate]:
-        """A system for each fold, as a step. `remake` makes its like on other rows; by default the first is tuned."""
-        judge, errors = self._judge, self._judge.errors(systems)
-        trust, losses = judge.trust(errors, _DOUBT), judge.losses(errors)
-        self._note(systems[0], losses, wins := is_better(losses, self._best, self._sureness))
-
-        def refit() -> FIS:
-            fis = remake(judge.sample) if remake else settled(systems[0], judge.sample, _LAST_TUNING)
-            return blended(fis, self._line, trust)
-
-        fis, is_whole = blended(systems[0], judge.lines[0], trust), judge.kept[0] is judge.sample
-        return self._step(
-            _Candidate(fis, judge.blended(errors, trust), None if is_whole else refit), judge.kept[0], wins
-        )
-
-    def _split(self) -> Iterator[Step[_Candidate]]:
-        systems = self._judge.lines
-        for size in self._sizes:
-            means = [loss for _, loss in self._tried]
-            stalled = min(means[-self._patience :]) > min(means[: -self._patience], default=math.inf) * (1 - WORTHWHILE)
-            if stalled or min(means) < EXACT:
-                return
-            systems = [grown(fis, rows, size) for fis, rows in zip(systems, self._judge.kept, strict=True)]
-            yield self._judged(systems)
-
-    def _clustered(self) -> Iterator[Step[_Candidate]]:
-        for size in self._bells:
-            yield self._judged([bell_system(rows, size, self._seed) for rows in self._judge.kept])
-
-    def _taught(self) -> Iterator[Step[_Candidate]]:
-        judge = self._judge
-
-        def wins(errors: Array) -> bool:
-            losses = judge.losses(errors)
-            if self._rules == 1:
-                return is_better(losses, self._best, 0)
-            is_near = losses.mean() < _NEAR**2 and _has_levels(judge.sample)
-            is_beaten = (
-                is_better(self._best, losses, _SURE_AGAINST_TEACHER) or losses.mean() > _ROUT * self._best.mean()
-            )
-            return is_near or not is_beaten
-
-        if not (self._teaches and (teacher := Teacher(judge, self._seed)).trust.any() and wins(teacher.errors)):
-            return
-        fis = teacher.student(self._max_rules)
-        errors = teacher.errors_of(fis)
-        self._note(fis, judge.losses(errors), won := wins(errors))
-        yield self._step(_Candidate(fis, errors, None), judge.sample, won)
-
-    def _boosted(self) -> Iterator[Step[_Candidate]]:
-        def remade(penalty: float, rows: Sample) -> FIS:
-            return BoostedPool(rows, self._max_rules, self._seed).system(penalty)
-
-        if self._boosts:
-            pools = (BoostedPool(rows, self._max_rules, self._seed) for rows in self._judge.kept)
-            by_fold = [list(map(pool.system, _BOOSTING_PENALTIES)) for pool in pools]
-            for penalty, *systems in zip(_BOOSTING_PENALTIES, *by_fold, strict=True):
-                yield self._judged(systems, partial(remade, penalty))
 
 
 def fit(
@@ -188,12 +42,13 @@ def fit(
     """A Sugeno system of up to `max_rules` rules for rows X and targets y. Ctrl-C keeps the best so far.
 
     It starts from one rule, which is ridge regression, tries several families of rule base, and keeps what predicts
-    held-out rows best. Each that it tries is an epoch of the history, with the held-out error as its `validation_rmse`.
-    Columns of text, Booleans or categories are taken as they are.
+    held-out rows best. Each system that it tries is an epoch of the history, with the held-out error as its
+    `validation_rmse`. Columns of text, Booleans or categories are taken as they are.
 
     groups: a label for each row, such as its subject or specimen. Rows with one label are held out together.
     ordered: True if the rows are in time order, so that later rows are held out; False to hold them out at random, by
-        `seed`. By default they count as ordered if they overlap, as those of `lagged` do.
+        `seed`. By default they count as ordered if X has an index of sorted dates, or if they overlap, as those of
+        `lagged` do.
     validation: (X, y) to judge by, in place of held-out rows.
     progress, callback: as for `train`.
     """
@@ -201,24 +56,39 @@ def fit(
     require_count("seed", seed, 0)
     if groups is not None and validation is not None:
         raise FistoolError("groups says which rows to hold out, but with validation none are: give one of the two")
-    sample = new_sample(X, y, input_names, output_names, least=3)
+    numbers, known = coded_inputs(X, input_names)
+    sample = new_sample(numbers, y, input_names, output_names, least=3)
     require_paired({"X": X, "y": y, "groups": groups})
+    codes = SpacedCodes(sample, known) if known else None
+    if codes:
+        sample = codes.sample
+        if isinstance(validation, tuple | list) and len(validation) == 2:
+            validation = codes.coded(validation[0]), validation[1]
     checking = validation_for(sample, validation)
-    held = holdout(sample, groups, ordered, seed) if checking is None else checking
+    held = holdout(sample, groups, ordered, seed, date_order(X)) if checking is None else checking
     with serial_blas(), np.errstate(all="ignore"):
-        search = _Search(Judge(sample, held, seed), int(max_rules), seed)
-        start = search.linear._replace(score=math.inf)
-        state = run(search.steps(), start, search.most_steps, progress=progress, callback=callback)
-        fis, errors, refit = state.best.model
-        if state.stop_reason not in ("interrupted", "callback"):
-            try:
-                fis, state.stop_reason = tamed(refit() if refit else fis, sample, seed), search.stop_reason()
-            except KeyboardInterrupt:
-                state.stop_reason = "interrupted"
+        result = _searched(sample, held, int(max_rules), seed, progress, callback)
+    return codes.finished(result, held) if codes else result
+
+
+def _searched(
+    sample: Sample, held: Holdout | Sample, max_rules: int, seed: int, progress: bool | None, callback: Callback | None
+) -> TrainingResult[FIS]:
+    judge = Judge(sample, held, seed)
+    search = Search(judge, max_rules, seed)
+    start = search.linear._replace(score=math.inf)
+    state = run(search.steps(), start, search.most_steps, progress=progress, callback=callback)
+    fis, errors, refit = state.best.model
+    if state.stop_reason not in ("interrupted", "callback"):
+        try:
+            fis = tamed(refit() if refit else fis, judge.line, sample, seed)
+            state.stop_reason = search.stop_reason()
+        except KeyboardInterrupt:
+            state.stop_reason = "interrupted"
     return state.result(
         with_ranges(fis, sample),
         sample,
-        checking,
+        held if isinstance(held, Sample) else None,
         held_out_rmse=rms(errors),
         baseline_rmse=search.linear.validation_rmse,
         held_out="the validation rows" if isinstance(held, Sample) else held.description,

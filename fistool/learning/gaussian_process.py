@@ -2,14 +2,19 @@
 
 Its settings are one vector: the logarithm of each input's length, each input's warp, and then the logarithms of the
 kernel's shape and of the variances of the smooth, linear and quadratic parts and of the noise.
+
+scikit-learn's process has no warps and no priors, and its gradient holds a whole covariance matrix for each setting.
 """
 
 import math
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from fistool.model import Array
 from fistool.training.training_data import spreads, standardiser
@@ -49,6 +54,7 @@ _MOST_ROWS = 400
 _SLIGHT, _MOST_TRIALS = 0.02, 35
 #: Inputs count as no further than this from their mean, in standard deviations, where they are squared or warped.
 _FAR = 3
+_BLOCK_CELLS = 2**16
 
 
 class GaussianProcess:
@@ -56,20 +62,26 @@ class GaussianProcess:
 
     def __init__(self, inputs: Array, target: Array, settings: Array | None = None) -> None:
         self._standard, self._mean, self._unit = standardiser(inputs)[:-1], target.mean(), spreads(target[None])[0]
-        scaled, target = self._scaled(inputs), (target - self._mean) / (self._unit or 1)
-        self.settings = _Likelihood(scaled[:_MOST_ROWS], target[:_MOST_ROWS]).peak() if settings is None else settings
-        self._rows = scaled
-        covariance = _covariance(self.settings, scaled, scaled)
-        self._factor = _factor(covariance, math.exp(self.settings[_NOISE]))
-        self._weights = lapack.dpotrs(self._factor, target, lower=True)[0]
-        self._target = target
+        self._rows, self._target = self._scaled(inputs), (target - self._mean) / (self._unit or 1)
+        if settings is None:
+            settings = _Likelihood(self._rows[:_MOST_ROWS], self._target[:_MOST_ROWS]).peak()
+        self.settings, self._points = settings, _warped(settings, self._rows)[0]
+        self._factor = _factor(np.vstack(list(self._covariances(self._rows))), math.exp(settings[_NOISE]))
+        self._weights = lapack.dpotrs(self._factor, self._target, lower=True)[0]
 
     def _scaled(self, inputs: Array) -> Array:
         return inputs.T @ self._standard[:, :-1] + self._standard[:, -1]
 
+    def _covariances(self, rows: Array) -> Iterator[Array]:
+        """The covariance of these scaled rows with the known ones, in blocks that fit the processor's cache."""
+        shape, *variances, _ = np.exp(self.settings[-len(_OTHERS) :])
+        for block in np.array_split(rows, 1 + len(rows) * len(self._rows) // _BLOCK_CELLS):
+            stretch = _stretch(shape, _warped(self.settings, block)[0], self._points)
+            parts = np.exp(-shape * np.log1p(stretch)), *_polynomials(block, self._rows)
+            yield np.tensordot(variances, parts, 1) + 1
+
     def __call__(self, inputs: Array) -> Array:
-        blocks = np.array_split(self._scaled(inputs), 1 + inputs.shape[1] * len(self._rows) // 2**16)
-        values = [_covariance(self.settings, block, self._rows) @ self._weights for block in blocks]
+        values = [block @ self._weights for block in self._covariances(self._scaled(inputs))]
         return self._mean + self._unit * np.concatenate(values)
 
     def left_out_errors(self) -> Array:
@@ -79,9 +91,9 @@ class GaussianProcess:
 
     def evidence(self) -> float:
         """The logarithm of how much likelier the rows are under this process than under the best linear one."""
-        sizes, target = np.linalg.svd(self._rows, full_matrices=False), self._target
-        along = np.square(target @ sizes.U)
-        variances = 1 + np.logspace(-4, 8, 49)[:, None] * np.square(sizes.S) / len(sizes.S)
+        svd, target = np.linalg.svd(self._rows, full_matrices=False), self._target
+        along = np.square(target @ svd.U)
+        variances = 1 + np.logspace(-4, 8, 49)[:, None] * np.square(svd.S) / len(svd.S)
         noises = np.maximum((target @ target - along.sum() + (along / variances).sum(axis=1)) / len(target), 1e-16)
         linear = (len(target) * (1 + np.log(noises)) + np.log(variances).sum(axis=1)).min() / 2
         return float(linear - self._weights @ target / 2 - np.log(self._factor.diagonal()).sum())
@@ -99,7 +111,7 @@ def _factor(covariance: Array, noise: float) -> Array:
 
 
 def _warped(settings: Array, rows: Array) -> tuple[Array, Array]:
-    """The rows in lengths, and their derivatives by the warps."""
+    """The rows after each input is warped and divided by its length, and their derivatives by the warps."""
     lengths, warps = np.exp(settings[: rows.shape[1]]), settings[rows.shape[1] : -len(_OTHERS)]
     warps, tame = np.where(np.abs(warps) < 1e-6, 1e-6, warps), _FAR * np.arcsinh(rows / _FAR)
     warped = np.expm1(warps * tame) / warps
@@ -107,22 +119,14 @@ def _warped(settings: Array, rows: Array) -> tuple[Array, Array]:
 
 
 def _polynomials(rows: Array, others: Array) -> tuple[Array, Array]:
+    """The linear and the quadratic part of the covariance."""
     near = rows.clip(-_FAR, _FAR) @ others.clip(-_FAR, _FAR).T / rows.shape[1]
     return rows @ others.T / rows.shape[1], near * near
 
 
 def _stretch(shape: float, points: Array, others: Array) -> Array:
     """r^2 / (2 shape) for each pair, where r is their distance."""
-    from scipy.spatial.distance import cdist  # slow to import
-
     return cdist(points / math.sqrt(2 * shape), others / math.sqrt(2 * shape), "sqeuclidean")
-
-
-def _covariance(settings: Array, rows: Array, others: Array) -> Array:
-    shape, *variances, _ = np.exp(settings[-len(_OTHERS) :])
-    stretch = _stretch(shape, _warped(settings, rows)[0], _warped(settings, others)[0])
-    parts = np.exp(-shape * np.log1p(stretch)), *_polynomials(rows, others)
-    return np.tensordot(variances, parts, 1) + 1
 
 
 class _Likelihood:
@@ -133,7 +137,7 @@ class _Likelihood:
         self._beliefs[: self._width, 0] += math.log(self._width) / 2
 
     def peak(self) -> Array:
-        from scipy.optimize import minimize  # slow to import
+        """The likeliest settings."""
 
         def start(length: float, noise: float) -> tuple[float, Array]:
             """The cost and the settings, in which the smooth part has all of the target's variance."""

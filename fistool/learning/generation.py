@@ -2,16 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lstsq
 
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
+from fistool.learning.assembly import assemble, bounds
 from fistool.learning.clustering import fcm_widths, fuzzy_c_means, subtractive_rows
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
-from fistool.model import FIS, Array, Rule, Term, Variable, mamdani, sugeno
+from fistool.model import FIS, Array, Rule, Term, Variable, mamdani
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 from fistool.training.consequents import plain_design
 from fistool.training.network import Network, free_parameters
@@ -96,45 +97,6 @@ def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any
     implied = next((name for name, own in OPTIONS.items() if own.keys() & structure.keys()), "grid")
     options: dict[str, Any] = {"generate": implied} | structure
     return generate(X, y, method=options.pop("generate"), **options, **others)
-
-
-def bounds(rows: Array) -> Array:
-    """(rows, 2): the least and the greatest of each, set a little apart where they are the same."""
-    low, high = rows.min(axis=1), rows.max(axis=1)
-    margin = np.where(spreads(rows) > 0, 0, 1e-4 * (1 + np.abs(low)))
-    return np.column_stack([low - margin, high + margin])
-
-
-def with_ranges(fis: FIS, sample: Sample) -> FIS:
-    """The system with the ranges of these rows."""
-
-    def ranged(variables: Sequence[Variable], rows: Array) -> list[Variable]:
-        return [Variable(own.name, span, own.terms) for own, span in zip(variables, bounds(rows), strict=True)]
-
-    return fis.replace(inputs=ranged(fis.inputs, sample.inputs), outputs=ranged(fis.outputs, sample.targets))
-
-
-def assemble(
-    sample: Sample,
-    terms: Sequence[Iterable[Term]],
-    antecedents: Sequence[Sequence[float]],
-    consequent: str = "linear",
-    stem: str = "mf",
-    coefficients: Array | None = None,
-) -> FIS:
-    """The system in which each rule has a consequent of its own: the same `coefficients` (outputs, n), or zeros."""
-    if coefficients is None:
-        coefficients = np.zeros((len(sample.targets), len(sample.columns) if consequent == "linear" else 1))
-    numbers = range(1, len(antecedents) + 1)
-    conclusions = [
-        [Term(f"out{at}{stem}{number}", consequent, row) for number in numbers]
-        for at, row in enumerate(coefficients.tolist(), 1)
-    ]
-    return sugeno(
-        list(map(Variable, sample.input_names, bounds(sample.inputs), terms)),
-        list(map(Variable, sample.output_names, bounds(sample.targets), conclusions)),
-        [Rule(tuple(row), (number,) * len(conclusions)) for number, row in enumerate(antecedents, 1)],
-    )
 
 
 def _each(option: str, value: Any, count: int, what: str) -> list[Any]:

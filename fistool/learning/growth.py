@@ -27,13 +27,13 @@ _LEAST_ROWS = 4
 #: Splits are sought on so many rows and inputs at most, since the cost is the rows times the cube of the inputs.
 _SEARCH_ROWS = 3000
 _SEARCH_INPUTS = 16
-#: An epoch costs the square of the consequent parameters of an output. The first 16 rules may have so many, and a
-#: larger rule base only so many, since boosted rules then gain more in the same time.
+#: An epoch costs the square of an output's count of consequent parameters, so that count is limited. Past 16 rules the
+#: limit is lower, since boosted rules then gain more in the same time.
 _MOST_UNKNOWNS, _MOST_UNKNOWNS_PAST_16 = 1200, 240
 
 
 def most_split(sample: Sample, max_rules: int) -> int:
-    """How many such rules there is time for."""
+    """The most split rules that can be tuned in good time."""
     width = len(sample.columns)
     return min(max_rules, max(min(16, _MOST_UNKNOWNS // width), _MOST_UNKNOWNS_PAST_16 // width))
 
@@ -56,7 +56,8 @@ def _promising(scaled: Array, errors: Array) -> Indices:
     if len(scaled) <= _SEARCH_INPUTS:
         return np.arange(len(scaled))
     tame = np.clip(scaled, -3, 3)
-    cubes = tame**3 - tame * (tame**4).mean(axis=1, keepdims=True)
+    squares = tame * tame
+    cubes = tame * (squares - np.square(squares).mean(axis=1, keepdims=True))
     scores = sum(np.square((tame * own) @ tame.T).max(axis=1) + np.square(cubes @ own) / 3 for own in errors)
     return np.argsort(-scores, kind="stable")[:_SEARCH_INPUTS]
 

@@ -1,4 +1,8 @@
-"""Which rows to hold out, so that the error on them is the error to expect on new rows."""
+"""Which rows to hold out, so that the error on them is the error to expect on new rows.
+
+scikit-learn's splitters cannot keep groups whole and in time order at once, nor hold out a given share of the rows by
+whole groups. So every way of holding out is expressed here, as units of rows that are put in some order.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,10 +14,12 @@ from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array
 from fistool.training.training_data import Sample
 
-#: Overlap is sought between rows up to this far apart, by runs of so many values.
+#: Rows overlap if a run of `_RUN` values comes back in another column, up to `_LONGEST_LAG` rows later.
 _LONGEST_LAG, _RUN = 1000, 6
 #: This share of a column must repeat another. The rest allows for rows that were dropped, and for joined series.
 _REPEATED = 0.75
+#: What pandas calls the indexes that hold dates or times.
+_TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
 
 
 class Fold(NamedTuple):
@@ -57,37 +63,54 @@ class Holdout:
         return Fold(np.flatnonzero(self.units <= last_kept), np.flatnonzero(self.units > last_kept))
 
 
-def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, seed: int = 0) -> Holdout:
-    """By `groups`, a label for each row; in order, if `ordered` or by default if the rows overlap; else at random."""
+def date_order(X: Any) -> int:
+    """1 if X has an index of dates or times that rise, -1 if they fall, and otherwise 0."""
+    index: Any = getattr(X, "index", None)
+    if getattr(index, "inferred_type", None) not in _TIMES or index.nunique() < 3:
+        return 0
+    return index.is_monotonic_increasing - index.is_monotonic_decreasing
+
+
+def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, seed: int = 0, dates: int = 0) -> Holdout:
+    """How to hold out the rows of a sample. `groups` and `ordered` are those of `fit`, and `dates` is `date_order`."""
     if ordered is not None and not isinstance(ordered, bool | np.bool_):
         raise FistoolError(f"ordered: expected True, False or None, found {excerpt(ordered)}")
-    if groups is None and ordered:
-        return Holdout(np.arange(len(sample)), True, False, "in time order")
+    step = dates or 1
+    if groups is None and (ordered or (ordered is None and dates)):
+        return _in_order(len(sample), step, ", by the dates of the index" if dates else "")
     if groups is None and ordered is None:
         # A target that comes back as an input shows which way time runs. Inputs that repeat each other do not.
-        for sources, step in (sample.targets, 1), (sample.targets, -1), (sample.inputs, 1):
-            if _overlaps(sources[:, ::step], sample.inputs[:, ::step]):
-                way = "in time order, since the rows overlap" + " (the first row is the latest)" * (step < 0)
-                return Holdout(np.arange(len(sample))[::step], True, False, way)
-    units = np.unique(sample.originals, return_inverse=True)[1] if groups is None else _numbers(groups, len(sample))
+        for sources, way in (sample.targets, 1), (sample.targets, -1), (sample.inputs, 1):
+            if _overlaps(sources[:, ::way], sample.inputs[:, ::way]):
+                return _in_order(len(sample), way, ", since the rows overlap")
+    if groups is None:
+        units = np.unique(sample.originals, return_inverse=True)[1]
+    else:
+        units = _group_numbers(groups, len(sample), step if ordered else 1)
     count = int(units.max()) + 1
     if not ordered:
         units = np.random.default_rng(seed).permutation(count)[units]
     if groups is None:
         return Holdout(units, False, False, "at random")
-    way = f"by whole groups ({count:,} in all)" + ", in time order" * bool(ordered)
-    return Holdout(units, bool(ordered), True, way)
+    description = f"by whole groups ({count:,} in all)" + ", in time order" * bool(ordered)
+    return Holdout(units, bool(ordered), True, description)
 
 
-def _numbers(groups: Any, rows: int) -> Indices:
-    """Each row's group, numbered in the order of their first rows."""
+def _in_order(rows: int, step: int, reason: str) -> Holdout:
+    description = f"in time order{reason}" + " (the first row is the latest)" * (step < 0)
+    return Holdout(np.arange(rows)[::step], True, False, description)
+
+
+def _group_numbers(groups: Any, rows: int, step: int) -> Indices:
+    """Each row's group. The groups are numbered as they first appear, from the last row if `step` is -1."""
     import pandas as pd  # slow to import
 
     labels = np.asarray(groups, dtype=None if hasattr(groups, "dtype") else object)
     if labels.shape not in ((rows,), (rows, 1)):
         found = f"shape {labels.shape}" if labels.ndim else excerpt(groups)
         raise DataError(f"groups: expected a label for each of {counted(rows, 'row')}, found {found}")
-    numbers, kinds = pd.factorize(labels.ravel())
+    numbers, kinds = pd.factorize(labels.ravel()[::step])
+    numbers = numbers[::step]
     if numbers.min() < 0:
         raise DataError(f"groups: row {numbers.argmin()} (counting from 0) has no label; give it one, or drop the row")
     if len(kinds) < 2:
@@ -100,10 +123,10 @@ def _overlaps(sources: Array, inputs: Array) -> bool:
     rows = inputs.shape[1]
     reach = min(rows // 2, _LONGEST_LAG)
     # A counter is a shifted copy of any other counter, and so may a column of few codes be, in a sorted table.
-    lively = [own for own in sources if len(np.unique(np.diff(own[: 4 * _LONGEST_LAG]).round(9))) > 3]
+    varied = [own for own in sources if len(np.unique(np.diff(own[: 4 * _LONGEST_LAG]).round(9))) > 3]
     for start in {0, (rows - reach - _RUN) // 2, rows - reach - _RUN} if rows >= 2 * _RUN else ():
-        runs = {own[start : start + _RUN].tobytes(): own for own in lively}
-        matches = np.isin(inputs[:, start + 1 : start + reach + 1], [own[start] for own in lively])
+        runs = {own[start : start + _RUN].tobytes(): own for own in varied}
+        matches = np.isin(inputs[:, start + 1 : start + reach + 1], [own[start] for own in varied])
         for at, lag in (np.argwhere(matches) + np.array([0, 1])).tolist():
             source = runs.get(inputs[at, start + lag : start + lag + _RUN].tobytes())
             # A column that repeats itself is a factor of a grid.
@@ -117,6 +140,7 @@ def _overlaps(sources: Array, inputs: Array) -> bool:
 
 
 def _repeats(earlier: Array, later: Array) -> bool:
+    """Whether two columns mostly agree. Only rows where the value changes count, since still ones agree by chance."""
     changes = np.flatnonzero(np.diff(earlier)) + 1
     same = np.count_nonzero(earlier[changes] == later[changes])
     return bool(same >= max(_RUN - 1, _REPEATED * len(changes)))

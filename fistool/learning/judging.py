@@ -22,15 +22,16 @@ WORTHWHILE = 0.01
 EXACT = 1e-18
 
 
-def is_better(losses: Array, best: Array, sureness: float) -> bool:
-    """Whether the mean loss is lower by a worthwhile part, and by `sureness` standard errors of the difference."""
+def is_better(losses: Array, best: Array, margin: float) -> bool:
+    """Whether the mean loss is lower by a worthwhile part, and by `margin` standard errors of the difference."""
     cuts = best - losses
     # On few rows the standard error is itself unsure, and more so than Student's t allows for squared errors.
-    noise = sureness * (1 + 10 / len(cuts)) * cuts.std() / math.sqrt(len(cuts))
+    noise = margin * (1 + 10 / len(cuts)) * cuts.std() / math.sqrt(len(cuts))
     return bool(cuts.mean() > max(WORTHWHILE * best.mean(), noise, EXACT))
 
 
 def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Sample, Sample]]:
+    """The kept and the held-out rows of each fold."""
     rng = np.random.default_rng(seed)
 
     def some(positions: np.ndarray, most: int) -> Sample:
@@ -57,12 +58,15 @@ class Judge:
         self.sample, self.units = sample, target_units(sample)[:, None]
         self.kept, self.held = [kept for kept, _ in folds], [held for _, held in folds]
         self.is_random = isinstance(rows, Holdout) and not (rows.is_ordered or rows.is_grouped)
-        #: The linear model of each fold's kept rows, and their errors.
-        self.lines = list(map(linear_system, self.kept))
+        #: Whether there is one fold that trains on all the rows, as there is when validation rows judge.
+        self.keeps_every_row = self.kept[0] is sample
+        #: The linear model of all the rows, that of each fold's kept rows, and the held-out errors of those.
+        self.line = linear_system(sample)
+        self.lines = [self.line] if self.keeps_every_row else list(map(linear_system, self.kept))
         self.line_errors = self.errors(self.lines)
 
     def errors(self, systems: Iterable[FIS]) -> Array:
-        """Of a system for each fold."""
+        """The held-out errors of these systems, of which there is one for each fold."""
         return np.hstack([rows.errors(fis)[0] for fis, rows in zip(systems, self.held, strict=True)])
 
     def losses(self, errors: Array) -> Array:
@@ -82,5 +86,5 @@ class Judge:
         return np.nan_to_num(best - doubt * spread).clip(0, 1)
 
     def blended(self, errors: Array, trust: Array) -> Array:
-        """The errors of the model that goes only so far."""
+        """The errors of the model that goes only `trust` of the way from the line to the one that made `errors`."""
         return self.line_errors + trust[:, None] * (errors - self.line_errors)

@@ -1,4 +1,4 @@
-"""The system of one rule, from which `fit` starts and toward which it draws the rules that it doubts."""
+"""The line: the system of one rule from which `fit` starts, and with which it blends rules that it is unsure of."""
 
 import numpy as np
 
@@ -6,27 +6,24 @@ from fistool.learning.regions import system_of
 from fistool.model import FIS, Array, Term, Variable
 from fistool.training.training_data import Sample, standardiser
 
-
-def ridge_regression(sample: Sample) -> Array:
-    """(outputs, inputs + 1): ridge on standardised inputs, with the penalty that has the least leave-one-out error."""
-    standard, rows = standardiser(sample.inputs), len(sample)
-    scores, sizes, axes = np.linalg.svd((standard[:-1] @ sample.columns).T, full_matrices=False)
-    means = sample.targets.mean(axis=1, keepdims=True)
-    projections = (sample.targets - means) @ scores
-    penalties = rows * np.logspace(-12, 4, 49)
-    kept = sizes**2 / (sizes**2 + penalties[:, None])
-    # Evenly spaced rows are enough to choose the penalty. `spare` is 1 less each one's leverage, for each penalty.
-    some = slice(None, None, max(1, rows // 20_000))
-    spare = np.maximum(1 - 1 / rows - kept @ np.square(scores[some]).T, 1e-14)
-    coefficients = []
-    for target, projection in zip(sample.targets[:, some] - means, projections, strict=True):
-        penalty = penalties[np.square((target - (kept * projection) @ scores[some].T) / spare).sum(axis=1).argmin()]
-        coefficients.append((projection * sizes / (sizes**2 + penalty)) @ axes @ standard[:-1])
-    return np.array(coefficients) + means * standard[-1]
+#: The ridge penalties to choose from, for each row of the data.
+_PENALTIES = np.logspace(-12, 4, 49)
 
 
 def linear_system(sample: Sample) -> FIS:
-    return system_of(sample, [{}], ridge_regression(sample))
+    """Ridge regression on the standardised inputs, with the penalty that has the least leave-one-out error."""
+    from sklearn.linear_model import RidgeCV  # slow to import
+
+    standard = standardiser(sample.inputs)
+    # The other modes square the matrix, which loses half the digits where inputs repeat each other.
+    ridge = RidgeCV(len(sample) * _PENALTIES, gcv_mode="svd", alpha_per_target=True)
+    ridge.fit((standard[:-1] @ sample.columns).T, sample.targets.T)
+    return system_of(sample, [{}], np.column_stack([np.atleast_2d(ridge.coef_), ridge.intercept_]) @ standard)
+
+
+def coefficients_of(line: FIS) -> Array:
+    """The slopes and the constant of a system of one rule, as (outputs, inputs + 1)."""
+    return np.array([output.terms[0].params for output in line.outputs])
 
 
 def blended(fis: FIS, linear: FIS, trust: Array) -> FIS:

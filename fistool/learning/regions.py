@@ -3,7 +3,7 @@
 import numpy as np
 
 from fistool.data.rows import distinct
-from fistool.learning.generation import assemble, bounds
+from fistool.learning.assembly import assemble, bounds
 from fistool.model import FIS, Array, Term
 from fistool.training.training_data import Sample
 
@@ -21,10 +21,12 @@ def halves(region: Region, at: int, slope: float, centre: float) -> list[Region]
 
 
 def _word(params: tuple[float, ...]) -> int:
+    """The position in `_WORDS` of the name for a term that falls, does both or rises."""
     return 1 if len(params) == 4 else 2 if params[0] > 0 else 0
 
 
 def system_of(sample: Sample, regions: list[Region], coefficients: Array | None = None) -> FIS:
+    """A Sugeno system with a rule for each region."""
     terms, antecedents = [], np.zeros((len(regions), len(sample.inputs)), dtype=int)
     for at, (low, high) in enumerate(bounds(sample.inputs)):
         users = [rule for rule, region in enumerate(regions) if at in region]
@@ -40,6 +42,7 @@ def system_of(sample: Sample, regions: list[Region], coefficients: Array | None 
 
 
 def regions_of(fis: FIS) -> list[Region]:
+    """The regions from which `system_of` made this system."""
     if len(fis.rules) == 1:
         return [{}]
     return [

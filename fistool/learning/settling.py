@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fistool.learning.generation import assemble
+from fistool.learning.assembly import assemble
 from fistool.model import FIS
 from fistool.training.lm.sugeno import Marquardt
 from fistool.training.loop import run

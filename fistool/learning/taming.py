@@ -8,14 +8,14 @@ import math
 
 import numpy as np
 
-from fistool.learning.linear import ridge_regression
+from fistool.learning.linear import coefficients_of
 from fistool.model import FIS, Array
 from fistool.training.network import Network
 from fistool.training.training_data import Sample, spreads, standardiser
 
 #: Among the rows, answers may move by this share of the training RMSE, which adds up to about 3 % to that error.
 _LEEWAY = 0.25
-#: The rows pin every slope of this few inputs, unless some blend of the standardised inputs has under this variance.
+#: With so few inputs the rows fix every slope, unless a blend of standardised inputs has less variance than this.
 _FEW_INPUTS, _THIN = 3, 0.05
 #: The move is measured on so many points: more than the consequents of an output have parameters.
 _POINTS = 2000
@@ -31,14 +31,14 @@ def _has_loose_slopes(inputs: Array) -> bool:
 
 
 def _among(sample: Sample, seed: int) -> Sample:
-    """Two in three are rows, and the others lie on the way from one row to another. Their targets mean nothing."""
+    """Points among the data, whose targets mean nothing. Two in three are rows, and the others lie between two rows."""
     rng = np.random.default_rng(seed)
     points, others = (sample[own] for own in rng.integers(len(sample), size=(2, _POINTS)))
     points.columns[:] += rng.uniform(-1, 0.5, _POINTS).clip(0) * (others.columns - points.columns)
     return points
 
 
-def tamed(fis: FIS, sample: Sample, seed: int) -> FIS:
+def tamed(fis: FIS, linear: FIS, sample: Sample, seed: int) -> FIS:
     """The system with its consequents as near the linear model as they can be while it answers much as before."""
     # Boosted rules are summed, and are constants beside one line.
     if len(fis.rules) == 1 or fis.defuzz_method != "wtaver" or not _has_loose_slopes(sample.inputs):
@@ -54,7 +54,7 @@ def tamed(fis: FIS, sample: Sample, seed: int) -> FIS:
     leeway = min(_LEEWAY, math.sqrt(len(features) / len(sample)))
     allowed = leeway**2 * np.square(sample.errors(fis)[0]).mean(axis=1)
     spread, middle, consequents = spreads(sample.inputs), sample.columns.mean(axis=1), []
-    for own, line, most in zip(network.start.consequents, ridge_regression(sample), allowed, strict=True):
+    for own, line, most in zip(network.start.consequents, coefficients_of(linear), allowed, strict=True):
         slopes, levels = (own - line)[:, :-1] * spread, (own - line) @ middle / _LEVEL_UNIT
         offsets = np.column_stack([slopes, levels]).ravel() @ directions
         moves = np.vstack([0 * offsets, _PENALTIES / (effects + _PENALTIES) * offsets])

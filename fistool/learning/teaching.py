@@ -1,18 +1,20 @@
 """Rules that learn from a teacher: a Gaussian process, which answers for as many made-up rows as the rules need.
 
-A small table holds too few rows to place rules by, but enough to choose the few settings of a process.
+A small table holds too few rows to place rules by, but enough to choose the few settings of a process. The made-up
+rows with the teacher's answers are a *lesson*, and a rule base that is fitted to them is a *student*.
 """
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fistool.learning.bells import bell_system, most_bells
 from fistool.learning.gaussian_process import GaussianProcess
 from fistool.learning.growth import grown, most_split, sizes_up_to
 from fistool.learning.judging import Judge, is_better
-from fistool.learning.linear import linear_system, ridge_regression
+from fistool.learning.linear import coefficients_of, linear_system
 from fistool.learning.settling import Effort
 from fistool.model import FIS, Array
 from fistool.training.training_data import Sample, standardiser
@@ -26,25 +28,27 @@ _FEW_ROWS = 200
 #: The evidence over a line that a process needs, which noise alone reaches about once in a hundred tables. On one
 #: input any evidence will do, since there chance has few ways to look like a curve.
 _SOME_EVIDENCE = 3.5
-#: On few inputs, where a process seldom strays, evidence from 0 to 4 past that earns a trust from 0.8 to 1.
+#: On few inputs a process seldom strays, so evidence that is from 0 to 4 past that gives it a trust from 0.8 to 1.
 _TRUST_BY_EVIDENCE = (0, 4), (0.8, 1)
-#: On more inputs, this much past it removes all doubt, if the process also leaves hardly any error.
+#: On more inputs, a process is fully trusted if its evidence is this much past that and it leaves hardly any error.
 _FULL_EVIDENCE = 8
-#: A process is steadier than rules, so it needs fewer standard errors to beat the line, and is doubted by fewer.
-_SURENESS, _DOUBT = 0.5, 1.5
+#: A process is steadier than rules. So it needs fewer standard errors to beat the line, and fewer come off its trust.
+_MARGIN, _DOUBT = 0.5, 1.5
 #: Rules are added until they miss the teacher by this share of its own error, or by this share of the target's spread.
 _CLOSE, _NEGLIGIBLE = 0.15, 0.002
-#: The made-up rows: so many for each input, within these bounds. Fewer leave the rules free to stray between them.
+#: A lesson has so many rows for each input, within these bounds. With fewer, the rules could stray between them.
 _ROWS_PER_INPUT, _LESSON_ROWS = 300, (400, 2000)
-#: Most lie between a row and one of its so many nearest. This share is scattered widely, to tame the rules out there.
+#: Most of them lie between a real row and one of its nearest neighbours. A share is scattered widely, so that the rules
+#: also answer sensibly away from the data.
 _NEIGHBOURS, _SCATTERED = 8, 0.25
 #: They lie beyond the data by at most this share of an input's range.
 _FURTHEST = 0.25
 #: A student with fewer of them for each consequent parameter could pass through them all and stray between.
 _ROWS_PER_UNKNOWN = 6
-#: A student's first sizes, and the effort for those on the way and for the last. Few inputs leave time for more. A
-#: lesson has no noise, and a student that took a ripple for noise would stay flat, so there it has little caution.
+#: Up to this many inputs, there is time to teach thoroughly.
 _FEW_INPUTS = 3
+#: Each plan gives the first counts of rules, the effort for each count but the last, and the effort for the last. The
+#: caution is low because a lesson has no noise, and a student that took a ripple for noise would stay flat.
 _THOROUGH = (2, 3), Effort(18, caution=0.03), Effort(36, caution=0.03)
 _BRISK = (2,), Effort(6), Effort(12)
 #: Bells are worth their time where the split rules' squared miss is this many times what is allowed.
@@ -68,7 +72,11 @@ def _process(sample: Sample, output: int, seed: int, settings: Array | None = No
 
 
 def _trust(judge: Judge, errors: Array, evidence: Array, left_out: Array) -> Array:
-    """For each output, from the held-out errors, the evidence to spare and the mean squared leave-one-out error."""
+    """The process's share in each output's blend with the line.
+
+    It depends on the held-out `errors`, on the `evidence` beyond what is required, and on the mean squared error of
+    rows that are `left_out` one at a time.
+    """
     trust, least, line = judge.trust(errors, _DOUBT), np.zeros(len(errors)), np.square(judge.line_errors)
     # The folds underrate a process on a small table, whose holes and edges they widen. The evidence does not, but it
     # takes the rows to be independent.
@@ -79,7 +87,7 @@ def _trust(judge: Judge, errors: Array, evidence: Array, left_out: Array) -> Arr
         clean = np.nan_to_num(1 - left_out / line.mean(axis=1)).clip(0, 1) ** 2
         trust += (1 - trust) * is_ahead * clean * (evidence / _FULL_EVIDENCE).clip(0, 1)
     pairs = zip(np.square(judge.blended(errors, trust) / judge.units), line / judge.units**2, strict=True)
-    return np.maximum(least, trust * [is_better(*pair, _SURENESS) for pair in pairs])
+    return np.maximum(least, trust * [is_better(*pair, _MARGIN) for pair in pairs])
 
 
 class Teacher:
@@ -87,7 +95,7 @@ class Teacher:
 
     def __init__(self, judge: Judge, seed: int) -> None:
         self._judge, self._seed, sample = judge, seed, judge.sample
-        self._line = ridge_regression(sample)
+        self._line = coefficients_of(judge.line)
         self._processes = [_process(sample, output, seed) for output in range(len(sample.targets))]
         evidence = np.array([each.evidence() for each in self._processes]) - _SOME_EVIDENCE * (len(sample.inputs) > 1)
         errors = judge.line_errors.copy()
@@ -102,9 +110,8 @@ class Teacher:
     def _held_out_errors(self, output: int) -> Array:
         judge, whole = self._judge, self._processes[output]
         settings = None if len(judge.sample) <= _FEW_ROWS else whole.settings
-        processes = (
-            whole if kept is judge.sample else _process(kept, output, self._seed, settings) for kept in judge.kept
-        )
+        refitted = (_process(kept, output, self._seed, settings) for kept in judge.kept)
+        processes = [whole] if judge.keeps_every_row else refitted
         return np.hstack(
             [held.targets[output] - own(held.inputs) for own, held in zip(processes, judge.held, strict=True)]
         )
@@ -135,7 +142,7 @@ class Teacher:
     def errors_of(self, student: FIS) -> Array:
         """A student's errors on the judge's held-out rows."""
         judge = self._judge
-        if judge.kept[0] is judge.sample:  # validation rows, which it has never seen
+        if judge.keeps_every_row:  # the held-out rows are validation rows, which it has never seen
             return judge.errors([student])
         # It has seen every row through its teacher. So its error is the teacher's, and its miss of the teacher there.
         misses = np.hstack([self._lesson(rows.inputs).errors(student)[0] for rows in judge.held])
@@ -158,8 +165,6 @@ def _students(lesson: Sample, max_rules: int, seed: int, examined: Callable[[FIS
 
 def _made_up(sample: Sample, count: int, scattered: float, margin: float, rng: np.random.Generator) -> Array:
     """(inputs, count): where new rows may fall, at most `margin` times an input's range beyond it."""
-    from scipy.spatial import KDTree  # slow to import
-
     inputs = np.unique(sample.inputs, axis=1)
     scaled, rows = inputs.T @ standardiser(inputs)[:-1, :-1], inputs.shape[1]
     own, nearest = np.resize(rng.permutation(rows), count), min(_NEIGHBOURS + 1, rows)

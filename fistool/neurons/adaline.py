@@ -11,8 +11,7 @@ from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.model.names import UNPRINTABLE
 from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row
 from fistool.neurons.neuron import Neuron, starting_weights
-from fistool.neurons.report import Report, Trace, weight_names
-from fistool.neurons.tasks import STOPS
+from fistool.neurons.report import STOPS, Report, Trace, weight_names
 
 _FLOAT = np.dtype(float)
 

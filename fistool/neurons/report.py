@@ -14,6 +14,13 @@ from fistool.model import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+#: Where ADALINE can measure the largest change of a weight, and how its report says so.
+STOPS = {
+    "epoch": "over the epoch",
+    "last-pattern": "at the epoch's last pattern",
+    "any-pattern": "at any pattern of the epoch",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Report:

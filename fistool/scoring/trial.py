@@ -9,12 +9,12 @@ import numpy as np
 from fistool.data.frames import from_arrow
 from fistool.data.names import output_names
 from fistool.data.rows import Rows, distinct
+from fistool.data.tasks import TASKS
 from fistool.engine.batch import Options, Tally, evaluate_rows
 from fistool.engine.evaluation import _samples_of
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, warn
 from fistool.model import Array, System
 from fistool.model.categories import label_of
-from fistool.neurons.tasks import TASKS
 from fistool.scoring.classes import NONE, Classes, Labels, classes_for, is_voted_on, labels_in, own_classes, votes
 from fistool.scoring.targets import target_columns, target_numbers
 

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import fistool
 from fistool import FistoolError
 from fistool.estimators import AnfisClassifier, AnfisRegressor
+from tests.learning.test_categories import patients
 
 X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (150, 2)), columns=["a", "b"])
 Y = pd.DataFrame({"wave": np.sin(3 * X.a) * X.b, "plane": 2 * X.a - X.b})
@@ -72,6 +75,44 @@ def test_max_rules_holds_beside_other_settings(settings):
     assert len(AnfisClassifier(max_rules=4, epochs=2, **settings).fit(rows, rows[:, 0] > 0.5).fis_.rules) == 4
 
 
+def days(rows):
+    """Each kind of pain adds its own amount, and they are not in alphabetical order."""
+    return rows.pain.fillna("").map({"dull": 3, "none": 0, "sharp": 9, "": -2}) + 2 * rows.smokes + rows.age / 10
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.array], ids=["frame", "array"])
+@pytest.mark.parametrize("settings", [{}, {"epochs": 1}])
+def test_columns_of_text_are_taken_as_fit_takes_them(form, settings):
+    (known, _), (new, _) = patients(), patients(seed=1)
+    model = AnfisRegressor(max_rules=1, **settings).fit(form(known), days(known), validation=(form(new), days(new)))
+    assert_allclose(model.predict(form(new)), days(new), atol=0.05)
+    with pytest.raises(fistool.DataError, match="no category 'mild'"):
+        model.predict(form(new.assign(pain="mild")))
+
+
+def test_text_reaches_a_classifier_and_a_given_system_but_no_grid():
+    (known, _), (new, _) = patients(), patients(seed=1)
+    classifier = AnfisClassifier(max_rules=1).fit(known, known.pain == "sharp")
+    assert_array_equal(classifier.predict(new), new.pain == "sharp")
+    start, turned = fistool.fit(known, days(known), max_rules=1).fis, known.iloc[:, ::-1]
+    tuned = AnfisRegressor(start, epochs=1).fit(turned, days(known) + 1)
+    assert_allclose(tuned.predict(new.iloc[:, ::-1]), days(new) + 1, atol=0.05)
+    with pytest.raises(fistool.DataError, match="'pain' holds text, such as 'dull', but a grid"):
+        AnfisRegressor(terms=2).fit(known, days(known))
+
+
+@pytest.mark.parametrize("settings", [{"max_rules": 1}, {"terms": 1, "epochs": 1}])
+def test_a_dummy_that_was_never_true_in_training_may_be_true_later(settings):
+    model = AnfisRegressor(**settings).fit(X.assign(rare=False), Y.plane)
+    assert_allclose(model.predict(X.assign(rare=True)), Y.plane, atol=1e-3)
+
+
+def test_only_the_neurons_import_numba():
+    script = "import sys; from fistool.estimators import AnfisRegressor, RuleClassifier, compare"
+    script += "; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
 def test_mistakes(tipper):
     start = fistool.generate(X, Y)
     for model, y, message in [
@@ -92,6 +133,8 @@ def test_groups_and_order_reach_fit(kind):
     model, y, groups = kind(max_rules=1), Y.plane > 0, pd.Series(np.arange(150) // 15)
     assert model.fit(X, y, groups=groups).result_.held_out == "by whole groups (10 in all)"
     assert model.fit(X, y, ordered=True).result_.held_out == "in time order"
+    dated = X.set_axis(pd.date_range("2024-01-01", periods=150))
+    assert "by the dates of the index" in model.fit(dated, y.to_numpy()).result_.held_out
     with pytest.raises(FistoolError, match="different pandas indexes"):
         model.fit(X, y, groups=groups[::-1])
 

@@ -8,8 +8,8 @@ from sklearn.datasets import make_circles
 from sklearn.linear_model import LinearRegression
 
 from fistool import DataError, FistoolError
+from fistool.data.tasks import task_of
 from fistool.estimators import compare
-from fistool.neurons.tasks import task_of
 from tests.scoring.systems import grader, linear
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fistool
-from fistool.learning.holdout import holdout
+from fistool.learning.holdout import date_order, holdout
 from fistool.training.user_data import new_sample
 from tests.training.helpers import rmse, wave
 
@@ -61,6 +61,28 @@ def test_grids_counters_and_sorted_classes_do_not_overlap():
     counter, classes = np.arange(50) / 10, np.repeat(np.eye(3), 20, axis=0)
     for X, y in wave(), (grid, grid.prod(axis=1)), (counter, counter - 0.3), (classes, walk(60)):
         assert held(X, y).description == "at random"
+
+
+DAYS = pd.date_range("2024-01-01", periods=40)
+
+
+@pytest.mark.parametrize("index", [DAYS, DAYS.to_period(), DAYS.date, DAYS - DAYS[0], DAYS[:20].repeat(2)])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_index_of_sorted_dates_holds_out_the_latest_rows(index, step):
+    # The target jumps by 10 on the last four days, which the earlier ones cannot foresee.
+    X, y = pd.DataFrame({"x": np.ones(40)}, index)[::step], np.repeat([0, 10.0], [36, 4])[::step]
+    result = fistool.fit(X, y, max_rules=1)
+    assert result.held_out.startswith("in time order, by the dates of the index")
+    assert result.held_out_errors[0] == pytest.approx([10] * 4 + [0] * 16)
+
+
+def test_dates_give_way_to_what_was_asked_and_count_only_when_sorted():
+    X, y = wave(40)
+    X, weeks = pd.DataFrame(X, DAYS[::-1]), np.arange(40) // 10
+    assert date_order(X.sample(frac=1, random_state=0)) == date_order(X.to_numpy().tolist()) == 0
+    assert held(X, y, ordered=False, dates=date_order(X)).description == "at random"
+    assert not held(X, y, groups=weeks, dates=-1).is_ordered
+    assert held(X, y, groups=weeks, ordered=True, dates=-1).split(0.25).held.tolist() == list(range(10))
 
 
 def test_groups_give_the_error_on_a_new_group():

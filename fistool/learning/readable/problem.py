@@ -10,13 +10,13 @@ from fistool.data.categories import coded, coded_numbers
 from fistool.data.encoding import as_categories, coded_inputs, holds_categories, with_codes
 from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import frame_positions, numeric
+from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, require_choice
 from fistool.learning.readable.vocabulary import Given, Scale
 from fistool.learning.readable.wishes import Wish, usual_words, vocabulary, wishes
 from fistool.model import FIS, Array, Variable
 from fistool.model.categories import MISSING, MOST_CLASSES, categories, class_output, number_in
 from fistool.model.system import require_complete
-from fistool.neurons.tasks import TASKS, task_of
 from fistool.training.training_data import Sample
 from fistool.training.user_data import new_sample
 

@@ -1,15 +1,8 @@
-"""What to learn and when to stop: the choices that the command line needs before Numba is loaded."""
+"""Whether a target holds classes or numbers."""
 
 import numpy as np
 
 TASKS = ("classification", "regression")
-
-#: The readings of "the largest weight change".
-STOPS = {
-    "epoch": "over the epoch",
-    "last-pattern": "at the epoch's last pattern",
-    "any-pattern": "at any pattern of the epoch",
-}
 
 _MOST_GUESSED_CLASSES, _LEAST_ROWS_A_CLASS = 10, 5
 

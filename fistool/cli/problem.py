@@ -1,18 +1,16 @@
-"""What `neuron` and `compare` share: a target that may be classes."""
+"""The table of `neuron` and `compare`, whose one target may hold classes or numbers."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
 import click
 import numpy as np
 
 from fistool.cli.common import combined, json_option
-from fistool.cli.data import data_options, read_dataset
-from fistool.cli.tables import echo_table as echo_table
+from fistool.cli.data import data_options
+from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, excerpt, listing, warn
 from fistool.model import Array
-from fistool.neurons.tasks import TASKS, task_of
 
 if TYPE_CHECKING:
     from fistool.data.tables import Dataset
@@ -49,10 +47,6 @@ def _labels(y: np.ndarray) -> np.ndarray:
         if (first := spellings.setdefault(loose, label)) != label:
             warn(f"{excerpt(first)} and {excerpt(label)} count as different classes")
     return y
-
-
-def read_problem(path: str, task: str | None, options: Mapping[str, Any], categories: bool = False) -> Problem:
-    return problem_in(read_dataset(path, options, labels=task != "regression", categories=categories), task)
 
 
 def problem_in(data: "Dataset", task: str | None) -> Problem:
