@@ -8,10 +8,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 
+from fistool.errors import FistoolError
 from fistool.model import Array
+
+try:
+    import numba
+except ImportError as error:
+    raise FistoolError(
+        f"the neurons need Numba, which could not be imported ({error})",
+        advice="on a Mac with an Intel processor, use Python 3.13 or older",
+    ) from error
 
 #: The rows of `columns`, which describes each input and, last, the target. Sums are taken from ORIGIN, the first
 #: value seen, so that a large offset costs no digits. Learning sees (value - CENTRE) * GAIN.

@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -105,12 +103,6 @@ def test_text_reaches_a_classifier_and_a_given_system_but_no_grid():
 def test_a_dummy_that_was_never_true_in_training_may_be_true_later(settings):
     model = AnfisRegressor(**settings).fit(X.assign(rare=False), Y.plane)
     assert_allclose(model.predict(X.assign(rare=True)), Y.plane, atol=1e-3)
-
-
-def test_only_the_neurons_import_numba():
-    script = "import sys; from fistool.estimators import AnfisRegressor, RuleClassifier, compare"
-    script += "; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 def test_mistakes(tipper):

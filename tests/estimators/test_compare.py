@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -51,6 +53,19 @@ def test_many_inputs_are_clustered_and_one_failure_spares_the_rest():
     table = compare(X, ["rare"] + ["common"] * 11, models="constant,adaline", folds=2)
     assert table.error_rate["constant"] == pytest.approx(1 / 12)
     assert "not trained" in table.note["ADALINE"]
+
+
+def test_without_numba_only_the_neurons_are_missed():
+    script = """
+import sys
+sys.modules["numba"] = None
+from fistool.estimators import compare
+print(compare([[at] for at in range(8)], range(8), models="adaline,fit,rules", folds=2).note.to_json())
+"""
+    notes = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert notes["ADALINE"].startswith("not trained: the neurons need Numba")
+    assert notes["ANFIS default"] == "1 rule"
+    assert notes["readable rules"].endswith("rules")
 
 
 def test_too_few_rows():

@@ -137,8 +137,8 @@ def test_refusals(cli, words, message):
     assert message in result.stderr
 
 
-def test_train_does_without_scikit_learn():
-    words = ["train", "data.csv", "--max-rules", "1", "--test", "30%"]
+def test_training_a_grid_does_without_scikit_learn():
+    words = ["train", "data.csv", "--terms", "1", "--epochs", "1", "--test", "30%"]
     code = f"import sys, fistool.cli as c; c.main({words}, standalone_mode=False); sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
 
