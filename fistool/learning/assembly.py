@@ -30,15 +30,16 @@ def assemble(
     antecedents: Sequence[Sequence[float]],
     consequent: str = "linear",
     stem: str = "mf",
-    coefficients: Array | None = None,
+    coefficients: Array | float = 0.0,
 ) -> FIS:
-    """A system in which each rule has a consequent of its own. They all start as `coefficients`, or else as zeros."""
-    if coefficients is None:
-        coefficients = np.zeros((len(sample.targets), len(sample.columns) if consequent == "linear" else 1))
-    numbers = range(1, len(antecedents) + 1)
+    """A system in which each rule has a consequent of its own.
+
+    `coefficients` are (outputs, rules, parameters), where a length of 1 serves all the rules. By default they are 0.
+    """
+    shape = len(sample.targets), len(antecedents), len(sample.columns) if consequent == "linear" else 1
     conclusions = [
-        [Term(f"out{at}{stem}{number}", consequent, row) for number in numbers]
-        for at, row in enumerate(coefficients.tolist(), 1)
+        [Term(f"out{at}{stem}{number}", consequent, row) for number, row in enumerate(own, 1)]
+        for at, own in enumerate(np.broadcast_to(coefficients, shape).tolist(), 1)
     ]
     return sugeno(
         list(map(Variable, sample.input_names, bounds(sample.inputs), terms)),

@@ -6,13 +6,18 @@ from fistool.errors import DataError
 from fistool.limits import MAX_CLUSTERS, MAX_SUBTRACTIVE_ROWS
 from fistool.model import Array
 
-_TILE = 512
-#: Fuzzy c-means stops when memberships move by this, root mean square; on so many rows it starts from a part of them.
-_SETTLED, _MANY_ROWS = 1e-4, 1000
+_TILE = 128
+#: Fuzzy c-means stops when the root mean square of the memberships' moves is below this.
+_SETTLED = 1e-4
+#: On more rows than this, it starts from the centres that it finds on a fifth of them.
+_MANY_ROWS = 1000
 
 
 def _potentials(points: Array) -> Array:
-    """Each point's sum of exp(-4 d^2) over all the points, a tile of pairs at a time."""
+    """Each point's sum of exp(-4 d^2) over all the points, a tile of pairs at a time.
+
+    The squared distances come from one matrix product, which is faster than SciPy's `cdist`.
+    """
     centred = points - points.mean(axis=1, keepdims=True)
     squares, ones = -4 * np.square(centred).sum(axis=0), np.ones(points.shape[1])
     left, right = np.vstack([8 * centred, squares, ones]).T.copy(), np.vstack([centred, ones, squares])

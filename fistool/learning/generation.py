@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lstsq
 
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.learning.assembly import assemble, bounds
+from fistool.learning.cluster_rules import Clusters, mamdani_system, sugeno_system
 from fistool.learning.clustering import fcm_widths, fuzzy_c_means, subtractive_rows
-from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES
-from fistool.model import FIS, Array, Rule, Term, Variable, mamdani
+from fistool.limits import MAX_CLUSTERS, MAX_RULES
+from fistool.model import FIS, Term
 from fistool.model.shapes import CONSEQUENTS, SHAPES
-from fistool.training.consequents import plain_design
-from fistool.training.network import Network, free_parameters
-from fistool.training.row_sums import serial_blas, split
+from fistool.training.row_sums import serial_blas
 from fistool.training.training_data import Sample, spreads
 from fistool.training.user_data import new_sample
 
@@ -27,9 +25,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "subtractive": {"radius": 0.5, "squash": 1.25, "accept": 0.5, "reject": 0.15},
     "fcm": {"clusters": None, "exponent": 2.0},
 }
-
-#: No row may fire its strongest rule below exp(-this); a product underflows at exp(-745).
-_FAINTEST = 350
 
 
 def generate(
@@ -83,13 +78,10 @@ def generate(
     if method == "grid":
         return _grid(sample, consequent, **options)
     with serial_blas(), np.errstate(all="ignore"):
-        clustering = _fcm(sample, seed, **options) if method == "fcm" else _subtractive(sample, **options)
+        found = _fcm(sample, seed, **options) if method == "fcm" else _subtractive(sample, **options)
         if type == "mamdani":
-            return _mamdani(sample, *clustering)
-        if method == "subtractive":
-            return _solved(_sugeno(sample, *clustering, consequent), sample)
-        features = sample.columns if consequent == "linear" else sample.columns[-1:]
-        return _sugeno(sample, *clustering, consequent, _least_squares(features.T, sample.targets.T).T)
+            return mamdani_system(sample, found)
+        return sugeno_system(sample, found, consequent, is_shared=method == "fcm")
 
 
 def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any) -> FIS:
@@ -99,7 +91,7 @@ def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any
     return generate(X, y, method=options.pop("generate"), **options, **others)
 
 
-def _each(option: str, value: Any, count: int, what: str) -> list[Any]:
+def _one_for_each(option: str, value: Any, count: int, what: str) -> list[Any]:
     values = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
     if len(values) not in (1, count):
         raise FistoolError(f"{option}: expected one value, or one per {what} ({count}), found {excerpt(value)}")
@@ -108,7 +100,7 @@ def _each(option: str, value: Any, count: int, what: str) -> list[Any]:
 
 def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
     width = len(sample.inputs)
-    counts, shapes = _each("terms", terms, width, "input"), _each("shape", shape, width, "input")
+    counts, shapes = _one_for_each("terms", terms, width, "input"), _one_for_each("shape", shape, width, "input")
     for count, name in zip(counts, shapes, strict=True):
         require_count("terms", count, 1)
         require_choice("shape", name, GRID_SHAPES)
@@ -128,10 +120,9 @@ def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
     return assemble(sample, partitions, cells, consequent)
 
 
-def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reject: float) -> tuple[Array, Array]:
-    """The centres and widths, each (clusters, inputs + outputs)."""
+def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reject: float) -> Clusters:
     points = np.vstack([sample.inputs, sample.targets])
-    radii = _each("radius", radius, len(points), "input and output")
+    radii = _one_for_each("radius", radius, len(points), "input and output")
     for each in radii:
         require_number("radius", each, 1e-6)
     require_number("squash", squash, 0, above=True)
@@ -140,13 +131,13 @@ def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reje
     low, high = bounds(points).T
     reaches = np.array(radii) * (high - low)
     rows = subtractive_rows((points - low[:, None]) / reaches[:, None], squash, accept, reject)
-    return points.T[rows], np.tile(reaches / math.sqrt(8), (len(rows), 1))
+    return Clusters(points.T[rows], np.tile(reaches / math.sqrt(8), (len(rows), 1)))
 
 
-def _fcm(sample: Sample, seed: int, clusters: int | None, exponent: float) -> tuple[Array, Array]:
+def _fcm(sample: Sample, seed: int, clusters: int | None, exponent: float) -> Clusters:
     require_number("exponent", exponent, 1, above=True)
     if clusters is None:
-        clusters = len(_subtractive(sample, **OPTIONS["subtractive"])[0])
+        clusters = len(_subtractive(sample, **OPTIONS["subtractive"]).centres)
     require_count("clusters", clusters, 1)
     if clusters > min(len(sample), MAX_CLUSTERS):
         raise FistoolError(
@@ -156,62 +147,5 @@ def _fcm(sample: Sample, seed: int, clusters: int | None, exponent: float) -> tu
     centres, memberships = fuzzy_c_means(points, clusters, exponent, seed)
     spans, widths = np.ptp(bounds(points), axis=1), fcm_widths(points, centres, memberships)
     # The formula has no answer for a constant column, nor for a cluster that holds rows wholly.
-    return centres, np.where((spreads(points) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans), widths, spans)
-
-
-def _gaussians(side: str, centres: Array, widths: Array) -> list[list[Term]]:
-    return [
-        [Term(f"{side}{at}cluster{k}", "gaussmf", params) for k, params in enumerate(zip(*own, strict=True), 1)]
-        for at, own in enumerate(zip(widths.T, centres.T, strict=True), 1)
-    ]
-
-
-def _input_terms(sample: Sample, centres: Array, widths: Array) -> list[list[Term]]:
-    centres, widths = centres[:, : len(sample.inputs)], widths[:, : len(sample.inputs)]
-    nearest = np.full(len(sample), np.inf)
-    for centre, width in zip(centres[:, :, None], widths[:, :, None], strict=True):
-        nearest = np.minimum(nearest, np.square((sample.inputs - centre) / width).sum(axis=0) / 2)
-    return _gaussians("in", centres, widths * math.sqrt(max(1, nearest.max() / _FAINTEST)))
-
-
-def _sugeno(sample: Sample, centres: Array, widths: Array, consequent: str, shared: Array | None = None) -> FIS:
-    if len(centres) * len(sample.columns) * min(len(centres) * len(sample.columns), len(sample)) > MAX_EQUATIONS**2:
-        raise FistoolError(
-            f"{len(centres):,} clusters over {counted(len(sample.inputs), 'input')} have too many parameters to solve"
-            " for",
-            advice="give a larger radius or fewer clusters, or use {fistool.fit}, which chooses a small rule base",
-        )
-    antecedents = [(number,) * len(sample.inputs) for number in range(1, len(centres) + 1)]
-    return assemble(sample, _input_terms(sample, centres, widths), antecedents, consequent, "cluster", shared)
-
-
-def _mamdani(sample: Sample, centres: Array, widths: Array) -> FIS:
-    width = len(sample.inputs)
-    conclusions = _gaussians("out", centres[:, width:], widths[:, width:])
-    return mamdani(
-        list(map(Variable, sample.input_names, bounds(sample.inputs), _input_terms(sample, centres, widths))),
-        list(map(Variable, sample.output_names, bounds(sample.targets), conclusions)),
-        [Rule((number,) * width, (number,) * len(conclusions)) for number in range(1, len(centres) + 1)],
-    )
-
-
-def _least_squares(matrix: Array, targets: Array) -> Array:
-    """With the columns scaled alike, so that none is lost for its units."""
-    norms = np.linalg.norm(matrix, axis=0)
-    norms[norms == 0] = 1
-    cutoff = np.finfo(float).eps * max(matrix.shape)
-    return lstsq(matrix / norms, targets, cutoff, lapack_driver="gelsy")[0] / norms[:, None]
-
-
-def _solved(fis: FIS, sample: Sample) -> FIS:
-    """The system with its consequents fitted by ordinary least squares."""
-    network = Network(fis)
-    design = plain_design(0, network.start.consequents[0], free_parameters(fis).consequents[0])
-    reduced = np.empty((0, design.size + len(sample.targets)))
-    for block in split(sample, max(network.width, design.size)):
-        matrix = design.matrix(network.fire(network.start.premises, block).weightings[0], block)
-        reduced = np.vstack([reduced, np.vstack([matrix[:-1], block.targets]).T])
-        if len(reduced) > 2 * reduced.shape[1]:
-            reduced = np.asarray(np.linalg.qr(reduced, mode="r"))
-    unknowns = _least_squares(reduced[:, : design.size], reduced[:, design.size :])
-    return network.system(network.start._replace(consequents=list(map(design.coefficients, unknowns.T))))
+    is_sound = (spreads(points) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans)
+    return Clusters(centres, np.where(is_sound, widths, spans))

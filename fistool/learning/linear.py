@@ -18,7 +18,8 @@ def linear_system(sample: Sample) -> FIS:
     # The other modes square the matrix, which loses half the digits where inputs repeat each other.
     ridge = RidgeCV(len(sample) * _PENALTIES, gcv_mode="svd", alpha_per_target=True)
     ridge.fit((standard[:-1] @ sample.columns).T, sample.targets.T)
-    return system_of(sample, [{}], np.column_stack([np.atleast_2d(ridge.coef_), ridge.intercept_]) @ standard)
+    coefficients = np.column_stack([np.atleast_2d(ridge.coef_), ridge.intercept_]) @ standard
+    return system_of(sample, [{}], coefficients[:, None])
 
 
 def coefficients_of(line: FIS) -> Array:

@@ -25,8 +25,8 @@ def _word(params: tuple[float, ...]) -> int:
     return 1 if len(params) == 4 else 2 if params[0] > 0 else 0
 
 
-def system_of(sample: Sample, regions: list[Region], coefficients: Array | None = None) -> FIS:
-    """A Sugeno system with a rule for each region."""
+def system_of(sample: Sample, regions: list[Region], coefficients: Array | float = 0.0) -> FIS:
+    """A Sugeno system with a rule for each region. `coefficients` are those of `assemble`."""
     terms, antecedents = [], np.zeros((len(regions), len(sample.inputs)), dtype=int)
     for at, (low, high) in enumerate(bounds(sample.inputs)):
         users = [rule for rule, region in enumerate(regions) if at in region]
