@@ -123,6 +123,15 @@ def test_a_rare_class_is_heard_in_a_large_table():
     assert np.mean(found == y) > 0.97
 
 
+@pytest.mark.parametrize(("low", "high"), [(9.4, 10), (2.5, 3.5)], ids=["tail", "band"])
+def test_a_rare_class_gets_words_that_are_narrow_enough(low, high):
+    (X, _), (new, _) = table(400), table(2000, 1)
+    result = fistool.learn(X, X.a.between(low, high))
+    scores = fistool.score(result.fis, new, new.a.between(low, high), out_of_range="ignore")
+    assert min(scores.precision[1], scores.recall[1]) > 0.85
+    assert [len(each.terms) for each in result.fis.inputs] == [5]
+
+
 def test_more_words_where_three_cannot_tell_the_classes_apart():
     x = np.linspace(0, 4.99, 200)
     result = fistool.learn(x, np.array(list("vwxyz"))[x.astype(int)])

@@ -1,6 +1,7 @@
 """Which further rules promise the most, by a beam search on the slopes of the errors."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +13,18 @@ from fistool.learning.readable.tuning import Tuner
 from fistool.learning.readable.vocabulary import Conditions
 from fistool.model import Array
 
-#: Of each length, so many premises are judged with care, and the best few of those are lengthened.
+#: For each length, a shortlist of premises is judged closely, and the best few of those are lengthened.
 _SHORTLIST, _BEAM = 60, 6
-#: A rule must cover this many rows, as they count, but for a bound on either side as a part of all the rows.
+#: A rule must cover this many weighted rows, though never less or more than these shares of all the rows.
 _LEAST_ROWS, _LEAST_PARTS = 8, (0.01, 0.05)
 #: What a rule pays more if it makes the votes surer but puts no more rows in their class.
 _IDLE_PRICE = 0.8
 
 
 class Prices:
-    """In deviance. The more there is to choose from, the more the best choice gains by luck, and the more it costs.
+    """How much deviance a rule must remove to be kept.
 
+    The more conditions there are to choose from, the more the best gains by luck, and so the higher the prices are.
     Rules of one condition are cheap: they are the easiest to read, and the likeliest to hold for new rows.
     """
 
@@ -60,18 +62,18 @@ class Scout:
         point = tuner.at(base)
         slopes, root = tuner.slopes(point), np.sqrt(point.precision)
         curvature, _ = tuner.normal_equations(point, slopes)
-        #: What the present numbers can do to the errors, as rows that are at most of length 1 and at right angles.
+        #: The directions in which tuning the present numbers can move the errors, as rows at most of length 1.
         self._reach = (np.linalg.inv(np.linalg.cholesky(curvature)) @ slopes * root).astype(np.float32)
         self._errors = (point.answer.errors * root).astype(np.float32)
         self._errors -= (self._reach @ self._errors) @ self._reach
-        pulls = (
-            conclusions.options() @ point.answer.pulls * (root * conclusions.caution(base.weights @ point.strengths))
-        )
+        caution = conclusions.caution(base.weights @ point.strengths)
+        pulls = conclusions.options() @ point.answer.pulls * (root * caution)
         self._pulls = pulls.astype(np.float32)  # precise enough to rank rules by, and twice as fast
         self._degrees: np.ndarray = conditions.degrees(base.ranks).astype(np.float32)
         self._squares = np.square(self._degrees)
 
     def _gains(self, cuts: Array, sizes: Array) -> tuple[Array, Array]:
+        """The gain and the weight of each rule, where a weight w removes 2 w cut - w^2 size of the squared error."""
         weights = (cuts / (sizes + 1e-6)).clip(WEIGHTS[0], 2 * WEIGHTS[1])
         return weights * (2 * cuts - weights * sizes), weights
 
@@ -100,11 +102,11 @@ class Scout:
         sizes -= 0.95 * np.square(pulls @ self._reach.T).sum(axis=1)
         gains, weights = self._gains(-pulls @ self._errors, sizes)
         worths = gains - untruths**2 - self._prices.of_each(premises, self._premises)
-        for at in np.flatnonzero(strengths @ self._conclusions.counts >= least):
-            yield Candidate(float(worths[at]), premises[at], min(float(weights[at]), WEIGHTS[1]), int(options[at]))
+        found = map(Candidate, worths.tolist(), premises, np.minimum(weights, WEIGHTS[1]).tolist(), options.tolist())
+        return compress(found, strengths @ self._conclusions.counts >= least)
 
     def candidates(self, seeds: Indices, option: int | None, is_thorough: bool) -> list[Candidate]:
-        """The best first; with an `option`, those that conclude it, however few their rows.
+        """The candidates, best first. With an `option`, they are those that conclude it, however few their rows.
 
         The premises in `seeds`, less any one condition, are lengthened along with the beam.
 
@@ -123,9 +125,8 @@ class Scout:
                 break
             longer = sorted(self._judged(*self._longer(np.array(sorted(parents)), options), least), key=_falling)
             found |= {tuple(each.premise.tolist()): each for each in reversed(longer)}
-            beam = {
-                tuple(each.premise.tolist()) for each in longer[: _SHORTLIST if is_thorough and not length else _BEAM]
-            }
+            width = _SHORTLIST if is_thorough and not length else _BEAM
+            beam = {tuple(each.premise.tolist()) for each in longer[:width]}
         return sorted(found.values(), key=_falling)
 
 

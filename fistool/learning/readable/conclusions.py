@@ -3,6 +3,9 @@
 Each rule votes with its weight times its strength. The answer is the mean of the rules' values by those votes, or the
 class with the most. Errors are scaled so that the sum of their squares gives a deviance, which is minus twice a log
 likelihood: the scale on which a further rule has a price.
+
+A rule's *untruth* is how badly its conclusion describes its own rows. It is penalised, so that each rule is true when
+it is read alone. *Candour* is the weight of that penalty.
 """
 
 from abc import ABC, abstractmethod
@@ -17,13 +20,15 @@ from fistool.training.training_data import rms
 
 #: More rows count as this many, so that a rule is kept for a gain that matters and not merely for one that is sure.
 _MOST_EVIDENCE = 1_200
-#: So that each rule is true when read alone, it pays so much for wrong rows past this part of a blind guess's.
+#: The candour for classes, and the share of a blind guess's wrong rows that a rule may have without a penalty.
 _CLASS_CANDOUR, _FORGIVEN = 0.3, 0.55
 #: How sure a whole vote makes a class, as log odds: at the least, at the start and at the most.
 _SURENESS = 1.0, 6.0, 12.0
 
 
 class Answer(NamedTuple):
+    """A kind of vote is a class. For numbers there are two kinds: the numerator and the denominator of the mean."""
+
     errors: Array
     #: (kinds of vote, rows): how fast each error grows with a vote.
     pulls: Array
@@ -37,9 +42,9 @@ def row_sums(strengths: Array, amounts: Array, within: Array | None) -> Array:
 
 
 class Conclusions(ABC):
-    """`counts` tells how much each row counts."""
+    """One kind of conclusion. `counts` tells how much each row counts, and `rows` how many the whole table has."""
 
-    #: Of a rule, of each condition after its first, and of each input in use, for each nat of choice.
+    #: The price of a rule, of each condition after its first, and of each input in use. `Prices` scales them.
     PRICES: tuple[float, float, float]
 
     def __init__(self, counts: Array, rows: int) -> None:
@@ -48,19 +53,19 @@ class Conclusions(ABC):
 
     @abstractmethod
     def answer(self, base: RuleBase, votes: Array) -> Answer:
-        """From (rules, rows) votes."""
+        """The errors of these votes, which are (rules, rows)."""
 
     @abstractmethod
     def rmse(self, base: RuleBase, votes: Array) -> float:
-        """In the target's own units, for the history."""
+        """The error in the target's own units, for the history."""
 
     @abstractmethod
     def deviance(self, squares: float) -> tuple[float, float]:
-        """From the sum of squared errors, and how fast it grows with that sum."""
+        """The deviance for this sum of squared errors, and how fast it grows with that sum."""
 
     @abstractmethod
     def blind_deviance(self) -> float:
-        """Of the best answer that heeds no input."""
+        """The deviance of the best answer that heeds no input."""
 
     @abstractmethod
     def mixtures(self, base: RuleBase) -> Array:
@@ -75,7 +80,7 @@ class Conclusions(ABC):
 
     @abstractmethod
     def bounds(self, base: RuleBase) -> tuple[Array, Array]:
-        """Of the settings."""
+        """The least and the greatest value of each setting."""
 
     @abstractmethod
     def start(self) -> Array:
@@ -86,10 +91,11 @@ class Conclusions(ABC):
         """A number for each rule, equal among rules that say the same."""
 
     def caution(self, totals: Array) -> Array | float:
-        """The part of what its slope says that a new vote does, in rows that have these totals of votes."""
+        """The share of its slope's promise that a new vote keeps, in rows that have these totals of votes."""
         return 1.0
 
     def lawful(self, base: RuleBase, settings: Array) -> Array:
+        """The nearest settings that are allowed."""
         return settings.clip(*self.bounds(base))
 
     @abstractmethod
@@ -118,7 +124,7 @@ class Classes(Conclusions):
         self._forgiven = _FORGIVEN * (1 - self._masses.sum(axis=1) / self.evidence)
 
     def totals(self, base: RuleBase, votes: Array) -> Array:
-        """(classes, rows)"""
+        """Each class's votes, as (classes, rows)."""
         return self._options[:, base.verdicts] @ votes
 
     def answer(self, base: RuleBase, votes: Array) -> Answer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,7 @@ from fistool.learning.readable.quantities import Constants, Levels, Words
 from fistool.learning.readable.result import LearningResult, result_of
 from fistool.learning.readable.rule_base import RuleBase
 from fistool.learning.readable.search import Search
-from fistool.learning.readable.tuning import Tuner
-from fistool.learning.readable.vocabulary import Conditions
+from fistool.learning.readable.vocabulary import Conditions, Given, Scale
 from fistool.model import FIS, Array, Variable
 from fistool.model.categories import categories
 from fistool.model.partition import level_names
@@ -31,12 +31,13 @@ CONSEQUENTS = ("words", "constant")
 _FEWEST_SEARCHED, _MOST_SEARCHED, _MOST_TUNED = 1_500, 10_000, 100_000
 #: The output has the fewest of these counts of words whose deviance is within `_WORD_PRICE` a word of the best.
 _WORD_COUNTS, _WORD_PRICE = (3, 5, 7), 8.0
+_LAST_STEPS = 15
 
 
 def _drawn(groups: Indices, most: int, seed: int) -> tuple[Indices, Array]:
-    """Up to `most` rows, and how much each counts.
+    """Up to `most` rows, and how much each counts. `groups` gives each row's class, or 0 for a target of numbers.
 
-    A class counts by the square root of its size and is drawn in that proportion, so that a rare one is heard.
+    A class counts by the square root of its size and is drawn in that proportion, so that a rare one is not ignored.
     """
     sizes, order = np.bincount(groups), np.random.default_rng(seed).permutation(len(groups))
     quotas = sizes if len(groups) <= most else np.minimum(sizes, np.ceil(most * sizes**0.5 / np.sum(sizes**0.5)))
@@ -45,13 +46,17 @@ def _drawn(groups: Indices, most: int, seed: int) -> tuple[Indices, Array]:
 
 
 class _Learner:
-    def __init__(self, problem: Problem, most_rules: int, longest: int, has_words: bool, seed: int) -> None:
-        self._problem, self._limits, self._seed = problem, (most_rules, longest), seed
+    """Finds the rules for one wording of the inputs, and makes a system of them."""
+
+    def __init__(
+        self, problem: Problem, wording: list[Scale | Given], most_rules: int, longest: int, has_words: bool, seed: int
+    ) -> None:
+        self._problem, self._wording, self._limits, self._seed = problem, wording, (most_rules, longest), seed
         self._targets, self._name = problem.sample.targets[0], problem.sample.output_names[0]
         wish = problem.classes or problem.output
-        #: The output, unless its terms are to be learnt; else the lists of words to choose from.
+        #: The output variable, or None if its terms are to be learnt from one of the lists in `_output_words`.
         self._output = wish if isinstance(wish, Variable) and wish.terms else None
-        self._wordings = [wish] if isinstance(wish, list) else [level_names(each) for each in _WORD_COUNTS]
+        self._output_words = [wish] if isinstance(wish, list) else [level_names(each) for each in _WORD_COUNTS]
         self._has_words = has_words and not (problem.start and problem.start.type == "sugeno")
         codes = list(categories(problem.classes).values()) if problem.classes else [np.inf]
         self._groups = np.searchsorted(codes, self._targets)
@@ -70,24 +75,16 @@ class _Learner:
             conclusions = Levels(targets, counts, total, outputs.centroids(output, problem.start)[0])
         else:
             conclusions = Constants(targets, counts, total)
-        return Search(Conditions(problem.vocabularies, problem.sample.inputs, rows), conclusions, *self._limits)
+        return Search(Conditions(self._wording, problem.sample.inputs, rows), conclusions, *self._limits)
 
-    def step(self, base: RuleBase) -> Step[RuleBase]:
+    def step(self, base: RuleBase) -> "Step[_Found]":
         conclusions = self.search.conclusions
-        point = Tuner(self.search.conditions, conclusions, base).at(base)
-        return Step(base, conclusions.rmse(base, point.strengths * base.weights[:, None]), self.search.cost(base))
-
-    def steps(self, first: RuleBase) -> Generator[Step[RuleBase], None, StopReason]:
-        base = first
-        yield self.step(first)
-        for base in self.search.steps(first):
-            yield self.step(base)
-        return "max_rules" if len(base) == self._limits[0] else "overfitting"
+        return Step((self, base), conclusions.rmse(base, self.search.votes(base)), self.search.cost(base))
 
     def _worded(self, base: RuleBase, numbers: Constants, is_hurried: bool) -> tuple[Search, RuleBase, list[str]]:
-        """The rules' values become words, as few as serve."""
+        """The rules with words in place of their numbers, taken from the shortest list that serves."""
         values, table, found = numbers.values(base)[0], outputs.output_table(self._targets), []
-        for words in self._wordings:
+        for words in self._output_words:
             conclusions = Words(numbers.given, numbers.counts, len(self._targets), table, len(words))
             search = Search(self.search.conditions, conclusions, *self._limits)
             worded = search.tuned(replace(base, verdicts=conclusions.nearest(values), settings=conclusions.start()))
@@ -106,7 +103,7 @@ class _Learner:
             output = outputs.worded_output(self._name, words, peaks, self._targets)
             base = replace(base, settings=np.zeros(0))
         last = self._search(search.conditions.columns.shape[1] if is_hurried else _MOST_TUNED, output)
-        base = last.tuned(base, 15)
+        base = last.tuned(base, _LAST_STEPS)
         if problem.classes:
             output, values = problem.classes, np.array(list(categories(problem.classes).values()))
             areas = np.ones(len(values))
@@ -122,6 +119,20 @@ class _Learner:
             rows, _ = _drawn(self._groups, _FEWEST_SEARCHED, self._seed)
             fis = outputs.adapted(fis, problem.sample.inputs[:, rows].T, self._targets[rows])
         return fis, values
+
+
+_Found = tuple[_Learner, RuleBase]
+
+
+def _steps(learners: list[_Learner], first: Step[_Found], most_rules: int) -> Generator[Step[_Found], None, StopReason]:
+    """Ever better rule bases, from one learner after another. `first` has the first rules of the first learner."""
+    yield (best := first)
+    for learner in learners:
+        start = first.model[1] if learner is learners[0] else learner.search.first()
+        for base in chain([start], learner.search.steps(start)):
+            if learner.search.cost(base) < best.score:
+                yield (best := learner.step(base))
+    return "max_rules" if len(best.model[1]) == most_rules else "overfitting"
 
 
 def _require_size(option: str, found: Any, least: int, most: int) -> int:
@@ -169,13 +180,14 @@ def learn(
         )
     with serial_blas():
         longest = min(max_conditions, len(sample.input_names))
-        learner = _Learner(problem, max_rules, longest, consequent == "words", seed)
-        first = learner.search.first()
-        start = learner.step(first)._replace(score=np.inf)
-        state = run(learner.steps(first), start, learner.search.most_steps, progress=progress, callback=callback)
+        has_words = consequent == "words"
+        learners = [_Learner(problem, each, max_rules, longest, has_words, seed) for each in problem.wordings]
+        first = learners[0].step(learners[0].search.first())
+        steps, most_steps = _steps(learners, first, max_rules), sum(each.search.most_steps for each in learners)
+        state = run(steps, first._replace(score=np.inf), most_steps, progress=progress, callback=callback)
+        learner, base = state.best.model
         try:
-            fis, values = learner.finished(state.best.model, state.stop_reason in ("interrupted", "callback"))
+            fis, values = learner.finished(base, is_hurried=state.stop_reason in ("interrupted", "callback"))
         except KeyboardInterrupt:
-            (fis, values), state.stop_reason = learner.finished(state.best.model, is_hurried=True), "interrupted"
-
+            (fis, values), state.stop_reason = learner.finished(base, is_hurried=True), "interrupted"
     return result_of(fis, problem, state, values)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.categories import coded, coded_numbers
+from fistool.data.categories import Codes, coded, coded_numbers
 from fistool.data.encoding import as_categories, coded_inputs, holds_categories, with_codes
 from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import frame_positions, numeric
@@ -24,9 +24,11 @@ from fistool.training.user_data import new_sample
 @dataclass(frozen=True)
 class Problem:
     sample: Sample
-    vocabularies: list[Scale | Given]
+    #: The ways to word the inputs, each with an entry for every input. The rules are sought once for each way.
+    wordings: list[list[Scale | Given]]
     #: For classes, their variable; the sample's targets are then its codes.
     classes: Variable | None
+    #: What the user said of the output's terms.
     output: Wish
     #: The user's system, if only its rules are to be learnt.
     start: FIS | None
@@ -79,6 +81,7 @@ def _recoded(values: Array, codes: Mapping[str, float], variable: Variable) -> A
 
 
 def _own_columns(fis: FIS, X: Any) -> Any:
+    """The columns that are the inputs of the user's system, in its order."""
     require_complete(fis)
     if fis.is_type2 or len(fis.outputs) > 1:
         found = "a type-2 system: convert it with fistool.to_type1" if fis.is_type2 else f"{len(fis.outputs)} outputs"
@@ -88,6 +91,19 @@ def _own_columns(fis: FIS, X: Any) -> Any:
     labels = list(getattr(X, "columns", X))
     positions = frame_positions(fis.input_names, labels)
     return X.iloc[:, positions] if hasattr(X, "iloc") else {labels[at]: X[labels[at]] for at in positions}
+
+
+def _wordings(
+    sample: Sample, codes: Mapping[int, Codes], wished: list[Wish], is_classes: bool, functions: Mapping[str, Any]
+) -> list[list[Scale | Given]]:
+    sizes = np.unique(sample.targets, return_counts=True)[1] if is_classes else np.zeros(0)
+    inputs, wordings = list(enumerate(zip(sample.input_names, sample.inputs, strict=True))), []
+    for usual in usual_words(len(inputs), sizes):
+        wording = [vocabulary(name, own, codes.get(at, {}), wished[at], usual, functions) for at, (name, own) in inputs]
+        wordings.append(wording)
+        if not any(isinstance(each, Scale) and not wish for each, wish in zip(wording, wished, strict=False)):
+            break  # no input takes the usual words, so others would change nothing
+    return wordings
 
 
 def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, output_name: Any) -> Problem:
@@ -108,12 +124,10 @@ def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, o
     if np.ptp(sample.targets) <= 1e-12 * abs(sample.targets[0, 0]):
         raise DataError(f"{excerpt(names[-1])} is {sample.targets[0, 0]:g} in every row, so there is nothing to learn")
     wished = [*start.inputs, *start.outputs] if start else wishes(terms, names, [*sample.inputs, *sample.targets])
-    vocabularies, functions = [], start.functions if start else {}
-    usual = usual_words(len(sample.inputs), len(classes.terms) if classes else 0)
     for at, (column, wish) in enumerate(zip(sample.inputs, wished, strict=False)):
         if isinstance(wish, Variable):
             column[:] = _recoded(column, codes.get(at, {}), wish)
             if np.isnan(column).any():
                 raise DataError(f"{excerpt(wish.name)} has gaps, and no category {MISSING!r}; drop those rows")
-        vocabularies.append(vocabulary(names[at], column, codes.get(at, {}), wish, usual, functions))
-    return Problem(sample, vocabularies, classes and replace(classes, name=names[-1]), wished[-1], start)
+    wordings = _wordings(sample, codes, wished, bool(classes), start.functions if start else {})
+    return Problem(sample, wordings, classes and replace(classes, name=names[-1]), wished[-1], start)

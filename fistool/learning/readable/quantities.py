@@ -15,7 +15,7 @@ from fistool.training.training_data import rms
 _NEGLIGIBLE = 0.02
 #: How hard a rule's value is drawn to the mean of its own rows, so that each rule is true when read alone.
 _CANDOUR = 0.02
-#: A value further than this from that mean, in standard deviations, overstates, and the excess counts so much more.
+#: Beyond this distance from that mean, in standard deviations, the excess is counted again, with this weight.
 _FORGIVEN, _STERNNESS = 0.6, 1.2
 
 

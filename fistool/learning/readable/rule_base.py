@@ -9,6 +9,8 @@ from fistool.model import Array
 
 #: The least and the most weight of a rule.
 WEIGHTS = 0.01, 1.0
+#: The weight that the first rules start with, and toward which every weight is drawn.
+USUAL_WEIGHT = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +22,9 @@ class RuleBase:
     verdicts: Indices
     #: The numbers that the conclusions have to learn.
     settings: Array
-    #: Of the inputs' peaks.
+    #: Where the peaks of the inputs' terms lie among their columns' values, from 0 to 1.
     ranks: Array
-    #: The deviance with what the priors add, once tuned.
+    #: The deviance plus the priors' penalties. Tuning sets it.
     misfit: float = np.inf
 
     def __len__(self) -> int:
@@ -30,7 +32,7 @@ class RuleBase:
 
     @property
     def lone_conditions(self) -> Indices:
-        """Those that are the whole premise of a rule."""
+        """The conditions that are the whole premise of a rule."""
         return self.premises[~self.premises[:, 1:].any(axis=1), 0]
 
     def keeping(self, rules: Indices | list[int]) -> "RuleBase":

@@ -1,4 +1,4 @@
-"""The search for a rule base: add the best rule while one pays its price, and revise the others as they age."""
+"""The search for a rule base: add the best rule while it gains more than its price, and then revise the older ones."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from fistool.engine.arrays import Indices
 from fistool.learning.readable.candidates import Prices, Scout
 from fistool.learning.readable.conclusions import Classes, Conclusions
-from fistool.learning.readable.rule_base import RuleBase
+from fistool.learning.readable.rule_base import USUAL_WEIGHT, RuleBase
 from fistool.learning.readable.tuning import Tuner
 from fistool.learning.readable.vocabulary import Conditions
 from fistool.model import Array
@@ -19,11 +19,15 @@ _TRIED, _TRIAL_STEPS, _STEPS = 3, 3, 6
 #: Growth goes on past this many rules in a row that do not pay, as two may pay together.
 _PATIENCE = 3
 _REVISIONS = 2
-#: The search is made again if the first rules gave less than this part of the gain.
+#: A trial that lowers the cost by less than this is not worth the change.
+_SLIGHT = 0.5
+#: The search is made again from another input if the first rules gave less than this share of the whole gain.
 _WEAK_START = 0.08
 
 
 class Search:
+    """Looks for up to `most_rules` rules, each with up to `longest` conditions."""
+
     def __init__(self, conditions: Conditions, conclusions: Conclusions, most_rules: int, longest: int) -> None:
         self.conditions, self.conclusions, self.most_rules, self._longest = conditions, conclusions, most_rules, longest
         self.prices = Prices(conditions, conclusions)
@@ -32,6 +36,7 @@ class Search:
         self.most_steps = 2 * (_REVISIONS + 1) * (most_rules + 1)
 
     def ignored(self, base: RuleBase) -> int:
+        """How many classes no rule concludes."""
         return max(self._classes - len(set(base.verdicts.tolist())), 0)
 
     def cost(self, base: RuleBase) -> float:
@@ -39,15 +44,20 @@ class Search:
         return base.misfit + self.prices.of(base.premises) + 1e6 * self.ignored(base)
 
     def tuned(self, base: RuleBase, steps: int = _STEPS, rival: RuleBase | None = None) -> RuleBase:
+        """The base with its numbers tuned. Tuning gives up early if it is not on course to beat the `rival`."""
         goal = np.inf if rival is None else self.cost(rival) - self.cost(replace(base, misfit=0))
         return Tuner(self.conditions, self.conclusions, base).tuned(base, steps, goal)
+
+    def votes(self, base: RuleBase) -> Array:
+        """Each rule's weight times its strength, as (rules, rows)."""
+        return Tuner(self.conditions, self.conclusions, base).at(base).strengths * base.weights[:, None]
 
     def best(self, trials: Iterable[RuleBase], rival: RuleBase | None = None) -> RuleBase | None:
         """The best of the trials once tuned, if it beats the rival."""
         best = rival
         for trial in trials:
             trial = self.tuned(trial, _TRIAL_STEPS, best)
-            if best is None or self.cost(trial) < self.cost(best) - 0.5:
+            if best is None or self.cost(trial) < self.cost(best) - _SLIGHT:
                 best = trial
         return None if best is None or best is rival else self.tuned(best)
 
@@ -62,14 +72,14 @@ class Search:
         )
 
     def _alone(self, condition: int) -> Indices:
+        """The premise that has only this condition."""
         return np.array([condition] + [0] * (self._longest - 1))
 
     def with_truest(self, base: RuleBase, added: Iterable[int], weight: float, degrees: Array) -> RuleBase:
-        """With a rule for each of these conditions, which concludes what is truest of its rows."""
+        """The base with a rule for each of these conditions, which concludes what is truest of its rows."""
         for at in added:
-            base = self.conclusions.adding(
-                base, self._alone(at), weight, int(self.conclusions.untruths(degrees[[at]]).argmin())
-            )
+            truest = int(self.conclusions.untruths(degrees[[at]]).argmin())
+            base = self.conclusions.adding(base, self._alone(at), weight, truest)
         return base
 
     def first(self, chosen: int | None = None) -> RuleBase:
@@ -85,7 +95,7 @@ class Search:
         divisions = [each for each in divisions if conditions.inputs[each[0]] == chosen] or divisions
         degrees, bases = conditions.degrees(empty.ranks), []
         for division in divisions:
-            base = self.with_truest(empty, division, 0.2, degrees)
+            base = self.with_truest(empty, division, USUAL_WEIGHT, degrees)
             errors = self.conclusions.answer(base, degrees[division]).errors
             if len(base) + self.ignored(base) <= self.most_rules:
                 bases.append((errors @ errors, base))
@@ -95,6 +105,7 @@ class Search:
     def _additions(
         self, base: RuleBase, seeds: Indices, banned: Indices | None = None, is_thorough: bool = False
     ) -> Iterator[RuleBase]:
+        """The base with one more rule, the most promising first. A class that has no rule yet comes first."""
         scout, option = Scout(self.conditions, self.conclusions, base, self.prices), None
         if isinstance(self.conclusions, Classes) and self.ignored(base):
             sizes = np.bincount(self.conclusions.classes, self.conclusions.counts)
@@ -107,6 +118,7 @@ class Search:
                     yield trial
 
     def _shortenings(self, base: RuleBase, rule: int) -> Iterator[RuleBase]:
+        """The base with one condition of this rule struck out."""
         premise = base.premises[rule]
         for at in range(length) if (length := np.count_nonzero(premise)) > 1 else ():
             shorter = base.with_premise(rule, np.append(np.delete(premise, at), 0))
@@ -124,6 +136,7 @@ class Search:
                     yield trial
 
     def likeliest(self, trials: Iterable[RuleBase], count: int) -> list[RuleBase]:
+        """The trials that cost least before any tuning."""
         return sorted((self.tuned(each, 0) for each in trials), key=self.cost)[:count]
 
     def revised(self, base: RuleBase, rule: int) -> RuleBase:
@@ -138,12 +151,14 @@ class Search:
         return self.best([*trials, *islice(self._additions(rest, premise[None], premise), _TRIED - 1)], base) or base
 
     def revision(self, base: RuleBase) -> RuleBase:
+        """The base after each of its rules has been revised once."""
         for premise in base.premises:
             for rule in np.flatnonzero((base.premises == premise).all(axis=1))[:1]:
                 base = self.revised(base, int(rule))
         return base
 
     def _growth(self, base: RuleBase) -> Iterator[RuleBase]:
+        """Add rules one by one, and yield each base that is the best so far."""
         best, misses = base, 0
         while len(base) < self.most_rules and misses < _PATIENCE:
             grown = self.best(islice(self._additions(base, base.premises[-3:], is_thorough=misses == 1), _TRIED))
@@ -155,6 +170,7 @@ class Search:
                 yield best
 
     def _climb(self, base: RuleBase) -> Iterator[RuleBase]:
+        """Grow and revise in turn, until a revision changes nothing."""
         for _ in range(_REVISIONS):
             for base in self._growth(base):  # noqa: B020
                 yield base

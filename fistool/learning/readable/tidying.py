@@ -9,11 +9,10 @@ from fistool.learning.readable.conclusions import Classes
 from fistool.learning.readable.quantities import Levels
 from fistool.learning.readable.rule_base import WEIGHTS, RuleBase
 from fistool.learning.readable.search import Search
-from fistool.learning.readable.tuning import Tuner
 
 
 def _rewordings(search: Search, base: RuleBase, rule: int) -> Iterator[RuleBase]:
-    """With the next word up, or down."""
+    """The base with this rule concluding the next word up, or the next down."""
     order = np.argsort(search.conclusions.options()[:, 0]).tolist()
     place = order.index(base.verdicts[rule])
     for word in order[max(place - 1, 0) : place] + order[place + 1 : place + 2]:
@@ -29,6 +28,7 @@ def reworded(search: Search, base: RuleBase) -> RuleBase:
 
 
 def _is_whole(search: Search, base: RuleBase) -> bool:
+    """Whether every class has a rule, and some rule fires everywhere."""
     return not search.ignored(base) and search.conditions.cover(base.premises.tolist())
 
 
@@ -45,7 +45,7 @@ def without_echoes(search: Search, base: RuleBase) -> RuleBase:
 
 
 def _without_input(search: Search, base: RuleBase, at: int) -> Iterator[RuleBase]:
-    """Its conditions are struck out. A gap that this leaves is closed by rules on an input that stays."""
+    """The base with the conditions on one input struck out. Rules on another input close any gap that this leaves."""
     conditions = search.conditions
     premises = np.sort(np.where(conditions.inputs[base.premises] == at, 0, base.premises))[:, ::-1]
     rest = replace(base, premises=premises).keeping(np.flatnonzero(premises.any(axis=1)))
@@ -61,12 +61,15 @@ def _without_input(search: Search, base: RuleBase, at: int) -> Iterator[RuleBase
 
 
 def _wrong(search: Search, base: RuleBase, classes: Classes) -> float:
-    votes = Tuner(search.conditions, classes, base).at(base).strengths * base.weights[:, None]
-    return float(classes.counts @ (classes.totals(base, votes).argmax(axis=0) != classes.classes))
+    """How many rows the base puts in a wrong class, with each row weighted as in the search."""
+    return float(classes.counts @ (classes.totals(base, search.votes(base)).argmax(axis=0) != classes.classes))
 
 
 def without_idlers(search: Search, base: RuleBase) -> RuleBase:
-    """A rule or an input that makes the votes surer, but puts no more rows in their class, must pay a higher price."""
+    """The base without the inputs, and for classes the rules, that do not earn their price.
+
+    The price is higher for one that only makes the votes surer, and puts no more rows in their class.
+    """
     classes = search.conclusions
     while True:
         trials = list(map(base.without, range(len(base)))) if isinstance(classes, Classes) else []

@@ -36,8 +36,9 @@ class Peaks:
         inward = (position == 0) * 1.0 - (position == last)
         self.low = np.maximum(even - spacing * np.where(inward, 0.85, _STRAY), 0)
         self.high = np.minimum(even + spacing * np.where(inward, 0.85, _STRAY), 1)
+        #: Where each peak starts, and toward which it is drawn.
         self.home = even + 0.2 * spacing * inward
-        # Less this, the ranks of all the variables must never fall.
+        # With this taken off, lawful ranks never fall, not even from one variable to the next. So one pass orders all.
         self._slope = position * spacing * nearest - 2.0 * owners
         self._tables, self._starts = np.concatenate([np.zeros(0), *tables]), owners * (_STEPS + 1)
 
@@ -92,6 +93,7 @@ class Given(NamedTuple):
 
 
 def category_words(variable: Variable, codes: Sequence[float], column: Array) -> Given:
+    """An input of categories. Of just two, neither is negated, since that would only name the other."""
     counts = np.bincount(np.searchsorted(codes, column), minlength=len(codes))
     named = sorted(at for at in np.argsort(-counts, kind="stable")[:_MOST_NAMED].tolist() if counts[at] >= _FEWEST_ROWS)
     degrees = column == np.array(codes)[named, None]
@@ -140,6 +142,7 @@ class Conditions:
                     holds = possible ^ (1 << bit) if is_negated else 1 << bit
                     self.all.append(Condition(at, Clause(term, is_negated), holds, possible))
                     ends.append(pair)
+        #: For each condition, the row of the basis that it adds and the row that it takes off.
         self.plus, self.minus = np.array(ends).T
         self.negated = np.array([each.clause.negated for each in self.all])
         self.inputs = np.array([each.input for each in self.all])
@@ -156,7 +159,7 @@ class Conditions:
         return ramps.clip(0, 1, out=ramps)
 
     def degrees(self, ranks: Array) -> Array:
-        """(conditions, rows)"""
+        """Every condition's degree, as (conditions, rows)."""
         basis = np.vstack([self.fixed, self.ramps(slice(None), self.peaks.values(ranks)[0])])
         degrees = basis[self.plus] - basis[self.minus]
         degrees[self.negated] = 1 - degrees[self.negated]
@@ -184,6 +187,7 @@ class Conditions:
 
 
 def _cover(rules: list[dict[int, Condition]]) -> bool:
+    """Try each term of one input in turn, and ask the same of the rules that then remain."""
     if not all(rules):
         return True
     # If an input has a term under which no condition on it holds, the rules that name it cannot be counted on.

@@ -16,6 +16,9 @@ from fistool.model.categories import categories, category_input
 from fistool.model.partition import level_names
 
 _MOST_TERMS = 15
+#: A class is rare if it has under half its even share of the rows, and under this share, which is the least that one
+#: of three words can cover.
+_RARE = 1 / 8
 
 #: What is said of one variable: nothing, its words, or its very terms.
 Wish = list[str] | Variable | None
@@ -50,7 +53,7 @@ def _by_variable(terms: Any) -> Mapping[str, Any] | None:
 
 
 def wishes(terms: Any, names: Sequence[str], columns: Sequence[Array]) -> list[Wish]:
-    """For each input, and then for the output."""
+    """What the option `terms` says of each input, and then of the output."""
     if (named := _by_variable(terms)) is None:
         return [*(_wish(name, terms, column) for name, column in zip(names[:-1], columns, strict=False)), None]
     found: list[Wish] = [None] * len(names)
@@ -64,7 +67,7 @@ def wishes(terms: Any, names: Sequence[str], columns: Sequence[Array]) -> list[W
 
 
 def term_degrees(variable: Variable, values: Array, functions: Mapping[str, Any]) -> Array:
-    """(terms, values)"""
+    """Each term's degree at each value, as (terms, values)."""
     if any(term.lower_lag for term in variable.terms):
         raise ModelError(f"{excerpt(variable.name)} has type-2 terms: learn the rules with fistool.to_type1(fis)")
     rules = [Rule([number], [1]) for number in range(1, len(variable.terms) + 1)]
@@ -73,6 +76,7 @@ def term_degrees(variable: Variable, values: Array, functions: Mapping[str, Any]
 
 
 def _given_words(variable: Variable, column: Array, functions: Mapping[str, Any]) -> Given:
+    """Terms that do not move. Rules may negate only the outer ones, and neither of two that sum to 1."""
     count, degrees = len(variable.terms), term_degrees(variable, column, functions)
     # Where terms only touch, the gap is at one of their corners.
     corners = np.clip([each for term in variable.terms for each in term.params], *variable.range)
@@ -84,14 +88,21 @@ def _given_words(variable: Variable, column: Array, functions: Mapping[str, Any]
     return Given(variable, range(count), degrees, is_complete, () if is_pair else outermost[:1] + outermost[-1:])
 
 
-def usual_words(inputs: int, classes: int) -> list[str]:
-    """Low, medium and high, unless the inputs are too few to tell the classes apart with three words each."""
-    return level_names(next((count for count in (3, 5) if count**inputs >= classes), 7))
+def usual_words(inputs: int, class_sizes: Array) -> list[list[str]]:
+    """The lists of words to try for an input of which nothing is said. A target of numbers has no `class_sizes`.
+
+    The first is low, medium and high, unless the inputs are too few to tell the classes apart with three words each.
+    A rare class may fill too little of any such word for a rule about it to be true, so then five are tried as well.
+    """
+    count = next((count for count in (3, 5) if count**inputs >= len(class_sizes)), 7)
+    is_rare = count == 3 and (class_sizes < class_sizes.sum() / max(1 / _RARE, 2 * len(class_sizes))).any()
+    return [level_names(count), *[level_names(5)] * bool(is_rare)]
 
 
 def vocabulary(
     name: str, column: Array, codes: Mapping[str, float], wish: Wish, usual: list[str], functions: Mapping[str, Any]
 ) -> Scale | Given:
+    """The terms of one input. `codes` are those of its categories, and `usual` are its words if it has no wish."""
     if isinstance(wish, Variable) and (own := categories(wish)):
         return category_words(wish, list(own.values()), column)
     values = np.unique(column)
