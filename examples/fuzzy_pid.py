@@ -1,7 +1,7 @@
 """Tune a fuzzy PID on a python-control plant, plot the step responses before and after, and export the C.
 
 Needs `pip install control`. The same cost works from the shell, on the file that this script writes:
-    fistool tune pid.fis --cost fuzzy_pid.py:itae --symmetric --out-of-range clip -o tuned.fis
+    fistool tune pid.fis --cost fuzzy_pid.py:itae --symmetric --out-of-range clip -o tuned.fll
 """
 
 import control
@@ -49,11 +49,11 @@ if __name__ == "__main__":
     print(result)
 
     figure, axes = plt.subplots()
-    for label, system in (("before", fis), ("after", result.fis)):
-        axes.plot(STEP * np.arange(STEPS), response(fistool.compile(system, out_of_range="clip")), label=label)
+    for label, system in (("before", result.start), ("after", result.fis)):
+        axes.plot(STEP * np.arange(STEPS), response(fistool.compile(system)), label=label)
     axes.set(xlabel="seconds", ylabel="the plant's output")
     axes.legend()
     figure.savefig("step_responses.png")
     fistool.plot.tuning(result).savefig("tuning.png")
-    fistool.export(result.fis, "pid.c", out_of_range="clip")
+    fistool.export(result.fis, "pid.c")
     print("Wrote pid.fis, step_responses.png, tuning.png, pid.c and pid.h")

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,16 @@ import cloudpickle
 import fistool
 from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import require_output
+from fistool.cli.history import write_history
 from fistool.cli.results import INTERRUPTED, announce, require_writable
+from fistool.engine.batch import Options
 from fistool.errors import FistoolError, excerpt, listing, suggestion
 from fistool.formats.atomic import replacing
+from fistool.formats.files import write_target
+from fistool.model import System
 from fistool.training.search.optimisers import OPTIMISERS
-from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, TuningResult
+from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, Generation, with_options
+from fistool.training.space.symmetry import lost_symmetry
 
 _STATUSES = {"interrupted": INTERRUPTED, "error": 1}
 
@@ -53,9 +59,16 @@ def _users_traceback(error: Exception) -> str:
     return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__)).rstrip()
 
 
-def _write_history(result: TuningResult, path: Path) -> None:
-    with replacing(path) as stream:
-        stream.write("".join(f"{a},{b}\n" for a, b in [("evaluations", "cost"), *result.history]).encode())
+def _require_holds_options(controller: System, target: Path) -> None:
+    """Refuse a file from which another controller would be read than the one that was tuned."""
+    # A .fis file can hold the clipping of some terms, but tuning moves them to where it cannot.
+    if write_target(controller, target)[1] == ".fis" and any(each.clip for each in controller.inputs):
+        raise FistoolError(
+            f"{target}: a .fis file cannot hold the clipping of the inputs, so it would not be the controller that was"
+            " tuned",
+            advice="write a .fll file, which can, or give {approximate:True} and clip the inputs wherever you use it",
+        )
+    require_writable(controller, target)
 
 
 @click.command("tune")
@@ -69,11 +82,12 @@ def _write_history(result: TuningResult, path: Path) -> None:
 )
 @click.option("--symmetric", is_flag=True, help="Keep the controller odd, and so at rest when its inputs are.")
 @click.option("--rules", is_flag=True, help="Also search the rules' conclusions and weights.")
-@click.option("--workers", type=int, help="How many processes.  [default: all cores, if the job is long enough]")
+@click.option("--workers", default=1, show_default=True, help="How many processes run the cost; -1 for all cores.")
 @click.option("--population", type=int, help="Candidates in a generation.")
 @click.option("--seed", default=0, show_default=True, help="Another seed gives another search.")
 @click.option("--history", metavar="FILE", type=Path, help="Write the least cost after each generation there, as CSV.")
 @click.option("--plot", metavar="FILE", type=Path, help="Draw the history, and the terms before and after, there.")
+@click.option("--approximate", is_flag=True, help="Accept a file that cannot hold the three options below.")
 @evaluation_options
 @model_options
 @json_option
@@ -83,6 +97,7 @@ def command(
     output: str | None,
     history: Path | None,
     plot: Path | None,
+    approximate: bool,
     encoding: str | None,
     variable: str | None,
     as_json: bool,
@@ -101,6 +116,9 @@ def command(
     (source, name), start = _split(cost), read_model(model, encoding, variable)
     # Whatever would stop the writing is found now, and not after hours of simulation.
     target = require_writable(start, output)
+    if target and not approximate:
+        evaluation = Options(options["out_of_range"], options["no_rule"], options["samples"])
+        _require_holds_options(with_options(start, evaluation), target)
     paths = [path for path in (target, history, plot) if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise click.UsageError("-o, --history and --plot must name different files")
@@ -120,13 +138,13 @@ def command(
         raise click.ClickException(f"{source} failed before tuning began:\n{_users_traceback(error)}") from None
 
     if target:
-        fistool.write(result.fis, target)
-    summary = "\n".join(f"{label:<17}{value}" for label, value in result.facts("--symmetric").items())
+        fistool.write(result.fis, target, approximate=True)  # by now, a warning is better than losing the work
+    summary = str(replace(result, symmetry=lost_symmetry(result.start, result.fis, "--symmetric")))
     facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
     facts["history"] = [each._asdict() for each in result.history]
     announce(result.fis, target, summary, facts if as_json else None)
     if history:
-        _write_history(result, history)
+        write_history(history, Generation._fields, result.history)
     if plot:
         import matplotlib as mpl
 

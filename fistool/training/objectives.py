@@ -1,6 +1,6 @@
 """The error on rows, as something to make small."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from fistool.training.network import Free, Network, Parameters
 from fistool.training.ridge import Regression
 from fistool.training.row_sums import split, summed
 from fistool.training.search.generations import Search
-from fistool.training.space.vector import ParameterSpace
+from fistool.training.space.search_space import Candidate, SearchSpace
 from fistool.training.training_data import Sample, target_units
 
 Model = TypeVar("Model")
@@ -104,20 +104,25 @@ def judged(misfit: Misfit[Model], model: Model, sample: Sample) -> Step[Model]:
 
 
 def searched(
-    misfit: Misfit[Any], space: ParameterSpace, search: Search, sample: Sample
+    misfit: Misfit[Any], space: SearchSpace, search: Search, sample: Sample
 ) -> Generator[Step[Any], None, StopReason]:
     """An epoch is a generation, and gives the best model so far."""
     weights = 1 / target_units(sample) ** 2
 
-    def objective(candidates: Any) -> Any:
-        return (float(misfit.squared(misfit.model(space.plan_of(*each)), sample) @ weights) for each in candidates)
+    def model_of(candidate: Candidate) -> Any:
+        return misfit.model(space.plan_of(candidate))
 
-    search.judge(objective, [best := search.best])
-    step = judged(misfit, misfit.model(space.plan_of(*best)), sample)
-    if not len(space):
+    def objective(candidates: Sequence[Candidate]) -> Iterator[float]:
+        return (float(misfit.squared(model_of(each), sample) @ weights) for each in candidates)
+
+    best = search.best
+    search.judge(objective, [best])
+    step = judged(misfit, model_of(best), sample)
+    if not len(space):  # the consequents may still have been solved for
         yield step
-    for _ in search.generations(objective) if search.cost < np.inf else ():
-        if search.best is not best:
-            step = judged(misfit, misfit.model(space.plan_of(*(best := search.best))), sample)
-        yield step
+    if search.cost < np.inf:
+        for _ in search.generations(objective):
+            if search.best is not best:
+                best, step = search.best, judged(misfit, model_of(search.best), sample)
+            yield step
     return "converged"

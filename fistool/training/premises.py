@@ -9,7 +9,7 @@ from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
 from fistool.training.inequalities import Inequalities
 from fistool.training.network import Network
-from fistool.training.space.term_constraints import Meaning
+from fistool.training.space.term_constraints import TermConstraints
 from fistool.training.space.term_edges import axes_of
 
 
@@ -75,7 +75,7 @@ class Coordinates(Premises):
             plan = plan_for(network.fis)
             self._others = plan.numbers[len(free) :]
             is_free = np.append(free, np.zeros(len(self._others), dtype=bool))
-            self._constraints = Meaning(plan, axes_of(plan), is_free).constraints()
+            self._constraints = TermConstraints(plan, axes_of(plan), is_free).constraints()
             self.free &= (self._constraints.lower < self._constraints.upper)[: len(free)]
         self.slots = np.flatnonzero(self.free)
 

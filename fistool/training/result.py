@@ -1,6 +1,5 @@
-"""What training returns."""
+"""What `train` and `fit` return."""
 
-import html
 import math
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -13,6 +12,7 @@ from fistool.model import FIS, Array, System
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
 from fistool.training.intervals import margin
+from fistool.training.summary import STOPPED_BY_USER, Summary
 
 _Trained = TypeVar("_Trained", bound=System, covariant=True)
 
@@ -78,21 +78,19 @@ class History(tuple[Epoch, ...]):
         return f"<History of {counted(len(self), 'epoch')}>"
 
 
-_STOPS = {
+_STOPS = STOPPED_BY_USER | {
     "epochs": "it ran every epoch",
     "error_goal": "it reached the error goal",
     "converged": "it converged",
     "overfitting": "more would overfit",
     "max_rules": "it reached the most rules allowed",
     "diverged": "the error overflowed; try a smaller step",
-    "callback": "it was asked to stop",
-    "interrupted": "it was interrupted",
 }
 _STOPS_OF_FIT = {"converged": "it found no better rules", "overfitting": "more rules did worse on the held-out rows"}
 
 
 @dataclass(frozen=True, repr=False)
-class TrainingResult(Generic[_Trained]):
+class TrainingResult(Summary, Generic[_Trained]):
     """The best system that training found, with its errors and the history of the epochs."""
 
     #: The best system: on the validation data, if there were any.
@@ -112,6 +110,8 @@ class TrainingResult(Generic[_Trained]):
     held_out_errors: tuple[tuple[float, ...], ...] = ()
     #: From `train`: a line for the summary, if the start was symmetric and the result is not.
     symmetry: str = ""
+    #: From `train`: a line for the summary, if ranges were widened to hold the training rows.
+    widened: str = ""
 
     def interval(self, X: Any, coverage: float = 0.9, **options: Any) -> tuple[Array, Array]:
         """The low and high ends, each shaped as by `predict`, between which this share of new targets should fall.
@@ -153,13 +153,5 @@ class TrainingResult(Generic[_Trained]):
         start = "" if self.best_epoch else " (the starting system)"
         facts["best epoch"] = f"{self.best_epoch:,} of {len(self.history):,}{start}"
         facts["stopped because"] = _STOPS[self.stop_reason]
-        return facts | ({"symmetry": self.symmetry} if self.symmetry else {})
-
-    def __repr__(self) -> str:
-        return "\n".join(f"{label:<17}{value}" for label, value in self._facts().items())
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{label}</th><td>{html.escape(value)}</td></tr>" for label, value in self._facts().items()
-        )
-        return f"<table><caption>{html.escape(self.fis.name)}</caption>{rows}</table>"
+        remarks = {"ranges widened": self.widened, "symmetry": self.symmetry}
+        return facts | {label: remark for label, remark in remarks.items() if remark}

@@ -1,4 +1,4 @@
-"""`train`."""
+"""`train`: choosing a method for a system, and running it."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fistool.engine.plan import Plan, plan_for
-from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
+from fistool.errors import FistoolError, require_choice, require_count, require_number
 from fistool.model import FIS, System
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS
+from fistool.model.trees import require_system_or_tree
 from fistool.training.lm.any_system import LeastSquares
 from fistool.training.lm.restarts import with_restarts
 from fistool.training.lm.sugeno import Marquardt
@@ -17,13 +18,15 @@ from fistool.training.loop import Callback, Run, Step, run
 from fistool.training.matlab_methods import StepSize, descend
 from fistool.training.network import Network, free_parameters, is_network
 from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged, searched
+from fistool.training.ranges import far_outside, widened
 from fistool.training.result import TrainingResult
 from fistool.training.row_sums import serial_blas
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze, labels_of
+from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
-from fistool.training.space.vector import ParameterSpace
+from fistool.training.space.term_constraints import Needs
 from fistool.training.training_data import Sample
 from fistool.training.user_data import sample_for, validation_for
 
@@ -33,8 +36,6 @@ MATLAB_METHODS = ("hybrid", "backprop")
 
 #: Defuzzifiers whose output jumps from sample to sample, and so has no slope to follow.
 _JUMPING = {name for name in MAMDANI_DEFUZZIFIERS if not name.startswith("centroid")}
-#: Data are far outside a range when they are this part of it beyond its end.
-_FAR = 0.5
 
 
 def method_for(system: System, method: str | None = None, symmetric: bool = False, rules: bool = False) -> str:
@@ -44,16 +45,16 @@ def method_for(system: System, method: str | None = None, symmetric: bool = Fals
         return "cmaes" if jumping or rules else "lm"
     require_choice("method", method, METHODS)
     advice = "leave out {method}, and one that fits is chosen"
-    if method in MATLAB_METHODS and (symmetric or not is_network(system)):
-        cause = (
-            "cannot keep a system symmetric"
-            if is_network(system)
-            else "takes only type-1 Sugeno systems as MATLAB has them"
-        )
-        if isinstance(system, FIS) and system.type != "sugeno":
+    if method in MATLAB_METHODS and not is_network(system):
+        cause = "takes only type-1 Sugeno systems as MATLAB has them"
+        if isinstance(system, FIS) and system.type == "mamdani":
             advice += ", or convert the system with {fistool.to_sugeno}"
-    elif method not in OPTIMISERS and (jumping or rules):
-        cause = f"follows slopes, and {'conclusions have' if rules else f'the defuzzifier {jumping[0]} has'} none"
+    elif method in MATLAB_METHODS and symmetric:
+        cause = "cannot keep a system symmetric"
+    elif method not in OPTIMISERS and rules:
+        cause = "follows slopes, and conclusions have none"
+    elif method not in OPTIMISERS and jumping:
+        cause = f"follows slopes, and the defuzzifier {jumping[0]} has none"
     else:
         return method
     raise FistoolError(f"the method {method!r} {cause}", advice=advice)
@@ -81,6 +82,8 @@ def train(
 ) -> TrainingResult:
     """Tune any system or tree on rows X with targets y. Ctrl-C keeps the best so far.
 
+    The ranges of a type-1 Sugeno system are widened to hold the rows, except by MATLAB's methods and with `symmetric`.
+
     method: "lm" regularises itself and stops in time, and is the default wherever the output has slopes to follow.
         "cmaes" (the default elsewhere), "pso" and "ga" search. "hybrid" and "backprop" are MATLAB's, for Sugeno.
     epochs: the most epochs, which for a search are generations of `population` candidates.
@@ -94,20 +97,28 @@ def train(
     progress: whether to show a bar; by default, only on a terminal.
     callback: called with each Epoch; training stops if it returns True.
     """
-    plan, method, freeze = plan_for(fis), method_for(fis, method, symmetric, rules), labels_of(freeze)
+    require_system_or_tree(fis)
+    method, freeze = method_for(fis, method, symmetric, rules), labels_of(freeze)
     epochs = METHODS[method] if epochs is None else epochs
     require_count("epochs", epochs, 0)
     require_count("seed", seed, 0)
     require_number("error_goal", error_goal, 0)
     step = StepSize(step_size, step_increase, step_decrease)
+    plan = plan_for(fis)
     sample, checking = sample_for(fis, X, y, least=2), validation_for(fis, validation)
+    remark, widening = far_outside(fis, sample), ""
+    # Elsewhere, a range decides the answers: it is sampled, clipped to, or mirrored about. MATLAB leaves it alone.
+    if isinstance(fis, FIS) and is_network(fis) and not symmetric and method not in MATLAB_METHODS:
+        wider, widening = widened(fis, sample, freeze)
+        plan = plan_for(wider)
 
     with serial_blas(), np.errstate(all="ignore"):
         misfit: Misfit[Any] = PlanMisfit(plan)
         start: Step[Any]
         steps: Iterator[Step[Any]]
         if solves_consequents := is_network(fis) and not (symmetric or rules):
-            network, free = Network(plan.structures[0].fis), free_parameters(plan.structures[0].fis, freeze)
+            (only,) = plan.source.systems
+            network, free = Network(only), free_parameters(only, freeze)
             misfit, freeze = SugenoMisfit(network, sample, free), [*freeze, "consequents"]
         if method in MATLAB_METHODS:
             start = Step(network.start, math.inf, math.inf)
@@ -116,7 +127,7 @@ def train(
             marquardt = Marquardt(network, sample, free, keeps_meaning=True)
             start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
         else:
-            space = ParameterSpace(plan, freeze, symmetric, rules, needs=_needs(plan, sample))
+            space = SearchSpace(plan, freeze, symmetric, rules, _needs(plan, sample))
             start = judged(misfit, misfit.start, sample)
             if method == "lm":
                 steps = LeastSquares(space, sample).descent()
@@ -133,31 +144,12 @@ def train(
         )
     tuned = misfit.system(state.best.model)
     symmetry = lost_symmetry(fis, tuned, "symmetric=True")
-    return state.result(tuned, sample, checking, remark=_far_outside(plan, sample), symmetry=symmetry)
+    return state.result(tuned, sample, checking, remark, symmetry=symmetry, widened=widening)
 
 
-def _needs(plan: Plan, sample: Sample) -> dict[tuple[int, int], tuple[float, float]]:
+def _needs(plan: Plan, sample: Sample) -> Needs:
     """What each output's consequents may have to reach: a mean of them fits the targets only if they lie beyond."""
     wiring = plan.source.wiring
     ports = [wiring.ports[signal] for signal in wiring.outputs]
     pairs = zip(ports, sample.targets, strict=True)
     return {(at.member, at.variable): (own.min() - np.ptp(own), own.max() + np.ptp(own)) for at, own in pairs}
-
-
-def _far_outside(plan: Plan, sample: Sample) -> str:
-    """The first variable whose data lie far outside its range, in words. A Sugeno output's range bounds nothing."""
-    system = plan.source
-    kinds = [system.systems[system.wiring.ports[signal].member].type for signal in system.wiring.outputs]
-    bounded = [True] * len(system.inputs) + [kind == "mamdani" for kind in kinds]
-    found = []
-    for variable, column, counts in zip(
-        system.inputs + system.outputs, [*sample.inputs, *sample.targets], bounded, strict=True
-    ):
-        low, high = variable.range
-        if counts and (far := int(np.count_nonzero(np.abs(column - variable.midpoint) > (0.5 + _FAR) * (high - low)))):
-            found.append(
-                f"{excerpt(variable.name)} is far outside its range [{low:g} {high:g}] in {counted(far, 'row')}"
-                f" (the data run from {column.min():g} to {column.max():g})"
-            )
-    more = f", and so are {len(found) - 3:,} more variables" * (len(found) > 3)
-    return f"{'; '.join(found[:3])}{more}: check that the data are in the system's units" if found else ""

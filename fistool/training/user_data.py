@@ -1,7 +1,6 @@
 """From the X and y that a user gives to a `Sample`, with an error for whatever training cannot use."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from fistool.data.frames import from_arrow, require_paired
 from fistool.data.names import spelled
 from fistool.data.rows import distinct, frame_positions, numeric
 from fistool.errors import DataError, counted, excerpt, listing, warn
-from fistool.model import FIS, Array, System
+from fistool.model import Array, System
 from fistool.model.names import UNPRINTABLE
 from fistool.training.training_data import Sample
 
@@ -140,26 +139,6 @@ def sample_for(known: System | Sample, X: Any, y: Any, what: str = "training dat
     inputs = _matched(X, names[0], f"{what}, X", "input", codes[0])
     targets = _matched(y, names[1], f"{what}, y", "output", codes[1])
     return _sample(inputs, targets, names, what, least)
-
-
-def holding(fis: FIS, sample: Sample) -> FIS:
-    """The system with its ranges widened to hold the rows that it is to learn, with a warning if they did not."""
-    variables, columns = fis.inputs + fis.outputs, [*sample.inputs, *sample.targets]
-    outside = [(each < own.range[0]) | (each > own.range[1]) for own, each in zip(variables, columns, strict=True)]
-    widened, changes = list(variables), []
-    for at in np.flatnonzero(np.any(outside, axis=1)):
-        low, high = variables[at].range
-        ends = min(low, float(columns[at].min())), max(high, float(columns[at].max()))
-        widened[at] = replace(variables[at], range=ends)
-        changes.append(f"{excerpt(variables[at].name)} from [{low:g} {high:g}] to [{ends[0]:g} {ends[1]:g}]")
-    if not changes:
-        return fis
-    warn(
-        f"{np.any(outside, axis=0).sum():,} of {counted(len(sample), 'row')} are outside the system's ranges, so these"
-        f" are widened: {', '.join(changes[:6])}{', ...' * (len(changes) > 6)}",
-        advice="check that the data are in the system's units",
-    )
-    return fis.replace(inputs=widened[: len(fis.inputs)], outputs=widened[len(fis.inputs) :])
 
 
 def validation_for(known: System | Sample, validation: Any) -> Sample | None:

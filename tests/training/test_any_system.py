@@ -6,9 +6,11 @@ from numpy.testing import assert_allclose
 import fistool
 from fistool import FistoolError, FistoolWarning, Term
 from fistool.engine.pipeline import Pipeline
+from fistool.engine.plan import plan_for
 from fistool.estimators import AnfisRegressor
 from fistool.training.inequalities import Inequalities
 from fistool.training.lm.jacobian import Jacobian
+from fistool.training.space.search_space import SearchSpace
 from tests.codegen.samples import foreign_features
 from tests.strategies import systems
 from tests.systems import quietly, random_rows
@@ -46,9 +48,9 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_jacobian_is_that_of_evaluate(kind):
-    space = fistool.parameters(fis := relative(KINDS[kind]))
-    plan, X = space.start, random_rows(fis, 20)
-    slots = np.flatnonzero(space.constraints.lower < space.constraints.upper)
+    plan = plan_for(fis := relative(KINDS[kind]))
+    space, X = SearchSpace(plan, None, symmetric=False, rules=False), random_rows(fis, 20)
+    slots = np.unique(space.slopes.nonzero()[0])
 
     def outputs(slot, change):
         numbers = plan.numbers + change * (np.arange(len(plan.numbers)) == slot)

@@ -145,6 +145,8 @@ def test_rows_outside_the_ranges_are_told_and_then_held(cli):
     fis = fistool.loads(result.stdout)
     assert "19 of 20 rows are outside" in result.stderr
     assert fis.inputs[0].range == fis.outputs[0].range == (0, 100)
+    with pytest.warns(fistool.FistoolWarning, match="far outside"):
+        assert fistool.train(fistool.read("unit.fis"), *load("percent.txt"), epochs=2).fis == fis
 
 
 @pytest.mark.parametrize(

@@ -218,6 +218,25 @@ def test_frames_match_by_name_and_nothing_is_changed(grid):
     assert result.history.to_frame()["epoch"].tolist() == list(range(1, len(result.history) + 1))
 
 
+@pytest.mark.parametrize(
+    ("options", "ranges"),
+    [
+        ({}, [(0, 12), (-1, 10)]),
+        ({"method": "pso"}, [(0, 12), (-1, 10)]),
+        ({"freeze": "input1"}, [(0, 10), (-1, 10)]),
+        ({"freeze": "consequents"}, [(0, 12), (0, 10)]),
+        ({"method": "hybrid"}, [(0, 10), (0, 10)]),
+    ],
+    ids=str,
+)
+def test_ranges_are_widened_to_hold_the_rows(options, ranges):
+    x = np.arange(11.0)
+    result = fistool.train(fistool.generate(x, x), 1.2 * x, x - 1, epochs=1, **options)
+    assert [each.range for each in result.fis.inputs + result.fis.outputs] == ranges
+    assert ("'input1' from [0 10] to [0 12]" in str(result)) == (ranges[0] == (0, 12))
+    assert ("3 of 11 rows are outside" in str(result)) == (ranges == [(0, 12), (-1, 10)])
+
+
 def test_rows_that_fire_no_rule_are_counted():
     x = np.arange(10.0)
     with pytest.warns(FistoolWarning, match="no rule fires for 1 of the 11 training rows"):

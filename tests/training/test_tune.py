@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numba
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import fistool
 from fistool import FistoolError, FistoolWarning
@@ -29,13 +30,13 @@ def itae(control):
 
 
 def cost_of(fis):
-    return itae(fistool.compile(fis, **CLIP))
+    return itae(fistool.compile(fis))
 
 
 @pytest.mark.parametrize("method", ["pso", "ga", "cmaes"])
 def test_each_method_cuts_the_cost_and_reports_it_truly(method):
     result = fistool.tune(FIS, itae, method=method, evaluations=400, **CLIP)
-    assert (result.start_cost, result.cost) == (cost_of(FIS), pytest.approx(cost_of(result.fis)))
+    assert (result.start_cost, result.cost) == (cost_of(result.start), pytest.approx(cost_of(result.fis)))
     assert result.cost < 0.4 * result.start_cost
     assert (result.evaluations, result.stop_reason, result.history[-1].cost) == (400, "evaluations", result.cost)
     assert (np.diff(result.history.cost) <= 0).all()
@@ -50,6 +51,24 @@ def test_a_numba_cost_is_compiled_once_and_symmetry_holds():
     assert result.cost == pytest.approx(cost_of(result.fis))
     assert fistool.predict(result.fis, [[0, 0]]) == pytest.approx(0, abs=1e-12)
     assert "symmetr" not in str(result)
+
+
+@pytest.mark.parametrize("no_rule", [0.25, "nan"])
+def test_the_result_answers_as_it_did_while_it_was_tuned(no_rule):
+    start = FIS.with_rules(FIS.rules[1:])
+    X = np.array([[0.3, 0.1], [2.5, 0.4], [-1, -1]])  # within the ranges, outside them, and where no rule fires
+    options, answers = {"out_of_range": "clip", "no_rule": no_rule, "samples": 11}, {}
+
+    def cost(control):
+        found = control(*X.T)
+        answers[total := found[:2].sum()] = found
+        return total
+
+    result = fistool.tune(start, cost, evaluations=30, **options)
+    assert result.cost < result.start_cost
+    assert_allclose(answers[result.start_cost], fistool.predict(start, X, **options))
+    assert_allclose(fistool.predict(result.start, X), answers[result.start_cost])
+    assert_allclose(fistool.predict(result.fis, X), answers[result.cost])
 
 
 def test_rules_are_found_and_the_controller_knows_its_system():
@@ -118,7 +137,7 @@ def test_a_tree_is_tuned_but_for_a_frozen_member():
     second = FIS.replace(name="second").with_variable("push", name="out").with_variable("error", name="push")
     tree = fistool.tree([FIS, second])
     result = fistool.tune(tree, itae, freeze="second", evaluations=100, **CLIP)
-    assert result.fis.member("second") == second
+    assert result.fis.member("second") == result.start.member("second")
     assert result.cost == pytest.approx(cost_of(result.fis))
     assert result.cost < result.start_cost
     figure = fistool.plot.tuning(result)
@@ -132,7 +151,7 @@ def test_a_tree_is_tuned_but_for_a_frozen_member():
     plt.close(figure)
 
 
-def test_a_short_job_stays_here_and_an_executor_changes_nothing():
+def test_the_cost_runs_here_by_default_and_an_executor_changes_nothing():
     lock, places = threading.Lock(), set()  # a lock cannot be pickled
 
     def cost(control):
@@ -141,7 +160,7 @@ def test_a_short_job_stays_here_and_an_executor_changes_nothing():
         return itae(control)
 
     alone = fistool.tune(FIS, cost, evaluations=100, **CLIP)
-    assert len(places) == 1
+    assert places == {(os.getpid(), threading.get_ident())}
     with ThreadPoolExecutor(3) as pool:
         assert fistool.tune(FIS, cost, evaluations=100, workers=pool, **CLIP).history == alone.history
     assert len(places) > 1
@@ -220,6 +239,16 @@ def test_the_command_tunes_and_writes(cli, rig):
     assert (rig / "h.csv").read_text().splitlines()[-1] == f"200,{report['cost']}"
     assert (rig / "p.png").read_bytes().startswith(b"\x89PNG")
     assert fistool.loads(cli(*words).stdout) == fistool.read("out.fis")
+
+
+def test_the_command_writes_no_file_that_drops_the_clipping(cli, rig):
+    words = "tune", "pd.fis", "--cost", "my plant.py:miss", "--evaluations", 40, "--out-of-range", "clip"
+    refusal = cli(*words, "-o", "out.fis")
+    assert (refusal.exit_code, "--approximate" in refusal.stderr, "noise" in refusal.stderr) == (1, True, False)
+    assert cli(*words, "-o", "out.fll").exit_code == cli(*words, "-o", "out.fis", "--approximate").exit_code == 0
+    whole, nearest = fistool.read("out.fll"), fistool.read("out.fis")
+    assert fistool.predict(whole, [[3, 0.1]]) == fistool.predict(whole, [[1, 0.1]])
+    assert fistool.predict(nearest, [[0.3, 0.1]]) == pytest.approx(fistool.predict(whole, [[0.3, 0.1]]), abs=1e-6)
 
 
 def test_the_command_writes_the_best_system_after_an_exception(cli, rig):

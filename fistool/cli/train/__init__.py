@@ -10,21 +10,20 @@ import fistool
 from fistool.cli.common import json_option, model_options, read_model, require_text_name
 from fistool.cli.data import data_options, require_output
 from fistool.cli.held_out import as_share, held_out_options
+from fistool.cli.history import write_history
 from fistool.cli.results import INTERRUPTED, announce, require_writable
 from fistool.cli.train.classes import classify
 from fistool.cli.train.options import given_options, structure_options, tuning_options
-from fistool.cli.train.report import Report, write_history
+from fistool.cli.train.report import Report
 from fistool.cli.train.rows import Parts, read_parts
 from fistool.data.categories import output_classes
 from fistool.formats.registry import suffixes_for
 from fistool.learning.fitting import DEFAULT_MAX_RULES
 from fistool.learning.generation import generate_as_implied
-from fistool.model import FIS, System
+from fistool.model import System
 from fistool.scoring.tables import format_for
-from fistool.training.network import is_network
-from fistool.training.result import TrainingResult
+from fistool.training.result import Epoch, TrainingResult
 from fistool.training.space.symmetry import lost_symmetry
-from fistool.training.user_data import holding, sample_for
 
 
 def _train(parts: Parts, start: System | None, options: dict[str, Any]) -> TrainingResult:
@@ -41,9 +40,6 @@ def _train(parts: Parts, start: System | None, options: dict[str, Any]) -> Train
         )
         result = fistool.fit(X, y, max_rules=options["max_rules"], **held, **names)
         return result if checking else dataclasses.replace(result, held_out=f"{result.held_out}{rows.reason}")
-    # Only there does a range play no part in the output, so that widening it changes nothing else.
-    if isinstance(start, FIS) and is_network(start) and not settings.get("symmetric"):
-        start = holding(start, sample_for(start, X, y))
     start = start or generate_as_implied(X, y, structure, **names)
     return fistool.train(start, X, y, validation=checking, seed=options["seed"], **settings)
 
@@ -123,9 +119,10 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
     result = _train(parts, start, options)
     model = result.fis if start or not target else dataclasses.replace(result.fis, name=" ".join(target.stem.split()))
     if target:
-        fistool.write(model, target)
+        # The format held the start. Should it not quite hold the result, a warning is better than losing the work.
+        fistool.write(model, target, approximate=True)
     if options["history"]:
-        write_history(result, options["history"])
+        write_history(options["history"], Epoch._fields, result.history)
     if start:
         result = dataclasses.replace(result, symmetry=lost_symmetry(start, result.fis, "--symmetric"))
     report = Report(result, parts, options["coverage"])

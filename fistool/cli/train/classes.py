@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 import fistool
+from fistool.cli.history import write_history
 from fistool.cli.train.options import given_options
-from fistool.cli.train.report import write_history
 from fistool.cli.train.rows import Parts
+from fistool.training.result import Epoch
 
 
 def classify(parts: Parts, start: Any, target: Path | None, as_json: bool, options: dict[str, Any]) -> None:
@@ -28,5 +29,5 @@ def classify(parts: Parts, start: Any, target: Path | None, as_json: bool, optio
         if rows is not None:
             scores[part] = fistool.score(result.fis, rows.data.X[:, result.columns], rows.data.y[:, 0])
     if options["history"]:
-        write_history(result, options["history"])
+        write_history(options["history"], Epoch._fields, result.history)
     report(result, target, as_json, bool(start), scores)

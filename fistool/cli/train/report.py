@@ -11,21 +11,15 @@ from fistool.cli.train.rows import Parts
 from fistool.data.rows import as_rows, distinct
 from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import counted, excerpt, listing, warn
-from fistool.formats.atomic import replacing
 from fistool.model import Array
 from fistool.scoring.measures import LABELS, main_scores, shown
 from fistool.scoring.tables import write_table
 from fistool.training.intervals import margin, rows_for
-from fistool.training.result import Epoch, TrainingResult, parameter_count
+from fistool.training.result import TrainingResult, parameter_count
+from fistool.training.summary import summary_line
 from fistool.training.training_data import rms
 
 USUAL_COVERAGE = 0.9
-
-
-def write_history(result: TrainingResult, path: Path) -> None:
-    rows = [["" if cell is None or cell != cell else str(cell) for cell in epoch] for epoch in result.history]
-    with replacing(path) as stream:
-        stream.write("".join(",".join(row) + "\n" for row in [list(Epoch._fields), *rows]).encode())
 
 
 class Report:
@@ -109,8 +103,8 @@ class Report:
             yield f"{100 * self._coverage:g}% interval", owner(name) + reach + held
 
     def __str__(self) -> str:
-        columns = f"{'inputs':<17}{listing(self._inputs)}\n{'target':<17}{listing(self._targets)}"
-        return "\n".join([columns, str(self._result), *(f"{label:<16} {text}" for label, text in self._lines())])
+        columns = [summary_line("inputs", listing(self._inputs)), summary_line("target", listing(self._targets))]
+        return "\n".join([*columns, str(self._result), *(summary_line(*line) for line in self._lines())])
 
     def write_predictions(self, path: Path) -> None:
         """Each row with its part, its targets, the answers and their intervals, in the file's order."""

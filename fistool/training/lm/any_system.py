@@ -21,7 +21,7 @@ from fistool.training.lm.steps import Curvature, Damping, stalled
 from fistool.training.loop import Step, StopReason
 from fistool.training.objectives import PlanMisfit, errors_of
 from fistool.training.row_sums import split, summed
-from fistool.training.space.vector import ParameterSpace
+from fistool.training.space.search_space import SearchSpace
 from fistool.training.training_data import Sample, target_units
 
 #: A number is expected to make one typical move, which for a corner is the spacing of the terms.
@@ -42,7 +42,7 @@ class _Point(NamedTuple):
 
 
 class LeastSquares:
-    def __init__(self, space: ParameterSpace, sample: Sample) -> None:
+    def __init__(self, space: SearchSpace, sample: Sample) -> None:
         if len(space) > MAX_EQUATIONS:
             raise FistoolError(
                 f"{len(space):,} parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm': freeze some"
@@ -69,12 +69,11 @@ class LeastSquares:
         return downhill, Curvature(matrix)
 
     def _at(self, u: Array) -> _Point:
-        space = self._space
-        vector, numbers = space.repaired(space.values + u * space.scales)
-        plan = space.plan_of(vector, numbers)
+        (candidate,) = self._space.moved(u[None])
+        plan = self._space.plan_of(candidate)
         squares = self._misfit.squared(plan, self._sample)
         total = float(np.sum(squares / self._units**2)) * len(self._sample)
-        return _Point((vector - space.values) / space.scales, plan, float(np.sqrt(squares.mean())), total)
+        return _Point(self._space.moves(candidate.vector), plan, float(np.sqrt(squares.mean())), total)
 
     def _take(self, pull: float, step: Array) -> bool:
         trial = self._at(self._point.u + step)

@@ -9,10 +9,8 @@ from fistool.errors import require_count
 from fistool.model import Array
 from fistool.training.loop import StopReason
 from fistool.training.search.optimisers import OPTIMISERS, usual_population
-from fistool.training.space.vector import ParameterSpace
+from fistool.training.space.search_space import Candidate, SearchSpace
 
-#: A repaired vector, and the plan's numbers for it.
-Candidate = tuple[Array, Array]
 #: What is to be made small: a cost for each candidate, in order.
 Objective = Callable[[Sequence[Candidate]], Iterable[float]]
 
@@ -20,11 +18,11 @@ Objective = Callable[[Sequence[Candidate]], Iterable[float]]
 class Search:
     """Keeps the best candidate after every evaluation, so that an interrupted generation loses nothing."""
 
-    def __init__(self, space: ParameterSpace, method: str, population: int | None, seed: int) -> None:
+    def __init__(self, space: SearchSpace, method: str, population: int | None, seed: int) -> None:
         self._space, self._method, self._seed = space, method, seed
         usual = usual_population(method, len(space))
         self.population = usual if population is None else require_count("population", population, 4)
-        self.best, self.cost, self.evaluations = space.repaired(space.values), math.inf, 0
+        self.best, self.cost, self.evaluations = space.repaired(space.values[None])[0], math.inf, 0
 
     def judge(self, objective: Objective, candidates: Sequence[Candidate]) -> Array:
         """Their costs. One that is NaN or infinite counts as the worst."""
@@ -45,12 +43,12 @@ class Search:
         optimiser = OPTIMISERS[self._method](len(space), self.population, np.random.default_rng(self._seed))
         points = next(optimiser)
         while left := int(min(evaluations - self.evaluations, len(points))):
-            candidates = [space.repaired(vector) for vector in space.values + points[:left] * space.scales]
+            candidates = space.moved(points[:left])
             costs = self.judge(objective, candidates)
             if self.cost < math.inf:
                 yield None
             if left == len(points):
-                repaired = (np.array([vector for vector, _ in candidates]) - space.values) / space.scales
+                repaired = space.moves(np.array([candidate.vector for candidate in candidates]))
                 with np.errstate(all="ignore"):
                     points = optimiser.send((repaired, costs))
         return "evaluations"

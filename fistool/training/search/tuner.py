@@ -1,34 +1,35 @@
-"""`tune`."""
+"""`tune`: searching for the numbers that make a user's own cost least."""
 
-import html
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.functions import require_built_in
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.pipeline import DEFAULT_SAMPLES, require_samples
+from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
-from fistool.model import System
+from fistool.model import FIS, System
+from fistool.model.sampling import chosen_sampling
+from fistool.model.trees import require_system_or_tree
 from fistool.training.loop import Step, StopReason, run
 from fistool.training.row_sums import serial_blas
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze
+from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
-from fistool.training.space.vector import parameters
+from fistool.training.summary import STOPPED_BY_USER, Summary
 
 DEFAULT_EVALUATIONS, DEFAULT_SEARCH = 3000, "pso"
 
-_STOPS = {
+_STOPS = STOPPED_BY_USER | {
     "evaluations": "it used every evaluation",
     "converged": "there is nothing to tune",
-    "callback": "it was asked to stop",
-    "interrupted": "it was interrupted",
     "error": "the cost raised an exception",
 }
 
@@ -52,6 +53,7 @@ class CostHistory(tuple[Generation, ...]):
         return np.array([each.cost for each in self])
 
     def to_frame(self) -> Any:
+        """A DataFrame with a row for the start and for each generation."""
         import pandas as pd
 
         return pd.DataFrame(self, columns=Generation._fields)
@@ -61,12 +63,13 @@ class CostHistory(tuple[Generation, ...]):
 
 
 @dataclass(frozen=True, repr=False)
-class TuningResult:
+class TuningResult(Summary):
     """The best system that `tune` found, with its cost beside that of the start."""
 
     #: The best system, which is the starting one unless another cost less.
     fis: System
     cost: float
+    #: The starting system. Like `fis`, it has the options `out_of_range`, `no_rule` and `samples` built in.
     start: System
     #: Infinite if the cost gave NaN.
     start_cost: float
@@ -74,30 +77,44 @@ class TuningResult:
     stop_reason: str
     #: The traceback, if the cost raised an exception.
     error: str | None = None
+    #: A line for the summary, if the start was symmetric and the result is not.
+    symmetry: str = ""
 
     @property
     def evaluations(self) -> int:
+        """How often the cost was called."""
         return self.history[-1].evaluations
 
-    def facts(self, option: str = "symmetric=True") -> dict[str, str]:
-        """The summary's lines, by label."""
-        share = (
-            f" ({self.cost / self.start_cost:.3g} of the start)" if 0 <= self.cost < self.start_cost < math.inf else ""
-        )
+    def _facts(self) -> dict[str, str]:
+        remark = " (the starting system)"
+        if self.cost < self.start_cost:
+            has_share = self.cost >= 0 and self.start_cost < math.inf
+            remark = f" ({self.cost / self.start_cost:.3g} of the start)" if has_share else ""
         facts = {
             "starting cost": f"{self.start_cost:.6g}",
-            "cost": f"{self.cost:.6g}{share if self.cost < self.start_cost else ' (the starting system)'}",
+            "cost": f"{self.cost:.6g}{remark}",
             "evaluations": f"{self.evaluations:,}",
             "stopped because": _STOPS[self.stop_reason],
         }
-        return facts | ({"symmetry": loss} if (loss := lost_symmetry(self.start, self.fis, option)) else {})
+        return facts | ({"symmetry": self.symmetry} if self.symmetry else {})
 
-    def __repr__(self) -> str:
-        return "\n".join(f"{label:<17}{value}" for label, value in self.facts().items())
 
-    def _repr_html_(self) -> str:
-        rows = "".join(f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in self.facts().items())
-        return f"<table><caption>{html.escape(self.fis.name)}</caption>{rows}</table>"
+def with_options(system: System, options: Options) -> System:
+    """The system that gives, with no options, the answers that this one gives with these."""
+    require_system_or_tree(system)
+    require_samples(options.samples)
+
+    def built_in(fis: FIS) -> FIS:
+        changes: dict[str, Any] = {}
+        if options.out_of_range == "clip":
+            changes["inputs"] = [replace(each, clip=True) for each in fis.inputs]
+        if options.no_rule not in ("midpoint", "error"):
+            changes["outputs"] = [replace(each, default=options.no_rule) for each in fis.outputs]
+        if options.samples != DEFAULT_SAMPLES and fis.type == "mamdani":
+            changes["sampling"] = chosen_sampling(fis.sampling, options.samples)
+        return fis.replace(**changes) if changes else fis
+
+    return system.with_systems(map(built_in, system.systems))
 
 
 def tune(
@@ -109,7 +126,7 @@ def tune(
     freeze: Freeze = None,
     symmetric: bool = False,
     rules: bool = False,
-    workers: Any = None,
+    workers: Any = 1,
     population: int | None = None,
     seed: int = 0,
     progress: bool | None = None,
@@ -126,14 +143,17 @@ def tune(
     evaluations: the most times that the cost is called.
     method: "pso", "ga" or "cmaes". population: the candidates in one generation, which can run side by side.
     freeze, symmetric, rules: as for `parameters`.
-    workers: a number of processes, an Executor or a Dask client. By default all cores, if the job is long enough.
+    workers: a number of processes, -1 for one on each core, an Executor or a Dask client. With any but 1, copies of
+        the cost run at the same time, so it must not depend on a shared file, a counter or hardware.
     progress: whether to show a bar; by default, only on a terminal.
     callback: called with each Generation; tuning stops if it returns True.
-    out_of_range, no_rule, samples: as for `compile`.
+    out_of_range, no_rule, samples: as for `compile`. Clipping, a value for `no_rule` and the samples become part of
+        the result's system, so that it is evaluated and exported as it was tuned.
     """
     from fistool.training.search.workers import CostFailure, Job, Workers  # they import Numba
 
-    space = parameters(fis, freeze=freeze, symmetric=symmetric, rules=rules, samples=samples)
+    fis = with_options(fis, Options(out_of_range, no_rule, samples))
+    space = SearchSpace(plan_for(fis), freeze, symmetric, rules)
     require_built_in(fis)
     require_choice("method", method, OPTIMISERS)
     require_count("evaluations", evaluations)
@@ -141,7 +161,11 @@ def tune(
         if not callable(function):
             raise FistoolError(f"{name}: expected a function, found {excerpt(function)}")
     search = Search(space, method, population, require_count("seed", seed, 0))
-    job, error = Job(space, cost, Options(out_of_range, no_rule, samples)), None
+    # What is left of the options says only whether to warn or to raise.
+    reporting = Options(
+        "warn" if out_of_range == "clip" else out_of_range, "error" if no_rule == "error" else "midpoint"
+    )
+    job, error = Job(space, cost, reporting), None
 
     def steps(objective: Workers) -> Generator[Step[None], None, StopReason]:
         for _ in search.generations(objective, evaluations):
@@ -150,7 +174,7 @@ def tune(
         return "evaluations" if len(space) else "converged"
 
     # An unstable plant overflows, which is what an infinite cost is for.
-    with serial_blas(), np.errstate(all="ignore"), closing(Workers(job, workers, evaluations)) as objective:
+    with serial_blas(), np.errstate(all="ignore"), closing(Workers(job, workers, search.population)) as objective:
         (start_cost,) = search.judge(lambda _: [job.start_cost()], [search.best]).tolist()
         history, count = [Generation(1, start_cost)], math.ceil((evaluations - 1) / search.population)
         try:
@@ -165,12 +189,13 @@ def tune(
             ).stop_reason
         except CostFailure as failure:
             reason, error = "error", str(failure).rstrip()
-    if history[-1].evaluations < search.evaluations:
+    if history[-1].evaluations < search.evaluations:  # it stopped within a generation
         history.append(Generation(search.evaluations, search.cost))
-    best = space.plan_of(*search.best).system() if search.cost < start_cost else fis
+    best = space.plan_of(search.best).system() if search.cost < start_cost else fis
     if error:
         warn(f"tuning stopped after {counted(search.evaluations, 'evaluation')}, with the best so far:\n{error}")
     elif search.cost == math.inf:
         warn("every cost was NaN or infinite, so nothing could be compared; return a large number for a failure")
     reason = "evaluations" if reason == "epochs" else reason
-    return TuningResult(best, search.cost, fis, start_cost, CostHistory(history), reason, error)
+    symmetry = lost_symmetry(fis, best, "symmetric=True")
+    return TuningResult(best, search.cost, fis, start_cost, CostHistory(history), reason, error, symmetry)

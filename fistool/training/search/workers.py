@@ -6,27 +6,19 @@ import signal
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fistool.engine.batch import Options
 from fistool.engine.kernel.compiled import Compiler
-from fistool.errors import FistoolError, excerpt, require_count, warn
-from fistool.training.search.generations import Candidate
-from fistool.training.space.vector import ParameterSpace
+from fistool.errors import FistoolError, excerpt, require_count
+from fistool.training.space.search_space import Candidate, SearchSpace
 
-#: About what a new process spends on imports and on compiling, in seconds. The job must be several times as long.
-_START_UP, _REPAID = 3.0, 4
 #: A task takes about a millisecond to send and collect, so it should last well over that. In seconds.
 _SHORTEST_TASK = 0.01
-#: The cost goes with every task, at about this many bytes a second.
-_SENDING_RATE = 2e8
 #: A simulation written as a script may give up by `sys.exit`, which must not lose the best system either.
 _FAILURES = (Exception, SystemExit)
 
@@ -38,8 +30,8 @@ class CostFailure(Exception):
 class Job:
     """A cost as a function of candidates. In another process it is unpickled, and compiled, only the first time."""
 
-    def __init__(self, space: ParameterSpace, cost: Callable[[Any], Any], options: Options) -> None:
-        self._arguments = self._space, self._cost, _ = space, cost, options
+    def __init__(self, space: SearchSpace, cost: Callable[[Any], Any], options: Options) -> None:
+        self._space, self._cost, self._options = space, cost, options
         self._compiler = Compiler(space.start, options)
 
     def start_cost(self) -> float:
@@ -50,10 +42,11 @@ class Job:
             self.silence()
 
     def silence(self) -> None:
+        """From now on, report only what the options make an error."""
         self._compiler.reporter.wanted = self._compiler.reporter.errors
 
     def cost(self, candidate: Candidate) -> float:
-        return self._cost_of(self._compiler.for_plan(self._space.plan_of(*candidate)))
+        return self._cost_of(self._compiler.for_plan(self._space.plan_of(candidate)))
 
     def __call__(self, candidates: Sequence[Candidate]) -> tuple[list[float], str]:
         """The costs up to the first exception, and its traceback, which unlike some exceptions can be pickled."""
@@ -64,10 +57,6 @@ class Job:
         except _FAILURES:
             return costs, traceback.format_exc()
         return costs, ""
-
-    def warm_up(self) -> None:
-        with suppress(FistoolError):
-            self._compiler.first(*(variable.midpoint for variable in self._space.start.source.inputs))
 
     def _cost_of(self, controller: Any) -> float:
         try:
@@ -81,12 +70,13 @@ class Job:
         return float(cost)
 
     @cached_property
-    def pickled(self) -> bytes:
-        """By cloudpickle, which can send lambdas and the functions of a notebook."""
-        return cloudpickle.dumps(self._arguments)
+    def _pickled(self) -> bytes:
+        import cloudpickle  # unlike pickle, it can send lambdas and the functions of a notebook
+
+        return cloudpickle.dumps((self._space, self._cost, self._options))
 
     def __reduce__(self) -> Any:
-        return _unpickled, (self.pickled,)
+        return _unpickled, (self._pickled,)
 
 
 @lru_cache(maxsize=2)
@@ -96,104 +86,56 @@ def _unpickled(pickled: bytes) -> Job:
     return job
 
 
-def _prepare(job: Job) -> None:
+def _prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is the first one's to handle
     threadpool_limits(1)
-    job.warm_up()
+
+
+def _process_pool(job: Job, count: int) -> Any:
+    from loky import ProcessPoolExecutor
+
+    try:
+        pickle.dumps(job)
+    except Exception as error:
+        raise FistoolError(f"cost: it cannot be sent to other processes ({error})", advice="give {workers:1}") from None
+    return ProcessPoolExecutor(count, initializer=_prepare_process)
+
+
+def _process_count(workers: Any) -> int:
+    if isinstance(workers, int) and workers == -1:
+        from loky import cpu_count
+
+        return cpu_count()
+    return require_count("workers (unless it is -1 or an Executor)", workers)
 
 
 class Workers:
-    """An objective. Whoever runs a candidate, its cost is the same, and the costs come back in order.
+    """Gives the costs of a generation's candidates in their order, whoever computes them."""
 
-    Unless told how many to use, it works alone until it has seen that processes will repay their start, and goes
-    on working while they start.
-    """
-
-    def __init__(self, job: Job, workers: Any, evaluations: int) -> None:
-        self._job, self._left = job, evaluations
-        self._executor: Any = None
-        self._count: float = math.inf
-        self._is_ours, self._may_start = not hasattr(workers, "submit"), workers is None
-        self._starting: Future | None = None
-        #: The least time that a candidate has taken, as a generation's mean.
-        self._seconds = math.inf
-        if not self._is_ours:
+    def __init__(self, job: Job, workers: Any, population: int) -> None:
+        self._job, self._is_ours = job, not hasattr(workers, "submit")
+        #: The least time that a candidate has taken, as a generation's mean. It is None before the first generation.
+        self._seconds: float | None = None
+        if self._is_ours:
+            self._count = min(_process_count(workers), population)
+            self._executor = _process_pool(job, self._count) if self._count > 1 else None
+        else:
+            self._count = population  # an executor does not tell its size
             # A Dask client would otherwise take equal tasks for one, and its futures are not the standard ones.
             self._executor = workers.get_executor(pure=False) if hasattr(workers, "get_executor") else workers
-        elif workers is not None:
-            self._count = require_count("workers (unless it is an Executor)", workers)
-            if self._count > 1 and (cause := self._unsendable()):
-                raise FistoolError(f"cost: {cause}", advice="give {workers:1}")
-
-    def _unsendable(self) -> str:
-        try:
-            cloudpickle.dumps(self._job)
-        except Exception as error:
-            return f"it cannot be sent to other processes ({error})"
-        return ""
 
     def __call__(self, candidates: Sequence[Candidate]) -> Iterator[float]:
-        self._left -= len(candidates)
         try:
-            if self._is_ours and self._executor is None and 1 < self._count < math.inf:
-                self._start(candidates)
-            if self._executor is None or self._starting:
-                yield from self._alone(candidates)
-            else:
-                yield from self._shared(candidates)
+            yield from map(self._job.cost, candidates) if self._executor is None else self._shared(candidates)
         except CostFailure:
             raise
         except _FAILURES:
             raise CostFailure(traceback.format_exc()) from None
 
-    def _alone(self, candidates: Sequence[Candidate]) -> Iterator[float]:
-        began = time.perf_counter()
-        for done, candidate in enumerate(candidates, 1):
-            if self._starting and self._starting.done():  # with a slow cost, this can be early in a generation
-                self._finish_starting()
-                if self._executor:
-                    yield from self._shared(candidates[done - 1 :])
-                    return
-            yield self._job.cost(candidate)
-            # A slow cost shows itself at once, and a quick one is judged on a whole generation.
-            elapsed = time.perf_counter() - began
-            if self._may_start and (elapsed > _START_UP or done == len(candidates)):
-                self._seconds = min(self._seconds, elapsed / done)
-                self._start_if_it_pays(candidates, self._left + len(candidates) - done)
-
-    def _start_if_it_pays(self, candidates: Sequence[Candidate], left: int) -> None:
-        generation = self._seconds * len(candidates)
-        if self._seconds * left < _REPAID * _START_UP or generation < 2 * _SHORTEST_TASK:
-            return
-        from loky import cpu_count
-
-        self._may_start = False
-        count = min(cpu_count(), len(candidates), int(generation / _SHORTEST_TASK))
-        if count > 1 and (cause := self._unsendable()):
-            warn(f"the cost runs on one core, since {cause}")
-        elif count > 1 and len(self._job.pickled) / _SENDING_RATE * count < generation / 4:
-            self._count = count
-            self._start(candidates)
-            self._starting = self._executor.submit(int)
-
-    def _start(self, candidates: Sequence[Candidate]) -> None:
-        from loky import ProcessPoolExecutor
-
-        self._count = min(self._count, len(candidates))
-        self._executor = ProcessPoolExecutor(self._count, initializer=_prepare, initargs=(self._job,))
-
-    def _finish_starting(self) -> None:
-        assert self._starting
-        failure, self._starting = self._starting.exception(), None
-        if failure:
-            self.close()
-            self._executor, self._count = None, 1
-            warn("the cost runs on one core, since it failed in another process", advice="{workers:2} shows why")
-
     def _shared(self, candidates: Sequence[Candidate]) -> Iterator[float]:
-        # Unless a candidate is known to be slow, each worker gets one task. An executor of unknown size gets many.
-        is_slow = self._seconds < math.inf and self._seconds > _SHORTEST_TASK
-        size = 1 if is_slow else max(1, math.ceil(len(candidates) / self._count))
+        # Slow candidates go out one by one, which evens out the load. Quick ones make one task for each worker.
+        is_slow = self._seconds is not None and self._seconds > _SHORTEST_TASK
+        size = 1 if is_slow else math.ceil(len(candidates) / self._count)
         tasks = [candidates[start : start + size] for start in range(0, len(candidates), size)]
         began = time.perf_counter()
         futures = [self._executor.submit(self._job, task) for task in tasks]
@@ -203,11 +145,12 @@ class Workers:
                 yield from costs
                 if failure:
                     raise CostFailure(failure)
-            busy = min(self._count, len(tasks))
-            self._seconds = min(self._seconds, (time.perf_counter() - began) * busy / len(candidates))
         finally:
-            for future in futures if not self._is_ours else ():
-                future.cancel()
+            if not self._is_ours:  # our own processes are killed by `close`
+                for future in futures:
+                    future.cancel()
+        seconds = (time.perf_counter() - began) * min(self._count, len(tasks)) / len(candidates)
+        self._seconds = min(self._seconds or math.inf, seconds)
 
     def close(self) -> None:
         if self._is_ours and self._executor is not None:

@@ -1,76 +1,95 @@
 """The rules' conclusions as numbers to search."""
 
-import dataclasses
-from functools import lru_cache
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from fistool.engine.arrays import Indices
 from fistool.engine.plan import Plan, Structure
-from fistool.model import Array, Clause
+from fistool.model import FIS, Array, Clause
 from fistool.training.space.coverage import missed_terms
 from fistool.training.space.freezing import Freezer, prefix
 from fistool.training.space.symmetry import Mirror
 from fistool.training.space.term_edges import Axis
 
 
-class _Choice(NamedTuple):
-    name: str
+class _Reconcluded(Structure):
+    """A structure whose outputs' `literal_of` hold other conclusions than the rules of its `fis`.
+
+    Inference reads only `literal_of`, so the rules are rewritten just for the candidates that become systems.
+    """
+
+    def system(self, numbers: Array) -> FIS:
+        fis, columns = super().system(numbers), []
+        for side in self.outputs:
+            clauses = [each if isinstance(each, Clause) else None for each in side.literals]
+            columns.append([clauses[literal] for literal in side.literal_of[:, 0].tolist()])
+        pairs = zip(fis.rules, zip(*columns, strict=True), strict=True)
+        return fis.with_rules(
+            [rule if rule.conclusions == said else rule.replace(consequent=said) for rule, said in pairs]
+        )
+
+
+class _Choices(NamedTuple):
+    """The conclusions that are searched for one output."""
+
     member: int
     output: int
-    rule: int
+    rules: Indices
     #: The terms to choose from, the lowest first.
-    terms: list[int]
+    terms: Indices
+    #: Where these conclusions stand among all that are searched.
+    entries: slice
 
 
 class Conclusions:
     """Each is a term's place in its output's order, from 1. A conclusion with a NOT or a hedge stays as it is."""
 
-    def __init__(self, plan: Plan, axes: list[Axis], freezer: Freezer, mirror: Mirror | None, samples: int) -> None:
-        self._plan, self._mirror, self._choices, values = plan, mirror, [], []
-        for axis in axes:
-            if not axis.is_output:
-                continue
-            member, output, fis = axis.member, axis.position, plan.structures[axis.member].fis
-            missed = missed_terms(plan, member, samples)[output]  # to conclude one of these would open a gap
+    def __init__(self, plan: Plan, axes: list[Axis], freezer: Freezer, mirror: Mirror | None) -> None:
+        self._mirror = mirror
+        self._structures = [
+            _Reconcluded(*(getattr(structure, field.name) for field in fields(Structure)))
+            for structure in plan.structures
+        ]
+        self._choices: list[_Choices] = []
+        self.names: list[str] = []
+        values: list[float] = []
+        upper: list[float] = []
+        for axis in (each for each in axes if each.is_output):
+            missed = missed_terms(plan, axis.member)[axis.position]  # to conclude one of these would open a gap
             terms = [term for term in range(len(axis.outlines)) if term not in missed]
             terms.sort(key=lambda term: axis.outlines[term].centre)
-            part = axis.variable.name
-            frozen = [freezer.holds_rule(member, rule, part, "conclusions") for rule in range(len(fis.rules))]
-            for at, rule in enumerate(fis.rules):
-                said, image = rule.conclusions[output], mirror.rules[member][at] if mirror else at
-                is_plain = said and said == Clause(said.term) and said.term in terms and len(terms) > 1
-                if said and is_plain and not (frozen[at] or frozen[image] or (mirror and image <= at)):
-                    self._choices.append(
-                        _Choice(f"{prefix(plan, member)}rule{at + 1}.{part}", member, output, at, terms)
-                    )
-                    values.append(terms.index(said.term) + 1.0)
-        self.names, self.values = [each.name for each in self._choices], np.array(values)
-        # Rounding then gives every term an equal share of the interval.
-        self.lower = np.full(len(values), 0.501)
-        self.upper = np.array([len(each.terms) + 0.499 for each in self._choices])
-        self._structures = lru_cache(maxsize=64)(self._structures_for)
-        self._rule = lru_cache(maxsize=4096)(lambda rule, conclusions: rule.replace(consequent=conclusions))
+            places = self._free_places(axis, terms, freezer)
+            rules, entries = np.array(list(places), dtype=np.intp), slice(len(values), len(values) + len(places))
+            self._choices.append(_Choices(axis.member, axis.position, rules, np.array(terms, dtype=np.intp), entries))
+            self.names += (f"{prefix(plan, axis.member)}rule{at + 1}.{axis.variable.name}" for at in places)
+            values += places.values()
+            upper += [len(terms) + 0.499] * len(places)
+        # With these bounds, rounding gives every term an equal share of the interval.
+        self.values, self.lower, self.upper = np.array(values, float), np.full(len(values), 0.501), np.array(upper)
+
+    def _free_places(self, axis: Axis, terms: list[int], freezer: Freezer) -> dict[int, int]:
+        """For each rule whose conclusion is searched, its term's place. Of two opposite rules, the first leads."""
+        rules, mirror = self._structures[axis.member].fis.rules, self._mirror
+        frozen = [freezer.holds_rule(axis.member, at, axis.variable.name, "conclusions") for at in range(len(rules))]
+        place_of = {Clause(term): place for place, term in enumerate(terms, 1)} if len(terms) > 1 else {}
+        places = {}
+        for at, rule in enumerate(rules):
+            said, image = rule.conclusions[axis.position], mirror.rules[axis.member][at] if mirror else at
+            if said in place_of and not (frozen[at] or frozen[image] or (mirror and image <= at)):
+                places[at] = place_of[said]
+        return places
 
     def structures(self, places: Array) -> tuple[Structure, ...]:
-        return self._structures(tuple(np.rint(places).astype(int).tolist()))
-
-    def _structures_for(self, places: tuple[int, ...]) -> tuple[Structure, ...]:
-        changes: dict[int, list[tuple[int, int, int]]] = {}
-        for (_, member, output, rule, terms), place, start in zip(self._choices, places, self.values, strict=True):
-            if place != start:
-                changes.setdefault(member, []).append((rule, output, terms[place - 1]))
-                if mirror := self._mirror:
-                    opposite = mirror.conclusions[member][output][terms[place - 1]]
-                    changes[member].append((mirror.rules[member][rule], output, opposite))
-        structures = enumerate(self._plan.structures)
-        return tuple(self._concluding(own, changes[at]) if at in changes else own for at, own in structures)
-
-    def _concluding(self, structure: Structure, changes: list[tuple[int, int, int]]) -> Structure:
-        rules = list(structure.fis.rules)
-        sides = [dataclasses.replace(side, literal_of=side.literal_of.copy()) for side in structure.outputs]
-        for rule, output, term in changes:
-            said = rules[rule].conclusions
-            rules[rule] = self._rule(rules[rule], (*said[:output], Clause(term), *said[output + 1 :]))
-            sides[output].literal_of[rule] = term
-        return dataclasses.replace(structure, fis=structure.fis.with_rules(rules), outputs=tuple(sides))
+        """The plan's structures, with the conclusions that these places round to."""
+        structures, ranks = list(self._structures), np.rint(places).astype(np.intp) - 1
+        for member, output, rules, terms, entries in self._choices:
+            sides, chosen = list(structures[member].outputs), terms[ranks[entries]]
+            literal_of = sides[output].literal_of.copy()
+            literal_of[rules, 0] = chosen
+            if mirror := self._mirror:
+                literal_of[mirror.rules[member][rules], 0] = mirror.conclusions[member][output][chosen]
+            sides[output] = replace(sides[output], literal_of=literal_of)
+            structures[member] = replace(structures[member], outputs=tuple(sides))
+        return tuple(structures)

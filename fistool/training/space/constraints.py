@@ -1,4 +1,7 @@
-"""Bounds and inequalities on a plan's numbers, and the way back inside them."""
+"""Bounds and inequalities on a plan's numbers, and the way back inside them.
+
+`numbers` may be one plan's, or have a row for each of several plans.
+"""
 
 from typing import NamedTuple
 
@@ -10,25 +13,30 @@ from fistool.training.inequalities import Inequalities
 
 
 class Orders(NamedTuple):
-    """numbers[after] - numbers[before] >= margins."""
+    """Pairs of slots for which numbers[after] - numbers[before] >= margins."""
 
     before: Indices
     after: Indices
     margins: Array
 
     def slack(self, numbers: Array) -> Array:
-        return numbers[self.after] - (numbers[self.before] + self.margins)
+        return numbers.take(self.after, -1) - (numbers.take(self.before, -1) + self.margins)
 
     def pushed_up(self, numbers: Array) -> Array:
         """The least numbers that are in order and no lower than these."""
-        numbers = numbers.copy()
-        while np.count_nonzero((wanted := numbers[self.before] + self.margins) > numbers[self.after]):
-            np.maximum.at(numbers, self.after, wanted)
-        return numbers
+        # With the rows end to end, one pass serves them all.
+        flat, starts = numbers.flatten(), np.arange(0, numbers.size, numbers.shape[-1])[:, None]
+        before, after = starts + self.before, starts + self.after
+        while np.count_nonzero((wanted := flat[before] + self.margins) > flat[after]):
+            np.maximum.at(flat, after.ravel(), wanted.ravel())
+        return flat.reshape(numbers.shape)
 
 
 class Reaches(NamedTuple):
-    """|numbers[widths]| ** powers >= factors * (numbers[far] - numbers[near]). A slope has the power -1."""
+    """Tails that stay wide enough to reach a place: |numbers[widths]| ** powers >= factors * (far - near).
+
+    A sigmoid's slope stands for its width, with the power -1.
+    """
 
     widths: Indices
     powers: Array
@@ -38,7 +46,8 @@ class Reaches(NamedTuple):
 
     def sizes(self, numbers: Array) -> tuple[Array, Array]:
         """The widths as they are, and the least that they may be."""
-        return np.abs(numbers[self.widths]) ** self.powers, self.factors * (numbers[self.far] - numbers[self.near])
+        distances = numbers.take(self.far, -1) - numbers.take(self.near, -1)
+        return np.abs(numbers.take(self.widths, -1)) ** self.powers, self.factors * distances
 
 
 class Constraints:
@@ -46,7 +55,7 @@ class Constraints:
 
     def __init__(self, start: Array, lower: Array, upper: Array, orders: Orders, reaches: Reaches) -> None:
         count, (before, after, margins) = len(start), orders
-        self.start, self.orders, self.reaches = start, orders, reaches
+        self._orders, self._reaches = orders, reaches
         # On [numbers, -numbers], one pass pushes the numbers up into order, and a copy of them down.
         self._both_ways = Orders(
             np.append(before, after + count), np.append(after, before + count), np.tile(margins, 2)
@@ -63,24 +72,24 @@ class Constraints:
     def repaired(self, numbers: Array) -> Array:
         """Numbers near these that satisfy every constraint; equal ones, if these do."""
         numbers = np.minimum(np.maximum(numbers, self.lower), self.upper)
-        if np.count_nonzero(self.orders.slack(numbers) < 0):
-            both = self._both_ways.pushed_up(np.concatenate([numbers, -numbers]))
+        if np.count_nonzero(self._orders.slack(numbers) < 0):
+            both, count = self._both_ways.pushed_up(np.hstack([numbers, -numbers])), len(self.lower)
             # Both are in order, and so is their mean, in which numbers that had crossed meet halfway.
-            middle = (both[: len(numbers)] - both[len(numbers) :]) / 2
+            middle = (both[..., :count] - both[..., count:]) / 2
             numbers = np.minimum(np.maximum(middle, self.lower), self.upper)
-        if len(self.reaches.widths):
-            sizes, least = self.reaches.sizes(numbers)
-            if len(short := np.flatnonzero(sizes < least)):
-                short = short[np.argsort(least[short])]  # of two demands on one width, the greater is written last
-                slots = self.reaches.widths[short]
-                numbers[slots] = np.copysign(least[short] ** self.reaches.powers[short], numbers[slots])
+        if len(self._reaches.widths):
+            sizes, least = self._reaches.sizes(numbers)
+            # Of two demands on one width, the greater is written last.
+            *rows, short = np.argwhere(sizes < least)[np.argsort(least[sizes < least])].T
+            places, widths = (*rows, self._reaches.widths[short]), least[*rows, short] ** self._reaches.powers[short]
+            numbers[places] = np.copysign(widths, numbers[places])
         return numbers
 
     def linearised(self, numbers: Array, entries: Indices, slopes: Array) -> Inequalities:
         """The limits on a small step, of which each number follows one entry with some slope."""
-        free, reaches, fixed = self._movable, self.reaches, self._factors
+        free, reaches, fixed = self._movable, self._reaches, self._factors
         sizes, least = reaches.sizes(numbers)
         by_width = reaches.powers * sizes / numbers[reaches.widths]
         factors = np.vstack([fixed, np.column_stack([by_width, -reaches.factors, reaches.factors])])
-        slack = [(numbers - self.lower)[free], (self.upper - numbers)[free], self.orders.slack(numbers), sizes - least]
+        slack = [(numbers - self.lower)[free], (self.upper - numbers)[free], self._orders.slack(numbers), sizes - least]
         return Inequalities(entries[self._slots], factors * slopes[self._slots], np.maximum(np.concatenate(slack), 0))

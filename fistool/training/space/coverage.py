@@ -15,12 +15,12 @@ from fistool.model.conditions import Compound, CompoundRule, statements, walk
 _HOLDS = 1e-12
 
 
-def missed_terms(plan: Plan, member: int, samples: int) -> list[list[int]]:
+def missed_terms(plan: Plan, member: int) -> list[list[int]]:
     """For each output, the terms that are 0 at every sample."""
     fis = plan.structures[member].fis
     if fis.type == "sugeno":
         return [[] for _ in fis.outputs]
-    pairs = zip(fis.outputs, pipeline_for(plan.source, samples).engines[member].outputs, strict=True)
+    pairs = zip(fis.outputs, pipeline_for(plan.source).engines[member].outputs, strict=True)
     return [[at for at in range(len(own.terms)) if not stage.aggregators[0].curves[at].any()] for own, stage in pairs]
 
 

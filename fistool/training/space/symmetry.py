@@ -27,8 +27,8 @@ class Mirror(NamedTuple):
     image: Indices
     signs: Array
     #: For each member: every rule's image, and for each output every term's.
-    rules: list[list[int]]
-    conclusions: list[list[list[int]]]
+    rules: list[Indices]
+    conclusions: list[list[Indices]]
 
 
 class _Asymmetry(ModelError):
@@ -166,12 +166,12 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
         pairs = [pair for _, found in inputs + outputs for pair in found]
         for slot, image, sign in pairs + [(weights[at], weights[other], 1.0) for at, other in enumerate(rules)]:
             mirror.image[slot], mirror.signs[slot] = image, sign
-        mirror.rules.append(rules)
-        mirror.conclusions.append([images for images, _ in outputs])
+        mirror.rules.append(np.array(rules))
+        mirror.conclusions.append([np.array(images, dtype=np.intp) for images, _ in outputs])
     return mirror
 
 
-def is_symmetric(system: System) -> bool:
+def _is_symmetric(system: System) -> bool:
     plan = plan_for(system)
     try:
         mirror_of(plan, axes_of(plan))
@@ -183,6 +183,6 @@ def is_symmetric(system: System) -> bool:
 def lost_symmetry(start: System, tuned: System, option: str) -> str:
     """A line for the summary, if tuning made an odd controller lopsided. A newly generated system is no controller."""
     is_blank = not any(any(term.params) for output in start.outputs for term in output.terms)
-    if not is_blank and is_symmetric(start) and not is_symmetric(tuned):
+    if not is_blank and _is_symmetric(start) and not _is_symmetric(tuned):
         return f"the start was symmetric and the result is not, so it may push at rest; {option} prevents that"
     return ""

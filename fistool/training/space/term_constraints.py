@@ -12,14 +12,14 @@ from itertools import groupby, pairwise, product
 
 import numpy as np
 
-from fistool.engine.arrays import Indices, Mask
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.arrays import Mask
 from fistool.engine.plan import Plan
 from fistool.model import FIS
 from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import SHAPES, Role
 from fistool.training.space.constraints import Constraints, Orders, Reaches
 from fistool.training.space.coverage import Cover, missed_terms
+from fistool.training.space.symmetry import Mirror
 from fistool.training.space.term_edges import LEFT, RIGHT, SAME_PLACE, Axis, Edge, Outline, weight_slots
 
 #: A distance that keeps an order may shrink to this part of what it was, which lets a gain rise twentyfold.
@@ -62,18 +62,16 @@ def shared_constants(fis: FIS, output: int) -> Orders | None:
     return Orders(before, after, _KEPT * (levels[after] - levels[before])) if len(before) else None
 
 
-class Meaning:
+class TermConstraints:
     """Gathers the constraints on the numbers that are `free`, and how far each can be expected to move."""
 
-    def __init__(
-        self, plan: Plan, axes: list[Axis], free: Mask, samples: int = DEFAULT_SAMPLES, needs: Needs | None = None
-    ) -> None:
+    def __init__(self, plan: Plan, axes: list[Axis], free: Mask, needs: Needs | None = None) -> None:
         self._start, self._free = plan.numbers.tolist(), free
-        self._samples = [chosen_sampling(each.fis.sampling, samples).samples for each in plan.structures]
+        self._samples = [chosen_sampling(each.fis.sampling).samples for each in plan.structures]
         self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
         self._orders: list[tuple[int, int, float]] = []
         self._reaches: list[tuple[int, float, int, int, float]] = []
-        covers = [Cover(each.fis, missed_terms(plan, at, samples)) for at, each in enumerate(plan.structures)]
+        covers = [Cover(each.fis, missed_terms(plan, at)) for at, each in enumerate(plan.structures)]
         for axis in axes:
             fis = plan.structures[axis.member].fis
             if not any(free[each.slots].any() or free[each.lower].any() for each in axis.outlines):
@@ -87,8 +85,8 @@ class Meaning:
                 self._allow(slot, _FAINTEST, 1, 0.5)
         self.scales = np.array(self._scales)
 
-    def constraints(self, mirror: tuple[Indices, np.ndarray] | None = None) -> Constraints:
-        """Given each slot's mirror image, and the sign with which it follows, they hold for the images too."""
+    def constraints(self, mirror: Mirror | None = None) -> Constraints:
+        """With a `mirror`, each slot also takes on the constraints of its image."""
         start = np.array(self._start)
         lower, upper = np.where(self._free, [self._lower, self._upper], start)
         before, after, margins = np.reshape(self._orders, (-1, 3)).T
@@ -96,7 +94,7 @@ class Meaning:
         widths, powers, near, far, factors = np.reshape(self._reaches, (-1, 5)).T
         reaches = Reaches(widths.astype(np.intp), powers, near.astype(np.intp), far.astype(np.intp), factors)
         if mirror:
-            image, signs = mirror
+            image, signs = mirror.image, mirror.signs
             moves = np.sort(signs * (np.array([lower, upper]) - start)[:, image], axis=0)
             lower, upper = np.maximum(lower, start + moves[0]), np.minimum(upper, start + moves[1])
             both = (signs[before] < 0) & (signs[after] < 0) & (start[image[before]] >= start[image[after]])
