@@ -10,14 +10,14 @@ from fistool.data.rows import distinct
 from fistool.errors import ModelError, excerpt, require_count, warn
 from fistool.exchange.comparison import always_fires, difference
 from fistool.exchange.from_control import DEFUZZIFIERS, from_skfuzzy
-from fistool.formats.foreign.rewriting import Sheet, by_place, degrees
+from fistool.formats.foreign.rewriting import Sheet, by_place, degrees, operations_in
 from fistool.formats.written import Loss, serious
 from fistool.model import FIS, Array, Term, Variable
-from fistool.model.conditions import Compound, Condition, Statement, walk
-from fistool.model.operators import OPERATORS, S_NORMS, T_NORMS, usual_name
+from fistool.model.clauses import POWERS
+from fistool.model.conditions import Condition, Statement
+from fistool.model.operators import OPERATORS, S_NORMS, T_NORMS
 from fistool.model.system import require_system
 
-_EVERY_POWER = [tenths / 10 for tenths in range(1, 100)]
 #: How far from an upright edge its foot is put, as a part of the range.
 _BESIDE = 1e-9
 #: A difference that is worth a warning, as a part of an output's range.
@@ -38,7 +38,7 @@ def to_skfuzzy(fis: FIS, *, points: int = 501, approximate: bool = False) -> Any
         raise ModelError("scikit-fuzzy's control systems are Mamdani systems, and this is a Sugeno one")
     losses, count = _losses(fis), len(fis.inputs)
     try:
-        sheet = Sheet(fis, lambda _: True, _EVERY_POWER, losses)
+        sheet = Sheet(fis, lambda _: True, POWERS, losses)
     except ModelError as error:
         raise ModelError(f"a control system cannot hold this system: {error}") from None
     variables, labels = [], []
@@ -112,7 +112,7 @@ def _universe(variable: Variable, terms: list[Term], points: int) -> Array:
 
 def _functions(condition: Condition, number: int) -> dict[str, Any]:
     """A rule's and_func and or_func."""
-    used = {usual_name(part.operation) for part in walk(condition) if isinstance(part, Compound)} - {"not"}
+    used = operations_in(condition) - {"not"}
     if (other := used - OPERATORS.keys()) or any(len(used & table.keys()) > 1 for table in (T_NORMS, S_NORMS)):
         what = excerpt(min(other)) if other else "two operators for AND, or for OR,"
         raise ModelError(f"a control system cannot hold {what} in rule {number}")

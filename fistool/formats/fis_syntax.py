@@ -4,7 +4,8 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import lark
@@ -80,7 +81,7 @@ _WORDING = {
     "INPUT": "[InputN]",
     "OUTPUT": "[OutputN]",
     "RULES": "[Rules]",
-    "KEY": "a Key=value line",
+    **dict.fromkeys(["KEY", "PLAIN_SETTINGS"], "a Key=value line"),
     "TERM_NAME": "a term as 'name':'shape',[parameters]",
     "_NL": "the end of the line",
 }
@@ -97,11 +98,14 @@ def _numbers(bracketed: str) -> Vector:
 
 
 def _indices(text: str) -> Vector:
-    words = text.split()
-    try:
-        return tuple(map(int, words))
-    except ValueError:
-        return tuple(map(float, words))
+    return tuple(map(_index, text.split()))
+
+
+@lru_cache(maxsize=2**12)
+def _index(word: str) -> float:
+    """An int where it can be, as rules are quicker to build from those."""
+    number = float(word)
+    return int(number) if number.is_integer() else number
 
 
 def _port(text: str) -> Port:
@@ -116,7 +120,7 @@ class _ToSections(lark.Transformer):
 
     def system(self, parts: list[Any]) -> tuple[int, str, str, Iterator[Any]]:
         header, *runs = parts
-        entries = (entry for run in runs for entry in (run if isinstance(run, Iterator) else [run]))
+        entries = chain.from_iterable([run] if isinstance(run, tuple) else run for run in runs)
         return header.line, header.type.lower(), str(header), entries
 
     tree = variable = rules = system
@@ -148,6 +152,13 @@ class _ToSections(lark.Transformer):
 
     def plain_vector(self, parts: list[Token]) -> Vector:
         return _numbers(parts[0])
+
+    def plain_settings(self, parts: list[Any]) -> Iterator[Setting]:
+        for line, text in enumerate(parts[0].split("\n"), parts[0].line):
+            key, _, value = text.partition("=")
+            yield Setting(
+                line, key, value[1:-1] if value[0] == "'" else _numbers(value) if value[0] == "[" else float(value)
+            )
 
     def plain_terms(self, parts: list[Any]) -> Iterator[TermLine]:
         fields = enumerate((text.split("'") for text in parts[0].split("\n")), parts[0].line)

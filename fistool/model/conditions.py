@@ -1,7 +1,8 @@
 """Conditions that a row of MATLAB's rule matrix cannot hold: with brackets, mixed and/or, or one input twice."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
 from fistool.errors import ModelError, excerpt
@@ -28,15 +29,19 @@ class Compound(NamedTuple):
 #: A float is a fixed degree.
 Condition = Statement | Compound | float
 
+#: The degree that changes nothing under each connective.
 NEUTRAL = {"and": 1.0, "or": 0.0}
+_CONNECTIVES = {"and": Connective.AND, "or": Connective.OR}
+_WORDS = {Connective.AND: "and", Connective.OR: "or"}
 
 
 def joined(operation: str, parts: Iterable[Condition]) -> Condition:
     """The parts under one operator, with no needless level."""
-    flat: list[Condition] = []
-    for part in parts:
-        flat += part.parts if isinstance(part, Compound) and part.operation == operation else [part]
-    return Compound(operation, tuple(flat)) if len(flat) > 1 else flat[0] if flat else NEUTRAL[operation]
+    flat = tuple(parts)
+    if Compound in map(type, flat):
+        runs = (part.parts if isinstance(part, Compound) and part.operation == operation else [part] for part in flat)
+        flat = tuple(chain.from_iterable(runs))
+    return Compound(operation, flat) if len(flat) > 1 else flat[0] if flat else NEUTRAL[operation]
 
 
 def modified(modifier: str, part: Condition) -> Condition:
@@ -72,10 +77,24 @@ def within_limits(condition: Condition) -> Condition:
     return condition
 
 
+def parts_within(conditions: Collection[Condition]) -> Iterator[Condition]:
+    """The conditions and then their parts, level by level. A part that many of them share comes once in its level."""
+    while conditions:
+        yield from conditions
+        conditions = dict.fromkeys(chain.from_iterable([each.parts for each in conditions if type(each) is Compound]))
+
+
+def rewritten(condition: Condition, change: Callable[[Any], Condition], names: Mapping[str, str]) -> Condition:
+    """The condition with each statement and fixed degree changed, and with the operations in `names` renamed."""
+    if not isinstance(condition, Compound):
+        return change(condition)
+    operation, parts = condition
+    changed = [rewritten(part, change, names) if type(part) is Compound else change(part) for part in parts]
+    return Compound(names.get(operation, operation), tuple(changed))
+
+
 def with_statements(condition: Condition, change: Callable[[Statement], Condition]) -> Condition:
-    if isinstance(condition, Compound):
-        return condition._replace(parts=tuple(with_statements(part, change) for part in condition.parts))
-    return change(condition) if isinstance(condition, Statement) else condition
+    return rewritten(condition, lambda part: change(part) if isinstance(part, Statement) else part, {})
 
 
 def _is_valid(part: object) -> bool:
@@ -141,8 +160,8 @@ def condition_of(rule: Rule) -> Condition:
     """The condition of a rule of either kind."""
     if isinstance(rule, CompoundRule):
         return rule.condition
-    said = (Statement(at, clause) for at, clause in enumerate(rule.conditions) if clause)
-    return joined(rule.connective.name.lower(), said)
+    said = [Statement(at, clause) for at, clause in enumerate(rule.conditions) if clause]
+    return joined(_WORDS[rule.connective], said)
 
 
 def statements(rule: Rule) -> list[Statement]:
@@ -152,13 +171,11 @@ def statements(rule: Rule) -> list[Statement]:
 
 def rule_with(condition: Condition, consequent: Any, weight: float, input_count: int) -> Rule:
     """A plain rule if one can hold the condition, and else a compound one."""
-    operation, parts = "or" if condition == 0.0 else "and", (condition,)
     if isinstance(condition, Compound) and condition.operation in NEUTRAL:
         operation, parts = condition
-    clauses: list[Clause | None] = [None] * input_count
-    for part in parts:
-        if isinstance(part, Statement) and clauses[part.input] is None:
-            clauses[part.input] = part.clause
-        elif part != NEUTRAL[operation]:
-            return CompoundRule(condition, consequent, weight)
-    return Rule(clauses, consequent, weight, Connective[operation.upper()])
+    else:
+        operation, parts = "or" if condition == 0.0 else "and", (condition,)
+    clauses: dict[int, Clause] = dict([part for part in parts if type(part) is Statement])
+    if len(clauses) < len(parts) and len(clauses) + parts.count(NEUTRAL[operation]) < len(parts):
+        return CompoundRule(condition, consequent, weight)
+    return Rule(tuple(map(clauses.get, range(input_count))), consequent, weight, _CONNECTIVES[operation])

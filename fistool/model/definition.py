@@ -3,36 +3,34 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from fistool.model.parts import Rule, Variable
 from fistool.model.sampling import Sampling
+from fistool.model.values import Unchanging
 
-T = TypeVar("T")
 
+class HasVariables(Unchanging):
+    """What a system and a tree share. A system has its inputs and outputs as fields, and a tree works them out."""
 
-class Unchanging:
-    """A value that never changes, and so can keep what is worked out from it."""
+    if TYPE_CHECKING:
 
-    def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`build(self, *arguments)`, worked out once."""
-        try:
-            return self._derived[build, arguments]
-        except KeyError:
-            pass
-        return self._derived.setdefault((build, arguments), build(self, *arguments))
+        @property
+        def inputs(self) -> tuple[Variable, ...]: ...
+        @property
+        def outputs(self) -> tuple[Variable, ...]: ...
 
-    @cached_property
-    def _derived(self) -> dict[Any, Any]:
-        return {}
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.inputs)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.outputs)
 
 
 @dataclass(frozen=True)
-class Definition(Unchanging):
+class Definition(HasVariables):
     name: str
     type: str
     inputs: tuple[Variable, ...]
@@ -49,14 +47,6 @@ class Definition(Unchanging):
     functions: Mapping[str, Callable[..., Any] | None] = dataclasses.field(default_factory=dict, hash=False, repr=False)
     #: Where Mamdani outputs are sampled; None for MATLAB's 101 points.
     sampling: Sampling | None = None
-
-    @property
-    def input_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.inputs)
-
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.outputs)
 
     @property
     def is_type2(self) -> bool:

@@ -1,6 +1,6 @@
 """Running a grammar from grammars/, with lark's failures put into words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -9,19 +9,25 @@ import lark
 from fistool import limits
 from fistool.errors import FormatError, excerpt
 
+#: The most that a grammar's own structure puts on the parser's stack, before any nested expression.
 _STACK_BEFORE_NESTING = 12
 
 
 class Parser:
-    """An LALR parser that builds its result as it goes. `wording` describes the named terminals."""
+    """An LALR parser that builds its result as it goes.
 
-    def __init__(self, grammar: str, transformer: lark.Transformer, wording: Mapping[str, str]) -> None:
+    `wording` describes the named terminals. `pieces` are the grammar's rules that can also be parsed alone.
+    """
+
+    def __init__(
+        self, grammar: str, transformer: lark.Transformer, wording: Mapping[str, str], pieces: Sequence[str] = ()
+    ) -> None:
         text = resources.files("fistool_grammars").joinpath(grammar).read_text(encoding="utf-8")
-        self._lark = lark.Lark(text, parser="lalr", transformer=transformer)
+        self._lark = lark.Lark(text, parser="lalr", transformer=transformer, start=["start", *pieces])
         self._wording = {"$END": "the end of the text", **wording}
 
-    def parse(self, text: str, source: str | None = None) -> Any:
-        run = self._lark.parse_interactive(text)
+    def parse(self, text: str, source: str | None = None, start: str = "start") -> Any:
+        run = self._lark.parse_interactive(text, start)
         state = run.parser_state
         token = None
         try:
@@ -35,17 +41,14 @@ class Parser:
             raise FormatError(error.cause, source, error.line or (token and token.line) or 1) from None
         except lark.UnexpectedInput as error:
             at_end = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
-            start = len(text.rstrip()) if at_end else error.pos_in_stream or 0
-            rest = text[start : start + 80].partition("\n")[0].strip()
+            place = len(text.rstrip()) if at_end else error.pos_in_stream or 0
+            rest = text[place : place + 80].partition("\n")[0].strip()
             found = excerpt(rest) if rest else f"the end of the {'text' if at_end else 'line'}"
-            cause = f"expected {self._describe(self._acceptable(run))}, found {found}"
-            raise FormatError(cause, source, text.count("\n", 0, start) + 1) from None
+            terminals = [name for name in run.choices() if name.isupper()] or ["$END"]
+            cause = f"expected {self._describe(terminals)}, found {found}"
+            raise FormatError(cause, source, text.count("\n", 0, place) + 1) from None
 
-    @staticmethod
-    def _acceptable(run: Any) -> list[str]:
-        return [name for name in run.choices() if name.isupper()]
-
-    def _describe(self, terminals: list[str]) -> str:
+    def _describe(self, terminals: Iterable[str]) -> str:
         described = sorted(
             {self._wording.get(name) or repr(self._lark.get_terminal(name).pattern.value) for name in terminals}
         )

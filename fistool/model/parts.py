@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any, Literal
 
 from fistool import limits
-from fistool.errors import ModelError, excerpt, listing, require_choice, require_count, suggestion
+from fistool.errors import ModelError, excerpt, require_choice, require_count
 from fistool.keywords import checks_keywords
 from fistool.model import polylines
 from fistool.model.clauses import Clause, Clauses, clause, index
@@ -15,9 +15,11 @@ from fistool.model.names import require_name
 from fistool.model.numbers import finite_numbers, vector_text
 from fistool.model.partition import PARTITION_SHAPES, even_parameters, level_names
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, Params, Role
+from fistool.model.values import explains_assignment, require_fields
 
 
 @checks_keywords
+@explains_assignment
 @dataclass(frozen=True, init=False)
 class Term:
     """A membership function, or a Sugeno consequent ("constant" or "linear").
@@ -60,12 +62,9 @@ class Term:
             scale, lags = _lower_settings(label, lower_scale, lower_lag)
         vars(self).update(name=name, shape=shape, params=values, lower_scale=scale, lower_lag=lags)
         if not isinstance(height, float) or height != 1:
-            heights = finite_numbers(height, f"{label}, height")
-            if len(heights) != 1 or not 0 < heights[0] <= 1:
-                raise ModelError(f"{label}: expected one height in (0, 1], found {vector_text(heights)}")
-            if heights[0] != 1 and (lags or shape in CONSEQUENTS):
+            vars(self).update(height=_fraction(label, "height", height))
+            if self.height != 1 and (lags or shape in CONSEQUENTS):
                 raise ModelError(f"{label}: only a type-1 membership function can have a height")
-            vars(self).update(height=heights[0])
 
     @property
     def corners(self) -> Params:
@@ -83,18 +82,23 @@ class Term:
         return f"Term({self.name!r}, {self.shape!r}, {self.params}{lower}{height})"
 
 
+def _fraction(label: str, what: str, given: object) -> float:
+    numbers = finite_numbers(given, f"{label}, {what}")
+    if len(numbers) != 1 or not 0 < numbers[0] <= 1:
+        raise ModelError(f"{label}: expected one {what} in (0, 1], found {vector_text(numbers)}")
+    return numbers[0]
+
+
 def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Params]:
     """Checked type-2 settings; one that is left out takes MATLAB's default."""
-    scales = finite_numbers(1 if scale is None else scale, f"{label}, lower scale")
     lags = finite_numbers(0.2 if lag is None else lag, f"{label}, lower lag")
-    if len(scales) != 1 or not 0 < scales[0] <= 1:
-        raise ModelError(f"{label}: expected one lower scale in (0, 1], found {vector_text(scales)}")
     if len(lags) not in (1, 2) or not all(0 <= lag <= 1 for lag in lags):
         raise ModelError(f"{label}: expected one or two lower lags in [0, 1], found {vector_text(lags)}")
-    return scales[0], (lags[0], lags[-1])
+    return _fraction(label, "lower scale", 1 if scale is None else scale), (lags[0], lags[-1])
 
 
 @checks_keywords
+@explains_assignment
 @dataclass(frozen=True, init=False)
 class Variable:
     """An input or an output. A term may be given as a (name, shape, params) tuple.
@@ -107,7 +111,7 @@ class Variable:
     range: tuple[float, float]
     terms: tuple[Term, ...]
     clip: bool = False
-    default: float | Literal["nan"] | None = None  # NaN itself would not equal its copy
+    default: float | Literal["nan"] | None = None  # as text, since NaN would not equal its own copy
 
     def __init__(
         self,
@@ -187,23 +191,23 @@ class Connective(IntEnum):
 
 
 _CONNECTIVES: dict[object, Connective] = {key: each for each in Connective for key in (each, each.name)}
-
-
-_WHOLE = frozenset([int])
+_INDEX_TYPES, _CLAUSE_TYPES = frozenset([int]), frozenset([Clause, type(None)])
 
 
 def _clauses(given: Any, side: str) -> Clauses:
     """One side of a rule, from MATLAB's indices or from clauses."""
-    if type(given) is tuple and _WHOLE.issuperset(map(type, given)):
-        return tuple(map(clause, given))
     if isinstance(given, Clause):
         return (given,)
-    if isinstance(given, tuple | list) and all(each is None or isinstance(each, Clause) for each in given):
-        return tuple(given)
+    if isinstance(given, (tuple, list)):
+        if _CLAUSE_TYPES.issuperset(map(type, given)):
+            return tuple(given)
+        if _INDEX_TYPES.issuperset(map(type, given)):
+            return tuple(map(clause, given))
     return tuple(map(clause, finite_numbers(given, f"rule {side}")))
 
 
 @checks_keywords
+@explains_assignment
 @dataclass(frozen=True, init=False)
 class Rule:
     """What a rule says of each input and each output.
@@ -232,12 +236,10 @@ class Rule:
         except (KeyError, TypeError):
             found = excerpt(connective)
             raise ModelError(f"rule connective: expected 1 (and) or 2 (or), found {found}") from None
-        vars(self).update(
-            conditions=_clauses(antecedent, "antecedent"),
-            conclusions=_clauses(consequent, "consequent"),
-            weight=weights[0],
-            connective=joined,
-        )
+        fields = self.__dict__
+        fields["conditions"] = _clauses(antecedent, "antecedent")
+        fields["conclusions"] = _clauses(consequent, "consequent")
+        fields["weight"], fields["connective"] = weights[0], joined
 
     @property
     def antecedent(self) -> tuple[float, ...]:
@@ -252,8 +254,7 @@ class Rule:
     def replace(self, **changes: Any) -> "Rule":
         """A new rule with its antecedent, consequent, weight or connective changed."""
         arguments = dict(zip(_RULE_ARGUMENTS, vars(self).values(), strict=True))
-        for name in changes.keys() - arguments:
-            raise ModelError(f"Rule has no field {name!r}{suggestion(name, arguments)}; it has {listing(arguments)}")
+        require_fields(self, changes, arguments)
         return Rule(**arguments | changes)
 
     def __getstate__(self) -> dict[str, Any]:

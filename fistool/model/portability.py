@@ -11,17 +11,6 @@ from fistool.model.polylines import POLYLINE
 from fistool.model.shapes import EVERY_SHAPE, SHAPES
 from fistool.model.system import FIS
 
-
-def has_hedges(fis: FIS) -> bool:
-    clauses = chain.from_iterable(
-        (*(each.clause for each in statements(rule)), *rule.conclusions)
-        if type(rule) is CompoundRule
-        else rule.conditions + rule.conclusions
-        for rule in fis.rules
-    )
-    return bool(set(map(attrgetter("power"), filter(None, clauses))) - {1})
-
-
 FOREIGN_SHAPES = frozenset([*EVERY_SHAPE.keys() - SHAPES, POLYLINE])
 
 
@@ -49,11 +38,21 @@ def foreign_features(fis: FIS) -> dict[str, str]:
     return found
 
 
+def _has_hedges(fis: FIS) -> bool:
+    clauses = chain.from_iterable(
+        (*(each.clause for each in statements(rule)), *rule.conclusions)
+        if type(rule) is CompoundRule
+        else rule.conditions + rule.conclusions
+        for rule in fis.rules
+    )
+    return not {1}.issuperset(map(attrgetter("power"), filter(None, clauses)))
+
+
 def unreadable_in_matlab(fis: FIS) -> Iterator[str]:
     """Why MATLAB could not use this system's .fis file."""
     if foreign := foreign_features(fis):
         yield f"it has no place for {', '.join(foreign.values())}"
-    if has_hedges(fis):
+    if _has_hedges(fis):
         yield "hedges are Octave's extension"
     for method in dict.fromkeys([fis.and_method, fis.or_method, fis.imp_method, fis.agg_method]):
         if method in OPERATORS and not OPERATORS[method].in_matlab:

@@ -1,20 +1,23 @@
 """Reading one rule's text by grammars/rules.lark, and finding the variables and terms that it names."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 import lark
 
 from fistool import limits
-from fistool.errors import FormatError, ModelError, excerpt, listing
+from fistool.errors import FistoolError, FormatError, ModelError, excerpt, listing
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, Condition, Statement, joined, modified, rule_with
 from fistool.model.names import find
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.parsing import Parser
 from fistool.model.parts import Rule, Variable
+from fistool.model.rule_pieces import SYMBOLS, WORDS, cut
 
 _WORDING = {
     **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),
@@ -23,6 +26,8 @@ _WORDING = {
     **{name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "_AND", "_OR", "NOT"]},
     "WEIGHT": "a weight such as (0.5)",
 }
+_BEFORE_CONDITION = re.compile(r"\s*(\d+\.\s+)?(if\s+)?", re.IGNORECASE)
+_SPELLINGS = (*WORDS, SYMBOLS)
 
 
 class _Statement(NamedTuple):
@@ -61,15 +66,17 @@ class _ToStatements(lark.Transformer):
     def degree(self, parts: list[lark.Token]) -> float:
         return float({"ALWAYS": 1, "NEVER": 0}.get(parts[0].type, parts[0]))
 
-    start = consequent = list
+    start = outcome = consequent = list
 
 
 @cache
 def _parser() -> Parser:
-    return Parser("rules.lark", _ToStatements(), _WORDING)
+    return Parser("rules.lark", _ToStatements(), _WORDING, pieces=["part", "outcome"])
 
 
 class _Names:
+    """As `find`, with a look-up for exact names, since an output may have thousands of terms."""
+
     def __init__(self, names: Sequence[str], what: str) -> None:
         self.all, self._what = names, what
         uses = Counter(names)
@@ -80,6 +87,8 @@ class _Names:
 
 
 class _Side:
+    """Gives the meaning of statements about the inputs, or about the outputs."""
+
     def __init__(self, variables: Sequence[Variable], side: str) -> None:
         self._variables = _Names([variable.name for variable in variables], side)
         self._terms = [
@@ -125,13 +134,16 @@ def _meaning(statement: _Statement, terms: _Names) -> Clause:
 
 
 class RuleReader:
+    """Reads rules about these variables, from text or from rows of MATLAB's rule matrix."""
+
     def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
         self._inputs, self._outputs = _Side(inputs, "input"), _Side(outputs, "output")
         self._input_count, self._row_length = len(inputs), len(inputs) + len(outputs) + 2
+        self._known_part, self._known_outcome = cache(self._part_alone), cache(self._outcome_alone)
 
     def _from_row(self, row: Any) -> Rule:
-        numbers = list(row) if isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 else []
-        if len(numbers) != self._row_length:
+        numbers = row.tolist() if hasattr(row, "tolist") else row
+        if not isinstance(numbers, list | tuple) or len(numbers) != self._row_length:
             raise ModelError(
                 "expected a Rule, text such as 'if x is low then y is high', or a row of MATLAB's rule matrix:"
                 f" a list of {self._row_length} numbers, for each input, each output, the weight and the connective"
@@ -143,6 +155,30 @@ class RuleReader:
             return self._from_row(text)
         if len(text) > limits.MAX_RULE_TEXT:
             raise ModelError(f"the text is past the limit of {limits.MAX_RULE_TEXT:,} characters a rule")
-        antecedent, consequent, weight = _parser().parse(text)
-        condition, conclusions = self._inputs.condition(antecedent), self._outputs.clauses(consequent)
-        return rule_with(condition, conclusions, float(weight[1:-1]) if weight else 1.0, self._input_count)
+        condition, (conclusions, weight) = self._by_pieces(text) or self._whole(text)
+        return rule_with(condition, conclusions, weight, self._input_count)
+
+    def _whole(self, text: str) -> tuple[Condition, tuple[Clauses, float]]:
+        condition, outcome = _parser().parse(text)
+        return self._inputs.condition(condition), self._outcome(*outcome)
+
+    def _outcome(self, consequent: list[Any], weight: str | None) -> tuple[Clauses, float]:
+        return self._outputs.clauses(consequent), float(weight[1:-1]) if weight else 1.0
+
+    def _by_pieces(self, text: str) -> tuple[Condition, tuple[Clauses, float]] | None:
+        if not (pieces := cut(_BEFORE_CONDITION.sub("", text, count=1), _SPELLINGS)):
+            return None
+        connective, texts, rest = pieces
+        parts: list[Any] = list(map(self._known_part, texts))
+        outcome = None if None in parts else self._known_outcome(rest)
+        return outcome and (joined(connective, parts), outcome)
+
+    def _part_alone(self, text: str) -> Condition | None:
+        with suppress(FistoolError):
+            return self._inputs.condition(_parser().parse(text, start="part"))
+        return None
+
+    def _outcome_alone(self, text: str) -> tuple[Clauses, float] | None:
+        with suppress(FistoolError):
+            return self._outcome(*_parser().parse(text, start="outcome"))
+        return None

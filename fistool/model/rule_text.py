@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, CompoundRule, Condition, Statement
@@ -34,8 +35,9 @@ class _Side:
         self._variables = _labels([variable.name for variable in variables])
         self._terms = [_labels([term.name for term in variable.terms]) for variable in variables]
         self._verbs = equal, unequal
+        self._clause = cache(self._spelt)
 
-    def _clause(self, at: int, meaning: Clause) -> str:
+    def _spelt(self, at: int, meaning: Clause) -> str:
         term = self._terms[at][meaning.term]
         if meaning.power in _HEDGE_WORDS:
             term = f"{_HEDGE_WORDS[meaning.power]} {term}"

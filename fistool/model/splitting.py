@@ -6,30 +6,20 @@ from math import prod
 
 from fistool import limits
 from fistool.errors import ModelError
-from fistool.model.conditions import (
-    NEUTRAL,
-    Compound,
-    CompoundRule,
-    Condition,
-    joined,
-    modified,
-    rule_with,
-)
+from fistool.model.conditions import Compound, CompoundRule, Condition, joined, modified, rewritten, rule_with
 from fistool.model.definition import Definition
 from fistool.model.operators import DUALS, MODIFIERS, OPERATORS, usual_name
 from fistool.model.parts import Rule
 
 
-def with_named_operators(fis: Definition, condition: Condition) -> Condition:
-    """The condition with the operators' own names in place of "and" and "or"."""
-    if not isinstance(condition, Compound):
-        return condition
-    operation = getattr(fis, f"{condition.operation}_method") if condition.operation in NEUTRAL else condition.operation
-    return Compound(usual_name(operation), tuple(with_named_operators(fis, part) for part in condition.parts))
+def operator_names(fis: Definition) -> dict[str, str]:
+    """The usual name of each operator that a condition may hold, and of the system's own for "and" and "or"."""
+    own = {"and": fis.and_method, "or": fis.or_method}
+    return {word: usual_name(own.get(word, word)) for word in (*own, *OPERATORS)}
 
 
 def with_not_inward(condition: Condition, negated: bool = False) -> Condition:
-    """By De Morgan's laws, with no NOT around a join. The operators must be named."""
+    """The same condition with no NOT around a join, by De Morgan's laws. Its operators must have their own names."""
     if isinstance(condition, float):
         return 1 - condition if negated else condition
     if isinstance(condition, Compound):
@@ -66,11 +56,12 @@ def _as_plain(fis: Definition, rule: Rule, condition: Condition) -> Rule:
 def plain_rules(fis: Definition) -> Iterator[Rule]:
     """The system's rules, with each compound one split. Raises where that would change the outputs."""
     adds = fis.agg_method == "sum" and usual_name(fis.imp_method) == "prod"
+    names = operator_names(fis)
     for at, rule in enumerate(fis.rules):
         if not isinstance(rule, CompoundRule):
             yield rule
             continue
-        condition = with_not_inward(with_named_operators(fis, rule.condition))
+        condition = with_not_inward(rewritten(rule.condition, lambda part: part, names))
         rules = [_as_plain(fis, rule, condition)]
         takes_roots = fis.type == "sugeno" and any(each and each.power != 1 for each in rule.conclusions)
         if isinstance(rules[0], CompoundRule) and (fis.agg_method == "max" or adds) and not takes_roots:

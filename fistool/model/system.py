@@ -1,6 +1,5 @@
 """The fuzzy inference system: an immutable value, validated when built."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
-from fistool.errors import FistoolError, ModelError, excerpt, listing, suggestion
+from fistool.errors import FistoolError, ModelError, excerpt, listing
 from fistool.keywords import checks_keywords
 from fistool.model import display, rule_text
 from fistool.model.definition import Definition
@@ -19,9 +18,12 @@ from fistool.model.renumbering import renumbered, stay
 from fistool.model.sampling import checked_sampling
 from fistool.model.splitting import plain_rules
 from fistool.model.validation import validate
+from fistool.model.values import explains_assignment, replaced
 from fistool.model.wiring import Wiring
 
 Rules = Iterable[Rule | str] | Rule | str
+
+METHOD_FIELDS = ("and_method", "or_method", "imp_method", "agg_method", "defuzz_method")
 
 
 class _Functions(Mapping[str, Callable[..., Any] | None]):
@@ -40,7 +42,7 @@ class _Functions(Mapping[str, Callable[..., Any] | None]):
         return len(self._functions)
 
     def __eq__(self, other: object) -> bool:
-        """A function that is still to be supplied is only a name, which the system holds elsewhere."""
+        """A name whose function is still to be supplied counts as absent. The system's fields hold that name too."""
         return isinstance(other, Mapping) and all(self.get(name) == other.get(name) for name in {*self, *other})
 
     def __repr__(self) -> str:
@@ -48,6 +50,7 @@ class _Functions(Mapping[str, Callable[..., Any] | None]):
 
 
 @checks_keywords
+@explains_assignment
 @dataclass(frozen=True)
 class FIS(Definition):
     """A Mamdani or Sugeno system. Build one with `mamdani` or `sugeno`, or `read` it."""
@@ -88,7 +91,7 @@ class FIS(Definition):
         shapes = (term.shape for output in outputs for term in output.terms)
         if not stay(self.inputs, inputs) and outputs == self.outputs and "linear" in shapes:
             raise ModelError("linear terms list their coefficients in the inputs' order: give outputs= to match")
-        return _replaced(self, changes | {"inputs": inputs, "outputs": outputs})
+        return replaced(self, changes | {"inputs": inputs, "outputs": outputs})
 
     def with_input(self, variable: Variable) -> "FIS":
         """A new system with one more input, last. The rules leave it out, and linear terms give it a coefficient 0."""
@@ -98,7 +101,7 @@ class FIS(Definition):
             return Term(term.name, "linear", (*slopes, 0, constant))
 
         outputs = [
-            _replaced(each, {"terms": [widened(term) if term.shape == "linear" else term for term in each.terms]})
+            replaced(each, {"terms": [widened(term) if term.shape == "linear" else term for term in each.terms]})
             for each in self.outputs
         ]
         return self._grown(self.inputs + _one_variable(variable, "with_input"), tuple(outputs))
@@ -108,7 +111,7 @@ class FIS(Definition):
         return self._grown(self.inputs, self.outputs + _one_variable(variable, "with_output"))
 
     def _grown(self, inputs: tuple[Variable, ...], outputs: tuple[Variable, ...]) -> "FIS":
-        reduction = self.type_reduction or _default_reduction(inputs + outputs)
+        reduction = self.type_reduction or default_reduction(inputs + outputs)
         return self.replace(inputs=inputs, outputs=outputs, type_reduction=reduction)
 
     def with_rules(self, rules: Rules) -> "FIS":
@@ -126,7 +129,7 @@ class FIS(Definition):
         """
         variables = [*self.inputs, *self.outputs]
         at = find(variable, self.input_names + self.output_names, "variable")
-        variables[at] = _replaced(variables[at], changes)
+        variables[at] = replaced(variables[at], changes)
         return self.replace(inputs=variables[: len(self.inputs)], outputs=variables[len(self.inputs) :])
 
     def with_term(self, variable: str | int, term: str | int, /, **changes: Any) -> "FIS":
@@ -138,7 +141,7 @@ class FIS(Definition):
         owner = (self.inputs + self.outputs)[at]
         terms: list[Term] = list(owner.terms)
         position = find(term, [each.name for each in terms], f"term of {excerpt(owner.name)}")
-        terms[position] = _replaced(terms[position], changes)
+        terms[position] = replaced(terms[position], changes)
         return self.with_variable(at + 1, terms=terms)
 
     def with_functions(self, **functions: Callable[..., Any]) -> "FIS":
@@ -182,7 +185,7 @@ def _as_rules(rules: Any, inputs: Sequence[Variable], outputs: Sequence[Variable
             items.append(item)
     if len(items) > limits.MAX_RULES:
         raise ModelError(f"{len(items):,} rules is past the limit of {limits.MAX_RULES:,}")
-    if all(isinstance(item, Rule) for item in items):
+    if all(issubclass(kind, Rule) for kind in set(map(type, items))):
         return tuple(items)
 
     from fistool.model.rule_reader import RuleReader  # lark is loaded only when there is text to parse
@@ -203,54 +206,9 @@ def _one_variable(given: object, method: str) -> tuple[Variable, ...]:
     return parts_of(Variable, [given], method)
 
 
-def _default_reduction(variables: Iterable[Variable]) -> str | None:
+def default_reduction(variables: Iterable[Variable]) -> str | None:
+    """The type reduction of a system that names none: MATLAB's default if any term is type-2."""
     return "karnikmendel" if any(term.lower_lag for variable in variables for term in variable.terms) else None
-
-
-def _refuse_assignment(part: object, name: str, _: object) -> None:
-    raise dataclasses.FrozenInstanceError(
-        f"cannot set {name!r}, as a {type(part).__name__} never changes: fis.replace(...), fis.with_variable(...),"
-        " fis.with_term(...) and fis.with_rules(...) give a new system"
-    )
-
-
-for _kind in FIS, Variable, Term, Rule:  # a frozen dataclass may not define this in its body
-    _kind.__setattr__ = _refuse_assignment  # type: ignore[method-assign]
-
-
-def _replaced(part: Any, changes: Mapping[str, Any]) -> Any:
-    fields = [field.name for field in dataclasses.fields(part)]
-    for name in changes.keys() - fields:
-        kind = type(part).__name__
-        raise ModelError(f"{kind} has no field {name!r}{suggestion(name, fields)}; it has {listing(fields)}")
-    return dataclasses.replace(part, **changes)
-
-
-def mamdani(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
-    """A Mamdani system with MATLAB's defaults: min, max, min, max, centroid. Keywords set fields of FIS."""
-    return _build("mamdani", inputs, outputs, rules, ("min", "max", "min", "max", "centroid"), fields)
-
-
-def sugeno(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
-    """A Sugeno system with MATLAB's defaults: prod, probor, wtaver. Keywords set fields of FIS."""
-    return _build("sugeno", inputs, outputs, rules, ("prod", "probor", "prod", "sum", "wtaver"), fields)
-
-
-METHOD_FIELDS = ("and_method", "or_method", "imp_method", "agg_method", "defuzz_method")
-
-
-def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str, ...], fields: dict[str, Any]) -> FIS:
-    inputs, outputs = parts_of(Variable, inputs, "inputs"), parts_of(Variable, outputs, "outputs")
-    defaults: dict[str, Any] = dict(zip(METHOD_FIELDS, methods, strict=True))
-    defaults |= {
-        "name": "fis",
-        "type_reduction": _default_reduction(inputs + outputs),
-        "functions": {},
-        "sampling": None,
-    }
-    for name in fields.keys() - defaults.keys():
-        raise ModelError(f"{kind}() has no option {name!r}{suggestion(name, defaults)}")
-    return FIS(type=kind, inputs=inputs, outputs=outputs, rules=rules, **defaults | fields)
 
 
 def require_complete(fis: FIS) -> None:

@@ -11,7 +11,7 @@ from fistool.errors import ModelError, excerpt, listing
 from fistool.keywords import checks_keywords
 from fistool.limits import MAX_MEMBERS
 from fistool.model import display
-from fistool.model.definition import Unchanging
+from fistool.model.definition import HasVariables
 from fistool.model.names import find, require_name
 from fistool.model.parts import Variable
 from fistool.model.ports import PortNames, all_ports, port_label, port_variable
@@ -24,7 +24,7 @@ Connection = tuple[Port, Port]
 
 @checks_keywords
 @dataclass(frozen=True)
-class Tree(Unchanging):
+class Tree(HasVariables):
     """Systems that feed each other. Build one with `tree`, or `read` it."""
 
     name: str
@@ -57,14 +57,6 @@ class Tree(Unchanging):
     def outputs(self) -> tuple[Variable, ...]:
         return self.derived(_variables)[1]
 
-    @property
-    def input_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.inputs)
-
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        return tuple(variable.name for variable in self.outputs)
-
     def label(self, port: Port) -> str:
         """The port's full name, "member/variable"."""
         return port_label(self.systems, port)
@@ -76,8 +68,8 @@ class Tree(Unchanging):
     def with_systems(self, systems: Iterable[FIS]) -> "Tree":
         """A new tree with these members, wired by position as the old ones were."""
         members = _members(systems)
-        sizes = ([(len(each.inputs), len(each.outputs)) for each in side] for side in (self.systems, members))
-        if next(sizes) != next(sizes):
+        old, new = ([(len(each.inputs), len(each.outputs)) for each in side] for side in (self.systems, members))
+        if old != new:
             raise ModelError("the new members must have as many inputs and outputs as the old: build a new tree")
         return dataclasses.replace(self, systems=members)
 
@@ -122,7 +114,7 @@ class Tree(Unchanging):
         return display.as_html(self._page())
 
 
-#: What evaluates.
+#: Whatever can be evaluated.
 System = FIS | Tree
 
 
@@ -220,7 +212,7 @@ def _wiring(tree: Tree) -> Wiring:
             both = listing(map(tree.label, (source_of[target], source)))
             raise ModelError(f"the input {excerpt(tree.label(target))} is fed twice, by {both}")
         source_of[target] = source
-    # A member's outputs need all its inputs, which is stated through the member's own number.
+    # Each member is a step of its own, named by its number. It needs its inputs, and its outputs need it.
     needs: dict[Port | int, list[Port | int]] = {target: [source] for target, source in source_of.items()}
     needs |= {port: [port.member] for port in all_ports(tree.systems, True)}
     for port in all_ports(tree.systems, False):
@@ -232,9 +224,8 @@ def _wiring(tree: Tree) -> Wiring:
         raise ModelError(f"the connections form a loop: {loop}") from None
     if not tree.exposed:
         raise ModelError("a tree needs at least one output")
-    ports = [port for port in all_ports(tree.systems, False) if port not in source_of] + [
-        *all_ports(tree.systems, True)
-    ]
+    unfed = (port for port in all_ports(tree.systems, False) if port not in source_of)
+    ports = [*unfed, *all_ports(tree.systems, True)]
     signals = {port: signal for signal, port in enumerate(ports)}
     for step in steps:
         if isinstance(step, Port) and step in source_of:

@@ -2,16 +2,26 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt, listing, warn
 from fistool.model import FIS, Clause, Rule, System, Term, Variable, tree
-from fistool.model.conditions import Compound, Condition, Statement, joined, rule_with, walk, within_limits
+from fistool.model.conditions import (
+    Compound,
+    Condition,
+    Statement,
+    joined,
+    parts_within,
+    rewritten,
+    rule_with,
+    within_limits,
+)
 from fistool.model.operators import S_NORMS, SUGENO_DEFUZZIFIERS, T_NORMS
 from fistool.model.ports import all_ports
 from fistool.model.sampling import Sampling
@@ -110,7 +120,8 @@ class Draft:
         self._scale_weights()
         for conclusion in self.conclusions:
             by_output[conclusion.output].append(conclusion)
-        depths = self._depths(by_output)
+        parts = {output: list(parts_within([each.condition for each in own])) for output, own in by_output.items()}
+        depths = self._depths(parts)
         groups: dict[tuple, list[Signal]] = defaultdict(list)
         for output, own in by_output.items():
             like = output
@@ -133,28 +144,27 @@ class Draft:
             groups["centroid", "max", "min", None] = []
         names = [self.name] if len(groups) == 1 else [f"{self.name}{at}" for at in range(1, len(groups) + 1)]
         return [
-            self._member(name, outputs, key[:4], name is names[0])
+            self._member(name, outputs, [part for each in outputs for part in parts[each]], key[:4], name is names[0])
             for name, (key, outputs) in zip(names, groups.items(), strict=True)
         ]
 
     def _scale_weights(self) -> None:
         """A weighted mean may have weights above 1, and stays the same when all are divided by the heaviest."""
-        heaviest: dict[Signal, float] = defaultdict(lambda: 1.0)
+        heaviest: dict[Signal, float] = {}
         for each in self.conclusions:
-            if each.output.method == "cogs":
-                heaviest[each.output] = max(heaviest[each.output], each.weight)
-        for at, each in enumerate(self.conclusions):
-            if (scale := heaviest[each.output]) > 1:
-                self.conclusions[at] = each._replace(weight=float(f"{each.weight / scale:.15g}"))
+            if each.weight > 1:
+                heaviest[each.output] = max(heaviest.get(each.output, 1), each.weight)
+        for at, each in enumerate(self.conclusions if heaviest else ()):
+            if each.output in heaviest:
+                self.conclusions[at] = each._replace(weight=float(f"{each.weight / heaviest[each.output]:.15g}"))
 
-    def _read_by(self, conclusions: Iterable[Conclusion]) -> set[int]:
-        return {part.input for each in conclusions for part in walk(each.condition) if isinstance(part, Statement)}
-
-    def _depths(self, by_output: dict[Signal, list[Conclusion]]) -> dict[Signal, int]:
-        needs = {
-            output: [self.signals[at] for at in self._read_by(own) if self.signals[at].is_output]
-            for output, own in by_output.items()
+    def _depths(self, parts: dict[Signal, list[Condition]]) -> dict[Signal, int]:
+        """Each output's level, from the parts of its conditions. One that reads only inputs is at level 1."""
+        read = {
+            output: [self.signals[each.input] for each in own if type(each) is Statement]
+            for output, own in parts.items()
         }
+        needs = {output: [each for each in signals if each.is_output] for output, signals in read.items()}
         depths: dict[Signal, int] = {}
         try:
             for output in TopologicalSorter(needs).static_order():
@@ -165,10 +175,10 @@ class Draft:
             raise FormatError(cause, self.source, loop[0].line) from None
         return depths
 
-    def _member(self, name: str, outputs: list[Signal], methods: tuple, is_first: bool) -> FIS:
+    def _member(self, name: str, outputs: list[Signal], parts: list[Condition], methods: tuple, is_first: bool) -> FIS:
         method, aggregation, implication, sampling = methods
-        own = [each for each in self.conclusions if each.output in outputs]
-        parts = [part for each in own for part in walk(each.condition)]
+        among = set(outputs)
+        own = [each for each in self.conclusions if each.output in among]
         takes_all = is_first or any(term.shape == "linear" for output in outputs for term in output.terms)
         used = {part.input for part in parts if isinstance(part, Statement)}
         used = used or {[each.is_output for each in self.signals].index(False)}
@@ -230,12 +240,11 @@ def _methods(output: Signal, conclusions: list[Conclusion]) -> tuple:
 
 
 def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int], words: dict[str, str]) -> list[Rule]:
-    def in_words(condition: Condition) -> Condition:
-        if isinstance(condition, Statement):
-            return Statement(places[condition.input], condition.clause)
-        if not isinstance(condition, Compound):
-            return condition
-        return Compound(words.get(condition.operation, condition.operation), tuple(map(in_words, condition.parts)))
+    """A member's rules. `places` gives each signal's place among its inputs, and `words` its own two operators."""
+
+    @cache
+    def moved(part: Condition) -> Condition:
+        return Statement(places[part.input], part.clause) if isinstance(part, Statement) else part
 
     rows: list[tuple[tuple, dict[Signal, Clause]]] = []
     for each in own:
@@ -246,7 +255,7 @@ def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int],
     if len(rows) > limits.MAX_RULES:
         raise ModelError(f"{len(rows):,} rules is past the limit of {limits.MAX_RULES:,}")
     return [
-        rule_with(in_words(condition), list(map(clauses.get, outputs)), weight, len(places))
+        rule_with(rewritten(condition, moved, words), tuple(map(clauses.get, outputs)), weight, len(places))
         for (_, condition, weight), clauses in rows
     ]
 

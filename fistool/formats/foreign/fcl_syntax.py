@@ -1,6 +1,7 @@
 """The text of an FCL file as function blocks, sections and their entries, by grammars/fcl.lark."""
 
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import lark
@@ -17,7 +18,7 @@ _WORDING = {
     **dict.fromkeys(["NUMBER", "_INITIAL"], "a number"),
     "_TYPE": "a type such as REAL",
     "KEY": "a setting such as 'METHOD : COG;'",
-    "_RULE": "'RULE 1 :'",
+    **dict.fromkeys(["_RULE", "PLAIN_RULES"], "'RULE 1 :'"),
     "RULE_TEXT": "a rule",
     "RANGE_COMMENT": "a comment",
 }
@@ -64,12 +65,13 @@ class _ToSections(lark.Transformer):
 
     def section(self, parts: list[Any]) -> Section:
         keyword, name, *entries = parts
-        return Section(keyword.line, keyword.type, _name(name), entries)
+        runs = (entry if isinstance(entry, list) else [entry] for entry in entries)
+        return Section(keyword.line, keyword.type, _name(name), list(chain.from_iterable(runs)))
 
     block = section
 
     def declarations(self, parts: list[Any]) -> Section:
-        return self.section([parts[0], None, *(each for line in parts[1:] for each in line)])
+        return self.section([parts[0], None, *parts[1:]])
 
     def declaration(self, parts: list[Any]) -> list[Declaration]:
         *names, comment = parts
@@ -101,6 +103,10 @@ class _ToSections(lark.Transformer):
 
     def rule(self, parts: list[Any]) -> RuleLine:
         return RuleLine(parts[0].line, str(parts[0]))
+
+    def plain_rules(self, parts: list[Any]) -> list[RuleLine]:
+        lines = enumerate(parts[0].split("\n"), parts[0].line)
+        return [RuleLine(line, text.partition(": ")[2][:-1]) for line, text in lines]
 
 
 @cache

@@ -1,7 +1,9 @@
 """From a system to the text of an FCL file: the standard's, with jFuzzyLogic's additions where it needs them."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import count, pairwise
+from typing import Any
 
 from fistool.errors import ModelError, excerpt
 from fistool.formats.foreign import shapes, vocabulary
@@ -11,6 +13,7 @@ from fistool.formats.foreign.rewriting import (
     by_place,
     listed_points,
     numbers_text,
+    operations_in,
     usable_names,
     variable_names,
     without_clipping,
@@ -18,7 +21,7 @@ from fistool.formats.foreign.rewriting import (
 from fistool.formats.foreign.vocabulary import word_for
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, System, Term, Variable
-from fistool.model.conditions import Compound, Condition, Statement, walk
+from fistool.model.conditions import Statement
 from fistool.model.operators import DUALS, OPERATORS, T_NORMS, usual_name
 from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
@@ -109,31 +112,39 @@ def _settings(fis: FIS, variable: Variable, losses: list[Loss]) -> Iterator[str]
 def _rule_blocks(fis: FIS, sheet: Sheet, names: list[str], labels: list[list[str]]) -> Iterator[str]:
     """AND and OR come as a pair, so rules that need different pairs go in different blocks."""
 
-    def text(number: int, condition: Condition, is_inner: bool = False) -> str:
+    own, first = usual_name(fis.and_method), len(fis.inputs)
+
+    @cache
+    def statement(said: Statement) -> str:
+        return f"{names[said.input]} IS {'NOT ' * said.clause.negated}{labels[said.input][said.clause.term]}"
+
+    def text(condition: Any, layout: str = "({})") -> str:
         if isinstance(condition, Statement):
-            at, clause = condition
-            return f"{names[at]} IS {'NOT ' * clause.negated}{labels[at][clause.term]}"
-        operation, parts = condition  # type: ignore[misc]
+            return statement(condition)
+        operation, parts = condition
         if operation == "not":
-            return f"NOT ({text(number, parts[0])})"
+            return f"NOT ({text(parts[0], '{}')})"
         if operation not in OPERATORS:
             raise ModelError(f"it has no place for {excerpt(operation)} in rule {number}")
-        joined = (" AND " if operation in T_NORMS else " OR ").join(text(number, part, True) for part in parts)
-        return f"({joined})" if is_inner else joined
+        return layout.format((" AND " if operation in T_NORMS else " OR ").join(map(text, parts)))
 
-    own = usual_name(fis.and_method)
-    blocks: dict[str, list[str]] = {}
-    first, numbers = len(fis.inputs), count(1)
-    for number, condition, conclusions, weight in sheet.lines:
-        used = {part.operation for part in walk(condition) if isinstance(part, Compound)}.intersection(OPERATORS)
+    @cache
+    def norm_for(operations: frozenset[str]) -> str:
+        used = operations.intersection(OPERATORS)
         for name in used:
             word_for(name, vocabulary.FCL_NORMS | vocabulary.FCL_CONORMS, "operator for AND or OR")
         norms = {name if name in T_NORMS else DUALS[name] for name in used}
         if len(norms) > 1:
             raise ModelError(f"its AND and OR come as a pair, and rule {number} mixes {' with '.join(sorted(used))}")
-        results = ", ".join(f"{names[first + at]} IS {labels[first + at][term]}" for at, term in conclusions)
-        rule = f"IF {text(number, condition)} THEN {results}" + f" WITH {numbers_text([weight])}" * (weight != 1)
-        blocks.setdefault(next(iter(norms), own if own in vocabulary.FCL_NORMS.values() else "min"), []).append(rule)
+        return next(iter(norms), own if own in vocabulary.FCL_NORMS.values() else "min")
+
+    blocks: dict[str, list[str]] = {}
+    for number, condition, conclusions, weight in sheet.lines:  # noqa: B007 (the messages above name the number)
+        results = ", ".join([f"{names[first + at]} IS {labels[first + at][term]}" for at, term in conclusions])
+        weighing = "" if weight == 1 else f" WITH {numbers_text([weight])}"
+        block = blocks.setdefault(norm_for(operations_in(condition)), [])
+        block.append(f"IF {text(condition, '{}')} THEN {results}{weighing}")
+    numbers = count(1)
     for position, (norm, rules) in enumerate(blocks.items(), 1):
         yield from ("", f"RULEBLOCK rules{position}")
         yield f"    AND : {word_for(norm, vocabulary.FCL_NORMS, 'AND operator')};"

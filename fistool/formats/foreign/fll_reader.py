@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import lark
@@ -33,7 +33,7 @@ _RESOLUTION, _RESOLUTION_IN_VERSION_5 = 1000, 200
 
 _WORDING = {
     "HEAD": "'Engine:', 'InputVariable:', 'OutputVariable:' or 'RuleBlock:'",
-    **dict.fromkeys(["KEY", "_TERM"], "a line 'key: value'"),
+    **dict.fromkeys(["KEY", "_TERM", "RULES"], "a line 'key: value'"),
     "WORD": "a term's name and its shape",
     "TEXT": "a value",
     "_NL": "the end of the line",
@@ -52,7 +52,12 @@ class _ToSections(lark.Transformer):
     start = list
 
     def section(self, parts: list[Any]) -> tuple[_Entry, list[_Entry]]:
-        return self.setting(parts[:2]), parts[2:]
+        runs = (part if isinstance(part, list) else [part] for part in parts[2:])
+        return self.setting(parts[:2]), list(chain.from_iterable(runs))
+
+    def rules(self, parts: list[Any]) -> list[_Entry]:
+        lines = enumerate(parts[0].split("\n"), parts[0].line)
+        return [_Entry(line, "rule", text.partition(":")[2].strip()) for line, text in lines]
 
     def setting(self, parts: list[Any]) -> _Entry:
         key, text = parts
@@ -108,7 +113,7 @@ class _Reader:
         if key not in known:
             cause = f"the key {excerpt(key)} is not known here{suggestion(key, known)}; expected {listing(known)}"
             raise FormatError(cause, self._draft.source, entry.line)
-        return entry._replace(key=key)
+        return entry if key == entry.key else entry._replace(key=key)
 
     def system(self) -> System:
         draft = self._draft
@@ -173,7 +178,7 @@ class _Reader:
 
     def _read_block(self, entries: list[_Entry], rules: RuleReader) -> None:
         operators, is_enabled = Operators(), True
-        for entry in entries:
+        for entry in (each for each in entries if each.key != "rule"):
             with at_line(self._draft.source, entry.line):
                 if entry.key == "enabled":
                     is_enabled = _is_true(entry)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache
 
 from fistool.errors import ModelError, excerpt
 from fistool.formats.foreign import shapes
@@ -14,6 +14,7 @@ from fistool.formats.foreign.rewriting import (
     degrees,
     listed_points,
     numbers_text,
+    operations_in,
     stays_in_range,
     usable_names,
     variable_names,
@@ -22,7 +23,7 @@ from fistool.formats.foreign.rules import HEDGES
 from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, word_for
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, System, Term, polylines
-from fistool.model.conditions import Compound, Condition, Statement, walk
+from fistool.model.conditions import Compound, Condition, Statement
 from fistool.model.operators import MODIFIERS, S_NORMS, T_NORMS, usual_name
 from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
@@ -177,26 +178,44 @@ def _lift(fis: FIS, sheet: Sheet, aggregation: str, losses: list[Loss]) -> float
 
 def _blocks(fis: FIS, sheet: Sheet, words: list[tuple[str, list[str]]], lift: float) -> Iterator[str]:
     """One for each pair of operators that the rules need, which is nearly always the system's own pair."""
-    own = usual_name(fis.and_method), usual_name(fis.or_method)
+    own, outputs = (usual_name(fis.and_method), usual_name(fis.or_method)), words[len(fis.inputs) :]
     blocks: dict[tuple[str, ...], list[str]] = {own: []}
-    for line in sheet.lines:
-        condition, hedges = _apart(line)
-        used = {part.operation for part in walk(condition) if isinstance(part, Compound)}
-        pair = [
-            [name for name in used if name in table] or [usual]
-            for table, usual in zip((T_NORMS, S_NORMS), own, strict=True)
-        ]
-        if len(pair[0] + pair[1]) > 2:
-            raise ModelError(f"rule {line.number} has two different operators for AND, or for OR")
-        outputs = words[len(fis.inputs) :]
+
+    @cache
+    def operators(used: frozenset[str]) -> tuple[str, ...]:
+        norms, conorms = (used.intersection(table) for table in (T_NORMS, S_NORMS))
+        return *(norms or own[:1]), *(conorms or own[1:])
+
+    @cache
+    def statement(part: Condition) -> str:
+        inner, hedges = _peeled(part)
+        if not isinstance(inner, Statement):
+            raise ModelError(f"it has no place for the {excerpt(hedges[0])} around brackets in rule {line.number}")
+        (name, labels), (term, negated, power) = words[inner.input], inner.clause
+        return " ".join([name, "is", *hedges, *["not"] * negated, *_POWERS[power], labels[term]])
+
+    def text(condition: Condition, layout: str = "({})") -> str:
+        if not isinstance(condition, Compound) or condition.operation in MODIFIERS:
+            return statement(condition)
+        parts = [text(part) if type(part) is Compound else statement(part) for part in condition.parts]
+        return layout.format((" and " if condition.operation in T_NORMS else " or ").join(parts))
+
+    @cache
+    def outcome(conclusions: tuple[tuple[int, int], ...], hedges: tuple[str, ...], weight: float) -> str:
         # A hedge on the first conclusion also holds for those after it.
-        results = [
+        results = " and ".join(
             " ".join([outputs[at][0], "is", *hedges * (not position), outputs[at][1][term]])
-            for position, (at, term) in enumerate(line.conclusions)
-        ]
-        weight = lift * line.weight ** (1 / math.prod(2 if each == "very" else 0.5 for each in hedges))
-        text = f"  rule: if {_text(words, line.number, condition)} then {' and '.join(results)}"
-        blocks.setdefault((*pair[0], *pair[1]), []).append(text + f" with {numbers_text([weight])}" * (weight != 1))
+            for position, (at, term) in enumerate(conclusions)
+        )
+        weight = lift * weight ** (1 / math.prod(2 if each == "very" else 0.5 for each in hedges))
+        return results if weight == 1 else f"{results} with {numbers_text([weight])}"
+
+    for line in sheet.lines:
+        condition, hedges, used = _apart(line)
+        if len(pair := operators(used)) > 2:
+            raise ModelError(f"rule {line.number} has two different operators for AND, or for OR")
+        rule = f"  rule: if {text(condition, '{}')} then {outcome(line.conclusions, hedges, line.weight)}"
+        blocks.setdefault(pair, []).append(rule)
     implication = word_for(usual_name(fis.imp_method), FLL_NORMS, "implication") if fis.type == "mamdani" else "none"
     for (conjunction, disjunction), rules in blocks.items():
         if rules or len(blocks) == 1:
@@ -208,30 +227,23 @@ def _blocks(fis: FIS, sheet: Sheet, words: list[tuple[str, list[str]]], lift: fl
             yield from (f"  implication: {implication}", "  activation: General", *rules)
 
 
-def _peeled(condition: Condition) -> tuple[Condition, list[str]]:
-    hedges = []
+def _peeled(condition: Condition) -> tuple[Condition, tuple[str, ...]]:
+    """What lies within the hedges around a condition, and fuzzylite's words for those hedges."""
+    hedges: tuple[str, ...] = ()
     while isinstance(condition, Compound) and condition.operation in MODIFIERS:
-        hedges.append(_HEDGE_WORDS[condition.operation])
+        hedges += (_HEDGE_WORDS[condition.operation],)
         (condition,) = condition.parts
     return condition, hedges
 
 
-def _apart(line: Line) -> tuple[Condition, list[str]]:
-    """The condition, and the hedges around all of it, which fuzzylite writes on the conclusion."""
+def _apart(line: Line) -> tuple[Condition, tuple[str, ...], frozenset[str]]:
+    """The condition, the hedges around all of it, which fuzzylite writes on the conclusion, and its operations."""
+    if _HEDGE_WORDS.keys().isdisjoint(used := operations_in(line.condition)):
+        return line.condition, (), used
     condition = with_not_inward(line.condition)
     inner, hedges = _peeled(condition)
     # A rule of strength 0 never reaches a "not" on its conclusion.
     can_move = "not" not in hedges and (line.weight == 1 or {"very", "somewhat"}.issuperset(hedges))
-    return (inner, hedges) if can_move and isinstance(inner, Compound) else (condition, [])
-
-
-def _text(words: list[tuple[str, list[str]]], number: int, condition: Condition, is_inner: bool = False) -> str:
-    inner, hedges = _peeled(condition)
-    if isinstance(inner, Statement):
-        (name, labels), (term, negated, power) = words[inner.input], inner.clause
-        return " ".join([name, "is", *hedges, *["not"] * negated, *_POWERS[power], labels[term]])
-    if hedges or not isinstance(inner, Compound):
-        raise ModelError(f"it has no place for the {excerpt(hedges[0])} around brackets in rule {number}")
-    word = " and " if inner.operation in T_NORMS else " or "
-    text = word.join(map(partial(_text, words, number, is_inner=True), inner.parts))
-    return f"({text})" if is_inner else text
+    if not (can_move and isinstance(inner, Compound)):
+        inner, hedges = condition, ()
+    return inner, hedges, operations_in(inner)

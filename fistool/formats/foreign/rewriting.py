@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,20 @@ from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.formats.foreign.shapes import point_list
 from fistool.formats.written import Loss
 from fistool.model import FIS, Array, Clause, Term, Variable, polylines
-from fistool.model.conditions import Compound, Condition, Statement, condition_of, joined, modified
+from fistool.model.conditions import (
+    Compound,
+    Condition,
+    Statement,
+    condition_of,
+    joined,
+    modified,
+    rewritten,
+)
 from fistool.model.formula import on_arrays
 from fistool.model.identifiers import identifier
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
-from fistool.model.splitting import with_named_operators
+from fistool.model.splitting import operator_names
 from fistool.model.system import require_complete
 
 #: The points of the line that stands in for a curve.
@@ -104,8 +113,16 @@ class Line(NamedTuple):
 
     number: int
     condition: Condition
-    conclusions: list[tuple[int, int]]
+    conclusions: tuple[tuple[int, int], ...]
     weight: float
+
+
+def operations_in(condition: Condition) -> frozenset[str]:
+    """The names of the operators and hedges that a condition uses."""
+    if not isinstance(condition, Compound):
+        return frozenset()
+    inner = map(operations_in, condition.parts) if Compound in map(type, condition.parts) else ()
+    return frozenset([condition.operation]).union(*inner)
 
 
 class Sheet:
@@ -126,9 +143,10 @@ class Sheet:
         ]
         self._added: dict[tuple[int, Clause | float], int] = {}
         self.lines: list[Line] = []
+        plain, names = cache(self._plain), operator_names(fis)
         for number, rule in enumerate(fis.rules, 1):
-            if (condition := with_named_operators(fis, condition_of(rule))) != 0.0:
-                self._add_lines(number, self._plain(condition), rule.conclusions, rule.weight)
+            if (condition := condition_of(rule)) != 0.0:
+                self._add_lines(number, rewritten(condition, plain, names), rule.conclusions, rule.weight)
 
     def _traced(self, at: int, name: str, clause: Clause) -> Term:
         """A clause as a term of its own. An output's set matters only at its samples, so points hold it exactly."""
@@ -164,9 +182,8 @@ class Sheet:
             self.terms[at].append(term)
         return self._added[at, said]
 
-    def _plain(self, condition: Condition) -> Condition:
-        if isinstance(condition, Compound):
-            return Compound(condition.operation, tuple(map(self._plain, condition.parts)))
+    def _plain(self, condition: Statement | float) -> Statement:
+        """A statement that the format can spell, about an added term if need be."""
         if not isinstance(condition, Statement):
             return Statement(0, Clause(self._term_for(0, condition)))
         at, clause = condition
@@ -181,7 +198,7 @@ class Sheet:
             if clause is None:
                 if fis.defuzz_method in ("wtaver", "wtsum"):  # where it counts as 0
                     shared.append((output, self._term_for(at, 0.0)))
-            elif clause == Clause(clause.term):
+            elif clause.power == 1 and not clause.negated:
                 shared.append((output, clause.term))
             elif fis.type == "mamdani":
                 shared.append((output, self._term_for(at, clause)))
@@ -189,11 +206,11 @@ class Sheet:
                 hedged = condition  # Octave takes a root of the strength
                 for hedge in hedges:
                     hedged = Compound(hedge, (hedged,)) if 2 not in self._powers else modified(hedge, hedged)
-                self.lines.append(Line(number, hedged, [(output, clause.term)], weight ** (1 / clause.power)))
+                self.lines.append(Line(number, hedged, ((output, clause.term),), weight ** (1 / clause.power)))
             else:
                 raise ModelError(f"it has no place for the power {clause.power:g} on the consequent of rule {number}")
         if shared:
-            self.lines.append(Line(number, condition, shared, weight))
+            self.lines.append(Line(number, condition, tuple(shared), weight))
 
     def merge_by_term(self, operator: str) -> bool:
         """Join the rules of each term into one, unless their weights are in the way."""
@@ -204,7 +221,7 @@ class Sheet:
         if any(len(own) > 1 and any(line.weight != 1 for line in own) for own in alike.values()):
             return False
         self.lines = [
-            own[0]._replace(condition=joined(operator, [line.condition for line in own]), conclusions=[conclusion])
+            own[0]._replace(condition=joined(operator, [line.condition for line in own]), conclusions=(conclusion,))
             for conclusion, own in alike.items()
         ]
         return True

@@ -1,6 +1,7 @@
 """Reading the rules of an FLL or FCL file into a draft, by grammars/foreign_rules.lark."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -9,12 +10,13 @@ from typing import Any, NamedTuple
 import lark
 
 from fistool import limits
-from fistool.errors import FormatError, ModelError, excerpt
-from fistool.formats.foreign.draft import Conclusion, Draft, Signal, at_line
+from fistool.errors import FistoolError, FormatError, ModelError, excerpt
+from fistool.formats.foreign.draft import Conclusion, Draft, Signal
 from fistool.model import Clause
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.names import find
 from fistool.model.parsing import Parser
+from fistool.model.rule_pieces import WORDS, cut
 
 #: fuzzylite's hedges, with the model's names for them.
 HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "intensely", "seldom": "seldom"}
@@ -22,12 +24,21 @@ HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "in
 _WORDING = {name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "AND", "OR", "_NOT", "_IS", "_WITH"]}
 
 
-_AND = lark.Token("AND", "and")
-
-
 class _Said(NamedTuple):
+    """A statement as it is written."""
+
     variable: str
+    #: What follows "is": the hedges, and then the term. None if there is no "is".
     words: tuple[str, ...] | None
+
+
+class _Result(NamedTuple):
+    """A conclusion with its names resolved."""
+
+    output: Signal
+    clause: Clause
+    hedges: list[str]
+    weight: float
 
 
 class _Negation(NamedTuple):
@@ -37,16 +48,14 @@ class _Negation(NamedTuple):
 class _ToParts(lark.Transformer):
     start = chain = conclusion = list
 
+    def outcome(self, parts: list[Any]) -> list[list[Any]]:
+        return [each for each in parts if isinstance(each, list)]
+
     def words(self, tokens: list[lark.Token]) -> tuple[str, ...]:
         return tuple(map(str, tokens))
 
     def statement(self, parts: list[Any]) -> _Said:
         return _Said(" ".join(parts[0]), parts[1])
-
-    def plain_rule(self, parts: list[lark.Token]) -> list[Any]:
-        words = parts[0].split()
-        *conditions, result = map(_Said, words[1::4], zip(words[3::4]))
-        return [[part for said in conditions for part in (_AND, said)][1:], [result, None]]
 
     def negation(self, parts: list[Any]) -> _Negation:
         return _Negation(*parts)
@@ -54,7 +63,7 @@ class _ToParts(lark.Transformer):
 
 @cache
 def _parser() -> Parser:
-    return Parser("foreign_rules.lark", _ToParts(), _WORDING | {"WORD": "a name", "PLAIN_RULE": "'if'"})
+    return Parser("foreign_rules.lark", _ToParts(), _WORDING | {"WORD": "a name"}, pieces=["part", "outcome"])
 
 
 @dataclass
@@ -67,58 +76,94 @@ class Operators:
 
 
 class RuleReader:
-    """`dialect` is "fuzzylite", "jFuzzyLogic" or "standard"."""
+    """Reads rules into a draft as one program does. `dialect` is "fuzzylite", "jFuzzyLogic" or "standard"."""
 
     def __init__(self, draft: Draft, dialect: str) -> None:
         self._draft, self._dialect, self._count = draft, dialect, 0
-        # Where a name is repeated, the first counts.
-        self._terms = {each: {t.name: at for at, t in reversed(list(enumerate(each.terms)))} for each in draft.signals}
+        # Where a name or a singleton's place is repeated, the first counts.
+        backwards = {each: list(enumerate(each.terms))[::-1] for each in draft.signals}
+        self._terms = {each: {term.name: at for at, term in terms} for each, terms in backwards.items()}
+        self._first_at = {each: {term.params: at for at, term in terms} for each, terms in backwards.items()}
         inputs, outputs = (
             {each.name: at for at, each in reversed(list(enumerate(draft.signals))) if each.is_output == is_output}
             for is_output in (False, True)
         )
         self._in_conditions, self._in_conclusions = outputs | inputs, inputs | outputs
-        self._statements: dict[_Said, Condition] = {}
+        self._known_part, self._known_outcome = cache(self._part_alone), cache(self._outcome_alone)
         self._warned: set[str] = set()
 
     def read(self, text: str, line: int, operators: Operators) -> None:
+        """Add the conclusions of one rule to the draft."""
         self._count, self._line, self._operators = self._count + 1, line, operators
-        with at_line(self._draft.source, line):
+        try:
             if len(text) > limits.MAX_RULE_TEXT:
                 raise ModelError(f"this is past the limit of {limits.MAX_RULE_TEXT:,} characters in a rule")
-            try:
-                chain, *rest = _parser().parse(text)
-            except FormatError as error:
-                raise FormatError(error.cause, self._draft.source, line + (error.line or 1) - 1) from None
-            self._conclude(self._condition(chain), [each for each in rest if isinstance(each, list)])
+            self._conclude(*self._by_pieces(text) or self._whole(text))
+        except FormatError as error:
+            raise FormatError(error.cause, self._draft.source, line + (error.line or 1) - 1) from None
+        except ModelError as error:
+            raise FormatError(str(error), self._draft.source, line) from None
 
-    def _conclude(self, condition: Condition, written: list[list[Any]]) -> None:
+    def _whole(self, text: str) -> tuple[Condition, list[_Result]]:
+        chain, outcome = _parser().parse(text)
+        return within_limits(self._condition(chain)), self._results(outcome)
+
+    def _by_pieces(self, text: str) -> tuple[Condition, list[_Result]] | None:
+        if not (pieces := text.startswith(("if ", "IF ")) and cut(text[3:], WORDS)):
+            return None
+        connective, texts, rest = pieces
+        parts: list[Any] = list(map(self._known_part, texts))
+        results = None if None in parts else self._known_outcome(rest)
+        return (self._joined(connective, parts), results) if results else None
+
+    def _part_alone(self, text: str) -> Condition | None:
+        """The meaning of a statement about an input. That of an output depends on the rules before it."""
+        if "/" not in text and "#" not in text:  # a comment would run on past the cut
+            with suppress(FistoolError):
+                said = _parser().parse(text, start="part")
+                if isinstance(said, _Said) and not self._draft.signals[self._resolved(said, False)[0]].is_output:
+                    return self._statement(said)
+        return None
+
+    def _outcome_alone(self, text: str) -> list[_Result] | None:
+        with suppress(FistoolError):
+            return self._results(_parser().parse(text, start="outcome"))
+        return None
+
+    def _results(self, written: list[list[Any]]) -> list[_Result]:
         weights = [1.0 if text is None else _weight(text) for _, text in written]
         if all(text is None for _, text in written[:-1]):  # one weight at the end is the whole rule's
             weights = weights[-1:] * len(weights)
-        strength, nots = None, 0  # the rule's own, once a conclusion has hedged it
-        for (said, _), weight in zip(written, weights, strict=True):
-            at, term, hedges = self._resolved(said, is_output=True)
-            output, negated = self._draft.signals[at], False
-            if not output.is_output or term is None:
-                raise ModelError(f"expected an output and one of its terms after 'then', found {excerpt(output.name)}")
-            # A weighted mean takes weights of any size, which the draft scales down.
-            is_free = output.method == "cogs" and self._dialect == "fuzzylite" and not hedges and weight < math.inf
-            if not 0 <= weight <= (weight if is_free else 1):
-                raise ModelError(f"expected a weight from 0 to 1, found {weight:g}")
-            if self._dialect != "fuzzylite" and hedges == ["not"]:
-                negated, hedges = True, []
-            # fuzzylite hedges the rule's strength, not the set, and keeps the result for the conclusions that follow.
+        return [self._result(said, weight) for (said, _), weight in zip(written, weights, strict=True)]
+
+    def _result(self, said: _Said, weight: float) -> _Result:
+        at, term, hedges = self._resolved(said, is_output=True)
+        output, is_fuzzylite = self._draft.signals[at], self._dialect == "fuzzylite"
+        if not output.is_output or term is None:
+            raise ModelError(f"expected an output and one of its terms after 'then', found {excerpt(output.name)}")
+        # A weighted mean takes weights of any size, which the draft scales down.
+        is_free = output.method == "cogs" and is_fuzzylite and not hedges and weight < math.inf
+        if not 0 <= weight <= (weight if is_free else 1):
+            raise ModelError(f"expected a weight from 0 to 1, found {weight:g}")
+        if output.method == "cogs" and not is_fuzzylite:  # singletons at one place are one
+            term = self._first_at[output][output.terms[term].params]
+        if hedges == ["not"] and not is_fuzzylite:
+            return _Result(output, Clause(term, negated=True), [], weight)
+        return _Result(output, Clause(term), hedges, weight)
+
+    def _conclude(self, condition: Condition, results: list[_Result]) -> None:
+        """fuzzylite hedges the rule's strength, not the set, and keeps the result for the conclusions that follow."""
+        strength, nots = None, 0  # the rule's own strength, once a conclusion has hedged it
+        for output, clause, hedges, weight in results:
             if hedges and strength is None:
                 strength = condition = condition if weight == 1 else joined("prod", [weight, condition])
-            condition = degree = _hedged(condition, hedges)
+            degree = condition
             if strength is not None:
-                weight, nots = 1.0, nots + hedges.count("not")
+                condition, weight, nots = _hedged(condition, hedges), 1.0, nots + hedges.count("not")
                 degree = self._if_it_fires(strength, condition) if nots % 2 else condition
-            if self._dialect != "fuzzylite" and output.method == "cogs":  # singletons at one place are one
-                term = [each.params for each in output.terms].index(output.terms[term].params)
-            parts = degree, output, Clause(term, negated), weight, self._operators.implication
-            self._draft.conclusions.append(Conclusion(self._count, self._line, *parts))
+            self._draft.conclusions.append(
+                Conclusion(self._count, self._line, degree, output, clause, weight, self._operators.implication)
+            )
 
     def _if_it_fires(self, strength: Condition, negated: Condition) -> Condition:
         """fuzzylite skips a rule of strength 0 before "not" can make that 1."""
@@ -158,18 +203,18 @@ class RuleReader:
             return 1.0 - hedges.count("not") % 2
         if signal.is_output and self._dialect == "fuzzylite":
             return _hedged(self._draft.activation(signal, term, signal.aggregation or "sum"), hedges)
-        return self._statements.setdefault(said, _hedged(Statement(at, Clause(term)), hedges))
+        return _hedged(Statement(at, Clause(term)), hedges)
 
     def _condition(self, written: Any) -> Condition:
         if isinstance(written, _Said):
-            return self._statements.get(written) or self._statement(written)
+            return self._statement(written)
         if isinstance(written, _Negation):
             return modified("not", self._condition(written.part))
         first, *rest = map(self._condition, written[::2])
-        words = [token.type for token in written[1::2]]
-        if "OR" not in words:
-            return self._joined("AND", [first, *rest])
-        if self._dialect != "fuzzylite" and "AND" in words[words.index("OR") :]:
+        words = [token.lower() for token in written[1::2]]
+        if "or" not in words:
+            return self._joined("and", [first, *rest])
+        if self._dialect != "fuzzylite" and "and" in words[words.index("or") :]:
             self._warn_of_order()
         if self._dialect == "jFuzzyLogic":
             for word, run in groupby(zip(words, rest, strict=True), key=lambda pair: pair[0]):
@@ -177,16 +222,16 @@ class RuleReader:
             return first
         runs = [[first]]
         for word, part in zip(words, rest, strict=True):
-            runs += [[]] * (word == "OR")
+            runs += [[]] * (word == "or")
             runs[-1].append(part)
-        return self._joined("OR", [self._joined("AND", run) for run in runs])
+        return self._joined("or", [self._joined("and", run) for run in runs])
 
     def _joined(self, word: str, parts: list[Condition]) -> Condition:
         if len(parts) == 1:
             return parts[0]
-        operator = self._operators.conjunction if word == "AND" else self._operators.disjunction
+        operator = self._operators.conjunction if word == "and" else self._operators.disjunction
         if operator is None:
-            raise ModelError(f"the rule has {word.lower()!r}, and its block names no operator for that")
+            raise ModelError(f"the rule has {word!r}, and its block names no operator for that")
         return joined(operator, parts)
 
     def _warn_of_order(self) -> None:
