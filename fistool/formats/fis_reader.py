@@ -4,13 +4,17 @@ import string
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine, WireLine
 from fistool.formats.saved_values import saved_system, saved_term
-from fistool.model import FIS, Rule, Tree, Variable
+from fistool.model import FIS, Rule, System, Tree, Variable
+from fistool.model.clauses import clause_in
+from fistool.model.names import require_name
+from fistool.model.parts import rule_of_clauses
+from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling
 
 T = TypeVar("T")
 
@@ -50,17 +54,30 @@ def loads(text: str, source: str | None = None) -> FIS | Any:
     if not isinstance(text, str):
         raise FormatError(f"expected the text of a .fis file, found {excerpt(text)}; `read` takes a file")
     sections = fis_syntax.parse(text, source)
-    return _Reader(source).tree(sections) if sections[0].kind == "tree" else _Reader(source).system(sections)
+    if sections[0].kind == "tree":
+        return _Reader(source).tree(sections)
+    return _Reader(source).system(sections, fis_syntax.is_fuzzylites(text))
 
 
 def _with_setting(variable: Variable, key: str, value: Any) -> Variable:
     if key == "LockRange":
         return replace(variable, clip={"0": False, "1": True}.get(value, value))
-    if key == "Default":  # fuzzylite's bare nan says that there is none
+    if key == "Default":  # fuzzylite's bare nan is its usual setting, which keeps the midpoint
         return variable if value != value else replace(variable, default=value)
     if len(value) != len(variable.terms):
         raise ModelError(f"Heights: expected one for each of the {len(variable.terms)} terms, found {len(value)}")
     return replace(variable, terms=tuple(replace(t, height=h) for t, h in zip(variable.terms, value, strict=True)))
+
+
+def _sampling(settings: Mapping[str, Setting]) -> Sampling | None:
+    count: Any = settings["Samples"].value if "Samples" in settings else float(DEFAULT_SAMPLES)
+    place = settings["SampledAt"].value if "SampledAt" in settings else "ends"
+    return checked_sampling((int(count) if count.is_integer() else count, place))
+
+
+def _divided(rule: RuleLine, input_count: int) -> RuleLine:
+    """A rule that has no comma, with its indices divided between the inputs and the outputs."""
+    return rule._replace(antecedent=rule.antecedent[:input_count], consequent=rule.antecedent[input_count:])
 
 
 class _Reader:
@@ -86,7 +103,7 @@ class _Reader:
         name = settings["Name"].value if "Name" in settings else "fistree"
         return self._built(head.line, Tree, name, members, *wires.values())
 
-    def system(self, sections: list[Section]) -> FIS:
+    def system(self, sections: list[Section], is_fuzzylites: bool = False) -> System:
         head, *variables, tail = sections
         settings = self._settings(head.entries, _SYSTEM_KEYS)
         self._lines |= {(SYSTEM_FIELDS.get(key, key),): setting.line for key, setting in settings.items()}
@@ -100,13 +117,20 @@ class _Reader:
         inputs, outputs = (
             [self._variable(section, at, width) for at, section in enumerate(sides[side])] for side in sides
         )
-        rules = [self._rule(line, width) for line in tail.entries]
+        rules = [
+            each if isinstance(each, Setting) or each.consequent else _divided(each, width) for each in tail.entries
+        ]
         fields = {field: str(settings[key].value) for key, field in SYSTEM_FIELDS.items() if key in settings}
         try:
-            fis = saved_system(fields, inputs, outputs, rules)
-            if sampling := [settings[key].value for key in ("Samples", "SampledAt") if key in settings]:
-                count: Any = sampling[0]
-                fis = fis.replace(sampling=(int(count) if str(count).endswith(".0") else count, *sampling[1:]))
+            sampling = _sampling(settings)
+            if is_fuzzylites and "type_reduction" not in fields and Setting not in map(type, rules):
+                from fistool.formats.foreign.fuzzylite_fis import fuzzylite_system  # which most runs do not need
+
+                fis = fuzzylite_system(
+                    fields, inputs, outputs, cast(list[RuleLine], rules), sampling, self._lines, self._source
+                )
+            else:
+                fis = saved_system(fields, inputs, outputs, list(map(self._rule, rules)), sampling)
         except ModelError as error:
             self._lines |= {("rules", at): line.line for at, line in enumerate(tail.entries)}
             raise self._error(str(error), self._lines.get(error.place, head.line)) from None
@@ -175,21 +199,24 @@ class _Reader:
         lines = [each for each in section.entries if isinstance(each, TermLine)]
         self._compare(settings.get("NumMFs"), len(lines))
         self._compare_numbers([(each.line, each.key) for each in lines], "term")
+        self._lines[f"{section.kind}s", at] = section.line
         terms = []
         for position, (line, _, name, shape, params, *lower) in enumerate(lines):
             self._lines[f"{section.kind}s", at, position] = line
             terms.append(self._built(line, saved_term, name, shape, params, input_count, *lower))
         label, bounds = settings["Name"], settings["Range"]
-        self._built(label.line, Variable, label.value, (0, 1))
+        self._built(label.line, require_name, label.value, "variable")
         variable = self._built(bounds.line, Variable, label.value, bounds.value, terms)
         for key in (key for key in _FOREIGN_VARIABLE_KEYS if key in settings):
             variable = self._built(settings[key].line, _with_setting, variable, key, settings[key].value)
         return variable
 
-    def _rule(self, written: RuleLine | Setting, input_count: int) -> Rule | str:
+    def _rule(self, written: RuleLine | Setting) -> Rule | str:
         if isinstance(written, Setting):
             return str(written.value)
         line, antecedent, consequent, weight, connective = written
-        if consequent is None:
-            antecedent, consequent = antecedent[:input_count], antecedent[input_count:]
-        return self._built(line, Rule, antecedent, consequent, weight, connective)
+        try:
+            conditions, conclusions = tuple(map(clause_in, antecedent)), tuple(map(clause_in, consequent))
+            return rule_of_clauses(conditions, conclusions, weight, connective)
+        except ModelError as error:
+            raise self._error(str(error), line) from None

@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -46,8 +46,9 @@ class TermLine(NamedTuple):
 
 class RuleLine(NamedTuple):
     line: int
-    antecedent: Vector
-    consequent: Vector | None  # None when the line has no comma
+    #: The indices, as they are written.
+    antecedent: list[str]
+    consequent: list[str]  # empty where the line has no comma
     weight: float
     connective: float
 
@@ -87,6 +88,16 @@ _WORDING = {
 }
 
 
+#: fuzzylite signs a file in a comment, and writes every index with decimals and a space after it.
+_FUZZYLITES_COMMENT = re.compile(r"\W*Code automatically generated with fuzzylite")
+_FUZZYLITES_RULE = re.compile(r"\[Rules\]\s*+(?:#[^\r\n]*+\s*+)*+(?:-?\d++\.\d++ )++,")
+
+
+def is_fuzzylites(text: str) -> bool:
+    """Whether fuzzylite wrote this .fis file."""
+    return bool(_FUZZYLITES_COMMENT.match(text) or _FUZZYLITES_RULE.search(text))
+
+
 def _unquoted(token: Token) -> str:
     if token.type == "UNCLOSED_TEXT":
         return token[1:].rstrip()
@@ -95,17 +106,6 @@ def _unquoted(token: Token) -> str:
 
 def _numbers(bracketed: str) -> Vector:
     return tuple(map(float, bracketed[1:-1].split()))
-
-
-def _indices(text: str) -> Vector:
-    return tuple(map(_index, text.split()))
-
-
-@lru_cache(maxsize=2**12)
-def _index(word: str) -> float:
-    """An int where it can be, as rules are quicker to build from those."""
-    number = float(word)
-    return int(number) if number.is_integer() else number
 
 
 def _port(text: str) -> Port:
@@ -148,7 +148,7 @@ class _ToSections(lark.Transformer):
 
     def rule(self, parts: list[Any]) -> RuleLine:
         before, after, weight, connective = parts
-        return RuleLine(before.line, _indices(before), after and _indices(after), weight, float(connective))
+        return RuleLine(before.line, before.split(), (after or "").split(), weight, float(connective))
 
     def plain_vector(self, parts: list[Token]) -> Vector:
         return _numbers(parts[0])
@@ -170,7 +170,7 @@ class _ToSections(lark.Transformer):
         lines = parts[0].replace(" (", ",").replace(") :", ",").split("\n")
         for line, text in enumerate(lines, parts[0].line):
             before, after, weight, connective = text.split(",")
-            yield RuleLine(line, _indices(before), _indices(after), float(weight), float(connective))
+            yield RuleLine(line, before.split(), after.split(), float(weight), float(connective))
 
     def vector(self, parts: list[Any]) -> Vector:
         numbers = tuple(part for part in parts if not isinstance(part, Token))

@@ -1,13 +1,14 @@
 """From a system to the text of a .fis file, in MATLAB's layout, and from a tree to that of a .fistree file."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from fistool.errors import warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_reader import SYSTEM_FIELDS
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
-from fistool.model.clauses import index_text
+from fistool.model.clauses import Clauses, index_text
 from fistool.model.conditions import CompoundRule
 from fistool.model.numbers import number_text, vector_text
 from fistool.model.portability import foreign_features, unreadable_in_matlab
@@ -100,5 +101,9 @@ def _term_value(term: Term) -> str:
 
 
 def _rule_line(rule: Rule) -> str:
-    antecedent, consequent = " ".join(map(index_text, rule.conditions)), " ".join(map(index_text, rule.conclusions))
-    return f"{antecedent}, {consequent} ({number_text(rule.weight)}) : {rule.connective:d}"
+    return " ".join(map(index_text, rule.conditions)) + _rule_ending(rule.conclusions, rule.weight, rule.connective)
+
+
+@lru_cache(maxsize=256)
+def _rule_ending(conclusions: Clauses, weight: float, connective: int) -> str:
+    return f", {' '.join(map(index_text, conclusions))} ({number_text(weight + 0.0)}) : {connective:d}"

@@ -7,6 +7,7 @@ from typing import Any
 from fistool.errors import ModelError
 from fistool.formats.foreign.shapes import FIS_NAMES, fuzzylite_term
 from fistool.model import FIS, Term, Variable
+from fistool.model.sampling import Sampling
 from fistool.model.shapes import EVERY_SHAPE
 from fistool.model.system import METHOD_FIELDS
 from fistool.model.validation import BUILT_IN_NAMES, FUNCTION_NAME
@@ -39,7 +40,11 @@ def saved_term(
 
 
 def saved_system(
-    fields: Mapping[str, str], inputs: Sequence[Variable], outputs: Sequence[Variable], rules: Sequence[Any]
+    fields: Mapping[str, str],
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    rules: Sequence[Any],
+    sampling: Sampling | None = None,
 ) -> FIS:
     """A system from its text fields (named as in FIS). Names that are not built in are the user's functions."""
     for side, variables in (("input", inputs), ("output", outputs)):
@@ -59,5 +64,6 @@ def saved_system(
         outputs=tuple(outputs),
         rules=tuple(rules),
         functions={name: None for name in named if name not in BUILT_IN_NAMES and FUNCTION_NAME.fullmatch(name)},
+        sampling=sampling,
         **methods,
     )

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fistool.errors import ModelError
+from fistool.model.numbers import finite_numbers
 
 
 class Clause(NamedTuple):
@@ -45,3 +46,9 @@ def index(meaning: Clause | None) -> float:
 @lru_cache(maxsize=2**17)
 def index_text(meaning: Clause | None) -> str:
     return str(index(meaning))
+
+
+@lru_cache(maxsize=2**17)
+def clause_in(text: str) -> Clause | None:
+    """The inverse of `index_text`."""
+    return clause(*finite_numbers([text], "rule"))

@@ -2,14 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, count
 from typing import Any, NamedTuple, NoReturn
 
 from fistool.errors import ModelError, excerpt
 from fistool.limits import MAX_CONDITION_LEVELS, MAX_CONDITION_PARTS
-from fistool.model.clauses import Clause
+from fistool.model.clauses import Clause, Clauses
 from fistool.model.operators import MODIFIERS, OPERATORS
-from fistool.model.parts import Connective, Rule
+from fistool.model.parts import Connective, Rule, rule_of_clauses
 
 
 class Statement(NamedTuple):
@@ -156,11 +157,16 @@ def has_compound(rules: Iterable[Rule]) -> bool:
     return CompoundRule in set(map(type, rules))
 
 
+@lru_cache(maxsize=2**17)
+def _statement(at: int, clause: Clause | None) -> Statement | None:
+    return clause and Statement(at, clause)
+
+
 def condition_of(rule: Rule) -> Condition:
     """The condition of a rule of either kind."""
     if isinstance(rule, CompoundRule):
         return rule.condition
-    said = [Statement(at, clause) for at, clause in enumerate(rule.conditions) if clause]
+    said = filter(None, map(_statement, count(), rule.conditions))
     return joined(_WORDS[rule.connective], said)
 
 
@@ -169,7 +175,7 @@ def statements(rule: Rule) -> list[Statement]:
     return [part for part in walk(condition_of(rule)) if isinstance(part, Statement)]
 
 
-def rule_with(condition: Condition, consequent: Any, weight: float, input_count: int) -> Rule:
+def rule_with(condition: Condition, conclusions: Clauses, weight: float, input_count: int) -> Rule:
     """A plain rule if one can hold the condition, and else a compound one."""
     if isinstance(condition, Compound) and condition.operation in NEUTRAL:
         operation, parts = condition
@@ -177,5 +183,5 @@ def rule_with(condition: Condition, consequent: Any, weight: float, input_count:
         operation, parts = "or" if condition == 0.0 else "and", (condition,)
     clauses: dict[int, Clause] = dict([part for part in parts if type(part) is Statement])
     if len(clauses) < len(parts) and len(clauses) + parts.count(NEUTRAL[operation]) < len(parts):
-        return CompoundRule(condition, consequent, weight)
-    return Rule(tuple(map(clauses.get, range(input_count))), consequent, weight, _CONNECTIVES[operation])
+        return CompoundRule(condition, conclusions, weight)
+    return rule_of_clauses(tuple(map(clauses.get, range(input_count))), conclusions, weight, _CONNECTIVES[operation])

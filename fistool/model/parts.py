@@ -196,13 +196,15 @@ _INDEX_TYPES, _CLAUSE_TYPES = frozenset([int]), frozenset([Clause, type(None)])
 
 def _clauses(given: Any, side: str) -> Clauses:
     """One side of a rule, from MATLAB's indices or from clauses."""
+    if type(given) is int:
+        return (clause(given),)
     if isinstance(given, Clause):
         return (given,)
     if isinstance(given, (tuple, list)):
-        if _CLAUSE_TYPES.issuperset(map(type, given)):
-            return tuple(given)
         if _INDEX_TYPES.issuperset(map(type, given)):
             return tuple(map(clause, given))
+        if _CLAUSE_TYPES.issuperset(map(type, given)):
+            return tuple(given)
     return tuple(map(clause, finite_numbers(given, f"rule {side}")))
 
 
@@ -236,10 +238,8 @@ class Rule:
         except (KeyError, TypeError):
             found = excerpt(connective)
             raise ModelError(f"rule connective: expected 1 (and) or 2 (or), found {found}") from None
-        fields = self.__dict__
-        fields["conditions"] = _clauses(antecedent, "antecedent")
-        fields["conclusions"] = _clauses(consequent, "consequent")
-        fields["weight"], fields["connective"] = weights[0], joined
+        conditions, conclusions = _clauses(antecedent, "antecedent"), _clauses(consequent, "consequent")
+        vars(self).update(conditions=conditions, conclusions=conclusions, weight=weights[0], connective=joined)
 
     @property
     def antecedent(self) -> tuple[float, ...]:
@@ -268,3 +268,14 @@ class Rule:
 
 
 _RULE_ARGUMENTS = ("antecedent", "consequent", "weight", "connective")
+
+
+def rule_of_clauses(conditions: Clauses, conclusions: Clauses, weight: float, connective: float) -> Rule:
+    """As `Rule(...)` for what needs no conversion, in a third of the time, since a file may hold thousands."""
+    if not 0 <= weight <= 1 or connective not in _CONNECTIVES:
+        return Rule(conditions, conclusions, weight, connective)  # which names the fault
+    rule = object.__new__(Rule)
+    rule.__dict__.update(
+        conditions=conditions, conclusions=conclusions, weight=weight, connective=_CONNECTIVES[connective]
+    )
+    return rule

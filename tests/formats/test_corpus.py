@@ -44,9 +44,7 @@ def test_loads_and_says_what_is_missing(path):
 
 @each_file("refused", "either")
 def test_is_refused_with_the_line_or_the_missing_function(path):
-    if path.stem.endswith(
-        ("AllTerms", "Laundry")
-    ):  # fuzzylite's shapes, which tests/formats/test_foreign_corpus.py checks
+    if path.stem.endswith("AllTerms"):  # fuzzylite's shapes, which test_foreign_corpus.py checks
         read_and_round_trip(path)
         return
     with pytest.raises(fistool.FistoolError, match=r"line \d+: .+|user-defined function"):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FistoolError, ModelError, Term, Variable
 from fistool.engine.plan import plan_for
-from fistool.model import polylines
+from fistool.model import Clause, polylines
 from fistool.model.conditions import rule_with
 from tests import reference, strategies
 from tests.codegen import samples
@@ -88,7 +88,7 @@ def test_a_condition_is_split_into_rules():
     strategies.conditions(INPUTS, modifiers=["not"]), st.sampled_from(["min", "prod"]), st.sampled_from(["max", "sum"])
 )
 def test_splitting_keeps_the_outputs_or_is_refused(condition, and_method, agg_method):
-    rules = [rule_with(condition, [1], 0.7, 3), "if a is high then y is not all"]
+    rules = [rule_with(condition, (Clause(0),), 0.7, 3), "if a is high then y is not all"]
     fis = fistool.mamdani(INPUTS, [BLOCK], rules, and_method=and_method, agg_method=agg_method)
     try:
         plain = fis.with_plain_rules()

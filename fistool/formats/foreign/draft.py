@@ -246,17 +246,18 @@ def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int],
     def moved(part: Condition) -> Condition:
         return Statement(places[part.input], part.clause) if isinstance(part, Statement) else part
 
-    rows: list[tuple[tuple, dict[Signal, Clause]]] = []
+    # The conclusions of one rule share a row, unless they differ in their strength or name an output twice.
+    rows: list[tuple[Conclusion, dict[Signal, Clause]]] = []
     for each in own:
-        key = each.rule, each.condition, each.weight
-        if not rows or rows[-1][0] != key or each.output in rows[-1][1]:
-            rows.append((key, {}))
-        rows[-1][1][each.output] = each.clause
+        first, clauses = rows[-1] if rows and rows[-1][0].rule == each.rule else (None, {})
+        if not first or (first.condition, first.weight) != (each.condition, each.weight) or each.output in clauses:
+            rows.append((each, clauses := {}))
+        clauses[each.output] = each.clause
     if len(rows) > limits.MAX_RULES:
         raise ModelError(f"{len(rows):,} rules is past the limit of {limits.MAX_RULES:,}")
     return [
-        rule_with(rewritten(condition, moved, words), tuple(map(clauses.get, outputs)), weight, len(places))
-        for (_, condition, weight), clauses in rows
+        rule_with(rewritten(first.condition, moved, words), tuple(map(clauses.get, outputs)), first.weight, len(places))
+        for first, clauses in rows
     ]
 
 

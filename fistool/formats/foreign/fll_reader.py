@@ -1,6 +1,7 @@
 """From the text of one of fuzzylite's FLL files to a system, by grammars/fll.lark."""
 
 import math
+import re
 from functools import cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ _RESOLUTION, _RESOLUTION_IN_VERSION_5 = 1000, 200
 
 _WORDING = {
     "HEAD": "'Engine:', 'InputVariable:', 'OutputVariable:' or 'RuleBlock:'",
-    **dict.fromkeys(["KEY", "_TERM", "RULES"], "a line 'key: value'"),
+    **dict.fromkeys(["KEY", "_TERM", "RULES", "TERMS"], "a line 'key: value'"),
     "WORD": "a term's name and its shape",
     "TEXT": "a value",
     "_NL": "the end of the line",
@@ -43,9 +44,8 @@ _WORDING = {
 class _Entry(NamedTuple):
     line: int
     key: str
+    #: A run of rules is one entry, with a line for each.
     text: str
-    #: A term's name and shape.
-    words: tuple[str, ...] = ()
 
 
 class _ToSections(lark.Transformer):
@@ -55,17 +55,19 @@ class _ToSections(lark.Transformer):
         runs = (part if isinstance(part, list) else [part] for part in parts[2:])
         return self.setting(parts[:2]), list(chain.from_iterable(runs))
 
-    def rules(self, parts: list[Any]) -> list[_Entry]:
+    def plain_rules(self, parts: list[Any]) -> _Entry:
+        return _Entry(parts[0].line, "rule", re.sub(r"(?m)^ *rule: ", "", parts[0]))
+
+    def plain_terms(self, parts: list[Any]) -> list[_Entry]:
         lines = enumerate(parts[0].split("\n"), parts[0].line)
-        return [_Entry(line, "rule", text.partition(":")[2].strip()) for line, text in lines]
+        return [_Entry(line, "term", text.partition(":")[2]) for line, text in lines]
 
     def setting(self, parts: list[Any]) -> _Entry:
         key, text = parts
         return _Entry(key.line, key.lower(), (text or "").strip())
 
     def term(self, parts: list[Any]) -> _Entry:
-        name, shape, text = parts
-        return _Entry(name.line, "term", text or "", (str(name), str(shape)))
+        return _Entry(parts[0].line, "term", " ".join(filter(None, parts)))
 
 
 @cache
@@ -75,7 +77,7 @@ def _parser() -> Parser:
 
 def loads(text: str, source: str | None = None) -> System:
     sections = _parser().parse(plain_lines(text, source), source)
-    rules = sum(entry.key == "rule" for _, entries in sections for entry in entries)
+    rules = sum(entry.text.count("\n") + 1 for _, entries in sections for entry in entries if entry.key == "rule")
     require_few(sum(head.key.endswith("variable") for head, _ in sections), rules, source)
     return _Reader(sections, source).system()
 
@@ -113,7 +115,7 @@ class _Reader:
         if key not in known:
             cause = f"the key {excerpt(key)} is not known here{suggestion(key, known)}; expected {listing(known)}"
             raise FormatError(cause, self._draft.source, entry.line)
-        return entry if key == entry.key else entry._replace(key=key)
+        return _Entry(entry.line, key, entry.text)
 
     def system(self) -> System:
         draft = self._draft
@@ -141,8 +143,8 @@ class _Reader:
     def _set(self, signal: Signal, entry: _Entry) -> None:
         match entry.key:
             case "term":
-                name, shape = entry.words
-                numbers = [] if shape == "Function" else _numbers(entry.text)
+                name, shape, *rest = entry.text.split(maxsplit=2)
+                numbers = [] if shape == "Function" else _numbers("".join(rest))
                 signal.terms.append(fuzzylite_term(name, shape, numbers, self._input_count))
                 signal.reach += reach(signal.terms[-1])
             case "range":
@@ -178,7 +180,7 @@ class _Reader:
 
     def _read_block(self, entries: list[_Entry], rules: RuleReader) -> None:
         operators, is_enabled = Operators(), True
-        for entry in (each for each in entries if each.key != "rule"):
+        for entry in entries:
             with at_line(self._draft.source, entry.line):
                 if entry.key == "enabled":
                     is_enabled = _is_true(entry)
@@ -190,17 +192,17 @@ class _Reader:
                 elif entry.key == "activation" and entry.text.lower() not in ("", "none", "general"):
                     raise ModelError(f"the activation method {excerpt(entry.text)} is not supported; expected General")
         self._draft.declared += filter(None, [operators.conjunction, operators.disjunction])
-        for entry in entries if is_enabled else ():
-            if entry.key == "rule":
-                rules.read(entry.text, entry.line, operators)
+        for entry in (each for each in entries if each.key == "rule" and is_enabled):
+            for line, text in enumerate(entry.text.split("\n"), entry.line):
+                rules.read(text, line, operators)
 
     def _finish(self, signal: Signal) -> None:
         source, name = self._draft.source, excerpt(signal.name)
         if signal.sampling and not all(map(math.isfinite, signal.range)):
             raise FormatError(f"the output {name} needs a finite range to be defuzzified on", source, signal.line)
         samples = signal.sampling.points(*signal.range) if signal.sampling else ()
-        for term in signal.terms:
-            uprights = [a for a, b in pairwise(term.corners) if a == b and term.shape == POLYLINE]
+        for term in (term for term in signal.terms if term.shape == POLYLINE):
+            uprights = [a for a, b in pairwise(term.corners) if a == b]
             if np.isin(uprights, samples).any():
                 cause = (
                     f"term {excerpt(term.name)} of {name} has an upright edge on a sample point, where fuzzylite's"

@@ -106,7 +106,7 @@ def _term_line(label: str, term: Term) -> str:
 
 def _widened(term: Term, sources: tuple[int, ...], count: int) -> Term:
     """A linear term, with a slope for each input of the whole tree."""
-    if term.shape != "linear":
+    if term.shape != "linear" or sources == tuple(range(count)):
         return term
     slopes = [0.0] * count
     for signal, slope in zip(sources, term.params, strict=False):

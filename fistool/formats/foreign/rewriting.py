@@ -30,6 +30,7 @@ from fistool.model.system import require_complete
 
 #: The points of the line that stands in for a curve.
 _CURVE_POINTS = 201
+_NOT_A_WORD = re.compile(r"[^A-Za-z0-9_]+")
 
 
 def degrees(term: Term, x: Array) -> Array:
@@ -121,8 +122,8 @@ def operations_in(condition: Condition) -> frozenset[str]:
     """The names of the operators and hedges that a condition uses."""
     if not isinstance(condition, Compound):
         return frozenset()
-    inner = map(operations_in, condition.parts) if Compound in map(type, condition.parts) else ()
-    return frozenset([condition.operation]).union(*inner)
+    own = frozenset([condition.operation])
+    return own.union(*map(operations_in, condition.parts)) if Compound in map(type, condition.parts) else own
 
 
 class Sheet:
@@ -231,7 +232,7 @@ def usable_names(names: Iterable[str], fallback: str, reserved: Collection[str])
     """Identifiers that differ from each other and from the lower-case `reserved` in more than their letter case."""
     taken, words = set(reserved), []
     for position, name in enumerate(names, 1):
-        word = re.sub(r"[^A-Za-z0-9_]+", "_", name) if name.isascii() else identifier(name, f"{fallback}{position}")
+        word = _NOT_A_WORD.sub("_", name) if name.isascii() else identifier(name, f"{fallback}{position}")
         word = word if word[:1].isalpha() else f"{fallback}_{word.strip('_') or position}"
         while word.lower() in taken:
             word += f"_{position}"
@@ -249,7 +250,7 @@ def variable_names(names: Sequence[str], reserved: Collection[str]) -> list[str]
 
 
 def numbers_text(values: Iterable[float]) -> str:
-    return " ".join(repr(float(value) + 0.0) for value in values)
+    return " ".join([repr(float(value) + 0.0) for value in values])
 
 
 def listed_points(term: Term) -> list[tuple[float, float]]:

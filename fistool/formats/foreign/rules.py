@@ -24,7 +24,7 @@ HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "in
 _WORDING = {name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "AND", "OR", "_NOT", "_IS", "_WITH"]}
 
 
-class _Said(NamedTuple):
+class Said(NamedTuple):
     """A statement as it is written."""
 
     variable: str
@@ -51,11 +51,15 @@ class _ToParts(lark.Transformer):
     def outcome(self, parts: list[Any]) -> list[list[Any]]:
         return [each for each in parts if isinstance(each, list)]
 
+    def plain_outcome(self, parts: list[lark.Token]) -> list[list[Any]]:
+        variable, _, term, *weighing = parts[0].split()
+        return [[Said(variable, (term,)), weighing[1] if weighing else None]]
+
     def words(self, tokens: list[lark.Token]) -> tuple[str, ...]:
         return tuple(map(str, tokens))
 
-    def statement(self, parts: list[Any]) -> _Said:
-        return _Said(" ".join(parts[0]), parts[1])
+    def statement(self, parts: list[Any]) -> Said:
+        return Said(" ".join(parts[0]), parts[1])
 
     def negation(self, parts: list[Any]) -> _Negation:
         return _Negation(*parts)
@@ -63,7 +67,12 @@ class _ToParts(lark.Transformer):
 
 @cache
 def _parser() -> Parser:
-    return Parser("foreign_rules.lark", _ToParts(), _WORDING | {"WORD": "a name"}, pieces=["part", "outcome"])
+    return Parser(
+        "foreign_rules.lark",
+        _ToParts(),
+        _WORDING | dict.fromkeys(["WORD", "PLAIN_OUTCOME"], "a name"),
+        pieces=["part", "outcome"],
+    )
 
 
 @dataclass
@@ -94,7 +103,7 @@ class RuleReader:
 
     def read(self, text: str, line: int, operators: Operators) -> None:
         """Add the conclusions of one rule to the draft."""
-        self._count, self._line, self._operators = self._count + 1, line, operators
+        self._line, self._operators = line, operators
         try:
             if len(text) > limits.MAX_RULE_TEXT:
                 raise ModelError(f"this is past the limit of {limits.MAX_RULE_TEXT:,} characters in a rule")
@@ -103,6 +112,14 @@ class RuleReader:
             raise FormatError(error.cause, self._draft.source, line + (error.line or 1) - 1) from None
         except ModelError as error:
             raise FormatError(str(error), self._draft.source, line) from None
+
+    def add(
+        self, conditions: list[Said], word: str, conclusions: list[Said], weight: float, line: int, operators: Operators
+    ) -> None:
+        """As `read`, for a rule that is already taken apart. `word` joins its conditions."""
+        self._line, self._operators = line, operators
+        condition = self._joined(word, list(map(self._statement, conditions)))
+        self._conclude(condition, [self._result(said, weight) for said in conclusions])
 
     def _whole(self, text: str) -> tuple[Condition, list[_Result]]:
         chain, outcome = _parser().parse(text)
@@ -121,7 +138,7 @@ class RuleReader:
         if "/" not in text and "#" not in text:  # a comment would run on past the cut
             with suppress(FistoolError):
                 said = _parser().parse(text, start="part")
-                if isinstance(said, _Said) and not self._draft.signals[self._resolved(said, False)[0]].is_output:
+                if isinstance(said, Said) and not self._draft.signals[self._resolved(said, False)[0]].is_output:
                     return self._statement(said)
         return None
 
@@ -136,7 +153,7 @@ class RuleReader:
             weights = weights[-1:] * len(weights)
         return [self._result(said, weight) for (said, _), weight in zip(written, weights, strict=True)]
 
-    def _result(self, said: _Said, weight: float) -> _Result:
+    def _result(self, said: Said, weight: float) -> _Result:
         at, term, hedges = self._resolved(said, is_output=True)
         output, is_fuzzylite = self._draft.signals[at], self._dialect == "fuzzylite"
         if not output.is_output or term is None:
@@ -153,6 +170,7 @@ class RuleReader:
 
     def _conclude(self, condition: Condition, results: list[_Result]) -> None:
         """fuzzylite hedges the rule's strength, not the set, and keeps the result for the conclusions that follow."""
+        self._count += 1
         strength, nots = None, 0  # the rule's own strength, once a conclusion has hedged it
         for output, clause, hedges, weight in results:
             if hedges and strength is None:
@@ -174,7 +192,7 @@ class RuleReader:
         is_above_zero = joined("drastic_sum", [strength, strength])
         return joined("prod", [is_above_zero, negated])
 
-    def _resolved(self, said: _Said, is_output: bool) -> tuple[int, int | None, list[str]]:
+    def _resolved(self, said: Said, is_output: bool) -> tuple[int, int | None, list[str]]:
         """The signal, the term (None for "any") and the hedges."""
         if said.words is None:
             raise ModelError(
@@ -194,7 +212,7 @@ class RuleReader:
             return at, terms.get(name), hedges
         return at, find(name, [each.name for each in signals[at].terms], f"term of {excerpt(said.variable)}"), hedges
 
-    def _statement(self, said: _Said) -> Condition:
+    def _statement(self, said: Said) -> Condition:
         at, term, hedges = self._resolved(said, is_output=False)
         signal: Signal = self._draft.signals[at]
         if not signal.is_enabled:
@@ -206,7 +224,7 @@ class RuleReader:
         return _hedged(Statement(at, Clause(term)), hedges)
 
     def _condition(self, written: Any) -> Condition:
-        if isinstance(written, _Said):
+        if isinstance(written, Said):
             return self._statement(written)
         if isinstance(written, _Negation):
             return modified("not", self._condition(written.part))

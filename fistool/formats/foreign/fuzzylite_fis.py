@@ -1,0 +1,95 @@
+"""A .fis file that fuzzylite wrote. It has MATLAB's layout, but its rules mean what they do in an FLL file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from fistool.errors import ModelError, counted, excerpt
+from fistool.formats.fis_syntax import RuleLine
+from fistool.formats.foreign.draft import Draft, Signal, at_line
+from fistool.formats.foreign.rules import Operators, RuleReader, Said
+from fistool.formats.foreign.vocabulary import meaning
+from fistool.model import System, Variable
+from fistool.model.numbers import finite_numbers
+from fistool.model.operators import S_NORMS, T_NORMS
+from fistool.model.sampling import Sampling
+
+#: The hedges by the fraction of a rule's index. Octave reads 0.01 and 0.3 as powers.
+_HEDGES = {0: (), 0.01: ("seldom",), 0.05: ("somewhat",), 0.2: ("very",), 0.3: ("extremely",), 0.4: ("very", "very")}
+_ANY = 0.99
+
+_NORMS = {name: name for name in T_NORMS}
+_CONORMS = {name: name for name in S_NORMS} | {"normalized_sum": "bounded_sum"}
+_DEFUZZIFIERS = {
+    "mamdani": {
+        "centroid": "centroid",
+        "bisector": "bisector",
+        "mom": "mom_first",
+        "som": "leftmost",
+        "lom": "rightmost",
+    },
+    "sugeno": {"wtaver": "cogs", "wtsum": "wtsum"},
+}
+
+
+def fuzzylite_system(
+    fields: Mapping[str, str],
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    rules: Sequence[RuleLine],
+    sampling: Sampling | None,
+    lines: Mapping[Any, int],
+    source: str | None,
+) -> System:
+    """`fields` are named as in FIS, and `lines` gives the line of each field and variable by its place."""
+
+    def chosen(field: str, names: Mapping[str, str], usual: str) -> Any:
+        word = fields.get(field, usual).strip()  # fuzzylite leaves an operator that no rule needs empty
+        with at_line(source, lines.get((field,))):
+            return meaning(word, names, field) if word else None
+
+    kind = chosen("type", {name: name for name in _DEFUZZIFIERS}, "mamdani") or "mamdani"
+    method = chosen("defuzz_method", _DEFUZZIFIERS[kind], next(iter(_DEFUZZIFIERS[kind])))
+    if all(output.range[0] >= 0 for output in outputs):  # where MATLAB's choice by magnitude is the same
+        method = {"leftmost": "som", "rightmost": "lom"}.get(method, method)
+    operators = Operators(chosen("and_method", _NORMS, "min"), chosen("or_method", _CONORMS, "max"))
+    aggregation = "sum"
+    if kind == "mamdani":
+        operators.implication, aggregation = chosen("imp_method", _NORMS, "min"), chosen("agg_method", _CONORMS, "max")
+    draft = Draft(fields.get("name", "Untitled"), source)
+    draft.declared += filter(None, [operators.conjunction, operators.disjunction])
+    for side, variables in (("inputs", inputs), ("outputs", outputs)):
+        for at, each in enumerate(variables):
+            signal = Signal(each.name, lines[side, at], side == "outputs", list(each.terms), each.range)
+            signal.clip, signal.default = each.clip, each.default
+            if signal.is_output:
+                signal.method, signal.aggregation, signal.sampling = method, aggregation, sampling
+            draft.signals.append(signal)
+    reader = RuleReader(draft, "fuzzylite")
+    for line, antecedent, consequent, weight, connective in rules:
+        with at_line(source, line):
+            if connective not in (1, 2):
+                raise ModelError(f"rule connective: expected 1 (and) or 2 (or), found {connective:g}")
+            if not (conditions := list(_statements(antecedent, inputs, "input"))):
+                raise ModelError(
+                    "the rule has no condition. fuzzylite writes that for a rule that reads an output, which a .fis"
+                    " file cannot hold: read the .fll file instead"
+                )
+            conclusions = list(_statements(consequent, outputs, "output"))
+            reader.add(conditions, "and" if connective == 1 else "or", conclusions, weight, line, operators)
+    return draft.system()
+
+
+def _statements(indices: Sequence[str], variables: Sequence[Variable], side: str) -> Iterator[Said]:
+    if len(indices) != len(variables):
+        raise ModelError(f"expected {counted(len(variables), f'{side} term number')}, found {len(indices)}")
+    for index, variable in zip(finite_numbers(indices, "rule"), variables, strict=True):
+        negation, number, hedge = ("not",) * (index < 0), int(abs(index)), round(abs(index) % 1, 6)
+        if abs(index) == _ANY:
+            yield Said(variable.name, (*negation, "any"))
+        elif index:
+            if hedge not in _HEDGES:
+                raise ModelError(f"fuzzylite has no hedge for the index {index:g}: read the .fll file instead")
+            if not 1 <= number <= len(variable.terms):
+                owner = f"{side} {excerpt(variable.name)}, which has {counted(len(variable.terms), 'term')}"
+                raise ModelError(f"the rule names term {number:g} of {owner}")
+            yield Said(variable.name, (*negation, *_HEDGES[hedge], variable.terms[number - 1].name))
