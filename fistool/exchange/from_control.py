@@ -7,6 +7,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.errors import ModelError, excerpt
+from fistool.formats.foreign.assembly import system_of
 from fistool.formats.foreign.draft import Conclusion, Draft, Signal
 from fistool.formats.foreign.shapes import point_list
 from fistool.model import Clause, System
@@ -81,7 +82,7 @@ def from_skfuzzy(control_system: Any, *, name: str = "fis") -> System:
                 raise ModelError(f"rule {number}: expected a weight from 0 to 1, found {result.weight:g}")
             parts = condition, draft.signals[at], clause, float(result.weight), "min"
             draft.conclusions.append(Conclusion(number, None, *parts))
-    return draft.system()
+    return system_of(draft)
 
 
 def _in_order(control_system: Any) -> list[Any]:

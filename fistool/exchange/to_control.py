@@ -10,7 +10,8 @@ from fistool.data.rows import distinct
 from fistool.errors import ModelError, excerpt, require_count, warn
 from fistool.exchange.comparison import always_fires, difference
 from fistool.exchange.from_control import DEFUZZIFIERS, from_skfuzzy
-from fistool.formats.foreign.rewriting import Sheet, by_place, degrees, operations_in
+from fistool.formats.foreign.rewriting import by_place, degrees
+from fistool.formats.foreign.sheet import Sheet, operations_in
 from fistool.formats.written import Loss, serious
 from fistool.model import FIS, Array, Term, Variable
 from fistool.model.clauses import POWERS
@@ -132,6 +133,7 @@ class _Function:
 
 
 def _report(fis: FIS, system: Any, names: Any, losses: list[Loss]) -> None:
+    """Warn of each way in which the control system answers otherwise than `fis`."""
     back, count = from_skfuzzy(system), len(fis.inputs)
     notes = [f"cannot hold {'; '.join(dict.fromkeys(loss.what for loss in losses))}"] * bool(losses)
     if unused := [name for name in names if name not in back.input_names + back.output_names]:

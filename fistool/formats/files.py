@@ -8,9 +8,9 @@ from fistool import limits
 from fistool.errors import FormatError, excerpt, listing
 from fistool.formats.atomic import PathLike, replacing
 from fistool.formats.decoding import decode
-from fistool.formats.fis_syntax import require_size
 from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
 from fistool.formats.registry import FORMATS, format_of, suffixes_for
+from fistool.formats.text_limits import require_size
 from fistool.model import FIS, System
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -13,6 +13,7 @@ from lark import Token
 
 from fistool import limits
 from fistool.errors import FormatError
+from fistool.formats.text_limits import plain_lines, require_at_most
 from fistool.model.parsing import Parser
 from fistool.model.wiring import Port
 
@@ -114,7 +115,7 @@ def _port(text: str) -> Port:
 
 
 class _ToSections(lark.Transformer):
-    """Plain runs are taken apart only on demand: that cannot fail, and checking a text does not need it."""
+    """A run of plain lines becomes an iterator. Taking it apart cannot fail, so checking a text skips that work."""
 
     start = list
 
@@ -204,32 +205,14 @@ def _parser() -> Parser:
     return Parser("fis.lark", _ToSections(), _WORDING)
 
 
-def require_size(size: int, source: str | None) -> None:
-    if size > limits.MAX_FIS_BYTES:
-        raise FormatError(f"this is past the limit of {limits.MAX_FIS_BYTES >> 20} MiB for a system's file", source)
-
-
 def parse(text: str, source: str | None = None) -> list[Section]:
     """[System], the variables in order, then [Rules]. A tree has its wiring first, then these for each member."""
     return [Section(line, kind, header, list(entries)) for line, kind, header, entries in recognise(text, source)]
 
 
-def plain_lines(text: str, source: str | None) -> str:
-    """The text of any format with every line ended by \\n, if it is within the limits."""
-    require_size(len(text), source)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
-    _require_few("lines", text.count("\n"), limits.MAX_FIS_LINES, source)
-    return text
-
-
-def _require_few(what: str, count: int, limit: int, source: str | None) -> None:
-    if count > limit:
-        raise FormatError(f"{count:,} {what} is past the limit of {limit:,} {what} for a system's file", source)
-
-
 def recognise(text: str, source: str | None) -> list[tuple[int, str, str, Iterator[Any]]]:
-    """Raises whatever `parse` would, but leaves the sections' entries unbuilt."""
+    """Raise whatever `parse` would. This is quicker, as the sections' entries are built only on demand."""
     text = plain_lines(text, source)
     # Counted before parsing, so that the refusal is quick.
-    _require_few("rules", len(_RULE_START.findall(text)), limits.MAX_RULES, source)
+    require_at_most("rules", len(_RULE_START.findall(text)), limits.MAX_RULES, source)
     return _parser().parse(text, source)

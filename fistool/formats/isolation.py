@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -20,8 +21,9 @@ from fistool import limits
 from fistool.errors import FistoolError, FormatError, excerpt
 
 _START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from fistool.formats.isolation import serve; serve()"
-#: The child makes these files beside the data, as anything in it may print to its standard output.
+#: The child answers in files beside the data, and not on its standard output, to which a library may print.
 _STARTED, _ANSWER = "started", "answer"
+#: The exit statuses of a child that something outside it has stopped.
 _STOPS = {
     -getattr(signal, name) for name in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGXCPU") if hasattr(signal, name)
 }
@@ -82,15 +84,19 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_PARSE_BYTES, limits.MAX_PARSE_BYTES))
     warnings.simplefilter("ignore")
     Path(path).with_name(_STARTED).touch()
+    Path(path).with_name(_ANSWER).write_text(answer_of(parse, path, *arguments))
+
+
+def answer_of(parse: Callable[..., Any], *arguments: object) -> str:
+    """The JSON that tells the parent of the result, or of why there is none."""
     try:
-        answer = json.dumps({"result": parse(path, *arguments)})
+        return json.dumps({"result": parse(*arguments)})
     except FistoolError as error:
         cause, line = (error.cause, error.line) if isinstance(error, FormatError) else (error.message, None)
-        answer = json.dumps({"refusal": cause, "line": line, "advice": error.advice})
+        return json.dumps({"refusal": cause, "line": line, "advice": error.advice})
     except MemoryError:
-        answer = json.dumps({"memory": True})
+        return json.dumps({"memory": True})
     except (ImportError, PermissionError) as error:
-        answer = json.dumps({"trouble": f"{type(error).__name__}: {error}"})
+        return json.dumps({"trouble": f"{type(error).__name__}: {error}"})
     except Exception as error:  # the libraries raise whatever the damage happens to cause
-        answer = json.dumps({"failure": excerpt(str(error) or type(error).__name__, 100)})
-    Path(path).with_name(_ANSWER).write_text(answer)
+        return json.dumps({"failure": excerpt(str(error) or type(error).__name__, 100)})

@@ -14,6 +14,10 @@ from fistool.model.system import FIS
 FOREIGN_SHAPES = frozenset([*EVERY_SHAPE.keys() - SHAPES, POLYLINE])
 
 
+def shape_in_words(shape: str) -> str:
+    return "point list" if shape == POLYLINE else f"shape {shape}"
+
+
 def foreign_features(fis: FIS) -> dict[str, str]:
     """What the system has from programs other than MATLAB and Octave: each kind, with its first case in words."""
     found: dict[str, str] = {}
@@ -25,8 +29,7 @@ def foreign_features(fis: FIS) -> dict[str, str]:
             found.setdefault("default", f"the default of {name}")
         for term in variable.terms:
             if term.shape in FOREIGN_SHAPES:
-                shape = "point list" if term.shape == POLYLINE else f"shape {term.shape}"
-                found.setdefault("shape", f"the {shape} of term {excerpt(term.name)} of {name}")
+                found.setdefault("shape", f"the {shape_in_words(term.shape)} of term {excerpt(term.name)} of {name}")
             if term.height != 1:
                 found.setdefault("height", f"the height of term {excerpt(term.name)} of {name}")
     if has_compound(fis.rules):

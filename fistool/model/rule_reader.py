@@ -3,21 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 import lark
 
 from fistool import limits
-from fistool.errors import FistoolError, FormatError, ModelError, excerpt, listing
+from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, Condition, Statement, joined, modified, rule_with
 from fistool.model.names import find
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.parsing import Parser
 from fistool.model.parts import Rule, Variable
-from fistool.model.rule_pieces import SYMBOLS, WORDS, cut
+from fistool.model.rule_pieces import SYMBOLS, WORDS, PieceReader
 
 _WORDING = {
     **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),
@@ -27,7 +26,6 @@ _WORDING = {
     "WEIGHT": "a weight such as (0.5)",
 }
 _BEFORE_CONDITION = re.compile(r"\s*(\d+\.\s+)?(if\s+)?", re.IGNORECASE)
-_SPELLINGS = (*WORDS, SYMBOLS)
 
 
 class _Statement(NamedTuple):
@@ -139,7 +137,11 @@ class RuleReader:
     def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
         self._inputs, self._outputs = _Side(inputs, "input"), _Side(outputs, "output")
         self._input_count, self._row_length = len(inputs), len(inputs) + len(outputs) + 2
-        self._known_part, self._known_outcome = cache(self._part_alone), cache(self._outcome_alone)
+        self._pieces = PieceReader(
+            lambda text: self._inputs.condition(_parser().parse(text, start="part")),
+            lambda text: self._outcome(*_parser().parse(text, start="outcome")),
+            WORDS + SYMBOLS,
+        )
 
     def _from_row(self, row: Any) -> Rule:
         numbers = row.tolist() if hasattr(row, "tolist") else row
@@ -155,30 +157,11 @@ class RuleReader:
             return self._from_row(text)
         if len(text) > limits.MAX_RULE_TEXT:
             raise ModelError(f"the text is past the limit of {limits.MAX_RULE_TEXT:,} characters a rule")
-        condition, (conclusions, weight) = self._by_pieces(text) or self._whole(text)
-        return rule_with(condition, conclusions, weight, self._input_count)
-
-    def _whole(self, text: str) -> tuple[Condition, tuple[Clauses, float]]:
-        condition, outcome = _parser().parse(text)
-        return self._inputs.condition(condition), self._outcome(*outcome)
+        if pieces := self._pieces.read(_BEFORE_CONDITION.sub("", text, count=1)):
+            connective, parts, outcome = pieces
+            return rule_with(joined(connective, parts), *outcome, self._input_count)
+        condition, written = _parser().parse(text)
+        return rule_with(self._inputs.condition(condition), *self._outcome(*written), self._input_count)
 
     def _outcome(self, consequent: list[Any], weight: str | None) -> tuple[Clauses, float]:
         return self._outputs.clauses(consequent), float(weight[1:-1]) if weight else 1.0
-
-    def _by_pieces(self, text: str) -> tuple[Condition, tuple[Clauses, float]] | None:
-        if not (pieces := cut(_BEFORE_CONDITION.sub("", text, count=1), _SPELLINGS)):
-            return None
-        connective, texts, rest = pieces
-        parts: list[Any] = list(map(self._known_part, texts))
-        outcome = None if None in parts else self._known_outcome(rest)
-        return outcome and (joined(connective, parts), outcome)
-
-    def _part_alone(self, text: str) -> Condition | None:
-        with suppress(FistoolError):
-            return self._inputs.condition(_parser().parse(text, start="part"))
-        return None
-
-    def _outcome_alone(self, text: str) -> tuple[Clauses, float] | None:
-        with suppress(FistoolError):
-            return self._outcome(*_parser().parse(text, start="outcome"))
-        return None

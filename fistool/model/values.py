@@ -19,7 +19,7 @@ def _refuse_assignment(value: object, name: str, _: object) -> None:
 
 def explains_assignment(kind: type[T]) -> type[T]:
     """Make a frozen dataclass tell whoever assigns to it what to do instead. Its own body may not define that."""
-    kind.__setattr__ = _refuse_assignment  # type: ignore[method-assign, assignment]
+    kind.__setattr__ = _refuse_assignment  # type: ignore[method-assign]
     return kind
 
 

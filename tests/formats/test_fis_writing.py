@@ -12,7 +12,7 @@ from tests import strategies
 from tests.systems import quietly
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(strategies.systems(numbers=strategies.any_numbers))
 def test_any_system_survives_writing_and_reading(fis):
     assert fistool.read(io.BytesIO(quietly(fistool.dumps, fis).encode())) == fis

@@ -256,3 +256,26 @@ def test_a_file_past_a_limit_is_refused(suffix, text, limit, monkeypatch):
 def test_fuzzylites_name_for_a_plain_sum_is_read_in_fcl():
     plain, own = (parsed(".fcl", FCL.replace("ACCU : MAX", f"ACCU : {name}")) for name in ("SUM", "UnboundedSum"))
     assert own == plain != parsed(".fcl", FCL)
+
+
+def test_a_comment_may_hold_the_words_of_a_rule():
+    text = FCL.replace("IF a IS high THEN", "IF a IS high // AND b IS low\n THEN")
+    assert parsed(".fcl", text) == parsed(".fcl", FCL)
+
+
+def test_runs_of_plain_lines_read_as_single_lines_do():
+    assert parsed(".fll", FLL.replace("rule: ", "rule :\t").replace("term: ", "term :\t")) == parsed(".fll", FLL)
+    assert parsed(".fcl", FCL.replace("RULE ", "RULE\t").replace(" THEN", "\tTHEN")) == parsed(".fcl", FCL)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "rule", "line"),
+    [
+        (".fll", FLL, "  rule: if b is very low then y is eight with 0.5\n", 31),
+        (".fcl", FCL, "  RULE 1 : IF a IS high THEN y IS two;\n", 20),
+    ],
+    ids=["fll", "fcl"],
+)
+def test_a_mistake_after_thousands_of_rules_has_its_line(suffix, text, rule, line):
+    with pytest.raises(FormatError, match=f"line {line + 2500}: no variable is called 'w'"):
+        parsed(suffix, text.replace(rule, rule * 2500 + rule.replace(" y ", " w ")))

@@ -1,11 +1,14 @@
-"""Only what the file causes is blamed on the file."""
+"""Files are read in a real child process here. Only what the file causes is blamed on the file."""
 
+import io
 import sys
 
 import pytest
 
+import fistool
 from fistool import FistoolError
 from fistool.formats.isolation import parse_apart
+from tests.mat.test_mat import old_struct, saved
 
 
 @pytest.fixture
@@ -42,3 +45,20 @@ def test_an_interpreter_that_is_not_there(parsed, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "gone"))
     with pytest.raises(FistoolError, match="outside the file"):
         parsed("pass")
+
+
+def test_a_system_comes_back_from_the_child(tipper):
+    named = tipper.replace(name="Чаевые 小费")
+    assert fistool.read(saved(fis=old_struct(named))) == named
+
+
+def test_an_object_comes_back_from_the_child(shared):
+    pytest.importorskip("matio")
+    assert len(fistool.read(shared / "matlab" / "mat" / "p4shhh__sistem_fuzzy.mat").rules) == 7
+
+
+def test_damage(tipper):
+    data = saved(fis=old_struct(tipper)).read()
+    for damaged in data[:-20], data[:-60] + bytes(60):
+        with pytest.raises(FistoolError, match="damaged"):
+            fistool.read(io.BytesIO(damaged))

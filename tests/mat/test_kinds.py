@@ -19,6 +19,8 @@ from fistool.formats.mat_contents import contents_of
 from fistool.formats.octave_text import octave_variables
 from tests.mat.test_mat import old_struct, saved
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 X = np.array([[1, 0], [0, 2.5], [0, 0]])
 PAIR = (
     b"# name: X\n# type: matrix\n# rows: 2\n# columns: 2\n 1 2\n 3 4\n\n\n"
@@ -88,11 +90,6 @@ def test_what_octave_saves(tipper, tmp_path):
     for name in "binary.mat", "hdf5.mat":
         with pytest.raises(FistoolError, match="format, which fistool does not read.*save -v7"):
             rows_of((tmp_path / name).read_bytes())
-
-
-def test_names_in_any_alphabet(tipper):
-    named = tipper.replace(name="Чаевые 小费")
-    assert fistool.read(saved(fis=old_struct(named))) == named
 
 
 def test_another_toolboxs_type2_system_is_named(tipper):

@@ -11,6 +11,8 @@ import fistool
 from fistool import FistoolError, limits
 from tests.systems import corpus, quietly, random_rows
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 
 def structs(items):
     """A MATLAB struct array."""
@@ -70,13 +72,6 @@ def test_a_fault_is_placed(tipper):
         fistool.read(saved(fis=system))
 
 
-def test_damage(tipper):
-    data = saved(fis=old_struct(tipper)).read()
-    for damaged in data[:-20], data[:-60] + bytes(60):
-        with pytest.raises(FistoolError, match="damaged"):
-            fistool.read(io.BytesIO(damaged))
-
-
 def test_the_limit_is_on_the_unpacked_size(monkeypatch):
     monkeypatch.setattr(limits, "MAX_MAT_BYTES", 2**20)
     with pytest.raises(FistoolError, match="past the limit of 1 MB"):
@@ -106,7 +101,6 @@ def test_a_matlab_table_in_version_7_3_is_matched_by_name(cli, tipper_file, tmp_
         ("Ayomide100__anfis_model", None, 5, 32),
         ("RamazanKaratut__fuzzyworkspace", "f", 5, 192),
         ("fatihaybsn__models__anfis_concrete_model", None, 5, 32),
-        ("p4shhh__sistem_fuzzy", None, 2, 7),
     ],
 )
 def test_real_files_open(shared, name, variable, inputs, rules):

@@ -8,6 +8,7 @@ from fistool import FistoolError, Term
 from fistool.formats import mat_contents, mat_fields, mat_matrices
 
 matio = pytest.importorskip("matio")
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 def made(classname, **properties):

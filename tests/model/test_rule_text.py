@@ -1,10 +1,13 @@
+import random
+from contextlib import suppress
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fistool import FistoolError, Rule
-from tests import strategies, systems
+from tests import strategies
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,6 @@ def test_a_repeated_name_must_be_given_by_number(tipper):
         tipper.with_term("service", "good", name="poor").with_rules("if service is poor then tip is cheap")
 
 
-@settings(max_examples=100)
 @given(strategies.systems(), st.booleans())
 def test_printed_rules_read_back(fis, symbols):
     assert fis.with_rules("\n".join(fis.rule_texts(symbols))) == fis
@@ -80,16 +82,31 @@ _PIECES = (
 )
 
 
-@settings(max_examples=400)
-@given(
-    st.lists(st.tuples(st.integers(0, 13), st.integers(0, 2), st.sampled_from(_PIECES.split()) | st.text()), max_size=3)
-)
-def test_any_text_gives_a_rule_or_a_fistool_error(edits):
+def _edited(rng):
     words = "if service is not poor and food is rancid then tip is cheap (0.5)".split(" ")  # noqa: SIM905
-    for at, removed, inserted in edits:
-        words[at : at + removed] = [inserted]
-    try:
-        fis = systems.tipper().with_rules(" ".join(words))
-    except FistoolError:
-        return
-    assert fis.with_rules(fis.rule_texts()) == fis
+    for _ in range(rng.randrange(4)):
+        at = rng.randrange(len(words))
+        words[at : at + rng.randrange(3)] = [rng.choice([*_PIECES.split(), chr(rng.randrange(0x3000))])]
+    return " ".join(words)
+
+
+def _or_none(fis, text):
+    with suppress(FistoolError):
+        return fis.with_rules(text)
+
+
+def test_any_text_gives_a_rule_or_a_fistool_error_whether_it_is_read_whole_or_in_pieces(tipper):
+    rng, accepted = random.Random(0), 0
+    for _ in range(600):
+        fis = _or_none(tipper, text := _edited(rng))
+        assert fis == _or_none(tipper, text.replace(" then ", "\tthen ").replace(" => ", "\t=> ")), text  # not cut
+        if fis:
+            assert fis.with_rules(fis.rule_texts()) == fis
+            accepted += 1
+    assert 150 < accepted < 450
+
+
+@pytest.mark.parametrize("name", ["poor and food is rancid", "poor then tip is cheap", "a or b"])
+def test_a_name_in_quotes_is_not_cut(tipper, name):
+    fis = tipper.with_term("service", "good", name=name)
+    assert fis.with_rules(f'if service is "{name}" then tip is cheap').rules == (Rule((2, 0), 1),)

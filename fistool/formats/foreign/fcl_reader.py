@@ -5,7 +5,8 @@ from collections import Counter
 
 from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.formats.foreign import fcl_syntax, shapes
-from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few, wired
+from fistool.formats.foreign.assembly import members_of, wired
+from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
 from fistool.formats.foreign.fcl_syntax import Declaration, RuleLine, Section, Setting, TermLine
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, meaning
@@ -50,7 +51,7 @@ def loads(text: str, source: str | None = None) -> System:
 
 
 def _dialect(text: str, entries: list[object]) -> str:
-    """Whose FCL this is, by what only that program reads."""
+    """The program that the file was written for, told by signs that only that program reads."""
     used = {entry.shape for entry in entries if isinstance(entry, TermLine)}
     if used.intersection(shapes.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"
@@ -92,7 +93,7 @@ class _Reader:
         for signal in draft.signals:
             if self._dialect == "fuzzylite" and signal.method in ("cogs", "wtsum"):
                 signal.aggregation = "sum"  # it weighs every rule
-        return draft.members()
+        return members_of(draft)
 
     def _settings(self, section: Section) -> list[Setting]:
         settings, known = [each for each in section.entries if isinstance(each, Setting)], _KEYS[section.kind]
@@ -116,7 +117,7 @@ class _Reader:
             raise ModelError(f"expected one {section.kind} for {excerpt(signal.name)}, found another")
         described.add(signal)
         signal.line = section.line
-        self._settings(section)  # refuses a bad one
+        self._settings(section)  # only to refuse a wrong one
         named: dict[str, Term] = {}
         for entry in section.entries:
             with at_line(self._draft.source, entry.line):
@@ -158,7 +159,8 @@ class _Reader:
                 signal.range = _number(values[0]), _number(values[1])
             case "METHOD":
                 signal.method = meaning(values[0], FCL_DEFUZZIFIERS | {"COGSS": "wtsum", "MOM": "mom"}, "METHOD")
-                signal.method += "_first" * (signal.method == "mom" and self._dialect == "fuzzylite")
+                if signal.method == "mom" and self._dialect == "fuzzylite":
+                    signal.method = "mom_first"
             case "DEFAULT":
                 signal.default = _number(values[0])
             case "ACCU":
@@ -179,7 +181,7 @@ class _Reader:
         return meaning(setting.values[0], EVERY_FCL_CONORM, "ACCU")
 
     def _read_block(self, section: Section, rules: RuleReader) -> None:
-        draft, is_lite = self._draft, self._dialect == "fuzzylite"
+        draft, is_fuzzylite = self._draft, self._dialect == "fuzzylite"
         chosen: dict[str, str] = {}
         for setting in self._settings(section):
             with at_line(draft.source, setting.line):
@@ -191,9 +193,9 @@ class _Reader:
                 elif setting.values != ["NONE"]:
                     names = EVERY_FCL_CONORM if setting.key == "OR" else EVERY_FCL_NORM
                     chosen[setting.key] = meaning(setting.values[0], names, setting.key)
-        if not is_lite:
+        if not is_fuzzylite:
             self._pair(chosen, section.line)
-        operators = Operators(chosen.get("AND"), chosen.get("OR"), chosen.get("ACT", None if is_lite else "min"))
+        operators = Operators(chosen.get("AND"), chosen.get("OR"), chosen.get("ACT", None if is_fuzzylite else "min"))
         draft.declared += filter(None, [operators.conjunction, operators.disjunction])
         start = len(draft.conclusions)
         for entry in section.entries:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import lark
 
 from fistool.errors import FormatError, excerpt
-from fistool.formats.fis_syntax import plain_lines
+from fistool.formats.text_limits import plain_lines
 from fistool.model.parsing import Parser
 
 _SECTIONS = ("FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")

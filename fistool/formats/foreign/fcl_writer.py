@@ -1,6 +1,6 @@
 """From a system to the text of an FCL file: the standard's, with jFuzzyLogic's additions where it needs them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import count, pairwise
 from typing import Any
@@ -8,16 +8,9 @@ from typing import Any
 from fistool.errors import ModelError, excerpt
 from fistool.formats.foreign import shapes, vocabulary
 from fistool.formats.foreign.fcl_reader import SAMPLING
-from fistool.formats.foreign.rewriting import (
-    Sheet,
-    by_place,
-    listed_points,
-    numbers_text,
-    operations_in,
-    usable_names,
-    variable_names,
-    without_clipping,
-)
+from fistool.formats.foreign.rewriting import by_place, without_clipping
+from fistool.formats.foreign.sheet import Sheet, operations_in
+from fistool.formats.foreign.spelling import listed_points, numbers_text, usable_names, variable_names
 from fistool.formats.foreign.vocabulary import word_for
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, System, Term, Variable
@@ -51,6 +44,7 @@ def write(system: System) -> Written:
 
 
 def _spelling(term: Term) -> str | None:
+    """What follows ":=" in the term's line, or None if FCL has no such shape."""
     if term.shape == "constant":
         return numbers_text(term.params)
     points = listed_points(term)
@@ -109,41 +103,48 @@ def _settings(fis: FIS, variable: Variable, losses: list[Loss]) -> Iterator[str]
     yield f"    RANGE := ({_span(variable)});"
 
 
+def _text(condition: Any, statement: Callable[[Statement], str], layout: str = "({})") -> str:
+    if isinstance(condition, Statement):
+        return statement(condition)
+    operation, parts = condition
+    if operation == "not":
+        return f"NOT ({_text(parts[0], statement, '{}')})"
+    if operation not in OPERATORS:
+        raise ModelError(f"it has no place for {excerpt(operation)}")
+    texts = [statement(part) if type(part) is Statement else _text(part, statement) for part in parts]
+    return layout.format((" AND " if operation in T_NORMS else " OR ").join(texts))
+
+
+@cache
+def _norm_for(operations: frozenset[str]) -> str | None:
+    """The AND operator of the block for a rule that uses these operations; None if any will do."""
+    used = operations.intersection(OPERATORS)
+    for name in used:
+        word_for(name, vocabulary.FCL_NORMS | vocabulary.FCL_CONORMS, "operator for AND or OR")
+    norms = {name if name in T_NORMS else DUALS[name] for name in used}
+    if len(norms) > 1:
+        raise ModelError(f"its AND and OR come as a pair, so it cannot mix {' with '.join(sorted(used))}")
+    return next(iter(norms), None)
+
+
 def _rule_blocks(fis: FIS, sheet: Sheet, names: list[str], labels: list[list[str]]) -> Iterator[str]:
     """AND and OR come as a pair, so rules that need different pairs go in different blocks."""
-
-    own, first = usual_name(fis.and_method), len(fis.inputs)
 
     @cache
     def statement(said: Statement) -> str:
         return f"{names[said.input]} IS {'NOT ' * said.clause.negated}{labels[said.input][said.clause.term]}"
 
-    def text(condition: Any, layout: str = "({})") -> str:
-        if isinstance(condition, Statement):
-            return statement(condition)
-        operation, parts = condition
-        if operation == "not":
-            return f"NOT ({text(parts[0], '{}')})"
-        if operation not in OPERATORS:
-            raise ModelError(f"it has no place for {excerpt(operation)} in rule {number}")
-        return layout.format((" AND " if operation in T_NORMS else " OR ").join(map(text, parts)))
-
-    @cache
-    def norm_for(operations: frozenset[str]) -> str:
-        used = operations.intersection(OPERATORS)
-        for name in used:
-            word_for(name, vocabulary.FCL_NORMS | vocabulary.FCL_CONORMS, "operator for AND or OR")
-        norms = {name if name in T_NORMS else DUALS[name] for name in used}
-        if len(norms) > 1:
-            raise ModelError(f"its AND and OR come as a pair, and rule {number} mixes {' with '.join(sorted(used))}")
-        return next(iter(norms), own if own in vocabulary.FCL_NORMS.values() else "min")
-
+    own, first = usual_name(fis.and_method), len(fis.inputs)
+    usual = own if own in vocabulary.FCL_NORMS.values() else "min"
     blocks: dict[str, list[str]] = {}
-    for number, condition, conclusions, weight in sheet.lines:  # noqa: B007 (the messages above name the number)
+    for number, condition, conclusions, weight in sheet.lines:
+        try:
+            norm, text = _norm_for(operations_in(condition)) or usual, _text(condition, statement, "{}")
+        except ModelError as error:
+            raise ModelError(f"{error} in rule {number}") from None
         results = ", ".join([f"{names[first + at]} IS {labels[first + at][term]}" for at, term in conclusions])
         weighing = "" if weight == 1 else f" WITH {numbers_text([weight])}"
-        block = blocks.setdefault(norm_for(operations_in(condition)), [])
-        block.append(f"IF {text(condition, '{}')} THEN {results}{weighing}")
+        blocks.setdefault(norm, []).append(f"IF {text} THEN {results}{weighing}")
     numbers = count(1)
     for position, (norm, rules) in enumerate(blocks.items(), 1):
         yield from ("", f"RULEBLOCK rules{position}")

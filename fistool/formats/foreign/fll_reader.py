@@ -10,11 +10,12 @@ import lark
 import numpy as np
 
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion
-from fistool.formats.fis_syntax import plain_lines
+from fistool.formats.foreign.assembly import system_of
 from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.shapes import fuzzylite_term, reach
 from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, meaning
+from fistool.formats.text_limits import plain_lines
 from fistool.model import System
 from fistool.model.parsing import Parser
 from fistool.model.polylines import POLYLINE
@@ -138,7 +139,7 @@ class _Reader:
         for signal in draft.signals:
             self._finish(signal)
         with at_line(draft.source, None):
-            return draft.system()
+            return system_of(draft)
 
     def _set(self, signal: Signal, entry: _Entry) -> None:
         match entry.key:

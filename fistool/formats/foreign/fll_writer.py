@@ -3,43 +3,31 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
 from fistool.errors import ModelError, excerpt
 from fistool.formats.foreign import shapes
-from fistool.formats.foreign.rewriting import (
-    Line,
-    Sheet,
-    by_place,
-    degrees,
-    listed_points,
-    numbers_text,
-    operations_in,
-    stays_in_range,
-    usable_names,
-    variable_names,
-)
+from fistool.formats.foreign.fll_blocks import POWERS, rule_blocks
+from fistool.formats.foreign.rewriting import by_place, degrees, stays_in_range
 from fistool.formats.foreign.rules import HEDGES
-from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, word_for
+from fistool.formats.foreign.sheet import Sheet
+from fistool.formats.foreign.spelling import listed_points, numbers_text, usable_names, variable_names
+from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, word_for
 from fistool.formats.written import Loss, Written
-from fistool.model import FIS, System, Term, polylines
-from fistool.model.conditions import Compound, Condition, Statement
-from fistool.model.operators import MODIFIERS, S_NORMS, T_NORMS, usual_name
+from fistool.model import FIS, System, Term, Variable, polylines
+from fistool.model.operators import usual_name
 from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
-from fistool.model.shapes import EVERY_SHAPE
-from fistool.model.splitting import with_not_inward
-
-_HEDGE_WORDS = {own: word for word, own in HEDGES.items()}
-_POWERS = {1.0: [], 0.5: ["somewhat"], 2.0: ["very"], 4.0: ["very"] * 2, 8.0: ["very"] * 3}
-
-_TAILED = {name for name, shape in EVERY_SHAPE.items() if shape.log_formula} | {"dsigposmf"}
-_LIFT = 1e280
 
 #: fuzzylite takes these for its keywords and functions wherever they stand in a rule.
 _FUNCTIONS = "abs acos asin atan ceil cos cosh exp fabs floor log log10 log1p round sin sinh sqrt tan tanh acosh asinh"
 _MORE_FUNCTIONS = "atanh atan2 fmod pow min max gt ge eq neq le lt pi"
 _RESERVED = {*HEDGES, *f"if is then and or with any {_FUNCTIONS} {_MORE_FUNCTIONS}".split()}
+
+#: The defuzzifiers that fuzzylite computes otherwise.
+_DIFFERENT = {
+    "mom": "MATLAB's mom, since fuzzylite 6 takes the mean of only the first stretch of maxima",
+    "bisector": "MATLAB's bisector, since fuzzylite's lies up to one sample's step from it",
+}
 
 
 def write(system: System) -> Written:
@@ -50,40 +38,44 @@ def write(system: System) -> Written:
         raise ModelError("it has no place for a tree's inner outputs: write .fcl or .fistree, or each member")
     variables = [port_variable(members, port) for port in wiring.ports]
     names = variable_names([each.name for each in variables], _RESERVED)
-    sheets = [Sheet(fis, lambda term: _spelling(term) is not None, _POWERS, losses) for fis in members]
-    input_terms: dict[int, list[Term]] = {}
-    for fis, sheet, sources in zip(members, sheets, wiring.sources, strict=True):
-        for variable, terms, signal in zip(fis.inputs, sheet.terms, sources, strict=False):
-            if replace(variable, name=variables[signal].name, terms=()) != replace(variables[signal], terms=()):
-                raise ModelError(f"the members give the input {excerpt(variable.name)} different ranges or clipping")
-            known = input_terms.setdefault(signal, [])
-            known += [term for term in terms if term not in known] if known else terms
+    sheets = [Sheet(fis, lambda term: _spelling(term) is not None, POWERS, losses) for fis in members]
+    input_terms = _input_terms(system, sheets, variables)
     lines = [f"Engine: {system.name.replace('#', '').strip()}"]
     labels = {at: usable_names([term.name for term in own], "t", _RESERVED) for at, own in input_terms.items()}
     for at in range(count):
-        lines += [f"InputVariable: {names[at]}", *_common(variables[at].range, variables[at].clip)]
+        lines += [f"InputVariable: {names[at]}", *_variable_lines(variables[at].range, variables[at].clip)]
         lines += map(_term_line, labels[at], input_terms[at])
     blocks: list[str] = []
     for member, (fis, sheet, sources) in enumerate(zip(members, sheets, wiring.sources, strict=True)):
-        words = [
-            (
-                names[at],
-                labels[at] if terms == input_terms[at] else [labels[at][input_terms[at].index(t)] for t in terms],
-            )
-            for at, terms in zip(sources, sheet.terms, strict=False)
-        ]
+        words = []
+        for at, terms in zip(sources, sheet.terms, strict=False):
+            shared = input_terms[at]
+            words.append((names[at], labels[at] if terms == shared else [labels[at][shared.index(t)] for t in terms]))
         aggregation = _aggregation(fis, sheet, losses)
         for output, signal in enumerate(wiring.results(member)):
             terms = [_widened(term, sources, count) for term in sheet.terms[len(sources) + output]]
             words.append((names[signal], usable_names([term.name for term in terms], "t", _RESERVED)))
             lines += [f"OutputVariable: {names[signal]}", *_output_lines(fis, output, aggregation, losses)]
             lines += map(_term_line, words[-1][1], terms)
-        blocks += _blocks(fis, sheet, words, _lift(fis, sheet, aggregation, losses))
+        blocks += rule_blocks(fis, sheet, words, aggregation, losses)
     shown = [names[signal] for signal in (*range(count), *wiring.outputs)]
     return Written("\n".join([*lines, *blocks, ""]), losses, shown)
 
 
+def _input_terms(system: System, sheets: list[Sheet], variables: list[Variable]) -> dict[int, list[Term]]:
+    """For each input, the terms of all the members that read it."""
+    input_terms: dict[int, list[Term]] = {}
+    for fis, sheet, sources in zip(system.systems, sheets, system.wiring.sources, strict=True):
+        for variable, terms, signal in zip(fis.inputs, sheet.terms, sources, strict=False):
+            if replace(variable, name=variables[signal].name, terms=()) != replace(variables[signal], terms=()):
+                raise ModelError(f"the members give the input {excerpt(variable.name)} different ranges or clipping")
+            known = input_terms.setdefault(signal, [])
+            known += [term for term in terms if term not in known] if known else terms
+    return input_terms
+
+
 def _spelling(term: Term) -> tuple[str, list[float]] | None:
+    """fuzzylite's name and parameters for a term, or None if it has no such shape."""
     shape, p = term.shape, list(term.params)
     if shape in ("constant", "linear"):
         return shape.capitalize(), p
@@ -114,11 +106,12 @@ def _widened(term: Term, sources: tuple[int, ...], count: int) -> Term:
     return replace(term, params=(*slopes, term.params[-1]))
 
 
-def _common(ends: tuple[float, float], is_locked: bool) -> list[str]:
+def _variable_lines(ends: tuple[float, float], is_locked: bool) -> list[str]:
     return ["  enabled: true", f"  range: {numbers_text(ends)}", f"  lock-range: {str(is_locked).lower()}"]
 
 
 def _aggregation(fis: FIS, sheet: Sheet, losses: list[Loss]) -> str:
+    """The word for an output's aggregation. For cogs, the rules of each term are merged so that none is needed."""
     name = usual_name(fis.agg_method)
     word = word_for(name, FLL_CONORMS, "aggregation")
     if fis.type == "mamdani":
@@ -154,96 +147,6 @@ def _output_lines(fis: FIS, output: int, aggregation: str, losses: list[Loss]) -
         defuzzifier = f"{word} {sampling.samples}"
     if is_locked and (variable.fallback < low or variable.fallback > high):
         losses.append(Loss("default", f"the default of {excerpt(variable.name)}, which is outside its clipped range"))
-    yield from _common((low, high), is_locked)
+    yield from _variable_lines((low, high), is_locked)
     yield from (f"  aggregation: {aggregation}", f"  defuzzifier: {defuzzifier}")
     yield from (f"  default: {numbers_text([variable.fallback])}", "  lock-previous: false")
-
-
-_DIFFERENT = {
-    "mom": "MATLAB's mom, since fuzzylite 6 takes the mean of only the first stretch of maxima",
-    "bisector": "MATLAB's bisector, since fuzzylite's lies up to one sample's step from it",
-}
-
-
-def _lift(fis: FIS, sheet: Sheet, aggregation: str, losses: list[Loss]) -> float:
-    """A factor for every weight. fuzzylite 6 ignores strengths under 1e-6, which may be all that there are."""
-    if not any(term.shape in _TAILED for variable in fis.inputs for term in variable.terms):
-        return 1.0
-    is_mean = fis.defuzz_method in ("wtaver", "cogs") and aggregation == "none"
-    if is_mean and not any(_apart(line)[1] for line in sheet.lines):
-        return _LIFT
-    losses.append(Loss("faint", "rules that fire under 1e-6, which fuzzylite 6 ignores"))
-    return 1.0
-
-
-def _blocks(fis: FIS, sheet: Sheet, words: list[tuple[str, list[str]]], lift: float) -> Iterator[str]:
-    """One for each pair of operators that the rules need, which is nearly always the system's own pair."""
-    own, outputs = (usual_name(fis.and_method), usual_name(fis.or_method)), words[len(fis.inputs) :]
-    blocks: dict[tuple[str, ...], list[str]] = {own: []}
-
-    @cache
-    def operators(used: frozenset[str]) -> tuple[str, ...]:
-        norms, conorms = (used.intersection(table) for table in (T_NORMS, S_NORMS))
-        return *(norms or own[:1]), *(conorms or own[1:])
-
-    @cache
-    def statement(part: Condition) -> str:
-        inner, hedges = _peeled(part)
-        if not isinstance(inner, Statement):
-            raise ModelError(f"it has no place for the {excerpt(hedges[0])} around brackets in rule {line.number}")
-        (name, labels), (term, negated, power) = words[inner.input], inner.clause
-        return " ".join([name, "is", *hedges, *["not"] * negated, *_POWERS[power], labels[term]])
-
-    def text(condition: Condition, layout: str = "({})") -> str:
-        if not isinstance(condition, Compound) or condition.operation in MODIFIERS:
-            return statement(condition)
-        parts = [text(part) if type(part) is Compound else statement(part) for part in condition.parts]
-        return layout.format((" and " if condition.operation in T_NORMS else " or ").join(parts))
-
-    @cache
-    def outcome(conclusions: tuple[tuple[int, int], ...], hedges: tuple[str, ...], weight: float) -> str:
-        # A hedge on the first conclusion also holds for those after it.
-        results = " and ".join(
-            " ".join([outputs[at][0], "is", *hedges * (not position), outputs[at][1][term]])
-            for position, (at, term) in enumerate(conclusions)
-        )
-        weight = lift * weight ** (1 / math.prod(2 if each == "very" else 0.5 for each in hedges))
-        return results if weight == 1 else f"{results} with {numbers_text([weight])}"
-
-    for line in sheet.lines:
-        condition, hedges, used = _apart(line)
-        if len(pair := operators(used)) > 2:
-            raise ModelError(f"rule {line.number} has two different operators for AND, or for OR")
-        rule = f"  rule: if {text(condition, '{}')} then {outcome(line.conclusions, hedges, line.weight)}"
-        blocks.setdefault(pair, []).append(rule)
-    implication = word_for(usual_name(fis.imp_method), FLL_NORMS, "implication") if fis.type == "mamdani" else "none"
-    for (conjunction, disjunction), rules in blocks.items():
-        if rules or len(blocks) == 1:
-            yield from ("RuleBlock: rules", "  enabled: true")
-            if lift != 1:
-                yield f"  # Weights times {lift:g} keep the mean, and no rule is too faint for fuzzylite."
-            yield f"  conjunction: {word_for(conjunction, FLL_NORMS, 'AND operator')}"
-            yield f"  disjunction: {word_for(disjunction, FLL_CONORMS, 'OR operator')}"
-            yield from (f"  implication: {implication}", "  activation: General", *rules)
-
-
-def _peeled(condition: Condition) -> tuple[Condition, tuple[str, ...]]:
-    """What lies within the hedges around a condition, and fuzzylite's words for those hedges."""
-    hedges: tuple[str, ...] = ()
-    while isinstance(condition, Compound) and condition.operation in MODIFIERS:
-        hedges += (_HEDGE_WORDS[condition.operation],)
-        (condition,) = condition.parts
-    return condition, hedges
-
-
-def _apart(line: Line) -> tuple[Condition, tuple[str, ...], frozenset[str]]:
-    """The condition, the hedges around all of it, which fuzzylite writes on the conclusion, and its operations."""
-    if _HEDGE_WORDS.keys().isdisjoint(used := operations_in(line.condition)):
-        return line.condition, (), used
-    condition = with_not_inward(line.condition)
-    inner, hedges = _peeled(condition)
-    # A rule of strength 0 never reaches a "not" on its conclusion.
-    can_move = "not" not in hedges and (line.weight == 1 or {"very", "somewhat"}.issuperset(hedges))
-    if not (can_move and isinstance(inner, Compound)):
-        inner, hedges = condition, ()
-    return inner, hedges, operations_in(inner)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from fistool.errors import excerpt
-from fistool.formats.foreign.draft import weighs_every_rule
+from fistool.formats.foreign.assembly import weighs_every_rule
 from fistool.formats.foreign.rewriting import degrees, places_on, without_clipping
 from fistool.formats.foreign.shapes import point_list
 from fistool.formats.written import Loss
 from fistool.model import FIS, Array, Term, Variable, polylines
 from fistool.model.formula import on_arrays
-from fistool.model.portability import FOREIGN_SHAPES
+from fistool.model.portability import FOREIGN_SHAPES, shape_in_words
 from fistool.model.shapes import SHAPES
 
 
@@ -25,13 +25,14 @@ def for_matlab(fis: FIS, losses: list[Loss]) -> FIS:
 
 
 def _defuzzifier(fis: FIS, losses: list[Loss]) -> str:
+    """The nearest of MATLAB's defuzzifiers. Its som and lom go by magnitude, so the outputs' signs matter."""
     method, signs = fis.defuzz_method, {np.sign(end) for each in fis.outputs for end in each.range}
     if method in ("leftmost", "rightmost"):
         nearest, is_exact = "som" if (method == "leftmost") == (1 in signs) else "lom", not signs >= {-1, 1}
-    elif method in ("cogs", "mom_first"):
-        nearest, is_exact = (
-            ("wtaver", weighs_every_rule(fis.rules, fis.agg_method)) if method == "cogs" else ("mom", False)
-        )
+    elif method == "cogs":
+        nearest, is_exact = "wtaver", weighs_every_rule(fis.rules, fis.agg_method)
+    elif method == "mom_first":
+        nearest, is_exact = "mom", False
     else:
         return method
     if not is_exact:
@@ -48,11 +49,13 @@ def _variable(variable: Variable, losses: list[Loss]) -> Variable:
     for term in variable.terms:
         if term.shape == polylines.POLYLINE:
             term = point_list(term.name, term.params, term.height)
-        if term.shape in FOREIGN_SHAPES or term.height != 1:
-            what = "point list" if term.shape == polylines.POLYLINE else f"shape {term.shape}"
-            what = what if term.shape in FOREIGN_SHAPES else "height"
-            losses.append(Loss("other", f"the {what} of term {excerpt(term.name)} of {name}"))
-            term = _nearest(variable, term) if term.shape in FOREIGN_SHAPES else replace(term, height=1.0)
+        label = f"term {excerpt(term.name)} of {name}"
+        if term.shape in FOREIGN_SHAPES:
+            losses.append(Loss("other", f"the {shape_in_words(term.shape)} of {label}"))
+            term = _nearest(variable, term)
+        elif term.height != 1:
+            losses.append(Loss("other", f"the height of {label}"))
+            term = replace(term, height=1.0)
         terms.append(term)
     return replace(variable, terms=tuple(terms), default=None)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from fistool.errors import ModelError, counted, excerpt
 from fistool.formats.fis_syntax import RuleLine
+from fistool.formats.foreign.assembly import system_of
 from fistool.formats.foreign.draft import Draft, Signal, at_line
 from fistool.formats.foreign.rules import Operators, RuleReader, Said
 from fistool.formats.foreign.vocabulary import meaning
@@ -76,7 +77,7 @@ def fuzzylite_system(
                 )
             conclusions = list(_statements(consequent, outputs, "output"))
             reader.add(conditions, "and" if connective == 1 else "or", conclusions, weight, line, operators)
-    return draft.system()
+    return system_of(draft)
 
 
 def _statements(indices: Sequence[str], variables: Sequence[Variable], side: str) -> Iterator[Said]:

@@ -1,7 +1,6 @@
 """Reading the rules of an FLL or FCL file into a draft, by grammars/foreign_rules.lark."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -10,13 +9,13 @@ from typing import Any, NamedTuple
 import lark
 
 from fistool import limits
-from fistool.errors import FistoolError, FormatError, ModelError, excerpt
+from fistool.errors import FormatError, ModelError, excerpt
 from fistool.formats.foreign.draft import Conclusion, Draft, Signal
 from fistool.model import Clause
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.names import find
 from fistool.model.parsing import Parser
-from fistool.model.rule_pieces import WORDS, cut
+from fistool.model.rule_pieces import WORDS, PieceReader
 
 #: fuzzylite's hedges, with the model's names for them.
 HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "intensely", "seldom": "seldom"}
@@ -98,7 +97,9 @@ class RuleReader:
             for is_output in (False, True)
         )
         self._in_conditions, self._in_conclusions = outputs | inputs, inputs | outputs
-        self._known_part, self._known_outcome = cache(self._part_alone), cache(self._outcome_alone)
+        self._pieces = PieceReader(
+            self._about_an_input, lambda text: self._results(_parser().parse(text, start="outcome")), WORDS
+        )
         self._warned: set[str] = set()
 
     def read(self, text: str, line: int, operators: Operators) -> None:
@@ -107,7 +108,12 @@ class RuleReader:
         try:
             if len(text) > limits.MAX_RULE_TEXT:
                 raise ModelError(f"this is past the limit of {limits.MAX_RULE_TEXT:,} characters in a rule")
-            self._conclude(*self._by_pieces(text) or self._whole(text))
+            if pieces := text.startswith(("if ", "IF ")) and self._pieces.read(text[3:]):
+                connective, parts, results = pieces
+                self._conclude(self._joined(connective, parts), results)
+            else:
+                chain, outcome = _parser().parse(text)
+                self._conclude(within_limits(self._condition(chain)), self._results(outcome))
         except FormatError as error:
             raise FormatError(error.cause, self._draft.source, line + (error.line or 1) - 1) from None
         except ModelError as error:
@@ -121,31 +127,14 @@ class RuleReader:
         condition = self._joined(word, list(map(self._statement, conditions)))
         self._conclude(condition, [self._result(said, weight) for said in conclusions])
 
-    def _whole(self, text: str) -> tuple[Condition, list[_Result]]:
-        chain, outcome = _parser().parse(text)
-        return within_limits(self._condition(chain)), self._results(outcome)
-
-    def _by_pieces(self, text: str) -> tuple[Condition, list[_Result]] | None:
-        if not (pieces := text.startswith(("if ", "IF ")) and cut(text[3:], WORDS)):
+    def _about_an_input(self, text: str) -> Condition | None:
+        """The meaning of one statement, unless it is about an output, whose degree depends on the rules so far."""
+        if "/" in text or "#" in text:  # a comment may run on past this piece
             return None
-        connective, texts, rest = pieces
-        parts: list[Any] = list(map(self._known_part, texts))
-        results = None if None in parts else self._known_outcome(rest)
-        return (self._joined(connective, parts), results) if results else None
-
-    def _part_alone(self, text: str) -> Condition | None:
-        """The meaning of a statement about an input. That of an output depends on the rules before it."""
-        if "/" not in text and "#" not in text:  # a comment would run on past the cut
-            with suppress(FistoolError):
-                said = _parser().parse(text, start="part")
-                if isinstance(said, Said) and not self._draft.signals[self._resolved(said, False)[0]].is_output:
-                    return self._statement(said)
-        return None
-
-    def _outcome_alone(self, text: str) -> list[_Result] | None:
-        with suppress(FistoolError):
-            return self._results(_parser().parse(text, start="outcome"))
-        return None
+        said = _parser().parse(text, start="part")
+        if not isinstance(said, Said) or self._draft.signals[self._resolved(said, is_output=False)[0]].is_output:
+            return None
+        return self._statement(said)
 
     def _results(self, written: list[list[Any]]) -> list[_Result]:
         weights = [1.0 if text is None else _weight(text) for _, text in written]
@@ -224,6 +213,7 @@ class RuleReader:
         return _hedged(Statement(at, Clause(term)), hedges)
 
     def _condition(self, written: Any) -> Condition:
+        """From a statement, a negation, or a list in which "and" and "or" stand between such parts."""
         if isinstance(written, Said):
             return self._statement(written)
         if isinstance(written, _Negation):
