@@ -57,17 +57,20 @@ def replaced_name(state: State) -> str | None:
 
 
 def make(state: State, function: str, options: dict[str, Any], callback: Callback | None = None) -> State:
-    """A new system by `generate`, `fit` or `learn`."""
+    """A new system by `generate`, `fit` or `learn`, named after the data."""
     words, data = function != "generate", state.data("training")
     columns = state.columns("training", words=words)
     made, steps = _run(function, state, options, callback, words)
-    system, result = (made.fis, made) if words else (made, None)
+    name = "".join(filter(str.isprintable, PurePath(data.name).stem))
+    system = (made.fis if words else made).replace(name=name)
+    result = replace(made, fis=system) if words else None
+    steps = (*steps, Step(call_text("fis = fis.replace", name=name)))
     used = tuple(columns.inputs[at] for at in made.columns) if function == "learn" else columns.inputs
     data = replace(data, choice=columns, paired=Columns(used, columns.targets))
     old = replaced_name(state)
     changes: dict[str, Any] = {"work": state.work} if state.system and old is None else {}
     changes["remark"] = "" if old is None else f"The new system has replaced {excerpt(old)}."
-    return state.begun(function, system, steps, PurePath(data.name).stem, result=result, training=data, **changes)
+    return state.begun(function, system, steps, name, result=result, training=data, **changes)
 
 
 def train(state: State, options: dict[str, Any], callback: Callback | None = None) -> State:

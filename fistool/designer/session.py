@@ -86,6 +86,9 @@ class Session:
     def dismiss(self, notice: Notice | None = None) -> None:
         self._notices = tuple(each for each in self._notices if notice and each is not notice)
 
+    def withdraw(self, text: str) -> None:
+        self._notices = tuple(each for each in self._notices if each.text != text)
+
     @contextmanager
     def reporting(self, upload: Upload | None = None) -> Iterator[None]:
         """Turn a failure or a warning into a notice. The state changes only as the last step, so nothing is lost."""

@@ -23,7 +23,6 @@ from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError, warn
 from fistool.formats.atomic import replacing
-from fistool.model.display import headline
 
 _RECORD, _SUMMARY = "work.json", "summary.txt"
 _ROLES = ("training", "checking")
@@ -66,6 +65,8 @@ class Shelf:
         self._seen: dict[str, tuple[State, object]] = {}
         #: The pieces of work that this run has a copy of.
         self._kept: set[str] = set()
+        #: Why the last try to keep the work failed, if it did.
+        self._trouble = ""
         self._lock = threading.Lock()
 
     def earlier(self) -> list[Saved]:
@@ -73,31 +74,43 @@ class Shelf:
         found = []
         for path in self._folder.glob(f"*/{_SUMMARY}"):
             with suppress(OSError):  # another designer may be clearing it away
-                if path.parent.name not in self._seen:
+                if path.parent.name not in self._kept:
                     time = datetime.fromtimestamp(path.stat().st_mtime)
                     found.append(Saved(time, path.read_text("utf-8", "replace"), path.parent))
         return sorted(found, reverse=True)
 
-    def keep(self) -> None:
-        """Bring the folder up to date. A system that another has replaced is kept too."""
-        session = self._session
+    def keep(self) -> bool:
+        """Bring the folder up to date, and say whether that worked. A system that another has replaced is kept too."""
+        session, trouble = self._session, ""
         with self._lock, unheard():
-            for work, state in {each.work: each for each in [*session.past, session.state] if each.work}.items():
-                downloaded, seen = session.downloaded.get(work), self._seen.get(work)
-                # Another designer offers this copy too, and may have restored or deleted it.
-                is_gone = work in self._kept and not (self._folder / work).exists()
-                if seen and seen[0] is state and seen[1] is downloaded and not is_gone:
-                    continue
-                self._seen[work] = state, downloaded
-                self._kept.discard(work)
+            for state in {each.work: each for each in [*session.past, session.state] if each.work}.values():
                 try:
-                    if session.is_unsaved(state):
-                        self._save(state)
-                        self._kept.add(work)
-                    else:
-                        self.discard(self._folder / work)
+                    self._update(state)
                 except (OSError, FistoolError) as error:
-                    session.tell("warning", f"The work cannot be kept for the next start, so download it: {error}")
+                    cause = getattr(error, "strerror", None) or error
+                    trouble = f"The work cannot be kept for the next start, so download it: {self._folder}: {cause}"
+            if trouble != self._trouble:  # it is said once, and taken back when it is over
+                session.withdraw(self._trouble)
+                if trouble:
+                    session.tell("warning", trouble)
+                self._trouble = trouble
+        return not trouble
+
+    def _update(self, state: State) -> None:
+        work, downloaded = state.work, self._session.downloaded.get(state.work)
+        seen = self._seen.get(work)
+        # Another designer offers this copy too, and may have restored or deleted it.
+        is_gone = work in self._kept and not (self._folder / work).exists()
+        if seen and seen[0] is state and seen[1] is downloaded and not is_gone:
+            return
+        if self._session.is_unsaved(state):
+            self._kept.add(work)
+            self._seen.pop(work, None)
+            self._save(state)
+        else:
+            self._kept.discard(work)
+            self.discard(self._folder / work)
+        self._seen[work] = state, downloaded  # only now, so that a failure is tried again
 
     def _save(self, state: State) -> None:
         system, folder = state.require_system(), self._folder / state.work
@@ -107,8 +120,7 @@ class Shelf:
         drafts = {member: draft.text for member, draft in state.drafts.items()}
         record = {"system": fistool.dumps(system), "stem": state.stem, "steps": state.steps, "drafts": drafts}
         _write(folder / _RECORD, json.dumps(record | tables).encode())
-        source = f" ({state.stem})" * (state.stem != system.name)
-        _write(folder / _SUMMARY, (headline(system) + source).encode(errors="replace"))
+        _write(folder / _SUMMARY, state.headline.encode(errors="replace"))
         for path in folder.iterdir():
             if path.name not in (_RECORD, _SUMMARY, *(each.get("digest") for each in tables.values())):
                 path.unlink()
@@ -131,7 +143,7 @@ class Shelf:
         work = secrets.token_hex(8)
         with self._lock:
             saved.folder.rename(self._folder / work)
-            self._seen[work] = state, None
+            self._kept.add(work)
         return state.after("restore", work=work)
 
     @staticmethod

@@ -17,6 +17,7 @@ from fistool.designer.edits import Edit, new_variable
 from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError, excerpt
 from fistool.model import FIS, System, Tree
+from fistool.model.display import headline
 from fistool.training.result import TrainingResult
 
 
@@ -53,6 +54,13 @@ class State:
     def is_as_trained(self) -> bool:
         return self.result is not None and self.result.fis is self.system
 
+    @property
+    def headline(self) -> str:
+        """With the file's name where the system has another, as MATLAB calls most systems just "fis"."""
+        if self.system is None:
+            return ""
+        return headline(self.system) + f" ({self.stem})" * (self.stem != self.system.name)
+
     def require_system(self) -> System:
         if self.system is None:
             raise NotYet("There is no system yet", advice="open one, or make one from data with {generate}")
@@ -77,8 +85,9 @@ class State:
     def new(self, kind: str) -> "State":
         inputs = [new_variable("input1"), new_variable("input2")]
         outputs = [new_variable("output1", constant=kind == "sugeno")]
-        step = Step("fis = " + call_text(f"fistool.{kind}", inputs, outputs))
-        return self._adopting("new system", getattr(fistool, kind)(inputs, outputs), step, f"new_{kind}")
+        name = f"new_{kind}"
+        step = Step("fis = " + call_text(f"fistool.{kind}", inputs, outputs, name=name))
+        return self._adopting("new system", getattr(fistool, kind)(inputs, outputs, name=name), step, name)
 
     def example(self, name: str) -> "State":
         if name in examples.TABLES:

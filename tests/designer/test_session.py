@@ -96,9 +96,11 @@ def test_the_script_does_not_replace_the_file_that_it_opens(tipper, tmp_path):
 
 def test_downloads_are_named_after_the_work(state, tipper):
     generated = modelling.make(given(state, "training", surface(ROWS), "Опыт 1.csv"), "generate", {})
+    assert generated.headline == "Опыт 1: Sugeno system with 2 inputs, 1 output and 4 rules"
     assert generated.remark == "The new system has replaced 'tipper'."
     assert [downloads.download(generated, kind).name for kind in (".fis", ".py")] == ["Опыт 1.fis", "Опыт_1.py"]
-    assert downloads.download(State().opened(tipper.replace(name="fis"), "a/pump.fis"), ".fis").name == "pump.fis"
+    unnamed = State().opened(tipper.replace(name="fis"), "a/pump.fis")
+    assert (downloads.download(unnamed, ".fis").name, unnamed.headline[-6:]) == ("pump.fis", "(pump)")
     assert downloads.download(renaming("../t:p")(state), ".fis").name == "t_p.fis"
 
 
@@ -169,10 +171,16 @@ def test_a_copy_that_another_designer_deletes_is_made_again(state, tmp_path):
     assert other.restored(State(), *other.earlier()).system.name == "mine"
 
 
-def test_a_folder_that_cannot_be_written_is_a_notice(state, tipper_file):
+def test_a_folder_that_cannot_be_written_is_a_notice_and_is_tried_again(state, tipper_file):
     session = Session(renaming("mine")(state))
-    Shelf(tipper_file / "unsaved", session).keep()
-    assert "cannot be kept for the next start" in session.notices[0].text
+    shelf = Shelf(folder := tipper_file / "unsaved", session)
+    assert [shelf.keep(), shelf.keep()] == [False, False]
+    (notice,) = session.notices
+    assert "cannot be kept for the next start" in notice.text
+    tipper_file.unlink()
+    assert (shelf.keep(), session.notices) == (True, ())
+    (saved,) = Shelf(folder, Session()).earlier()
+    assert saved.summary.startswith("mine: Mamdani")
 
 
 @pytest.mark.parametrize("system", [*foreign_features(), examples.cascade()], ids=lambda system: system.name)

@@ -7,11 +7,14 @@ from typing import Any
 from nicegui import ui
 
 from fistool.designer import downloads
+from fistool.designer.session import Job
+from fistool.designer.state import State
 from fistool.designer.web.frame import Frame
-from fistool.designer.web.widgets import box, button, hint, menu
+from fistool.designer.web.widgets import box, button, menu
 from fistool.errors import FistoolError
 from fistool.formats.registry import FORMATS
 
+_BEFORE, _RESULT = "The one from before", "The result, when it ends"
 #: For each kind of table: its suffix, and its precision.
 _TABLES = {
     "CSV": (".csv", "double"),
@@ -28,40 +31,48 @@ class DownloadMenu:
 
     def refresh(self) -> None:
         session = self._page.session
-        system, is_training = session.state.system, bool(session.job and session.job.can_stop)
+        system, job = session.state.system, session.job
         kinds = downloads.kinds(system) if system else {}
-        if is_training and not system:
+        if job and job.can_stop and not system:  # the first system is on its way
             kinds = {".fis": f"{FORMATS['.fis'].label} (.fis)"}
-        if self._drawn == (kinds, is_training):
+        if self._drawn == kinds:
             return
-        self._drawn, self._menu.props["disable"] = (kinds, is_training), not kinds
+        self._drawn, self._menu.props["disable"] = kinds, not kinds
         with self._menu.clear():
-            if is_training:
-                hint("A download stops the training, and gives the best so far.").classes("menu-note")
             for kind, title in kinds.items():
                 ui.item(title, on_click=partial(self._download, kind))
             ui.item("Lookup table (.c, .csv)…", on_click=self._ask_for_table)
 
-    async def _download(self, kind: str, **options: Any) -> None:
-        """Never an older system than the user takes it for."""
+    async def _state_after(self, job: Job) -> State | None:
+        """The state that the user wants a file of, or None for no file. The job goes on either way."""
         page, session = self._page, self._page.session
-        if job := session.job:
-            session.stop()
-            await asyncio.to_thread(job.done.wait)
-            if job.has_failed:
-                return
-        if notes := "; ".join(session.state.draft_notes().values()):
+        before = session.state
+        if job.can_stop and before.system:
+            answer = await page.asks(f"{job.title} is still running. Which system do you want?", _BEFORE, _RESULT)
+            if answer != _RESULT:
+                return before if answer else None
+        if job.can_stop:
+            session.tell("busy", "The download starts when it ends. Stop ends it now, with the best system so far.")
+        await asyncio.to_thread(job.done.wait)
+        return None if job.has_failed or page.dialog.is_deleted else session.state
+
+    async def _download(self, kind: str, **options: Any) -> None:
+        """The file never holds an older system than the user takes it for."""
+        page, session = self._page, self._page.session
+        state = await self._state_after(session.job) if session.job else session.state
+        if state is None:
+            return
+        if notes := "; ".join(state.draft_notes().values()):
             question = f"{notes}. The file will have the rules from before, without what you typed."
-            if not await page.agrees(question, "Download without them"):
+            if not await page.asks(question, "Download without them"):
                 return
-        state = session.state
         with session.reporting():
             try:
                 file = await asyncio.to_thread(downloads.download, state, kind, **options)
             except FistoolError as error:
                 if all(option.name != "approximate" for option in error.options):
                     raise
-                if not await page.agrees(f"{error.message}.", "Download the nearest that it can hold"):
+                if not await page.asks(f"{error.message}.", "Download the nearest that it can hold"):
                     return
                 options["approximate"] = True
                 file = await asyncio.to_thread(downloads.download, state, kind, **options)

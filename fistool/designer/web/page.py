@@ -26,7 +26,6 @@ from fistool.designer.web.tabs.train import TrainTab
 from fistool.designer.web.tabs.variables import VariablesTab
 from fistool.designer.web.widgets import Form, Live, box, button, icon_button, menu, select
 from fistool.model import FIS, Tree
-from fistool.model.display import headline
 from fistool.model.system import require_complete
 from fistool.plot.drawing import BLUE, RED
 
@@ -112,13 +111,15 @@ class Page:
     def ask_settings(self, upload: Upload) -> None:
         self._opener.ask_settings(upload)
 
-    async def agrees(self, question: str, yes: str) -> bool:
+    async def asks(self, question: str, *answers: str) -> str | None:
+        """The answer that the user clicks, or None for Cancel. The last one is the usual one."""
         with self.dialog.clear(), ui.card().classes("card asking"):
             ui.label(question)
             with box("line ends"):
                 button("Cancel", self.dialog.close)
-                button(yes, lambda: self.dialog.submit(True), main=True)
-        return bool(await self.dialog)
+                for answer in answers:
+                    button(answer, partial(self.dialog.submit, answer), main=answer == answers[-1])
+        return await self.dialog
 
     def do(self, action: Callable[[], object]) -> None:
         """Something quick, whose failure becomes a notice."""
@@ -198,7 +199,7 @@ class Page:
     def _draw_status(self, state: State, job: Job | None) -> None:
         """Sends only what has changed, as each update makes the browser go over the whole page."""
         session = self.session
-        self._headline.text = headline(state.system) if state.system else ""
+        self._headline.text = state.headline
         if job and self._job_text != (text := str(job)):
             self._job_text = text
             self._job_label.show([text])

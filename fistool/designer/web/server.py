@@ -41,8 +41,9 @@ def serve(session: Session, listening: socket.socket, tokens: Tokens, folder: Pa
         if (job := session.job) and job.can_stop:
             session.stop()
             job.done.wait(_LAST_EPOCH)
-            shelf.keep()
-        if session.is_unsaved(session.state):
+        if not shelf.keep():
+            print(f"Some work was not downloaded, and could not be kept in {folder}.", file=sys.stderr)
+        elif session.is_unsaved(session.state):
             print("Some work was not downloaded. The next `fistool designer` offers it.", file=sys.stderr)
 
     app.on_shutdown(close)

@@ -55,7 +55,7 @@ class StartTab(Tab):
             self.page.start("Reading", lambda state, _: self.page.shelf.restored(state, saved), then=afterwards)
 
         async def discard() -> None:
-            if await self.page.agrees(f"Delete this work for good? {saved.summary}", "Delete it"):
+            if await self.page.asks(f"Delete this work for good? {saved.summary}", "Delete it"):
                 self.page.shelf.discard(saved.folder)
                 self.page.show()
 

@@ -148,7 +148,7 @@ class StructureTab(Tab):
                 f"This grid has {size:,} rules, for {counted(rows, 'row')} of data. So many are slow to train and"
                 " hard to read. The method Automatic chooses a few."
             )
-            if not await self.page.agrees(question, "Generate them"):
+            if not await self.page.asks(question, "Generate them"):
                 return
         self.page.do(self._start)
 
