@@ -1,12 +1,13 @@
 import json
-import os
 import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 import fistool
 from fistool.cli import main
+from fistool.model.categories import category_input
 
 
 def test_info(cli, tipper_file):
@@ -38,6 +39,7 @@ def test_warnings_go_to_standard_error(cli, tipper_file):
         ("service=2 service=3 food=1", "more than once"),
         ("service=2 1", "NAME=VALUE"),
         ("1", "expected 2 values"),
+        ("1 2 --jsn", "--json"),
         ("1 nan", "missing"),
         ("1 2 --no-rule never", "midpoint, nan, error or a number"),
     ],
@@ -74,16 +76,32 @@ def test_every_command_has_an_example(cli, name):
     assert f"\n  {name} " in cli("--help").stdout
 
 
+def in_own_process(*words, **options):
+    """What the command printed, and the packages that it imported."""
+    words = [sys.executable, "-X", "importtime", "-m", "fistool", *words]
+    result = subprocess.run(words, capture_output=True, text=True, check=True, **options)
+    return result.stdout, {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+HEAVY = {"pandas.core", "pyarrow", "numba", "sklearn", "matplotlib", "nicegui"}
+
+
 def test_one_row_loads_no_heavy_library(tipper_file):
-    words = [sys.executable, "-X", "importtime", "-m", "fistool", "eval", tipper_file, "service=2", "food=1"]
-    result = subprocess.run(words, capture_output=True, text=True, check=True)
-    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "7.01687914312" in result.stdout
-    assert not loaded & {"pandas", "pyarrow", "numba", "sklearn", "matplotlib", "nicegui"}
+    shown, loaded = in_own_process("eval", tipper_file, "service=2", "food=1")
+    assert "7.01687914312" in shown
+    assert not loaded & HEAVY
+
+
+def test_a_table_loads_only_arrow(tmp_path):
+    y = fistool.Variable("y", (0, 9), [("low", "constant", (1,)), ("high", "constant", (8,))])
+    rules = ["if kind is ash then y is low", "if kind is oak then y is high"]
+    fistool.write(fistool.sugeno([category_input("kind", {"ash": 1, "oak": 2})], [y], rules), tmp_path / "a.fis")
+    shown, loaded = in_own_process("eval", tmp_path / "a.fis", "-", input="n,kind\n1.5,oak\n2,ash\n")
+    assert shown == "n,kind,y\n1.5,oak,8\n2,ash,1\n"
+    assert loaded & HEAVY == {"pyarrow"}
 
 
 def test_a_name_that_the_output_cannot_encode_is_escaped(tipper, tmp_path):
     fistool.write(tipper.with_variable("tip", name="чай"), tmp_path / "a.fis")
-    words = [sys.executable, "-m", "fistool", "info", tmp_path / "a.fis"]
-    shown = subprocess.check_output(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
-    assert rb"\u0447\u0430\u0439" in shown
+    shown = CliRunner(charset="cp1252").invoke(main, ["info", str(tmp_path / "a.fis")]).stdout
+    assert r"\u0447\u0430\u0439" in shown

@@ -11,7 +11,7 @@ from fistool.cli.common import combined
 from fistool.formats.atomic import require_writable
 
 if TYPE_CHECKING:
-    from fistool.data.tables import Dataset
+    from fistool.data.tables import Dataset, Table
     from fistool.data.tables.selection import Variables
 
 TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal", "transpose")
@@ -36,14 +36,6 @@ data_options = combined(
 )
 
 
-def refuse_unknown_options(command: click.Command, words: Sequence[str]) -> None:
-    """For a command that lets unknown options through as words, so that -3 is a value."""
-    for word in words:
-        if word.startswith("--"):
-            known = [name for option in command.params for name in option.opts if name.startswith("--")]
-            raise click.NoSuchOption(word, possibilities=known)
-
-
 def table_settings(options: Mapping[str, Any], fis: "Variables | None" = None) -> dict[str, Any]:
     """The keywords of `read_table` from a command's options."""
     settings = {name: options.get(name) for name in ("encoding", *TABLE_SETTINGS)}
@@ -59,6 +51,13 @@ def require_output(path: Path, sources: Sequence[str | None]) -> None:
     require_writable(path)
 
 
+def open_table(path: str, options: Mapping[str, Any], fis: "Variables | None" = None) -> "Table":
+    """The table in a file or on standard input, read as the `table_options` and the encoding say."""
+    from fistool.data.tables import read_table  # Arrow is slow to import
+
+    return read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
+
+
 def read_dataset(
     path: str,
     options: Mapping[str, Any],
@@ -66,9 +65,7 @@ def read_dataset(
     labels: bool = False,
     categories: bool = False,
 ) -> "Dataset":
-    """The data in a file or on standard input. Of `options`, those of `data_options` and the encoding are used."""
-    from fistool.data.tables import read_table  # Arrow is slow to import
-
-    table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
+    """The inputs and the targets of a table, as the `data_options` choose them."""
+    table = open_table(path, options, fis)
     missing: Any = "drop" if options.get("drop_missing") else "error"
     return table.dataset(options.get("inputs"), options.get("target"), fis, labels, missing, categories)

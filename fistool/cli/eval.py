@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
@@ -14,13 +15,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import numpy as np
 
-from fistool.cli.common import evaluation_options, json_option, model_options, one_row, read_model, require_text_name
-from fistool.cli.data import TABLE_SETTINGS, refuse_unknown_options, table_options, table_settings
+from fistool.cli import OWN_PROCESS
+from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
+from fistool.cli.data import TABLE_SETTINGS, table_options, table_settings
+from fistool.cli.values import one_row, refuse_unknown_options
 from fistool.data.categories import class_positions, input_categories, output_classes
-from fistool.data.columns import bare_name
+from fistool.data.columns import bare_name, distinct
 from fistool.data.names import spelled
-from fistool.data.rows import Rows, distinct
-from fistool.engine.batch import Block, Options, RowError, Tally, evaluate_rows, for_each_block
+from fistool.data.rows import Rows
+from fistool.engine.batch import Block, Options, RowError, Tally, for_each_block
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing
@@ -28,6 +31,7 @@ from fistool.model import Array, System
 from fistool.model.numbers import number_text
 
 if TYPE_CHECKING:
+    from fistool.data.tables import Table
     from fistool.data.tables.reading import TableReader
 
 #: NAME=VALUE, or a row in one word as MATLAB has it: [1 2] or 1,2.
@@ -47,33 +51,24 @@ class _Answers:
         self.names = [name + end for name in fis.output_names for end in ends] + ["flags"] * flags
         self.tally = Tally()
 
-    def numbers(self, inputs: Array) -> Array:
-        """(columns, rows)."""
-        values, tally = evaluate_rows(self.fis, Rows(self.fis, inputs), self.options, self.interval)
-        self.tally = self.tally.plus(tally)
-        if self.interval:
-            values = np.concatenate([values.mean(axis=2, keepdims=True), values], axis=2)
-        return values.reshape(len(inputs), len(self.names) - self.flags).T
-
     def columns(self, inputs: Array) -> list[Any]:
         """Each column as numbers, or as some texts with each row's position among them."""
-        columns: list[Any] = list(self.numbers(inputs))
-        for output, classes in output_classes(self.fis).items():
-            at = output * (3 if self.interval else 1)
-            columns[at] = [*classes, None], class_positions(columns[at], classes)
-        return [*columns, (_FLAGS, self.codes(inputs))] if self.flags else columns
-
-    def codes(self, inputs: Array) -> np.ndarray:
-        """Each row's position in `_FLAGS`."""
-        codes = np.zeros(len(inputs), dtype=int)
+        ends = 3 if self.interval else 1
+        numbers, flags = np.empty((len(self.fis.outputs), ends, len(inputs))), np.zeros(len(inputs), dtype=int)
 
         def store(span: slice, block: Block) -> None:
+            numbers[:, 0, span] = block.middles
+            if self.interval:
+                numbers[:, 1:, span] = block.values.swapaxes(0, 1)
             for bit, mask in enumerate((block.missing, block.outside, block.unfired)):
-                if mask is not None:
-                    codes[span] += mask.any(axis=0) * 2**bit
+                if self.flags and mask is not None:
+                    flags[span] += mask.any(axis=0) * 2**bit
 
-        for_each_block(self.fis, Rows(self.fis, inputs), self.options, store)
-        return codes
+        self.tally = self.tally.plus(for_each_block(self.fis, Rows(self.fis, inputs), self.options, store))
+        columns: list[Any] = [column for output in numbers for column in output]
+        for output, classes in output_classes(self.fis).items():
+            columns[output * ends] = [*classes, None], class_positions(columns[output * ends], classes)
+        return [*columns, (_FLAGS, flags)] if self.flags else columns
 
 
 def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_json: bool) -> None:
@@ -90,10 +85,21 @@ def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_jso
     stream.write((json.dumps(named) if as_json else "\n".join(lines)).encode() + b"\n")
 
 
+def _header(table: "Table", inputs: Mapping[int, str], added: Sequence[str], form: str) -> list[str]:
+    """The names of the answer's columns. In a table with no header, those at the `inputs` take the inputs' names."""
+    names = list(table.header or distinct([inputs.get(at, name) for at, name in enumerate(table.names)]))
+    if table.header and form == "json":  # its keys must differ
+        names = distinct(table.names)
+    # Beside TIP or "tip (%)", a new column called tip would pass for the data when the answer is read again.
+    keys = [name.casefold() for name in added]
+    free = distinct(keys, [each.casefold() for name in names for each in (name, bare_name(name))])
+    return names + [name + label.removeprefix(key) for name, key, label in zip(added, keys, free, strict=True)]
+
+
 def _write_table(
     answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str, is_file: bool
 ) -> str | None:
-    """The answer is written; the inputs' decimal mark is returned."""
+    """Write the answer, and return the decimal mark that the inputs had."""
     from fistool.data.tables.selection import input_columns
     from fistool.data.tables.values import input_values
     from fistool.data.tables.writing import ResultWriter
@@ -101,31 +107,33 @@ def _write_table(
     tables = iter(reader)
     first = next(tables)
     columns = input_columns(first, spelled(answers.fis), inputs)
-    known = dict(zip(columns, answers.fis.input_names, strict=True))
-    names = first.header or distinct([known.get(at, name) for at, name in enumerate(first.names)])
-    names = distinct(first.names) if first.header and form == "json" else list(names)
-    # Beside TIP or "tip (%)", a new column called tip would pass for the data when the answer is read again.
-    keys = [name.casefold() for name in answers.names]
-    free = distinct(keys, [each.casefold() for name in names for each in (name, bare_name(name))])
-    added = [name + label.removeprefix(key) for name, key, label in zip(answers.names, keys, free, strict=True)]
+    names = _header(first, dict(zip(columns, answers.fis.input_names, strict=True)), answers.names, form)
     categories = input_categories(answers.fis)
     plain = [at for at in range(len(columns)) if at not in categories]
     numeric = [columns[at] for at in plain]
-    writer = ResultWriter(stream, form, first, numeric, names + added)
+    writer = ResultWriter(stream, form, first, numeric, names)
     notation = first.notation
-    for block in chain([first], tables):
-        table = block.using(numeric, notation)
-        notation, values = table.notation, input_values(table, columns, categories, answers.fis.input_names)
-        try:
-            results = answers.columns(values)
-        except RowError as error:
-            raise table.error(error.cause, error.row) from None
-        writer.write(table, values[:, plain] if categories else values, results)
+    # Each block is written on another thread, while the next one is read and evaluated.
+    with ThreadPoolExecutor(1) as thread:
+        writing = None
+        for block in chain([first], tables):
+            table = block.using(numeric, notation)
+            notation, values = table.notation, input_values(table, columns, categories, answers.fis.input_names)
+            try:
+                results = answers.columns(values)
+            except RowError as error:
+                raise table.error(error.cause, error.row) from None
+            if writing:
+                writing.result()
+            writing = thread.submit(writer.write, table, values[:, plain] if categories else values, results)
+        assert writing
+        writing.result()
     writer.close(is_file)
     return notation.decimal
 
 
 def _names_table(fis: System, words: Sequence[str]) -> bool:
+    """Whether the words after the system are a file's name, and not the values of one row."""
     if not words:
         return False
     with suppress(ValueError):
@@ -138,7 +146,7 @@ def _names_table(fis: System, words: Sequence[str]) -> bool:
     return len(words) == 1 and (exists or not (is_category or _is_values(words[0])))
 
 
-def _is_file(stream: BinaryIO, path: str) -> bool:
+def _is_same_file(stream: BinaryIO, path: str) -> bool:
     """Whether writing to `path` would replace the file that is being read."""
     try:
         return path != "-" and os.path.samestat(os.fstat(stream.fileno()), Path(path).stat())
@@ -157,14 +165,24 @@ def _loss(reader: "TableReader", form: str, decimal: str | None, added: Sequence
     return f"lose the {counted(reader.left_out, 'row')} left out" if reader.left_out else None
 
 
+class _WithoutPandas:
+    """Arrow imports pandas whenever it can, which takes longer than a small table does. This tells it of none."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("`fistool eval` runs without pandas", name=name)
+
+
 def _evaluate_file(
     answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
 ) -> None:
+    if click.get_current_context().obj == OWN_PROCESS:
+        sys.meta_path.insert(0, _WithoutPandas())
     from fistool.data.tables.reading import Settings, TableReader  # one row must not wait for Arrow
 
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
         reader = TableReader(source, Settings(**table_settings(options, answers.fis)))
-        in_place = _is_file(source, output)
+        in_place = _is_same_file(source, output)
         form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
         if in_place and not reader.origin.is_text:
             raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")

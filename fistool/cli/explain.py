@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, one_row, read_model
+from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model
+from fistool.cli.values import one_row, refuse_unknown_options
 from fistool.engine.explaining import explain
 
 
@@ -26,6 +27,7 @@ def command(
       fistool explain tipper.fis service=2 food=1
       fistool explain tipper.fis 2 1 --json
     """
+    refuse_unknown_options(command, values)
     fis = read_model(model, encoding, variable)
     explanation = explain(fis, one_row(fis, values), **options)
     if as_json:

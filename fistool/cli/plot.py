@@ -9,8 +9,9 @@ import click
 from click.core import ParameterSource
 
 from fistool import plot
-from fistool.cli.common import model_options, named_values, one_row, read_model
-from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset, refuse_unknown_options
+from fistool.cli.common import model_options, read_model
+from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset
+from fistool.cli.values import named_values, one_row, refuse_unknown_options
 from fistool.data.names import spelled
 from fistool.data.rows import distinct
 from fistool.formats.atomic import replacing

@@ -28,8 +28,8 @@ _DIGITS = 6
 
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
     from fistool.data.tables import read_table  # Arrow is slow to import
-    from fistool.data.tables.kinds import NO_CLASS
-    from fistool.data.tables.notation import matching
+    from fistool.data.tables.notation import NO_CLASS
+    from fistool.data.tables.strings import matching
 
     names = spelled(fis)
     table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, names))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple
 
 from fistool.data.names import Name
 from fistool.errors import DataError, excerpt, listing, suggestion
@@ -23,6 +24,20 @@ class Names(NamedTuple):
 def bare_name(name: str) -> str:
     """A column's name without a unit in brackets after it, or a comment sign before it."""
     return re.sub(r"^[#%]|[(\[][^(\[]*[)\]]$", "", name).strip()
+
+
+def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The names, with _2, _3 and so on after any that is already in use."""
+    used, reserved = set(taken), set(names)
+    labels = []
+    for name in names:
+        label, number = name, 1
+        while label in used or (number > 1 and label in reserved):
+            number += 1
+            label = f"{name}_{number}"
+        used.add(label)
+        labels.append(label)
+    return labels
 
 
 def _loose(name: object) -> str:
@@ -89,3 +104,12 @@ def require_columns(wanted: Sequence[str], available: Sequence[object], what: st
         hint = suggestion(missing[0], spare)
         raise DataError(f"expected a {what} for {listing(missing)}{hint}; found {listing(available)}")
     return [position for position in found if position is not None]
+
+
+def frame_positions(names: Sequence[str], labels: Sequence[Any]) -> list[int]:
+    """Where a DataFrame holds the variables of these names."""
+    numbered = all(isinstance(label, Integral) for label in labels)
+    if numbered and len(labels) == len(names) and None in find_columns(names, labels):
+        return list(range(len(names)))
+    suffixed = distinct(names)
+    return require_columns(suffixed if set(suffixed) <= set(labels) else names, labels)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import Codes, labelled
-from fistool.data.frames import from_arrow, require_paired
-from fistool.data.rows import numeric
+from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.errors import DataError, excerpt, listing, warn
 from fistool.model import Array
 from fistool.model.categories import MISSING, label_of, number_in, plain_codes

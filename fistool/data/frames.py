@@ -1,20 +1,58 @@
-"""Frames and Series: how their rows pair up, and their kinds made one."""
+"""Arrays, Series and frames as users give them: their numbers, and how their rows pair up."""
 
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
-from fistool.errors import DataError
+import numpy as np
+
+from fistool.errors import DataError, excerpt
 
 
 def is_arrow(data: Any) -> bool:
     """A pyarrow Table or RecordBatch, whose `columns` are its arrays and not their names."""
-    return hasattr(data, "column_names") and hasattr(data, "to_pandas")
+    return hasattr(type(data), "column_names") and hasattr(data, "to_pandas")
 
 
 def from_arrow(data: Any) -> Any:
     """An Arrow table as a DataFrame; anything else as it is."""
     return data.to_pandas(ignore_metadata=True) if is_arrow(data) else data
+
+
+def holds_plain_numbers(frame: Any) -> bool:
+    """Whether each column of a DataFrame has one of NumPy's own types of number."""
+    return all(isinstance(each, np.dtype) and each.kind in "fiub" for each in frame.dtypes.tolist())
+
+
+def _from_pandas(values: Any, what: str) -> Any:
+    """A DataFrame, a Series or an array of pandas' as NumPy's array, with NaN for each kind of gap."""
+    if values.ndim == 2:
+        if holds_plain_numbers(values):  # they need no NaN put in, and pandas 2 cannot put one among integers
+            return values.to_numpy()
+        return np.column_stack([numeric(column, what) for _, column in values.items()])
+    if values.dtype.kind == "O":
+        return values.astype(object).to_numpy(na_value=np.nan)
+    return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.to_numpy(na_value=np.nan)
+
+
+def numeric(values: Any, what: str) -> np.ndarray:
+    """Real numbers as an array. One that already is stays as it is, mask and type included, uncopied."""
+    try:
+        values = from_arrow(values)
+        if hasattr(values, "isna") and hasattr(values, "to_numpy"):
+            values = _from_pandas(values, what)
+        elif isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values):
+            values = np.ma.array(values)
+        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+        if array.dtype.kind in "OUS" and values is not None:
+            array = array.astype(float)
+    except DataError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{what}: expected numbers, in rows of equal length, but {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise DataError(f"{what}: expected real numbers, found {excerpt(values)}")
+    return array
 
 
 def _disagree(first: Any, other: Any) -> bool:

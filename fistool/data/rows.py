@@ -2,45 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
-from numbers import Integral, Real
+from functools import cache, lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fistool.data.categories import coded, coded_numbers, input_categories
-from fistool.data.columns import find_columns, require_columns
-from fistool.data.frames import from_arrow, is_arrow, require_paired
+from fistool.data.columns import distinct, find_columns, frame_positions, require_columns
+from fistool.data.frames import holds_plain_numbers, is_arrow, numeric, require_paired
 from fistool.data.names import input_names
 from fistool.errors import DataError, counted, excerpt, listing
-from fistool.model import Array, System, Tree
+from fistool.model import Array, System
 
-
-def numeric(values: Any, what: str) -> np.ndarray:
-    """Real numbers as an array. One that already is stays as it is, mask and type included, uncopied."""
-    try:
-        values = from_arrow(values)
-        dtype = getattr(values, "dtype", None)
-        if hasattr(values, "isna") and values.ndim == 2:
-            # NumPy's own types need no NaN put in, and pandas 2 cannot put one among integers.
-            if not all(isinstance(each, np.dtype) and each.kind != "O" for each in values.dtypes):
-                values = np.column_stack([numeric(column, what) for _, column in values.items()])
-        elif hasattr(values, "isna") and getattr(dtype, "kind", None) == "O":
-            values = values.astype(object).to_numpy(na_value=np.nan)
-        elif hasattr(values, "isna") and not isinstance(dtype, np.dtype):
-            values = values.to_numpy(na_value=np.nan)
-        elif isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values):
-            values = np.ma.array(values)
-        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
-        if array.dtype.kind in "OUS" and values is not None:
-            array = array.astype(float)
-    except DataError:
-        raise
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"{what}: expected numbers, in rows of equal length, but {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise DataError(f"{what}: expected real numbers, found {excerpt(values)}")
-    return array
+_SMALL_FRAME_CELLS = 100_000
 
 
 def _copy(source: np.ndarray, target: Array) -> None:
@@ -59,7 +34,7 @@ class Rows:
     #: The shape of the rows: () for a single one.
     shape: tuple[int, ...]
 
-    def __init__(self, fis: System | Tree, inputs: Any) -> None:
+    def __init__(self, fis: System, inputs: Any) -> None:
         array, width = numeric(inputs, "inputs"), len(fis.inputs)
         if array.ndim == 0 and width == 1:
             array = array.reshape(1)
@@ -95,24 +70,10 @@ def _advice(shape: tuple[int, ...], width: int) -> str:
     return "; give arrays of other shapes by name, in a dict"
 
 
-def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
-    """The names, with _2, _3 and so on after any that is already in use."""
-    used, reserved = set(taken), set(names)
-    labels = []
-    for name in names:
-        label, number = name, 1
-        while label in used or (number > 1 and label in reserved):
-            number += 1
-            label = f"{name}_{number}"
-        used.add(label)
-        labels.append(label)
-    return labels
-
-
 class NamedRows(Rows):
     """A mapping from input names to values of any shapes that broadcast."""
 
-    def __init__(self, fis: System | Tree, inputs: Any) -> None:
+    def __init__(self, fis: System, inputs: Any) -> None:
         given = self._values(fis, inputs)
         if not hasattr(inputs, "columns"):
             require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
@@ -134,7 +95,7 @@ class NamedRows(Rows):
         masks = map(np.ma.getmask, arrays) if self._is_masked else ()
         self._masks = [(at, self._flat(np.asarray(mask))) for at, mask in enumerate(masks) if mask.ndim or mask]
 
-    def _values(self, fis: System | Tree, inputs: Any) -> list[Any]:
+    def _values(self, fis: System, inputs: Any) -> list[Any]:
         keys = list(inputs.keys())
         # Inputs that share a name are given as they would be named in an answer: x, x_2.
         return [inputs[keys[at]] for at in require_columns(distinct(input_names(fis)), keys, "value")]
@@ -171,43 +132,49 @@ class _FlatView:
         return self._array.flat[span]
 
 
+@lru_cache(maxsize=64)
+def _labels(names: tuple[str, ...]) -> Any:
+    """The labels of an answer's columns. Making them takes pandas longer than making the rest of a DataFrame."""
+    import pandas as pd
+
+    return pd.Index(distinct(names))
+
+
 class FrameRows(NamedRows):
     """A DataFrame, matched by column name; by position only if its columns are merely numbered."""
 
-    def __init__(self, fis: System | Tree, inputs: Any) -> None:
+    def __init__(self, fis: System, inputs: Any) -> None:
         self._frame = inputs
         super().__init__(fis, inputs)
 
-    def _values(self, fis: System | Tree, inputs: Any) -> list[Any]:
-        labels = list(inputs.column_names if is_arrow(inputs) else inputs.columns)
-        positions = frame_positions(input_names(fis), labels)
+    def _values(self, fis: System, inputs: Any) -> list[Any]:
         if is_arrow(inputs):
+            positions = frame_positions(input_names(fis), inputs.column_names)
             return [inputs.column(at).to_numpy(zero_copy_only=False) for at in positions]
+        is_pandas = hasattr(inputs, "iloc")
+        labels = inputs.columns.tolist() if is_pandas else list(inputs.columns)
+        positions = frame_positions(input_names(fis), labels)
+        # pandas takes longer to hand over a column than to hand over a small frame whole.
+        is_small = is_pandas and len(positions) == len(labels) and len(inputs) * len(labels) <= _SMALL_FRAME_CELLS
+        if is_small and not input_categories(fis) and holds_plain_numbers(inputs):
+            matrix = inputs.to_numpy()
+            return [matrix[:, at] for at in positions]
         if len(set(labels)) < len(labels):
             return [inputs.iloc[:, at] for at in positions]
         return [inputs[labels[at]] for at in positions]
 
     def answer(self, result: Array, names: Sequence[str]) -> Any:
         if hasattr(self._frame, "iloc"):
-            return type(self._frame)(result, index=self._frame.index, columns=distinct(names), copy=False)
+            return type(self._frame)(result, index=self._frame.index, columns=_labels(tuple(names)).copy(), copy=False)
         build = type(self._frame).from_pydict if is_arrow(self._frame) else type(self._frame)
         return build(super().answer(result, names))
-
-
-def frame_positions(names: Sequence[str], labels: Sequence[Any]) -> list[int]:
-    """Where a DataFrame holds the variables of these names."""
-    numbered = all(isinstance(label, Integral) for label in labels)
-    if numbered and len(labels) == len(names) and None in find_columns(names, labels):
-        return list(range(len(names)))
-    suffixed = distinct(names)
-    return require_columns(suffixed if set(suffixed) <= set(labels) else names, labels)
 
 
 def _is_record(row: Any) -> bool:
     return hasattr(row, "_fields") or hasattr(row, "keys")
 
 
-def _in_input_order(fis: System | Tree, records: Sequence[Any]) -> list[Any]:
+def _in_input_order(fis: System, records: Sequence[Any]) -> list[Any]:
     """Named tuples, Series or dicts as plain rows. One whose labels name no input is taken by position."""
 
     @cache
@@ -247,7 +214,8 @@ def _with_codes(fis: System, inputs: Any) -> Any:
     return cells if np.ma.isMaskedArray(inputs) else cells.data
 
 
-def as_rows(fis: System | Tree, inputs: Any) -> Rows:
+def as_rows(fis: System, inputs: Any) -> Rows:
+    """Inputs in any form that `evaluate` takes."""
     if isinstance(inputs, tuple) and _is_record(inputs):
         (inputs,) = _in_input_order(fis, [inputs])
     elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):
@@ -259,8 +227,6 @@ def as_rows(fis: System | Tree, inputs: Any) -> Rows:
     if isinstance(inputs, np.ndarray):
         return NamedRows(fis, {name: inputs[name] for name in inputs.dtype.names or ()})
     labelled_series = hasattr(inputs, "iloc") and len(inputs) and isinstance(inputs.index[0], str)
-    return (
-        NamedRows(fis, inputs)
-        if isinstance(inputs, Mapping) or labelled_series
-        else Rows(fis, _with_codes(fis, inputs))
-    )
+    if isinstance(inputs, Mapping) or labelled_series:
+        return NamedRows(fis, inputs)
+    return Rows(fis, _with_codes(fis, inputs))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.rows import numeric
+from fistool.data.frames import numeric
 from fistool.errors import DataError, FistoolError, counted, require_count
 from fistool.model import Array
 

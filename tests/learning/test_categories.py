@@ -150,7 +150,7 @@ def test_a_file_s_booleans_and_mixed_levels_are_categories():
     data = table.dataset(labels=True, categories=True)
     fis = fistool.learn(data.X, data.y, input_names=data.input_names, output_names=data.target_names).fis
     names = [[term.name for term in each.terms] for each in fis.inputs + fis.outputs]
-    assert names == [["FALSE", "TRUE"], ["0", "1", "3+"], ["0", "1"]]
+    assert names == [["FALSE", "TRUE"], ["0", "1", "3+"], ["false", "true"]]
     assert fistool.score(fis, *table.dataset(fis=fis, labels=True)[:2]).accuracy == 1
     with pytest.raises(DataError, match="line 5, column 'kids': expected a number, found 'l'"):
         table_of("kids,y\n0,1\n1,2\n1,2\nl,2\n").dataset(categories=True)

@@ -5,7 +5,7 @@ import pytest
 
 from fistool import FistoolError, FistoolWarning, evaluate
 from tests.systems import quietly
-from tests.tables.files import table_of
+from tests.tables.files import table_of, workbook
 
 TEXT = "a,b,c,d\n5,2,3,4\n1,6,7,8\n"
 
@@ -139,3 +139,28 @@ def test_classes_as_text():
     table = table_of("x,fault\n1,none\n2,crack\n3,?\n4,\n")
     with pytest.warns(FistoolWarning, match="left out 2 rows"):
         assert parts(table.dataset(labels=True, missing="drop"))[:2] == ([[1], [2]], [["none"], ["crack"]])
+
+
+def test_a_measured_time_is_no_date():
+    assert table_of("time,y\n45000,1\n45100,3\n45200,2\n").dataset().input_names == ("time",)
+
+
+def test_excluded_columns_are_passed_over_unless_they_are_named(tipper):
+    table = table_of(TEXT)
+    assert parts(table.dataset(exclude="b,d")) == ([[5], [1]], [[3], [7]], ("a",), ("c",))
+    assert table.dataset("a,b", exclude="b,d")[2:] == (("a", "b"), ("c",))
+    assert table_of("x1,lot,x2,x3\n2,9,1,7\n").dataset(fis=tipper, exclude="lot")[2:] == (("x1", "x2"), ("x3",))
+
+
+SWITCH = [[1, True], [2, False], [8, True], [3, False]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["x,on\n1,TRUE\n2,false\n8,True\n3,FALSE\n", workbook(A=[["x", "on"], *SWITCH])],
+    ids=["text", "workbook"],
+)
+def test_true_and_false_are_classes_by_those_names(content):
+    table = table_of(content)
+    assert table.dataset(labels=True).y.tolist() == [["true"], ["false"], ["true"], ["false"]]
+    assert table.dataset().y.tolist() == [[1], [0], [1], [0]]

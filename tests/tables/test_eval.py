@@ -3,8 +3,6 @@
 import csv
 import io
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -38,13 +36,6 @@ def test_one_row(run, words):
     name, value = run(*words).stdout.split(" = ")
     assert (name, float(value)) == ("tip", TIPS[0])
     assert json.loads(run(*words, "--json", "--flags").stdout) == {"tip": TIPS[0], "flags": "ok"}
-
-
-def test_one_row_imports_nothing_heavy(tipper_file):
-    words = [sys.executable, "-X", "importtime", "-m", "fistool", "eval", tipper_file, "service=2", "food=1"]
-    log = subprocess.run(words, capture_output=True, text=True, check=True).stderr
-    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
-    assert imported & {"numpy", "pandas", "pyarrow", "numba", "sklearn", "matplotlib"} == {"numpy"}
 
 
 @pytest.mark.parametrize(

@@ -309,3 +309,47 @@ def test_a_row_of_labels_does_not_replace_the_header_but_units_are_still_left_ou
     assert table_of(f"name,dose,state\nc,absent,sick\n{body}").names == ("name", "dose", "state")
     with pytest.warns(FistoolWarning, match="left out 1 row"):
         assert len(table_of(f"name,dose,state\n-,mg,-\n{body}")) == 3
+
+
+@pytest.mark.parametrize(
+    ("first", "others"),
+    [
+        ("absent,dull,well", "40,none,well\n72,dull,sick\n"),
+        ("absent,unknown,dull,well", "40,1,none,well\n72,2,dull,sick\n"),
+        ("P1,absent", "P2,40\nP3,72\n"),
+        ("2024-03-01,absent", "2024-03-02,40\n2024-03-03,72\n"),
+        ("OVER,ERR,3", "1,2,3\n4,5,6\n"),
+        ("ERR,ERR", "1,2\n4,5\n"),
+        ("ERR,?", "1,2\n4,5\n"),
+        ("ERR,$5", "1,$2\n4,$5\n"),
+        ("ERR,,5", "1,2,3\n4,5,6\n"),
+        ("well,ERR,5,", "well,1,2,3\nsick,4,5,6\n"),
+        ("ERR,5\n", "1,2\n\n4,5\n"),
+        ("sunny,hot,no", "rainy,hot,yes\nsunny,mild,no\n"),
+    ],
+)
+def test_a_first_row_with_a_word_is_not_taken_for_the_header(first, others):
+    text = f"{first}\n{others}"
+    with pytest.raises(FistoolError, match="line 1: .* may be names.*header=1 .*header=0"):
+        table_of(text)
+    assert (len(table_of(text, header=0)), len(table_of(text, header=1))) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dose,response,treatment\n1,2,control\n3,4,treatment\n",
+        "outlook,wind,play\nsunny,weak,play\nrainy,weak,stay\n",
+        "Na,K\n1,2\n3,4\n",
+        "fat,water,850,852,854\n1,2,3,4,5\n6,7,8,9,1\n",
+        "name,score\nLee,2\nKim,4\n",
+        "who,x,y\na,1.5.,n.a.\nb,2,4\n",
+    ],
+)
+def test_a_header_that_is_a_little_like_data_is_still_one(text):
+    table = table_of(text)
+    assert (",".join(table.names), len(table)) == (text.partition("\n")[0], 2)
+
+
+def test_expected_names_settle_a_header_that_is_like_data():
+    assert len(table_of("yield,treatment\n1,control\n3,treatment\n", expected=["yield"])) == 2

@@ -30,7 +30,7 @@ class Parts(NamedTuple):
 
 def _other_rows(path: str, rows: Rows, start: System | None, options: dict[str, Any], advice: str) -> Rows:
     """The same columns of another table."""
-    from fistool.data.tables.selection import checking_names
+    from fistool.data.tables.dataset import checking_names
 
     # Where columns match by name, this table need not have the groups.
     options = options | {"hold_out": "random", "group": None if rows.data.input_names else options["group"]}

@@ -1,7 +1,7 @@
 """A rectangle of cells: what every kind of file is reduced to before it is understood."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fistool import limits
-from fistool.data.tables.notation import Mask, Notation, mask
+from fistool.data.tables.notation import Notation, Typed
+from fistool.data.tables.strings import Mask, filled
 from fistool.errors import FormatError
 from fistool.model import Array
 
@@ -30,16 +31,13 @@ class Origin:
     is_transposed: bool = False
 
     def row(self, number: int) -> str:
+        """A row of the table as a message calls it."""
         return f"{'column' if self.is_transposed else 'line' if self.is_text else 'row'} {number}"
 
     def error(self, cause: str, line: int | None = None, advice: str = "") -> FormatError:
         if line is None or (self.is_text and not self.is_transposed):
             return FormatError(cause, self.source, line and int(line), advice=advice)
         return FormatError(cause, f"{self.source}, {self.row(line)}", advice=advice)
-
-
-def filled(column: pa.Array) -> Mask:
-    return mask(pc.not_equal(column, ""))
 
 
 def written(values: Array) -> pa.Array:
@@ -57,6 +55,7 @@ class Cells:
     lines: Positions
     #: (rows, columns): the numbers that a workbook or a MAT-file stores as such, which need no parsing; else NaN.
     stored: Array | None = None
+    _typed: dict[int, Typed] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -72,16 +71,20 @@ class Cells:
         return Cells([column.filter(keep) for column in self.columns], self.lines[keep], stored)
 
     def text(self, at: int) -> pa.Array:
+        """A column with its stored numbers written out."""
         return self.columns[at] if self.stored is None else pc.coalesce(written(self.stored[:, at]), self.columns[at])
 
-    def typed(self, at: int) -> pa.Array:
+    def typed(self, at: int) -> Typed:
         """A column without its stored numbers."""
-        return self.columns[at] if self.stored is None else self.columns[at].filter(np.isnan(self.stored[:, at]))
+        if at not in self._typed:
+            column = self.columns[at]
+            self._typed[at] = Typed(column if self.stored is None else column.filter(np.isnan(self.stored[:, at])))
+        return self._typed[at]
 
     def values(self, at: int, notation: Notation) -> tuple[Array, Mask]:
         """A column's numbers, NaN where missing, and the cells that are neither."""
         if self.stored is None:
-            return notation.values(self.columns[at])
+            return notation.values(self.typed(at))
         values, faults = self.stored[:, at].copy(), np.zeros(len(self), dtype=bool)
         is_typed = np.isnan(values)
         values[is_typed], faults[is_typed] = notation.values(self.typed(at))
@@ -92,6 +95,7 @@ class Cells:
         return [[cell for cell in row if cell is not None] for row in zip(*columns, strict=True)]
 
     def any_filled(self) -> Mask:
+        """The rows that are not empty."""
         found = np.zeros(len(self), dtype=bool)
         for column in self.columns:
             if found.all():

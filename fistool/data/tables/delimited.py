@@ -80,7 +80,9 @@ def _separator(text: str, decimal: str | None, origin: Origin) -> str:
         return SPACE
     if decimal == "," and all(is_number(line.strip()) and " " not in line.strip() for line in lines[1:] or lines):
         return ";"
-    merits = {each: merit for each in "\t;|, " if (merit := _merit(lines, each))}
+    sample = "".join(lines)
+    present = [each for each in "\t;|, " if each in sample or (each == SPACE and "\t" in sample)]
+    merits = {each: merit for each in present if (merit := _merit(lines, each))}
     if not merits:  # one column, or no numbers to go by
         counts = {each: sum(each in line for line in lines) for each in "\t;|,"}
         return next((each for each in counts if 2 * counts[each] > len(lines)), SPACE if len(lines) == 1 else ";")

@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from fistool.data.tables.cells import Cells, Origin, filled
-from fistool.data.tables.notation import Notation, holds_numbers
+from fistool.data.tables.cells import Cells, Origin
+from fistool.data.tables.notation import Notation
+from fistool.data.tables.strings import filled
 from fistool.errors import DataError, excerpt
 from fistool.model import Array
 
@@ -41,18 +42,14 @@ class Grid:
         return tuple(name or f"column{at}" for at, name in enumerate(header, 1))
 
     def is_empty(self, at: int) -> bool:
-        typed = self.cells.typed(at)
+        typed = self.cells.typed(at).cells
         return len(typed) == len(self) and not filled(typed).any()
-
-    def _holds_numbers(self, at: int) -> bool:
-        if self.cells.stored is not None and not filled(self.cells.typed(at)).any():
-            return not self.is_empty(at)
-        return holds_numbers(self.cells.text(at))
 
     @cached_property
     def numeric(self) -> list[int]:
         """The positions of the columns that hold numbers."""
-        return list(filter(self._holds_numbers, range(len(self.names))))
+        columns = map(self.cells.typed, range(len(self.names)))
+        return [at for at, typed in enumerate(columns) if typed.holds_numbers(stored=len(self) - len(typed.cells))]
 
     @cached_property
     def used(self) -> list[int]:
@@ -72,6 +69,10 @@ class Grid:
     def using(self, columns: Sequence[int], notation: Notation | None = None) -> Self:
         """With the decimal mark that these columns show, unless it is known, perhaps from an earlier block."""
         return replace(self, notation=(notation or self.notation).settled(list(map(self.cells.typed, columns))))
+
+    def own_values(self, at: int) -> Array:
+        """A column's numbers, in the notation that it shows by itself, with NaN for whatever is no number."""
+        return self.cells.values(at, self.notation.settled([self.cells.typed(at)]))[0]
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """(rows, columns) for the columns at these positions, with NaN for a missing value."""

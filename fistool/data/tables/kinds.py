@@ -8,10 +8,8 @@ import numpy as np
 from fistool.data.columns import bare_name
 from fistool.data.encoding import MOST_NUMBERED
 from fistool.data.tables.grid import Grid
-from fistool.data.tables.notation import ADDRESS, MEANT_AS_NUMBER, matching
-
-#: A missing class. "none" and "null" may be classes.
-NO_CLASS = r"|nan|n/a|(?-i:NA)|<na>|<missing>|\?|#n/a|#[^ ]+[!?]|(?-i:#NV|#N/D|#Н/Д)|##+"
+from fistool.data.tables.notation import ADDRESS, MEANT_AS_NUMBER, NO_CLASS
+from fistool.data.tables.strings import matching
 
 _is_identifier = re.compile(
     r"|#|unnamed: 0|index|idx|id|(?:s\.? ?|sr\.? ?)?no\.?|nr\.?|№|row|(?:.*[ _])id|(?-i:.*[a-z]I[dD])", re.IGNORECASE
@@ -41,11 +39,6 @@ class Kind(Enum):
     HIDDEN = "hidden"
 
 
-def own_values(table: Grid, at: int) -> np.ndarray:
-    """A column's numbers, with NaN for whatever is none."""
-    return table.cells.values(at, table.using([at]).notation)[0]
-
-
 def has_truths(table: Grid, at: int) -> bool:
     """Whether a column holds true and false, and nothing else but gaps."""
     parts = (cells.text(at) for cells in (table.cells[:20], table.cells))  # the first rows settle most columns
@@ -66,7 +59,8 @@ def has_labels(table: Grid, at: int) -> bool:
 
 
 def counts_rows(table: Grid, at: int) -> bool:
-    values = own_values(table, at)
+    """Whether a column counts up from 0 or 1."""
+    values = table.own_values(at)
     return len(values) > 2 and values[0] in (0, 1) and bool((values == values[0] + np.arange(len(values))).all())
 
 
@@ -77,15 +71,13 @@ def is_code(table: Grid, at: int) -> bool:
 
 def _names_rows(table: Grid, at: int) -> bool:
     """Whether a column of numbers says which row this is, and measures nothing."""
-    if len(table) > 2 and matching(table.cells[:1000].text(at), _COMPACT_DATE).all():
+    values = table.own_values(at)
+    if len(table) > 2 and values[0] > 1e7 and matching(table.cells[:1000].text(at), _COMPACT_DATE).all():
         return True
-    if table.names[at].casefold() in ("day", "time", "tag", "when") and np.all(
-        abs(own_values(table, at) - 45_000) < 15_000
-    ):
+    if table.names[at].casefold() in ("day", "when") and np.all(abs(values - 45_000) < 15_000):
         return True  # a spreadsheet's serial numbers for the years 1982 to 2064
     if table.header is None or not (_is_identifier(name := table.header[at]) or _is_date(name)):
         return False
-    values = own_values(table, at)
     is_whole = bool((values == np.round(values)).all())
     return bool(_is_date(name)) or (is_whole and len(np.unique(values)) == len(values) and (at == 0 or bool(name)))
 
@@ -95,7 +87,7 @@ def kind_of(table: Grid, at: int) -> Kind:
     if at in table.hidden:
         return Kind.HIDDEN
     if at in table.numeric:
-        is_sparse = _is_remarks(name) and 2 * np.isnan(own_values(table, at)).sum() > len(table)
+        is_sparse = _is_remarks(name) and 2 * np.isnan(table.own_values(at)).sum() > len(table)
         return Kind.REMARKS if is_sparse else Kind.KEYS if _names_rows(table, at) else Kind.NUMBERS
     if _is_remarks(name) or name.casefold() == "note":  # a grade, in French and German, where it holds numbers
         return Kind.REMARKS

@@ -3,22 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from fistool.data.tables.strings import Mask, mask, matching, run_together
 from fistool.errors import excerpt
 from fistool.model import Array
-
-Mask = NDArray[np.bool_]
 
 _SIGN = "[-+\u2212]?"
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 
 
 def _written(decimal: str, spacers: str) -> str:
+    """The pattern of a number that has this decimal mark, and may have one of the `spacers` between its thousands."""
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{spacers}][0-9]{{3}})+)"
     return f"{_SIGN}(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[ed]{_SIGN}[0-9]+)?"
 
@@ -36,6 +36,8 @@ NUMBER = f"{_EITHER}|{_WORDS}"
 #: What a spreadsheet shows in place of a value, in any language: #N/A, #NV, #DIV/0!, ########, Err:502.
 ERROR = r"##+|(?-i:#[^ #0-9a-zа-я.+-][^ a-zа-я]*)|#[^ ]+[!?]|#n/a(?: n/a)?|err:[0-9]{3}"
 MISSING = rf"|[-+]?nan|na|n/a|null|none|<na>|<missing>|\?|{ERROR}"
+#: A missing class. "none" and "null" may be classes.
+NO_CLASS = r"|nan|n/a|(?-i:NA)|<na>|<missing>|\?|#n/a|#[^ ]+[!?]|(?-i:#NV|#N/D|#Н/Д)|##+"
 _CURRENCY = r"(?:us|[acr])?[$€£¥₠-₿]|(?:usd|eur|gbp|chf|rp|rs|kr)\b\.?|zł|kč"
 #: Only known units, since 1Bed, 4WD, 2nd and 3 PM are labels.
 UNIT = (
@@ -50,18 +52,9 @@ MEANT_AS_NUMBER = (
 is_number = re.compile(NUMBER, re.IGNORECASE).fullmatch
 #: Digits with hardly any letters are a number, an amount, a date or a mistyped number.
 _FIGURES = rf"-?(?:{_CURRENCY})\s?(?:{_EITHER})|(?:{_EITHER})\s?(?:{_CURRENCY})|[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?"
+#: Anything but a number, a missing value or such figures.
 is_name = re.compile(f"(?!(?:{NUMBER}|{MISSING}|{_FIGURES})\\Z)", re.IGNORECASE).match
 is_meant_as_number = re.compile(MEANT_AS_NUMBER, re.IGNORECASE).fullmatch
-
-
-def mask(flags: pa.Array) -> Mask:
-    """Arrow's booleans as NumPy's, with False for null."""
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def matching(column: pa.Array, pattern: str) -> Mask:
-    """The cells that match as a whole, in any letter case."""
-    return mask(pc.match_substring_regex(column, f"(?i)^(?:{pattern})$"))
 
 
 def plain_floats(column: pa.Array) -> Array | None:
@@ -74,12 +67,43 @@ def plain_floats(column: pa.Array) -> Array | None:
 
 
 def _has(column: pa.Array, sign: str) -> bool:
-    """False if no cell has the sign. A slice may answer for the cells beside it too."""
-    return sign.encode() in bytes(column.buffers()[2] or b"")
+    return sign.encode() in run_together(column)
 
 
 def _pointed(column: pa.Array) -> pa.Array:
     return pc.replace_substring(column, ",", ".") if _has(column, ",") else column
+
+
+class Typed:
+    """A column's cells as they were typed. Reading them as numbers is the costly step, so it is done once."""
+
+    def __init__(self, cells: pa.Array) -> None:
+        self.cells = cells
+        text = run_together(cells)
+        #: Which of the point and the comma occur in the cells.
+        self.marks = {mark for mark in ".," if mark.encode() in text}
+
+    @cached_property
+    def floats(self) -> Array | None:
+        """The values, if every cell is a gap or a plain number, and their one mark is taken for the decimal mark."""
+        if len(self.marks) > 1:
+            return None
+        # These are the gaps that programs write most. Any other takes the slower way through `MISSING`.
+        is_gap = pc.or_(pc.equal(self.cells, ""), pc.equal(self.cells, "NA"))
+        return plain_floats(_pointed(pc.if_else(is_gap, None, self.cells) if is_gap.true_count else self.cells))
+
+    def holds_numbers(self, stored: int = 0) -> bool:
+        """Whether this is a column of numbers, beside so many that the file stores as such.
+
+        A few mistyped cells do not make it one of labels.
+        """
+        if self.floats is not None and (stored or not np.isnan(self.floats).all()):
+            return True
+        if len(self.cells) and plain_floats(self.cells) is not None:  # NaN in every cell
+            return True
+        numbers = np.count_nonzero(matching(self.cells, MEANT_AS_NUMBER))
+        words = len(self.cells) - numbers - np.count_nonzero(matching(self.cells, MISSING)) if numbers + stored else 1
+        return bool(words <= 3 * (numbers + stored))
 
 
 def _without_currency(column: pa.Array) -> pa.Array:
@@ -90,12 +114,10 @@ def _without_currency(column: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(column, f"^(-?){sign}[ \xa0]?(.+)|(.+?)[ \xa0]?{sign}$", r"\1\2\3")
 
 
-def holds_numbers(column: pa.Array) -> bool:
-    """Whether this is a column of numbers. A few mistyped cells do not make it one of labels."""
-    if len(column) and plain_floats(_pointed(column)) is not None:
-        return True
-    numbers = np.count_nonzero(matching(column, MEANT_AS_NUMBER))
-    return bool(numbers and 4 * numbers >= len(column) - np.count_nonzero(matching(column, MISSING)))
+def _shows_decimal(column: Typed, mark: str) -> bool:
+    """Whether one of the first cells, in a column of plain numbers, has this mark where no thousands could."""
+    cells = (cell.as_py() or "" for cell in column.cells[:200])
+    return any(mark in cell and not re.fullmatch(TWO_WAYS, cell) for cell in cells)
 
 
 @dataclass(frozen=True)
@@ -109,16 +131,16 @@ class Notation:
     #: 1.234 is a fraction unless commas say otherwise. Not so between semicolons.
     point_is_usual: bool = True
 
-    def settled(self, columns: Sequence[pa.Array]) -> "Notation":
+    def settled(self, columns: Sequence[Typed]) -> "Notation":
         """With the decimal mark that most of these cells show, unless it is already known."""
-        columns = [column for column in columns if not self.decimal and (_has(column, ".") or _has(column, ","))]
-        if not columns:
+        columns = [column for column in columns if column.marks]
+        if self.decimal or not columns:
             return self
-        if any(len(column) > 200 for column in columns):  # the first rows will do if the rest are of their kind
-            first = self.settled([column[:200] for column in columns])
-            if first.decimal and all(map(first.tidy, columns)):
-                return first
-        marked = [column.filter(mask(pc.match_substring_regex(column, "[.,]"))) for column in columns]
+        mark, *others = set().union(*(column.marks for column in columns))
+        is_plain = not others and all(column.floats is not None for column in columns)
+        if is_plain and any(_shows_decimal(column, mark) for column in columns):
+            return Notation(mark)
+        marked = [each.cells.filter(mask(pc.match_substring_regex(each.cells, "[.,]"))) for each in columns]
         cells = pa.concat_arrays(list(map(_without_currency, marked)))
         cells = cells.filter(~matching(cells, ADDRESS))
         point, comma = (matching(cells, pattern) for pattern in _WITH_DECIMAL.values())
@@ -141,29 +163,29 @@ class Notation:
     def plain(self, column: pa.Array) -> pa.Array:
         """Readable cells with a decimal point, an ordinary minus, and nothing between thousands."""
         changes = dict.fromkeys(_SPACERS + _OTHER[self.decimal or "."], "") | {"\u2212": "-"}
+        text = run_together(column)
         for old, new in changes.items():
-            if _has(column, old):
+            if old.encode() in text:
                 column = pc.replace_substring(column, old, new)
         return _pointed(column)
 
-    def tidy(self, column: pa.Array) -> tuple[pa.Array, Array] | None:
-        """The quick way: the plain cells and their values, if all are numbers with no mark but the decimal one."""
-        if self.decimal != "." and _has(column, "."):
-            return None
-        text = _pointed(column) if self.decimal == "," else column
-        return None if (values := plain_floats(text)) is None else (text, values)
+    def is_plain(self, column: Typed) -> bool:
+        """Whether every cell is a gap, or a number with no mark but the decimal one."""
+        return column.marks <= {self.decimal} and column.floats is not None
 
-    def values(self, column: pa.Array) -> tuple[Array, Mask]:
+    def values(self, typed: Typed) -> tuple[Array, Mask]:
         """The numbers, NaN where missing, and the cells that are neither."""
-        if tidy := self.tidy(column):
-            return tidy[1], np.zeros(len(column), dtype=bool)
-        column = _without_currency(column)
+        if self.is_plain(typed) and typed.floats is not None:
+            return typed.floats, np.zeros(len(typed.cells), dtype=bool)
+        column = _without_currency(typed.cells)
         readable = self.readable(column)
         text = self.plain(column.filter(readable))
-        for old, new in () if plain_floats(text) is not None else (("true", "1"), ("false", "0"), ("d", "e")):
-            text = pc.replace_substring(pc.utf8_lower(text), old, new)
+        if (numbers := plain_floats(text)) is None:
+            for old, new in ("true", "1"), ("false", "0"), ("d", "e"):  # Fortran writes an exponent with D
+                text = pc.replace_substring(pc.utf8_lower(text), old, new)
+            numbers = plain_floats(text)
         values = np.full(len(column), np.nan)
-        values[readable] = plain_floats(text)
+        values[readable] = numbers
         faults = ~readable
         faults[faults] = ~matching(column.filter(faults), MISSING)
         return values, faults

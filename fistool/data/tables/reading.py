@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from fistool import limits
 from fistool.data.tables import delimited
 from fistool.data.tables.binary import is_workbook, mat_cells, workbook_cells
 from fistool.data.tables.cells import Cells, Origin, joined, transposed
-from fistool.data.tables.layout import Layout, find_layout
-from fistool.data.tables.notation import Mask, Notation, matching
+from fistool.data.tables.header import find_layout
+from fistool.data.tables.layout import Layout
+from fistool.data.tables.notation import Notation
+from fistool.data.tables.strings import Mask, matching
 from fistool.data.tables.table import Table
 from fistool.data.tables.totals import Totals
 from fistool.errors import FistoolError, FormatError, counted, excerpt, require_choice, warn
@@ -138,19 +141,31 @@ class TableReader:
         return table
 
 
-def read_table(path: PathLike | BinaryIO, **settings: Any) -> Table:
+def read_table(
+    path: PathLike | BinaryIO,
+    *,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    variable: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    transpose: bool = False,
+    expected: Sequence[str] = (),
+) -> Table:
     """Read a table from text (CSV, TSV, a matrix with spaces), a workbook or a MAT-file, whatever its suffix.
 
-    The layout is found from the contents, and what is ambiguous is refused. These keywords settle it:
+    The layout is found from the contents, and what is ambiguous is refused. The keywords settle it.
 
-    encoding: of a text file. sheet: of a workbook, by name or by number from 1. variable: of a MAT-file; "X,y"
-    puts several side by side. separator: a sign, "tab" or "space". decimal: "." or ",". header: the line that
-    holds the names, or 0 for none. transpose: True if each column of the file is a sample. expected: names, such as a
-    system's inputs, that mark a row as the header.
+    encoding: the encoding of a text file, such as "cp1251".
+    sheet: a workbook's sheet, by its name or by its number from 1.
+    variable: the variable of a MAT-file. "X,y" puts several side by side.
+    separator: what stands between the cells: a sign, "tab" or "space".
+    decimal: the decimal mark, "." or ",". The other one then stands between thousands.
+    header: the line that holds the names, or 0 if there is none.
+    transpose: each column of the file is a sample.
+    expected: names, such as those of a system's inputs, that mark a row as the header.
     """
-    for keyword in settings:
-        require_choice("keyword", keyword, [field.name for field in fields(Settings)])
-    if isinstance(path, str | os.PathLike):
-        with Path(path).open("rb") as stream:
-            return read_table(stream, **settings)
-    return TableReader(path, Settings(**settings)).whole()
+    settings = Settings(encoding, sheet, variable, separator, decimal, header, transpose, expected)
+    with Path(path).open("rb") if isinstance(path, str | os.PathLike) else nullcontext(path) as stream:
+        return TableReader(stream, settings).whole()

@@ -1,24 +1,21 @@
-"""The one place where a table's columns meet variables, for every command and the designer."""
+"""Choosing which columns of a table are the inputs and the targets, for every command and the designer."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
-from typing import Literal, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from fistool.data.categories import input_categories
-from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
+from fistool.data.columns import find_columns, is_placeholder, require_columns
 from fistool.data.names import Spelled
-from fistool.data.tables.cells import filled
 from fistool.data.tables.grid import Grid
-from fistool.data.tables.kinds import NO_CLASS, Kind, counts_rows, has_labels, has_truths, kind_of
-from fistool.data.tables.notation import matching
-from fistool.data.tables.values import input_values, mixed_values
-from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
+from fistool.data.tables.kinds import Kind, counts_rows, kind_of
+from fistool.data.tables.values import input_values
+from fistool.errors import DataError, counted, excerpt, listing, suggestion, warn
 
 Columns = str | int | Iterable[str | int] | None
-Missing = Literal["error", "drop", "keep"]
 
 _CHOOSE = "choose the columns with {inputs} and {target}"
 #: The kinds of column that are inputs, and that are the target, without being asked for.
@@ -33,14 +30,6 @@ class Variables(Protocol):
     def input_names(self) -> Sequence[str]: ...
     @property
     def output_names(self) -> Sequence[str]: ...
-
-
-class Dataset(NamedTuple):
-    X: np.ndarray  # (rows, inputs): floats, or objects where some are the names of categories
-    y: np.ndarray  # (rows, targets): floats, or text for labels
-    #: None if the file has no header.
-    input_names: tuple[str, ...] | None
-    target_names: tuple[str, ...] | None
 
 
 def column_positions(table: Grid, key: object) -> list[int]:
@@ -76,7 +65,7 @@ def _labels(table: Grid, columns: Iterable[int]) -> str:
     return f"column{'s' * (len(labels) > 1)} {', '.join(labels[:12])}{rest}"
 
 
-def _blocks(table: Grid) -> list[list[int]]:
+def side_by_side(table: Grid) -> list[list[int]]:
     """The runs of columns that stand apart on a sheet."""
     if table.origin.is_text or not table.used:
         return [table.used]
@@ -85,7 +74,7 @@ def _blocks(table: Grid) -> list[list[int]]:
 
 def _kinds(table: Grid, taken: Sequence[int | None], advice: str) -> dict[int, Kind]:
     """What the columns that are still free hold."""
-    if len(blocks := [block for block in _blocks(table) if not set(block) <= set(table.hidden)]) > 1:
+    if len(blocks := [block for block in side_by_side(table) if not set(block) <= set(table.hidden)]) > 1:
         found = "; ".join(_labels(table, block) for block in blocks[:6])
         raise table.error(f"found {len(blocks)} blocks of cells side by side ({found})", advice=advice)
     return {at: kind_of(table, at) for at in table.used if at not in taken}
@@ -104,7 +93,9 @@ def _require_order(table: Grid, names: Sequence[str], advice: str) -> None:
             return
 
 
-def _side(table: Grid, keys: Columns, names: Sequence[str] | None, option: str) -> list[int]:
+def _side(
+    table: Grid, keys: Columns, names: Sequence[str] | None, option: str, excluded: Collection[int] = ()
+) -> list[int]:
     """The columns that the user chose, or else those named as the variables; none if only position can tell."""
     advice = f"{{{option}}} chooses the columns, in the system's order"
     if chosen := [] if keys is None else column_positions(table, keys):
@@ -116,7 +107,8 @@ def _side(table: Grid, keys: Columns, names: Sequence[str] | None, option: str) 
         _require_order(table, names or (), advice)
         return []
     try:
-        is_unnamed = all(map(is_placeholder, names)) or all(map(is_placeholder, table.header))
+        header = [name for at, name in enumerate(table.header) if at not in excluded]
+        is_unnamed = all(map(is_placeholder, names)) or all(map(is_placeholder, header))
         if is_unnamed and all(at is None for at in find_columns(names, table.names)):
             return []
         return require_columns(names, table.names)
@@ -156,16 +148,20 @@ def input_columns(table: Grid, fis: Spelled, inputs: Columns = None) -> list[int
     return found
 
 
-def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables | None, taken: set[Kind]) -> list[str]:
-    """Complete whichever of the two lists is empty from the columns that are left, and say what deserves a look."""
-    kinds = _kinds(table, inputs + target, _CHOOSE)
+def _completed(
+    table: Grid, inputs: list[int], target: list[int], free: dict[int, Kind], fis: Variables | None, usable: set[Kind]
+) -> tuple[list[int], list[int], list[str]]:
+    """The inputs and the target, with a side that was empty taken from the `free` columns, and notes for the user.
+
+    The target is the last that fit, and the inputs are the others of a `usable` kind.
+    """
     wanted, chose_inputs = len(fis.output_names) if fis else 1, not inputs
     if not target:
-        fitting = [at for at, kind in kinds.items() if kind in _TARGETS]
+        fitting = [at for at, kind in free.items() if kind in _TARGETS]
         if inputs and fitting and fitting[-1] < max(inputs) and len(fitting) > wanted:
             raise table.error("the last column is an input", advice="choose the target with {target}")
-        target += fitting[-wanted:]
-    inputs += [at for at, kind in kinds.items() if kind in taken and at not in target] if chose_inputs else []
+        target = fitting[-wanted:]
+    inputs = inputs or [at for at, kind in free.items() if kind in usable and at not in target]
     if not inputs or len(target) < wanted or (fis and len(inputs) != len(fis.input_names)):
         expected = "inputs and a target"
         if fis:
@@ -173,12 +169,12 @@ def _fill_in(table: Grid, inputs: list[int], target: list[int], fis: Variables |
         found = f"numbers in {_labels(table, table.numeric)}" if table.numeric else "no column of numbers"
         raise table.error(f"expected columns for {expected}, found {found}", advice=_CHOOSE)
     notes = []
-    spare = [at for at in kinds if at not in inputs + target and kinds[at] not in taken]
+    spare = [at for at in free if at not in inputs + target and free[at] not in usable]
     if spare and (chose_inputs or spare[-1] > max(target)):
-        notes.append(f"left out {_labels(table, spare)} ({'; '.join(dict.fromkeys(kinds[at].value for at in spare))})")
+        notes.append(f"left out {_labels(table, spare)} ({'; '.join(dict.fromkeys(free[at].value for at in spare))})")
     if chose_inputs and len(inputs) > 1 and counts_rows(table, inputs[0]):
         notes.append(f"{table.label(inputs[0])} only counts the rows, yet is taken as an input")
-    return notes
+    return inputs, target, notes
 
 
 def dataset_columns(
@@ -188,14 +184,18 @@ def dataset_columns(
     fis: Variables | None = None,
     labels: bool = False,
     categories: bool = False,
+    exclude: Columns = None,
 ) -> tuple[list[int], list[int]]:
     """The positions of the inputs and of the targets. `labels` allows a target of text, and never changes which."""
     if not len(table):
         raise table.error("expected rows of numbers, found none")
-    sources = _side(table, inputs, fis.input_names if fis else None, "inputs")
-    targets = _side(table, target, fis.output_names if fis else None, "target")
-    is_default = not sources
-    notes = [] if sources and targets else _fill_in(table, sources, targets, fis, _input_kinds(fis, categories))
+    excluded = [] if exclude is None else column_positions(table, exclude)
+    sources = _side(table, inputs, fis.input_names if fis else None, "inputs", excluded)
+    targets = _side(table, target, fis.output_names if fis else None, "target", excluded)
+    is_default, notes = not sources, list[str]()
+    if not (sources and targets):
+        free = _kinds(table, sources + targets + excluded, _CHOOSE)
+        sources, targets, notes = _completed(table, sources, targets, free, fis, _input_kinds(fis, categories))
     columns = sources + targets
     if len(set(columns)) < len(columns):
         twice = next(at for at in columns if columns.count(at) > 1)
@@ -216,70 +216,3 @@ def dataset_columns(
         sizes = f"{len(sources):,} inputs but only {counted(len(table), 'row')}"
         warn(f"{table.origin.source}: found {sizes}", advice="if each column is a sample, give {transpose:True}")
     return sources, targets
-
-
-def checking_names(training: Dataset, fis: Variables | None) -> Names:
-    """The names by which checking data meet the training data: the system's real ones, else those of the columns."""
-
-    def side(own: Sequence[str] | None, columns: Sequence[str] | None, stem: str, count: int) -> Sequence[str]:
-        is_real = own and not all(map(is_placeholder, own))
-        return (None if is_real else columns) or own or [f"{stem}{at + 1}" for at in range(count)]
-
-    return Names(
-        side(fis.input_names if fis else None, training.input_names, "input", training.X.shape[1]),
-        side(fis.output_names if fis else None, training.target_names, "output", training.y.shape[1]),
-    )
-
-
-def _complete_rows(table: Grid, gaps: np.ndarray, columns: list[int], missing: Missing) -> np.ndarray:
-    """The rows to keep, given where the gaps are."""
-    keep = np.ones(len(table), dtype=bool)
-    if len(_blocks(table)) > 1:  # a longer block beside this one adds rows that are not its own
-        keep = np.any([filled(table.cells.text(at)) for at in columns], axis=0)
-    lacking = gaps.any(axis=1) & keep
-    if missing == "keep" or not lacking.any():
-        return keep
-    row, rows = int(lacking.argmax()), counted(int(lacking.sum()), "row")
-    if missing == "error":
-        column = columns[gaps[row].argmax()]
-        found = excerpt(table.cells[row : row + 1].text(column)[0].as_py())
-        advice = f"{{missing:drop}} leaves out the {rows} with a missing or infinite one"
-        raise table.error(f"expected a value, found {found}", row, column, advice)
-    first = table.origin.row(table.cells.lines[row])
-    warn(f"{table.origin.source}: left out {rows} with a missing or infinite value, the first on {first}")
-    return keep & ~lacking
-
-
-def dataset(
-    table: Grid,
-    inputs: Columns,
-    target: Columns,
-    fis: Variables | None,
-    labels: bool,
-    missing: Missing,
-    categories: bool,
-) -> Dataset:
-    """See `Table.dataset`."""
-    require_choice("missing", missing, ("error", "drop", "keep"))
-    sources, targets = dataset_columns(table, inputs, target, fis, labels, categories)
-    known = input_categories(fis)
-    is_new = categories and not known
-    worded = [sources[at] for at in known]
-    worded += [at for at in sources if is_new and (has_labels(table, at) or has_truths(table, at))]
-    has_classes = labels and any(has_labels(table, at) for at in targets)
-    table = table.using([at for at in sources + ([] if has_classes else targets) if at not in worded])
-    if is_new:
-        X, gaps = mixed_values(table, sources, worded, grades=missing == "error")
-    else:
-        X = input_values(table, sources, known, fis.input_names if fis else ())
-        gaps = ~np.isfinite(X)
-    if has_classes:
-        texts = list(map(table.cells.text, targets))
-        y = np.array([column.to_pylist() for column in texts], dtype=object).T
-        gaps = np.column_stack([gaps, *(matching(column, NO_CLASS) for column in texts)])
-    else:
-        y = table.numbers(targets)
-        gaps = np.column_stack([gaps, ~np.isfinite(y)])
-    keep = _complete_rows(table, gaps, sources + targets, missing)
-    names = [tuple(table.names[at] for at in part) if table.has_header else None for part in (sources, targets)]
-    return Dataset(np.ascontiguousarray(X[keep]), np.ascontiguousarray(y[keep]), *names)

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, NoReturn
 
+from fistool.data.tables.dataset import Dataset, Missing, dataset_and_rows
 from fistool.data.tables.grid import Grid
-from fistool.data.tables.selection import Columns, Dataset, Missing, Variables, dataset
+from fistool.data.tables.selection import Columns, Variables
 from fistool.errors import counted, listing
 
 if TYPE_CHECKING:
@@ -36,15 +37,17 @@ class Table(Grid):
         labels: bool = False,
         missing: Missing = "error",
         categories: bool = False,
+        exclude: Columns = None,
     ) -> Dataset:
         """Inputs and targets to learn from.
 
         inputs, target: columns by name or by number from 1, as a list or as text such as "speed,3-5". By default
             the target is the last column that holds numbers or classes, and the inputs are the other numbers.
         fis: take the columns that are named as this system's inputs and outputs.
-        labels: the target may be text, and then comes as it is.
+        labels: the target may be text, and then comes as it is. True and false come in lower case.
         missing: a row with a missing value is an "error", or one to "drop" or to "keep" with NaN.
         categories: text that repeats is an input too, and comes as it is, for `learn` and `fit`. A gap in it is a
             category. A `fis` that has categories gets their codes in any case.
+        exclude: columns that are neither inputs nor the target, unless `inputs`, `target` or `fis` names them.
         """
-        return dataset(self, inputs, target, fis, labels, missing, categories)
+        return dataset_and_rows(self, inputs, target, fis, labels, missing, categories, exclude)[0]

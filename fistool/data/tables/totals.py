@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fistool.data.tables.cells import Cells
-from fistool.data.tables.notation import Mask, Notation, matching
+from fistool.data.tables.notation import Notation
+from fistool.data.tables.strings import Mask, matching
 from fistool.model import Array
 
 #: The word may stand among others, as in "May Total" and "Sum of tips".

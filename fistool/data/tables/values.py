@@ -3,13 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
 
-from fistool.data.categories import Codes, labelled
+from fistool.data.categories import Codes
 from fistool.data.encoding import is_grade_with_gaps
 from fistool.data.tables.grid import Grid
-from fistool.data.tables.kinds import NO_CLASS
-from fistool.data.tables.notation import matching
+from fistool.data.tables.notation import NO_CLASS
+from fistool.data.tables.strings import matching
 from fistool.errors import DataError
 from fistool.model import Array
 from fistool.model.categories import MISSING, code_of, label_of
@@ -17,14 +16,16 @@ from fistool.model.categories import MISSING, code_of, label_of
 
 def _cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
     """A column's different cells as they were typed, the same with one name for all gaps, and each row's position."""
-    typed, positions = labelled(table.cells.text(at).to_pandas())
-    is_gap = matching(pa.array(typed, pa.string()), NO_CLASS)
-    return typed, [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)], positions
+    coded = table.cells.text(at).dictionary_encode()
+    typed = list(map(label_of, coded.dictionary.to_pylist()))
+    is_gap = matching(coded.dictionary, NO_CLASS)
+    return typed, [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)], coded.indices.to_numpy()
 
 
 def _codes(table: Grid, at: int, codes: Codes, owner: str) -> Array:
+    """A column of categories as their codes. A number may be spelled in any way, so 1,0 names the category 1."""
     typed, labels, positions = _cells(table, at)
-    numbers = table.cells.values(at, table.using([at]).notation)[0]
+    numbers = table.own_values(at)
     found = np.empty(len(labels))
     for kind, row in zip(*np.unique(positions, return_index=True), strict=True):
         label = labels[kind] if np.isnan(numbers[row]) or labels[kind] in codes else label_of(numbers[row])

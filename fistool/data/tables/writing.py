@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from fistool.data.tables.grid import Grid
 from fistool.data.tables.kinds import is_code
-from fistool.data.tables.notation import MISSING, NUMBER, matching, plain_floats
+from fistool.data.tables.notation import MISSING, NUMBER
+from fistool.data.tables.strings import matching, run_together
 from fistool.model import Array
 
 #: Some texts, with None for no answer, and each row's position among them.
@@ -26,29 +27,31 @@ def _number_cells(values: Array) -> pa.Array:
     return pc.if_else(np.isnan(values), "NaN", cells) if np.isnan(values).any() else cells
 
 
-def _bytes(column: pa.Array) -> bytes:
-    """The cells run together."""
-    _, offsets, data = column.buffers()
-    ends = np.frombuffer(offsets, np.int32)[column.offset :]
-    return bytes(data[ends[0] : ends[len(column)]]) if len(column) and data else b""
-
-
 def _between(before: str, column: pa.Array, after: str) -> pa.Array:
     return pc.binary_join_element_wise(before, column, after, "")
 
 
-def csv_cells(column: pa.Array, separator: str) -> pa.Array:
-    text = _bytes(column)
-    if any(sign in text for sign in b"=+-@") and plain_floats(column) is None:
-        # A spreadsheet would run such text as a formula; after an apostrophe it stays text.
-        formulas = matching(column, r"(?s:[-=+@].+)")
-        if formulas.any():
-            formulas[formulas] = ~matching(column.filter(formulas), f"{NUMBER}|{MISSING}")
-            column = pc.if_else(formulas, _between("'", column, ""), column)
-    if any(sign in text for sign in f'{separator}"\r\n'.encode()):
-        quoted = _between('"', pc.replace_substring(column, '"', '""'), '"')
-        column = pc.if_else(pc.match_substring_regex(column, f'[{separator}"\r\n]'), quoted, column)
+def _without_formulas(column: pa.Array) -> pa.Array:
+    """A spreadsheet would run text such as =A1 as a formula. After an apostrophe it stays text."""
+    text = run_together(column)
+    if any(sign in text for sign in b"=+-@") and (formulas := matching(column, r"(?s:[-=+@].+)")).any():
+        formulas[formulas] = ~matching(column.filter(formulas), f"{NUMBER}|{MISSING}")
+        return pc.if_else(formulas, _between("'", column, ""), column)
     return column
+
+
+def _quoted(column: pa.Array, separator: str) -> pa.Array:
+    """With quotes around the cells that need them."""
+    text = run_together(column)
+    if not any(sign in text for sign in f'{separator}"\r\n'.encode()):
+        return column
+    doubled = pc.replace_substring(column, '"', '""') if b'"' in text else column
+    return pc.if_else(matching(column, f'(?s:.*[{separator}"\r\n].*)'), _between('"', doubled, '"'), column)
+
+
+def csv_cells(column: pa.Array, separator: str) -> pa.Array:
+    """Any text as cells of a CSV file."""
+    return _quoted(_without_formulas(column), separator)
 
 
 def _json_cells(column: pa.Array, is_numeric: bool) -> pa.Array:
@@ -89,8 +92,8 @@ class ResultWriter:
         column, notation = table.cells.text(at), table.notation
         if at not in self._inputs or not (notation.decimal == "," or notation.grouped):
             return column
-        if tidy := notation.tidy(column):
-            return tidy[0]
+        if table.cells.stored is None and notation.is_plain(table.cells.typed(at)):
+            return notation.plain(column)
         is_typed = True if table.cells.stored is None else np.isnan(table.cells.stored[:, at])
         return pc.if_else(notation.readable(column) & is_typed, notation.plain(column), column)
 
@@ -113,7 +116,12 @@ class ResultWriter:
         kept = [self._kept_cells(table, at) for at in range(len(table.names))]
         added = [self._added_cells(each) for each in results]
         if self._separator:
-            self._write_csv([csv_cells(column, self._separator) for column in kept] + added, self._separator)
+            # Plain numbers are no formulas, and searching them for one would be slow.
+            is_plain = [table.cells.typed(at).floats is not None for at in range(len(kept))]
+            kept = [
+                column if plain else _without_formulas(column) for column, plain in zip(kept, is_plain, strict=True)
+            ]
+            self._write_csv([_quoted(column, self._separator) for column in kept] + added, self._separator)
         else:
             parsed = dict(zip(self._inputs, map(_number_cells, inputs.T), strict=True))
             cells = [
@@ -126,12 +134,12 @@ class ResultWriter:
             self._put(separator.join(csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n")
             self._is_first = False
         *cells, last = columns
-        self._put(_bytes(pc.binary_join_element_wise(*cells, _between("", last, "\n"), separator)))
+        self._put(run_together(pc.binary_join_element_wise(*cells, _between("", last, "\n"), separator)))
 
     def _write_json(self, columns: list[pa.Array]) -> None:
         keys = (f"{', ' if at else ''}{json.dumps(name)}: " for at, name in enumerate(self._names))
         parts = (part for pair in zip(keys, columns, strict=True) for part in pair)
-        if rows := _bytes(pc.binary_join_element_wise(",\n  {", *parts, "}", "")):
+        if rows := run_together(pc.binary_join_element_wise(",\n  {", *parts, "}", "")):
             self._stream.write(b"[" + rows[1:] if self._is_first else rows)
             self._is_first = False
 
