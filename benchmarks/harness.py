@@ -98,6 +98,14 @@ def figure(label: str, value: str, met: bool = True, note: str = "") -> None:
     print(f"| {label} | {value} | | | {note} |", flush=True)
 
 
+def growth(label: str, unit: str, size: int, job_for: Callable[[int], Job], most: float = 15) -> None:
+    """A row with a job's time at one size and at ten times that size, which may take `most` times as long."""
+    times, _ = best_times({"small": job_for(size), "large": job_for(10 * size)}, budget=0.3)
+    factor = times["large"] / times["small"]
+    both = f"{duration(times['small'])} and {duration(times['large'])}"
+    figure(f"{label}, {size:,} and {10 * size:,} {unit}", both, factor <= most, f"{factor:.1f} times as long")
+
+
 def peak_megabytes(job: Job) -> float:
     """The most memory that Python and NumPy held for the job at once, its result included."""
     tracemalloc.start()

@@ -1,5 +1,7 @@
 """`compile` and `export`: how long they take, and how fast what they make runs."""
 
+import copy
+import dataclasses
 import itertools
 import shutil
 import subprocess
@@ -14,9 +16,21 @@ import numpy as np
 
 import fistool
 from benchmarks import peers, workloads
-from benchmarks.harness import ROOT, SHARED, best_times, duration, figure, race, report, require_agreement
+from benchmarks.harness import (
+    ROOT,
+    SHARED,
+    Job,
+    best_times,
+    command,
+    duration,
+    figure,
+    growth,
+    race,
+    report,
+    require_agreement,
+)
 from benchmarks.suites.inference import tolerances
-from fistool import FIS
+from fistool import FIS, Rule
 from fistool.engine.batch import Options
 from fistool.engine.kernel.compiled import Compiler
 from fistool.engine.plan import plan_for
@@ -173,6 +187,31 @@ def _other_numbers(fis: FIS) -> None:
     figure("C, both within their targets of 20 ms and 100 µs", str(met := seconds < 0.02 and moved < 1e-4), met)
 
 
+def _exports() -> None:
+    whole = workloads.sugeno_grid(6, 5)
+
+    def job(suffix: str, rules: int) -> Job:
+        fis = workloads.thinned(whole, rules / len(whole.rules))
+        output = dataclasses.replace(fis.outputs[0], terms=fis.outputs[0].terms[:rules])
+        fis = fis.replace(outputs=[output], rules=[Rule(each.antecedent, at) for at, each in enumerate(fis.rules, 1)])
+        return lambda: exported_files(copy.copy(fis), f"model{suffix}")  # a copy has no plan yet
+
+    for suffix in (".c", ".py", ".tex", ".m"):
+        growth(f"export to {suffix}", "linear rules", 1500, partial(job, suffix))
+    pid = workloads.named()["C"]
+    for suffix in (".c", ".csv"):
+        label = f"C as a lookup table in {suffix}"
+        growth(
+            label,
+            "points on one input",
+            33,
+            lambda count, name=f"pid{suffix}": partial(exported_files, pid, name, table=[count, 33]),
+        )
+    for suffix in (".c", ".py"):
+        with tempfile.TemporaryDirectory() as folder:
+            race(f"fistool convert to {suffix}", command("convert", "examples/tipper.fis", Path(folder, f"a{suffix}")))
+
+
 def run() -> None:
     named = workloads.named()
     large = {"Mamdani, 15,552 rules": workloads.huge(), "Sugeno, 15,625 rules": workloads.sugeno_grid(6, 5)}
@@ -192,7 +231,4 @@ def run() -> None:
         _on_atmega328p("First-order Sugeno, 125 rules", workloads.sugeno_grid(3, 5))
     else:
         figure("ATmega328P", "skipped", note="needs avr-gcc")
-    for name, fis in ({"B": named["B"]} | large).items():
-        for suffix in (".c", ".py", ".tex"):
-            job = partial(exported_files, fis, f"model{suffix}")
-            race(f"{name}, export to {suffix}", job, note=f"{sum(map(len, job().values())) / 1000:,.0f} kB")
+    _exports()

@@ -1,11 +1,15 @@
 """`evaluate` and its relatives, on batches and single rows."""
 
+import copy
+import itertools
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 import fistool
 from benchmarks import peers, workloads
-from benchmarks.harness import best_times, figure, peak_megabytes, race, report, require_agreement
+from benchmarks.harness import best_times, figure, growth, peak_megabytes, race, report, require_agreement
 from fistool import FIS
 
 BATCH = 100_000
@@ -39,26 +43,41 @@ def _interfaces(name: str, fis: FIS) -> None:
     race(f"{name} on one thread", lambda: fistool.evaluate(fis, rows, threads=1), jobs, tolerance=allowed)
 
 
-def _one_row(name: str, fis: FIS) -> None:
-    rows = workloads.rows(fis, 1000).tolist()
-    named = dict(zip(fis.input_names, rows[0], strict=True))
-    fuzzytool, ferrifuzz = peers.fuzzytool_system(fis), peers.ferrifuzz_system(fis)
+def _loops(name: str, fis: FIS) -> None:
+    rows = workloads.rows(fis, 2000)
+    listed, allowed = rows.tolist(), tolerances(fis)
+    ferrifuzz, fuzzytool = peers.ferrifuzz_system(fis), peers.fuzzytool_system(fis)
+    named = dict(zip(fis.input_names, listed[0], strict=True))
     race(
-        f"{name}, one row, before a loop is compiled",
-        lambda: fistool.evaluate(fis, rows[0], threads=1),  # which keeps it with the array engine
-        {"fuzzytool": lambda: fuzzytool(**named)},
-        tolerance=tolerances(fis),
-        target=1,
+        f"{name}, the first calls for one row",
+        lambda: fistool.evaluate(fis, listed[0], threads=1),  # which keeps it with the array engine
+        {"ferrifuzz": lambda: ferrifuzz.evaluate(listed[0]), "fuzzytool": lambda: fuzzytool(**named)},
+        tolerance=allowed,
     )
-    for row in rows * 40:
-        fistool.evaluate(fis, row)
-    race(
-        f"{name}, a long loop, for each 1,000 calls",
-        lambda: [fistool.evaluate(fis, row) for row in rows],
-        {"ferrifuzz": lambda: [ferrifuzz.evaluate(row) for row in rows]},
-        tolerance=tolerances(fis),
-        target=1,
-    )
+
+    def loop(system: FIS) -> list[np.ndarray]:
+        return [fistool.evaluate(system, row) for row in listed]
+
+    jobs = {"ferrifuzz": lambda: [ferrifuzz.evaluate(row) for row in listed]}
+    # Each turn has another number of rules, or the turns would add up to one long loop.
+    others = (fis.with_rules(fis.rules + fis.rules[:at]) for at in itertools.count(1))
+    race(f"{name}, a new system's first 2,000 calls", lambda: loop(next(others)), jobs, tolerance=None, budget=0.3)
+    warm = copy.copy(fis)
+    for _ in range(50):
+        loop(warm)
+    race(f"{name}, 2,000 calls in a long loop", lambda: loop(warm), jobs, tolerance=allowed)
+    for count in (10, 100):
+        batch(f"{name} in a long loop", warm, count)
+
+
+def _growth(name: str, fis: FIS) -> None:
+    for function in (fistool.predict, fistool.diagnose, fistool.strengths):
+        growth(
+            f"{name} by {function.__name__}",
+            "rows",
+            20_000,
+            lambda count, function=function: partial(function, fis, workloads.rows(fis, count)),
+        )
 
 
 def _compiled_arrays(name: str, fis: FIS) -> None:
@@ -101,11 +120,12 @@ def run() -> None:
         grid = workloads.sugeno_grid(2, 5, ("gaussmf",), linear)
         batch(f"type-2 Sugeno, 25 {'linear' if linear else 'constant'} rules", workloads.as_type2(grid), 10_000)
     for name, fis in systems.items():
-        _one_row(name, fis)
+        _loops(name, fis)
+        _growth(name, fis)
         _compiled_arrays(name, fis)
     for count in (100, 1_000, 10_000, 1_000_000):
         for name in "AC":
-            batch(name, systems[name], count)
+            batch(name, copy.copy(systems[name]), count)  # a copy has had no calls
     for name, fis in systems.items():
         rows = workloads.rows(fis, 10_000_000)
         extra = peak_megabytes(lambda fis=fis, rows=rows: fistool.evaluate(fis, rows)) - np.float64().nbytes * 10

@@ -40,8 +40,8 @@ def _terms(type2=False):
     ]
 
 
-def _with_every_shape(kind, type2=False, **methods):
-    terms, rng = _terms(type2), np.random.default_rng(0)
+def _with_shapes(kind, type2=False, shapes=slice(None), **methods):
+    terms, rng = _terms(type2)[shapes], np.random.default_rng(0)
     inputs, count = [Variable(name, (-1, 4), terms) for name in "ab"], len(terms)
     if kind == "sugeno":
         terms = [Term(f"t{at}", "linear", rng.normal(size=3)) for at in range(count - 1)] + [Term("k", "constant", 2)]
@@ -51,12 +51,13 @@ def _with_every_shape(kind, type2=False, **methods):
     return getattr(fistool, kind)(inputs, outputs, rules, **methods)
 
 
-def every_feature():
-    """A few systems that have every shape, operator and method between them."""
+def every_feature(later_shapes=slice(None)):
+    """A few systems that have every shape, operator and method between them. The first has all the shapes."""
     norms, conorms = list(T_NORMS), list(S_NORMS)
     mamdani = [
-        _with_every_shape(
+        _with_shapes(
             "mamdani",
+            shapes=later_shapes if at else slice(None),
             and_method=norms[at % len(norms)],
             or_method=conorms[at],
             imp_method=norms[at % len(norms)],
@@ -65,8 +66,8 @@ def every_feature():
         )
         for at, method in zip(range(len(conorms)), itertools.cycle(MAMDANI_DEFUZZIFIERS))
     ]
-    sugeno = [_with_every_shape("sugeno", defuzz_method=method) for method in ("wtaver", "wtsum")]
-    return [*mamdani, *sugeno, _with_every_shape("mamdani", type2=True), _with_every_shape("sugeno", type2=True)]
+    sugeno = [_with_shapes("sugeno", shapes=later_shapes, defuzz_method=method) for method in ("wtaver", "wtsum")]
+    return [*mamdani, *sugeno, _with_shapes("mamdani", type2=True), _with_shapes("sugeno", type2=True)]
 
 
 def foreign_features():

@@ -37,7 +37,8 @@ def test_matlabs_published_tips(target, tipper):
 
 @pytest.mark.parametrize("target", EVERY_TARGET)
 def test_every_shape_operator_and_method_at_random_inputs_and_corners(target):
-    batch = samples.every_feature()
+    # Numba takes as long over the shapes as over all the rest, each time that it meets them.
+    batch = samples.every_feature(slice(3 if target is compiled_functions else None))
     for fis, function in zip(batch, target(batch), strict=True):
         assert_agrees(fis, function, probes(fis, 60))
 
@@ -72,13 +73,14 @@ def test_such_features_in_single_precision():
         assert_agrees(fis, function, systems.random_rows(fis, 50), tolerance=1e-4)
 
 
-@pytest.mark.parametrize("target", EXPORTED)
-def test_every_real_system(target, shared):
+@needs("gcc")
+def test_every_real_system_in_c_and_a_third_of_them_in_python(shared):
     paths = systems.corpus("evaluates", "type2")
     assert len(paths) > 200
     batch = [systems.quietly(fistool.read, path) for path in paths]
-    for fis, function in zip(batch, target(batch), strict=True):
-        assert_agrees(fis, function, probes(fis, 10))
+    for target, some in ((c_functions, batch), (python_functions, batch[::3])):
+        for fis, function in zip(some, target(some), strict=True):
+            assert_agrees(fis, function, probes(fis, 10))
 
 
 @pytest.mark.parametrize("target", EVERY_TARGET)

@@ -84,6 +84,19 @@ def test_each_trouble_is_warned_of_once_even_from_numba():
     assert level(12) == 10
 
 
+def test_trouble_in_one_row_compiles_nothing_more():
+    level = fistool.compile(samples.gap().replace(defuzz_method="wtsum"), no_rule=-1)
+    with pytest.warns(FistoolWarning, match="outside its range"):
+        assert level(12) == 5
+    assert "many_rows" not in vars(level.runner.compiler.machine)
+
+
+def test_a_row_with_both_troubles_is_warned_of_for_each():
+    with pytest.warns(FistoolWarning) as caught:
+        assert fistool.compile(samples.gap())(20) == 10
+    assert [str(each.message).split()[4] for each in caught] == ["an", "no"]
+
+
 def test_errors_name_the_variable(strict):
     with pytest.raises(DataError, match=r"^'x' is 11, outside its range \[0 10\]"):
         strict(11)

@@ -144,6 +144,6 @@ def test_a_defuzzifier_that_hangs_on_ties_stays_with_the_array_engine(warmed, ti
 def test_a_short_loop_imports_no_numba():
     script = (
         "import sys, fistool; fis = fistool.read('examples/tipper.fis');"
-        " [fistool.evaluate(fis, [2, 1]) for _ in range(500)]; print('numba' in sys.modules)"
+        " [fistool.evaluate(fis, [2, 1]) for _ in range(1000)]; print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=systems.ROOT).strip() == b"False"

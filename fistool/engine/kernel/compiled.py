@@ -76,7 +76,7 @@ class Compiler:
 
 
 def _no_jit(*_: Any) -> None:
-    raise Trouble
+    raise TypeError  # as for an array, which sends the call to the Runner
 
 
 @functools.lru_cache(maxsize=64)
@@ -87,8 +87,9 @@ def _wrapper(names: Sequence[str]) -> Callable[..., Any]:
         "def wrapper(_one_row, _address, _runner):",
         f"    def compiled({row}):",
         f"        try: return _one_row(_address, {row})",
-        "        except (_Trouble, TypeError, ValueError): pass",
-        f"        return _runner.answer(({row},))",
+        "        except _Trouble as _trouble: _status = _trouble.args[0]",
+        "        except (TypeError, ValueError): _status = 0",
+        f"        return _runner.retry(({row},), _status) if _status else _runner.answer(({row},))",
         "    return compiled",
     ]
     exec(builtins.compile("\n".join(lines), f"{__file__} (a wrapper)", "exec"), scope)
@@ -121,15 +122,26 @@ class Runner:
         """Which rows have a status that is still to be reported."""
         return statuses & int(self._header[WANTED]) != 0
 
+    def _report(self, status: int, row: Sequence[float]) -> None:
+        wanted, errors, reporter = self._header[[WANTED, ERRORS, REPORTER]].tolist()
+        self._header[WANTED] = report(wanted, errors, reporter, status, row)
+
+    def retry(self, values: tuple, status: int) -> Any:
+        """Report one row's trouble, and then answer. Nothing more is compiled, which would stall a running loop."""
+        while True:
+            self._report(status, list(map(float, values)))
+            try:
+                return self.compiler.one_row(self.address, *values)
+            except Trouble as trouble:
+                (status,) = trouble.args
+
     def answer(self, values: tuple) -> Any:
-        system, header = self.plan.source, self._header
+        system = self.plan.source
         rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
         results, statuses = self.run(rows)
         while (troubled := self.troubled(statuses)).any():
             row = int(troubled.argmax())
-            wanted, errors, reporter = header[[WANTED, ERRORS, REPORTER]].tolist()
-            inputs = rows.columns(slice(row, row + 1))[:, 0].tolist()
-            header[WANTED] = report(wanted, errors, reporter, int(statuses[row]), inputs)
+            self._report(int(statuses[row]), rows.columns(slice(row, row + 1))[:, 0].tolist())
         answers = [each if rows.shape else float(each) for each in rows.answer(results, system.output_names).values()]
         return answers[0] if len(answers) == 1 else tuple(answers)
 

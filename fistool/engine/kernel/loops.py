@@ -114,7 +114,7 @@ class Loop:
     def _in_python(self, infer: Callable[..., int], wanted: int, *inputs: float) -> Any:
         outputs = [0.0] * len(self._outputs)
         if len(inputs) != self._width or infer(list(map(float, inputs)), outputs) & wanted:
-            raise Trouble
+            raise Trouble(wanted)
         self.count(1, _PLAIN_EFFORT)
         return outputs[0] if self._is_single else outputs
 

@@ -12,9 +12,9 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fistool import __version__
-from fistool.engine.kernel.inference import STATUS_BITS
+from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, STATUS_BITS
 from fistool.engine.kernel.intrinsics import floats_at, ints_at, stack, stack_copy
-from fistool.engine.kernel.specialise import Program, array_length, remark
+from fistool.engine.kernel.specialise import Program, array_length, copied, remark
 from fistool.engine.kernel.trouble import HEADER_BYTES, WANTED, Trouble
 
 #: Longer arrays go on the heap, since a thread's stack may be small.
@@ -87,7 +87,10 @@ class _OnPointers(ast.NodeTransformer):
 
 @inner
 def _stop(address: int, status: int, inputs: Any) -> None:
-    raise Trouble
+    # One bit at a time, since Numba leaks memory for an exception whose argument is not a constant.
+    if status & ints_at(address)[WANTED] & OUT_OF_RANGE:
+        raise Trouble(OUT_OF_RANGE)
+    raise Trouble(NO_RULE)
 
 
 class Machine:
@@ -106,7 +109,7 @@ class Machine:
         #: Each function, with the offset of the first table that it or its callees read, or None.
         self.functions: dict[str, tuple[Any, Any]] = {}
         for name, definition in program.functions.items():
-            self._add(program, name, ast.parse(ast.unparse(definition)).body[0])
+            self._add(program, name, copied(definition))
 
     def _add(self, program: Program, name: str, definition: Any) -> None:
         names = {node.id for statement in definition.body for node in ast.walk(statement) if isinstance(node, ast.Name)}
@@ -152,9 +155,8 @@ class Machine:
         )
         signature = (numba.intp, *[numba.float64] * self.inputs)
         self._dispatcher = _njit(signature, no_cfunc_wrapper=True)(function)
-        return self._dispatcher.get_overload(
-            signature
-        )  # the search for a fitting signature would cost as much as a call
+        # The dispatcher's search for a fitting signature would cost as much as the call.
+        return self._dispatcher.get_overload(signature)
 
     @cached_property
     def many_rows(self) -> Callable[..., None]:

@@ -1,14 +1,13 @@
 """A Program as plain Python, which `export` prints and a loop of `evaluate` calls runs."""
 
 import ast
-import copy
 import math
 from collections.abc import Callable
 from math import inf, nan
 from typing import Any
 
 from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.specialise import Program, remark
+from fistool.engine.kernel.specialise import Program, copied, remark
 
 
 def exp(a: float) -> float:
@@ -39,7 +38,7 @@ MATH: dict[str, Callable[..., float]] = {"exp": exp, "pow": pow, "cos": cos, "lo
 
 def function_text(definition: Any) -> str:
     """A function's source, with its comments and without its annotations."""
-    plain = copy.deepcopy(definition)
+    plain = copied(definition)
     plain.returns, plain.args.args = None, [ast.arg(each.arg) for each in plain.args.args]
     for node in ast.walk(plain):
         if isinstance(node, ast.Expr) and node is not plain.body[0] and (text := remark(node)):

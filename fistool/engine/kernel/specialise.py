@@ -62,6 +62,11 @@ def remark(node: ast.AST) -> str | None:
     return None
 
 
+def copied(definition: ast.FunctionDef) -> Any:
+    """A function that may be rewritten. Parsing its text takes a fraction of the time of `deepcopy`."""
+    return ast.parse(ast.unparse(definition)).body[0]
+
+
 class Program:
     """Tables, and functions that each follow those that they call. The last is `infer(inputs, outputs)`.
 

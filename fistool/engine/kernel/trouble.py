@@ -22,7 +22,7 @@ _numbers = count(1)
 
 
 class Trouble(Exception):
-    """Machine code met a status that is to be reported."""
+    """The kernel met a status that is to be reported. The argument holds its bit."""
 
 
 class Reporter:
