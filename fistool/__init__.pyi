@@ -41,8 +41,8 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .model import tree as tree
-from .scoring.judgement import importance as importance
-from .scoring.judgement import score as score
+from .scoring.importance import importance as importance
+from .scoring.score import score as score
 from .scoring.results import ClassScores as ClassScores
 from .scoring.results import Scores as Scores
 from .scoring.tables import write_table as write_table

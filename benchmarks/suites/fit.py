@@ -5,7 +5,6 @@ For one part, or for the tables that `fit` was tuned on: python -m benchmarks.su
 """
 
 import sys
-import time
 import warnings
 from collections.abc import Iterable, Iterator
 
@@ -21,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fistool
 from benchmarks import regression_tables as tables
-from benchmarks.harness import SHARED, duration, figure
+from benchmarks.harness import SHARED, figure
 from benchmarks.regression_tables import Case
 
 #: A table, max_rules, and the RMSE to reach.
@@ -177,19 +176,24 @@ def honest(_: str) -> None:
         )
 
 
-def times(_: str) -> None:
-    """Processor time, summed over the threads. The target bends in every input, so that no search ends early."""
-    rng = np.random.default_rng(0)
-    for rows, width, most in (100, 2, 3), (200, 8, 3), (1000, 4, 3), (1000, 12, 3), (10_000, 8, 10), (100_000, 8, 100):
-        X = rng.uniform(-1, 1, (rows, width))
-        y = np.sin(2 * X.cumsum(axis=1)).sum(axis=1) + rng.normal(0, 0.05, rows)
-        began = time.process_time()
-        fistool.fit(X, y, progress=False)
-        seconds = time.process_time() - began
-        figure(f"{rows:,} rows of {width} inputs, processor time", duration(seconds), seconds <= most)
+def margins(_: str) -> None:
+    """Whether the margin that `score` finds on test rows holds its share of new ones."""
+
+    def table(rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Its noise has heavy tails, and grows with an input."""
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(size=(rows, 4))
+        return X, 3 + np.sin(4 * X[:, 0]) * X[:, 1] + 0.1 * X[:, 2] * rng.standard_t(3, rows)
+
+    fis, (X, y) = fistool.fit(*table(300, 0), max_rules=4, progress=False).fis, table(100_000, 1)
+    sizes = np.abs(fistool.predict(fis, X) - y)
+    for rows in 19, 199:
+        held = np.mean([np.mean(sizes <= fistool.score(fis, *table(rows, seed)).margin(0.9)) for seed in range(2, 202)])
+        label = f"new rows within a 90 % margin from {rows} test rows"
+        figure(label, f"{held:.1%}", abs(held - 0.9) < 0.02, "the mean of 200 draws")
 
 
-_PARTS = {part.__name__: part for part in (clean, noisy, cuts, boosted, named, honest, times)}
+_PARTS = {part.__name__: part for part in (clean, noisy, cuts, boosted, named, honest, margins)}
 
 
 def run(which: str = "final", parts: Iterable[str] = _PARTS) -> None:

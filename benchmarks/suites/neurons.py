@@ -51,6 +51,14 @@ def _workload_g() -> None:
     race("G, whole array", lambda: whole(RATE), peer)
     race("G, `AdalineRegressor.fit`", lambda: AdalineRegressor(RATE, epochs=1, tolerance=0).fit(X, y).coef_, peer)
     race("G, automatic rate", lambda: whole(None), peer, tolerance=0.05, note="standardising too, which the peer skips")
+    for count in 100, 1_000_000:
+        some = np.resize(X, (count, 10)), np.resize(y, count)
+        race(
+            f"G on {count:,} rows, `AdalineRegressor.fit`",
+            lambda some=some: AdalineRegressor(RATE, epochs=1, tolerance=0).fit(*some).coef_,
+            {"SGDRegressor": lambda some=some: sgd().fit(*some).coef_},
+            budget=0.3,
+        )
     race("G, row by row", lambda: by_row(RATE), {"padasip": padasip})
     race("G, row by row, automatic rate", lambda: by_row(None), {"padasip": padasip}, tolerance=0.05)
     peer = {"SGDRegressor": lambda: by_partial_fit(sgd())}
@@ -76,8 +84,7 @@ def _overhead(label: str, estimator: Job, bare: Job) -> None:
 def _estimators() -> None:
     X = np.random.default_rng(0).uniform(-1, 1, (100_000, 3))
     y = np.sin(3 * X[:, 0]) * X[:, 1] + X[:, 2]
-    few, model, signs = (X[:500], y[:500]), AnfisRegressor(max_rules=4), np.where(y[:5000] > 0, 1, -1)
-    _overhead("`AnfisRegressor.fit`, 500 rows", lambda: model.fit(*few), lambda: fistool.fit(*few, max_rules=4))
+    model, signs = AnfisRegressor(max_rules=4).fit(X[:500], y[:500]), np.where(y[:5000] > 0, 1, -1)
     _overhead(
         "`AnfisRegressor.predict`, 100,000 rows", lambda: model.predict(X), lambda: fistool.predict(model.fis_, X)
     )
@@ -109,4 +116,3 @@ def run() -> None:
     _real_data()
     _estimators()
     race("`fistool neuron adaline`", command("neuron", "adaline", "examples/and.csv", "--rate", 0.1, "--trace"))
-    race("`fistool compare examples/data.txt`", command("compare", "examples/data.txt"))

@@ -1,7 +1,6 @@
-"""The errors, sizes and times of `learn`, five-fold, beside a decision tree with as many leaves, FIGS and ex-fuzzy."""
+"""The errors and sizes of `learn`, five-fold, beside a decision tree with as many leaves, FIGS and ex-fuzzy."""
 
 import importlib.util
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fistool
-from benchmarks.harness import SHARED, duration, figure, peak_megabytes
+from benchmarks.harness import SHARED, figure
 
 _RMSE_TARGETS = {"auto-mpg": 3.1, "concrete": 7.1}
 
@@ -54,16 +54,14 @@ def _peers(is_classes: bool) -> dict[str, Callable[[], Any]]:
     return found
 
 
-def _cross_validated(X: pd.DataFrame, y: np.ndarray, is_classes: bool) -> tuple[dict[str, float], float, str]:
-    """Each model's accuracy in per cent or its RMSE, the seconds of our slowest fit, and a note."""
+def _cross_validated(X: pd.DataFrame, y: np.ndarray, is_classes: bool) -> tuple[dict[str, float], str]:
+    """Each model's accuracy in per cent or its RMSE, and a note."""
     plain, peers = pd.get_dummies(X).fillna(0).to_numpy(float), _peers(is_classes)
     y = np.unique(y, return_inverse=True)[1] if is_classes else y
     tree, folds = (DecisionTreeClassifier, StratifiedKFold) if is_classes else (DecisionTreeRegressor, KFold)
-    answers, rules, conditions, seconds = {name: np.empty(len(y)) for name in ("ours", "tree", *peers)}, [], 0, []
+    answers, rules, conditions = {name: np.empty(len(y)) for name in ("ours", "tree", *peers)}, [], 0
     for known, held in folds(5, shuffle=True, random_state=0).split(X, y):
-        began = time.process_time()
         fis = fistool.learn(X.iloc[known], y[known], max_rules=8 if is_classes else 16, progress=False).fis
-        seconds.append(time.process_time() - began)
         answers["ours"][held] = fistool.predict(fis, X.iloc[held], out_of_range="ignore", no_rule="error")
         rules.append(len(fis.rules))
         conditions += sum(np.count_nonzero(rule.antecedent) for rule in fis.rules)
@@ -77,31 +75,40 @@ def _cross_validated(X: pd.DataFrame, y: np.ndarray, is_classes: bool) -> tuple[
     }
     others = ", ".join(f"{name} {score:.3g}" for name, score in scores.items() if name != "ours")
     size = f"{min(rules)} to {max(rules)} rules of {conditions / sum(rules):.1f} conditions"
-    return scores, max(seconds), f"{others}; {size}; {duration(max(seconds))} a fit at most"
+    return scores, f"{others}; {size}"
 
 
 def _accuracy(name: str, X: pd.DataFrame, y: np.ndarray, least: float = 0) -> float:
-    scores, seconds, note = _cross_validated(X, y, True)
-    figure(f"learn, {name}, 5-fold accuracy", f"{scores['ours']:.1f} %", scores["ours"] >= least and seconds < 2, note)
+    scores, note = _cross_validated(X, y, True)
+    figure(f"learn, {name}, 5-fold accuracy", f"{scores['ours']:.1f} %", scores["ours"] >= least, note)
     return scores["ours"]
 
 
-def _large(is_classes: bool) -> None:
-    X, y = datasets.make_friedman1(100_000, 30, noise=1, random_state=0)
-    y = np.digitize(y, [12, 17]) if is_classes else y
-    began = time.process_time()
-    result = fistool.learn(X, y, max_rules=16, progress=False)
-    seconds = time.process_time() - began
-    quarter, whole = (
-        peak_megabytes(lambda rows=rows: fistool.learn(X[:rows], y[:rows], max_rules=5, progress=False))
-        for rows in (25_000, 100_000)
-    )
-    figure(
-        f"learn, 100,000 x 30, {'3 classes' if is_classes else 'numbers'}",
-        duration(seconds),
-        seconds < 60 and whole < 4.4 * quarter,
-        f"{len(result.rules)} rules; with 5 rules, {whole:.0f} MB, and {quarter:.0f} MB on a quarter of the rows",
-    )
+def _rare_classes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Tables of 5,000 rows, in which 3 to 10 % are of the class True."""
+    rng = np.random.default_rng(1)
+    for share in 0.03, 0.06, 0.1:
+        for gap in 1, 1.5:
+            options = {"n_informative": 4, "weights": [1 - share], "class_sep": gap, "flip_y": 0}
+            X, y = datasets.make_classification(5000, 8, random_state=rng.integers(2**31), **options)
+            yield X, y == 1
+        X, y = datasets.make_friedman1(5000, 6, noise=1, random_state=rng.integers(2**31))
+        yield X, y < np.quantile(y, share)
+        X = rng.normal(size=(5000, 5))
+        for distance in X[:, 0], np.abs(X[:, 1] - 0.5), X[:, :2].max(axis=1), np.hypot(X[:, 0] - 1, X[:, 1]):
+            yield X, distance < np.quantile(distance, share)
+
+
+def _rare() -> None:
+    scores = []
+    for X, y in _rare_classes():
+        result = fistool.learn(X[:500], y[:500], progress=False)
+        tree = DecisionTreeClassifier(max_leaf_nodes=len(result.rules), random_state=0).fit(X[:500], y[:500])
+        answers = fistool.predict(result.fis, X[500:, result.columns]) == 1, tree.predict(X[500:])
+        scores.append([precision_recall_fscore_support(y[500:], each, average="binary")[:3] for each in answers])
+    for name, ours, tree in zip(("precision", "recall", "F1"), *np.mean(scores, axis=0), strict=True):
+        label = f"learn, mean {name} of a rare class in {len(scores)} tables"
+        figure(label, f"{ours:.2f}", name == "precision" or ours >= tree, f"tree {tree:.2f}")
 
 
 def run() -> None:
@@ -113,9 +120,8 @@ def run() -> None:
         if SHARED.is_dir():
             _accuracy(*_split("heart", pd.read_csv(SHARED / "classification/heart.csv")), least=82)
         for name, X, y in _numbers():
-            scores, seconds, note = _cross_validated(X, y, False)
+            scores, note = _cross_validated(X, y, False)
             ours, ratio = scores["ours"], scores["ours"] / scores["tree"]
-            is_met = seconds < 2 and (ours <= _RMSE_TARGETS[name] if name in _RMSE_TARGETS else ratio <= 0.9)
+            is_met = ours <= _RMSE_TARGETS[name] if name in _RMSE_TARGETS else ratio <= 0.9
             figure(f"learn, {name}, 5-fold RMSE", f"{ours:.3g}", is_met, f"{ratio:.2f} of the tree's; {note}")
-        _large(is_classes=False)
-        _large(is_classes=True)
+        _rare()

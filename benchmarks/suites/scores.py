@@ -1,40 +1,68 @@
-"""What scoring costs beyond the answers, and whether intervals hold what they say."""
+"""How long `score` and `importance` take, beside an estimator's `predict` and scikit-learn's metrics."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+from sklearn import metrics
 from sklearn.inspection import permutation_importance
 
 import fistool
-from benchmarks.harness import best_times, command, duration, figure, race, report
-from fistool.estimators import AnfisRegressor
+from benchmarks.harness import command, race
+from fistool.estimators import AnfisClassifier, AnfisRegressor
+
+_BUDGET = 0.3
 
 
-def _table(rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """With noise that has heavy tails, and grows with an input."""
-    random = np.random.default_rng(seed)
-    X = random.uniform(size=(rows, 4))
-    return X, 3 + np.sin(4 * X[:, 0]) * X[:, 1] + 0.1 * X[:, 2] * random.standard_t(3, rows)
+def _table(rows: int, seed: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(rows, 4))
+    return X, 3 + np.sin(4 * X[:, 0]) * X[:, 1] + rng.normal(0, 0.1, rows)
+
+
+def _classes(y: np.ndarray) -> np.ndarray:
+    return np.digitize(y, [3, 3.4])
+
+
+def _scores(regressor: AnfisRegressor, classifier: AnfisClassifier, rows: int) -> None:
+    X, y = _table(rows)
+    labels = _classes(y)
+
+    def for_numbers() -> float:
+        answers = regressor.predict(X)
+        for measure in metrics.mean_absolute_error, metrics.r2_score, metrics.mean_absolute_percentage_error:
+            measure(y, answers)
+        return metrics.root_mean_squared_error(y, answers)
+
+    def for_classes() -> np.ndarray:
+        answers = classifier.predict(X)
+        for measure in metrics.accuracy_score, metrics.precision_recall_fscore_support:
+            measure(labels, answers)
+        return metrics.confusion_matrix(labels, answers)
+
+    timed, score = partial(race, budget=_BUDGET), partial(fistool.score, out_of_range="ignore")
+    timed(f"`score`, numbers, {rows:,} rows", lambda: score(regressor.fis_, X, y).rmse, {"scikit-learn": for_numbers})
+    timed(
+        f"`score`, classes, {rows:,} rows",
+        lambda: score(classifier.fis_, X, labels).confusion,
+        {"scikit-learn": for_classes},
+    )
 
 
 def run() -> None:
-    model = AnfisRegressor(clusters=4, epochs=10).fit(*_table(300, 0))
-    fis, (X, y) = model.fis_, _table(1_000_000, 1)
-    times, _ = best_times({"score": lambda: fistool.score(fis, X, y), "predict": lambda: fistool.predict(fis, X)})
-    figure("`score` on a million rows", duration(times["score"]), note=f"`predict` takes {duration(times['predict'])}")
-
-    known = X[:1000], y[:1000]
-    settings = {"scoring": "neg_root_mean_squared_error", "n_repeats": 10}
-    times, _ = best_times(
-        {
-            "fistool": lambda: fistool.importance(fis, *known),
-            "scikit-learn": lambda: permutation_importance(model, *known, **settings),
-        }
-    )
-    report("`importance` on 1,000 rows", times.pop("fistool"), times)
-
-    sizes = np.abs(fistool.predict(fis, X) - y)
-    for rows in 19, 199:
-        margins = [fistool.score(fis, *_table(rows, seed)).margin(0.9) for seed in range(2, 202)]
-        held = np.mean([np.mean(sizes <= margin) for margin in margins])
-        label = f"new rows within a 90 % margin from {rows} test rows"
-        figure(label, f"{held:.1%}", abs(held - 0.9) < 0.02, "the mean of 200 draws")
-    race("`fistool train examples/data.txt --test 30%`", command("train", "examples/data.txt", "--test", "30%"))
+    X, y = _table(300, seed=0)
+    regressor = AnfisRegressor(clusters=4, epochs=10).fit(X, y)
+    classifier = AnfisClassifier(clusters=4, epochs=10).fit(X, _classes(y))
+    for rows in 100, 100_000, 1_000_000:
+        _scores(regressor, classifier, rows)
+    for rows in 1000, 10_000:
+        known, settings = _table(rows), {"scoring": "neg_root_mean_squared_error", "n_repeats": 10}
+        ours = partial(fistool.importance, regressor.fis_, *known)
+        peer = {"scikit-learn": partial(permutation_importance, regressor, *known, **settings)}
+        race(f"`importance`, {rows:,} rows", ours, peer, tolerance=None, budget=_BUDGET)
+    with tempfile.TemporaryDirectory() as folder:
+        fistool.write(regressor.fis_, model := Path(folder, "model.fis"))
+        for rows in 100, 100_000:
+            np.savetxt(data := Path(folder, "rows.csv"), np.column_stack(_table(rows)), delimiter=",")
+            race(f"`fistool score`, {rows:,} rows", command("score", model, data), budget=_BUDGET)

@@ -36,6 +36,7 @@ def _terms(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
 
 
 def learnt(rows: "Dataset", start: FIS | None, settings: Mapping[str, Any]) -> LearningResult:
+    """`learn` on a table's rows, with the variables of `start` if there is one."""
     if rows.y.shape[1] > 1:
         found = listing(rows.target_names or range(1, rows.y.shape[1] + 1))
         raise DataError(f"rules are learnt for one target at a time, found {found}", advice="choose it with {target}")

@@ -52,16 +52,17 @@ class Adaline(Neuron):
         if type(x) is not np.ndarray or x.dtype is not _FLOAT or x.ndim != 1 or not isinstance(target, float):
             x, target = self._one_pattern(x, target)
         error = adaline_row(self._w, self._columns, x, target, self._rate, self._scaling, self._steps)
-        if error == error:
+        if not math.isnan(error):
             self._steps += 1
             return error
-        # The first row, or one that may have to be refused.
+        # The kernel declines the first row, and any that may have to be refused, so `train` deals with those.
         with np.errstate(all="ignore"):
             error = target - self.net(x)[0]
         self.train(x, target, epochs=1)
         return float(error)
 
     def _one_pattern(self, x: Any, target: Any) -> tuple[Array, float]:
+        """One row and its target. A list of plain numbers skips the full checks, which cost many updates."""
         if type(x) in (list, tuple) and type(target) in (int, float) and set(map(type, x)) <= {int, float}:
             return np.array(x, dtype=float), float(target)
         X, t = self._patterns(x, target)
@@ -114,7 +115,7 @@ class Adaline(Neuron):
             if change < tolerance:
                 break
         converged = bool(change < tolerance)
-        if not converged and loss > 2 * losses[0] and loss > 1.001 * losses[-2]:  # slowly, but it does run away
+        if not converged and loss > 2 * losses[0] and loss > 1.001 * losses[-2]:  # it runs away, though slowly
             self._refuse_unstable_rate(columns)
         self._w, self._columns, self._steps = w, columns, steps
         summary = (

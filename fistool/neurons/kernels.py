@@ -34,6 +34,7 @@ RUNAWAY = 100.0
 #: Rule II tries to flip only the units whose net is this near 0.
 NEAR = 0.5
 
+#: How fast the automatic rate falls with the count of steps, in the long run.
 _DECAY = 0.02
 
 

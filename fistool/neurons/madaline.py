@@ -18,6 +18,7 @@ _RULES = {"1": 1, "2": 2, "I": 1, "II": 2}
 #: Weights this many times the size that they began at have run away.
 _RUNAWAY = 1e6
 
+#: A table of so few rows is likely to be a truth table, whose order a student expects to be kept.
 _MOST_UNSHUFFLED = 16
 
 
@@ -62,6 +63,7 @@ class Madaline(Neuron):
         self._limit = _RUNAWAY * max(1, np.abs(self._w).max(), np.abs(self._v).max())
 
     def _drawn(self) -> tuple[Array, Array]:
+        """New weights for the hidden units, `_w`, and for the output unit, `_v`. Rule I's output unit is an OR."""
         size = len(self.input_names) + 1
         hidden = self._random.uniform(-0.5, 0.5, (self.hidden, size)) / math.sqrt(size)
         if self.rule == 1:

@@ -41,6 +41,7 @@ def _as_frame(X: Any) -> Any:
 
 
 def _survey(columns: Array, X: Array) -> None:
+    """Add these rows to the counts, the extremes and the sums in `columns`."""
     if not columns[COUNT, 0]:
         columns[ORIGIN] = columns[LOW] = columns[HIGH] = X[0]
     columns[COUNT] += len(X)
@@ -57,6 +58,8 @@ def _survey(columns: Array, X: Array) -> None:
 
 
 class Neuron(ABC):
+    """`_columns` holds what is known of the data so far, in the layout that `kernels` describes."""
+
     def __init__(self, inputs: int | Sequence[str], rate: float | None, has_start: bool) -> None:
         self._is_named = not isinstance(inputs, str) and np.ndim(inputs) == 1 and np.size(inputs) > 0
         names: Any = inputs if self._is_named else (f"x{at + 1}" for at in range(require_count("inputs", inputs)))
@@ -66,6 +69,7 @@ class Neuron(ABC):
         self._scaling = rate is None and not has_start
         self._columns = np.zeros((GAIN + 1, len(self.input_names) + 1))
         self._columns[GAIN] = 1
+        #: How many patterns it has learnt from. The automatic rate falls as this grows.
         self._steps = 0
 
     @property
@@ -96,6 +100,7 @@ class Neuron(ABC):
         return rows.reshape(-1, width)
 
     def _patterns(self, X: Any, t: Any) -> tuple[Array, Array]:
+        """The checked rows and targets. The first DataFrame gives its names to inputs that have none."""
         require_paired({"X": X, "the targets": t})
         labels = list(getattr(_as_frame(X), "columns", ()))
         if not self._is_named and not self._columns[COUNT, 0] and len(labels) == len(self.input_names):

@@ -1,1 +1,1 @@
-"""How well a system answers rows whose targets are known."""
+"""Scores, each input's importance, and the tables in which results are written."""

@@ -20,7 +20,7 @@ NONE = -1
 
 
 def votes(fis: System) -> list[str]:
-    """The classes that the outputs are named for; none unless all are."""
+    """The classes that the outputs are named for, as in is_setosa. It is empty unless every output is so named."""
     names = [name.removeprefix(_VOTE) for name in fis.output_names if name.startswith(_VOTE)]
     return names if len(names) == len(fis.outputs) else []
 
@@ -50,6 +50,7 @@ def labels_in(column: Any) -> Labels:
 
 
 def _loose(name: str) -> object:
+    """What two spellings of one class have in common."""
     number = number_in(name)
     return " ".join(normalize("NFC", name).casefold().split()) if number is None else number
 
@@ -72,6 +73,8 @@ def is_voted_on(fis: System, labels: Labels) -> bool:
 
 
 class Classes(NamedTuple):
+    """The classes that a system can answer with."""
+
     names: list[str]
     #: (classes, outputs): the answer that stands for each. A row's class is the one nearest to its answer.
     ideals: Array

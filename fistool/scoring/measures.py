@@ -14,12 +14,12 @@ LABELS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2", "mape": "MAPE", "bias": "bia
 
 
 def _varies(values: Array) -> bool:
-    """By more than rounding."""
+    """Whether the values differ by more than rounding."""
     return bool(np.ptp(values) > 1e-14 * np.abs(values).max())
 
 
 def main_scores(actual: Array, predicted: Array) -> dict[str, float]:
-    """RMSE, MAE and R2, for a summary or a caption, which importing scikit-learn would delay by a second."""
+    """RMSE, MAE and R2 for a summary or a caption, which importing scikit-learn would delay by over half a second."""
     squared = float(np.square(predicted - actual).mean())
     r2 = 1 - squared / float(actual.var()) if _varies(actual) else math.nan
     return {"rmse": math.sqrt(squared), "mae": float(np.abs(predicted - actual).mean()), "r2": r2}
@@ -40,11 +40,11 @@ class OutputScores:
     rows: int
     rmse: float
     mae: float
-    #: 1 less the squared error as a share of the target's variance.
+    #: 1 minus the squared error as a share of the target's variance.
     r2: float
     #: A fraction: 0.05 is 5 %.
     mape: float
-    #: The mean of answer less target.
+    #: The mean of answer minus target.
     bias: float
     #: The Nash-Sutcliffe efficiency, which is hydrology's name for `r2`.
     nse: float
@@ -52,7 +52,7 @@ class OutputScores:
     r: float
     #: Why a score is undefined.
     notes: tuple[str, ...]
-    #: Answer less target, for each of those rows.
+    #: Answer minus target, for each of those rows.
     errors: Array = field(repr=False, compare=False)
 
 
@@ -60,7 +60,7 @@ def output_scores(actual: Array, predicted: Array) -> OutputScores:
     from sklearn import metrics  # slow to import
 
     def mape(rows: np.ndarray) -> float:
-        # As ratios, since scikit-learn takes any target under 2e-16 for that number.
+        # scikit-learn replaces a target under 2e-16 by that number, so it is given ratios, whose targets are all 1.
         ratios = predicted[rows] / actual[rows]
         return float(metrics.mean_absolute_percentage_error(np.ones(len(ratios)), ratios))
 

@@ -20,22 +20,24 @@ from fistool.scoring.targets import target_columns, target_numbers
 
 
 def _labels(fis: System, X: Any, y: Any, rows: int, is_asked: bool) -> Labels | None:
-    """The targets as classes, if that is what they are."""
+    """The targets as classes, if the user asked for that or the system answers with classes."""
     if is_asked or own_classes(fis):
         return labels_in(target_columns(X, y, rows, output_names(fis)[:1])[0])
     y = from_arrow(y)
     if votes(fis) and (len(y) == 1 if isinstance(y, dict) else np.array(y, dtype=object).size == rows):
         (column,) = target_columns(X, y, rows, output_names(fis)[:1])
-        # Three different values show that one output is no vote, and a quantity may have very many.
+        # The first rows are tried alone, since a column of numbers may have too many values to be taken as labels.
         if is_voted_on(fis, labels_in(np.asarray(column, dtype=object)[:100])):
             return labels if is_voted_on(fis, labels := labels_in(column)) else None
     return None
 
 
 class Trial:
+    """The rows, their targets, and the system's answers. It warns of the rows that cannot be scored."""
+
     #: (rows, outputs) of numbers, or (rows, 1) of positions among `class_names`. NaN where a row does not count.
     actual: Array
-    #: Likewise, with NONE where no rule gives a class.
+    #: The system's answers in the same form, with NONE where no rule gives a class.
     answers: Array
 
     def __init__(
