@@ -27,7 +27,8 @@ from fistool.scoring.measures import main_scores
 from fistool.training.result import parameter_count
 from fistool.training.user_data import new_sample
 
-_WARM_UP_ROWS = 20
+#: Each model is first fitted to so many rows, so that imports and compiling are no part of its time.
+_WARM_UP_ROWS = 8
 
 
 class _Data(NamedTuple):
@@ -97,7 +98,7 @@ def _scores(data: _Data, rows: np.ndarray, answers: np.ndarray) -> dict[str, flo
 
 def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
     """A model's row in the table."""
-    with contextlib.suppress(ValueError):  # loading compiled code is no part of a fit's time
+    with contextlib.suppress(ValueError):  # the rows may be too few for it
         first = data.inputs_for(model)[:_WARM_UP_ROWS]
         clone(model).fit(first, np.resize(np.unique(data.y)[:2], len(first)))
     answers, fits, seconds, errors = [], [], [], []
