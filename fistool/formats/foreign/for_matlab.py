@@ -60,11 +60,13 @@ def _variable(variable: Variable, losses: list[Loss]) -> Variable:
     return replace(variable, terms=tuple(terms), default=None)
 
 
+@np.errstate(all="ignore")
 def _nearest(variable: Variable, term: Term) -> Term:
     """The term of one of MATLAB's shapes with the least squared difference over the range."""
-    from scipy.optimize import least_squares  # slow to import
+    from scipy.optimize import leastsq  # slow to import
 
     x = places_on(variable, term)
+    x = np.resize(x, max(len(x), 4))  # a range with no width has one place, and the fit needs one for each parameter
     y, step = degrees(term, x), np.ptp(x) / len(x) or 1.0
     (a, d), (b, c) = (x[y >= part * y.max()][[0, -1]] for part in (0.05, 0.95))
     starts = {
@@ -77,11 +79,11 @@ def _nearest(variable: Variable, term: Term) -> Term:
     }
 
     def misfit(params: Array, name: str) -> Array:
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(on_arrays(SHAPES[name].formula, ("x", *SHAPES[name].params))(x, *params)) - y
+        found = on_arrays(SHAPES[name].formula, ("x", *SHAPES[name].params))(x, *params)
+        return np.where(np.isnan(found), 0, found) - y
 
     tried = [(name, np.array(start, float)) for name, start in starts.items()]
-    tried += [(name, least_squares(misfit, start, args=(name,), max_nfev=40).x) for name, start in tried]
-    valid = [(name, params) for name, params in tried if not SHAPES[name].fault(params.tolist())]
+    tried += [(name, leastsq(misfit, start, (name,), full_output=True, maxfev=150)[0]) for name, start in tried]
+    valid = [(name, params) for name, params in tried if np.isfinite(params).all() and not SHAPES[name].fault(params.tolist())]
     name, params = min(valid, key=lambda each: np.square(misfit(each[1], each[0])).sum())
     return Term(term.name, name, params)
