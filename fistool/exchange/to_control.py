@@ -1,5 +1,6 @@
 """`to_skfuzzy`: a Mamdani system as one of scikit-fuzzy's control systems."""
 
+from contextlib import suppress
 from functools import reduce
 from operator import and_, or_
 from typing import Any
@@ -76,9 +77,24 @@ def to_skfuzzy(fis: FIS, *, points: int = 501, approximate: bool = False) -> Any
         rules.append(control.Rule(expression(condition), results, label=f"rule {len(rules) + 1}", **functions))
     if not rules:
         raise ModelError(f"the system {excerpt(fis.name)} has no rule that concludes anything")
-    system = control.ControlSystem(rules)
+    system = control.ControlSystem()
+    _add_rules(system, rules)
     _report(fis, system, names, losses)
     return system
+
+
+def _add_rules(system: Any, rules: list[Any]) -> None:
+    """As `addrule` does for each. That orders all the rules anew every time, which takes seconds for a hundred."""
+    views = []
+    for rule in rules:
+        system.graph.update(rule.graph)
+        with suppress(AttributeError):  # scikit-fuzzy cannot draw every condition, and leaves those out
+            views.append(rule.graph_n)
+    if views:  # what `view_n` draws
+        system.colors = [color for _, colors in views for color in colors]
+        system.graph_n = views[0][0].to_undirected(), system.colors
+        for graph, _ in views[1:]:
+            system.graph_n[0].update(graph)
 
 
 def _losses(fis: FIS) -> list[Loss]:

@@ -85,6 +85,14 @@ def test_an_exported_system_answers_as_fistool_does(tipper):
     np.testing.assert_allclose(found, fistool.evaluate(fis, rows, samples=10_001), atol=30 * 5e-4)
 
 
+def test_an_exported_system_has_the_graphs_that_scikit_fuzzy_would_build(tipper):
+    nested = "if (service is poor or food is rancid) and (service is good or food is delicious) then tip is cheap"
+    ours = quietly(fistool.to_skfuzzy, tipper.with_rules([*tipper.rules, nested]))
+    theirs = control.ControlSystem(ours.rules)
+    assert (list(ours.graph), list(ours.graph.edges)) == (list(theirs.graph), list(theirs.graph.edges))
+    assert (ours.graph_n[0].adj, ours.graph_n[1]) == (theirs.graph_n[0].adj, theirs.graph_n[1])
+
+
 def test_what_scikit_fuzzy_lacks_is_refused_until_it_is_accepted(tipper):
     with pytest.raises(ModelError, match="the implication 'prod'; approximate=True"):
         fistool.to_skfuzzy(tipper.replace(imp_method="prod"))
