@@ -1,9 +1,8 @@
-"""Reading, writing, explaining and checking systems, start-up, and real files that nothing was tuned to."""
+"""Building, explaining and checking systems, start-up, and real files that nothing was tuned to."""
 
 import shutil
 import statistics
 import subprocess
-import tempfile
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 
 import fistool
 from benchmarks import peers, workloads
-from benchmarks.harness import ROOT, SHARED, best_times, command, figure, peak_megabytes, race
+from benchmarks.harness import ROOT, SHARED, best_times, command, figure, race
 from fistool import FIS
 
 
@@ -22,28 +21,18 @@ def _octave(model: Path, row: list[float]) -> dict:
     return {"Octave": lambda: subprocess.run(words, check=True, capture_output=True)} if shutil.which(words[0]) else {}
 
 
-def _fuzzylite(model: Path) -> dict:
-    words = ["fuzzylite", "-i", model, "-if", "fis", "-o", model.with_name("copy.fis"), "-of", "fis"]
-    return {"fuzzylite": lambda: subprocess.run(words, check=True)} if shutil.which("fuzzylite") else {}
-
-
-def _each_feature(label: str, fis: FIS, folder: Path) -> None:
-    model, row = folder / "model.fis", workloads.rows(fis, 1)[0]
-    race(f"write, {label}", lambda: fistool.write(fis, model))
-    megabytes = peak_megabytes(lambda: fistool.loads(model.read_text()))
-    race(f"read, {label}", lambda: fistool.read(model), note=f"{megabytes:.1f} MB")
-    race(
-        f"read and write, {label}",
-        lambda: fistool.write(fistool.read(model), folder / "copy.fis"),
-        _fuzzylite(model),
-        tolerance=None,
-        note="the peer's time includes its start",
-    )
-    texts = fis.rule_texts()
-    race(f"rules from text, {label}", lambda: fis.with_rules(texts))
-    race(f"edit and first evaluation, {label}", lambda: fistool.evaluate(fis.replace(name="edited"), row))
-    race(f"explain, {label}", lambda: fistool.explain(fis, row))
-    race(f"check, {label}", lambda: fistool.check(fis))
+def _each_feature(label: str, fis: FIS) -> None:
+    row, texts, matrix = workloads.rows(fis, 1)[0], fis.rule_texts(), fis.rule_matrix()
+    jobs = {
+        "rules from text": lambda: fis.with_rules(texts),
+        "rules from a matrix": lambda: fis.with_rules(matrix),
+        "rules as text": fis.rule_texts,
+        "edit and first evaluation": lambda: fistool.evaluate(fis.replace(name="edited"), row),
+        "explain": lambda: fistool.explain(fis, row),
+        "check": lambda: fistool.check(fis),
+    }
+    for name, job in jobs.items():
+        race(f"{name}, {label}", job, budget=0.2)
 
 
 def _real_systems() -> None:
@@ -75,11 +64,10 @@ def _real_systems() -> None:
 def run() -> None:
     tipper = ROOT / "examples" / "tipper.fis"
     huge = workloads.huge()
-    with tempfile.TemporaryDirectory() as folder:
-        _each_feature("4 rules", fistool.read(tipper), Path(folder))
-        _each_feature("1,555 rules", workloads.thinned(huge, 0.1), Path(folder))
-        _each_feature("15,552 rules", huge, Path(folder))
-        _each_feature("15,625 linear rules", workloads.sugeno_grid(6, 5), Path(folder))
+    _each_feature("4 rules", fistool.read(tipper))
+    _each_feature("1,555 rules", workloads.thinned(huge, 0.1))
+    _each_feature("15,552 rules", huge)
+    _each_feature("15,625 linear rules", workloads.sugeno_grid(6, 5))
     race("`fistool --help`", command("--help"))
     race("`fistool info`", command("info", tipper))
     race("`fistool eval`, one row", command("eval", tipper, 2, 1), _octave(tipper, [2, 1]), tolerance=None)
