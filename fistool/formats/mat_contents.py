@@ -1,9 +1,10 @@
-"""What a MAT-file holds, and the choice among it. This runs apart; see `isolation`.
+"""What a MAT-file holds, and the choice among it. This runs in a child process; see `isolation`.
 
 The libraries only decode: objects and function handles arrive as their saved properties, and nothing is run.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -39,17 +40,22 @@ def items(value: Any) -> list[Any]:
     return list(value.ravel(order="F")) if isinstance(value, np.ndarray) else [value]
 
 
+@cache
+def _usual_key(name: str) -> str:
+    key = name.rpartition(".")[2].lower().removeprefix("local")
+    return _SYNONYMS.get(key, key)
+
+
 def fields_of(item: Any) -> dict[str, Any]:
     """A struct's fields or an object's properties, under one spelling for old structs and new objects."""
     if isinstance(item, np.void):
         saved = {name: item[name] for name in item.dtype.names or ()}
     else:
         saved = item.properties if isinstance(getattr(item, "properties", None), dict) else {}
-    keys = (name.rpartition(".")[2].lower().removeprefix("local") for name in saved)
-    fields = {_SYNONYMS.get(key, key): value for key, value in zip(keys, saved.values(), strict=True)}
+    fields = {_usual_key(name): value for name, value in saved.items()}
     # A type-2 term keeps its shape in a term of its own. An object also holds an old struct of itself, without names.
     for inner in "upper", "evalfisdata":
-        if np.size(fields.get(inner, [])):
+        if inner in fields and np.size(fields[inner]):
             fields = fields_of(items(fields[inner])[0]) | fields
     return fields
 

@@ -1,4 +1,4 @@
-"""A MAT-file's system or tree as plain values. This runs apart; see `isolation`."""
+"""A MAT-file's system or tree as plain values. This runs in a child process; see `isolation`."""
 
 from typing import Any
 

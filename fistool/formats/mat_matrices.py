@@ -1,4 +1,4 @@
-"""A MAT-file's matrices and tables as plain columns. This runs apart; see `isolation`."""
+"""A MAT-file's matrices and tables as plain columns. This runs in a child process; see `isolation`."""
 
 import base64
 import math

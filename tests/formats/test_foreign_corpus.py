@@ -1,5 +1,7 @@
 """Real FLL and FCL files against their own programs' outputs, and real .fis files in fuzzylite."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -17,13 +19,18 @@ def _refusal(row):
     return next((REFUSABLE[each] for each in features if each in REFUSABLE), None)
 
 
+@cache
+def read_once(name):
+    return fistool.read(FOLDER / name)
+
+
 def each_row(keep):
     return pytest.mark.parametrize("row", list(filter(keep, index())), ids=lambda row: row["file"])
 
 
 @each_row(lambda row: row["expected"] != "-" and not _refusal(row))
 def test_agrees_with_its_own_program(row):
-    system = fistool.read(FOLDER / row["file"])
+    system = read_once(row["file"])
     lines = [line.split() for line in (FOLDER / row["expected"]).read_text().splitlines() if line and line[0] != "#"]
     names = list(system.input_names + system.output_names)
     if "-v5" not in row["file"]:  # whose tables have their names in comments
@@ -72,7 +79,7 @@ def test_fuzzylites_shape_names_in_a_fis_file(shared):
 
 @each_row(lambda row: row["expected"] != "-" and not _refusal(row) and "junit" not in row["file"])
 def test_written_in_its_own_format_it_answers_the_same(row):
-    system, suffix = fistool.read(FOLDER / row["file"]), row["file"][-4:]
+    system, suffix = read_once(row["file"]), row["file"][-4:]
     if all(each.rules for each in system.systems):
         rows = random_rows(system, 20)
         back = quietly(through, ".fll" if "fuzzylite" in row["file"] else suffix, system, approximate=True)

@@ -264,7 +264,7 @@ def test_a_comment_may_hold_the_words_of_a_rule():
 
 
 def test_runs_of_plain_lines_read_as_single_lines_do():
-    assert parsed(".fll", FLL.replace("rule: ", "rule :\t").replace("term: ", "term :\t")) == parsed(".fll", FLL)
+    assert parsed(".fll", FLL.replace(": ", " :\t")) == parsed(".fll", FLL)
     assert parsed(".fcl", FCL.replace("RULE ", "RULE\t").replace(" THEN", "\tTHEN")) == parsed(".fcl", FCL)
 
 

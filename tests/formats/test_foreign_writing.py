@@ -91,6 +91,11 @@ def test_exact_rewrites_for_matlab(tipper):
         (".fis", lambda fis: fis.with_variable("service", clip=True), "the clipping of 'service'"),
         (
             ".fis",
+            lambda fis: fis.with_variable("food", range=(2, 8), clip=True),
+            "the clipping of 'food' to its range;",
+        ),
+        (
+            ".fis",
             lambda fis: fis.with_rules("if food is rancid then tip is cheap").with_variable(3, default=0),
             "default 0",
         ),

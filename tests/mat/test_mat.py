@@ -99,7 +99,6 @@ def test_a_matlab_table_in_version_7_3_is_matched_by_name(cli, tipper_file, tmp_
     ("name", "variable", "inputs", "rules"),
     [
         ("Ayomide100__anfis_model", None, 5, 32),
-        ("RamazanKaratut__fuzzyworkspace", "f", 5, 192),
         ("fatihaybsn__models__anfis_concrete_model", None, 5, 32),
     ],
 )

@@ -35,7 +35,7 @@ _RESOLUTION, _RESOLUTION_IN_VERSION_5 = 1000, 200
 
 _WORDING = {
     "HEAD": "'Engine:', 'InputVariable:', 'OutputVariable:' or 'RuleBlock:'",
-    **dict.fromkeys(["KEY", "_TERM", "RULES", "TERMS"], "a line 'key: value'"),
+    **dict.fromkeys(["KEY", "_TERM", "PLAIN_RULES", "PLAIN_LINES"], "a line 'key: value'"),
     "WORD": "a term's name and its shape",
     "TEXT": "a value",
     "_NL": "the end of the line",
@@ -59,9 +59,9 @@ class _ToSections(lark.Transformer):
     def plain_rules(self, parts: list[Any]) -> _Entry:
         return _Entry(parts[0].line, "rule", re.sub(r"(?m)^ *rule: ", "", parts[0]))
 
-    def plain_terms(self, parts: list[Any]) -> list[_Entry]:
-        lines = enumerate(parts[0].split("\n"), parts[0].line)
-        return [_Entry(line, "term", text.partition(":")[2]) for line, text in lines]
+    def plain_lines(self, parts: list[Any]) -> list[_Entry]:
+        pairs = enumerate((text.split(":", 1) for text in parts[0].split("\n")), parts[0].line)
+        return [_Entry(line, key.strip(), text.strip()) for line, (key, text) in pairs]
 
     def setting(self, parts: list[Any]) -> _Entry:
         key, text = parts

@@ -16,12 +16,16 @@ from fistool.model.shapes import SHAPES
 
 
 def for_matlab(fis: FIS, losses: list[Loss]) -> FIS:
-    fis = without_clipping(fis.with_plain_rules(), losses)
+    fis = without_clipping(fis.with_plain_rules(), losses, _is_matlabs)
     inputs, outputs = ([_variable(each, losses) for each in side] for side in (fis.inputs, fis.outputs))
     if fis.sampling:
         losses.append(Loss("sampling", f"sampling at {fis.sampling}"))
     method = _defuzzifier(fis, losses)
     return fis.replace(inputs=inputs, outputs=outputs, rules=fis.rules, defuzz_method=method, sampling=None)
+
+
+def _is_matlabs(term: Term) -> bool:
+    return term.shape not in FOREIGN_SHAPES and term.height == 1
 
 
 def _defuzzifier(fis: FIS, losses: list[Loss]) -> str:
@@ -84,6 +88,10 @@ def _nearest(variable: Variable, term: Term) -> Term:
 
     tried = [(name, np.array(start, float)) for name, start in starts.items()]
     tried += [(name, leastsq(misfit, start, (name,), full_output=True, maxfev=150)[0]) for name, start in tried]
-    valid = [(name, params) for name, params in tried if np.isfinite(params).all() and not SHAPES[name].fault(params.tolist())]
+    valid = [
+        (name, params)
+        for name, params in tried
+        if np.isfinite(params).all() and not SHAPES[name].fault(params.tolist())
+    ]
     name, params = min(valid, key=lambda each: np.square(misfit(each[1], each[0])).sum())
     return Term(term.name, name, params)

@@ -1,6 +1,6 @@
 """Restating clipping and defuzzifiers for a format that lacks them: exactly if possible, and otherwise with a Loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -43,9 +43,16 @@ def _flat_outside(term: Term, low: float, high: float) -> Term | None:
     return point_list(term.name, [low, first, *(number for point in inside for number in point), high, last])
 
 
-def without_clipping(fis: FIS, losses: list[Loss]) -> FIS:
-    """The system with no clipped variable. Terms with straight sides are made flat outside the range instead."""
+def without_clipping(fis: FIS, losses: list[Loss], can_hold: Callable[[Term], bool] = lambda _: True) -> FIS:
+    """The system with no clipped variable.
+
+    A term with straight sides is made flat outside the range instead, unless the format `can_hold` it only as it is.
+    """
     slopes = [term.params[:-1] for output in fis.outputs for term in output.terms if term.shape == "linear"]
+
+    def flattened(term: Term, variable: Variable) -> Term | None:
+        flat = None if fis.is_type2 else _flat_outside(term, *variable.range)
+        return None if flat and can_hold(term) and not can_hold(flat) else flat
 
     def freed(variable: Variable, terms: Sequence[Term | None], is_exact: bool) -> Variable:
         if not is_exact:
@@ -55,7 +62,7 @@ def without_clipping(fis: FIS, losses: list[Loss]) -> FIS:
     inputs, outputs = list(fis.inputs), list(fis.outputs)
     for at, variable in enumerate(inputs):
         if variable.clip:
-            terms = [None if fis.is_type2 else _flat_outside(term, *variable.range) for term in variable.terms]
+            terms = [flattened(term, variable) for term in variable.terms]
             inputs[at] = freed(variable, terms, all(terms) and not any(own[at] for own in slopes))
     for at, variable in enumerate(outputs):
         if variable.clip:
