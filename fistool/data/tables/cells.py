@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fistool import limits
 from fistool.data.tables.notation import Notation, Typed
-from fistool.data.tables.strings import Mask, filled
+from fistool.data.tables.strings import Mask, filled, run_together
 from fistool.errors import FormatError
 from fistool.model import Array
 
@@ -113,6 +113,9 @@ def joined(blocks: Sequence[Cells]) -> Cells:
 
 
 def _trimmed(column: pa.Array, origin: Origin) -> pa.Array:
+    # As signed bytes, every kind of space is at most 32, so most columns are quickly seen to have none.
+    if np.frombuffer(run_together(column), np.int8).min(initial=127) > 32:
+        return column
     trimmed = pc.utf8_trim_whitespace(column)
     if origin.code_page:  # under a wrong guess, what looks like a no-break space is a part of a name
         return pc.if_else(pc.string_is_ascii(trimmed), trimmed, pc.ascii_trim_whitespace(column))

@@ -28,6 +28,11 @@ _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 2**16
 
 
+def _line_ends(text: str) -> int:
+    """Several times as quick as `str.count`, which would take a tenth of the time of reading a file."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == ord("\n")))
+
+
 def _whole_lines(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -> Iterator[str]:
     """The text in blocks that end with a plain line end."""
     decode(b"\0" * 4, origin.source, encoding)  # refuses an unknown encoding
@@ -42,7 +47,7 @@ def _whole_lines(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -
         lines, end, rest = text.rpartition("\n")
         if len(rest) > limits.MAX_TABLE_LINE:
             raise origin.error(f"found a line of more than {limits.MAX_TABLE_LINE:,} characters, which is the limit")
-        line += text.count("\n")
+        line += _line_ends(text)
         if block := lines + end + (rest + "\n" if rest and not following else ""):
             yield block
 
@@ -102,28 +107,31 @@ def _separator(text: str, decimal: str | None, origin: Origin) -> str:
 
 def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) -> Cells | None:
     """The quick way, for a record on each line; None if the text needs more care."""
-    count = text.count("\n")
+    count = _line_ends(text)
     lines = np.arange(first_line, first_line + count)
+    has_quotes = '"' in text
     if separator == SPACE:
-        if '"' in text:
+        if has_quotes:
             return None
         trimmed = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text[:-1]]), "\n").values)
         return from_rows(pc.ascii_split_whitespace(trimmed), lines, origin)
     names = list(map(str, range(re.sub('"[^"]*"', "", text[: text.index("\n")]).count(separator) + 1)))
-    if len(names) > limits.MAX_COLUMNS or count * len(names) > 4 * len(text) or f'{separator} "' in text:
+    if len(names) > limits.MAX_COLUMNS or count * len(names) > 4 * len(text):
+        return None
+    if has_quotes and f'{separator} "' in text:  # Arrow knows a quote only at the very start of a cell
         return None
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer((text + "\n").encode()),  # the empty row at the end is lost if a quote is still open
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * len(text) + 4),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != count + 1:
+    if len(table) != count + 1 or table.column(0).num_chunks > 1:
         return None
-    return from_columns([column.combine_chunks()[:count] for column in table.columns], lines, origin)
+    return from_columns([column.chunk(0)[:count] for column in table.columns], lines, origin)
 
 
 def _split_with_care(text: str, separator: str, first_line: int, origin: Origin) -> tuple[Cells, str]:
@@ -149,6 +157,7 @@ def _open_quote(origin: Origin, line: int) -> Exception:
 
 
 def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> Iterator[Cells]:
+    """`line` is the number of the first line."""
     rest = ""
     for text in filter(None, texts):
         text, rest = rest + text, ""
@@ -157,7 +166,7 @@ def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> 
         cells = _split_by_arrow(text, separator, line, origin)
         if cells is None:
             cells, rest = _split_with_care(text, separator, line, origin)
-        line += text.count("\n") - rest.count("\n")
+        line += _line_ends(text) - _line_ends(rest)
         if len(cells):
             yield cells
     if rest:

@@ -1,5 +1,8 @@
-"""The one exception to "a row of numbers is data": a row that closes the table or a group, is labelled as a total or a
-statistic, and has that very value. A label alone settles nothing, as Total, Average and Max are names too."""
+"""Finding the rows that sum up others, which are the one exception to the rule that a row of numbers is data.
+
+Such a row closes the table or a group, is labelled as a total or a statistic, and has that very value. A label alone
+settles nothing, as Total, Average and Max are names too.
+"""
 
 import re
 from collections import Counter
@@ -29,18 +32,22 @@ _LABELS = {
 }
 #: A total may cover this many groups, as a year's does its weeks, or else the whole table.
 _MOST_GROUPS = 64
+#: A label that is this many votes behind is a name, and its other rows are not looked at.
+_LOST_VOTES = 20
 
 
 def _summary(rows: Array) -> Array:
     """(5, 1, columns): the count, sum, sum of squares, least and greatest of the values."""
     columns = np.ascontiguousarray(rows.T)
     known = ~np.isnan(columns)
-    sums = [each.sum(axis=1, where=known) for each in (known, columns, np.square(columns))]
+    terms = np.where(known, columns, 0)
+    sums = known.sum(axis=1), terms.sum(axis=1), np.einsum("ij,ij->i", terms, terms)
     ends = np.fmin.reduce(columns, 1, initial=np.inf), np.fmax.reduce(columns, 1, initial=-np.inf)
     return np.array([*sums, *ends])[:, None]
 
 
 def _extended(spans: Array, rows: Array) -> Array:
+    """The summaries, each with these rows added."""
     more = _summary(rows)
     return np.concatenate([spans[:3] + more[:3], np.minimum(spans[3:4], more[3:4]), np.maximum(spans[4:], more[4:])])
 
@@ -52,7 +59,7 @@ def _decimals(value: float, cell: str, notation: Notation) -> int:
 
 
 def _agreeing(kind: str, own: Array, decimals: Array, spans: Array, group: Array) -> Mask:
-    """Which spans of rows have `own` as this statistic, to these decimals."""
+    """Which spans of rows have `own` as this statistic, to these decimals. `group` is the latest group's rows."""
     count, total, squares, low, high = spans
     variances = [(squares - total**2 / count) / divisor for divisor in (count - 1, count)]
     exact = {"sum": [total], "mean": [total / count], "count": [count], "min": [low], "max": [high]}
@@ -87,6 +94,8 @@ class Totals:
         self._notations = dict.fromkeys(numeric, notation)
         #: (5, spans, columns): the `_summary` of the rows since the start, and since each of the latest totals.
         self._spans = _summary(np.empty((0, len(numeric))))
+        #: The last block's rows that `_spans` lacks. They are summed up only if another block comes.
+        self._pending = np.empty((0, len(numeric)))
         #: Labels that have proved to be names.
         self._names: set[str] = set()
 
@@ -97,42 +106,51 @@ class Totals:
             if at in self._notations:
                 self._notations[at] = self._notations[at].settled([cells.typed(at)])
                 numbers, faults = cells.values(at, self._notations[at])
-                values.append(np.where(faults, np.inf, numbers))
+                values.append(np.where(faults, np.inf, numbers) if faults.any() else numbers)
             if at not in self._notations or faults.any():
                 rows = np.flatnonzero(matching(column, "|".join(_LABELS.values())))
                 alike = pc.replace_substring_regex(column.take(rows), "[0-9]+", "0")  # "Sum 1" is judged with "Sum 2"
                 labels |= dict(zip(rows.tolist(), alike.to_pylist(), strict=True))
         return np.array(values).T, dict(sorted(labels.items()))
 
-    @np.errstate(all="ignore")
     def find(self, cells: Cells) -> Mask:
         """The rows of the next block that sum up others."""
         if not self._notations:
             return np.zeros(len(cells), dtype=bool)
         values, labels = self._read(cells)
-        while True:
-            found, spans, done, start = np.zeros(len(cells), dtype=bool), self._spans, 0, 0
-            votes, is_sure, group = Counter[str](), spans.shape[1] > 1, values[:0]
-            for row, label in labels.items():
-                if label in self._names or votes[label] < -20:
-                    continue
-                spans, done = _extended(spans, values[done:row]), row
-                group = values[start:row] if start < row else group
-                kind = next((kind for kind, words in _LABELS.items() if re.fullmatch(f"(?i){words}", label)), "sum")
-                own = zip(values[row], self._notations.items(), strict=True)
-                decimals = np.array([_decimals(x, cells.columns[at][row].as_py(), how) for x, (at, how) in own])
-                agrees = _agreeing(kind, values[row], decimals, spans, group)
-                # The rows of a class stand together, and equal rows are their own mean.
-                agrees &= kind == "sum" or label not in (labels.get(row - 1), labels.get(row + 1))
-                votes[label] += 1 if agrees.any() else -1
-                if agrees.any():
-                    # One such row alone may be chance, over very few rows or with more data right below it.
-                    rows, closes = spans[0, agrees].max(), np.diff(cells.lines[row : row + 2]).tolist() != [1]
-                    is_sure |= start > 0 or (rows > 2 - closes if kind == "sum" else rows > 2 and closes)
-                    found[row], done, start = True, row + 1, row + 1
-                    spans = np.hstack([spans[:, :1], spans[:, 1:][:, -_MOST_GROUPS:], _summary(values[:0])])
-            names = {labels[row] for row in np.flatnonzero(found).tolist() if votes[labels[row]] <= 0 or not is_sure}
-            if not names:
-                self._spans = _extended(spans, values[done:])
-                return found
-            self._names |= names
+        with np.errstate(all="ignore"):
+            before = _extended(self._spans, self._pending)
+            while True:  # the rows of a label that proves to be a name count toward the other totals, so try again
+                found, names = self._judge(cells, values, labels, before)
+                if not names:
+                    return found
+                self._names |= names
+
+    def _judge(self, cells: Cells, values: Array, labels: dict[int, str], spans: Array) -> tuple[Mask, set[str]]:
+        """The labelled rows that have the value of their statistic, and the labels among them that are names even so.
+
+        Each row of a label votes on it. The label is a name unless most of its rows have the right value.
+        """
+        found, votes, group = np.zeros(len(cells), dtype=bool), Counter[str](), values[:0]
+        # `spans` covers the rows before `summed`, and the open group of rows begins at `start`.
+        summed, start, is_sure = 0, 0, spans.shape[1] > 1
+        for row, label in labels.items():
+            if label in self._names or votes[label] < -_LOST_VOTES:
+                continue
+            spans, summed = _extended(spans, values[summed:row]), row
+            group = values[start:row] if start < row else group
+            kind = next((kind for kind, words in _LABELS.items() if re.fullmatch(f"(?i){words}", label)), "sum")
+            own = zip(values[row], self._notations.items(), strict=True)
+            decimals = np.array([_decimals(x, cells.columns[at][row].as_py(), how) for x, (at, how) in own])
+            agrees = _agreeing(kind, values[row], decimals, spans, group)
+            # The rows of a class stand together, and equal rows are their own mean.
+            agrees &= kind == "sum" or label not in (labels.get(row - 1), labels.get(row + 1))
+            votes[label] += 1 if agrees.any() else -1
+            if agrees.any():
+                # One such row alone may be chance, over very few rows or with more data right below it.
+                rows, closes = spans[0, agrees].max(), np.diff(cells.lines[row : row + 2]).tolist() != [1]
+                is_sure |= start > 0 or (rows > 2 - closes if kind == "sum" else rows > 2 and closes)
+                found[row], summed, start = True, row + 1, row + 1
+                spans = np.hstack([spans[:, :1], spans[:, 1:][:, -_MOST_GROUPS:], _summary(values[:0])])
+        self._spans, self._pending = spans, values[summed:]
+        return found, {labels[row] for row in np.flatnonzero(found).tolist() if votes[labels[row]] <= 0 or not is_sure}
