@@ -72,12 +72,17 @@ class Data:
     def names(self, columns: Columns) -> Names:
         return Names(*([self.table.names[at - 1] for at in side] for side in columns))
 
-    def _picked(self, columns: Columns | None, system: System | None, words: bool = True) -> Columns:
+    def text_columns(self, columns: Sequence[int]) -> list[int]:
+        return [at for at in columns if at - 1 not in self.table.numeric]
+
+    def _picked(self, columns: Columns | None, system: System | None, takes_text: bool = True) -> Columns:
         """Through the checks that every command makes. A side that was not chosen gets the commands' default."""
         if columns and not all(columns):
             raise self.table.error("expected at least one input column and one output column", advice=_CHOOSE)
         (inputs, targets), variables = columns or (None, None), system and spelled(system)
-        return Columns.at(*dataset_columns(self.table, inputs, targets, variables, words, words and not system))
+        return Columns.at(
+            *dataset_columns(self.table, inputs, targets, variables, takes_text, takes_text and not system)
+        )
 
     def _named(self, names: Names) -> Columns:
         try:
@@ -92,14 +97,14 @@ class Data:
         names = [name for side in names_of(system) for name in side if not is_placeholder(name)]
         return any(at is not None for at in find_columns(names, self.table.header or ()))
 
-    def for_new_system(self, system: System | None, words: bool = True) -> Columns:
+    def for_new_system(self, system: System | None, takes_text: bool = True) -> Columns:
         """A table that names some of the open system's variables is meant for it, and is never read by position."""
         if system and not self.choice:
             if self._mentions(system):
-                return self._picked(None, system, words)
+                return self._picked(None, system, takes_text)
             with suppress(FistoolError):
-                return self._picked(None, system, words)
-        return self._picked(self.choice, None, words)
+                return self._picked(None, system, takes_text)
+        return self._picked(self.choice, None, takes_text)
 
     def for_system(self, system: System) -> Columns:
         """In the order of the system's variables."""
@@ -178,11 +183,11 @@ class Data:
     def _datasets(self) -> dict[str, Dataset]:
         return {}
 
-    def rows(self, columns: Columns, system: System | None = None, words: bool = True) -> "Rows":
-        """With `words`, a column of text comes as it is, or as the system's codes."""
+    def rows(self, columns: Columns, system: System | None = None, takes_text: bool = True) -> "Rows":
+        """With `takes_text`, a column of text comes as it is, or as the system's codes."""
         options: dict[str, Any] = {"inputs": list(columns.inputs), "target": list(columns.targets)}
         options |= {"missing": "drop"} if self.drop_missing else {}
-        has_text = [words and not {at - 1 for at in side} <= set(self.table.numeric) for side in columns]
+        has_text = [takes_text and self.text_columns(side) for side in columns]
         options |= {"labels": True} if has_text[1] else {}
         if system and (codes := input_categories(system)):
             key, spelling, options = repr((options, codes)), options | {"fis": Code("fis")}, options | {"fis": system}

@@ -17,7 +17,7 @@ from fistool.training.loop import Callback
 _MAKING = ("generate", "fit", "learn")
 
 
-def _loading(steps: tuple[Step, ...], names: str, rows: Rows) -> tuple[Step, ...]:
+def _with_loading(steps: tuple[Step, ...], names: str, rows: Rows) -> tuple[Step, ...]:
     """The steps, then the statement that loads these rows unless they are already loaded."""
     step = rows.step._replace(code=f"{names} = {rows.step.code}")
     last = next((each for each in reversed(steps) if each.code.startswith(f"{names} = ")), None)
@@ -25,20 +25,20 @@ def _loading(steps: tuple[Step, ...], names: str, rows: Rows) -> tuple[Step, ...
 
 
 def _run(
-    function: str, state: State, options: dict[str, Any], callback: Callback | None, words: bool = True
+    function: str, state: State, options: dict[str, Any], callback: Callback | None
 ) -> tuple[Any, tuple[Step, ...]]:
     """What the library's function returns, and the steps that lead to its system."""
-    is_training = function == "train"
-    rows = state.rows("training", is_training, words)
-    steps, (X, y, *names) = _loading(state.steps if is_training else (), "X, y", rows), rows.dataset
+    is_training, takes_text = function == "train", function != "generate"
+    rows = state.rows("training", is_training, takes_text)
+    steps, (X, y, *names) = _with_loading(state.steps if is_training else (), "X, y", rows), rows.dataset
     if not is_training and names[0] and names[1]:
         options = options | {"input_names": list(names[0]), "output_names": list(names[1])}
     spelled = dict(options)
     if state.checking and function in ("train", "fit"):
-        checking = state.rows("checking", is_training, words)
+        checking = state.rows("checking", is_training, takes_text)
         if np.array_equal(checking.dataset.X, X) and np.array_equal(checking.dataset.y, y):
             warn(f"{state.checking.name}: these are the training rows again, so they check nothing")
-        steps, spelled["validation"] = _loading(steps, "validation", checking), Code("validation")
+        steps, spelled["validation"] = _with_loading(steps, "validation", checking), Code("validation")
         options = options | {"validation": checking.dataset[:2]}
     if function == "generate":
         call = call_text("fistool.generate", Code("X, y"), **spelled)
@@ -56,14 +56,24 @@ def replaced_name(state: State) -> str | None:
     return None if state.system is None or state.action in _MAKING else state.system.name
 
 
+def columns_for(state: State, function: str) -> Columns:
+    """The training columns from which `generate`, `fit` or `learn` would make a system. Raises if it could not."""
+    data, takes_text = state.data("training"), function != "generate"
+    columns = state.columns("training", takes_text=takes_text)
+    if function != "learn" and (classes := data.text_columns(columns.targets)):
+        cause = f"the output {excerpt(data.table.names[classes[0] - 1])} holds text"
+        raise data.table.error(cause, advice="learn its classes with {fistool.learn}, or choose numbers with {target}")
+    data.rows(columns, takes_text=takes_text)
+    return columns
+
+
 def make(state: State, function: str, options: dict[str, Any], callback: Callback | None = None) -> State:
     """A new system by `generate`, `fit` or `learn`, named after the data."""
-    words, data = function != "generate", state.data("training")
-    columns = state.columns("training", words=words)
-    made, steps = _run(function, state, options, callback, words)
+    data, columns, is_trained = state.data("training"), columns_for(state, function), function != "generate"
+    made, steps = _run(function, state, options, callback)
     name = "".join(filter(str.isprintable, PurePath(data.name).stem))
-    system = (made.fis if words else made).replace(name=name)
-    result = replace(made, fis=system) if words else None
+    system = (made.fis if is_trained else made).replace(name=name)
+    result = replace(made, fis=system) if is_trained else None
     steps = (*steps, Step(call_text("fis = fis.replace", name=name)))
     used = tuple(columns.inputs[at] for at in made.columns) if function == "learn" else columns.inputs
     data = replace(data, choice=columns, paired=Columns(used, columns.targets))

@@ -18,6 +18,7 @@ from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError, excerpt
 from fistool.model import FIS, System, Tree
 from fistool.model.display import headline
+from fistool.model.system import require_complete
 from fistool.training.result import TrainingResult
 
 
@@ -65,6 +66,22 @@ class State:
         if self.system is None:
             raise NotYet("There is no system yet", advice="open one, or make one from data with {generate}")
         return self.system
+
+    @property
+    def has_rules(self) -> bool:
+        return any(member.rules for member in self.require_system().systems)
+
+    def require_both_sides(self) -> System:
+        """The system, if it has inputs and outputs."""
+        for member in self.require_system().systems:
+            require_complete(member)
+        return self.require_system()
+
+    def require_rules(self) -> System:
+        system = self.require_both_sides()
+        if not self.has_rules:
+            raise NotYet("There are no rules yet", advice="add some under {rule_text}")
+        return system
 
     def begun(self, action: str, system: System, steps: tuple[Step, ...], stem: str, **changes: Any) -> "State":
         """With a system that owes nothing to the one before."""
@@ -136,17 +153,21 @@ class State:
                 return Columns((), ())
         return data.choice or Columns((), ())
 
-    def columns(self, role: str, for_system: bool = False, words: bool = True) -> Columns:
+    def columns(self, role: str, for_system: bool = False, takes_text: bool = True) -> Columns:
         """The columns to train and test the present system on, or else those to make a new system from."""
         if role == "checking" and not self.training and self.system:
             return self.data(role).for_system(self.system)  # these rows alone can test a system
         training = self.data("training")
-        ours = training.for_system(self.require_system()) if for_system else training.for_new_system(self.system, words)
+        ours = (
+            training.for_system(self.require_system())
+            if for_system
+            else training.for_new_system(self.system, takes_text)
+        )
         return ours if role == "training" else self.data(role).beside(training, ours, self.system)
 
-    def rows(self, role: str, for_system: bool = False, words: bool = True) -> Rows:
+    def rows(self, role: str, for_system: bool = False, takes_text: bool = True) -> Rows:
         system = self.require_system() if for_system else None
-        return self.data(role).rows(self.columns(role, for_system, words), system, words)
+        return self.data(role).rows(self.columns(role, for_system, takes_text), system, takes_text)
 
     def member(self, at: int) -> FIS:
         return self.require_system().systems[at]

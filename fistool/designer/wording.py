@@ -31,6 +31,7 @@ _CONTROLS = {name: _Control(label) for name, label in READING.items()} | {
     "generate": _Control("Generate", "Structure"),
     "max_rules": _Control("Most rules", "Structure"),
     "fistool.fit": _Control("Automatic", "Structure"),
+    "fistool.learn": _Control("Readable rules", "Structure"),
     "fistool.to_sugeno": _Control("To Sugeno", "Structure"),
     "method": _Control("Method", "Train"),
     "symmetric": _Control("Keep it symmetric", "Train"),

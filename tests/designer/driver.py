@@ -140,12 +140,19 @@ class Screen:
 
     def download(self, item, folder, then=None):
         """`then` is the button of the dialog that follows."""
+        if not then:
+            return self._saved(folder, self.menu, "Download", item)
+        self.menu("Download", item)
+        return self.download_by(then, folder)
+
+    def download_by(self, button, folder):
+        return self._saved(folder, self.click, button)
+
+    def _saved(self, folder, action, *arguments):
         with self.page.expect_download() as started:
-            self.menu("Download", item)
-            if then:
-                self.click(then)
-        started.value.save_as(folder / started.value.suggested_filename)
-        return folder / started.value.suggested_filename
+            action(*arguments)
+        started.value.save_as(path := folder / started.value.suggested_filename)
+        return path
 
     def sees(self, text, within="body"):
         self.page.locator(within).get_by_text(text).first.wait_for()

@@ -149,8 +149,8 @@ def test_a_system_from_another_program_is_shown_and_never_changed_in_silence(vis
     screen.sees("0 outputs", ".headline")
     screen.tab("Structure")
     screen.tab("Surface")
-    screen.sees("needs at least one output, and has none; add one with “Add output”", ".notices")
-    screen.tab("Variables")
+    screen.sees("needs at least one output, and has none; add one with “Add output”", ".complaint")
+    screen.click("Go to Variables")
     screen.click("Add output")
     screen.sees("1 output", ".headline")
 

@@ -41,7 +41,7 @@ def test_braking_from_upload_to_download_equals_the_api_whatever_another_page_sh
     expect(screen.page.locator(".test .point").first).to_be_in_viewport()
     assert screen.page.locator(".test .chart").bounding_box()["height"] > 150
     downloaded = screen.download("System", tmp_path)
-    assert (downloaded.name, fistool.read(downloaded)) == ("data.fis", result.fis)
+    assert (downloaded.name, fistool.read(downloaded)) == ("data.fis", result.fis.replace(name="data"))
     assert "method='hybrid', epochs=40" in screen.download("Script that", tmp_path).read_text()
 
 
@@ -64,7 +64,7 @@ def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit
     screen.fill("Clusters", 3)
     screen.click("Generate")
     screen.sees("3 rules", ".network")
-    screen.tab("Train")
+    screen.click("Next: train it")
     screen.fill("Epochs", 5)
     screen.click("Start training")
 
@@ -72,12 +72,12 @@ def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit
     start = fistool.generate(ROWS[:50], y[:50], method="fcm", clusters=3, input_names=["a", "b"], output_names="w")
     result = fistool.train(start, ROWS[:50], y[:50], epochs=5, validation=(ROWS[60:], y[60:]))
     screen.sees(f"RMSE {result.validation_rmse:.4g} on 20 checking rows")
-    assert fistool.read(screen.download("System", tmp_path)) == result.fis
+    assert fistool.read(screen.download("System", tmp_path)) == result.fis.replace(name="train")
     screen.click("Scores")
     expect(screen.page.locator(".scores")).to_contain_text(["MAE", "MAE"])
 
 
-def test_a_download_during_training_is_the_best_so_far(screen, tipper, tmp_path):
+def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
     page = screen.page
     screen.menu("New", "Braking")
     screen.sees("260 rows in use")
@@ -90,7 +90,11 @@ def test_a_download_during_training_is_the_best_so_far(screen, tipper, tmp_path)
     screen.reload()
     screen.click("Undo")
     screen.sees("Training is still running")
-    trained = systems.quietly(fistool.read, screen.download("System", tmp_path))
+    assert fistool.read(screen.download("System", tmp_path, then="The one from before")) == tipper
+    screen.menu("Download", "System")
+    screen.click("The result, when it ends")
+    screen.sees("The download starts when it ends")
+    trained = systems.quietly(fistool.read, screen.download_by("Stop", tmp_path))
     X, y = (data := np.loadtxt(systems.ROOT / "examples/data.txt"))[:, :2], data[:, 2]
     before, after = (systems.quietly(fistool.score, fis, X, y).rmse for fis in (tipper, trained))
     assert (after < before, trained.type) == (True, "mamdani")
@@ -100,16 +104,13 @@ def test_a_download_during_training_is_the_best_so_far(screen, tipper, tmp_path)
     screen.click("Terms before and after")
     page.wait_for_function("() => document.querySelector('.test .chart')?.data?.length == 6")
 
-    screen.click("Start training")
-    screen.sees("epoch", ".job")
-    screen.click("Stop")
-    assert systems.quietly(fistool.read, screen.download("System", tmp_path)) != trained
-
 
 def test_readable_rules_are_learnt_for_classes(visit):
     screen, kinds = visit(""), np.where(ROWS[:, 0] > 0.5, "ripe", "raw")
     screen.upload("Upload a table", file("fruit.csv", table("size,mass,kind", [*ROWS.T, kinds])))
     screen.click("Next: make a system")
+    screen.sees("the output 'kind' holds text; learn its classes with “Readable rules”", ".complaint")
+    expect(screen.page.get_by_role("button", name="Generate")).to_be_disabled()
     screen.choose("Method", "Readable rules")
     screen.fill("Most conditions", 1)
     screen.click("Generate")
@@ -147,10 +148,8 @@ def test_typed_inputs_and_the_surface_read_as_evaluate_does(visit, tipper, tmp_p
 def test_downloads_open_in_other_programs(screen, tipper, tmp_path):
     screen.menu("Download", "Lookup table")
     screen.fill("Points per input", "3 5")
-    with screen.page.expect_download() as started:
-        screen.click("Download the table")
-    assert started.value.suggested_filename == "tipper.csv"
-    assert len(systems.quietly(fistool.read_table, started.value.path())) == 15
+    path = screen.download_by("Download the table", tmp_path)
+    assert (path.name, len(systems.quietly(fistool.read_table, path))) == ("tipper.csv", 15)
     screen.sees("A lookup table of 3 x 5 points")
     if not (shutil.which("octave-cli") and shutil.which("pdflatex")):
         pytest.skip("the rest needs pdflatex, octave and octave-fuzzy-logic-toolkit")

@@ -42,7 +42,7 @@ def _plain(trace: dict[str, Any]) -> dict[str, Any]:
 
 def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
     plain = {
-        "margin": {"l": 56, "r": 16, "t": 34, "b": 46},
+        "margin": {"l": 64, "r": 16, "t": 34, "b": 46},
         "font": {"family": "Roboto, sans-serif", "color": INK, "size": 12},
         "legend": _LEGEND,
         "showlegend": False,

@@ -43,13 +43,12 @@ class Tab:
     needs_system = True
     #: Whether it shows one member of a tree at a time.
     shows_member = False
-    #: Whether it has nothing to show of a system without inputs or without outputs.
-    needs_both_sides = False
 
     def __init__(self, page: Frame) -> None:
         self.page, self.session, self.form = page, page.session, page.form
 
     def build(self) -> None:
+        """Draw the tab. If it raises, the page shows the error in the tab's place."""
         raise NotImplementedError
 
     def follow_job(self) -> None:

@@ -25,8 +25,8 @@ from fistool.designer.web.tabs.surface import SurfaceTab
 from fistool.designer.web.tabs.train import TrainTab
 from fistool.designer.web.tabs.variables import VariablesTab
 from fistool.designer.web.widgets import Form, Live, box, button, icon_button, menu, select
-from fistool.model import FIS, Tree
-from fistool.model.system import require_complete
+from fistool.errors import FistoolError
+from fistool.model import Tree
 from fistool.plot.drawing import BLUE, RED
 
 _TABS: dict[str, type[Tab]] = {
@@ -188,9 +188,11 @@ class Page:
                 select("Member", names, self._tab.member, self._choose_member)
         # A tab shows its own warnings, in their place.
         with self._content.clear(), self.session.reporting(), unheard():
-            if self._tab.needs_both_sides and isinstance(state.system, FIS):
-                require_complete(state.system)
-            self._tab.build()
+            try:
+                self._tab.build()
+            except FistoolError as error:
+                with box("card fill"), box("vacant"):
+                    self._tab.complain(error)
 
     def _choose_member(self, member: int) -> None:
         self.form["member"] = member

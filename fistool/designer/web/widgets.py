@@ -151,7 +151,7 @@ class Form:
     def get(self, key: str, default: Any = None) -> Any:
         return self._own.get(key, default)
 
-    def _storing(self, key: str, then: Callable[[], Any] | None) -> Callable[[Any], None]:
+    def _storing(self, key: str, then: Callable[[], Any] | None = None) -> Callable[[Any], None]:
         def store(event: Any) -> None:
             self[key] = event.value
             if then:
@@ -174,9 +174,9 @@ class Form:
         made = ui.toggle(dict(options), value=self._among(key, options), on_change=self._storing(key, then))
         return made.props("no-caps unelevated dense padding='2px 12px'")
 
-    def flag(self, key: str, label: str, then: Callable[[], Any] | None = None) -> ui.checkbox:
-        value = self._own.setdefault(key, False)
-        return ui.checkbox(label, value=value, on_change=self._storing(key, then)).props("dense")
+    def flag(self, key: str, label: str, default: bool = False) -> ui.checkbox:
+        value = self._own.setdefault(key, default)
+        return ui.checkbox(label, value=value, on_change=self._storing(key)).props("dense")
 
     def entry(
         self,

@@ -24,10 +24,10 @@ _WIDTH = 900
 
 
 class InferenceTab(Tab):
-    shows_member = needs_both_sides = True
+    shows_member = True
 
     def build(self) -> None:
-        system, fis = self._shown = self.system, self.fis
+        system, fis = self._shown = self.session.state.require_rules(), self.fis
         self._most = max(10, min(_MOST_ROWS, _MOST_CELLS // len(fis.inputs + fis.outputs)))
         self._only_firing = self.form.get("firing", len(fis.rules) > _ROWS_IN_SIGHT)
         answers, picture = self._markup()

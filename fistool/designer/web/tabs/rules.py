@@ -29,10 +29,11 @@ class _Grid(ui.element, component="../rule_grid.js"):
 
 
 class RulesTab(Tab):
-    shows_member = needs_both_sides = True
+    shows_member = True
     _editor: _Editor | None = None
 
     def build(self) -> None:
+        self.session.state.require_both_sides()
         fis, draft = self.fis, self.session.state.drafts.get(self.member)
         can_tabulate = rule_table.has_table(fis) and not draft
         is_table = can_tabulate and self.form.get("rules_view") == "table"

@@ -117,13 +117,17 @@ class StructureTab(Tab):
             form.choice("consequent", "Consequents", {"linear": "linear", "constant": "constant"})
         generate, self._size = button("Generate", self._generate, "auto_awesome", main=True), hint()
         try:
-            inputs, targets = state.data("training").names(state.columns("training", words=method not in OPTIONS))
+            columns = modelling.columns_for(state, "generate" if method in OPTIONS else method)
+            inputs, targets = state.data("training").names(columns)
         except FistoolError as error:
             generate.disable()
             return self.complain(error)
         hint(f"It models {listing(targets, 4)} from {listing(inputs, 6)}.")
         if (name := modelling.replaced_name(state)) is not None:
             hint(f"The new system replaces {excerpt(name)}.").classes("caution")
+        if state.action == "generate":
+            hint("The new system is not trained yet.")
+            button("Next: train it", partial(self.page.show, "Train")).props("icon-right=arrow_forward")
         self._inputs = len(inputs)
         self._count_rules()
 

@@ -13,10 +13,8 @@ from fistool.plot.views import sweep
 
 
 class SurfaceTab(Tab):
-    needs_both_sides = True
-
     def build(self) -> None:
-        system, form, again = self.system, self.form, self.page.show
+        system, form, again = self.session.state.require_rules(), self.form, self.page.show
         names = by_number(system.input_names)
         with box("side stack") as side:
             with card("Axes"):

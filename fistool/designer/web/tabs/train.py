@@ -59,7 +59,10 @@ class TrainTab(Tab):
         result = None if job and job.can_stop else state.result
         with box("side stack"), card("Train"):
             try:
-                self._build_trainer(state, self.system)
+                if job and job.can_stop and state.system is None:
+                    hint("The system is being made, and is trained as it grows.")
+                else:
+                    self._build_trainer(state, state.require_rules())
             except FistoolError as error:
                 self.complain(error)
         with box("fill stack"):
@@ -80,6 +83,8 @@ class TrainTab(Tab):
 
     def _build_trainer(self, state: State, system: System) -> None:
         form = self.form
+        if state.action in ("fit", "learn"):
+            hint("This system is already trained. More training may only fit the noise in its rows.").classes("caution")
         methods = [name for name in dict.fromkeys([method_for(system), *METHODS]) if _can(system, name)]
         form.choice("trainer", "Method", {name: _METHODS.get(name, [name])[0] for name in methods}, self.page.show)
         method = form["trainer"]
@@ -107,6 +112,7 @@ class TrainTab(Tab):
         try:
             if pairs := _pairs(state, state.columns("training", for_system=True)):
                 hint(f"It takes {pairs}.")
+            state.rows("training", for_system=True)
         except FistoolError as error:
             train.disable()
             self.complain(error)
@@ -116,6 +122,7 @@ class TrainTab(Tab):
         """The columns that the Data tab shows may well be meant, but only the user can say so."""
         try:
             chosen = state.with_columns("training", columns := state.columns("training"))
+            chosen.rows("training", for_system=True)
             pairs = _pairs(chosen, chosen.columns("training", for_system=True))
         except FistoolError:
             return
@@ -139,7 +146,7 @@ class TrainTab(Tab):
 
     def _build_test(self, state: State, heading: ui.element) -> None:
         form, roles = self.form, [role for role in ("checking", "training") if getattr(state, role)]
-        if state.system is None or not roles:
+        if state.system is None or not (roles and state.has_rules):
             with box("vacant"):
                 hint("With a system and data, its output appears here beside the data.")
             return

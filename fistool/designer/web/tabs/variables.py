@@ -96,11 +96,9 @@ class VariablesTab(Tab):
     def _build_variable(self) -> None:
         def ranged(fis: FIS, text: str) -> Edit:
             bounds = retyped(text, variable_at(fis, at).range)
-            return (
-                edits.rescale(fis, at, bounds) if self.form["scales"] else Edit("with_variable", at + 1, range=bounds)
-            )
+            return edits.rescale(fis, at, bounds) if self.form[scales] else Edit("with_variable", at + 1, range=bounds)
 
-        at = self._at
+        at, scales = self._at, f"scales {self.session.state.work}"
         with card("Input" if at < len(self.fis.inputs) else "Output", "variable") as heading:
             with heading.classes("top"):
                 name = self._field(
@@ -108,7 +106,8 @@ class VariablesTab(Tab):
                 )
                 name.classes("grow")
                 self._field("Range", lambda: shown(self._variable.range), ranged).classes("grow")
-                self.form.flag("scales", "Terms scale with the range")
+                # The terms of a system that is just begun are placeholders, which a new range must not leave behind.
+                self.form.flag(scales, "Terms scale with the range", default=not self.fis.rules)
                 remove = partial(self.edit, "remove variable", partial(edits.remove_variable, position=at))
                 icon_button("delete_outline", "Remove variable", remove)
             self._plot = TermPlot().classes("term-plot").on("move", self._move).on("settle", lambda: self._update())
