@@ -133,8 +133,8 @@ class ResultWriter:
         if self._is_first:
             self._put(separator.join(csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n")
             self._is_first = False
-        *cells, last = columns
-        self._put(run_together(pc.binary_join_element_wise(*cells, _between("", last, "\n"), separator)))
+        if len(lines := pc.binary_join_element_wise(*columns, separator)):
+            self._put(run_together(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")) + b"\n")
 
     def _write_json(self, columns: list[pa.Array]) -> None:
         keys = (f"{', ' if at else ''}{json.dumps(name)}: " for at, name in enumerate(self._names))
