@@ -31,6 +31,7 @@ def test_choosing(inputs):
         ({"target": 5}, "they run from 1 to 4"),
         ({"inputs": "a,b", "target": "b"}, "column 'b': it is chosen twice"),
         ({"inputs": "d"}, "choose the target"),
+        ({"target": 1.5}, "expected a column's name or number"),
         ({"missing": "fill"}, "missing: expected"),
     ],
 )

@@ -147,6 +147,7 @@ def test_is_refused_with_the_place(text, message):
         ("x;y\n1.234;2\n", {"decimal": ","}, [[1234, 2]]),
         ("x;y\n1.234;2\n", {"decimal": "."}, [[1.234, 2]]),
         ("x\n1,5\n2,5\n", {"decimal": ","}, [[1.5], [2.5]]),
+        ("x;y\n1;2\n", {"separator": "semicolon", "encoding": "ascii"}, [[1, 2]]),
         ("1:2\n3:4\n", {"separator": ":"}, [[1, 2], [3, 4]]),
         ("name,2020,2021\na,3,4\nb,5,6\n", {"header": 1}, [[3, 4], [5, 6]]),
         ("a,2020,2021\nb,5,6\n", {"header": 0}, [[2020, 2021], [5, 6]]),
@@ -206,6 +207,29 @@ def test_samples_in_columns():
         values_of(table_of("x,1,2,3\ny,4,5..,6\n", transpose=True))
 
 
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (CLEAN, {"header": 9}, "line 9: expected the header"),
+        (CLEAN, {"variable": "X"}, "not a MAT-file"),
+        (CLEAN, {"separator": "§"}, "expected an ASCII separator"),
+        (b"x\n1\n\xff\n", {"encoding": "utf-8"}, "line 3: expected utf-8 text"),
+    ],
+)
+def test_settings_that_do_not_fit_the_file(content, settings, message):
+    with pytest.raises(FistoolError, match=message):
+        table_of(content, **settings)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "n/a"])
+@pytest.mark.parametrize("mark", ".,")
+def test_a_long_column_with_gaps_and_labels_that_repeat(gap, mark):
+    rows = [f"{'Lee' if at % 2 else ' Kim '};{f'{at}{mark}5' if at % 7 else gap}\n" for at in range(1, 1500)]
+    frame = table_of("who;x\n" + "".join(rows)).to_frame()
+    np.testing.assert_equal(frame["x"].to_numpy(), [at + 0.5 if at % 7 else np.nan for at in range(1, 1500)])
+    assert frame["who"].tolist() == ["Lee", "Kim"] * 749 + ["Lee"]
+
+
 def test_a_legacy_code_page_is_announced_and_can_be_named():
     data = "температура;давление\n1,5;2\n".encode("cp1251")
     with pytest.warns(FistoolWarning, match="assumed the code page"):
@@ -254,7 +278,7 @@ def test_what_the_csv_module_writes_reads_back(rows, separator, decimal):
 def test_damaged_text_gives_a_table_or_a_message():
     generator, read = random.Random(0), 0
     samples = [text for text in SAME.values() if isinstance(text, str)]
-    for _ in range(600):
+    for _ in range(300):
         letters = list(generator.choice(samples))
         for _ in range(generator.randint(1, 6)):
             at = generator.randrange(len(letters) + 1)

@@ -9,7 +9,10 @@ import pytest
 
 from fistool import FistoolError, FistoolWarning, FormatError, limits
 from fistool.data.workbooks import sheets
+from tests.mat.conftest import in_this_process  # noqa: F401
 from tests.tables.files import table_of, values_of, workbook
+
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 ROWS = [["x", "y"], [0.1 + 0.7, -2], [1.234, 4]]
 
@@ -83,7 +86,8 @@ def test_blocks_side_by_side():
     assert table.dataset("x", "y").y.tolist() == [[2], [4]]
 
 
-def test_damage():
+def test_damage(monkeypatch):
+    monkeypatch.undo()  # a process of its own must tell of the damage
     with pytest.raises(FistoolError, match="the workbook is damaged"):
         table_of(workbook(A=ROWS)[:900])
     with pytest.raises(FistoolError, match="not a workbook.*sheet="):
@@ -99,6 +103,7 @@ def test_limits(tmp_path, monkeypatch, name, value):
 
 
 def test_limit_on_time(monkeypatch):
+    monkeypatch.undo()  # the limit is on the process that reads
     monkeypatch.setattr(limits, "MAX_PARSE_SECONDS", 0)
     with pytest.raises(FistoolError, match="not read within the limit"):
         table_of(workbook(A=ROWS))

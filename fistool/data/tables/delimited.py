@@ -4,10 +4,9 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -16,16 +15,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fistool import limits
-from fistool.data.tables.cells import Cells, Origin, Row, from_columns, from_rows
-from fistool.data.tables.notation import is_meant_as_number, is_number
+from fistool.data.tables.cells import Cells, Origin, from_columns, from_rows
+from fistool.data.tables.separators import SAMPLE_CHARACTERS, SPACE, find_separator, records
 from fistool.errors import excerpt
 from fistool.formats.decoding import decode, guess_encoding, is_code_page
 
-#: Stands for any run of spaces and tabs.
-SPACE = " "
 BLOCK_BYTES = 2**20
-_SAMPLE_LINES = 100
-_SAMPLE_CHARACTERS = 2**16
 
 
 def _line_ends(text: str) -> int:
@@ -50,59 +45,6 @@ def _whole_lines(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -
         line += _line_ends(text)
         if block := lines + end + (rest + "\n" if rest and not following else ""):
             yield block
-
-
-def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
-    """Each record, with the number of lines read so far."""
-    if separator == SPACE:
-        lines = [line.replace("\t", SPACE).strip(" \n") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, row) for row in reader)
-
-
-def _merit(lines: list[str], separator: str) -> tuple[bool, float] | None:
-    """Whether a header fits, and the share of numbers among the cells; None if this separator makes no table."""
-    rows = [[cell.strip() for cell in row if cell.strip()] for line in lines for _, row in _records([line], separator)]
-    numbers = [sum(1 for cell in row if is_meant_as_number(cell)) for row in rows]
-    data = [at for at, row in enumerate(rows) if numbers[at] and (len(row) > 1 or separator in lines[at].strip(" \n"))]
-    if not data or 3 * len(data) < sum(1 for line in lines[data[0] :] if re.search("[0-9]", line)):
-        return None
-    width = Counter(len(rows[at]) for at in data).most_common(1)[0][0]
-    first = next(at for at in data if len(rows[at]) == width)
-    has_header = any(len(rows[at]) == width > 1 and not numbers[at] for at in range(max(0, first - 2), first))
-    return has_header, sum(numbers[at] / len(rows[at]) for at in data) / len(lines)
-
-
-def _separator(text: str, decimal: str | None, origin: Origin) -> str:
-    """The separator that makes the most of a table of the first lines."""
-    size, lines = 0, list[str]()
-    uncommented = re.sub(r"(?m)^[#%].*", "", text)
-    for line in islice(filter(str.strip, io.StringIO(uncommented if uncommented.strip() else text)), _SAMPLE_LINES):
-        if size < _SAMPLE_CHARACTERS or len(lines) < 5:
-            lines.append(line[:_SAMPLE_CHARACTERS])
-            size += len(line)
-    if all(re.fullmatch(r"[-+.0-9eE \t]+;\n", line) and len(line.split()) > 1 for line in lines):
-        return SPACE
-    if decimal == "," and all(is_number(line.strip()) and " " not in line.strip() for line in lines[1:] or lines):
-        return ";"
-    sample = "".join(lines)
-    present = [each for each in "\t;|, " if each in sample or (each == SPACE and "\t" in sample)]
-    merits = {each: merit for each in present if (merit := _merit(lines, each))}
-    if not merits:  # one column, or no numbers to go by
-        counts = {each: sum(each in line for line in lines) for each in "\t;|,"}
-        return next((each for each in counts if 2 * counts[each] > len(lines)), SPACE if len(lines) == 1 else ";")
-    signs = [merits[each] for each in "\t;|" if each in merits]
-    if signs and (max(signs)[0] or not all(map(is_number, lines[-1].split()))):
-        merits.pop(SPACE, None)  # its gain comes from cutting up labels and dates
-    best = max(merits, key=merits.__getitem__)
-    is_aligned = len({line.count("\t") for line in lines}) > 1 == len({len(line.split()) for line in lines})
-    if best == "\t" and is_aligned and not any(" " in line for line in lines):
-        return SPACE  # two tabs are no empty cell here
-    body = [line.strip() for line in lines[1:]]
-    if best == "," and not decimal and "," not in lines[0] and all(is_number(x) and "." not in x for x in body):
-        cause = f"{excerpt(body[-1])} may be one number or two"
-        raise origin.error(cause, advice="give {decimal:,} for one or {separator:,} for two")
-    return best
 
 
 def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) -> Cells | None:
@@ -139,11 +81,11 @@ def _split_with_care(text: str, separator: str, first_line: int, origin: Origin)
     lines = io.StringIO(text).readlines()
     rows, starts, done = [], [], 0
     try:
-        for end, row in _records([*lines, "\n"], separator):
+        for end, row in records([*lines, "\n"], separator):
             if end > len(lines):
                 break
             if end > done + 1:  # a stray quote must not swallow the rows up to the next one
-                next(_records(lines[done:end], separator, strict=True))
+                next(records(lines[done:end], separator, strict=True))
             rows.append(row)
             starts.append(first_line + done)
             done = end
@@ -183,13 +125,14 @@ def text_cells(
         origin = replace(origin, code_page=encoding if is_code_page(encoding) else None)
     texts = _whole_lines(head, stream, encoding, origin)
     first, line = next(texts, ""), 1
-    if len(re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", first[:1000])) > 2 + first.count("\n", 0, 1000):
+    control_characters = re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", first[:1000])
+    if len(control_characters) > 2 + first.count("\n", 0, 1000):
         raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")
-    if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:_SAMPLE_CHARACTERS]):
+    if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:SAMPLE_CHARACTERS]):
         raise origin.error("expected the table of data here, found a fuzzy system (a .fis file)")
     if hint := re.match(r'"?sep=([^\w"\n])"?\n', first):  # Excel's way to name the separator
         first, line, separator = first[hint.end() :], 2, separator or hint[1]
-    separator = separator or _separator(first, decimal, origin)
+    separator = separator or find_separator(first, decimal, origin)
     if not separator.isascii():
         raise origin.error(f"expected an ASCII separator, found {excerpt(separator)}")
     return replace(origin, separator=separator), _blocks(chain([first], texts), separator, line, origin)

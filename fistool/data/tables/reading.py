@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from fistool.data.tables.cells import Cells, Origin, joined, transposed
 from fistool.data.tables.header import find_layout
 from fistool.data.tables.layout import Layout
 from fistool.data.tables.notation import Notation
+from fistool.data.tables.separators import SPACE
 from fistool.data.tables.strings import Mask, matching
 from fistool.data.tables.table import Table
 from fistool.data.tables.totals import Totals
@@ -24,7 +25,7 @@ from fistool.errors import FistoolError, FormatError, counted, excerpt, require_
 from fistool.formats.atomic import PathLike
 from fistool.formats.mat import is_mat_file
 
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": delimited.SPACE, "comma": ",", "semicolon": ";"}
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": ";"}
 _PLAIN_COMMENT = r"[#%](?:[^0-9].*)?"
 
 
@@ -53,44 +54,58 @@ class Settings:
             raise FistoolError(f"header: expected a line's number, or 0 for none, found {excerpt(self.header)}")
 
 
+class _Contents(NamedTuple):
+    origin: Origin
+    blocks: Iterator[Cells]
+    #: The positions of the columns that a workbook hides.
+    hidden: Sequence[int] = ()
+    #: A MAT-file's. That of any other file has yet to be found.
+    layout: Layout | None = None
+
+
+def _contents(stream: BinaryIO, settings: Settings) -> _Contents:
+    """The cells of a file of any kind, which its first bytes tell."""
+    head = stream.read(delimited.BLOCK_BYTES) if hasattr(stream, "read") else None
+    if not isinstance(head, bytes):
+        raise FormatError(f"expected a path or a binary file, found {excerpt(stream)}")
+    origin = Origin(str(getattr(stream, "name", "the file")))
+    if settings.sheet is not None and not is_workbook(head):
+        raise origin.error("this is not a workbook, so it has no sheets", advice="leave out {sheet}")
+    if is_mat_file(head):
+        origin, cells, names = mat_cells(head, stream, origin.source, settings.variable, settings.transpose)
+        return _Contents(origin, iter([cells]), layout=Layout(0, len(cells.columns), [], names))
+    if settings.variable is not None:
+        raise origin.error("this is not a MAT-file, so it has no variables", advice="leave out {matrix}")
+    if is_workbook(head):
+        origin, cells, hidden = workbook_cells(head, stream, origin.source, settings.sheet)
+        found = _Contents(origin, iter([cells]), hidden)
+    else:
+        dialect = settings.encoding, settings.separator, settings.decimal
+        found = _Contents(*delimited.text_cells(head, stream, origin, *dialect))
+    if not settings.transpose:
+        return found
+    origin = replace(found.origin, is_transposed=True)
+    return _Contents(origin, iter([transposed(found.blocks, origin)]))
+
+
 class TableReader:
     """The rows of an open file. A text file of any length is read in bounded memory."""
 
     def __init__(self, stream: BinaryIO, settings: Settings) -> None:
-        head = stream.read(delimited.BLOCK_BYTES) if hasattr(stream, "read") else None
-        if not isinstance(head, bytes):
-            raise FormatError(f"expected a path or a binary file, found {excerpt(stream)}")
-        self.origin = Origin(str(getattr(stream, "name", "the file")))
+        self.origin, blocks, hidden, layout = _contents(stream, settings)
         #: How many rows were titles, comments, notes or totals.
         self.left_out = 0
-        # Those that the user is told of, and the first few as the message shows them.
+        # How many of those the user is told of, and the first few as the message shows them.
         self._doubtful = 0
         self._examples: list[str] = []
-        layout, hidden, source = None, list[int](), self.origin.source
-        if settings.sheet is not None and not is_workbook(head):
-            raise self.origin.error("this is not a workbook, so it has no sheets", advice="leave out {sheet}")
-        blocks: Iterator[Cells]
-        if is_mat_file(head):
-            self.origin, cells, names = mat_cells(head, stream, source, settings.variable, settings.transpose)
-            blocks, layout = iter([cells]), Layout(0, len(cells.columns), [], names)
-        elif settings.variable is not None:
-            raise self.origin.error("this is not a MAT-file, so it has no variables", advice="leave out {matrix}")
-        elif is_workbook(head):
-            self.origin, cells, hidden = workbook_cells(head, stream, source, settings.sheet)
-            blocks = iter([cells])
-        else:
-            self.origin, blocks = delimited.text_cells(
-                head, stream, self.origin, settings.encoding, settings.separator, settings.decimal
-            )
-        if settings.transpose and not layout:
-            self.origin, hidden = replace(self.origin, is_transposed=True), []
-            blocks = iter([transposed(blocks, self.origin)])
         first = next(blocks, None)
         if not first:
             raise self.origin.error("expected a table, but the file is empty")
         self._layout = layout or find_layout(first, self.origin, settings.header, settings.expected)
         self._hidden = [at - self._layout.left for at in hidden]
-        self._notation = Notation(settings.decimal, settings.decimal is not None, self.origin.separator != ";")
+        self._notation = Notation(
+            settings.decimal, grouped=settings.decimal is not None, point_is_usual=self.origin.separator != ";"
+        )
         self._totals = Totals([at - self._layout.left for at in self._layout.numeric], self._notation)
         above = first[: self._layout.start]
         self._titles = above.where(np.arange(len(above)) != self._layout.header)
@@ -99,7 +114,7 @@ class TableReader:
         self._bodies = blocks if layout else self._rectangles(blocks)
 
     def _leave_out(self, cells: Cells, rows: Mask) -> Cells:
-        """The other rows."""
+        """The cells without these rows, which are noted for the warning unless they are plain comments."""
         if rows.any():
             self.left_out += int(rows.sum())
             told = cells.where(rows & ~matching(cells.columns[0], _PLAIN_COMMENT))
@@ -109,6 +124,7 @@ class TableReader:
         return cells.where(~rows)
 
     def _rectangles(self, blocks: Iterator[Cells]) -> Iterator[Cells]:
+        """The table's own cells, without comments and without the notes that end the file."""
         for cells, following in pairwise(chain(blocks, [None])):
             assert cells is not None
             cells = self._leave_out(cells, self._layout.comments(cells))
@@ -117,6 +133,7 @@ class TableReader:
             yield self._layout.rectangle(cells, self.origin)
 
     def _tables(self, bodies: Iterable[Cells]) -> Iterator[Table]:
+        """Each block without its totals. After the last comes one warning for all that was left out."""
         for cells in bodies:
             cells = self._leave_out(cells, self._totals.find(cells))
             yield Table(self.origin, self._layout.names, cells, self._notation, self._titles, self._hidden)
@@ -130,6 +147,7 @@ class TableReader:
         return self._tables(self._bodies)
 
     def whole(self) -> Table:
+        """All the rows as one table."""
         blocks, count, size = [], 0, 0
         for cells in self._bodies:
             blocks.append(cells)
