@@ -44,8 +44,7 @@ class Parser:
             place = len(text.rstrip()) if at_end else error.pos_in_stream or 0
             rest = text[place : place + 80].partition("\n")[0].strip()
             found = excerpt(rest) if rest else f"the end of the {'text' if at_end else 'line'}"
-            terminals = [name for name in run.choices() if name.isupper()] or ["$END"]
-            cause = f"expected {self._describe(terminals)}, found {found}"
+            cause = f"expected {self._describe(run.accepts() or ['$END'])}, found {found}"
             raise FormatError(cause, source, text.count("\n", 0, place) + 1) from None
 
     def _describe(self, terminals: Iterable[str]) -> str:

@@ -258,6 +258,21 @@ def test_fuzzylites_name_for_a_plain_sum_is_read_in_fcl():
     assert own == plain != parsed(".fcl", FCL)
 
 
+@pytest.mark.parametrize(
+    ("comment", "reading", "method"), [("(* *)", "a plain sum", "sum"), ("//", "BSUM", "bounded_sum")]
+)
+def test_nsum_is_read_as_the_files_program_does(comment, reading, method):
+    with pytest.warns(FistoolWarning, match=f"line 20: read NSUM as {reading}"):
+        fis = parsed(".fcl", comment + "\n" + FCL.replace("ACCU : MAX", "ACCU : NSUM"))
+    assert fis.agg_method == method
+
+
+def test_the_later_of_and_and_or_sets_both():
+    with pytest.warns(FistoolWarning, match="not a pair, so the later sets both.*AND is prod"):
+        fis = parsed(".fcl", FCL.replace("AND : MIN;", "AND : MIN; OR : ASUM;"))
+    assert (fis.and_method, fis.or_method) == ("prod", "probor")
+
+
 def test_a_comment_may_hold_the_words_of_a_rule():
     text = FCL.replace("IF a IS high THEN", "IF a IS high // AND b IS low\n THEN")
     assert parsed(".fcl", text) == parsed(".fcl", FCL)

@@ -56,6 +56,32 @@ def test_what_fll_holds_only_in_other_words(tipper, tmp_path):
         assert_same_outputs(system, rows, in_fuzzylite(text_in(".fll", system), rows, tmp_path), 1e-6)
 
 
+@needs_fuzzylite
+def test_a_trapezoid_whose_edges_cross_and_a_power_on_a_gaussian(tipper, tmp_path):
+    fis = tipper.with_term("food", "rancid", params=(0, 6, 2, 8))
+    fis = fis.with_rules([*fis.rules, "if service is good^1.5 then tip is cheap"])
+    rows = random_rows(fis, 30)
+    assert_same_outputs(fis, rows, in_fuzzylite(text_in(".fll", fis), rows, tmp_path), 1e-5)
+
+
+def test_linear_terms_get_a_slope_for_each_input_of_a_tree():
+    def member(name, slope):
+        x, y = Variable.partition(name, (0, 1), 2), Variable(f"{name}_out", (0, 9), [("line", "linear", (slope, 1))])
+        return fistool.sugeno([x], [y], [[1, 1, 1, 1], [2, 1, 1, 1]], name=name)
+
+    back = through(".fll", fistool.tree([member("a", 2), member("b", 5)]))
+    assert fistool.evaluate(back, [0.5, 0.2]) == pytest.approx([2 * 0.5 + 1, 5 * 0.2 + 1])
+
+
+@pytest.mark.parametrize(
+    ("ends", "method", "nearest"),
+    [((0, 30), "leftmost", "som"), ((-30, 0), "leftmost", "lom"), ((0, 30), "rightmost", "lom")],
+)
+def test_a_choice_by_place_is_one_by_magnitude_on_a_range_of_one_sign(tipper, ends, method, nearest):
+    fis = tipper.with_variable("tip", range=ends).replace(defuzz_method=method)
+    assert through(".fis", fis).defuzz_method == nearest
+
+
 def test_rules_too_faint_for_fuzzylite_are_refused(tipper):
     narrow = tipper.with_rules(tipper.rules[1:2]).with_term("service", "good", params=(0.3, 5))
     with pytest.raises(FormatError, match="rules that fire under 1e-6"):
@@ -99,11 +125,14 @@ def test_exact_rewrites_for_matlab(tipper):
             lambda fis: fis.with_rules("if food is rancid then tip is cheap").with_variable(3, default=0),
             "default 0",
         ),
+        (".fis", lambda fis: fis.replace(defuzz_method="mom_first"), "the defuzzifier 'mom_first'"),
+        (".fll", lambda _: parsed(".fcl", FCL), "cogs with weighted rules"),
         (".fll", lambda fis: fis.replace(defuzz_method="mom"), "MATLAB's mom"),
         (".fll", lambda fis: fis.with_rules("if food is extremely rancid then tip is cheap"), "the power 3"),
         (".fcl", lambda fis: fis.with_term("food", 1, shape="zmf", params=(1, 3)), "the shape zmf"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*every rule for 'y' is weighed")
 def test_a_loss_is_refused_until_it_is_accepted(tipper, tmp_path, suffix, change, feature):
     fis, path = change(tipper), tmp_path / f"tipper{suffix}"
     with pytest.raises(FormatError, match=f"cannot hold.*{feature}.*approximate=True"):

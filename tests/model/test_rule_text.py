@@ -51,7 +51,7 @@ def test_symbols_print(tipper):
     [
         ("if service is pour then tip is cheap", "did you mean 'poor'"),
         ("if tip is cheap then tip is cheap", "no input is called 'tip'"),
-        ("if service is poor", "expected .*'then'.*found the end"),
+        ("if service is poor", "expected 'and', 'or' or 'then', found the end"),
         ("if service is poor then tip is cheap and tip is average", "twice"),
         ("if service is poor then tip is cheap (2)", "weight"),
         ("if service is poor then tip is cheap (0,5)", "expected"),
