@@ -76,7 +76,7 @@ def delta_rule(w: Array, x: Array, t: float, rate: float) -> float:
     return error
 
 
-@_inlined
+@_compiled
 def rule_one(hidden: Array, nets: Array, x: Array, t: float, rate: float) -> None:
     """To turn the OR on, push the unit nearest 0 toward +1; to turn it off, push every unit that is on toward -1."""
     if t > 0:
@@ -87,12 +87,17 @@ def rule_one(hidden: Array, nets: Array, x: Array, t: float, rate: float) -> Non
                 delta_rule(hidden[j], x, -1.0, rate)
 
 
-@_inlined
+@_compiled
 def rule_two(hidden: Array, output: Array, nets: Array, z: Array, x: Array, t: float, rate: float) -> None:
     """Flip units near 0, nearest first, until the output is right; a flip that helps stays, and its unit is pushed."""
-    for j in np.argsort(np.abs(nets)):
-        if abs(nets[j]) > NEAR or sign(net(output, z)) == t:
+    while sign(net(output, z)) != t:
+        j = 0
+        for other in range(len(nets)):  # np.argsort would allocate for each pattern, and takes seconds to compile
+            if abs(nets[other]) < abs(nets[j]):
+                j = other
+        if not abs(nets[j]) <= NEAR:
             break
+        nets[j] = np.inf  # so that the unit is tried only once
         if output[j] * z[j] * t < 0:  # the unit votes against the target
             z[j] = -z[j]
             delta_rule(hidden[j], x, z[j], rate)
