@@ -1,4 +1,4 @@
-"""The speed and memory of `generate`, `train` and `fit`."""
+"""The speed and memory of `generate`, `train`, `OnlineLearner` and `fistool train`."""
 
 import tempfile
 import time
@@ -12,12 +12,16 @@ from anfis_toolbox import ANFISRegressor
 from anfis_toolbox.clustering import FuzzyCMeans
 from fuzzytool import ANFIS
 from fuzzytool.cluster import fuzzy_cmeans
+from fuzzytool.integrations.scipy import tune as fuzzytool_tune
 from fuzzytool.learn import chiu_tsk
 from threadpoolctl import threadpool_limits
 
 import fistool
+from benchmarks import peers, plants
 from benchmarks.harness import SHARED, best_times, command, duration, figure, peak_megabytes, race, report
 from examples import mackey_glass
+from fistool.model import System
+from fistool.training.search.optimisers import OPTIMISERS
 
 Rows = tuple[np.ndarray, np.ndarray]
 
@@ -115,13 +119,13 @@ def _online(rows: Rows) -> None:
 
 
 def _at_two_sizes(
-    label: str, rows: int, ours: Callable[..., Any], peers: Mapping[str, Callable[..., Any]], most: float = 13
+    label: str, rows: int, ours: Callable[..., Any], others: Mapping[str, Callable[..., Any]], most: float = 13
 ) -> None:
     """Each job takes X and y. Ten times the rows may take `most` times as long."""
     seconds = []
     for count in (rows, 10 * rows):
         X, y = surface(count)
-        times, _ = best_times({name: partial(job, X, y) for name, job in {"fistool": ours, **peers}.items()}, 0.5)
+        times, _ = best_times({name: partial(job, X, y) for name, job in {"fistool": ours, **others}.items()}, 0.3)
         seconds.append(times.pop("fistool"))
         report(f"{label}, {count:,} rows", seconds[-1], times)
     growth = seconds[1] / seconds[0]
@@ -149,25 +153,65 @@ def _generating() -> None:
     )
 
 
-def _backprop() -> None:
-    peer = ANFISRegressor(n_mfs=2, mf_type="bell", optimizer="sgd", epochs=5)
-    _at_two_sizes(
-        "16 rules, 5 epochs of backprop",
-        1_000,
-        lambda X, y: fistool.train(fistool.generate(X, y), X, y, method="backprop", epochs=5, progress=False),
-        {"anfis-toolbox": peer.fit},
-    )
+def _sugeno_methods() -> None:
+    """Each method on a new grid of 16 rules, beside the peer's nearest method."""
+
+    def ours(X: np.ndarray, y: np.ndarray, **options: Any) -> fistool.TrainingResult:
+        return fistool.train(fistool.generate(X, y), X, y, progress=False, **options)
+
+    peer = partial(ANFISRegressor, n_mfs=2, mf_type="bell")
+    for method, theirs in {"backprop": "sgd", "lm": "hybrid"}.items():
+        others = {"anfis-toolbox": peer(optimizer=theirs, epochs=3).fit}
+        _at_two_sizes(f"Sugeno, 16 rules, 3 epochs of {method}", 500, partial(ours, method=method, epochs=3), others)
+    # The peer's swarm moves the consequents too, while fistool solves for them at each candidate.
+    swarm = {"anfis-toolbox": peer(optimizer="pso", epochs=2, optimizer_params={"swarm_size": 20}).fit}
+    for method in OPTIMISERS:
+        job = partial(ours, method=method, epochs=3, population=20)
+        _at_two_sizes(f"Sugeno, 16 rules, 60 candidates of {method}", 300, job, swarm if method == "pso" else {})
+
+
+def _other_systems() -> None:
+    """Controllers trained on the first two of the inputs, beside as many iterations of the peer's least squares."""
+    first, second = plants.controller(5), plants.controller(5).replace(name="second")
+    tree = fistool.tree([first, second.with_variable("push", name="out").with_variable("error", name="push")])
+    kinds = {
+        "Mamdani, 49 rules": plants.controller(),
+        "type-2 Mamdani, 25 rules": fistool.to_type2(first),
+        "type-2 Sugeno, 25 rules": fistool.to_type2(plants.controller(5, constants=True)),
+        "a tree of two Mamdani systems": tree,
+    }
+
+    def ours(fis: System, X: np.ndarray, _: np.ndarray, **options: Any) -> fistool.TrainingResult:
+        return fistool.train(fis, *_controls(X), epochs=2, progress=False, **options)
+
+    def theirs(fis: System, X: np.ndarray, _: np.ndarray) -> Any:
+        # Three evaluations are at most the start and two steps.
+        return fuzzytool_tune(peers.fuzzytool_system(fis), *_controls(X), ["x0", "x1"], max_nfev=3)
+
+    for label, fis in kinds.items():
+        others = {"fuzzytool": partial(theirs, fis)} if label.startswith("Mamdani") else {}
+        _at_two_sizes(f"{label}, 2 epochs of lm", 200, partial(ours, fis), others)
+        for method in OPTIMISERS if others else ["cmaes"]:
+            job = partial(ours, fis, method=method, population=15)
+            _at_two_sizes(f"{label}, 30 candidates of {method}", 200, job, {})
+
+
+def _controls(X: np.ndarray) -> Rows:
+    return X[:, :2], 0.7 * np.tanh(1.5 * X[:, 0] + X[:, 1] ** 3)
 
 
 def _from_the_shell() -> None:
     with tempfile.TemporaryDirectory() as folder:
+        fistool.write(plants.controller(), model := Path(folder, "start.fis"))
 
-        def job(X: np.ndarray, y: np.ndarray) -> Any:
+        def job(words: list, X: np.ndarray, _: np.ndarray) -> Any:
             if not (path := Path(folder, f"{len(X)}.csv")).exists():
-                np.savetxt(path, np.column_stack([X, y]), "%.6f", ",", header="a,b,c,d,y", comments="")
-            return command("train", path, "-o", Path(folder, "model.fis"))()
+                np.savetxt(path, np.column_stack(_controls(X)), "%.6f", ",", header="error,change,push", comments="")
+            return command("train", path, *words, "-o", Path(folder, "model.fis"))()
 
-        _at_two_sizes("`fistool train data.csv`", 1_000, job, {})
+        for case in ("", " --terms 3 --epochs 10", " --fis mamdani.fis --epochs 10"):
+            words = [model if word == "mamdani.fis" else word for word in case.split()]
+            _at_two_sizes(f"`fistool train data.csv{case}`", 1_000, partial(job, words), {})
 
 
 def run() -> None:
@@ -182,6 +226,6 @@ def run() -> None:
         _million_rows(method)
     _online(surface(5_000))
     _generating()
-    _backprop()
-    _at_two_sizes("fit", 1_000, partial(fistool.fit, progress=False), {})
+    _sugeno_methods()
+    _other_systems()
     _from_the_shell()

@@ -1,6 +1,6 @@
 """The errors of "lm" beside "hybrid" on imported systems."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -8,30 +8,33 @@ from sklearn.preprocessing import StandardScaler
 import fistool
 from benchmarks import workloads
 from benchmarks.harness import SHARED, figure
+from fistool import FIS
+from fistool.training.training_data import rms
 
 
-def _rms(errors: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(errors))))
-
-
-def _imported() -> Iterator[fistool.FIS]:
-    """The first system of modest size from each repository of the corpus."""
+def real_systems(chosen: Callable[[FIS], FIS | None]) -> Iterator[FIS]:
+    """From each repository of the corpus, the first system that `chosen` gives and that can be evaluated."""
     for folder in sorted(SHARED.glob("fis-corpus/*/")):
         for path in sorted(folder.glob("*.fis")):
             try:
-                fis = fistool.to_sugeno(fistool.read(path))
+                if (fis := chosen(fistool.read(path))) is None:
+                    continue
                 fistool.evaluate(fis, workloads.rows(fis, 1))
             except fistool.FistoolError:
                 continue
-            if not fis.is_type2 and len(fis.rules) <= 130 and len(fis.inputs) <= 8:
-                yield fis
-                break
+            yield fis
+            break
+
+
+def _as_modest_sugeno(fis: FIS) -> FIS | None:
+    fis = fistool.to_sugeno(fis)
+    return fis if not fis.is_type2 and len(fis.rules) <= 130 and len(fis.inputs) <= 8 else None
 
 
 def run() -> None:
     """Each system is tuned on 300 rows of its own outputs, bent and with noise added, and judged on other rows."""
     rng, ratios = np.random.default_rng(0), []
-    for fis in _imported():
+    for fis in real_systems(_as_modest_sugeno):
         X = workloads.rows(fis, 2000)
         X = X[fistool.diagnose(fis, X).ok]
         if len(X) < 800 or (spread := (own := fistool.evaluate(fis, X)).std(axis=0)).min() < 1e-9:
@@ -40,7 +43,7 @@ def run() -> None:
         y = own + spread * (0.5 * np.sin(StandardScaler().fit_transform(X) @ turn) + rng.normal(0, 0.1, own.shape))
         methods = {}, {"method": "hybrid"}, {"method": "hybrid", "epochs": 100}
         tuned = [fistool.train(fis, X[:300], y[:300], progress=False, **how).fis for how in methods]
-        lm, *hybrids = (_rms((fistool.evaluate(each, X[300:]) - y[300:]) / spread) for each in tuned)
+        lm, *hybrids = (rms((fistool.evaluate(each, X[300:]) - y[300:]) / spread) for each in tuned)
         ratios.append(lm / min(hybrids))
     if ratios:
         mean, found = np.exp(np.log(ratios).mean()), np.array(ratios)

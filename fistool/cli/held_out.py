@@ -37,7 +37,7 @@ def share_in(text: str, flag: str | None = None) -> float | None:
 
 
 def as_share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    """An option's callback."""
+    """The callback for an option that takes a share."""
     if (share := None if text is None else share_in(text)) is None and text is not None:
         raise click.BadParameter(f"expected a share such as 90% or 0.9, found {text!r}")
     return share

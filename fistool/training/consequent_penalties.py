@@ -6,7 +6,7 @@ are penalised, in standardised units, with a strength per input that is chosen b
 
 import numpy as np
 
-from fistool.engine.batch import Mask
+from fistool.engine.arrays import Mask
 from fistool.model import Array
 from fistool.training.consequents import LinearOutput, parts_by_mask
 from fistool.training.network import Network
@@ -19,23 +19,30 @@ from fistool.training.training_data import Sample, standardiser
 _UNFIRED = 1e-6
 #: Where the penalties start: a tenth of one row's weight, so that at first the data decide.
 _FIRST_PENALTY = 0.1
-#: How many unknowns' worth of belief there is that an input matters as much as the others.
+#: Each input's penalty is drawn toward that of all the inputs, as if this many unknowns spoke for it.
 _POOLING = 0.3
 #: Penalties, per row, below which rounding would decide the solution and above which nothing changes.
 _PENALTY_RANGE = (1e-13, 1e4)
 
+#: How many rounds of `Prior.solve` it takes at most for the first penalties to settle.
+SETTLING_ROUNDS = 20
+
 
 class Prior:
+    """One output's unknowns, as a `design`, and the ridge `penalties` on them."""
+
     def __init__(self, network: Network, sample: Sample, output: int, free: Mask) -> None:
         own, target, self._rows = network.start.consequents[output], sample.targets[output], len(sample)
         self._distinct = sample.distinct_rows
         mass, error_variance, is_solved = _survey(network, sample, output, free)
         #: Whether the system's consequents are the plain least-squares fit to these very rows, and so know no more.
         self.is_solved = is_solved and bool(own.any())
+        #: Whether the consequents hold nothing worth keeping.
         self.is_blank = is_blank = self.is_solved or not own.any()
         free = free & (is_blank | (mass > _UNFIRED))[:, None]
         # A rule that the data hardly reach takes little part in what is learnt from the others.
         reach = np.ones(len(own)) if is_blank else np.minimum(mass, 1)
+        # The changes count from the system's own consequents, unless the targets' mean is a better guess.
         base = own
         if is_blank or error_variance > target.var():
             mean = np.append(np.zeros(len(sample.inputs)), target.mean())
@@ -51,7 +58,10 @@ class Prior:
         self._least_noise = 1e-16 * (target.var() or 1.0)
 
     def solve(self, equations: Equations, rounds: int, other_freedom: float, caution: float) -> tuple[Solution, float]:
-        """Improve the penalties, then give the solution and its degrees of freedom."""
+        """Improve the penalties up to `rounds` times, then give the solution and its degrees of freedom.
+
+        `other_freedom` is that of the premises, and `caution` is how much of the error is taken to be noise.
+        """
         if rounds > 1:
             self.penalties = np.minimum(self.penalties, caution * _FIRST_PENALTY)
         for remaining in range(rounds, -1, -1):

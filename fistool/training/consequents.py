@@ -1,12 +1,15 @@
-"""One output as a linear function of its free consequents."""
+"""One output as a linear function of its free consequents, which is what least squares solves for.
+
+The *unknowns* are the numbers that are solved for. Each multiplies a term's share of the firing by a *feature*, which
+is a linear function of the inputs.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fistool.engine.arrays import Indices, pick, selection
-from fistool.engine.batch import Mask
+from fistool.engine.arrays import Indices, Mask, pick, selection
 from fistool.engine.sugeno import Shares
 from fistool.model import Array
 from fistool.training.inequalities import Inequalities
@@ -19,8 +22,9 @@ class Part(NamedTuple):
 
     terms: slice | Indices
     basis: Array
-    #: How many sets of unknowns there are: one per term, or one in all that the terms take in the proportions `blend`.
+    #: How many sets of unknowns there are: one for each term, or a single one that the terms share.
     sets: int
+    #: How much of a shared set each term takes.
     blend: Array | None = None
 
     def weights(self, weighting: Shares) -> Array:
@@ -44,7 +48,7 @@ class LinearOutput:
 
     def __init__(self, output: int, base: Array, parts: list[Part]) -> None:
         self.output, self.base, self.parts = output, base, parts
-        #: On the unknowns, if some consequents are to keep their order.
+        #: The constraints on the unknowns, if some consequents are to keep their order.
         self.limits: Inequalities | None = None
         self._has_base = base.any()
         self._bounds = np.cumsum([0] + [part.sets * len(part.basis) for part in parts]).tolist()
@@ -77,6 +81,7 @@ class LinearOutput:
         return matrix
 
     def coefficients(self, unknowns: Array) -> Array:
+        """(terms, inputs + 1): the consequents that these unknowns stand for."""
         coefficients = self.base.copy()
         for part, values in self._by_part(unknowns):
             change = values @ part.basis

@@ -108,6 +108,13 @@ class _Program:
         return lines[::-1]
 
 
+def zero_unless_finite(slopes: Array) -> Array:
+    """Set to 0, in place, the derivatives that do not exist. `np.nan_to_num` takes several times as long."""
+    if not np.isfinite(slopes.sum()):
+        slopes[~np.isfinite(slopes)] = 0
+    return slopes
+
+
 @cache
 def gradient(formula: str, arguments: tuple[str, ...], by: tuple[str, ...]) -> Callable[..., tuple[Array, ...]]:
     """A function of the arguments that gives the formula's derivative by each name in `by`.

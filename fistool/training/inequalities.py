@@ -1,11 +1,14 @@
-"""The least of a quadratic, within linear inequalities."""
+"""The least of a quadratic, within linear inequalities.
+
+SciPy has no solver for this problem but its general ones, which would not reuse the factor that the caller holds.
+So the problem is restated for SciPy's non-negative least squares.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import nnls
 
 from fistool.engine.arrays import Indices
 from fistool.model import Array
@@ -15,25 +18,28 @@ _ROUNDS = 20
 
 
 class Inequalities(NamedTuple):
-    """For each row: sum(factors * x[entries]) + slack >= 0."""
+    """Constraints on a vector x. Each row says that sum(factors * x[entries]) + slack >= 0."""
 
     entries: Indices
     factors: Array
     slack: Array
 
     def nearest(self, free: Array, solve: Callable[[Array], Array]) -> Array:
-        """The least of a quadratic whose least without them is at `free`. `solve` applies its matrix's inverse.
+        """The x within the inequalities at which a quadratic is least, given that without them it is least at `free`.
 
-        The multipliers of the inequalities in play solve a non-negative least-squares problem.
+        `solve` multiplies by the inverse of the quadratic's matrix. If `free` breaks nothing, it is returned itself.
         """
         best, in_play = free, np.zeros(len(self.slack), dtype=bool)
         for _ in range(_ROUNDS):
             broken = ((self.factors * best[self.entries]).sum(axis=1) + self.slack < -1e-12) & ~in_play
             if not broken.any():
                 break
+            from scipy.optimize import nnls  # slow to import, and many runs break no inequality
+
             in_play |= broken
             rows = np.zeros((np.count_nonzero(in_play), len(free)))
             np.add.at(rows, (np.arange(len(rows))[:, None], self.entries[in_play]), self.factors[in_play])
+            # Each inequality pushes x in one direction, with a strength that may not be negative.
             pushes = solve(rows.T)
             coupling = rows @ pushes
             sizes = np.sqrt(coupling.diagonal())

@@ -39,6 +39,8 @@ class Step(NamedTuple, Generic[Model]):
 
 @dataclass
 class Run(Generic[Model]):
+    """What the loop has found so far."""
+
     best: Step[Model]
     best_epoch: int = 0
     epochs: list[Epoch] = field(default_factory=list)
@@ -100,6 +102,7 @@ def run(
             step, reached = scored(step), step.train_rmse <= error_goal
             epoch = Epoch(number, step.train_rmse, step.validation_rmse, step.step_size)
             state.epochs.append(epoch)
+            # The step that meets the user's goal is returned, even if the method's own score prefers an earlier one.
             if step.score < state.best.score or (reached and not validate and state.best.train_rmse > error_goal):
                 state.best, state.best_epoch = step, number
             bar.set_postfix_str(f"{words[1]} {step.train_rmse:.4g}", refresh=False)

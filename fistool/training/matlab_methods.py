@@ -34,6 +34,7 @@ class StepSize:
         self._epoch = 0
 
     def adapt(self, error: float) -> None:
+        """Take an epoch's error. The size changes at most once in four epochs for each of the two reasons."""
         self._epoch += 1
         self._errors.append(error)
         trend = tuple(int(after > before) - int(after < before) for before, after in pairwise(self._errors))

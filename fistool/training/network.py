@@ -1,6 +1,7 @@
-"""A Sugeno system as a function of its parameters, with the derivatives of its outputs.
+"""The ANFIS network: a Sugeno system as a function of its parameters, with the derivatives of its outputs.
 
-Arrays have one column per row of data. Silence np.errstate around these calls.
+The *premises* are the input terms' parameters, and the *consequents* are the output terms'. A *literal* is what a rule
+says of one input, such as "not high". Arrays have one column per row of data. Silence np.errstate around these calls.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from fistool.model.operators import OPERATORS
 from fistool.model.portability import foreign_features
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
-from fistool.training.derivatives import gradient
+from fistool.training.derivatives import gradient, zero_unless_finite
 from fistool.training.row_sums import summed
 from fistool.training.space.freezing import Freeze, Freezer, free_numbers
 from fistool.training.space.term_edges import axes_of
@@ -43,16 +44,11 @@ class Free(NamedTuple):
     consequents: list[Mask]
 
 
-def _finite(array: Array) -> Array:
-    if not np.isfinite(array.sum()):
-        array[~np.isfinite(array)] = 0
-    return array
-
-
 class Fired(NamedTuple):
+    """The degrees of the literals, the strengths of the rules, and each output's shares of its terms."""
+
     literals: Array
     strengths: Array
-    #: For each output.
     weightings: list[Shares]
 
 
@@ -63,9 +59,9 @@ def _by_strength(
     slopes = (coefficients if stage.by_term is None else stage.by_term.T @ coefficients) @ columns
     if stage.averages:
         slopes -= values
-        slopes *= _finite(1 / total)
+        slopes *= zero_unless_finite(1 / total)
     if stage.is_hedged:
-        slopes *= _finite(stage.roots[:, None] * strengths ** (stage.roots[:, None] - 1))
+        slopes *= zero_unless_finite(stage.roots[:, None] * strengths ** (stage.roots[:, None] - 1))
     return slopes
 
 
@@ -77,7 +73,7 @@ def _operator_partials(fis: FIS, name: str) -> Callable[..., tuple[Array, ...]]:
 
 
 class _Antecedents:
-    """The way back from the strengths of the rules that share a connective to the literals."""
+    """Carries a derivative by the rules' strengths back to the literals, for the rules that share a connective."""
 
     def __init__(self, fis: FIS, method: str, rules: Indices, literals: Indices, weights: Array, count: int) -> None:
         self._rules, self._weights = selection(rules), weights[rules, None]
@@ -90,6 +86,7 @@ class _Antecedents:
     def by_literal(self, fired: Fired, by_strength: Array) -> Array:
         by_strength = pick(by_strength, self._rules)
         if self._combine is np.multiply and fired.literals.all():
+            # A product's derivative by one factor is the product over that factor.
             return self._by_rule @ (by_strength * pick(fired.strengths, self._rules)) / fired.literals
         clauses = fired.literals[self._literals]
         running = [clauses[0]]
@@ -104,6 +101,8 @@ class _Antecedents:
 
 
 class Network:
+    """Evaluates one type-1 Sugeno system, and its derivatives, with any `Parameters`."""
+
     def __init__(self, fis: FIS) -> None:
         require_network(fis)
         engine = engine_for(fis)
@@ -125,7 +124,7 @@ class Network:
         self._latest: tuple[Any, ...] = (None, None, None)
 
     def fire(self, premises: Array, block: Sample) -> Fired:
-        """The forward pass. It is kept, for data of one block are asked for several times an epoch."""
+        """The forward pass. The latest is kept, because an epoch on a single block asks for it several times."""
         for_premises, for_block, fired = self._latest
         if for_premises is not premises or for_block is not block:
             (literals,) = literal_degrees(self._side, [self.bank.degrees(block.inputs, premises)])
@@ -169,13 +168,14 @@ class Network:
         by_literal = self._antecedents[0].by_literal(fired, by_strength)
         for antecedents in self._antecedents[1:]:
             by_literal += antecedents.by_literal(fired, by_strength)
+        # A term with a NOT or a hedge passes its derivative on to the plain term.
         for row, literal in enumerate(self._side.derived, self.bank.count):
             if isinstance(literal, Clause):
-                hedge = _finite(literal.power * fired.literals[literal.term] ** (literal.power - 1))
+                hedge = zero_unless_finite(literal.power * fired.literals[literal.term] ** (literal.power - 1))
                 by_literal[literal.term] += by_literal[row] * (-hedge if literal.negated else hedge)
         jacobian = by_literal.take(self._term_of, axis=0)
         jacobian *= slopes
-        return _finite(jacobian)
+        return zero_unless_finite(jacobian)
 
     def system(self, parameters: Parameters) -> FIS:
         """The system with these parameters, and all else as it was."""

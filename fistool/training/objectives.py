@@ -1,4 +1,4 @@
-"""The error on rows, as something to make small."""
+"""A system's error on the training rows, in the form that `train` and the searches minimise."""
 
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
@@ -9,7 +9,7 @@ from fistool.engine.batch import Options, evaluate_block
 from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array, System
-from fistool.training.consequent_penalties import Prior
+from fistool.training.consequent_penalties import SETTLING_ROUNDS, Prior
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Free, Network, Parameters
 from fistool.training.ridge import Regression
@@ -82,10 +82,11 @@ class SugenoMisfit:
         return Parameters(premises, consequents)
 
     def _prepare(self) -> None:
+        """Settle the penalties on the starting system. Only the searches need them."""
         self._priors = [Prior(self._network, self._sample, *pair) for pair in enumerate(self._free.consequents)]
         self._regression = Regression(self._network, self._sample, [prior.design for prior in self._priors])
         for prior, own in zip(self._priors, self._regression.equations(self.start.premises)[0], strict=True):
-            prior.solve(own, 20, 0, 1)
+            prior.solve(own, SETTLING_ROUNDS, 0, 1)
         self._penalties = [prior.penalties for prior in self._priors]
 
     def squared(self, model: Parameters, sample: Sample) -> Array:

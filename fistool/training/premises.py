@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fistool.engine.arrays import Indices
-from fistool.engine.batch import Mask
+from fistool.engine.arrays import Indices, Mask
 from fistool.engine.plan import plan_for
 from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
@@ -25,6 +24,8 @@ def _runs(shape: Shape, slots: Indices, start: Array) -> list[Indices]:
 
 
 class Premises:
+    """Knows the role of each parameter, and so what keeps its shape valid. MATLAB's methods need no more."""
+
     def __init__(self, network: Network, free: Mask) -> None:
         self.free, self._bank, self._start = free, network.bank, network.start.premises
         self._ranges = np.array([variable.range for variable in network.fis.inputs])
@@ -47,6 +48,7 @@ class Premises:
         for run in self._runs:
             for slots in run.T[(np.diff(moved[run], axis=0) < 0).any(axis=0)]:
                 values, free = moved[slots], self.free[slots]
+                # The free corners are sorted, and then kept between the frozen ones.
                 values[free] = np.sort(values[free])
                 floor = np.maximum.accumulate(np.where(free, -np.inf, values))
                 ceiling = np.minimum.accumulate(np.where(free, np.inf, values)[::-1])[::-1]
@@ -55,7 +57,7 @@ class Premises:
 
 
 class Coordinates(Premises):
-    """The free premises as unitless distances from the start.
+    """The free premises as unitless distances from the start, in which "lm" takes its steps.
 
     A position counts in its own term's widths, and the other roles in the logarithm of their ratio to the start.
     Terms with corners always keep their meaning, since they could otherwise open a gap.
@@ -80,6 +82,7 @@ class Coordinates(Premises):
         self.slots = np.flatnonzero(self.free)
 
     def _widths(self, slots: Indices, spans: Array) -> Array:
+        """The width of each term of one shape, and at most its input's range."""
         values, roles = self._start[slots], {role: mask[slots[:, 0]] for role, mask in self._roles.items()}
         if roles[Role.WIDTH].any():
             widths = np.abs(values[roles[Role.WIDTH]]).mean(axis=0)
@@ -90,6 +93,7 @@ class Coordinates(Premises):
         return np.where(widths > 0, np.minimum(widths, spans), spans)
 
     def of(self, premises: Array) -> Array:
+        """The coordinates of these premises."""
         ratios = np.divide(premises, self._start, out=np.ones(len(premises)), where=self._is_ratio)
         return np.where(self._is_ratio, np.log(ratios), (premises - self._start) / self._units)[self.slots]
 
@@ -98,6 +102,7 @@ class Coordinates(Premises):
         return np.where(self._is_ratio, premises, self._units)[self.slots]
 
     def moved(self, premises: Array, step: Array) -> Array:
+        """The premises after a step in the coordinates, brought back within the constraints."""
         moved = premises.copy()
         moved[self.slots] += self.slopes(premises) * np.where(self._is_ratio[self.slots], np.expm1(step), step)
         if self._constraints is None:

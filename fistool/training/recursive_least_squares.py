@@ -23,6 +23,7 @@ def _compared(rows: Array, factor: Array) -> tuple[Array, Array]:
 
 
 def _scaled(directions: Array, amounts: Array) -> Array:
+    """Rows that hold these amounts of information in these directions, where an amount is above 0."""
     return np.sqrt(amounts[amounts > 0, None]) * directions[amounts > 0]
 
 
@@ -37,7 +38,7 @@ class Recursion:
     """
 
     def __init__(self, size: int, ridge: float, ceiling: Array | None = None) -> None:
-        """`ceiling` holds rows whose information the floor never exceeds, so that one wild row is not kept for ever."""
+        """The floor never exceeds the information in the rows of `ceiling`, so that one wild row is forgotten."""
         self._size = size
         self._factor = np.asfortranarray(np.diag(np.append(np.full(size, math.sqrt(ridge)), 0)))
         if ceiling is not None and size:
@@ -45,6 +46,7 @@ class Recursion:
             self._ceiling = _joined(self._floor.copy(order="F"), ceiling)
 
     def add(self, rows: Array, fade: float = 1.0) -> None:
+        """Multiply the weight of the earlier rows by `fade`, and join these to them."""
         self._factor *= fade
         self._factor = _joined(self._factor, rows)
 

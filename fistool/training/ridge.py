@@ -1,4 +1,8 @@
-"""Ridge regression for the consequents, in the smaller of its two forms: by unknowns or by rows."""
+"""Ridge regression for the consequents, in the smaller of its two forms: by unknowns or by rows.
+
+scikit-learn's `Ridge` does not serve here. It has one penalty for all the unknowns, needs the whole design matrix in
+memory, and does not give the factor from which "lm" takes its steps and its estimate of the error.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,12 +21,16 @@ from fistool.training.training_data import Sample
 
 
 class Cholesky:
-    """The factor of `matrix + diag(diagonal)`, with a little more on the diagonal if rounding calls for it."""
+    """The factor of `matrix + diag(diagonal)`, with a little more on the diagonal if rounding calls for it.
+
+    It calls LAPACK directly. On matrices this small, `cho_factor` and `cho_solve` take 1.5 to 3 times as long.
+    """
 
     def __init__(self, matrix: Array, diagonal: Array | float) -> None:
         for jitter in (0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4, 1):
             shifted = matrix.copy()
-            shifted.reshape(-1)[:: len(matrix) + 1] += diagonal + jitter * np.abs(matrix.diagonal())
+            on_diagonal = shifted.reshape(-1)[:: len(matrix) + 1]
+            on_diagonal += diagonal + jitter * np.abs(on_diagonal) if jitter else diagonal
             self._lower, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
             if not failed:
                 break
@@ -119,7 +127,7 @@ class Regression:
         self.blocks = [sample] if self.by_rows else split(sample, max(network.width, unknowns))
 
     def equations(self, premises: Array) -> tuple[list[Equations], int]:
-        """Each output's equations, and how many rows fire no rule or so weakly that rows like them may not."""
+        """Each output's equations, and how many rows fire so weakly that a row nearby might fire no rule."""
 
         def work(block: Sample) -> list:
             weightings = self._network.fire(premises, block).weightings

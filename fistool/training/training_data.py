@@ -17,6 +17,8 @@ _MOST_CODES = 20
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """Checked rows of data. Its arrays have one column per row, as the engine's do."""
+
     #: (inputs + 1, rows). The last is all ones, so that a linear consequent is one product.
     columns: Array
     #: (outputs, rows)
@@ -38,10 +40,11 @@ class Sample:
 
     @cached_property
     def originals(self) -> Indices:
-        """For each row, the first of which it is a copy. A copy adds weight, but says nothing about new rows.
+        """For each row, the position of the first row that equals it. A copy adds weight, but is no new evidence.
 
-        Rows of codes repeat by nature, and new rows will repeat them too: each of those stands for itself.
+        If every input has few values, rows repeat by nature, and new rows will too. Each row is then its own original.
         """
+        # Sorting a hash of each row is much faster than `np.unique` on whole rows.
         hashes = np.zeros(len(self), dtype=np.uint64)
         for column in (*self.inputs, *self.targets):
             hashes ^= column.view(np.uint64)

@@ -58,6 +58,7 @@ def _names(given: Any, data: Any, labels: list[Any] | None, defaults: list[str],
 
 
 def _stack(columns: list[np.ndarray], names: Sequence[str], what: str, ones: int = 0) -> Array:
+    """The columns as the rows of one matrix, followed by `ones` rows of 1. Refuses values that are not finite."""
     matrix = np.ones((len(columns) + ones, len(columns[0])))
     for row, column, name in zip(matrix, columns, names, strict=False):
         row[:] = np.ma.filled(column.astype(float), np.nan) if np.ma.isMaskedArray(column) else column
@@ -97,7 +98,7 @@ def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) 
     ins = distinct(_names(input_names, X, input_labels, [f"input{at + 1}" for at in range(len(inputs))], "input_names"))
     outs = distinct(_names(output_names, y, target_labels, numbered, "output_names"), ins)
     sample = _sample(inputs, targets, (ins, outs), "training data", least)
-    # MATLAB's anfis takes one matrix, with the target in it.
+    # This mistake comes easily to users of MATLAB's anfis, which takes one matrix with the target in it.
     for name, column in zip(ins, sample.inputs, strict=True):
         if len(ins) > 1 and any(np.array_equal(column, target) and np.ptp(target) for target in sample.targets):
             warn(f"the input {excerpt(name)} equals the target, so the system will only copy it: leave that input out")
@@ -105,6 +106,7 @@ def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) 
 
 
 def _matched(data: Any, names: Sequence[str], what: str, side: str, known: dict[int, Codes]) -> list[np.ndarray]:
+    """A column for each name: by its label if the data have labels, and with the `known` categories as codes."""
     if hasattr(data, "columns") or isinstance(data, dict):
         labels = list(getattr(data, "columns", data))
         # A lone target needs no name to be told from the others.

@@ -18,6 +18,8 @@ _TUNING = ("method", "epochs", "error_goal", *_STEPS, "freeze", "symmetric", "ru
 
 
 def _listed(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    """The callback for an option that takes one value or several."""
+
     def parse(_: click.Context, __: click.Parameter, text: str | None) -> list[Any] | None:
         try:
             return None if text is None else [convert(word) for word in text.replace(",", " ").split()]
@@ -62,30 +64,30 @@ tuning_options = combined(
 )
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
 def given_options(start: System | None, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those for the structure and those for the tuning that stand on the command line."""
+    """The options that the user typed: those that build rules, and those that tune them. Refuses any that clash."""
     source = click.get_current_context().get_parameter_source
     given = [name for name in options if source(name) is ParameterSource.COMMANDLINE]
     structure, settings = ({name: options[name] for name in given if name in group} for group in (_STRUCTURE, _TUNING))
     if start and structure:
-        raise click.UsageError(f"--fis gives the rules, so {_flag(next(iter(structure)))} has nothing to build")
+        raise click.UsageError(f"--fis gives the rules, so {flag(next(iter(structure)))} has nothing to build")
     if "max_rules" in given and (start or structure or settings):
-        other = "--fis" if start else _flag(next(iter(structure | settings)))
+        other = "--fis" if start else flag(next(iter(structure | settings)))
         raise click.UsageError(
             f"--max-rules bounds the rule base that fistool chooses itself; it does not go with {other}"
         )
     if settings and not (start or structure or settings.get("method", "lm") != "lm"):
         raise click.UsageError(
-            f"{_flag(next(iter(settings)))} is for training given rules: add --fis MODEL or a structure such as"
+            f"{flag(next(iter(settings)))} is for training given rules: add --fis MODEL or a structure such as"
             " --terms 3, or leave it out, and fistool chooses the rules and the epochs"
         )
     if (steps := [name for name in settings if name in _STEPS]) and settings.get("method") not in MATLAB_METHODS:
         raise click.UsageError(
-            f"{_flag(steps[0])} is for --method hybrid or backprop; the others choose their own steps"
+            f"{flag(steps[0])} is for --method hybrid or backprop; the others choose their own steps"
         )
     if start:
         method_for(start, options["method"], options["symmetric"], options["rules"])

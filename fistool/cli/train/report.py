@@ -48,7 +48,7 @@ class Report:
             self._source = None
 
     def _errors(self, part: str) -> Array:
-        """(outputs, rows)."""
+        """(outputs, rows): the answers less the targets."""
         return (self._answers[part] - self._rows[part].data.y).T
 
     def _scores(self, part: str) -> dict[str, dict[str, float]]:
@@ -67,6 +67,7 @@ class Report:
         }
 
     def facts(self) -> dict[str, Any]:
+        """What `--json` prints."""
         result = self._result
         return {
             "inputs": self._inputs,

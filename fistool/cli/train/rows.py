@@ -21,6 +21,8 @@ _LEAST_TRAINING_ROWS = 3
 
 
 class Parts(NamedTuple):
+    """The rows, by the part that they play."""
+
     training: Rows
     validation: Rows | None
     test: Rows | None
@@ -34,10 +36,8 @@ def _other_rows(path: str, rows: Rows, start: System | None, options: dict[str, 
 
     # Where columns match by name, this table need not have the groups.
     options = options | {"hold_out": "random", "group": None if rows.data.input_names else options["group"]}
-    has_labels, takes_text = (
-        rows.data.y.dtype == object,
-        options["categories"] or bool(start and input_categories(start)),
-    )
+    has_labels = rows.data.y.dtype == object
+    takes_text = options["categories"] or bool(start and input_categories(start))
     others = read_rows(path, options, checking_names(rows.data, start and spelled(start)), has_labels, takes_text)
     in_order = rows[np.argsort(rows.places)].data
     if np.array_equal(in_order.X, others.data.X) and np.array_equal(in_order.y, others.data.y):
@@ -57,7 +57,8 @@ def _reading(path: str, data: str, options: dict[str, Any], own: dict[str, Any])
 
 
 def _split(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows, str]:
-    with warnings.catch_warnings(action="ignore"):  # training gives them
+    """The training rows, a share of test rows, and how those were chosen, in words."""
+    with warnings.catch_warnings(action="ignore"):  # training will give the same warnings
         (X, categories), y = coded_inputs(rows.data.X), rows.data.y
         y = np.unique(y, return_inverse=True)[1].reshape(y.shape) if y.dtype == object else y
         sample = new_sample(X, y, None, None, _LEAST_TRAINING_ROWS + 1)

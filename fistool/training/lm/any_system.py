@@ -1,6 +1,6 @@
 """The method "lm" for Mamdani and type-2 systems and for trees, in which no number can be solved for on its own.
 
-The equations are those of `marquardt`, with every free number in the place of the premises, and no consequents.
+The equations are those of `lm/sugeno.py`, with every free number in the place of the premises, and no consequents.
 Here u counts typical moves from the start.
 """
 
@@ -31,6 +31,8 @@ _PROGRESS, _PATIENCE = 3e-3, 5
 
 
 class _Point(NamedTuple):
+    """One set of numbers that was tried."""
+
     u: Array
     plan: Plan
     rmse: float
@@ -42,6 +44,8 @@ class _Point(NamedTuple):
 
 
 class LeastSquares:
+    """The state of a descent, whose epochs `descent` yields."""
+
     def __init__(self, space: SearchSpace, sample: Sample) -> None:
         if len(space) > MAX_EQUATIONS:
             raise FistoolError(

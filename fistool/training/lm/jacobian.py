@@ -2,7 +2,7 @@
 
 Changing each number in turn and evaluating the whole system would repeat nearly all the work. Here an input term is
 changed only in the rows where it holds, all such terms at once; and an output term only reruns the last stage.
-Silence np.errstate around these calls.
+A row where no rule fires gets the derivative 0. Silence np.errstate around these calls.
 """
 
 from collections import defaultdict
@@ -16,16 +16,12 @@ from fistool.engine.membership import literal_degrees, term_banks
 from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array
+from fistool.training.derivatives import zero_unless_finite
 
 #: The relative size of a change. It leaves half the digits of a difference, and crosses no edge that may move.
 _CHANGE = 1e-7
 _TILE_CELLS = 2**18
 _QUIET = Options(out_of_range="ignore")
-
-
-def _finite(array: Array) -> Array:
-    """A row where no rule fires has no derivative to follow."""
-    return np.where(np.isfinite(array), array, 0.0)
 
 
 class _Member:
@@ -50,6 +46,7 @@ class _Member:
             rounds[seen[term := term_of[slots[entry]]]].append(entry)
             seen[term] += 1
         self._banks = [(own, term_of[slots[own]], term_banks(fis, side, changed(own))) for own in rounds.values()]
+        # For each parameter of an output term, the last stage with that parameter changed.
         sampled = [DEFAULT_SAMPLES] * (fis.type == "mamdani")
         self._stages = [
             (entry, at, type(stage)(structure, changed([entry]), at, engine.firing, *sampled))
@@ -71,7 +68,7 @@ class _Member:
         return np.array([self._values(*each, columns, nodes) for each in enumerate(self._engine.outputs)])
 
     def by_numbers(self, columns: Array) -> Array:
-        """(slots, outputs, rows)."""
+        """(slots, outputs, rows): how the outputs change with each number."""
         columns = self._engine.clipped(columns)
         degrees = [bank.degrees(columns) for bank in self._engine.banks]
         nodes = self._nodes(degrees)
@@ -79,9 +76,11 @@ class _Member:
         changes = np.zeros((len(self._steps), *outputs.shape))
         for entry, at, stage in self._stages:
             changes[entry, at] = self._values(at, stage, columns, nodes) - outputs[at]
+        # An input term's parameter changes its degree by some ratio, and the degree changes the outputs.
         for bound, own in enumerate(degrees):
             growths = [
-                _finite(banks[bound].degrees(columns)[terms] / own[terms] - 1) for _, terms, banks in self._banks
+                zero_unless_finite(banks[bound].degrees(columns)[terms] / own[terms] - 1)
+                for _, terms, banks in self._banks
             ]
             matters = np.zeros(own.shape, dtype=bool)
             for (_, terms, _), growth in zip(self._banks, growths, strict=True):
@@ -89,7 +88,7 @@ class _Member:
             by_growth = self._by_growth(columns, degrees, outputs, bound, *np.nonzero(matters))
             for (entries, terms, _), growth in zip(self._banks, growths, strict=True):
                 changes[entries] += by_growth[terms] * growth[:, None]
-        return _finite(changes) / self._steps[:, None, None]
+        return zero_unless_finite(changes) / self._steps[:, None, None]
 
     def _by_growth(
         self, columns: Array, degrees: list[Array], outputs: Array, bound: int, terms: Indices, rows: Indices
@@ -101,22 +100,22 @@ class _Member:
             some = [each.take(rows[tile], axis=1) for each in degrees]
             some[bound][terms[tile], np.arange(tile.stop - tile.start)] *= 1 - _CHANGE
             lessened = self._outputs(columns.take(rows[tile], axis=1), self._nodes(some))
-            found[terms[tile], :, rows[tile]] = _finite(outputs[:, rows[tile]] - lessened).T / _CHANGE
+            found[terms[tile], :, rows[tile]] = zero_unless_finite(outputs[:, rows[tile]] - lessened).T / _CHANGE
         return found
 
     def by_input(self, columns: Array, at: int) -> Array:
-        """(outputs, rows)."""
+        """(outputs, rows): the derivative by one input."""
         engine, moved = self._engine, columns.copy()
         moved[at] += (step := _CHANGE * (float(engine.high[at, 0] - engine.low[at, 0]) or 1.0))
         before, after = (
             self._outputs(each, self._nodes([b.degrees(each) for b in engine.banks]))
             for each in map(engine.clipped, (columns, moved))
         )
-        return _finite(after - before) / step
+        return zero_unless_finite(after - before) / step
 
 
 class Jacobian:
-    """Near one plan, by its numbers at `slots`, each of which typically moves by its `scales`."""
+    """The outputs' derivatives by a plan's numbers at `slots`. `scales` has the size of a typical move for each."""
 
     def __init__(self, plan: Plan, pipeline: Pipeline, slots: Indices, scales: Array) -> None:
         self._pipeline, self._count = pipeline, len(slots)

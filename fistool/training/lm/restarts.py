@@ -9,7 +9,6 @@ from collections.abc import Generator, Iterator
 from itertools import islice
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from fistool.model import Array
 from fistool.training.lm.sugeno import Marquardt
@@ -18,22 +17,26 @@ from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.training_data import Sample, standardiser, target_units
 
-#: The first descent has shown where it leads by 60 epochs, and a scout need only find the valley.
+#: The most epochs before the scouts start, and of each scout, which has only to show whether its start is promising.
 _FIRST_EPOCHS, _SCOUT_EPOCHS = 60, 30
 #: An error below this many of the target's standard deviations is left alone.
 _CLOSE_FIT = 0.01
-#: A scout takes only this fraction of the error for noise: with care, it would never leave a poor start.
+#: A scout takes only this fraction of the error for noise. Otherwise it would be held too firmly to a poor start.
 _BOLD = 0.03
 #: A minimum further from the terms that the user drew must have a score below this fraction of a nearer one's.
 _WORTHWHILE = 0.9
-#: A thousand rows tell one valley from another, and keep the scouts' time from growing with the data.
+#: A thousand rows tell a good minimum from a poor one, and keep the scouts' time from growing with the data.
 _MOST_SCOUTS, _SCOUT_ROWS = 12, 1000
-#: What the scouts may spend together, in multiplications an epoch, of which firing a row takes so many per rule.
-_EFFORT, _FIRING_COST = 2e8, 50
+#: How many multiplications an epoch of all the scouts together may take, which bounds their number.
+_EFFORT = 2e8
+#: About how many multiplications it takes to fire one rule for one row.
+_FIRING_COST = 50
 
 
 def _has_pattern(network: Network, parameters: Parameters, sample: Sample) -> bool:
     """Whether neighbouring rows have like errors, as they would not if only noise were left."""
+    from scipy.spatial import KDTree  # slow to import
+
     sample = sample[np.unique(sample.originals)]
     errors = network.errors(parameters, sample) / target_units(sample)[:, None]
     points = (standardiser(sample.inputs)[:-1] @ sample.columns).T

@@ -1,4 +1,4 @@
-"""The damped Gauss-Newton steps that both forms of "lm" take. `marquardt` has the equations."""
+"""The damped Gauss-Newton steps that both forms of "lm" take. `lm/sugeno.py` has the equations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,12 +20,16 @@ _TRIALS = 12
 
 
 class Curvature(NamedTuple):
-    """The Gauss-Newton matrix; or, if `root` is set, root' root for the larger root root'."""
+    """The Gauss-Newton matrix H, of the squared error's second derivatives.
+
+    With more parameters than rows, H = root root' is never formed, and `matrix` is the smaller root' root.
+    """
 
     matrix: Array
     root: Array | None = None
 
     def solve(self, vectors: Array, damping: float, factor: Cholesky | None = None) -> Array:
+        """Multiply by the inverse of H + damping."""
         factor = factor or Cholesky(self.matrix, damping)
         if self.root is None:
             return factor.solve(vectors)
@@ -45,6 +49,7 @@ class Damping:
     """How cautious the steps are, and how far they have explored."""
 
     def __init__(self) -> None:
+        #: The damping of the last step that was taken, and the sum of 1 / damping over all of them.
         self.latest = self.travel = 0.0
 
     def ridge(self, pull: float) -> float:

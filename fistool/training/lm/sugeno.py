@@ -1,8 +1,8 @@
-"""The default method, "lm": Levenberg-Marquardt on the premises, with the consequents solved inside.
+"""The method "lm" for type-1 Sugeno systems: Levenberg-Marquardt on the premises, with the consequents solved inside.
 
 Errors e count in the targets' standard deviations, and u is the premises' distance from the start, in `Coordinates`.
 
-    cost  = |e|² + the penalties of `prior` + pull |u|²
+    cost  = |e|² + the consequents' penalties + pull |u|²
     pull  = noise / expected move²
     noise = mean(e²) / (1 - freedom / rows)
 
@@ -30,7 +30,7 @@ import numpy as np
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.consequent_penalties import Prior
+from fistool.training.consequent_penalties import SETTLING_ROUNDS, Prior
 from fistool.training.lm.steps import Curvature, Damping, stalled
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Free, Network, Parameters
@@ -43,11 +43,10 @@ from fistool.training.training_data import Sample, target_units
 _EXPECTED_MOVE = 0.5
 #: A premise bends the model to the noise more than a linear parameter does, and counts for this many in the score.
 _PREMISE_COST = 1.5
-#: The share of the rows that is taken to be left for estimating the noise, at least; and below which a fit has
-#: only learnt the rows by heart, and gets no score.
-_LEAST_SPARE, _BY_HEART = 0.02, 0.05
-#: The first epoch settles the consequents' penalties. Later ones need only follow the premises, by one round each.
-_FIRST_ROUNDS = 20
+#: The share of the rows that the parameters leave over for estimating the noise is taken to be at least this.
+_LEAST_SPARE = 0.02
+#: A fit that leaves over less than this share has only learnt the rows by heart, and is never chosen.
+_BY_HEART = 0.05
 #: New Gaussians are widened until every row fires at exp(-this), so that a row four times as far still fires.
 _FAINTEST = 45
 
@@ -58,7 +57,7 @@ class _Linearised(NamedTuple):
     #: The mean for each output.
     squared_errors: Array
     downhill: Array
-    #: What is left of it once the consequents have absorbed what they can.
+    #: The curvature that is left once the consequents have absorbed what they can.
     curvature: Curvature
     #: For each output, if the rows make one block: their errors, their leverage through the consequents, and the
     #: part of the Jacobian that the consequents cannot absorb.
@@ -66,6 +65,8 @@ class _Linearised(NamedTuple):
 
 
 class Marquardt:
+    """The state of a descent, whose epochs `descent` yields. With `keeps_meaning`, the terms stay in their order."""
+
     def __init__(self, network: Network, sample: Sample, free: Free, keeps_meaning: bool = False) -> None:
         self._network, self._rows, self._units = network, len(sample), target_units(sample)
         self._distinct, self._originals = sample.distinct_rows, sample.originals
@@ -88,7 +89,7 @@ class Marquardt:
         self._anchor = self.coordinates.of(self.premises)
 
     def _within_reach(self, premises: Array) -> Array:
-        """On skewed data, clusters are so narrow that a new row in the tail would fire no rule."""
+        """Widen Gaussians if some row barely fires, as with clusters of skewed data. A new row there might not."""
         if any(group.shape != "gaussmf" for group in self._network.bank.groups):
             return premises
         fired = (self._network.fire(premises, block) for block in self._regression.blocks)
@@ -124,8 +125,9 @@ class Marquardt:
         self._damping.latest = 0.0
         while True:
             pairs = list(zip(self._priors, self._equations, strict=True))
+            # After the first epoch, the penalties need only follow the premises, by one round each.
             solved = [
-                prior.solve(each, 1 if scores else _FIRST_ROUNDS, self._premise_freedom, caution)
+                prior.solve(each, 1 if scores else SETTLING_ROUNDS, self._premise_freedom, caution)
                 for prior, each in pairs
             ]
             solutions, freedom = [each for each, _ in solved], np.array([count for _, count in solved])

@@ -29,7 +29,7 @@ class Cover:
 
     def __init__(self, fis: FIS, missed: list[list[int]]) -> None:
         """`missed` has, for each output, the terms that give it no value."""
-        #: By input and term's index, with 0 for none: all else that each rule on it needs and gives.
+        #: For an input and a term's number (0 for none): the other conditions, and the output, of each rule on it.
         self._contexts: defaultdict[tuple[int, int], set[tuple]] = defaultdict(set)
         for indices, output in _conjunctions(fis, missed):
             for at, index in enumerate(indices):
@@ -53,6 +53,7 @@ class Cover:
             self.negated = {each for each in self.negated if each[0]}
 
     def _backbones(self, fis: FIS) -> Iterator[tuple[int, set[int]]]:
+        """Each input whose terms, in rules with no other condition, cover its whole range."""
         outputs = range(1 if fis.type == "sugeno" else len(fis.outputs))
         alone = {(output, (0,) * (len(fis.inputs) - 1)) for output in outputs}
         for at, variable in enumerate(fis.inputs):
@@ -72,6 +73,7 @@ class Cover:
         return bool(self._contexts[input, term + 1])
 
     def takes_over(self, input: int, heir: int, term: int) -> bool:
+        """Whether some rule still fires where `term` has drawn back, as long as `heir` holds there."""
         if self._backbone:
             return self.is_needed(input, heir) or not self.is_needed(input, term)
         return self._contexts[input, term + 1] - self._contexts[input, heir + 1] <= self._contexts[input, 0]

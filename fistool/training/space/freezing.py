@@ -20,6 +20,7 @@ _LOWER = ("lower_scale", "left_lag", "right_lag")
 
 
 def labels_of(freeze: Freeze) -> list[str]:
+    """The option `freeze` as a list of labels, in which ("speed", 2) has become "speed.2"."""
     entries = [] if freeze is None else [freeze] if isinstance(freeze, str) or not np.iterable(freeze) else freeze
     return [".".join(map(str, each)) if isinstance(each, tuple | list) else str(each) for each in entries]
 
@@ -72,6 +73,7 @@ class Freezer:
         return bool(self._wanted)
 
     def holds(self, member: int, labels: list[str]) -> bool:
+        """Whether the user froze something that goes by any of these labels."""
         if start := prefix(self._plan, member):
             bare = (each for each in labels if each.casefold() not in self._members)
             labels = [start[:-1], *bare, *(start + each for each in labels)]
@@ -85,6 +87,7 @@ class Freezer:
         return bool(self) and self.holds(member, [group, f"rule{rule + 1}", f"rule{rule + 1}.{part}"])
 
     def require_all_met(self) -> None:
+        """Refuse a label that names nothing, or that names something in several members."""
         source = self._plan.source
         for key, label in sorted(self._wanted.items()):
             members = sorted(self._met[key])
@@ -106,7 +109,7 @@ class Freezer:
 
 @lru_cache(maxsize=1)
 def _used_terms(side: Side) -> set[int]:
-    """With other literals among them, which are numbered after the terms."""
+    """The terms that some rule uses. Numbers past the last term may be among them, and mean nothing."""
     used = set(np.flatnonzero(np.bincount(side.literal_of.ravel())).tolist())
     for literal in side.derived:
         used.update([literal.term] if isinstance(literal, Clause) else getattr(literal, "operands", ()))
@@ -120,8 +123,8 @@ def free_numbers(plan: Plan, axes: list[Axis], freezer: Freezer, rules: bool = F
     """
     free = np.zeros(len(plan.numbers), dtype=bool)
     for axis in axes:
-        fis = plan.structures[axis.member].fis
         structure = plan.structures[axis.member]
+        fis = structure.fis
         side = structure.outputs[axis.position] if axis.is_output else structure.inputs
         first = 0 if axis.is_output else sum(len(each.terms) for each in fis.inputs[: axis.position])
         used, named = _used_terms(side), len(categories(axis.variable))  # a category's term stands for its code
@@ -131,7 +134,7 @@ def free_numbers(plan: Plan, axes: list[Axis], freezer: Freezer, rules: bool = F
                 free[outline.slots.start : outline.slots.stop] = free[outline.lower.start : outline.lower.stop] = True
         for slot, labels in _labels(fis, axis) if freezer else ():
             free[slot] &= not freezer.holds(axis.member, labels)
-    for member in range(len(plan.structures) * rules):
+    for member in range(len(plan.structures)) if rules else ():
         for rule, slot in enumerate(weight_slots(plan, member)):
             free[slot] = not freezer.holds_rule(member, rule, "weight", "weights")
     return free

@@ -23,6 +23,8 @@ _Pairs = list[tuple[int, int, float]]
 
 
 class Mirror(NamedTuple):
+    """What is the mirror image of what, in a symmetric system."""
+
     #: For each slot, the one that follows it, and with which sign. One that is its own negative cannot move.
     image: Indices
     signs: Array
@@ -101,6 +103,8 @@ def _term_images(fis: FIS, axis: Axis, numbers: Array, known: dict[int, int]) ->
 
 
 def _rule_images(fis: FIS, terms: list[list[int]]) -> list[int]:
+    """Each rule's image, given that of each input's terms."""
+
     def mirrored(clauses: Clauses) -> Clauses:
         return tuple(each and each._replace(term=own[each.term]) for each, own in zip(clauses, terms, strict=True))
 

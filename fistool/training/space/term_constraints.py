@@ -24,12 +24,16 @@ from fistool.training.space.term_edges import LEFT, RIGHT, SAME_PLACE, Axis, Edg
 
 #: A distance that keeps an order may shrink to this part of what it was, which lets a gain rise twentyfold.
 _KEPT = 0.05
-#: How far a top may move, in ranges: under a half, so that a term at one end stays in that half. And a foot.
-_TOP_MOVE, _FOOT_MOVE = 0.4, 1.0
+#: How far a top may move, in ranges. It is under a half, so that a term at one end stays in that half.
+_TOP_MOVE = 0.4
+#: How far a foot may move, in ranges.
+_FOOT_MOVE = 1.0
 #: How far an input's bell or sigmoid may stand outside the range, in ranges.
 _OVERHANG = 0.25
-#: A tail counts as reaching this many widths, where a Gaussian is at 0.01. So is a sigmoid at 4.5 / slope.
-_REACH, _SIGMOID_WIDTH = 3.0, 1.5
+#: A tail counts as reaching this many widths, where a Gaussian has fallen to 0.01.
+_REACH = 3.0
+#: A sigmoid's width is this over its slope, so that it too has fallen to 0.01 at its reach.
+_SIGMOID_WIDTH = 1.5
 #: A tail that no other term takes over from stays this wide, in ranges, so that it cannot round to 0 inside one.
 _LONE_WIDTH = 1 / 16
 #: An edge narrower than this, in ranges, is vertical.
@@ -97,6 +101,7 @@ class TermConstraints:
             image, signs = mirror.image, mirror.signs
             moves = np.sort(signs * (np.array([lower, upper]) - start)[:, image], axis=0)
             lower, upper = np.maximum(lower, start + moves[0]), np.minimum(upper, start + moves[1])
+            # An order between two places holds the other way round between their images.
             both = (signs[before] < 0) & (signs[after] < 0) & (start[image[before]] >= start[image[after]])
             before, after = np.append(before, image[after[both]]), np.append(after, image[before[both]])
             margins = np.minimum(np.append(margins, margins[both]), 0.999 * (start[after] - start[before]))
@@ -105,6 +110,7 @@ class TermConstraints:
         return Constraints(start, lower, upper, Orders(before, after, margins), reaches)
 
     def _allow(self, slot: int, low: float, high: float, scale: float) -> None:
+        """Set a number's bounds, which always hold its start, and the size of its typical move."""
         value = self._start[slot]
         self._lower[slot], self._upper[slot], self._scales[slot] = min(low, value), max(high, value), scale
 
@@ -116,6 +122,7 @@ class TermConstraints:
             self._upper[slot] = max(min(self._upper[slot], place), self._start[slot])
 
     def _hold(self, slots: Iterable[int | None]) -> None:
+        """Keep these numbers as they are."""
         for slot in slots:
             if slot is not None:
                 self._lower[slot] = self._upper[slot] = self._start[slot]
@@ -127,10 +134,12 @@ class TermConstraints:
             self._orders.append((before, after, min(max(_KEPT * distance, least), 0.999 * distance)))
 
     def _chain(self, slots: Iterable[int | None]) -> None:
+        """Keep these numbers in the order in which they start."""
         for pair in _neighbours({slot for slot in slots if slot is not None}, self._start):
             self._order(*pair)
 
     def _consequents(self, axis: Axis, fis: FIS, needed: Iterable[float]) -> None:
+        """Constrain a Sugeno output's terms. Its constants may reach its range and the `needed` values."""
         levels = [each.centre for each in axis.outlines if each.term.shape == "constant"]
         low, high = (end([*axis.variable.range, *levels, *needed]) for end in (min, max))
         span = high - low or 1.0
@@ -148,6 +157,7 @@ class TermConstraints:
             self._orders += zip(first + orders.before, first + orders.after, orders.margins, strict=True)
 
     def _terms(self, axis: Axis, cover: Cover) -> None:
+        """Constrain the terms of an input or of a Mamdani output."""
         ranked = sorted((pair for pair in enumerate(axis.outlines) if pair[1].edges), key=lambda pair: pair[1].centre)
         for _, outline in ranked:
             self._shape(axis, outline)
@@ -174,7 +184,7 @@ class TermConstraints:
                     keep(axis, cover, onward, at, side)
 
     def _shape(self, axis: Axis, outline: Outline) -> None:
-        """What holds for a term on its own."""
+        """Constrain one term, without regard to its neighbours."""
         span, start, scale = axis.span, self._start, axis.span / max(len(axis.outlines), 3)
         for slot, role in zip(outline.slots, SHAPES[outline.term.shape].params.values(), strict=True):
             value = start[slot]
@@ -213,6 +223,7 @@ class TermConstraints:
                 self._allow(slot, *_LAGS, 0.5)
 
     def _least_width(self, edge: Edge, least: float) -> None:
+        """Keep a tail at least this wide."""
         assert edge.width is not None
         sign = 1 if self._start[edge.width] > 0 else -1
         if edge.top is None:
@@ -221,6 +232,7 @@ class TermConstraints:
             self._stop(edge.width, -sign, sign * least)
 
     def _keep_sampled(self, axis: Axis, outline: Outline) -> None:
+        """Keep an output term wide enough, and far enough inside the range, to hold a sample."""
         spacing, start = axis.span / (self._samples[axis.member] - 1), self._start
         feet = [edge.foot for edge in outline.edges.values() if edge.foot is not None and edge.width is None]
         if len(feet) == 2:
@@ -235,6 +247,10 @@ class TermConstraints:
                 self._stop(edge.foot, -side, start[axis.ends[-side]] + side * 1.5 * spacing)
 
     def _keep_overlap(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+        """Keep a foot overlapping a term that can take over, or else let it move only outward.
+
+        `onward` has the terms in their order toward this side, and `at` is this term's place in it.
+        """
         (number, outline), start = onward[at], self._start
         foot = (edge := outline.edges[side]).foot
         assert foot is not None
@@ -242,16 +258,15 @@ class TermConstraints:
             facing, far = other.edges.get(-side), other.edges.get(side)
             if not facing or facing.foot is None or facing.width is not None:
                 continue
-            overlaps = side * (start[foot] - start[facing.foot]) > SAME_PLACE * side * (
-                start[foot] - start[edge.anchor]
-            )
+            overlap, run = (side * (start[foot] - start[slot]) for slot in (facing.foot, edge.anchor))
             goes_further = not far or side * (start[far.foot] - start[foot]) >= 0
-            if overlaps and goes_further and cover.takes_over(axis.position, heir, number):
+            if overlap > SAME_PLACE * run and goes_further and cover.takes_over(axis.position, heir, number):
                 return self._order(facing.foot, foot, side)
         if cover.is_needed(axis.position, number) or at + 1 == len(onward):
             self._stop(foot, -side, start[foot])
 
     def _keep_reach(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+        """Keep a tail reaching halfway to the next term, or the last tail to the end of the range."""
         (number, outline), start = onward[at], self._start
         edge, target, share, is_lone = outline.edges[side], axis.ends[side], 1.0, False
         assert edge.width is not None

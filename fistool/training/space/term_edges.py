@@ -33,9 +33,10 @@ _EDGES = {
 
 
 class Edge(NamedTuple):
-    """Slots. An edge with a width is a tail, which never reaches 0.
+    """The slots of one side of a term: its foot, where it leaves 0, and its top, where it reaches 1.
 
-    A sigmoid has no top: its middle stands for its foot, and its slope for its width.
+    An edge with a width in place of a foot is a tail, which never reaches 0. A sigmoid has no top: its middle
+    stands for its foot, and its slope for its width.
     """
 
     foot: int | None
@@ -44,10 +45,13 @@ class Edge(NamedTuple):
 
     @property
     def anchor(self) -> int:
+        """The slot that says where the edge is."""
         return self.top if self.top is not None else self.foot  # type: ignore[return-value]
 
 
 class Outline(NamedTuple):
+    """One term, with the slots of its parameters and edges."""
+
     term: Term
     slots: range
     #: A type-2 term's scale and two lags.
