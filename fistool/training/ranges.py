@@ -1,6 +1,7 @@
 """What `train` does about rows that lie outside a system's ranges."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -38,16 +39,25 @@ def far_outside(system: System, sample: Sample) -> str:
 
 
 def widened(fis: FIS, sample: Sample, freeze: Freeze) -> tuple[FIS, str]:
-    """The system with ranges that hold the rows, and a line that says what changed. A frozen variable stays."""
+    """The system with ranges that hold the rows, and a line that says what changed.
+
+    A frozen variable stays as it is. So do the outputs if some row fires no rule, since that row's answer is the
+    middle of their ranges.
+    """
     variables, freezer = list(fis.inputs + fis.outputs), Freezer(plan_for(fis), freeze)
     is_outside, changes = np.zeros(len(sample), dtype=bool), []
+    has_gaps = cache(lambda: sample.errors(fis)[1] > 0)
     for at, column in enumerate([*sample.inputs, *sample.targets]):
         name, (low, high) = variables[at].name, variables[at].range
         ends = min(low, float(column.min())), max(high, float(column.max()))
-        if ends != (low, high) and not freezer.holds(0, [name, "premises" if at < len(fis.inputs) else "consequents"]):
-            variables[at] = replace(variables[at], range=ends)
-            is_outside |= (column < low) | (column > high)
-            changes.append(f"{excerpt(name)} from [{low:g} {high:g}] to [{ends[0]:g} {ends[1]:g}]")
+        is_output = at >= len(fis.inputs)
+        if ends == (low, high) or freezer.holds(0, [name, "consequents" if is_output else "premises"]):
+            continue
+        if is_output and has_gaps():
+            continue
+        variables[at] = replace(variables[at], range=ends)
+        is_outside |= (column < low) | (column > high)
+        changes.append(f"{excerpt(name)} from [{low:g} {high:g}] to [{ends[0]:g} {ends[1]:g}]")
     if not changes:
         return fis, ""
     rows = f"{is_outside.sum():,} of {counted(len(sample), 'row')} {'is' if is_outside.sum() == 1 else 'are'} outside"

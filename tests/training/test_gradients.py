@@ -89,8 +89,9 @@ def test_any_system_trains_and_keeps_all_but_its_parameters(method, fis):
     result = quietly(fistool.train, fis, X, y, method=method, epochs=4, step_size=2)
     written = quietly(fistool.loads, quietly(fistool.dumps, result.fis))
     assert skeleton(written) == skeleton(fis)
+    fires = not fistool.diagnose(fis, X).no_rule.any()
     for new, old, column in zip(written.inputs + written.outputs, fis.inputs + fis.outputs, [*X.T, *y.T], strict=True):
-        held = [*old.range, *column] if method == "lm" else old.range
+        held = [*old.range, *column] if method == "lm" and fires else old.range
         assert new.range == (min(held), max(held))
     assert np.isfinite(parameters(written.inputs + written.outputs)).all()
     assert result.train_rmse == pytest.approx(np.sqrt(np.mean((quietly(fistool.evaluate, written, X) - y) ** 2)))

@@ -237,6 +237,13 @@ def test_ranges_are_widened_to_hold_the_rows(options, ranges):
     assert ("3 of 11 rows are outside" in str(result)) == (ranges == [(0, 12), (-1, 10)])
 
 
+def test_widening_does_not_move_the_answer_where_no_rule_fires():
+    x = np.arange(11.0)
+    with pytest.warns(FistoolWarning, match="no rule fires"):
+        fis = fistool.train(fistool.generate(x, x, shape="trimf"), [*x, 99], [*(2 * x), 5], epochs=1).fis
+    assert (fis.inputs[0].range, fis.outputs[0].range) == ((0, 99), (0, 10))
+
+
 def test_rows_that_fire_no_rule_are_counted():
     x = np.arange(10.0)
     with pytest.warns(FistoolWarning, match="no rule fires for 1 of the 11 training rows"):
