@@ -32,6 +32,7 @@ def _each_feature(label: str, fis: FIS) -> None:
         "check": lambda: fistool.check(fis),
     }
     for name, job in jobs.items():
+        job()  # the first call may import what it needs
         race(f"{name}, {label}", job, budget=0.2)
 
 

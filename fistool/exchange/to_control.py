@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import ModelError, excerpt, require_count, warn
 from fistool.exchange.comparison import always_fires, difference
 from fistool.exchange.from_control import DEFUZZIFIERS, from_skfuzzy
