@@ -17,7 +17,7 @@ _SUMMARIES = {
     "eval": "Compute a system's outputs for one row or a table.",
     "explain": "Show which rules fire for one row, and how strongly.",
     "check": "Look for gaps, dead rules and what MATLAB would refuse.",
-    "convert": "Write a system as .fis, C, Python or LaTeX.",
+    "convert": "Write a system in another format, as code or as a lookup table.",
     "tree": "Wire several systems into one tree.",
     "train": "Tune any system on data, or build a Sugeno one (ANFIS).",
     "learn": "Learn a few readable rules from a table.",

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import click
 
-from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import FistoolError
 from fistool.formats.files import WORKBOOKS, read
 from fistool.model import FIS
+from fistool.model.sampling import DEFAULT_SAMPLES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
