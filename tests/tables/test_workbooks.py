@@ -9,15 +9,13 @@ import pytest
 
 from fistool import FistoolError, FistoolWarning, FormatError, limits
 from fistool.data.workbooks import sheets
-from tests.mat.conftest import in_this_process  # noqa: F401
 from tests.tables.files import table_of, values_of, workbook
-
-pytestmark = pytest.mark.usefixtures("in_this_process")
 
 ROWS = [["x", "y"], [0.1 + 0.7, -2], [1.234, 4]]
 
 
-def test_a_laid_out_sheet_among_others():
+def test_a_laid_out_sheet_among_others(monkeypatch):
+    monkeypatch.undo()  # every kind of cell must come through from the process that reads
     rows = [
         ["Measurements"],
         [],
