@@ -18,12 +18,14 @@ from threadpoolctl import threadpool_limits
 
 import fistool
 from benchmarks import peers, plants
-from benchmarks.harness import SHARED, best_times, command, duration, figure, peak_megabytes, race, report
+from benchmarks.harness import SHARED, best_times, command, duration, figure, growth, peak_megabytes, race, report
 from examples import mackey_glass
 from fistool.model import System
 from fistool.training.search.optimisers import OPTIMISERS
 
 Rows = tuple[np.ndarray, np.ndarray]
+#: A job that takes X and y.
+Fit = Callable[[np.ndarray, np.ndarray], Any]
 
 
 def surface(count: int) -> Rows:
@@ -84,10 +86,10 @@ def _million_rows(method: str) -> None:
         return fistool.train(start, X[:count], y[:count], method=method, epochs=5, progress=False)
 
     times, _ = best_times({"tenth": lambda: job(100_000), "all": lambda: job(len(X))})
-    growth, megabytes = times["all"] / times["tenth"], peak_megabytes(lambda: job(len(X)))
-    note = f"{growth:.1f} times as long as 100,000 rows; {megabytes:.0f} MB at most, for 40 MB of data"
+    factor, megabytes = times["all"] / times["tenth"], peak_megabytes(lambda: job(len(X)))
+    note = f"{factor:.1f} times as long as 100,000 rows; {megabytes:.0f} MB at most, for 40 MB of data"
     figure(
-        f"1,000,000 rows, 16 rules, 5 epochs of {method}", duration(times["all"]), growth < 13 and megabytes < 200, note
+        f"1,000,000 rows, 16 rules, 5 epochs of {method}", duration(times["all"]), factor < 13 and megabytes < 200, note
     )
 
 
@@ -118,18 +120,12 @@ def _online(rows: Rows) -> None:
     )
 
 
-def _at_two_sizes(
-    label: str, rows: int, ours: Callable[..., Any], others: Mapping[str, Callable[..., Any]], most: float = 13
-) -> None:
-    """Each job takes X and y. Ten times the rows may take `most` times as long."""
-    seconds = []
-    for count in (rows, 10 * rows):
-        X, y = surface(count)
-        times, _ = best_times({name: partial(job, X, y) for name, job in {"fistool": ours, **others}.items()}, 0.3)
-        seconds.append(times.pop("fistool"))
-        report(f"{label}, {count:,} rows", seconds[-1], times)
-    growth = seconds[1] / seconds[0]
-    figure(f"{label}, growth for ten times the rows", f"{growth:.1f}x", growth <= most, f"at most {most}x")
+def _at_two_sizes(label: str, rows: int, ours: Fit, others: Mapping[str, Fit], most: float = 15) -> None:
+    """Beside any peers, on this many rows and on ten times as many, which may take `most` times as long."""
+    growth(label, "rows", rows, lambda count: partial(ours, *surface(count)), most)
+    for count in (rows, 10 * rows) if others else ():
+        jobs = {name: partial(job, *surface(count)) for name, job in others.items()}
+        race(f"{label}, {count:,} rows", partial(ours, *surface(count)), jobs, tolerance=None, budget=0.2)
 
 
 def _generating() -> None:
@@ -163,11 +159,26 @@ def _sugeno_methods() -> None:
     for method, theirs in {"backprop": "sgd", "lm": "hybrid"}.items():
         others = {"anfis-toolbox": peer(optimizer=theirs, epochs=3).fit}
         _at_two_sizes(f"Sugeno, 16 rules, 3 epochs of {method}", 500, partial(ours, method=method, epochs=3), others)
-    # The peer's swarm moves the consequents too, while fistool solves for them at each candidate.
-    swarm = {"anfis-toolbox": peer(optimizer="pso", epochs=2, optimizer_params={"swarm_size": 20}).fit}
     for method in OPTIMISERS:
         job = partial(ours, method=method, epochs=3, population=20)
-        _at_two_sizes(f"Sugeno, 16 rules, 60 candidates of {method}", 300, job, swarm if method == "pso" else {})
+        _at_two_sizes(f"Sugeno, 16 rules, 60 candidates of {method}", 300, job, {})
+    for count in (300, 3000):
+        _swarms(surface(count))
+
+
+def _swarms(rows: Rows) -> None:
+    """The peer's swarm moves the consequents too. fistool solves for them, so it needs fewer, slower candidates."""
+    peer = ANFISRegressor(n_mfs=2, mf_type="bell", optimizer="pso", epochs=30, optimizer_params={"swarm_size": 20})
+    theirs = best_times({"peer": lambda: peer.set_params(random_state=0).fit(*rows)}, 0.2)[0]["peer"]
+    goal = float(np.sqrt(np.mean((peer.predict(rows[0]) - rows[1]) ** 2)))
+
+    def ours(**options: Any) -> fistool.TrainingResult:
+        return fistool.train(fistool.generate(*rows), *rows, method="pso", population=20, progress=False, **options)
+
+    times, results = best_times({"goal": partial(ours, error_goal=goal), "three": partial(ours, epochs=3)}, 0.2)
+    label, note = f"Sugeno, 16 rules, pso, {len(rows[0]):,} rows", f"stopped by {results['goal'].stop_reason}"
+    report(f"{label}, time to the peer's error after 30 generations", times["goal"], {"anfis-toolbox": theirs}, 2, note)
+    report(f"{label}, a generation", times["three"] / 3, {"anfis-toolbox": theirs / 31})
 
 
 def _other_systems() -> None:

@@ -1,6 +1,5 @@
 """Which rows a command holds out: its options, and the rows of a file as they ask."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -9,7 +8,7 @@ import click
 import numpy as np
 
 from fistool.cli.common import combined
-from fistool.cli.data import table_settings
+from fistool.cli.data import open_table
 
 if TYPE_CHECKING:
     from fistool.data.tables import Dataset
@@ -73,10 +72,9 @@ def read_rows(
     categories: bool = False,
 ) -> Rows:
     """As `read_dataset`, and by the `held_out_options` too."""
-    from fistool.data.tables import read_table  # Arrow is slow to import
-    from fistool.data.tables.arrangement import grouped, sorting_dates
+    from fistool.data.tables.arrangement import grouped, sorting_dates  # Arrow is slow to import
 
-    table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
+    table = open_table(path, options, fis)
     inputs, target, group, way = map(options.get, ("inputs", "target", "group", "hold_out"))
     missing = "drop" if options.get("drop_missing") else "error"
     data, groups = grouped(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from fistool.data.rows import numeric
+from fistool.data.frames import numeric
 from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, require_number
 from fistool.limits import MAX_EQUATIONS

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import Codes, coded, coded_numbers, input_categories, output_classes
-from fistool.data.columns import find_columns
+from fistool.data.columns import distinct, find_columns, frame_positions
 from fistool.data.encoding import with_codes
-from fistool.data.frames import from_arrow, require_paired
+from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.data.names import spelled
-from fistool.data.rows import distinct, frame_positions, numeric
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System
 from fistool.model.names import UNPRINTABLE

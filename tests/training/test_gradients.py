@@ -81,9 +81,13 @@ def skeleton(fis):
     return fis.name, fis.rules, [(each.name, [(t.name, t.shape) for t in each.terms]) for each in variables]
 
 
-@pytest.mark.parametrize("method", ["lm", "hybrid", "backprop"])
 @given(fis=strategies.systems("sugeno", type2=False))
-def test_any_system_trains_and_keeps_all_but_its_parameters(method, fis):
+def test_any_system_trains_and_keeps_all_but_its_parameters(fis):
+    for method in ("lm", "hybrid", "backprop"):  # drawing a system takes longer than training it
+        assert_keeps_all_but_its_parameters(fis, method)
+
+
+def assert_keeps_all_but_its_parameters(fis, method):
     X = random_rows(fis, 30)
     y = np.sin(X.sum(axis=1))[:, None] + np.arange(len(fis.outputs))
     result = quietly(fistool.train, fis, X, y, method=method, epochs=4, step_size=2)

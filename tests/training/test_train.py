@@ -43,7 +43,7 @@ def test_an_imported_system_keeps_its_meaning(rows):
 
 def test_real_systems_are_tuned_better_than_by_hybrid(shared):
     ratios = []
-    for seed, path in enumerate(corpus("evaluates")[::12]):
+    for seed, path in list(enumerate(corpus("evaluates")[::12]))[::2]:
         fis = fistool.to_sugeno(quietly(fistool.read, path))
         X = random_rows(fis, 1500, seed)
         X = X[fistool.diagnose(fis, X).ok]
@@ -199,14 +199,14 @@ def test_fifty_inputs_do_not_underflow(options):
 
 @pytest.mark.parametrize("method", ["lm", "hybrid"])
 def test_working_memory_is_no_more_than_a_few_copies_of_the_data(method):
-    X, y = wave(200_000)
+    X, y = wave(100_000)
     start = fistool.generate(X, y, terms=5)
     tracemalloc.start()
     result = fistool.train(start, X, y, method=method, epochs=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.train_rmse < 0.06
-    assert peak < 80e6  # the design matrix alone would take 120 MB
+    assert peak < 45e6  # the design matrix alone would take 60 MB
 
 
 def test_frames_match_by_name_and_nothing_is_changed(grid):

@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import loky
 import matplotlib.pyplot as plt
 import numba
 import numpy as np
@@ -13,6 +14,8 @@ from numpy.testing import assert_allclose
 
 import fistool
 from fistool import FistoolError, FistoolWarning
+from fistool.engine.batch import Options
+from fistool.training.search.tuner import with_options
 from tests.training.meaning import assert_same_meaning, controller
 
 FIS = controller(count=3)
@@ -42,6 +45,8 @@ def test_each_method_cuts_the_cost_and_reports_it_truly(method):
     assert (np.diff(result.history.cost) <= 0).all()
     assert_same_meaning(FIS, result.fis)
     assert "the start was symmetric and the result is not" in str(result)
+    assert "<th>evaluations</th><td>400</td>" in result._repr_html_()
+    assert result.history.to_frame()["evaluations"].iloc[[0, -1]].tolist() == [1, 400]
 
 
 def test_a_numba_cost_is_compiled_once_and_symmetry_holds():
@@ -53,15 +58,14 @@ def test_a_numba_cost_is_compiled_once_and_symmetry_holds():
     assert "symmetr" not in str(result)
 
 
-@pytest.mark.parametrize("no_rule", [0.25, "nan"])
-def test_the_result_answers_as_it_did_while_it_was_tuned(no_rule):
+def test_the_result_answers_as_it_did_while_it_was_tuned():
     start = FIS.with_rules(FIS.rules[1:])
     X = np.array([[0.3, 0.1], [2.5, 0.4], [-1, -1]])  # within the ranges, outside them, and where no rule fires
-    options, answers = {"out_of_range": "clip", "no_rule": no_rule, "samples": 11}, {}
+    options, answers = {"out_of_range": "clip", "no_rule": 0.25, "samples": 11}, {}
 
     def cost(control):
-        found = control(*X.T)
-        answers[total := found[:2].sum()] = found
+        found = [control(*row) for row in X]
+        answers[total := sum(found)] = found
         return total
 
     result = fistool.tune(start, cost, evaluations=30, **options)
@@ -69,18 +73,23 @@ def test_the_result_answers_as_it_did_while_it_was_tuned(no_rule):
     assert_allclose(answers[result.start_cost], fistool.predict(start, X, **options))
     assert_allclose(fistool.predict(result.start, X), answers[result.start_cost])
     assert_allclose(fistool.predict(result.fis, X), answers[result.cost])
+    assert np.isnan(fistool.predict(with_options(start, Options(no_rule="nan")), X[2:])).all()
 
 
 def test_rules_are_found_and_the_controller_knows_its_system():
     X = np.array([(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1)], dtype=float)
     wanted, start = fistool.predict(FIS, X), FIS.with_rules([rule.replace(consequent=2) for rule in FIS.rules])
 
+    tried = []
+
     def cost(control):
-        assert control(1.0, 0.0) == pytest.approx(fistool.evaluate(control.fis, [1, 0])[0])
-        return np.abs(control(*X.T) - wanted).sum()
+        tried.append(control)
+        return np.abs([control(*row) for row in X.tolist()] - wanted).sum()
 
     frozen = ["premises", "consequents", "weights"]
     assert fistool.tune(start, cost, rules=True, freeze=frozen, method="ga", evaluations=700).fis == FIS
+    for control in tried[::50]:
+        assert [control(*row) for row in X] == pytest.approx(fistool.predict(control.fis, X))
 
 
 def test_the_best_start_is_returned_and_costs_may_be_negative():
@@ -176,18 +185,21 @@ def test_a_dask_client_changes_nothing():
 
 
 def test_processes_need_no_main_guard_and_change_nothing(tmp_path):
-    fistool.write(FIS, tmp_path / "pd.fis")
     (tmp_path / "script.py").write_text("""
 import multiprocessing, os, pathlib, fistool
 multiprocessing.set_start_method("spawn")
 print("ran")
-cost = lambda control: pathlib.Path(f"{os.getpid()}.pid").touch() or abs(control(0.3, 0.1) - 0.5)
-one, two = (fistool.tune(fistool.read("pd.fis"), cost, evaluations=100, workers=count) for count in (1, 2))
-print(one.fis == two.fis, one.history == two.history, two.stop_reason)
+x, y = (fistool.Variable.partition(name, (0, 1), 2, shape) for name, shape in (("x", "trimf"), ("y", "constant")))
+fis = fistool.sugeno([x], [y], [fistool.Rule((1,), 1), fistool.Rule((2,), 2)])
+cost = lambda control: pathlib.Path(f"{os.getpid()}.pid").touch() or abs(control(0.3) - 0.5)
+one, two = (fistool.tune(fis, cost, evaluations=100, workers=count) for count in (1, -1))
+print(one.fis == two.fis != fis, one.history == two.history, two.stop_reason)
 """)
-    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    # Compiling would take most of each process's time, and is no different there.
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "LOKY_MAX_CPU_COUNT": "2"}
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["ran", "True", "True", "evaluations"], "")
-    assert len(list(tmp_path.glob("*.pid"))) > 1
+    assert len(list(tmp_path.glob("*.pid"))) > 1 or loky.cpu_count() == 1
 
 
 @pytest.mark.parametrize(

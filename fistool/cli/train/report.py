@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fistool.cli.train.rows import Parts
-from fistool.data.rows import as_rows, distinct
+from fistool.data.columns import distinct
+from fistool.data.rows import as_rows
 from fistool.engine.batch import Options, evaluate_rows
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.model import Array

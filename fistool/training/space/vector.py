@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.rows import numeric
+from fistool.data.frames import numeric
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import Array, System
