@@ -31,14 +31,15 @@ def missed_samples(probe: Probe) -> Iterator[Finding]:
                 yield Finding("warning", "missed-samples", message, numbers)
 
 
-def _extreme(probe: Probe, rows: Array, values: Array, output: int, sign: int, rng: np.random.Generator) -> float:
-    """The least output (sign -1) or the greatest."""
+def _extremes(probe: Probe, rows: Array, values: Array, output: int, rng: np.random.Generator) -> list[float]:
+    """The least and the greatest value of an output. The two searches share each pass through the system."""
+    signs = np.array([[-1], [1]])
 
     def measure(near: Array) -> Array:
-        return sign * probe.output(near[0], output)[None]
+        return signs * probe.output(near.reshape(-1, near.shape[2]), output).reshape(2, -1)
 
-    _, (top,) = climb(measure, rows, sign * values[None], (probe.low, probe.high), probe.affordable // 32, rng)
-    return float(sign * top)
+    _, tops = climb(measure, rows, signs * values, (probe.low, probe.high), probe.affordable // 32, rng)
+    return (signs[:, 0] * tops).tolist()
 
 
 def _reason(fis: FIS) -> str:
@@ -58,7 +59,7 @@ def reach(probe: Probe, rows: Array, outputs: Array, rng: np.random.Generator) -
     for at, variable in enumerate(probe.fis.outputs):
         if np.isnan(outputs[:, at]).all():
             continue
-        least, greatest = (_extreme(probe, rows, outputs[:, at], at, sign, rng) for sign in (-1, 1))
+        least, greatest = _extremes(probe, rows, outputs[:, at], at, rng)
         low, high = variable.range
         name = excerpt(variable.name)
         message = f"{name} reaches about {least:.4g} to {greatest:.4g}, and its range is {low:g} to {high:g}"

@@ -54,12 +54,12 @@ def climb(
     `heights` is (searches, rows), and `measure` gives (searches, tries) from (searches, tries, inputs).
     """
     (low, high), searches = bounds, np.arange(len(heights))
-    heights = np.where(np.isnan(heights), -np.inf, heights)
+    heights = np.fmax(heights, -np.inf)
     best, top = rows[heights.argmax(axis=1)], heights.max(axis=1)
     for shrink in 0.4 ** np.arange(1, _REFINEMENTS + 1):
         steps = rng.normal(size=(len(best), tries, len(low))) * shrink * (high - low)
         near = np.clip(best[:, None] + steps, low, high)
-        tried = np.nan_to_num(measure(near), nan=-np.inf)
+        tried = np.fmax(measure(near), -np.inf)  # NaN loses to any number
         better = tried.max(axis=1) > top
         best[better], top[better] = near[searches, tried.argmax(axis=1)][better], tried.max(axis=1)[better]
     return best, top

@@ -3,7 +3,7 @@
 Positions count from 0, with the inputs first. An edit that does more than was asked says so in its remark.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any, Self
@@ -15,7 +15,8 @@ from fistool.errors import ModelError, counted, excerpt, listing
 from fistool.model import FIS, Clause, Connective, Rule, Term, Variable
 from fistool.model.conditions import CompoundRule, Statement, statements, with_statements
 from fistool.model.shapes import Params
-from fistool.plot.views import is_consequent, said, span
+from fistool.plot.views.clauses import all_clauses
+from fistool.plot.views.curves import is_consequent, span
 
 
 class Edit:
@@ -153,14 +154,10 @@ def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
 _Follow = Callable[[int, Clause], tuple[int, Clause] | None]
 
 
-def _said(rule: Rule, inputs: int) -> list[tuple[int, Clause]]:
-    return [*said(rule), *((inputs + at, each) for at, each in said(rule, of_outputs=True))]
-
-
 def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) -> Rule | None:
     """None for a rule that is left with nothing on one side, or with a hole in a compound condition."""
     row: list[Clause | None] = [None] * width
-    for at, meaning in filter(None, (follow(*each) for each in _said(rule, len(fis.inputs)))):
+    for at, meaning in filter(None, (follow(*each) for each in all_clauses(rule, len(fis.inputs)))):
         row[at] = meaning
     if (statements(rule) and not any(row[:inputs])) or (any(rule.conclusions) and not any(row[inputs:])):
         return None
@@ -174,7 +171,7 @@ def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) ->
 
 
 def _restructured(
-    fis: FIS, variables: list[Variable], inputs: int, follow: _Follow, doomed: Sequence[int] = (), lost: str = ""
+    fis: FIS, variables: list[Variable], inputs: int, follow: _Follow, doomed: Collection[int] = (), lost: str = ""
 ) -> Edit:
     """New variables, and rules that follow. `lost` names what is gone, and `doomed` the rules that go with it."""
     rules, gone, shortened = [], [], []
@@ -183,7 +180,7 @@ def _restructured(
             gone.append(at)
             continue
         rules.append(new)
-        if len(_said(new, inputs)) < len(_said(rule, len(fis.inputs))):
+        if len(all_clauses(new, inputs)) < len(all_clauses(rule, len(fis.inputs))):
             shortened.append(len(rules) - 1)
     fields: dict[str, Any] = {"inputs": variables[:inputs], "outputs": variables[inputs:]}
     fields = {name: new for name, new in fields.items() if tuple(new) != getattr(fis, name)}
@@ -204,15 +201,19 @@ def remove_term(fis: FIS, position: int, at: int) -> Edit:
             return place, meaning
         return None if meaning.term == at else (place, meaning._replace(term=meaning.term - 1))
 
-    users = {n: rule for n, rule in enumerate(fis.rules) if not all(follow(*each) for each in _said(rule, inputs))}
-    if is_consequent(fis, position) and (stuck := [n for n, r in users.items() if sum(map(bool, r.conclusions)) > 1]):
+    def uses_it(rule: Rule) -> bool:
+        return any(place == position and clause.term == at for place, clause in all_clauses(rule, inputs))
+
+    users = {number: rule for number, rule in enumerate(fis.rules) if uses_it(rule)}
+    stuck = [number for number, rule in users.items() if sum(map(bool, rule.conclusions)) > 1]
+    if stuck and is_consequent(fis, position):
         raise ModelError(
             f"{excerpt(terms[at].name)} is concluded by {numbered(stuck)[0]}, and a Sugeno rule that leaves an output"
             " out gives it 0",
             advice="first give them another term, in {rule_text}",
         )
     needing = (n for n, rule in users.items() if isinstance(rule, CompoundRule) or rule.connective is Connective.AND)
-    doomed: Any = set(needing) if position < inputs else ()
+    doomed = set(needing) if position < inputs else set()
     return _restructured(fis, variables, inputs, follow, doomed, excerpt(terms[at].name))
 
 

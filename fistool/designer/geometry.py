@@ -11,7 +11,7 @@ import fistool
 from fistool.model import FIS, Term, Variable
 from fistool.model.polylines import POLYLINE
 from fistool.model.shapes import EVERY_SHAPE, SHAPES, Params, Role
-from fistool.plot.views import span
+from fistool.plot.views.curves import span
 
 _FALLING = ("zmf", "linzmf")
 #: The degree at which a bell has the handle of its exponent, as odds against.

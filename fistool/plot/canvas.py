@@ -10,12 +10,19 @@ from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from fistool.errors import FistoolError, excerpt
 from fistool.plot.drawing import GREY, shortened
 
 # Matplotlib's own font has no Chinese, Japanese or Korean. One of these comes with each operating system.
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "WenQuanYi Zen Hei")
+
+#: Around a chart, in inches: left, right, bottom and top.
+MARGINS = (0.9, 0.3, 0.55, 0.4)
+#: A vector file holds more dots than this as a picture.
+MANY_DOTS = 2000
 
 
 class Plot(Figure):
@@ -57,6 +64,10 @@ def panels(
     return made
 
 
+def whole_ticks(most: int = 10) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+
+
 def given(ax: object) -> Axes:
     if not isinstance(ax, Axes):
         raise FistoolError(f"ax: expected Matplotlib axes, found {excerpt(ax)}")
@@ -77,6 +88,14 @@ def name_axes(axes: Axes, x: str, y: str) -> None:
     width, height = extent(axes)
     axes.set_xlabel(shortened(x, width + 2), **literal())
     axes.set_ylabel(shortened(y, height + 2), **literal())
+
+
+def pin_labels(axes: Axes, left: float, below: float) -> None:
+    """Put the axes' names this many font sizes outside them, which spares Matplotlib from measuring every tick."""
+    size, figure = mpl.rcParams["font.size"], figure_of(axes)
+    axes.xaxis.set_label_coords(0.5, 0, offset_copy(axes.transAxes, figure, y=-below * size, units="points"))
+    axes.yaxis.set_label_coords(0, 0.5, offset_copy(axes.transAxes, figure, x=-left * size, units="points"))
+    axes.set_title("", y=1)
 
 
 def caption(axes: Axes, lines: Sequence[str]) -> None:

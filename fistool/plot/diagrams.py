@@ -1,8 +1,7 @@
-"""The rule viewer, the network and a tree's wiring, painted by Matplotlib."""
+"""The rule viewer, the network and a tree's wiring."""
 
 from typing import Any
 
-from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 import fistool
@@ -11,34 +10,11 @@ from fistool.errors import FistoolError, listing
 from fistool.model import System, Tree
 from fistool.model.names import find
 from fistool.model.trees import require_system_or_tree
-from fistool.plot.canvas import literal, new_figure
-from fistool.plot.drawing import Drawing
 from fistool.plot.network import network
+from fistool.plot.painting import painted
 from fistool.plot.rule_view import RuleView, shown_rules
 from fistool.plot.views import Key
 from fistool.plot.wiring import wiring
-
-_PIXELS_PER_INCH = 96
-_POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
-
-
-def _painted(drawing: Drawing) -> Figure:
-    """One axes and one collection a pen: an axes for each cell would take minutes at 100 rules."""
-    figure = new_figure(drawing.width / _PIXELS_PER_INCH, drawing.height / _PIXELS_PER_INCH)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, drawing.width), ylim=(drawing.height, 0))
-    axes.set_axis_off()
-    for pen, shapes in drawing.shapes.items():
-        paths = [shape.points + shape[1:] for shape in shapes]
-        style: dict[str, Any] = {"alpha": pen.opacity, "linewidths": pen.width * _POINTS_PER_PIXEL, "zorder": 1}
-        if pen.width:
-            lines = LineCollection(paths, colors=pen.colour, linestyles="--" if pen.dashed else "-", **style)
-        axes.add_collection(
-            lines if pen.width else PolyCollection(paths, facecolors=pen.colour, **style), autolim=False
-        )
-    for label in drawing.labels:
-        style = literal(size=label.size * _POINTS_PER_PIXEL, color=label.colour, weight="bold" if label.bold else None)
-        axes.text(label.x, label.y + 0.35 * label.size, label.text, ha=label.align, **style)
-    return figure
 
 
 def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None = None, **options: Any) -> Figure:
@@ -54,7 +30,7 @@ def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None 
     name = names[find(1 if member is None else member, names, "member")]
     whole = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
     explanation = whole.members[name] if isinstance(whole, TreeExplanation) else whole
-    return _painted(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
+    return painted(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
 
 
 def structure(fis: System) -> Figure:
@@ -62,4 +38,4 @@ def structure(fis: System) -> Figure:
 
     Of a tree, the members and the wires between them.
     """
-    return _painted(wiring(fis) if isinstance(fis, Tree) else network(fis))
+    return painted(wiring(fis) if isinstance(fis, Tree) else network(fis))

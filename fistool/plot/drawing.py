@@ -12,10 +12,11 @@ from fistool.model import Array
 BLUE, ORANGE, GREEN, RED = "#2563b0", "#e07b1a", "#2a9168", "#c8372d"
 INK, GREY, FAINT = "#1f2733", "#6b7480", "#c9ced6"
 _PALETTE = (BLUE, ORANGE, GREEN, RED, "#7d55b8", "#8c5a44", "#cf5fa6", "#1a9db0", "#8f9418", GREY)
+COLOURS = len(_PALETTE)
 
 
 def colour(position: int) -> str:
-    return _PALETTE[position % len(_PALETTE)]
+    return _PALETTE[position % COLOURS]
 
 
 def text_width(text: str) -> float:
@@ -61,6 +62,11 @@ class Label(NamedTuple):
     colour: str = INK
     align: Literal["left", "center", "right"] = "left"
     bold: bool = False
+
+    @property
+    def baseline(self) -> float:
+        """The y on which the letters stand."""
+        return self.y + 0.35 * self.size
 
 
 class Placed(NamedTuple):

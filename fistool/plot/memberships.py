@@ -1,5 +1,6 @@
 """Membership functions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,19 +10,25 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fistool.data.rows import distinct
-from fistool.errors import FistoolError, ModelError, counted, excerpt
-from fistool.model import FIS
+from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
+from fistool.model import FIS, Array, Tree
 from fistool.model.names import find
-from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels
-from fistool.plot.drawing import GREY, colour, shortened, text_width
-from fistool.plot.views import Curve, Key, is_consequent, require_single, span, term_curves
+from fistool.model.trees import require_system_or_tree
+from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels, pin_labels
+from fistool.plot.drawing import COLOURS, GREY, colour, shortened, text_width
+from fistool.plot.views import Key
+from fistool.plot.views.curves import Curve, is_consequent, span, term_curves
 
-_TIERS, _MOST_NAMES = 4, 24
+#: The terms' names stand above their peaks, in up to this many rows.
+_TIERS = 4
+_MOST_NAMES = 24
 _SMALL = 0.833  # Matplotlib's "small", as a part of the font's size
 
 
 def _placed_names(curves: list[Curve], ends: tuple[float, float], room: float) -> list[tuple[int, str, float, int]]:
     """(term, name, centre from 0 to 1, tier), each as near its peak as it fits; none if they cannot all fit."""
+    if len(curves) > _MOST_NAMES:
+        return []
     taken = [0.01] * _TIERS
     placed = []
     peaks = (np.array([curve.peak for curve in curves]) - ends[0]) / (ends[1] - ends[0])
@@ -32,22 +39,38 @@ def _placed_names(curves: list[Curve], ends: tuple[float, float], room: float) -
         # A small step aside is better than another tier.
         tier = min(range(_TIERS), key=lambda tier: max(taken[tier] + half - max(wanted, half), 0) + 0.03 * tier)
         centre = max(wanted, taken[tier] + half)
-        if centre + half > 1.05 or len(curves) > _MOST_NAMES:
+        if centre + half > 1.05:
             return []
         taken[tier] = centre + half + 0.6 / room
         placed.append((at, name, centre, tier))
     return placed
 
 
-def _draw(axes: Axes, fis: FIS, position: int, before: FIS | None) -> None:
-    variable = (fis.inputs + fis.outputs)[position]
-    ends = span(variable)
-    if before:
-        for at, curve in enumerate(term_curves(before, (before.inputs + before.outputs)[position], ends=ends)):
-            axes.plot(curve.x, curve.upper, color=colour(at), linewidth=1, linestyle="--", alpha=0.6)
-    curves = term_curves(fis, variable)
+def _draw_curves(axes: Axes, curves: list[Curve], is_labelled: bool = False, **style: Any) -> None:
+    """Terms that are too many to name share one line for each colour, as a line takes longer to make than to draw."""
+    lines = defaultdict(list)
     for at, curve in enumerate(curves):
-        axes.plot(curve.x, curve.upper, color=colour(at), linewidth=1.6 if len(curves) < 12 else 0.9, label=curve.name)
+        lines[at if len(curves) <= _MOST_NAMES else at % COLOURS].append(curve)
+    for at, own in lines.items():
+        x, upper = (_joined([getattr(curve, field) for curve in own]) for field in ("x", "upper"))
+        label = own[0].name if is_labelled and len(own) == 1 else None
+        axes.add_line(Line2D(x, upper, color=colour(at), label=label, **style))
+
+
+def _joined(pieces: list[Array]) -> Array:
+    """One array with NaN between the pieces, where Matplotlib lifts the pen."""
+    return np.concatenate([part for piece in pieces for part in ([np.nan], piece)][1:])
+
+
+def draw_terms(axes: Axes, fis: FIS, position: int, before: FIS | None, owner: str = "") -> None:
+    """One variable, counted from 0 with the inputs first. `owner` goes in front of its name."""
+    variable = (fis.inputs + fis.outputs)[position]
+    ends, curves = span(variable), term_curves(fis, variable)
+    if before:
+        old = term_curves(before, (before.inputs + before.outputs)[position], ends=ends)
+        _draw_curves(axes, old, linewidth=1, linestyle="--", alpha=0.6)
+    _draw_curves(axes, curves, is_labelled=True, linewidth=1.6 if len(curves) < 12 else 0.9)
+    for at, curve in enumerate(curves):
         if curve.lower is not None:
             axes.plot(curve.x, curve.lower, color=colour(at), linewidth=0.8)
             axes.fill_between(curve.x, curve.lower, curve.upper, color=colour(at), alpha=0.22, linewidth=0)
@@ -67,9 +90,21 @@ def _draw(axes: Axes, fis: FIS, position: int, before: FIS | None) -> None:
     axes.set(xlim=ends, ylim=(0, top))
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.spines["left"].set_bounds(0, 1)
-    axes.locator_params("x", nbins=max(3, int(width / 4.5)))
-    axes.set_title("", y=1)
-    name_axes(axes, variable.name + " (output)" * (position >= len(fis.inputs)), "membership")
+    axes.locator_params("x", nbins=max(3, int(width / 7)))
+    name_axes(axes, owner + variable.name + " (output)" * (position >= len(fis.inputs)), "membership")
+
+
+def _require_single(fis: object, plot: str) -> None:
+    """Refuse a tree, and say how to take a member."""
+    require_system_or_tree(fis)
+    if isinstance(fis, Tree):
+        cause = f"{plot} shows one system, and this is a tree of {listing(member.name for member in fis.systems)}"
+        raise FistoolError(cause, advice="take one with {tree.member(name)}")
+
+
+def name_the_dashes(axes: Axes) -> None:
+    entries = [(Line2D([], [], color=GREY, linestyle="--"), "before"), (Line2D([], [], color=GREY), "after")]
+    legend(axes, entries, borderaxespad=1.5, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def _positions(fis: FIS, variables: Key | Sequence[Key] | None) -> list[int]:
@@ -91,10 +126,10 @@ def terms(
 
     before: the system as it was before training, drawn dashed.
     """
-    require_single(fis, "terms")
+    _require_single(fis, "terms")
     positions = _positions(fis, variables)
     if before is not None:
-        require_single(before, "before")
+        _require_single(before, "before")
         if (len(before.inputs), len(before.outputs)) != (len(fis.inputs), len(fis.outputs)):
             raise ModelError("before: expected a system with the same inputs and outputs")
     if ax is not None and len(positions) > 1:
@@ -104,8 +139,9 @@ def terms(
     margins = (0.65, 0.3, 0.55, 0.3 if before is None else 0.5)
     made = panels(len(positions), size, margins, columns) if ax is None else [given(ax)]
     for axes, position in zip(made, positions, strict=True):
-        _draw(axes, fis, position, None if before is None or is_consequent(before, position) else before)
+        if ax is None:
+            pin_labels(axes, left=2.7, below=2.2)
+        draw_terms(axes, fis, position, None if before is None or is_consequent(before, position) else before)
     if before is not None:
-        entries = [(Line2D([], [], color=GREY, linestyle="--"), "before"), (Line2D([], [], color=GREY), "after")]
-        legend(made[0], entries, borderaxespad=1.5, loc="lower center", bbox_to_anchor=(0.5, 1))
+        name_the_dashes(made[0])
     return figure_of(made[0])

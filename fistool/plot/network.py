@@ -11,14 +11,14 @@ from fistool.errors import counted
 from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.system import require_complete, require_system
 from fistool.plot.drawing import BLUE, GREEN, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
-from fistool.plot.views import is_compound, joins_by_or, said
+from fistool.plot.views.clauses import all_clauses, conclusion_clauses, condition_clauses, is_compound, joins_by_or
 
 _MOST_RULES = 150
 _TOP, _PITCH = 60, 34
 _LEGIBLE = 11  # the least distance between nodes that carry text
 _FULLY_WIRED = 9  # with more rules, wires from each to every normaliser would hide the rest
 
-_Said = list[tuple[int, Clause]]
+_Clauses = list[tuple[int, Clause]]
 
 
 class _Node(NamedTuple):
@@ -44,8 +44,8 @@ class _Network:
         picks = np.linspace(0, len(fis.rules) - 1, min(len(fis.rules), _MOST_RULES)).round().astype(int)
         self._numbers: list[int] = picks.tolist()
         self._rules = [fis.rules[at] for at in self._numbers]
-        self._premises = self._used(fis.inputs, list(map(said, self._rules)))
-        self._conclusions = self._used(fis.outputs, [said(rule, True) for rule in self._rules])
+        self._premises = self._used(fis.inputs, list(map(condition_clauses, self._rules)))
+        self._conclusions = self._used(fis.outputs, list(map(conclusion_clauses, self._rules)))
         most = max(len(self._rules), *(_slots(list(map(len, each))) for each in (self._premises, self._conclusions)))
         self._height = float(np.clip(most * _PITCH, 150, tallest))
         # It grows past `tallest` to keep the variables' names, and the terms' unless they are very many.
@@ -55,7 +55,7 @@ class _Network:
         #: Painted apart, to lie over the wires.
         self._nodes = Drawing(0, 0)
 
-    def _used(self, variables: Sequence[Variable], rows: list[_Said]) -> list[list[int]]:
+    def _used(self, variables: Sequence[Variable], rows: list[_Clauses]) -> list[list[int]]:
         """Each variable's terms: all, or where there are very many, those of the rules that are drawn."""
         return [
             list(range(len(variable.terms)))
@@ -122,7 +122,7 @@ class _Network:
             name = shortened(variable.name, room)
             self.drawing.labels.append(Label(x + 18, y, name) if sign else Label(x - 9, y, name, align="right"))
 
-    def _clauses(self, rows: list[_Said], rules: list[_Node], layer: list[dict], first: int) -> None:
+    def _clauses(self, rows: list[_Clauses], rules: list[_Node], layer: list[dict], first: int) -> None:
         crowd = sum(map(len, rows))
         for row, rule in zip(rows, rules, strict=True):
             for at, meaning in row:
@@ -143,13 +143,13 @@ class _Network:
         self._ends(xs[0], fis.inputs, premises, 0)
         tints = [GREEN if is_compound(rule) else ORANGE if joins_by_or(rule) else INK for rule in rules]
         firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], tints)
-        self._clauses(list(map(said, rules)), firing, premises, 0)
+        self._clauses(list(map(condition_clauses, rules)), firing, premises, 0)
         if normalised:
             last = self._rule_layer(xs[3], ["N"] * len(rules), [BLUE] * len(rules))
             pairs = list(product(firing, last) if len(rules) <= _FULLY_WIRED else zip(firing, last, strict=True))
             self._wires(pairs, GREY, 4 * len(pairs))
         conclusions = self._terms(xs[4], fis.outputs, self._conclusions, first)
-        self._clauses([said(rule, True) for rule in rules], last, conclusions, first)
+        self._clauses([conclusion_clauses(rule) for rule in rules], last, conclusions, first)
         self._ends(xs[5], fis.outputs, conclusions, first, "Σ" if fis.type == "sugeno" else "∪")
 
         terms = [counted(sum(len(each.terms) for each in side), "term") for side in (fis.inputs, fis.outputs)]
@@ -172,7 +172,7 @@ class _Network:
         notes = {
             f"{len(rules)} of {count:,} rules are drawn, evenly picked": len(rules) < count,
             "orange rule: OR": any(map(joins_by_or, rules)),
-            "dashed wire: NOT": any(each.negated for rule in rules for _, each in said(rule) + said(rule, True)),
+            "dashed wire: NOT": any(each.negated for rule in rules for _, each in all_clauses(rule, 0)),
             "green rule: a compound condition, whose brackets are not drawn": any(map(is_compound, rules)),
         }
         return "   ·   ".join(note for note, applies in notes.items() if applies)

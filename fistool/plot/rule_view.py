@@ -6,7 +6,7 @@ import numpy as np
 
 from fistool.engine.explanation import Explanation
 from fistool.engine.membership import modified
-from fistool.errors import FistoolError, counted, excerpt
+from fistool.errors import counted, require_count
 from fistool.model import FIS, Array, Clause
 from fistool.model.clauses import HEDGES
 from fistool.plot.drawing import (
@@ -24,9 +24,12 @@ from fistool.plot.drawing import (
     shortened,
     text_width,
 )
-from fistool.plot.views import is_compound, is_consequent, joins_by_or, said, span, term_curves
+from fistool.plot.views.clauses import all_clauses, is_compound, joins_by_or
+from fistool.plot.views.curves import is_consequent, span, term_curves
 
+#: Widths: of the rules' numbers, between two columns, and of the column of strengths.
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76
+#: Heights: of the variables' names, of the curves in the top row, and of a rule's curves.
 _HEAD, _SUMMARY, _CURVE = 40, 56, 22
 #: Where the summary ends and the rules begin, and the height of each.
 FIRST_ROW, ROW = 126, 40
@@ -49,7 +52,7 @@ class _Cell(NamedTuple):
 
 def _points(x: Array, degrees: Array, height: float = _CURVE) -> Array:
     """A curve above its baseline, without the points that lie on a straight stretch."""
-    y = -height * np.clip(np.nan_to_num(degrees), 0, 1)
+    y = -height * np.fmin(np.fmax(degrees, 0), 1)  # NaN becomes 0
     dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
     keep = np.ones(len(x), dtype=bool)
     # A corner may be there twice, and then both sides are 0.
@@ -63,8 +66,7 @@ def _area(x: Array, degrees: Array, height: float = _CURVE) -> Array:
 
 def shown_rules(explanation: Explanation, top: int) -> list[int]:
     """Every rule in order if there are at most `top`, else the strongest of those that fire, or the first."""
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise FistoolError(f"top: expected a whole number from 1, found {excerpt(top)}")
+    require_count("top", top)
     count = len(explanation.strengths)
     return explanation.fired[:top] if count > top and explanation.fired else list(range(min(count, top)))
 
@@ -88,8 +90,9 @@ class RuleView:
         self._cells: dict[tuple[int, Clause], _Cell] = {}
 
     def _across(self, column: int, values: Array | float) -> Array:
+        """How far from the left of their column these values of its variable stand."""
         low, high = span(self._variables[column])
-        return self._width * np.clip((np.asarray(values) - low) / (high - low), 0, 1)
+        return self._width * np.minimum(np.maximum((values - low) / (high - low), 0), 1)
 
     def _cell(self, column: int, meaning: Clause) -> _Cell:
         if (column, meaning) not in self._cells:
@@ -186,7 +189,7 @@ class RuleView:
             drawing.add(_IMPLIED, box(length * min(strength, 1), 7), left, top + 23)
 
         columns: dict[int, list[Clause]] = {}
-        for column, meaning in [*said(rule), *((inputs + output, each) for output, each in said(rule, True))]:
+        for column, meaning in all_clauses(rule, inputs):
             columns.setdefault(column, []).append(meaning)
         for column, meanings in columns.items():
             cells, left = [self._cell(column, meaning) for meaning in meanings], self._lefts[column]
@@ -208,6 +211,7 @@ class RuleView:
     def _draw_degree(
         self, drawing: Drawing, explanation: Explanation, column: int, meaning: Clause, base: float, areas: dict
     ) -> str:
+        """Fill a condition up to its degree, and give that as text. `areas` serves the other rules that have it."""
         cell, left = self._cell(column, meaning), self._lefts[column]
         if (column, meaning) not in areas:
             bounds = [each for each in (explanation.degrees, explanation.lower_degrees) if each]
@@ -222,6 +226,7 @@ class RuleView:
         return f"{degree:.2f}" if degree else ""
 
     def _draw_conclusion(self, drawing: Drawing, explanation: Explanation, rule: int, column: int, base: float) -> str:
+        """Draw what a rule concludes, and give a Sugeno rule's value as text."""
         output, left, strength = column - len(self._fis.inputs), self._lefts[column], explanation.strengths[rule]
         if explanation.rule_outputs is not None:
             value = explanation.rule_outputs[rule, output]

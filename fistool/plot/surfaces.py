@@ -17,7 +17,8 @@ from fistool.model import Array, System
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.canvas import caption, figure_of, given, literal, name_axes, panels
 from fistool.plot.drawing import BLUE, FAINT, shortened
-from fistool.plot.views import Key, Sweep, sweep
+from fistool.plot.views import Key
+from fistool.plot.views.sweeps import Sweep, sweep
 
 Held = Mapping[Any, float] | None
 

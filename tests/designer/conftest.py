@@ -11,7 +11,6 @@ def state(tipper):
 
 @pytest.fixture(scope="package")
 def browser():
-    pytest.importorskip("nicegui")
     pytest.importorskip("playwright.sync_api").expect.set_options(timeout=PATIENCE)
     if not CHROMIUM:
         pytest.skip("chromium is not on PATH")
@@ -20,31 +19,35 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def server(browser, tmp_path_factory):
+def server(tmp_path_factory):
+    pytest.importorskip("nicegui")
     with Designer.shared(tmp_path_factory.mktemp("designer")) as started:
         yield started
 
 
+@pytest.fixture(scope="package")
+def shared_screen(browser, server):
+    """One page serves every test, as loading it and its charts' library takes longer than most of them."""
+    return Screen(browser, server.address)
+
+
 @pytest.fixture
-def visit(browser, server):
-    """Opens a page: on a fresh designer if a model or "" is given. No page may fail, or ask for anything elsewhere."""
-    screens, logged = [], len(server.log.read_text())
+def visit(shared_screen, server):
+    """Gives the page, started afresh with a model or none. It may not fail, or ask for anything elsewhere."""
+    logged = len(server.log.read_text())
+    shared_screen.errors.clear()
 
-    def opened(model=None):
-        if model is not None:
-            server.start_afresh(model)
-        screens.append(Screen(browser, server.address))
-        return screens[-1]
+    def started(model=""):
+        shared_screen.page.keyboard.press("Escape")  # closes a dialog that a failed test left open
+        server.start_afresh(shared_screen, model)
+        return shared_screen
 
-    yield opened
-    for screen in screens:
-        screen.page.close()
+    yield started
     assert "Traceback" not in server.log.read_text()[logged:]
+    # Plotly complains when a tab closes while its chart is being resized.
+    assert [error for error in shared_screen.errors if not error.startswith("Resize must")] == []
     site = server.address.partition("?")[0]
-    for screen in screens:
-        # Plotly complains when a tab closes while its chart is being resized.
-        assert [error for error in screen.errors if not error.startswith("Resize must")] == []
-        assert [url for url in screen.requests if not url.startswith((site, "data:", "blob:"))] == []
+    assert [url for url in shared_screen.requests if not url.startswith((site, "data:", "blob:"))] == []
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from tests.systems import ROOT
@@ -14,6 +15,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 #: In milliseconds. Only a failure waits this long.
 PATIENCE = int(os.environ.get("FISTOOL_TEST_PATIENCE", "90000"))
 
+_MARKS = count(1)
 _FLAGS = [
     "--disable-quic",
     "--no-first-run",
@@ -45,9 +47,11 @@ class Designer:
         """One that can `start_afresh`."""
         return cls(folder, "tests.designer.host")
 
-    def start_afresh(self, model=""):
-        print(model, file=self.process.stdin, flush=True)
+    def start_afresh(self, screen, model=""):
+        """With this model or none, and as if the screen had just been opened."""
+        print(mark := next(_MARKS), model, file=self.process.stdin, flush=True)
         assert self.process.stdout.readline()
+        screen.page.wait_for_function(f"() => window.started == {mark}")
 
     def __enter__(self):
         return self
@@ -125,6 +129,12 @@ class Screen:
         self.page.mouse.down()
         self.page.mouse.move(x + by, y, steps=4)
         self.page.mouse.up()
+
+    def ask_for_grid(self, terms):
+        """Fill in the form, short of Generate."""
+        self.tab("Structure")
+        self.choose("Method", "Grid")
+        self.fill("Terms per input", terms)
 
     def start_training(self, method, epochs):
         self.tab("Train")

@@ -1,6 +1,7 @@
-"""A designer that starts afresh for each line on its input, so that the browser tests can share one process.
+"""A designer that starts afresh for each line on its input, so that the browser tests share one process and one page.
 
-A line holds the path of a model, or nothing.
+A line holds a mark and the path of a model, which may be empty. An open page puts the mark in `window.started` once it
+shows the fresh work.
 """
 
 import os
@@ -14,24 +15,39 @@ from fistool.designer.session import Session
 from fistool.designer.state import State
 from fistool.designer.web.guard import Tokens
 
+FOLDER = Path(os.environ["FISTOOL_WORK_FOLDER"])
+os.environ["NICEGUI_STORAGE_PATH"] = str(FOLDER.parent)
+
+from fistool.designer.web import server  # noqa: E402 (NiceGUI reads the variable when it is imported)
+
+
+class PageThatStartsAfresh(server.Page):
+    def refresh(self, tab_is_current=False):
+        mark = self.session.form.get("mark")
+        if is_stale := mark != self.form.get("mark"):
+            self.form.__init__(self.session.form)
+            self.form["tab"] = "Inference" if self.session.state.system else "Start"
+            self._drawn = self._after_job = None
+        super().refresh(tab_is_current)
+        if is_stale:
+            self.dialog.client.run_javascript(f"window.started = {mark}")
+
 
 def start_afresh(session):
     for line in sys.stdin:
         if job := session.job:
             session.stop()
             job.done.wait()
-        path = Path(line.strip())
-        Session.__init__(session, State().opened(fistool.read(path), path.name) if line.strip() else None)
-        session.form["view"] = "contour"  # without a graphics card, a surface takes seconds to draw
+        mark, _, name = line.strip().partition(" ")
+        fresh = Session(State().opened(fistool.read(name), Path(name).name) if name else None)
+        fresh.form |= {"mark": mark, "view": "contour"}  # without a graphics card, a surface takes seconds to draw
+        vars(session).update(vars(fresh))
         print(flush=True)
 
 
 if __name__ == "__main__":
-    folder = Path(os.environ["FISTOOL_WORK_FOLDER"])
-    os.environ["NICEGUI_STORAGE_PATH"] = str(folder.parent)
-    from fistool.designer.web.server import serve
-
+    server.Page = PageThatStartsAfresh
     session, tokens, listening = Session(), Tokens(), socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listening.getsockname()[1]}/?token={tokens.lasting}", flush=True)
     threading.Thread(target=start_afresh, args=[session], daemon=True).start()
-    serve(session, listening, tokens, folder)
+    server.serve(session, listening, tokens, FOLDER)

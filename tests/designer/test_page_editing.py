@@ -61,7 +61,7 @@ def test_a_crowded_type2_system_stays_usable(visit, tmp_path):
 
 
 def test_the_table_edits_a_member_of_a_tree(visit, tmp_path):
-    screen = visit("")
+    screen = visit()
     screen.page.locator(".welcome").get_by_text("Cascade").click()
     screen.tab("Structure")
     screen.sees("torque", ".network")
@@ -84,7 +84,7 @@ def test_the_table_edits_a_member_of_a_tree(visit, tmp_path):
 
 
 def test_sheets_matrices_and_encodings_are_picked_in_a_dialog(visit, tmp_path):
-    screen, book = visit(""), openpyxl.Workbook()
+    screen, book = visit(), openpyxl.Workbook()
     for sheet, rows in (book.active, 2), (book.create_sheet("Опыт"), 3):
         for row in [["x", "y"], *([at / 2, at**2] for at in range(rows))]:
             sheet.append(row)
@@ -166,7 +166,7 @@ def test_a_name_full_of_html_stays_text(visit, tipper, tmp_path):
     content = f"{name},food,<b>t</b>\n1,2,3\n4,5,7\n".encode()
     screen.upload("Upload training data", {"name": "<img src=x>.csv", "mimeType": "text/csv", "buffer": content})
     screen.sees(name, ".preview")
-    screen.reload()
+    screen.reload()  # the first page holds the names in its HTML
     shown = {"Train": "<b>t</b>", "Surface": "<b>t</b>", "Rules": name, "Script": "html.fis"}
     for tab in TABS:
         screen.tab(tab)

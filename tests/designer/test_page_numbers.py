@@ -8,6 +8,7 @@ import pytest
 
 import fistool
 from tests import systems
+from tests.designer.driver import Screen
 from tests.designer.samples import ROWS, columns, surface, table
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -17,16 +18,14 @@ def file(name, content):
     return {"name": name, "mimeType": "text/csv", "buffer": content}
 
 
-def test_braking_from_upload_to_download_equals_the_api_whatever_another_page_shows(visit, tmp_path):
-    screen, path = visit(""), systems.ROOT / "examples/data.txt"
+def test_upload_to_download_equals_the_api_whatever_another_page_shows(browser, server, visit, tmp_path):
+    screen, path = visit(), systems.ROOT / "examples/data.txt"
     screen.upload("Upload a table", path)
     screen.sees("260 rows in use")
-    screen.tab("Structure")
-    screen.choose("Method", "Grid")
-    screen.fill("Terms per input", 5)
+    screen.ask_for_grid(5)
     screen.sees("That makes 25 rules")
     screen.choose("Consequents", "constant")
-    other = visit()
+    other = Screen(browser, server.address)
     other.choose("Method", "Automatic")
     other.tab("Data")
     screen.click("Generate")
@@ -46,7 +45,7 @@ def test_braking_from_upload_to_download_equals_the_api_whatever_another_page_sh
 
 
 def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit, tmp_path):
-    screen = visit("")
+    screen = visit()
     screen.upload("Upload a table", file("train.csv", surface(ROWS[:60], "wabz")))
     screen.sees("60 rows in use")
     screen.upload("Upload checking data", file("check.csv", surface(ROWS[60:], ["ID", "b", "a", "w"])))
@@ -87,7 +86,7 @@ def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
     screen.sees("It takes distance as service")
     screen.start_training("Particle swarm", 10**8)
     page.wait_for_function("() => document.querySelector('.errors .chart')?.data?.[0]?.y.length > 1")
-    screen.reload()
+    screen.tab("Script")  # a chart that keeps moving would slow the browser down
     screen.click("Undo")
     screen.sees("Training is still running")
     assert fistool.read(screen.download("System", tmp_path, then="The one from before")) == tipper
@@ -98,6 +97,7 @@ def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
     X, y = (data := np.loadtxt(systems.ROOT / "examples/data.txt"))[:, :2], data[:, 2]
     before, after = (systems.quietly(fistool.score, fis, X, y).rmse for fis in (tipper, trained))
     assert (after < before, trained.type) == (True, "mamdani")
+    screen.tab("Train")
     screen.sees(f"RMSE {after:.4g} on 260 training rows")
     screen.sees("it was asked to stop")
     expect(page.get_by_text("still running")).to_have_count(0)
@@ -106,7 +106,7 @@ def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
 
 
 def test_readable_rules_are_learnt_for_classes(visit):
-    screen, kinds = visit(""), np.where(ROWS[:, 0] > 0.5, "ripe", "raw")
+    screen, kinds = visit(), np.where(ROWS[:, 0] > 0.5, "ripe", "raw")
     screen.upload("Upload a table", file("fruit.csv", table("size,mass,kind", [*ROWS.T, kinds])))
     screen.click("Next: make a system")
     screen.sees("the output 'kind' holds text; learn its classes with “Readable rules”", ".complaint")

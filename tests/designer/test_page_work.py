@@ -83,10 +83,9 @@ def test_clicks_do_one_thing_each_and_say_what_else_changed(screen, tmp_path):
     assert fis.rule_texts()[3:] == ["if service is not good then tip is cheap"]
 
     screen.menu("New", "Sinc")
-    screen.click("Next: make a system")
+    screen.sees("rows in use")
+    screen.ask_for_grid(256)
     screen.sees("The new system replaces 'tipper'")
-    screen.choose("Method", "Grid")
-    screen.fill("Terms per input", 256)
     screen.click("Generate")
     screen.sees("This grid has 65,536 rules, for 121 rows")
     screen.click("Cancel")
@@ -116,7 +115,7 @@ def test_work_that_ctrl_c_ends_is_offered_at_the_next_start(browser, server, vis
         first.process.send_signal(signal.SIGINT)
         assert first.process.wait() == 0
     assert "The next `fistool designer` offers it" in first.log.read_text()
-    screen = visit("")
+    screen = visit()
     screen.page.locator(".earlier .line", has_text="unfinished: Mamdani").get_by_role("button", name="Restore").click()
     screen.sees("unfinished: Mamdani", ".headline")
     assert fistool.read(screen.download("System", tmp_path)) == tipper.replace(name="unfinished")

@@ -1,4 +1,4 @@
-"""Every request here goes to the designer that this module starts on loopback."""
+"""Every request here goes to the designer that these tests start on loopback."""
 
 import socket
 from http.client import HTTPConnection
@@ -8,7 +8,6 @@ import pytest
 
 from fistool.cli import designer as command
 from fistool.limits import MAX_UPLOAD_BYTES
-from tests.designer.driver import Designer
 
 SOCKET = "/_nicegui_ws/socket.io/?EIO=4&transport=websocket"
 UPGRADE = {
@@ -19,11 +18,9 @@ UPGRADE = {
 }
 
 
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    pytest.importorskip("nicegui")
-    with Designer.command(tmp_path_factory.mktemp("server")) as started:
-        yield urlsplit(started.address)
+@pytest.fixture
+def address(server):
+    return urlsplit(server.address)
 
 
 def ask(address, path="/", headers=None, method="GET"):

@@ -4,24 +4,22 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.text import Text
 
 import fistool
 from fistool import FistoolError, Rule, Term, Variable, plot
+from fistool.plot.drawing import Drawing, Label
+from fistool.plot.painting import painted
 from tests import systems
+from tests.plot.looking import labels, texts
 
 SYSTEM_PLOTS = [plot.terms, plot.surface, plot.contour, plot.curve, plot.rules, plot.structure]
-
-
-def texts(figure):
-    return [text.get_text() for text in figure.findobj(Text)]
 
 
 def assert_legible(figure):
     """No label is cut off, and none lies on another."""
     figure.draw_without_rendering()
-    labels = [text for axes in figure.axes for text in (*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label)]
-    boxes = [(text.get_text(), text.get_window_extent().padded(-1.5)) for text in labels if text.get_text()]
+    shown = [text for axes in figure.axes for text in (*labels(axes), axes.title, axes.xaxis.label, axes.yaxis.label)]
+    boxes = [(text.get_text(), text.get_window_extent().padded(-1.5)) for text in shown if text.get_text()]
     for text, box in boxes:
         assert figure.bbox.count_contains(box.corners()) == 4, text
     corners = np.array([box.extents for _, box in boxes])
@@ -60,12 +58,30 @@ def test_terms_before_and_after(tipper):
     assert {"before", "after", "poor", "good", "excellent"} <= set(texts(figure))
 
 
+def test_terms_too_many_to_name_are_all_drawn_and_counted():
+    fis = fistool.mamdani([Variable.partition("x", (0, 29), 30)], [Variable.partition("y", (0, 1), 2)])
+    figure = plot.terms(fis, "x")
+    x, degrees = np.concatenate([line.get_xydata() for line in figure.axes[0].lines]).T
+    assert set(x[degrees == 1].round(6)) == set(range(30))
+    assert "30 terms" in texts(figure)
+
+
+@pytest.mark.parametrize("align", ["left", "center", "right"])
+def test_a_diagrams_pixels_lie_where_its_text_would(align):
+    figure = painted(Drawing(200, 40, labels=[Label(100, 20, "Wide $x^2$", 14, "black", align, bold=True)]))
+    figure.canvas.draw()
+    rows, columns = np.nonzero(np.asarray(figure.canvas.buffer_rgba())[::-1, :, 0] < 128)
+    (text,) = labels(figure.axes[0])
+    ink = [columns.min(), rows.min(), columns.max(), rows.max()]
+    assert ink == pytest.approx(text.get_window_extent().extents, abs=6)  # hinting widens a Text a little
+
+
 def test_type2_terms_and_outputs_are_bands():
     terms = [Term("low", "trimf", (-1, 0, 1), 0.5, 0), Term("high", "trimf", (0, 1, 2), 0.5, 0)]
     output = Variable("y", (0, 1), [("no", "constant", 0), ("yes", "constant", 1)])
     fis = fistool.sugeno([Variable("x", (0, 1), terms)], [output], [Rule(1, 1), Rule(2, 2)])
     axes = plot.terms(fis).axes[0]
-    assert [line.get_ydata().max() for line in axes.lines] == [1, 0.5, 1, 0.5]
+    assert [line.get_ydata().max() for line in axes.lines] == [1, 1, 0.5, 0.5]
     assert len(axes.collections) == 2
     band = plot.surface(fis).axes[0].collections[0].get_paths()[0].vertices  # one input, so a curve
     np.testing.assert_allclose(sorted(band[np.isclose(band[:, 0], 0.5), 1]), [1 / 3, 2 / 3])

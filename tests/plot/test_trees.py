@@ -7,15 +7,12 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Variable, plot
-from fistool.plot.views import sweep
+from fistool.plot.views.sweeps import sweep
 from fistool.plot.wiring import _arranged, _graph, wiring
 from tests.engine.test_trees import MIXED, one_by_one
+from tests.plot.looking import texts
 from tests.systems import quietly
 from tests.trees import doubling, line
-
-
-def texts(figure):
-    return [text.get_text() for text in figure.axes[0].texts]
 
 
 def test_a_sweep_by_any_spelling():

@@ -24,7 +24,7 @@ from fistool.designer.web.tabs.structure import StructureTab
 from fistool.designer.web.tabs.surface import SurfaceTab
 from fistool.designer.web.tabs.train import TrainTab
 from fistool.designer.web.tabs.variables import VariablesTab
-from fistool.designer.web.widgets import Form, Live, box, button, icon_button, menu, select
+from fistool.designer.web.widgets import AT_ONCE, Form, Live, box, button, icon_button, menu, select
 from fistool.errors import FistoolError
 from fistool.model import Tree
 from fistool.plot.drawing import BLUE, RED
@@ -61,7 +61,7 @@ class Page:
         ui.add_css(_asset("style.css"))
         ui.add_body_html(f"<script>{_asset('page.js')}</script>")
         ui.colors(primary=BLUE, negative=RED)
-        self.dialog, self._opener = ui.dialog(), Opener(self)
+        self.dialog, self._opener = ui.dialog().props(AT_ONCE), Opener(self)
         with box("app"):
             self._build_header()
             self._build_tab_bar()
@@ -95,7 +95,7 @@ class Page:
             self._members = box("members")
             ui.space()
             with box("line job") as self._progress:
-                ui.spinner()
+                ui.icon("hourglass_top", color="primary", size="20px")
                 self._job_label, self._job_text = Live([]), ""
                 self._stop = button("Stop", self._ask_to_stop, "stop", main=True)
                 self._stop.props("color=negative dense padding='2px 12px'")

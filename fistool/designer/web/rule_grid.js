@@ -7,7 +7,7 @@ export default {
       <tr v-for="(cells, row) in table.cells">
         <th v-if="!row" :rowspan="table.rows.length" class="axis down"><span>{{ table.down }}</span></th>
         <th scope="row" :title="table.rows[row]">{{ table.rows[row] }}</th>
-        <td v-for="(cell, column) in cells" :style="{ background: cell.tint }" :title="cell.note || cell.text">
+        <td v-for="(cell, column) in cells" class="cell" :style="{ background: cell.tint }" :title="cell.note || cell.text">
           <select
             :aria-label="table.rows[row] + ', ' + table.columns[column]" :disabled="cell.locked"
             @focus="open = cell" @pointerdown="open = cell" @change="choose(row, column, $event.target)"

@@ -1,7 +1,11 @@
 """A Drawing as SVG, with one path for each pen: the browser redraws that faster than an element for each shape."""
 
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,6 +28,7 @@ def _path(pen: Pen, shapes: list[Placed]) -> str:
     return f'<path d="{data}" {paint} {"stroke" if pen.width else "fill"}-opacity="{pen.opacity:.2f}"{dashes}/>'
 
 
+@lru_cache(maxsize=4096)
 def _text(label: Label) -> str:
     size, bold = 1.1 * label.size, ' font-weight="bold"' * label.bold  # the page's font is narrower than Matplotlib's
     return (
@@ -32,13 +37,27 @@ def _text(label: Label) -> str:
     )
 
 
-def as_svg(drawing: Drawing, top: float = 0, bottom: float | None = None) -> str:
-    """The whole drawing, or the strip that holds what is placed from `top` down to `bottom`."""
-    end = drawing.height if bottom is None else bottom
-    within = {pen: [each for each in shapes if top <= each.y < end] for pen, shapes in drawing.shapes.items()}
-    parts = [_path(pen, shapes) for pen, shapes in within.items() if shapes]
-    parts += [_text(label) for label in drawing.labels if top <= label.y < end]
-    width, height = f"{drawing.width:.0f}", f"{end - top:.0f}"
-    size = f"--width: {width}px; --height: {height}px; --ratio: {width} / {height}"
-    view = f'viewBox="0 {top} {width} {height}" preserveAspectRatio="xMidYMin"'
+def _svg(parts: list[str], width: float, top: float, bottom: float) -> str:
+    across, down = f"{width:.0f}", f"{bottom - top:.0f}"
+    size = f"--width: {across}px; --height: {down}px; --ratio: {across} / {down}"
+    view = f'viewBox="0 {top} {across} {down}" preserveAspectRatio="xMidYMin"'
     return f'<div class="drawing" style="{size}"><svg {view}>{"".join(parts)}</svg></div>'
+
+
+def as_strips(drawing: Drawing, cuts: Sequence[float]) -> list[str]:
+    """The drawing cut across at these heights. Each shape or label goes into the strip in which it is placed."""
+    strips: list[list[str]] = [[] for _ in range(len(cuts) + 1)]
+    for pen, shapes in drawing.shapes.items():
+        by_strip = defaultdict(list)
+        for shape in shapes:
+            by_strip[bisect(cuts, shape.y)].append(shape)
+        for at, own in by_strip.items():
+            strips[at].append(_path(pen, own))
+    for label in drawing.labels:
+        strips[bisect(cuts, label.y)].append(_text(label))
+    edges = pairwise([0, *cuts, drawing.height])
+    return [_svg(parts, drawing.width, *ends) for parts, ends in zip(strips, edges, strict=True)]
+
+
+def as_svg(drawing: Drawing) -> str:
+    return as_strips(drawing, [])[0]

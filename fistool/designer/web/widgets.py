@@ -14,6 +14,8 @@ from fistool.designer.wording import worded
 from fistool.errors import FistoolError
 
 FIELD = "outlined dense hide-bottom-space no-error-icon"
+#: For what opens and closes: without fading.
+AT_ONCE = "transition-duration=0"
 
 
 def box(classes: str = "") -> ui.element:
@@ -43,14 +45,14 @@ def icon_button(icon: str, name: str, action: Callable[[], Any] | None = None) -
 
 def menu(text: str, icon: str) -> ui.element:
     # NiceGUI's own echoes "open" from the server, which on a busy machine opens a closed menu again.
-    return ui.element("q-btn-dropdown").props(f"label={text} icon={icon} auto-close flat no-caps")
+    return ui.element("q-btn-dropdown").props(f"label={text} icon={icon} auto-close flat no-caps {AT_ONCE}")
 
 
 def select(
     label: str | None, options: Any, value: Any, action: Callable[[Any], Any] | None = None, **more: Any
 ) -> ui.select:
     made = ui.select(options, label=label, value=value, on_change=lambda event: action and action(event.value), **more)
-    return made.props(f"{FIELD} options-dense")
+    return made.props(f"{FIELD} options-dense {AT_ONCE}")
 
 
 def by_number(names: Sequence[str]) -> dict[int, str]:

@@ -29,7 +29,7 @@ class DataTab(Tab):
         self._tables: list[_TableCard] = []
         for role, purpose in _PURPOSES.items():
             data = getattr(self.session.state, role)
-            with card(f"{role.capitalize()} data", f"fill {role}") as heading:
+            with card(f"{role.capitalize()} data", f"fill {role}" + " has-table" * bool(data)) as heading:
                 if data:
                     self._tables.append(_TableCard(self, role, data, heading))
                     continue

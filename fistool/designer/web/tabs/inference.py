@@ -1,7 +1,6 @@
 """The Inference tab: move the inputs, and watch the rules fire."""
 
 from html import escape
-from itertools import pairwise
 
 from nicegui import events, ui
 
@@ -9,17 +8,18 @@ import fistool
 from fistool.designer.answers import answer_texts, idle_note
 from fistool.designer.web import inputs
 from fistool.designer.web.frame import Tab
-from fistool.designer.web.svg import as_svg
+from fistool.designer.web.svg import as_strips
 from fistool.designer.web.widgets import Latest, Live, box, card
 from fistool.designer.wording import worded
 from fistool.engine.explanation import TreeExplanation
 from fistool.errors import FistoolError
 from fistool.plot.rule_view import FIRST_ROW, ROW, RuleView, shown_rules
 
+#: With more rules than fit on a screen, the viewer starts with only those that fire.
 _ROWS_IN_SIGHT = 12
 _ROWS_A_STRIP = 6
-_MOST_ROWS = 100
-_MOST_CELLS = 600
+#: More than these would make a slider lag.
+_MOST_ROWS, _MOST_CELLS = 100, 600
 _WIDTH = 900
 
 
@@ -71,8 +71,7 @@ class InferenceTab(Tab):
         rules = own.fired[: self._most] if self._only_firing and own.fired else shown_rules(own, self._most)
         drawing = fis.derived(RuleView, _WIDTH).draw(own, rules)
         # In strips: the first stays in sight, and the browser skips those that are out of it.
-        tops = [0, *range(FIRST_ROW, FIRST_ROW + ROW * len(rules) + 1, ROW * _ROWS_A_STRIP)]
-        return answers, [as_svg(drawing, *ends) for ends in pairwise([*tops, drawing.height])]
+        return answers, as_strips(drawing, range(FIRST_ROW, FIRST_ROW + ROW * len(rules) + 1, ROW * _ROWS_A_STRIP))
 
 
 def _div(classes: str, text: str) -> str:

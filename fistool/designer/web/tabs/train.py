@@ -20,7 +20,8 @@ from fistool.designer.wording import worded
 from fistool.errors import FistoolError, counted
 from fistool.model import System
 from fistool.plot.drawing import brief
-from fistool.plot.views import comparison, is_consequent, span, term_curves
+from fistool.plot.views.curves import is_consequent, span, term_curves
+from fistool.plot.views.errors import comparison
 from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 
 #: Each method's name, and a word about it.

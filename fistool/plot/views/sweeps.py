@@ -1,97 +1,23 @@
-"""The numbers behind the charts, free of Matplotlib, so that the designer draws the same ones."""
+"""An output over one input or two, with the others held."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-import fistool
 from fistool import limits
-from fistool.data.frames import from_arrow
-from fistool.data.names import find_variable, output_names
+from fistool.data.names import find_variable
 from fistool.data.rows import NamedRows, distinct, numeric
 from fistool.engine.batch import NoRule, Options, evaluate_rows
 from fistool.engine.dependence import upstream
-from fistool.errors import DataError, FistoolError, counted, excerpt, listing
-from fistool.model import FIS, Array, Clause, Connective, Rule, System, Term, Tree, Variable
-from fistool.model.conditions import CompoundRule, statements
+from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.model import Array, System, Tree
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.drawing import brief
-from fistool.scoring.measures import main_scores
-from fistool.scoring.targets import target_numbers
-
-#: A variable's name, or its number counted from 1.
-Key = str | int
-
-
-def span(variable: Variable) -> tuple[float, float]:
-    """The range to draw, which is never empty."""
-    low, high = variable.range
-    margin = 0 if low < high else max(1, abs(low)) / 2
-    return low - margin, high + margin
-
-
-def require_single(fis: object, plot: str) -> None:
-    """For a plot that shows one system: of a tree, say how to take a member."""
-    require_system_or_tree(fis)
-    if isinstance(fis, Tree):
-        cause = f"{plot} shows one system, and this is a tree of {listing(member.name for member in fis.systems)}"
-        raise FistoolError(cause, advice="take one with {tree.member(name)}")
-
-
-def is_consequent(fis: FIS, position: int) -> bool:
-    """Whether a variable, counted from 0 with the inputs first, is a Sugeno output."""
-    return fis.type == "sugeno" and position >= len(fis.inputs)
-
-
-def joins_by_or(rule: Rule) -> bool:
-    """A rule with one condition joins nothing, whatever its file says."""
-    return not is_compound(rule) and rule.connective is Connective.OR and sum(map(bool, rule.conditions)) > 1
-
-
-def is_compound(rule: Rule) -> bool:
-    return isinstance(rule, CompoundRule)
-
-
-def said(rule: Rule, of_outputs: bool = False) -> list[tuple[int, Clause]]:
-    """Each different clause of one side, with its variable's position there. A compound condition may repeat one."""
-    if is_compound(rule) and not of_outputs:
-        return list(dict.fromkeys(statements(rule)))
-    return [(at, each) for at, each in enumerate(rule.conclusions if of_outputs else rule.conditions) if each]
-
-
-class Curve(NamedTuple):
-    name: str
-    x: Array
-    upper: Array
-    #: For a type-2 term.
-    lower: Array | None
-
-    @property
-    def peak(self) -> float:
-        """The middle of the curve's highest stretch."""
-        top = self.x[self.upper >= self.upper.max() - 1e-9]
-        middle = (top[0] + top[-1]) / 2
-        return float(middle if np.interp(middle, self.x, self.upper) >= self.upper.max() / 2 else top[0])
-
-
-def _abscissas(term: Term, low: float, high: float, points: int) -> Array:
-    """Even steps, and each side of every corner, so that a vertical edge or a narrow peak is drawn as it is."""
-    corners = np.array(term.corners)
-    beside = corners[:, None] + (high - low) * np.array([-1e-9, 0, 1e-9])
-    return np.union1d(np.linspace(low, high, points), beside[(low <= beside) & (beside <= high)])
-
-
-def term_curves(fis: FIS, variable: Variable, points: int = 301, ends: Sequence[float] | None = None) -> list[Curve]:
-    low, high = ends or span(variable)
-    curves = []
-    for term in variable.terms:
-        x = _abscissas(term, low, high, points)
-        lower = fistool.membership(fis, term, x, lower=True) if term.lower_lag else None
-        curves.append(Curve(term.name, x, fistool.membership(fis, term, x), lower))
-    return curves
+from fistool.plot.views import Key
+from fistool.plot.views.curves import span
 
 
 def _held_values(fis: System, at: Mapping[Any, float]) -> dict[int, float]:
@@ -219,41 +145,3 @@ def sweep(
         isinstance(fis, Tree),
         fis.outputs[column].default is not None,
     )
-
-
-class Comparison(NamedTuple):
-    """One output's data beside the system's answers, for the rows that have both."""
-
-    output: str
-    #: Counted from 1.
-    rows: np.ndarray
-    actual: Array
-    predicted: Array
-
-    @property
-    def scores(self) -> dict[str, float]:
-        return main_scores(self.actual, self.predicted)
-
-    @property
-    def rmse(self) -> float:
-        return self.scores["rmse"]
-
-
-def comparison(fis: System, X: Any, y: Any, output: Key = 1) -> Comparison:
-    """`y` holds every output, or only the one that is asked for."""
-    predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
-    column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
-    y, names = from_arrow(y), output_names(fis)
-    is_named = isinstance(y, dict) or isinstance(next(iter(getattr(y, "columns", ())), None), str)
-    is_all = not is_named and np.shape(y) == predicted.shape
-    actual = target_numbers(X, y, len(predicted), names if is_all else [names[column]])[:, column * is_all]
-    rows = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted[:, column]))
-    if not len(rows):
-        raise DataError("expected at least one row without a missing value, found none")
-    return Comparison(fis.output_names[column], rows + 1, actual[rows], predicted[rows, column])
-
-
-def spans_decades(errors: Array) -> bool:
-    """Whether errors are better read on a logarithmic axis."""
-    errors = errors[np.isfinite(errors)]
-    return bool(len(errors) and 0 < 8 * errors.min() < errors.max())

@@ -1,0 +1,88 @@
+"""A Drawing as a Matplotlib figure."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
+from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D
+
+from fistool.plot.canvas import literal, new_figure
+from fistool.plot.drawing import Drawing, Label
+
+_PIXELS_PER_INCH = 96
+_POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
+#: The part of a text's width that lies to the left of its place.
+_LEFT_PART = {"left": 0, "center": 0.5, "right": 1}
+
+
+@lru_cache(maxsize=4096)
+def _outline(text: str, is_bold: bool, family: tuple[str, ...]) -> tuple[Path, float]:
+    """The shapes of a text's letters and their width, at a font size of 1."""
+    font = FontProperties(family=list(family), weight="bold" if is_bold else None)
+    vertices, codes = text_to_path.get_text_path(font, text)
+    path = Path(vertices, codes).transformed(Affine2D().scale(1 / text_to_path.FONT_SCALE))
+    return path, float(path.vertices[path.codes != Path.CLOSEPOLY, 0].max(initial=0))
+
+
+class Labels(Artist):
+    """All the text of a drawing.
+
+    A vector file gets real text. For pixels, the outline of each different text is made once and then filled, which
+    takes a tenth of the time of a Text for each of the thousands of labels in a large rule viewer.
+    """
+
+    zorder = 2
+
+    def __init__(self, labels: list[Label]) -> None:
+        super().__init__()
+        self._labels, self._style = [label for label in labels if label.text.strip()], literal()
+
+    def texts(self) -> Iterator[Text]:
+        for label in self._labels:
+            font = {"size": label.size * _POINTS_PER_PIXEL, "weight": "bold" if label.bold else None}
+            text = Text(label.x, label.baseline, label.text, color=label.colour, ha=label.align, **font | self._style)
+            text.set(figure=self.figure, transform=self.get_transform())
+            yield text
+
+    def draw(self, renderer: RendererBase) -> None:
+        if not isinstance(renderer, RendererAgg):
+            for text in self.texts():
+                text.draw(renderer)
+            return
+        context, family = renderer.new_gc(), tuple(self._style["family"])
+        context.set_linewidth(0)
+        context.set_snap(False)
+        places = self.get_transform().transform([(label.x, label.baseline) for label in self._labels])
+        for label, (x, y) in zip(self._labels, places.tolist(), strict=True):
+            path, width = _outline(label.text, label.bold, family)
+            size = label.size * renderer.dpi / _PIXELS_PER_INCH
+            placed = Affine2D.from_values(size, 0, 0, size, x - size * width * _LEFT_PART[label.align], round(y))
+            renderer.draw_path(context, path, placed, to_rgba(label.colour))
+
+
+def painted(drawing: Drawing) -> Figure:
+    """The figure has one axes, with one collection for each pen. An axes for each cell would take minutes."""
+    figure = new_figure(drawing.width / _PIXELS_PER_INCH, drawing.height / _PIXELS_PER_INCH)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, drawing.width), ylim=(drawing.height, 0))
+    axes.set_axis_off()
+    for pen, shapes in drawing.shapes.items():
+        paths = [shape.points + shape[1:] for shape in shapes]
+        style: dict[str, Any] = {"alpha": pen.opacity, "linewidths": pen.width * _POINTS_PER_PIXEL, "zorder": 1}
+        axes.add_collection(
+            LineCollection(paths, colors=pen.colour, linestyles="--" if pen.dashed else "-", **style)
+            if pen.width
+            else PolyCollection(paths, facecolors=pen.colour, **style),
+            autolim=False,
+        )
+    axes.add_artist(Labels(drawing.labels))
+    return figure

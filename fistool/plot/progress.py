@@ -1,0 +1,109 @@
+"""What training or tuning did: the error as it fell, and the terms before and after."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from fistool.errors import FistoolError, ModelError, excerpt
+from fistool.model import FIS, Array, System
+from fistool.model.trees import require_system_or_tree
+from fistool.plot.canvas import MARGINS, figure_of, given, legend, name_axes, panels, whole_ticks
+from fistool.plot.drawing import BLUE, GREY, ORANGE
+from fistool.plot.memberships import draw_terms, name_the_dashes
+from fistool.plot.views.curves import is_consequent
+from fistool.plot.views.errors import spans_decades
+
+#: More variables than this would be too small to read.
+_MOST_PANELS = 35
+
+
+def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
+    """What the error is called, the epochs, and the curves."""
+    if (losses := getattr(result, "loss_curve_", getattr(result, "losses", None))) is not None:
+        losses = np.asarray(losses)
+        measure = "wrong patterns" if losses.dtype.kind == "i" else "mean squared error"  # MADALINE counts
+        return measure, np.arange(1, len(losses) + 1), {"training": losses}
+    if not hasattr(getattr(result, "history", None), "train_rmse"):
+        raise FistoolError(f"expected the result of `train` or `fit`, or a fitted estimator, found {excerpt(result)}")
+    history = result.history
+    curves = {"training": history.train_rmse}
+    if result.validation_rmse is not None:
+        curves["validation"] = history.validation_rmse
+    return "RMSE", history.epoch, curves
+
+
+def _marks(points: int) -> dict[str, Any]:
+    return {"marker": "o" if points <= 60 else "", "markersize": 3}
+
+
+def _scale(axes: Axes, errors: Array) -> None:
+    """Make the y axis logarithmic if that shows these errors better."""
+    if spans_decades(errors):
+        axes.set_yscale("log")
+        axes.yaxis.set(minor_formatter=NullFormatter(), major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
+        if np.ptp(np.log10(axes.get_ylim())) < 3:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    elif errors.dtype.kind == "i":
+        axes.yaxis.set_major_locator(whole_ticks())
+    axes.grid(alpha=0.3)
+
+
+def _draw_costs(axes: Axes, generations: Any) -> None:
+    is_finite = np.isfinite(generations.cost)
+    costs = generations.cost[is_finite]
+    axes.step(generations.evaluations[is_finite], costs, where="post", color=BLUE, **_marks(len(costs)))
+    _scale(axes, costs)
+    name_axes(axes, "evaluations", "least cost")
+
+
+def history(result: Any, *, ax: Axes | None = None) -> Figure:
+    """The cost by evaluation from `tune`; or the error by epoch from `train`, `fit`, a neuron or an estimator."""
+    result = getattr(result, "result_", result)  # of an ANFIS estimator
+    errors = None if hasattr(result, "start_cost") else _errors(result)
+    axes = panels(1, (5.1, 3), MARGINS)[0] if ax is None else given(ax)
+    if errors is None:
+        _draw_costs(axes, result.history)
+        return figure_of(axes)
+    measure, epochs, curves = errors
+    entries = [
+        (axes.plot(epochs, values, color=tint, **_marks(len(epochs)))[0], name)
+        for (name, values), tint in zip(curves.items(), (BLUE, ORANGE), strict=False)
+    ]
+    if best := getattr(result, "best_epoch", 0):
+        entries.append((axes.axvline(best, color=GREY, linestyle=":"), f"kept: epoch {best}"))
+    _scale(axes, np.concatenate(list(curves.values())))
+    axes.xaxis.set_major_locator(whole_ticks())
+    legend(axes, entries)
+    name_axes(axes, "epoch", measure)
+    return figure_of(axes)
+
+
+def tuning(result: Any, before: System | None = None) -> Figure:
+    """The history of `tune` or `train`, and the terms of each variable that changed, with the old ones dashed.
+
+    before: the system that `train` was given. The result of `tune` knows its own.
+    """
+    before = getattr(result, "start", None) if before is None else before
+    if before is None or not hasattr(result, "fis"):
+        raise FistoolError(f"expected the result of `tune`, or of `train` and its start, found {excerpt(result)}")
+    require_system_or_tree(before)
+    sizes = ([(len(each.inputs), len(each.outputs)) for each in system.systems] for system in (before, result.fis))
+    if next(sizes) != next(sizes):
+        raise ModelError("before: expected a system with the same inputs and outputs")
+    changed = [
+        (old, new, at)
+        for old, new in zip(before.systems, result.fis.systems, strict=True)
+        for at, pair in enumerate(zip(old.inputs + old.outputs, new.inputs + new.outputs, strict=True))
+        if pair[0] != pair[1] and not is_consequent(new, at)
+    ][:_MOST_PANELS]
+    columns = 1 if not changed else 2 if len(changed) < 8 else 3
+    first, *others = panels(1 + len(changed), (3.7, 1.8), (*MARGINS[:3], 0.5), columns)
+    history(result, ax=first)
+    for axes, (old, new, at) in zip(others, changed, strict=True):
+        draw_terms(axes, new, at, old, owner="" if isinstance(before, FIS) else f"{new.name}/")
+    if others:
+        name_the_dashes(others[0])
+    return figure_of(first)

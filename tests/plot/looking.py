@@ -1,0 +1,12 @@
+"""What a figure says."""
+
+from matplotlib.text import Text
+
+
+def labels(axes):
+    """The texts inside the axes, a diagram's included."""
+    return [*axes.texts, *(text for artist in axes.artists for text in artist.texts())]
+
+
+def texts(figure):
+    return [text.get_text() for text in (*figure.findobj(Text), *labels(figure.axes[0]))]
