@@ -19,8 +19,8 @@ from fistool.data.frames import from_arrow, require_paired
 from fistool.data.rows import numeric
 from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
-from fistool.estimators.base import rule_count
 from fistool.estimators.contenders import Setting, contenders
+from fistool.estimators.system_base import rule_count
 from fistool.estimators.validation import as_data_errors, class_numbers, classes_of, unmasked
 from fistool.learning.holdout import Fold, Holdout, date_order, holdout
 from fistool.scoring.measures import main_scores

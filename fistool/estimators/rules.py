@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from fistool.data.categories import Codes
 from fistool.data.rows import frame_positions
 from fistool.engine.evaluation import evaluate
-from fistool.estimators.base import SystemEstimator
 from fistool.estimators.calibration import sharpness
+from fistool.estimators.system_base import SystemEstimator
 from fistool.estimators.validation import (
     class_numbers,
     classes_of,

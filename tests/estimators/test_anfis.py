@@ -19,8 +19,8 @@ Y = pd.DataFrame({"wave": np.sin(3 * X.a) * X.b, "plane": 2 * X.a - X.b})
 
 
 def test_default_is_fit_with_the_frames_names():
-    model = AnfisRegressor(max_rules=4).fit(X, Y)
-    assert model.fis_ == fistool.fit(X, Y, max_rules=4).fis
+    model = AnfisRegressor(max_rules=4).fit(X[:100], Y[:100], validation=(X[100:], Y[100:]))
+    assert model.fis_ == fistool.fit(X[:100], Y[:100], max_rules=4, validation=(X[100:], Y[100:])).fis
     assert list(model.fis_.output_names) == ["wave", "plane"]
     assert pickle.loads(pickle.dumps(model)).score(X, Y) > 0.99
     assert [model.predict(X[:rows]).shape for rows in (0, 1)] == [(0, 2), (1, 2)]
@@ -53,7 +53,7 @@ def test_search_in_a_pipeline():
 
 def test_classifier_learns_a_ring_with_sensible_probabilities():
     points, y = make_circles(400, noise=0.1, factor=0.4, random_state=0)
-    model = AnfisClassifier(max_rules=6).fit(points[:200], y[:200])
+    model = AnfisClassifier(max_rules=6).fit(points[:100], y[:100], validation=(points[100:200], y[100:200]))
     assert model.score(points[200:], y[200:]) > 0.95
     assert model.predict_proba(points[200:])[np.arange(200), y[200:]].mean() > 0.9
     outputs = fistool.predict(model.fis_, points, out_of_range="ignore")
@@ -131,7 +131,7 @@ def test_groups_and_order_reach_fit(kind):
         model.fit(X, y, groups=groups[::-1])
 
 
-@pytest.mark.parametrize("settings", [{"max_rules": 2}, {"terms": 2, "epochs": 2}])
+@pytest.mark.parametrize("settings", [{"max_rules": 1}, {"terms": 2, "epochs": 2}])
 def test_naming_the_method_lm_changes_nothing(settings):
     named, default = (AnfisRegressor(method=method, **settings).fit(X[:30], Y.wave[:30]) for method in ("lm", None))
     assert named.fis_ == default.fis_

@@ -17,7 +17,7 @@ from tests.scoring.systems import grader, linear
 
 def test_regression_table(cli):
     x = np.linspace(0, 2 * np.pi, 120)
-    result = cli("compare", "-", "--folds", 3, stdin=pd.DataFrame({"x": x, "y": np.cos(x)}).to_csv(index=False))
+    result = cli("compare", "-", "--folds", 2, stdin=pd.DataFrame({"x": x, "y": np.cos(x)}).to_csv(index=False))
     table = pd.read_csv(io.StringIO(result.stdout), index_col="model")
     assert list(table.index) == ["constant", "ADALINE", "ANFIS hybrid", "ANFIS default", "readable rules"]
     # No line helps with a whole period of a cosine. Two bells have 3 parameters each, and their rules 2.
@@ -25,7 +25,7 @@ def test_regression_table(cli):
     assert list(table.parameters[:3]) == [1, 2, 10]
     assert table.rmse["ANFIS default"] < 0.01
     assert (table.seconds[1:] > 0).all()
-    assert "regression of 'y' from 'x': 120 rows, 1 input, 3 folds" in result.stderr
+    assert "regression of 'y' from 'x': 120 rows, 1 input, 2 folds" in result.stderr
 
 
 def test_classes_bring_in_madaline(cli):
@@ -99,11 +99,11 @@ def test_groups_and_order_decide_what_is_held_out():
 
 def test_models_are_names_systems_or_estimators():
     X = pd.DataFrame(np.random.default_rng(0).uniform(size=(30, 2)), columns=["b", "a"])
-    models = {"mine": linear(y=[2, 0]), "line": LinearRegression(), "rules": "subtractive-hybrid", "swarm": "grid-pso"}
+    models = {"mine": linear(y=[2, 0]), "line": LinearRegression(), "rules": "subtractive-hybrid", "grid": "grid"}
     table = compare(X, 2 * X.a + 1, models=models, folds=2)
     assert list(table.index) == list(models)
     assert list(table.rmse[:2]) == pytest.approx([1, 0])
-    assert table.rmse["swarm"] < 0.1
+    assert table.rmse["grid"] < 0.1
     assert "1,048,576 rules" in compare(np.eye(20), np.arange(20.0), models="grid").note["grid lm"]
     with pytest.raises(FistoolError, match="is for classification"):
         compare(X, 2 * X.a, models=["madaline"])

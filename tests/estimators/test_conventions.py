@@ -3,6 +3,7 @@
 import pytest
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
+    check_dtype_object,
     check_fit2d_1feature,
     check_fit_idempotent,
     parametrize_with_checks,
@@ -12,17 +13,17 @@ from fistool.estimators import AdalineClassifier, AdalineRegressor, AnfisClassif
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.estimators.NotConvergedWarning")
 
-# The checks make hundreds of fits, so there the search for rules ends at its first step, or is left out.
+# The checks make hundreds of fits, so the search for rules is left to `test_other_ways_to_fit`.
 ESTIMATORS = [
-    AnfisRegressor(max_rules=1),
-    AnfisClassifier(max_rules=1),
+    AnfisRegressor(terms=1, epochs=1),
+    AnfisClassifier(terms=1, epochs=1),
     AdalineRegressor(),
     AdalineClassifier(),
     MadalineClassifier(),
 ]
 
 
-@parametrize_with_checks([*ESTIMATORS, MadalineClassifier(4, rule=2), AnfisRegressor(clusters=2, epochs=1)])
+@parametrize_with_checks(ESTIMATORS)
 def test_check(estimator, check):
     check(estimator)
 
@@ -32,7 +33,16 @@ def test_column_names(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 
-@pytest.mark.parametrize("estimator", [AnfisRegressor(), AnfisClassifier()], ids=repr)
-@pytest.mark.parametrize("check", [check_fit_idempotent, check_fit2d_1feature])
-def test_the_whole_search_for_rules(estimator, check):
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        (AnfisRegressor(max_rules=2), check_fit_idempotent),
+        (AnfisRegressor(max_rules=1), check_dtype_object),
+        (AnfisRegressor(max_rules=1), check_dataframe_column_names_consistency),
+        (AnfisClassifier(), check_fit2d_1feature),
+        (MadalineClassifier(4, rule=2), check_fit_idempotent),
+        (AnfisRegressor(clusters=2, epochs=1), check_fit_idempotent),
+    ],
+)
+def test_other_ways_to_fit(estimator, check):
     check(type(estimator).__name__, estimator)

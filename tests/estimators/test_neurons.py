@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import SGDRegressor
@@ -35,7 +36,7 @@ def test_the_rate_can_change_between_rows():
     assert_allclose(model.coef_, 0.1 + 0.5 * 0.8)
 
 
-@pytest.mark.parametrize("kind", [AdalineClassifier, MadalineClassifier, AnfisClassifier])
+@pytest.mark.parametrize("model", [AdalineClassifier(), MadalineClassifier(), AnfisClassifier(max_rules=1)], ids=repr)
 @pytest.mark.parametrize(
     "labels",
     [
@@ -47,9 +48,9 @@ def test_the_rate_can_change_between_rows():
     ],
     ids=str,
 )
-def test_any_labels(kind, labels):
+def test_any_labels(model, labels):
     X, y = BLOBS[0], pd.Series(labels)[BLOBS[1]]
-    assert list(kind().fit(X, y).predict(X)) == list(y)
+    assert list(clone(model).fit(X, y).predict(X)) == list(y)
 
 
 @pytest.mark.parametrize("kind", [AdalineClassifier, MadalineClassifier])

@@ -11,7 +11,7 @@ from tests.learning.test_categories import patients
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
 
-ESTIMATORS = [RuleRegressor(4, max_conditions=1), RuleClassifier(4, max_conditions=1)]
+ESTIMATORS = [RuleRegressor(2, max_conditions=1, consequent="constant"), RuleClassifier(4, max_conditions=1)]
 
 
 @parametrize_with_checks(ESTIMATORS)

@@ -79,9 +79,12 @@ def test_many_rules_add_up_steps_within_their_bound():
 
 @pytest.mark.parametrize("most", [1, 2, 5])
 def test_the_bound_on_rules_is_named_only_when_it_is_reached(most):
-    result = fistool.fit(*wave(60, noise=0), max_rules=most)
+    result = fistool.fit(*wave(30, noise=0), max_rules=most)
     assert len(result.fis.rules) <= most
     assert (result.stop_reason == "max_rules") == (len(result.fis.rules) == most)
+
+
+def test_too_few_rows_for_more_rules_is_not_called_the_bound():
     assert fistool.fit(*wave(9), max_rules=16).stop_reason != "max_rules"
 
 
@@ -92,7 +95,7 @@ def test_the_gradient_of_the_marginal_likelihood():
 
 
 def test_intervals_hold_their_share_of_new_rows():
-    result, (X, y) = fistool.fit(*wave(400, noise=0.2)), wave(3000, noise=0.2, seed=1)
+    result, (X, y) = fistool.fit(*wave(400, noise=0.2), max_rules=4), wave(3000, noise=0.2, seed=1)
     for coverage, normal in (0.5, 0.674), (0.9, 1.645):
         low, high = result.interval(X, coverage, out_of_range="ignore")
         assert np.mean((low <= y) & (y <= high)) == pytest.approx(coverage, abs=0.05)

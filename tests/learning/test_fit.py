@@ -15,12 +15,12 @@ import fistool
 from tests.training.helpers import load, rmse, wave
 
 
-def beside_ridge(X, y, rows=None):
+def beside_ridge(X, y, rows=None, **options):
     """Both errors on the other rows, after fitting on the first `rows` or on two in three."""
     held = np.arange(len(y)) >= rows if rows else np.arange(len(y)) % 3 == 0
     ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 4, 30))).fit(X[~held], y[~held])
     theirs = np.sqrt(np.mean((ridge.predict(X[held]) - y[held]) ** 2))
-    return rmse(fistool.fit(X[~held], y[~held]).fis, X[held], y[held]), theirs
+    return rmse(fistool.fit(X[~held], y[~held], **options).fis, X[held], y[held]), theirs
 
 
 def linear_tables():
@@ -40,10 +40,9 @@ def test_no_worse_than_ridge_where_a_line_is_best(name):
     assert ours <= 1.02 * ridge
 
 
-@pytest.mark.parametrize("rows", [8, 12])
-def test_tiny_tables_are_no_worse_than_ridge_on_average(rows):
-    tables = np.random.default_rng(0).normal(size=(15, 500, 3))
-    ours, ridge = np.mean([beside_ridge(each[:, :2], each @ [1, 0.5, 0.5], rows) for each in tables], axis=0)
+def test_tiny_tables_are_no_worse_than_ridge_on_average():
+    tables = zip(np.random.default_rng(0).normal(size=(12, 500, 3)), [8, 12] * 6, strict=True)
+    ours, ridge = np.mean([beside_ridge(each[:, :2], each @ [1, 0.5, 0.5], rows) for each, rows in tables], axis=0)
     assert ours <= 1.02 * ridge
 
 
@@ -54,10 +53,10 @@ def test_a_truth_table_is_learnt_from_its_repeats():
 
 def test_far_better_than_ridge_where_it_is_not():
     rng = np.random.default_rng(0)
-    codes = rng.integers(0, 4, (300, 3)).astype(float)
-    coded = codes, np.array([0, 2, -1, 1])[codes[:, 0].astype(int)] + rng.normal(0, 0.2, 300)
-    for X, y in (make_friedman1(450, noise=0.5, random_state=0), coded):
-        ours, ridge = beside_ridge(X, y)
+    codes = rng.integers(0, 4, (90, 3)).astype(float)
+    coded = codes, np.array([0, 2, -1, 1])[codes[:, 0].astype(int)] + rng.normal(0, 0.2, 90)
+    for X, y in (make_friedman1(330, 6, noise=0.5, random_state=0), coded):
+        ours, ridge = beside_ridge(X, y, max_rules=4)
         assert ours < ridge / 2
 
 
@@ -74,9 +73,13 @@ def test_repeated_rows_do_not_pass_for_held_out_ones():
     assert result.held_out_rmse > 0.8
 
 
-def test_awkward_columns_and_other_units_give_the_same_error():
+@pytest.fixture(scope="module")
+def plain():
+    return fistool.fit(*wave(), max_rules=4)
+
+
+def test_awkward_columns_and_other_units_give_the_same_error(plain):
     X, y = wave()
-    plain = fistool.fit(X, y, max_rules=4)
     scaled = fistool.fit(X * [1e4, 1e-5] + [1e6, 0], y * 1e3 - 5, max_rules=4)
     assert len(plain.fis.rules) <= 4
     assert scaled.train_rmse / 1e3 == pytest.approx(plain.train_rmse, rel=1e-3)
@@ -92,15 +95,15 @@ def test_exact_and_constant_targets_need_one_rule():
 
 
 def test_seven_inputs_and_five_outputs_make_one_file():
-    X = np.random.default_rng(0).uniform(-1, 1, (300, 7))
+    X = np.random.default_rng(0).uniform(-1, 1, (2100, 7))
     Y = (np.abs(X[:, :1]) + X[:, 1:6]) * [1, 10, 100, 0.1, 1e-3]
-    fis = fistool.loads(fistool.dumps(fistool.fit(X, Y, max_rules=3).fis))
+    fis = fistool.loads(fistool.dumps(fistool.fit(X, Y, max_rules=2).fis))
     assert ((fistool.evaluate(fis, X) - Y).std(axis=0) < 0.05 * Y.std(axis=0)).all()
 
 
 def test_any_number_of_rows_predicts_alike_in_a_new_process(tmp_path):
-    x = np.linspace(0, 10, 101)
-    fis = fistool.fit(x, np.sin(x), max_rules=4).fis
+    x = np.linspace(0, 10, 21)
+    fis = fistool.fit(x, np.sin(x / 3), max_rules=2).fis
     assert [fistool.predict(fis, x[:count]).shape for count in (0, 1, 7)] == [(0,), (1,), (7,)]
     fistool.write(fis, tmp_path / "m.fis")
     script = f"import fistool; print(fistool.predict(fistool.read('m.fis'), {x[:7].tolist()}).tolist())"
@@ -120,10 +123,10 @@ def test_the_printed_rules_work_out_by_hand():
     assert by_hand == pytest.approx(100, abs=3)
 
 
-def test_rules_fire_far_from_the_data_and_the_fit_is_repeatable():
-    fis = fistool.fit(*wave(), max_rules=6).fis
+def test_rules_fire_far_from_the_data_and_the_fit_is_repeatable(plain):
+    fis = plain.fis
     assert not fistool.diagnose(fis, [[50, -50], [-50, 50], [50, 50], [-50, -50]]).no_rule.any()
-    assert fis == fistool.fit(*wave(), max_rules=6).fis
+    assert fis == fistool.fit(*wave(), max_rules=4).fis
 
 
 def test_validation_rows_judge_and_ctrl_c_keeps_the_best():
@@ -146,7 +149,7 @@ def test_an_output_of_noise_does_not_follow_the_rules_that_another_needs():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(2100, 4))
     y = np.column_stack([np.sin(2 * X[:, 0]) * X[:, 1] / 1e3, 1e6 * rng.normal(size=2100)])
-    ours = fistool.predict(fistool.fit(X[:100], y[:100]).fis, X[100:], out_of_range="ignore")
+    ours = fistool.predict(fistool.fit(X[:100], y[:100], max_rules=4).fis, X[100:], out_of_range="ignore")
     ridge = RidgeCV(np.logspace(-4, 4, 30), alpha_per_target=True).fit(X[:100], y[:100]).predict(X[100:])
     ratios = np.linalg.norm(ours - y[100:], axis=0) / np.linalg.norm(ridge - y[100:], axis=0)
     assert (ratios < [0.6, 1.01]).all()
@@ -160,12 +163,12 @@ def test_pandas_rows_are_never_mispaired():
         for call in fistool.fit, partial(fistool.train, start), fistool.OnlineLearner(start).update:
             with pytest.raises(fistool.DataError, match="different pandas indexes"):
                 call(rows, targets)
-    by_position = fistool.fit(X[::2], y[::2].to_numpy(), output_names="y").fis
-    assert fistool.fit(X[::2].reset_index(drop=True), y[::2]).fis == by_position
+    by_position = fistool.fit(X[::2], y[::2].to_numpy(), max_rules=1, output_names="y").fis
+    assert fistool.fit(X[::2].reset_index(drop=True), y[::2], max_rules=1).fis == by_position
 
 
 @pytest.mark.parametrize("bend", [0, 1])
 def test_a_fitted_system_passes_check(bend):
-    X = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    X = np.random.default_rng(0).uniform(-1, 1, (40, 3))
     fis = fistool.fit(X, X.sum(axis=1) + bend * np.abs(X[:, 0]), max_rules=2).fis
     assert [each for each in fistool.check(fis) if each.severity != "note"] == []

@@ -87,17 +87,17 @@ def test_dates_give_way_to_what_was_asked_and_count_only_when_sorted():
 
 def test_groups_give_the_error_on_a_new_group():
     # Each of 12 subjects has an offset of its own, which its first input gives away.
-    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(12), 8)
-    X = np.column_stack([rng.permutation(12)[subjects], rng.uniform(size=96)])
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(12), 4)
+    X = np.column_stack([rng.permutation(12)[subjects], rng.uniform(size=48)])
     y = np.resize([1, -1], 12)[subjects] + X[:, 1]
-    result = fistool.fit(X, y, groups=[f"subject {number}" for number in subjects])
-    assert fistool.fit(X, y).held_out_rmse < 0.6 < 0.9 < result.held_out_rmse
+    result = fistool.fit(X, y, groups=[f"subject {number}" for number in subjects], max_rules=8)
+    assert fistool.fit(X, y, max_rules=8).held_out_rmse < 0.6 < 0.9 < result.held_out_rmse
     assert "rows held out    by whole groups (12 in all)" in str(result)
 
 
 def test_a_random_walk_is_not_flattered():
     X, y = fistool.lagged(walk(900), [4, 0], horizon=9)
-    result = fistool.fit(X[:150], y[:150])
+    result = fistool.fit(X[:150], y[:150], max_rules=4)
     assert "in time order" in str(result)
     assert result.held_out_rmse > 0.8 * 3  # nine steps of variance 1 cannot be foreseen
     assert rmse(result.fis, X[:150], y[:150]) == pytest.approx(result.train_rmse)

@@ -74,6 +74,11 @@ def test_the_report_is_what_the_rows_show():
     assert list(result.to_frame()) == ["text", "rows", "accuracy"]
 
 
+def test_a_notebook_shows_names_as_text():
+    page = fistool.learn(np.arange(20.0), ["a"] * 10 + ["<b>"] * 10, max_rules=2)._repr_html_()
+    assert (page.count("<tr>"), page.count("&lt;b&gt;"), page.count("<b>")) == (3, 1, 0)
+
+
 @pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
 @settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(3, 7), st.integers(1, 3), st.sampled_from(["words", "constant", "classes"]))

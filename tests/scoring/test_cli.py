@@ -101,6 +101,10 @@ def test_dated_rows_are_held_out_in_order(cli, frame, spelling):
     facts, tested = trained(cli, frame, "--test", "25%")
     assert (list(tested.row), facts["held_out"]) == (list(range(31, 41)), "in time order, by column 'when'")
     assert list(trained(cli, frame[::-1], "--test", "25%")[1].row) == list(range(1, 11))
+
+
+def test_dates_give_way_to_the_option_and_count_only_when_sorted(cli, frame):
+    frame.insert(0, "when", pd.date_range("2023-12-20", periods=40).strftime("%d/%m/%Y"))
     assert trained(cli, frame, "--hold-out", "random")[0]["held_out"] == "at random"
     assert trained(cli, frame.sample(frac=1, random_state=0))[0]["held_out"] == "at random"
 
