@@ -1,15 +1,16 @@
 """The table of `neuron` and `compare`, whose one target may hold classes or numbers."""
 
 from typing import TYPE_CHECKING, NamedTuple
-from unicodedata import normalize
 
 import click
 import numpy as np
 
 from fistool.cli.common import combined, json_option
 from fistool.cli.data import data_options
+from fistool.data.categories import class_positions
+from fistool.data.encoding import as_categories
 from fistool.data.tasks import TASKS, task_of
-from fistool.errors import DataError, excerpt, listing, warn
+from fistool.errors import DataError, excerpt, listing
 from fistool.model import Array
 
 if TYPE_CHECKING:
@@ -37,16 +38,12 @@ class Problem(NamedTuple):
         return f"{self.task} of {excerpt(self.target_name)} from {listing(self.input_names)}"
 
 
-def _labels(y: np.ndarray) -> np.ndarray:
+def _labels(y: np.ndarray, name: str) -> np.ndarray:
+    """Whole numbers as integers, and other classes by the names that `learn` would give them."""
     if y.dtype.kind == "f":
         return y.astype(int) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y.astype(str)
-    y = np.array([normalize("NFC", label) for label in y], dtype=object)  # an accent can be stored in two ways
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(y):
-        loose = " ".join(normalize("NFKC", label).casefold().rstrip(".").split())
-        if (first := spellings.setdefault(loose, label)) != label:
-            warn(f"{excerpt(first)} and {excerpt(label)} count as different classes")
-    return y
+    values, codes = as_categories(y, name)
+    return np.array(list(codes), dtype=object)[class_positions(values, codes)]
 
 
 def problem_in(data: "Dataset", task: str | None) -> Problem:
@@ -55,7 +52,7 @@ def problem_in(data: "Dataset", task: str | None) -> Problem:
         raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")
     if not len(X):
         raise DataError("no row is left to learn from")
-    task = task or task_of(y[:, 0])
-    y = _labels(y[:, 0]) if task == "classification" else y[:, 0]
+    task, name = task or task_of(y[:, 0]), target_names[0] if target_names else "y"
+    y = _labels(y[:, 0], name) if task == "classification" else y[:, 0]
     input_names = input_names or tuple(f"x{at + 1}" for at in range(X.shape[1]))
-    return Problem(X, y, task, input_names, target_names[0] if target_names else "y")
+    return Problem(X, y, task, input_names, name)

@@ -64,8 +64,8 @@ def sugeno_system(sample: Sample, clusters: Clusters, consequent: str, is_shared
     unknowns = count * (width + 1)
     if unknowns * min(unknowns, len(sample)) > MAX_EQUATIONS**2:
         raise FistoolError(
-            f"{count:,} clusters over {counted(width, 'input')} have too many parameters to solve"
-            " for: give a larger radius or fewer clusters, or use fistool.fit, which chooses a small rule base"
+            f"{count:,} clusters over {counted(width, 'input')} have too many parameters to solve for",
+            advice="give a larger radius or fewer clusters, or use {fistool.fit}, which chooses a small rule base",
         )
     premises = _on_inputs(sample, clusters)
     # A lone cluster has the whole share of every row.

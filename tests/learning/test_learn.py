@@ -144,6 +144,15 @@ def test_more_words_where_three_cannot_tell_the_classes_apart():
     assert result.accuracy > 0.95
 
 
+def test_a_column_of_zeros_and_ones_is_no_or_yes():
+    switch = np.arange(20) % 2
+    texts = fistool.learn(switch, np.where(switch, "on", "off"), input_names=["power"]).fis.rule_texts()
+    assert [text.partition(" (")[0] for text in texts] == [
+        "if power is no then output is off",
+        "if power is yes then output is on",
+    ]
+
+
 def test_noise_gets_the_fewest_rules_and_a_warning():
     X, rng = table()
     with pytest.warns(FistoolWarning, match="hardly better than its mean"):

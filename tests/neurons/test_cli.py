@@ -47,8 +47,9 @@ def test_names_and_labels_stay_text_in_the_trace(cli):
     assert set(table["class"]) == {"'@x", "y", "z"}
 
 
-def test_labels_that_differ_in_case_are_pointed_out(cli):
-    assert "'No' and 'no' count as different" in cli("neuron", "adaline", "-", stdin="a,t\n1,No\n2,no\n3,yes\n").stderr
+def test_words_in_any_letter_case_are_one_class(cli):
+    result = cli("neuron", "adaline", "-", "--json", stdin="a,t\n1,No\n2,no\n3,no\n8,yes\n9,yes\n")
+    assert [json.loads(result.stdout)[fact] for fact in ("classes", "wrong")] == [["no", "yes"], 0]
 
 
 def test_an_accent_is_one_class_however_it_is_stored(cli):

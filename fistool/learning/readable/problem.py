@@ -1,6 +1,6 @@
 """What `learn` is given, checked and put in order: the rows, the words of each input, and the target."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,7 +94,7 @@ def _own_columns(fis: FIS, X: Any) -> Any:
 
 
 def _wordings(
-    sample: Sample, codes: Mapping[int, Codes], wished: list[Wish], is_classes: bool, functions: Mapping[str, Any]
+    sample: Sample, codes: Mapping[int, Codes], wished: Sequence[Wish], is_classes: bool, functions: Mapping[str, Any]
 ) -> list[list[Scale | Given]]:
     sizes = np.unique(sample.targets, return_counts=True)[1] if is_classes else np.zeros(0)
     inputs, wordings = list(enumerate(zip(sample.input_names, sample.inputs, strict=True))), []

@@ -88,7 +88,7 @@ def _given_words(variable: Variable, column: Array, functions: Mapping[str, Any]
     return Given(variable, range(count), degrees, is_complete, () if is_pair else outermost[:1] + outermost[-1:])
 
 
-def usual_words(inputs: int, class_sizes: Array) -> list[list[str]]:
+def usual_words(inputs: int, class_sizes: np.ndarray) -> list[list[str]]:
     """The lists of words to try for an input of which nothing is said. A target of numbers has no `class_sizes`.
 
     The first is low, medium and high, unless the inputs are too few to tell the classes apart with three words each.
