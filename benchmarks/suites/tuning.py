@@ -19,7 +19,7 @@ from fistool.training.search.tuner import DEFAULT_SEARCH
 from fistool.training.space.search_space import SearchSpace
 
 #: The peer's time is measured on this many evaluations, and scaled.
-_PEER_EVALUATIONS = 300
+_PEER_EVALUATIONS = 120
 
 _tune = partial(fistool.tune, out_of_range="clip", progress=False)
 
@@ -71,12 +71,14 @@ def _beside_ferrifuzz(terms: int, compiled: Callable) -> None:
 def _per_candidate() -> None:
     """With a cost that takes no time, what is left is the search, and getting each candidate's numbers compiled."""
     fis = plants.controller()
+    job = partial(_tune, fis, lambda control: control(0.3, 0.1))
+    job(evaluations=2, method="cmaes")  # compiling and importing are not timed
     cases = {method: {"method": method} for method in OPTIMISERS}
     cases |= {"symmetric": {"symmetric": True}, "rules": {"rules": True}}
     cases = {label: options | {"evaluations": 300} for label, options in cases.items()}
     cases["ten times the evaluations"] = {"evaluations": 3000}
     for label, options in cases.items():
-        times, _ = best_times({"tune": partial(_tune, fis, lambda control: control(0.3, 0.1), **options)}, 0.3)
+        times, _ = best_times({"tune": partial(job, **options)}, 0.3)
         report(f"tune, 49 rules, the time for a candidate: {label}", times["tune"] / options["evaluations"], {})
 
 

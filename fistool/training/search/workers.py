@@ -116,6 +116,7 @@ class Workers:
         self._job, self._is_ours = job, not hasattr(workers, "submit")
         #: The least time that a candidate has taken, as a generation's mean. It is None before the first generation.
         self._seconds: float | None = None
+        self._executor: Any
         if self._is_ours:
             self._count = min(_process_count(workers), population)
             self._executor = _process_pool(job, self._count) if self._count > 1 else None
