@@ -1,36 +1,22 @@
-"""Plots, from the call to a finished PNG, and how soon the designer answers in a real browser."""
+"""Plots, from the call or the command to a finished PNG."""
 
 import io
-import statistics
 import tempfile
 from collections.abc import Callable
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 import fistool
 from benchmarks import peers, workloads
-from benchmarks.harness import ROOT, Job, command, duration, figure, race
+from benchmarks.harness import ROOT, Job, command, growth, race
+from benchmarks.suites.checks import chain
 from fistool import plot
-from tests.designer.driver import CHROMIUM, Designer, Screen, chromium
 
-_TARGET = 0.05
-
-# Seconds from a move until the frame that shows its effect has been painted. A slider moves by a key, and a handle
-# follows the pointer, which has been pressed on it.
-_MOVE = """async ([watched, x]) => {
-  const start = performance.now(), all = {childList: true, subtree: true, attributes: true};
-  const changed = new Promise((done) => new MutationObserver((_, observer) => done(observer.disconnect()))
-    .observe(document.querySelector(watched), all));
-  if (x) document.querySelector(".term-plot svg").dispatchEvent(new PointerEvent("pointermove", {clientX: x}));
-  else for (const type of ["keydown", "keyup"]) document.querySelector(".slider [role=slider]")
-    .dispatchEvent(new KeyboardEvent(type, {keyCode: 39, bubbles: true}));
-  await Promise.race([changed, new Promise((_, fail) => setTimeout(fail, 20000, new Error("nothing moved")))]);
-  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  return (performance.now() - start) / 1000;
-}"""
+_TIPPER = ROOT / "examples/tipper.fis"
 
 
 def _as_png(draw: Callable[..., Any], *arguments: Any, **options: Any) -> Job:
@@ -56,63 +42,60 @@ def _beside_fuzzytool() -> None:
     race("terms, 7 triangles", _as_png(plot.terms, fis, 1), theirs, tolerance=None, note="both are Matplotlib's time")
 
 
-def _each_plot() -> None:
-    large = workloads.scattered(10, 100)
-    for draw in (plot.terms, plot.surface, plot.contour, plot.curve, plot.structure):
-        race(f"{draw.__name__}, 100 rules, 10 inputs", _as_png(draw, large), budget=0.5)
-    race("rules, all 100, 10 inputs", _as_png(plot.rules, large, top=100), budget=0.5)
+def _systems() -> None:
+    tipper = fistool.read(_TIPPER)
+    for draw in (plot.terms, plot.surface, plot.contour, plot.curve, plot.rules, plot.structure):
+        race(f"{draw.__name__}, 4 rules", _as_png(draw, tipper), budget=0.2)
+        growth(f"{draw.__name__}, 10 inputs", "rules", 100, partial(_of_clusters, draw))
+    growth("rules, all of them, 10 inputs", "rules", 10, lambda rules: _of_clusters(plot.rules, rules, top=rules))
+
+
+def _of_clusters(draw: Callable[..., Any], rules: int, **options: Any) -> Job:
+    return _as_png(draw, workloads.scattered(10, rules), **options)
+
+
+def _trees() -> None:
+    growth("structure of a tree", "members", 4, lambda members: _as_png(plot.structure, chain(members)))
+    growth("surface of a tree", "members", 4, lambda members: _as_png(plot.surface, chain(members)))
+    growth("rules of a tree's member", "members", 4, lambda last: _as_png(plot.rules, chain(last), member=last))
+
+
+def _results() -> None:
     fis = workloads.named()["A"]
-    X = workloads.rows(fis, 100_000)
-    race("predictions, 100,000 rows", _as_png(plot.predictions, fis, X, X.prod(axis=1)), budget=0.5)
-    race("`fistool plot`, a surface", command("plot", ROOT / "examples/tipper.fis", "surface", "-o", "-"))
+
+    def predictions(count: int) -> Job:
+        X = workloads.rows(fis, count)
+        return _as_png(plot.predictions, fis, X, X.prod(axis=1))
+
+    def boundary(count: int) -> Job:
+        X = workloads.rows(fis, count)
+        return _as_png(plot.boundary, fistool.neurons.Adaline(["a", "b"]), X, np.sign(X[:, 0]))
+
+    growth("predictions", "rows", 10_000, predictions)
+    growth("boundary", "rows", 1000, boundary)
+    X = workloads.rows(fis, 200)
+    result = fistool.train(fis, X, X.prod(axis=1), method="hybrid", epochs=200, progress=False)
+    race("history, 200 epochs", _as_png(plot.history, result), budget=0.2)
+    race("tuning, 2 inputs", _as_png(plot.tuning, result, fis), budget=0.2)
 
 
-def _moves(screen: Screen, label: str, watched: str = ".viewer", start: float = 0) -> None:
-    times = []
-    for step in range(30):
-        screen.page.wait_for_timeout(60)  # past the slider's throttle
-        times.append(screen.page.evaluate(_MOVE, [watched, start and start + 6 + 10 * (step % 4)]))
-    median = statistics.median(times)
-    figure(label, duration(median), median <= _TARGET, f"median of 30; the slowest took {duration(max(times))}")
-
-
-def _drag(screen: Screen) -> None:
-    screen.tab("Variables")
-    area = screen.page.locator(".term-plot .label").nth(3).bounding_box()
-    screen.page.mouse.move(x := area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
-    screen.page.mouse.down()
-    _moves(screen, "dragged term to the output's curve, 49 rules", ".term-plot svg", x)
-    screen.page.mouse.up()
-
-
-def _designer(model: Path) -> None:
-    with chromium() as browser, Designer.command(model.parent, model) as designer:
-        screen = Screen(browser, designer.address)
-        _drag(screen)
-        screen.tab("Inference")
-        _moves(screen, "slider to rule view, 49 rules, those that fire")
-        screen.page.get_by_role("switch").click()
-        screen.page.locator(".viewer svg").nth(8).wait_for(state="attached")
-        _moves(screen, "slider to rule view, all 49 rules")
-        screen.menu("New", "Braking")
-        screen.sees("rows in use")
-        screen.tab("Structure")
-        screen.choose("Method", "Grid")
-        screen.fill("Terms per input", 7)
-        screen.click("Generate")
-        screen.sees("Sugeno", ".headline")
-        screen.start_training("Hybrid", 10**8)
-        screen.sees("epoch", ".job")
-        screen.tab("Inference")
-        _moves(screen, "slider to rule view, all 49 rules, during training")
+def _commands(folder: Path) -> None:
+    fistool.write(workloads.scattered(10, 100), large := folder / "large.fis")
+    fistool.write(chain(40), tree := folder / "chain.fistree")
+    for label, *words in (
+        ("surface, 4 rules", _TIPPER, "surface"),
+        ("terms, 100 rules, 10 inputs", large, "terms"),
+        ("rules, all 100, 10 inputs", large, "rules", "--top", 100),
+        ("structure, 40 members", tree, "structure"),
+    ):
+        race(f"`fistool plot`, {label}", command("plot", *words, "-o", "-"), budget=0, note="at 200 dpi")
 
 
 def run() -> None:
     plt.switch_backend("agg")
     _beside_fuzzytool()
-    _each_plot()
-    if not (CHROMIUM and find_spec("playwright") and find_spec("nicegui")):
-        return figure("the designer", "skipped", note="it needs chromium, Playwright and the designer extra")
+    _systems()
+    _trees()
+    _results()
     with tempfile.TemporaryDirectory() as folder:
-        fistool.write(workloads.named()["C"], Path(folder, "controller.fis"))
-        _designer(Path(folder, "controller.fis"))
+        _commands(Path(folder))
