@@ -25,6 +25,7 @@ MAX_WORKBOOK_BYTES = 512 * 2**20
 
 # Plots and the designer
 MAX_PLOT_POINTS = 1001
+MAX_PICTURE_PIXELS = 300_000_000
 MAX_UPLOAD_BYTES = 100 * 2**20
 
 # Neurons and classifiers
