@@ -259,6 +259,8 @@ def test_rows_that_fire_no_rule_are_counted():
         ([[0, 0], [1, 1]], [0, 1, 2], {}, "X has 2 rows but y has 3"),
         ([0, 1], [0, 1], {}, "expected 2 input columns"),
         (*wave(), {"method": "adam"}, "hybrid"),
+        (*wave(), {"method": "hybrid", "symmetric": True}, "cannot keep a system symmetric"),
+        (*wave(), {"method": "lm", "rules": True}, "conclusions have none"),
         (*wave(), {"epochs": 2.5}, "epochs: expected a whole number"),
         (*wave(), {"freeze": "imput1"}, "nothing is called 'imput1'"),
         (*wave(), {"validation": wave()[0]}, "expected a pair"),
