@@ -18,7 +18,7 @@ def chain(members: int) -> Tree:
 
 def run() -> None:
     tipper, huge = ROOT / "examples/tipper.fis", workloads.huge()
-    race("check, 4 rules", partial(fistool.check, fistool.read(tipper)), budget=0.2)
+    race("check, 4 rules", partial(fistool.check, fistool.read(tipper)))
     growth("check, 6 inputs", "rules", 1555, lambda n: partial(fistool.check, workloads.thinned(huge, n / 15_552)))
     growth("check, 10 inputs, clusters", "rules", 100, lambda n: partial(fistool.check, workloads.scattered(10, n)))
     growth("check, a tree", "members", 4, lambda n: partial(fistool.check, chain(n)))

@@ -16,6 +16,7 @@ def _terms(fis: FIS) -> Iterator[tuple[Variable, Term]]:
 
 
 def refusals(fis: FIS) -> Iterator[Finding]:
+    """What MATLAB, or an older release of it, would not read or train."""
     if foreign := foreign_features(fis):  # it was not made for MATLAB, so nothing here is a fault
         yield Finding("note", "matlab", f"MATLAB has no place for {', '.join(foreign.values())}")
         return
@@ -59,6 +60,8 @@ def _has_inferred_lower(term: Term) -> bool:
 
 
 def unsettled(fis: FIS) -> Iterator[Finding]:
+    """The features for which no numbers from MATLAB confirm fistool's answer."""
+
     def note(message: str, rules: tuple[int, ...] = ()) -> Finding:
         return Finding("note", "unsettled", f"MATLAB may differ here: {message}", rules)
 

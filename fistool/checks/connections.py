@@ -47,12 +47,12 @@ class _Search:
         self._ends_by_digits: dict[int, tuple[Array, Array]] = {}
 
     def _all_signals(self, rows: Array) -> Array:
-        """(signals, rows) from (rows, inputs)."""
+        """Every signal's value at each row, as (signals, rows)."""
         blocks = member_blocks(self._pipeline, rows.T, 0, self._options)
         return np.vstack([rows.T, *(blocks[member][1].middles for member in sorted(blocks))])
 
     def _heights(self, rows: Array) -> Array:
-        """(searches, tries) from (searches, tries, inputs)."""
+        """What each search maximises, at rows of its own: (searches, tries) from (searches, tries, inputs)."""
         flat, signals = rows.reshape(-1, rows.shape[2]), np.repeat(self._signals, rows.shape[1])
         values = np.empty(len(flat))
         for start in range(0, len(flat), _TRIAL_ROWS):

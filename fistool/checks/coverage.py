@@ -18,10 +18,11 @@ _MOST_STEPS = 300_000
 
 
 class _SearchTooLong(Exception):
-    pass
+    """A gap could be neither found nor ruled out."""
 
 
 def _bits(mask: Mask) -> int:
+    """A set of rules as one integer, which is quick to intersect and to compare."""
     return int.from_bytes(np.packbits(mask).tobytes())
 
 
@@ -46,7 +47,7 @@ def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
         choices.append(_thinnest(values[free], holds[free] & (counted & ~probe.is_or)))
     if not all(choices):
         return None
-    # unconditional[k]: the rules that hold whatever inputs k and later are
+    # unconditional[k] has the rules that hold whatever the values of input k and the later ones are.
     unconditional = [-1]
     for holdings in reversed(choices):
         unconditional.insert(0, reduce(and_, holdings, unconditional[0]))
@@ -77,7 +78,11 @@ def _rounded(probe: Probe, row: Array, output: int) -> Array:
 
 
 def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
-    """`rows` and their `outputs` catch what the search cannot: strengths that round to 0, or sets off the samples."""
+    """For each output, a row at which it gets no value, if there is one.
+
+    The trial `rows` and their `outputs` catch what the search cannot: strengths that round to 0, and terms that miss
+    every sample.
+    """
     fis = probe.fis
     counts_all = fis.defuzz_method in ("wtaver", "wtsum")
     for at, variable in enumerate(fis.outputs):

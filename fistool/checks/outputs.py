@@ -14,6 +14,7 @@ from fistool.model.operators import CHOOSING_DEFUZZIFIERS
 
 
 def missed_samples(probe: Probe) -> Iterator[Finding]:
+    """The terms of a Mamdani output that fall between its sample points, or outside its range."""
     fis, samples = probe.fis, probe.samples
     for at, variable in enumerate(fis.outputs if fis.type == "mamdani" else ()):
         users_of = defaultdict(list)
@@ -43,6 +44,7 @@ def _extremes(probe: Probe, rows: Array, values: Array, output: int, rng: np.ran
 
 
 def _reason(fis: FIS) -> str:
+    """Why an output does not span just its range."""
     if fis.defuzz_method == "wtsum":
         return "the weighted sum of the consequents takes no account of the range"
     if fis.type == "sugeno":

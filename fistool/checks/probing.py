@@ -13,7 +13,9 @@ from fistool.model.sampling import chosen_sampling
 
 _EVEN_POINTS = 21
 _MOST_CORNERS = 2_000
+#: The trial rows times the rules or the terms, whichever are more.
 _PROBE_CELLS = 2**22
+#: How often a search for an extreme narrows.
 _REFINEMENTS = 8
 #: The digits that an example is tried with, until it shows what it should.
 ROUNDINGS = (2, 3, 4, 6, 17)
@@ -71,7 +73,7 @@ def _with_one_output(fis: FIS, at: int) -> FIS:
 
 
 class Probe:
-    """Tries a system that can be evaluated."""
+    """Evaluates a system, and says which of its clauses hold where. Raises for one that cannot be evaluated."""
 
     def __init__(self, fis: FIS, samples: int) -> None:
         self.fis, self.samples = fis, chosen_sampling(fis.sampling, samples).samples
@@ -94,7 +96,7 @@ class Probe:
         ]
 
     def _holds(self, columns: Array) -> Mask:
-        """(literals, rows) from (inputs, rows)."""
+        """Whether each literal has a degree above 0, as (literals, rows). `columns` is (inputs, rows)."""
         with np.errstate(all="ignore"):
             return self._engine.literals(columns)[0] > 0
 

@@ -32,6 +32,7 @@ def _is_partition(variable: Variable) -> bool:
 
 
 def unused(fis: FIS) -> Iterator[Finding]:
+    """The inputs and terms that no rule names."""
     columns = zip(*(row for rule in fis.rules for row in _rows(rule, len(fis.inputs))), strict=True)
     linear = [term for variable in fis.outputs for term in variable.terms if term.shape == "linear"]
     for at, (variable, clauses) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
@@ -64,7 +65,7 @@ def dead_rules(probe: Probe) -> Iterator[Finding]:
 
 
 def _condition(rule: Rule) -> tuple:
-    """Equal for rules that always fire alike: with one clause, the connective does not matter."""
+    """A key that is equal for rules that always fire alike. With one clause, the connective does not matter."""
     if isinstance(rule, CompoundRule):
         return (rule.condition,)
     return rule.conditions, len(rule.conditions) - rule.conditions.count(None) != 1 and rule.connective

@@ -12,16 +12,19 @@ from fistool import plot
 from fistool.cli.common import model_options, read_model
 from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset
 from fistool.cli.values import named_values, one_row, refuse_unknown_options
+from fistool.data.columns import distinct
 from fistool.data.names import spelled
-from fistool.data.rows import distinct
+from fistool.errors import FistoolError
 from fistool.formats.atomic import replacing
+from fistool.limits import MAX_PICTURE_PIXELS
 from fistool.model import System
 from fistool.model.names import find
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FORMATS = ("png", "svg", "pdf", "eps", "jpg", "jpeg", "tif", "tiff")
+_VECTOR_FORMATS = ("svg", "pdf", "eps")
+_FORMATS = ("png", *_VECTOR_FORMATS, "jpg", "jpeg", "tif", "tiff")
 #: Each kind of plot, with the options that only some kinds take.
 _KINDS = {
     "terms": {"before"},
@@ -35,11 +38,12 @@ _KINDS = {
 
 
 def _key(text: str, names: tuple[str, ...]) -> str | int:
+    """Digits stand for a position, unless they are one of the names."""
     return int(text) if text.isdecimal() and text not in distinct(names) else text
 
 
 def _member(system: System, text: str) -> int:
-    """Its position, from 0."""
+    """The position, from 0, of the member with this name or number."""
     names = tuple(each.name for each in system.systems)
     return find(_key(text, names), names, "member")
 
@@ -80,6 +84,19 @@ def _show() -> None:
     if plt.gcf().canvas.required_interactive_framework is None:
         raise click.UsageError("no window can be opened here: name a file, as in -o plot.png")
     plt.show()
+
+
+def _picture(figure: "Figure", form: str, dpi: int) -> bytes:
+    import matplotlib
+
+    width, height = (round(inches * dpi) for inches in figure.get_size_inches())
+    if form not in _VECTOR_FORMATS and width * height > MAX_PICTURE_PIXELS:
+        cause = f"the picture would be {width:,} by {height:,} pixels, past the limit of {MAX_PICTURE_PIXELS:,} in all"
+        raise FistoolError(cause, advice="give a smaller {dpi}, or write a .pdf or .svg file")
+    picture = io.BytesIO()
+    with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # journals refuse the default, Type 3
+        figure.savefig(picture, format=form, dpi=dpi)
+    return picture.getvalue()
 
 
 @click.command("plot", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
@@ -137,13 +154,11 @@ def command(
     try:
         if path is None:
             return _show()
-        picture = io.BytesIO()
-        with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # journals refuse the default, Type 3
-            figure.savefig(picture, format=form, dpi=dpi)
+        picture = _picture(figure, form, dpi)
     finally:
         plt.close(figure)
     if path == "-":
-        sys.stdout.buffer.write(picture.getvalue())
+        sys.stdout.buffer.write(picture)
         return
     with replacing(path) as stream:
-        stream.write(picture.getvalue())
+        stream.write(picture)

@@ -22,4 +22,5 @@ def idle_note(explanations: Iterable[Explanation]) -> str:
     """Which outputs no rule gives a value, if any."""
     idle = [own for each in explanations for at, own in enumerate(each.fis.outputs) if not each.shares[:, at].any()]
     fallback = "the middle of its range" if all(each.default is None for each in idle) else "its default"
-    return f"No rule gives {listing((each.name for each in idle), 4)} a value here, so it is {fallback}." * bool(idle)
+    names = listing((each.name for each in idle), 4)
+    return f"No rule gives {names} a value here, so it is {fallback}." if idle else ""

@@ -11,20 +11,17 @@ from fistool.plot.views.curves import is_consequent
 
 
 def _works(fis: FIS, defuzzifier: str) -> bool:
+    """Whether the engine takes the system with this defuzzifier. Its other faults do not count."""
+    rules = fis.rules[:1] or [Rule((0,) * len(fis.inputs), (0,) * len(fis.outputs))]
     try:
-        plan_for(
-            fis.replace(
-                defuzz_method=defuzzifier,
-                rules=fis.rules[:1] or [Rule((0,) * len(fis.inputs), (0,) * len(fis.outputs))],
-            )
-        )
+        plan_for(fis.replace(defuzz_method=defuzzifier, rules=rules))
     except FistoolError as error:
         return getattr(error, "place", None) != ("defuzz_method",)
     return True
 
 
 def methods(fis: FIS) -> dict[str, tuple[str, list[str]]]:
-    """By field: its label, and its choices."""
+    """For each of the system's methods, by its field's name: the label, and the choices."""
     found = {"and_method": ("And", list(T_NORMS)), "or_method": ("Or", list(S_NORMS))}
     if fis.type == "mamdani":
         found["imp_method"] = "Implication", list(T_NORMS)

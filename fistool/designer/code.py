@@ -16,10 +16,12 @@ FILE = Code("\0")
 
 
 class Step(NamedTuple):
+    """One statement of the script."""
+
     code: str
     #: The name and the digest of the file that FILE stands for.
     file: Sequence[str] = ()
-    #: A step replaces the one before it if both set this.
+    #: What the step sets whole. It makes the step before it needless if that one sets the same.
     sets: str = ""
 
 
@@ -31,6 +33,5 @@ def call_text(function: str, *arguments: Any, **options: Any) -> str:
             return "[\n" + "".join(f"    {item!r},\n" for item in value) + "]"
         return repr(value)
 
-    return (
-        f"{function}({', '.join([*map(text, arguments), *(f'{key}={text(each)}' for key, each in options.items())])})"
-    )
+    parts = [*map(text, arguments), *(f"{key}={text(each)}" for key, each in options.items())]
+    return f"{function}({', '.join(parts)})"

@@ -1,4 +1,4 @@
-"""The names of the parts of a workbook or a MAT-file. This runs apart; see `formats.isolation`."""
+"""The names of the parts of a workbook or a MAT-file. They are read in a process of their own."""
 
 from pathlib import Path
 

@@ -22,13 +22,13 @@ _CHOOSE = "choose the columns with {inputs} and {target}"
 
 
 class Columns(NamedTuple):
-    """Counted from 1."""
+    """The columns of a table that are in use, counted from 1."""
 
     inputs: tuple[int, ...]
     targets: tuple[int, ...]
 
     @classmethod
-    def at(cls, inputs: Sequence[int], targets: Sequence[int]) -> "Columns":
+    def from_positions(cls, inputs: Sequence[int], targets: Sequence[int]) -> "Columns":
         return cls(tuple(at + 1 for at in inputs), tuple(at + 1 for at in targets))
 
 
@@ -37,11 +37,14 @@ def names_of(system: System) -> Names:
 
 
 def _are_real(names: Names) -> bool:
+    """Whether someone chose any of the names, which are otherwise placeholders such as input1."""
     return not all(map(is_placeholder, [*names[0], *names[1]]))
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
+    """Training or checking data."""
+
     #: A file, or the name of an example.
     origin: Upload | str
     table: Table = field(repr=False)
@@ -55,7 +58,7 @@ class Data:
 
     @classmethod
     def read(cls, origin: Upload | str, names: Names | None = None) -> "Data":
-        """`names` are those of the variables that the data are for, which tell a header from a row of units."""
+        """Read a file or an example. The `names` of the variables that it is for tell a header from a row of units."""
         if isinstance(origin, str):
             return cls(origin, examples.TABLES[origin]())
         expected = {"expected": [*map(str, names[0]), *map(str, names[1])]} if names else {}
@@ -76,17 +79,17 @@ class Data:
         return [at for at in columns if at - 1 not in self.table.numeric]
 
     def _picked(self, columns: Columns | None, system: System | None, takes_text: bool = True) -> Columns:
-        """Through the checks that every command makes. A side that was not chosen gets the commands' default."""
+        """These columns after the checks that every command makes, or with None the commands' default choice."""
         if columns and not all(columns):
             raise self.table.error("expected at least one input column and one output column", advice=_CHOOSE)
         (inputs, targets), variables = columns or (None, None), system and spelled(system)
-        return Columns.at(
+        return Columns.from_positions(
             *dataset_columns(self.table, inputs, targets, variables, takes_text, takes_text and not system)
         )
 
     def _named(self, names: Names) -> Columns:
         try:
-            return Columns.at(*(require_columns(side, self.table.names) for side in names))
+            return Columns.from_positions(*(require_columns(side, self.table.names) for side in names))
         except DataError as error:
             raise self.table.error(error.message, advice=_CHOOSE) from None
 
@@ -94,11 +97,15 @@ class Data:
         return self.table.used == other.table.used
 
     def _mentions(self, system: System) -> bool:
+        """Whether the header names any of the system's variables."""
         names = [name for side in names_of(system) for name in side if not is_placeholder(name)]
         return any(at is not None for at in find_columns(names, self.table.header or ()))
 
     def for_new_system(self, system: System | None, takes_text: bool = True) -> Columns:
-        """A table that names some of the open system's variables is meant for it, and is never read by position."""
+        """The columns to make a system from.
+
+        A table that names some of the open system's variables is meant for it, and is never read by position.
+        """
         if system and not self.choice:
             if self._mentions(system):
                 return self._picked(None, system, takes_text)
@@ -107,7 +114,7 @@ class Data:
         return self._picked(self.choice, None, takes_text)
 
     def for_system(self, system: System) -> Columns:
-        """In the order of the system's variables."""
+        """The columns to train and test this system on, in the order of its variables."""
         if not self.paired:
             return self._picked(None, system)
         with suppress(DataError):  # as after a variable was removed
@@ -119,7 +126,7 @@ class Data:
         return self._arranged(self._picked(self.paired, system), names_of(system))
 
     def _arranged(self, columns: Columns, names: Names) -> Columns:
-        """A column with one of these names takes the place of that name, and the others keep their order."""
+        """The columns reordered: one with one of these names takes that name's place. The others keep their order."""
         sides = []
         for chosen, own, wanted, opposite in zip(columns, self.names(columns), names, names[::-1], strict=True):
             if len(chosen) != len(wanted):
@@ -134,8 +141,8 @@ class Data:
             sides.append(tuple(next(others) if place is None else chosen[place] for place in found))
         return Columns(*sides)
 
-    def beside(self, training: "Data", theirs: Columns, system: System | None) -> Columns:
-        """As checking data: the columns that hold what those training columns hold."""
+    def matching(self, training: "Data", theirs: Columns, system: System | None) -> Columns:
+        """For checking data: the columns that hold the same quantities as `theirs` do in the training data."""
         names = training.names(theirs)
         was = self.chosen_for
         if self.choice and was and all(set(now) <= set(then) for now, then in zip(names, was, strict=True)):
@@ -154,17 +161,17 @@ class Data:
         if self._as_wide(training):
             return self._picked(theirs, None)
         if not self.table.has_header and list(sum(theirs, ())) == sorted(sum(theirs, ())):
-            return Columns.at(*dataset_columns(self.table, fis=names, labels=True))
+            return Columns.from_positions(*dataset_columns(self.table, fis=names, labels=True))
         raise self.table.error(f"cannot tell which columns hold {listing([*names[0], *names[1]])}", advice=_CHOOSE)
 
-    def meeting(self, system: System) -> "Data":
+    def paired_with(self, system: System) -> "Data":
         """The training data for a system that was made elsewhere. Its own names come before an earlier choice."""
         if not _are_real(names_of(system)):
             return replace(self, paired=self.choice)
         return replace(self, paired=None, choice=None if self._mentions(system) else self.choice)
 
-    def succeeding(self, old: "Data") -> "Data":
-        """With what was chosen for the table before, where this one has the same columns."""
+    def replacing(self, old: "Data") -> "Data":
+        """This table in the place of another, whose choices hold as far as it has the same columns."""
 
         def carried(columns: Columns | None) -> Columns | None:
             if columns and old.table.has_header and self.table.has_header:
@@ -184,7 +191,7 @@ class Data:
         return {}
 
     def rows(self, columns: Columns, system: System | None = None, takes_text: bool = True) -> "Rows":
-        """With `takes_text`, a column of text comes as it is, or as the system's codes."""
+        """The rows of these columns. With `takes_text`, a column of text comes as it is, or as the system's codes."""
         options: dict[str, Any] = {"inputs": list(columns.inputs), "target": list(columns.targets)}
         options |= {"missing": "drop"} if self.drop_missing else {}
         has_text = [takes_text and self.text_columns(side) for side in columns]
@@ -199,14 +206,14 @@ class Data:
         if isinstance(self.origin, str):
             source, file = f"examples.{self.origin}()", tuple[str, ...]()
         else:
-            source, file = (
-                call_text("fistool.read_table", FILE, **self.origin.settings),
-                (self.name, self.origin.digest),
-            )
+            source = call_text("fistool.read_table", FILE, **self.origin.settings)
+            file = self.name, self.origin.digest
         return Rows(self._datasets[key], Step(call_text(f"{source}.dataset", **spelling) + "[:2]", file))
 
 
 class Rows(NamedTuple):
+    """Rows of data, with the Python that loads them."""
+
     dataset: Dataset
     #: An expression that gives (X, y).
     step: Step

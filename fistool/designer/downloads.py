@@ -20,8 +20,12 @@ from fistool.model import System
 from fistool.model.portability import foreign_features
 
 SCRIPT = "script"
-_MODULES = {"fistool": ("Rule", "Term", "Variable"), "fistool.model": ("Clause",)}
-_MODULES["fistool.model.conditions"] = ("Compound", "CompoundRule", "Statement")
+#: The classes that a script may name, by the module that it imports them from.
+_MODULES = {
+    "fistool": ("Rule", "Term", "Variable"),
+    "fistool.model": ("Clause",),
+    "fistool.model.conditions": ("Compound", "CompoundRule", "Statement"),
+}
 
 
 class File(NamedTuple):
@@ -37,13 +41,12 @@ def kinds(system: System) -> dict[str, str]:
     """What the system can be downloaded as, and what the menu calls each."""
     labels = {suffix: FORMATS[suffix].label for suffix in suffixes_for(system)}
     labels |= {suffix: each.label for suffix, each in TARGETS.items()}
-    return {suffix: f"{label} ({suffix})" for suffix, label in labels.items()} | {
-        SCRIPT: "Script that repeats these steps (.py)"
-    }
+    named = {suffix: f"{label} ({suffix})" for suffix, label in labels.items()}
+    return named | {SCRIPT: "Script that repeats these steps (.py)"}
 
 
 def _stem(state: State, is_code: bool = False) -> str:
-    """Fit for a file on any system; for code, also for a module."""
+    """A file's name without its suffix, which any operating system takes. For code, it can also name a module."""
     stem = re.sub(r"\W+" if is_code else r"[^\w .,()+-]+", "_", state.stem)[:80].strip("_ .") or "system"
     return f"fis_{stem}" if is_code and (stem[0].isdigit() or stem.lower() == "math") else stem
 

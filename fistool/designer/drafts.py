@@ -57,6 +57,7 @@ def unread(fis: FIS, text: str) -> int:
 
 
 def read_rules(fis: FIS, text: str) -> Rules | Draft:
+    """The edit that gives the system these rules, or a draft if any line has a mistake."""
     lines = _lines(fis)
     found = {number: lines.read(line) for number, line in _numbered(text).items()}
     if mistakes := {number: each for number, each in found.items() if isinstance(each, str)}:

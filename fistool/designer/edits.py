@@ -155,7 +155,7 @@ _Follow = Callable[[int, Clause], tuple[int, Clause] | None]
 
 
 def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) -> Rule | None:
-    """None for a rule that is left with nothing on one side, or with a hole in a compound condition."""
+    """The rule after the change, or None if it is left with an empty side or a hole in a compound condition."""
     row: list[Clause | None] = [None] * width
     for at, meaning in filter(None, (follow(*each) for each in all_clauses(rule, len(fis.inputs)))):
         row[at] = meaning
@@ -173,7 +173,10 @@ def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) ->
 def _restructured(
     fis: FIS, variables: list[Variable], inputs: int, follow: _Follow, doomed: Collection[int] = (), lost: str = ""
 ) -> Edit:
-    """New variables, and rules that follow. `lost` names what is gone, and `doomed` the rules that go with it."""
+    """The edit to these variables, of which the first `inputs` are inputs, with the rules changed to follow.
+
+    `lost` names what is gone, for the remark, and `doomed` has the positions of the rules that go with it.
+    """
     rules, gone, shortened = [], [], []
     for at, rule in enumerate(fis.rules):
         if at in doomed or (new := _followed(fis, rule, follow, inputs, len(variables))) is None:
@@ -191,7 +194,7 @@ def _restructured(
 
 
 def remove_term(fis: FIS, position: int, at: int) -> Edit:
-    """A rule that needs the term goes with it: without the condition, it would fire where it never did."""
+    """A rule that needs the term goes with it, since without that condition it would fire where it never did."""
     variables, inputs = [*fis.inputs, *fis.outputs], len(fis.inputs)
     terms = variables[position].terms
     variables[position] = replace(variables[position], terms=terms[:at] + terms[at + 1 :])

@@ -14,7 +14,7 @@ from fistool.model.shapes import EVERY_SHAPE, SHAPES, Params, Role
 from fistool.plot.views.curves import span
 
 _FALLING = ("zmf", "linzmf")
-#: The degree at which a bell has the handle of its exponent, as odds against.
+#: A bell has the handle of its exponent where (1 - degree) / degree is this, which is at the degree 0.8.
 _BELL_ODDS = 1 / 4
 
 
@@ -142,10 +142,12 @@ def _anchor(term: Term, at: int) -> float:
 
 
 def _side(name: str) -> int:
+    """On which side of its centre a width has its handle: only the first half of a gauss2mf opens to the left."""
     return -1 if name == "sigma1" else 1
 
 
 def handles(term: Term) -> list[Handle]:
+    """A handle for each parameter that can be dragged."""
     found = []
     for at, ((name, role), value) in enumerate(zip(roles(term).items(), term.params, strict=False)):
         if role is Role.POSITION:

@@ -26,6 +26,8 @@ class Busy(FistoolError):
 
 
 class Notice(NamedTuple):
+    """A message above the tab."""
+
     #: "error", "warning", "note", "change" for what an edit did besides, or "busy".
     kind: str
     text: str
@@ -38,6 +40,8 @@ class Notice(NamedTuple):
 
 @dataclass(eq=False)
 class Job:
+    """A slow change that runs on a thread of its own."""
+
     title: str
     can_stop: bool
     epochs: list[Epoch] = field(default_factory=list)
@@ -46,6 +50,7 @@ class Job:
     has_failed: bool = True
 
     def note(self, epoch: Epoch) -> bool:
+        """The callback for training: it keeps the epoch, and says whether to stop."""
         self.epochs.append(epoch)
         return self.stop.is_set()
 
@@ -106,9 +111,10 @@ class Session:
             raise Busy(f"{job.title} is still running: {'stop it or ' * job.can_stop}wait for it")
 
     def apply(self, change: Change, gesture: Hashable = None) -> None:
-        """One gesture, such as a drag or the typing of one field, is one step for undo.
+        """Make a quick change.
 
-        So each of its changes starts from the state before the gesture.
+        One gesture, such as a drag or the typing of one field, is one step for undo. So each of its changes starts from
+        the state before the gesture.
         """
         self.require_idle()
         self._commit(change, gesture)

@@ -49,6 +49,7 @@ class State:
     remark: str = ""
 
     def after(self, action: str, remark: str = "", **changes: Any) -> "State":
+        """The next state, to which this action leads."""
         return replace(self, action=action, remark=remark, **changes)
 
     @property
@@ -84,18 +85,14 @@ class State:
         return system
 
     def begun(self, action: str, system: System, steps: tuple[Step, ...], stem: str, **changes: Any) -> "State":
-        """With a system that owes nothing to the one before."""
-        fresh: dict[str, Any] = {
-            "drafts": {},
-            "result": None,
-            "untrained": None,
-            "work": secrets.token_hex(8),
-            "original": None,
-        }
+        """The state with a new system, which starts a new piece of work."""
+        fresh: dict[str, Any] = {"drafts": {}, "result": None, "untrained": None, "original": None}
+        fresh["work"] = secrets.token_hex(8)
         return self.after(action, system=system, steps=steps, stem=stem, **fresh | changes)
 
     def _adopting(self, action: str, system: System, step: Step, stem: str) -> "State":
-        training = self.training and self.training.meeting(system)
+        """The state with a system that was not made from the present data."""
+        training = self.training and self.training.paired_with(system)
         checking = self.checking and replace(self.checking, paired=None)
         return self.begun(action, system, (step,), stem, original=system, training=training, checking=checking)
 
@@ -117,6 +114,7 @@ class State:
         return self._adopting("open", system, step, stem)
 
     def received(self, upload: Upload) -> "State":
+        """The state with the system or the data in this file."""
         if upload.role == "model":
             system = fistool.read(upload.stream(), **upload.settings)
             return self.opened(system, upload.name, upload.digest, **upload.settings)
@@ -124,7 +122,7 @@ class State:
         if upload.role == "checking" and self.training and self.training.table.has_header:
             names = Names(self.training.table.names, ())
         data, old = Data.read(upload, names), getattr(self, upload.role)
-        return self.with_data(upload.role, data.succeeding(old) if old else data)
+        return self.with_data(upload.role, data.replacing(old) if old else data)
 
     def with_data(self, role: str, data: Data | None) -> "State":
         return self.after(f"{role} data", "", **{role: data})
@@ -142,15 +140,12 @@ class State:
         return self.with_data(role, replace(data, choice=columns, chosen_for=names))
 
     def chosen(self, role: str) -> Columns:
-        """What the user chose and has not lapsed, even if it does not work yet."""
+        """The columns that the user chose, even if they do not work yet. A choice that has lapsed is empty."""
         data = self.data(role)
-        with suppress(FistoolError):
-            if (
-                role == "checking"
-                and self.training
-                and data.chosen_for != self.training.names(self.columns("training"))
-            ):
-                return Columns((), ())
+        if role == "checking" and self.training:
+            with suppress(FistoolError):
+                if data.chosen_for != self.training.names(self.columns("training")):
+                    return Columns((), ())
         return data.choice or Columns((), ())
 
     def columns(self, role: str, for_system: bool = False, takes_text: bool = True) -> Columns:
@@ -163,7 +158,7 @@ class State:
             if for_system
             else training.for_new_system(self.system, takes_text)
         )
-        return ours if role == "training" else self.data(role).beside(training, ours, self.system)
+        return ours if role == "training" else self.data(role).matching(training, ours, self.system)
 
     def rows(self, role: str, for_system: bool = False, takes_text: bool = True) -> Rows:
         system = self.require_system() if for_system else None
@@ -188,7 +183,7 @@ class State:
         )
 
     def edited(self, action: str, member: int, make: Callable[[FIS], Edit]) -> "State":
-        """Typed rules that are waiting follow the edit, and join the system if it puts them right."""
+        """Make an edit. Typed rules that are waiting follow it, and join the system if it puts them right."""
         edit = make(old := self.member(member))
         state, remark = self._with_edit(member, edit), edit.remark
         if state is self:
@@ -199,6 +194,7 @@ class State:
         return state.after(action, remark.strip())
 
     def typed(self, member: int, text: str) -> "State":
+        """The text becomes the member's rules, or waits as a draft if it has a mistake."""
         found, others = read_rules(self.member(member), text), {n: d for n, d in self.drafts.items() if n != member}
         if isinstance(found, Draft):
             return self if found == self.drafts.get(member) else self.after("rules", drafts=others | {member: found})
@@ -210,12 +206,12 @@ class State:
         return self.after("discard", "The typed rules were discarded.", drafts=others)
 
     def converted(self, function: str) -> "State":
-        """By `to_sugeno`, `to_type1` or `to_type2`."""
+        """The system converted by the function `to_sugeno`, `to_type1` or `to_type2`."""
         system = getattr(fistool, function)(self.require_system())
         return self.after("convert", system=system, steps=(*self.steps, Step(f"fis = fistool.{function}(fis)")))
 
     def draft_notes(self) -> dict[int, str]:
-        """By member, what is waiting."""
+        """For each member with typed rules that are waiting, a sentence that says so."""
         is_tree = isinstance(self.system, Tree)
         owners = {at: f" for {excerpt(self.member(at).name)}" * is_tree for at in self.drafts}
         return {at: f"The rules that you typed{owners[at]} have {draft}" for at, draft in self.drafts.items()}

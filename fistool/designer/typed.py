@@ -24,7 +24,7 @@ def _number(word: str, has_decimal_comma: bool) -> float:
 
 
 def numbers(text: str, count: int | None = None) -> list[float]:
-    """From 1 2 3, [1 2 3] or 1, 2, 3. The `count` that is expected tells the range 0,100 from the decimal 2,5."""
+    """Read 1 2 3, [1 2 3] or 1, 2, 3. The `count` that is expected tells the range 0,100 from the decimal 2,5."""
     words = re.sub(r";|,\s|,$", " ", text.strip().strip("[]()").replace("−", "-")).split()
     if len(words) == 1 and count and words[0].count(",") + 1 == count:
         words = words[0].split(",")
@@ -43,7 +43,7 @@ def shown(values: Sequence[float]) -> str:
 
 
 def retyped(text: str, values: Sequence[float]) -> list[float]:
-    """The numbers typed over these. One that is still as it was shown keeps the digits that were not."""
+    """The numbers that were typed over these values. One that was left as shown keeps its hidden digits."""
     typed = numbers(text, len(values))
     if len(typed) != len(values):
         return typed

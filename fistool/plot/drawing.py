@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,14 +20,18 @@ def colour(position: int) -> str:
     return _PALETTE[position % COLOURS]
 
 
+@cache
+def _letter_width(letter: str) -> float:
+    if letter in "mwMW%@" or unicodedata.east_asian_width(letter) in "WF":
+        return 1.0
+    if letter in "fijlrtI .,:;'()-":
+        return 0.35
+    return 0.72 if letter.isupper() else 0.63
+
+
 def text_width(text: str) -> float:
     """About how wide a text is, in units of its font's size."""
-    return sum(
-        1.0 if letter in "mwMW%@" or unicodedata.east_asian_width(letter) in "WF" else
-        0.35 if letter in "fijlrtI .,:;'()-" else
-        0.72 if letter.isupper() else 0.63
-        for letter in text
-    )  # fmt: skip
+    return sum(map(_letter_width, text))
 
 
 def shortened(text: str, width: float) -> str:
@@ -48,7 +53,7 @@ def brief(value: float, digits: int = 4, scale: float = 0) -> str:
 
 class Pen(NamedTuple):
     colour: str
-    #: Of the line. A pen of no width fills its shapes.
+    #: The width of the line. A pen of no width fills its shapes.
     width: float = 0
     opacity: float = 1
     dashed: bool = False

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
 from fistool.model import FIS, Array, Tree
 from fistool.model.names import find

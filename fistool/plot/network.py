@@ -14,6 +14,7 @@ from fistool.plot.drawing import BLUE, GREEN, GREY, INK, ORANGE, Drawing, Label,
 from fistool.plot.views.clauses import all_clauses, conclusion_clauses, condition_clauses, is_compound, joins_by_or
 
 _MOST_RULES = 150
+#: The height of the headings, and the greatest distance between two nodes of a layer.
 _TOP, _PITCH = 60, 34
 _LEGIBLE = 11  # the least distance between nodes that carry text
 _FULLY_WIRED = 9  # with more rules, wires from each to every normaliser would hide the rest
@@ -85,6 +86,7 @@ class _Network:
         return _Node(x, y, (width or height) / 2)
 
     def _wires(self, pairs: Sequence[tuple[_Node, _Node]], tint: str, crowd: int, dashed: bool = False) -> None:
+        """The more wires there are in the `crowd` around them, the fainter these are drawn."""
         pen = Pen(tint, 1 if crowd < 60 else 0.7, float(np.clip(6 / np.sqrt(crowd + 1), 0.2, 0.8)), dashed)
         for start, end in pairs:
             self.drawing.add(pen, [(start.x + start.half_width, start.y), (end.x - end.half_width, end.y)])
@@ -123,6 +125,7 @@ class _Network:
             self.drawing.labels.append(Label(x + 18, y, name) if sign else Label(x - 9, y, name, align="right"))
 
     def _clauses(self, rows: list[_Clauses], rules: list[_Node], layer: list[dict], first: int) -> None:
+        """Wire each rule to its terms in one layer. `first` is the position of that layer's first variable."""
         crowd = sum(map(len, rows))
         for row, rule in zip(rows, rules, strict=True):
             for at, meaning in row:
@@ -168,6 +171,7 @@ class _Network:
         return self.drawing
 
     def _key(self) -> str:
+        """The line under the drawing that explains its marks."""
         rules, count = self._rules, len(self._fis.rules)
         notes = {
             f"{len(rules)} of {count:,} rules are drawn, evenly picked": len(rules) < count,

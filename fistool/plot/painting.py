@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
@@ -30,8 +31,8 @@ def _outline(text: str, is_bold: bool, family: tuple[str, ...]) -> tuple[Path, f
     """The shapes of a text's letters and their width, at a font size of 1."""
     font = FontProperties(family=list(family), weight="bold" if is_bold else None)
     vertices, codes = text_to_path.get_text_path(font, text)
-    path = Path(vertices, codes).transformed(Affine2D().scale(1 / text_to_path.FONT_SCALE))
-    return path, float(path.vertices[path.codes != Path.CLOSEPOLY, 0].max(initial=0))
+    points = np.reshape(vertices, (-1, 2)) / text_to_path.FONT_SCALE
+    return Path(points, codes), float(points[np.not_equal(codes, Path.CLOSEPOLY), 0].max(initial=0))
 
 
 class Labels(Artist):
@@ -49,8 +50,8 @@ class Labels(Artist):
 
     def texts(self) -> Iterator[Text]:
         for label in self._labels:
-            font = {"size": label.size * _POINTS_PER_PIXEL, "weight": "bold" if label.bold else None}
-            text = Text(label.x, label.baseline, label.text, color=label.colour, ha=label.align, **font | self._style)
+            font: dict[str, Any] = {"size": label.size * _POINTS_PER_PIXEL, "weight": "bold" if label.bold else None}
+            text = Text(label.x, label.baseline, label.text, color=label.colour, ha=label.align, **font, **self._style)
             text.set(figure=self.figure, transform=self.get_transform())
             yield text
 

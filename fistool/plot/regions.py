@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from fistool.data.frames import from_arrow, require_paired
-from fistool.data.rows import frame_positions, numeric
+from fistool.data.columns import frame_positions
+from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array
 from fistool.model.names import find
@@ -18,6 +18,8 @@ from fistool.plot.drawing import INK, colour, shortened
 from fistool.plot.views import Key
 
 _MARKERS = "os^Dv"
+#: Along each input, for the shading.
+_POINTS = 300
 
 
 def _rows(model: Any, X: Any) -> tuple[list[str], Array]:
@@ -33,6 +35,7 @@ def _rows(model: Any, X: Any) -> tuple[list[str], Array]:
 
 
 def _classes(model: Any, rows: Array) -> Array:
+    """The class that a neuron or a scikit-learn classifier gives each row."""
     if hasattr(model, "classify"):
         return model.classify(rows)
     if hasattr(model, "feature_names_in_"):
@@ -65,13 +68,13 @@ def boundary(model: Any, X: Any, y: Any, *, inputs: Sequence[Key] = (1, 2), ax: 
     if len(labels) != len(rows):
         raise DataError(f"y: expected {counted(len(rows), 'label')}, one for each row of X, found {len(labels):,}")
     margins = np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0) / 5, 1)
-    along = [np.linspace(rows[:, at].min() - margins[at], rows[:, at].max() + margins[at], 300) for at in pair]
-    grid = np.tile(rows.mean(axis=0), (300 * 300, 1))
+    along = [np.linspace(rows[:, at].min() - margins[at], rows[:, at].max() + margins[at], _POINTS) for at in pair]
+    grid = np.tile(rows.mean(axis=0), (_POINTS**2, 1))
     grid[:, pair] = np.stack(np.meshgrid(*along), axis=-1).reshape(-1, 2)
     kinds, codes = np.unique(labels, return_inverse=True)
     # A bare neuron answers -1 and +1, whatever the two labels were.
     answers = getattr(model, "classes_", np.array([-1, 1]))
-    regions = np.searchsorted(answers, _classes(model, grid)).reshape(300, 300)
+    regions = np.searchsorted(answers, _classes(model, grid)).reshape(_POINTS, _POINTS)
     codes = np.searchsorted(answers, labels) if np.isin(kinds, answers).all() else codes
 
     axes = panels(1, (4, 4), (0.9, 0.3, 0.55 + 0.2 * (len(names) > 2), 0.4))[0] if ax is None else given(ax)
@@ -80,13 +83,14 @@ def boundary(model: Any, X: Any, y: Any, *, inputs: Sequence[Key] = (1, 2), ax: 
     shading: dict[str, Any] = {"vmin": -0.5, "vmax": len(answers) - 0.5, "alpha": 0.15, "aspect": "auto"}
     axes.imshow(regions, tints, origin="lower", extent=ends, **shading)
     for weights, bias in _lines(model):
-        net = (grid @ weights + bias).reshape(300, 300)
+        net = (grid @ weights + bias).reshape(_POINTS, _POINTS)
         if net.min() < 0 < net.max():
             axes.contour(*along, net, [0], colors=INK, linewidths=1)
     entries = []
     for kind in kinds:
         code, size = int(codes[labels == kind][0]), float(np.clip(2000 / len(rows), 4, 60))
-        marks: dict[str, Any] = {"marker": _MARKERS[code % 5], "edgecolors": "white", "linewidths": size / 80}
+        marks: dict[str, Any] = {"edgecolors": "white", "linewidths": size / 80}
+        marks["marker"] = _MARKERS[code % len(_MARKERS)]
         across, up = rows[labels == kind][:, pair].T
         dots = axes.scatter(across, up, size, color=colour(code), rasterized=len(rows) > MANY_DOTS, **marks)
         entries.append((dots, shortened(f"{kind:g}" if isinstance(kind, float) else str(kind), 10)))

@@ -24,7 +24,7 @@ Held = Mapping[Any, float] | None
 
 
 def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tuple[float, ...], **options: Any) -> Any:
-    """Axes under the notes of what is held."""
+    """New axes or the given ones, with the view's notes as their caption."""
     lines = [line for note in view.notes for line in textwrap.wrap(note.replace(" = ", "\xa0=\xa0"), 78)]
     left, right, bottom, top = margins
     axes = panels(1, size, (left, right, bottom, top + 0.16 * len(lines)), **options)[0] if ax is None else given(ax)
@@ -74,7 +74,7 @@ def contour(
 
 
 def _corners(grid: Array) -> Array:
-    """(cells, 4) from values on a grid."""
+    """The values at the four corners of each cell of a grid, as (cells, 4)."""
     return np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=-1).reshape(-1, 4)
 
 

@@ -13,9 +13,12 @@ from fistool.plot.drawing import BLUE, GREEN, GREY, INK, ORANGE, Drawing, Label,
 #: More members than this would not be legible on any page.
 MOST_MEMBERS = 100
 
+#: Around the drawing, between two columns, and between two nodes of a column.
 _MARGIN, _GAP, _SPACE = 16, 56, 14
+#: In a member's box: the height of its heading and of a variable, and the room beside the text.
 _HEAD, _ROW, _PAD = 38, 18, 8
 _LONGEST = 17  # of a name, in units of the font's size
+#: How often the columns are settled, from the left and from the right.
 _SWEEPS = 12
 
 _WHITE = Pen("#ffffff")

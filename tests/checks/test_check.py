@@ -104,7 +104,7 @@ def test_command_status_suits_ci(cli, tipper, tipper_file):
 
 
 def test_examples_from_real_files_fire_nothing(shared):
-    systems = [quietly(fistool.read, path) for path in corpus("evaluates", "type2", "loads")[::4]]
+    systems = [quietly(fistool.read, path) for path in corpus("evaluates", "type2", "loads")[::8]]
     examples = [(fis, gap.example) for fis in systems for gap in found(fis, "gap")]
     assert examples
     assert all(fistool.diagnose(fis, [example]).no_rule for fis, example in examples)

@@ -42,6 +42,16 @@ def test_terms_move_by_pointer_and_by_key_and_the_output_follows(screen, tipper,
     expect(screen.field("Parameters: a c")).to_have_value(re.compile(r"^-0\.\d+  17\.\d+$"))
 
 
+def test_a_new_system_follows_its_range_and_asks_for_rules(visit):
+    screen = visit()
+    screen.menu("New", "Empty Mamdani")
+    screen.fill("Range", "0 100")
+    expect(screen.field("Parameters", 1)).to_have_value("0  50  100")
+    screen.tab("Inference")
+    screen.click("Go to Rules")
+    screen.sees("0 rules", ".main")
+
+
 def test_a_crowded_type2_system_stays_usable(visit, tmp_path):
     fistool.write(fistool.to_type2(examples.controller()), tmp_path / "crowded.fis")
     screen = visit(tmp_path / "crowded.fis")

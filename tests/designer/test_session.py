@@ -129,6 +129,15 @@ def test_messages_name_the_pages_controls(state, tipper):
         assert worded(caught.value).endswith(ending)
 
 
+def test_rows_that_cannot_be_used_are_named_before_a_system_is_made():
+    with pytest.raises(FistoolError, match="line 3.*expected a value"):
+        modelling.columns_for(given(State(), "training", b"a,b,z\n1,2,3\n4,,6\n7,8,9\n"), "fit")
+    classes = given(State(), "training", b"a,kind\n1,raw\n2,ripe\n3,ripe\n")
+    assert modelling.columns_for(classes, "learn") == ((1,), (2,))
+    with pytest.raises(FistoolError, match="the output 'kind' holds text"):
+        modelling.columns_for(classes, "fit")
+
+
 def test_unsaved_work_comes_back_whole_and_only_once(state, tmp_path, tipper_file):
     session = Session(state)
     shelf = Shelf(folder := tmp_path / "unsaved", session)

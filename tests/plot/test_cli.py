@@ -1,5 +1,7 @@
 import pytest
 
+import fistool
+
 
 @pytest.mark.parametrize(
     ("words", "name", "start"),
@@ -29,6 +31,12 @@ def test_held_values_and_data_reach_the_picture(cli, tipper_file):
 
 def test_standard_output_takes_a_png(cli, tipper_file):
     assert cli("plot", tipper_file, "curve", "-o", "-").stdout_bytes.startswith(b"\x89PNG")
+
+
+def test_a_picture_too_large_for_memory_is_refused(cli, tipper, tipper_file):
+    fistool.write(tipper.with_rules(tipper.rules * 30), tipper_file)
+    result = cli("plot", tipper_file, "rules", "--top", 90, "--dpi", 1200, "-o", "-")
+    assert "past the limit of 300,000,000 in all; give a smaller --dpi" in result.stderr
 
 
 @pytest.mark.parametrize(

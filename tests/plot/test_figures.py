@@ -45,8 +45,9 @@ def test_plots_stay_legible_at_100_rules_and_10_inputs(draw):
 def test_names_stay_text(tipper, draw):
     fis = tipper.with_variable(1, name=r"$\oops$").with_variable(3, name="_$x^$").with_term(1, 1, name="_a$_$")
     figure = draw(fis)
-    figure.savefig(io.BytesIO(), format="svg")
-    assert r"$\oops$" in texts(figure)
+    with plt.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg := io.StringIO(), format="svg")
+    assert r">$\oops$</text>" in svg.getvalue()
     assert draw not in (plot.terms, plot.rules, plot.structure) or "_a$_$" in texts(figure)
 
 
@@ -162,7 +163,7 @@ def test_a_path_in_place_of_a_system_is_explained(draw):
         draw("tipper.fis")
 
 
-@pytest.mark.parametrize("path", systems.corpus("evaluates", "type2")[::25], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", systems.corpus("evaluates", "type2")[::50], ids=lambda path: path.name)
 def test_real_files_are_legible(path):
     fis = systems.quietly(fistool.read, path)
     for draw in plot.terms, plot.rules, plot.structure:

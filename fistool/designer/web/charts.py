@@ -21,7 +21,7 @@ _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder"
 
 
 def _text(name: str, room: float = 24) -> str:
-    """Plotly reads tags in a label, links among them."""
+    """A name, shortened and escaped, since Plotly reads the tags in a label."""
     return escape(shortened(name, room), quote=False)
 
 
@@ -118,24 +118,12 @@ def agreement(view: Comparison) -> Chart:
 
 def _curve(view: Sweep) -> list[dict[str, Any]]:
     (x,), fired, gaps = view.axes, np.where(view.unfired, np.nan, view.values), np.nonzero(view.unfired)
-    traces = [
-        _line(
-            x,
-            np.where(view.unfired, view.values, end),
-            BLUE,
-            width=0,
-            fill=fill,
-            fillcolor=BLUE + "30",
-            hoverinfo="skip",
-        )
-        for end, fill in zip(view.interval or (), ("none", "tonexty"), strict=False)
-    ]
+    band: dict[str, Any] = {"width": 0, "fillcolor": BLUE + "30", "hoverinfo": "skip"}
+    ends = zip(view.interval or (), ("none", "tonexty"), strict=False)
+    traces = [_line(x, np.where(view.unfired, view.values, end), BLUE, fill=fill, **band) for end, fill in ends]
     gap = _line(x[gaps], view.values[gaps], GREY, mode="markers", marker={"color": _GAP, "size": 5})
-    return [
-        *traces,
-        _line(x, fired, BLUE),
-        gap | {"hovertemplate": f"%{{x:.6~g}}: %{{y:.6~g}}{_NO_RULE}<extra></extra>"},
-    ]
+    gap["hovertemplate"] = f"%{{x:.6~g}}: %{{y:.6~g}}{_NO_RULE}<extra></extra>"
+    return [*traces, _line(x, fired, BLUE), gap]
 
 
 def _sheet(view: Sweep, from_above: bool) -> list[dict[str, Any]]:

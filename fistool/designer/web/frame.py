@@ -19,6 +19,8 @@ Then = Callable[[], object] | None
 
 
 class Frame(Protocol):
+    """`Page` documents these. It imports the tabs, which therefore cannot import it."""
+
     session: Session
     shelf: Shelf
     form: Form
@@ -38,7 +40,7 @@ class Frame(Protocol):
 
 
 class Tab:
-    """Built anew whenever the state changes under it. A tab that causes the change keeps itself current."""
+    """A tab is built anew whenever the state changes, unless it made the change and has shown it by itself."""
 
     needs_system = True
     #: Whether it shows one member of a tree at a time.

@@ -18,7 +18,7 @@ class _Control(ui.element, component="input_control.js"):
 
 
 def _key(system: System, position: int) -> str:
-    """A value belongs to a name and a range, wherever they stand."""
+    """Where the form keeps an input's value. It goes by name and range, so it survives a change of the order."""
     variable = system.inputs[position]
     return f"input {variable.name} {variable.range} {system.input_names[:position].count(variable.name)}"
 
@@ -46,7 +46,7 @@ def control(form: Form, system: System, position: int, then: Callable[[], object
         return
 
     def reading(text: str) -> tuple[float, str]:
-        """Take the text. Gives the slider's place, and what there is to say."""
+        """Store the number in the text, and give the slider's place and the note under it."""
         new = old = value(form, system, position)
         try:
             store(new := old if text == shown([old]) else number(text))

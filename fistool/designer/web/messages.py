@@ -36,9 +36,8 @@ class Notices:
                 with box("line notice warning draft").props("role=alert"):
                     ui.label(f"{note}, so the system still has the rules from before.").classes("grow")
                     button("Show them", partial(self._show_draft, member)).props(_SMALL)
-                    button("Discard", partial(self._page.act, partial(State.without_draft, member=member))).props(
-                        _SMALL
-                    )
+                    discard = partial(State.without_draft, member=member)
+                    button("Discard", partial(self._page.act, discard)).props(_SMALL)
             for notice in notices:
                 self._draw(notice, tab)
 
@@ -60,7 +59,7 @@ class Notices:
 
 
 class Findings:
-    """A drawer below the tab, which so keeps its width."""
+    """What `check` finds, in a drawer below the tab."""
 
     def __init__(self, page: Frame, verdict: ui.button) -> None:
         self._page, self._verdict, self._drawer = page, verdict.on_click(self._toggle), box("findings card")

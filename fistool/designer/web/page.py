@@ -106,6 +106,7 @@ class Page:
         self.refresh()
 
     def pick_file(self, role: str, control: ui.element) -> None:
+        """Let a click on the control upload a model, training data or checking data."""
         self._opener.attach(role, control)
 
     def ask_settings(self, upload: Upload) -> None:
@@ -122,7 +123,7 @@ class Page:
         return await self.dialog
 
     def do(self, action: Callable[[], object]) -> None:
-        """Something quick, whose failure becomes a notice."""
+        """Do something quick, whose failure becomes a notice."""
         if not self.session.job:
             self.session.dismiss()
         with self.session.reporting():
@@ -157,6 +158,7 @@ class Page:
             self.show(event.value)
 
     def is_current(self) -> bool:
+        """Whether the tab shows the session's present state."""
         return self._drawn is self.session.state
 
     def refresh(self, tab_is_current: bool = False) -> None:

@@ -28,12 +28,13 @@ class TermPlot(ui.element, component="term_plot.js"):
 
 
 def _parts(variable: Variable, x: Any) -> Any:
+    """Values as parts of the variable's range, which is how the script takes them."""
     low, high = span(variable)
     return np.round((np.asarray(x) - low) / (high - low), 6).tolist()
 
 
 def _curves(fis: FIS, position: int, shown: Sequence[int], ends: Sequence[float]) -> dict[int, Curve]:
-    """A constant is a stem, and a linear term has no place along its output."""
+    """The curves of the terms at these positions. A constant is a stem, and a linear term is not drawn."""
     variable = variable_at(fis, position)
     terms = {at: variable.terms[at] for at in shown if at < len(variable.terms)}
     if is_consequent(fis, position):
@@ -42,9 +43,8 @@ def _curves(fis: FIS, position: int, shown: Sequence[int], ends: Sequence[float]
             for at, term in terms.items()
             if term.shape == "constant"
         }
-    return dict(
-        zip(terms, term_curves(fis, replace(variable, terms=tuple(terms.values())), _POINTS, ends), strict=True)
-    )
+    curves = term_curves(fis, replace(variable, terms=tuple(terms.values())), _POINTS, ends)
+    return dict(zip(terms, curves, strict=True))
 
 
 def _line(variable: Variable, at: int, curve: Curve) -> dict[str, Any]:

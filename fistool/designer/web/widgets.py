@@ -7,7 +7,7 @@ from typing import Any
 
 from nicegui import background_tasks, ui
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.designer.typed import number, numbers
 from fistool.designer.web.charts import Chart
 from fistool.designer.wording import worded
@@ -68,7 +68,7 @@ def problem(text: str = "") -> ui.label:
 
 
 def name_label(text: str) -> None:
-    """One that is cut short shows whole under the pointer."""
+    """A name that is cut short if there is no room, and shows whole under the pointer."""
     ui.label(text).classes("grow name").props["title"] = text
 
 
@@ -94,6 +94,7 @@ class LiveField(ui.input):
                 self.error = worded(error)
 
     def catch_up(self, keeps_text: bool) -> None:
+        """Show the value in force if something else has changed it. The field being typed in keeps its text."""
         old, self._in_force = self._in_force, self._source()
         if self._in_force != old and not keeps_text:
             self._is_catching_up = True
@@ -101,7 +102,7 @@ class LiveField(ui.input):
 
 
 class Live(ui.element, component="live.js"):
-    """Parts of markup, in which users' text must already be escaped."""
+    """Parts of markup that change often, in which users' text must already be escaped."""
 
     def __init__(self, parts: list[str]) -> None:
         super().__init__()
@@ -162,6 +163,7 @@ class Form:
         return store
 
     def _among(self, key: str, options: Mapping[Any, str]) -> Any:
+        """The value that is held, or the first option if that value is no longer offered."""
         if self.get(key) not in options:
             self._own[key] = next(iter(options))
         return self[key]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fistool
+from fistool.data.columns import distinct
 from fistool.data.frames import from_arrow
 from fistool.data.names import find_variable, output_names
-from fistool.data.rows import distinct
 from fistool.errors import DataError
 from fistool.model import Array, System
 from fistool.plot.views import Key
@@ -34,7 +34,7 @@ class Comparison(NamedTuple):
 
 
 def comparison(fis: System, X: Any, y: Any, output: Key = 1) -> Comparison:
-    """`y` holds every output, or only the one that is asked for."""
+    """Compare one output with its data. `y` holds every output, or only the one that is asked for."""
     predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
     column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
     y, names = from_arrow(y), output_names(fis)

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
+from fistool.data.columns import distinct
+from fistool.data.frames import numeric
 from fistool.data.names import find_variable
-from fistool.data.rows import NamedRows, distinct, numeric
+from fistool.data.rows import NamedRows
 from fistool.engine.batch import NoRule, Options, evaluate_rows
 from fistool.engine.dependence import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt
@@ -39,22 +41,23 @@ def _held_values(fis: System, at: Mapping[Any, float]) -> dict[int, float]:
 class Sweep:
     """An output over one input or two, with the others held."""
 
-    #: Of the swept inputs, and their values.
+    #: The swept inputs' names, and the values that each takes.
     names: list[str]
     axes: list[Array]
     output: str
-    #: (x,) or (y, x), as `evaluate` gives them.
+    #: The output, of shape (x,) or (y, x), and where no rule fires for it.
     values: Array
     unfired: Array
     #: The ends of a type-2 system's interval.
     interval: tuple[Array, Array] | None
+    #: The other inputs that the output depends on, with their values.
     held: list[tuple[str, float]]
     of_tree: bool = False
     has_default: bool = False
 
     @cached_property
     def _numbers(self) -> Array:
-        """An output whose default is NaN has no value where no rule fires."""
+        """The finite values. An output whose default is NaN has none where no rule fires."""
         found = self.values[np.isfinite(self.values)]
         return found if found.size else np.zeros(1)
 
@@ -65,11 +68,10 @@ class Sweep:
 
     @property
     def remark(self) -> str:
+        """What the grey means, or that the output is flat."""
         if self.unfired.any() and self.of_tree:
-            return (
-                "grey: no rule fires in some member, whose output is then the middle of its range"
-                + " or its default" * self.has_default
-            )
+            value = "the middle of its range" + " or its default" * self.has_default
+            return f"grey: no rule fires in some member, whose output is then {value}"
         if self.unfired.any():
             value = "its default" if self.has_default else "the middle of its range"
             return f"grey: no rule fires, so the output is {value}"
@@ -100,7 +102,7 @@ class Sweep:
 def sweep(
     fis: System, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Any, float] | None = None, points: int = 41
 ) -> Sweep:
-    """A None in `swept` stands for the first input that is free. One that `at` omits is held at its middle."""
+    """Evaluate along the swept inputs, where None stands for the first free one. `at` defaults to mid-range."""
     require_system_or_tree(fis)
     if not isinstance(points, int | np.integer) or not 2 <= points <= limits.MAX_PLOT_POINTS:
         most = limits.MAX_PLOT_POINTS

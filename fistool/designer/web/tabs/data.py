@@ -5,7 +5,7 @@ from functools import partial
 
 from nicegui import ui
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.designer.data import Columns, Data
 from fistool.designer.hearing import hearing
 from fistool.designer.state import State

@@ -24,15 +24,17 @@ from fistool.plot.views.curves import is_consequent, span, term_curves
 from fistool.plot.views.errors import comparison
 from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 
+_SEARCH = "A search, which needs no slopes. An epoch is a generation."
 #: Each method's name, and a word about it.
 _METHODS = {
     "lm": ("Levenberg-Marquardt", "Quick. It regularises itself, and stops before it overfits."),
     "hybrid": ("Hybrid", "MATLAB's algorithm."),
     "backprop": ("Backpropagation", "MATLAB's algorithm."),
-    "cmaes": ("CMA-ES search", "A search, which needs no slopes. An epoch is a generation."),
-    "pso": ("Particle swarm", "A search, which needs no slopes. An epoch is a generation."),
-    "ga": ("Genetic algorithm", "A search, which needs no slopes. An epoch is a generation."),
+    "cmaes": ("CMA-ES search", _SEARCH),
+    "pso": ("Particle swarm", _SEARCH),
+    "ga": ("Genetic algorithm", _SEARCH),
 }
+#: For each value of `freeze`, what may then change.
 _FROZEN = {"": "All terms", "premises": "Output terms only", "consequents": "Input terms only"}
 
 
@@ -68,14 +70,12 @@ class TrainTab(Tab):
                 self.complain(error)
         with box("fill stack"):
             with box("content fill"):
-                has_rules = hasattr(result, "rules")
-                if not has_rules:
+                is_learnt = hasattr(result, "rules")  # by `learn`, whose rules say more than its errors
+                if not is_learnt:
                     with card("Error by epoch", "fill errors"):
                         self._errors, self._drawn = chart(self._error_chart()), self._progress()
                 if result:
-                    with card(
-                        "Learnt rules" if has_rules else "Last training", "fill learnt" if has_rules else "side result"
-                    ):
+                    with card("Learnt rules", "fill learnt") if is_learnt else card("Last training", "side result"):
                         if result.fis is not state.system:
                             hint("The system has changed since.").classes("caution")
                         ui.html(result._repr_html_(), sanitize=False).classes("scrolls")
