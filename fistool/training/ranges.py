@@ -41,8 +41,8 @@ def far_outside(system: System, sample: Sample) -> str:
 def widened(fis: FIS, sample: Sample, freeze: Freeze) -> tuple[FIS, str]:
     """The system with ranges that hold the rows, and a line that says what changed.
 
-    A frozen variable stays as it is. So do the outputs if some row fires no rule, since that row's answer is the
-    middle of their ranges.
+    A frozen variable stays as it is. The outputs' ranges bound no answer, so they only follow an input's; and not if
+    some row fires no rule, since that row's answer is their middle.
     """
     variables, freezer = list(fis.inputs + fis.outputs), Freezer(plan_for(fis), freeze)
     is_outside, changes = np.zeros(len(sample), dtype=bool), []
@@ -53,7 +53,7 @@ def widened(fis: FIS, sample: Sample, freeze: Freeze) -> tuple[FIS, str]:
         is_output = at >= len(fis.inputs)
         if ends == (low, high) or freezer.holds(0, [name, "consequents" if is_output else "premises"]):
             continue
-        if is_output and has_gaps():
+        if is_output and (not changes or has_gaps()):
             continue
         variables[at] = replace(variables[at], range=ends)
         is_outside |= (column < low) | (column > high)

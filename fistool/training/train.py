@@ -82,7 +82,7 @@ def train(
 ) -> TrainingResult:
     """Tune any system or tree on rows X with targets y. Ctrl-C keeps the best so far.
 
-    The ranges of a type-1 Sugeno system are widened to hold the rows, except by MATLAB's methods and with `symmetric`.
+    A type-1 Sugeno system's ranges are widened if inputs lie outside, except by MATLAB's methods and with `symmetric`.
 
     method: "lm" regularises itself and stops in time, and is the default wherever the output has slopes to follow.
         "cmaes" (the default elsewhere), "pso" and "ga" search. "hybrid" and "backprop" are MATLAB's, for Sugeno.

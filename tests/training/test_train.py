@@ -223,7 +223,7 @@ def test_frames_match_by_name_and_nothing_is_changed(grid):
     [
         ({}, [(0, 12), (-1, 10)]),
         ({"method": "pso"}, [(0, 12), (-1, 10)]),
-        ({"freeze": "input1"}, [(0, 10), (-1, 10)]),
+        ({"freeze": "input1"}, [(0, 10), (0, 10)]),
         ({"freeze": "consequents"}, [(0, 12), (0, 10)]),
         ({"method": "hybrid"}, [(0, 10), (0, 10)]),
     ],
