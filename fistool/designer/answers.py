@@ -5,17 +5,12 @@ from collections.abc import Iterable
 from fistool.engine.explanation import Explanation
 from fistool.errors import listing
 from fistool.model import System
-from fistool.model.categories import categories
-from fistool.plot.drawing import brief
+from fistool.plot.views.curves import value_text
 
 
 def answer_texts(system: System, values: Iterable[float]) -> list[str]:
     """Each output's number, or the name of its class."""
-    texts = []
-    for variable, value in zip(system.outputs, values, strict=True):
-        classes = {code: name for name, code in categories(variable).items()}
-        texts.append(classes.get(round(value, 6)) or brief(value, 6, variable.range[1] - variable.range[0]))
-    return texts
+    return [value_text(variable, value, 6) for variable, value in zip(system.outputs, values, strict=True)]
 
 
 def idle_note(explanations: Iterable[Explanation]) -> str:

@@ -25,7 +25,7 @@ from fistool.plot.drawing import (
     text_width,
 )
 from fistool.plot.views.clauses import all_clauses, is_compound, joins_by_or
-from fistool.plot.views.curves import is_consequent, span, term_curves
+from fistool.plot.views.curves import is_consequent, span, term_curves, value_text
 
 #: Widths: of the rules' numbers, between two columns, and of the column of strengths.
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76
@@ -161,9 +161,10 @@ class RuleView:
             room = (self._width + 6) / 1.12  # bold is wider
             size = 12 if 12 * text_width(variable.name) <= room else 10
             idle = " (no rule)" if output >= 0 and not explanation.shares[:, output].any() else ""
+            reading = shortened(value_text(variable, value), room / 12)
             drawing.labels += [
                 Label(middle, 11, shortened(variable.name, room / size), size, INK, "center", bold=True),
-                Label(middle, 27, brief(value, scale=high - low) + idle, 12, RED, "center", bold=output >= 0),
+                Label(middle, 27, reading + idle, 12, RED, "center", bold=output >= 0),
                 Label(left, base + 11, brief(low), 9, GREY),
                 Label(left + self._width, base + 11, brief(high), 9, GREY, "right"),
             ]

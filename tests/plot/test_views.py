@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, Term, Variable
-from fistool.plot.drawing import BLUE, INK, ORANGE, Pen, shortened, text_width
+from fistool.plot.drawing import BLUE, INK, ORANGE, RED, Pen, shortened, text_width
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView, shown_rules
 from fistool.plot.views.curves import term_curves
@@ -88,6 +88,13 @@ def test_rule_view_fills_each_term_up_to_its_degree(tipper):
     implied = drawing.shapes[Pen(BLUE, opacity=0.5)][-1]
     assert -implied.points[:, 1].min() / 22 == pytest.approx(0.5)
     assert {"poor", "rancid", "cheap", "or", "0.50"} <= set(texts(drawing))
+
+
+def test_rule_view_names_categories_and_classes():
+    frame = pd.DataFrame({"skin": ["green", "red"] * 10})
+    fis = fistool.learn(frame, pd.Series(["raw", "ripe"] * 10, name="kind")).fis
+    drawing = RuleView(fis).draw(fistool.explain(fis, {"skin": "red"}), [])
+    assert [label.text for label in drawing.labels if label.colour == RED] == ["red", "ripe"]
 
 
 @given(st.lists(st.integers(-9, 9), min_size=3, max_size=3, unique=True))

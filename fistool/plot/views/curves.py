@@ -7,6 +7,8 @@ import numpy as np
 
 import fistool
 from fistool.model import FIS, Array, Term, Variable
+from fistool.model.categories import categories
+from fistool.plot.drawing import brief
 
 
 def span(variable: Variable) -> tuple[float, float]:
@@ -14,6 +16,12 @@ def span(variable: Variable) -> tuple[float, float]:
     low, high = variable.range
     margin = 0 if low < high else max(1, abs(low)) / 2
     return low - margin, high + margin
+
+
+def value_text(variable: Variable, value: float, digits: int = 4) -> str:
+    """A variable's value in a few digits, or the name of the category or class that it stands for."""
+    names = {code: name for name, code in categories(variable).items()}
+    return names.get(round(value, 6)) or brief(value, digits, variable.range[1] - variable.range[0])
 
 
 def is_consequent(fis: FIS, position: int) -> bool:
