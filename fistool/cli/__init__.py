@@ -45,8 +45,6 @@ _FOR_CALLS = {
     "print(tree)": "`fistool info`",
     "tree.member(name)": "--member",
 }
-#: The context's `obj` when the process runs nothing but the command.
-OWN_PROCESS = "own process"
 
 
 def _as_flag(option: Option) -> str:
@@ -63,10 +61,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 class _Commands(click.Group):
-    def __call__(self, *arguments: Any, **settings: Any) -> Any:
-        is_from_shell = not arguments and "args" not in settings
-        return self.main(*arguments, **{"obj": OWN_PROCESS if is_from_shell else None, **settings})
-
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_SUMMARIES)
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import numpy as np
 
-from fistool.cli import OWN_PROCESS
 from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
 from fistool.cli.data import TABLE_SETTINGS, table_options, table_settings
 from fistool.cli.values import one_row, refuse_unknown_options
@@ -165,19 +164,9 @@ def _loss(reader: "TableReader", form: str, decimal: str | None, added: Sequence
     return f"lose the {counted(reader.left_out, 'row')} left out" if reader.left_out else None
 
 
-class _WithoutPandas:
-    """Arrow imports pandas whenever it can, which takes longer than a small table does. This tells it of none."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("`fistool eval` runs without pandas", name=name)
-
-
 def _evaluate_file(
     answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
 ) -> None:
-    if click.get_current_context().obj == OWN_PROCESS:
-        sys.meta_path.insert(0, _WithoutPandas())
     from fistool.data.tables.reading import Settings, TableReader  # one row must not wait for Arrow
 
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
