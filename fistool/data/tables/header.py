@@ -14,7 +14,7 @@ import pyarrow as pa
 from fistool.data.columns import bare_name
 from fistool.data.tables.cells import Cells, Origin, Row
 from fistool.data.tables.layout import Layout, are_units
-from fistool.data.tables.notation import ERROR, NO_CLASS, Typed, is_meant_as_number, is_name, is_number
+from fistool.data.tables.notation import ERROR, NO_CLASS, Typed, is_meant_as_number, is_name, is_number, plain_floats
 from fistool.data.tables.strings import filled, matching
 from fistool.errors import excerpt
 
@@ -47,6 +47,27 @@ def _is_series(cells: Sequence[str]) -> bool:
     return _counts(cells, _YEARS) or (len(cells) > 2 and len(steps) == 1 and min(steps) > 0)
 
 
+def _fits(number: str, others: Sequence[str]) -> bool:
+    """Whether a number may be one more value of a column, and not its name.
+
+    A name is a word such as `true` above digits, or a hundred times as large as any value, as a year often is.
+    """
+    if number.isalpha():
+        return any(map(str.isalpha, filter(is_number, others)))
+    values = plain_floats(pa.array([each.replace(",", ".") for each in (number, *filter(is_number, others))]))
+    return values is None or not 0 < 100 * abs(values[1:]).max(initial=0) < values[0]
+
+
+def _is_like_numbers(cell: str, others: Sequence[str]) -> bool:
+    """Whether a cell may be a gap or a mistyped value in a column of numbers.
+
+    Na and None are names here, though they are missing values below. So are 1/T, 28d and 10%, above plain numbers.
+    """
+    if _form(cell) in map(_form, others) or re.fullmatch(f"(?i){NO_CLASS}", cell):
+        return True
+    return not is_name(cell) and not any(letter.isalpha() or letter == "%" for letter in cell)
+
+
 def _named(row: Row, expected: Sequence[str]) -> int:
     """How many of the expected names a row has."""
     spellings = {spelling.casefold() for cell in row if cell for spelling in (cell, bare_name(cell))}
@@ -55,7 +76,7 @@ def _named(row: Row, expected: Sequence[str]) -> int:
 
 def _form(cell: str) -> str:
     """The same for labels that differ only in their digits, as two dates or P1 and P2 do."""
-    return re.sub("[0-9]+", "0", cell)
+    return re.sub("[0-9]+(?:[.,][0-9]+)*", "0", cell)
 
 
 class _FirstRows:
@@ -147,11 +168,12 @@ class _FirstRows:
         return max(words, key=merit, default=None)
 
     def _starts_with_numbered_columns(self) -> bool:
-        """Whether the first row, and no other, counts from 0 above fractions or holds years in a run."""
+        """Whether the first row, and no other, counts from 0 above fractions or holds years in equal steps."""
         first, *others = self.rows
 
         def has_years(row: Row) -> bool:
-            return _counts(list(filter(is_meant_as_number, row)), _YEARS)
+            numbers = list(filter(is_meant_as_number, row))
+            return _is_series(numbers) and all(float(number) in _YEARS for number in numbers)
 
         def has_fractions(row: Row) -> bool:
             return sum("." in cell and not cell.endswith(".0") for cell in row) >= len(row) - 1
@@ -161,31 +183,33 @@ class _FirstRows:
         return bool(others) and has_years(first) and not any(map(has_years, others))
 
     def _is_like_data(self, at: int) -> bool:
-        """Whether a row that would be the header has a number, or no more names than cells that look like data."""
+        """Whether a row that would be the header has a number that fits its column, or is half like the rows below."""
         row, numeric = self.rows[at][: self.width], self.layout.numeric
         if row != self.above[at][: self.width]:  # it is marked as no data, by a comment sign or by its length
             return False
-        numbers = [cell for column, cell in enumerate(row) if column in numeric and is_number(cell)]
-        if numbers and not _is_series(numbers):
+        rows = [other for other in (self.data if numeric else self.rows[at + 1 :]) if other is not self.rows[at]]
+        cells = {column: cell for column, cell in enumerate(row) if cell}
+        below = {column: [other[column] for other in rows if column < len(other)] for column in cells}
+
+        numbers = {column: cell for column, cell in cells.items() if column in numeric and is_number(cell)}
+        # Marks such as 3, 4 and 5 rise in equal steps by chance, and then they stand below as well.
+        is_series = _is_series(list(numbers.values())) and any(numbers[each] not in below[each] for each in numbers)
+        if not is_series and any(_fits(numbers[each], below[each]) for each in numbers):
             return True
-        below = self.data if numeric else self.rows[at + 1 :]
-        below = [other for other in below if other is not self.rows[at]]
         names, alike = list[str](), 0
-        for column, cell in enumerate(row):
-            if not cell or cell in numbers:
-                continue
-            others = [other[column] for other in below if column < len(other)]
-            if column in numeric:  # Na and None are names here, though they are missing values below
-                is_alike = (
-                    cell in others or re.fullmatch(f"(?i){NO_CLASS}", cell) or not (is_name(cell) or cell.isalpha())
-                )
-            else:
-                is_alike = _form(cell) in map(_form, others)
-            if is_alike:
+        for column in (cells.keys() & numeric) - numbers.keys():
+            if _is_like_numbers(cells[column], below[column]):
                 alike += 1
-            elif column in numeric or not numeric:  # above labels, a word may as well be one more label
-                names.append(cell)
-        is_one_word = len(set(names)) == 1 < len(names)  # as in ERR,ERR
+            else:
+                names.append(cells[column])
+        # Beside the name A2 above numbers, A1 is a name too, even above labels such as A11.
+        forms_of_names = set(map(_form, names)) - set(names)
+        for column in cells.keys() - numeric:
+            if _form(cells[column]) in set(map(_form, below[column])) - forms_of_names:
+                alike += 1
+            elif not numeric:  # above labels, a word may as well be one more label
+                names.append(cells[column])
+        is_one_word = len(set(names)) == 1 < len(names) and not are_units(names)  # as in ERR,ERR
         return is_one_word or alike >= max(1, len(set(names)))
 
     def find_start(self, header: int | None, has_no_header: bool) -> int:
