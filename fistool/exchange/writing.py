@@ -35,7 +35,10 @@ def _refuse_or_report(system: System, approximate: bool, written: Written, suffi
     if not losses:
         return
     if (refused := serious(losses)) and not approximate:
-        raise FormatError(lacking(suffix, refused), target, advice="{approximate:True} accepts the nearest that it can")
+        advice = "{approximate:True} accepts the nearest that it can"
+        if any(loss.kind == "clipping" for loss in refused) and not any(each.is_type2 for each in system.systems):
+            advice = "a .fll file keeps the clipping, or " + advice
+        raise FormatError(lacking(suffix, refused), target, advice=advice)
     from fistool.exchange.comparison import difference  # an exact file needs no engine
 
     try:
@@ -43,6 +46,8 @@ def _refuse_or_report(system: System, approximate: bool, written: Written, suffi
         outcome = str(difference(system, rewritten, written.names))
     except ModelError as error:
         outcome = f"the outputs could not be compared: {error}"
+    if any(loss.kind == "clipping" for loss in losses):  # the comparison stays within the ranges, so it cannot tell
+        outcome += "; limit those values to their ranges wherever you use the file"
     warn(f"{lacking(suffix, losses)}; {outcome}")
 
 

@@ -8,7 +8,7 @@ class Loss(NamedTuple):
     """One way in which a file would answer otherwise than the system."""
 
     #: "sampling" and "nan" need only be reported; "default" matters only where no rule fires, and "faint" only
-    #: where every rule is weak; "other" always does.
+    #: where every rule is weak; "clipping" and "other" always do.
     kind: str
     #: What the format lacks, in words.
     what: str

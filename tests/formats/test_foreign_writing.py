@@ -193,3 +193,11 @@ def test_the_command(cli, tmp_path):
         assert "--approximate" in refused.stderr
         assert "moves by up to" in cli("convert", source, tmp_path / f"pump.{suffix}", "--approximate").stderr
     assert parsed(".fcl", cli("convert", source, "-", "--to", "fcl").stdout) == fistool.read(source)
+
+
+def test_lost_clipping_comes_with_advice(tipper, tmp_path):
+    clipped = tipper.with_variable("service", clip=True)
+    with pytest.raises(FormatError, match="a .fll file keeps the clipping, or approximate=True"):
+        fistool.write(clipped, tmp_path / "a.fis")
+    with pytest.warns(FistoolWarning, match="clipping of 'service'.*limit those values to their ranges"):
+        fistool.write(clipped, tmp_path / "a.fis", approximate=True)

@@ -56,7 +56,7 @@ def without_clipping(fis: FIS, losses: list[Loss], can_hold: Callable[[Term], bo
 
     def freed(variable: Variable, terms: Sequence[Term | None], is_exact: bool) -> Variable:
         if not is_exact:
-            losses.append(Loss("other", f"the clipping of {excerpt(variable.name)} to its range"))
+            losses.append(Loss("clipping", f"the clipping of {excerpt(variable.name)} to its range"))
         return replace(variable, clip=False, terms=tuple(a or b for a, b in zip(terms, variable.terms, strict=True)))
 
     inputs, outputs = list(fis.inputs), list(fis.outputs)
