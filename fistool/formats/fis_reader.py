@@ -56,7 +56,7 @@ def loads(text: str, source: str | None = None) -> FIS | Any:
     sections = fis_syntax.parse(text, source)
     if sections[0].kind == "tree":
         return _Reader(source).tree(sections)
-    return _Reader(source).system(sections, fis_syntax.is_fuzzylites(text))
+    return _Reader(source).system(sections, fis_syntax.is_fuzzylites(text), fis_syntax.may_be_fuzzylites(text))
 
 
 def _with_setting(variable: Variable, key: str, value: Any) -> Variable:
@@ -103,7 +103,7 @@ class _Reader:
         name = settings["Name"].value if "Name" in settings else "fistree"
         return self._built(head.line, Tree, name, members, *wires.values())
 
-    def system(self, sections: list[Section], is_fuzzylites: bool = False) -> System:
+    def system(self, sections: list[Section], is_fuzzylites: bool = False, may_be_fuzzylites: bool = False) -> System:
         head, *variables, tail = sections
         settings = self._settings(head.entries, _SYSTEM_KEYS)
         self._lines |= {(SYSTEM_FIELDS.get(key, key),): setting.line for key, setting in settings.items()}
@@ -121,14 +121,19 @@ class _Reader:
             each if isinstance(each, Setting) or each.consequent else _divided(each, width) for each in tail.entries
         ]
         fields = {field: str(settings[key].value) for key, field in SYSTEM_FIELDS.items() if key in settings}
+        numbered = cast(list[RuleLine], rules)
+        if "type_reduction" in fields or Setting in map(type, rules):  # fuzzylite has no type-2, and no rules in words
+            is_fuzzylites = may_be_fuzzylites = False
         try:
             sampling = _sampling(settings)
-            if is_fuzzylites and "type_reduction" not in fields and Setting not in map(type, rules):
-                from fistool.formats.foreign.fuzzylite_fis import fuzzylite_system  # which most runs do not need
+            if may_be_fuzzylites and not is_fuzzylites:
+                from fistool.formats.foreign.fuzzylite_fis import require_one_reading  # which most runs do not need
 
-                fis = fuzzylite_system(
-                    fields, inputs, outputs, cast(list[RuleLine], rules), sampling, self._lines, self._source
-                )
+                require_one_reading(fields, outputs, numbered, self._lines, self._source)
+            if is_fuzzylites:
+                from fistool.formats.foreign.fuzzylite_fis import fuzzylite_system
+
+                fis = fuzzylite_system(fields, inputs, outputs, numbered, sampling, self._lines, self._source)
             else:
                 fis = saved_system(fields, inputs, outputs, list(map(self._rule, rules)), sampling)
         except ModelError as error:

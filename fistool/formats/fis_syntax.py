@@ -89,14 +89,18 @@ _WORDING = {
 }
 
 
-#: fuzzylite signs a file in a comment, and writes every index with decimals and a space after it.
 _FUZZYLITES_COMMENT = re.compile(r"\W*Code automatically generated with fuzzylite")
 _FUZZYLITES_RULE = re.compile(r"\[Rules\]\s*+(?:#[^\r\n]*+\s*+)*+(?:-?\d++\.\d++ )++,")
 
 
+def may_be_fuzzylites(text: str) -> bool:
+    """Whether the first rule has decimals and a space after each index. fuzzylite writes that, but a person may too."""
+    return bool(_FUZZYLITES_RULE.search(text))
+
+
 def is_fuzzylites(text: str) -> bool:
-    """Whether fuzzylite wrote this .fis file."""
-    return bool(_FUZZYLITES_COMMENT.match(text) or _FUZZYLITES_RULE.search(text))
+    """Whether fuzzylite wrote this file. It signs one in a comment, and version 4 wrote a key that is its alone."""
+    return bool(_FUZZYLITES_COMMENT.match(text)) or ("\nEnabled=" in text and may_be_fuzzylites(text))
 
 
 def _unquoted(token: Token) -> str:

@@ -64,9 +64,9 @@ OUTPUT = """OutputVariable: {}
         ("1.000 , -1.000", 1 - 0.32),
     ],
 )
-@pytest.mark.parametrize("signature", [SIGNATURE, ""])
-def test_hedges_are_fuzzylites(signature, rule, strength):
-    fis = fistool.loads(f"{signature}{BODY}{rule} (1.000) : 1")
+@pytest.mark.parametrize("body", [SIGNATURE + BODY, BODY.replace("Name=", "Enabled=1\nName=")], ids=["6", "4"])
+def test_hedges_are_fuzzylites(body, rule, strength):
+    fis = fistool.loads(f"{body}{rule} (1.000) : 1")
     assert fistool.evaluate(fis, [0.32]) == pytest.approx([strength])
     assert fistool.loads(quietly(fistool.dumps, fis)) == fis
 
@@ -88,8 +88,37 @@ def test_without_fuzzylites_marks_a_hedge_is_octaves_power():
     ],
 )
 def test_what_the_file_has_lost_is_refused(rule, message):
-    with pytest.raises(FormatError, match=f"line 14: .*{message}"):
-        fistool.loads(BODY + rule)
+    with pytest.raises(FormatError, match=f"line 15: .*{message}"):
+        fistool.loads(SIGNATURE + BODY + rule)
+
+
+TYPED = BODY.replace("''", "'min'")
+MAMDANI = TYPED.replace("sugeno", "mamdani").replace("'constant',[1.000]", "'trimf',[0 0.5 1]")
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "what"),
+    [
+        (TYPED + "1.30 , 1", 14, "this rule's hedge"),
+        (TYPED + "1.25 , 1", 14, "this rule's hedge"),
+        (TYPED + "0.0 , 1", 14, "a rule with no condition"),
+        (TYPED.replace("wtsum", "wtaver") + "1.0 , 1 (1) : 1\n-1.0 , 0", 15, "a rule that leaves an output out"),
+        (MAMDANI.replace("wtsum", "centroid") + "1.0 , -1", 14, "a hedge or NOT on a conclusion"),
+        (MAMDANI.replace("wtsum", "mom") + "1.0 , 1", 4, "mom"),
+        (MAMDANI.replace("wtsum", "som").replace("Range=[0.000", "Range=[-1") + "1.0 , 1", 4, "som"),
+    ],
+)
+def test_the_layout_of_the_rules_never_chooses_between_two_answers(text, line, what):
+    with pytest.raises(FormatError, match=f"line {line}: .*it reads {what} otherwise.*delete the space"):
+        fistool.loads(text + " (1) : 1")
+    assert fistool.loads(text.replace(" ,", ",", 1) + " (1) : 1").rules
+
+
+@pytest.mark.parametrize(("index", "strength"), [("1.0", 0.32), ("-1.20", 1 - 0.32**2), ("1.05", 0.32**0.5)])
+def test_the_layout_changes_nothing_where_the_programs_agree(index, strength):
+    fis = fistool.loads(f"{TYPED}{index} , 1.0 (1) : 1")
+    assert fis == fistool.loads(f"{TYPED}{index}, 1 (1) : 1")
+    assert fistool.evaluate(fis, [0.32]) == pytest.approx([strength])
 
 
 @needs_fuzzylite

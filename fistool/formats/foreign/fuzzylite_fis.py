@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fistool.errors import ModelError, counted, excerpt
+from fistool.errors import FormatError, ModelError, counted, excerpt
 from fistool.formats.fis_syntax import RuleLine
 from fistool.formats.foreign.assembly import system_of
 from fistool.formats.foreign.draft import Draft, Signal, at_line
@@ -17,6 +17,8 @@ from fistool.model.sampling import Sampling
 #: The hedges by the fraction of a rule's index. Octave reads 0.01 and 0.3 as powers.
 _HEDGES = {0: (), 0.01: ("seldom",), 0.05: ("somewhat",), 0.2: ("very",), 0.3: ("extremely",), 0.4: ("very", "very")}
 _ANY = 0.99
+#: The fractions that mean the same hedge in both programs.
+_SHARED_HEDGES = {0, 0.05, 0.2, 0.4}
 
 _NORMS = {name: name for name in T_NORMS}
 _CONORMS = {name: name for name in S_NORMS} | {"normalized_sum": "bounded_sum"}
@@ -80,11 +82,49 @@ def fuzzylite_system(
     return system_of(draft)
 
 
+def require_one_reading(
+    fields: Mapping[str, str],
+    outputs: Sequence[Variable],
+    rules: Sequence[RuleLine],
+    lines: Mapping[Any, int],
+    source: str | None,
+) -> None:
+    """Refuse a file that fuzzylite may or may not have written, if its answers depend on that."""
+
+    def doubt(what: str, line: int | None) -> FormatError:
+        cause = f"the rules are laid out as fuzzylite writes them, and it reads {what} otherwise than MATLAB and Octave"
+        advice = (
+            "if fuzzylite wrote the file, start it with the line '#Code automatically generated with fuzzylite',"
+            " and else delete the space before the comma in the first rule"
+        )
+        return FormatError(cause, source, line, advice=advice)
+
+    is_sugeno = fields.get("type", "").strip().lower() == "sugeno"
+    method = fields.get("defuzz_method", "wtaver" if is_sugeno else "centroid").strip().lower()
+    if method == "mom" or (method in ("som", "lom") and any(output.range[0] < 0 for output in outputs)):
+        raise doubt(method, lines["defuzz_method",])
+    for line, antecedent, consequent, *_ in rules:
+        with at_line(source, line):
+            conditions, conclusions = finite_numbers(antecedent, "rule"), finite_numbers(consequent, "rule")
+        if not any(conditions):
+            raise doubt("a rule with no condition", line)
+        if not _SHARED_HEDGES.issuperset(map(_fraction, conditions)):
+            raise doubt("this rule's hedge", line)
+        if any(index < 0 or _fraction(index) for index in conclusions):
+            raise doubt("a hedge or NOT on a conclusion", line)
+        if method == "wtaver" and not all(conclusions):
+            raise doubt("a rule that leaves an output out", line)
+
+
+def _fraction(index: float) -> float:
+    return round(abs(index) % 1, 6)
+
+
 def _statements(indices: Sequence[str], variables: Sequence[Variable], side: str) -> Iterator[Said]:
     if len(indices) != len(variables):
         raise ModelError(f"expected {counted(len(variables), f'{side} term number')}, found {len(indices)}")
     for index, variable in zip(finite_numbers(indices, "rule"), variables, strict=True):
-        negation, number, hedge = ("not",) * (index < 0), int(abs(index)), round(abs(index) % 1, 6)
+        negation, number, hedge = ("not",) * (index < 0), int(abs(index)), _fraction(index)
         if abs(index) == _ANY:
             yield Said(variable.name, (*negation, "any"))
         elif index:
