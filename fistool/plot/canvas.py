@@ -51,14 +51,16 @@ def panels(
 ) -> list[Axes]:
     """Axes of this size in inches, each with these margins (left, right, bottom, top).
 
-    Fixed margins take half the time of a layout engine, which draws everything twice.
+    Fixed margins take half the time of a layout engine, which draws everything twice. The axes are subplots, so that a
+    user's `tight_layout` and `subplots_adjust` move them.
     """
     left, right, bottom, top = (margin * mpl.rcParams["font.size"] / 10 for margin in margins)
     rows, across, down = -(-count // columns), left + size[0] + right, bottom + size[1] + top
     width, height = columns * across, rows * down
     figure = new_figure(width, height)
-    corners = [(left + at % columns * across, bottom + (rows - 1 - at // columns) * down) for at in range(count)]
-    made = [figure.add_axes((x / width, y / height, size[0] / width, size[1] / height), **options) for x, y in corners]
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+    figure.subplots_adjust(wspace=(left + right) / size[0], hspace=(bottom + top) / size[1])
+    made = [figure.add_subplot(rows, columns, at + 1, **options) for at in range(count)]
     for axes in made:
         axes.spines[["top", "right"]].set_visible(False)
     return made
@@ -104,8 +106,9 @@ def caption(axes: Axes, lines: Sequence[str]) -> None:
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
-    """A legend above the axes, where it hides nothing."""
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(entries), "borderaxespad": 0.2}
+    """A legend above the axes, on the right: the left corner is where the y axis writes a factor such as 1e6."""
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.2}
+    place["ncols"] = len(entries)
     handles, names = zip(*entries, strict=True)
     # The names are set afterwards, since Matplotlib drops a label that starts with an underscore.
     made = axes.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **place | options)

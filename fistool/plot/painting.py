@@ -1,7 +1,6 @@
 """A Drawing as a Matplotlib figure."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,10 +25,8 @@ _POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
 _LEFT_PART = {"left": 0, "center": 0.5, "right": 1}
 
 
-@lru_cache(maxsize=4096)
-def _outline(text: str, is_bold: bool, family: tuple[str, ...]) -> tuple[Path, float]:
+def _outline(text: str, font: FontProperties) -> tuple[Path, float]:
     """The shapes of a text's letters and their width, at a font size of 1."""
-    font = FontProperties(family=list(family), weight="bold" if is_bold else None)
     vertices, codes = text_to_path.get_text_path(font, text)
     points = np.reshape(vertices, (-1, 2)) / text_to_path.FONT_SCALE
     return Path(points, codes), float(points[np.not_equal(codes, Path.CLOSEPOLY), 0].max(initial=0))
@@ -38,8 +35,8 @@ def _outline(text: str, is_bold: bool, family: tuple[str, ...]) -> tuple[Path, f
 class Labels(Artist):
     """All the text of a drawing.
 
-    A vector file gets real text. For pixels, the outline of each different text is made once and then filled, which
-    takes a tenth of the time of a Text for each of the thousands of labels in a large rule viewer.
+    A large rule viewer has thousands of labels, and filling their outlines takes a tenth of the time of a Text for
+    each. So Texts are made only for a vector file, or for a user who looks for them, as with `figure.findobj(Text)`.
     """
 
     zorder = 2
@@ -47,25 +44,36 @@ class Labels(Artist):
     def __init__(self, labels: list[Label]) -> None:
         super().__init__()
         self._labels, self._style = [label for label in labels if label.text.strip()], literal()
+        family = self._style.pop("family")
+        #: By whether it is bold. They are made now, while the user's style is in force.
+        self._fonts = {False: FontProperties(family=family), True: FontProperties(family=family, weight="bold")}
+        self._texts: list[Artist] = []
 
-    def texts(self) -> Iterator[Text]:
-        for label in self._labels:
-            font: dict[str, Any] = {"size": label.size * _POINTS_PER_PIXEL, "weight": "bold" if label.bold else None}
-            text = Text(label.x, label.baseline, label.text, color=label.colour, ha=label.align, **font, **self._style)
-            text.set(figure=self.figure, transform=self.get_transform())
-            yield text
+    def _text(self, label: Label) -> Text:
+        text = Text(label.x, label.baseline, label.text, fontproperties=self._fonts[label.bold], **self._style)
+        text.set(size=label.size * _POINTS_PER_PIXEL, color=label.colour, ha=label.align)
+        text.set(figure=self.figure, transform=self.get_transform())
+        return text
+
+    def get_children(self) -> list[Artist]:
+        self._texts = self._texts or list(map(self._text, self._labels))
+        return self._texts
 
     def draw(self, renderer: RendererBase) -> None:
-        if not isinstance(renderer, RendererAgg):
-            for text in self.texts():
-                text.draw(renderer)
-            return
-        context, family = renderer.new_gc(), tuple(self._style["family"])
+        if isinstance(renderer, RendererAgg) and not self._texts:
+            return self._fill_outlines(renderer)
+        for text in self._texts or map(self._text, self._labels):
+            text.draw(renderer)
+
+    def _fill_outlines(self, renderer: RendererAgg) -> None:
+        context = renderer.new_gc()
         context.set_linewidth(0)
         context.set_snap(False)
+        # Kept for this drawing only, as a name such as "sans-serif" may mean another font by the next.
+        outline = cache(lambda text, is_bold: _outline(text, self._fonts[is_bold]))
         places = self.get_transform().transform([(label.x, label.baseline) for label in self._labels])
         for label, (x, y) in zip(self._labels, places.tolist(), strict=True):
-            path, width = _outline(label.text, label.bold, family)
+            path, width = outline(label.text, label.bold)
             size = label.size * renderer.dpi / _PIXELS_PER_INCH
             placed = Affine2D.from_values(size, 0, 0, size, x - size * width * _LEFT_PART[label.align], round(y))
             renderer.draw_path(context, path, placed, to_rgba(label.colour))
@@ -75,7 +83,9 @@ def painted(drawing: Drawing) -> Figure:
     """The figure has one axes, with one collection for each pen. An axes for each cell would take minutes."""
     figure = new_figure(drawing.width / _PIXELS_PER_INCH, drawing.height / _PIXELS_PER_INCH)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, drawing.width), ylim=(drawing.height, 0))
-    axes.set_axis_off()
+    axes.set_facecolor("white")  # under any style, as a drawing's colours are made for white
+    for part in (axes.xaxis, axes.yaxis, *axes.spines.values()):
+        part.set_visible(False)
     for pen, shapes in drawing.shapes.items():
         paths = [shape.points + shape[1:] for shape in shapes]
         style: dict[str, Any] = {"alpha": pen.opacity, "linewidths": pen.width * _POINTS_PER_PIXEL, "zorder": 1}

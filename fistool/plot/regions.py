@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
@@ -14,7 +15,7 @@ from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array
 from fistool.model.names import find
 from fistool.plot.canvas import MANY_DOTS, figure_of, given, legend, name_axes, panels
-from fistool.plot.drawing import INK, colour, shortened
+from fistool.plot.drawing import colour, shortened
 from fistool.plot.views import Key
 
 _MARKERS = "os^Dv"
@@ -85,7 +86,7 @@ def boundary(model: Any, X: Any, y: Any, *, inputs: Sequence[Key] = (1, 2), ax: 
     for weights, bias in _lines(model):
         net = (grid @ weights + bias).reshape(_POINTS, _POINTS)
         if net.min() < 0 < net.max():
-            axes.contour(*along, net, [0], colors=INK, linewidths=1)
+            axes.contour(*along, net, [0], colors=mpl.rcParams["text.color"], linewidths=1)
     entries = []
     for kind in kinds:
         code, size = int(codes[labels == kind][0]), float(np.clip(2000 / len(rows), 4, 60))

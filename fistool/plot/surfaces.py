@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.colors import Colormap, Normalize, to_rgba
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
@@ -30,6 +30,12 @@ def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tupl
     axes = panels(1, size, (left, right, bottom, top + 0.16 * len(lines)), **options)[0] if ax is None else given(ax)
     caption(axes, lines)
     return axes
+
+
+def _colour_map(view: Sweep) -> Colormap:
+    """The style's colours, unless they are greys and grey is needed for the places where no rule fires."""
+    chosen = mpl.colormaps.get_cmap(None)
+    return mpl.colormaps["viridis"] if view.unfired.any() and chosen.is_gray() else chosen
 
 
 def curve(
@@ -64,7 +70,7 @@ def contour(
     view = sweep(fis, [x, y], output, at, points)
     axes = _axes(view, ax, (4.8, 3.6), (0.9, 1, 0.55, 0.25))
     levels = mpl.ticker.MaxNLocator(18, steps=[1, 2, 2.5, 5, 10]).tick_values(*view.extremes)
-    filled = axes.contourf(*view.axes, view.values, levels)
+    filled = axes.contourf(*view.axes, view.values, levels, cmap=_colour_map(view))
     if view.unfired.any():
         axes.contourf(*view.axes, view.unfired, [0.5, 1.5], colors=[FAINT])
     bar = axes.figure.colorbar(filled, ax=axes, fraction=0.06, pad=0.04)
@@ -104,7 +110,7 @@ def surface(
     axes = _axes(view, ax, (5.4, 4.7), (0.6, 0.2, 0.3, 0.05), projection="3d")
     cells = np.stack([_corners(grid) for grid in (*np.meshgrid(*view.axes), view.values)], axis=-1)
     ends = view.extremes
-    colours = mpl.colormaps[mpl.rcParams["image.cmap"]](Normalize(*ends)(cells[..., 2].mean(axis=1)))
+    colours = _colour_map(view)(Normalize(*ends)(cells[..., 2].mean(axis=1)))
     colours[_corners(view.unfired).any(axis=1)] = to_rgba(FAINT)
     edges = colours * (0.8, 0.8, 0.8, 1)
     axes.add_collection3d(Poly3DCollection(cells, facecolors=colours, edgecolors=edges, linewidths=0.25))
