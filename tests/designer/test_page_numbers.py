@@ -76,7 +76,7 @@ def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit
     expect(screen.page.locator(".scores")).to_contain_text(["MAE", "MAE"])
 
 
-def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
+def test_a_download_during_training_gives_the_system_that_is_asked_for(screen, tipper, tmp_path):
     page = screen.page
     screen.menu("New", "Braking")
     screen.sees("260 rows in use")
@@ -90,10 +90,7 @@ def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
     screen.click("Undo")
     screen.sees("Training is still running")
     assert fistool.read(screen.download("System", tmp_path, then="The one from before")) == tipper
-    screen.menu("Download", "System")
-    screen.click("The result, when it ends")
-    screen.sees("The download starts when it ends")
-    trained = systems.quietly(fistool.read, screen.download_by("Stop", tmp_path))
+    trained = systems.quietly(fistool.read, screen.download("System", tmp_path, then="Stop, and take the best so far"))
     X, y = (data := np.loadtxt(systems.ROOT / "examples/data.txt"))[:, :2], data[:, 2]
     before, after = (systems.quietly(fistool.score, fis, X, y).rmse for fis in (tipper, trained))
     assert (after < before, trained.type) == (True, "mamdani")
@@ -103,6 +100,13 @@ def test_a_download_does_not_stop_the_training(screen, tipper, tmp_path):
     expect(page.get_by_text("still running")).to_have_count(0)
     screen.click("Terms before and after")
     page.wait_for_function("() => document.querySelector('.test .chart')?.data?.length == 6")
+
+    screen.click("Start training")
+    screen.tab("Script")
+    screen.menu("Download", "Script that")
+    screen.click("The result, when it ends")
+    screen.sees("The download starts when it ends")
+    assert screen.download_by("Stop", tmp_path).read_text().count("fistool.train(") == 2
 
 
 def test_readable_rules_are_learnt_for_classes(visit):

@@ -14,7 +14,7 @@ from fistool.designer.web.widgets import box, button, menu
 from fistool.errors import FistoolError
 from fistool.formats.registry import FORMATS
 
-_BEFORE, _RESULT = "The one from before", "The result, when it ends"
+_BEFORE, _RESULT, _BEST = "The one from before", "The result, when it ends", "Stop, and take the best so far"
 #: For each kind of table: its suffix, and its precision.
 _TABLES = {
     "CSV": (".csv", "double"),
@@ -44,15 +44,18 @@ class DownloadMenu:
             ui.item("Lookup table (.c, .csv)…", on_click=self._ask_for_table)
 
     async def _state_after(self, job: Job) -> State | None:
-        """The state that the user wants a file of, or None for no file. The job goes on either way."""
+        """The state that the user wants a file of, or None for no file."""
         page, session = self._page, self._page.session
         before = session.state
-        if job.can_stop and before.system:
-            answer = await page.asks(f"{job.title} is still running. Which system do you want?", _BEFORE, _RESULT)
-            if answer != _RESULT:
+        if job.can_stop and not job.stop.is_set():
+            answers = [_BEFORE, _RESULT, _BEST] if before.system else [_RESULT, _BEST]
+            answer = await page.asks(f"{job.title} is still running. Which system do you want?", *answers)
+            if answer in (None, _BEFORE):
                 return before if answer else None
-        if job.can_stop:
-            session.tell("busy", "The download starts when it ends. Stop ends it now, with the best system so far.")
+            if answer == _BEST:
+                job.stop.set()
+            else:
+                session.tell("busy", "The download starts when it ends. Stop ends it now, with the best system so far.")
         await asyncio.to_thread(job.done.wait)
         return None if job.has_failed or page.dialog.is_deleted else session.state
 
