@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import fistool
 from fistool.data.categories import input_categories
 from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
@@ -74,6 +76,13 @@ class Data:
 
     def names(self, columns: Columns) -> Names:
         return Names(*([self.table.names[at - 1] for at in side] for side in columns))
+
+    def first_cells(self, at: int, count: int) -> list[str]:
+        """The top of a column, counted from 0. A stored number has 15 digits, as in a spreadsheet: more are noise."""
+        cells = self.table.cells[:count]
+        stored = np.full(len(cells), np.nan) if cells.stored is None else cells.stored[:, at]
+        pairs = zip(cells.text(at).to_pylist(), stored.tolist(), strict=True)
+        return [(text or "") if np.isnan(number) else f"{number:.15g}" for text, number in pairs]
 
     def text_columns(self, columns: Sequence[int]) -> list[int]:
         return [at for at in columns if at - 1 not in self.table.numeric]

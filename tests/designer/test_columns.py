@@ -1,8 +1,10 @@
 """Which columns stand for which variables."""
 
+import io
 from itertools import permutations
 
 import numpy as np
+import openpyxl
 import pytest
 
 import fistool
@@ -148,3 +150,13 @@ def test_a_bad_file_is_refused_by_name(state, role, content):
 def test_a_system_is_no_table(state, tipper):
     with pytest.raises(FistoolError, match="found a fuzzy system"):
         given(state, "training", fistool.dumps(tipper).encode(), "tipper.fis")
+
+
+def test_the_preview_shows_stored_numbers_as_a_spreadsheet_does():
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in [["x", "kind"], [61.887365759999994, "a"], [None, "b"], [540, 0.1 + 0.7]]:
+        book.active.append(row)
+    book.save(saved)
+    data = given(State(), "training", saved.getvalue(), "runs.xlsx").training
+    assert [data.first_cells(0, 9), data.first_cells(1, 9)] == [["61.88736576", "", "540"], ["a", "b", "0.8"]]
+    assert given(State(), "training", b"x;y\n1,50;2\n3,25;4\n").training.first_cells(0, 1) == ["1,50"]

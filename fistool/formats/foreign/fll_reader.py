@@ -216,7 +216,7 @@ class _Reader:
             if signal.aggregation not in (None, "sum") and len(set(terms)) < len(terms) and not self._is_version_5:
                 cause = (
                     f"every rule for {name} is weighed, as in fuzzylite 6; versions 7 and 8 first aggregate the rules"
-                    f" of each term, as fis.replace(defuzz_method='cogs', agg_method={signal.aggregation!r}) does"
+                    f" of each term, as the defuzzifier 'cogs' does with the aggregation {signal.aggregation!r}"
                 )
                 self._draft.warn(cause, signal.line)
             signal.aggregation = "sum"

@@ -69,9 +69,10 @@ class _TableCard:
             on_change=lambda event: page.act(partial(self._dropping, event.value)),
         ).props("dense")
         self._status = box("status")
+        shown = {f"c{at}": data.first_cells(at, _PREVIEW_ROWS) for at in data.table.used[:_PREVIEW_COLUMNS]}
         rows = [
-            {"row": number} | {f"c{at}": row[at] for at in data.table.used[:_PREVIEW_COLUMNS]}
-            for number, row in enumerate(data.table.cells[:_PREVIEW_ROWS].rows())
+            dict(zip(shown, cells, strict=True), row=number)
+            for number, cells in enumerate(zip(*shown.values(), strict=True))
         ]
         self._preview = ui.table(columns=[], rows=rows, row_key="row").props("dense flat bordered")
         self._preview.classes("scrolls preview")
