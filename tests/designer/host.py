@@ -28,6 +28,7 @@ class PageThatStartsAfresh(server.Page):
             self.form.__init__(self.session.form)
             self.form["tab"] = "Inference" if self.session.state.system else "Start"
             self._drawn = self._after_job = None
+            self._findings._drawer.visible = False  # or it would close a moment later, and move what a test points at
         super().refresh(tab_is_current)
         if is_stale:
             self.dialog.client.run_javascript(f"window.started = {mark}")

@@ -1,7 +1,6 @@
 """Undo, jobs, the script, downloads, messages and the work that is kept, without the page."""
 
 import io
-import time
 import zipfile
 from functools import partial
 
@@ -69,7 +68,7 @@ def test_the_script_repeats_a_training_that_was_stopped(tmp_path):
     options = {"method": "backprop", "epochs": 10**7}
     job = session.start("Training", lambda state, job: modelling.train(state, options, job.note), can_stop=True)
     while len(job.epochs) < 3:
-        time.sleep(0.001)
+        assert not job.done.wait(0.001), session.notices
     with session.reporting():
         session.apply(renaming("lost"))
     assert session.notices[0].text.startswith("Training is still running")
