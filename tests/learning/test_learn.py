@@ -137,6 +137,16 @@ def test_a_rare_class_gets_words_that_are_narrow_enough(low, high):
     assert [len(each.terms) for each in result.fis.inputs] == [5]
 
 
+def test_a_rare_class_seldom_brings_in_an_idle_input():
+    rng, inputs = np.random.default_rng(0), []
+    for _ in range(4):
+        X = pd.DataFrame(rng.normal(size=(500, 6)), columns=list("abcdef"))
+        level = X.a + rng.normal(0, 0.2, 500)
+        inputs += fistool.learn(X, level > level.quantile(0.97)).fis.input_names
+    assert inputs.count("a") == 4
+    assert len(inputs) <= 5  # one of the 20 idle columns may be lucky
+
+
 def test_more_words_where_three_cannot_tell_the_classes_apart():
     x = np.linspace(0, 4.99, 200)
     result = fistool.learn(x, np.array(list("vwxyz"))[x.astype(int)])

@@ -30,7 +30,7 @@ class Prices:
 
     def __init__(self, conditions: Conditions, conclusions: Conclusions) -> None:
         self._inputs, choice = conditions.inputs, float(np.log(len(conditions.all)))
-        self._rule, self._further_condition, self._input = (each * choice for each in conclusions.PRICES)
+        self._rule, self._further_condition, self._input = (each * choice for each in conclusions.prices)
         self.idler = _IDLE_PRICE * choice
 
     def of(self, premises: Indices) -> float:

@@ -24,6 +24,8 @@ _MOST_EVIDENCE = 1_200
 _CLASS_CANDOUR, _FORGIVEN = 0.3, 0.55
 #: How sure a whole vote makes a class, as log odds: at the least, at the start and at the most.
 _SURENESS = 1.0, 6.0, 12.0
+#: Inputs have no price until a row counts this many times, as it does in a class with a seventh of the rows.
+_HARMLESS_WEIGHT = 2.0
 
 
 class Answer(NamedTuple):
@@ -45,7 +47,7 @@ class Conclusions(ABC):
     """One kind of conclusion. `counts` tells how much each row counts, and `rows` how many the whole table has."""
 
     #: The price of a rule, of each condition after its first, and of each input in use. `Prices` scales them.
-    PRICES: tuple[float, float, float]
+    prices: tuple[float, float, float]
 
     def __init__(self, counts: Array, rows: int) -> None:
         self.evidence = min(rows, _MOST_EVIDENCE)
@@ -113,8 +115,6 @@ class Conclusions(ABC):
 class Classes(Conclusions):
     """The chance of each class is a softmax of its votes; the one setting is the log of its sharpness."""
 
-    PRICES = 0.5, 2.0, 0.0
-
     def __init__(self, classes: Indices, counts: Array, rows: int) -> None:
         super().__init__(counts, rows)
         self.classes, self._rows = classes, np.arange(len(classes))
@@ -122,6 +122,10 @@ class Classes(Conclusions):
         self._members = self._options[:, classes]
         self._masses, self._candour = self._members * self.counts, np.sqrt(_CLASS_CANDOUR * self.evidence)
         self._forgiven = _FORGIVEN * (1 - self._masses.sum(axis=1) / self.evidence)
+        # A rare class's rows count several times each, and so does what an idle input gains on them by luck. The
+        # second largest class sets the price, so that a tiny third one does not keep useful inputs from the large two.
+        weights = np.sort(self._masses.max(axis=1)[self._masses.any(axis=1)])
+        self.prices = 0.5, 2.0, max(float(weights[:2].max()) - _HARMLESS_WEIGHT, 0)
 
     def totals(self, base: RuleBase, votes: Array) -> Array:
         """Each class's votes, as (classes, rows)."""

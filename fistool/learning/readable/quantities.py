@@ -22,7 +22,7 @@ _FORGIVEN, _STERNNESS = 0.6, 1.2
 class Constants(Conclusions):
     """Each rule has a value of its own within the targets' range, which is a setting, in standard deviations."""
 
-    PRICES = 0.3, 1.7, 0.7
+    prices = 0.3, 1.7, 0.7
 
     def __init__(self, targets: Array, counts: Array, rows: int) -> None:
         super().__init__(counts, rows)
