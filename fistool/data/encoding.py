@@ -76,7 +76,10 @@ def holds_categories(values: Any, owner: str) -> bool:
     dtype = getattr(values, "dtype", None)
     kind = getattr(dtype, "kind", "O")
     if kind in "Mm":
-        raise DataError(f"{excerpt(owner)} holds dates or times: leave it out, or give numbers such as the month")
+        raise DataError(
+            f"{excerpt(owner)} holds dates or times: make it the index, so that the latest rows are held out, or give"
+            " numbers such as the month"
+        )
     if kind == "b" or getattr(dtype, "name", "") == "category":
         return True
     if kind not in "OUST" or (cells := np.asarray(values, dtype=object)).ndim != 1:

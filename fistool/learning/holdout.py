@@ -20,6 +20,8 @@ _LONGEST_LAG, _RUN = 1000, 6
 _REPEATED = 0.75
 #: What pandas calls the indexes that hold dates or times.
 _TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
+#: Dates that `pandas.read_csv` leaves as text. Only this spelling has one meaning, and sorts as the dates do.
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:$|[ T]\d\d:)"
 
 
 class Fold(NamedTuple):
@@ -66,7 +68,9 @@ class Holdout:
 def date_order(X: Any) -> int:
     """1 if X has an index of dates or times that rise, -1 if they fall, and otherwise 0."""
     index: Any = getattr(X, "index", None)
-    if getattr(index, "inferred_type", None) not in _TIMES or index.nunique() < 3:
+    kind = getattr(index, "inferred_type", None)
+    has_dates = kind in _TIMES or (kind == "string" and index.str.match(_ISO_DATE, na=False).all())
+    if not has_dates or index.nunique() < 3:
         return 0
     return index.is_monotonic_increasing - index.is_monotonic_decreasing
 

@@ -66,7 +66,9 @@ def test_grids_counters_and_sorted_classes_do_not_overlap():
 DAYS = pd.date_range("2024-01-01", periods=40)
 
 
-@pytest.mark.parametrize("index", [DAYS, DAYS.to_period(), DAYS.date, DAYS - DAYS[0], DAYS[:20].repeat(2)])
+@pytest.mark.parametrize(
+    "index", [DAYS, DAYS.to_period(), DAYS.date, DAYS - DAYS[0], DAYS[:20].repeat(2), DAYS.strftime("%Y-%m-%d %H:%M")]
+)
 @pytest.mark.parametrize("step", [1, -1])
 def test_an_index_of_sorted_dates_holds_out_the_latest_rows(index, step):
     # The target jumps by 10 on the last four days, which the earlier ones cannot foresee.
@@ -80,9 +82,16 @@ def test_dates_give_way_to_what_was_asked_and_count_only_when_sorted():
     X, y = wave(40)
     X, weeks = pd.DataFrame(X, DAYS[::-1]), np.arange(40) // 10
     assert date_order(X.sample(frac=1, random_state=0)) == date_order(X.to_numpy().tolist()) == 0
+    assert date_order(X.set_axis(DAYS.astype(str))) == 1
+    assert date_order(X.set_axis([f"{1000 + number}" for number in range(40)])) == 0
     assert held(X, y, ordered=False, dates=date_order(X)).description == "at random"
     assert not held(X, y, groups=weeks, dates=-1).is_ordered
     assert held(X, y, groups=weeks, ordered=True, dates=-1).split(0.25).held.tolist() == list(range(10))
+
+
+def test_a_column_of_dates_is_told_to_become_the_index():
+    with pytest.raises(fistool.DataError, match="'day' holds dates or times: make it the index"):
+        fistool.fit(pd.DataFrame({"day": DAYS, "x": range(40)}), np.arange(40.0) ** 2)
 
 
 def test_groups_give_the_error_on_a_new_group():
