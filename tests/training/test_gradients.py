@@ -78,7 +78,7 @@ def test_what_matlab_refuses_trains(method):
 
 def skeleton(fis):
     variables = fis.inputs + fis.outputs
-    return fis.name, fis.rules, [(each.name, [(t.name, t.shape) for t in each.terms]) for each in variables]
+    return fis.name, fis.rules, [(each.name, each.range, [(t.name, t.shape) for t in each.terms]) for each in variables]
 
 
 @given(fis=strategies.systems("sugeno", type2=False))
@@ -93,10 +93,6 @@ def assert_keeps_all_but_its_parameters(fis, method):
     result = quietly(fistool.train, fis, X, y, method=method, epochs=4, step_size=2)
     written = quietly(fistool.loads, quietly(fistool.dumps, result.fis))
     assert skeleton(written) == skeleton(fis)
-    fires = not fistool.diagnose(fis, X).no_rule.any()
-    for new, old, column in zip(written.inputs + written.outputs, fis.inputs + fis.outputs, [*X.T, *y.T], strict=True):
-        held = [*old.range, *column] if method == "lm" and fires else old.range
-        assert new.range == (min(held), max(held))
     assert np.isfinite(parameters(written.inputs + written.outputs)).all()
     assert result.train_rmse == pytest.approx(np.sqrt(np.mean((quietly(fistool.evaluate, written, X) - y) ** 2)))
     if result.best_epoch:
