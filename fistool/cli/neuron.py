@@ -11,7 +11,7 @@ from fistool.cli.common import combined, echo_json
 from fistool.cli.data import read_dataset, require_output
 from fistool.cli.problem import Problem, problem_in, reading_options, task_option
 from fistool.cli.tables import echo_table
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import DataError, counted, excerpt
 from fistool.neurons.report import STOPS
 

@@ -1,7 +1,6 @@
 """`fistool score`."""
 
 import math
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import click
 
 import fistool
 from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model
-from fistool.cli.data import table_options, table_settings
+from fistool.cli.data import open_table, table_options
 from fistool.cli.held_out import as_share
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
 from fistool.data.columns import find_columns
@@ -27,12 +26,11 @@ _DIGITS = 6
 
 
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
-    from fistool.data.tables import read_table  # Arrow is slow to import
-    from fistool.data.tables.notation import NO_CLASS
+    from fistool.data.tables.notation import NO_CLASS  # Arrow is slow to import
     from fistool.data.tables.strings import matching
 
     names = spelled(fis)
-    table = read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, names))
+    table = open_table(path, options, names)
     # Outputs that vote for classes share one column, which bears none of their names.
     is_voting = bool(votes(fis)) and None in find_columns(names.output_names, table.names)
     if is_voting or (is_classes and len(fis.outputs) > 1):

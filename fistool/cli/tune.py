@@ -18,12 +18,13 @@ from fistool.cli.data import require_output
 from fistool.cli.history import write_history
 from fistool.cli.results import INTERRUPTED, announce, require_writable
 from fistool.engine.batch import Options
-from fistool.errors import FistoolError, excerpt, listing, suggestion
+from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion
 from fistool.formats.atomic import replacing
 from fistool.formats.files import write_target
 from fistool.model import System
+from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
+from fistool.training.search.built_in_options import with_options
 from fistool.training.search.optimisers import OPTIMISERS
-from fistool.training.search.tuner import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, Generation, with_options
 from fistool.training.space.symmetry import lost_symmetry
 
 _STATUSES = {"interrupted": INTERRUPTED, "error": 1}
@@ -61,14 +62,19 @@ def _users_traceback(error: Exception) -> str:
 
 def _require_holds_options(controller: System, target: Path) -> None:
     """Refuse a file from which another controller would be read than the one that was tuned."""
+    # No format but a tree's holds both type-2 terms and these options.
+    whole = "" if any(each.is_type2 for each in controller.systems) else "write a .fll file, which can, or "
     # A .fis file can hold the clipping of some terms, but tuning moves them to where it cannot.
     if write_target(controller, target)[1] == ".fis" and any(each.clip for each in controller.inputs):
         raise FistoolError(
             f"{target}: a .fis file cannot hold the clipping of the inputs, so it would not be the controller that was"
             " tuned",
-            advice="write a .fll file, which can, or give {approximate:True} and clip the inputs wherever you use it",
+            advice=whole + "give {approximate:True} and limit the inputs wherever you use it",
         )
-    require_writable(controller, target)
+    try:
+        require_writable(controller, target)
+    except FormatError as error:
+        raise FormatError(error.message, advice=whole + "give {approximate:True}") from None
 
 
 @click.command("tune")
@@ -139,12 +145,12 @@ def command(
 
     if target:
         fistool.write(result.fis, target, approximate=True)  # by now, a warning is better than losing the work
-    summary = str(replace(result, symmetry=lost_symmetry(result.start, result.fis, "--symmetric")))
+    summary = str(replace(result, symmetry=lost_symmetry(result.start, result.fis, "--symmetric"), saving=""))
     facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
     facts["history"] = [each._asdict() for each in result.history]
     announce(result.fis, target, summary, facts if as_json else None)
     if history:
-        write_history(history, Generation._fields, result.history)
+        write_history(history, result.history[0]._fields, result.history)
     if plot:
         import matplotlib as mpl
 

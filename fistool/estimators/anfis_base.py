@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fistool
+from fistool.data.columns import frame_positions
 from fistool.data.encoding import coded_inputs
 from fistool.data.frames import require_paired
 from fistool.data.names import input_names
-from fistool.data.rows import frame_positions
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, require_count
 from fistool.estimators.system_base import SystemEstimator, rule_count
 from fistool.estimators.validation import (
@@ -25,7 +25,8 @@ from fistool.learning.holdout import date_order
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, number_in
 from fistool.model.trees import require_system_or_tree
-from fistool.training.train import MATLAB_METHODS, METHODS, method_for
+from fistool.training.defaults import MATLAB_METHODS, METHODS
+from fistool.training.train import method_for
 
 _STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
 _TUNING = ("epochs", "step_size", "freeze")

@@ -15,8 +15,7 @@ from tqdm import tqdm
 
 from fistool.data.categories import Codes
 from fistool.data.encoding import coded_inputs
-from fistool.data.frames import from_arrow, require_paired
-from fistool.data.rows import numeric
+from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
 from fistool.estimators.contenders import Setting, contenders

@@ -14,16 +14,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fistool
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.data.tasks import TASKS
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
-from fistool.learning.generation import OPTIONS
+from fistool.learning.defaults import OPTIONS
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.scoring.classes import classes_for, labels_in
-from fistool.training.train import METHODS
+from fistool.training.defaults import METHODS
 
 #: A grid is the default start up to the first count of consequent parameters. Past the second, training takes minutes.
 _USUAL_GRID_UNKNOWNS, _MOST_GRID_UNKNOWNS = 500, 2500

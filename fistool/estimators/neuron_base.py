@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import DataError, FistoolWarning, excerpt, listing
 from fistool.estimators.validation import (
     class_numbers,

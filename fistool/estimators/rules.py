@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fistool.data.categories import Codes
-from fistool.data.rows import frame_positions
+from fistool.data.columns import frame_positions
 from fistool.engine.evaluation import evaluate
 from fistool.estimators.calibration import sharpness
 from fistool.estimators.system_base import SystemEstimator

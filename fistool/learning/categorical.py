@@ -12,10 +12,9 @@ import numpy as np
 
 from fistool import limits
 from fistool.data.categories import Codes, coded
-from fistool.data.columns import find_columns
+from fistool.data.columns import distinct, find_columns
 from fistool.data.encoding import with_codes
 from fistool.data.frames import from_arrow
-from fistool.data.rows import distinct
 from fistool.errors import DataError, excerpt
 from fistool.learning.holdout import Fold, Holdout
 from fistool.model import FIS, Array, Rule, Variable

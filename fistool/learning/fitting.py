@@ -11,6 +11,7 @@ from fistool.data.frames import require_paired
 from fistool.errors import FistoolError, require_count
 from fistool.learning.assembly import with_ranges
 from fistool.learning.categorical import SpacedCodes
+from fistool.learning.defaults import DEFAULT_MAX_RULES
 from fistool.learning.holdout import Holdout, date_order, holdout
 from fistool.learning.judging import Judge
 from fistool.learning.search import Search
@@ -21,8 +22,6 @@ from fistool.training.result import TrainingResult
 from fistool.training.row_sums import serial_blas
 from fistool.training.training_data import Sample, rms
 from fistool.training.user_data import new_sample, validation_for
-
-DEFAULT_MAX_RULES = 16
 
 
 def fit(

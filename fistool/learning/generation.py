@@ -11,6 +11,7 @@ from fistool.errors import FistoolError, counted, excerpt, require_choice, requi
 from fistool.learning.assembly import assemble, bounds
 from fistool.learning.cluster_rules import Clusters, mamdani_system, sugeno_system
 from fistool.learning.clustering import fcm_widths, fuzzy_c_means, subtractive_rows
+from fistool.learning.defaults import OPTIONS
 from fistool.limits import MAX_CLUSTERS, MAX_RULES
 from fistool.model import FIS, Term
 from fistool.model.shapes import CONSEQUENTS, SHAPES
@@ -19,12 +20,6 @@ from fistool.training.training_data import Sample, spreads
 from fistool.training.user_data import new_sample
 
 GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
-#: Each method's own options, with MATLAB's defaults.
-OPTIONS: dict[str, dict[str, Any]] = {
-    "grid": {"terms": 2, "shape": "gbellmf"},
-    "subtractive": {"radius": 0.5, "squash": 1.25, "accept": 0.5, "reject": 0.15},
-    "fcm": {"clusters": None, "exponent": 2.0},
-}
 
 
 def generate(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.learning.assembly import assemble, bounds
 from fistool.model import FIS, Array, Term
 from fistool.training.training_data import Sample

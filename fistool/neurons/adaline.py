@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.headings import one_line
 from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
-from fistool.model.names import UNPRINTABLE
 from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row
 from fistool.neurons.neuron import Neuron, starting_weights
 from fistool.neurons.report import STOPS, Report, Trace, weight_names
@@ -132,11 +132,11 @@ class Adaline(Neuron):
         *ranges, output_range = (_widened(low, high) for low, high in self._columns[[LOW, HIGH]].T)
         # A bell falls off so slowly that the rule fires at any distance, and min keeps many of them from underflow.
         inputs = [
-            Variable(_one_line(name), (low, high), [Term("any", "gbellmf", (high - low, 1, low / 2 + high / 2))])
+            Variable(one_line(name), (low, high), [Term("any", "gbellmf", (high - low, 1, low / 2 + high / 2))])
             for name, (low, high) in zip(self.input_names, ranges, strict=True)
         ]
         output = Variable(
-            _one_line(output_name), output_range, [Term("net", "linear", self._plain(self._w, self._columns))]
+            one_line(output_name), output_range, [Term("net", "linear", self._plain(self._w, self._columns))]
         )
         return sugeno(inputs, [output], [Rule((1,) * len(inputs), 1)], name="adaline", and_method="min")
 
@@ -151,11 +151,6 @@ class Adaline(Neuron):
         plain = self._in_data_units(weights, columns) * self._target_scale(columns)
         plain[..., -1] += columns[CENTRE, -1]
         return plain
-
-
-def _one_line(name: str) -> str:
-    """A spreadsheet's heading may hold line breaks, which a .fis name cannot."""
-    return " ".join(UNPRINTABLE.sub(" ", name).split()) if UNPRINTABLE.search(name) else name
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import FistoolError
 from fistool.limits import MAX_TRACE_CELLS
 from fistool.model import Array

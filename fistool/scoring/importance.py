@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import require_count
 from fistool.model import Array, System
 from fistool.scoring.trial import Trial

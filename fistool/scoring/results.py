@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import counted
 from fistool.scoring.measures import LABELS, OutputScores, shown
 from fistool.scoring.tables import aligned

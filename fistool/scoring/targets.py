@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.frames import from_arrow, require_paired
-from fistool.data.rows import frame_positions, numeric
+from fistool.data.columns import frame_positions
+from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.errors import DataError, excerpt, listing
 from fistool.model import Array
 

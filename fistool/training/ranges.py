@@ -45,7 +45,8 @@ def widened(fis: FIS, sample: Sample, freeze: Freeze) -> tuple[FIS, str]:
     some row fires no rule, since that row's answer is their middle.
     """
     variables, freezer = list(fis.inputs + fis.outputs), Freezer(plan_for(fis), freeze)
-    is_outside, changes = np.zeros(len(sample), dtype=bool), []
+    is_outside = np.zeros(len(sample), dtype=bool)
+    changes: list[str] = []
     has_gaps = cache(lambda: sample.errors(fis)[1] > 0)
     for at, column in enumerate([*sample.inputs, *sample.targets]):
         name, (low, high) = variables[at].name, variables[at].range

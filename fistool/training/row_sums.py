@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
 from fistool.engine.threads import default_threads, pool_of
@@ -41,7 +40,13 @@ def summed(work: Callable[[Sample], list[Any]], blocks: Sequence[Sample]) -> lis
     return totals
 
 
-_controller = cache(ThreadpoolController)
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (slow to import, but its BLAS must be loaded before the controller looks for it)
+
+    return ThreadpoolController()
+
+
 _lock = threading.Lock()
 
 

@@ -11,6 +11,7 @@ from fistool.errors import FistoolError, require_choice, require_count, require_
 from fistool.model import FIS, System
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS
 from fistool.model.trees import require_system_or_tree
+from fistool.training.defaults import MATLAB_METHODS, METHODS
 from fistool.training.lm.any_system import LeastSquares
 from fistool.training.lm.restarts import with_restarts
 from fistool.training.lm.sugeno import Marquardt
@@ -29,10 +30,6 @@ from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.term_constraints import Needs
 from fistool.training.training_data import Sample
 from fistool.training.user_data import sample_for, validation_for
-
-#: Each method, with its default for the most epochs.
-METHODS = {"lm": 200, "hybrid": 10, "backprop": 10, "cmaes": 200, "pso": 100, "ga": 100}
-MATLAB_METHODS = ("hybrid", "backprop")
 
 #: Defuzzifiers whose output jumps from sample to sample, and so has no slope to follow.
 _JUMPING = {name for name in MAMDANI_DEFUZZIFIERS if not name.startswith("centroid")}

@@ -9,10 +9,10 @@ from fistool.data.categories import Codes, coded, coded_numbers, input_categorie
 from fistool.data.columns import distinct, find_columns, frame_positions
 from fistool.data.encoding import with_codes
 from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.headings import one_line
 from fistool.data.names import spelled
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System
-from fistool.model.names import UNPRINTABLE
 from fistool.training.training_data import Sample
 
 #: Sums of squares of larger values overflow.
@@ -49,10 +49,7 @@ def _names(given: Any, data: Any, labels: list[Any] | None, defaults: list[str],
     names = [given] if isinstance(given, str) or not np.iterable(given) else list(given)
     if len(names) != len(defaults):
         raise DataError(f"{option}: expected {counted(len(defaults), 'name')}, found {listing(names)}")
-    texts = [
-        " ".join(UNPRINTABLE.sub(" ", str(name)).split()) if UNPRINTABLE.search(str(name)) else str(name)
-        for name in names
-    ]
+    texts = [one_line(str(name)) for name in names]
     return [text if text.strip() else default for text, default in zip(texts, defaults, strict=True)]
 
 

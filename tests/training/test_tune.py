@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import fistool
 from fistool import FistoolError, FistoolWarning
 from fistool.engine.batch import Options
-from fistool.training.search.tuner import with_options
+from fistool.training.search.built_in_options import with_options
 from tests.training.meaning import assert_same_meaning, controller
 
 FIS = controller(count=3)
@@ -261,6 +261,30 @@ def test_the_command_writes_no_file_that_drops_the_clipping(cli, rig):
     whole, nearest = fistool.read("out.fll"), fistool.read("out.fis")
     assert fistool.predict(whole, [[3, 0.1]]) == fistool.predict(whole, [[1, 0.1]])
     assert fistool.predict(nearest, [[0.3, 0.1]]) == pytest.approx(fistool.predict(whole, [[0.3, 0.1]]), abs=1e-6)
+
+
+def test_the_command_offers_no_fll_file_for_type_2_terms(cli, rig):
+    fistool.write(fistool.to_type2(FIS), "pd.fis")
+    refusal = cli("tune", "pd.fis", "--cost", "my plant.py:miss", "--out-of-range", "clip", "-o", "out.fis").stderr
+    assert ("--approximate" in refusal, ".fll" in refusal) == (True, False)
+
+
+def test_the_summary_says_how_to_save_what_a_fis_file_lacks():
+    def summary(system, **options):
+        return str(fistool.tune(system, lambda control: control(0.3, 0.1), evaluations=1, **options))
+
+    assert "to save it" not in summary(FIS, no_rule=0)  # that is the midpoint, as in MATLAB
+    assert summary(FIS, **CLIP).endswith(
+        "to save it       a .fis file has no clipping: write a .fll file, or write the .fis with approximate=True and"
+        " limit the inputs in MATLAB"
+    )
+    assert "no value for no_rule: pickle the system" in summary(fistool.to_type2(FIS), no_rule=0.5)
+
+
+def test_the_help_of_the_commands_needs_no_scipy():
+    calls = "; ".join(f"main(['{name}', '--help'], standalone_mode=False)" for name in ("train", "learn", "tune"))
+    code = f"import sys; from fistool.cli import main; {calls}; sys.exit('scipy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
 
 
 def test_the_command_writes_the_best_system_after_an_exception(cli, rig):

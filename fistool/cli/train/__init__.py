@@ -18,8 +18,7 @@ from fistool.cli.train.report import Report
 from fistool.cli.train.rows import Parts, read_parts
 from fistool.data.categories import output_classes
 from fistool.formats.registry import suffixes_for
-from fistool.learning.fitting import DEFAULT_MAX_RULES
-from fistool.learning.generation import generate_as_implied
+from fistool.learning.defaults import DEFAULT_MAX_RULES
 from fistool.model import System
 from fistool.scoring.tables import format_for
 from fistool.training.result import Epoch, TrainingResult
@@ -27,6 +26,8 @@ from fistool.training.space.symmetry import lost_symmetry
 
 
 def _train(parts: Parts, start: System | None, options: dict[str, Any]) -> TrainingResult:
+    from fistool.learning.generation import generate_as_implied  # SciPy is slow to import
+
     structure, settings = given_options(start, options)
     chooses_rules = not (start or structure or settings)
     if options["coverage"] and not (chooses_rules or parts.validation or parts.test):

@@ -7,12 +7,12 @@ import click
 from click.core import ParameterSource
 
 from fistool.cli.common import combined
-from fistool.learning import generation
+from fistool.learning.defaults import OPTIONS
 from fistool.model import System
 from fistool.model.shapes import CONSEQUENTS
-from fistool.training.train import MATLAB_METHODS, METHODS, method_for
+from fistool.training.defaults import MATLAB_METHODS, METHODS
 
-_STRUCTURE = ("generate", "consequent", *(name for options in generation.OPTIONS.values() for name in options))
+_STRUCTURE = ("generate", "consequent", *(name for options in OPTIONS.values() for name in options))
 _STEPS = ("step_size", "step_increase", "step_decrease")
 _TUNING = ("method", "epochs", "error_goal", *_STEPS, "freeze", "symmetric", "rules", "population")
 
@@ -30,9 +30,7 @@ def _listed(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Par
 
 
 structure_options = combined(
-    click.option(
-        "--generate", type=click.Choice(list(generation.OPTIONS)), help="Build the rules this way, as MATLAB does."
-    ),
+    click.option("--generate", type=click.Choice(list(OPTIONS)), help="Build the rules this way, as MATLAB does."),
     click.option("--terms", metavar="N[,N...]", callback=_listed(int), help="Grid: terms per input.  [default: 2]"),
     click.option("--shape", metavar="NAME[,...]", callback=_listed(str), help="Grid: their shape.  [default: gbellmf]"),
     click.option(
@@ -90,5 +88,7 @@ def given_options(start: System | None, options: dict[str, Any]) -> tuple[dict[s
             f"{flag(steps[0])} is for --method hybrid or backprop; the others choose their own steps"
         )
     if start:
+        from fistool.training.train import method_for  # SciPy is slow to import
+
         method_for(start, options["method"], options["symmetric"], options["rules"])
     return structure, settings

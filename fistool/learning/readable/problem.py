@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import Codes, coded, coded_numbers
+from fistool.data.columns import frame_positions
 from fistool.data.encoding import as_categories, coded_inputs, holds_categories, with_codes
-from fistool.data.frames import from_arrow, require_paired
-from fistool.data.rows import frame_positions, numeric
+from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, require_choice
 from fistool.learning.readable.vocabulary import Given, Scale

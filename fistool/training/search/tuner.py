@@ -3,29 +3,27 @@
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.functions import require_built_in
-from fistool.engine.pipeline import DEFAULT_SAMPLES, require_samples
+from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
-from fistool.model import FIS, System
-from fistool.model.sampling import chosen_sampling
-from fistool.model.trees import require_system_or_tree
+from fistool.model import System
+from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.loop import Step, StopReason, run
 from fistool.training.row_sums import serial_blas
+from fistool.training.search.built_in_options import saving_advice, with_options
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze
 from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.summary import STOPPED_BY_USER, Summary
-
-DEFAULT_EVALUATIONS, DEFAULT_SEARCH = 3000, "pso"
 
 _STOPS = STOPPED_BY_USER | {
     "evaluations": "it used every evaluation",
@@ -79,6 +77,8 @@ class TuningResult(Summary):
     error: str | None = None
     #: A line for the summary, if the start was symmetric and the result is not.
     symmetry: str = ""
+    #: A line for the summary, if the system has options built in that a .fis file lacks.
+    saving: str = ""
 
     @property
     def evaluations(self) -> int:
@@ -96,25 +96,8 @@ class TuningResult(Summary):
             "evaluations": f"{self.evaluations:,}",
             "stopped because": _STOPS[self.stop_reason],
         }
-        return facts | ({"symmetry": self.symmetry} if self.symmetry else {})
-
-
-def with_options(system: System, options: Options) -> System:
-    """The system that gives, with no options, the answers that this one gives with these."""
-    require_system_or_tree(system)
-    require_samples(options.samples)
-
-    def built_in(fis: FIS) -> FIS:
-        changes: dict[str, Any] = {}
-        if options.out_of_range == "clip":
-            changes["inputs"] = [replace(each, clip=True) for each in fis.inputs]
-        if options.no_rule not in ("midpoint", "error"):
-            changes["outputs"] = [replace(each, default=options.no_rule) for each in fis.outputs]
-        if options.samples != DEFAULT_SAMPLES and fis.type == "mamdani":
-            changes["sampling"] = chosen_sampling(fis.sampling, options.samples)
-        return fis.replace(**changes) if changes else fis
-
-    return system.with_systems(map(built_in, system.systems))
+        remarks = {"symmetry": self.symmetry, "to save it": self.saving}
+        return facts | {label: text for label, text in remarks.items() if text}
 
 
 def tune(
@@ -148,7 +131,8 @@ def tune(
     progress: whether to show a bar; by default, only on a terminal.
     callback: called with each Generation; tuning stops if it returns True.
     out_of_range, no_rule, samples: as for `compile`. Clipping, a value for `no_rule` and the samples become part of
-        the result's system, so that it is evaluated and exported as it was tuned.
+        the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none of them, so
+        save such a result as .fll, or give `write` approximate=True.
     """
     from fistool.training.search.workers import CostFailure, Job, Workers  # they import Numba
 
@@ -197,5 +181,5 @@ def tune(
     elif search.cost == math.inf:
         warn("every cost was NaN or infinite, so nothing could be compared; return a large number for a failure")
     reason = "evaluations" if reason == "epochs" else reason
-    symmetry = lost_symmetry(fis, best, "symmetric=True")
-    return TuningResult(best, search.cost, fis, start_cost, CostHistory(history), reason, error, symmetry)
+    symmetry, saving = lost_symmetry(fis, best, "symmetric=True"), saving_advice(best)
+    return TuningResult(best, search.cost, fis, start_cost, CostHistory(history), reason, error, symmetry, saving)

@@ -1,0 +1,12 @@
+"""The defaults of `fit` and `generate`. They stand apart so that a command's help need not import SciPy."""
+
+from typing import Any
+
+DEFAULT_MAX_RULES = 16
+
+#: The options of each method of `generate`, with MATLAB's defaults.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "grid": {"terms": 2, "shape": "gbellmf"},
+    "subtractive": {"radius": 0.5, "squash": 1.25, "accept": 0.5, "reject": 0.15},
+    "fcm": {"clusters": None, "exponent": 2.0},
+}
