@@ -67,6 +67,16 @@ def climb(
     return best, top
 
 
+def _has_no_dips(fis: FIS, at: int) -> bool:
+    """Whether an input's clauses are all Gaussian hills, which hold throughout a range if they hold at its ends.
+
+    Clustering gives each rule hills of its own, and to try them all at every peak takes the square of their number.
+    """
+    clauses = (rule.conditions[at] for rule in fis.rules if not isinstance(rule, CompoundRule))
+    is_gaussian = all(term.shape == "gaussmf" for term in fis.inputs[at].terms)
+    return is_gaussian and not any(clause and clause.negated for clause in clauses)
+
+
 def _with_one_output(fis: FIS, at: int) -> FIS:
     rules = [rule.replace(consequent=[rule.conclusions[at]]) for rule in fis.rules]
     return fis.replace(outputs=[fis.outputs[at]], rules=rules)
@@ -82,11 +92,17 @@ class Probe:
         self.is_or, self.weights = engine.firing.is_or, engine.firing.weights
         #: The rules whose conditions do not come apart by input. Of these, `holds` says nothing.
         self.is_compound = np.array([isinstance(rule, CompoundRule) for rule in fis.rules])
-        self.values = [telling_values(variable) for variable in fis.inputs]
         self.low, self.high = engine.low[:, 0], engine.high[:, 0]
         #: As many rows as can be tried quickly.
         self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))
         self._engine = engine
+        at_both_ends = self._holds(np.column_stack([self.low, self.high])).all(axis=1)[engine.firing.literal_of]
+        self.values = [
+            np.linspace(*variable.range, _EVEN_POINTS)
+            if at_both_ends[:, at].all() and _has_no_dips(fis, at)
+            else telling_values(variable)
+            for at, variable in enumerate(fis.inputs)
+        ]
         # Every input goes through its values at once, the shorter lists more than once.
         holds = self._holds(np.array([np.resize(values, max(map(len, self.values))) for values in self.values]))
         #: Per input, (values, rules): whether the rule's clause has a degree above 0, or is left out of an AND.

@@ -33,3 +33,13 @@ def test_lines_out_of_order_are_reported(first, second, what):
     with pytest.warns(FistoolWarning) as remarks:
         assert fistool.loads(text) == fis
     assert f"{second} is read as {what} 1" in str(remarks[0].message)
+
+
+def test_gaussians_are_tried_at_their_peaks_where_that_matters():
+    y = Variable("y", (0, 1), [("b", "constant", 1)])
+    wide, narrow = (Variable("x", (0, 4), [("a", "gaussmf", (sigma, 1.2345))]) for sigma in (1, 1e-5))
+    assert messages(fistool.sugeno([wide], [y], [Rule(1, 1)]), "gap") == []
+    assert "at x=1.2345," in messages(fistool.sugeno([wide], [y], [Rule(-1, 1)]), "gap")[0]
+    assert messages(fistool.sugeno([narrow], [y], [Rule(1, 1)]), "dead-rule") == []
+    compound = fistool.sugeno([wide], [y]).with_rules("if x is a and x is not a then y is b")
+    assert "at x=1.2345," in messages(compound, "gap")[0]
