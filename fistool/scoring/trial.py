@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fistool.data.rows import Rows
 from fistool.data.tasks import TASKS
 from fistool.engine.batch import Options, Tally, evaluate_rows
 from fistool.engine.evaluation import _samples_of
-from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, warn
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.model import Array, System
 from fistool.model.categories import label_of
 from fistool.scoring.classes import NONE, Classes, Labels, classes_for, is_voted_on, labels_in, own_classes, votes
@@ -78,8 +79,10 @@ class Trial:
     def _report_gaps(self) -> None:
         for name, counts in zip(self.names, self.counts.T, strict=True):
             if not counts.any():
+                empty = list(compress(self.fis.input_names, np.isnan(self.inputs).all(axis=0)))
+                cause = f": no row has a value for {listing(empty)}" if empty and len(counts) else ""
                 raise DataError(
-                    f"expected a row with all its inputs, a target and an answer for {excerpt(name)}, found none"
+                    f"expected a row with all its inputs, a target and an answer for {excerpt(name)}, found none{cause}"
                 )
         missing = np.isnan(self.actual)
         for gaps, cause in (missing, "a missing or infinite value"), (~self.counts & ~missing, "no finite answer"):

@@ -157,3 +157,9 @@ def test_the_plot_shows_the_scores_of_each_part():
     ]
     with pytest.raises(DataError, match="different pandas indexes"):
         fistool.plot.predictions(linear(y=[1, 0]), pd.DataFrame(X), pd.Series([1, 2, 3, 4], index=[3, 2, 1, 0]))
+
+
+@pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
+def test_an_input_that_is_empty_in_every_row_is_named(tipper):
+    with pytest.raises(DataError, match=r"no row has a value for 'food'$"):
+        fistool.score(tipper, [[1, np.nan], [2, np.nan]], [5, 6])
