@@ -96,7 +96,7 @@ class Probe:
         #: As many rows as can be tried quickly.
         self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))
         self._engine = engine
-        at_both_ends = self._holds(np.column_stack([self.low, self.high])).all(axis=1)[engine.firing.literal_of]
+        at_both_ends = self._holds(np.column_stack([self.low, self.high]))[engine.firing.literal_of]
         self.values = [
             np.linspace(*variable.range, _EVEN_POINTS)
             if at_both_ends[:, at].all() and _has_no_dips(fis, at)

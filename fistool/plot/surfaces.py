@@ -34,7 +34,7 @@ def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tupl
 
 def _colour_map(view: Sweep) -> Colormap:
     """The style's colours, unless they are greys and grey is needed for the places where no rule fires."""
-    chosen = mpl.colormaps.get_cmap(None)
+    chosen = mpl.colormaps.get_cmap(mpl.rcParams["image.cmap"])
     return mpl.colormaps["viridis"] if view.unfired.any() and chosen.is_gray() else chosen
 
 
