@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -79,7 +78,7 @@ class Trial:
     def _report_gaps(self) -> None:
         for name, counts in zip(self.names, self.counts.T, strict=True):
             if not counts.any():
-                empty = list(compress(self.fis.input_names, np.isnan(self.inputs).all(axis=0)))
+                empty = [self.fis.input_names[at] for at in np.flatnonzero(np.isnan(self.inputs).all(axis=0))]
                 cause = f": no row has a value for {listing(empty)}" if empty and len(counts) else ""
                 raise DataError(
                     f"expected a row with all its inputs, a target and an answer for {excerpt(name)}, found none{cause}"
