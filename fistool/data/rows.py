@@ -165,7 +165,8 @@ class FrameRows(NamedRows):
 
     def answer(self, result: Array, names: Sequence[str]) -> Any:
         if hasattr(self._frame, "iloc"):
-            return type(self._frame)(result, index=self._frame.index, columns=_labels(tuple(names)).copy(), copy=False)
+            labels = _labels(tuple(names)).copy(deep=True)  # pandas 2 lets a user rename a column in place
+            return type(self._frame)(result, index=self._frame.index, columns=labels, copy=False)
         build = type(self._frame).from_pydict if is_arrow(self._frame) else type(self._frame)
         return build(super().answer(result, names))
 
