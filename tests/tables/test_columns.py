@@ -153,6 +153,11 @@ def test_excluded_columns_are_passed_over_unless_they_are_named(tipper):
     assert table_of("x1,lot,x2,x3\n2,9,1,7\n").dataset(fis=tipper, exclude="lot")[2:] == (("x1", "x2"), ("x3",))
 
 
+def test_true_and_false_among_several_targets_are_numbers():
+    table = table_of("x,flow,on\n1,2.5,TRUE\n4,0.5,FALSE\n")
+    assert table.dataset(target="flow,on", labels=True).y.tolist() == [[2.5, 1], [0.5, 0]]
+
+
 SWITCH = [[1, True], [2, False], [8, True], [3, False]]
 
 

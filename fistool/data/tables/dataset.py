@@ -89,7 +89,9 @@ def dataset_and_rows(
     known = input_categories(fis)
     finds_categories = categories and not known
     worded = [at for at in sources if _holds_words(table, at)] if finds_categories else [sources[at] for at in known]
-    has_classes = labels and any(_holds_words(table, at) for at in targets)
+    # A classifier has one target, so true and false among several targets are the numbers 1 and 0.
+    is_worded = _holds_words if len(targets) == 1 else has_labels
+    has_classes = labels and any(is_worded(table, at) for at in targets)
     table = table.using([at for at in sources + ([] if has_classes else targets) if at not in worded])
     if finds_categories:
         X, input_gaps = mixed_values(table, sources, worded, grades=missing == "error")

@@ -44,7 +44,8 @@ class Table(Grid):
         inputs, target: columns by name or by number from 1, as a list or as text such as "speed,3-5". By default
             the target is the last column that holds numbers or classes, and the inputs are the other numbers.
         fis: take the columns that are named as this system's inputs and outputs.
-        labels: the target may be text, and then comes as it is. True and false come in lower case.
+        labels: the target may be text, and then comes as it is. A single target of true and false
+            comes as text too, in lower case.
         missing: a row with a missing value is an "error", or one to "drop" or to "keep" with NaN.
         categories: text that repeats is an input too, and comes as it is, for `learn` and `fit`. A gap in it is a
             category. A `fis` that has categories gets their codes in any case.
