@@ -1,4 +1,4 @@
-"""Building, explaining and checking systems, start-up, and real files that nothing was tuned to."""
+"""Building and explaining systems, start-up, and real files that nothing was tuned to."""
 
 import shutil
 import statistics
@@ -29,7 +29,6 @@ def _each_feature(label: str, fis: FIS) -> None:
         "rules as text": fis.rule_texts,
         "edit and first evaluation": lambda: fistool.evaluate(fis.replace(name="edited"), row),
         "explain": lambda: fistool.explain(fis, row),
-        "check": lambda: fistool.check(fis),
     }
     for name, job in jobs.items():
         job()  # the first call may import what it needs
@@ -73,5 +72,4 @@ def run() -> None:
     race("`fistool info`", command("info", tipper))
     race("`fistool eval`, one row", command("eval", tipper, 2, 1), _octave(tipper, [2, 1]), tolerance=None)
     race("`fistool explain`", command("explain", tipper, 2, 1))
-    race("`fistool check`", command("check", tipper))
     _real_systems()
