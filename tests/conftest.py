@@ -1,4 +1,8 @@
+import gc
+import json
 import os
+import pkgutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -7,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 import fistool
 from fistool.cli import main
+from fistool.formats import isolation
 from tests import systems
 
 settings.register_profile(
@@ -14,6 +19,12 @@ settings.register_profile(
 )
 settings.register_profile("thorough", deadline=None, max_examples=2000, suppress_health_check=HealthCheck)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+# The workers, which start after this, already fill the cores. More threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# With so many libraries loaded, the garbage collector would otherwise take a good part of the time.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +54,15 @@ def cli():
         return CliRunner().invoke(main, [str(each) for each in arguments], input=stdin, catch_exceptions=False)
 
     return run
+
+
+def _ask_here(path, function, data, arguments):
+    path.write_bytes(data)
+    with warnings.catch_warnings(action="ignore"):
+        return json.loads(isolation.answer_of(pkgutil.resolve_name(function), str(path), *arguments))
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Parse files here, as a child takes a second to start. mat/test_isolation.py covers the child itself."""
+    monkeypatch.setattr(isolation, "_ask", _ask_here)

@@ -31,8 +31,8 @@ from benchmarks.harness import (
 )
 from benchmarks.suites.inference import tolerances
 from fistool import FIS, Rule
-from fistool.engine.batch import Options
 from fistool.engine.kernel.compiled import Compiler
+from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from tests.codegen.targets import exported_files
 from tests.systems import corpus

@@ -7,9 +7,9 @@ import numpy as np
 from fistool.checks import compatibility, connections, coverage, outputs, rule_base, variables
 from fistool.checks.finding import SEVERITIES, Finding
 from fistool.checks.probing import Probe, spread
-from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import ModelError
 from fistool.model import FIS, System, Tree
+from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from fistool.checks.finding import Finding
 from fistool.checks.probing import ROUNDINGS, climb, rounded, spread
-from fistool.engine.batch import Options, member_blocks
+from fistool.engine.batch import member_blocks
 from fistool.engine.dependence import upstream
+from fistool.engine.options import Options
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import excerpt
 from fistool.model import Array, Tree

@@ -8,7 +8,7 @@ import numpy as np
 
 from fistool.checks.finding import Finding, numbered
 from fistool.checks.probing import ROUNDINGS, Probe, rounded
-from fistool.engine.batch import Mask
+from fistool.engine.arrays import Mask
 from fistool.errors import excerpt
 from fistool.model import Array
 from fistool.model.numbers import number_text

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fistool.data.rows import Rows
-from fistool.engine.batch import Mask, Options, evaluate_rows
+from fistool.engine.arrays import Mask
+from fistool.engine.batch import evaluate_rows
+from fistool.engine.options import Options
 from fistool.engine.pipeline import engine_for
 from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.conditions import CompoundRule

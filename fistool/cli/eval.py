@@ -22,7 +22,8 @@ from fistool.data.categories import class_positions, input_categories, output_cl
 from fistool.data.columns import bare_name, distinct
 from fistool.data.names import spelled
 from fistool.data.rows import Rows
-from fistool.engine.batch import Block, Options, RowError, Tally, for_each_block
+from fistool.engine.batch import Block, RowError, Tally, for_each_block
+from fistool.engine.options import Options
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing

@@ -17,7 +17,7 @@ from fistool.cli.common import evaluation_options, json_option, model_options, r
 from fistool.cli.data import require_output
 from fistool.cli.history import write_history
 from fistool.cli.results import INTERRUPTED, announce, require_writable
-from fistool.engine.batch import Options
+from fistool.engine.options import Options
 from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion
 from fistool.formats.atomic import replacing
 from fistool.formats.files import write_target

@@ -11,12 +11,12 @@ from fistool.codegen.lookup import as_c, as_csv
 from fistool.codegen.lookup.sizing import tabulate
 from fistool.codegen.lookup.table import Lookup
 from fistool.codegen.request import MARK, Request
-from fistool.engine.batch import NoRule, Options, OutOfRange
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.errors import FistoolError, excerpt, listing, require_choice
 from fistool.formats.atomic import PathLike, replacing
 from fistool.formats.registry import FORMATS
 from fistool.model import System
+from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.trees import require_system_or_tree
 
 Precision = Literal["double", "float", "int16"]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from fistool.codegen.latex_math import equation, number, stand_ins, symbol, text
 from fistool.codegen.request import ORIGIN, Request
-from fistool.engine.batch import Options
 from fistool.engine.functions import require_built_in
 from fistool.engine.membership import lower_term
+from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.model import FIS, Term, Tree, Variable
 from fistool.model.clauses import Clause, Clauses

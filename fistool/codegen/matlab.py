@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from fistool.codegen.request import ORIGIN, Request
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.errors import FistoolError, ModelError, excerpt, listing, warn
 from fistool.model import FIS, System, Tree, Variable
 from fistool.model.conditions import statements

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import date, time
 from typing import Any
 
 import numpy as np
@@ -75,16 +76,17 @@ def holds_categories(values: Any, owner: str) -> bool:
     """Whether a column is declared categorical or Boolean, or has text that is no number."""
     dtype = getattr(values, "dtype", None)
     kind = getattr(dtype, "kind", "O")
-    if kind in "Mm":
+    cells = np.asarray(values, dtype=object) if kind in "OUST" else np.empty(0)
+    types = {each for each in set(map(type, cells.flat)) if each.__name__ != "NaTType"}  # a gap, but also a date
+    # pandas' Period is told by its name, so that plain arrays need not import pandas.
+    if kind in "Mm" or any(issubclass(each, date | time) or each.__name__ == "Period" for each in types):
         raise DataError(
             f"{excerpt(owner)} holds dates or times: make it the index, so that the latest rows are held out, or give"
             " numbers such as the month"
         )
     if kind == "b" or getattr(dtype, "name", "") == "category":
         return True
-    if kind not in "OUST" or (cells := np.asarray(values, dtype=object)).ndim != 1:
-        return False
-    if not any(issubclass(each, str | bytes | bool | np.bool_) for each in set(map(type, cells))):
+    if cells.ndim != 1 or not any(issubclass(each, str | bytes | bool | np.bool_) for each in types):
         return False
     try:
         labels, positions = labelled(values)

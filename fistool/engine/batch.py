@@ -1,54 +1,20 @@
 """Running the engine over many rows: blocks, threads, and what to do with rows that have no plain answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
-from numbers import Real
-from typing import Any, Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.arrays import Mask
 from fistool.engine.mamdani import SampledOutput
-from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline, pipeline_for, require_samples
+from fistool.engine.options import Options
+from fistool.engine.pipeline import Engine, Pipeline, pipeline_for
 from fistool.engine.threads import default_threads, over_blocks
-from fistool.errors import DataError, counted, excerpt, require_choice, require_count, warn
+from fistool.errors import DataError, counted, excerpt, warn
 from fistool.model import FIS, Array, System
-from fistool.model.numbers import number_text, vector_text
-
-OutOfRange = Literal["warn", "ignore", "clip", "error"]
-NoRule = Literal["midpoint", "nan", "error"] | float
-OUT_OF_RANGE_CHOICES, NO_RULE_CHOICES = get_args(OutOfRange), get_args(get_args(NoRule)[0])
-
-
-@dataclass(frozen=True)
-class Options:
-    out_of_range: OutOfRange = "warn"
-    no_rule: NoRule = "midpoint"
-    samples: int = DEFAULT_SAMPLES
-    threads: int | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("out_of_range", self.out_of_range, OUT_OF_RANGE_CHOICES)
-        if isinstance(self.no_rule, str | bool) or not isinstance(self.no_rule, Real):
-            require_choice("no_rule (unless it is a number)", self.no_rule, NO_RULE_CHOICES)
-        if self.threads is not None:
-            require_count("threads", self.threads)
-        require_samples(self.samples)
-
-    @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
-        for name in keywords:
-            require_choice("option", name, cls.__dataclass_fields__)
-        return cls(**keywords)
-
-    def fallback_text(self, system: System) -> str:
-        """What an output is where no rule gives it a value."""
-        if self.no_rule != "midpoint":
-            return "NaN" if isinstance(self.no_rule, str) else number_text(self.no_rule)
-        has_default = any(each.default is not None for fis in system.systems for each in fis.outputs)
-        return "its default, or else " * has_default + "the midpoint of its range"
+from fistool.model.numbers import vector_text
 
 
 class Tally(NamedTuple):

@@ -6,27 +6,18 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import class_labels, input_categories, output_classes
-from fistool.data.rows import Rows, as_rows, numeric
-from fistool.engine.arrays import CACHED_CELLS
-from fistool.engine.batch import (
-    NO_RULE_CHOICES,
-    OUT_OF_RANGE_CHOICES,
-    Block,
-    Mask,
-    NoRule,
-    Options,
-    OutOfRange,
-    admitted,
-    evaluate_rows,
-    for_each_block,
-    member_inputs,
-)
+from fistool.data.frames import numeric
+from fistool.data.rows import Rows, as_rows
+from fistool.engine.arrays import CACHED_CELLS, Mask
+from fistool.engine.batch import Block, admitted, evaluate_rows, for_each_block, member_inputs
 from fistool.engine.kernel.loops import Loop
-from fistool.engine.pipeline import DEFAULT_SAMPLES, pipeline_for
+from fistool.engine.options import NO_RULE_CHOICES, OUT_OF_RANGE_CHOICES, NoRule, Options, OutOfRange
+from fistool.engine.pipeline import pipeline_for
 from fistool.engine.plan import plan_for
 from fistool.errors import counted
 from fistool.keywords import refuse_keywords
 from fistool.model import FIS, Array, System, Tree
+from fistool.model.sampling import DEFAULT_SAMPLES
 
 _SYSTEMS = FIS, Tree
 

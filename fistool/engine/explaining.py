@@ -8,8 +8,9 @@ import numpy as np
 from fistool.data.categories import output_classes
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import CACHED_CELLS
-from fistool.engine.batch import Options, admitted, evaluate_rows, member_blocks
+from fistool.engine.batch import admitted, evaluate_rows, member_blocks
 from fistool.engine.explanation import Explanation, TreeExplanation
+from fistool.engine.options import Options
 from fistool.engine.pipeline import Engine, pipeline_for
 from fistool.engine.plan import plan_for
 from fistool.engine.sugeno import consequent_values, literal_coefficients, literal_roots

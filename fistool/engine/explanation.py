@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import class_positions, input_categories, output_classes
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.engine.pipeline import engine_for
 from fistool.errors import counted
 from fistool.model import FIS, Array, Tree

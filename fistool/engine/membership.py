@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.rows import numeric
+from fistool.data.frames import numeric
 from fistool.engine.arrays import CACHED_CELLS, aligned
 from fistool.engine.functions import call_user, combiner
 from fistool.engine.plan import Side, Step, TermGroup, require_lower

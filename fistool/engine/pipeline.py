@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from fistool import limits
 from fistool.engine.arrays import FEW_COLUMNS, spans, unbuffered, workspace
 from fistool.engine.firing import Firing
 from fistool.engine.mamdani import MamdaniOutput
 from fistool.engine.membership import literal_degrees, term_banks
+from fistool.engine.options import require_samples
 from fistool.engine.plan import Plan, Structure, plan_for
 from fistool.engine.radial import RadialFiring, is_radial
 from fistool.engine.sugeno import SingletonOutput, SugenoOutput
 from fistool.engine.type2 import Type2Mamdani, Type2Sugeno
-from fistool.errors import FistoolError, excerpt
 from fistool.model import FIS, Array, System, Variable
 from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.system import require_system
@@ -133,13 +132,6 @@ class Pipeline:
         widest = max(len(self.wiring.ports), *(engine.bank.count for engine in self.engines))
         self.block_rows = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // widest))
         self.threaded_rows = min(engine.threaded_rows for engine in self.engines)
-
-
-def require_samples(samples: object) -> None:
-    if not isinstance(samples, int | np.integer) or not 2 <= samples <= limits.MAX_SAMPLES:
-        raise FistoolError(
-            f"samples: expected a whole number from 2 to {limits.MAX_SAMPLES:,}, found {excerpt(samples)}"
-        )
 
 
 def _pipeline(system: System, samples: int) -> Pipeline:

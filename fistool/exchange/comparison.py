@@ -8,8 +8,9 @@ import numpy as np
 
 from fistool.checks.probing import telling_values
 from fistool.data.rows import Rows
-from fistool.engine.batch import Options, evaluate_rows
+from fistool.engine.batch import evaluate_rows
 from fistool.engine.evaluation import diagnose
+from fistool.engine.options import Options
 from fistool.engine.pipeline import engine_for
 from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, System

@@ -11,8 +11,9 @@ from fistool.data.frames import from_arrow
 from fistool.data.names import output_names
 from fistool.data.rows import Rows
 from fistool.data.tasks import TASKS
-from fistool.engine.batch import Options, Tally, evaluate_rows
+from fistool.engine.batch import Tally, evaluate_rows
 from fistool.engine.evaluation import _samples_of
+from fistool.engine.options import Options
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.model import Array, System
 from fistool.model.categories import label_of

@@ -8,7 +8,8 @@ import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.arrays import Indices
-from fistool.engine.batch import Options, evaluate_rows
+from fistool.engine.batch import evaluate_rows
+from fistool.engine.options import Options
 from fistool.model import Array, System
 
 #: A column with no more values than this may hold codes.

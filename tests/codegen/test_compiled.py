@@ -15,8 +15,8 @@ from scipy.integrate import solve_ivp
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning
-from fistool.engine.batch import Options
 from fistool.engine.kernel.compiled import Compiler
+from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from tests import systems
 from tests.codegen import samples

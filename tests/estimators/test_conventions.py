@@ -13,10 +13,10 @@ from fistool.estimators import AdalineClassifier, AdalineRegressor, AnfisClassif
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.estimators.NotConvergedWarning")
 
-# The checks make hundreds of fits, so the search for rules is left to `test_other_ways_to_fit`.
+# The checks make hundreds of fits, so there the search for rules ends at its first step.
 ESTIMATORS = [
-    AnfisRegressor(terms=1, epochs=1),
-    AnfisClassifier(terms=1, epochs=1),
+    AnfisRegressor(max_rules=1),
+    AnfisClassifier(max_rules=1),
     AdalineRegressor(),
     AdalineClassifier(),
     MadalineClassifier(),
@@ -37,8 +37,8 @@ def test_column_names(estimator):
     ("estimator", "check"),
     [
         (AnfisRegressor(max_rules=2), check_fit_idempotent),
-        (AnfisRegressor(max_rules=1), check_dtype_object),
-        (AnfisRegressor(max_rules=1), check_dataframe_column_names_consistency),
+        (AnfisRegressor(terms=1, epochs=1), check_dtype_object),
+        (AnfisRegressor(terms=1, epochs=1), check_dataframe_column_names_consistency),
         (AnfisClassifier(), check_fit2d_1feature),
         (MadalineClassifier(4, rule=2), check_fit_idempotent),
         (AnfisRegressor(clusters=2, epochs=1), check_fit_idempotent),

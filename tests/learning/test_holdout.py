@@ -89,9 +89,10 @@ def test_dates_give_way_to_what_was_asked_and_count_only_when_sorted():
     assert held(X, y, groups=weeks, ordered=True, dates=-1).split(0.25).held.tolist() == list(range(10))
 
 
-def test_a_column_of_dates_is_told_to_become_the_index():
+@pytest.mark.parametrize("days", [DAYS, DAYS.date, DAYS.to_period()], ids=["timestamps", "dates", "periods"])
+def test_a_column_of_dates_is_told_to_become_the_index(days):
     with pytest.raises(fistool.DataError, match="'day' holds dates or times: make it the index"):
-        fistool.fit(pd.DataFrame({"day": DAYS, "x": range(40)}), np.arange(40.0) ** 2)
+        fistool.fit(pd.DataFrame({"day": days, "x": range(40)}), np.arange(40.0) ** 2)
 
 
 def test_groups_give_the_error_on_a_new_group():

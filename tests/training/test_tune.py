@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import fistool
 from fistool import FistoolError, FistoolWarning
-from fistool.engine.batch import Options
+from fistool.engine.options import Options
 from fistool.training.search.built_in_options import with_options
 from tests.training.meaning import assert_same_meaning, controller
 

@@ -10,7 +10,8 @@ import numpy as np
 from fistool.cli.train.rows import Parts
 from fistool.data.columns import distinct
 from fistool.data.rows import as_rows
-from fistool.engine.batch import Options, evaluate_rows
+from fistool.engine.batch import evaluate_rows
+from fistool.engine.options import Options
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.model import Array
 from fistool.scoring.measures import LABELS, main_scores, shown

@@ -4,7 +4,7 @@ import numpy as np
 
 from fistool.codegen.lookup.table import grid_rows
 from fistool.codegen.request import Request
-from fistool.data.rows import distinct
+from fistool.data.columns import distinct
 from fistool.model import Array, System
 from fistool.model.identifiers import printable
 from fistool.model.numbers import vector_text

@@ -8,7 +8,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.codegen.lookup.table import Lookup, Surface, percent
-from fistool.engine.batch import Options
+from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, ModelError, counted, excerpt, require_count, warn
 from fistool.model import System

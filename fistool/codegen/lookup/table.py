@@ -12,7 +12,8 @@ from fistool.codegen.lookup.axes import Axis
 from fistool.codegen.lookup.scaling import Scaling
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import Mask
-from fistool.engine.batch import Block, Options, RowError, for_each_block
+from fistool.engine.batch import Block, RowError, for_each_block
+from fistool.engine.options import Options
 from fistool.errors import ModelError
 from fistool.model import Array, System
 from fistool.model.display import short_vector

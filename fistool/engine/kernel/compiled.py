@@ -9,8 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from fistool.data.rows import NamedRows, Rows, distinct
-from fistool.engine.batch import NoRule, Options, OutOfRange
+from fistool.data.columns import distinct
+from fistool.data.rows import NamedRows, Rows
 from fistool.engine.functions import require_built_in
 from fistool.engine.kernel import inference
 from fistool.engine.kernel.machine import machine_for
@@ -18,11 +18,12 @@ from fistool.engine.kernel.numba_type import compiled_type
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
 from fistool.engine.kernel.trouble import ERRORS, HEADER_BYTES, REPORTER, WANTED, Reporter, Trouble, report
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import Plan, firings, plan_for
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.model import Array, System
 from fistool.model.identifiers import python_arguments
+from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.trees import require_system_or_tree
 
 _IS_PYTHON = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]

@@ -14,11 +14,12 @@ import numpy as np
 from numpy import empty
 
 from fistool.data.categories import input_categories
-from fistool.data.rows import Rows, distinct
-from fistool.engine.batch import Options, OutOfRange
+from fistool.data.columns import distinct
+from fistool.data.rows import Rows
 from fistool.engine.functions import user_defined
 from fistool.engine.kernel.trouble import Reporter, Trouble
 from fistool.engine.mamdani import merges
+from fistool.engine.options import Options, OutOfRange
 from fistool.engine.plan import firings, plan_for
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, System
@@ -143,7 +144,7 @@ class Loop:
                 is_nested = len(inputs) == 1 and type(value) is list and list not in map(type, value)
                 return row[None] if is_nested and (row := self.answer(value)) is not None else None
         try:
-            if self._takes_infinity and not math.isfinite(sum(inputs)):
+            if self._takes_infinity and not all(map(math.isfinite, inputs)):
                 return None
             found = self._kernel(*inputs)  # type: ignore[misc]
         except (Trouble, TypeError, ArithmeticError, ValueError):

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
-from fistool.engine.batch import Options
 from fistool.engine.defuzzify import preference
 from fistool.engine.firing import connectives
 from fistool.engine.kernel.curves import polyline_tables, sampled_sets, set_spans
 from fistool.engine.kernel.records import Formula, Group, Modifier, Polylines, Sets, Table, Terms
 from fistool.engine.mamdani import merges
 from fistool.engine.membership import TermBank, term_banks
+from fistool.engine.options import Options
 from fistool.engine.plan import Plan, Step, Structure
 from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots

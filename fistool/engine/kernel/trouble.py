@@ -5,8 +5,9 @@ from itertools import count
 from weakref import WeakValueDictionary
 
 from fistool.data.rows import as_rows
-from fistool.engine.batch import Options, RowError, evaluate_rows
+from fistool.engine.batch import RowError, evaluate_rows
 from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE
+from fistool.engine.options import Options
 from fistool.errors import DataError, warn
 from fistool.model import System
 from fistool.model.numbers import vector_text

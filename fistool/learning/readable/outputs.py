@@ -3,7 +3,6 @@
 import numpy as np
 
 from fistool.engine.evaluation import evaluate
-from fistool.engine.pipeline import DEFAULT_SAMPLES
 from fistool.errors import ModelError, excerpt
 from fistool.learning.readable.problem import Problem
 from fistool.learning.readable.rule_base import RuleBase
@@ -11,6 +10,7 @@ from fistool.learning.readable.vocabulary import Conditions, partition, rank_tab
 from fistool.learning.readable.wishes import term_degrees
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, mamdani, sugeno
 from fistool.model.numbers import number_text
+from fistool.model.sampling import DEFAULT_SAMPLES
 
 #: With these, a Mamdani system gives the mean of its terms' centroids, by each rule's vote times its term's area.
 _VOTING = {"and_method": "prod", "or_method": "probor", "imp_method": "prod", "agg_method": "sum"}

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from fistool.engine.arrays import Indices, spans
-from fistool.engine.batch import Options, member_blocks
+from fistool.engine.batch import member_blocks
 from fistool.engine.membership import literal_degrees, term_banks
-from fistool.engine.pipeline import DEFAULT_SAMPLES, Engine, Pipeline
+from fistool.engine.options import Options
+from fistool.engine.pipeline import Engine, Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array
+from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.training.derivatives import zero_unless_finite
 
 #: The relative size of a change. It leaves half the digits of a difference, and crosses no edge that may move.

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from fistool.engine.batch import Options
-from fistool.engine.pipeline import DEFAULT_SAMPLES, require_samples
+from fistool.engine.options import Options, require_samples
 from fistool.model import FIS, System
-from fistool.model.sampling import chosen_sampling
+from fistool.model.sampling import DEFAULT_SAMPLES, chosen_sampling
 from fistool.model.trees import require_system_or_tree
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.engine.batch import NoRule, Options, OutOfRange
 from fistool.engine.functions import require_built_in
-from fistool.engine.pipeline import DEFAULT_SAMPLES
+from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import System
+from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.loop import Step, StopReason, run
 from fistool.training.row_sums import serial_blas

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fistool.engine.batch import Options
 from fistool.engine.kernel.compiled import Compiler
+from fistool.engine.options import Options
 from fistool.errors import FistoolError, excerpt, require_count
 from fistool.training.space.search_space import Candidate, SearchSpace
 
