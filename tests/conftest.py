@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import pkgutil
@@ -23,8 +22,6 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 # The workers, which start after this, already fill the cores. More threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# With so many libraries loaded, the garbage collector would otherwise take a good part of the time.
-gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

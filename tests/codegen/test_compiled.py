@@ -15,6 +15,7 @@ from scipy.integrate import solve_ivp
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning
+from fistool.engine.kernel import callers, machine
 from fistool.engine.kernel.compiled import Compiler
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
@@ -84,11 +85,10 @@ def test_each_trouble_is_warned_of_once_even_from_numba():
     assert level(12) == 10
 
 
-def test_trouble_in_one_row_compiles_nothing_more():
-    level = fistool.compile(samples.gap().replace(defuzz_method="wtsum"), no_rule=-1)
+def test_trouble_in_one_row_does_not_wait_for_the_code_for_arrays(monkeypatch):
+    monkeypatch.delattr(callers, "many_rows")
     with pytest.warns(FistoolWarning, match="outside its range"):
-        assert level(12) == 5
-    assert "many_rows" not in vars(level.runner.compiler.machine)
+        assert fistool.compile(samples.gap())(12) == 10
 
 
 def test_a_row_with_both_troubles_is_warned_of_for_each():
@@ -112,9 +112,10 @@ def test_clipping_and_a_fallback_are_silent():
 
 
 def test_a_users_function_outlives_the_compiled_one():
-    scope = {"level": fistool.compile(samples.gap())}
+    scope = {"level": fistool.compile(samples.gap().replace(defuzz_method="wtsum"))}
     outer = numba.njit("float64(float64)")(eval("lambda x: level(x)", scope))
     scope.clear()
+    machine._slot.cache_clear()
     gc.collect()
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert outer(5) == 10
@@ -203,7 +204,8 @@ def test_arrays_with_trouble(strict):
 def test_other_numbers_need_no_compiling_even_in_a_users_function():
     twice = numba.njit(lambda level, x: 2 * level(x=x))
     edited = samples.gap().with_term("y", "little", params=[3]).with_term("x", "low", params=(-4, 0, 6))
-    assert [twice(fistool.compile(fis), 1) for fis in (samples.gap(), edited)] == [4, 6]
+    summed = samples.gap().replace(defuzz_method="wtsum")  # another structure, whose one rule fires 0.75 at 1
+    assert [twice(fistool.compile(fis), 1) for fis in (samples.gap(), edited, summed)] == [4, 6, 3]
     assert len(twice.signatures) == 1
 
 

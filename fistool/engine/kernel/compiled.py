@@ -12,12 +12,21 @@ import numpy as np
 from fistool.data.columns import distinct
 from fistool.data.rows import NamedRows, Rows
 from fistool.engine.functions import require_built_in
-from fistool.engine.kernel import inference
+from fistool.engine.kernel import callers, inference
 from fistool.engine.kernel.machine import machine_for
 from fistool.engine.kernel.numba_type import compiled_type
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
-from fistool.engine.kernel.trouble import ERRORS, HEADER_BYTES, REPORTER, WANTED, Reporter, Trouble, report
+from fistool.engine.kernel.trouble import (
+    ENTRY_OFFSET,
+    ERRORS,
+    HEADER_BYTES,
+    REPORTER,
+    WANTED,
+    Reporter,
+    Trouble,
+    report,
+)
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import Plan, firings, plan_for
 from fistool.engine.threads import default_threads, over_blocks
@@ -51,11 +60,13 @@ class Compiler:
     def __init__(self, plan: Plan, options: Options) -> None:
         self.options, self.members, self.reporter = options, Members(plan, options), Reporter(plan.source, options)
         program = Program(self.members)
-        self.machine = machine_for(program, self.members.input_count, self.members.output_count)
+        self.machine = machine_for(program)
         arguments = tuple(python_arguments(plan.source.input_names, ["TypeError", "ValueError"]))
-        self.one_row = _no_jit if _IS_PYTHON else self.machine.from_python
-        self._wrapper, self._numba_type = _wrapper(arguments), compiled_type(self.machine, arguments)
+        outputs = self.members.output_count
+        self.one_row = _no_jit if _IS_PYTHON else callers.from_python(len(arguments), outputs)
+        self._wrapper, self._numba_type = _wrapper(arguments), compiled_type(arguments, outputs)
         self._plan, self._block = plan, np.zeros(self.machine.size, dtype=np.uint8)
+        self._block[ENTRY_OFFSET:HEADER_BYTES].view(np.uintp)[0] = 0 if _IS_PYTHON else self.machine.entry.address
         self.machine.fill(self._block, ((table.name, table.values) for table in program.tables.values()))
 
     @property
@@ -107,7 +118,7 @@ class Runner:
         """(rows, outputs), and each row's status."""
         system, count = self.plan.source, rows.count
         results, statuses = np.empty((count, len(system.outputs))), np.empty(count, dtype=np.uint8)
-        kernel = self._in_python if _IS_PYTHON else self.compiler.machine.many_rows
+        kernel = self._in_python if _IS_PYTHON else callers.many_rows
 
         def work(span: slice) -> None:
             kernel(self.address, rows.columns(span), results[span], statuses[span])

@@ -6,7 +6,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from fistool.engine.kernel.trouble import ENTRY_OFFSET
+
 FLOATS, INTS = types.CPointer(types.float64), types.CPointer(types.int32)
+
+#: The signature of `infer`: the status, from a block's address, the inputs and the outputs.
+INFER = types.intp(types.intp, FLOATS, FLOATS)
 
 
 def _zeros(typing: Any, length: Any) -> Any:
@@ -35,6 +40,18 @@ def _pointer_to(kind: Any) -> Any:
 
     return pointer
 
+
+def _call_infer(typing: Any, address: Any, inputs: Any, outputs: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        entry = context.get_function_pointer_type(types.ExternalFunctionPointer(INFER, get_pointer=id))
+        place = builder.add(arguments[0], context.get_constant(types.intp, ENTRY_OFFSET))
+        return builder.call(builder.load(builder.inttoptr(place, entry.as_pointer())), arguments)
+
+    return INFER, generate
+
+
+#: Calls the `infer` whose address the block holds.
+call_infer: Any = intrinsic(_call_infer)
 
 #: A pointer to this many zeros on the stack. An array from the heap would cost as much as a small system.
 stack: Any = intrinsic(prefer_literal=True)(_zeros)

@@ -4,18 +4,15 @@ import ast
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
-from hashlib import sha256
 from typing import Any
 
 import numba
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from fistool import __version__
-from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, STATUS_BITS
-from fistool.engine.kernel.intrinsics import floats_at, ints_at, stack, stack_copy
+from fistool.engine.kernel.inference import STATUS_BITS
+from fistool.engine.kernel.intrinsics import INFER, floats_at, ints_at, stack
 from fistool.engine.kernel.specialise import Program, array_length, copied, remark
-from fistool.engine.kernel.trouble import HEADER_BYTES, WANTED, Trouble
+from fistool.engine.kernel.trouble import HEADER_BYTES
 
 #: Longer arrays go on the heap, since a thread's stack may be small.
 _MOST_STACK_CELLS = 4096
@@ -23,7 +20,7 @@ _MOST_STACK_CELLS = 4096
 #: How many structures keep their machine code for the next system that has the same.
 _KEPT = 64
 
-_njit: Any = numba.njit  # whose type hints lack the options used here
+njit: Any = numba.njit  # whose type hints lack the options used here
 
 _LIBRARY: dict[str, Any] = {
     name: getattr(math, name) for name in ("cos", "exp", "log", "pow", "isnan", "nan", "inf")
@@ -33,15 +30,20 @@ _LIBRARY |= {"heap": np.zeros, "stack": stack, "floats_at": floats_at, "ints_at"
 
 def inner(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only machine code calls."""
-    return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+
+
+def _defined(source: str, callees: tuple[Any, ...]) -> Callable[..., Any]:
+    scope = _LIBRARY | {f"callee{at}": callee for at, callee in enumerate(callees)}
+    exec(source, scope)
+    return scope["function"]
 
 
 @lru_cache(maxsize=16 * _KEPT)
 def _compiled(source: str, callees: tuple[Any, ...], may_reorder: bool) -> Any:
     """Functions that read alike are compiled once, whatever system they are for."""
-    scope = _LIBRARY | {f"callee{at}": callee for at, callee in enumerate(callees)}
-    exec(source, scope)
-    return inner(scope["function"], forceinline=True, fastmath={"reassoc", "contract"} if may_reorder else False)
+    fastmath = {"reassoc", "contract"} if may_reorder else False
+    return inner(_defined(source, callees), forceinline=True, fastmath=fastmath)
 
 
 class _OnPointers(ast.NodeTransformer):
@@ -85,21 +87,10 @@ class _OnPointers(ast.NodeTransformer):
         return node
 
 
-@inner
-def _stop(address: int, status: int, inputs: Any) -> None:
-    # One bit at a time, since Numba leaks memory for an exception whose argument is not a constant.
-    if status & ints_at(address)[WANTED] & OUT_OF_RANGE:
-        raise Trouble(OUT_OF_RANGE)
-    raise Trouble(NO_RULE)
-
-
 class Machine:
     """The code for all plans of one structure, and the layout of their blocks."""
 
-    def __init__(self, program: Program, inputs: int, outputs: int) -> None:
-        self.inputs, self.outputs = inputs, outputs
-        #: The same for the same code, in any process.
-        self.digest = sha256(f"{__version__} {inputs} {outputs} {program.signature}".encode()).hexdigest()[:32]
+    def __init__(self, program: Program) -> None:
         #: Where each table starts in a block, in bytes.
         self.offsets: dict[str, int] = {}
         self.size = HEADER_BYTES
@@ -108,20 +99,31 @@ class Machine:
             self.size += -(-table.values.size * (4 if table.holds_ints else 8) // 8) * 8
         #: Each function, with the offset of the first table that it or its callees read, or None.
         self.functions: dict[str, tuple[Any, Any]] = {}
-        for name, definition in program.functions.items():
-            self._add(program, name, copied(definition))
+        *steps, infer = program.functions.values()
+        for definition in steps:
+            base = min(self._offsets_read(program, definition), default=None)
+            # Summing a centroid in any order lets the processor take several samples at once.
+            may_reorder = definition.name.startswith("centroid")
+            function = _compiled(*self._rewritten(program, definition, base or 0), may_reorder)
+            self.functions[definition.name] = function, base
+        self._infer = _defined(*self._rewritten(program, infer, 0))
 
-    def _add(self, program: Program, name: str, definition: Any) -> None:
+    def _offsets_read(self, program: Program, definition: ast.FunctionDef) -> list[int]:
         names = {node.id for statement in definition.body for node in ast.walk(statement) if isinstance(node, ast.Name)}
-        offsets = [self.offsets[program.tables[each].name] for each in names & program.tables.keys()]
-        offsets += [base for each in names & self.functions.keys() if (base := self.functions[each][1]) is not None]
-        rewriter = _OnPointers(self, program, min(offsets, default=0))
-        definition.name, definition.returns = "function", None
-        definition.args.args = [ast.arg("block"), *(ast.arg(each.arg) for each in definition.args.args)]
-        source = ast.unparse(rewriter.visit(definition))
-        # Summing a centroid in any order lets the processor take several samples at once.
-        function = _compiled(source, tuple(rewriter.callees), name.startswith("centroid"))
-        self.functions[name] = function, min(offsets, default=None)
+        own = [self.offsets[program.tables[each].name] for each in names & program.tables.keys()]
+        return own + [base for each in names & self.functions.keys() if (base := self.functions[each][1]) is not None]
+
+    def _rewritten(self, program: Program, definition: ast.FunctionDef, base: int) -> tuple[str, tuple[Any, ...]]:
+        """The function's source for Numba, and the functions that it calls."""
+        rewriter, function = _OnPointers(self, program, base), copied(definition)
+        function.name, function.returns = "function", None
+        function.args.args = [ast.arg("block"), *(ast.arg(each.arg) for each in function.args.args)]
+        return ast.unparse(rewriter.visit(function)), tuple(rewriter.callees)
+
+    @cached_property
+    def entry(self) -> Any:
+        """`infer` as a C function. Numba never frees code, so its `address` stays good for a block that outlives it."""
+        return numba.cfunc(INFER, error_model="numpy")(self._infer)
 
     def fill(self, block: np.ndarray, tables: Iterable[tuple[str, np.ndarray]]) -> None:
         """Write these tables into a block of bytes."""
@@ -130,58 +132,13 @@ class Machine:
                 kind = np.float64 if values.dtype.kind == "f" else np.int32
                 np.ndarray(values.shape, kind, block, self.offsets[name])[...] = values
 
-    def one_row(self, on_trouble: Any) -> Callable[..., Any]:
-        """A function of (a block's address, a tuple of inputs), to be compiled. It gives a float or a tuple."""
-        (infer, base), outputs = self.functions["infer"], self.outputs
-
-        def one_row(address: int, row: tuple[float, ...]) -> Any:
-            found = stack(outputs)
-            status = infer(address + base, stack_copy(row), found)
-            if status & ints_at(address)[WANTED]:
-                on_trouble(address, status, row)
-            if outputs == 1:
-                return found[0]
-            return to_fixed_tuple(numba.carray(found, outputs), outputs)  # type: ignore[call-arg]
-
-        return one_row
-
-    @cached_property
-    def from_python(self) -> Callable[..., Any]:
-        """`one_row` with an argument for each input, which Numba takes in more quickly than a tuple. Raises Trouble."""
-        row = "".join(f"x{at}, " for at in range(self.inputs))
-        function = eval(
-            f"lambda address, {row}: one_row(address, ({row}))",
-            {"one_row": inner(self.one_row(_stop), inline="always")},
-        )
-        signature = (numba.intp, *[numba.float64] * self.inputs)
-        self._dispatcher = _njit(signature, no_cfunc_wrapper=True)(function)
-        # The dispatcher's search for a fitting signature would cost as much as the call.
-        return self._dispatcher.get_overload(signature)
-
-    @cached_property
-    def many_rows(self) -> Callable[..., None]:
-        """Fills (rows, outputs) and each row's status from (inputs, rows), without the interpreter's lock."""
-        (infer, base), inputs, outputs = self.functions["infer"], self.inputs, self.outputs
-
-        @_njit(nogil=True, no_cfunc_wrapper=True)
-        def many_rows(address: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
-            given, found = stack(inputs), stack(outputs)
-            for row in range(len(statuses)):
-                for at in range(inputs):
-                    given[at] = columns[at, row]
-                statuses[row] = infer(address + base, given, found)
-                for at in range(outputs):
-                    results[row, at] = found[at]
-
-        return many_rows
-
 
 @lru_cache(maxsize=_KEPT)
 def _slot(signature: str) -> list[Machine]:
     return []
 
 
-def machine_for(program: Program, inputs: int, outputs: int) -> Machine:
+def machine_for(program: Program) -> Machine:
     if not (slot := _slot(program.signature)):
-        slot.append(Machine(program, inputs, outputs))
+        slot.append(Machine(program))
     return slot[0]

@@ -13,8 +13,10 @@ from numba.core.imputils import lower_constant
 from numba.core.typing import signature
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
+from fistool import __version__
+from fistool.engine.kernel.callers import one_row
 from fistool.engine.kernel.intrinsics import ints_at
-from fistool.engine.kernel.machine import Machine, inner
+from fistool.engine.kernel.machine import inner
 from fistool.engine.kernel.trouble import ERRORS, REPORTER, WANTED, report
 
 
@@ -28,18 +30,18 @@ def _report(address: int, status: int, row: tuple[float, ...]) -> None:
 
 
 class CompiledType(types.Callable):
-    """Systems of one structure share a type, so a function that takes one is compiled once."""
+    """Systems with the same inputs and as many outputs share a type, so a function that takes one is compiled once."""
 
     #: Set by `compiled_type`. Numba's cache on disk stores a type without it.
     function: Any
 
-    def __init__(self, digest: str, arguments: Sequence[str], outputs: int) -> None:
-        self.digest, self.arguments, self.outputs = digest, arguments, outputs
-        super().__init__(f"fistool.compile({', '.join(arguments)}) {digest}")
+    def __init__(self, arguments: Sequence[str], outputs: int) -> None:
+        self.version, self.arguments, self.outputs = __version__, arguments, outputs
+        super().__init__(f"fistool.compile({', '.join(arguments)}) -> {outputs}, {__version__}")
 
     @property
     def key(self) -> Any:
-        return self.digest, self.arguments
+        return self.version, self.arguments, self.outputs  # code in Numba's cache on disk knows one layout of a block
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "function"}
@@ -62,9 +64,9 @@ class CompiledType(types.Callable):
 
 
 @lru_cache(maxsize=64)
-def compiled_type(machine: Machine, arguments: Sequence[str]) -> CompiledType:
-    kind = CompiledType(machine.digest, arguments, machine.outputs)  # Numba gives back an equal type if it has one
-    kind.function = inner(machine.one_row(_report), forceinline=True)
+def compiled_type(arguments: Sequence[str], outputs: int) -> CompiledType:
+    kind = CompiledType(arguments, outputs)  # Numba gives back an equal type if it has one
+    kind.function = inner(one_row(outputs, _report), forceinline=True)
     return kind
 
 

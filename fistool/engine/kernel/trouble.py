@@ -13,9 +13,9 @@ from fistool.model import System
 from fistool.model.numbers import vector_text
 
 #: A block of tables starts with three 32-bit numbers: the status bits to report, those that are errors, and the
-#: number of its Reporter.
+#: number of its Reporter. The address of its machine code follows them.
 WANTED, ERRORS, REPORTER = range(3)
-HEADER_BYTES = 16
+ENTRY_OFFSET, HEADER_BYTES = 16, 24
 
 _TROUBLES = {OUT_OF_RANGE: "an input is outside its range", NO_RULE: "no rule fires for an output"}
 _reporters: WeakValueDictionary[int, "Reporter"] = WeakValueDictionary()
