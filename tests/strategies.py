@@ -1,6 +1,7 @@
 """Hypothesis strategies for valid systems."""
 
 from dataclasses import replace
+from functools import cache
 
 from hypothesis import strategies as st
 
@@ -33,25 +34,32 @@ def shaped_terms(draw, names=any_names, numbers=tame_numbers, type2=False, shape
     return Term(draw(names), shape.name, values.values(), *lower)
 
 
+# Hypothesis examines every strategy that is new to it, so these are kept.
+@cache
 def _consequents(names, numbers, inputs):
     linear = st.builds(Term, names, st.just("linear"), st.tuples(*[numbers] * (inputs + 1)))
     return linear | st.builds(Term, names, st.just("constant"), numbers)
 
 
+@cache
 def _variables(names, numbers, terms, most):
     ranges = st.lists(numbers, min_size=2, max_size=2, unique=True).map(sorted)
     variable = st.builds(Variable, names, ranges, st.lists(terms, min_size=1, max_size=3))
     return st.lists(variable, min_size=1, max_size=most)
 
 
-def _indices(variables, negated, hedged):
-    def index(variable):
-        count = len(variable.terms)
-        plain = st.integers(-count if negated else 0, count)
-        hedges = st.sampled_from([0, 0, 0, 0.05, 0.2, 0.15] if hedged else [0])
-        return st.builds(lambda k, hedge: k and round(k + (hedge if k > 0 else -hedge), 2), plain, hedges)
+@cache
+def _index(count, negated, hedged):
+    plain = st.integers(-count if negated else 0, count)
+    hedges = st.sampled_from([0, 0, 0, 0.05, 0.2, 0.15] if hedged else [0])
+    return st.builds(lambda k, hedge: k and round(k + (hedge if k > 0 else -hedge), 2), plain, hedges)
 
-    return st.tuples(*map(index, variables))
+
+def _indices(variables, negated, hedged):
+    return st.tuples(*(_index(len(each.terms), negated, hedged) for each in variables))
+
+
+_shaped = cache(shaped_terms)
 
 
 @st.composite
@@ -60,7 +68,7 @@ def systems(draw, kind=None, type2=None, names=any_names, numbers=tame_numbers, 
     kind = kind or draw(st.sampled_from(["mamdani", "sugeno"]))
     type2 = draw(st.sampled_from([False, False, True])) if type2 is None else type2
     mamdani = kind == "mamdani"
-    shaped = shaped_terms(names, numbers, type2)
+    shaped = _shaped(names, numbers, type2)
     inputs = draw(_variables(names, numbers, shaped, 3))
     outputs = draw(_variables(names, numbers, shaped if mamdani else _consequents(names, numbers, len(inputs)), 2))
     rule = st.builds(

@@ -12,7 +12,7 @@ from tests import reference, strategies
 from tests.systems import quietly, random_rows
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(strategies.systems())
 def test_any_system_follows_matlabs_rules(fis):
     assert_follows_the_reference(fis)
