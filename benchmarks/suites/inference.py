@@ -119,13 +119,13 @@ def run() -> None:
     for linear in (False, True):
         grid = workloads.sugeno_grid(2, 5, ("gaussmf",), linear)
         batch(f"type-2 Sugeno, 25 {'linear' if linear else 'constant'} rules", workloads.as_type2(grid), 10_000)
+    for count in (100, 1_000, 10_000, 1_000_000):  # before the loops, whose machine code would take the small ones
+        for name in "AC":
+            batch(name, systems[name], count)
     for name, fis in systems.items():
         _loops(name, fis)
         _growth(name, fis)
         _compiled_arrays(name, fis)
-    for count in (100, 1_000, 10_000, 1_000_000):
-        for name in "AC":
-            batch(name, copy.copy(systems[name]), count)  # a copy has had no calls
     for name, fis in systems.items():
         rows = workloads.rows(fis, 10_000_000)
         extra = peak_megabytes(lambda fis=fis, rows=rows: fistool.evaluate(fis, rows)) - np.float64().nbytes * 10
