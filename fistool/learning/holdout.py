@@ -96,7 +96,7 @@ def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, see
         units = np.random.default_rng(seed).permutation(count)[units]
     if groups is None:
         return Holdout(units, False, False, "at random")
-    description = f"by whole groups ({count:,} in all)" + ", in time order" * bool(ordered)
+    description = f"by whole groups (out of {count:,})" + ", in time order" * bool(ordered)
     return Holdout(units, bool(ordered), True, description)
 
 

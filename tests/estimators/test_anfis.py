@@ -123,7 +123,7 @@ def test_mistakes(tipper):
 @pytest.mark.parametrize("kind", [AnfisRegressor, AnfisClassifier])
 def test_groups_and_order_reach_fit(kind):
     model, y, groups = kind(max_rules=1), Y.plane > 0, pd.Series(np.arange(150) // 15)
-    assert model.fit(X, y, groups=groups).result_.held_out == "by whole groups (10 in all)"
+    assert model.fit(X, y, groups=groups).result_.held_out == "by whole groups (out of 10)"
     assert model.fit(X, y, ordered=True).result_.held_out == "in time order"
     dated = X.set_axis(pd.date_range("2024-01-01", periods=150))
     assert "by the dates of the index" in model.fit(dated, y.to_numpy()).result_.held_out

@@ -102,7 +102,7 @@ def test_groups_give_the_error_on_a_new_group():
     y = np.resize([1, -1], 12)[subjects] + X[:, 1]
     result = fistool.fit(X, y, groups=[f"subject {number}" for number in subjects], max_rules=8)
     assert fistool.fit(X, y, max_rules=8).held_out_rmse < 0.6 < 0.9 < result.held_out_rmse
-    assert "rows held out    by whole groups (12 in all)" in str(result)
+    assert "rows held out    by whole groups (out of 12)" in str(result)
 
 
 def test_a_random_walk_is_not_flattered():

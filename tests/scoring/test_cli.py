@@ -85,14 +85,14 @@ def test_groups_are_held_out_whole_and_are_no_input(cli, frame, labels):
     frame.insert(1, "rig", labels)
     frame.loc[3, "a"] = np.nan
     facts, tested = trained(cli, frame, "--test", "25%", "--group", "rig", "--drop-missing")
-    assert (facts["inputs"], facts["held_out"]) == (["a", "b"], "by whole groups (6 in all)")
+    assert (facts["inputs"], facts["held_out"]) == (["a", "b"], "by whole groups (out of 6)")
     rigs = frame.dropna().rig.astype(str).str.lower().to_numpy()
     assert np.isin(rigs, rigs[tested.row - 1]).sum() == len(tested)
 
 
 def test_a_group_that_is_named_as_an_input_stays_one(cli, frame):
     facts, _ = trained(cli, frame.assign(b=np.arange(40) % 4), "--group", 2, "--inputs", "1-2")
-    assert (facts["inputs"], facts["held_out"]) == (["a", "b"], "by whole groups (4 in all)")
+    assert (facts["inputs"], facts["held_out"]) == (["a", "b"], "by whole groups (out of 4)")
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y%m%d", "%d %B %Y"])

@@ -33,12 +33,15 @@ class Mirror(NamedTuple):
     conclusions: list[list[Indices]]
 
 
-class _Asymmetry(ModelError):
-    def __init__(self, fis: FIS, cause: str) -> None:
-        super().__init__(
-            f"{excerpt(fis.name)} is not symmetric about the middle of its ranges: {cause}",
-            advice="make it so, or leave out {symmetric:True}",
-        )
+class AsymmetryError(ModelError):
+    """A system is to be kept symmetric, but is not so to begin with."""
+
+
+def _asymmetry(fis: FIS, cause: str) -> AsymmetryError:
+    return AsymmetryError(
+        f"{excerpt(fis.name)} is not symmetric about the middle of its ranges: {cause}",
+        advice="make it so, or leave out {symmetric:True}",
+    )
 
 
 def _line_pairs(fis: FIS, axis: Axis, one: Outline, other: Outline) -> _Pairs | None:
@@ -97,8 +100,8 @@ def _term_images(fis: FIS, axis: Axis, numbers: Array, known: dict[int, int]) ->
             whose = f"the term {excerpt(outline.term.name)} of {excerpt(axis.variable.name)}"
             if at in known:
                 facing = excerpt(outlines[known[at]].term.name)
-                raise _Asymmetry(fis, f"opposite rules conclude {whose} and {facing}, which is not its mirror image")
-            raise _Asymmetry(fis, f"{whose} has no mirror image")
+                raise _asymmetry(fis, f"opposite rules conclude {whose} and {facing}, which is not its mirror image")
+            raise _asymmetry(fis, f"{whose} has no mirror image")
     return [images[at] for at in range(len(outlines))], pairs
 
 
@@ -115,7 +118,7 @@ def _rule_images(fis: FIS, terms: list[list[int]]) -> list[int]:
     for at, rule in enumerate(fis.rules):
         own, facing = alike[rule.conditions, rule.connective], alike[mirrored(rule.conditions), rule.connective]
         if len(own) != len(facing) or abs(fis.rules[facing[own.index(at)]].weight - rule.weight) > _ALIKE:
-            raise _Asymmetry(fis, f"rule {at + 1} has no mirror image of the same weight")
+            raise _asymmetry(fis, f"rule {at + 1} has no mirror image of the same weight")
         images.append(facing[own.index(at)])
     return images
 
@@ -128,7 +131,9 @@ def _opposed_terms(fis: FIS, rules: list[int], output: int) -> dict[int, int]:
         if not (own or facing):
             continue
         if not (own and facing and own[1:] == facing[1:] and opposed.setdefault(own.term, facing.term) == facing.term):
-            raise _Asymmetry(fis, f"rules {at + 1} and {other + 1} have opposite conditions, but not conclusions")
+            raise _asymmetry(
+                fis, f"rules {at + 1} and {other + 1} have opposite conditions, but their conclusions are not opposite"
+            )
     return opposed
 
 
@@ -145,7 +150,7 @@ def _require_centred_feeds(system: System, member: int) -> None:
         source = (feeder.outputs if port.is_output else feeder.inputs)[port.variable]
         if not _is_middle(source.midpoint, variable):
             fed_by = excerpt(f"{feeder.name}/{source.name}")
-            raise _Asymmetry(fis, f"{excerpt(variable.name)} is fed by {fed_by}, whose range has another middle")
+            raise _asymmetry(fis, f"{excerpt(variable.name)} is fed by {fed_by}, whose range has another middle")
 
 
 def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
@@ -154,12 +159,12 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
     for member, structure in enumerate(plan.structures):
         fis, own, weights = structure.fis, [each for each in axes if each.member == member], weight_slots(plan, member)
         if fis.defuzz_method in (*CHOOSING_DEFUZZIFIERS, "mom_first"):
-            raise _Asymmetry(fis, f"{fis.defuzz_method} favours one side")
+            raise _asymmetry(fis, f"{fis.defuzz_method} favours one side")
         if fis.defuzz_method == "wtsum" and not all(_is_middle(0, each) for each in fis.outputs):
-            raise _Asymmetry(fis, "wtsum is odd only about 0, which is not the middle of its output's range")
+            raise _asymmetry(fis, "wtsum is odd only about 0, which is not the middle of its output's range")
         _require_centred_feeds(plan.source, member)
         if has_compound(fis.rules):
-            raise _Asymmetry(fis, "compound conditions are not compared, so write each as several plain rules")
+            raise _asymmetry(fis, "compound conditions are not compared, so write each as several plain rules")
         inputs = [_term_images(fis, axis, plan.numbers, {}) for axis in own if not axis.is_output]
         rules = _rule_images(fis, [images for images, _ in inputs])
         outputs = [
@@ -179,7 +184,7 @@ def _is_symmetric(system: System) -> bool:
     plan = plan_for(system)
     try:
         mirror_of(plan, axes_of(plan))
-    except _Asymmetry:
+    except AsymmetryError:
         return False
     return True
 
