@@ -92,7 +92,7 @@ def test_what_is_not_symmetric_is_named():
     for broken, cause in [
         (fis.with_term("error", "PS", params=(0, 0.4, 0.7)), "'NS' of 'error' has no mirror image"),
         (fis.with_rules(fis.rules[1:]), "rule 48 has no mirror image"),
-        (fis.with_rules([fis.rules[0].replace(consequent=2), *fis.rules[1:]]), "rules . and .* not conclusions"),
+        (fis.with_rules([fis.rules[0].replace(consequent=2), *fis.rules[1:]]), "rules . and .* not opposite"),
         (controller(kind="constant", centre=5.0).replace(defuzz_method="wtsum"), "wtsum is odd only about 0"),
         (trees.tree([fis, shifted]), "'push' is fed by 'fis/push', whose range has another middle"),
     ]:
