@@ -12,12 +12,14 @@ _PENALTIES = np.logspace(-12, 4, 49)
 
 def linear_system(sample: Sample) -> FIS:
     """Ridge regression on the standardised inputs, with the penalty that has the least leave-one-out error."""
-    from sklearn.linear_model import RidgeCV  # slow to import
+    from sklearn.linear_model import Ridge, RidgeCV  # slow to import
 
     standard = standardiser(sample.inputs)
+    rows = (standard[:-1] @ sample.columns).T, sample.targets.T
     # The other modes square the matrix, which loses half the digits where inputs repeat each other.
-    ridge = RidgeCV(len(sample) * _PENALTIES, gcv_mode="svd", alpha_per_target=True)
-    ridge.fit((standard[:-1] @ sample.columns).T, sample.targets.T)
+    penalties = RidgeCV(len(sample) * _PENALTIES, gcv_mode="svd", alpha_per_target=True).fit(*rows).alpha_
+    # RidgeCV's own coefficients lose most digits to a tiny penalty in scikit-learn 1.6.
+    ridge = Ridge(penalties, solver="svd").fit(*rows)
     coefficients = np.column_stack([np.atleast_2d(ridge.coef_), ridge.intercept_]) @ standard
     return system_of(sample, [{}], coefficients[:, None])
 

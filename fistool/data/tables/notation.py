@@ -95,7 +95,14 @@ class Typed:
             return None
         # These are the gaps that programs write most. Any other takes the slower way through `MISSING`.
         is_gap = pc.or_(pc.equal(self.cells, ""), pc.equal(self.cells, "NA"))
-        return plain_floats(_pointed(pc.if_else(is_gap, None, self.cells) if is_gap.true_count else self.cells))
+        if not is_gap.true_count:
+            return plain_floats(_pointed(self.cells))
+        # Not by `if_else` with a null, which in Arrow 18 damages the last cell of a slice.
+        if (found := plain_floats(_pointed(self.cells.filter(pc.invert(is_gap))))) is None:
+            return None
+        values = np.full(len(self.cells), np.nan)
+        values[~mask(is_gap)] = found
+        return values
 
     def holds_numbers(self, stored: int = 0) -> bool:
         """Whether this is a column of numbers, beside so many that the file stores as such.
