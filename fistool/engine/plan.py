@@ -73,6 +73,11 @@ class Side:
     def literals(self) -> list[Literal]:
         return [*map(Clause, range(self.term_count)), *self.derived]
 
+    def conclusions(self) -> list[Clause | None]:
+        """For an output's side: what each rule says of it."""
+        clauses = [each if isinstance(each, Clause) else None for each in self.literals]
+        return [clauses[literal] for literal in self.literal_of[:, 0].tolist()]
+
     def with_numbers(self, numbers: Array) -> Iterator[Variable]:
         params, settings = iter(numbers[self.params].tolist()), iter(numbers[self.lower].tolist())
         heights = iter(numbers[self.heights].tolist())
@@ -172,12 +177,21 @@ class Structure:
         return values
 
     def system(self, numbers: Array) -> FIS:
-        """The system with these parameters, lower settings and weights."""
-        pairs = zip(self.fis.rules, numbers[self.weights].tolist(), strict=True)
+        """The system with these parameters, lower settings and weights, and with the conclusions in `literal_of`.
+
+        A search may have put other conclusions there than those of `fis`.
+        """
+        conclusions = zip(*(side.conclusions() for side in self.outputs), strict=True)
+        rows = zip(self.fis.rules, conclusions, numbers[self.weights].tolist(), strict=True)
         return self.fis.replace(
             inputs=self.inputs.with_numbers(numbers),
             outputs=[variable for side in self.outputs for variable in side.with_numbers(numbers)],
-            rules=[rule if rule.weight == weight else rule.replace(weight=weight) for rule, weight in pairs],
+            rules=[
+                rule
+                if rule.weight == weight and rule.conclusions == said
+                else rule.replace(consequent=said, weight=weight)
+                for rule, said, weight in rows
+            ],
         )
 
 

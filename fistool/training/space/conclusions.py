@@ -1,34 +1,17 @@
 """The rules' conclusions as numbers to search."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fistool.engine.arrays import Indices
 from fistool.engine.plan import Plan, Structure
-from fistool.model import FIS, Array, Clause
+from fistool.model import Array, Clause
 from fistool.training.space.coverage import missed_terms
 from fistool.training.space.freezing import Freezer, prefix
 from fistool.training.space.symmetry import Mirror
 from fistool.training.space.term_edges import Axis
-
-
-class _Reconcluded(Structure):
-    """A structure whose outputs' `literal_of` hold other conclusions than the rules of its `fis`.
-
-    Inference reads only `literal_of`, so the rules are rewritten just for the candidates that become systems.
-    """
-
-    def system(self, numbers: Array) -> FIS:
-        fis, columns = super().system(numbers), []
-        for side in self.outputs:
-            clauses = [each if isinstance(each, Clause) else None for each in side.literals]
-            columns.append([clauses[literal] for literal in side.literal_of[:, 0].tolist()])
-        pairs = zip(fis.rules, zip(*columns, strict=True), strict=True)
-        return fis.with_rules(
-            [rule if rule.conclusions == said else rule.replace(consequent=said) for rule, said in pairs]
-        )
 
 
 class _Choices(NamedTuple):
@@ -48,10 +31,7 @@ class Conclusions:
 
     def __init__(self, plan: Plan, axes: list[Axis], freezer: Freezer, mirror: Mirror | None) -> None:
         self._mirror = mirror
-        self._structures = [
-            _Reconcluded(*(getattr(structure, field.name) for field in fields(Structure)))
-            for structure in plan.structures
-        ]
+        self._structures = plan.structures
         self._choices: list[_Choices] = []
         self.names: list[str] = []
         values: list[float] = []
