@@ -103,6 +103,8 @@ CHOOSING_DEFUZZIFIERS = ("som", "lom", "leftmost", "rightmost")
 #: mom_first is fuzzylite's: the middle of the first stretch of samples that are within PEAK_MARGIN of the highest.
 MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", *CHOOSING_DEFUZZIFIERS, "centroid_integral", "mom_first")
 PEAK_MARGIN = 1e-6
+#: Their output jumps from sample to sample. So it has no slope, and at a tie it hangs on rounding.
+JUMPING_DEFUZZIFIERS = frozenset(MAMDANI_DEFUZZIFIERS) - {"centroid", "centroid_integral"}
 #: cogs is FCL's: the mean of the terms, each weighted by the aggregate of the rules that conclude it.
 SUGENO_DEFUZZIFIERS = ("wtaver", "wtsum", "cogs")
 

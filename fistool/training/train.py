@@ -9,7 +9,7 @@ import numpy as np
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, require_choice, require_count, require_number
 from fistool.model import FIS, System
-from fistool.model.operators import MAMDANI_DEFUZZIFIERS
+from fistool.model.operators import JUMPING_DEFUZZIFIERS
 from fistool.model.trees import require_system_or_tree
 from fistool.training.defaults import MATLAB_METHODS, METHODS
 from fistool.training.lm.any_system import LeastSquares
@@ -31,13 +31,10 @@ from fistool.training.space.term_constraints import Needs
 from fistool.training.training_data import Sample
 from fistool.training.user_data import sample_for, validation_for
 
-#: Defuzzifiers whose output jumps from sample to sample, and so has no slope to follow.
-_JUMPING = {name for name in MAMDANI_DEFUZZIFIERS if not name.startswith("centroid")}
-
 
 def method_for(system: System, method: str | None = None, symmetric: bool = False, rules: bool = False) -> str:
     """The default method, or the given one if it can do the job."""
-    jumping = [each.defuzz_method for each in system.systems if each.defuzz_method in _JUMPING]
+    jumping = [each.defuzz_method for each in system.systems if each.defuzz_method in JUMPING_DEFUZZIFIERS]
     if method is None:
         return "cmaes" if jumping or rules else "lm"
     require_choice("method", method, METHODS)

@@ -23,6 +23,7 @@ from fistool.engine.options import Options, OutOfRange
 from fistool.engine.plan import firings, plan_for
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, System
+from fistool.model.operators import JUMPING_DEFUZZIFIERS
 
 if TYPE_CHECKING:
     from fistool.engine.kernel.compiled import Runner
@@ -41,7 +42,7 @@ _MOST_PLAIN_NUMBERS = 1_200
 _MOST_FIRINGS = 50_000
 
 #: These jump at a tie, where the two ways of rounding may differ.
-_JUMPING = {"mom", "mom_first", "som", "lom", "leftmost", "rightmost", "bisector", "drastic_product", "drastic_sum"}
+_JUMPING = JUMPING_DEFUZZIFIERS | {"drastic_product", "drastic_sum"}
 #: Other types stay with the array engine, since the kernel would take anything that `float` takes.
 _NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd")})
 

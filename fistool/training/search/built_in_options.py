@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fistool.engine.options import Options, require_samples
+from fistool.engine.options import Options
 from fistool.model import FIS, System
 from fistool.model.sampling import DEFAULT_SAMPLES, chosen_sampling
 from fistool.model.trees import require_system_or_tree
@@ -12,7 +12,6 @@ from fistool.model.trees import require_system_or_tree
 def with_options(system: System, options: Options) -> System:
     """The system that gives, with no options, the answers that this one gives with these."""
     require_system_or_tree(system)
-    require_samples(options.samples)
 
     def built_in(fis: FIS) -> FIS:
         changes: dict[str, Any] = {}
