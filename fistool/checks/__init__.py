@@ -9,14 +9,13 @@ from fistool.checks.finding import SEVERITIES, Finding
 from fistool.checks.probing import Probe, spread
 from fistool.errors import ModelError
 from fistool.model import FIS, System, Tree
-from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
 
 __all__ = ["SEVERITIES", "Finding", "check"]
 
 
-def check(fis: System, *, samples: int = DEFAULT_SAMPLES) -> list[Finding]:
+def check(fis: System, *, samples: int | None = None) -> list[Finding]:
     """Gaps, dead and conflicting rules, unused terms, each output's reach, and what MATLAB would refuse.
 
     A tree has the findings of each member, and those of its connections. The worst come first. The same system always
@@ -27,13 +26,13 @@ def check(fis: System, *, samples: int = DEFAULT_SAMPLES) -> list[Finding]:
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
-def _of_tree(tree: Tree, samples: int) -> list[Finding]:
+def _of_tree(tree: Tree, samples: int | None) -> list[Finding]:
     findings = [replace(each, member=member.name) for member in tree.systems for each in _of_system(member, samples)]
     can_run = all(finding.severity != "error" for finding in findings)
     return [*(connections.ranges(tree, samples) if can_run else ()), *connections.unused_members(tree), *findings]
 
 
-def _of_system(fis: FIS, samples: int) -> list[Finding]:
+def _of_system(fis: FIS, samples: int | None) -> list[Finding]:
     try:
         require_complete(fis)
     except ModelError as error:

@@ -33,7 +33,7 @@ def unused_members(tree: Tree) -> Iterator[Finding]:
 class _Search:
     """The least and the greatest value found for some signals, over the ranges of the tree's inputs."""
 
-    def __init__(self, tree: Tree, signals: list[int], samples: int) -> None:
+    def __init__(self, tree: Tree, signals: list[int], samples: int | None) -> None:
         self._pipeline = pipeline_for(tree, samples)
         self._options = Options("ignore", "midpoint", samples)
         self._low, self._high = np.array([variable.range for variable in tree.inputs]).T
@@ -92,7 +92,7 @@ def _beyond_range(tree: Tree, search: _Search, signal: int, target: Port) -> Ite
     yield Finding("warning", "range-mismatch", message, example=tuple(row.tolist()), interval=(least, greatest))
 
 
-def ranges(tree: Tree, samples: int) -> Iterator[Finding]:
+def ranges(tree: Tree, samples: int | None) -> Iterator[Finding]:
     """Where a connection carries a value out of its input's range, and what the tree's later outputs reach."""
     if not tree.connections:
         return

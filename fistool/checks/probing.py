@@ -87,7 +87,7 @@ def _with_one_output(fis: FIS, at: int) -> FIS:
 class Probe:
     """Evaluates a system, and says which of its clauses hold where. Raises for one that cannot be evaluated."""
 
-    def __init__(self, fis: FIS, samples: int) -> None:
+    def __init__(self, fis: FIS, samples: int | None) -> None:
         self.fis, self.samples = fis, chosen_sampling(fis.sampling, samples).samples
         self._options = Options("ignore", "nan", samples)
         engine = engine_for(fis, samples)

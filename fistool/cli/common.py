@@ -12,7 +12,6 @@ import click
 from fistool.errors import FistoolError
 from fistool.formats.files import WORKBOOKS, read
 from fistool.model import FIS
-from fistool.model.sampling import DEFAULT_SAMPLES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -60,7 +59,9 @@ evaluation_options = combined(
         callback=_no_rule,
         help="The answer where no rule fires.",
     ),
-    click.option("--samples", default=DEFAULT_SAMPLES, show_default=True, help="Points on a Mamdani output's range."),
+    click.option(
+        "--samples", type=int, help="Points on a Mamdani output's range.  [default: the system's own, or 101]"
+    ),
 )
 
 

@@ -97,7 +97,7 @@ def prepare(
     suffix = path.suffix.lower()
     require_choice("precision", precision, get_args(Precision))
     target = _target(path, precision, is_table=table is not None or tolerance is not None)
-    if suffix == ".m" and options != Options():
+    if suffix == ".m" and options not in (Options(), Options(samples=DEFAULT_SAMPLES)):
         raise FistoolError(f"{path}: a MATLAB system holds no options of evaluation; MATLAB's evalfisOptions has them")
     if path.stem.lower() == "math" and suffix in (".c", ".py"):
         raise FistoolError(f"{path}: this name would hide the math library, which the code needs; choose another")
@@ -115,7 +115,7 @@ def export(
     precision: Precision = "double",
     out_of_range: OutOfRange = "warn",
     no_rule: NoRule = "midpoint",
-    samples: int = DEFAULT_SAMPLES,
+    samples: int | None = None,
     table: int | Sequence[int] | None = None,
     tolerance: float | str | None = None,
 ) -> list[Path]:

@@ -17,7 +17,6 @@ from fistool.engine.plan import plan_for
 from fistool.errors import counted
 from fistool.keywords import refuse_keywords
 from fistool.model import FIS, Array, System, Tree
-from fistool.model.sampling import DEFAULT_SAMPLES
 
 _SYSTEMS = FIS, Tree
 
@@ -28,7 +27,7 @@ def evaluate(
     *,
     out_of_range: OutOfRange = "warn",
     no_rule: NoRule = "midpoint",
-    samples: int = DEFAULT_SAMPLES,
+    samples: int | None = None,
     threads: int | None = None,
     interval: bool = False,
     **unknown: Any,
@@ -49,7 +48,7 @@ def evaluate(
     if unknown:
         refuse_keywords(evaluate, unknown)
     # Checking the options would take longer than a row in a loop, so they are taken on sight or not at all.
-    if threads is None and not interval and type(samples) is int and isinstance(fis, _SYSTEMS):
+    if threads is None and not interval and samples is None and isinstance(fis, _SYSTEMS):
         is_plain = type(out_of_range) is str and out_of_range in OUT_OF_RANGE_CHOICES
         if is_plain and (no_rule in NO_RULE_CHOICES if type(no_rule) is str else type(no_rule) in (float, int)):
             loop = fis.derived(Loop, out_of_range, samples)
@@ -145,7 +144,7 @@ class Diagnosis:
         return "\n".join(lines)
 
 
-def diagnose(fis: System, inputs: Any, *, samples: int = DEFAULT_SAMPLES, threads: int | None = None) -> Diagnosis:
+def diagnose(fis: System, inputs: Any, *, samples: int | None = None, threads: int | None = None) -> Diagnosis:
     """Which rows have a missing input, have one out of range, or fire no rule."""
     rows = _samples_of(fis, inputs)
     flags = np.zeros((3, rows.count), dtype=bool)

@@ -101,7 +101,7 @@ class Aggregator:
 class SampledOutput:
     """An output's sample points, and an Aggregator for each bound."""
 
-    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int | None) -> None:
         fis, side = structure.fis, structure.outputs[output]
         sampling = chosen_sampling(fis.sampling, samples)
         self.width = sampling.samples
@@ -112,7 +112,7 @@ class SampledOutput:
 
 
 class MamdaniOutput(SampledOutput):
-    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int | None) -> None:
         super().__init__(structure, numbers, output, firing, samples)
         self._defuzzify = defuzzifier(structure.fis, self.points)
 

@@ -10,7 +10,6 @@ from fistool import limits
 from fistool.errors import FistoolError, excerpt, require_choice, require_count
 from fistool.model import System
 from fistool.model.numbers import number_text
-from fistool.model.sampling import DEFAULT_SAMPLES
 
 OutOfRange = Literal["warn", "ignore", "clip", "error"]
 NoRule = Literal["midpoint", "nan", "error"] | float
@@ -21,7 +20,7 @@ OUT_OF_RANGE_CHOICES, NO_RULE_CHOICES = get_args(OutOfRange), get_args(get_args(
 class Options:
     out_of_range: OutOfRange = "warn"
     no_rule: NoRule = "midpoint"
-    samples: int = DEFAULT_SAMPLES
+    samples: int | None = None
     threads: int | None = None
 
     def __post_init__(self) -> None:
@@ -47,7 +46,7 @@ class Options:
 
 
 def require_samples(samples: object) -> None:
-    if not isinstance(samples, int | np.integer) or not 2 <= samples <= limits.MAX_SAMPLES:
+    if samples is not None and not (isinstance(samples, int | np.integer) and 2 <= samples <= limits.MAX_SAMPLES):
         raise FistoolError(
             f"samples: expected a whole number from 2 to {limits.MAX_SAMPLES:,}, found {excerpt(samples)}"
         )

@@ -12,7 +12,6 @@ from fistool.engine.radial import RadialFiring, is_radial
 from fistool.engine.sugeno import SingletonOutput, SugenoOutput
 from fistool.engine.type2 import Type2Mamdani, Type2Sugeno
 from fistool.model import FIS, Array, System, Variable
-from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.system import require_system
 from fistool.model.trees import require_system_or_tree
 
@@ -31,7 +30,7 @@ _ALWAYS_THREADED_ROWS = 60_000
 class Engine:
     """The stages of one system. It holds no state between calls, so threads can share it."""
 
-    def __init__(self, structure: Structure, numbers: Array, samples: int) -> None:
+    def __init__(self, structure: Structure, numbers: Array, samples: int | None) -> None:
         self.structure, fis = structure, structure.fis
         self.banks = term_banks(fis, structure.inputs, numbers)
         self.bank = self.banks[0]
@@ -126,7 +125,7 @@ def _bounds(variables: tuple[Variable, ...], ranges: Array) -> tuple[Array, Arra
 class Pipeline:
     """An engine for each member of a plan."""
 
-    def __init__(self, plan: Plan, samples: int = DEFAULT_SAMPLES) -> None:
+    def __init__(self, plan: Plan, samples: int | None = None) -> None:
         self.system, self.wiring = plan.source, plan.source.wiring
         self.engines = [Engine(structure, numbers, samples) for structure, numbers in plan.members]
         widest = max(len(self.wiring.ports), *(engine.bank.count for engine in self.engines))
@@ -134,17 +133,17 @@ class Pipeline:
         self.threaded_rows = min(engine.threaded_rows for engine in self.engines)
 
 
-def _pipeline(system: System, samples: int) -> Pipeline:
+def _pipeline(system: System, samples: int | None) -> Pipeline:
     return Pipeline(plan_for(system), samples)
 
 
-def pipeline_for(system: System, samples: int = DEFAULT_SAMPLES) -> Pipeline:
+def pipeline_for(system: System, samples: int | None = None) -> Pipeline:
     """The engines of a system or a tree, built on first use. Raises if it cannot be evaluated."""
     require_system_or_tree(system)
     require_samples(samples)
     return system.derived(_pipeline, samples)
 
 
-def engine_for(fis: FIS, samples: int = DEFAULT_SAMPLES) -> Engine:
+def engine_for(fis: FIS, samples: int | None = None) -> Engine:
     require_system(fis)
     return pipeline_for(fis, samples).engines[0]

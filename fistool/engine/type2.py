@@ -88,7 +88,7 @@ def _reducer(fis: FIS, built_in: Callable[[Array, Array, Array], Interval]) -> C
 
 
 class Type2Mamdani(SampledOutput):
-    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int) -> None:
+    def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int | None) -> None:
         super().__init__(structure, numbers, output, firing, samples)
         self._reduce = _reducer(structure.fis, _GridBounds(self.points))
 

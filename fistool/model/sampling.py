@@ -48,8 +48,7 @@ def checked_sampling(given: Any) -> Sampling | None:
     return None if (count, at) == Sampling() else Sampling(int(count), str(at))
 
 
-def chosen_sampling(own: Sampling | None, samples: int = DEFAULT_SAMPLES) -> Sampling:
-    """A system's own sampling, unless another count than the default is asked for."""
-    if own is None:
-        return Sampling(samples)
-    return own if samples == DEFAULT_SAMPLES else own._replace(samples=samples)
+def chosen_sampling(own: Sampling | None, samples: int | None = None) -> Sampling:
+    """A system's own sampling, or else MATLAB's, with this count of samples if one is given."""
+    sampling = own or Sampling()
+    return sampling if samples is None else sampling._replace(samples=int(samples))

@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 import tracemalloc
@@ -7,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning, Variable
+from fistool.cli import main
 from tests.systems import random_rows
 
 ROWS = [[2, 1], [4, 5], [7, 8]]
@@ -231,3 +234,19 @@ def test_a_term_that_misses_every_sample_is_named_as_the_cause():
 def test_an_empty_system_is_refused_by_what_it_lacks(function):
     with pytest.raises(fistool.ModelError, match="input"):
         getattr(fistool, function)(fistool.mamdani(), [])
+
+
+def test_101_samples_replace_a_systems_own_count(tipper, tmp_path):
+    coarse = tipper.replace(sampling=7)
+    assert fistool.evaluate(coarse, ROWS[0]) != pytest.approx(TIPS[:1], rel=1e-3)
+    assert fistool.evaluate(coarse, ROWS[0], samples=101) == pytest.approx(TIPS[:1])
+    assert fistool.predict(coarse, ROWS, samples=101) == pytest.approx(TIPS)
+    (path,) = fistool.export(coarse, tmp_path / "tip.py", samples=101)
+    assert runpy.run_path(path)["evaluate"](*ROWS[0]) == pytest.approx(TIPS[0])
+    fistool.write(coarse, model := tmp_path / "coarse.fis")
+    given, left_out = (
+        CliRunner().invoke(main, ["eval", str(model), "2", "1", *more]) for more in (["--samples=101"], [])
+    )
+    assert "7.0168" in given.output
+    assert left_out.exit_code == 0
+    assert "7.0168" not in left_out.output

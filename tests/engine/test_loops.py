@@ -77,7 +77,7 @@ in_machine_code = pytest.mark.parametrize("warmed", ["machine code"], indirect=T
 @in_machine_code
 def test_a_second_thread_that_compiles_leaves_the_tables_in_use_alone(warmed, tipper):
     warmed(tipper, [2, 1])
-    loop = tipper.derived(loops.Loop, "warn", 101)
+    loop = tipper.derived(loops.Loop, "warn", None)
     in_use = loop._runner.address
     loop._compile()
     assert loop._runner.address == in_use
@@ -124,7 +124,7 @@ def test_a_large_system_skips_plain_python(monkeypatch):
     small, large = samples.grid(2, 5), samples.grid(4, 5)
     for fis in (small, large):
         fistool.evaluate(fis, [1] * len(fis.inputs))
-    assert [fis.derived(loops.Loop, "warn", 101).takes_numbers for fis in (small, large)] == [True, False]
+    assert [fis.derived(loops.Loop, "warn", None).takes_numbers for fis in (small, large)] == [True, False]
 
 
 def test_rows_out_of_range_are_compiled_too_if_they_are_ignored(warmed):

@@ -32,7 +32,6 @@ from fistool.engine.plan import Plan, firings, plan_for
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.model import Array, System
 from fistool.model.identifiers import python_arguments
-from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.trees import require_system_or_tree
 
 _IS_PYTHON = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
@@ -42,7 +41,7 @@ _THREADED_FIRINGS = 200_000
 
 
 def compile(
-    fis: System, *, out_of_range: OutOfRange = "warn", no_rule: NoRule = "midpoint", samples: int = DEFAULT_SAMPLES
+    fis: System, *, out_of_range: OutOfRange = "warn", no_rule: NoRule = "midpoint", samples: int | None = None
 ) -> "Compiled":
     """A fast function of one number per input, which gives a float, or a tuple for several outputs.
 

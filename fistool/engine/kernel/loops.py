@@ -62,7 +62,7 @@ def _agrees(fis: FIS) -> bool:
 class Loop:
     """Counts a system's small calls, and in time answers them."""
 
-    def __init__(self, system: System, out_of_range: OutOfRange, samples: int) -> None:
+    def __init__(self, system: System, out_of_range: OutOfRange, samples: int | None) -> None:
         self._system, self._width = system, len(system.inputs)
         self._options = Options("error" if out_of_range == "warn" else out_of_range, "error", samples)
         # At infinity the two ways of computing differ, and no other option lets an infinite input through.

@@ -53,7 +53,7 @@ class Member:
         self._structure, self._options, self._is_fixed, self.suffix = structure, options, real is not None, suffix
         self.is_sugeno, self.is_type2, self.defuzz_method = fis.type == "sugeno", fis.is_type2, fis.defuzz_method
         self.input_count, self.output_count, self.rule_count = len(fis.inputs), len(fis.outputs), len(fis.rules)
-        self._sampling = chosen_sampling(fis.sampling, int(options.samples))
+        self._sampling = chosen_sampling(fis.sampling, options.samples)
         self.samples, self.chooses = self._sampling.samples, self.defuzz_method in CHOOSING_DEFUZZIFIERS
         self.divides = self.defuzz_method in ("wtaver", "cogs") and not self.is_type2
         self.sums = self.defuzz_method in ("wtaver", "wtsum") and not self.is_type2

@@ -5,7 +5,7 @@ from typing import Any
 
 from fistool.engine.options import Options
 from fistool.model import FIS, System
-from fistool.model.sampling import DEFAULT_SAMPLES, chosen_sampling
+from fistool.model.sampling import chosen_sampling
 from fistool.model.trees import require_system_or_tree
 
 
@@ -19,7 +19,7 @@ def with_options(system: System, options: Options) -> System:
             changes["inputs"] = [replace(each, clip=True) for each in fis.inputs]
         if options.no_rule not in ("midpoint", "error"):
             changes["outputs"] = [replace(each, default=options.no_rule) for each in fis.outputs]
-        if options.samples != DEFAULT_SAMPLES and fis.type == "mamdani":
+        if options.samples is not None and fis.type == "mamdani":
             changes["sampling"] = chosen_sampling(fis.sampling, options.samples)
         return fis.replace(**changes) if changes else fis
 

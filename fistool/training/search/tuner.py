@@ -13,7 +13,6 @@ from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import System
-from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.loop import Step, StopReason, run
 from fistool.training.row_sums import serial_blas
@@ -116,7 +115,7 @@ def tune(
     callback: Callable[[Generation], bool | None] | None = None,
     out_of_range: OutOfRange = "warn",
     no_rule: NoRule = "midpoint",
-    samples: int = DEFAULT_SAMPLES,
+    samples: int | None = None,
 ) -> TuningResult:
     """Find the numbers of a system or a tree for which `cost(controller)` is least. Ctrl-C keeps the best so far.
 
