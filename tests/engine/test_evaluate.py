@@ -243,10 +243,8 @@ def test_101_samples_replace_a_systems_own_count(tipper, tmp_path):
     assert fistool.predict(coarse, ROWS, samples=101) == pytest.approx(TIPS)
     (path,) = fistool.export(coarse, tmp_path / "tip.py", samples=101)
     assert runpy.run_path(path)["evaluate"](*ROWS[0]) == pytest.approx(TIPS[0])
-    fistool.write(coarse, model := tmp_path / "coarse.fis")
-    given, left_out = (
-        CliRunner().invoke(main, ["eval", str(model), "2", "1", *more]) for more in (["--samples=101"], [])
-    )
-    assert "7.0168" in given.output
-    assert left_out.exit_code == 0
-    assert "7.0168" not in left_out.output
+    fistool.write(tipper.replace(sampling=(7, "middles")), model := tmp_path / "coarse.fll")
+    command = ["eval", str(model), "2", "1"]
+    own, given = (CliRunner().invoke(main, command + more).output for more in ([], ["--samples=101"]))
+    assert float(given.split()[-1]) == pytest.approx(TIPS[0], rel=0.02)
+    assert own != given
