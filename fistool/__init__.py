@@ -1,5 +1,8 @@
 """Read, evaluate, train and export MATLAB .fis fuzzy systems without MATLAB."""
 
+# Not lazy: Python refuses this import in a thread that outlives the main one.
+import concurrent.futures.thread  # noqa: F401
+
 import lazy_loader
 
 from fistool.counterparts import missing_name

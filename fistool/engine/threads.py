@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fistool.engine.arrays import spans
 
@@ -20,10 +20,30 @@ def default_threads() -> int:
     return min(available, _MOST_DEFAULT_THREADS)
 
 
+def _finished(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Do the work in the calling thread, and give its result or its error as a future."""
+    future: Future[Result] = Future()
+    try:
+        future.set_result(work(*arguments))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
+class _Pool(ThreadPoolExecutor):
+    """Python shuts every pool down when the main thread ends. A thread that outlives it then does its own work."""
+
+    def submit(self, work: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
+        try:
+            return super().submit(work, *arguments)
+        except RuntimeError:
+            return _finished(work, *arguments)
+
+
 @lru_cache(maxsize=4)
 def pool_of(threads: int) -> ThreadPoolExecutor:
     """Kept between calls: starting a thread takes as long as evaluating ten thousand rows."""
-    return ThreadPoolExecutor(threads, "fistool")
+    return _Pool(threads, "fistool")
 
 
 if hasattr(os, "register_at_fork"):  # a forked process inherits the pools without their threads
@@ -50,11 +70,8 @@ def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: i
         first = work(items[0])
         for at, item in enumerate(items[1:]):
             if futures[at].cancel():
-                futures[at] = Future()
-                try:
-                    futures[at].set_result(work(item))
-                except Exception as error:
-                    futures[at].set_exception(error)
+                futures[at] = _finished(work, item)
+                if futures[at].exception():
                     break
         return [first, *(future.result() for future in futures)]
     finally:

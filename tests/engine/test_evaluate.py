@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning, Variable
 from fistool.cli import main
-from tests.systems import random_rows
+from tests.systems import ROOT, random_rows
 
 ROWS = [[2, 1], [4, 5], [7, 8]]
 TIPS = [7.016879143127, 14.458472464309, 20.341366305261]
@@ -248,3 +248,14 @@ def test_101_samples_replace_a_systems_own_count(tipper, tmp_path):
     own, given = (CliRunner().invoke(main, command + more).output for more in ([], ["--samples=101"]))
     assert float(given.split()[-1]) == pytest.approx(TIPS[0], rel=0.02)
     assert own != given
+
+
+def test_a_thread_that_outlives_the_main_one_can_evaluate_many_rows():
+    script = """
+import threading, fistool
+def late():
+    threading.main_thread().join()
+    print(*set(fistool.predict(fistool.read("examples/tipper.fis"), [[7, 8]] * 70_000, threads=2).round(4)))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"15.5158"
