@@ -10,15 +10,11 @@ from fistool.data.frames import numeric
 from fistool.data.rows import Rows, as_rows
 from fistool.engine.arrays import CACHED_CELLS, Mask
 from fistool.engine.batch import Block, admitted, evaluate_rows, for_each_block, member_inputs
-from fistool.engine.kernel.loops import Loop
-from fistool.engine.options import NO_RULE_CHOICES, OUT_OF_RANGE_CHOICES, NoRule, Options, OutOfRange
+from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.pipeline import pipeline_for
 from fistool.engine.plan import plan_for
 from fistool.errors import counted
-from fistool.keywords import refuse_keywords
-from fistool.model import FIS, Array, System, Tree
-
-_SYSTEMS = FIS, Tree
+from fistool.model import Array, System
 
 
 def evaluate(
@@ -30,13 +26,12 @@ def evaluate(
     samples: int | None = None,
     threads: int | None = None,
     interval: bool = False,
-    **unknown: Any,
 ) -> Any:
     """The system's outputs, in the form that the inputs came in.
 
     One row gives an array (outputs,), rows (N, inputs) give (N, outputs), a dict by input name gives a dict by
     output name, and a DataFrame gives a DataFrame. A NaN or masked input gives NaN for its row.
-    An input of categories takes their names.
+    An input of categories takes their names. For one row at a time in a loop, use `compile`.
 
     out_of_range: "warn" and "ignore" use the value as it is, as MATLAB does; "clip" moves it into range.
     no_rule: the answer where no rule fires: the "midpoint" of the output's range, "nan", a number, or "error".
@@ -45,34 +40,13 @@ def evaluate(
     threads: the most threads that a large batch may use.
     interval: return (left, right), the ends of a type-2 system's interval, in place of its middle.
     """
-    if unknown:
-        refuse_keywords(evaluate, unknown)
-    # Checking the options would take longer than a row in a loop, so they are taken on sight or not at all.
-    if threads is None and not interval and samples is None and isinstance(fis, _SYSTEMS):
-        is_plain = type(out_of_range) is str and out_of_range in OUT_OF_RANGE_CHOICES
-        if is_plain and (no_rule in NO_RULE_CHOICES if type(no_rule) is str else type(no_rule) in (float, int)):
-            loop = fis.derived(Loop, out_of_range, samples)
-            if loop.takes_numbers and (answer := loop.answer(inputs)) is not None:
-                return answer
     plan_for(fis)
     options, rows = Options(out_of_range, no_rule, samples, threads), as_rows(fis, inputs)
-    if not interval:
-        return rows.answer(_results(fis, rows, options), fis.output_names)
-    ends, tally = evaluate_rows(fis, rows, options, interval=True)
-    tally.warn(options)
-    return rows.answer(ends[..., 0], fis.output_names), rows.answer(ends[..., 1], fis.output_names)
-
-
-def _results(fis: System, rows: Rows, options: Options) -> Array:
-    """(rows, outputs), from the row kernel if a loop has gone over to it, and else from the array engine."""
-    loop = None if options.threads else fis.derived(Loop, options.out_of_range, options.samples)
-    if loop and (results := loop.results(rows)) is not None:
-        return results
-    results, tally = evaluate_rows(fis, rows, options)
-    if loop:
-        loop.count(rows.count)
-    tally.warn(options)
-    return results
+    results, counts = evaluate_rows(fis, rows, options, interval)
+    counts.warn(options)
+    if interval:
+        return rows.answer(results[..., 0], fis.output_names), rows.answer(results[..., 1], fis.output_names)
+    return rows.answer(results, fis.output_names)
 
 
 def _samples_of(fis: System, X: Any) -> Rows:
@@ -90,7 +64,8 @@ def predict(fis: System, X: Any, **options: Any) -> Array:
     An output of classes gives their names, where `evaluate` gives their codes.
     """
     chosen = Options.of(options)
-    result = _results(fis, _samples_of(fis, X), chosen)
+    result, counts = evaluate_rows(fis, _samples_of(fis, X), chosen)
+    counts.warn(chosen)
     if classes := output_classes(fis):
         columns = [class_labels(each, classes[at]) if at in classes else each for at, each in enumerate(result.T)]
         result = np.column_stack(columns)

@@ -262,11 +262,6 @@ class Plan(NamedTuple):
         return self.source.with_systems(structure.system(numbers) for structure, numbers in self.members)
 
 
-def firings(system: System) -> int:
-    """The row kernel's work for one row, in firings of a rule. A member's other work counts as 20."""
-    return sum(len(each.rules) + 20 for each in system.systems)
-
-
 def _plan(system: System) -> Plan:
     structures, numbers = zip(*map(_describe, system.systems), strict=True)
     spans = tuple(slice(*ends) for ends in pairwise(accumulate(map(len, numbers), initial=0)))

@@ -28,7 +28,7 @@ from fistool.engine.kernel.trouble import (
     report,
 )
 from fistool.engine.options import NoRule, Options, OutOfRange
-from fistool.engine.plan import Plan, firings, plan_for
+from fistool.engine.plan import Plan, plan_for
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.model import Array, System
 from fistool.model.identifiers import python_arguments
@@ -122,7 +122,14 @@ class Runner:
         def work(span: slice) -> None:
             kernel(self.address, rows.columns(span), results[span], statuses[span])
 
-        over_blocks(work, count, _BLOCK_ROWS, default_threads() if count * firings(system) >= _THREADED_FIRINGS else 1)
+        over_blocks(
+            work,
+            count,
+            _BLOCK_ROWS,
+            default_threads()
+            if count * sum(len(each.rules) + 20 for each in system.systems) >= _THREADED_FIRINGS
+            else 1,
+        )
         return results, statuses
 
     @functools.cached_property

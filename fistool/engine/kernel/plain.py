@@ -6,8 +6,7 @@ from collections.abc import Callable
 from math import inf, nan
 from typing import Any
 
-from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.specialise import Program, copied, remark
+from fistool.engine.kernel.specialise import copied, remark
 
 
 def exp(a: float) -> float:
@@ -44,11 +43,3 @@ def function_text(definition: Any) -> str:
         if isinstance(node, ast.Expr) and node is not plain.body[0] and (text := remark(node)):
             node.value = ast.Name(f"# {text}")
     return ast.unparse(plain)
-
-
-def infer_function(program: Program) -> Callable[[list[float], list[float]], int]:
-    """The program's `infer(inputs, outputs)`, ready to be called."""
-    scope: dict = {name: table.values.tolist() for name, table in program.tables.items()}
-    scope |= MATH | STATUS_BITS | {"inf": inf, "nan": nan, "isnan": math.isnan, "Given": list, "Filled": list}
-    exec(program.source, scope)
-    return scope["infer"]
