@@ -35,9 +35,7 @@ def _refuse_or_report(system: System, approximate: bool, written: Written, suffi
     if not losses:
         return
     if (refused := serious(losses)) and not approximate:
-        advice = "{approximate:True} accepts the nearest that it can"
-        if any(loss.kind == "clipping" for loss in refused) and not any(each.is_type2 for each in system.systems):
-            advice = "a .fll file keeps the clipping, or " + advice
+        advice = f"a {registry.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest that it can"
         raise FormatError(lacking(suffix, refused), target, advice=advice)
     from fistool.exchange.comparison import difference  # an exact file needs no engine
 

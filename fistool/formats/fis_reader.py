@@ -1,4 +1,4 @@
-"""From the sections of a .fis file to a system, and of a .fistree file to a tree."""
+"""From the sections of a .fis or .fistree file to a system or a tree."""
 
 import string
 from collections.abc import Callable, Iterable, Mapping
@@ -47,7 +47,7 @@ _NEUTRAL = {"enabled": "1", "lockprevious": "0", "lockvalid": "0"}
 
 
 def loads(text: str, source: str | None = None) -> FIS | Any:
-    """Read a system from the text of a .fis file, or a Tree from that of a .fistree file.
+    """Read a system or a Tree from the text of a .fis or .fistree file.
 
     `source` names the text in messages.
     """
@@ -55,8 +55,18 @@ def loads(text: str, source: str | None = None) -> FIS | Any:
         raise FormatError(f"expected the text of a .fis file, found {excerpt(text)}; `read` takes a file")
     sections = fis_syntax.parse(text, source)
     if sections[0].kind == "tree":
-        return _Reader(source).tree(sections)
+        return from_sections(sections, source)
     return _Reader(source).system(sections, fis_syntax.is_fuzzylites(text), fis_syntax.may_be_fuzzylites(text))
+
+
+def from_sections(sections: list[Section], source: str | None) -> System:
+    """The system or the tree in sections that fistool laid out, with or without a [FISTree] head."""
+    head, *rest = sections
+    if head.kind != "tree":
+        return _Reader(source).system(sections)
+    if not head.entries and sum(each.kind == "system" for each in rest) == 1:
+        return _Reader(source).system(rest)
+    return _Reader(source).tree(sections)
 
 
 def _with_setting(variable: Variable, key: str, value: Any) -> Variable:

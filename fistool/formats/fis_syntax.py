@@ -19,8 +19,8 @@ from fistool.model.wiring import Port
 
 Vector = tuple[float, ...]
 
-#: The newest .fistree format, which is the one written.
-TREE_VERSION = 1
+#: The .fistree formats. A tree is written in the first, which older releases open too; the second adds single systems.
+TREE_VERSION, NEWEST_VERSION = 1, 2
 
 
 class Setting(NamedTuple):
@@ -132,8 +132,8 @@ class _ToSections(lark.Transformer):
 
     def format_version(self, parts: list[Token]) -> Iterator[Any]:
         """Checked at once, since the rest of a newer file may not parse."""
-        if float(parts[0]) not in range(1, TREE_VERSION + 1):
-            cause = f"this .fistree file has format version {parts[0]}, and this fistool reads up to {TREE_VERSION}"
+        if float(parts[0]) not in range(1, NEWEST_VERSION + 1):
+            cause = f"this .fistree file has format version {parts[0]}, and this fistool reads up to {NEWEST_VERSION}"
             raise FormatError(f"{cause}: upgrade fistool", line=parts[0].line)
         return iter(())
 

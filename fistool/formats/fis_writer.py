@@ -1,11 +1,14 @@
-"""From a system to the text of a .fis file, in MATLAB's layout, and from a tree to that of a .fistree file."""
+"""From a system to the text of a .fis file, in MATLAB's layout, and from a system or a tree to a .fistree file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 
-from fistool.errors import warn
+from fistool.errors import ModelError, listing, warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_reader import SYSTEM_FIELDS
+from fistool.formats.foreign.shapes import FIS_NAMES
+from fistool.formats.saved_values import function_name
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.clauses import Clauses, index_text
@@ -18,28 +21,40 @@ from fistool.model.system import require_complete, require_system
 
 def dumps(fis: System) -> str:
     """The text of a .fis file that reads back as an equal system; for a tree, that of a .fistree file."""
-    if isinstance(fis, Tree):
-        return _checked(_tree_lines(fis))
-    require_system(fis)
-    require_complete(fis)
-    text = _checked(_lines(fis))
-    if reasons := list(unreadable_in_matlab(fis)):
+    text = checked_text(sections(fis))
+    if isinstance(fis, FIS) and (reasons := list(unreadable_in_matlab(fis))):
         warn(f"MATLAB will not read this system: {'; '.join(reasons)}")
     return text
 
 
-def write(system: System) -> Written:
-    """A .fistree file holds every feature, and a .fis file is for MATLAB."""
+def write(fis: FIS) -> Written:
+    """A .fis file, which is for MATLAB."""
     losses: list[Loss] = []
-    if isinstance(system, FIS) and foreign_features(system):
+    if foreign_features(fis):
         from fistool.formats.foreign.for_matlab import for_matlab  # which most runs do not need
 
-        require_complete(system)
-        system = for_matlab(system, losses)
-    return Written(dumps(system), losses)
+        require_complete(fis)
+        fis = for_matlab(fis, losses)
+    return Written(dumps(fis), losses)
 
 
-def _checked(lines: Iterator[str]) -> str:
+def write_exact(system: System) -> Written:
+    """A .fistree file, which holds every feature."""
+    head = [] if isinstance(system, Tree) else ["[FISTree]", f"FormatVersion={fis_syntax.NEWEST_VERSION}", ""]
+    return Written(checked_text(chain(head, sections(system))))
+
+
+def sections(system: System) -> Iterator[str]:
+    """The lines that `fis_reader.from_sections` reads back as an equal system or tree."""
+    if isinstance(system, Tree):
+        return _tree_lines(system)
+    require_system(system)
+    require_complete(system)
+    return _lines(system)
+
+
+def checked_text(lines: Iterable[str]) -> str:
+    """The lines as one text, which is refused if it is past the limits for reading."""
     text = "\n".join(lines) + "\n"
     fis_syntax.recognise(text, "the text to be written")
     return text
@@ -61,6 +76,8 @@ def _quoted(text: str) -> str:
 
 
 def _lines(fis: FIS) -> Iterator[str]:
+    if taken := [name for name in fis.functions if function_name(name) != name or name in FIS_NAMES]:
+        raise ModelError(f"the function {listing(taken)} would be read as a built-in one: rename it", ("functions",))
     values = {key: getattr(fis, field) for key, field in SYSTEM_FIELDS.items()}
     name, kind, *methods = (f"{key}={_quoted(value)}" for key, value in values.items() if value is not None)
     yield from ("[System]", name, kind, f"Version={3.0 if fis.is_type2 else 2.0}")

@@ -19,9 +19,12 @@ class Format(NamedTuple):
     write: Callable[[Any], Written]
     #: A pattern for a line by which its text is known under another name.
     mark: str
-    #: Whether it holds a tree and never a single system, and whether it holds either.
-    is_tree: bool = False
-    takes_both: bool = False
+    #: Every format holds a single system.
+    holds_trees: bool = True
+
+
+#: The format that holds every system and tree as it is.
+EXACT = ".fistree"
 
 
 def _foreign(module: str, name: str) -> Callable[..., Any]:
@@ -30,22 +33,10 @@ def _foreign(module: str, name: str) -> Callable[..., Any]:
 
 
 FORMATS = {
-    ".fis": Format("System", fis_reader.loads, fis_writer.write, r"\[ *system *\]"),
-    ".fistree": Format("Tree of systems", fis_reader.loads, fis_writer.write, r"\[ *fistree *\]", is_tree=True),
-    ".fll": Format(
-        "fuzzylite",
-        _foreign("fll_reader", "loads"),
-        _foreign("fll_writer", "write"),
-        "InputVariable *:",
-        takes_both=True,
-    ),
-    ".fcl": Format(
-        "IEC 61131-7",
-        _foreign("fcl_reader", "loads"),
-        _foreign("fcl_writer", "write"),
-        "FUNCTION_BLOCK",
-        takes_both=True,
-    ),
+    ".fis": Format("System", fis_reader.loads, fis_writer.write, r"\[ *system *\]", holds_trees=False),
+    EXACT: Format("fistool, with every feature", fis_reader.loads, fis_writer.write_exact, r"\[ *fistree *\]"),
+    ".fll": Format("fuzzylite", _foreign("fll_reader", "loads"), _foreign("fll_writer", "write"), "InputVariable *:"),
+    ".fcl": Format("IEC 61131-7", _foreign("fcl_reader", "loads"), _foreign("fcl_writer", "write"), "FUNCTION_BLOCK"),
 }
 
 
@@ -57,23 +48,21 @@ def format_of(suffix: str, text: str) -> Format:
 
 def suffixes_for(system: object) -> list[str]:
     """The formats that can hold this kind of system or tree, the usual one first."""
-    return [suffix for suffix, each in FORMATS.items() if each.takes_both or each.is_tree == isinstance(system, Tree)]
+    return [suffix for suffix, each in FORMATS.items() if each.holds_trees or not isinstance(system, Tree)]
 
 
 def written_in(suffix: str, system: System, target: str | None) -> Written:
     """The system as the text of one of FORMATS, with its losses. `target` names the file in messages."""
-    if suffix in suffixes_for(system):
-        try:
-            return FORMATS[suffix].write(system)
-        except ModelError as error:
-            if error.place in (("inputs",), ("outputs",)):  # still being built
-                raise
-            raise FormatError(f"a {suffix} file cannot hold this system: {error}", target) from None
-    if isinstance(system, Tree):
+    if suffix not in suffixes_for(system):
         raise FormatError(
-            f"a {suffix} file holds one system, and this is a tree: write it to a .fistree file, export it to a"
+            f"a {suffix} file holds one system, and this is a tree: write it to a {EXACT} file, export it to a"
             " MATLAB script (.m), or take one member out, with tree.member(name) or `fistool tree --member`",
             target,
         )
-    cause = f"a {suffix} file holds a tree: write one system to .fis, .fll or .fcl, or wire it by fistool.tree"
-    raise FormatError(cause, target)
+    try:
+        return FORMATS[suffix].write(system)
+    except ModelError as error:
+        if error.place in (("inputs",), ("outputs",), ("functions",)):  # no format holds it
+            raise
+        cause = f"a {suffix} file cannot hold this system: {error}"
+        raise FormatError(cause, target, advice="" if EXACT in cause else f"a {EXACT} file holds all of it") from None

@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from fistool.errors import ModelError
+from fistool.errors import ModelError, excerpt
+from fistool.limits import MAX_FIS_LINES
 from fistool.model.numbers import finite_numbers
 
 
@@ -28,8 +29,8 @@ def clause(index: float) -> Clause | None:
     """From a file's index: k is the k-th term, -k is NOT, and 0 is no clause. Octave's k.dd has the power dd / 10."""
     if index == 0:
         return None
-    if index != round(index, 2) or abs(index) < 1:
-        raise ModelError(f"rule: expected a term's number (or k.dd for a hedge), found {index}")
+    if not 1 <= abs(index) <= MAX_FIS_LINES or index != round(index, 2):  # a term takes a line of its file
+        raise ModelError(f"rule: expected a term's number (or k.dd for a hedge), found {excerpt(index)}")
     number, hedge = divmod(round(abs(index) * 100), 100)
     return Clause(number - 1, index < 0, hedge / 10 or 1.0)
 

@@ -120,7 +120,7 @@ def _meaning(statement: _Statement, terms: _Names) -> Clause:
     if statement.hedge:
         # A term that is really called "very low" wins over the hedge.
         whole = f"{statement.hedge} {term}"
-        if whole.casefold() in map(str.casefold, terms.all):
+        if isinstance(term, str) and whole.casefold() in map(str.casefold, terms.all):
             term = whole
         elif power is None:
             power = HEDGES[statement.hedge.lower()]

@@ -34,13 +34,15 @@ class _Side:
     def __init__(self, variables: Sequence[Variable], equal: str, unequal: str) -> None:
         self._variables = _labels([variable.name for variable in variables])
         self._terms = [_labels([term.name for term in variable.terms]) for variable in variables]
+        self._names = [[term.name.casefold() for term in variable.terms] for variable in variables]
         self._verbs = equal, unequal
         self._clause = cache(self._spelt)
 
     def _spelt(self, at: int, meaning: Clause) -> str:
-        term = self._terms[at][meaning.term]
-        if meaning.power in _HEDGE_WORDS:
-            term = f"{_HEDGE_WORDS[meaning.power]} {term}"
+        term, hedge = self._terms[at][meaning.term], _HEDGE_WORDS.get(meaning.power)
+        # Beside a term that is really called "very low", the hedge on "low" is spelt as a power.
+        if hedge and f"{hedge} {self._names[at][meaning.term]}" not in self._names[at]:
+            term = f"{hedge} {term}"
         elif meaning.power != 1:
             term = f"{term}^{number_text(meaning.power)}"
         return f"{self._variables[at]}{self._verbs[meaning.negated]}{term}"

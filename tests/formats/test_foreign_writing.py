@@ -197,7 +197,7 @@ def test_the_command(cli, tmp_path):
 
 def test_lost_clipping_comes_with_advice(tipper, tmp_path):
     clipped = tipper.with_variable("service", clip=True)
-    with pytest.raises(FormatError, match="a .fll file keeps the clipping, or approximate=True"):
+    with pytest.raises(FormatError, match="a .fistree file holds all of it, or approximate=True"):
         fistool.write(clipped, tmp_path / "a.fis")
     with pytest.warns(FistoolWarning, match="clipping of 'service'.*limit those values to their ranges"):
         fistool.write(clipped, tmp_path / "a.fis", approximate=True)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -6,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fistool
-from fistool import FormatError
+from fistool import FormatError, ModelError, Variable
 from fistool.cli import main
 from fistool.model.names import UNPRINTABLE
 from tests.model.test_trees import FIRST, SECOND
+from tests.strategies import any_numbers, foreign_systems, systems
 
 PLANT = fistool.tree([FIRST, SECOND], outputs=["z", "first/y"], name="plant")
 names = st.text(max_size=5).filter(lambda name: not UNPRINTABLE.search(name)) | st.sampled_from(
@@ -28,7 +30,8 @@ def test_odd_and_repeated_names_read_back(members, name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("FormatVersion=1\n", "FormatVersion=2\n<anything>\n", "line 2: .*format version 2.*upgrade"),
+        ("FormatVersion=1\n", "FormatVersion=3\n<anything>\n", "line 2: .*format version 3.*upgrade"),
+        ("Output=System2.Output1", "Output=System999999999.Output1", "is not one"),
         ("NumSystems=2", "NumSystems=3", "NumSystems says 3"),
         ("System2.Input1", "System3.Input1", "System3.Input1 is not one"),
         ("System2.Input1", "System0.Input1", "System0.Input1 is not one"),
@@ -53,7 +56,6 @@ def test_the_suffix_may_be_left_out(system, suffix, tmp_path):
     ("system", "name", "message"),
     [
         (PLANT, "a.fis", "this is a tree.*fistree.*fistool tree --member"),
-        (FIRST, "a.fistree", "holds a tree"),
         (FIRST, "a.v2", "such as a.v2.fis"),
     ],
 )
@@ -61,6 +63,49 @@ def test_a_suffix_must_fit(system, name, message, tmp_path):
     with pytest.raises(FormatError, match=message):
         fistool.write(system, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def through_a_file(system, folder):
+    fistool.write(system, folder / "a.fistree")
+    return fistool.read(folder / "a.fistree")
+
+
+@st.composite
+def every_kind_of_system(draw):
+    fis = draw(foreign_systems() | systems(numbers=any_numbers))
+    return fis.replace(inputs=[replace(each, clip=draw(st.booleans())) for each in fis.inputs], rules=fis.rules)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(every_kind_of_system())
+def test_any_single_system_reads_back_equal_and_without_a_warning(tmp_path_factory, fis):
+    assert through_a_file(fis, tmp_path_factory.getbasetemp()) == fis
+
+
+def test_a_tree_of_one_member_stays_a_tree_in_the_first_format(tmp_path):
+    assert through_a_file(fistool.tree([FIRST]), tmp_path) == fistool.tree([FIRST])
+    assert "FormatVersion=1\n" in (tmp_path / "a.fistree").read_text()
+
+
+def test_a_refusal_points_to_the_file_that_holds_a_clipped_type2_controller(tipper, tmp_path):
+    fis = fistool.to_type2(tipper).with_variable(1, clip=True).with_variable("tip", default=0)
+    for suffix in (".fis", ".fll", ".fcl"):
+        with pytest.raises(FormatError, match=r"a \.fistree file holds all of it"):
+            fistool.write(fis, tmp_path / f"a{suffix}")
+    assert through_a_file(fis, tmp_path) == fis
+
+
+def test_a_hedge_is_not_taken_for_a_term_of_that_name(tmp_path):
+    x, y = Variable.partition("x", (0, 1), ["Very low", "low", "high"]), Variable.partition("y", (0, 1), 2)
+    fis = fistool.mamdani([x], [y], "if x is low^2 or x is high then y is #1")
+    assert through_a_file(fis, tmp_path) == fis
+
+
+def test_a_users_function_is_kept_by_a_name_that_cannot_be_mistaken(tipper, tmp_path):
+    soft = tipper.replace(and_method="soft", functions={"soft": min})
+    assert through_a_file(soft, tmp_path).with_functions(soft=min) == soft
+    with pytest.raises(ModelError, match="'Min' would be read as a built-in"):
+        through_a_file(tipper.replace(and_method="Min", functions={"Min": max}), tmp_path)
 
 
 def test_commands_build_and_show_a_tree(tmp_path, monkeypatch):
