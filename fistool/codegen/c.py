@@ -9,7 +9,7 @@ from fistool.codegen.c_syntax import Printer, comment, harmless
 from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.batch import evaluate_block
 from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.records import Table
+from fistool.engine.kernel.tables import Table
 from fistool.engine.options import Options
 from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import plan_for

@@ -9,9 +9,8 @@ from fistool import __version__
 from fistool.codegen.lookup.sizing import tabulate
 from fistool.codegen.lookup.table import Lookup
 from fistool.engine.functions import require_built_in
-from fistool.engine.kernel.records import Table
 from fistool.engine.kernel.specialise import Program
-from fistool.engine.kernel.tables import Members
+from fistool.engine.kernel.tables import Members, Table
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.model import System

@@ -12,8 +12,7 @@ The docstrings and comments are printed in exported code.
 from collections.abc import Sequence
 from math import exp, inf, isnan, log, nan
 
-from fistool.engine.kernel.records import Polylines, Sets, Terms
-from fistool.engine.kernel.tables import Member, Members
+from fistool.engine.kernel.tables import Member, Members, Polylines, Sets, Terms
 from fistool.model.operators import PEAK_MARGIN as _PEAK_MARGIN
 
 #: The bits of the status; it is 0 when there is nothing to tell.

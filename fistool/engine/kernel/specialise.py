@@ -10,8 +10,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from fistool.engine.kernel import inference
-from fistool.engine.kernel.records import Formula, Table
-from fistool.engine.kernel.tables import Members
+from fistool.engine.kernel.tables import Formula, Members, Table
 from fistool.model import formula
 
 _HELPERS = {

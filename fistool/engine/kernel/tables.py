@@ -3,24 +3,24 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fistool import limits
 from fistool.engine.defuzzify import preference
 from fistool.engine.firing import connectives
-from fistool.engine.kernel.curves import polyline_tables, sampled_sets, set_spans
-from fistool.engine.kernel.records import Formula, Group, Modifier, Polylines, Sets, Table, Terms
 from fistool.engine.mamdani import merges
-from fistool.engine.membership import TermBank, term_banks
+from fistool.engine.membership import TermBank, literal_degrees, term_banks
 from fistool.engine.options import Options
-from fistool.engine.plan import Plan, Step, Structure
+from fistool.engine.plan import Plan, Side, Step, Structure
 from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
-from fistool.model import FIS, Array, Clause
+from fistool.model import FIS, Array, Clause, polylines
+from fistool.model.formula import on_arrays
 from fistool.model.identifiers import printable
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
 from fistool.model.sampling import Sampling, chosen_sampling
@@ -30,6 +30,90 @@ from fistool.model.shapes import EVERY_SHAPE, Shape
 _MOST_SPELLED_TERMS = 48
 
 _points = lru_cache(maxsize=32)(Sampling.points)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """An array that generated code reads. `about` becomes its comment."""
+
+    name: str
+    values: np.ndarray  # one or two dimensions, of floats or of ints from 0
+    about: str
+    #: Gives a comment for each row, or none.
+    labels: Callable[[], Sequence[str]] = list
+
+    @property
+    def holds_ints(self) -> bool:
+        return self.values.dtype.kind != "f"
+
+    def __getitem__(self, row: int) -> Any:
+        return self.values[row]
+
+
+class Formula(NamedTuple):
+    """A function of floats from the table of shapes or of operators."""
+
+    name: str
+    arguments: tuple[str, ...]
+    expression: str
+
+    def __call__(self, *values: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(on_arrays(self.expression, self.arguments)(*map(np.float64, values)))
+
+
+class Group(NamedTuple):
+    """The terms of one shape."""
+
+    degree: Formula
+    #: A range and tables; or tuples, which give each term a line of code.
+    members: Sequence[int]
+    places: Any
+    inputs: Any
+    params: Any
+    labels: tuple[str, ...] = ()
+
+
+class Polylines(NamedTuple):
+    """The terms that are lists of points."""
+
+    count: int  # type: ignore[assignment]
+    terms: Table
+    points: Table
+
+
+class Terms(NamedTuple):
+    """All the inputs' terms: their upper functions, or the lower ones of a type-2 system."""
+
+    #: Ends the names of the functions that are made for them.
+    suffix: str
+    groups: tuple[Group, ...]
+    #: One, or none.
+    polylines: tuple[Polylines, ...]
+    #: Whether there are several shapes, so that a term's place is not its position in its group.
+    is_mixed: bool
+    is_scaled: bool
+    scales: Any
+
+
+class Modifier(NamedTuple):
+    """The literals that are modified in one way."""
+
+    count: int  # type: ignore[assignment]
+    is_negated: bool
+    is_hedged: bool
+    places: Table
+    terms: Table
+    powers: Table
+
+
+class Sets(NamedTuple):
+    """The sampled consequents of all the Mamdani outputs: their upper functions, or their lower ones."""
+
+    suffix: str
+    is_upper: bool
+    spans: Table
+    curves: Table
 
 
 def _log(degree: float) -> float:
@@ -297,3 +381,49 @@ class Members:
         """The tables that differ in a plan with other numbers or conclusions."""
         for member, (structure, numbers) in zip(self._by_position, plan.members, strict=True):
             yield from member.numbers(structure, numbers).items()
+
+
+def sampled_sets(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Array]:
+    """(literals, samples) for each bound. A formula takes all the terms of its shape at once."""
+    bounds = []
+    with np.errstate(all="ignore"):
+        for bank in term_banks(fis, side, numbers):
+            degrees = np.empty((bank.count, len(points)))
+            for group in bank.groups:
+                if group.shape == polylines.POLYLINE:
+                    degrees[group.rows] = [polylines.degrees(points, own) for own in bank.params[group.slots.T]]
+                    continue
+                shape = EVERY_SHAPE[group.shape]
+                degrees[group.rows] = on_arrays(shape.formula, ("x", *shape.params))(
+                    points, *bank.params[group.slots, None]
+                )
+            bounds.append(degrees if bank.scales is None else degrees * bank.scales)
+        return literal_degrees(side, bounds)
+
+
+def set_spans(curves: Array, trimmed: bool) -> tuple[np.ndarray, Array]:
+    """Where each curve is above 0, and the curves end to end: `trimmed` to those spans, or whole and of one size."""
+    above, samples = curves != 0, curves.shape[1]
+    spans = np.empty((3, len(curves)), dtype=np.intp)
+    spans[0] = first = above.argmax(axis=1)
+    spans[1] = count = (samples - above[:, ::-1].argmax(axis=1) - first) * above.any(axis=1)
+    if not trimmed:
+        spans[2] = np.arange(0, curves.size, samples) + first
+        return spans.T, curves.ravel()
+    spans[2] = np.cumsum(count) - count
+    kept = np.concatenate(
+        [curve[start : start + size] for curve, start, size in zip(curves, first, count, strict=True)]
+    )
+    return spans.T, kept if len(kept) else np.zeros(1)  # C has no empty array
+
+
+def polyline_tables(bank: TermBank) -> dict[str, np.ndarray]:
+    """The point lists' points end to end, and for each list its place, its input, and its first and last point."""
+    terms: list[tuple[int, ...]] = []
+    slots: list[int] = []
+    for group in bank.groups:
+        if group.shape == polylines.POLYLINE:
+            for row, owner, own in zip(group.rows, group.inputs, group.slots.T, strict=True):
+                terms.append((row, owner, len(slots) // 2, (len(slots) + len(own)) // 2 - 1))
+                slots.extend(own)
+    return {"polylines": np.array(terms), "points": bank.params[slots].reshape(-1, 2)} if terms else {}
