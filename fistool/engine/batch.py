@@ -18,7 +18,7 @@ from fistool.model.numbers import vector_text
 
 
 class Tally(NamedTuple):
-    """How many rows there were, and how many had each kind of trouble."""
+    """How many rows there were, and how many were out of range or fired no rule."""
 
     rows: int = 0
     out_of_range: int = 0
@@ -27,18 +27,22 @@ class Tally(NamedTuple):
     missed: str = ""
 
     def plus(self, other: "Tally") -> "Tally":
-        counts = self.rows + other.rows, self.out_of_range + other.out_of_range, self.no_rule + other.no_rule
-        return Tally(*counts, self.missed or other.missed)
+        return Tally(
+            self.rows + other.rows,
+            self.out_of_range + other.out_of_range,
+            self.no_rule + other.no_rule,
+            self.missed or other.missed,
+        )
 
     def warn(self, options: Options, advice: str = "{fistool.diagnose} tells which") -> None:
-        troubles = []
+        parts = []
         if self.out_of_range and options.out_of_range == "warn":
-            troubles.append(f"{self.out_of_range:,} had an input outside its range")
+            parts.append(f"{self.out_of_range:,} had an input outside its range")
         if self.no_rule and options.no_rule == "midpoint":
-            also = f" (or only rules whose term misses every sample, as {self.missed} does)" * bool(self.missed)
-            troubles.append(f"{self.no_rule:,} had no rule fire for an output{also} and got the midpoint of its range")
-        if troubles:
-            warn(f"of {counted(self.rows, 'row')}, {' and '.join(troubles)}", advice=advice)
+            also = f" (or only rules whose term misses every sample, as {self.missed} does)" if self.missed else ""
+            parts.append(f"{self.no_rule:,} had no rule fire for an output{also} and got the midpoint of its range")
+        if parts:
+            warn(f"of {counted(self.rows, 'row')}, {' and '.join(parts)}", advice=advice)
 
 
 class RowError(DataError):
@@ -131,8 +135,8 @@ def evaluate_block(pipeline: Pipeline, columns: Array, start: int, options: Opti
     blocks = {member: block for member, (_, block) in member_blocks(pipeline, columns, start, options).items()}
     ports = [pipeline.wiring.ports[signal] for signal in pipeline.wiring.outputs]
     ends = np.broadcast_arrays(*(blocks[port.member].values[:, port.variable] for port in ports))
-    _, missing, *troubles = ([each for each in part if each is not None] for part in zip(*blocks.values(), strict=True))
-    masks = (np.concatenate(part) if part else None for part in troubles)
+    _, missing, *others = ([each for each in part if each is not None] for part in zip(*blocks.values(), strict=True))
+    masks = (np.concatenate(part) if part else None for part in others)
     return Block(np.stack(ends, axis=1), np.isnan(columns) if missing else None, *masks)
 
 
@@ -167,7 +171,7 @@ def _missed_term(pipeline: Pipeline) -> str:
 
 
 def evaluate_rows(fis: System, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, Tally]:
-    """(rows, outputs), or (rows, outputs, 2) for the interval's ends, without warning: the tally can."""
+    """(rows, outputs), or (rows, outputs, 2) for the interval's ends. The caller warns, through the counts."""
     result = np.empty((rows.count, len(fis.outputs), 2) if interval else (rows.count, len(fis.outputs)))
 
     def store(span: slice, block: Block) -> None:

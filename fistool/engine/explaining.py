@@ -35,8 +35,8 @@ def explain(fis: System, inputs: Any, **options: Any) -> Explanation | TreeExpla
     for name, value in zip(fis.input_names, column[:, 0], strict=True):
         if np.isnan(value):
             raise DataError(f"{excerpt(name)} is missing (NaN), so the outputs are NaN and no rule is tried")
-    (ends,), tally = evaluate_rows(fis, rows, chosen, interval=True)
-    tally.warn(chosen, "the explanation shows how")
+    (ends,), counts = evaluate_rows(fis, rows, chosen, interval=True)
+    counts.warn(chosen, "the explanation shows how")
     if isinstance(fis, FIS):
         return _explained(pipeline.engines[0], column, ends, chosen)
     members = {
