@@ -22,7 +22,7 @@ table_options = combined(
         "--inputs", metavar="COLUMNS", help="The inputs' columns, by name or number from 1: speed,load or 2-5."
     ),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook, by name or number."),
-    click.option("--matrix", metavar="NAME", help="Which variable of a MAT-file holds the data; X,y joins several."),
+    click.option("--matrix", metavar="NAME", help="Which variable of a MAT-file holds the data; X,Y has targets Y."),
     click.option("--header", type=click.IntRange(0), metavar="LINE", help="The line with the names; 0 for none."),
     click.option("--separator", metavar="SIGN", help="What separates the cells: a sign, tab or space."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),

@@ -69,10 +69,13 @@ def read_system(data: bytes, source: str, variable: str | None) -> System:
 
 def read_columns(
     data: bytes, source: str, variable: str | None, *, transpose: bool = False
-) -> tuple[str, list[str] | None, list[Array | list[str]]]:
-    """From a matrix or a table: the variable's name, the columns' names if there are any, and the columns.
+) -> tuple[str, list[str] | None, list[Array | list[str]], range]:
+    """The variables' names, the columns' names if there are any, the columns, and the positions of the targets.
+
+    The targets are the last of several matrices or tables. A single one marks no columns as targets.
 
     `transpose` says that each column of the saved matrices is a sample.
     """
-    name, names, columns = _parsed("mat_matrices:matrix_columns", data, source, variable, transpose)
-    return name, names, [np.frombuffer(base64.b64decode(each)) if isinstance(each, str) else each for each in columns]
+    name, names, packed, last_start = _parsed("mat_matrices:matrix_columns", data, source, variable, transpose)
+    columns = [np.frombuffer(base64.b64decode(each)) if isinstance(each, str) else each for each in packed]
+    return name, names, columns, range(last_start, len(columns)) if last_start else range(0)

@@ -37,8 +37,8 @@ def _column(values: Any) -> str | list[str]:
 
 def matrix_columns(
     path: str, variable: str | None, transpose: bool
-) -> tuple[str, list[str] | None, list[str | list[str]]]:
-    """The chosen variables' names, their columns' names if they have any, and the columns."""
+) -> tuple[str, list[str] | None, list[str | list[str]], int]:
+    """The values of `mat.read_columns`, in a form that JSON can hold."""
     contents = contents_of(path)
     fitting = {name: value for name, value in contents.items() if is_matrix(value)}
     wanted = [name.strip() for name in (variable or "").split(",")]
@@ -53,8 +53,9 @@ def matrix_columns(
     if not any(turns):
         turns = [_has_samples_in_columns(matrices)] * len(chosen)
     names: list[str] = []
-    columns = []
+    columns: list[Any] = []
     for name, matrix, is_turned in zip(chosen, matrices, turns, strict=True):
+        last_start = len(columns)
         if _is_table(matrix):
             if is_turned:
                 raise FormatError(f"{name!r} is a table, whose rows are its samples: only a matrix can be transposed")
@@ -75,4 +76,4 @@ def matrix_columns(
     if len(set(map(len, columns))) > 1:
         sizes = described({name: fitting[name] for name in chosen})
         raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}", advice=advice)
-    return ",".join(chosen), names if all(names) else None, list(map(_column, columns))
+    return ",".join(chosen), names if all(names) else None, list(map(_column, columns)), last_start

@@ -88,6 +88,42 @@ def test_matrices():
         fistool.read_table(saved(X=X, y=y[:2]), variable="X,y")
 
 
+@pytest.mark.parametrize(
+    ("variable", "choice", "inputs", "targets"),
+    [
+        ("X,Y", {}, [0, 1], [2, 3]),
+        ("X,Y", {"target": 4}, [0, 1], [3]),
+        ("X,Y", {"inputs": 2}, [1], [2, 3]),
+        ("X,Y", {"inputs": "1-3"}, [0, 1, 2], [3]),
+        ("X,Y", {"target": 1}, [1, 2, 3], [0]),
+        ("P,T", {}, [0], [1, 2, 3]),
+        ("both", {}, [0, 1, 2], [3]),
+    ],
+)
+def test_the_last_matrix_is_the_targets(variable, choice, inputs, targets):
+    both = np.random.default_rng(0).random((9, 4))
+    file = saved(X=both[:, :2], Y=both[:, 2:], P=both[:, :1].T, T=both[:, 1:].T, both=both)
+    data = fistool.read_table(file, variable=variable).dataset(**choice)
+    np.testing.assert_array_equal(data.X, both[:, inputs])
+    np.testing.assert_array_equal(data.y, both[:, targets])
+
+
+def test_the_last_matrix_must_fit_a_systems_outputs(tipper):
+    X, Y = np.random.default_rng(0).random((2, 9, 2))
+    with pytest.raises(FistoolError, match="2 inputs and 1 output, .* the last matrix has 2"):
+        fistool.read_table(saved(X=X[:, 0], Y=Y), variable="X,Y").dataset(fis=tipper)
+
+
+@pytest.mark.parametrize(("variable", "samples"), [("P,T", 1500), ("P,T", 6), ("P", 1500)])
+def test_matrices_with_a_sample_in_each_column_are_refused(variable, samples, tipper):
+    P, T = np.random.default_rng(0).random((2, 3, samples))
+    for fis in None, tipper:
+        with pytest.raises(FistoolError, match="transpose=True"):
+            fistool.read_table(saved(P=P, T=T), variable=variable).dataset(fis=fis)
+    data = fistool.read_table(saved(P=P, T=T), variable="P,T", transpose=True).dataset()
+    np.testing.assert_array_equal([data.X, data.y], [P.T, T.T])
+
+
 def test_a_matlab_table_in_version_7_3_is_matched_by_name(cli, tipper_file, tmp_path):
     matio = pytest.importorskip("matio")
     matio.save_to_mat(tmp_path / "visits.mat", {"visits": pd.DataFrame({"food": [1.0, 5], "service": [2.0, 4]})})

@@ -45,9 +45,13 @@ def test_a_column_can_be_chosen_without_its_unit():
     assert parts(data) == ([[2], [6]], [[5], [1]], ("speed [m/s]",), ("power (kW)",))
 
 
-def test_samples_in_columns_are_pointed_out():
+def test_a_wide_table_needs_a_header_or_a_choice_of_inputs():
+    rows = "3 " * 20 + "\n" + "5 " * 20
+    with pytest.raises(FistoolError, match="19 inputs but only 2 rows; .* transpose=True"):
+        table_of(rows).dataset()
+    assert table_of(rows).dataset(inputs="1-19").X.shape == (2, 19)
     with pytest.warns(FistoolWarning, match="19 inputs but only 2 rows; .* transpose=True"):
-        table_of("3 " * 20 + "\n" + "5 " * 20).dataset()
+        assert table_of(" ".join("abcdefghijklmnopqrst") + "\n" + rows).dataset().X.shape == (2, 19)
 
 
 def test_a_table_in_place_of_an_array_names_the_way(tipper):

@@ -40,10 +40,11 @@ def mat_cells(
     head: bytes, stream: BinaryIO, source: str, variable: str | None, transpose: bool
 ) -> tuple[Origin, Cells, Row | None]:
     """The cells, and the columns' names if there are any."""
-    name, names, columns = read_columns(head + stream.read(limits.MAX_MAT_BYTES), source, variable, transpose=transpose)
+    data = head + stream.read(limits.MAX_MAT_BYTES)
+    name, names, columns, targets = read_columns(data, source, variable, transpose=transpose)
     count = len(columns[0])
     blank = pa.repeat("", count)
     texts = [pa.array(each, pa.string()) if isinstance(each, list) else blank for each in columns]
     stored = np.array([np.full(count, np.nan) if isinstance(each, list) else each for each in columns])
-    origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False)
+    origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False, targets=targets)
     return origin, Cells(texts, np.arange(1, count + 1), stored.T), names

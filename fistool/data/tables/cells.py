@@ -29,6 +29,8 @@ class Origin:
     separator: str | None = None
     code_page: str | None = None
     is_transposed: bool = False
+    #: Of several matrices side by side: the positions of the last one's columns.
+    targets: range = range(0)
 
     def row(self, number: int) -> str:
         """A row of the table as a message calls it."""

@@ -177,7 +177,7 @@ def read_table(
 
     encoding: the encoding of a text file, such as "cp1251".
     sheet: a workbook's sheet, by its name or by its number from 1.
-    variable: the variable of a MAT-file. "X,y" puts several side by side.
+    variable: the variable of a MAT-file. "X,Y" puts several side by side, and the last holds the targets.
     separator: what stands between the cells: a sign, "tab" or "space".
     decimal: the decimal mark, "." or ",". The other one then stands between thousands.
     header: the line that holds the names, or 0 if there is none.

@@ -18,6 +18,7 @@ from fistool.errors import DataError, counted, excerpt, listing, suggestion, war
 Columns = str | int | Iterable[str | int] | None
 
 _CHOOSE = "choose the columns with {inputs} and {target}"
+_TRANSPOSE = "if each column is a sample, give {transpose:True}; otherwise " + _CHOOSE
 #: The kinds of column that are inputs, and that are the target, without being asked for.
 _NUMERIC_INPUTS, _MIXED_INPUTS = {Kind.NUMBERS}, {Kind.NUMBERS, Kind.CLASSES}
 _TARGETS = {Kind.NUMBERS, Kind.CLASSES, Kind.TEXT, Kind.EMPTY}
@@ -153,21 +154,28 @@ def _completed(
 ) -> tuple[list[int], list[int], list[str]]:
     """The inputs and the target, with a side that was empty taken from the `free` columns, and notes for the user.
 
-    The target is the last that fit, and the inputs are the others of a `usable` kind.
+    The target is the last of several matrices, or else the last columns that fit. The inputs are the others of a
+    `usable` kind.
     """
     wanted, chose_inputs = len(fis.output_names) if fis else 1, not inputs
+    target = target or [at for at in table.origin.targets if at in free]
+    if target and set(target) <= set(table.origin.targets):  # a target that was not chosen is still no input
+        free = {at: kind for at, kind in free.items() if at not in table.origin.targets}
     if not target:
         fitting = [at for at, kind in free.items() if kind in _TARGETS]
         if inputs and fitting and fitting[-1] < max(inputs) and len(fitting) > wanted:
             raise table.error("the last column is an input", advice="choose the target with {target}")
         target = fitting[-wanted:]
     inputs = inputs or [at for at, kind in free.items() if kind in usable and at not in target]
-    if not inputs or len(target) < wanted or (fis and len(inputs) != len(fis.input_names)):
-        expected = "inputs and a target"
+    if not (inputs and target) or (fis and (len(inputs), len(target)) != (len(fis.input_names), wanted)):
+        expected, advice = "inputs and a target", _CHOOSE
         if fis:
             expected = f"{counted(len(fis.input_names), 'input')} and {counted(wanted, 'output')}"
+            advice = _TRANSPOSE if len(inputs) > max(len(table), len(fis.input_names)) else _CHOOSE
         found = f"numbers in {_labels(table, table.numeric)}" if table.numeric else "no column of numbers"
-        raise table.error(f"expected columns for {expected}, found {found}", advice=_CHOOSE)
+        if table.origin.targets:
+            found += f", of which the last matrix has {len(table.origin.targets):,}"
+        raise table.error(f"expected columns for {expected}, found {found}", advice=advice)
     notes = []
     spare = [at for at in free if at not in inputs + target and free[at] not in usable]
     if spare and (chose_inputs or spare[-1] > max(target)):
@@ -175,6 +183,15 @@ def _completed(
     if chose_inputs and len(inputs) > 1 and counts_rows(table, inputs[0]):
         notes.append(f"{table.label(inputs[0])} only counts the rows, yet is taken as an input")
     return inputs, target, notes
+
+
+def _require_samples_in_rows(table: Grid, inputs: list[int], targets: list[int]) -> None:
+    """A table that is wider than long may have a sample in each column. Only a header speaks against that."""
+    if len(inputs) > max(10, len(table)) or min(len(inputs), len(targets)) > len(table):
+        cause = f"found {len(inputs):,} inputs but only {counted(len(table), 'row')}"
+        if not table.has_header:
+            raise table.error(cause, advice=_TRANSPOSE)
+        warn(f"{table.origin.source}: {cause}", advice="if each column is a sample, give {transpose:True}")
 
 
 def dataset_columns(
@@ -207,12 +224,11 @@ def dataset_columns(
             found = listing(filter(None, table.cells[:1000].text(at).unique().to_pylist()), 3)
             advice = "only a classifier learns text; choose a column of numbers with {target}"
             raise table.error(f"expected numbers in the target, found text: {found}", column=at, advice=advice)
+    if is_default and not fis:
+        _require_samples_in_rows(table, sources, targets)
     if notes:
         warn(
             f"{table.origin.source}: {'; '.join(notes)}; the target is {_labels(table, targets)}",
             advice=f"to change it, {_CHOOSE}",
         )
-    if is_default and len(sources) > max(10, len(table)):
-        sizes = f"{len(sources):,} inputs but only {counted(len(table), 'row')}"
-        warn(f"{table.origin.source}: found {sizes}", advice="if each column is a sample, give {transpose:True}")
     return sources, targets

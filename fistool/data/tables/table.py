@@ -43,6 +43,7 @@ class Table(Grid):
 
         inputs, target: columns by name or by number from 1, as a list or as text such as "speed,3-5". By default
             the target is the last column that holds numbers or classes, and the inputs are the other numbers.
+            Of several matrices from a MAT-file, the last is the targets.
         fis: take the columns that are named as this system's inputs and outputs.
         labels: the target may be text, and then comes as it is. A single target of true and false
             comes as text too, in lower case.
