@@ -37,6 +37,8 @@ _SYNONYMS = {
 
 def items(value: Any) -> list[Any]:
     """The elements of an array, in MATLAB's order."""
+    if isinstance(getattr(value, "properties", None), tuple):  # mat-io gives an empty array of objects as its size
+        return []
     return list(value.ravel(order="F")) if isinstance(value, np.ndarray) else [value]
 
 
@@ -55,8 +57,8 @@ def fields_of(item: Any) -> dict[str, Any]:
     fields = {_usual_key(name): value for name, value in saved.items()}
     # A type-2 term keeps its shape in a term of its own. An object also holds an old struct of itself, without names.
     for inner in "upper", "evalfisdata":
-        if inner in fields and np.size(fields[inner]):
-            fields = fields_of(items(fields[inner])[0]) | fields
+        if inner in fields and (parts := items(fields[inner])):
+            fields = fields_of(parts[0]) | fields
     return fields
 
 

@@ -46,6 +46,15 @@ def test_type2_objects_give_matlabs_outputs(shared, kind, variable):
     np.testing.assert_allclose(fistool.predict(fis, X), y, rtol=0, atol=1e-9)
 
 
+def test_an_object_may_have_no_rules_and_a_variable_no_terms(tmp_path):
+    fis = member("start")
+    fis.properties["Rules"] = matio.utils.MatlabOpaque((0, 0), "fisrule")
+    fis.properties["Outputs"].properties["LocalMembershipFunctions"] = matio.utils.MatlabOpaque((1, 0), "fismf")
+    matio.save_to_mat(tmp_path / "start.mat", {"fis": fis}, version="v7")
+    read = fistool.read(tmp_path / "start.mat")
+    assert (len(read.inputs[0].terms), read.outputs[0].terms, read.rules) == (1, (), ())
+
+
 def test_a_tree_of_type2_members_that_reuse_a_name(tmp_path):
     members = np.array([[member("first"), member("second")]], dtype=object)
     wiring = {
