@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 
@@ -68,6 +69,26 @@ def test_missing_files_and_commands(cli):
     assert cli("info", "absent.fis").stderr == "Error: absent.fis: No such file or directory\n"
     assert "did you mean 'eval'" in cli("evl").stderr
     assert "did you mean 'convert'" in cli("export").stderr
+
+
+@pytest.mark.parametrize("suffix", [".fis", ".fistree", ".fll", ".fcl", ".mat", ".slx"])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "the file is empty"),
+        (b"\xef\xbb\xbf \r\n", "the file is empty"),
+        (bytes(500), "another kind of file"),
+        (random.Random(0).randbytes(3000), "another kind of file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "another kind of file"),
+    ],
+    ids=["empty", "blank", "zeros", "noise", "picture"],
+)
+def test_an_empty_or_binary_file_is_named_as_such(cli, tipper_file, suffix, data, cause):
+    path = tipper_file.with_name(f"other{suffix}")
+    path.write_bytes(data)
+    for result in cli("info", path), cli("eval", tipper_file, path):
+        (message,) = result.stderr.splitlines()
+        assert cause in message
 
 
 @pytest.mark.parametrize("name", main.list_commands(None))

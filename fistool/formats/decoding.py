@@ -1,5 +1,7 @@
 """Bytes to text."""
 
+import re
+
 import charset_normalizer
 
 from fistool.errors import FormatError, warn
@@ -23,7 +25,7 @@ def guess_encoding(data: bytes, source: str) -> str:
         raise FormatError("expected text in Unicode or a Windows code page", source, advice="give {encoding}")
     if "utf_8" in best.could_be_from_charset:
         return "utf_8"
-    if is_code_page(best.encoding):
+    if is_code_page(best.encoding) and not is_binary(str(best)):
         message = f"{source} is not Unicode: assumed the code page {best.encoding}, which affects names only"
         warn(message, advice="{encoding} overrules it")
     return best.encoding
@@ -32,6 +34,12 @@ def guess_encoding(data: bytes, source: str) -> str:
 def is_code_page(encoding: str) -> bool:
     """Whether an answer of `guess_encoding` may be wrong."""
     return encoding not in _UNICODE
+
+
+def is_binary(text: str) -> bool:
+    """Whether decoded bytes have more control characters than a text may have by accident."""
+    start = text[:1000]
+    return len(re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", start)) > 2 + start.count("\n")
 
 
 def decode(data: bytes, source: str, encoding: str | None = None) -> str:

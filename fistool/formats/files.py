@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 from fistool import limits
 from fistool.errors import FormatError, excerpt, listing
 from fistool.formats.atomic import PathLike, replacing
-from fistool.formats.decoding import decode
+from fistool.formats.decoding import decode, is_binary
 from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
 from fistool.formats.registry import FORMATS, format_of, suffixes_for
 from fistool.formats.text_limits import require_size
@@ -43,6 +43,11 @@ def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: st
         raise FormatError("this is not a MAT-file, so it has no variables", source, advice="leave out {variable}")
     require_size(len(data), source)
     text = decode(data, source, encoding)
+    if not text.strip():
+        raise FormatError("expected a system, but the file is empty", source)
+    if is_binary(text):
+        cause = f"expected a system as text ({', '.join(FORMATS)}) or in a MAT-file, found another kind of file"
+        raise FormatError(cause, source)
     return format_of(Path(source).suffix.lower(), text).read(text, source)
 
 

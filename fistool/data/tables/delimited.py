@@ -18,7 +18,7 @@ from fistool import limits
 from fistool.data.tables.cells import Cells, Origin, from_columns, from_rows
 from fistool.data.tables.separators import SAMPLE_CHARACTERS, SPACE, find_separator, records
 from fistool.errors import excerpt
-from fistool.formats.decoding import decode, guess_encoding, is_code_page
+from fistool.formats.decoding import decode, guess_encoding, is_binary, is_code_page
 
 BLOCK_BYTES = 2**20
 
@@ -125,8 +125,7 @@ def text_cells(
         origin = replace(origin, code_page=encoding if is_code_page(encoding) else None)
     texts = _whole_lines(head, stream, encoding, origin)
     first, line = next(texts, ""), 1
-    control_characters = re.findall("[\0-\b\x0e-\x19\x1c-\x1f]", first[:1000])
-    if len(control_characters) > 2 + first.count("\n", 0, 1000):
+    if is_binary(first):
         raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")
     if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:SAMPLE_CHARACTERS]):
         raise origin.error("expected the table of data here, found a fuzzy system (a .fis file)")
