@@ -4,7 +4,10 @@ import errno
 import io
 import sys
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -60,7 +63,34 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     click.echo(f"Warning: {message.worded(_as_flag) if isinstance(message, Message) else message}", err=True)
 
 
+@contextmanager
+def _errors_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except FistoolError as error:
+        raise click.ClickException(error.worded(_as_flag)) from None
+    except OSError as error:
+        # Windows calls a write to a closed pipe an invalid argument.
+        is_closed = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+        if error.errno == errno.EPIPE or (is_closed and not sys.stdout.isatty()):
+            raise BrokenPipeError(errno.EPIPE, error.strerror) from None  # on which click ends quietly
+        raise click.ClickException(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+
+
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **settings: Any) -> Any:
+        """On Windows, click would take any word for a pattern, and write to model1.fis when given model[1].fis.
+
+        It does not if it is handed the words. Only ~ is expanded here; `common.matching_files` does * and ?.
+        """
+        if args is None and sys.platform == "win32":
+            args = [str(Path(word).expanduser()) if word[:2] in ("~/", "~\\") else word for word in sys.argv[1:]]
+        return super().main(args, *rest, **settings)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_as_messages():  # --help and --version print from here
+            return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_SUMMARIES)
 
@@ -79,18 +109,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a name may have letters that its encoding lacks
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _errors_as_messages():
             warnings.simplefilter("always", FistoolWarning)
             warnings.showwarning = _show_warning
-            try:
-                return super().invoke(ctx)
-            except FistoolError as error:
-                raise click.ClickException(error.worded(_as_flag)) from None
-            except OSError as error:
-                if error.errno == errno.EPIPE:  # click ends quietly when the reader has gone
-                    raise
-                message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-                raise click.ClickException(message) from None
+            return super().invoke(ctx)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -7,7 +7,7 @@ from collections import Counter
 import click
 
 from fistool.checks import SEVERITIES, Finding, check
-from fistool.cli.common import echo_json, json_option, model_options, read_model
+from fistool.cli.common import echo_json, json_option, matching_files, model_options, read_model
 from fistool.errors import FistoolError, FistoolWarning, counted
 
 _MOST_OF_A_KIND = 20
@@ -37,7 +37,7 @@ def _echo(model: str, findings: list[Finding]) -> None:
 
 
 @click.command("check")
-@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...", callback=matching_files)
 @click.option(
     "--fail-on",
     type=click.Choice(["warning", "error"]),

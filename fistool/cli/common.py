@@ -1,5 +1,6 @@
 """Arguments and output that several commands share."""
 
+import glob
 import json
 import math
 import sys
@@ -63,6 +64,14 @@ evaluation_options = combined(
         "--samples", type=int, help="Points on a Mamdani output's range.  [default: the system's own, or 101]"
     ),
 )
+
+
+def matching_files(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Expand * and ? in a list of files to read, which Windows leaves to the program. Brackets are part of a name."""
+    if sys.platform != "win32":
+        return names
+    matches = (sorted(glob.glob(name.replace("[", "[[]"), recursive=True)) or [name] for name in names)  # noqa: PTH207
+    return tuple(path for paths in matches for path in paths)
 
 
 def read_model(path: str, encoding: str | None = None, variable: str | None = None) -> FIS:

@@ -21,10 +21,12 @@ def _listen(port: int | None) -> socket.socket:
     try:
         return socket.create_server((_HOST, _USUAL_PORT if port is None else port))
     except OSError as error:
-        if port is None and error.errno == errno.EADDRINUSE:
+        if port is None:  # besides being in use, it may be among those that Windows reserves
             return _listen(0)
-        cause = os.strerror(error.errno or 0)
-        raise click.ClickException(f"cannot listen on port {port or _USUAL_PORT} ({cause}): try --port 0") from None
+        if not port:
+            raise
+        cause = "another program is using it" if error.errno == errno.EADDRINUSE else "the system does not allow it"
+        raise click.ClickException(f"cannot listen on port {port}, as {cause}: try --port 0") from None
 
 
 @click.command("designer")
@@ -53,7 +55,8 @@ def command(model: str | None, port: int | None, browser: bool, work_folder: Pat
     """
     if find_spec("nicegui") is None:
         raise click.ClickException(
-            'the designer is an extra, and it is not installed. In the fistool checkout, run: pip install ".[designer]"'
+            "the designer is an extra, and it is not installed. In the fistool checkout, run"
+            ' `uv tool install ".[designer]"` or, in a virtual environment, `pip install ".[designer]"`'
         )
     fis = model and read_model(model, **settings)
     with _listen(port) as listening, tempfile.TemporaryDirectory() as storage:

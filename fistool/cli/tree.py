@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from fistool.cli.common import read_model
+from fistool.cli.common import matching_files, read_model
 from fistool.errors import ModelError, listing
 from fistool.exchange.writing import text_in, write
 from fistool.formats.registry import suffixes_for
@@ -36,7 +36,7 @@ def _taken_out(path: str, member: str, encoding: str | None) -> FIS:
 
 
 @click.command("tree")
-@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...", callback=matching_files)
 @click.option("-o", "--output", metavar="FILE", help="The file to write. Without it, the result is only shown.")
 @click.option(
     "--connect",

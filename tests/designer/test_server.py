@@ -93,7 +93,7 @@ def test_it_listens_on_loopback_and_explains_a_port_in_use(cli):
     with command._listen(0) as taken:
         assert (taken.family, taken.getsockname()[0]) == (socket.AF_INET, "127.0.0.1")
         result = cli("designer", "--port", taken.getsockname()[1])
-    assert (result.exit_code, "try --port 0" in result.stderr) == (1, True)
+    assert (result.exit_code, "another program is using it: try --port 0" in result.stderr) == (1, True)
 
 
 def test_without_the_extra_it_says_how_to_install(cli, monkeypatch):

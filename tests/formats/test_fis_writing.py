@@ -71,9 +71,13 @@ def test_other_kinds_of_file_are_not_replaced(tmp_path, tipper, name):
     assert (tmp_path / name).read_bytes() == before
 
 
-def test_a_stream_or_a_loop_of_links_is_refused(tmp_path, tipper):
+def test_a_stream_is_refused(tipper):
     with pytest.raises(FistoolError, match="`dumps` gives the text"):
         fistool.write(tipper, io.StringIO())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links")
+def test_a_loop_of_links_is_refused(tmp_path, tipper):
     (tmp_path / "loop.fis").symlink_to("loop.fis")
     with pytest.raises(OSError, match="loop.fis"):
         fistool.write(tipper, tmp_path / "loop.fis")

@@ -31,7 +31,11 @@ def test_what_the_reader_prints_does_no_harm(parsed):
         ("import not_installed", "outside the file.*not_installed"),
         ("raise ValueError", "damaged"),
         ("?", "outside the file.*SyntaxError"),
-        ("os.kill(os.getpid(), 15)", "outside.*SIGTERM"),
+        pytest.param(
+            "os.kill(os.getpid(), 15)",
+            "outside.*SIGTERM",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signals"),
+        ),
         ("raise MemoryError", "more memory"),
         ("os.abort()", "damaged"),
     ],
