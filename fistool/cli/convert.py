@@ -108,7 +108,7 @@ def command(
 
     \b
       .fis      MATLAB's text format
-      .fistree  a tree of systems, as text
+      .fistree  any system or tree exactly, as text
       .fll      fuzzylite's language
       .fcl      the Fuzzy Control Language of IEC 61131-7
       .c        C99 with its .h, for C, C++ and Arduino

@@ -26,7 +26,7 @@ def require_writable(start: System, output: str | os.PathLike | None) -> Path | 
         with warnings.catch_warnings(action="ignore"):
             text_in(suffix, start)
     except FormatError as error:
-        advice = "choose another format with -o, or first run `fistool convert --approximate` on the system"
+        advice = "write a .fistree file with -o, or first run `fistool convert --approximate` on the system"
         raise FormatError(error.message, advice=advice) from None
     return target
 

@@ -62,8 +62,7 @@ def _users_traceback(error: Exception) -> str:
 
 def _require_holds_options(controller: System, target: Path) -> None:
     """Refuse a file from which another controller would be read than the one that was tuned."""
-    # No format but a tree's holds both type-2 terms and these options.
-    whole = "" if any(each.is_type2 for each in controller.systems) else "write a .fll file, which can, or "
+    whole = "write a .fistree file, which can, or "
     # A .fis file can hold the clipping of some terms, but tuning moves them to where it cannot.
     if write_target(controller, target)[1] == ".fis" and any(each.clip for each in controller.inputs):
         raise FistoolError(

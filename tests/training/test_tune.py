@@ -263,10 +263,10 @@ def test_the_command_writes_no_file_that_drops_the_clipping(cli, rig):
     assert fistool.predict(nearest, [[0.3, 0.1]]) == pytest.approx(fistool.predict(whole, [[0.3, 0.1]]), abs=1e-6)
 
 
-def test_the_command_offers_no_fll_file_for_type_2_terms(cli, rig):
+def test_the_command_offers_a_fistree_file_for_type_2_terms(cli, rig):
     fistool.write(fistool.to_type2(FIS), "pd.fis")
     refusal = cli("tune", "pd.fis", "--cost", "my plant.py:miss", "--out-of-range", "clip", "-o", "out.fis").stderr
-    assert ("--approximate" in refusal, ".fll" in refusal) == (True, False)
+    assert ("--approximate" in refusal, ".fistree" in refusal) == (True, True)
 
 
 def test_the_summary_says_how_to_save_what_a_fis_file_lacks():
@@ -275,10 +275,10 @@ def test_the_summary_says_how_to_save_what_a_fis_file_lacks():
 
     assert "to save it" not in summary(FIS, no_rule=0)  # that is the midpoint, as in MATLAB
     assert summary(FIS, **CLIP).endswith(
-        "to save it       a .fis file has no clipping: write a .fll file, or write the .fis with approximate=True and"
-        " limit the inputs in MATLAB"
+        "to save it       a .fis file has no clipping: write a .fistree file, or write the .fis with approximate=True"
+        " and limit the inputs in MATLAB"
     )
-    assert "no value for no_rule: pickle the system" in summary(fistool.to_type2(FIS), no_rule=0.5)
+    assert "no value for no_rule: write a .fistree file" in summary(fistool.to_type2(FIS), no_rule=0.5)
 
 
 def test_the_help_of_the_commands_needs_no_scipy():

@@ -39,8 +39,7 @@ def saving_advice(system: System) -> str:
         remedies.append("supply that value")
     if not lacks:
         return ""
-    whole = "pickle the system" if system.is_type2 else "write a .fll file"
     return (
-        f"a .fis file has no {' and no '.join(lacks)}: {whole}, or write the .fis with approximate=True and"
-        f" {' and '.join(remedies)} in MATLAB"
+        f"a .fis file has no {' and no '.join(lacks)}: write a .fistree file, or write the .fis with"
+        f" approximate=True and {' and '.join(remedies)} in MATLAB"
     )
