@@ -201,7 +201,7 @@ def _describe(fis: FIS) -> tuple[Structure, Array]:
         raise ModelError(f"the system {excerpt(fis.name)} has no rules, so it has no output", ("rules",))
     require_functions(fis)
     if fis.is_type2:
-        _require_type2(fis)
+        require_type2(fis)
     compounds = {at: rule.condition for at, rule in enumerate(fis.rules) if type(rule) is CompoundRule}
     blank = Rule((0,) * len(fis.inputs), ())
     plain = [blank if type(rule) is CompoundRule else rule for rule in fis.rules] if compounds else fis.rules
@@ -222,7 +222,8 @@ def _with_heights(side: Side, numbers: list[float]) -> Side:
     return replace(side, heights=_append(numbers, iter(heights))) if min(heights, default=1) < 1 else side
 
 
-def _require_type2(fis: FIS) -> None:
+def require_type2(fis: FIS) -> None:
+    """Raise if a type-2 system has something that only a type-1 system can be evaluated with."""
     mean = "wtaver" if fis.type == "sugeno" else "centroid"
     if fis.defuzz_method != mean:
         found = f"{mean!r}, found {fis.defuzz_method!r}"

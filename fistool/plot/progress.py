@@ -11,7 +11,7 @@ from fistool.errors import FistoolError, ModelError, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.canvas import MARGINS, figure_of, given, legend, name_axes, panels, whole_ticks
-from fistool.plot.drawing import BLUE, GREY, ORANGE
+from fistool.plot.drawing import BLUE, GREY, colour
 from fistool.plot.memberships import draw_terms, name_the_dashes
 from fistool.plot.views.curves import is_consequent
 from fistool.plot.views.errors import spans_decades
@@ -29,6 +29,8 @@ def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
     if not hasattr(getattr(result, "history", None), "train_rmse"):
         raise FistoolError(f"expected the result of `train` or `fit`, or a fitted estimator, found {excerpt(result)}")
     history = result.history
+    if history.by_output:
+        return "RMSE", history.epoch, {column: history[column] for column in history.by_output}
     curves = {"training": history.train_rmse}
     if result.validation_rmse is not None:
         curves["validation"] = history.validation_rmse
@@ -69,8 +71,8 @@ def history(result: Any, *, ax: Axes | None = None) -> Figure:
         return figure_of(axes)
     measure, epochs, curves = errors
     entries = [
-        (axes.plot(epochs, values, color=tint, **_marks(len(epochs)))[0], name)
-        for (name, values), tint in zip(curves.items(), (BLUE, ORANGE), strict=False)
+        (axes.plot(epochs, values, color=colour(at), **_marks(len(epochs)))[0], name)
+        for at, (name, values) in enumerate(curves.items())
     ]
     if best := getattr(result, "best_epoch", 0):
         entries.append((axes.axvline(best, color=GREY, linestyle=":"), f"kept: epoch {best}"))

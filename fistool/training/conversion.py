@@ -8,9 +8,10 @@ import numpy as np
 
 from fistool.engine.evaluation import evaluate
 from fistool.engine.membership import membership
+from fistool.engine.plan import require_type2
 from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.model import FIS, Array, Clause, System, Term, Tree, Variable
-from fistool.model.shapes import CONSEQUENTS, SHAPES
+from fistool.model.shapes import CONSEQUENTS
 from fistool.model.system import require_system
 
 S = TypeVar("S", FIS, Tree)
@@ -155,7 +156,8 @@ def to_type2(fis: S, *, lower_scale: float | None = None, lower_lag: float | Ite
 
     lower_scale: the height of the lower functions.
     lower_lag: the upper degree at which they start, as one number or as (left, right).
-    By default a term keeps its own, or takes MATLAB's 1 and 0.2.
+    By default a term keeps its own, or takes MATLAB's 1 and 0.2. A system is refused if it could not be evaluated as
+    type-2, because of a shape, its defuzzifier or a hedge on a Sugeno consequent.
     """
     lags = tuple(lower_lag) if isinstance(lower_lag, Iterable) and not isinstance(lower_lag, str) else lower_lag
 
@@ -164,13 +166,10 @@ def to_type2(fis: S, *, lower_scale: float | None = None, lower_lag: float | Ite
         return Term(term.name, term.shape, term.params, scale, term.lower_lag if lags is None else lags, term.height)
 
     def convert(member: FIS) -> FIS:
-        shapes = {term.shape for variable in member.inputs + member.outputs for term in variable.terms}
-        known = [name for name, shape in SHAPES.items() if shape.lower]
-        if unknown := sorted(shapes.difference(known, CONSEQUENTS)):
-            warn(
-                f"MATLAB's lower function for {listing(unknown)} is not known, so fistool can write this type-2 system"
-                f" but not evaluate it; it can with {listing(known)}"
-            )
+        try:
+            require_type2(member)
+        except ModelError as error:
+            raise ModelError(f"{excerpt(member.name)} cannot be made type-2: {error}", error.place) from None
         return _with_terms(member, lowered, member.type_reduction or "karnikmendel")
 
     return _each_member(convert, fis)

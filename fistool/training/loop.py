@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+import numpy as np
 from tqdm import tqdm
 
+from fistool.data.columns import distinct
 from fistool.errors import FistoolError, excerpt, warn
-from fistool.model import System
+from fistool.model import Array, System
 from fistool.training.result import Epoch, History, TrainingResult
 from fistool.training.training_data import Sample, rms
 
@@ -35,6 +37,14 @@ class Step(NamedTuple, Generic[Model]):
     score: float
     step_size: float = math.nan
     validation_rmse: float | None = None
+    #: Each output's own, where the method tells them.
+    train_rmses: tuple[float, ...] = ()
+    validation_rmses: tuple[float, ...] = ()
+
+    @staticmethod
+    def of(model: Any, squares: Array, score: float, step_size: float = math.nan) -> "Step[Any]":
+        """A step from each output's mean squared error."""
+        return Step(model, math.sqrt(squares.mean()), score, step_size, train_rmses=tuple(np.sqrt(squares).tolist()))
 
 
 @dataclass
@@ -45,6 +55,8 @@ class Run(Generic[Model]):
     best_epoch: int = 0
     epochs: list[Epoch] = field(default_factory=list)
     stop_reason: StopReason = "epochs"
+    #: For each epoch, each output's RMSE on the training rows, and then on any validation rows.
+    output_rmses: list[tuple[float, ...]] = field(default_factory=list)
 
     def result(
         self, fis: System, sample: Sample, validation: Sample | None, remark: str = "", **others: Any
@@ -52,19 +64,26 @@ class Run(Generic[Model]):
         """The result, with the errors that `evaluate` gives. One warning has the remark and any rows with no rule."""
         troubles = [remark] if remark else []
 
-        def rmse(rows: Sample, kind: str) -> float:
+        def rmse(rows: Sample, kind: str) -> tuple[float, tuple[float, ...]]:
             errors, unfired = rows.errors(fis)
             if unfired:
                 troubles.append(
                     f"no rule fires for {unfired:,} of the {len(rows):,} {kind} rows, which get the midpoint of the"
                     " output's range"
                 )
-            return rms(errors)
+            return rms(errors), tuple(map(rms, errors))
 
-        errors = rmse(sample, "training"), None if validation is None else rmse(validation, "validation")
+        train_rmse, others["train_rmses"] = rmse(sample, "training")
+        validation_rmse, others["validation_rmses"] = (
+            (None, ()) if validation is None else rmse(validation, "validation")
+        )
+        history = History(self.epochs)
+        if len(names := distinct(fis.output_names)) > 1:
+            labels = [f"{kind}_rmse_{name}" for kind in ("train", "validation") for name in names]
+            history.by_output = dict(zip(labels, zip(*self.output_rmses, strict=True), strict=False))
         if troubles:
             warn("; also, ".join(troubles), advice="" if troubles == [remark] else "{fistool.diagnose} tells which")
-        return TrainingResult(fis, *errors, self.best_epoch, self.stop_reason, History(self.epochs), **others)
+        return TrainingResult(fis, train_rmse, validation_rmse, self.best_epoch, self.stop_reason, history, **others)
 
 
 def run(
@@ -75,12 +94,13 @@ def run(
     error_goal: float = -1,
     progress: bool | None = False,
     callback: Callback | None = None,
-    validate: Callable[[Model], float] | None = None,
+    validate: Callable[[Model], Step[Model]] | None = None,
     words: tuple[str, str] = ("epoch", "RMSE"),
 ) -> Run[Model]:
     """Take steps until there is a reason to stop.
 
-    `validate` gives the validation error, which is then the score. `words` are the bar's for a step and its error.
+    `validate` judges a model on the validation rows, and its score is then the one that counts. `words` are the bar's
+    for a step and its error.
     """
     if callback is not None and not callable(callback):
         raise FistoolError(f"callback: expected a function of an Epoch, found {excerpt(callback)}")
@@ -88,30 +108,35 @@ def run(
     def scored(step: Step[Model]) -> Step[Model]:
         if validate is None:
             return step
-        error = validate(step.model)
-        return step._replace(score=error, validation_rmse=error)
+        judged = validate(step.model)
+        return step._replace(score=judged.score, validation_rmse=judged.train_rmse, validation_rmses=judged.train_rmses)
 
     state = Run(scored(start) if start.train_rmse < math.inf else start)
     bar = tqdm(total=epochs, unit=words[0], leave=False, disable=None if progress is None else not progress)
     try:
         for number in range(1, epochs + 1):
-            step = next(steps)
+            try:
+                step = next(steps)
+            except StopIteration as stop:
+                state.stop_reason = stop.value
+                break
             if not math.isfinite(step.train_rmse):
                 state.stop_reason = "diverged"
                 break
             step, reached = scored(step), step.train_rmse <= error_goal
             epoch = Epoch(number, step.train_rmse, step.validation_rmse, step.step_size)
             state.epochs.append(epoch)
+            if step.train_rmses:
+                state.output_rmses.append(step.train_rmses + step.validation_rmses)
             # The step that meets the user's goal is returned, even if the method's own score prefers an earlier one.
             if step.score < state.best.score or (reached and not validate and state.best.train_rmse > error_goal):
                 state.best, state.best_epoch = step, number
-            bar.set_postfix_str(f"{words[1]} {step.train_rmse:.4g}", refresh=False)
+            figures = ", ".join(f"{each:.4g}" for each in step.train_rmses or [step.train_rmse])
+            bar.set_postfix_str(f"{words[1]} {figures}", refresh=False)
             bar.update()
             if (callback and callback(epoch)) or reached:
                 state.stop_reason = "error_goal" if reached else "callback"
                 break
-    except StopIteration as stop:
-        state.stop_reason = stop.value
     except KeyboardInterrupt:
         state.stop_reason = "interrupted"
     finally:

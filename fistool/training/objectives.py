@@ -99,17 +99,18 @@ class SugenoMisfit:
         return self._network.system(model)
 
 
-def judged(misfit: Misfit[Model], model: Model, sample: Sample) -> Step[Model]:
-    """A step whose score counts each output's errors in its targets' standard deviations."""
+def judged(misfit: Misfit[Model], model: Model, sample: Sample, units: Array) -> Step[Model]:
+    """A step whose score counts each output's errors in its `units`."""
     squares = misfit.squared(model, sample)
-    return Step(model, float(np.sqrt(squares.mean())), float(np.sqrt(np.mean(squares / target_units(sample) ** 2))))
+    return Step.of(model, squares, float(np.sqrt(np.mean(squares / units**2))))
 
 
 def searched(
     misfit: Misfit[Any], space: SearchSpace, search: Search, sample: Sample
 ) -> Generator[Step[Any], None, StopReason]:
     """An epoch is a generation, and gives the best model so far."""
-    weights = 1 / target_units(sample) ** 2
+    units = target_units(sample)
+    weights = 1 / units**2
 
     def model_of(candidate: Candidate) -> Any:
         return misfit.model(space.plan_of(candidate))
@@ -119,12 +120,12 @@ def searched(
 
     best = search.best
     search.judge(objective, [best])
-    step = judged(misfit, model_of(best), sample)
+    step = judged(misfit, model_of(best), sample, units)
     if not len(space):  # the consequents may still have been solved for
         yield step
     if search.cost < np.inf:
         for _ in search.generations(objective):
             if search.best is not best:
-                best, step = search.best, judged(misfit, model_of(search.best), sample)
+                best, step = search.best, judged(misfit, model_of(search.best), sample, units)
             yield step
     return "converged"

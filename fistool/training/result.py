@@ -1,13 +1,14 @@
 """What `train` and `fit` return."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from fistool.engine.evaluation import predict
-from fistool.errors import FistoolError, counted
+from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
@@ -45,11 +46,24 @@ class Epoch(NamedTuple):
 class History(tuple[Epoch, ...]):
     """The epochs in order. Each field is also a column, by attribute or by name, with NaN for None."""
 
+    #: With several outputs, more columns: "train_rmse_NAME" and any "validation_rmse_NAME" for each.
+    by_output: Mapping[str, tuple[float, ...]] = {}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*Epoch._fields, *self.by_output)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        """Each epoch's values for all the `columns`."""
+        return [(*epoch, *(column[at] for column in self.by_output.values())) for at, epoch in enumerate(self)]
+
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return super().__getitem__(key)
+        if key in self.by_output:
+            return np.array(self.by_output[key])
         if key not in Epoch._fields:
-            raise KeyError(f"{key!r}: a history has the columns {', '.join(Epoch._fields)}")
+            raise KeyError(f"{key!r}: a history has the columns {', '.join(self.columns)}")
         return np.array([getattr(epoch, key) for epoch in self], dtype=int if key == "epoch" else float)
 
     @property
@@ -72,7 +86,7 @@ class History(tuple[Epoch, ...]):
         """A DataFrame with a row per epoch."""
         import pandas as pd
 
-        return pd.DataFrame({name: self[name] for name in Epoch._fields})
+        return pd.DataFrame({name: self[name] for name in self.columns})
 
     def __repr__(self) -> str:
         return f"<History of {counted(len(self), 'epoch')}>"
@@ -112,6 +126,9 @@ class TrainingResult(Summary, Generic[_Trained]):
     symmetry: str = ""
     #: From `train`: a line for the summary, if ranges were widened to hold the training rows.
     widened: str = ""
+    #: Each output's own error, in the order of the outputs.
+    train_rmses: tuple[float, ...] = ()
+    validation_rmses: tuple[float, ...] = ()
 
     def interval(self, X: Any, coverage: float = 0.9, **options: Any) -> tuple[Array, Array]:
         """The low and high ends, each shaped as by `predict`, between which this share of new targets should fall.
@@ -141,7 +158,12 @@ class TrainingResult(Summary, Generic[_Trained]):
         facts = {"rules": f"{rules:,}", "parameters": f"{parameter_count(self.fis):,}"}
         facts |= {label: f"{error:.6g}" for label, error in errors.items() if error is not None}
         if len(self.fis.outputs) > 1:
-            facts["training RMSE"] += " (over all the outputs together)"
+            # Outputs count alike whatever their units, so an RMSE over all of them can rise while training succeeds.
+            by_output = {"training RMSE": self.train_rmses, "validation RMSE": self.validation_rmses}
+            for label in errors.keys() & facts.keys():
+                pairs = zip(self.fis.output_names, by_output.get(label, ()), strict=False)
+                each = [f"{error:.6g} for {excerpt(name)}" for name, error in pairs]
+                facts[label] = ", ".join(each) or f"{facts[label]} (over all the outputs together)"
         if self.baseline_rmse is not None:
             facts["linear baseline"] += " (ridge regression's RMSE on the same held-out rows)"
         if self.held_out and self.validation_rmse is None:

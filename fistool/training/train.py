@@ -28,7 +28,7 @@ from fistool.training.space.freezing import Freeze, labels_of
 from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.term_constraints import Needs
-from fistool.training.training_data import Sample
+from fistool.training.training_data import Sample, target_units
 from fistool.training.user_data import sample_for, validation_for
 
 
@@ -108,6 +108,8 @@ def train(
 
     with serial_blas(), np.errstate(all="ignore"):
         misfit: Misfit[Any] = PlanMisfit(plan)
+        # The validation rows choose by the figure that the method lowers.
+        units = np.ones(len(sample.targets)) if method in MATLAB_METHODS else target_units(sample)
         start: Step[Any]
         steps: Iterator[Step[Any]]
         if solves_consequents := is_network(fis) and not (symmetric or rules):
@@ -122,7 +124,7 @@ def train(
             start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
         else:
             space = SearchSpace(plan, freeze, symmetric, rules, _needs(plan, sample))
-            start = judged(misfit, misfit.start, sample)
+            start = judged(misfit, misfit.start, sample, units)
             if method == "lm":
                 steps = LeastSquares(space, sample).descent()
             else:
@@ -134,7 +136,7 @@ def train(
             error_goal=error_goal,
             progress=progress,
             callback=callback,
-            validate=None if checking is None else lambda model: math.sqrt(misfit.squared(model, checking).mean()),
+            validate=None if checking is None else lambda model: judged(misfit, model, checking, units),
         )
     tuned = misfit.system(state.best.model)
     symmetry = lost_symmetry(fis, tuned, "symmetric=True")

@@ -82,6 +82,18 @@ def test_lm_recovers_a_system_of_the_same_form(kind):
         assert result.fis.inputs[0].terms[1].lower_lag != start.inputs[0].terms[1].lower_lag
 
 
+def test_lm_moves_a_steep_edge_that_no_row_lies_on():
+    def switch(place):
+        terms = [("off", "trapmf", (-1, 0, place, place + 0.01)), ("on", "trapmf", (place, place + 0.01, 10, 11))]
+        x, y = fistool.Variable("x", (0, 10), terms), fistool.Variable.partition("y", (0, 10), 2)
+        return fistool.mamdani([x], [y], [fistool.Rule(1, 1), fistool.Rule(2, 2)])
+
+    X = np.linspace(0, 10, 50)[:, None]
+    start, y = switch(4), fistool.predict(switch(5.5), X)
+    assert fistool.train(start, X, y).train_rmse < 0.1 * rmse(start, X, y)
+    assert fistool.train(start, X, y, freeze="premises").stop_reason == "converged"
+
+
 @settings(max_examples=25)
 @given(systems())
 def test_whatever_evaluates_trains_and_gets_no_worse(fis):

@@ -61,8 +61,18 @@ def test_mistakes(tipper):
         fistool.to_type2(tipper, lower_scale=0)
     with pytest.raises(fistool.ModelError, match="type-1 first"):
         fistool.to_sugeno(fistool.to_type2(tipper))
-    with pytest.warns(fistool.FistoolWarning, match="'gbellmf' is not known"):
-        fistool.to_type2(tipper.with_term(1, 1, shape="gbellmf", params=(2, 2, 0)))
+
+
+def test_what_could_not_be_evaluated_is_not_made_type2(tipper):
+    sugeno = fistool.to_sugeno(tipper)
+    for fis, cause in [
+        (tipper.with_term(1, 1, shape="gbellmf", params=(2, 2, 0)), "'poor'.* gbellmf is not known"),
+        (tipper.replace(defuzz_method="mom"), "defuzzified by 'centroid', found 'mom'"),
+        (sugeno.replace(defuzz_method="wtsum"), "defuzzified by 'wtaver', found 'wtsum'"),
+        (sugeno.with_rules("if food is rancid then tip is very cheap"), "hedge on a consequent"),
+    ]:
+        with pytest.raises(fistool.ModelError, match=f"cannot be made type-2: .*{cause}"):
+            fistool.to_type2(fis)
 
 
 def test_the_command_converts_types(cli, tipper, tipper_file, tmp_path):

@@ -99,7 +99,7 @@ def test_the_best_start_is_returned_and_costs_may_be_negative():
 
 
 @pytest.mark.parametrize("method", ["pso", "ga", "cmaes"])
-@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, np.ma.masked, np.ma.array([-9.0], mask=True)])
 def test_what_is_not_finite_is_worst(method, bad):
     start = fistool.compile(FIS)(0.3, 0.1)
     options = {"method": method, "evaluations": 100}
@@ -140,6 +140,16 @@ def test_an_exception_or_ctrl_c_keeps_the_best_so_far():
     with pytest.raises(ZeroDivisionError):
         fistool.tune(FIS, failing_after(0, ZeroDivisionError(), []))
     assert fistool.tune(FIS, itae, callback=lambda each: each.evaluations > 40, **CLIP).evaluations == 61
+
+
+def test_stop_iteration_in_a_cost_is_an_error_like_any_other():
+    with ThreadPoolExecutor(1) as pool:
+        for workers in (1, pool):
+            with pytest.warns(FistoolWarning, match="(?s)Traceback.*in cost.*StopIteration"):
+                result = fistool.tune(FIS, failing_after(5, StopIteration(), []), workers=workers, **CLIP)
+            assert (result.stop_reason, result.evaluations) == ("error", 5)
+    with pytest.raises(StopIteration):
+        fistool.tune(FIS, itae, callback=lambda _: next(iter(())), **CLIP)
 
 
 def test_a_tree_is_tuned_but_for_a_frozen_member():

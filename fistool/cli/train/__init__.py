@@ -21,7 +21,7 @@ from fistool.formats.registry import suffixes_for
 from fistool.learning.defaults import DEFAULT_MAX_RULES
 from fistool.model import System
 from fistool.scoring.tables import format_for
-from fistool.training.result import Epoch, TrainingResult
+from fistool.training.result import TrainingResult
 from fistool.training.space.symmetry import lost_symmetry
 
 
@@ -123,7 +123,7 @@ def command(data: str, output: str | None, as_json: bool, **options: Any) -> Non
         # The format held the start. Should it not quite hold the result, a warning is better than losing the work.
         fistool.write(model, target, approximate=True)
     if options["history"]:
-        write_history(options["history"], Epoch._fields, result.history)
+        write_history(options["history"], result.history.columns, result.history.rows())
     if start:
         result = dataclasses.replace(result, symmetry=lost_symmetry(start, result.fis, "--symmetric"))
     report = Report(result, parts, options["coverage"])

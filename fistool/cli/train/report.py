@@ -85,7 +85,7 @@ class Report:
             "scores": {part: self._scores(part) for part in self._rows},
             "intervals": self._intervals(),
             "epochs": len(result.history),
-            "history": [epoch._asdict() for epoch in result.history],
+            "history": [dict(zip(result.history.columns, row, strict=True)) for row in result.history.rows()],
         }
 
     def _lines(self) -> Iterator[tuple[str, str]]:

@@ -28,14 +28,18 @@ from fistool.training.training_data import Sample, target_units
 _EXPECTED_MOVE = 1.0
 #: Corners, min and max let the error creep down for long after the last gain that shows on other rows.
 _PROGRESS, _PATIENCE = 3e-3, 5
+#: The moves that a steep edge tries once the steps gain nothing, in typical moves.
+_LEAPS = np.outer([1, -1], 4.0 ** -np.arange(5)).ravel()
 
 
 class _Point(NamedTuple):
     """One set of numbers that was tried."""
 
     u: Array
+    vector: Array
     plan: Plan
-    rmse: float
+    #: Each output's mean squared error.
+    squares: Array
     #: The sum of the squared errors, in the targets' standard deviations.
     total: float
 
@@ -58,7 +62,7 @@ class LeastSquares:
         self._slots = np.flatnonzero(np.diff(self._slopes.indptr))
         self._by_slot = self._slopes[self._slots].T.tocsr()
         self._blocks = split(sample, 2 * len(self._slots) * len(sample.targets) + 1)
-        self._point: _Point = self._at(np.zeros(len(space)))
+        self._point: _Point = self._at(np.zeros(len(space)), space.values)
 
     def _linearised(self, plan: Plan) -> tuple[Array, Curvature]:
         pipeline = Pipeline(plan)
@@ -72,33 +76,55 @@ class LeastSquares:
         downhill, matrix = summed(work, self._blocks)
         return downhill, Curvature(matrix)
 
-    def _at(self, u: Array) -> _Point:
-        (candidate,) = self._space.moved(u[None])
+    def _at(self, u: Array, safe: Array) -> _Point:
+        (candidate,) = self._space.moved(u[None], safe)
         plan = self._space.plan_of(candidate)
         squares = self._misfit.squared(plan, self._sample)
         total = float(np.sum(squares / self._units**2)) * len(self._sample)
-        return _Point(self._space.moves(candidate.vector), plan, float(np.sqrt(squares.mean())), total)
+        return _Point(self._space.moves(candidate.vector), candidate.vector, plan, squares, total)
 
     def _take(self, pull: float, step: Array) -> bool:
-        trial = self._at(self._point.u + step)
+        trial = self._at(self._point.u + step, self._point.vector)
         if is_better := trial.cost(pull) < self._point.cost(pull):
             self._point = trial
         return is_better
 
+    def _leap(self, pull: float) -> bool:
+        """Try long and short moves of each steep edge, and keep those that gain more than noise would. Tell if any did.
+
+        A derivative sees only the rows that lie on an edge, and none that the edge would have to pass.
+        """
+        start, entries = self._point, np.flatnonzero(self._space.is_steep)
+        for entry in entries:
+            moves = np.outer(_LEAPS, np.arange(len(start.u)) == entry)
+            trials = [self._at(self._point.u + move, self._point.vector) for move in moves]
+            best = min(trials, key=lambda trial: trial.cost(pull))
+            # The luckiest of n moves that fit only noise gains about 2 ln n times its variance.
+            by_luck = 2 * np.log(len(entries) * len(_LEAPS)) * pull * _EXPECTED_MOVE**2
+            if best.cost(pull) < self._point.cost(pull) - by_luck:
+                self._point = best
+        return self._point is not start
+
     def descent(self) -> Generator[Step[Plan], None, StopReason]:
         damping, freedom = Damping(), 0.0
         scores: list[float] = []
+        errors: list[float] = []
         while len(self._space):
             before = self._point
-            downhill, curvature = self._linearised(before.plan)
             noise = before.total / max(self._evidence - freedom, self._evidence / 4)
             pull, limits = max(noise, 1e-16) / _EXPECTED_MOVE**2, self._space.limits(before.plan.numbers)
-            if not damping.descend(curvature, downhill - pull * before.u, pull, limits, partial(self._take, pull)):
-                break
-            u, plan, rmse, total = self._point
-            freedom = curvature.freedom(damping.ridge(pull))
-            scores.append(np.sqrt(total / self._sample.targets.size) / max(1 - freedom / self._evidence, 1e-6))
-            yield Step(plan, rmse, scores[-1], float(np.linalg.norm(u - before.u)))
-            if reason := stalled(scores, _PROGRESS, _PATIENCE):
+            if not (reason := stalled(scores, errors, _PROGRESS, _PATIENCE)):
+                downhill, curvature = self._linearised(before.plan)
+                if not damping.descend(curvature, downhill - pull * before.u, pull, limits, partial(self._take, pull)):
+                    reason = "converged"
+            if not reason:
+                freedom = curvature.freedom(damping.ridge(pull))
+            elif self._leap(pull):
+                damping.latest, scores, errors = 0.0, [], []
+            else:
                 return reason
+            u, _, plan, squares, total = self._point
+            errors.append(np.sqrt(total / self._sample.targets.size))
+            scores.append(errors[-1] / max(1 - freedom / self._evidence, 1e-6))
+            yield Step.of(plan, squares, scores[-1], float(np.linalg.norm(u - before.u)))
         return "converged"

@@ -78,8 +78,13 @@ class Damping:
         return False
 
 
-def stalled(scores: list[float], progress: float, patience: int) -> StopReason | None:
-    """Why to stop, if the last `patience` epochs have not cut the score by the fraction `progress`."""
+def stalled(scores: list[float], errors: list[float], progress: float, patience: int) -> StopReason | None:
+    """Why to stop, if the last `patience` epochs have not cut the score by the fraction `progress`.
+
+    It is overfitting only if the score has risen while the training `errors` fell.
+    """
     if len(scores) > patience and min(scores[-patience:]) >= min(scores[:-patience]) * (1 - progress):
-        return "overfitting" if scores[-1] > min(scores) * (1 + progress) else "converged"
+        best = int(np.argmin(scores))
+        overfits = scores[-1] > scores[best] * (1 + progress) and errors[-1] < errors[best] * (1 - progress)
+        return "overfitting" if overfits else "converged"
     return None

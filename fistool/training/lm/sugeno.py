@@ -103,7 +103,7 @@ class Marquardt:
         score = np.sqrt(np.mean(errors / self._units**2))
         if any(prior.is_solved and (score > 1e-12 or prior.design.size >= self._distinct) for prior in self._priors):
             score = np.inf
-        return Step(self._network.start, float(np.sqrt(errors.mean())), score)
+        return Step.of(self._network.start, errors, score)
 
     def restart(self, premises: Array) -> bool:
         """Go on from other premises and be pulled toward them, unless they leave more rows without a rule."""
@@ -122,6 +122,7 @@ class Marquardt:
         `caution` is how much of the error is taken to be noise.
         """
         scores: list[float] = []
+        errors: list[float] = []
         self._damping.latest = 0.0
         while True:
             pairs = list(zip(self._priors, self._equations, strict=True))
@@ -141,10 +142,10 @@ class Marquardt:
             noise = float(np.mean(local.squared_errors / spare)) * self._rows / self._distinct
             pull = max(caution * noise, 1e-16) / _EXPECTED_MOVE**2
             scores.append(self._score(local, freedom, pull))
-            rmse = float(np.sqrt(np.mean(local.squared_errors * self._units**2)))
-            yield Step(parameters, rmse, scores[-1], self._last_move)
+            errors.append(float(np.sqrt(local.squared_errors.mean())))
+            yield Step.of(parameters, local.squared_errors * self._units**2, scores[-1], self._last_move)
 
-            if reason := stalled(scores, progress, patience):
+            if reason := stalled(scores, errors, progress, patience):
                 return reason
             if not self._move(local, solutions, pull):
                 return "converged"

@@ -23,6 +23,8 @@ class Search:
         usual = usual_population(method, len(space))
         self.population = usual if population is None else require_count("population", population, 4)
         self.best, self.cost, self.evaluations = space.repaired(space.values[None])[0], math.inf, 0
+        #: Each candidate that was the best for a while, with its cost.
+        self.records: list[tuple[Candidate, float]] = []
 
     def judge(self, objective: Objective, candidates: Sequence[Candidate]) -> Array:
         """Their costs. One that is NaN or infinite counts as the worst."""
@@ -33,6 +35,7 @@ class Search:
                 costs[at] = cost
             if costs[at] < self.cost:
                 self.best, self.cost = candidates[at], float(cost)
+                self.records.append((self.best, self.cost))
         return costs
 
     def generations(self, objective: Objective, evaluations: float = math.inf) -> Generator[None, None, StopReason]:

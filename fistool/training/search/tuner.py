@@ -20,9 +20,13 @@ from fistool.training.search.built_in_options import saving_advice, with_options
 from fistool.training.search.generations import Search
 from fistool.training.search.optimisers import OPTIMISERS
 from fistool.training.space.freezing import Freeze
+from fistool.training.space.gaps import GapWatch
 from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.summary import STOPPED_BY_USER, Summary
+
+#: How many rows the result is tried on, to see that no gap has opened.
+_FINAL_ROWS = 8192
 
 _STOPS = STOPPED_BY_USER | {
     "evaluations": "it used every evaluation",
@@ -120,8 +124,8 @@ def tune(
     """Find the numbers of a system or a tree for which `cost(controller)` is least. Ctrl-C keeps the best so far.
 
     cost: plain Python or compiled with Numba. It gets a controller that is called as `compile`'s is, and in Python
-        has `.fis`. NaN, infinity and OverflowError count as worst. Any other exception for a candidate stops the
-        tuning, with the best so far.
+        has `.fis`. NaN, a masked value, infinity and OverflowError count as worst. Any other exception for a
+        candidate stops the tuning, with the best so far.
     evaluations: the most times that the cost is called.
     method: "pso", "ga" or "cmaes". population: the candidates in one generation, which can run side by side.
     freeze, symmetric, rules: as for `parameters`.
@@ -174,11 +178,23 @@ def tune(
             reason, error = "error", str(failure).rstrip()
     if history[-1].evaluations < search.evaluations:  # it stopped within a generation
         history.append(Generation(search.evaluations, search.cost))
-    best = space.plan_of(search.best).system() if search.cost < start_cost else fis
+    best, least = _best_without_new_gap(search, space, start_cost)
+    if least > search.cost:
+        warn(f"the candidate that cost {search.cost:.6g} fires no rule where the start does, so it was passed over")
+        history = [each._replace(cost=max(each.cost, least)) for each in history]
     if error:
         warn(f"tuning stopped after {counted(search.evaluations, 'evaluation')}, with the best so far:\n{error}")
     elif search.cost == math.inf:
         warn("every cost was NaN or infinite, so nothing could be compared; return a large number for a failure")
     reason = "evaluations" if reason == "epochs" else reason
     symmetry, saving = lost_symmetry(fis, best, "symmetric=True"), saving_advice(best)
-    return TuningResult(best, search.cost, fis, start_cost, CostHistory(history), reason, error, symmetry, saving)
+    return TuningResult(best, least, fis, start_cost, CostHistory(history), reason, error, symmetry, saving)
+
+
+def _best_without_new_gap(search: Search, space: SearchSpace, start_cost: float) -> tuple[System, float]:
+    """The system to return, and its cost. No constraint rules out a gap under an AND such as bounded_difference."""
+    watch = GapWatch(space.start, _FINAL_ROWS)
+    for candidate, cost in reversed(search.records):
+        if cost < start_cost and watch.still_fires(plan := space.plan_of(candidate)):
+            return plan.system(), cost
+    return space.start.source, start_cost

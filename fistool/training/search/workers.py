@@ -53,7 +53,8 @@ class Job:
         costs: list[float] = []
         try:
             with np.errstate(all="ignore"):
-                costs.extend(map(self.cost, candidates))
+                for candidate in candidates:
+                    costs.append(self.cost(candidate))
         except _FAILURES:
             return costs, traceback.format_exc()
         return costs, ""
@@ -64,9 +65,9 @@ class Job:
         except OverflowError:  # on an unstable plant, Python's own `**` and `math.exp` raise where NumPy gives infinity
             return math.inf
         if not isinstance(cost, float):
-            if (array := np.asarray(cost)).size != 1 or array.dtype.kind not in "biuf":
+            if (array := np.ma.asarray(cost)).size != 1 or array.dtype.kind not in "biuf":
                 raise FistoolError(f"cost: expected it to return one number, found {excerpt(cost)}")
-            cost = array.item()
+            cost = math.nan if np.ma.is_masked(array) else array.item()
         return float(cost)
 
     @cached_property
@@ -127,7 +128,11 @@ class Workers:
 
     def __call__(self, candidates: Sequence[Candidate]) -> Iterator[float]:
         try:
-            yield from map(self._job.cost, candidates) if self._executor is None else self._shared(candidates)
+            if self._executor is None:
+                for candidate in candidates:  # `map` would take a StopIteration in the cost for the end
+                    yield self._job.cost(candidate)
+            else:
+                yield from self._shared(candidates)
         except CostFailure:
             raise
         except _FAILURES:

@@ -34,6 +34,8 @@ class Conclusions:
         self._structures = plan.structures
         self._choices: list[_Choices] = []
         self.names: list[str] = []
+        #: The member that each entry belongs to.
+        self.members: list[int] = []
         values: list[float] = []
         upper: list[float] = []
         for axis in (each for each in axes if each.is_output):
@@ -44,6 +46,7 @@ class Conclusions:
             rules, entries = np.array(list(places), dtype=np.intp), slice(len(values), len(values) + len(places))
             self._choices.append(_Choices(axis.member, axis.position, rules, np.array(terms, dtype=np.intp), entries))
             self.names += (f"{prefix(plan, axis.member)}rule{at + 1}.{axis.variable.name}" for at in places)
+            self.members += [axis.member] * len(places)
             values += places.values()
             upper += [len(terms) + 0.499] * len(places)
         # With these bounds, rounding gives every term an equal share of the interval.

@@ -16,12 +16,17 @@ from fistool.model import Array
 from fistool.training.inequalities import Inequalities
 from fistool.training.space.conclusions import Conclusions
 from fistool.training.space.freezing import Freeze, Freezer, free_numbers, labels_of, slot_names
+from fistool.training.space.gaps import GapWatch, risky_feeders
 from fistool.training.space.symmetry import Mirror, mirror_of
 from fistool.training.space.term_constraints import Needs, TermConstraints
-from fistool.training.space.term_edges import Axis, axes_of
+from fistool.training.space.term_edges import Axis, axes_of, steep_slots
 
 #: How far the height of a linear consequent may move, in its typical moves, of which four make the output's range.
 _HEIGHT_MOVE = 4
+#: The shares of their move that a tree's earlier members try in turn, where the whole of it opens a gap.
+_RETREATS = (0.5, 0.25, 0.1, 0.0)
+#: How many rows each candidate of such a tree is tried on.
+_TRIAL_ROWS = 1024
 
 
 class Candidate(NamedTuple):
@@ -68,6 +73,20 @@ class SearchSpace:
         self.upper = _read_only(np.append(upper, choices.upper))
         self.scales = _read_only(np.append(np.minimum(scales, upper - lower), np.ones(len(choices.values))))
 
+        members = np.searchsorted([span.stop for span in plan.spans], self._slots, side="right")
+        feeders = risky_feeders(plan, axes, limits.lower, limits.upper)
+        #: The entries that could move a member's output into a gap of a later member.
+        self._is_risky = np.isin(np.append(members, choices.members), list(feeders))
+
+    @cached_property
+    def _watch(self) -> GapWatch:
+        return GapWatch(self.start, _TRIAL_ROWS)
+
+    @cached_property
+    def is_steep(self) -> Mask:
+        """For each entry that is not a conclusion, whether it belongs to an edge that starts nearly vertical."""
+        return np.isin(self._slots, steep_slots(self._axes, self.start.numbers))
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         names = slot_names(self.start, self._axes)
@@ -79,8 +98,26 @@ class SearchSpace:
     def __reduce__(self) -> Any:
         return SearchSpace, self._arguments
 
-    def repaired(self, vectors: Array) -> list[Candidate]:
-        """The candidate that each row stands for. A whole generation takes little longer than one row."""
+    def repaired(self, vectors: Array, safe: Array | None = None) -> list[Candidate]:
+        """The candidate that each row stands for.
+
+        One that opens a gap between members retreats toward `safe`: a candidate's vector, by default the start.
+        """
+        candidates = self._constrained(vectors)
+        if not self._is_risky.any():
+            return candidates
+        return [self._without_new_gap(each, self.values if safe is None else safe) for each in candidates]
+
+    def _without_new_gap(self, candidate: Candidate, safe: Array) -> Candidate:
+        risky_move = np.where(self._is_risky, candidate.vector - safe, 0)
+        unmoved = np.where(self._is_risky, safe, candidate.vector)
+        for each in (candidate, *self._constrained(unmoved + np.outer(_RETREATS, risky_move))):
+            if self._watch.keeps_clear(self.plan_of(each)):
+                return each
+        return self._constrained(safe[None])[0]
+
+    def _constrained(self, vectors: Array) -> list[Candidate]:
+        """The rows within each member's own constraints. A whole generation takes little longer than one row."""
         vectors, count = np.minimum(np.maximum(vectors, self.lower), self.upper), len(self._slots)
         numbers = self.start.numbers + (self.slopes @ (vectors - self.values)[:, :count].T).T
         entries, slots = np.flatnonzero(self._is_plain), self._slots[self._is_plain]
@@ -89,9 +126,9 @@ class SearchSpace:
         vectors[:, entries] = numbers[:, slots]
         return list(map(Candidate, vectors, np.ascontiguousarray(numbers)))
 
-    def moved(self, moves: Array) -> list[Candidate]:
+    def moved(self, moves: Array, safe: Array | None = None) -> list[Candidate]:
         """The candidate for each row of distances from the start, which count in typical moves."""
-        return self.repaired(self.values + moves * self.scales)
+        return self.repaired(self.values + moves * self.scales, safe)
 
     def moves(self, vectors: Array) -> Array:
         """How far these vectors are from the start, in typical moves."""

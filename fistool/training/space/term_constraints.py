@@ -2,7 +2,7 @@
 
 - Terms keep their order: their tops, their left feet and their right feet each stay in the order that they had.
 - No gap opens. A foot draws back only as far as another term takes over from it, and otherwise only moves outward.
-  A tail keeps reaching halfway to the next term.
+  A tail keeps reaching halfway to the next term. A term under a NOT comes to be 1 nowhere new.
 - An output term stays wide enough to hold a sample.
 - A shoulder stays where it is, and so does a vertical edge.
 """
@@ -168,9 +168,8 @@ class TermConstraints:
             if any(edge.top is None for edge in edges):
                 self._chain((each.edges.get(side) or each.edges[-side]).anchor for _, each in ranked)
         for number, outline in ranked:
-            if (axis.is_output, axis.position, number) in cover.negated:  # NOT is 0 on a top, so that may not grow
-                for side, edge in outline.edges.items():
-                    self._stop(edge.anchor, side, self._start[edge.anchor])
+            if (axis.is_output, axis.position, number) in cover.negated:
+                self._keep_negation(outline)
         if axis.is_output:
             for _, outline in ranked:
                 self._keep_sampled(axis, outline)
@@ -221,6 +220,19 @@ class TermConstraints:
             self._allow(outline.lower[0], _FAINTEST, 1, 0.5)
             for slot in outline.lower[1:]:
                 self._allow(slot, *_LAGS, 0.5)
+
+    def _keep_negation(self, outline: Outline) -> None:
+        """NOT is 0 where a term is 1, or for type-2 where its lower function is. So that stretch may not grow."""
+        start = self._start
+        for side, edge in outline.edges.items():
+            self._stop(edge.anchor, side, start[edge.anchor])
+        if outline.lower:
+            self._stop(outline.lower[0], RIGHT, 1 - _FAINTEST)
+        # A steeper sigmoid, or a wider or squarer bell, rounds to 1 over a longer stretch.
+        roles = SHAPES[outline.term.shape].params.values()
+        for slot, role in zip(outline.slots, roles, strict=True):
+            if role is Role.SLOPE or (role is not Role.POSITION and Role.EXPONENT in roles):
+                self._stop(slot, RIGHT if start[slot] > 0 else LEFT, start[slot])
 
     def _least_width(self, edge: Edge, least: float) -> None:
         """Keep a tail at least this wide."""

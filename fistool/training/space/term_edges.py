@@ -6,12 +6,16 @@ A *slot* is a place in the plan's vector of numbers.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from fistool.engine.plan import Plan, Structure
-from fistool.model import Term, Variable
+from fistool.model import Array, Term, Variable
 from fistool.model.shapes import SHAPES
 
 #: Places closer than this part of a range count as the same, since MATLAB's editor saves four digits.
 SAME_PLACE = 1e-3
+#: An edge is steep if it is narrower than this part of the spacing of the terms.
+_STEEP = 0.1
 LEFT, RIGHT = -1, 1
 
 #: For the left edge and the right: the parameters that are its foot, its top and its width.
@@ -121,6 +125,25 @@ def axes_of(plan: Plan) -> list[Axis]:
     """Member by member, the inputs and then the outputs."""
     parts = enumerate(zip(plan.structures, plan.spans, strict=True))
     return [axis for member, (structure, span) in parts for axis in _axes(member, structure, span.start)]
+
+
+def steep_slots(axes: list[Axis], numbers: Array) -> list[int]:
+    """The slots that place the edges which are nearly vertical."""
+    slots = []
+    for axis in axes:
+        edges = [(outline.term, edge) for outline in axis.outlines for edge in outline.edges.values()]
+        for term, (foot, top, width) in edges:
+            if width is None:
+                run = numbers[foot] - numbers[top]
+            elif top is None:  # a sigmoid
+                run = 4 / numbers[width] if numbers[width] else np.inf
+            elif term.shape == "gbellmf":
+                run = 2 * numbers[width] / (term.params[1] or 1)
+            else:
+                run = 2 * numbers[width]
+            if abs(run) < _STEEP * axis.span / max(len(axis.outlines), 3):
+                slots += [slot for slot in (foot, top, width) if slot is not None]
+    return slots
 
 
 def weight_slots(plan: Plan, member: int) -> range:
