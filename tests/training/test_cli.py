@@ -204,4 +204,4 @@ def test_a_format_that_cannot_hold_the_system_is_refused_before_the_data_are_rea
         fistool.write(tipper.with_term("tip", 1, shape="cosinemf", params=(5, 10)), "tipper.fll", approximate=True)
     result = cli("train", "absent.csv", "--fis", "tipper.fll", "-o", "tuned.fis")
     assert "cosinemf" in result.stderr
-    assert "choose another format with -o" in result.stderr
+    assert "write a .fistree file with -o" in result.stderr
