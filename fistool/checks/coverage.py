@@ -1,20 +1,25 @@
 """Inputs for which no rule gives an output a value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import reduce
 from operator import and_
 
 import numpy as np
 
 from fistool.checks.finding import Finding, numbered
-from fistool.checks.probing import ROUNDINGS, Probe, rounded
+from fistool.checks.probing import ROUNDINGS, Probe, rounded, spread
 from fistool.engine.arrays import Mask
+from fistool.engine.batch import member_blocks
+from fistool.engine.options import NoRule, Options
+from fistool.engine.pipeline import pipeline_for
 from fistool.errors import excerpt
-from fistool.model import Array
+from fistool.model import Array, System, Tree, Variable
 from fistool.model.numbers import number_text
 
 #: Covering is a hard problem in general, so the search gives up after this many steps.
 _MOST_STEPS = 300_000
+_TREE_ROWS = 1024
 
 
 class _SearchTooLong(Exception):
@@ -77,7 +82,20 @@ def _rounded(probe: Probe, row: Array, output: int) -> Array:
     return rows[np.argmax(inside & np.isnan(probe.output(rows, output)))]
 
 
-def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
+def _place(system: System, row: Iterable[float]) -> str:
+    return ", ".join(map("{}={}".format, system.input_names, map(number_text, row)))
+
+
+def _gap(where: str, variable: Variable, no_rule: NoRule, example: tuple[float, ...]) -> Finding:
+    """A gap is only a note if someone has chosen what the output is there."""
+    value = f"{'the midpoint' if variable.default is None else 'its default'} {variable.fallback:g}"
+    if no_rule != "midpoint":
+        value = "NaN" if isinstance(no_rule, str) else number_text(no_rule)
+    is_chosen = no_rule != "midpoint" or isinstance(variable.default, float)
+    return Finding("note" if is_chosen else "warning", "gap", f"{where}, so it is {value} there", example=example)
+
+
+def gaps(probe: Probe, rows: Array, outputs: Array, no_rule: NoRule = "midpoint") -> Iterator[Finding]:
     """For each output, a row at which it gets no value, if there is one.
 
     The trial `rows` and their `outputs` catch what the search cannot: strengths that round to 0, and terms that miss
@@ -100,13 +118,41 @@ def gaps(probe: Probe, rows: Array, outputs: Array) -> Iterator[Finding]:
             yield Finding("note", "gap", message)
         if len(examples) and np.isnan(probe.output(examples, at)[0]):
             example = tuple(_rounded(probe, examples[0], at).tolist())
-            place = ", ".join(map("{}={}".format, fis.input_names, map(number_text, example)))
             share = empty[: len(rows) // 2].mean()
             extent = f" (and over about {share:.0%} of the input space)" if share >= 0.01 else ""
             fired = np.flatnonzero(probe.fires(np.array(example)) & concludes).tolist()
             cause = f"no rule fires for {name}"
             if fired and all(probe.misses_samples(at, fis.rules[rule].conclusions[at]) for rule in fired):
                 cause = f"the term of {name} misses every sample in each rule that fires ({numbered(fired)[0]})"
-            value = f"{'the midpoint' if variable.default is None else 'its default'} {variable.fallback:g}"
-            message = f"{cause} at {place}{extent}, so it is {value} there"
-            yield Finding("note" if isinstance(variable.default, float) else "warning", "gap", message, example=example)
+            yield _gap(f"{cause} at {_place(fis, example)}{extent}", variable, no_rule, example)
+
+
+def every_gap(system: System, options: Options) -> Iterator[Finding]:
+    """The gaps of a system or of a tree, when it is evaluated with these options."""
+    if isinstance(system, Tree):
+        yield from _tree_gaps(system, options)
+        return
+    probe = Probe(system, options.samples)
+    rows = spread(system.inputs, probe.affordable, np.random.default_rng(0))
+    yield from gaps(probe, rows, probe.outputs(rows), options.no_rule)
+
+
+def _tree_gaps(tree: Tree, options: Options) -> Iterator[Finding]:
+    """Trial rows go through the whole tree, since one member may carry another out of its ranges.
+
+    A member in which they meet no gap is searched alone.
+    """
+    rows = spread(tree.inputs, _TREE_ROWS, np.random.default_rng(0))
+    low, high = np.array([variable.range for variable in tree.inputs]).T
+    rows = np.clip(rounded(rows, 4), low, high)  # for short examples
+    lenient = Options("clip" if options.out_of_range == "clip" else "ignore", "midpoint", options.samples)
+    for at, (_, block) in member_blocks(pipeline_for(tree, options.samples), rows.T, 0, lenient).items():
+        member = tree.systems[at]
+        if block.unfired is None or not block.unfired.any():
+            for each in every_gap(member, options):
+                yield replace(each, message=f"if the tree takes {excerpt(member.name)} that far, {each.message}")
+            continue
+        for variable, unfired in zip(member.outputs, block.unfired, strict=True):
+            if unfired.any():
+                example, name = tuple(rows[unfired][0].tolist()), excerpt(f"{member.name}/{variable.name}")
+                yield _gap(f"no rule fires for {name} at {_place(tree, example)}", variable, options.no_rule, example)

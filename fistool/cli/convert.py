@@ -8,14 +8,12 @@ from click.core import ParameterSource
 
 import fistool
 from fistool.cli.common import evaluation_options, model_options, read_model
-from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, prepare
+from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, harmless_stem, prepare
 from fistool.errors import ModelError
 from fistool.exchange.writing import text_in
-from fistool.formats.fis_reader import loads
 from fistool.formats.registry import FORMATS, suffixes_for
 from fistool.model import System
 from fistool.model.identifiers import identifier
-from fistool.model.portability import foreign_features
 
 _EXPORTS = TARGETS | TABLE_TARGETS
 _FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]
@@ -150,11 +148,9 @@ def command(
         fis = fistool.to_type2(fis, lower_scale=lower_scale, lower_lag=lower_lag)
     if fis is not original:
         _report_distance(original, fis)
-    if kind == "m" and any(map(foreign_features, fis.systems)):  # a script holds what a .fis file does
-        fis = fis.with_systems(loads(text_in(".fis", member, approximate=approximate)) for member in fis.systems)
     if is_code:
-        stem = identifier(fis.name if model == "-" else Path(model).stem, "fis")
-        _export(fis, output, f"{stem}.{kind}", options)
+        stem = harmless_stem(identifier(fis.name if model == "-" else Path(model).stem, "fis"), f".{kind}", fis)
+        _export(fis, output, f"{stem}.{kind}", options | {"approximate": approximate})
     elif output == "-":
         suffix = f".{kind}" if kind else suffixes_for(fis)[0]
         click.echo(text_in(suffix, fis, approximate=approximate).encode(), nl=False)

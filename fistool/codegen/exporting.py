@@ -6,13 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from fistool.codegen import c, latex, matlab, python
+from fistool.codegen import c, latex, matlab, matlab_names, python
 from fistool.codegen.lookup import as_c, as_csv
 from fistool.codegen.lookup.sizing import tabulate
 from fistool.codegen.lookup.table import Lookup
 from fistool.codegen.request import MARK, Request
 from fistool.engine.options import NoRule, Options, OutOfRange
-from fistool.errors import FistoolError, excerpt, listing, require_choice
+from fistool.errors import FistoolError, counted, excerpt, listing, require_choice, warn
+from fistool.exchange.writing import nearest_in_matlab
 from fistool.formats.atomic import PathLike, replacing
 from fistool.formats.registry import FORMATS
 from fistool.model import System
@@ -81,6 +82,26 @@ def _target(path: Path, precision: str, is_table: bool) -> Target:
     return targets[suffix]
 
 
+def _hidden_by(stem: str, suffix: str, system: System) -> str | None:
+    """What a file of this name would hide from the language that it is written in."""
+    if suffix == ".m":
+        return matlab_names.hidden_by(stem, system)
+    return "the math library, which the code needs" if stem.lower() == "math" and suffix in (".c", ".py") else None
+
+
+def harmless_stem(stem: str, suffix: str, system: System) -> str:
+    """A stem that `prepare` takes, for when the user does not name the file."""
+    return f"fis_{stem}" if _hidden_by(stem, suffix, system) else stem
+
+
+def _tell_of_gaps(request: Request, takes_options: bool) -> None:
+    request.notes.extend(f"Gap: {each.message}." for each in request.gaps if each.severity == "note")
+    if unplanned := [each.message for each in request.gaps if each.severity == "warning"]:
+        more = f" (and {counted(len(unplanned) - 1, 'more output')} with a gap)" * (len(unplanned) > 1)
+        advice = "add a rule" + ", or choose a safe value with {no_rule}" * takes_options
+        warn(f"the system has a gap: {unplanned[0]}{more}", advice=advice)
+
+
 def prepare(
     fis: System,
     path: PathLike,
@@ -88,6 +109,7 @@ def prepare(
     precision: Precision = "double",
     table: Any = None,
     tolerance: Any = None,
+    approximate: bool = False,
     **evaluation: Any,
 ) -> Export:
     """Takes the arguments of `export`."""
@@ -96,14 +118,22 @@ def prepare(
     path, options = Path(path), Options.of(evaluation)
     suffix = path.suffix.lower()
     require_choice("precision", precision, get_args(Precision))
-    target = _target(path, precision, is_table=table is not None or tolerance is not None)
+    is_table = table is not None or tolerance is not None
+    target = _target(path, precision, is_table)
     if suffix == ".m" and options not in (Options(), Options(samples=DEFAULT_SAMPLES)):
         raise FistoolError(f"{path}: a MATLAB system holds no options of evaluation; MATLAB's evalfisOptions has them")
-    if path.stem.lower() == "math" and suffix in (".c", ".py"):
-        raise FistoolError(f"{path}: this name would hide the math library, which the code needs; choose another")
+    if approximate and suffix != ".m":
+        raise FistoolError(f"{path}: exported code holds every feature", advice="leave out {approximate}")
     require_system_or_tree(fis)
+    if hidden := _hidden_by(path.stem, suffix, fis):
+        raise FistoolError(f"{path}: this name would hide {hidden}; choose another, such as fis_{path.name}")
+    if suffix == ".m":
+        matlab.require_evaluable(fis)
+        fis = nearest_in_matlab(fis, suffix, approximate=approximate, target=str(path))
     request = Request(fis, options, precision, path.stem, table, tolerance)
     texts = target.files(request)
+    if not (is_table and request.lookup.gaps.any()):  # such a table has said so itself, and what it holds there
+        _tell_of_gaps(request, takes_options=suffix != ".m")
     named = {path.name if each == suffix else path.stem + each: text for each, text in texts.items()}
     return Export(path, target, request, named)
 
@@ -118,16 +148,21 @@ def export(
     samples: int | None = None,
     table: int | Sequence[int] | None = None,
     tolerance: float | str | None = None,
+    approximate: bool = False,
 ) -> list[Path]:
     """Write a system or a tree as C (.c, with its .h), Python (.py), LaTeX (.tex) or MATLAB (.m). Returns the paths.
 
     precision: "double", or "float" for C on a small processor; for a lookup table in C also "int16".
-    out_of_range, no_rule, samples: as for `evaluate`. Exported code gives a status in place of a warning.
+    out_of_range, no_rule, samples: as for `evaluate`. Exported code gives a status in place of a warning,
+        so the export itself warns of inputs at which no rule fires, unless a value has been chosen for them.
     table: write a lookup table, as .c or .csv, with this many points an input, or with a count for each input.
     tolerance: in place of `table`, the worst error to allow, as a part of each output's range: 0.01 or "1%".
+    approximate: for .m, accept the nearest system that MATLAB can hold, as `write` does for a .fis file.
     """
     evaluation = {"out_of_range": out_of_range, "no_rule": no_rule, "samples": samples}
-    return prepare(fis, path, precision=precision, table=table, tolerance=tolerance, **evaluation).write()
+    return prepare(
+        fis, path, precision=precision, table=table, tolerance=tolerance, approximate=approximate, **evaluation
+    ).write()
 
 
 def lookup_table(

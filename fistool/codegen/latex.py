@@ -13,6 +13,7 @@ from fistool.model import FIS, Term, Tree, Variable
 from fistool.model.clauses import Clause, Clauses
 from fistool.model.conditions import NEUTRAL, Compound, Condition, Statement, condition_of, walk
 from fistool.model.display import headline
+from fistool.model.identifiers import printable
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.polylines import POLYLINE
 from fistool.model.sampling import chosen_sampling
@@ -50,6 +51,7 @@ def files(request: Request) -> dict[str, str]:
     fallbacks = list(stand_ins("".join(body)))
     preamble = [
         f"% {ORIGIN}",
+        *(f"% {printable(line)}" for line in request.gap_lines()),
         "% To use it in a paper, copy what is inside the document environment; it needs only amsmath.",
         r"\documentclass{article}",
         r"\usepackage{amsmath}",

@@ -8,7 +8,8 @@ from itertools import groupby
 
 from fistool.codegen.request import ORIGIN, Request
 from fistool.data.columns import distinct
-from fistool.errors import FistoolError, ModelError, excerpt, listing, warn
+from fistool.engine.plan import plan_for
+from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.model import FIS, System, Tree, Variable
 from fistool.model.conditions import statements
 from fistool.model.display import headline
@@ -17,7 +18,6 @@ from fistool.model.numbers import number_text, vector_text
 from fistool.model.operators import OPERATORS
 from fistool.model.portability import unreadable_in_matlab
 from fistool.model.ports import all_ports
-from fistool.model.system import require_complete
 from fistool.model.wiring import Port
 
 #: By field, MATLAB's name for it.
@@ -30,13 +30,17 @@ _PROPERTIES = {
     "defuzz_method": "DefuzzificationMethod",
     "type_reduction": "TypeReductionMethod",
 }
-_CALLED = "mamfis sugfis mamfistype2 sugfistype2 fistree addInput addOutput addMF addRule string native2unicode uint8"
+
+
+def require_evaluable(system: System) -> None:
+    """Refuse what `evaluate` would, except that the user's own functions need only be on MATLAB's path."""
+    for member in system.systems:
+        stand_ins = dict.fromkeys(member.functions, lambda *_: None)  # a plan calls none of them
+        plan_for(member.with_functions(**stand_ins))
 
 
 def files(request: Request) -> dict[str, str]:
     system, stem = request.system, request.stem
-    if stem.casefold() in f"{_CALLED} evalfis".casefold().split():
-        raise FistoolError(f"{stem}.m: this name would hide a function that MATLAB needs; choose another")
     members = list(map(_within_matlab, system.systems))
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", stem):
         warn(f"MATLAB will not run {stem}.m until its name is a Latin letter and then letters, digits or underscores")
@@ -48,6 +52,7 @@ def files(request: Request) -> dict[str, str]:
 
     result = handle("tree" if isinstance(system, Tree) else "fis")
     lines = [f"% {ORIGIN}", f"% Builds the variable {result}. It needs the Fuzzy Logic Toolbox."]
+    lines += [f"% {printable(line)}" for line in request.gap_lines()]
     if isinstance(system, Tree):
         handles = [handle(f"fis{at}") for at in range(1, len(members) + 1)]
         for member, each in zip(members, handles, strict=True):
@@ -60,7 +65,6 @@ def files(request: Request) -> dict[str, str]:
 
 def _within_matlab(fis: FIS) -> FIS:
     """The system with MATLAB's own names for its operators. Refuses what MATLAB cannot hold."""
-    require_complete(fis)
     own = {each.formula: name for name, each in OPERATORS.items() if each.in_matlab}
     methods = {field: getattr(fis, field) for field in ("and_method", "or_method", "imp_method", "agg_method")}
     fis = fis.replace(
@@ -135,11 +139,10 @@ def _system(fis: FIS, handle: str) -> Iterator[str]:
     for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
         for position, variable in enumerate(variables, 1):
             yield from ("", *_variable(variable, handle, side, position))
-    if fis.rules:
-        yield from ("", "% A row a rule: each input's and each output's term (0 for none, minus for NOT), the weight,")
-        yield from ("% and 1 for AND or 2 for OR.", f"{handle} = addRule({handle}, [")
-        yield from (f"    {vector_text(row)[1:-1]}" for row in fis.rule_matrix().tolist())
-        yield "    ]);"
+    yield from ("", "% A row a rule: each input's and each output's term (0 for none, minus for NOT), the weight,")
+    yield from ("% and 1 for AND or 2 for OR.", f"{handle} = addRule({handle}, [")
+    yield from (f"    {vector_text(row)[1:-1]}" for row in fis.rule_matrix().tolist())
+    yield "    ]);"
 
 
 def _variable(variable: Variable, handle: str, side: str, position: int) -> Iterator[str]:
@@ -167,4 +170,10 @@ def _wiring(tree: Tree, handle: str, members: list[str]) -> Iterator[str]:
     yield from ("", f"%% Tree {printable(headline(tree))}", "% A row a connection: the source, and the input it feeds.")
     yield f"{handle} = fistree([{', '.join(members)}], {strings(tree.connections)});"
     yield f"{handle}.Outputs = {strings([[port] for port in tree.exposed])};"
-    yield f"{handle}.Name = {_text(tree.name)};"
+    yield from (
+        "try",
+        f"    {handle}.Name = {_text(tree.name)};",
+        "catch",
+        "    % A tree has no name before R2021b.",
+        "end",
+    )

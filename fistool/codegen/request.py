@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from fistool import __version__
+from fistool.checks.coverage import every_gap
+from fistool.checks.finding import Finding
 from fistool.codegen.lookup.sizing import tabulate
 from fistool.codegen.lookup.table import Lookup
-from fistool.engine.functions import require_built_in
+from fistool.engine.functions import require_built_in, user_defined
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members, Table
 from fistool.engine.options import Options
@@ -48,6 +50,17 @@ class Request:
     def lookup(self) -> Lookup:
         return tabulate(self.system, self.options, self.precision, self.table, self.tolerance)
 
+    @cached_property
+    def gaps(self) -> list[Finding]:
+        """Where no rule fires. That cannot be found out while a user's function is still to be supplied."""
+        if any(each.functions[name] is None for each in self.system.systems for name in user_defined(each)):
+            return []
+        return list(every_gap(self.system, self.options))
+
+    def gap_lines(self) -> list[str]:
+        """The gaps, for a comment. They hold names from the file."""
+        return [f"Gap: {each.message}." for each in self.gaps]
+
     def overview(self) -> list[str]:
         """Lines about the system and its variables. They hold names from the file."""
         members = self.system.systems
@@ -63,7 +76,7 @@ class Request:
                 span = " to ".join(map(number_text, variable.range)) + ", clipped" * variable.clip
                 lines.append(f"  [{at}] {variable.name}, from {span}")
                 lines += [f"      {number_text(code)} means {name}" for name, code in categories(variable).items()]
-        return lines
+        return [*lines, "", *self.gap_lines()] if self.gaps else lines
 
     def status_meanings(self) -> dict[str, str]:
         out_of_range = self.options.out_of_range

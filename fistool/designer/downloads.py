@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import fistool
-from fistool.codegen.exporting import TARGETS, prepare
+from fistool.codegen.exporting import TARGETS, harmless_stem, prepare
 from fistool.designer.code import FILE
 from fistool.designer.hearing import unheard
 from fistool.designer.state import State
@@ -48,7 +48,7 @@ def kinds(system: System) -> dict[str, str]:
 def _stem(state: State, is_code: bool = False) -> str:
     """A file's name without its suffix, which any operating system takes. For code, it can also name a module."""
     stem = re.sub(r"\W+" if is_code else r"[^\w .,()+-]+", "_", state.stem)[:80].strip("_ .") or "system"
-    return f"fis_{stem}" if is_code and (stem[0].isdigit() or stem.lower() == "math") else stem
+    return f"fis_{stem}" if is_code and stem[0].isdigit() else stem
 
 
 def _file_names(state: State) -> dict[tuple[str, ...], str]:
@@ -103,6 +103,7 @@ def download(state: State, kind: str, **options: Any) -> File:
     system, stem = state.require_system(), _stem(state, is_code=kind not in (*FORMATS, ".csv"))
     if kind == SCRIPT:
         return File(f"design_{stem}.py", script(state).encode())
+    stem = harmless_stem(stem, kind, system)
     name = stem + kind
     if kind in FORMATS:
         content = text_in(kind, system, **options).encode()

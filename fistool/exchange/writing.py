@@ -1,9 +1,12 @@
 """`write`: a system as a file of any format, with every change to its answers refused or measured."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 from fistool.errors import FormatError, ModelError, warn
-from fistool.formats import files, registry
+from fistool.formats import files, fis_writer, registry
 from fistool.formats.atomic import PathLike
-from fistool.formats.written import Loss, Written, lacking, serious
+from fistool.formats.written import Loss, lacking, serious
 from fistool.model import System
 from fistool.model.trees import require_system_or_tree
 
@@ -26,27 +29,50 @@ def write(fis: System, path: PathLike, *, encoding: str = "utf-8", approximate: 
 def text_in(suffix: str, system: System, *, approximate: bool = False, target: str | None = None) -> str:
     """What `write` would put in a file with this suffix. `target` names the file in messages."""
     written = registry.written_in(suffix, system, target)
-    _refuse_or_report(system, approximate, written, suffix, target)
+    if losses := _that_matter(system, written.losses):
+        reread = partial(registry.FORMATS[suffix].read, written.text, target or suffix)
+        _refuse_or_report(system, reread, losses, suffix, target, approximate, written.names)
     return written.text
 
 
-def _refuse_or_report(system: System, approximate: bool, written: Written, suffix: str, target: str | None) -> None:
-    losses = [kept for loss in written.losses if (kept := _if_it_matters(system, loss))]
-    if not losses:
-        return
+def nearest_in_matlab(system: System, suffix: str, *, approximate: bool, target: str) -> System:
+    """The system or tree with each member as a .fis file would hold it. Refuses and warns as `write` does."""
+    members, losses = [], []
+    for member in system.systems:
+        own: list[Loss] = []
+        members.append(fis_writer.within_matlab(member, own))
+        losses += _that_matter(member, own)
+    nearest = system.with_systems(members)
+    if losses:
+        _refuse_or_report(system, lambda: nearest, losses, suffix, target, approximate)
+    return nearest
+
+
+def _refuse_or_report(
+    system: System,
+    rewritten: Callable[[], System],
+    losses: list[Loss],
+    suffix: str,
+    target: str | None,
+    approximate: bool,
+    names: Sequence[str] = (),
+) -> None:
     if (refused := serious(losses)) and not approximate:
-        advice = f"a {registry.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest that it can"
+        advice = f"a {registry.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest system"
         raise FormatError(lacking(suffix, refused), target, advice=advice)
     from fistool.exchange.comparison import difference  # an exact file needs no engine
 
     try:
-        rewritten = registry.FORMATS[suffix].read(written.text, target or suffix)
-        outcome = str(difference(system, rewritten, written.names))
+        outcome = str(difference(system, rewritten(), names))
     except ModelError as error:
         outcome = f"the outputs could not be compared: {error}"
     if any(loss.kind == "clipping" for loss in losses):  # the comparison stays within the ranges, so it cannot tell
         outcome += "; limit those values to their ranges wherever you use the file"
     warn(f"{lacking(suffix, losses)}; {outcome}")
+
+
+def _that_matter(system: System, losses: Sequence[Loss]) -> list[Loss]:
+    return [kept for loss in losses if (kept := _if_it_matters(system, loss))]
 
 
 def _if_it_matters(system: System, loss: Loss) -> Loss | None:

@@ -30,12 +30,17 @@ def dumps(fis: System) -> str:
 def write(fis: FIS) -> Written:
     """A .fis file, which is for MATLAB."""
     losses: list[Loss] = []
-    if foreign_features(fis):
-        from fistool.formats.foreign.for_matlab import for_matlab  # which most runs do not need
+    return Written(dumps(within_matlab(fis, losses)), losses)
 
-        require_complete(fis)
-        fis = for_matlab(fis, losses)
-    return Written(dumps(fis), losses)
+
+def within_matlab(fis: FIS, losses: list[Loss]) -> FIS:
+    """The nearest system with no feature of another program. What that loses is added to `losses`."""
+    if not foreign_features(fis):
+        return fis
+    from fistool.formats.foreign.for_matlab import for_matlab  # which most runs do not need
+
+    require_complete(fis)
+    return for_matlab(fis, losses)
 
 
 def write_exact(system: System) -> Written:

@@ -4,6 +4,7 @@ import ctypes
 import shutil
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,9 @@ def run(*words, **options):
 
 def exported_files(fis, path, **options):
     """What `export` would write, as {file name: text}, the file that `path` names first."""
-    return prepare(fis, path, **options).texts
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the system has a gap")
+        return prepare(fis, path, **options).texts
 
 
 def in_python(fis, **options):

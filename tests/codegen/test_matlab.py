@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import fistool
-from fistool import FistoolError, FistoolWarning, ModelError, Rule, Term, Variable
+from fistool import FistoolError, FistoolWarning, FormatError, ModelError, Rule, Term, Variable
 from fistool.model.wiring import Port
 from tests.codegen import samples
 from tests.codegen.targets import exported_files, needs, run
+
+pytestmark = pytest.mark.filterwarnings("ignore:the system has a gap")
 
 STAND_INS = r"""1;
 function fis = made(kind, settings)
@@ -99,7 +101,9 @@ def test_the_script_builds_an_equal_system(tmp_path, tipper):
     plain = [fis.with_rules([*fis.rules[:-1], Rule((1, -2), (1, 0), 1 / 7, "or")]) for fis in samples.every_feature()]
     names = [*dict.fromkeys(filter(str.strip, samples.AWKWARD)), "'); error('x", "it's", "%{", "...", "a:b,c", "\t"]
     named = [Variable(name, (-1e-300, 1e22), [(name, "gaussmf", (np.pi, -0.1))] * 2) for name in names[:-1]]
-    awkward = fistool.mamdani(named, named, [], name="\t'%").with_term(1, 1, name="")
+    awkward = fistool.mamdani(named, named, [Rule([1] * len(named), [2] * len(named))], name="\t'%").with_term(
+        1, 1, name=""
+    )
     systems = [tipper, plain[0], *plain[-4:], awkward]
     assert list(map(rebuilt, in_octave(tmp_path, systems))) == systems
 
@@ -159,3 +163,49 @@ def test_the_files_name_must_suit_matlab(tipper):
         exported_files(tipper, "mamfis.m")
     with pytest.raises(FistoolError, match="evalfisOptions"):
         exported_files(tipper, "a.m", out_of_range="clip")
+
+
+@pytest.mark.parametrize("stem", ["end", "for", "max", "plot", "trimf", "readfis", "pid", "AddMF", "soft"])
+def test_a_name_that_would_hide_something_is_refused(tipper, stem):
+    with pytest.raises(FistoolError, match=f"would hide .* {stem}.* such as fis_{stem}.m"):
+        exported_files(tipper.replace(and_method="soft", functions={"soft": None}), f"{stem}.m")
+
+
+def test_standard_output_has_no_name_to_refuse(cli, tipper, tmp_path):
+    fistool.write(tipper, tmp_path / "pid.fis")
+    assert "fis = mamfis(" in cli("convert", tmp_path / "pid.fis", "-", "--to", "m").stdout
+
+
+def test_what_cannot_be_evaluated_is_refused(tipper):
+    type2 = fistool.to_type2(tipper)
+    for system, message in [
+        (tipper.with_rules([]), "has no rules"),
+        (fistool.tree([tipper, member("idle", ["u"], "y").with_rules([])]), "'idle' has no rules"),
+        (type2.replace(defuzz_method="mom"), "defuzzified by 'centroid'"),
+        (type2.with_term(1, 1, shape="sigmf", params=(1, 5)), "sigmf is not known"),
+    ]:
+        with pytest.raises(ModelError, match=message):
+            exported_files(system, "a.m")
+
+
+@needs("octave-cli")
+def test_a_release_whose_trees_have_no_name_runs_the_script(tmp_path):
+    fistool.export(fistool.tree([member("a", ["u"], "y")]), tmp_path / "plant.m")
+    (tmp_path / "fistree.m").write_text(
+        "classdef fistree\nproperties\nOutputs\nend\nmethods\nfunction made = fistree(varargin)\nend\nend\nend\n"
+    )
+    others = [line for line in STAND_INS.splitlines() if "= fistree(" not in line]
+    (tmp_path / "main.m").write_text("\n".join([*others, "plant; disp(tree.Outputs{1})"]))
+    assert run("octave-cli", "--norc", "--quiet", "main.m", cwd=tmp_path).stdout == "a/y\n"
+
+
+@pytest.mark.parametrize("wrapped", [lambda fis: fis, lambda fis: fistool.tree([fis])], ids=["system", "tree"])
+def test_a_point_list_is_approximated_as_in_a_fis_file(tipper, tmp_path, wrapped):
+    bent = tipper.with_term("food", "rancid", shape="discretemf", params=(0, 1, 1, 0.3, 4, 0))
+    with pytest.raises(FormatError, match=r"a \.m file cannot hold the point list of term 'rancid'.*approximate=True"):
+        exported_files(wrapped(bent), "a.m")
+    with pytest.warns(FistoolWarning, match="moves by up to"):
+        fistool.write(bent, tmp_path / "a.fis", approximate=True)
+    with pytest.warns(FistoolWarning, match=r"a \.m file cannot hold .* moves by up to"):
+        script = exported_files(wrapped(bent), "a.m", approximate=True)
+    assert script == exported_files(wrapped(fistool.read(tmp_path / "a.fis")), "a.m")
