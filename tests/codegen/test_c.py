@@ -154,6 +154,7 @@ def test_125_rules_fit_an_atmega328p(tmp_path, precision):
 @pytest.mark.parametrize(
     "fis", [samples.grid(3, 7), samples.grid(3, 5, lower=(1, 0.2)), *samples.every_feature()[-4:]], ids=lambda _: ""
 )
+@pytest.mark.filterwarnings("ignore:the system has a gap")
 def test_answers_on_a_simulated_atmega328p(tmp_path, fis):
     rows = systems.random_rows(fis, 5)
     done = run("simavr", "-m", "atmega328p", "-f", 16_000_000, _firmware(tmp_path, fis, rows), timeout=60)
