@@ -1,7 +1,8 @@
 """Terms that are a list of points, [x1 y1 x2 y2 ...], joined by straight lines and flat past both ends."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+import math
+from collections.abc import Callable, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -46,8 +47,29 @@ def points_of(shape: str, params: Sequence[float], height: float = 1.0) -> list[
         if a > d:
             return [(a, 0.0)]
         return [(a, 0.0), (a if a == b else d, height * (d - a) / (d - c if a == b else b - a)), (d, 0.0)]
+    if shape == "linzmf" and params[0] == params[1]:  # the one shape that is 0 on its upright edge
+        return slanted([(params[0], height), (params[0], 0.0)], min)
     corners = _CORNERS.get(shape)
     return [(x, y * height) for x, y in zip(params, corners, strict=True)] if corners else None
+
+
+def slanted(points: Sequence[Point], on_edge: Callable[[list[float]], float]) -> list[Point]:
+    """The points with each upright edge tilted by a rounding error, so that no program can doubt the degree on it.
+
+    `on_edge` chooses that degree among those of the edge's points.
+    """
+    # Not the next number after x: beside 0, that would make a slope too steep for a float.
+    gap = math.ulp(max(abs(x) for x, _ in points) or 1.0)
+    result: list[Point] = []
+    for x, edge in groupby(points, key=lambda point: point[0]):
+        ys = [y for _, y in edge]
+        y = on_edge(ys)
+        if ys[0] != y and not (result and result[-1][0] >= x - gap):
+            result.append((x - gap, ys[0]))
+        while result and result[-1][0] >= x:
+            result.pop()
+        result += [(x, y)] if ys[-1] == y else [(x, y), (x + gap, ys[-1])]
+    return result
 
 
 def _corners(points: Sequence[Point]) -> list[Point]:

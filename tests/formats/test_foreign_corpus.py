@@ -16,6 +16,8 @@ REFUSABLE = {"function": "formula|previous", "keep-previous": "formula|previous"
 
 def _refusal(row):
     features = row["features"].split() + ["tsukamoto"] * ("tsukamoto" in row["file"])
+    if "TSQoS" in row["file"]:  # its formulas are linear
+        return None
     return next((REFUSABLE[each] for each in features if each in REFUSABLE), None)
 
 

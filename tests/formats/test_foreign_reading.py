@@ -185,12 +185,13 @@ def test_a_file_is_known_by_its_suffix_or_its_text(text, suffix, tmp_path, cli):
         (FCL, "WITH 0.5", "WITH b", "line 21: .*variable weight"),
         (FCL, "THEN y IS eight", "THEN y IS eight)", "line 23: expected"),
         (FCL, "COGS", "LM", "line 12: the singleton"),
-        (FCL, "FUZZIFY b", "FUZZIFY c", "line 8: no declared input is called 'c'"),
+        (FCL, "FUZZIFY b", "FUZZIFY c", "line 8: no declared variable is called 'c'"),
         (FCL, "END_RULEBLOCK", "", "line 2[35]: expected"),
         (FCL, "IF a IS high THEN", "IF y IS two THEN", "line 12: .*form a loop: y -> y"),
     ],
     ids=lambda value: value[-20:],
 )
+@pytest.mark.filterwarnings("ignore:.*is in a condition")
 def test_what_cannot_be_read_is_named_with_its_line(text, old, new, message):
     suffix = ".fll" if text is FLL else ".fcl"
     with pytest.raises(FormatError, match=f"test{suffix}, {message}"):

@@ -154,8 +154,7 @@ def test_the_nearest_of_matlabs_shapes_is_found(tipper):
     ("suffix", "build", "feature"),
     [
         (".fll", fistool.to_type2, "type-2"),
-        (".fcl", lambda _: samples.gap(), "linear term 'much'"),
-        (".fcl", lambda fis: fis.replace(or_method="einstein_sum"), "'einstein_sum'"),
+        (".fcl", lambda fis: fis.replace(or_method="hamacher_sum"), "'hamacher_sum'"),
         (".fis", lambda fis: fis.with_rules("if food is rancid and food is delicious then tip is cheap"), "rule 1"),
     ],
 )
@@ -179,7 +178,7 @@ def test_a_chain_is_function_blocks_and_no_fll(tipper):
     rules = ["if tip is cheap then mood is sad", "if tip is not cheap then mood is glad"]
     tree = fistool.tree([tipper.replace(sampling=(1000, "starts")), fistool.sugeno(tipper.outputs, [mood], rules)])
     rows = random_rows(tree, 20)
-    assert_same_outputs(tree, rows, fistool.evaluate(through(".fcl", tree), rows)[:, 1:], 1e-12)
+    assert_same_outputs(tree, rows, fistool.evaluate(through(".fcl", tree), rows), 1e-12)
     with pytest.raises(FormatError, match="inner outputs"):
         text_in(".fll", tree)
 
@@ -201,3 +200,15 @@ def test_lost_clipping_comes_with_advice(tipper, tmp_path):
         fistool.write(clipped, tmp_path / "a.fis")
     with pytest.warns(FistoolWarning, match="clipping of 'service'.*limit those values to their ranges"):
         fistool.write(clipped, tmp_path / "a.fis", approximate=True)
+
+
+def test_a_shoulder_keeps_its_peak_in_fll(tipper):
+    """pyfuzzylite compares exactly, so the end samples must not fall outside of the system's own range."""
+    fis = tipper.with_variable("tip", range=(0, 10), default=5).with_term("tip", 1, params=(0, 0, 2))
+    fis = fis.with_term("tip", 2, params=(2, 5, 8)).with_term("tip", 3, params=(8, 10, 10))
+    text = text_in(".fll", fis)
+    low, high = map(float, text.rpartition("  range: ")[2].split()[:2])
+    first, last = low + np.array([0.5, 100.5]) * ((high - low) / 101)
+    assert 0 <= first < 1e-13
+    assert 10 - 1e-13 < last <= 10
+    assert parsed(".fll", text) == fis

@@ -34,9 +34,9 @@ class _Methods(NamedTuple):
     sampling: Sampling | None
 
 
-def system_of(draft: Draft) -> System:
+def system_of(draft: Draft, outputs: list[str] | None = None) -> System:
     """One system if the outputs share their methods and feed no rule, and otherwise a tree."""
-    return wired(members_of(draft), draft.name)
+    return wired(members_of(draft), draft.name, outputs)
 
 
 def members_of(draft: Draft) -> list[FIS]:
@@ -60,7 +60,7 @@ def members_of(draft: Draft) -> list[FIS]:
 
 
 def _scale_weights(conclusions: list[Conclusion]) -> None:
-    """A weighted mean may have weights above 1, and stays the same when all are divided by the heaviest."""
+    """Weights above 1 come here only where an output stays the same when all are divided by the heaviest."""
     heaviest: dict[Signal, float] = {}
     for each in conclusions:
         if each.weight > 1:
@@ -203,8 +203,8 @@ def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int],
     ]
 
 
-def wired(members: list[FIS], name: str) -> System:
-    """The only member, or a tree in which equal names connect and every output shows."""
+def wired(members: list[FIS], name: str, outputs: list[str] | None) -> System:
+    """The only member, or a tree in which equal names connect. It answers with `outputs`, or else with all."""
     if len(members) == 1:
         return members[0]
     # A member whose outputs no rule names still has to give their defaults.
@@ -212,4 +212,9 @@ def wired(members: list[FIS], name: str) -> System:
         each if each.rules else each.with_rules([Rule([0] * len(each.inputs), [0] * len(each.outputs), 0.0)])
         for each in members
     ]
-    return tree(members, outputs=list(all_ports(members, True)), name=name)
+    whole = tree(members, outputs=list(all_ports(members, True)), name=name)
+    if outputs is None:
+        return whole
+    if unknown := [each for each in outputs if each not in whole.output_names]:
+        raise ModelError(f"the comment OUTPUTS(...) names {listing(unknown)}, and the file has no such output")
+    return tree(members, outputs=outputs, name=name)

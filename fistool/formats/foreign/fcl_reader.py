@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain, pairwise
 
 from fistool.errors import FormatError, ModelError, excerpt, listing
 from fistool.formats.foreign import fcl_syntax, shapes
@@ -9,8 +10,9 @@ from fistool.formats.foreign.assembly import members_of, wired
 from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
 from fistool.formats.foreign.fcl_syntax import Declaration, RuleLine, Section, Setting, TermLine
 from fistool.formats.foreign.rules import Operators, RuleReader
-from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, meaning
-from fistool.model import FIS, System, Term
+from fistool.formats.foreign.spelling import stated_outputs
+from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, FCL_PARTNERS, meaning
+from fistool.model import FIS, System, Term, polylines
 from fistool.model.names import find
 from fistool.model.operators import DUALS
 from fistool.model.sampling import Sampling
@@ -29,6 +31,12 @@ _KEYS = {
 _COMMENT = re.compile(r"\(\*.*?\*\)|#[^\r\n]*+|(//|/\*)", re.DOTALL)
 #: A rule as fuzzylite writes it: in lower case, with no semicolon.
 _BARE_RULE = re.compile(r"(?m)^[^\S\n]*+RULE [^:\n]*+: if [^;\n]*+\n\s*+(RULE|END_RULEBLOCK)")
+_JFUZZYLOGIC_WORDS = {*shapes.JFUZZYLOGIC, "HAMACHER", "EINSTEIN", "DMIN", "DMAX", "COGF"}
+#: How fistool declares an input and starts its rules. In its files, a vertical edge stands for its top.
+_OWN_LAYOUT = (
+    re.compile(r"(?m)^    \w++ : REAL; \(\* RANGE\("),
+    re.compile(r"(?m)^RULEBLOCK rules1\r?\n    AND : \w++;\r?\n    OR : "),
+)
 
 
 def loads(text: str, source: str | None = None) -> System:
@@ -36,27 +44,33 @@ def loads(text: str, source: str | None = None) -> System:
     entries = [entry for block in blocks for section in block.entries for entry in section.entries]
     counts = Counter(map(type, entries))
     require_few(counts[Declaration], counts[RuleLine], source)
-    dialect, members, names = _dialect(text, entries), [], Counter[str]()
+    dialect, members, names = _dialect(text, blocks, entries), [], Counter[str]()
+    takes_top = dialect == "fuzzylite" or all(sign.search(text) for sign in _OWN_LAYOUT)
     for block in blocks:
         names[name := block.name or "Untitled"] += 1
         draft = Draft(name if names[name] == 1 else f"{name}_{names[name]}", source)
         with at_line(source, block.line):
-            members += _Reader(draft, dialect).members(block.entries)
+            members += _Reader(draft, dialect, takes_top).members(block.entries)
             if len(blocks) > 1 and not (members[-1].inputs and members[-1].outputs):
                 raise ModelError(
                     f"the function block {excerpt(name)} needs an input and an output to be part of a tree"
                 )
     with at_line(source, None):
-        return wired(members, blocks[0].name or "Untitled")
+        return wired(members, blocks[0].name or "Untitled", stated_outputs(text))
 
 
-def _dialect(text: str, entries: list[object]) -> str:
+def _dialect(text: str, blocks: list[Section], entries: list[object]) -> str:
     """The program that the file was written for, told by signs that only that program reads."""
     used = {entry.shape for entry in entries if isinstance(entry, TermLine)}
     if used.intersection(shapes.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"
-    if any(each.upper() in shapes.JFUZZYLOGIC for each in used) or any(m[1] for m in _COMMENT.finditer(text)):
+    used.update(value for entry in entries if isinstance(entry, Setting) for value in entry.values)
+    if any(each.upper() in _JFUZZYLOGIC_WORDS for each in used) or any(m[1] for m in _COMMENT.finditer(text)):
         return "jFuzzyLogic"
+    for block in blocks:
+        outputs = {each.name for each in block.entries if each.kind == "DEFUZZIFY"}
+        if any(each.kind == "FUZZIFY" and each.name in outputs for each in block.entries):
+            return "jFuzzyLogic"
     return "standard"
 
 
@@ -68,8 +82,9 @@ def _number(text: str) -> float:
 
 
 class _Reader:
-    def __init__(self, draft: Draft, dialect: str) -> None:
-        self._draft, self._dialect = draft, dialect
+    def __init__(self, draft: Draft, dialect: str, takes_top: bool) -> None:
+        """`takes_top` says whether the degree on a point list's vertical edge is its top, or else its first point's."""
+        self._draft, self._dialect, self._takes_top = draft, dialect, takes_top
 
     def members(self, sections: list[Section]) -> list[FIS]:
         draft, declared = self._draft, set()
@@ -81,19 +96,35 @@ class _Reader:
                 draft.signals.append(signal := Signal(name, line, section.kind == "VAR_OUTPUT"))
                 signal.range = ends if ends and not signal.is_output else signal.range
                 signal.default = "nan" if signal.is_output else None
-        described: set[Signal] = set()
+        described: set[tuple[Signal, str]] = set()
         for section in sections:
             if section.kind in ("FUZZIFY", "DEFUZZIFY"):
                 with at_line(draft.source, section.line):
                     self._describe(section, described)
+        for signal in draft.signals:
+            if (signal, "DEFUZZIFY") in described:
+                with at_line(draft.source, signal.line):
+                    self._settle_method(signal)
         rules = RuleReader(draft, self._dialect)
-        for section in sections:
-            if section.kind == "RULEBLOCK":
-                self._read_block(section, rules)
+        for section in self._rule_blocks(sections):
+            self._read_block(section, rules)
         for signal in draft.signals:
             if self._dialect == "fuzzylite" and signal.method in ("cogs", "wtsum"):
                 signal.aggregation = "sum"  # it weighs every rule
         return members_of(draft)
+
+    def _rule_blocks(self, sections: list[Section]) -> list[Section]:
+        """Those that count. Of two with one name, jFuzzyLogic keeps only the last."""
+        blocks = [each for each in sections if each.kind == "RULEBLOCK"]
+        last = {each.name: each for each in blocks}
+        hidden = {each.line: each.name for each in blocks if each.name and last[each.name] is not each}
+        if not hidden or self._dialect == "fuzzylite":
+            return blocks
+        line = min(hidden)
+        is_dropped = self._dialect == "jFuzzyLogic"
+        reading = "only the last counts, as in jFuzzyLogic" if is_dropped else "all count, unlike in jFuzzyLogic"
+        self._draft.warn(f"several rule blocks are called {excerpt(hidden[line])}, and {reading}: rename one", line)
+        return [each for each in blocks if not (is_dropped and each.name) or last[each.name] is each]
 
     def _settings(self, section: Section) -> list[Setting]:
         settings, known = [each for each in section.entries if isinstance(each, Setting)], _KEYS[section.kind]
@@ -109,16 +140,17 @@ class _Reader:
                 raise FormatError(cause, self._draft.source, line)
         return settings
 
-    def _describe(self, section: Section, described: set[Signal]) -> None:
-        side = "output" if section.kind == "DEFUZZIFY" else "input"
-        own = [each for each in self._draft.signals if each.is_output == (side == "output")]
+    def _describe(self, section: Section, described: set[tuple[Signal, str]]) -> None:
+        """jFuzzyLogic takes an output's terms under FUZZIFY too."""
+        side = "output" if section.kind == "DEFUZZIFY" else "variable"
+        own = [each for each in self._draft.signals if each.is_output or side == "variable"]
         signal = own[find(section.name, [each.name for each in own], f"declared {side}")]
-        if signal in described:
+        if (signal, section.kind) in described:
             raise ModelError(f"expected one {section.kind} for {excerpt(signal.name)}, found another")
-        described.add(signal)
+        described.add((signal, section.kind))
         signal.line = section.line
         self._settings(section)  # only to refuse a wrong one
-        named: dict[str, Term] = {}
+        named = {term.name: term for term in signal.terms}
         for entry in section.entries:
             with at_line(self._draft.source, entry.line):
                 if isinstance(entry, TermLine):
@@ -130,17 +162,23 @@ class _Reader:
                     signal.reach += entry.numbers[::2] if is_listed else shapes.reach(term)
                 else:
                     self._set(signal, entry)
-        if signal.method == "centroid" and signal.terms and all(term.shape == "constant" for term in signal.terms):
+
+    def _settle_method(self, signal: Signal) -> None:
+        if self._dialect != "fuzzylite":
+            signal.method = signal.method or "centroid"  # jFuzzyLogic's default
+        if signal.method == "centroid" and signal.terms and all(term.shape in CONSEQUENTS for term in signal.terms):
             signal.method = "cogs"  # the centre of gravity of singletons
-        if signal.is_output and signal.method not in ("cogs", "wtsum"):
+        if signal.method not in ("cogs", "wtsum"):
             signal.sampling = _FUZZYLITE_SAMPLING if self._dialect == "fuzzylite" else SAMPLING
             if names := [term.name for term in signal.terms if term.shape in CONSEQUENTS]:
                 raise ModelError(f"the singleton {listing(names, 3)} needs METHOD : COGS, and no other kind of term")
 
     def _term(self, written: TermLine, signal: Signal) -> Term:
-        _, name, shape, numbers = written
+        _, name, shape, numbers, _ = written
         if shape == "(points)":
-            return shapes.point_list(name, numbers)
+            return self._point_list(written, signal)
+        if shape == "(formula)":
+            return self._linear_term(written, signal)
         if shape == "(singleton)":
             return Term(name, "constant", numbers) if signal.is_output else Term(name, "trimf", numbers * 3)
         if shape in shapes.FUZZYLITE_NAMES:
@@ -151,6 +189,34 @@ class _Reader:
             raise ModelError(f"term {excerpt(name)} is the variable {excerpt(shape)}: terms cannot move")
         known = f"points, a number or one of {listing(shapes.JFUZZYLOGIC)}"
         raise ModelError(f"term {excerpt(name)}: the shape {excerpt(shape)} is not supported; expected {known}")
+
+    def _point_list(self, written: TermLine, signal: Signal) -> Term:
+        """The standard has no vertical edges, and jFuzzyLogic takes the degree of an edge's first point."""
+        name, numbers = written.name, written.numbers
+        term = shapes.point_list(name, numbers)
+        points = list(zip(numbers[::2], numbers[1::2], strict=True))
+        rises = [a[0] for a, b in pairwise(points) if a[0] == b[0] and a[1] < b[1]]
+        if self._takes_top or not rises:
+            return term
+        if self._dialect == "standard" and not signal.is_output:
+            cause = (
+                f"term {excerpt(name)} of {excerpt(signal.name)} rises vertically at {rises[0]:g}, and has the degree"
+                " of the lower point there, as in jFuzzyLogic: move that point to the left if you mean the top"
+            )
+            self._draft.warn(cause, written.line)
+        return shapes.point_list(name, list(chain.from_iterable(polylines.slanted(points, lambda ys: ys[0]))))
+
+    def _linear_term(self, written: TermLine, signal: Signal) -> Term:
+        factors = dict(zip(written.variables, written.numbers, strict=True))
+        constant = factors.pop("", 0.0)
+        slopes = [factors.pop(each.name, 0.0) for each in self._draft.signals if not each.is_output]
+        if not signal.is_output:
+            raise ModelError(f"term {excerpt(written.name)} is a formula, which only an output's term may be")
+        if factors:
+            raise ModelError(f"the formula of term {excerpt(written.name)} may name only inputs: {listing(factors)}")
+        if not any(slopes):
+            return Term(written.name, "constant", [constant])
+        return Term(written.name, "linear", [*slopes, constant])
 
     def _set(self, signal: Signal, setting: Setting) -> None:
         _, key, values = setting
@@ -194,8 +260,11 @@ class _Reader:
                     names = EVERY_FCL_CONORM if setting.key == "OR" else EVERY_FCL_NORM
                     chosen[setting.key] = meaning(setting.values[0], names, setting.key)
         if not is_fuzzylite:
-            self._pair(chosen, section.line)
-        operators = Operators(chosen.get("AND"), chosen.get("OR"), chosen.get("ACT", None if is_fuzzylite else "min"))
+            # HPROD and ESUM are fuzzylite's names, and each goes with its own family.
+            is_by_family = any(each.values[0] in ("HPROD", "ESUM") for each in self._settings(section))
+            self._pair(chosen, DUALS if is_by_family else DUALS | FCL_PARTNERS, section.line)
+        implication = chosen.get("ACT", None if is_fuzzylite else "min")
+        operators = Operators(chosen.get("AND"), chosen.get("OR"), implication, chosen.get("ACCU"))
         draft.declared += filter(None, [operators.conjunction, operators.disjunction])
         start = len(draft.conclusions)
         for entry in section.entries:
@@ -208,16 +277,17 @@ class _Reader:
                 raise FormatError(cause, draft.source, section.line)
             output.aggregation = accumulation
 
-    def _pair(self, chosen: dict[str, str], line: int) -> None:
+    def _pair(self, chosen: dict[str, str], partners: dict[str, str], line: int) -> None:
         """AND and OR come as a pair, which the later of the two sets."""
         keys = [key for key in chosen if key in ("AND", "OR")]
         last = keys[-1] if keys else "AND"
         other, own = "OR" if last == "AND" else "AND", chosen.setdefault(last, "min")
-        if own in DUALS and chosen.setdefault(other, DUALS[own]) != DUALS[own]:
+        partner = partners.get(own)
+        if partner and chosen.setdefault(other, partner) != partner:
             self._draft.warn(
-                f"AND and OR are not a pair, so the later sets both, as in jFuzzyLogic: {other} is {DUALS[own]}", line
+                f"AND and OR are not a pair, so the later sets both, as in jFuzzyLogic: {other} is {partner}", line
             )
-            chosen[other] = DUALS[own]
+            chosen[other] = partner
 
 
 def _is_true(setting: Setting) -> bool:

@@ -1,5 +1,6 @@
 """The text of an FCL file as function blocks, sections and their entries, by grammars/fcl.lark."""
 
+from contextlib import suppress
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ _SECTIONS = ("FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")
 _KEYWORDS = (*_SECTIONS, *(f"_END_{each}" for each in _SECTIONS), "VAR_INPUT", "VAR_OUTPUT", "VAR", "_END_VAR", "_TERM")
 _WORDING = {
     **{name: name.strip("_") for name in _KEYWORDS},
-    **dict.fromkeys(["NAME", "WORD", "FORMULA"], "a name"),
+    **dict.fromkeys(["NAME", "WORD", "FORMULA", "SINGLETONS"], "a name"),
     **dict.fromkeys(["NUMBER", "_INITIAL"], "a number"),
     "_TYPE": "a type such as REAL",
     "KEY": "a setting such as 'METHOD : COG;'",
@@ -22,6 +23,10 @@ _WORDING = {
     "RULE_TEXT": "a rule",
     "RANGE_COMMENT": "a comment",
 }
+_UNSUPPORTED_TERMS = {"FORMULA": "a formula other than a linear one", "SINGLETONS": "a list of singletons"}
+
+#: A linear formula: the factor of each variable that it names, and its constant under the name "".
+Linear = dict[str, float]
 
 
 class Declaration(NamedTuple):
@@ -33,9 +38,11 @@ class Declaration(NamedTuple):
 class TermLine(NamedTuple):
     line: int
     name: str
-    #: A shape's name, or one of "(points)" and "(singleton)".
+    #: A shape's name, or one of "(points)", "(singleton)" and "(formula)".
     shape: str
     numbers: list[float]
+    #: For a formula, the variable that each number multiplies, or "" for the constant.
+    variables: tuple[str, ...] = ()
 
 
 class Setting(NamedTuple):
@@ -81,7 +88,10 @@ class _ToSections(lark.Transformer):
     def term(self, parts: list[Any]) -> TermLine:
         name, value = parts
         if getattr(value, "type", None) == "FORMULA":
-            kind = "a formula" if value.lower().startswith("f") else "a list of singletons"
+            with suppress(FormatError):
+                linear = _parser().parse(value[len("function") :], start="sum")
+                return TermLine(name.line, _name(name), "(formula)", list(linear.values()), tuple(linear))
+        if kind := _UNSUPPORTED_TERMS.get(getattr(value, "type", "")):
             raise FormatError(f"term {excerpt(_name(name))} is {kind}, which fistool does not evaluate", line=name.line)
         shape, numbers = ("(singleton)", [float(value)]) if isinstance(value, lark.Token) else value
         return TermLine(name.line, _name(name), shape, numbers)
@@ -98,6 +108,30 @@ class _ToSections(lark.Transformer):
     def shape(self, parts: list[lark.Token]) -> tuple[str, list[float]]:
         return str(parts[0]), list(map(float, parts[1:]))
 
+    def sum(self, parts: list[Any]) -> Linear:
+        total = dict(parts[0])
+        for sign, product in zip(parts[1::2], parts[2::2], strict=True):
+            for name, factor in product.items():
+                total[name] = total.get(name, 0.0) + (factor if sign == "+" else -factor)
+        return total
+
+    def product(self, parts: list[Any]) -> Linear:
+        result = parts[0]
+        for operator, other in zip(parts[1::2], parts[2::2], strict=True):
+            if operator == "*" and list(result) == [""]:
+                result, other = other, result
+            if list(other) != [""] or (operator == "/" and other[""] == 0):
+                raise FormatError("the formula is not linear")
+            by = other[""]
+            result = {name: factor * by if operator == "*" else factor / by for name, factor in result.items()}
+        return result
+
+    def factor(self, parts: list[Any]) -> Linear:
+        *signs, value = parts
+        if isinstance(value, lark.Token):
+            value = {"": float(value)} if value.type == "NUMBER" else {str(value): 1.0}
+        return {name: factor * (-1) ** signs.count("-") for name, factor in value.items()}
+
     def setting(self, parts: list[Any]) -> Setting:
         return Setting(parts[0].line, parts[0].upper(), [each.upper() for each in parts[1:]])
 
@@ -111,7 +145,7 @@ class _ToSections(lark.Transformer):
 
 @cache
 def _parser() -> Parser:
-    return Parser("fcl.lark", _ToSections(), _WORDING)
+    return Parser("fcl.lark", _ToSections(), _WORDING, pieces=["sum"])
 
 
 def parse(text: str, source: str | None) -> list[Section]:

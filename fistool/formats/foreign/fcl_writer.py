@@ -1,8 +1,9 @@
 """From a system to the text of an FCL file: the standard's, with jFuzzyLogic's additions where it needs them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
 from fistool.errors import ModelError, excerpt
@@ -10,14 +11,15 @@ from fistool.formats.foreign import shapes, vocabulary
 from fistool.formats.foreign.fcl_reader import SAMPLING
 from fistool.formats.foreign.rewriting import by_place, without_clipping
 from fistool.formats.foreign.sheet import Sheet, operations_in
-from fistool.formats.foreign.spelling import listed_points, numbers_text, usable_names, variable_names
-from fistool.formats.foreign.vocabulary import word_for
+from fistool.formats.foreign.spelling import listed_points, numbers_text, outputs_comment, usable_names, variable_names
+from fistool.formats.foreign.vocabulary import FCL_PARTNERS, word_for
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, System, Term, Variable
 from fistool.model.conditions import Statement
-from fistool.model.operators import DUALS, OPERATORS, T_NORMS, usual_name
+from fistool.model.operators import OPERATORS, T_NORMS, usual_name
 from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
+from fistool.model.shapes import SHAPES, Role
 
 #: The words of the standard and of jFuzzyLogic.
 _KEYWORDS = """
@@ -40,17 +42,30 @@ def write(system: System) -> Written:
         if len(set(own)) < len(own):
             raise ModelError(f"it cannot give one value to two inputs of the member {excerpt(fis.name)}")
         lines += [f"FUNCTION_BLOCK {title}", *_block(fis, own, losses), "", "END_FUNCTION_BLOCK", ""]
+    if list(wiring.outputs) != list(range(wiring.input_count, len(names))):
+        lines += [f"(* {outputs_comment([names[at] for at in wiring.outputs])} *)", ""]
     return Written("\n".join(lines), losses, [names[at] for at in (*range(wiring.input_count), *wiring.outputs)])
 
 
-def _spelling(term: Term) -> str | None:
-    """What follows ":=" in the term's line, or None if FCL has no such shape."""
+def _is_dip(term: Term) -> bool:
+    """jFuzzyLogic refuses a bell with a negative exponent. That is NOT the bell with the positive one."""
+    return term.shape == "gbellmf" and term.params[1] < 0
+
+
+def _spelling(term: Term, inputs: Sequence[str]) -> str | None:
+    """What follows ":=" in the term's line, or None if FCL has no such shape. A dip is spelled as its bell."""
     if term.shape == "constant":
         return numbers_text(term.params)
+    if term.shape == "linear":
+        products = [f"({numbers_text([slope])} * {name})" for slope, name in zip(term.params, inputs, strict=False)]
+        return f"FUNCTION {' + '.join(products)} + ({numbers_text(term.params[-1:])})"
+    if term.shape in ("gaussmf", "gauss2mf", "gbellmf"):  # jFuzzyLogic refuses a negative width
+        roles = zip(term.params, SHAPES[term.shape].params.values(), strict=True)
+        term = replace(term, params=tuple(value if role is Role.POSITION else abs(value) for value, role in roles))
     points = listed_points(term)
-    is_upright = any(a[0] == b[0] for a, b in pairwise(points))
+    is_upright = len(set(term.params)) < len(term.params)
     named = shapes.spelled(term, shapes.JFUZZYLOGIC) if term.height == 1 else None
-    # The standard wants each x above the last.
+    # A list of points has no vertical edges, while TRIAN and TRAPE do.
     if points and not (is_upright and named and list(term.params) == sorted(term.params)):
         return " ".join(f"({numbers_text([x])}, {numbers_text([y])})" for x, y in points)
     if term.shape == "dsigmf" and term.height == 1 and shapes.never_negative(term):
@@ -68,17 +83,18 @@ def _span(variable: Variable) -> str:
 
 def _block(fis: FIS, names: list[str], losses: list[Loss]) -> Iterator[str]:
     fis = without_clipping(fis, losses)
-    sheet, first = Sheet(fis, lambda term: _spelling(term) is not None, [1.0], losses), len(fis.inputs)
-    labels = [usable_names([term.name for term in terms], "t", _RESERVED) for terms in sheet.terms]
+    first = len(fis.inputs)
+    output_dips = [term for each in fis.outputs for term in each.terms if _is_dip(term)]  # a conclusion has no NOT
+    sheet = Sheet(fis, lambda term: term not in output_dips and bool(_spelling(term, names[:first])), [1.0], losses)
+    labels = [usable_names(["not_" * _is_dip(t) + t.name for t in terms], "t", _RESERVED) for terms in sheet.terms]
     yield from ("", "VAR_INPUT")
     yield from (f"    {name} : REAL; (* RANGE({_span(each)}) *)" for name, each in zip(names, fis.inputs, strict=False))
     yield from ("END_VAR", "", "VAR_OUTPUT", *(f"    {name} : REAL;" for name in names[first:]), "END_VAR")
     for at, (name, variable) in enumerate(zip(names, fis.inputs + fis.outputs, strict=True)):
         keyword = "FUZZIFY" if at < first else "DEFUZZIFY"
         yield from ("", f"{keyword} {name}")
-        yield from (
-            f"    TERM {label} := {_spelling(t)};" for label, t in zip(labels[at], sheet.terms[at], strict=True)
-        )
+        for label, term in zip(labels[at], sheet.terms[at], strict=True):
+            yield f"    TERM {label} := {_spelling(term, names[:first])};"
         yield from _settings(fis, variable, losses) if at >= first else ()
         yield f"END_{keyword}"
     yield from _rule_blocks(fis, sheet, names, labels)
@@ -97,10 +113,15 @@ def _settings(fis: FIS, variable: Variable, losses: list[Loss]) -> Iterator[str]
     ):
         losses.append(Loss("other", f"two different singletons of {excerpt(variable.name)} at one place"))
     method = {"wtaver": "cogs", "mom_first": "mom"}.get(method, method)
-    yield f"    METHOD : {word_for(method, vocabulary.FCL_DEFUZZIFIERS, 'defuzzifier')};"
+    word = word_for(method, vocabulary.FCL_DEFUZZIFIERS, "defuzzifier")
+    yield f"    METHOD : {'COGF' if any(term.shape == 'linear' for term in variable.terms) else word};"
     if variable.default != "nan":
         yield f"    DEFAULT := {numbers_text([variable.fallback])};"
-    yield f"    RANGE := ({_span(variable)});"
+    else:
+        what = f"the default NaN of {excerpt(variable.name)}, for which jFuzzyLogic keeps the previous value"
+        losses.append(Loss("nan", what))
+    if variable.range[0] < variable.range[1]:  # jFuzzyLogic refuses a range with no width
+        yield f"    RANGE := ({_span(variable)});"
 
 
 def _text(condition: Any, statement: Callable[[Statement], str], layout: str = "({})") -> str:
@@ -121,7 +142,7 @@ def _norm_for(operations: frozenset[str]) -> str | None:
     used = operations.intersection(OPERATORS)
     for name in used:
         word_for(name, vocabulary.FCL_NORMS | vocabulary.FCL_CONORMS, "operator for AND or OR")
-    norms = {name if name in T_NORMS else DUALS[name] for name in used}
+    norms = {name if name in T_NORMS else FCL_PARTNERS[name] for name in used}
     if len(norms) > 1:
         raise ModelError(f"its AND and OR come as a pair, so it cannot mix {' with '.join(sorted(used))}")
     return next(iter(norms), None)
@@ -132,7 +153,8 @@ def _rule_blocks(fis: FIS, sheet: Sheet, names: list[str], labels: list[list[str
 
     @cache
     def statement(said: Statement) -> str:
-        return f"{names[said.input]} IS {'NOT ' * said.clause.negated}{labels[said.input][said.clause.term]}"
+        is_negated = said.clause.negated != _is_dip(sheet.terms[said.input][said.clause.term])
+        return f"{names[said.input]} IS {'NOT ' * is_negated}{labels[said.input][said.clause.term]}"
 
     own, first = usual_name(fis.and_method), len(fis.inputs)
     usual = own if own in vocabulary.FCL_NORMS.values() else "min"
@@ -149,7 +171,7 @@ def _rule_blocks(fis: FIS, sheet: Sheet, names: list[str], labels: list[list[str
     for position, (norm, rules) in enumerate(blocks.items(), 1):
         yield from ("", f"RULEBLOCK rules{position}")
         yield f"    AND : {word_for(norm, vocabulary.FCL_NORMS, 'AND operator')};"
-        yield f"    OR : {word_for(DUALS[norm], vocabulary.FCL_CONORMS, 'OR operator')};"
+        yield f"    OR : {word_for(FCL_PARTNERS[norm], vocabulary.FCL_CONORMS, 'OR operator')};"
         yield f"    ACT : {word_for(usual_name(fis.imp_method), {'MIN': 'min', 'PROD': 'prod'}, 'implication')};"
         yield f"    ACCU : {word_for(usual_name(fis.agg_method), vocabulary.FCL_ACCUMULATIONS, 'aggregation')};"
         yield from (f"    RULE {next(numbers)} : {rule};" for rule in rules)

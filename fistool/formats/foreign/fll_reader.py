@@ -14,6 +14,7 @@ from fistool.formats.foreign.assembly import system_of
 from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.shapes import fuzzylite_term, reach
+from fistool.formats.foreign.spelling import stated_outputs
 from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, meaning
 from fistool.formats.text_limits import plain_lines
 from fistool.model import System
@@ -80,7 +81,7 @@ def loads(text: str, source: str | None = None) -> System:
     sections = _parser().parse(plain_lines(text, source), source)
     rules = sum(entry.text.count("\n") + 1 for _, entries in sections for entry in entries if entry.key == "rule")
     require_few(sum(head.key.endswith("variable") for head, _ in sections), rules, source)
-    return _Reader(sections, source).system()
+    return _Reader(sections, source).system(stated_outputs(text))
 
 
 def _numbers(text: str, count: int | None = None) -> list[float]:
@@ -118,7 +119,7 @@ class _Reader:
             raise FormatError(cause, self._draft.source, entry.line)
         return _Entry(entry.line, key, entry.text)
 
-    def system(self) -> System:
+    def system(self, outputs: list[str] | None) -> System:
         draft = self._draft
         engines = [head for head, _ in self._sections if head.key == "engine"]
         if len(engines) > 1:
@@ -139,7 +140,7 @@ class _Reader:
         for signal in draft.signals:
             self._finish(signal)
         with at_line(draft.source, None):
-            return system_of(draft)
+            return system_of(draft, outputs)
 
     def _set(self, signal: Signal, entry: _Entry) -> None:
         match entry.key:
@@ -185,7 +186,7 @@ class _Reader:
             with at_line(self._draft.source, entry.line):
                 if entry.key == "enabled":
                     is_enabled = _is_true(entry)
-                elif entry.key in vars(operators):
+                elif entry.key in ("conjunction", "disjunction", "implication"):
                     names = FLL_CONORMS if entry.key == "disjunction" else FLL_NORMS
                     setattr(operators, entry.key, _operator(entry, names))
                 elif entry.key == "activation" and entry.text in FLL_NORMS:  # version 5's name for the implication

@@ -4,16 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from fistool.errors import ModelError, excerpt
 from fistool.formats.foreign import shapes
 from fistool.formats.foreign.fll_blocks import POWERS, rule_blocks
 from fistool.formats.foreign.rewriting import by_place, degrees, stays_in_range
 from fistool.formats.foreign.rules import HEDGES
-from fistool.formats.foreign.sheet import Sheet
-from fistool.formats.foreign.spelling import listed_points, numbers_text, usable_names, variable_names
+from fistool.formats.foreign.sheet import Sheet, through_points
+from fistool.formats.foreign.spelling import listed_points, numbers_text, outputs_comment, usable_names, variable_names
 from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, word_for
 from fistool.formats.written import Loss, Written
-from fistool.model import FIS, System, Term, Variable, polylines
+from fistool.model import FIS, Array, System, Term, Variable, polylines
 from fistool.model.operators import usual_name
 from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
@@ -45,6 +47,7 @@ def write(system: System) -> Written:
     for at in range(count):
         lines += [f"InputVariable: {names[at]}", *_variable_lines(variables[at].range, variables[at].clip)]
         lines += map(_term_line, labels[at], input_terms[at])
+    outputs: dict[int, list[str]] = {}
     blocks: list[str] = []
     for member, (fis, sheet, sources) in enumerate(zip(members, sheets, wiring.sources, strict=True)):
         words = []
@@ -55,10 +58,16 @@ def write(system: System) -> Written:
         for output, signal in enumerate(wiring.results(member)):
             terms = [_widened(term, sources, count) for term in sheet.terms[len(sources) + output]]
             words.append((names[signal], usable_names([term.name for term in terms], "t", _RESERVED)))
-            lines += [f"OutputVariable: {names[signal]}", *_output_lines(fis, output, aggregation, losses)]
-            lines += map(_term_line, words[-1][1], terms)
+            ends = fis.outputs[output].range
+            if fis.type == "mamdani":
+                ends, terms = _sampled_alike(ends, terms, fis.sampling or Sampling())
+            settings = _output_lines(fis, output, ends, aggregation, losses)
+            outputs[signal] = [f"OutputVariable: {names[signal]}", *settings, *map(_term_line, words[-1][1], terms)]
         blocks += rule_blocks(fis, sheet, words, aggregation, losses)
     shown = [names[signal] for signal in (*range(count), *wiring.outputs)]
+    lines += (line for signal in wiring.outputs for line in outputs[signal])
+    if len(members) > 1:
+        blocks.append(f"# {outputs_comment(shown[count:])}")
     return Written("\n".join([*lines, *blocks, ""]), losses, shown)
 
 
@@ -122,18 +131,42 @@ def _aggregation(fis: FIS, sheet: Sheet, losses: list[Loss]) -> str:
     return word
 
 
-def _output_lines(fis: FIS, output: int, aggregation: str, losses: list[Loss]) -> Iterator[str]:
+def _middles(low: float, high: float, count: int) -> Array:
+    """fuzzylite's samples, to the last bit."""
+    return low + (np.arange(count) + 0.5) * ((high - low) / count)
+
+
+def _sampled_alike(
+    ends: tuple[float, float], terms: list[Term], sampling: Sampling
+) -> tuple[tuple[float, float], list[Term]]:
+    """An output's range and terms such that fuzzylite, which samples the middles of cells, finds the same degrees.
+
+    Its samples are ours but for rounding. That matters on a vertical edge, since pyfuzzylite compares exactly.
+    """
+    (low, high), ours = ends, sampling.points(*ends)
+
+    def differs(term: Term) -> bool:
+        return not np.allclose(degrees(term, _middles(low, high, len(ours))), degrees(term, ours), rtol=0, atol=1e-6)
+
+    if sampling.at != "middles":
+        first, last = sampling.span(low, high)
+        half = (last - first) / (sampling.samples - 1) / 2
+        low, high = (float(f"{end:.15g}") for end in (first - half, last + half))
+        if any(map(differs, terms)):  # mostly a shoulder at an end of the range, so those samples move inward
+            margin = 2 * math.ulp(max(abs(low), abs(high)))
+            low, high = first - half + margin, last + half - margin
+    return (low, high), [through_points(t.name, ours, degrees(t, ours)) if differs(t) else t for t in terms]
+
+
+def _output_lines(
+    fis: FIS, output: int, ends: tuple[float, float], aggregation: str, losses: list[Loss]
+) -> Iterator[str]:
     variable = fis.outputs[output]
-    (low, high), is_locked = variable.range, variable.clip and not stays_in_range(fis, output)
+    (low, high), is_locked = ends, variable.clip and not stays_in_range(fis, output)
     if fis.type == "sugeno":
         defuzzifier = f"Weighted{'Sum' if fis.defuzz_method == 'wtsum' else 'Average'} TakagiSugeno"
     else:
-        # fuzzylite samples the middles of cells, so the range is made to put those on the system's own points.
         sampling = fis.sampling or Sampling()
-        first, last = sampling.span(low, high)
-        if sampling.at != "middles":
-            half = (last - first) / (sampling.samples - 1) / 2
-            low, high = (float(f"{end:.15g}") for end in (first - half, last + half))
         points = sampling.points(*variable.range)
         for term in (term for term in variable.terms if not degrees(term, points).any()):
             what = (

@@ -81,6 +81,8 @@ class Operators:
     conjunction: str | None = None
     disjunction: str | None = None
     implication: str | None = None
+    #: FCL's ACCU, where the block states it.
+    accumulation: str | None = None
 
 
 class RuleReader:
@@ -147,9 +149,9 @@ class RuleReader:
         output, is_fuzzylite = self._draft.signals[at], self._dialect == "fuzzylite"
         if not output.is_output or term is None:
             raise ModelError(f"expected an output and one of its terms after 'then', found {excerpt(output.name)}")
-        # A weighted mean takes weights of any size, which the draft scales down.
-        is_free = output.method == "cogs" and is_fuzzylite and not hedges and weight < math.inf
-        if not 0 <= weight <= (weight if is_free else 1):
+        # fuzzylite's weighted mean takes weights of any size, and so does every method of jFuzzyLogic's.
+        is_free = (output.method == "cogs" and not hedges) if is_fuzzylite else True
+        if not 0 <= weight < math.inf or (weight > 1 and not is_free):
             raise ModelError(f"expected a weight from 0 to 1, found {weight:g}")
         if output.method == "cogs" and not is_fuzzylite:  # singletons at one place are one
             term = self._first_at[output][output.terms[term].params]
@@ -168,9 +170,22 @@ class RuleReader:
             if strength is not None:
                 condition, weight, nots = _hedged(condition, hedges), 1.0, nots + hedges.count("not")
                 degree = self._if_it_fires(strength, condition) if nots % 2 else condition
+            if weight > 1 and self._dialect != "fuzzylite":
+                degree, weight = self._heavy(degree, weight, output)
             self._draft.conclusions.append(
                 Conclusion(self._count, self._line, degree, output, clause, weight, self._operators.implication)
             )
+
+    def _heavy(self, condition: Condition, weight: float, output: Signal) -> tuple[Condition, float]:
+        """The condition and the weight that act as a weight above 1 does in jFuzzyLogic."""
+        if self._operators.implication == "min":  # no term is above 1, so the strength counts only up to 1
+            copies = min(math.ceil(weight), limits.MAX_CONDITION_PARTS)
+            share = condition if weight == copies else joined("prod", [weight / copies, condition])
+            return within_limits(joined("bounded_sum", [share] * copies)), 1.0
+        accumulation = self._operators.accumulation or output.aggregation or "sum"
+        if self._operators.implication != "prod" or accumulation not in ("max", "sum"):
+            raise ModelError(f"the weight {weight:g} is above 1, which needs ACT : MIN, or else ACCU : MAX or SUM")
+        return condition, weight  # the draft scales it down
 
     def _if_it_fires(self, strength: Condition, negated: Condition) -> Condition:
         """fuzzylite skips a rule of strength 0 before "not" can make that 1."""
@@ -210,6 +225,12 @@ class RuleReader:
             return 1.0 - hedges.count("not") % 2
         if signal.is_output and self._dialect == "fuzzylite":
             return _hedged(self._draft.activation(signal, term, signal.aggregation or "sum"), hedges)
+        if signal.is_output:
+            self._warn_once(
+                f"the output {excerpt(signal.name)} is in a condition, where it stands for the value that its rules"
+                " give it; jFuzzyLogic takes its DEFAULT there, or its value from the call before, so it answers"
+                " otherwise"
+            )
         return _hedged(Statement(at, Clause(term)), hedges)
 
     def _condition(self, written: Any) -> Condition:

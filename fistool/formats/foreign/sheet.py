@@ -88,7 +88,7 @@ class Sheet:
             what = "the height of" if clause.power == 1 and term.height != 1 else what
             self._losses.append(Loss("other", f"{what} term {excerpt(term.name)} of {excerpt(variable.name)}"))
         y = degrees(term, x) ** clause.power
-        return _through(name, x, 1 - y if clause.negated else y)
+        return through_points(name, x, 1 - y if clause.negated else y)
 
     def _term_for(self, at: int, said: Clause | float) -> int:
         """The place of the term that stands for a clause, or for a fixed degree or value. It is added on first use."""
@@ -152,5 +152,5 @@ class Sheet:
         return True
 
 
-def _through(name: str, x: Array, y: Array) -> Term:
+def through_points(name: str, x: Array, y: Array) -> Term:
     return point_list(name, np.column_stack([x, np.clip(y, 0, 1)]).ravel().tolist())

@@ -8,6 +8,7 @@ from fistool.model import Term, polylines
 from fistool.model.identifiers import identifier
 
 _NOT_A_WORD = re.compile(r"[^A-Za-z0-9_]+")
+_OUTPUTS_COMMENT = re.compile(r"(?m)^(?:#|\(\*) OUTPUTS\((\w++(?:, \w++)*+)\)")
 
 
 def usable_names(names: Iterable[str], fallback: str, reserved: Collection[str]) -> list[str]:
@@ -31,12 +32,23 @@ def variable_names(names: Sequence[str], reserved: Collection[str]) -> list[str]
     return words
 
 
+def outputs_comment(names: Sequence[str]) -> str:
+    """The text of the comment that says which outputs a tree answers with, and in what order."""
+    return f"OUTPUTS({', '.join(names)})"
+
+
+def stated_outputs(text: str) -> list[str] | None:
+    """The names in a file's `outputs_comment`, if it has one."""
+    found = _OUTPUTS_COMMENT.search(text)
+    return found[1].split(", ") if found else None
+
+
 def numbers_text(values: Iterable[float]) -> str:
     return " ".join([repr(float(value) + 0.0) for value in values])
 
 
 def listed_points(term: Term) -> list[tuple[float, float]]:
-    """A term's points if it is made of straight lines. There are at least two, as other programs want."""
+    """A term's points if it is made of straight lines. As other programs want, there are two or more, and x rises."""
     whole = polylines.points_of(term.shape, term.params, term.height) or []
-    points = [point for at, point in enumerate(whole) if not at or point != whole[at - 1]]
+    points = whole and polylines.slanted(whole, max)
     return points if len(points) != 1 else [*points, (points[0][0] + 1, points[0][1])]

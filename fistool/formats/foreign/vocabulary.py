@@ -32,9 +32,18 @@ FLL_DEFUZZIFIERS = {
     "WeightedSum": "wtsum",
 }
 
-#: The standard's operators, and jFuzzyLogic's two more for accumulation.
-FCL_NORMS = {"MIN": "min", "PROD": "prod", "BDIF": "bounded_difference"}
-FCL_CONORMS = {"MAX": "max", "ASUM": "probor", "BSUM": "bounded_sum"}
+#: The standard's three pairs of AND and OR, and jFuzzyLogic's two more. Its last pair is of two families.
+FCL_NORMS = {
+    "MIN": "min",
+    "PROD": "prod",
+    "BDIF": "bounded_difference",
+    "DMIN": "drastic_product",
+    "HAMACHER": "hamacher_product",
+}
+FCL_CONORMS = {"MAX": "max", "ASUM": "probor", "BSUM": "bounded_sum", "DMAX": "drastic_sum", "EINSTEIN": "einstein_sum"}
+_PAIRS = dict(zip(FCL_NORMS.values(), FCL_CONORMS.values(), strict=True))
+#: The OR that goes with each AND, and the AND that goes with each OR.
+FCL_PARTNERS = _PAIRS | {conorm: norm for norm, conorm in _PAIRS.items()}
 FCL_ACCUMULATIONS = {"MAX": "max", "BSUM": "bounded_sum", "SUM": "sum", "PROBOR": "probor"}
 FCL_DEFUZZIFIERS = {
     "COG": "centroid",
@@ -43,17 +52,14 @@ FCL_DEFUZZIFIERS = {
     "LM": "leftmost",
     "RM": "rightmost",
     "COGS": "cogs",
+    "COGF": "cogs",
 }
 
-#: With fuzzylite's and jFuzzyLogic's additions.
-EVERY_FCL_NORM = FCL_NORMS | {
-    **dict.fromkeys(["DPROD", "DMIN"], "drastic_product"),
-    **dict.fromkeys(["HPROD", "HAMACHER"], "hamacher_product"),
-    "EPROD": "einstein_product",
-}
+#: With fuzzylite's additions.
+EVERY_FCL_NORM = FCL_NORMS | {"DPROD": "drastic_product", "HPROD": "hamacher_product", "EPROD": "einstein_product"}
 EVERY_FCL_CONORM = (FCL_CONORMS | FCL_ACCUMULATIONS) | {
-    **dict.fromkeys(["DSUM", "DMAX"], "drastic_sum"),
-    **dict.fromkeys(["ESUM", "EINSTEIN"], "einstein_sum"),
+    "DSUM": "drastic_sum",
+    "ESUM": "einstein_sum",
     "HSUM": "hamacher_sum",
     "NSUM": "bounded_sum",
     "UnboundedSum": "sum",
