@@ -1,5 +1,6 @@
 """Arrays, Series and frames as users give them: their numbers, and how their rows pair up."""
 
+import re
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
@@ -8,15 +9,28 @@ import numpy as np
 
 from fistool.errors import DataError, excerpt
 
+_is_unnamed_level = re.compile(r"__index_level_\d+__").fullmatch
+
 
 def is_arrow(data: Any) -> bool:
     """A pyarrow Table or RecordBatch, whose `columns` are its arrays and not their names."""
     return hasattr(type(data), "column_names") and hasattr(data, "to_pandas")
 
 
+def _saved_index(table: Any) -> list[str]:
+    """The columns in which pandas keeps a DataFrame's index. An unnamed level is known even without the metadata."""
+    listed = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    named = [name for name in listed if name in table.column_names]
+    named += [name for name in table.column_names if name not in named and _is_unnamed_level(name)]
+    return named if len(named) < table.num_columns else []  # a column that was selected alone is meant as data
+
+
 def from_arrow(data: Any) -> Any:
-    """An Arrow table as a DataFrame; anything else as it is."""
-    return data.to_pandas(ignore_metadata=True) if is_arrow(data) else data
+    """An Arrow table as a DataFrame, with the index that pandas saved in it; anything else as it is."""
+    if not is_arrow(data):
+        return data
+    frame, index = data.to_pandas(ignore_metadata=True), _saved_index(data)
+    return frame.set_index(index) if index else frame
 
 
 def holds_plain_numbers(frame: Any) -> bool:
@@ -55,6 +69,11 @@ def numeric(values: Any, what: str) -> np.ndarray:
     return array
 
 
+def _with_index(data: Any) -> Any:
+    """An Arrow table that has a saved index as a DataFrame; anything else as it is."""
+    return from_arrow(data) if is_arrow(data) and _saved_index(data) else data
+
+
 def _disagree(first: Any, other: Any) -> bool:
     if len(first) != len(other) or first.equals(other):
         return False
@@ -70,7 +89,7 @@ def require_paired(pieces: Mapping[str, Any], axes: int = 1) -> None:
     labelled = [
         (name, each.axes[:axes])
         for name, piece in pieces.items()
-        for each in (piece.values() if isinstance(piece, Mapping) else [piece])
+        for each in (piece.values() if isinstance(piece, Mapping) else [_with_index(piece)])
         if hasattr(each, "iloc")
     ]
     for (name, mine), (other, theirs) in combinations(labelled, 2):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.data.frames import from_arrow
 from fistool.engine.arrays import Indices
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array
@@ -67,7 +68,7 @@ class Holdout:
 
 def date_order(X: Any) -> int:
     """1 if X has an index of dates or times that rise, -1 if they fall, and otherwise 0."""
-    index: Any = getattr(X, "index", None)
+    index: Any = getattr(from_arrow(X), "index", None)
     kind = getattr(index, "inferred_type", None)
     has_dates = kind in _TIMES or (kind == "string" and index.str.match(_ISO_DATE, na=False).all())
     if not has_dates or index.nunique() < 3:
