@@ -11,6 +11,7 @@ from fistool.data.columns import distinct
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.model import FIS, System, Tree, Variable
+from fistool.model.categories import require_own_codes
 from fistool.model.conditions import statements
 from fistool.model.display import headline
 from fistool.model.identifiers import printable
@@ -41,6 +42,7 @@ def require_evaluable(system: System) -> None:
 
 def files(request: Request) -> dict[str, str]:
     system, stem = request.system, request.stem
+    require_own_codes(system.inputs, "MATLAB")
     members = list(map(_within_matlab, system.systems))
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", stem):
         warn(f"MATLAB will not run {stem}.m until its name is a Latin letter and then letters, digits or underscores")

@@ -1,13 +1,13 @@
 """Names of categories as the codes that a system takes, and the codes that it gives as names of classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fistool.errors import DataError, excerpt
 from fistool.model import Array, System, Variable
-from fistool.model.categories import MISSING, categories, code_of, label_of, number_in
+from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, renumberings
 
 Codes = Mapping[str, float]
 
@@ -29,7 +29,7 @@ def output_classes(system: System) -> dict[int, Codes]:
     return _by_position(system.outputs)
 
 
-def labelled(values: Any) -> tuple[list[str], np.ndarray]:
+def labelled(values: Any, name: Callable[[Any], str] = label_of) -> tuple[list[str], np.ndarray]:
     """The names of the different cells, which may repeat, and each cell's position among them."""
     import pandas as pd
 
@@ -38,7 +38,7 @@ def labelled(values: Any) -> tuple[list[str], np.ndarray]:
     is_typed = isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
     is_series = hasattr(values, "iloc") and values.ndim == 1
     positions, kinds = pd.factorize(values if is_series else np.asarray(values, None if is_typed else object).ravel())
-    return [*map(label_of, kinds), *[MISSING] * bool((positions < 0).any())], positions.reshape(np.shape(values))
+    return [*map(name, kinds), *[MISSING] * bool((positions < 0).any())], positions.reshape(np.shape(values))
 
 
 def coded(values: Any, codes: Codes, owner: str) -> Array:
@@ -55,9 +55,8 @@ def coded(values: Any, codes: Codes, owner: str) -> Array:
 def coded_numbers(values: Array, codes: Codes) -> Array:
     """Plain numbers stay as they are, as in MATLAB, but for a gap and for a number that names a category."""
     found = np.where(np.isnan(values), codes.get(MISSING, np.nan), values)
-    for label, code in codes.items():
-        if (number := number_in(label)) not in (None, code):
-            found = np.where(values == number, code, found)
+    for number, code in renumberings(codes).items():
+        found = np.where(values == number, code, found)
     return found
 
 

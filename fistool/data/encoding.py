@@ -18,7 +18,7 @@ MOST_NUMBERED = 12
 #: A grade has no more different whole numbers than this, in at least so many rows.
 _MOST_GRADES, _FEWEST_GRADED = 5, 50
 #: Three letters in a row, unless they are the pairs of a genotype, as in aabb.
-_is_word = re.compile(r"(?!(?:(.)\1)+$).*[^\W\d]{3}|no$").match
+is_word = re.compile(r"(?!(?:(.)\1)+$).*[^\W\d]{3}|no$").match
 
 
 def is_grade_with_gaps(values: Any) -> bool:
@@ -45,7 +45,7 @@ def _in_one_case(labels: list[str], positions: np.ndarray, owner: str) -> list[s
         spellings.setdefault(label.casefold(), []).append(label)
     varied = {word: own for word, own in spellings.items() if len(set(own)) > 1}
     usual_cases = str.lower, str.upper, str.capitalize, str.title
-    if any(map(_is_word, varied)) and all(
+    if any(map(is_word, varied)) and all(
         any(each == case(each) for case in usual_cases) for own in varied.values() for each in own
     ):
         return [MISSING if (word := label.casefold()) == MISSING else spellings[word][0] for label in labels]
@@ -92,10 +92,10 @@ def holds_categories(values: Any, owner: str) -> bool:
         labels, positions = labelled(values)
     except TypeError:
         return False
-    is_word = [label != MISSING and (number_in(label) is None or label.isalpha()) for label in labels]
-    words, numbers = sum(is_word), len(labels) - sum(is_word) - labels.count(MISSING)
+    are_words = [label != MISSING and (number_in(label) is None or label.isalpha()) for label in labels]
+    words, numbers = sum(are_words), len(labels) - sum(are_words) - labels.count(MISSING)
     if words and numbers > max(MOST_NUMBERED, words):
-        first = is_word.index(True)
+        first = are_words.index(True)
         raise DataError(
             f"{excerpt(owner)} holds numbers, but {excerpt(labels[first])} in row {np.argmax(positions == first)}"
             " (counting from 0): correct that cell, or make the column categorical"

@@ -11,6 +11,7 @@ from fistool.formats import fis_syntax
 from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine, WireLine
 from fistool.formats.saved_values import saved_system, saved_term
 from fistool.model import FIS, Rule, System, Tree, Variable
+from fistool.model.categories import as_laid_out
 from fistool.model.clauses import clause_in
 from fistool.model.names import require_name
 from fistool.model.parts import rule_of_clauses
@@ -38,7 +39,7 @@ _SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
 _TREE_KEYS = {"Name": str, "NumSystems": float}
 _VARIABLE_KEYS = {"Name": str, "Range": tuple, "NumMFs": float}
 #: Keys that MATLAB lacks: two of fuzzylite's, and fistool's own.
-_FOREIGN_VARIABLE_KEYS = {"Default": object, "LockRange": object, "Heights": tuple}
+_FOREIGN_VARIABLE_KEYS = {"Default": object, "LockRange": object, "Heights": tuple, "%Categorical": float}
 _AROUND_A_NUMBER = string.ascii_letters + "[] "
 _KINDS = {str: "text in quotes", float: "a number", tuple: "numbers in brackets"}
 
@@ -72,6 +73,8 @@ def from_sections(sections: list[Section], source: str | None) -> System:
 def _with_setting(variable: Variable, key: str, value: Any) -> Variable:
     if key == "LockRange":
         return replace(variable, clip={"0": False, "1": True}.get(value, value))
+    if key == "%Categorical":
+        return replace(variable, categorical=value)
     if key == "Default":  # fuzzylite's bare nan is its usual setting, which keeps the midpoint
         return variable if value != value else replace(variable, default=value)
     if len(value) != len(variable.terms):
@@ -222,6 +225,7 @@ class _Reader:
         label, bounds = settings["Name"], settings["Range"]
         self._built(label.line, require_name, label.value, "variable")
         variable = self._built(bounds.line, Variable, label.value, bounds.value, terms)
+        variable = as_laid_out(variable, section.kind == "output")
         for key in (key for key in _FOREIGN_VARIABLE_KEYS if key in settings):
             variable = self._built(settings[key].line, _with_setting, variable, key, settings[key].value)
         return variable

@@ -11,6 +11,7 @@ from fistool.formats.foreign.shapes import FIS_NAMES
 from fistool.formats.saved_values import function_name
 from fistool.formats.written import Loss, Written
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
+from fistool.model.categories import as_laid_out
 from fistool.model.clauses import Clauses, index_text
 from fistool.model.conditions import CompoundRule
 from fistool.model.numbers import number_text, vector_text
@@ -92,7 +93,7 @@ def _lines(fis: FIS) -> Iterator[str]:
         yield from (f"Samples={fis.sampling.samples}", f"SampledAt={_quoted(fis.sampling.at)}")
     for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
         for number, variable in enumerate(variables, 1):
-            yield from ("", f"[{side}{number}]", *_variable_lines(variable))
+            yield from ("", f"[{side}{number}]", *_variable_lines(variable, side == "Output"))
     yield from ("", "[Rules]")
     compound = [rule for rule in fis.rules if type(rule) is CompoundRule]
     texts = iter(rule_texts(compound, fis.inputs, fis.outputs) if compound else ())
@@ -101,9 +102,11 @@ def _lines(fis: FIS) -> Iterator[str]:
     )
 
 
-def _variable_lines(variable: Variable) -> Iterator[str]:
+def _variable_lines(variable: Variable, is_output: bool) -> Iterator[str]:
     yield f"Name={_quoted(variable.name)}"
     yield f"Range={vector_text(variable.range)}"
+    if as_laid_out(variable, is_output).categorical != variable.categorical:
+        yield f"%Categorical={variable.categorical:d}"
     if variable.clip:
         yield "LockRange=1"
     if variable.default is not None:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from fistool.errors import ModelError, excerpt
 from fistool.formats.saved_values import saved_system, saved_term
 from fistool.model import FIS, Rule, Term, Tree, Variable, tree
+from fistool.model.categories import as_laid_out
 from fistool.model.wiring import Port
 
 T = TypeVar("T")
@@ -91,5 +92,8 @@ def system_from(fields: Fields) -> FIS:
         fields.setdefault("typereductionmethod", None)
     texts = {field: _need(fields, key, str) for key, field in _TEXT_FIELDS.items() if key in fields}
     count = len(fields.get("input", []))
-    inputs, outputs = (_each(fields, side, _variable, count) for side in ("input", "output"))
+    inputs, outputs = (
+        [as_laid_out(each, side == "output") for each in _each(fields, side, _variable, count)]
+        for side in ("input", "output")
+    )
     return saved_system(texts, inputs, outputs, _each(fields, "rule", _rule))

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from fistool.errors import FormatError, ModelError
+from fistool.errors import FormatError, ModelError, excerpt, warn
 from fistool.formats import fis_reader, fis_writer
 from fistool.formats.written import Written
 from fistool.model import System, Tree
+from fistool.model.categories import as_laid_out, require_own_codes
 
 
 class Format(NamedTuple):
@@ -51,6 +52,18 @@ def suffixes_for(system: object) -> list[str]:
     return [suffix for suffix, each in FORMATS.items() if each.holds_trees or not isinstance(system, Tree)]
 
 
+def _check_categories(system: System, suffix: str) -> None:
+    """Another program's format keeps a variable categorical only by its layout, and knows only the codes."""
+    require_own_codes(system.inputs, "another program")
+    for is_output, variables in (False, system.inputs), (True, system.outputs):
+        for variable in variables:
+            if as_laid_out(variable, is_output).categorical != variable.categorical:
+                warn(
+                    f"a {suffix} file cannot say whether {excerpt(variable.name)} is categorical, and fistool will read"
+                    f" it back as {'plain numbers' if variable.categorical else 'categories'}"
+                )
+
+
 def written_in(suffix: str, system: System, target: str | None) -> Written:
     """The system as the text of one of FORMATS, with its losses. `target` names the file in messages."""
     if suffix not in suffixes_for(system):
@@ -60,6 +73,8 @@ def written_in(suffix: str, system: System, target: str | None) -> Written:
             target,
         )
     try:
+        if FORMATS[suffix].read is not fis_reader.loads:
+            _check_categories(system, suffix)
         return FORMATS[suffix].write(system)
     except ModelError as error:
         if error.place in (("inputs",), ("outputs",), ("functions",)):  # no format holds it

@@ -1,6 +1,7 @@
 """How `fit` takes columns of categories, although its rules are linear in their inputs.
 
 The codes are spaced as the categories' effects on the target are, so one coefficient gives each its own offset.
+A category that is a number keeps that as its code, so that MATLAB and exported code read its column as we do.
 """
 
 import math
@@ -18,7 +19,8 @@ from fistool.data.frames import from_arrow
 from fistool.errors import DataError, excerpt
 from fistool.learning.holdout import Fold, Holdout
 from fistool.model import FIS, Array, Rule, Variable
-from fistool.model.categories import category_input, number_in
+from fistool.model.categories import categories, category_input, number_in
+from fistool.model.category_layout import DECIMALS, LARGEST_CODE
 from fistool.training.result import TrainingResult
 from fistool.training.training_data import Sample, standardiser, target_units
 
@@ -54,15 +56,19 @@ class _Effects(NamedTuple):
     #: How far each target moves with the component.
     loadings: Array
 
-    def flattery(self, folds: list[Fold]) -> Array:
-        """For each target, the squared error that held-out rows are spared because their own targets set the codes."""
+    def flattery(self, folds: list[Fold], is_placed: Mapping[int, np.ndarray]) -> Array:
+        """For each target, the squared error that held-out rows are spared because their own targets set the codes.
+
+        `is_placed` says, by input, which categories have such a code.
+        """
         spared = []
         for kept, held in folds:
             unseen = self.residuals[held].copy()
             for at, own in self.groups.items():
                 if len(effects := self.effects[at]) >= _FEWEST_TO_SPACE:
                     others = (self.residuals + effects[own])[kept]
-                    unseen += (effects - _shrunken_means(own[kept], others - others.mean(), len(effects)))[own[held]]
+                    gains = effects - _shrunken_means(own[kept], others - others.mean(), len(effects))
+                    unseen += (gains * is_placed[at])[own[held]]
             spared.append(unseen**2 - self.residuals[held] ** 2)
         return max(np.concatenate(spared).mean(), 0) * self.loadings**2
 
@@ -98,26 +104,56 @@ def _less_flattering(result: TrainingResult, spared: Array) -> TrainingResult:
     )
 
 
-def _spaced(codes: Codes, effects: Array) -> Codes:
-    """Codes in the order of the effects, past any number that is a category's name."""
-    if len(codes) < _FEWEST_TO_SPACE or not np.ptp(effects):
+def _is_worded(codes: Codes) -> np.ndarray:
+    """Which categories are free to take any code, since it is not their name."""
+    return np.array([number_in(label) != code for label, code in codes.items()])
+
+
+def _spaced(codes: Codes, effects: Array, rows: np.ndarray) -> Codes:
+    """Codes in the order of the effects, but for the numbers. `rows` counts each category's."""
+    is_worded = _is_worded(codes)
+    if len(codes) < _FEWEST_TO_SPACE or not np.ptp(effects) or not is_worded.any():
         return codes
+    if np.count_nonzero(~is_worded) > 1:
+        return _among_numbers(codes, effects, rows)
     order = np.argsort(effects, kind="stable")
     gaps = np.maximum(np.diff(effects[order]) * (_MEAN_GAP * (len(codes) - 1) / np.ptp(effects)), _LEAST_GAP)
-    first = np.floor(max(0, *(min(number_in(label) or 0, 1e9) for label in codes))) + 1
-    labels = list(codes)
-    return {labels[at]: round(float(first + place), 2) for at, place in zip(order, np.cumsum([0, *gaps]), strict=True)}
+    places = np.empty(len(codes))
+    places[order] = np.cumsum([0, *gaps]).round(2)
+    # A lone number fixes where the codes lie. Without one, they start at the first plain code.
+    anchor = np.argmin(is_worded)
+    first = list(codes.values())[anchor] - (0 if is_worded.all() else places[anchor])
+    return {label: round(float(first + place), DECIMALS) for label, place in zip(codes, places, strict=True)}
 
 
-def _with_terms(fis: FIS, known: Mapping[int, Codes]) -> FIS:
-    """Each category becomes a term. The terms that the rules name follow, and are fuzzy sets of categories."""
+def _among_numbers(codes: Codes, effects: Array, rows: np.ndarray) -> Codes:
+    """Each word, such as `missing`, goes where the line through the numbers' effects has its effect."""
+    is_worded = _is_worded(codes)
+    numbers, weights = np.array(list(codes.values()))[~is_worded], rows[~is_worded] + 1
+    centre, level = np.average(numbers, weights=weights), np.average(effects[~is_worded], weights=weights)
+    slope = (weights * (numbers - centre)) @ effects[~is_worded] / (weights @ np.square(numbers - centre))
+    reach = np.ptp(numbers) * len(codes)  # a line that is nearly level would send a word far away
+    found = {label: code for (label, code), is_word in zip(codes.items(), is_worded, strict=True) if not is_word}
+    for label, effect in zip(codes, effects, strict=True):
+        if label not in found:
+            place = centre + np.clip((effect - level) / (slope or 1e-100), -reach, reach)
+            # Halfway between tenths, so that a number which new rows bring is unlikely to be this code.
+            code = round(float(np.clip(place, -LARGEST_CODE, LARGEST_CODE)), 1) + _LEAST_GAP / 2
+            while any(abs(code - other) < _LEAST_GAP / 4 for other in found.values()):
+                code += _LEAST_GAP
+            found[label] = round(code, 2)
+    return found
+
+
+def _with_terms(fis: FIS, variables: Mapping[int, Variable]) -> FIS:
+    """The system with these categorical inputs. The terms that its rules name follow, as fuzzy sets of categories."""
     inputs, rows = list(fis.inputs), [list(rule.conditions) for rule in fis.rules]
-    for at, codes in known.items():
-        variable, sets = category_input(inputs[at].name, codes), inputs[at].terms
+    for at, variable in variables.items():
+        codes, sets = categories(variable), inputs[at].terms
         used = sorted({clause.term for row in rows if (clause := row[at])})
         names = distinct([sets[term].name for term in used], list(codes))
         kept = [replace(sets[term], name=name) for term, name in zip(used, names, strict=True)]
-        inputs[at] = Variable(variable.name, variable.range, [*variable.terms, *kept])
+        inputs[at] = replace(variable, terms=(*variable.terms, *kept))
         for row in rows:
             if clause := row[at]:
                 row[at] = clause._replace(term=len(codes) + used.index(clause.term))
@@ -144,7 +180,12 @@ class SpacedCodes:
         # A column of Booleans may hold only one of them here, as a rare dummy does, and the other in new rows.
         known = {at: _BOOLEANS if codes.keys() <= _BOOLEANS.keys() else codes for at, codes in known.items()}
         self._effects = _effects(sample, known)
-        self._codes = {at: _spaced(known[at], effects) for at, effects in self._effects.effects.items()}
+        self._is_placed = {at: _is_worded(codes) for at, codes in known.items()}
+        self._codes = {
+            at: _spaced(known[at], effects, np.bincount(self._effects.groups[at], minlength=len(effects)))
+            for at, effects in self._effects.effects.items()
+        }
+        self._variables = {at: category_input(sample.input_names[at], codes) for at, codes in self._codes.items()}
         #: The same rows, with the new codes.
         self.sample = replace(sample, columns=sample.columns.copy())
         for at, codes in self._codes.items():
@@ -164,5 +205,5 @@ class SpacedCodes:
     def finished(self, result: TrainingResult[FIS], held: Holdout | Sample) -> TrainingResult[FIS]:
         """The result with a term for each category, and with held-out errors that the codes do not flatter."""
         if isinstance(held, Holdout):
-            result = _less_flattering(result, self._effects.flattery(held.folds(_FOLDS)))
-        return replace(result, fis=_with_terms(result.fis, self._codes))
+            result = _less_flattering(result, self._effects.flattery(held.folds(_FOLDS), self._is_placed))
+        return replace(result, fis=_with_terms(result.fis, self._variables))

@@ -1,28 +1,30 @@
-"""Categories and classes, held in ordinary variables so that a .fis file needs no field for them.
-
-Each is a term that bears its name: a trapmf whose top reaches 0.001 to either side of a number, the category's code.
-Nobody draws such a term by hand, so the shape alone tells it from any other.
-"""
+"""Categories and classes: their names, their codes, and the categorical variables that hold them."""
 
 import math
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from dataclasses import replace
 from unicodedata import normalize
 
-from fistool.errors import DataError, excerpt, listing, suggestion
+from fistool.errors import DataError, ModelError, excerpt, listing, suggestion
+from fistool.model.category_layout import (
+    CLOSEST_CODES,
+    DECIMALS,
+    LARGEST_CODE,
+    SAMPLED_WIDTHS,
+    Layout,
+    are_apart,
+    has_layout,
+    input_layout,
+    leading_codes,
+    output_layout,
+)
 from fistool.model.names import UNPRINTABLE
 from fistool.model.numbers import number_text
 from fistool.model.parts import Term, Variable
 
 #: The category of the rows that have none.
 MISSING = "missing"
-
-_TOP = 0.001
-#: Past this, a float is too coarse to show the top.
-_LARGEST_CODE = 1e9
-#: A Mamdani output is sampled at 101 points, which hit every whole number in ranges of these widths.
-_SAMPLED_WIDTHS = 1, 2, 4, 5, 10, 20, 25, 50, 100
-MOST_CLASSES = _SAMPLED_WIDTHS[-1] + 1
+MOST_CLASSES = SAMPLED_WIDTHS[-1] + 1
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
 
@@ -48,45 +50,77 @@ def number_in(label: str) -> float | None:
 
 
 def plain_codes(labels: Iterable[str]) -> dict[str, float]:
-    """A whole number is its own code, and other names follow on. So no code reads as another category's name."""
+    """In rising order. A number is its own code where it can be, and other names follow on in whole steps."""
     labels, owners = list(labels), dict[float, str]()
     for label in labels:
         number = number_in(label)
-        if number is not None and number.is_integer() and abs(number) < _LARGEST_CODE:
+        if number is not None and abs(number) < LARGEST_CODE:
             owners.setdefault(number, label)
-    codes = {label: code for code, label in sorted(owners.items())}
+    codes, last = dict[str, float](), -math.inf
+    for number, label in sorted(owners.items()):
+        if number == round(number, DECIMALS) and are_apart([last, number]):
+            codes[label] = last = number
     others = [label for label in labels if label not in codes]
-    return codes | {label: max(owners, default=0.0) + step for step, label in enumerate(others, 1)}
+    first = float(math.ceil(max(owners, default=0)) + 1)
+    return codes | {label: first + step for step, label in enumerate(others)}
 
 
-def _term(label: str, left: float, code: float, right: float) -> Term:
-    return Term(label, "trapmf", [round(each, 6) for each in (left, code - _TOP, code + _TOP, right)])
+def renumberings(codes: Mapping[str, float]) -> dict[float, float]:
+    """The code of each number that names a category and is not that category's code, as in 0.2.0's `fit`."""
+    named = [(number, code) for label, code in codes.items() if (number := number_in(label)) is not None]
+    return {number: code for number, code in named if (number, number) not in named}
+
+
+def _variable(name: str, labels: Iterable[str], layout: Layout) -> Variable:
+    terms = [Term(label, "trapmf", params) for label, params in zip(labels, layout.terms, strict=True)]
+    return Variable(name, layout.range, terms, categorical=True)
+
+
+def _lost_numbers(codes: Mapping[str, float]) -> list[float]:
+    """For a column that holds nothing but numbers and gaps, the numbers that are not their own codes."""
+    is_numbers = all(number_in(label) is not None for label in codes.keys() - {MISSING})
+    return sorted(renumberings(codes)) if is_numbers else []
+
+
+def require_own_codes(inputs: Iterable[Variable], target: str) -> None:
+    """Refuse to hand on a column of numbers that 0.2.0's `fit` gave other codes, where nothing can translate them."""
+    for variable in inputs:
+        if lost := _lost_numbers(codes := categories(variable)):
+            number, code = map(number_text, (lost[0], renumberings(codes)[lost[0]]))
+            raise ModelError(
+                f"{excerpt(variable.name)} has the code {code} for {number}, and {target} would take only the code:"
+                " fit the system again, which keeps numbers as they are, or give the input categorical=False to use"
+                " the codes"
+            )
 
 
 def category_input(name: str, codes: Mapping[str, float]) -> Variable:
-    """An input with a term for each category. The terms sum to 1 between the codes too."""
-    labels = sorted(codes, key=codes.__getitem__)
-    places = [codes[labels[0]] - 1, *(codes[label] for label in labels), codes[labels[-1]] + 1]
-    terms = [_term(label, places[at] + _TOP, places[at + 1], places[at + 2] - _TOP) for at, label in enumerate(labels)]
-    return Variable(name, (places[1], places[max(len(labels), 2)]), terms)
+    """An input with a term for each category. If they are all numbers, each must be its own code."""
+    if lost := _lost_numbers(codes):
+        raise DataError(
+            f"{excerpt(name)} has the category {number_text(lost[0])}, but categories that are numbers must be under"
+            f" {LARGEST_CODE:,.0f}, lie {CLOSEST_CODES} apart and have at most {DECIMALS} decimals: give the column as"
+            " plain numbers, or put a letter before each if they are only names"
+        )
+    return _variable(name, sorted(codes, key=codes.__getitem__), input_layout(sorted(codes.values())))
 
 
 def class_output(name: str, labels: Iterable[str]) -> Variable:
-    """A Mamdani output with a term for each class. With defuzz_method="som", the answer is the winner's code."""
+    """A Mamdani output with a term for each class. With defuzz_method="som", the answer is the winner's code.
+
+    The classes are numbered from 1 if the output's samples cannot hit the numbers that name them.
+    """
     codes = plain_codes(labels)
-    if max(codes.values()) - min(codes.values()) >= MOST_CLASSES:
-        codes = {label: float(number) for number, label in enumerate(codes, 1)}
-    low, high = min(codes.values()), max(codes.values())
-    width = min((each for each in _SAMPLED_WIDTHS if each >= high - low), default=high - low)
-    return Variable(name, (low, low + width), [_term(label, at - 0.5, at, at + 0.5) for label, at in codes.items()])
+    layout = output_layout(list(codes.values())) or output_layout(range(1, len(codes) + 1))
+    if layout is None:
+        raise DataError(f"{len(codes):,} classes are past the limit of {MOST_CLASSES}: is the target a quantity?")
+    return _variable(name, codes, layout)
 
 
-def _code(term: Term) -> float | None:
-    if term.shape != "trapmf":
-        return None
-    _, left, right, _ = term.params
-    feet = term.params[0] < left - 10 * _TOP and term.params[3] > right + 10 * _TOP
-    return round((left + right) / 2, 5) if feet and abs(right - left - 2 * _TOP) < 1e-6 else None
+def as_laid_out(variable: Variable, is_output: bool) -> Variable:
+    """A variable from a file that does not say whether it is categorical: it is if it has fistool's whole layout."""
+    is_categorical = has_layout(variable.range, variable.terms, is_output)
+    return variable if is_categorical == variable.categorical else replace(variable, categorical=is_categorical)
 
 
 def categories(variable: Variable) -> dict[str, float]:
@@ -94,12 +128,8 @@ def categories(variable: Variable) -> dict[str, float]:
 
     The categories come first among the terms, in the order of their codes. Terms after them are sets of categories.
     """
-    codes: dict[str, float] = {}
-    for term in variable.terms:
-        if (code := _code(term)) is None:
-            break
-        codes[term.name] = code
-    return codes if all(first < second for first, second in pairwise(codes.values())) else {}
+    codes = leading_codes(variable.terms) if variable.categorical else []
+    return {term.name: code for term, code in zip(variable.terms, codes, strict=False)}
 
 
 def code_of(value: object, codes: Mapping[str, float], owner: str) -> float:

@@ -87,7 +87,7 @@ def _term_text(term: Term, input_names: Sequence[str]) -> str:
 
 def _range_text(variable: Variable) -> str:
     default = "" if variable.default is None else f", default {short_number(variable.fallback)}"
-    return short_vector(variable.range) + ", clipped" * variable.clip + default
+    return short_vector(variable.range) + ", categorical" * variable.categorical + ", clipped" * variable.clip + default
 
 
 def system_page(fis: Definition) -> Page:

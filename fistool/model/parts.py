@@ -10,6 +10,7 @@ from fistool import limits
 from fistool.errors import ModelError, excerpt, require_choice, require_count
 from fistool.keywords import checks_keywords
 from fistool.model import polylines
+from fistool.model.category_layout import has_layout
 from fistool.model.clauses import Clause, Clauses, clause, index
 from fistool.model.names import require_name
 from fistool.model.numbers import finite_numbers, vector_text
@@ -105,6 +106,7 @@ class Variable:
 
     clip: move a value that is outside the range into it, with no warning.
     default: an output's value where no rule fires, a number or "nan", in place of the midpoint and its warning.
+    categorical: its terms name categories or classes, as in a system that `learn` or `fit` made from such a column.
     """
 
     name: str
@@ -112,6 +114,7 @@ class Variable:
     terms: tuple[Term, ...]
     clip: bool = False
     default: float | Literal["nan"] | None = None  # as text, since NaN would not equal its own copy
+    categorical: bool = False
 
     def __init__(
         self,
@@ -121,6 +124,7 @@ class Variable:
         *,
         clip: bool = False,
         default: float | str | None = None,
+        categorical: bool = False,
     ) -> None:
         require_name(name, "variable")
         label = f"variable {excerpt(name)}"
@@ -129,14 +133,21 @@ class Variable:
             found = vector_text(bounds[:20])
             raise ModelError(f"{label}: expected a range [low high] with low <= high, found {found}")
         vars(self).update(name=name, range=bounds, terms=parts_of(Term, terms, f"{label}, terms"))
-        if clip not in (False, True):
-            raise ModelError(f"{label}, clip: expected True or False, found {excerpt(clip)}")
+        for field, given in ("clip", clip), ("categorical", categorical):
+            if given not in (False, True):
+                raise ModelError(f"{label}, {field}: expected True or False, found {excerpt(given)}")
         if default is not None:
             default = "nan" if str(default) == "nan" else finite_numbers([default], f"{label}, default")[0]
-        vars(self).update(clip=bool(clip), default=default)
+        vars(self).update(clip=bool(clip), default=default, categorical=bool(categorical))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "categorical" not in state:  # as 0.2.0 and earlier pickled it
+            vars(self).update(categorical=any(has_layout(self.range, self.terms, side) for side in (False, True)))
 
     def __repr__(self) -> str:
         more = ", clip=True" * self.clip + f", default={self.default!r}" * (self.default is not None)
+        more += ", categorical=True" * self.categorical
         return f"Variable(name={self.name!r}, range={self.range}, terms={self.terms}{more})"
 
     @staticmethod

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from fistool.errors import ModelError, counted, excerpt, listing, suggestion
+from fistool.model.category_layout import are_apart, code_in, leading_codes
 from fistool.model.clauses import POWERS, Clause, Clauses
 from fistool.model.conditions import CompoundRule, statements
 from fistool.model.definition import Definition
@@ -38,6 +39,8 @@ def validate(fis: Definition) -> None:
     for side in ("inputs", "outputs"):
         for at, variable in enumerate(getattr(fis, side)):
             _validate_terms(fis, variable, side, at)
+            if variable.categorical:
+                _validate_categories(variable, side, at)
             if side == "inputs" and variable.default is not None:
                 raise ModelError(f"input {excerpt(variable.name)} has a default, which is for outputs", (side, at))
             if side == "outputs" and variable.clip and fis.is_type2:
@@ -102,6 +105,23 @@ def _validate_terms(fis: Definition, variable: Variable, side: str, at: int) -> 
                 " which names a type reduction method",
                 place,
             )
+
+
+def _validate_categories(variable: Variable, side: str, at: int) -> None:
+    """The categories come first, in the order of their codes. Only an input may have other terms after them."""
+    codes = leading_codes(variable.terms)
+    others = variable.terms[len(codes) :]
+    if others and (not codes or side == "outputs" or any(code_in(term) is not None for term in others)):
+        fault = f"its term {excerpt(others[0].name)} must be a trapmf whose top reaches 0.001 to either side of a code"
+    elif not codes or not are_apart(codes):
+        fault = "it must have a term for each category, in the order of their codes"
+    else:
+        return
+    raise ModelError(
+        f"{side[:-1]} {excerpt(variable.name)} is categorical, so {fault}; to treat it as plain numbers, give it"
+        " categorical=False",
+        (side, at),
+    )
 
 
 def _validate_clauses(fis: Definition, rows: Sequence[Clauses], variables: Sequence[Variable], side: str) -> None:

@@ -84,7 +84,7 @@ def _to_sugeno(fis: FIS) -> FIS:
             for position in group:
                 column[position] = len(terms)
         terms = _fitted(fis, at, terms, column, len(numbers)) if silent else terms
-        outputs.append(replace(variable, terms=tuple(terms)))
+        outputs.append(replace(variable, terms=tuple(terms), categorical=False))
         columns.append(column)
     if left_out := [name for at, name in enumerate(fis.output_names) if not all(r.conclusions[at] for r in rules)]:
         warn(

@@ -46,7 +46,9 @@ def test_terms_drawn_by_hand_are_no_categories(shape):
         assert not categories(Variable("sex", (1, 2), terms))
 
 
-@pytest.mark.parametrize("labels", [["-1", "1"], ["3", "5", "9"], ["10", "500"], list("abcdefg"), ["False", "True"]])
+@pytest.mark.parametrize(
+    "labels", [["-1", "1"], ["3", "5", "9"], ["10", "500"], ["1", "2", "500"], list("abcdefg"), ["False", "True"]]
+)
 def test_each_class_is_answered_with_its_exact_code(labels):
     output, count = class_output("y", labels), len(labels)
     rules = [fistool.Rule([at], [at]) for at in range(1, count + 1)]

@@ -12,6 +12,7 @@ from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, ModelError, counted, excerpt, require_count, warn
 from fistool.model import System
+from fistool.model.categories import require_own_codes
 from fistool.model.display import short_vector
 
 #: How many finer tables in a row may fail to lower the worst error before a tolerance is given up.
@@ -27,6 +28,7 @@ def tabulate(system: System, options: Options, precision: str, table: Any, toler
     if (table is None) == (tolerance is None):
         raise FistoolError("a lookup table takes a size or a tolerance", advice="give {table} or {tolerance}, not both")
     plan_for(system)
+    require_own_codes(system.inputs, "a lookup table")
     surface = Surface(system, options, precision)
     lookup = _of_size(surface, _counts(system, table)) if tolerance is None else _within(surface, _as_part(tolerance))
     if lookup.gaps.any():

@@ -32,13 +32,24 @@ def note(text: str) -> None:
     """Does nothing, but exported code has the text as a comment."""
 
 
+def coded_input(s: Member | Members, i: int, value: float) -> float:
+    """The value of input i, or the code of the category that it stands for. NaN stands for the category "missing"."""
+    for position, code in s.gap_codes:
+        if i == position and isnan(value):
+            return code
+    for position, number, code in s.number_codes:
+        if i == position and value == number:
+            return code
+    return value
+
+
 def infer_tree(tree: Members, inputs: Given, outputs: Filled) -> int:
     """Run the members, each after those that feed it."""
     status = 0
     signals = [0.0] * tree.signal_count
     for i in range(tree.input_count):
-        signals[i] = inputs[i]
-        if isnan(inputs[i]):
+        signals[i] = coded_input(tree, i, inputs[i]) if tree.gap_codes or tree.number_codes else inputs[i]
+        if isnan(signals[i]):
             status |= NAN_INPUT
     for s in tree.members:
         status |= run_member(s, signals)
@@ -64,7 +75,7 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
     status = 0
     x = [0.0] * s.input_count
     for i in range(s.input_count):
-        x[i] = inputs[i]
+        x[i] = coded_input(s, i, inputs[i]) if s.gap_codes or s.number_codes else inputs[i]
         if isnan(x[i]):
             status |= NAN_INPUT
         elif x[i] < s.ranges[i][0] or x[i] > s.ranges[i][1]:

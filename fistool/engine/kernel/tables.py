@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool import limits
+from fistool.data.categories import input_categories
 from fistool.engine.defuzzify import preference
 from fistool.engine.firing import connectives
 from fistool.engine.mamdani import merges
@@ -20,6 +21,7 @@ from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause, polylines
+from fistool.model.categories import MISSING, renumberings
 from fistool.model.formula import on_arrays
 from fistool.model.identifiers import printable
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
@@ -129,6 +131,9 @@ class Member:
     #: For a tree's member, the signals that it reads and those that it writes. `Members` sets them.
     sources: Table
     results: Table
+    #: For a system that stands alone, as those of `Members`, which sets them.
+    gap_codes: tuple[tuple[int, float], ...] = ()
+    number_codes: tuple[tuple[int, float, float], ...] = ()
 
     def __init__(
         self, structure: Structure, numbers: Array, options: Options, real: str | None, suffix: str = ""
@@ -376,6 +381,12 @@ class Members:
         self.input_count, self.output_count = wiring.input_count, len(wiring.outputs)
         self.signal_count = len(wiring.ports)
         self.exposed = Table("exposed", np.array(wiring.outputs), "The signals that are the tree's outputs.")
+        known = input_categories(plan.source).items()
+        #: For categorical inputs, (position, code) for NaN, and (position, number, code) where those two differ.
+        self.gap_codes = tuple((at, codes[MISSING]) for at, codes in known if MISSING in codes)
+        self.number_codes = tuple((at, *pair) for at, codes in known for pair in renumberings(codes).items())
+        if not self.is_tree:
+            self.members[0].gap_codes, self.members[0].number_codes = self.gap_codes, self.number_codes
 
     def numbers(self, plan: Plan) -> Iterator[tuple[str, np.ndarray]]:
         """The tables that differ in a plan with other numbers or conclusions."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt, warn
 from fistool.model import Clause, Term, Variable
+from fistool.model.categories import as_laid_out
 from fistool.model.conditions import (
     Condition,
     joined,
@@ -63,7 +64,7 @@ class Signal:
             raise ModelError(f"{excerpt(self.name)} is locked to a range with one end, and clipping needs two")
         clip = self.clip and math.isfinite(self.range[0])
         default = min(max(self.default, low), high) if clip and isinstance(self.default, float) else self.default
-        return Variable(self.name, (low, high), self.terms, clip=clip, default=default)
+        return as_laid_out(Variable(self.name, (low, high), self.terms, clip=clip, default=default), self.is_output)
 
 
 class Conclusion(NamedTuple):

@@ -51,7 +51,7 @@ def without_clipping(fis: FIS, losses: list[Loss], can_hold: Callable[[Term], bo
     slopes = [term.params[:-1] for output in fis.outputs for term in output.terms if term.shape == "linear"]
 
     def flattened(term: Term, variable: Variable) -> Term | None:
-        flat = None if fis.is_type2 else _flat_outside(term, *variable.range)
+        flat = None if fis.is_type2 or variable.categorical else _flat_outside(term, *variable.range)
         return None if flat and can_hold(term) and not can_hold(flat) else flat
 
     def freed(variable: Variable, terms: Sequence[Term | None], is_exact: bool) -> Variable:

@@ -15,7 +15,7 @@ from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt
 from fistool.learning.readable.vocabulary import Given, Scale
 from fistool.learning.readable.wishes import Wish, usual_words, vocabulary, wishes
 from fistool.model import FIS, Array, Variable
-from fistool.model.categories import MISSING, MOST_CLASSES, categories, class_output, number_in
+from fistool.model.categories import MISSING, categories, class_output, number_in
 from fistool.model.system import require_complete
 from fistool.training.training_data import Sample
 from fistool.training.user_data import new_sample
@@ -57,8 +57,6 @@ def _coded_target(y: Any, task: str | None, own: Variable | None, name: Any) -> 
             )
         if len(codes) < 2:
             raise DataError(f"expected two classes or more, found one class: {listing(codes)}")
-        if len(codes) > MOST_CLASSES:
-            raise DataError(f"{len(codes):,} classes are past the limit of {MOST_CLASSES}: is the target a quantity?")
         found.append(own if own and categories(own) else class_output(owner, codes))
         return _recoded(values, codes, found[0])
 
