@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from fistool import limits
 from fistool.data.categories import labelled
+from fistool.data.encoding import is_word
 from fistool.engine.arrays import Indices
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System
-from fistool.model.categories import MISSING, categories, number_in
+from fistool.model.categories import MISSING, categories, label_of, number_in
 
 #: `AnfisClassifier` names an output for the class that it votes for: is_setosa.
 _VOTE = "is_"
@@ -39,8 +39,14 @@ class Labels(NamedTuple):
     positions: Indices
 
 
+def as_typed(cell: Any) -> str:
+    """Text keeps its spaces and the form of its accents, since those may be all that tells two classes apart."""
+    label = label_of(cell)
+    return str(cell) if isinstance(cell, str) and label != MISSING else label
+
+
 def labels_in(column: Any) -> Labels:
-    kinds, positions = labelled(column)
+    kinds, positions = labelled(column, as_typed)
     if len(kinds) > limits.MAX_CLASSES:
         raise DataError(
             f"y: {len(kinds):,} classes are past the limit of {limits.MAX_CLASSES:,}: is the target a quantity?"
@@ -51,15 +57,34 @@ def labels_in(column: Any) -> Labels:
 
 def _loose(name: str) -> object:
     """What two spellings of one class have in common."""
-    number = number_in(name)
-    return " ".join(normalize("NFC", name).casefold().split()) if number is None else number
+    number = number_in(label := label_of(name))
+    return label.casefold() if number is None else number
 
 
-def _find(label: str, names: Sequence[str]) -> int | None:
-    """A class's position, also by another letter case or another spelling of its number."""
+def _is_other_symbol(label: str, name: str) -> bool:
+    """Whether two spellings differ in letter case and are no word, as mV and MV do."""
+    return label_of(label) != label_of(name) and number_in(label) is None and not is_word(label.casefold())
+
+
+def _find(label: str, names: Sequence[str], labels: Sequence[str]) -> int | None:
+    """A class's position, also by another spacing, letter case or spelling of its number.
+
+    A symbol in another letter case is another class if the `labels` have both.
+    """
     found = [at for at, name in enumerate(names) if name == label]
+    found = found or [at for at, name in enumerate(names) if label_of(name) == label_of(label)]
     found = found or [at for at, name in enumerate(names) if _loose(name) == _loose(label)]
-    return found[0] if len(found) == 1 else None
+    if len(found) != 1 or (_is_other_symbol(label, names[found[0]]) and names[found[0]] in labels):
+        return None
+    return found[0]
+
+
+def _rivals(name: str, labels: Sequence[str]) -> list[str]:
+    """The classes among the labels that a system with the one output is_name tells from that class."""
+    if others := {_loose(each): each for each in labels if _find(each, [name], labels) is None}:
+        return list(others.values())
+    # There is no other class, unless it is what looked like another spelling.
+    return [each for each in labels if each != name and (name in labels or _is_other_symbol(each, name))]
 
 
 def is_voted_on(fis: System, labels: Labels) -> bool:
@@ -69,7 +94,7 @@ def is_voted_on(fis: System, labels: Labels) -> bool:
         return bool(names)
     if any(number_in(label) is None for label in labels.names):
         return True
-    return number_in(names[0]) is not None and sum(_find(label, names) is None for label in labels.names) < 2
+    return number_in(names[0]) is not None and len(_rivals(names[0], labels.names)) < 2
 
 
 class Classes(NamedTuple):
@@ -92,7 +117,7 @@ class Classes(NamedTuple):
         """The labels, numbered as these classes are. Any that the system lacks come after them."""
         names, codes, places = list(self.names), self.ideals[:, 0].tolist() if self.has_codes else [], []
         for label in labels.names:
-            if (at := _find(label, self.names)) is None and (number := number_in(label)) in codes:
+            if (at := _find(label, self.names, labels.names)) is None and (number := number_in(label)) in codes:
                 at = codes.index(number)
             if at is None:
                 names.append(label)
@@ -111,7 +136,7 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
         return Classes(list(codes), np.array(list(codes.values()))[:, None], has_codes=True)
     names, outputs = votes(fis), len(fis.outputs)
     if len(names) == 1:
-        others = list({_loose(each): each for each in given or labels.names if _find(each, names) is None}.values())
+        others = _rivals(names[0], given or labels.names)
         if len(others) > 1:
             raise DataError(
                 f"{excerpt(fis.output_names[0])} tells {excerpt(names[0])} from one other class, but y has"
@@ -119,7 +144,7 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
                 advice="name the two with {classes}",
             )
         return Classes([*(others or [f"not {names[0]}"]), *names], np.array([[0.0], [1.0]]))
-    names = names or list(given or labels.names)
+    names = names or list(given or dict.fromkeys(map(label_of, labels.names)))
     if outputs == len(names) > 1:
         return Classes(names, np.eye(outputs))
     if outputs > 1 or len(names) < 2:

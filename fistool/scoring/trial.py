@@ -16,8 +16,17 @@ from fistool.engine.evaluation import _samples_of
 from fistool.engine.options import Options
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.model import Array, System
-from fistool.model.categories import label_of
-from fistool.scoring.classes import NONE, Classes, Labels, classes_for, is_voted_on, labels_in, own_classes, votes
+from fistool.scoring.classes import (
+    NONE,
+    Classes,
+    Labels,
+    as_typed,
+    classes_for,
+    is_voted_on,
+    labels_in,
+    own_classes,
+    votes,
+)
 from fistool.scoring.targets import target_columns, target_numbers
 
 
@@ -59,7 +68,7 @@ class Trial:
             self.names = distinct(fis.output_names)
             self.actual = target_numbers(X, y, rows.count, output_names(fis))
         else:
-            self.classes = classes_for(fis, labels, None if classes is None else list(map(label_of, classes)))
+            self.classes = classes_for(fis, labels, None if classes is None else list(map(as_typed, classes)))
             self.class_names, positions = self.classes.known(labels)
             self.names = ["class" if votes(fis) or len(fis.outputs) > 1 else fis.output_names[0]]
             self.actual = np.where(positions == NONE, np.nan, positions)[:, None]
