@@ -9,7 +9,7 @@ and what remains must also be C but for its spelling. So this file keeps to:
 The docstrings and comments are printed in exported code.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import exp, inf, isnan, log, nan
 
 from fistool.engine.kernel.tables import Member, Members, Polylines, Sets, Terms
@@ -41,6 +41,11 @@ def coded_input(s: Member | Members, i: int, value: float) -> float:
         if i == position and value == number:
             return code
     return value
+
+
+def reorderable(function: Callable[..., float]) -> Callable[..., float]:
+    """Marks a function whose sums machine code may add in any order, which lets it take several terms at once."""
+    return function
 
 
 def infer_tree(tree: Members, inputs: Given, outputs: Filled) -> int:
@@ -361,6 +366,7 @@ def defuzzify(s: Member, o: int, aggregate: Filled) -> float:
     return centroid(s, aggregate)
 
 
+@reorderable
 def centroid(s: Member, aggregate: Given) -> float:
     """The mean of the samples' places, weighted by their degrees."""
     area = 0.0
