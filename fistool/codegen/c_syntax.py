@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.specialise import Program, array_length, remark
+from fistool.engine.kernel.specialise import Program, array_length, comment_text
 from fistool.errors import ModelError
 from fistool.model.identifiers import printable
 
@@ -87,7 +87,7 @@ class Printer:
         }
         parameters = {each.arg: spelled[ast.unparse(each.annotation)] for each in node.args.args}
         self._types, self._arrays = {name: kind.strip() for name, kind in parameters.items()}, []
-        docstring = remark(node.body[0])
+        docstring = comment_text(node.body[0])
         body = list(self._block(node.body[bool(docstring) :]))
         declarations = [
             f"    {kind} {', '.join(f'{name} = 0' for name in names)};"
@@ -111,7 +111,7 @@ class Printer:
         show = self._expression
         match node:
             case ast.Expr(value=value):
-                return [comment(text) if (text := remark(node)) else f"{show(value)};"]
+                return [comment(text) if (text := comment_text(node)) else f"{show(value)};"]
             case ast.Assign(targets=[target], value=value):
                 if length := array_length(value):
                     self._arrays.append(length)

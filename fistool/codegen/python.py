@@ -9,7 +9,7 @@ from typing import Any
 
 from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.specialise import copied, remark
+from fistool.engine.kernel.specialise import comment_text
 from fistool.engine.kernel.tables import Table
 from fistool.model.identifiers import printable, python_arguments
 
@@ -42,10 +42,10 @@ MATH: dict[str, Callable[..., float]] = {"exp": exp, "pow": pow, "cos": cos, "lo
 
 def function_text(definition: Any) -> str:
     """A function's source, with its comments and without its annotations."""
-    plain = copied(definition)
+    plain: Any = ast.parse(ast.unparse(definition)).body[0]  # a copy, in a fraction of the time of `deepcopy`
     plain.returns, plain.args.args = None, [ast.arg(each.arg) for each in plain.args.args]
     for node in ast.walk(plain):
-        if isinstance(node, ast.Expr) and node is not plain.body[0] and (text := remark(node)):
+        if isinstance(node, ast.Expr) and node is not plain.body[0] and (text := comment_text(node)):
             node.value = ast.Name(f"# {text}")
     return ast.unparse(plain)
 

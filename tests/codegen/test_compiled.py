@@ -15,7 +15,7 @@ from scipy.integrate import solve_ivp
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning
-from fistool.engine.kernel import callers, machine
+from fistool.engine.kernel import machine
 from fistool.engine.kernel.compiled import Compiler
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
@@ -46,6 +46,13 @@ def test_what_is_no_number_is_refused_with_the_inputs_names(tip, arguments):
         tip(*arguments)
 
 
+def test_a_call_that_does_not_fit_the_inputs_is_a_type_error(tip):
+    assert tip(2, food=1) == tip(2, 1)
+    for row, named in ((2,), {}), ((2, 1, 0), {}), ((2,), {"service": 1}), ((2,), {"fod": 1}), ((2, 1), {"food": 1}):
+        with pytest.raises(TypeError, match="argument"):
+            tip(*row, **named)
+
+
 def test_several_outputs_come_as_a_tuple_whatever_the_names():
     fis = samples.awkwardly_named()
     row = [0.5] * len(fis.inputs)
@@ -72,7 +79,7 @@ def test_as_the_right_hand_side_of_an_ode(strict):
     assert solution.y[0, -1] == pytest.approx(2 + 8 * np.exp(-0.5))
 
 
-def test_each_trouble_is_warned_of_once_even_from_numba():
+def test_each_warning_is_given_once_even_from_numba():
     level = fistool.compile(samples.gap())
     with pytest.warns(FistoolWarning, match=r"inputs \[5\], no rule fires") as caught:
         assert (level(5), level(5)) == (10, 10)
@@ -85,13 +92,13 @@ def test_each_trouble_is_warned_of_once_even_from_numba():
     assert level(12) == 10
 
 
-def test_trouble_in_one_row_does_not_wait_for_the_code_for_arrays(monkeypatch):
-    monkeypatch.delattr(callers, "many_rows")
+def test_a_warning_for_one_row_does_not_wait_for_the_code_for_arrays(monkeypatch):
+    monkeypatch.delattr(machine, "run_rows")
     with pytest.warns(FistoolWarning, match="outside its range"):
         assert fistool.compile(samples.gap())(12) == 10
 
 
-def test_a_row_with_both_troubles_is_warned_of_for_each():
+def test_a_row_out_of_range_and_without_a_rule_is_warned_of_for_each():
     with pytest.warns(FistoolWarning) as caught:
         assert fistool.compile(samples.gap())(20) == 10
     assert [str(each.message).split()[4] for each in caught] == ["an", "no"]
@@ -115,7 +122,7 @@ def test_a_users_function_outlives_the_compiled_one():
     scope = {"level": fistool.compile(samples.gap().replace(defuzz_method="wtsum"))}
     outer = numba.njit("float64(float64)")(eval("lambda x: level(x)", scope))
     scope.clear()
-    machine._slot.cache_clear()
+    machine._cached_machine.cache_clear()
     gc.collect()
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert outer(5) == 10
@@ -133,7 +140,7 @@ def test_a_generator_keeps_its_argument_alive_and_then_lets_it_go():
         yield level(1.0)
 
     level = fistool.compile(samples.gap())
-    block, running = weakref.ref(level.block), levels(level)
+    block, running = weakref.ref(level.runner), levels(level)
     del level
     gc.collect()
     assert block() is not None
@@ -192,7 +199,7 @@ def test_arrays_broadcast(tip):
     np.testing.assert_allclose(tip(*rows.T), fistool.predict(systems.tipper(), rows), rtol=1e-12)
 
 
-def test_arrays_with_trouble(strict):
+def test_arrays_warn_and_raise_as_single_rows_do(strict):
     level = fistool.compile(samples.gap())
     with pytest.warns(FistoolWarning) as caught:
         np.testing.assert_equal(level([1, 5, 11, np.nan, 5]), [2, 10, 9, np.nan, 10])
@@ -224,6 +231,25 @@ def test_nothing_keeps_a_compiled_system_alive():
     del fis
     gc.collect()
     assert alive() is None
+
+
+def test_without_numba_what_needs_it_says_so_and_a_loop_of_evaluate_runs():
+    script = """
+import sys
+sys.modules["numba"] = None
+import fistool.neurons
+fis = fistool.read("examples/tipper.fis")
+print(len({fistool.evaluate(fis, [2, 1])[0] for _ in range(400)}))
+jobs = lambda: fistool.compile(fis), lambda: fistool.tune(fis, lambda tip: tip(2, 1)), lambda: fistool.neurons.Adaline
+for job in jobs:
+    try:
+        job()
+    except fistool.FistoolError as error:
+        print(error)
+"""
+    answers, *errors = run(sys.executable, "-c", script, cwd=systems.ROOT).stdout.splitlines()
+    assert answers == "1"
+    assert ["need Numba" in error for error in errors] == [True] * 3
 
 
 def test_without_the_jit_the_kernel_runs_as_python():

@@ -1,43 +1,35 @@
-"""`compile`: a system as a fast function of its inputs."""
+"""`compile`: a system as a fast function of its inputs, with the warnings and errors that its options ask for."""
 
-import builtins
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 
 from fistool.data.columns import distinct
-from fistool.data.rows import NamedRows, Rows
+from fistool.data.rows import NamedRows, as_rows
+from fistool.engine.batch import RowError, evaluate_rows
 from fistool.engine.functions import require_built_in
-from fistool.engine.kernel import callers, inference
-from fistool.engine.kernel.machine import machine_for
-from fistool.engine.kernel.numba_type import compiled_type
+from fistool.engine.kernel import machine
+from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, infer_tree
+from fistool.engine.kernel.numba_type import CompiledType
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
-from fistool.engine.kernel.trouble import (
-    ENTRY_OFFSET,
-    ERRORS,
-    HEADER_BYTES,
-    REPORTER,
-    WANTED,
-    Reporter,
-    Trouble,
-    report,
-)
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import Plan, plan_for
 from fistool.engine.threads import default_threads, over_blocks
-from fistool.model import Array, System
+from fistool.errors import DataError, warn
+from fistool.model import System
 from fistool.model.identifiers import python_arguments
+from fistool.model.numbers import vector_text
 from fistool.model.trees import require_system_or_tree
 
-_IS_PYTHON = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
-_BLOCK_ROWS = 2**14
-#: Threads pay from about this many firings of a rule.
-_THREADED_FIRINGS = 200_000
+_ROWS_IN_A_TASK = 2**14
+#: Threads pay from about this many firings of a rule. The rest of a member's work on a row counts as some firings.
+_THREADED_FIRINGS, _OTHER_WORK = 200_000, 20
+
+_STATUS_TEXTS = {OUT_OF_RANGE: "an input is outside its range", NO_RULE: "no rule fires for an output"}
 
 
 def compile(
@@ -54,133 +46,148 @@ def compile(
 
 
 class Compiler:
-    """Makes compiled functions for a plan and for others like it, which share their code and their warnings."""
+    """Makes compiled functions for a plan and for others like it, which share their machine code."""
 
     def __init__(self, plan: Plan, options: Options) -> None:
-        self.options, self.members, self.reporter = options, Members(plan, options), Reporter(plan.source, options)
-        program = Program(self.members)
-        self.machine = machine_for(program)
-        arguments = tuple(python_arguments(plan.source.input_names, ["TypeError", "ValueError"]))
-        outputs = self.members.output_count
-        self.one_row = _no_jit if _IS_PYTHON else callers.from_python(len(arguments), outputs)
-        self._wrapper, self._numba_type = _wrapper(arguments), compiled_type(arguments, outputs)
-        self._plan, self._block = plan, np.zeros(self.machine.size, dtype=np.uint8)
-        self._block[ENTRY_OFFSET:HEADER_BYTES].view(np.uintp)[0] = 0 if _IS_PYTHON else self.machine.entry.address
-        self.machine.fill(self._block, ((table.name, table.values) for table in program.tables.values()))
+        self._plan, self.options, self._members = plan, options, Members(plan, options)
+        program = Program(self._members)
+        self._machine = machine.machine_for(program)
+        self._block = self._machine.new_block()
+        self._machine.fill(self._block, ((name, table.values) for name, table in program.tables.items()))
+
+        self.names = python_arguments(plan.source.input_names, reserved=())
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        self.signature = inspect.Signature([inspect.Parameter(name, kind) for name in self.names])
+        self._numba_type = CompiledType(self.signature, self._members.output_count)
+
+        #: The status bits that are raised.
+        self.error_bits = _status_bits(options.out_of_range == "error", options.no_rule == "error")
+        has_defaults = all(output.default is not None for fis in plan.source.systems for output in fis.outputs)
+        warns_of_no_rule = options.no_rule == "midpoint" and not has_defaults
+        self._warning_bits = _status_bits(options.out_of_range == "warn", warns_of_no_rule)
 
     @property
     def first(self) -> "Compiled":
-        return self._finish(self._plan, ())
+        """The function for the compiler's own plan."""
+        return self._function(self._plan, (), self.error_bits | self._warning_bits)
 
     def for_plan(self, plan: Plan) -> "Compiled":
-        """For a plan that differs only in its numbers and its rules' conclusions. Nothing is compiled."""
-        return self._finish(plan, self.members.numbers(plan))
+        """For a search's candidate: a plan that differs only in its numbers and its rules' conclusions.
 
-    def _finish(self, plan: Plan, tables: Iterable[tuple[str, np.ndarray]]) -> "Compiled":
+        Nothing is compiled. The function raises the same errors, but gives no warnings.
+        """
+        return self._function(plan, self._members.numbers(plan), self.error_bits)
+
+    def _function(self, plan: Plan, tables: Iterable[tuple[str, np.ndarray]], reported_bits: int) -> "Compiled":
         block = self._block.copy()
-        block[:HEADER_BYTES].view(np.int32)[:3] = self.reporter.wanted, self.reporter.errors, self.reporter.number
-        self.machine.fill(block, tables)
-        runner = Runner(self, plan, block)
-        compiled = Compiled(self._wrapper(self.one_row, runner.address, runner))
-        vars(compiled).update(address=runner.address, block=block, runner=runner, _numba_type_=self._numba_type)
+        self._machine.fill(block, tables)
+        runner = Runner(self, plan, block, reported_bits)
+        compiled = Compiled(runner.function())
+        compiled.runner, compiled.address, compiled._numba_type_ = runner, runner.address, self._numba_type
         return compiled
 
 
-def _no_jit(*_: Any) -> None:
-    raise TypeError  # as for an array, which sends the call to the Runner
-
-
-@functools.lru_cache(maxsize=64)
-def _wrapper(names: Sequence[str]) -> Callable[..., Any]:
-    """Makes functions with these arguments of their own. Sorting out *args and **kwargs would be twice as slow."""
-    row, scope = ", ".join(names), {"_Trouble": Trouble}
-    lines = [
-        "def wrapper(_one_row, _address, _runner):",
-        f"    def compiled({row}):",
-        f"        try: return _one_row(_address, {row})",
-        "        except _Trouble as _trouble: _status = _trouble.args[0]",
-        "        except (TypeError, ValueError): _status = 0",
-        f"        return _runner.retry(({row},), _status) if _status else _runner.answer(({row},))",
-        "    return compiled",
-    ]
-    exec(builtins.compile("\n".join(lines), f"{__file__} (a wrapper)", "exec"), scope)
-    return scope["wrapper"]
+def _status_bits(out_of_range: bool, no_rule: bool) -> int:
+    return (OUT_OF_RANGE if out_of_range else 0) | (NO_RULE if no_rule else 0)
 
 
 class Runner:
-    """Takes the calls that the quick way does not: arrays, and rows with trouble to report."""
+    """Runs the machine code on one plan's block of tables, and turns its status into warnings and errors."""
 
-    def __init__(self, compiler: Compiler, plan: Plan, block: np.ndarray) -> None:
-        self.compiler, self.plan, self.block, self.address = compiler, plan, block, block.ctypes.data
+    def __init__(self, compiler: Compiler, plan: Plan, block: np.ndarray, reported_bits: int) -> None:
+        self.compiler, self.plan, self._system = compiler, plan, plan.source
+        self.address, self._header = block.ctypes.data, machine.header(block)  # the header keeps its block alive
+        self._header[machine.REPORTER], self._header[machine.REPORTED_BITS] = id(self), reported_bits
 
-    def run(self, rows: Rows) -> tuple[Array, np.ndarray]:
-        """(rows, outputs), and each row's status."""
-        system, count = self.plan.source, rows.count
-        results, statuses = np.empty((count, len(system.outputs))), np.empty(count, dtype=np.uint8)
-        kernel = self._in_python if _IS_PYTHON else callers.many_rows
+    def function(self) -> Callable[..., Any]:
+        """What a call from Python runs. It is a closure because a method's attributes would take longer to find."""
+        if machine.JIT_IS_DISABLED:
+            return lambda *row, **named: self._on_arrays(self._in_order(row, named))
+        run_row, address = machine.row_function(len(self.compiler.names), len(self._system.outputs)), self.address
+
+        def call(*row: Any, **named: Any) -> Any:
+            if named:
+                row = self._in_order(row, named)
+            try:
+                return run_row(address, row)
+            except machine.StatusToReport as stop:
+                (status,) = stop.args
+            except (TypeError, ValueError):  # arrays, or a mistake
+                status = 0
+            if not status:
+                return self._on_arrays(self._in_order(row, {}))
+            self.report(status, row)
+            return self.function()(*row)  # after a warning, its bit no longer stops the call
+
+        return call
+
+    def _in_order(self, row: tuple, named: dict[str, Any]) -> tuple:
+        """A value for each input. Raises the TypeError that a function with these parameters would."""
+        names = self.compiler.names
+        if len(row) + len(named) == len(names):
+            try:  # many times as fast as `bind`
+                return row + tuple([named[name] for name in names[len(row) :]])
+            except KeyError:
+                pass
+        return self.compiler.signature.bind(*row, **named).args
+
+    def _on_arrays(self, values: tuple) -> Any:
+        system = self._system
+        rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
+        results, statuses = np.empty((rows.count, len(system.outputs))), np.empty(rows.count, dtype=np.uint8)
+        run_rows = self._run_as_python if machine.JIT_IS_DISABLED else machine.run_rows
 
         def work(span: slice) -> None:
-            kernel(self.address, rows.columns(span), results[span], statuses[span])
+            run_rows(self.address, rows.columns(span), results[span], statuses[span])
 
-        over_blocks(
-            work,
-            count,
-            _BLOCK_ROWS,
-            default_threads()
-            if count * sum(len(each.rules) + 20 for each in system.systems) >= _THREADED_FIRINGS
-            else 1,
-        )
-        return results, statuses
-
-    @functools.cached_property
-    def _header(self) -> np.ndarray:
-        return self.block[:HEADER_BYTES].view(np.int32)
-
-    def troubled(self, statuses: np.ndarray) -> np.ndarray:
-        """Which rows have a status that is still to be reported."""
-        return statuses & int(self._header[WANTED]) != 0
-
-    def _report(self, status: int, row: Sequence[float]) -> None:
-        wanted, errors, reporter = self._header[[WANTED, ERRORS, REPORTER]].tolist()
-        self._header[WANTED] = report(wanted, errors, reporter, status, row)
-
-    def retry(self, values: tuple, status: int) -> Any:
-        """Report one row's trouble, and then answer. Nothing more is compiled, which would stall a running loop."""
-        while True:
-            self._report(status, list(map(float, values)))
-            try:
-                return self.compiler.one_row(self.address, *values)
-            except Trouble as trouble:
-                (status,) = trouble.args
-
-    def answer(self, values: tuple) -> Any:
-        system = self.plan.source
-        rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
-        results, statuses = self.run(rows)
-        while (troubled := self.troubled(statuses)).any():
-            row = int(troubled.argmax())
-            self._report(int(statuses[row]), rows.columns(slice(row, row + 1))[:, 0].tolist())
+        firings = rows.count * sum(len(fis.rules) + _OTHER_WORK for fis in system.systems)
+        over_blocks(work, rows.count, _ROWS_IN_A_TASK, default_threads() if firings >= _THREADED_FIRINGS else 1)
+        while (to_report := statuses & self._reported_bits != 0).any():
+            row = int(to_report.argmax())
+            self.report(int(statuses[row]), rows.columns(slice(row, row + 1))[:, 0].tolist())
         answers = [each if rows.shape else float(each) for each in rows.answer(results, system.output_names).values()]
         return answers[0] if len(answers) == 1 else tuple(answers)
 
-    def _in_python(self, _: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
+    def _run_as_python(self, address: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
         """With NUMBA_DISABLE_JIT set, the kernel runs as it is written, and a debugger can step through it."""
-        tree = self._members
         for at, (row, outputs) in enumerate(zip(columns.T.tolist(), results, strict=True)):
-            statuses[at] = inference.infer_tree(tree, row, outputs)
+            statuses[at] = infer_tree(self._members, row, outputs)
 
     @functools.cached_property
     def _members(self) -> Members:
         return Members(self.plan, self.compiler.options)
 
+    @property
+    def _reported_bits(self) -> int:
+        return int(self._header[machine.REPORTED_BITS])
+
+    def report(self, status: int, row: Sequence[float]) -> None:
+        """Raise or warn, as the options ask for a row of this status. Each warning is given once."""
+        options, inputs = self.compiler.options, list(map(float, row))
+        if status & self.compiler.error_bits:
+            try:  # the array engine's message names the variable
+                evaluate_rows(self._system, as_rows(self._system, inputs), options)
+            except RowError as error:
+                raise DataError(error.cause) from None
+        for bit, text in _STATUS_TEXTS.items():
+            if not status & self._reported_bits & bit:
+                continue
+            message = f"at the inputs {vector_text(inputs[:20])}, {text}"
+            if self.compiler.error_bits & bit:
+                raise DataError(message)
+            if bit == NO_RULE:
+                message += f", which gets {options.fallback_text(self._system)}"
+            warn(f"{message}; this function will not say so again")
+            self._header[machine.REPORTED_BITS] = self._reported_bits & ~bit
+
 
 class Compiled(functools.partial):
-    """A compiled system. It is a `partial` because that is the quickest callable object that can be pickled."""
+    """A compiled system. It is a `partial` because Python calls that more quickly than a `__call__` method."""
 
-    #: The tables that its machine code reads, and their address.
-    block: np.ndarray
-    address: int
     runner: Runner
+    #: What Numba reads: the address of the block of tables, and the type.
+    address: int
+    _numba_type_: CompiledType
     __name__ = "evaluate"  # some libraries ask a function for its name
 
     @functools.cached_property
@@ -191,7 +198,7 @@ class Compiled(functools.partial):
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.func)
+        return self.runner.compiler.signature
 
     def __get__(self, *_: Any) -> "Compiled":
         """As a class attribute it is no method, which a `partial` is from Python 3.14 on."""
@@ -199,9 +206,10 @@ class Compiled(functools.partial):
 
     def __reduce__(self) -> Any:
         options = self.runner.compiler.options
-        return functools.partial(
+        compile_again = functools.partial(
             compile, out_of_range=options.out_of_range, no_rule=options.no_rule, samples=options.samples
-        ), (self.fis,)
+        )
+        return compile_again, (self.fis,)
 
     def __repr__(self) -> str:
         return f"<compiled {self.runner.plan.source.name!r}>"

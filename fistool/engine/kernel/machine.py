@@ -1,144 +1,308 @@
-"""A Program as machine code, through Numba. The code holds no numbers: it reads its tables from one block of memory."""
+"""A Program as machine code, and the ways to call it from Python.
+
+The code holds none of a system's numbers. It reads its tables from a *block* of memory, so all systems of one
+structure share it. Callers find the code's address in the block's header, so they are shared more widely still.
+
+Beyond `numba.extending`, this file and numba_type.py rely on `cgutils`, `lower_constant`, the lowering context and a
+dispatcher's entry point. That is why pyproject.toml bounds Numba's version.
+"""
 
 import ast
 import math
-from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, lru_cache
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.intrinsics import INFER, floats_at, ints_at, stack
-from fistool.engine.kernel.specialise import Program, array_length, copied, remark
-from fistool.engine.kernel.trouble import HEADER_BYTES
+from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, STATUS_BITS
+from fistool.engine.kernel.specialise import Program, array_length, comment_text
+from fistool.errors import FistoolError
+
+try:
+    import numba
+    from numba import types
+    from numba.core import cgutils
+    from numba.extending import intrinsic
+except ImportError as error:
+    raise FistoolError(
+        f"compiling and tuning need Numba, which could not be imported ({error})",
+        advice="install it with `pip install numba`; on a Mac with an Intel processor, use Python 3.13 or older",
+    ) from error
+
+JIT_IS_DISABLED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+
+#: The words of a block's header: the address of the machine code, the `id` of the Python object whose `report`
+#: method warns or raises, and the status bits that it wants to know of.
+CODE, REPORTER, REPORTED_BITS = range(3)
+_HEADER_BYTES = 24
 
 #: Longer arrays go on the heap, since a thread's stack may be small.
-_MOST_STACK_CELLS = 4096
+_LONGEST_STACK_ARRAY = 4096
 
 #: How many structures keep their machine code for the next system that has the same.
-_KEPT = 64
+_CACHED_STRUCTURES = 64
 
-njit: Any = numba.njit  # whose type hints lack the options used here
-
-_LIBRARY: dict[str, Any] = {
-    name: getattr(math, name) for name in ("cos", "exp", "log", "pow", "isnan", "nan", "inf")
-} | STATUS_BITS
-_LIBRARY |= {"heap": np.zeros, "stack": stack, "floats_at": floats_at, "ints_at": ints_at}
+_njit: Any = numba.njit  # whose type hints lack the options used here
 
 
-def inner(function: Callable[..., Any], **options: Any) -> Any:
+def internal(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only machine code calls."""
-    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
 
-def _defined(source: str, callees: tuple[Any, ...]) -> Callable[..., Any]:
-    scope = _LIBRARY | {f"callee{at}": callee for at, callee in enumerate(callees)}
-    exec(source, scope)
-    return scope["function"]
+# Pointers. Unlike Numba's arrays, they cost nothing to make or to pass.
+
+_FLOATS = types.CPointer(types.float64)
+#: The signature of `infer`: the status, from a block's address, the inputs and the outputs.
+_INFER = types.intp(types.intp, _FLOATS, _FLOATS)
 
 
-@lru_cache(maxsize=16 * _KEPT)
-def _compiled(source: str, callees: tuple[Any, ...], may_reorder: bool) -> Any:
-    """Functions that read alike are compiled once, whatever system they are for."""
-    fastmath = {"reassoc", "contract"} if may_reorder else False
-    return inner(_defined(source, callees), forceinline=True, fastmath=fastmath)
+def _pointer_to(element: Any) -> Any:
+    """A function that makes a pointer to such elements from an address."""
+    pointer_type = types.CPointer(element)
+
+    @intrinsic
+    def pointer(typing: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(pointer_type))
+
+        return pointer_type(types.intp), generate
+
+    return pointer
 
 
-class _OnPointers(ast.NodeTransformer):
-    """Rewrites one function so that it finds its tables from `block`, the address of the first that it needs."""
+_floats_at, _ints_at, header_at = map(_pointer_to, (types.float64, types.int32, types.intp))
 
-    def __init__(self, machine: "Machine", program: Program, base: int) -> None:
-        self._machine, self._tables, self._base = machine, program.tables, base
-        self.callees: list[Any] = []
+
+@intrinsic(prefer_literal=True)
+def _stack_zeros(typing: Any, length: Any) -> Any:
+    """A pointer to this many zeros on the stack. An array from the heap would cost as much as a small system."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cells = cgutils.alloca_once(builder, context.get_data_type(types.float64), size=length.literal_value)
+        cgutils.memset(builder, cells, context.get_constant(types.intp, 8 * length.literal_value), 0)
+        return cells
+
+    return (_FLOATS(length), generate) if isinstance(length, types.IntegerLiteral) else None
+
+
+@intrinsic
+def _run_on_pointers(typing: Any, block: Any, inputs: Any, outputs: Any) -> Any:
+    """Call the `infer` whose address is the first word of the block. Gives the status."""
+    return _INFER, _emit_infer_call
+
+
+def _emit_infer_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    function = context.get_function_pointer_type(types.ExternalFunctionPointer(_INFER, get_pointer=id))
+    return builder.call(builder.load(builder.inttoptr(arguments[0], function.as_pointer())), arguments)
+
+
+@cache
+def run_on_tuple(output_count: int) -> Any:
+    """A function of a block's address and a tuple of inputs, which gives the status and a float or a tuple."""
+    output_type = result_type(output_count)
+
+    @intrinsic
+    def run(typing: Any, block: Any, row: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            inputs = cgutils.alloca_once_value(builder, arguments[1])
+            outputs = cgutils.alloca_once(builder, context.get_value_type(output_type))
+            pointers = [builder.bitcast(each, context.get_value_type(_FLOATS)) for each in (inputs, outputs)]
+            status = _emit_infer_call(context, builder, _INFER, [arguments[0], *pointers])
+            return context.make_tuple(builder, signature.return_type, [status, builder.load(outputs)])
+
+        return types.Tuple([types.intp, output_type])(types.intp, row), generate
+
+    return run
+
+
+def result_type(output_count: int) -> Any:
+    return types.float64 if output_count == 1 else types.UniTuple(types.float64, output_count)
+
+
+# From a Program to machine code.
+
+_GLOBALS: dict[str, Any] = {
+    **{name: getattr(math, name) for name in ("cos", "exp", "log", "pow", "isnan", "nan", "inf")},
+    **STATUS_BITS,
+    "heap_zeros": np.zeros,
+    "stack_zeros": _stack_zeros,
+    "floats_at": _floats_at,
+    "ints_at": _ints_at,
+}
+
+
+class _TableType(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    holds_ints: bool
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.int32 if self.holds_ints else np.float64)
+
+
+class _Callee(NamedTuple):
+    dispatcher: Any
+    #: Where the first table that it or its callees read starts in the block. None if it reads no table.
+    base: int | None
+
+
+class Machine:
+    """The code for all plans of one structure, and the layout of their blocks."""
+
+    def __init__(self, source: str, tables: Sequence[_TableType], reorderable: frozenset[str]) -> None:
+        self.tables = {table.name: table for table in tables}
+        #: Where each table starts in a block, in bytes.
+        self.offsets: dict[str, int] = {}
+        self._size = _HEADER_BYTES
+        for table in tables:
+            self.offsets[table.name] = self._size
+            self._size += 8 * math.ceil(math.prod(table.shape) * table.dtype.itemsize / 8)
+        self.callees: dict[str, _Callee] = {}
+        definitions: list[Any] = ast.parse(source).body
+        for definition in definitions[:-1]:
+            name, base = definition.name, self._first_offset_read(definition)
+            dispatcher = _compiled(*_PointerRewriter(self, base or 0).rewrite(definition), name in reorderable)
+            self.callees[name] = _Callee(dispatcher, base)
+        self._infer = _python_function(*_PointerRewriter(self, 0).rewrite(definitions[-1]))
+
+    def _first_offset_read(self, definition: ast.FunctionDef) -> int | None:
+        names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
+        offsets = [self.offsets[name] for name in names & self.offsets.keys()]
+        bases = [self.callees[name].base for name in names & self.callees.keys()]
+        return min(offsets + [base for base in bases if base is not None], default=None)
+
+    @cached_property
+    def _entry(self) -> Any:
+        """`infer` as a C function. Numba never frees code, so its `address` stays good for a block that outlives it."""
+        return numba.cfunc(_INFER, error_model="numpy")(self._infer)
+
+    def new_block(self) -> np.ndarray:
+        block = np.zeros(self._size, dtype=np.uint8)
+        if not JIT_IS_DISABLED:
+            header(block)[CODE] = self._entry.address
+        return block
+
+    def fill(self, block: np.ndarray, tables: Iterable[tuple[str, np.ndarray]]) -> None:
+        """Write those of these tables that the code reads into a block."""
+        for name, values in tables:
+            if table := self.tables.get(name.upper()):
+                np.ndarray(table.shape, table.dtype, block, self.offsets[table.name])[...] = values
+
+
+def header(block: np.ndarray) -> np.ndarray:
+    return block[:_HEADER_BYTES].view(np.uintp)
+
+
+_cached_machine = lru_cache(maxsize=_CACHED_STRUCTURES)(Machine)
+
+
+def machine_for(program: Program) -> Machine:
+    tables = tuple(_TableType(name, table.values.shape, table.holds_ints) for name, table in program.tables.items())
+    return _cached_machine(program.source, tables, frozenset(program.reorderable))
+
+
+class _PointerRewriter(ast.NodeTransformer):
+    """Rewrites a function to find its tables from a new first argument, `block`: the address of the offset `base`.
+
+    Nothing of its own name or place is left in it, so that the like functions of a tree's members become the same.
+    """
+
+    def __init__(self, machine: Machine, base: int) -> None:
+        self._machine, self._base = machine, base
+        self._callees: list[Any] = []
+
+    def rewrite(self, definition: ast.FunctionDef) -> tuple[str, tuple[Any, ...]]:
+        """The function's source for Numba, and the functions that it calls. The definition is used up."""
+        definition.name, definition.returns = "function", None
+        definition.args.args = [ast.arg("block"), *(ast.arg(each.arg) for each in definition.args.args)]
+        return ast.unparse(self.visit(definition)), tuple(self._callees)
 
     def _address(self, offset: int) -> ast.expr:
         return ast.BinOp(ast.Name("block"), ast.Add(), ast.Constant(offset - self._base))
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        return ast.Pass() if remark(node) else self.generic_visit(node)
+        return ast.Pass() if comment_text(node) else self.generic_visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         match node:
             case ast.Subscript(ast.Subscript(ast.Name(name), row), column):
-                start = ast.BinOp(row, ast.Mult(), ast.Constant(self._tables[name].values.shape[1]))
+                start = ast.BinOp(row, ast.Mult(), ast.Constant(self._machine.tables[name].shape[1]))
                 node = ast.Subscript(ast.Name(name), ast.BinOp(start, ast.Add(), column))
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        if table := self._tables.get(node.id):
+        if table := self._machine.tables.get(node.id):
             pointer = ast.Name("ints_at" if table.holds_ints else "floats_at")
             return ast.Call(pointer, [self._address(self._machine.offsets[table.name])], [])
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if length := array_length(node):
-            return ast.Call(ast.Name("stack" if length <= _MOST_STACK_CELLS else "heap"), [ast.Constant(length)], [])
+            zeros = "stack_zeros" if length <= _LONGEST_STACK_ARRAY else "heap_zeros"
+            return ast.Call(ast.Name(zeros), [ast.Constant(length)], [])
         return self.generic_visit(node)
 
     def visit_Call(self, node: Any) -> ast.AST:
         self.generic_visit(node)
-        if node.func.id in self._machine.functions:
-            callee, base = self._machine.functions[node.func.id]
-            self.callees.append(callee)
-            address = ast.Constant(0) if base is None else self._address(base)
-            return ast.Call(ast.Name(f"callee{len(self.callees) - 1}"), [address, *node.args], [])
+        if callee := self._machine.callees.get(node.func.id):
+            self._callees.append(callee.dispatcher)
+            address = ast.Constant(0) if callee.base is None else self._address(callee.base)
+            return ast.Call(ast.Name(f"callee{len(self._callees) - 1}"), [address, *node.args], [])
         return node
 
 
-class Machine:
-    """The code for all plans of one structure, and the layout of their blocks."""
-
-    def __init__(self, program: Program) -> None:
-        #: Where each table starts in a block, in bytes.
-        self.offsets: dict[str, int] = {}
-        self.size = HEADER_BYTES
-        for table in program.tables.values():
-            self.offsets[table.name] = self.size
-            self.size += -(-table.values.size * (4 if table.holds_ints else 8) // 8) * 8
-        #: Each function, with the offset of the first table that it or its callees read, or None.
-        self.functions: dict[str, tuple[Any, Any]] = {}
-        *steps, infer = program.functions.values()
-        for definition in steps:
-            base = min(self._offsets_read(program, definition), default=None)
-            # Summing a centroid in any order lets the processor take several samples at once.
-            may_reorder = definition.name.startswith("centroid")
-            function = _compiled(*self._rewritten(program, definition, base or 0), may_reorder)
-            self.functions[definition.name] = function, base
-        self._infer = _defined(*self._rewritten(program, infer, 0))
-
-    def _offsets_read(self, program: Program, definition: ast.FunctionDef) -> list[int]:
-        names = {node.id for statement in definition.body for node in ast.walk(statement) if isinstance(node, ast.Name)}
-        own = [self.offsets[program.tables[each].name] for each in names & program.tables.keys()]
-        return own + [base for each in names & self.functions.keys() if (base := self.functions[each][1]) is not None]
-
-    def _rewritten(self, program: Program, definition: ast.FunctionDef, base: int) -> tuple[str, tuple[Any, ...]]:
-        """The function's source for Numba, and the functions that it calls."""
-        rewriter, function = _OnPointers(self, program, base), copied(definition)
-        function.name, function.returns = "function", None
-        function.args.args = [ast.arg("block"), *(ast.arg(each.arg) for each in function.args.args)]
-        return ast.unparse(rewriter.visit(function)), tuple(rewriter.callees)
-
-    @cached_property
-    def entry(self) -> Any:
-        """`infer` as a C function. Numba never frees code, so its `address` stays good for a block that outlives it."""
-        return numba.cfunc(INFER, error_model="numpy")(self._infer)
-
-    def fill(self, block: np.ndarray, tables: Iterable[tuple[str, np.ndarray]]) -> None:
-        """Write these tables into a block of bytes."""
-        for name, values in tables:
-            if name in self.offsets:
-                kind = np.float64 if values.dtype.kind == "f" else np.int32
-                np.ndarray(values.shape, kind, block, self.offsets[name])[...] = values
+def _python_function(source: str, callees: tuple[Any, ...]) -> Callable[..., Any]:
+    """One function of a Program as Python's bytecode, which is what Numba reads."""
+    (code,) = (each for each in compile(source, "<fistool kernel>", "exec").co_consts if isinstance(each, CodeType))
+    return FunctionType(code, _GLOBALS | {f"callee{at}": callee for at, callee in enumerate(callees)})
 
 
-@lru_cache(maxsize=_KEPT)
-def _slot(signature: str) -> list[Machine]:
-    return []
+@lru_cache(maxsize=16 * _CACHED_STRUCTURES)
+def _compiled(source: str, callees: tuple[Any, ...], is_reorderable: bool) -> Any:
+    """Functions that read alike are compiled once, whatever system they are for."""
+    fastmath = {"reassoc", "contract"} if is_reorderable else False
+    return internal(_python_function(source, callees), forceinline=True, fastmath=fastmath)
 
 
-def machine_for(program: Program) -> Machine:
-    if not (slot := _slot(program.signature)):
-        slot.append(Machine(program))
-    return slot[0]
+# Calls from Python.
+
+
+class StatusToReport(Exception):
+    """The argument is one status bit. Returning the status with each result would make every call a tenth slower."""
+
+
+@cache
+def row_function(input_count: int, output_count: int) -> Callable[[int, tuple], Any]:
+    """A function of a block's address and a tuple of numbers, which gives the result or raises StatusToReport.
+
+    It raises TypeError or ValueError for any other tuple.
+    """
+    run = run_on_tuple(output_count)
+
+    def run_row(block: int, row: tuple) -> Any:
+        status, result = run(block, row)
+        status &= header_at(block)[REPORTED_BITS]
+        # One bit at a time, since Numba leaks memory for an exception whose argument is not a constant.
+        if status & OUT_OF_RANGE:
+            raise StatusToReport(OUT_OF_RANGE)
+        if status & NO_RULE:
+            raise StatusToReport(NO_RULE)
+        return result
+
+    # `compile` gives the entry point. The dispatcher's search for a fitting signature would cost as much as the call.
+    return _njit(no_cfunc_wrapper=True)(run_row).compile((types.intp, types.UniTuple(types.float64, input_count)))
+
+
+@_njit(nogil=True, no_cfunc_wrapper=True)
+def run_rows(block: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
+    """Fill (rows, outputs) and each row's status from (inputs, rows), without the interpreter's lock."""
+    given = np.empty(len(columns))
+    inputs, outputs, step = _floats_at(given.ctypes.data), results.ctypes.data, results.strides[0]
+    for row in range(len(statuses)):
+        for at in range(len(columns)):
+            given[at] = columns[at, row]
+        statuses[row] = _run_on_pointers(block, inputs, _floats_at(outputs + row * step))

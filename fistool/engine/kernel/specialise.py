@@ -53,17 +53,12 @@ def array_length(node: ast.AST) -> int | None:
     return None
 
 
-def remark(node: ast.AST) -> str | None:
+def comment_text(node: ast.AST) -> str | None:
     """The text of a docstring or a comment, else None."""
     match node:
         case ast.Expr(value=ast.Constant(value=str(text))):
             return text
     return None
-
-
-def copied(definition: ast.FunctionDef) -> Any:
-    """A function that may be rewritten. Parsing its text takes a fraction of the time of `deepcopy`."""
-    return ast.parse(ast.unparse(definition)).body[0]
 
 
 class Program:
@@ -75,6 +70,8 @@ class Program:
     def __init__(self, members: Members) -> None:
         self.tables: dict[str, Table] = {}
         self.functions: dict[str, ast.FunctionDef] = {}
+        #: The names of the functions that the kernel marks as `reorderable`.
+        self.reorderable: set[str] = set()
         self._names: dict[Any, str] = {}
         name, first = ("infer_tree", members) if members.is_tree else ("infer_system", members.members[0])
         root = _kernel()[name]
@@ -84,12 +81,6 @@ class Program:
     @cached_property
     def source(self) -> str:
         return "\n".join(map(ast.unparse, self.functions.values()))
-
-    @cached_property
-    def signature(self) -> str:
-        """The same for two programs that differ only in what their tables hold."""
-        shapes = [(name, table.values.shape) for name, table in self.tables.items()]
-        return f"{shapes}\n{self.source}"
 
     def _block(self, statements: list[ast.stmt], scope: Scope) -> list[ast.stmt]:
         block = []
@@ -228,6 +219,8 @@ class Program:
         ]
         definition = _definition(function.name, [parameter for parameter, _ in needed], body, function.returns)
         name = self._add(ast.unparse(definition), function.name + suffix, definition)
+        if "reorderable" in map(ast.unparse, function.decorator_list):
+            self.reorderable.add(name.id)
         return ast.Call(name, [each for _, each in needed], [])
 
     def _formula(self, function: Formula) -> ast.Name:

@@ -36,14 +36,7 @@ class Job:
 
     def start_cost(self) -> float:
         """The starting system may warn of inputs out of range and so on. Candidates, which nobody keeps, do not."""
-        try:
-            return self._cost_of(self._compiler.first)
-        finally:
-            self.silence()
-
-    def silence(self) -> None:
-        """From now on, report only what the options make an error."""
-        self._compiler.reporter.wanted = self._compiler.reporter.errors
+        return self._cost_of(self._compiler.first)
 
     def cost(self, candidate: Candidate) -> float:
         return self._cost_of(self._compiler.for_plan(self._space.plan_of(candidate)))
@@ -82,9 +75,7 @@ class Job:
 
 @lru_cache(maxsize=2)
 def _unpickled(pickled: bytes) -> Job:
-    job = Job(*pickle.loads(pickled))
-    job.silence()
-    return job
+    return Job(*pickle.loads(pickled))
 
 
 def _prepare_process() -> None:
