@@ -66,7 +66,7 @@ def from_sections(sections: list[Section], source: str | None) -> System:
     if head.kind != "tree":
         return _Reader(source).system(sections)
     if not head.entries and sum(each.kind == "system" for each in rest) == 1:
-        return _Reader(source).system(rest)
+        return _Reader(source, may_be_incomplete=True).system(rest)
     return _Reader(source).tree(sections)
 
 
@@ -94,8 +94,8 @@ def _divided(rule: RuleLine, input_count: int) -> RuleLine:
 
 
 class _Reader:
-    def __init__(self, source: str | None) -> None:
-        self._source = source
+    def __init__(self, source: str | None, may_be_incomplete: bool = False) -> None:
+        self._source, self._may_be_incomplete = source, may_be_incomplete
         self._lines: dict[tuple[str | int, ...], int] = {}  # by ModelError.place
         self._miscounts: list[FormatError] = []
         self._misnumbered: list[FormatError] = []
@@ -148,7 +148,8 @@ class _Reader:
 
                 fis = fuzzylite_system(fields, inputs, outputs, numbered, sampling, self._lines, self._source)
             else:
-                fis = saved_system(fields, inputs, outputs, list(map(self._rule, rules)), sampling)
+                read = list(map(self._rule, rules))
+                fis = saved_system(fields, inputs, outputs, read, sampling, self._may_be_incomplete)
         except ModelError as error:
             self._lines |= {("rules", at): line.line for at, line in enumerate(tail.entries)}
             raise self._error(str(error), self._lines.get(error.place, head.line)) from None

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
 
 from fistool.errors import ModelError, listing, warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_reader import SYSTEM_FIELDS
 from fistool.formats.foreign.shapes import FIS_NAMES
 from fistool.formats.saved_values import function_name
+from fistool.formats.text_limits import require_at_most
 from fistool.formats.written import Loss, Written
+from fistool.limits import MAX_RULE_TEXT
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.categories import as_laid_out
 from fistool.model.clauses import Clauses, index_text
@@ -22,6 +24,9 @@ from fistool.model.system import require_complete, require_system
 
 def dumps(fis: System) -> str:
     """The text of a .fis file that reads back as an equal system; for a tree, that of a .fistree file."""
+    if not isinstance(fis, Tree):
+        require_system(fis)
+        require_complete(fis)
     text = checked_text(sections(fis))
     if isinstance(fis, FIS) and (reasons := list(unreadable_in_matlab(fis))):
         warn(f"MATLAB will not read this system: {'; '.join(reasons)}")
@@ -45,18 +50,14 @@ def within_matlab(fis: FIS, losses: list[Loss]) -> FIS:
 
 
 def write_exact(system: System) -> Written:
-    """A .fistree file, which holds every feature."""
+    """A .fistree file, which holds every feature, and a system that is still being built."""
     head = [] if isinstance(system, Tree) else ["[FISTree]", f"FormatVersion={fis_syntax.NEWEST_VERSION}", ""]
     return Written(checked_text(chain(head, sections(system))))
 
 
 def sections(system: System) -> Iterator[str]:
     """The lines that `fis_reader.from_sections` reads back as an equal system or tree."""
-    if isinstance(system, Tree):
-        return _tree_lines(system)
-    require_system(system)
-    require_complete(system)
-    return _lines(system)
+    return _tree_lines(system) if isinstance(system, Tree) else _lines(system)
 
 
 def checked_text(lines: Iterable[str]) -> str:
@@ -95,11 +96,18 @@ def _lines(fis: FIS) -> Iterator[str]:
         for number, variable in enumerate(variables, 1):
             yield from ("", f"[{side}{number}]", *_variable_lines(variable, side == "Output"))
     yield from ("", "[Rules]")
-    compound = [rule for rule in fis.rules if type(rule) is CompoundRule]
-    texts = iter(rule_texts(compound, fis.inputs, fis.outputs) if compound else ())
-    yield from (
-        f"Rule={_quoted(next(texts))}" if type(rule) is CompoundRule else _rule_line(rule) for rule in fis.rules
-    )
+    yield from _rule_lines(fis)
+
+
+def _rule_lines(fis: FIS) -> Iterator[str]:
+    """Numbers where they can hold the rule, and else words."""
+    has_both_sides = fis.inputs and fis.outputs
+    in_words = [type(rule) is CompoundRule or not has_both_sides for rule in fis.rules]
+    texts = rule_texts(compress(fis.rules, in_words), fis.inputs, fis.outputs) if any(in_words) else []
+    require_at_most("characters a rule", max(map(len, texts), default=0), MAX_RULE_TEXT, "the text to be written")
+    lines = (f"Rule={_quoted(text)}" for text in texts)
+    for rule, is_worded in zip(fis.rules, in_words, strict=True):
+        yield next(lines) if is_worded else _rule_line(rule)
 
 
 def _variable_lines(variable: Variable, is_output: bool) -> Iterator[str]:

@@ -77,7 +77,7 @@ def written_in(suffix: str, system: System, target: str | None) -> Written:
             _check_categories(system, suffix)
         return FORMATS[suffix].write(system)
     except ModelError as error:
-        if error.place in (("inputs",), ("outputs",), ("functions",)):  # no format holds it
+        if error.place in (("inputs",), ("outputs",), ("functions",)):  # the message says what to do
             raise
         cause = f"a {suffix} file cannot hold this system: {error}"
         raise FormatError(cause, target, advice="" if EXACT in cause else f"a {EXACT} file holds all of it") from None

@@ -45,10 +45,11 @@ def saved_system(
     outputs: Sequence[Variable],
     rules: Sequence[Any],
     sampling: Sampling | None = None,
+    may_be_incomplete: bool = False,
 ) -> FIS:
     """A system from its text fields (named as in FIS). Names that are not built in are the user's functions."""
     for side, variables in (("input", inputs), ("output", outputs)):
-        if not variables:
+        if not variables and not may_be_incomplete:
             raise ModelError(f"expected at least one {side}, found none", (f"{side}s",))
     kind = fields.get("type", "mamdani").strip().lower()
     defaults = ("min", "max", "min", "max", "wtaver" if kind == "sugeno" else "centroid")

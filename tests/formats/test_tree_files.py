@@ -82,6 +82,21 @@ def test_any_single_system_reads_back_equal_and_without_a_warning(tmp_path_facto
     assert through_a_file(fis, tmp_path_factory.getbasetemp()) == fis
 
 
+def test_a_system_that_is_still_being_built_reads_back_equal(tipper, tmp_path):
+    for fis in (
+        fistool.sugeno(),
+        fistool.mamdani(tipper.inputs, [], "if service is poor then nothing (0.5)"),
+        fistool.mamdani([], tipper.outputs, "if always then tip is cheap"),
+    ):
+        assert through_a_file(fis, tmp_path) == fis
+
+
+def test_a_rule_too_long_to_read_back_is_not_written(tipper, tmp_path):
+    fis = tipper.with_rules("if service is poor or service is good then tip is cheap")
+    with pytest.raises(FormatError, match="past the limit of 100,000 characters a rule"):
+        through_a_file(fis.with_variable("service", name="s" * 60_000), tmp_path)
+
+
 def test_a_tree_of_one_member_stays_a_tree_in_the_first_format(tmp_path):
     assert through_a_file(fistool.tree([FIRST]), tmp_path) == fistool.tree([FIRST])
     assert "FormatVersion=1\n" in (tmp_path / "a.fistree").read_text()
