@@ -1,7 +1,5 @@
 """`evaluate` and its relatives, on batches and single rows."""
 
-import copy
-import itertools
 from functools import partial
 
 import numpy as np
@@ -43,31 +41,17 @@ def _interfaces(name: str, fis: FIS) -> None:
     race(f"{name} on one thread", lambda: fistool.evaluate(fis, rows, threads=1), jobs, tolerance=allowed)
 
 
-def _loops(name: str, fis: FIS) -> None:
-    rows = workloads.rows(fis, 2000)
-    listed, allowed = rows.tolist(), tolerances(fis)
+def _one_row(name: str, fis: FIS) -> None:
+    """The deployment suite times `compile`, which is the way to run a loop."""
+    row = workloads.rows(fis, 1)[0].tolist()
     ferrifuzz, fuzzytool = peers.ferrifuzz_system(fis), peers.fuzzytool_system(fis)
-    named = dict(zip(fis.input_names, listed[0], strict=True))
+    named = dict(zip(fis.input_names, row, strict=True))
     race(
-        f"{name}, the first calls for one row",
-        lambda: fistool.evaluate(fis, listed[0], threads=1),  # which keeps it with the array engine
-        {"ferrifuzz": lambda: ferrifuzz.evaluate(listed[0]), "fuzzytool": lambda: fuzzytool(**named)},
-        tolerance=allowed,
+        f"{name}, one row",
+        lambda: fistool.evaluate(fis, row),
+        {"ferrifuzz": lambda: ferrifuzz.evaluate(row), "fuzzytool": lambda: fuzzytool(**named)},
+        tolerance=tolerances(fis),
     )
-
-    def loop(system: FIS) -> list[np.ndarray]:
-        return [fistool.evaluate(system, row) for row in listed]
-
-    jobs = {"ferrifuzz": lambda: [ferrifuzz.evaluate(row) for row in listed]}
-    # Each turn has another number of rules, or the turns would add up to one long loop.
-    others = (fis.with_rules(fis.rules + fis.rules[:at]) for at in itertools.count(1))
-    race(f"{name}, a new system's first 2,000 calls", lambda: loop(next(others)), jobs, tolerance=None, budget=0.3)
-    warm = copy.copy(fis)
-    for _ in range(50):
-        loop(warm)
-    race(f"{name}, 2,000 calls in a long loop", lambda: loop(warm), jobs, tolerance=allowed)
-    for count in (10, 100):
-        batch(f"{name} in a long loop", warm, count)
 
 
 def _growth(name: str, fis: FIS) -> None:
@@ -119,11 +103,11 @@ def run() -> None:
     for linear in (False, True):
         grid = workloads.sugeno_grid(2, 5, ("gaussmf",), linear)
         batch(f"type-2 Sugeno, 25 {'linear' if linear else 'constant'} rules", workloads.as_type2(grid), 10_000)
-    for count in (100, 1_000, 10_000, 1_000_000):  # before the loops, whose machine code would take the small ones
+    for count in (100, 1_000, 10_000, 1_000_000):
         for name in "AC":
             batch(name, systems[name], count)
     for name, fis in systems.items():
-        _loops(name, fis)
+        _one_row(name, fis)
         _growth(name, fis)
         _compiled_arrays(name, fis)
     for name, fis in systems.items():

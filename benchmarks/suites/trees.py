@@ -66,9 +66,8 @@ def _evaluated(system: fistool.FIS | Tree, rows: np.ndarray) -> Job:
 
 
 def _evaluated_once(system: fistool.FIS | Tree, rows: np.ndarray) -> Job:
-    """Naming `threads` keeps a loop of calls from going over to the compiled kernel."""
     row = rows[0].tolist()
-    return lambda: fistool.evaluate(system, row, out_of_range="ignore", threads=1)
+    return lambda: fistool.evaluate(system, row, out_of_range="ignore")
 
 
 def _compiled(system: fistool.FIS | Tree, rows: np.ndarray) -> Job:
