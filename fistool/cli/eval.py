@@ -22,7 +22,7 @@ from fistool.data.categories import class_positions, input_categories, output_cl
 from fistool.data.columns import bare_name, distinct
 from fistool.data.names import spelled
 from fistool.data.rows import Rows
-from fistool.engine.batch import Block, RowError, Tally, for_each_block
+from fistool.engine.batch import Block, RowCounts, RowError, for_each_block
 from fistool.engine.options import Options
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
@@ -42,14 +42,14 @@ _FLAGS = [" ".join(name for bit, name in enumerate(_TROUBLES) if code >> bit & 1
 
 
 class _Answers:
-    """The columns that are added to the rows, and a tally of their trouble."""
+    """The columns that are added to the rows, and the counts of those out of range or without a rule."""
 
     def __init__(self, fis: System, options: Options, interval: bool, flags: bool) -> None:
         pipeline_for(fis, options.samples)  # a system that cannot run is refused before any data are read
         self.fis, self.options, self.interval, self.flags = fis, options, interval, flags
         ends = ("", "_left", "_right") if interval else ("",)
         self.names = [name + end for name in fis.output_names for end in ends] + ["flags"] * flags
-        self.tally = Tally()
+        self.row_counts = RowCounts()
 
     def columns(self, inputs: Array) -> list[Any]:
         """Each column as numbers, or as some texts with each row's position among them."""
@@ -64,7 +64,7 @@ class _Answers:
                 if self.flags and mask is not None:
                     flags[span] += mask.any(axis=0) * 2**bit
 
-        self.tally = self.tally.plus(for_each_block(self.fis, Rows(self.fis, inputs), self.options, store))
+        self.row_counts = self.row_counts.plus(for_each_block(self.fis, Rows(self.fis, inputs), self.options, store))
         columns: list[Any] = [column for output in numbers for column in output]
         for output, classes in output_classes(self.fis).items():
             columns[output * ends] = [*classes, None], class_positions(columns[output * ends], classes)
@@ -225,4 +225,4 @@ def command(
         else:
             _write_row(answers, values, stream, as_json)
         stream.flush()
-    answers.tally.warn(chosen, "the flags tell which" if flags else "--flags tells which")
+    answers.row_counts.warn(chosen, "the flags tell which" if flags else "--flags tells which")

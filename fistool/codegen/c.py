@@ -9,7 +9,7 @@ from fistool.codegen.c_syntax import Printer, comment, harmless
 from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.batch import evaluate_block
 from fistool.engine.kernel.inference import STATUS_BITS
-from fistool.engine.kernel.tables import Table
+from fistool.engine.kernel.tables import KernelTable
 from fistool.engine.options import Options
 from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import plan_for
@@ -124,14 +124,14 @@ def usage(prefix: str, real: str) -> list[str]:
     ]
 
 
-def _element_type(table: Table, real: str) -> str:
+def _element_type(table: KernelTable, real: str) -> str:
     if not table.holds_ints:
         return real
     largest = table.values.max()
     return "unsigned char" if largest < 2**8 else "short" if largest < 2**15 else "int"
 
 
-def _table(printer: Printer, name: str, table: Table, real: str) -> str:
+def _table(printer: Printer, name: str, table: KernelTable, real: str) -> str:
     layout = "    {{{}}}," if table.values.ndim == 2 else "    {},"
     rows = [
         layout.format(row) + (f" {comment(label)}" if label else "") for row, label in table_rows(table, printer.number)

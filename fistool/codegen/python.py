@@ -10,7 +10,7 @@ from typing import Any
 from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import comment_text
-from fistool.engine.kernel.tables import Table
+from fistool.engine.kernel.tables import KernelTable
 from fistool.model.identifiers import printable, python_arguments
 
 
@@ -71,7 +71,7 @@ def files(request: Request) -> dict[str, str]:
     return {".py": "\n\n\n".join(parts) + "\n"}
 
 
-def _table(name: str, table: Table) -> str:
+def _table(name: str, table: KernelTable) -> str:
     layout = "    [{}]," if table.values.ndim == 2 else "    {},"
     rows = [layout.format(row) + (f"  # {printable(label)}" if label else "") for row, label in table_rows(table, repr)]
     return "\n".join(["", f"# {table.about}", f"{name} = [", *rows, "]"])

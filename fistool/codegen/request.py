@@ -12,7 +12,7 @@ from fistool.codegen.lookup.sizing import tabulate
 from fistool.codegen.lookup.table import Lookup
 from fistool.engine.functions import require_built_in, user_defined
 from fistool.engine.kernel.specialise import Program
-from fistool.engine.kernel.tables import Members, Table
+from fistool.engine.kernel.tables import KernelTable, Members
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.model import System
@@ -88,7 +88,7 @@ class Request:
         }
 
 
-def table_rows(table: Table, number: Callable[[Any], str]) -> Iterator[tuple[str, str]]:
+def table_rows(table: KernelTable, number: Callable[[Any], str]) -> Iterator[tuple[str, str]]:
     """Each row as numbers between commas, with its label. A long row takes several lines."""
     values = table.values
     labels = table.labels() if len(values) <= _MOST_LABELS else []

@@ -17,7 +17,7 @@ from fistool.model import FIS, Array, System
 from fistool.model.numbers import vector_text
 
 
-class Tally(NamedTuple):
+class RowCounts(NamedTuple):
     """How many rows there were, and how many were out of range or fired no rule."""
 
     rows: int = 0
@@ -26,8 +26,8 @@ class Tally(NamedTuple):
     #: An output term that misses every sample, which may be why no rule gave a value.
     missed: str = ""
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(
+    def plus(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.rows + other.rows,
             self.out_of_range + other.out_of_range,
             self.no_rule + other.no_rule,
@@ -144,21 +144,21 @@ def _rows_with(mask: Mask | None) -> int:
     return 0 if mask is None else int(np.count_nonzero(mask.any(axis=0)))
 
 
-def for_each_block(fis: System, rows: Rows, options: Options, store: Callable[[slice, Block], None]) -> Tally:
+def for_each_block(fis: System, rows: Rows, options: Options, store: Callable[[slice, Block], None]) -> RowCounts:
     """Evaluate every row, handing each block to `store`, perhaps from several threads."""
     pipeline = pipeline_for(fis, options.samples)
 
-    def work(span: slice) -> Tally:
+    def work(span: slice) -> RowCounts:
         block = evaluate_block(pipeline, rows.columns(span), span.start, options)
         store(span, block)
         missed = "" if block.unfired is None else _missed_term(pipeline)
-        return Tally(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unanswered), missed)
+        return RowCounts(span.stop - span.start, _rows_with(block.outside), _rows_with(block.unanswered), missed)
 
     threads = 1
     if rows.count >= pipeline.threaded_rows:
         # The user's own functions may not be safe on threads.
         threads = options.threads or (1 if any(each.functions for each in fis.systems) else default_threads())
-    return reduce(Tally.plus, over_blocks(work, rows.count, pipeline.block_rows, threads) or [Tally()])
+    return reduce(RowCounts.plus, over_blocks(work, rows.count, pipeline.block_rows, threads) or [RowCounts()])
 
 
 def _missed_term(pipeline: Pipeline) -> str:
@@ -170,7 +170,7 @@ def _missed_term(pipeline: Pipeline) -> str:
     return ""
 
 
-def evaluate_rows(fis: System, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, Tally]:
+def evaluate_rows(fis: System, rows: Rows, options: Options, interval: bool = False) -> tuple[Array, RowCounts]:
     """(rows, outputs), or (rows, outputs, 2) for the interval's ends. The caller warns, through the counts."""
     result = np.empty((rows.count, len(fis.outputs), 2) if interval else (rows.count, len(fis.outputs)))
 

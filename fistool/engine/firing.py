@@ -38,7 +38,7 @@ class _Level(NamedTuple):
     parents: slice | Indices | None  # None pairs every node so far with every literal
 
 
-class _Antecedents:
+class _RuleGroup:
     """The antecedents of the rules that share a connective."""
 
     def __init__(self, literals: Indices, combine: Combine) -> None:
@@ -93,10 +93,10 @@ class Firing:
         self.weights: Array = numbers[structure.weights]
         self.is_or, self.literal_of = structure.is_or, structure.inputs.literal_of
         self.node_of_rule: Indices = np.empty(len(self.is_or), dtype=np.intp)
-        self._groups: list[_Antecedents] = []
+        self._groups: list[_RuleGroup] = []
         self.count = 0
         for chosen, method, literals in connectives(structure):
-            group = _Antecedents(literals, combiner(structure.fis, method))
+            group = _RuleGroup(literals, combiner(structure.fis, method))
             self.node_of_rule[chosen] = self.count + group.node_of_rule
             self.count += group.count
             self._groups.append(group)

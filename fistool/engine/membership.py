@@ -7,7 +7,7 @@ import numpy as np
 from fistool.data.frames import numeric
 from fistool.engine.arrays import CACHED_CELLS, aligned
 from fistool.engine.functions import call_user, combiner
-from fistool.engine.plan import Side, Step, TermGroup, require_lower
+from fistool.engine.plan import ConditionStep, Side, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, Clause, Term, polylines
 from fistool.model.formula import on_arrays
@@ -114,7 +114,7 @@ def literal_degrees(side: Side, bounds: list[Array], fis: FIS | None = None) -> 
         for literals, opposite in pairs:
             if isinstance(literal, Clause):
                 literals[row] = modified((opposite if literal.negated else literals)[literal.term], literal)
-            elif isinstance(literal, Step):
+            elif isinstance(literal, ConditionStep):
                 source = opposite if literal.operation == "not" else literals
                 literals[row] = _operation(literal.operation, fis)(*(source[each] for each in literal.operands))
             else:

@@ -26,7 +26,7 @@ from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
 
 
-class Step(NamedTuple):
+class ConditionStep(NamedTuple):
     """One operation of a compound condition, on one or two earlier literals."""
 
     operation: str
@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
 #: What a rule can say of one variable: a clause, or the fixed degree of a variable that it leaves out. A compound
 #: rule says its last step of the first input, and leaves the others out.
-Literal = Clause | float | Step
+Literal = Clause | float | ConditionStep
 
 
 class TermGroup(NamedTuple):
@@ -134,8 +134,8 @@ def _side(
             return place(condition)
         so_far, *rest = map(last_step, condition.parts)
         for operand in rest:
-            so_far = place(Step(condition.operation, (so_far, operand)))
-        return so_far if rest else place(Step(condition.operation, (so_far,)))
+            so_far = place(ConditionStep(condition.operation, (so_far, operand)))
+        return so_far if rest else place(ConditionStep(condition.operation, (so_far,)))
 
     for rule, condition in compounds.items():
         literal_of[rule, 0] = last_step(condition)

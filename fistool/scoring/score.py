@@ -52,4 +52,4 @@ def score(
         return _class_scores(trial)
     columns = zip(trial.names, trial.actual.T, trial.answers.T, trial.counts.T, strict=True)
     outputs = {name: output_scores(actual[counts], answers[counts]) for name, actual, answers, counts in columns}
-    return Scores(outputs, trial.tally.no_rule)
+    return Scores(outputs, trial.row_counts.no_rule)

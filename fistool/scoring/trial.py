@@ -11,7 +11,7 @@ from fistool.data.frames import from_arrow
 from fistool.data.names import output_names
 from fistool.data.rows import Rows
 from fistool.data.tasks import TASKS
-from fistool.engine.batch import Tally, evaluate_rows
+from fistool.engine.batch import RowCounts, evaluate_rows
 from fistool.engine.evaluation import _samples_of
 from fistool.engine.options import Options
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
@@ -75,15 +75,15 @@ class Trial:
             if self._options.no_rule == "midpoint":  # which could be some class's code by chance
                 self._options = replace(self._options, no_rule="nan")
         self.actual[~np.isfinite(self.actual) | ~np.isfinite(self.inputs).all(axis=1, keepdims=True)] = np.nan
-        self.answers, self.tally = self.answer(self.inputs)
-        self.tally.warn(self._options, "they are scored as they were answered")
+        self.answers, self.row_counts = self.answer(self.inputs)
+        self.row_counts.warn(self._options, "they are scored as they were answered")
         #: (rows, outputs): which have both a target and an answer.
         self.counts = np.isfinite(self.actual) & np.isfinite(self.answers)
         self._report_gaps()
 
-    def answer(self, inputs: Array, **changes: Any) -> tuple[np.ndarray, Tally]:
-        values, tally = evaluate_rows(self.fis, Rows(self.fis, inputs), replace(self._options, **changes))
-        return self.classes.answered(values)[:, None] if self.classes else values, tally
+    def answer(self, inputs: Array, **changes: Any) -> tuple[np.ndarray, RowCounts]:
+        values, row_counts = evaluate_rows(self.fis, Rows(self.fis, inputs), replace(self._options, **changes))
+        return self.classes.answered(values)[:, None] if self.classes else values, row_counts
 
     def _report_gaps(self) -> None:
         for name, counts in zip(self.names, self.counts.T, strict=True):

@@ -63,8 +63,8 @@ class Sample:
 
     def errors(self, fis: System) -> tuple[Array, int]:
         """The targets less what `evaluate` gives, and how many rows fire no rule."""
-        values, tally = evaluate_rows(fis, Rows(fis, self.inputs.T), Options())
-        return self.targets - values.T, tally.no_rule
+        values, row_counts = evaluate_rows(fis, Rows(fis, self.inputs.T), Options())
+        return self.targets - values.T, row_counts.no_rule
 
 
 def rms(values: Array) -> float:

@@ -33,9 +33,9 @@ class Report:
         self._rows = {part: rows for part, rows in named.items() if rows is not None}
         self._answers: dict[str, Array] = {}
         for part, rows in self._rows.items():
-            self._answers[part], tally = evaluate_rows(result.fis, as_rows(result.fis, rows.data.X), Options())
+            self._answers[part], row_counts = evaluate_rows(result.fis, as_rows(result.fis, rows.data.X), Options())
             if part == "test":
-                tally.warn(Options(out_of_range="ignore"), "these are the test rows, and are scored as answered")
+                row_counts.warn(Options(out_of_range="ignore"), "these are the test rows, and are scored as answered")
         self._names, data = distinct(result.fis.output_names), parts.training.data
         self._inputs = list(data.input_names or result.fis.input_names)
         self._targets = list(data.target_names or result.fis.output_names)

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from fistool.engine.kernel import inference
-from fistool.engine.kernel.tables import Formula, Members, Table
+from fistool.engine.kernel.tables import Formula, KernelTable, Members
 from fistool.model import formula
 
 _HELPERS = {
@@ -68,7 +68,7 @@ class Program:
     """
 
     def __init__(self, members: Members) -> None:
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, KernelTable] = {}
         self.functions: dict[str, ast.FunctionDef] = {}
         #: The names of the functions that the kernel marks as `reorderable`.
         self.reorderable: set[str] = set()
@@ -129,7 +129,7 @@ class Program:
     def _code(self, folded: Folded) -> ast.expr:
         if not isinstance(folded, _Known):
             return folded
-        if isinstance(value := folded.value, Table):
+        if isinstance(value := folded.value, KernelTable):
             self.tables[value.name.upper()] = value
             return ast.Name(value.name.upper())
         if isinstance(value, float) and (value < 0 or not math.isfinite(value)):

@@ -16,7 +16,7 @@ from fistool.engine.firing import connectives
 from fistool.engine.mamdani import merges
 from fistool.engine.membership import TermBank, literal_degrees, term_banks
 from fistool.engine.options import Options
-from fistool.engine.plan import Plan, Side, Step, Structure
+from fistool.engine.plan import ConditionStep, Plan, Side, Structure
 from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
@@ -35,7 +35,7 @@ _points = lru_cache(maxsize=32)(Sampling.points)
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class KernelTable:
     """An array that generated code reads. `about` becomes its comment."""
 
     name: str
@@ -80,8 +80,8 @@ class Polylines(NamedTuple):
     """The terms that are lists of points."""
 
     count: int  # type: ignore[assignment]
-    terms: Table
-    points: Table
+    terms: KernelTable
+    points: KernelTable
 
 
 class Terms(NamedTuple):
@@ -104,9 +104,9 @@ class Modifier(NamedTuple):
     count: int  # type: ignore[assignment]
     is_negated: bool
     is_hedged: bool
-    places: Table
-    terms: Table
-    powers: Table
+    places: KernelTable
+    terms: KernelTable
+    powers: KernelTable
 
 
 class Sets(NamedTuple):
@@ -114,8 +114,8 @@ class Sets(NamedTuple):
 
     suffix: str
     is_upper: bool
-    spans: Table
-    curves: Table
+    spans: KernelTable
+    curves: KernelTable
 
 
 def _log(degree: float) -> float:
@@ -129,8 +129,8 @@ class Member:
     """
 
     #: For a tree's member, the signals that it reads and those that it writes. `Members` sets them.
-    sources: Table
-    results: Table
+    sources: KernelTable
+    results: KernelTable
     #: For a system that stands alone, as those of `Members`, which sets them.
     gap_codes: tuple[tuple[int, float], ...] = ()
     number_codes: tuple[tuple[int, float, float], ...] = ()
@@ -215,10 +215,10 @@ class Member:
                 values["preference"] = np.array([preference(self.defuzz_method, own) for own in points])
         return {name + self.suffix: each for name, each in values.items()}
 
-    def _table(self, name: str, values: Any, about: str, labels: Callable[[], Sequence[str]] = list) -> Table:
-        return Table(name + self.suffix, np.asarray(values), about, labels)
+    def _table(self, name: str, values: Any, about: str, labels: Callable[[], Sequence[str]] = list) -> KernelTable:
+        return KernelTable(name + self.suffix, np.asarray(values), about, labels)
 
-    def _changing(self, name: str, about: str, labels: Callable[[], Sequence[str]] = list) -> Table:
+    def _changing(self, name: str, about: str, labels: Callable[[], Sequence[str]] = list) -> KernelTable:
         return self._table(name, self._values.get(name + self.suffix, ()), about, labels)
 
     def _formula(self, name: str, arguments: Sequence[str], entry: Shape | Operator, logs: bool = False) -> Formula:
@@ -285,7 +285,7 @@ class Member:
     def _describe_steps(self) -> None:
         side, codes, rows = self._structure.inputs, {"not": 0}, []
         for place, step in enumerate(side.derived, side.term_count):
-            if isinstance(step, Step):
+            if isinstance(step, ConditionStep):
                 name = getattr(self._fis, f"{step.operation}_method", step.operation)
                 rows.append((place, codes.setdefault(name, len(codes)), step.operands[0], step.operands[-1]))
         self.step_count, used = len(rows), {row[1] for row in rows}
@@ -375,12 +375,14 @@ class Members:
         ]
         for at, member in enumerate(self._by_position):
             about = f"The signals that member {at + 1} reads."
-            member.sources = Table(f"sources{member.suffix}", np.array(wiring.sources[at]), about)
-            member.results = Table(f"results{member.suffix}", np.array(wiring.results(at)), "Those that it writes.")
+            member.sources = KernelTable(f"sources{member.suffix}", np.array(wiring.sources[at]), about)
+            member.results = KernelTable(
+                f"results{member.suffix}", np.array(wiring.results(at)), "Those that it writes."
+            )
         self.members = tuple(self._by_position[at] for at in wiring.order)
         self.input_count, self.output_count = wiring.input_count, len(wiring.outputs)
         self.signal_count = len(wiring.ports)
-        self.exposed = Table("exposed", np.array(wiring.outputs), "The signals that are the tree's outputs.")
+        self.exposed = KernelTable("exposed", np.array(wiring.outputs), "The signals that are the tree's outputs.")
         known = input_categories(plan.source).items()
         #: For categorical inputs, (position, code) for NaN, and (position, number, code) where those two differ.
         self.gap_codes = tuple((at, codes[MISSING]) for at, codes in known if MISSING in codes)
