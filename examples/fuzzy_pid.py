@@ -1,7 +1,7 @@
 """Tune a fuzzy PID on a python-control plant, plot the step responses before and after, and export the C.
 
 Needs `pip install control`. The same cost works from the shell, on the file that this script writes:
-    fistool tune pid.fis --cost fuzzy_pid.py:itae --symmetric --out-of-range clip -o tuned.fll
+    fistool tune pid.fis --cost fuzzy_pid.py:itae --symmetric --out-of-range clip -o tuned.fistree
 """
 
 import control

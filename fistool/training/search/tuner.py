@@ -135,7 +135,7 @@ def tune(
     callback: called with each Generation; tuning stops if it returns True.
     out_of_range, no_rule, samples: as for `compile`. Clipping, a value for `no_rule` and the samples become part of
         the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none of them, so
-        save such a result as .fll, or give `write` approximate=True.
+        save such a result as .fistree, or give `write` approximate=True.
     """
     from fistool.training.search.workers import CostFailure, Job, Workers  # they import Numba
 
