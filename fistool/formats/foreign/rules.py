@@ -150,9 +150,9 @@ class RuleReader:
         if not output.is_output or term is None:
             raise ModelError(f"expected an output and one of its terms after 'then', found {excerpt(output.name)}")
         # fuzzylite's weighted mean takes weights of any size, and so does every method of jFuzzyLogic's.
-        is_free = (output.method == "cogs" and not hedges) if is_fuzzylite else True
+        is_free = not is_fuzzylite or (output.method == "cogs" and not hedges)
         if not 0 <= weight < math.inf or (weight > 1 and not is_free):
-            raise ModelError(f"expected a weight from 0 to 1, found {weight:g}")
+            raise ModelError(f"expected a weight {'of 0 or more' if is_free else 'from 0 to 1'}, found {weight:g}")
         if output.method == "cogs" and not is_fuzzylite:  # singletons at one place are one
             term = self._first_at[output][output.terms[term].params]
         if hedges == ["not"] and not is_fuzzylite:
@@ -179,7 +179,9 @@ class RuleReader:
     def _heavy(self, condition: Condition, weight: float, output: Signal) -> tuple[Condition, float]:
         """The condition and the weight that act as a weight above 1 does in jFuzzyLogic."""
         if self._operators.implication == "min":  # no term is above 1, so the strength counts only up to 1
-            copies = min(math.ceil(weight), limits.MAX_CONDITION_PARTS)
+            if weight > limits.MAX_FCL_WEIGHT:
+                raise ModelError(f"the weight {weight:g} is past the limit of {limits.MAX_FCL_WEIGHT}")
+            copies = math.ceil(weight)
             share = condition if weight == copies else joined("prod", [weight / copies, condition])
             return within_limits(joined("bounded_sum", [share] * copies)), 1.0
         accumulation = self._operators.accumulation or output.aggregation or "sum"
