@@ -5,6 +5,7 @@ Each member of a tree keeps firing wherever it did. But an earlier member's outp
 
 import numpy as np
 
+from fistool.engine.arrays import Mask
 from fistool.engine.batch import member_blocks
 from fistool.engine.options import Options
 from fistool.engine.pipeline import Engine, Pipeline, pipeline_for
@@ -22,15 +23,19 @@ _MEMBER_ROWS = 4096
 def _trial_columns(variables: tuple[Variable, ...], count: int) -> Array:
     """(inputs, rows): half are spread evenly, and half lie on corners and ends, where gaps and extremes are."""
     rng, columns = np.random.default_rng(0), []
-    for variable in variables:
+    # Roberts's sequence leaves smaller holes than random rows. SciPy's sequences take a second to import.
+    ratio = 2.0
+    for _ in range(30):  # it settles on the root of x ** (inputs + 1) = x + 1
+        ratio = (1 + ratio) ** (1 / (len(variables) + 1))
+    for power, variable in enumerate(variables, 1):
         corners = [value for term in variable.terms for value in term.corners]
         telling = np.clip([*variable.range, *corners], *variable.range)
-        even = rng.permutation(np.linspace(*variable.range, count // 2))
+        even = np.interp(np.arange(count // 2) / ratio**power % 1, (0, 1), variable.range)
         columns.append(np.append(even, rng.choice(telling, count // 2)))
     return np.array(columns)
 
 
-def _unfired(engine: Engine, columns: Array) -> Array:
+def _unfired(engine: Engine, columns: Array) -> Mask:
     """(outputs, rows): where no rule gives a value."""
     with np.errstate(all="ignore"):
         return engine.run(columns)[1] == 0
@@ -61,7 +66,7 @@ class GapWatch:
                 return False
         return True
 
-    def _is_new(self, member: int, unfired: Array | None) -> bool:
+    def _is_new(self, member: int, unfired: Mask | None) -> bool:
         before = self._start[member][1].unfired
         return unfired is not None and bool((unfired if before is None else unfired & ~before).any())
 

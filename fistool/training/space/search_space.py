@@ -26,7 +26,7 @@ _HEIGHT_MOVE = 4
 #: The shares of their move that a tree's earlier members try in turn, where the whole of it opens a gap.
 _RETREATS = (0.5, 0.25, 0.1, 0.0)
 #: How many rows each candidate of such a tree is tried on.
-_TRIAL_ROWS = 1024
+_TRIAL_ROWS = 2048
 
 
 class Candidate(NamedTuple):

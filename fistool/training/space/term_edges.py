@@ -134,7 +134,7 @@ def steep_slots(axes: list[Axis], numbers: Array) -> list[int]:
         edges = [(outline.term, edge) for outline in axis.outlines for edge in outline.edges.values()]
         for term, (foot, top, width) in edges:
             if width is None:
-                run = numbers[foot] - numbers[top]
+                run = float(numbers[foot] - numbers[top])
             elif top is None:  # a sigmoid
                 run = 4 / numbers[width] if numbers[width] else np.inf
             elif term.shape == "gbellmf":
