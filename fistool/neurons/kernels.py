@@ -4,13 +4,16 @@ They share one file because Numba's cache does not notice a change to a function
 """
 
 import math
+import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fistool.errors import FistoolError
+from fistool.formats.atomic import require_writable
 from fistool.model import Array
 
 try:
@@ -41,8 +44,10 @@ _DECAY = 0.02
 def _compiled(function: Callable[..., Any], inline: str = "never") -> Any:
     compile_ = partial(numba.njit, function, error_model="numpy", inline=inline)
     try:
+        if sys.platform == "win32":  # where Numba's own trial would never end in a folder that refuses writes
+            require_writable(Path(__file__).with_name("__pycache__") / "trial")
         return compile_(cache=True)
-    except RuntimeError:  # no folder for the cache can be written
+    except (RuntimeError, OSError):  # no folder for the cache can be written
         return compile_()
 
 
