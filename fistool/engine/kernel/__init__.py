@@ -1,1 +1,1 @@
-"""The row kernel: inference for one row, which Numba compiles and from which C and Python are printed."""
+"""The row kernel: inference for one row, written once, from which machine code, C and plain Python are made."""

@@ -1,7 +1,7 @@
 """Inference for one row, in ordinary Python: `infer_system(Member(...), inputs, outputs)` runs as it stands.
 
 `s` holds one system's counts, choices and tables. `specialise` leaves out the branches that a system does not take,
-and what remains must also be C but for its spelling. So this file keeps to:
+and what remains is translated to C line by line. So this file keeps to:
 
 - assignments, `if`, `while`, `return`, and `for` over a `range` or, written out in full, over a tuple in `s`;
 - floats and ints, never mixed in one variable; `[0.0] * n` is the only way to make an array.
@@ -19,9 +19,10 @@ from fistool.model.operators import PEAK_MARGIN as _PEAK_MARGIN
 NO_RULE, OUT_OF_RANGE, NAN_INPUT = 1, 2, 4
 STATUS_BITS = {"NO_RULE": NO_RULE, "OUT_OF_RANGE": OUT_OF_RANGE, "NAN_INPUT": NAN_INPUT}
 
-#: Logarithms of strengths: one beside which a float still holds all that matter, about the least that a float
-#: holds, and the least that a double holds, below which `evaluate` finds that no rule fires.
-_FAINT, _LEAST, _VANISHING = -20.0, -80.0, -745.1332191019412
+#: Logarithms of strengths. If the strongest rule is above the first, a C float holds every strength that matters.
+_LOG_SAFE = -20.0
+#: About the least that a float holds, and the least that a double holds, below which `evaluate` finds no rule firing.
+_LOG_LEAST_FLOAT, _LOG_LEAST_DOUBLE = -80.0, -745.1332191019412
 
 #: An array that a function reads, and one that it writes.
 Given = Sequence[float]
@@ -98,22 +99,22 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
     if s.is_type2:
         fuzzify(s, s.lower_terms, x, mu_lower)
     if s.modifiers:
-        modify(s, mu, mu_lower if s.is_type2 else mu)
+        apply_modifiers(s, mu, mu_lower if s.is_type2 else mu)
         if s.is_type2:
-            modify(s, mu_lower, mu)
+            apply_modifiers(s, mu_lower, mu)
     if s.step_count:
-        take_steps(s, mu, mu_lower)
-    if s.lifts:
-        mu[s.literal_count] = lift(s, mu)
+        compound_conditions(s, mu, mu_lower)
+    if s.shifts_logs:
+        mu[s.literal_count] = log_shift(s, mu)
         if s.is_type2:
             mu_lower[s.literal_count] = mu[s.literal_count]
     # An output's mass stays 0 if no rule gives it a value.
     value = [0.0] * s.output_count
     mass = [0.0] * s.output_count
-    if s.sums:
+    if s.sums_consequents:
         sum_consequents(s, x, mu, value, mass)
     else:
-        conclude(s, x, mu, mu_lower, value, mass)
+        aggregate_and_defuzzify(s, x, mu, mu_lower, value, mass)
     for o in range(s.output_count):
         if mass[o] == 0.0:
             status |= NO_RULE
@@ -122,7 +123,7 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
                 if o == position:
                     outputs[o] = default
         else:
-            outputs[o] = value[o] / mass[o] if s.divides else value[o]
+            outputs[o] = value[o] / mass[o] if s.is_weighted_mean else value[o]
             for position in s.clipped_outputs:
                 if o == position:
                     outputs[o] = min(max(outputs[o], s.output_ranges[o][0]), s.output_ranges[o][1])
@@ -172,7 +173,7 @@ def interpolate(lines: Polylines, x: float, first: int, last: int) -> float:
     return degree
 
 
-def modify(s: Member, mu: Filled, opposite: Given) -> None:
+def apply_modifiers(s: Member, mu: Filled, opposite: Given) -> None:
     """Store the degrees of the terms that have a hedge or a NOT."""
     for group in s.modifiers:
         for k in range(group.count):
@@ -184,19 +185,19 @@ def modify(s: Member, mu: Filled, opposite: Given) -> None:
             mu[group.places[k]] = degree
 
 
-def take_steps(s: Member, mu: Filled, mu_lower: Filled) -> None:
+def compound_conditions(s: Member, mu: Filled, mu_lower: Filled) -> None:
     """Store the degrees of the compound conditions, from the innermost brackets out."""
     for k in range(s.step_count):
         if s.is_type2 and s.steps[k][1] == 0:
-            mu[s.steps[k][0]] = operate(s, mu_lower, k)
-            mu_lower[s.steps[k][0]] = operate(s, mu, k)
+            mu[s.steps[k][0]] = condition_step(s, mu_lower, k)
+            mu_lower[s.steps[k][0]] = condition_step(s, mu, k)
         else:
-            mu[s.steps[k][0]] = operate(s, mu, k)
+            mu[s.steps[k][0]] = condition_step(s, mu, k)
             if s.is_type2:
-                mu_lower[s.steps[k][0]] = operate(s, mu_lower, k)
+                mu_lower[s.steps[k][0]] = condition_step(s, mu_lower, k)
 
 
-def operate(s: Member, mu: Given, k: int) -> float:
+def condition_step(s: Member, mu: Given, k: int) -> float:
     """The result of step k."""
     degree = mu[s.steps[k][2]]
     for code, modifier in s.step_modifiers:
@@ -222,28 +223,31 @@ def antecedent(s: Member, mu: Given, r: int) -> float:
     return w
 
 
-def lift(s: Member, mu: Given) -> float:
+def log_shift(s: Member, mu: Given) -> float:
     """What to add to every rule's logarithm so that the strongest does not underflow. A mean stays the same."""
     strongest = -inf
     for r in range(s.rule_count):
-        strongest = max(antecedent(s, mu, r) + log(s.weights[r]) if s.is_weighted else antecedent(s, mu, r), strongest)
-        if strongest > _FAINT:
+        w = antecedent(s, mu, r)
+        if s.is_weighted:
+            w += log(s.weights[r])
+        strongest = max(w, strongest)
+        if strongest > _LOG_SAFE:
             return 0.0
-    return _FAINT - strongest if strongest > _VANISHING else 0.0
+    return _LOG_SAFE - strongest if strongest > _LOG_LEAST_DOUBLE else 0.0
 
 
 def strength(s: Member, mu: Given, r: int, is_upper: bool) -> float:
     """How strongly rule r fires."""
     w = antecedent(s, mu, r)
-    if not s.lifts:
+    if not s.shifts_logs:
         if s.uses_logs:
             w = exp(w)
         return w * s.weights[r] if s.is_weighted else w
     if s.is_weighted:
         w += log(s.weights[r])
-    if s.is_type2 and is_upper and w > _VANISHING:
-        # However faint, a rule sets an end of the interval where no lower strength outweighs it.
-        return exp(max(w + mu[s.literal_count], _LEAST))
+    if s.is_type2 and is_upper and w > _LOG_LEAST_DOUBLE:
+        # However weak, a rule sets an end of the interval where no lower strength outweighs it.
+        return exp(max(w + mu[s.literal_count], _LOG_LEAST_FLOAT))
     return exp(w + mu[s.literal_count])
 
 
@@ -267,11 +271,11 @@ def sum_consequents(s: Member, x: Given, mu: Given, weighted: Filled, total: Fil
                 weighted[o] += share * consequent(s, x, k)
 
 
-def conclude(s: Member, x: Given, mu: Given, mu_lower: Given, value: Filled, mass: Filled) -> None:
+def aggregate_and_defuzzify(s: Member, x: Given, mu: Given, mu_lower: Given, value: Filled, mass: Filled) -> None:
     """Give a value to each output that a rule reaches."""
-    level = [0.0] * (s.consequent_count if s.merges else 0)
-    level_lower = [0.0] * (s.consequent_count if s.merges and s.is_type2 else 0)
-    if s.merges:
+    level = [0.0] * (s.consequent_count if s.merges_rules else 0)
+    level_lower = [0.0] * (s.consequent_count if s.merges_rules and s.is_type2 else 0)
+    if s.merges_rules:
         # Rules with the same consequent act as one, with a level of their joint strength.
         for r in range(s.rule_count):
             w = strength(s, mu, r, True)
@@ -291,36 +295,38 @@ def conclude(s: Member, x: Given, mu: Given, mu_lower: Given, value: Filled, mas
             point = [0.0] * s.consequent_count
             count = order_consequents(s, x, o, point, level, level_lower)
             if count > 0:
-                value[o] = middle(s, point, level, level_lower, count)
+                value[o] = type_reduce(s, point, level, level_lower, count)
                 mass[o] = 1.0
         else:
             aggregate = [0.0] * s.samples
             aggregate_lower = [0.0] * (s.samples if s.is_type2 else 0)
-            gather(s, s.upper_sets, o, mu, level, aggregate)
+            aggregate_sets(s, s.upper_sets, o, mu, level, aggregate)
             if s.is_type2:
-                gather(s, s.lower_sets, o, mu_lower, level_lower, aggregate_lower)
-            sample = middle(s, (), aggregate, aggregate_lower, s.samples) if s.is_type2 else defuzzify(s, o, aggregate)
+                aggregate_sets(s, s.lower_sets, o, mu_lower, level_lower, aggregate_lower)
+                sample = type_reduce(s, (), aggregate, aggregate_lower, s.samples)
+            else:
+                sample = defuzzify(s, o, aggregate)
             if not isnan(sample):
                 part = sample / float(s.samples - 1)
                 value[o] = s.sampled_ranges[o][0] * (1.0 - part) + s.sampled_ranges[o][1] * part
                 mass[o] = 1.0
 
 
-def gather(s: Member, sets: Sets, o: int, mu: Given, level: Given, aggregate: Filled) -> None:
-    """Join all the sets that the rules imply for an output."""
-    if s.merges:
+def aggregate_sets(s: Member, sets: Sets, o: int, mu: Given, level: Given, aggregate: Filled) -> None:
+    """Aggregate all the sets that the rules imply for an output."""
+    if s.merges_rules:
         for k in range(s.starts[o], s.starts[o + 1]):
             if level[k] != 0.0:
-                join(s, sets, k, level[k], aggregate)
+                add_implied_set(s, sets, k, level[k], aggregate)
     else:
         for r in range(s.rule_count):
             w = strength(s, mu, r, sets.is_upper)
             if w != 0.0:
-                join(s, sets, s.consequents[r][o], w, aggregate)
+                add_implied_set(s, sets, s.consequents[r][o], w, aggregate)
 
 
-def join(s: Member, sets: Sets, k: int, w: float, aggregate: Filled) -> None:
-    """Join consequent k, implied by the strength w, to the aggregate set."""
+def add_implied_set(s: Member, sets: Sets, k: int, w: float, aggregate: Filled) -> None:
+    """Add consequent k, implied by the strength w, to the aggregate set."""
     first = sets.spans[k][0]
     start = sets.spans[k][2]
     for n in range(sets.spans[k][1]):
@@ -331,7 +337,7 @@ def defuzzify(s: Member, o: int, aggregate: Filled) -> float:
     """The output as a place among the samples, counting from 0, or NaN for an empty set."""
     peak = 0.0
     best = 0
-    if s.chooses:
+    if s.picks_a_peak:
         for n in range(s.samples):
             j = s.preference[o][n]
             if aggregate[j] > peak:
@@ -405,8 +411,8 @@ def swap(values: Filled, i: int, j: int) -> None:
     values[j] = kept
 
 
-def middle(s: Member, point: Given, upper: Given, lower: Given, count: int) -> float:
-    """Halfway between the least and the greatest weighted mean of rising points, or NaN if none has weight."""
+def type_reduce(s: Member, point: Given, upper: Given, lower: Given, count: int) -> float:
+    """The middle of the Karnik-Mendel interval for points in rising order, or NaN if none has weight."""
     base_mass = 0.0
     base_moment = 0.0
     for j in range(count):

@@ -1,4 +1,8 @@
-"""The kernel's syntax tree for one plan, with what the plan settles worked out and the branches not taken left out."""
+"""Partial evaluation of inference.py for one plan.
+
+Whatever the plan decides, such as a count or a method, is put into the kernel's syntax tree as a constant, and the
+branches that are not taken are left out. The result is a `Program`, which is then compiled or printed.
+"""
 
 import ast
 import inspect
@@ -28,13 +32,15 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 
 
 class _Known:
-    """A value that the plan settles."""
+    """A value that is known from the plan, before any input is."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
+#: An expression after constant folding: code that is left to run, or its value.
 Folded = ast.expr | _Known
+#: The variables whose values are known.
 Scope = dict[str, Any]
 
 
@@ -62,7 +68,8 @@ def comment_text(node: ast.AST) -> str | None:
 
 
 class Program:
-    """Tables, and functions that each follow those that they call. The last is `infer(inputs, outputs)`.
+    """A plan's tables and functions. Each function comes after those that it calls, and the last is
+    `infer(inputs, outputs)`.
 
     A parameter's annotation is `float`, `int`, `Given` for an array that is read, or `Filled` for one that is written.
     """
@@ -91,6 +98,8 @@ class Program:
         return block
 
     def _statement(self, node: ast.stmt, scope: Scope) -> list[ast.stmt]:
+        """What is left of a statement: nothing, the statement, a branch's body or an unrolled loop."""
+
         def code(expression: ast.expr) -> Any:
             return self._code(self._fold(expression, scope))
 
@@ -109,13 +118,17 @@ class Program:
             case ast.For(target, over, body):
                 folded = self._fold(over, scope)
                 if isinstance(folded, _Known) and isinstance(folded.value, range) and len(folded.value) > 1:
-                    ends = [folded.value.start, folded.value.stop][not folded.value.start :]
+                    start, stop = folded.value.start, folded.value.stop
+                    ends = [start, stop] if start else [stop]
                     folded = ast.Call(ast.Name("range"), list(map(ast.Constant, ends)), [])
                 if not isinstance(folded, _Known):
                     return [ast.For(target, folded, self._block(body, scope), [], lineno=0)]
                 names = [each.id for each in ast.walk(target) if isinstance(each, ast.Name)]
-                turns = (dict(zip(names, each if len(names) > 1 else [each], strict=True)) for each in folded.value)
-                return [statement for turn in turns for statement in self._block(body, scope | turn)]
+                unrolled = []
+                for item in folded.value:
+                    values = item if len(names) > 1 else [item]
+                    unrolled += self._block(body, scope | dict(zip(names, values, strict=True)))
+                return unrolled
             case ast.While(test, body):
                 return [ast.While(code(test), self._block(body, scope), [])]
             case ast.Return(ast.expr() as value):
@@ -127,6 +140,7 @@ class Program:
         return [node]
 
     def _code(self, folded: Folded) -> ast.expr:
+        """A folded expression as code. A table joins the program when code first names it."""
         if not isinstance(folded, _Known):
             return folded
         if isinstance(value := folded.value, KernelTable):
@@ -137,6 +151,8 @@ class Program:
         return ast.Constant(value)
 
     def _fold(self, node: ast.expr, scope: Scope) -> Folded:
+        """Work out as much of an expression as is known. The kernel's private globals count as known."""
+
         def fold(child: ast.expr) -> Folded:
             return self._fold(child, scope)
 
@@ -159,15 +175,15 @@ class Program:
                     return fold(body if folded.value else otherwise)
                 return ast.IfExp(folded, self._code(fold(body)), self._code(fold(otherwise)))
             case ast.BoolOp(connective, operands):
-                decisive, open_ones = isinstance(connective, ast.Or), []
+                decisive, unknown = isinstance(connective, ast.Or), []
                 for folded in map(fold, operands):
                     if not isinstance(folded, _Known):
-                        open_ones.append(folded)
+                        unknown.append(folded)
                     elif bool(folded.value) == decisive:
                         return folded
-                if len(open_ones) > 1:
-                    return ast.BoolOp(connective, open_ones)
-                return open_ones[0] if open_ones else _Known(not decisive)
+                if len(unknown) > 1:
+                    return ast.BoolOp(connective, unknown)
+                return unknown[0] if unknown else _Known(not decisive)
             case ast.UnaryOp(sign, operand):
                 if isinstance(folded := fold(operand), _Known) and isinstance(sign, ast.Not):
                     return _Known(not folded.value)
@@ -231,6 +247,7 @@ class Program:
         return self._add(function, function.name, _definition("", parameters, [ast.Return(body)], ast.Name("float")))
 
     def _add(self, key: Any, name: str, definition: ast.FunctionDef) -> ast.Name:
+        """Add a function under a name that is free, unless one was added for this key already."""
         if key not in self._names:
             while name in self.functions or name.upper() in self.tables:
                 name += "_b"
@@ -251,12 +268,14 @@ def _without_unused(body: list[ast.stmt]) -> list[ast.stmt]:
     targets = {id(node.targets[0]) for node in nodes if isinstance(node, ast.Assign)}
     read = {node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in targets}
 
+    def is_unused(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Assign([ast.Name(name)]):
+                return name not in read
+        return False
+
     def kept(block: list[ast.stmt]) -> list[ast.stmt]:
-        return [
-            each
-            for each in block
-            if not isinstance(each, ast.Assign) or getattr(each.targets[0], "id", "") in {"", *read}
-        ]
+        return [statement for statement in block if not is_unused(statement)]
 
     for node in nodes:
         if isinstance(node, ast.If | ast.For | ast.While):

@@ -29,7 +29,7 @@ from fistool.model.sampling import Sampling, chosen_sampling
 from fistool.model.shapes import EVERY_SHAPE, Shape
 
 #: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
-_MOST_SPELLED_TERMS = 48
+_MOST_UNROLLED_TERMS = 48
 
 _points = lru_cache(maxsize=32)(Sampling.points)
 
@@ -68,7 +68,7 @@ class Group(NamedTuple):
     """The terms of one shape."""
 
     degree: Formula
-    #: A range and tables; or tuples, which give each term a line of code.
+    #: These four are either a range and tables, which make a loop, or tuples, which give each term a line of code.
     members: Sequence[int]
     places: Any
     inputs: Any
@@ -90,7 +90,7 @@ class Terms(NamedTuple):
     #: Ends the names of the functions that are made for them.
     suffix: str
     groups: tuple[Group, ...]
-    #: One, or none.
+    #: Empty if no term is a list of points, and else one entry for all such terms.
     polylines: tuple[Polylines, ...]
     #: Whether there are several shapes, so that a term's place is not its position in its group.
     is_mixed: bool
@@ -99,7 +99,7 @@ class Terms(NamedTuple):
 
 
 class Modifier(NamedTuple):
-    """The literals that are modified in one way."""
+    """The terms that rules use with a NOT, with a hedge, or with both."""
 
     count: int  # type: ignore[assignment]
     is_negated: bool
@@ -123,9 +123,10 @@ def _log(degree: float) -> float:
 
 
 class Member:
-    """One system. `real` is "double" or "float" for exported code, whose numbers are fixed, and None for Numba.
+    """One system, as the kernel reads it: the public attributes are those of `s` in inference.py.
 
-    Its public attributes are what the kernel reads from `s`.
+    `real` is "double" or "float" for exported code, in which the numbers may be written out. It is None for machine
+    code, which must serve any numbers. `suffix` ends the names of its tables, to tell a tree's members apart.
     """
 
     #: For a tree's member, the signals that it reads and those that it writes. `Members` sets them.
@@ -139,17 +140,17 @@ class Member:
         self, structure: Structure, numbers: Array, options: Options, real: str | None, suffix: str = ""
     ) -> None:
         self._fis = fis = structure.fis
-        self._structure, self._options, self._is_fixed, self.suffix = structure, options, real is not None, suffix
+        self._structure, self._options, self._is_exported, self.suffix = structure, options, real is not None, suffix
         self.is_sugeno, self.is_type2, self.defuzz_method = fis.type == "sugeno", fis.is_type2, fis.defuzz_method
         self.input_count, self.output_count, self.rule_count = len(fis.inputs), len(fis.outputs), len(fis.rules)
         self._sampling = chosen_sampling(fis.sampling, options.samples)
-        self.samples, self.chooses = self._sampling.samples, self.defuzz_method in CHOOSING_DEFUZZIFIERS
-        self.divides = self.defuzz_method in ("wtaver", "cogs") and not self.is_type2
-        self.sums = self.defuzz_method in ("wtaver", "wtsum") and not self.is_type2
+        self.samples, self.picks_a_peak = self._sampling.samples, self.defuzz_method in CHOOSING_DEFUZZIFIERS
+        self.is_weighted_mean = self.defuzz_method in ("wtaver", "cogs") and not self.is_type2
+        self.sums_consequents = self.defuzz_method in ("wtaver", "wtsum") and not self.is_type2
         self.clips, self.refuses_outside = options.out_of_range == "clip", options.out_of_range == "error"
         starts = np.cumsum([0, *(side.term_count + len(side.derived) for side in structure.outputs)])
         self._starts, self.consequent_count = starts[:-1], int(starts[-1])
-        width = self.input_count + 1 if self.is_sugeno else self.samples * (1 + self.is_type2)
+        width = self.input_count + 1 if self.is_sugeno else self.samples * (2 if self.is_type2 else 1)
         if (size := self.consequent_count * width) > limits.MAX_TABLE_NUMBERS:
             raise ModelError(
                 f"generated code would need tables of {size:,} numbers, past the limit of"
@@ -166,15 +167,15 @@ class Member:
         if self.output_count == 1:
             self.starts, self.term_stops = tuple(starts.tolist()), tuple(stops.tolist())
 
-        # Logarithms save exponentials in a product of Gaussians, and keep faint strengths within a float's reach.
+        # Logarithms save exponentials in a product of Gaussians, and keep tiny strengths within a float's reach.
         has_tails = [
             group.shape in EVERY_SHAPE and bool(EVERY_SHAPE[group.shape].log_formula)
             for group in structure.inputs.groups
         ]
         is_a_mean = self.defuzz_method != "wtsum" and not self.has_roots
         self.uses_logs = is_radial(structure) or (real == "float" and is_a_mean and any(has_tails))
-        # Lifting scales all strengths so that the strongest cannot underflow. An AVR's double is a float, too.
-        self.lifts = self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno))
+        # Shifting the logarithms keeps the strongest rule from underflowing. An AVR's double is a float, too.
+        self.shifts_logs = self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno))
         #: Whether a degree can be exactly 0, so that a rule can stop at it.
         self.has_zeros = not all(has_tails)
 
@@ -210,35 +211,36 @@ class Member:
                 sampled_sets(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True)
             )
             for bound, own in zip(("", "_lower"), zip(*curves, strict=True), strict=False):
-                values[f"spans{bound}"], values[f"curves{bound}"] = set_spans(np.concatenate(own), self._is_fixed)
-            if self.chooses:
+                values[f"spans{bound}"], values[f"curves{bound}"] = set_spans(np.concatenate(own), self._is_exported)
+            if self.picks_a_peak:
                 values["preference"] = np.array([preference(self.defuzz_method, own) for own in points])
         return {name + self.suffix: each for name, each in values.items()}
 
     def _table(self, name: str, values: Any, about: str, labels: Callable[[], Sequence[str]] = list) -> KernelTable:
         return KernelTable(name + self.suffix, np.asarray(values), about, labels)
 
-    def _changing(self, name: str, about: str, labels: Callable[[], Sequence[str]] = list) -> KernelTable:
+    def _number_table(self, name: str, about: str, labels: Callable[[], Sequence[str]] = list) -> KernelTable:
+        """One of the tables that `numbers` makes. It is empty if this system has no use for it."""
         return self._table(name, self._values.get(name + self.suffix, ()), about, labels)
 
     def _formula(self, name: str, arguments: Sequence[str], entry: Shape | Operator, logs: bool = False) -> Formula:
-        expression = entry.formula
-        if logs:
-            plain = f"log({expression})"
-            # An operator without a form of its own goes through the plain degrees.
-            expression = entry.log_formula or (plain if isinstance(entry, Shape) else _of_logarithms(plain))
-        return Formula("log_" * logs + name, tuple(arguments), expression)
+        """The entry's formula. With `logs` it gives a logarithm, and an operator's operands are logarithms too."""
+        if not logs:
+            return Formula(name, tuple(arguments), entry.formula)
+        plain = f"log({entry.formula})"
+        expression = entry.log_formula or (plain if isinstance(entry, Shape) else _of_logarithms(plain))
+        return Formula(f"log_{name}", tuple(arguments), expression)
 
     def _describe_inputs(self, numbers: Array) -> None:
         fis, side = self._fis, self._structure.inputs
-        self.ranges = self._changing("ranges", "Each input's range.", lambda: fis.input_names)
+        self.ranges = self._number_table("ranges", "Each input's range.", lambda: fis.input_names)
         clips = [int(variable.clip) for variable in fis.inputs]
         self.has_clipped_inputs = any(clips)
         self.is_clipped = self._table("is_clipped", clips, "1 for an input that is always moved into its range.")
         self.term_count, self.literal_count = side.term_count, side.term_count + len(side.derived)
         banks = term_banks(fis, side, numbers)
-        #: The array mu holds each literal's degree, and then the lift if there is one.
-        self.mu_count = self.literal_count + self.lifts
+        #: The array mu holds each literal's degree, and then the shift of the logarithms if there is one.
+        self.mu_count = self.literal_count + (1 if self.shifts_logs else 0)
         self.upper_terms, self.lower_terms = self._terms(banks[0], ""), self._terms(banks[-1], "_lower")
         derived = dict(enumerate(side.derived, side.term_count))
         fixed = _log if self.uses_logs else float
@@ -250,7 +252,7 @@ class Member:
         self.modifiers = tuple(self._modifier(*kind, clauses) for kind, clauses in kinds.items())
 
     def _terms(self, bank: TermBank, bound: str) -> Terms:
-        groups, is_spelled = [], bank.count <= _MOST_SPELLED_TERMS
+        groups, is_unrolled = [], bank.count <= _MOST_UNROLLED_TERMS
         for group in (group for group in bank.groups if group.shape in EVERY_SHAPE):
             shape, name = EVERY_SHAPE[group.shape], group.shape + bound
 
@@ -261,22 +263,27 @@ class Member:
             degree = self._formula(shape.name, ["x", *shape.params], shape, self.uses_logs)
             places = self._table(f"{name}_places", group.rows, f"The place in mu of each {shape.name} term.")
             inputs = self._table(f"{name}_inputs", group.inputs, f"The input of each {shape.name} term.")
-            params = self._changing(f"{name}_params", f"Each {shape.name} term's {', '.join(shape.params)}.", labels)
+            params = self._number_table(
+                f"{name}_params", f"Each {shape.name} term's {', '.join(shape.params)}.", labels
+            )
             members = range(len(group.rows))
-            if is_spelled:
-                rows = tuple(map(tuple, params.values.tolist())) if self._is_fixed else params
+            if is_unrolled:
+                rows = tuple(map(tuple, params.values.tolist())) if self._is_exported else params
                 fixed = tuple(members), tuple(group.rows.tolist()), tuple(group.inputs.tolist())
-                groups.append(Group(degree, *fixed, rows, tuple(map(printable, labels())) if self._is_fixed else ()))
+                groups.append(Group(degree, *fixed, rows, tuple(map(printable, labels())) if self._is_exported else ()))
             else:
                 groups.append(Group(degree, members, places, inputs, params))
-        is_scaled = bank.scales is not None and not (self._is_fixed and (bank.scales == 1).all())
-        scales = self._changing("scales", "The height of each term" + "'s lower function" * self.is_type2 + ".")
-        lists = self._changing("polylines", "Each point list's place in mu, its input, and its first and last point.")
-        lines = Polylines(len(lists.values), lists, self._changing("points", "Each point's value and degree."))
-        return Terms(bound, tuple(groups), (lines,) * bool(lines.count), len(bank.groups) > 1, is_scaled, scales)
+        is_scaled = bank.scales is not None and not (self._is_exported and (bank.scales == 1).all())
+        about = "The height of each term's lower function." if self.is_type2 else "The height of each term."
+        scales = self._number_table("scales", about)
+        lists = self._number_table(
+            "polylines", "Each point list's place in mu, its input, and its first and last point."
+        )
+        lines = Polylines(len(lists.values), lists, self._number_table("points", "Each point's value and degree."))
+        return Terms(bound, tuple(groups), (lines,) if lines.count else (), len(bank.groups) > 1, is_scaled, scales)
 
     def _modifier(self, negated: bool, hedged: bool, clauses: dict[int, Clause]) -> Modifier:
-        name = "_".join(["negated"] * negated + ["hedged"] * hedged)
+        name = "_".join(word for word, holds in (("negated", negated), ("hedged", hedged)) if holds)
         places = self._table(f"{name}_places", list(clauses), "The place in mu of each modified term.")
         terms = self._table(f"{name}_terms", [each.term for each in clauses.values()], "The place of its plain term.")
         powers = self._table(f"{name}_powers", [each.power for each in clauses.values()], "The power of its hedge.")
@@ -291,14 +298,15 @@ class Member:
         self.step_count, used = len(rows), {row[1] for row in rows}
         legend = ", ".join(f"{code} is {name}" for name, code in codes.items() if code in used)
         self.steps = self._table("steps", rows, f"Each step's place in mu, its operation ({legend}) and its operands.")
-        self.step_modifiers, self.step_operators = (
-            tuple(
-                (code, self._formula(f"apply_{name}", arguments, table[name], self.uses_logs))
+
+        def formulas(known: dict[str, Operator], arguments: str) -> tuple[tuple[int, Formula], ...]:
+            return tuple(
+                (code, self._formula(f"apply_{name}", arguments, known[name], self.uses_logs))
                 for name, code in codes.items()
-                if name in table and code in used
+                if name in known and code in used
             )
-            for table, arguments in ((MODIFIERS, "a"), (OPERATORS, "ab"))
-        )
+
+        self.step_modifiers, self.step_operators = formulas(MODIFIERS, "a"), formulas(OPERATORS, "ab")
 
     def _describe_rules(self) -> None:
         fis, is_or = self._fis, self._structure.is_or
@@ -310,20 +318,20 @@ class Member:
         about = "The places in mu that each rule combines."
         self.antecedents = self._table("antecedents", table[:, : max(counts.values())], about, fis.rule_texts)
         self.is_or = self._table("is_or", is_or.astype(int), "1 for a rule joined by OR, 0 for AND.")
-        self.weights = self._changing("weights", "Each rule's weight.")
-        self.is_weighted = not (self._is_fixed and (self.weights.values == 1).all())
-        self.consequents = self._changing("consequents", "The consequent that each rule gives each output.")
-        self.and_method, self.or_method, self.imp_method, self.agg_method = (
-            self._formula(field, "ab", OPERATORS[getattr(fis, field)], self.uses_logs and field[:3] in ("and", "or_"))
-            for field in ("and_method", "or_method", "imp_method", "agg_method")
-        )
+        self.weights = self._number_table("weights", "Each rule's weight.")
+        self.is_weighted = not (self._is_exported and (self.weights.values == 1).all())
+        self.consequents = self._number_table("consequents", "The consequent that each rule gives each output.")
+        self.and_method = self._formula("and_method", "ab", OPERATORS[fis.and_method], self.uses_logs)
+        self.or_method = self._formula("or_method", "ab", OPERATORS[fis.or_method], self.uses_logs)
+        self.imp_method = self._formula("imp_method", "ab", OPERATORS[fis.imp_method])
+        self.agg_method = self._formula("agg_method", "ab", OPERATORS[fis.agg_method])
 
     def _describe_outputs(self) -> None:
         def labels() -> list[str]:
             return [f"{at}: {text}" for at, text in enumerate(_consequent_texts(self._structure))]
 
-        self.merges = merges(self._fis) or self.defuzz_method == "cogs"
-        self.fallback = self._changing("fallback", "Each output's value where no rule fires.")
+        self.merges_rules = merges(self._fis) or self.defuzz_method == "cogs"
+        self.fallback = self._number_table("fallback", "Each output's value where no rule fires.")
         # Microsoft's compiler takes no NaN in a table.
         fallbacks = self.fallback.values.tolist()
         self.other_fallback = next((each for each in fallbacks if not math.isfinite(each)), 0.0)
@@ -332,19 +340,21 @@ class Member:
         self.other_defaults = () if self.fallback_is_finite else finite
         self.clipped_outputs = tuple(at for at, variable in enumerate(self._fis.outputs) if variable.clip)
         about = "slope for each input, then its constant" if self.slope_count else "value"
-        self.coefficients = self._changing("coefficients", f"Each consequent's {about}.", labels)
-        self.output_ranges = self._changing("output_ranges", "Each output's range.", lambda: self._fis.output_names)
+        self.coefficients = self._number_table("coefficients", f"Each consequent's {about}.", labels)
+        self.output_ranges = self._number_table("output_ranges", "Each output's range.", lambda: self._fis.output_names)
         self.sampled_ranges = self.output_ranges
         if self._fis.sampling:
-            self.sampled_ranges = self._changing("sampled_ranges", "Each output's first and last sample.")
-        self.preference = self._changing("preference", f"The samples in the order that {self.defuzz_method} prefers.")
+            self.sampled_ranges = self._number_table("sampled_ranges", "Each output's first and last sample.")
+        self.preference = self._number_table(
+            "preference", f"The samples in the order that {self.defuzz_method} prefers."
+        )
         about = "Each consequent's first sample above 0, the number of such samples, and where their degrees start."
         self.upper_sets, self.lower_sets = (
             Sets(
                 bound,
                 not bound,
-                self._changing(f"spans{bound}", about, labels),
-                self._changing(f"curves{bound}", "The consequents' degrees at those samples."),
+                self._number_table(f"spans{bound}", about, labels),
+                self._number_table(f"curves{bound}", "The consequents' degrees at those samples."),
             )
             for bound in ("", "_lower")
         )
@@ -358,10 +368,10 @@ def _consequent_texts(structure: Structure) -> Iterator[str]:
     for side in structure.outputs:
         (variable,) = side.variables
         for each in side.literals:
-            said = (
-                f"{'not ' * each.negated}{variable.terms[each.term].name}" if isinstance(each, Clause) else "left out"
-            )
-            yield f"{variable.name} is {said}"
+            if isinstance(each, Clause):
+                yield f"{variable.name} is {'not ' if each.negated else ''}{variable.terms[each.term].name}"
+            else:
+                yield f"{variable.name} is left out"
 
 
 class Members:
@@ -370,7 +380,7 @@ class Members:
     def __init__(self, plan: Plan, options: Options, real: str | None = None) -> None:
         wiring, self.is_tree = plan.source.wiring, not isinstance(plan.source, FIS)
         self._by_position = [
-            Member(structure, numbers, options, real, f"_{at + 1}" * self.is_tree)
+            Member(structure, numbers, options, real, f"_{at + 1}" if self.is_tree else "")
             for at, (structure, numbers) in enumerate(plan.members)
         ]
         for at, member in enumerate(self._by_position):
