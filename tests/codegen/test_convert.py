@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import fistool
@@ -55,7 +57,7 @@ def test_from_a_mat_file(cli, shared):
         (["out.c", "--to", "py"], "does not go with"),
         (["out.fis", "--no-rule", "0"], "--no-rule is for exported code"),
         (["out.py", "--precision", "float"], "only C"),
-        (["nowhere/out.c"], "nowhere/out.c: No such file"),
+        (["nowhere/out.c"], f"nowhere{os.sep}out.c: No such file"),
     ],
 )
 def test_mistakes(cli, tipper_file, monkeypatch, words, message):
