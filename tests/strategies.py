@@ -9,9 +9,9 @@ import fistool
 from fistool import Rule, Term, Variable
 from fistool.model.clauses import Clause
 from fistool.model.conditions import Statement, joined, modified, rule_with
-from fistool.model.names import UNPRINTABLE
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS, MODIFIERS, S_NORMS, T_NORMS
 from fistool.model.shapes import EVERY_SHAPE, SHAPES, Role
+from fistool.model.values import UNPRINTABLE
 
 _FOREIGN_DEFUZZIFIERS = ["leftmost", "rightmost", "mom_first"]
 _AWKWARD = ["", "a", "A", "is", "very low", "low", "a'b", "''", "a':'b", 'a"b', "#1", "(1)", "a,b", "x=1;", "%", "é"]

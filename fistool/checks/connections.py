@@ -12,8 +12,8 @@ from fistool.engine.options import Options
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import excerpt
 from fistool.model import Array, Tree
-from fistool.model.numbers import number_text, vector_text
-from fistool.model.ports import port_variable
+from fistool.model.trees import port_variable
+from fistool.model.values import number_text, vector_text
 from fistool.model.wiring import Port
 
 _TRIAL_ROWS = 2048

@@ -15,7 +15,7 @@ from fistool.engine.options import NoRule, Options
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import excerpt
 from fistool.model import Array, System, Tree, Variable
-from fistool.model.numbers import number_text
+from fistool.model.values import number_text
 
 #: Covering is a hard problem in general, so the search gives up after this many steps.
 _MOST_STEPS = 300_000

@@ -9,8 +9,8 @@ from fistool.checks.finding import Finding, numbered
 from fistool.checks.probing import Probe, climb
 from fistool.errors import excerpt
 from fistool.model import FIS, Array, Clause
-from fistool.model.numbers import vector_text
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS
+from fistool.model.values import vector_text
 
 
 def missed_samples(probe: Probe) -> Iterator[Finding]:

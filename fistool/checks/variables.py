@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fistool.checks.finding import Finding
 from fistool.errors import excerpt
 from fistool.model import FIS
-from fistool.model.numbers import vector_text
+from fistool.model.values import vector_text
 
 
 def flat_ranges(fis: FIS) -> Iterator[Finding]:

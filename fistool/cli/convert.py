@@ -13,7 +13,7 @@ from fistool.errors import ModelError
 from fistool.exchange.writing import text_in
 from fistool.formats.registry import FORMATS, suffixes_for
 from fistool.model import System
-from fistool.model.identifiers import identifier
+from fistool.model.portability import identifier
 
 _EXPORTS = TARGETS | TABLE_TARGETS
 _FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]

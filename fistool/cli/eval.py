@@ -28,7 +28,7 @@ from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.atomic import replacing
 from fistool.model import Array, System
-from fistool.model.numbers import number_text
+from fistool.model.values import number_text
 
 if TYPE_CHECKING:
     from fistool.data.tables import Table

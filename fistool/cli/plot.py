@@ -18,7 +18,7 @@ from fistool.errors import FistoolError
 from fistool.formats.atomic import replacing
 from fistool.limits import MAX_PICTURE_PIXELS
 from fistool.model import System
-from fistool.model.names import find
+from fistool.model.values import find
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ from fistool.errors import ModelError, listing
 from fistool.exchange.writing import text_in, write
 from fistool.formats.registry import suffixes_for
 from fistool.model import FIS, System, tree
-from fistool.model.names import find
+from fistool.model.values import find
 
 
 def _members(paths: tuple[str, ...], encoding: str | None) -> list[FIS]:

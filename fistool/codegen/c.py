@@ -15,7 +15,7 @@ from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import plan_for
 from fistool.errors import excerpt, warn
 from fistool.model import System
-from fistool.model.identifiers import identifier, identifiers
+from fistool.model.portability import identifier, identifiers
 
 _BYTES = {"unsigned char": 1, "short": 2, "int": 4, "float": 4, "double": 8}
 

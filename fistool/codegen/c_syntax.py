@@ -11,7 +11,7 @@ import numpy as np
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import Program, array_length, comment_text
 from fistool.errors import ModelError
-from fistool.model.identifiers import printable
+from fistool.model.portability import printable
 
 #: Each operator's sign, and how tightly it binds in C.
 _OPERATORS: dict[type, tuple[str, int]] = {

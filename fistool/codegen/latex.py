@@ -13,11 +13,10 @@ from fistool.model import FIS, Term, Tree, Variable
 from fistool.model.clauses import Clause, Clauses
 from fistool.model.conditions import NEUTRAL, Compound, Condition, Statement, condition_of, walk
 from fistool.model.display import headline
-from fistool.model.identifiers import printable
 from fistool.model.operators import MODIFIERS, OPERATORS
-from fistool.model.polylines import POLYLINE
+from fistool.model.portability import printable
 from fistool.model.sampling import chosen_sampling
-from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE
 
 _PEAKS = r"M = \{u_j : m_j = \max_l m_l\}"
 _DEFUZZIFIERS = {

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from fistool.model import formula
-from fistool.model.identifiers import printable
+from fistool.model import shapes
+from fistool.model.portability import printable
 
 _SIGNS: dict[type, str] = {
     ast.Add: "+",
@@ -66,7 +66,7 @@ def symbol(name: str) -> str:
 def equation(left: str, source: str) -> str:
     """A formula from the tables of shapes and operators, displayed. Choices within it get a line each."""
     speller = _Speller()
-    displays = [f"{left} = {speller.whole(formula.parse(source))}"]
+    displays = [f"{left} = {speller.whole(shapes.parse(source))}"]
     for at, part in enumerate(speller.parts, 1):  # which may grow on the way
         displays.append(rf"\text{{{'where' if at == 1 else 'and'} }} f_{{{at}}} = {speller.whole(part)}")
     return "\n".join(rf"\[ {display} \]" for display in displays)

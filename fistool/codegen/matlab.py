@@ -14,11 +14,10 @@ from fistool.model import FIS, System, Tree, Variable
 from fistool.model.categories import require_own_codes
 from fistool.model.conditions import statements
 from fistool.model.display import headline
-from fistool.model.identifiers import printable
-from fistool.model.numbers import number_text, vector_text
 from fistool.model.operators import OPERATORS
-from fistool.model.portability import unreadable_in_matlab
-from fistool.model.ports import all_ports
+from fistool.model.portability import printable, unreadable_in_matlab
+from fistool.model.trees import all_ports
+from fistool.model.values import number_text, vector_text
 from fistool.model.wiring import Port
 
 #: By field, MATLAB's name for it.

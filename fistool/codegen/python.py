@@ -11,7 +11,7 @@ from fistool.codegen.request import ORIGIN, Request, table_rows
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import comment_text
 from fistool.engine.kernel.tables import KernelTable
-from fistool.model.identifiers import printable, python_arguments
+from fistool.model.portability import printable, python_arguments
 
 
 def exp(a: float) -> float:

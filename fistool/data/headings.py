@@ -1,6 +1,6 @@
 """A column's heading as the name of a variable."""
 
-from fistool.model.names import UNPRINTABLE
+from fistool.model.values import UNPRINTABLE
 
 
 def one_line(heading: str) -> str:

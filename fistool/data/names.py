@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fistool.errors import ModelError, excerpt, listing
 from fistool.model import System, Tree, Variable
-from fistool.model.names import find
-from fistool.model.ports import port_variable
+from fistool.model.trees import port_variable
+from fistool.model.values import find
 from fistool.model.wiring import Port
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from fistool.designer.edits import Rules
 from fistool.errors import FistoolError, ModelError, counted
 from fistool.model import FIS, Rule, Variable
+from fistool.model.display import rule_texts
 from fistool.model.rule_reader import RuleReader
-from fistool.model.rule_text import rule_texts
 
 
 class Draft(NamedTuple):

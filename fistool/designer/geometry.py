@@ -9,8 +9,7 @@ import numpy as np
 
 import fistool
 from fistool.model import FIS, Term, Variable
-from fistool.model.polylines import POLYLINE
-from fistool.model.shapes import EVERY_SHAPE, SHAPES, Params, Role
+from fistool.model.shapes import EVERY_SHAPE, POLYLINE, SHAPES, Params, Role
 from fistool.plot.views.curves import span
 
 _FALLING = ("zmf", "linzmf")

@@ -14,7 +14,7 @@ from fistool.engine.pipeline import Engine, Pipeline, pipeline_for
 from fistool.engine.threads import default_threads, over_blocks
 from fistool.errors import DataError, counted, excerpt, warn
 from fistool.model import FIS, Array, System
-from fistool.model.numbers import vector_text
+from fistool.model.values import vector_text
 
 
 class RowCounts(NamedTuple):

@@ -12,7 +12,7 @@ from fistool.data.columns import distinct
 from fistool.engine.pipeline import engine_for
 from fistool.errors import counted
 from fistool.model import FIS, Array, Tree
-from fistool.model.rule_text import rule_texts
+from fistool.model.display import rule_texts
 
 
 @dataclass(frozen=True, eq=False)

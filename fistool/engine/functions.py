@@ -7,9 +7,9 @@ import numpy as np
 
 from fistool.errors import ModelError, excerpt, listing, suggestion
 from fistool.model import FIS, Array, System
+from fistool.model.definition import BUILT_IN_NAMES
 from fistool.model.operators import OPERATORS, Combine, storing
 from fistool.model.system import METHOD_FIELDS
-from fistool.model.validation import BUILT_IN_NAMES
 
 
 def user_defined(fis: FIS) -> list[str]:

@@ -9,10 +9,9 @@ from fistool.engine.arrays import CACHED_CELLS, aligned
 from fistool.engine.functions import call_user, combiner
 from fistool.engine.plan import ConditionStep, Side, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, Clause, Term, polylines
-from fistool.model.formula import on_arrays
+from fistool.model import FIS, Array, Clause, Term, shapes
 from fistool.model.operators import MODIFIERS
-from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, on_arrays
 
 
 def lower_term(term: Term) -> Term:
@@ -40,8 +39,8 @@ def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
 def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
     if shape in EVERY_SHAPE:
         return EVERY_SHAPE[shape].degrees(x, *params)
-    if shape == polylines.POLYLINE:
-        return polylines.degrees(x, params)
+    if shape == shapes.POLYLINE:
+        return shapes.degrees(x, params)
     return call_user(fis, shape, x.shape, x, params)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fistool import limits
 from fistool.errors import FistoolError, excerpt, require_choice, require_count
 from fistool.model import System
-from fistool.model.numbers import number_text
+from fistool.model.values import number_text
 
 OutOfRange = Literal["warn", "ignore", "clip", "error"]
 NoRule = Literal["midpoint", "nan", "error"] | float

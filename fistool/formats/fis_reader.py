@@ -13,9 +13,9 @@ from fistool.formats.saved_values import saved_system, saved_term
 from fistool.model import FIS, Rule, System, Tree, Variable
 from fistool.model.categories import as_laid_out
 from fistool.model.clauses import clause_in
-from fistool.model.names import require_name
 from fistool.model.parts import rule_of_clauses
 from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling
+from fistool.model.values import require_name
 
 T = TypeVar("T")
 

@@ -16,10 +16,10 @@ from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.categories import as_laid_out
 from fistool.model.clauses import Clauses, index_text
 from fistool.model.conditions import CompoundRule
-from fistool.model.numbers import number_text, vector_text
+from fistool.model.display import rule_texts
 from fistool.model.portability import foreign_features, unreadable_in_matlab
-from fistool.model.rule_text import rule_texts
 from fistool.model.system import require_complete, require_system
+from fistool.model.values import number_text, vector_text
 
 
 def dumps(fis: System) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 from fistool.errors import ModelError
 from fistool.formats.foreign.shapes import FIS_NAMES, fuzzylite_term
 from fistool.model import FIS, Term, Variable
+from fistool.model.definition import BUILT_IN_NAMES, FUNCTION_NAME
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import EVERY_SHAPE
 from fistool.model.system import METHOD_FIELDS
-from fistool.model.validation import BUILT_IN_NAMES, FUNCTION_NAME
 
 
 @lru_cache(maxsize=256)

@@ -1,10 +1,9 @@
 """The system as a value, with the tables of shapes and operators."""
 
-from fistool.model.building import mamdani, sugeno
 from fistool.model.clauses import Clause, clause
-from fistool.model.formula import Array
 from fistool.model.parts import Connective, Rule, Term, Variable
-from fistool.model.system import FIS
+from fistool.model.shapes import Array
+from fistool.model.system import FIS, mamdani, sugeno
 from fistool.model.trees import System, Tree, tree
 
 __all__ = [

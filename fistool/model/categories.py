@@ -18,9 +18,8 @@ from fistool.model.category_layout import (
     leading_codes,
     output_layout,
 )
-from fistool.model.names import UNPRINTABLE
-from fistool.model.numbers import number_text
 from fistool.model.parts import Term, Variable
+from fistool.model.values import UNPRINTABLE, number_text
 
 #: The category of the rows that have none.
 MISSING = "missing"

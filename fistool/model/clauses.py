@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fistool.errors import ModelError, excerpt
 from fistool.limits import MAX_FIS_LINES
-from fistool.model.numbers import finite_numbers
+from fistool.model.values import finite_numbers
 
 
 class Clause(NamedTuple):

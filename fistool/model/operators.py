@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fistool.model.formula import Array, on_arrays
+from fistool.model.shapes import Array, on_arrays
 
 
 class Combine(Protocol):

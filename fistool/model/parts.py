@@ -9,14 +9,11 @@ from typing import Any, Literal
 from fistool import limits
 from fistool.errors import ModelError, excerpt, require_choice, require_count
 from fistool.keywords import checks_keywords
-from fistool.model import polylines
+from fistool.model import shapes
 from fistool.model.category_layout import has_layout
 from fistool.model.clauses import Clause, Clauses, clause, index
-from fistool.model.names import require_name
-from fistool.model.numbers import finite_numbers, vector_text
-from fistool.model.partition import PARTITION_SHAPES, even_parameters, level_names
-from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, Params, Role
-from fistool.model.values import explains_assignment, require_fields
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, PARTITION_SHAPES, Params, Role, even_parameters, level_names
+from fistool.model.values import explains_assignment, finite_numbers, require_fields, require_name, vector_text
 
 
 @checks_keywords
@@ -52,8 +49,8 @@ class Term:
         values = finite_numbers(params, label)
         if shape in EVERY_SHAPE:
             expected = EVERY_SHAPE[shape].fault(values)
-        elif shape == polylines.POLYLINE:
-            expected = polylines.fault(values)
+        elif shape == shapes.POLYLINE:
+            expected = shapes.fault(values)
         else:
             expected = "1 parameter [k]" if shape == "constant" and len(values) != 1 else None
         if expected:
@@ -71,7 +68,7 @@ class Term:
     def corners(self) -> Params:
         """The parameters that are places on the variable's axis. None are known for a user-defined shape."""
         if self.shape not in EVERY_SHAPE:
-            return self.params[::2] if self.shape == polylines.POLYLINE else ()
+            return self.params[::2] if self.shape == shapes.POLYLINE else ()
         if self.shape == "cosinemf":
             return tuple(self.params[0] + side * self.params[1] for side in (-0.5, 0, 0.5))
         roles = EVERY_SHAPE[self.shape].params.values()

@@ -2,21 +2,66 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import lark
 
 from fistool import limits
-from fistool.errors import FormatError, ModelError, excerpt, listing
+from fistool.errors import FistoolError, FormatError, ModelError, excerpt, listing
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, Condition, Statement, joined, modified, rule_with
-from fistool.model.names import find
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.parsing import Parser
 from fistool.model.parts import Rule, Variable
-from fistool.model.rule_pieces import SYMBOLS, WORDS, PieceReader
+from fistool.model.values import find
+
+# Reading a rule's text in pieces.
+#
+# A long list of rules repeats a few statements many times, so parsing each different piece once is many times quicker
+# than parsing every rule. Where a piece does not parse alone, as when a cut falls within brackets or quotes, the caller
+# parses the whole rule instead. That also gives the message for any mistake.
+
+
+#: What a reader makes of the text after "then".
+Outcome = TypeVar("Outcome")
+
+#: The usual ways to write "and", "or" and "then".
+WORDS = (" and ", " or ", " then "), (" AND ", " OR ", " THEN ")
+SYMBOLS = ((" & ", " | ", " => "),)
+
+
+def _or_none(read: Callable[[str], Any], text: str) -> Any:
+    try:
+        return read(text)
+    except FistoolError:
+        return None
+
+
+class PieceReader(Generic[Outcome]):
+    """`part` reads one operand of a condition, and `outcome` what follows "then". Each may raise or give None."""
+
+    def __init__(
+        self,
+        part: Callable[[str], Condition | None],
+        outcome: Callable[[str], Outcome],
+        spellings: Sequence[tuple[str, str, str]],
+    ) -> None:
+        self._part, self._outcome = cache(partial(_or_none, part)), cache(partial(_or_none, outcome))
+        self._spellings = spellings
+
+    def read(self, text: str) -> tuple[str, list[Condition], Outcome] | None:
+        """From what follows "if": the connective ("and" or "or"), the parts that it joins, and the outcome."""
+        for both, either, then in self._spellings:
+            condition, found, rest = text.partition(then)
+            if found:
+                connective, separator = ("or", either) if either in condition else ("and", both)
+                parts = list(map(self._part, condition.split(separator)))
+                outcome = None if None in parts else self._outcome(rest)
+                return None if outcome is None else (connective, parts, outcome)
+        return None
+
 
 _WORDING = {
     **dict.fromkeys(["WORD", "QUOTED", "POSITION", "_NUMBERING", "HEDGE", "ALWAYS", "NEVER"], "a name"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.errors import ModelError, excerpt, listing
-from fistool.model.formula import Array
+from fistool.model.shapes import Array
 
 DEFAULT_SAMPLES = 101
 

@@ -7,18 +7,15 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
-from fistool.errors import FistoolError, ModelError, excerpt, listing
+from fistool.errors import FistoolError, ModelError, excerpt, listing, suggestion
 from fistool.keywords import checks_keywords
-from fistool.model import display, rule_text
-from fistool.model.definition import Definition
-from fistool.model.formula import Array
-from fistool.model.names import find, require_name
+from fistool.model import display
+from fistool.model.definition import Definition, validate
 from fistool.model.parts import Rule, Term, Variable, parts_of
-from fistool.model.renumbering import renumbered, stay
+from fistool.model.rule_edits import plain_rules, renumbered, stay
 from fistool.model.sampling import checked_sampling
-from fistool.model.splitting import plain_rules
-from fistool.model.validation import validate
-from fistool.model.values import explains_assignment, replaced
+from fistool.model.shapes import Array
+from fistool.model.values import explains_assignment, find, replaced, require_name
 from fistool.model.wiring import Wiring
 
 Rules = Iterable[Rule | str] | Rule | str
@@ -156,7 +153,7 @@ class FIS(Definition):
 
     def rule_texts(self, symbols: bool = False) -> list[str]:
         """Each rule in words, or in MATLAB's symbols, as `with_rules` reads it back."""
-        return rule_text.rule_texts(self.rules, self.inputs, self.outputs, symbols)
+        return display.rule_texts(self.rules, self.inputs, self.outputs, symbols)
 
     def rule_matrix(self) -> Array:
         """MATLAB's rule matrix, which `with_rules` reads back.
@@ -228,3 +225,30 @@ def require_system(fis: object) -> None:
             raise ModelError(f"expected a fuzzy system, found a {type(fis).__name__}: use its .fis")
         found = " ".join(excerpt(fis).split())
         raise ModelError(f"expected a fuzzy system as the first argument, found {found}: fistool.read(path) gives one")
+
+
+# `mamdani` and `sugeno`: a new system with MATLAB's default methods.
+
+
+def mamdani(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
+    """A Mamdani system with MATLAB's defaults: min, max, min, max, centroid. Keywords set fields of FIS."""
+    return _build("mamdani", inputs, outputs, rules, ("min", "max", "min", "max", "centroid"), fields)
+
+
+def sugeno(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
+    """A Sugeno system with MATLAB's defaults: prod, probor, wtaver. Keywords set fields of FIS."""
+    return _build("sugeno", inputs, outputs, rules, ("prod", "probor", "prod", "sum", "wtaver"), fields)
+
+
+def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str, ...], fields: dict[str, Any]) -> FIS:
+    inputs, outputs = parts_of(Variable, inputs, "inputs"), parts_of(Variable, outputs, "outputs")
+    defaults: dict[str, Any] = dict(zip(METHOD_FIELDS, methods, strict=True))
+    defaults |= {
+        "name": "fis",
+        "type_reduction": default_reduction(inputs + outputs),
+        "functions": {},
+        "sampling": None,
+    }
+    for name in fields.keys() - defaults.keys():
+        raise ModelError(f"{kind}() has no option {name!r}{suggestion(name, defaults)}")
+    return FIS(type=kind, inputs=inputs, outputs=outputs, rules=rules, **defaults | fields)

@@ -8,8 +8,8 @@ import fistool
 from fistool.engine.explanation import TreeExplanation
 from fistool.errors import FistoolError, listing
 from fistool.model import System, Tree
-from fistool.model.names import find
 from fistool.model.trees import require_system_or_tree
+from fistool.model.values import find
 from fistool.plot.network import network
 from fistool.plot.painting import painted
 from fistool.plot.rule_view import RuleView, shown_rules

@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from fistool.data.columns import distinct
 from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
 from fistool.model import FIS, Array, Tree
-from fistool.model.names import find
 from fistool.model.trees import require_system_or_tree
+from fistool.model.values import find
 from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels, pin_labels
 from fistool.plot.drawing import COLOURS, GREY, colour, shortened, text_width
 from fistool.plot.views import Key

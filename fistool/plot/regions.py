@@ -13,7 +13,7 @@ from fistool.data.columns import frame_positions
 from fistool.data.frames import from_arrow, numeric, require_paired
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array
-from fistool.model.names import find
+from fistool.model.values import find
 from fistool.plot.canvas import MANY_DOTS, figure_of, given, legend, name_axes, panels
 from fistool.plot.drawing import colour, shortened
 from fistool.plot.views import Key

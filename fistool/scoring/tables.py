@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fistool.errors import FistoolError, excerpt, listing, require_choice, require_count
 from fistool.formats.atomic import replacing
-from fistool.model.identifiers import printable
+from fistool.model.portability import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from fistool.model import Array
-from fistool.model.formula import ARRAY_FUNCTIONS, parse
+from fistool.model.shapes import ARRAY_FUNCTIONS, parse
 
 _ZERO, _ONE = "0", "1"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FormatError, ModelError, Variable
 from fistool.cli import main
-from fistool.model.names import UNPRINTABLE
+from fistool.model.values import UNPRINTABLE
 from tests.model.test_trees import FIRST, SECOND
 from tests.strategies import any_numbers, foreign_systems, systems
 

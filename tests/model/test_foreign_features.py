@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FistoolError, ModelError, Term, Variable
 from fistool.engine.plan import plan_for
-from fistool.model import Clause, polylines
+from fistool.model import Clause, shapes
 from fistool.model.conditions import rule_with
 from tests import reference, strategies
 from tests.codegen import samples
@@ -114,8 +114,8 @@ def test_a_term_of_any_shape_and_its_simplest_points(term):
     x = np.arange(-48, 49) / 8
     expected = [term.height * reference.SHAPES[term.shape](each, *term.params) for each in x.tolist()]
     np.testing.assert_allclose(fistool.membership(fistool.mamdani(), term, x), expected, atol=1e-7)
-    if term.shape != "linzmf" and (points := polylines.points_of(term.shape, term.params, term.height)):
-        shape, params, height = polylines.simplest(points)
+    if term.shape != "linzmf" and (points := shapes.points_of(term.shape, term.params, term.height)):
+        shape, params, height = shapes.simplest(points)
         simple = Term("t", shape, params, height=height)
         np.testing.assert_allclose(fistool.membership(fistool.mamdani(), simple, x), expected, atol=1e-12)
 

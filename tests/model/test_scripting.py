@@ -6,7 +6,7 @@ import pytest
 import fistool
 from fistool import FistoolError, ModelError, Rule, Term, Variable
 from fistool.model import Clause
-from fistool.model.partition import PARTITION_SHAPES
+from fistool.model.shapes import PARTITION_SHAPES
 
 SPEED = Variable.partition("speed", (0, 120), ["slow", "fair", "fast"])
 BRAKE = Variable.partition("brake", (0, 1), 2)

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import Term
-from fistool.model.formula import on_arrays
 from fistool.model.operators import OPERATORS
-from fistool.model.shapes import EVERY_SHAPE, SHAPES
+from fistool.model.shapes import EVERY_SHAPE, SHAPES, on_arrays
 from tests import reference, strategies, systems
 
 X = np.arange(-96, 97) / 16

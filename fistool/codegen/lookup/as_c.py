@@ -13,8 +13,8 @@ from fistool.codegen.lookup.scaling import LARGEST_COUNT, Scaling
 from fistool.codegen.lookup.table import Lookup
 from fistool.codegen.request import Request
 from fistool.model import Array
-from fistool.model.identifiers import identifiers
-from fistool.model.numbers import number_text
+from fistool.model.portability import identifiers
+from fistool.model.values import number_text
 
 
 class _Arithmetic(NamedTuple):

@@ -6,8 +6,8 @@ from fistool.codegen.lookup.table import grid_rows
 from fistool.codegen.request import Request
 from fistool.data.columns import distinct
 from fistool.model import Array, System
-from fistool.model.identifiers import printable
-from fistool.model.numbers import vector_text
+from fistool.model.portability import printable
+from fistool.model.values import vector_text
 
 
 def files(request: Request) -> dict[str, str]:

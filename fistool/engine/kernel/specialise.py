@@ -15,7 +15,7 @@ from typing import Any
 
 from fistool.engine.kernel import inference
 from fistool.engine.kernel.tables import Formula, KernelTable, Members
-from fistool.model import formula
+from fistool.model import shapes
 
 _HELPERS = {
     "min": Formula("minimum", ("a", "b"), "a if a < b else b"),
@@ -147,7 +147,7 @@ class Program:
             self.tables[value.name.upper()] = value
             return ast.Name(value.name.upper())
         if isinstance(value, float) and (value < 0 or not math.isfinite(value)):
-            return formula.parse(repr(float(value)))
+            return shapes.parse(repr(float(value)))
         return ast.Constant(value)
 
     def _fold(self, node: ast.expr, scope: Scope) -> Folded:
@@ -242,7 +242,7 @@ class Program:
     def _formula(self, function: Formula) -> ast.Name:
         if function in self._names:
             return ast.Name(self._names[function])
-        body = _ToFloats(self._formula).visit(formula.parse(function.expression))
+        body = _ToFloats(self._formula).visit(shapes.parse(function.expression))
         parameters = [ast.arg(name, ast.Name("float")) for name in function.arguments]
         return self._add(function, function.name, _definition("", parameters, [ast.Return(body)], ast.Name("float")))
 

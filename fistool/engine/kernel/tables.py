@@ -20,13 +20,13 @@ from fistool.engine.plan import ConditionStep, Plan, Side, Structure
 from fistool.engine.radial import is_radial
 from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
-from fistool.model import FIS, Array, Clause, polylines
+from fistool.model import FIS, Array, Clause
+from fistool.model import shapes as polylines
 from fistool.model.categories import MISSING, renumberings
-from fistool.model.formula import on_arrays
-from fistool.model.identifiers import printable
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
+from fistool.model.portability import printable
 from fistool.model.sampling import Sampling, chosen_sampling
-from fistool.model.shapes import EVERY_SHAPE, Shape
+from fistool.model.shapes import EVERY_SHAPE, Shape, on_arrays
 
 #: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
 _MOST_UNROLLED_TERMS = 48

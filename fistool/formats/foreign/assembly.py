@@ -20,9 +20,9 @@ from fistool.model.conditions import (
     rule_with,
 )
 from fistool.model.operators import S_NORMS, SUGENO_DEFUZZIFIERS, T_NORMS
-from fistool.model.ports import all_ports
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS
+from fistool.model.trees import all_ports
 
 
 class _Methods(NamedTuple):

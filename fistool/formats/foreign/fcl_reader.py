@@ -12,11 +12,11 @@ from fistool.formats.foreign.fcl_syntax import Declaration, RuleLine, Section, S
 from fistool.formats.foreign.rules import Operators, RuleReader
 from fistool.formats.foreign.spelling import stated_outputs
 from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, FCL_PARTNERS, meaning
-from fistool.model import FIS, System, Term, polylines
-from fistool.model.names import find
+from fistool.model import FIS, System, Term
 from fistool.model.operators import DUALS
 from fistool.model.sampling import Sampling
-from fistool.model.shapes import CONSEQUENTS
+from fistool.model.shapes import CONSEQUENTS, slanted
+from fistool.model.values import find
 
 #: jFuzzyLogic's sampling, which also serves for the standard's integrals.
 SAMPLING = Sampling(1000, "starts")
@@ -204,7 +204,7 @@ class _Reader:
                 " of the lower point there, as in jFuzzyLogic: move that point to the left if you mean the top"
             )
             self._draft.warn(cause, written.line)
-        return shapes.point_list(name, list(chain.from_iterable(polylines.slanted(points, lambda ys: ys[0]))))
+        return shapes.point_list(name, list(chain.from_iterable(slanted(points, lambda ys: ys[0]))))
 
     def _linear_term(self, written: TermLine, signal: Signal) -> Term:
         factors = dict(zip(written.variables, written.numbers, strict=True))

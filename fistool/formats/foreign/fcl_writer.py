@@ -17,9 +17,9 @@ from fistool.formats.written import Loss, Written
 from fistool.model import FIS, System, Term, Variable
 from fistool.model.conditions import Statement
 from fistool.model.operators import OPERATORS, T_NORMS, usual_name
-from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import SHAPES, Role
+from fistool.model.trees import port_variable
 
 #: The words of the standard and of jFuzzyLogic.
 _KEYWORDS = """

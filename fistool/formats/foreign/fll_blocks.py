@@ -13,8 +13,8 @@ from fistool.formats.written import Loss
 from fistool.model import FIS
 from fistool.model.conditions import Compound, Condition, Statement
 from fistool.model.operators import MODIFIERS, S_NORMS, T_NORMS, usual_name
+from fistool.model.rule_edits import with_not_inward
 from fistool.model.shapes import EVERY_SHAPE
-from fistool.model.splitting import with_not_inward
 
 #: The powers that fuzzylite's hedges can spell.
 POWERS = {1.0: [], 0.5: ["somewhat"], 2.0: ["very"], 4.0: ["very"] * 2, 8.0: ["very"] * 3}

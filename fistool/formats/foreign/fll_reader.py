@@ -19,8 +19,8 @@ from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FL
 from fistool.formats.text_limits import plain_lines
 from fistool.model import System
 from fistool.model.parsing import Parser
-from fistool.model.polylines import POLYLINE
 from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling
+from fistool.model.shapes import POLYLINE
 
 _VARIABLE_KEYS = ("description", "enabled", "range", "lock-range", "term")
 _KEYS = {

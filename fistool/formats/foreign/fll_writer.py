@@ -15,10 +15,11 @@ from fistool.formats.foreign.sheet import Sheet, through_points
 from fistool.formats.foreign.spelling import listed_points, numbers_text, outputs_comment, usable_names, variable_names
 from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, word_for
 from fistool.formats.written import Loss, Written
-from fistool.model import FIS, Array, System, Term, Variable, polylines
+from fistool.model import FIS, Array, System, Term, Variable
 from fistool.model.operators import usual_name
-from fistool.model.ports import port_variable
 from fistool.model.sampling import Sampling
+from fistool.model.shapes import POLYLINE
+from fistool.model.trees import port_variable
 
 #: fuzzylite takes these for its keywords and functions wherever they stand in a rule.
 _FUNCTIONS = "abs acos asin atan ceil cos cosh exp fabs floor log log10 log1p round sin sinh sqrt tan tanh acosh asinh"
@@ -88,7 +89,7 @@ def _spelling(term: Term) -> tuple[str, list[float]] | None:
     shape, p = term.shape, list(term.params)
     if shape in ("constant", "linear"):
         return shape.capitalize(), p
-    if shape == polylines.POLYLINE:
+    if shape == POLYLINE:
         return "Discrete", [number for point in listed_points(replace(term, height=1.0)) for number in point]
     if shape in ("smf", "zmf", "linsmf", "linzmf") and p[0] >= p[1]:
         edge = math.nextafter(p[0], -math.inf) if shape == "linzmf" else (p[0] + p[1]) / 2

@@ -9,10 +9,9 @@ from fistool.formats.foreign.assembly import weighs_every_rule
 from fistool.formats.foreign.rewriting import degrees, places_on, without_clipping
 from fistool.formats.foreign.shapes import point_list
 from fistool.formats.written import Loss
-from fistool.model import FIS, Array, Term, Variable, polylines
-from fistool.model.formula import on_arrays
+from fistool.model import FIS, Array, Term, Variable, shapes
 from fistool.model.portability import FOREIGN_SHAPES, shape_in_words
-from fistool.model.shapes import SHAPES
+from fistool.model.shapes import SHAPES, on_arrays
 
 
 def for_matlab(fis: FIS, losses: list[Loss]) -> FIS:
@@ -51,7 +50,7 @@ def _variable(variable: Variable, losses: list[Loss]) -> Variable:
         what = f"the default {variable.fallback:g} of {name}, which takes its midpoint where no rule fires"
         losses.append(Loss("nan" if variable.default == "nan" else "default", what))
     for term in variable.terms:
-        if term.shape == polylines.POLYLINE:
+        if term.shape == shapes.POLYLINE:
             term = point_list(term.name, term.params, term.height)
         label = f"term {excerpt(term.name)} of {name}"
         if term.shape in FOREIGN_SHAPES:

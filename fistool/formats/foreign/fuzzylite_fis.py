@@ -10,9 +10,9 @@ from fistool.formats.foreign.draft import Draft, Signal, at_line
 from fistool.formats.foreign.rules import Operators, RuleReader, Said
 from fistool.formats.foreign.vocabulary import meaning
 from fistool.model import System, Variable
-from fistool.model.numbers import finite_numbers
 from fistool.model.operators import S_NORMS, T_NORMS
 from fistool.model.sampling import Sampling
+from fistool.model.values import finite_numbers
 
 #: The hedges by the fraction of a rule's index. Octave reads 0.01 and 0.3 as powers.
 _HEDGES = {0: (), 0.01: ("seldom",), 0.05: ("somewhat",), 0.2: ("very",), 0.3: ("extremely",), 0.4: ("very", "very")}

@@ -8,17 +8,16 @@ import numpy as np
 from fistool.errors import excerpt
 from fistool.formats.foreign.shapes import point_list
 from fistool.formats.written import Loss
-from fistool.model import FIS, Array, Term, Variable, polylines
-from fistool.model.formula import on_arrays
-from fistool.model.shapes import EVERY_SHAPE
+from fistool.model import FIS, Array, Term, Variable, shapes
+from fistool.model.shapes import EVERY_SHAPE, on_arrays
 
 #: The points of the line that stands in for a curve.
 _CURVE_POINTS = 201
 
 
 def degrees(term: Term, x: Array) -> Array:
-    if term.shape == polylines.POLYLINE:
-        return term.height * polylines.degrees(x, term.params)
+    if term.shape == shapes.POLYLINE:
+        return term.height * shapes.degrees(x, term.params)
     shape = EVERY_SHAPE[term.shape]
     with np.errstate(all="ignore"):
         return term.height * on_arrays(shape.formula, ("x", *shape.params))(x, *np.array(term.params))
@@ -31,7 +30,7 @@ def places_on(variable: Variable, term: Term) -> Array:
 
 def _flat_outside(term: Term, low: float, high: float) -> Term | None:
     """The term that gives an input the degree of its clipped value, if it is made of straight lines."""
-    points = polylines.points_of(term.shape, term.params, term.height)
+    points = shapes.points_of(term.shape, term.params, term.height)
     if points is None:
         return None
     if low < points[0][0] and points[-1][0] < high:

@@ -13,9 +13,9 @@ from fistool.errors import FormatError, ModelError, excerpt
 from fistool.formats.foreign.draft import Conclusion, Draft, Signal
 from fistool.model import Clause
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
-from fistool.model.names import find
 from fistool.model.parsing import Parser
-from fistool.model.rule_pieces import WORDS, PieceReader
+from fistool.model.rule_reader import WORDS, PieceReader
+from fistool.model.values import find
 
 #: fuzzylite's hedges, with the model's names for them.
 HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "intensely", "seldom": "seldom"}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fistool.errors import ModelError, excerpt, suggestion
-from fistool.model import Term, polylines
+from fistool.model import Term, shapes
 from fistool.model.shapes import Params
 
 #: Each name, with the model's shape and where each of its parameters stands in the other program.
@@ -43,7 +43,7 @@ JFUZZYLOGIC: Spellings = {
 
 #: fuzzylite's shapes of two parameters that are special cases of MATLAB's.
 _SPECIAL_CASES: dict[str, Callable[[float, float], tuple[str, Params]]] = {
-    "Ramp": lambda a, b: ("linsmf", (a, b)) if a < b else ("linzmf", (b, a)) if a > b else (polylines.POLYLINE, (a, 0)),
+    "Ramp": lambda a, b: ("linsmf", (a, b)) if a < b else ("linzmf", (b, a)) if a > b else (shapes.POLYLINE, (a, 0)),
     "Rectangle": lambda a, b: ("trapmf", (min(a, b), min(a, b), max(a, b), max(a, b))),
     "Binary": lambda edge, side: ("linsmf" if side > edge else "zmf", (edge, edge)),
 }
@@ -55,8 +55,8 @@ FUZZYLITE_NAMES = (*FUZZYLITE, *_SPECIAL_CASES, "Discrete", "Constant", "Linear"
 
 def point_list(name: str, numbers: Sequence[float], height: float = 1.0) -> Term:
     """From x1 y1 x2 y2 ..., as one of MATLAB's shapes where that is exact."""
-    checked = Term(name, polylines.POLYLINE, numbers, height=height)
-    shape, params, peak = polylines.simplest(list(zip(checked.params[::2], checked.params[1::2], strict=True)))
+    checked = Term(name, shapes.POLYLINE, numbers, height=height)
+    shape, params, peak = shapes.simplest(list(zip(checked.params[::2], checked.params[1::2], strict=True)))
     return Term(name, shape, params, height=peak * height)
 
 
@@ -95,7 +95,7 @@ def _closed(shape: str, params: Params) -> tuple[str, Params]:
     """fuzzylite allows a foot at infinity, which makes a shoulder, and a left foot past its shoulder, which cuts it."""
     a, b, c, d = params[0], params[1], params[-2], params[-1]
     if a == -math.inf:
-        return (polylines.POLYLINE, (0, 1)) if d == math.inf else ("linzmf" if c < d else "zmf", (c, d))
+        return (shapes.POLYLINE, (0, 1)) if d == math.inf else ("linzmf" if c < d else "zmf", (c, d))
     if d == math.inf:
         return "linsmf", (a, b)
     return ("trapmf", (a, a, c, d)) if shape == "trapmf" and b < a <= c else (shape, params)

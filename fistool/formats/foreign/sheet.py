@@ -10,7 +10,7 @@ from fistool.errors import ModelError, excerpt, listing
 from fistool.formats.foreign.rewriting import degrees, places_on
 from fistool.formats.foreign.shapes import point_list
 from fistool.formats.written import Loss
-from fistool.model import FIS, Array, Clause, Term, polylines
+from fistool.model import FIS, Array, Clause, Term, shapes
 from fistool.model.conditions import (
     Compound,
     Condition,
@@ -20,9 +20,9 @@ from fistool.model.conditions import (
     modified,
     rewritten,
 )
+from fistool.model.rule_edits import operator_names
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS
-from fistool.model.splitting import operator_names
 from fistool.model.system import require_complete
 
 
@@ -75,9 +75,9 @@ class Sheet:
         variable, term = self._variables[at], self._variables[at].terms[clause.term]
         if term.shape in CONSEQUENTS:
             raise ModelError(f"it has no place for the {term.shape} term {excerpt(term.name)}")
-        points = polylines.points_of(term.shape, term.params, term.height)
+        points = shapes.points_of(term.shape, term.params, term.height)
         if points and clause.power == 1 and not clause.negated:
-            return Term(name, polylines.POLYLINE, [number for point in points for number in point])
+            return Term(name, shapes.POLYLINE, [number for point in points for number in point])
         if at >= len(self._fis.inputs):
             x = (self._fis.sampling or Sampling()).points(*variable.range)
         elif term.shape == "gaussmf" and term.height == 1:
@@ -97,7 +97,7 @@ class Sheet:
                 name = "not_" * said.negated + self._variables[at].terms[said.term].name
                 term = self._traced(at, name + f"_{said.power:g}" * (said.power != 1), said)
             elif at < len(self._fis.inputs):
-                term = Term("always", polylines.POLYLINE, (self._variables[at].range[0], said))
+                term = Term("always", shapes.POLYLINE, (self._variables[at].range[0], said))
             else:
                 term = Term("left_out", "constant", said)
             self._added[at, said] = len(self.terms[at])

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from fistool.errors import excerpt, warn
-from fistool.model import Term, polylines
-from fistool.model.identifiers import identifier
+from fistool.model import Term, shapes
+from fistool.model.portability import identifier
 
 _NOT_A_WORD = re.compile(r"[^A-Za-z0-9_]+")
 _OUTPUTS_COMMENT = re.compile(r"(?m)^(?:#|\(\*) OUTPUTS\((\w++(?:, \w++)*+)\)")
@@ -49,6 +49,6 @@ def numbers_text(values: Iterable[float]) -> str:
 
 def listed_points(term: Term) -> list[tuple[float, float]]:
     """A term's points if it is made of straight lines. As other programs want, there are two or more, and x rises."""
-    whole = polylines.points_of(term.shape, term.params, term.height) or []
-    points = whole and polylines.slanted(whole, max)
+    whole = shapes.points_of(term.shape, term.params, term.height) or []
+    points = whole and shapes.slanted(whole, max)
     return points if len(points) != 1 else [*points, (points[0][0] + 1, points[0][1])]

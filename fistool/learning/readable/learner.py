@@ -20,7 +20,7 @@ from fistool.learning.readable.search import Search
 from fistool.learning.readable.vocabulary import Conditions, Given, Scale
 from fistool.model import FIS, Array, Variable
 from fistool.model.categories import categories
-from fistool.model.partition import level_names
+from fistool.model.shapes import level_names
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.row_sums import serial_blas
 

@@ -9,8 +9,8 @@ from fistool.learning.readable.rule_base import RuleBase
 from fistool.learning.readable.vocabulary import Conditions, partition, rank_table, rounded
 from fistool.learning.readable.wishes import term_degrees
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, mamdani, sugeno
-from fistool.model.numbers import number_text
 from fistool.model.sampling import DEFAULT_SAMPLES
+from fistool.model.values import number_text
 
 #: With these, a Mamdani system gives the mean of its terms' centroids, by each rule's vote times its term's area.
 _VOTING = {"and_method": "prod", "or_method": "probor", "imp_method": "prod", "agg_method": "sum"}

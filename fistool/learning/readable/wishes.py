@@ -13,7 +13,7 @@ from fistool.errors import DataError, FistoolError, ModelError, excerpt, listing
 from fistool.learning.readable.vocabulary import Given, Scale, category_words, partition, rank_table
 from fistool.model import Array, Rule, Term, Variable, sugeno
 from fistool.model.categories import categories, category_input
-from fistool.model.partition import level_names
+from fistool.model.shapes import level_names
 
 _MOST_TERMS = 15
 #: A class is rare if it has under half its even share of the rows, and under this share, which is the least that one

@@ -13,7 +13,7 @@ from fistool.designer.web.frame import Tab
 from fistool.designer.web.widgets import box, button, by_number, card, hint, problem, select
 from fistool.errors import counted
 from fistool.model import FIS, Rule, Variable
-from fistool.model.rule_text import rule_texts
+from fistool.model.display import rule_texts
 
 _MOST_MARKS = 100
 #: More new lines than this are read as a job, so that the page stays alive.
