@@ -26,8 +26,8 @@ from .exchange.from_control import from_skfuzzy as from_skfuzzy
 from .exchange.to_control import to_skfuzzy as to_skfuzzy
 from .exchange.writing import write as write
 from .formats.files import read as read
-from .formats.fis_reader import loads as loads
-from .formats.fis_writer import dumps as dumps
+from .formats.fis import dumps as dumps
+from .formats.fis import loads as loads
 from .learning.fitting import fit as fit
 from .learning.generation import generate as generate
 from .learning.readable.learner import learn as learn

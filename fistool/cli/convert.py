@@ -11,7 +11,7 @@ from fistool.cli.common import evaluation_options, model_options, read_model
 from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, harmless_stem, prepare
 from fistool.errors import ModelError
 from fistool.exchange.writing import text_in
-from fistool.formats.registry import FORMATS, suffixes_for
+from fistool.formats.files import FORMATS, suffixes_for
 from fistool.model import System
 from fistool.model.portability import identifier
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fistool.cli.common import combined
-from fistool.formats.atomic import require_writable
+from fistool.formats.text_files import require_writable
 
 if TYPE_CHECKING:
     from fistool.data.tables import Dataset, Table

@@ -26,7 +26,7 @@ from fistool.engine.batch import Block, RowCounts, RowError, for_each_block
 from fistool.engine.options import Options
 from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
-from fistool.formats.atomic import replacing
+from fistool.formats.text_files import replacing
 from fistool.model import Array, System
 from fistool.model.values import number_text
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fistool.formats.atomic import replacing
+from fistool.formats.text_files import replacing
 
 
 def write_history(path: Path, columns: Sequence[str], rows: Iterable[Sequence[float | None]]) -> None:

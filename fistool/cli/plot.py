@@ -15,7 +15,7 @@ from fistool.cli.values import named_values, one_row, refuse_unknown_options
 from fistool.data.columns import distinct
 from fistool.data.names import spelled
 from fistool.errors import FistoolError
-from fistool.formats.atomic import replacing
+from fistool.formats.text_files import replacing
 from fistool.limits import MAX_PICTURE_PIXELS
 from fistool.model import System
 from fistool.model.values import find

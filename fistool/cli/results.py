@@ -11,8 +11,7 @@ import fistool
 from fistool.cli.common import echo_json
 from fistool.errors import FormatError
 from fistool.exchange.writing import text_in
-from fistool.formats.files import write_target
-from fistool.formats.registry import suffixes_for
+from fistool.formats.files import suffixes_for, write_target
 from fistool.model import System
 
 #: The exit status after Ctrl-C, as shells give it.

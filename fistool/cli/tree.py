@@ -8,7 +8,7 @@ import click
 from fistool.cli.common import matching_files, read_model
 from fistool.errors import ModelError, listing
 from fistool.exchange.writing import text_in, write
-from fistool.formats.registry import suffixes_for
+from fistool.formats.files import suffixes_for
 from fistool.model import FIS, System, tree
 from fistool.model.values import find
 

@@ -19,8 +19,8 @@ from fistool.cli.history import write_history
 from fistool.cli.results import INTERRUPTED, announce, require_writable
 from fistool.engine.options import Options
 from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion
-from fistool.formats.atomic import replacing
 from fistool.formats.files import write_target
+from fistool.formats.text_files import replacing
 from fistool.model import System
 from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.search.built_in_options import with_options

@@ -14,8 +14,8 @@ from fistool.codegen.request import MARK, Request
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.errors import FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.exchange.writing import nearest_in_matlab
-from fistool.formats.atomic import PathLike, replacing
-from fistool.formats.registry import FORMATS
+from fistool.formats.files import FORMATS
+from fistool.formats.text_files import PathLike, replacing
 from fistool.model import System
 from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.trees import require_system_or_tree

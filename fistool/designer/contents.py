@@ -4,8 +4,7 @@ from pathlib import Path
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum
 
-from fistool.formats.mat_contents import contents_of, is_system
-from fistool.formats.mat_matrices import is_matrix
+from fistool.formats.mat_contents import contents_of, is_matrix, is_system
 
 
 def sheets(path: str) -> list[str]:

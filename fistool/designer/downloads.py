@@ -15,7 +15,7 @@ from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
-from fistool.formats.registry import FORMATS, suffixes_for
+from fistool.formats.files import FORMATS, suffixes_for
 from fistool.model import System
 from fistool.model.portability import foreign_features
 

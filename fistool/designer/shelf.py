@@ -22,7 +22,7 @@ from fistool.designer.session import Session
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError, warn
-from fistool.formats.atomic import replacing
+from fistool.formats.text_files import replacing
 
 _RECORD, _SUMMARY = "work.json", "summary.txt"
 _ROLES = ("training", "checking")

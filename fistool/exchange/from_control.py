@@ -7,9 +7,8 @@ import numpy as np
 
 from fistool import limits
 from fistool.errors import ModelError, excerpt
-from fistool.formats.foreign.assembly import system_of
-from fistool.formats.foreign.draft import Conclusion, Draft, Signal
-from fistool.formats.foreign.shapes import point_list
+from fistool.formats.foreign.draft import Conclusion, Draft, Signal, system_of
+from fistool.formats.foreign.vocabulary import point_list
 from fistool.model import Clause, System
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.operators import OPERATORS

@@ -11,9 +11,8 @@ from fistool.data.columns import distinct
 from fistool.errors import ModelError, excerpt, require_count, warn
 from fistool.exchange.comparison import always_fires, difference
 from fistool.exchange.from_control import DEFUZZIFIERS, from_skfuzzy
-from fistool.formats.foreign.rewriting import by_place, degrees
-from fistool.formats.foreign.sheet import Sheet, operations_in
-from fistool.formats.written import Loss, serious
+from fistool.formats.foreign.lowering import Sheet, by_place, degrees, operations_in
+from fistool.formats.text_files import Loss, serious
 from fistool.model import FIS, Array, Term, Variable
 from fistool.model.clauses import POWERS
 from fistool.model.conditions import Condition, Statement

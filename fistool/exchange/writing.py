@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from fistool.errors import FormatError, ModelError, warn
-from fistool.formats import files, fis_writer, registry
-from fistool.formats.atomic import PathLike
-from fistool.formats.written import Loss, lacking, serious
+from fistool.formats import files
+from fistool.formats.fis import within_matlab
+from fistool.formats.text_files import Loss, PathLike, lacking, serious
 from fistool.model import System
 from fistool.model.trees import require_system_or_tree
 
@@ -28,9 +28,9 @@ def write(fis: System, path: PathLike, *, encoding: str = "utf-8", approximate: 
 
 def text_in(suffix: str, system: System, *, approximate: bool = False, target: str | None = None) -> str:
     """What `write` would put in a file with this suffix. `target` names the file in messages."""
-    written = registry.written_in(suffix, system, target)
+    written = files.written_in(suffix, system, target)
     if losses := _that_matter(system, written.losses):
-        reread = partial(registry.FORMATS[suffix].read, written.text, target or suffix)
+        reread = partial(files.FORMATS[suffix].read, written.text, target or suffix)
         _refuse_or_report(system, reread, losses, suffix, target, approximate, written.names)
     return written.text
 
@@ -40,7 +40,7 @@ def nearest_in_matlab(system: System, suffix: str, *, approximate: bool, target:
     members, losses = [], []
     for member in system.systems:
         own: list[Loss] = []
-        members.append(fis_writer.within_matlab(member, own))
+        members.append(within_matlab(member, own))
         losses += _that_matter(member, own)
     nearest = system.with_systems(members)
     if losses:
@@ -58,7 +58,7 @@ def _refuse_or_report(
     names: Sequence[str] = (),
 ) -> None:
     if (refused := serious(losses)) and not approximate:
-        advice = f"a {registry.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest system"
+        advice = f"a {files.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest system"
         raise FormatError(lacking(suffix, refused), target, advice=advice)
     from fistool.exchange.comparison import difference  # an exact file needs no engine
 

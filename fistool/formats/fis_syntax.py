@@ -13,7 +13,7 @@ from lark import Token
 
 from fistool import limits
 from fistool.errors import FormatError
-from fistool.formats.text_limits import plain_lines, require_at_most
+from fistool.formats.text_files import plain_lines, require_at_most
 from fistool.model.parsing import Parser
 from fistool.model.wiring import Port
 

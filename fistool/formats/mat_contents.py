@@ -3,7 +3,12 @@
 The libraries only decode: objects and function handles arrive as their saved properties, and nothing is run.
 """
 
+import base64
+import io
+import math
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,10 +16,117 @@ from typing import Any
 
 import numpy as np
 import scipy.io
+import scipy.sparse
+from scipy.sparse import issparse
 
-from fistool.errors import FormatError, excerpt, listing, suggestion
+from fistool import limits
+from fistool.errors import FormatError, counted, excerpt, listing, suggestion
 from fistool.formats.mat_kinds import HEAD_BYTES, Kind, byte_order, kind_of
-from fistool.formats.octave_text import octave_variables
+
+# Octave's text format, which its `save` writes by default, as the arrays that SciPy gives for a MAT-file.
+
+
+_NAME = re.compile(rb"^[#%] name: (.*?)\r?\n[#%] type: (?:global )?(.*?)\r?\n", re.MULTILINE)
+_SETTING = re.compile(rb"\s*[#%] (?!name:)([a-z, ]+)(?:: *(.*?))?\r?\n")
+_NEXT_NAME = re.compile(rb"\n[#%] name: ")
+_REAL = re.compile(r"(u?int\d+ |float |bool )?(scalar|matrix)|bool|null_matrix")
+
+
+@dataclass
+class Unread:
+    """A value that can be neither data nor a system."""
+
+    classname: str
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self._data, self._at = data, 0
+
+    def variables(self, count: int | None = None, depth: int = 0) -> list[tuple[str, Any]]:
+        """The next `count` names and values, or all that remain."""
+        found: list[tuple[str, Any]] = []
+        while len(found) != count and (match := _NAME.search(self._data, self._at)):
+            self._at = match.end()
+            name, kind = (part.decode(errors="replace") for part in match.groups())
+            try:
+                if depth > limits.MAX_NESTING:
+                    raise ValueError
+                found.append((name, self._value(kind, depth + 1)))
+            except FormatError:
+                raise
+            except (ValueError, KeyError, IndexError):
+                line = self._data.count(b"\n", 0, match.start()) + 1
+                cause = f"the {kind} {excerpt(name)} does not hold what its header states; save it again"
+                raise FormatError(cause, line=line) from None
+        if count is not None and len(found) < count:
+            raise ValueError
+        return found
+
+    def _settings(self, last: str | None = None) -> dict[str, str]:
+        settings: dict[str, str] = {}
+        while last not in settings and (match := _SETTING.match(self._data, self._at)):
+            self._at = match.end()
+            settings[match[1].decode()] = (match[2] or b"").decode(errors="replace")
+            if match[1] == b"ndims":
+                settings["shape"] = self._take(self._data.index(b"\n", self._at) + 1 - self._at).decode()
+        if "rows" in settings:
+            settings["shape"] = f"{settings['rows']} {settings.get('columns')}"
+        return settings
+
+    def _take(self, length: int) -> bytes:
+        self._at += length
+        return self._data[self._at - length : self._at]
+
+    def _body(self) -> bytes:
+        following = _NEXT_NAME.search(self._data, self._at - 1)
+        return self._take((following.start() + 1 if following else len(self._data)) - self._at)
+
+    def _numbers(self) -> np.ndarray:
+        body = self._body().replace(b"NA", b"NaN")
+        return np.loadtxt(io.BytesIO(body), comments=["#", "%"], ndmin=2) if body.strip() else np.empty((0, 3))
+
+    def _text(self) -> np.ndarray:
+        settings = self._settings("elements")
+        if "elements" not in settings:  # empty, or of more than two dimensions
+            return np.array([], dtype=str)
+        rows = [self._take(int(self._settings("length")["length"])) for _ in range(int(settings["elements"]))]
+        return np.array([row.decode(errors="replace") for row in rows], dtype=str)
+
+    def _value(self, kind: str, depth: int) -> Any:
+        if kind.endswith("string"):
+            return self._text()
+        settings = self._settings()
+        shape = tuple(map(int, settings.get("shape", "1 1").split()))
+        if kind == "cell":
+            items = (value for _, value in self.variables(math.prod(shape), depth))
+            return np.fromiter(items, object).reshape(shape, order="F")
+        if kind.endswith("struct"):
+            fields = self.variables(int(settings["length"]), depth)
+            structs = np.empty(shape, [(name, object) for name, _ in fields])
+            for name, value in fields:
+                structs[name][(0, 0) if kind == "scalar struct" else ...] = value
+            return structs
+        if _REAL.fullmatch(kind):
+            return self._numbers().reshape(shape, order="F" if "ndims" in settings else "C")
+        if kind in ("range", "double_range"):
+            base, limit, step = self._numbers()[0]
+            count = math.floor((limit - base) / step * (1 + 1e-15)) + 1 if step else int(limit)
+            return (base + step * np.arange(count)[None]).clip(*sorted([base, limit]) if step else [base, base])
+        if kind in ("sparse matrix", "sparse bool matrix"):
+            rows, columns, values = self._numbers().reshape(int(settings["nnz"]), 3).T
+            return scipy.sparse.coo_array((values, (rows.astype(int) - 1, columns.astype(int) - 1)), shape)
+        if kind in ("diagonal matrix", "float diagonal matrix"):
+            return scipy.sparse.diags_array(self._numbers().ravel(), shape=shape)
+        # What an object or a function handle holds follows it, and is not among the file's variables.
+        held = re.search(rb"^[#%] length: (\d+)\s*\Z", self._body(), re.MULTILINE)
+        self.variables(int(held[1] if held else settings.get("length", 0)), depth)
+        return Unread("complex numbers" if "complex" in kind else kind)
+
+
+def octave_variables(data: bytes) -> dict[str, Any]:
+    return dict(_Reader(data.removeprefix(b"\xef\xbb\xbf")).variables())
+
 
 _DEEPEST = 8
 _OPAQUE = (scipy.io.matlab.MatlabOpaque, scipy.io.matlab.MatlabFunction)
@@ -143,3 +255,133 @@ def choose(contents: dict[str, Any], fitting: dict[str, Any], name: str | None, 
     if name is not None and name not in fitting:
         raise FormatError(f"no {what} is called {excerpt(name)}{suggestion(name, fitting)}; found {found}")
     return name or next(iter(fitting))
+
+
+# A MAT-file's system or tree as plain values. This runs in a child process; see `isolation`.
+
+
+_METHODS = "andmethod", "ormethod", "impmethod", "aggmethod", "defuzzmethod", "typereductionmethod"
+#: The fields that are wanted: None for a value, else the fields of each of the parts.
+_TERM = dict.fromkeys(["name", "type", "params", "lowerscale", "lowerlag"])
+_VARIABLE = {"name": None, "range": None, "mf": _TERM}
+_RULE = dict.fromkeys(["antecedent", "consequent", "weight", "connection"])
+_SYSTEM = dict.fromkeys(["name", "type", "typeredmethod", *_METHODS]) | {
+    "input": _VARIABLE,
+    "output": _VARIABLE,
+    "rule": _RULE,
+}
+
+
+def _value(value: Any) -> str | list[float] | None:
+    array = np.asarray(value)
+    if array.dtype.kind in "UT":
+        return "".join(map(str, array.ravel()))
+    return array.astype(float).ravel().tolist() if array.dtype.kind in "fiub" else None
+
+
+def _plain(item: Any, wanted: dict[str, Any]) -> dict[str, Any]:
+    fields = fields_of(item)
+    plain = {
+        key: _value(fields[key]) if parts is None else [_plain(part, parts) for part in items(fields[key])]
+        for key, parts in wanted.items()
+        if key in fields
+    }
+    return plain | {"class": getattr(item, "classname", "")}
+
+
+def _members(tree: Any) -> list[Any]:
+    return list(filter(is_system, items(fields_of(tree).get("fis"))))
+
+
+def _plain_tree(tree: Any) -> dict[str, Any]:
+    """The wiring goes by number, as a member may use one name for an input and an output."""
+    wanted = ["name", "oiconnectionid", "iiconnectionid", "outputsequenceid"]
+    return _plain(tree, dict.fromkeys(wanted)) | {"members": [_plain(member, _SYSTEM) for member in _members(tree)]}
+
+
+def system_fields(path: str, variable: str | None) -> tuple[str, dict[str, Any]]:
+    """The chosen system's or tree's variable name, and its fields."""
+    contents = contents_of(path)
+    systems = {name: value for name, value in contents.items() if is_system(value)}
+    if variable is not None and variable not in systems:
+        members = {
+            (name, _value(fields_of(member).get("name"))): member
+            for name, value in systems.items()
+            if is_tree(value)
+            for member in _members(value)
+        }
+        systems |= {f"{tree}/{name}": member for (tree, name), member in members.items()}
+        if named := [f"{tree}/{name}" for tree, name in members if name == variable]:
+            systems, variable = {name: systems[name] for name in named}, None
+    name = choose(contents, systems, variable, "fuzzy system", "choose with {variable}")
+    return name, _plain_tree(systems[name]) if is_tree(systems[name]) else _plain(systems[name], _SYSTEM)
+
+
+# A MAT-file's matrices and tables as plain columns. This runs in a child process; see `isolation`.
+
+
+def _is_table(value: Any) -> bool:
+    return hasattr(value, "iloc") and value.ndim == 2
+
+
+def is_matrix(value: Any) -> bool:
+    is_numeric = (isinstance(value, np.ndarray) or issparse(value)) and value.dtype.kind in "fiub"
+    return _is_table(value) or (is_numeric and value.ndim == 2 and math.prod(value.shape) > 1)
+
+
+def _has_samples_in_columns(matrices: list[Any]) -> bool:
+    """Whether wide matrices, as a neural network's inputs and targets are, can be joined only by turning them."""
+    heights = {max(each.shape) if 1 in each.shape else each.shape[0] for each in matrices}
+    widths = {max(each.shape) if 1 in each.shape else each.shape[1] for each in matrices}
+    return len(heights) > 1 and len(widths) == 1 and max(widths) >= max(heights) and not any(map(_is_table, matrices))
+
+
+def _column(values: Any) -> str | list[str]:
+    """Numbers as the base64 of their doubles; anything else as a list of texts."""
+    if values.dtype.kind in "fiub":
+        return base64.b64encode(np.asarray(values, dtype=float).tobytes()).decode()
+    return ["" if each is None or each != each else " ".join(map(str, items(each))) for each in values]
+
+
+def matrix_columns(
+    path: str, variable: str | None, transpose: bool
+) -> tuple[str, list[str] | None, list[str | list[str]], int]:
+    """The values of `mat.read_columns`, in a form that JSON can hold."""
+    contents = contents_of(path)
+    fitting = {name: value for name, value in contents.items() if is_matrix(value)}
+    wanted = [name.strip() for name in (variable or "").split(",")]
+    option = "choose with {matrix}, where X,y joins several"
+    chosen = [
+        choose(contents, fitting, name.removesuffix("'") if variable else None, "matrix", option) for name in wanted
+    ]
+    matrices = [fitting[name] for name in chosen]
+    if sum(math.prod(matrix.shape) for matrix in matrices) > limits.MAX_MATRIX_CELLS:
+        raise FormatError(f"found more than {limits.MAX_MATRIX_CELLS:,} values, which is the limit")
+    turns = [transpose or name.endswith("'") for name in wanted]
+    if not any(turns):
+        turns = [_has_samples_in_columns(matrices)] * len(chosen)
+    names: list[str] = []
+    columns: list[Any] = []
+    for name, matrix, is_turned in zip(chosen, matrices, turns, strict=True):
+        last_start = len(columns)
+        if _is_table(matrix):
+            if is_turned:
+                raise FormatError(f"{name!r} is a table, whose rows are its samples: only a matrix can be transposed")
+            names += map(str, matrix.columns)
+            columns += [column for _, column in matrix.items()]
+            continue
+        matrix = matrix.toarray() if issparse(matrix) else matrix
+        matrix = matrix.T if is_turned else matrix
+        if 1 in matrix.shape and len(chosen) > 1:
+            names.append(name)
+            columns.append(matrix.ravel())
+        else:
+            names += [""] * min(matrix.shape[1], limits.MAX_COLUMNS + 1)
+            columns += list(matrix.T[: limits.MAX_COLUMNS + 1])
+    advice = "if each column is a sample, give {transpose:True}"
+    if not 0 < len(columns) <= limits.MAX_COLUMNS:
+        raise FormatError(f"expected 1 to {limits.MAX_COLUMNS:,} columns, with a row for each sample", advice=advice)
+    if len(set(map(len, columns))) > 1:
+        sizes = described({name: fitting[name] for name in chosen})
+        raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}", advice=advice)
+    return ",".join(chosen), names if all(names) else None, list(map(_column, columns)), last_start

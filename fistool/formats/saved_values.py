@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from fistool.errors import ModelError
-from fistool.formats.foreign.shapes import FIS_NAMES, fuzzylite_term
+from fistool.formats.foreign.vocabulary import FIS_NAMES, fuzzylite_term
 from fistool.model import FIS, Term, Variable
 from fistool.model.definition import BUILT_IN_NAMES, FUNCTION_NAME
 from fistool.model.sampling import Sampling

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fistool.errors import FistoolError
-from fistool.formats.atomic import require_writable
+from fistool.formats.text_files import require_writable
 from fistool.model import Array
 
 try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fistool.errors import FistoolError, excerpt, listing, require_choice, require_count
-from fistool.formats.atomic import replacing
+from fistool.formats.text_files import replacing
 from fistool.model.portability import printable
 
 if TYPE_CHECKING:

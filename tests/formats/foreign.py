@@ -9,7 +9,7 @@ import pytest
 
 import fistool
 from fistool.exchange.writing import text_in
-from fistool.formats.registry import FORMATS
+from fistool.formats.files import FORMATS
 from tests.systems import SHARED, quietly
 
 FOLDER = SHARED / "other-formats"

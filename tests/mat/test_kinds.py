@@ -15,8 +15,7 @@ from numpy.testing import assert_array_equal
 import fistool
 from fistool import FistoolError
 from fistool.formats.mat import is_mat_file, read_columns, read_system
-from fistool.formats.mat_contents import contents_of
-from fistool.formats.octave_text import octave_variables
+from fistool.formats.mat_contents import contents_of, octave_variables
 from tests.mat.test_mat import old_struct, saved
 
 pytestmark = pytest.mark.usefixtures("in_this_process")

@@ -5,7 +5,7 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Term
-from fistool.formats import mat_contents, mat_fields, mat_matrices
+from fistool.formats import mat_contents
 
 matio = pytest.importorskip("matio")
 pytestmark = pytest.mark.usefixtures("in_this_process")
@@ -67,9 +67,9 @@ def test_a_tree_of_type2_members_that_reuse_a_name(tmp_path):
     tree = fistool.read(path, variable="a")
     assert (tree.name, tree.input_names, tree.output_names) == ("chain", ("first/x",), ("second/x", "first/x"))
     assert tree.systems[0].inputs[0].terms[0] == Term("a", "trimf", (0, 1, 2), 0.8, (0.2, 0.3))
-    assert mat_fields.system_fields(path, "b/second")[1]["name"] == "second"
+    assert mat_contents.system_fields(path, "b/second")[1]["name"] == "second"
     with pytest.raises(FistoolError, match="more than one fuzzy system, 'a/first', 'b/first'"):
-        mat_fields.system_fields(path, "first")
+        mat_contents.system_fields(path, "first")
     matio.save_to_mat(path, {"a": trees["a"]}, version="v7")
     assert fistool.read(path, variable="second") == tree.systems[1]
 
@@ -88,7 +88,7 @@ def test_without_mat_io_only_objects_and_version_7_3_are_out_of_reach(tmp_path, 
     for version in "v7", "v7.3":
         matio.save_to_mat(tmp_path / version, {"fis": member("one"), "X": np.eye(3)}, version=version)
     monkeypatch.setattr(mat_contents, "find_spec", lambda name: None)
-    assert len(mat_matrices.matrix_columns(str(tmp_path / "v7"), "X", False)[2]) == 3
+    assert len(mat_contents.matrix_columns(str(tmp_path / "v7"), "X", False)[2]) == 3
     for version in "v7", "v7.3":
         with pytest.raises(FistoolError, match="pip install mat-io"):
-            mat_fields.system_fields(str(tmp_path / version), None)
+            mat_contents.system_fields(str(tmp_path / version), None)

@@ -17,7 +17,7 @@ from fistool.cli.train.options import given_options, structure_options, tuning_o
 from fistool.cli.train.report import Report
 from fistool.cli.train.rows import Parts, read_parts
 from fistool.data.categories import output_classes
-from fistool.formats.registry import suffixes_for
+from fistool.formats.files import suffixes_for
 from fistool.learning.defaults import DEFAULT_MAX_RULES
 from fistool.model import System
 from fistool.scoring.tables import format_for

@@ -18,7 +18,7 @@ from fistool import limits
 from fistool.data.tables.cells import Cells, Origin, from_columns, from_rows
 from fistool.data.tables.separators import SAMPLE_CHARACTERS, SPACE, find_separator, records
 from fistool.errors import excerpt
-from fistool.formats.decoding import decode, guess_encoding, is_binary, is_code_page
+from fistool.formats.text_files import decode, guess_encoding, is_binary, is_code_page
 
 BLOCK_BYTES = 2**20
 

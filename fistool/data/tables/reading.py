@@ -22,8 +22,8 @@ from fistool.data.tables.strings import Mask, matching
 from fistool.data.tables.table import Table
 from fistool.data.tables.totals import Totals
 from fistool.errors import FistoolError, FormatError, counted, excerpt, require_choice, warn
-from fistool.formats.atomic import PathLike
 from fistool.formats.mat import is_mat_file
+from fistool.formats.text_files import PathLike
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": ";"}
 _PLAIN_COMMENT = r"[#%](?:[^0-9].*)?"

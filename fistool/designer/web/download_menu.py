@@ -12,7 +12,7 @@ from fistool.designer.state import State
 from fistool.designer.web.frame import Frame
 from fistool.designer.web.widgets import box, button, menu
 from fistool.errors import FistoolError
-from fistool.formats.registry import FORMATS
+from fistool.formats.files import FORMATS
 
 _BEFORE, _RESULT, _BEST = "The one from before", "The result, when it ends", "Stop, and take the best so far"
 #: For each kind of table: its suffix, and its precision.

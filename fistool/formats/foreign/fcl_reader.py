@@ -2,21 +2,177 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
+from functools import cache
 from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import lark
 
 from fistool.errors import FormatError, ModelError, excerpt, listing
-from fistool.formats.foreign import fcl_syntax, shapes
-from fistool.formats.foreign.assembly import members_of, wired
-from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
-from fistool.formats.foreign.fcl_syntax import Declaration, RuleLine, Section, Setting, TermLine
+from fistool.formats.foreign import vocabulary
+from fistool.formats.foreign.draft import Draft, Signal, at_line, members_of, require_few, wired
 from fistool.formats.foreign.rules import Operators, RuleReader
-from fistool.formats.foreign.spelling import stated_outputs
-from fistool.formats.foreign.vocabulary import EVERY_FCL_CONORM, EVERY_FCL_NORM, FCL_DEFUZZIFIERS, FCL_PARTNERS, meaning
+from fistool.formats.foreign.vocabulary import (
+    EVERY_FCL_CONORM,
+    EVERY_FCL_NORM,
+    FCL_DEFUZZIFIERS,
+    FCL_PARTNERS,
+    meaning,
+    stated_outputs,
+)
+from fistool.formats.text_files import plain_lines
 from fistool.model import FIS, System, Term
 from fistool.model.operators import DUALS
+from fistool.model.parsing import Parser
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS, slanted
 from fistool.model.values import find
+
+# The text of an FCL file as function blocks, sections and their entries, by grammars/fcl.lark.
+
+
+_SECTIONS = ("FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")
+_KEYWORDS = (*_SECTIONS, *(f"_END_{each}" for each in _SECTIONS), "VAR_INPUT", "VAR_OUTPUT", "VAR", "_END_VAR", "_TERM")
+_WORDING = {
+    **{name: name.strip("_") for name in _KEYWORDS},
+    **dict.fromkeys(["NAME", "WORD", "FORMULA", "SINGLETONS"], "a name"),
+    **dict.fromkeys(["NUMBER", "_INITIAL"], "a number"),
+    "_TYPE": "a type such as REAL",
+    "KEY": "a setting such as 'METHOD : COG;'",
+    **dict.fromkeys(["_RULE", "PLAIN_RULES"], "'RULE 1 :'"),
+    "RULE_TEXT": "a rule",
+    "RANGE_COMMENT": "a comment",
+}
+_UNSUPPORTED_TERMS = {"FORMULA": "a formula other than a linear one", "SINGLETONS": "a list of singletons"}
+
+#: A linear formula: the factor of each variable that it names, and its constant under the name "".
+Linear = dict[str, float]
+
+
+class Declaration(NamedTuple):
+    line: int
+    name: str
+    range: tuple[float, ...] | None
+
+
+class TermLine(NamedTuple):
+    line: int
+    name: str
+    #: A shape's name, or one of "(points)", "(singleton)" and "(formula)".
+    shape: str
+    numbers: list[float]
+    #: For a formula, the variable that each number multiplies, or "" for the constant.
+    variables: tuple[str, ...] = ()
+
+
+class Setting(NamedTuple):
+    line: int
+    key: str
+    values: list[str]
+
+
+class RuleLine(NamedTuple):
+    line: int
+    text: str
+
+
+class Section(NamedTuple):
+    line: int
+    kind: str  # its keyword
+    name: str
+    entries: list[Any]
+
+
+def _name(token: lark.Token | None) -> str:
+    return " ".join((token or "").split())
+
+
+class _ToSections(lark.Transformer):
+    start = list
+
+    def section(self, parts: list[Any]) -> Section:
+        keyword, name, *entries = parts
+        runs = (entry if isinstance(entry, list) else [entry] for entry in entries)
+        return Section(keyword.line, keyword.type, _name(name), list(chain.from_iterable(runs)))
+
+    block = section
+
+    def declarations(self, parts: list[Any]) -> Section:
+        return self.section([parts[0], None, *parts[1:]])
+
+    def declaration(self, parts: list[Any]) -> list[Declaration]:
+        *names, comment = parts
+        ends = comment and tuple(map(float, comment.split("(")[2].partition(")")[0].split("..")))
+        return [Declaration(name.line, _name(name), ends) for name in names]
+
+    def term(self, parts: list[Any]) -> TermLine:
+        name, value = parts
+        if getattr(value, "type", None) == "FORMULA":
+            with suppress(FormatError):
+                linear = _parser().parse(value[len("function") :], start="sum")
+                return TermLine(name.line, _name(name), "(formula)", list(linear.values()), tuple(linear))
+        if kind := _UNSUPPORTED_TERMS.get(getattr(value, "type", "")):
+            raise FormatError(f"term {excerpt(_name(name))} is {kind}, which fistool does not evaluate", line=name.line)
+        shape, numbers = ("(singleton)", [float(value)]) if isinstance(value, lark.Token) else value
+        return TermLine(name.line, _name(name), shape, numbers)
+
+    def points(self, parts: list[list[float]]) -> tuple[str, list[float]]:
+        return "(points)", [number for point in parts for number in point]
+
+    def point(self, parts: list[lark.Token]) -> list[float]:
+        for part in parts:
+            if part.type == "WORD":
+                raise FormatError(f"a point is the variable {excerpt(str(part))}: terms cannot move", line=part.line)
+        return list(map(float, parts))
+
+    def shape(self, parts: list[lark.Token]) -> tuple[str, list[float]]:
+        return str(parts[0]), list(map(float, parts[1:]))
+
+    def sum(self, parts: list[Any]) -> Linear:
+        total = dict(parts[0])
+        for sign, product in zip(parts[1::2], parts[2::2], strict=True):
+            for name, factor in product.items():
+                total[name] = total.get(name, 0.0) + (factor if sign == "+" else -factor)
+        return total
+
+    def product(self, parts: list[Any]) -> Linear:
+        result = parts[0]
+        for operator, other in zip(parts[1::2], parts[2::2], strict=True):
+            if operator == "*" and list(result) == [""]:
+                result, other = other, result
+            if list(other) != [""] or (operator == "/" and other[""] == 0):
+                raise FormatError("the formula is not linear")
+            by = other[""]
+            result = {name: factor * by if operator == "*" else factor / by for name, factor in result.items()}
+        return result
+
+    def factor(self, parts: list[Any]) -> Linear:
+        *signs, value = parts
+        if isinstance(value, lark.Token):
+            value = {"": float(value)} if value.type == "NUMBER" else {str(value): 1.0}
+        return {name: factor * (-1) ** signs.count("-") for name, factor in value.items()}
+
+    def setting(self, parts: list[Any]) -> Setting:
+        return Setting(parts[0].line, parts[0].upper(), [each.upper() for each in parts[1:]])
+
+    def rule(self, parts: list[Any]) -> RuleLine:
+        return RuleLine(parts[0].line, str(parts[0]))
+
+    def plain_rules(self, parts: list[Any]) -> list[RuleLine]:
+        lines = enumerate(parts[0].split("\n"), parts[0].line)
+        return [RuleLine(line, text.partition(": ")[2][:-1]) for line, text in lines]
+
+
+@cache
+def _parser() -> Parser:
+    return Parser("fcl.lark", _ToSections(), _WORDING, pieces=["sum"])
+
+
+def parse(text: str, source: str | None) -> list[Section]:
+    """The function blocks, whose entries are their sections."""
+    return _parser().parse(plain_lines(text, source), source)
+
 
 #: jFuzzyLogic's sampling, which also serves for the standard's integrals.
 SAMPLING = Sampling(1000, "starts")
@@ -31,7 +187,7 @@ _KEYS = {
 _COMMENT = re.compile(r"\(\*.*?\*\)|#[^\r\n]*+|(//|/\*)", re.DOTALL)
 #: A rule as fuzzylite writes it: in lower case, with no semicolon.
 _BARE_RULE = re.compile(r"(?m)^[^\S\n]*+RULE [^:\n]*+: if [^;\n]*+\n\s*+(RULE|END_RULEBLOCK)")
-_JFUZZYLOGIC_WORDS = {*shapes.JFUZZYLOGIC, "HAMACHER", "EINSTEIN", "DMIN", "DMAX", "COGF"}
+_JFUZZYLOGIC_WORDS = {*vocabulary.JFUZZYLOGIC, "HAMACHER", "EINSTEIN", "DMIN", "DMAX", "COGF"}
 #: How fistool declares an input and starts its rules. In its files, a vertical edge stands for its top.
 _OWN_LAYOUT = (
     re.compile(r"(?m)^    \w++ : REAL; \(\* RANGE\("),
@@ -40,7 +196,7 @@ _OWN_LAYOUT = (
 
 
 def loads(text: str, source: str | None = None) -> System:
-    blocks = fcl_syntax.parse(text, source)
+    blocks = parse(text, source)
     entries = [entry for block in blocks for section in block.entries for entry in section.entries]
     counts = Counter(map(type, entries))
     require_few(counts[Declaration], counts[RuleLine], source)
@@ -62,7 +218,7 @@ def loads(text: str, source: str | None = None) -> System:
 def _dialect(text: str, blocks: list[Section], entries: list[object]) -> str:
     """The program that the file was written for, told by signs that only that program reads."""
     used = {entry.shape for entry in entries if isinstance(entry, TermLine)}
-    if used.intersection(shapes.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
+    if used.intersection(vocabulary.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"
     used.update(value for entry in entries if isinstance(entry, Setting) for value in entry.values)
     if any(each.upper() in _JFUZZYLOGIC_WORDS for each in used) or any(m[1] for m in _COMMENT.finditer(text)):
@@ -159,7 +315,7 @@ class _Reader:
                     if named.setdefault(term.name, term) != term and self._dialect != "fuzzylite":
                         raise ModelError(f"{excerpt(signal.name)} has two different terms called {excerpt(term.name)}")
                     is_listed = entry.shape == "(points)"
-                    signal.reach += entry.numbers[::2] if is_listed else shapes.reach(term)
+                    signal.reach += entry.numbers[::2] if is_listed else vocabulary.reach(term)
                 else:
                     self._set(signal, entry)
 
@@ -181,19 +337,21 @@ class _Reader:
             return self._linear_term(written, signal)
         if shape == "(singleton)":
             return Term(name, "constant", numbers) if signal.is_output else Term(name, "trimf", numbers * 3)
-        if shape in shapes.FUZZYLITE_NAMES:
-            return shapes.fuzzylite_term(name, shape, numbers, sum(not each.is_output for each in self._draft.signals))
-        if shape.upper() in shapes.JFUZZYLOGIC:
-            return shapes.jfuzzylogic_term(name, shape.upper(), numbers)
+        if shape in vocabulary.FUZZYLITE_NAMES:
+            return vocabulary.fuzzylite_term(
+                name, shape, numbers, sum(not each.is_output for each in self._draft.signals)
+            )
+        if shape.upper() in vocabulary.JFUZZYLOGIC:
+            return vocabulary.jfuzzylogic_term(name, shape.upper(), numbers)
         if not numbers and shape in (each.name for each in self._draft.signals):
             raise ModelError(f"term {excerpt(name)} is the variable {excerpt(shape)}: terms cannot move")
-        known = f"points, a number or one of {listing(shapes.JFUZZYLOGIC)}"
+        known = f"points, a number or one of {listing(vocabulary.JFUZZYLOGIC)}"
         raise ModelError(f"term {excerpt(name)}: the shape {excerpt(shape)} is not supported; expected {known}")
 
     def _point_list(self, written: TermLine, signal: Signal) -> Term:
         """The standard has no vertical edges, and jFuzzyLogic takes the degree of an edge's first point."""
         name, numbers = written.name, written.numbers
-        term = shapes.point_list(name, numbers)
+        term = vocabulary.point_list(name, numbers)
         points = list(zip(numbers[::2], numbers[1::2], strict=True))
         rises = [a[0] for a, b in pairwise(points) if a[0] == b[0] and a[1] < b[1]]
         if self._takes_top or not rises:
@@ -204,7 +362,7 @@ class _Reader:
                 " of the lower point there, as in jFuzzyLogic: move that point to the left if you mean the top"
             )
             self._draft.warn(cause, written.line)
-        return shapes.point_list(name, list(chain.from_iterable(slanted(points, lambda ys: ys[0]))))
+        return vocabulary.point_list(name, list(chain.from_iterable(slanted(points, lambda ys: ys[0]))))
 
     def _linear_term(self, written: TermLine, signal: Signal) -> Term:
         factors = dict(zip(written.variables, written.numbers, strict=True))

@@ -7,13 +7,19 @@ from itertools import count
 from typing import Any
 
 from fistool.errors import ModelError, excerpt
-from fistool.formats.foreign import shapes, vocabulary
+from fistool.formats.foreign import vocabulary
 from fistool.formats.foreign.fcl_reader import SAMPLING
-from fistool.formats.foreign.rewriting import by_place, without_clipping
-from fistool.formats.foreign.sheet import Sheet, operations_in
-from fistool.formats.foreign.spelling import listed_points, numbers_text, outputs_comment, usable_names, variable_names
-from fistool.formats.foreign.vocabulary import FCL_PARTNERS, word_for
-from fistool.formats.written import Loss, Written
+from fistool.formats.foreign.lowering import Sheet, by_place, operations_in, without_clipping
+from fistool.formats.foreign.vocabulary import (
+    FCL_PARTNERS,
+    listed_points,
+    numbers_text,
+    outputs_comment,
+    usable_names,
+    variable_names,
+    word_for,
+)
+from fistool.formats.text_files import Loss, Written
 from fistool.model import FIS, System, Term, Variable
 from fistool.model.conditions import Statement
 from fistool.model.operators import OPERATORS, T_NORMS, usual_name
@@ -64,11 +70,11 @@ def _spelling(term: Term, inputs: Sequence[str]) -> str | None:
         term = replace(term, params=tuple(value if role is Role.POSITION else abs(value) for value, role in roles))
     points = listed_points(term)
     is_upright = len(set(term.params)) < len(term.params)
-    named = shapes.spelled(term, shapes.JFUZZYLOGIC) if term.height == 1 else None
+    named = vocabulary.spelled(term, vocabulary.JFUZZYLOGIC) if term.height == 1 else None
     # A list of points has no vertical edges, while TRIAN and TRAPE do.
     if points and not (is_upright and named and list(term.params) == sorted(term.params)):
         return " ".join(f"({numbers_text([x])}, {numbers_text([y])})" for x, y in points)
-    if term.shape == "dsigmf" and term.height == 1 and shapes.never_negative(term):
+    if term.shape == "dsigmf" and term.height == 1 and vocabulary.never_negative(term):
         return f"DSIGM {numbers_text(term.params)}"
     if term.shape == "cosinemf" and named:
         return f"COSINE {numbers_text([abs(term.params[1]) / 2, term.params[0]])}"

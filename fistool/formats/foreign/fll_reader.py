@@ -10,13 +10,18 @@ import lark
 import numpy as np
 
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion
-from fistool.formats.foreign.assembly import system_of
-from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few
+from fistool.formats.foreign.draft import Draft, Signal, at_line, require_few, system_of
 from fistool.formats.foreign.rules import Operators, RuleReader
-from fistool.formats.foreign.shapes import fuzzylite_term, reach
-from fistool.formats.foreign.spelling import stated_outputs
-from fistool.formats.foreign.vocabulary import FLL_CONORMS, FLL_DEFUZZIFIERS, FLL_NORMS, meaning
-from fistool.formats.text_limits import plain_lines
+from fistool.formats.foreign.vocabulary import (
+    FLL_CONORMS,
+    FLL_DEFUZZIFIERS,
+    FLL_NORMS,
+    fuzzylite_term,
+    meaning,
+    reach,
+    stated_outputs,
+)
+from fistool.formats.text_files import plain_lines
 from fistool.model import System
 from fistool.model.parsing import Parser
 from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling

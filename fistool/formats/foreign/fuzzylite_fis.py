@@ -5,8 +5,7 @@ from typing import Any
 
 from fistool.errors import FormatError, ModelError, counted, excerpt
 from fistool.formats.fis_syntax import RuleLine
-from fistool.formats.foreign.assembly import system_of
-from fistool.formats.foreign.draft import Draft, Signal, at_line
+from fistool.formats.foreign.draft import Draft, Signal, at_line, system_of
 from fistool.formats.foreign.rules import Operators, RuleReader, Said
 from fistool.formats.foreign.vocabulary import meaning
 from fistool.model import System, Variable

@@ -9,7 +9,7 @@ from fistool.designer.shelf import Saved
 from fistool.designer.state import State
 from fistool.designer.web.frame import Frame, Tab
 from fistool.designer.web.widgets import box, button, card, hint, name_label
-from fistool.formats.registry import FORMATS
+from fistool.formats.files import FORMATS
 
 
 def empty_systems(page: Frame) -> None:
