@@ -22,8 +22,8 @@ from .errors import FistoolError as FistoolError
 from .errors import FistoolWarning as FistoolWarning
 from .errors import FormatError as FormatError
 from .errors import ModelError as ModelError
-from .exchange.from_control import from_skfuzzy as from_skfuzzy
-from .exchange.to_control import to_skfuzzy as to_skfuzzy
+from .exchange.skfuzzy_control import from_skfuzzy as from_skfuzzy
+from .exchange.skfuzzy_control import to_skfuzzy as to_skfuzzy
 from .exchange.writing import write as write
 from .formats.files import read as read
 from .formats.fis import dumps as dumps

@@ -1,14 +1,109 @@
 """`write`: a system as a file of any format, with every change to its answers refused or measured."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
-from fistool.errors import FormatError, ModelError, warn
+import numpy as np
+
+from fistool.checks.probing import telling_values
+from fistool.data.rows import Rows
+from fistool.engine.batch import evaluate_rows
+from fistool.engine.evaluation import diagnose
+from fistool.engine.options import Options
+from fistool.engine.pipeline import engine_for
+from fistool.errors import FormatError, ModelError, excerpt, warn
 from fistool.formats import files
 from fistool.formats.fis import within_matlab
 from fistool.formats.text_files import Loss, PathLike, lacking, serious
-from fistool.model import System
+from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
+
+# How far the answers of a rewritten system are from the original's.
+
+
+_ROWS = 2000
+#: The most firings of a rule that are spent to show that some rule always fires.
+_MOST_FIRINGS = 30_000_000
+
+
+def always_fires(system: System) -> bool:
+    """Whether it can be shown that every output gets a value from the rules, at all inputs within the ranges."""
+    # Under another AND, such as a bounded difference, degrees above 0 may still give 0.
+    if not isinstance(system, FIS) or not {system.and_method, system.imp_method} <= {"min", "prod"}:
+        return False
+    axes = [np.unique(telling_values(variable, 0)) for variable in system.inputs]
+    if math.prod(map(len, axes)) * (len(system.rules) + 100) > _MOST_FIRINGS:
+        return False
+    try:
+        rows = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
+        return not diagnose(system, rows).no_rule.any()
+    except ModelError:
+        return False
+
+
+class Difference(NamedTuple):
+    """For the output that moves most, as parts of its range."""
+
+    output: str
+    most: float
+    rms: float
+    #: The rows on which only one of the two gives NaN.
+    unmatched: int
+
+    def __str__(self) -> str:
+        rows, moved = f"{_ROWS:,} rows within the ranges", f"{100 * self.most:.2g}% of its range"
+        words = f"on {rows}, {excerpt(self.output)} moves by up to {moved} (RMS {100 * self.rms:.2g}%)"
+        if self.most < 1e-12:
+            words = f"as fistool evaluates the result, no output moves on {rows}"
+        return words + f", and {self.unmatched:,} rows have a value in only one of the two" * bool(self.unmatched)
+
+
+def _drawn_rows(system: System) -> Array:
+    low, high = np.array([variable.range for variable in system.inputs]).T
+    return np.random.default_rng(0).uniform(low, high, (_ROWS, len(low)))
+
+
+def _between(system: System, before: Array, after: Array) -> Difference:
+    gaps = np.nan_to_num(abs(after - before)) / [np.ptp(each.range) or 1.0 for each in system.outputs]
+    worst, unmatched = int(gaps.max(axis=0).argmax()), (np.isnan(before) != np.isnan(after)).any(axis=1)
+    own = gaps[:, worst]
+    return Difference(system.output_names[worst], own.max(), np.sqrt(np.mean(own**2)), int(unmatched.sum()))
+
+
+def difference(original: System, rewritten: System, names: Sequence[str] = ()) -> Difference:
+    """`names` are the original's inputs and outputs as `rewritten` calls them, if their order may differ there."""
+    rows, count = _drawn_rows(original), len(original.inputs)
+    if not names:
+        return _between(original, _outputs(original, rows), _outputs(rewritten, rows))
+    columns = [list(names).index(name) for name in rewritten.input_names]
+    results = [rewritten.output_names.index(name) for name in names[count:]]
+    return _between(original, _outputs(original, rows), _outputs(rewritten, rows[:, columns])[:, results])
+
+
+def without_faint_rules(fis: FIS, least: float) -> Difference:
+    """What it would change if rules weaker than `least` did not fire."""
+    engine, parts = engine_for(fis), []
+    for rows in np.array_split(_drawn_rows(fis), 1 + min(_ROWS // 2, _ROWS * engine.width // 2**20)):
+        columns = np.ascontiguousarray(rows.T)
+        with np.errstate(all="ignore"):
+            nodes = engine.firing.nodes(*engine.literals(columns))
+            results = [
+                np.where(mass == 0, fallback, values)
+                for kept in (nodes, nodes * (nodes >= least))
+                for stage, fallback in zip(engine.outputs, engine.fallbacks, strict=True)
+                for values, mass in [stage.crisp(columns, kept)]
+            ]
+        parts.append(np.array(results).T)
+    return _between(fis, *np.hsplit(np.vstack(parts), 2))
+
+
+def _outputs(system: System, rows: Array) -> Array:
+    """With each output's own fallback, and no warning."""
+    options = Options(out_of_range="ignore")
+    return evaluate_rows(system, Rows(system, rows), options)[0]
+
 
 #: fuzzylite 6 ignores weaker rules. That is named if it moves an output by more than the second part of its range.
 _FAINT, _NOTABLE = 1e-6, 1e-3
@@ -60,7 +155,7 @@ def _refuse_or_report(
     if (refused := serious(losses)) and not approximate:
         advice = f"a {files.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest system"
         raise FormatError(lacking(suffix, refused), target, advice=advice)
-    from fistool.exchange.comparison import difference  # an exact file needs no engine
+    # an exact file needs no engine
 
     try:
         outcome = str(difference(system, rewritten(), names))
@@ -76,7 +171,6 @@ def _that_matter(system: System, losses: Sequence[Loss]) -> list[Loss]:
 
 
 def _if_it_matters(system: System, loss: Loss) -> Loss | None:
-    from fistool.exchange.comparison import always_fires, without_faint_rules
 
     if loss.kind in ("default", "nan") and system.derived(always_fires):
         return None
