@@ -5,7 +5,7 @@ from .checks import Finding as Finding
 from .checks import check as check
 from .codegen.exporting import export as export
 from .codegen.exporting import lookup_table as lookup_table
-from .data.series import lagged as lagged
+from .data.frames import lagged as lagged
 from .data.tables import read_table as read_table
 from .engine.evaluation import Diagnosis as Diagnosis
 from .engine.evaluation import diagnose as diagnose

@@ -9,7 +9,7 @@ from fistool.cli.common import echo_json, read_model
 from fistool.cli.held_out import held_out_options, read_rows
 from fistool.cli.problem import problem_in, reading_options, task_option
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
-from fistool.data.names import spelled
+from fistool.data.columns import spelled
 from fistool.errors import counted
 from fistool.scoring.classes import votes
 

@@ -19,8 +19,7 @@ from fistool.cli.common import evaluation_options, json_option, model_options, r
 from fistool.cli.data import TABLE_SETTINGS, table_options, table_settings
 from fistool.cli.values import one_row, refuse_unknown_options
 from fistool.data.categories import class_positions, input_categories, output_classes
-from fistool.data.columns import bare_name, distinct
-from fistool.data.names import spelled
+from fistool.data.columns import bare_name, distinct, spelled
 from fistool.data.rows import Rows
 from fistool.engine.batch import Block, RowCounts, RowError, for_each_block
 from fistool.engine.options import Options
@@ -100,8 +99,7 @@ def _write_table(
     answers: _Answers, reader: "TableReader", inputs: str | None, stream: BinaryIO, form: str, is_file: bool
 ) -> str | None:
     """Write the answer, and return the decimal mark that the inputs had."""
-    from fistool.data.tables.selection import input_columns
-    from fistool.data.tables.values import input_values
+    from fistool.data.tables.selection import input_columns, input_values
     from fistool.data.tables.writing import ResultWriter
 
     tables = iter(reader)

@@ -72,7 +72,7 @@ def read_rows(
     categories: bool = False,
 ) -> Rows:
     """As `read_dataset`, and by the `held_out_options` too."""
-    from fistool.data.tables.arrangement import grouped, sorting_dates  # Arrow is slow to import
+    from fistool.data.tables.dataset import grouped, sorting_dates  # Arrow is slow to import
 
     table = open_table(path, options, fis)
     inputs, target, group, way = map(options.get, ("inputs", "target", "group", "hold_out"))

@@ -7,9 +7,7 @@ import numpy as np
 
 from fistool.cli.common import combined, json_option
 from fistool.cli.data import data_options
-from fistool.data.categories import class_positions
-from fistool.data.encoding import as_categories
-from fistool.data.tasks import TASKS, task_of
+from fistool.data.categories import TASKS, as_categories, class_positions, task_of
 from fistool.errors import DataError, excerpt, listing
 from fistool.model import Array
 

@@ -12,9 +12,8 @@ from fistool.cli.common import echo_json, evaluation_options, json_option, model
 from fistool.cli.data import open_table, table_options
 from fistool.cli.held_out import as_share
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
-from fistool.data.columns import find_columns
-from fistool.data.names import Spelled, spelled
-from fistool.data.tasks import TASKS
+from fistool.data.categories import TASKS
+from fistool.data.columns import Spelled, find_columns, spelled
 from fistool.errors import counted, listing, warn
 from fistool.model import System
 from fistool.scoring.classes import own_classes, votes
@@ -26,8 +25,10 @@ _DIGITS = 6
 
 
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
-    from fistool.data.tables.notation import NO_CLASS  # Arrow is slow to import
-    from fistool.data.tables.strings import matching
+    from fistool.data.tables.notation import (
+        NO_CLASS,  # Arrow is slow to import
+        matching,
+    )
 
     names = spelled(fis)
     table = open_table(path, options, names)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import click
 
 from fistool.data.categories import input_categories
-from fistool.data.columns import distinct, find_columns
-from fistool.data.names import find_variable, input_names
+from fistool.data.columns import distinct, find_columns, find_variable, input_names
 from fistool.errors import DataError, counted, excerpt, listing
 from fistool.model import System
 from fistool.model.categories import code_of

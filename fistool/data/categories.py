@@ -1,13 +1,16 @@
 """Names of categories as the codes that a system takes, and the codes that it gives as names of classes."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date, time
 from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, excerpt
+from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.errors import DataError, excerpt, listing, warn
 from fistool.model import Array, System, Variable
-from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, renumberings
+from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
 
 Codes = Mapping[str, float]
 
@@ -71,3 +74,159 @@ def class_labels(answers: Array, codes: Codes) -> np.ndarray:
     numbers = list(map(number_in, codes))
     labels = np.array([*codes, None], dtype=object) if None in numbers else np.array([*numbers, np.nan])
     return labels[class_positions(answers, codes)]
+
+
+# For a system that is still to be built: which columns hold categories, and their codes.
+
+
+#: With more different numbers than this, and more numbers than words, a column holds a quantity.
+MOST_NUMBERED = 12
+#: A grade has no more different whole numbers than this, in at least so many rows.
+_MOST_GRADES, _FEWEST_GRADED = 5, 50
+#: Three letters in a row, unless they are the pairs of a genotype, as in aabb.
+is_word = re.compile(r"(?!(?:(.)\1)+$).*[^\W\d]{3}|no$").match
+
+
+def is_grade_with_gaps(values: Any) -> bool:
+    """Whether a column holds a few whole numbers and gaps. They can be categories, and so keep every row."""
+    try:
+        numbers = np.ma.filled(numeric(values, ""), np.nan)
+    except (DataError, TypeError):
+        return False
+    if numbers.dtype.kind != "f" or numbers.ndim != 1 or not (gaps := np.isnan(numbers)).any():
+        return False
+    grades = np.unique(numbers[~gaps])
+    is_whole = np.isfinite(grades).all() and (grades == grades.round()).all()
+    return bool(is_whole and len(grades) <= _MOST_GRADES and np.count_nonzero(~gaps) >= _FEWEST_GRADED)
+
+
+def _in_one_case(labels: list[str], positions: np.ndarray, owner: str) -> list[str]:
+    """Words that were typed as mild, Mild and MILD take their commonest spelling.
+
+    Symbols such as Aa and aa, or mV and MV, mean different things, so a column of those stays as it is.
+    """
+    counts = np.bincount(positions.ravel() % len(labels), minlength=len(labels))
+    spellings: dict[str, list[str]] = {}
+    for _, label in sorted(zip(-counts, labels, strict=True)):
+        spellings.setdefault(label.casefold(), []).append(label)
+    varied = {word: own for word, own in spellings.items() if len(set(own)) > 1}
+    usual_cases = str.lower, str.upper, str.capitalize, str.title
+    if any(map(is_word, varied)) and all(
+        any(each == case(each) for case in usual_cases) for own in varied.values() for each in own
+    ):
+        return [MISSING if (word := label.casefold()) == MISSING else spellings[word][0] for label in labels]
+    if varied:
+        first = listing(sorted(set(next(iter(varied.values())))))
+        warn(f"{excerpt(owner)}: {first} are kept apart, though they differ only in letter case")
+    return labels
+
+
+def as_categories(values: Any, owner: str, with_unused: bool = False) -> tuple[Array, Codes]:
+    """Each different cell is a category, in the column's own order if it has one, or else in alphabetical order.
+
+    `with_unused` adds the categories that the column declares and no cell holds.
+    """
+    labels, positions = labelled(values)
+    own = map(label_of, getattr(getattr(values, "dtype", None), "categories", ()))
+    ranks = {label: at for at, label in enumerate(own)}
+    labels = labels if ranks else _in_one_case(labels, positions, owner)
+    names = sorted(
+        {*labels, *(ranks if with_unused else ())},
+        key=lambda name: (name == MISSING, ranks.get(name, 0), name.casefold(), name),
+    )
+    codes = plain_codes(names)
+    return np.array([codes[label] for label in labels])[positions], codes
+
+
+def holds_categories(values: Any, owner: str) -> bool:
+    """Whether a column is declared categorical or Boolean, or has text that is no number."""
+    dtype = getattr(values, "dtype", None)
+    kind = getattr(dtype, "kind", "O")
+    cells = np.asarray(values, dtype=object) if kind in "OUST" else np.empty(0)
+    types = {each for each in set(map(type, cells.flat)) if each.__name__ != "NaTType"}  # a gap, but also a date
+    # pandas' Period is told by its name, so that plain arrays need not import pandas.
+    if kind in "Mm" or any(issubclass(each, date | time) or each.__name__ == "Period" for each in types):
+        raise DataError(
+            f"{excerpt(owner)} holds dates or times: make it the index, so that the latest rows are held out, or give"
+            " numbers such as the month"
+        )
+    if kind == "b" or getattr(dtype, "name", "") == "category":
+        return True
+    if cells.ndim != 1 or not any(issubclass(each, str | bytes | bool | np.bool_) for each in types):
+        return False
+    try:
+        labels, positions = labelled(values)
+    except TypeError:
+        return False
+    are_words = [label != MISSING and (number_in(label) is None or label.isalpha()) for label in labels]
+    words, numbers = sum(are_words), len(labels) - sum(are_words) - labels.count(MISSING)
+    if words and numbers > max(MOST_NUMBERED, words):
+        first = are_words.index(True)
+        raise DataError(
+            f"{excerpt(owner)} holds numbers, but {excerpt(labels[first])} in row {np.argmax(positions == first)}"
+            " (counting from 0): correct that cell, or make the column categorical"
+        )
+    return words > 0
+
+
+def with_codes(X: Any, encode: Callable[[int, Any, Any], Array | None]) -> Any:
+    """A frame, dict or array with each column replaced by `encode(position, label, column)`, unless that is None."""
+    X = from_arrow(X)
+    if hasattr(X, "isetitem"):
+        X = X.copy(deep=False)
+        for at, label in enumerate(X.columns):
+            if (values := encode(at, label, X.iloc[:, at])) is not None:
+                X.isetitem(at, values)
+        return X
+    if hasattr(X, "iloc"):
+        return with_codes(X.to_frame(), encode)
+    if hasattr(X, "toarray"):  # sparse, and for others to refuse
+        return X
+    if hasattr(X, "columns") or isinstance(X, dict):
+        columns = {label: X[label] for label in getattr(X, "columns", X)}
+        require_paired({"X": columns})
+        found = [encode(at, *each) for at, each in enumerate(columns.items())]
+        return {label: own if new is None else new for (label, own), new in zip(columns.items(), found, strict=True)}
+    cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    if cells.ndim not in (1, 2):
+        return X
+    given = list(np.atleast_2d(cells.T))
+    found = [encode(at, at, column) for at, column in enumerate(given)]
+    if all(each is None for each in found):
+        return X
+    return np.ma.column_stack(
+        [numeric(own, "X") if new is None else new for own, new in zip(given, found, strict=True)]
+    )
+
+
+def coded_inputs(X: Any, names: Any = None) -> tuple[Any, dict[int, Codes]]:
+    """X as numbers, and by position the codes of the columns that hold categories. `names` are for messages."""
+    found: dict[int, Codes] = {}
+    given = dict(enumerate(names)) if isinstance(names, list | tuple) else {}
+
+    def encode(at: int, label: Any, column: Any) -> Array | None:
+        owner = label if isinstance(label, str) else given.get(at, f"input{at + 1}")
+        if not holds_categories(column, owner) and not is_grade_with_gaps(column):
+            return None
+        values, found[at] = as_categories(column, owner, with_unused=True)
+        return values
+
+    numbers = with_codes(X, encode)
+    return numbers if found else X, found
+
+
+# Whether a target holds classes or numbers.
+
+
+TASKS = ("classification", "regression")
+
+_MOST_GUESSED_CLASSES, _LEAST_ROWS_A_CLASS = 10, 5
+
+
+def task_of(y: np.ndarray) -> str:
+    """Text is classes, and so are two whole numbers, or a few that each come often."""
+    if y.dtype.kind not in "fiu":
+        return "classification"
+    values = np.unique(y)
+    most = max(2, min(_MOST_GUESSED_CLASSES, len(y) // _LEAST_ROWS_A_CLASS))
+    return "classification" if 2 <= len(values) <= most and (values == np.round(values)).all() else "regression"

@@ -1,13 +1,14 @@
 """Arrays, Series and frames as users give them: their numbers, and how their rows pair up."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, excerpt
+from fistool.errors import DataError, FistoolError, counted, excerpt, require_count
+from fistool.model import Array
 
 _is_unnamed_level = re.compile(r"__index_level_\d+__").fullmatch
 
@@ -99,3 +100,33 @@ def require_paired(pieces: Mapping[str, Any], axes: int = 1) -> None:
                 f"{where} have different pandas indexes, so which rows belong together is unclear",
                 advice="align them with .loc to pair the rows by label, or give .to_numpy() to pair them by position",
             )
+
+
+# `lagged`: a time series as rows to train on.
+
+
+def lagged(series: Any, lags: int | Sequence[int], horizon: int = 1) -> tuple[Array, Array]:
+    """(X, y), where a row of X holds series[t - lag] for each lag in turn, and y holds series[t + horizon].
+
+    A number n stands for the last n values, oldest first: lags n - 1 down to 0. For a series of shape (time, signals),
+    each lag gives a column per signal, and y has them all.
+    """
+    values = np.ma.filled(numeric(series, "series").astype(float), np.nan)
+    if values.ndim not in (1, 2):
+        raise DataError(f"series: expected shape (time,) or (time, signals), found {values.shape}")
+    require_count("horizon", horizon, 1)
+    if isinstance(lags, Sequence | np.ndarray):
+        if not len(lags):
+            raise FistoolError("lags: expected at least one, found none")
+        for lag in lags:
+            require_count("lags", lag, 0)
+        first = max(lags)
+    else:
+        require_count("lags", lags, 1)
+        first, lags = lags - 1, range(lags - 1, -1, -1)
+    if (rows := len(values) - first - horizon) < 1:
+        raise DataError(
+            f"a series of {counted(len(values), 'value')} is too short: a lag of {first:,} and a horizon of"
+            f" {horizon:,} need {first + horizon + 1:,}"
+        )
+    return np.column_stack([values[first - lag : first - lag + rows] for lag in lags]), values[first + horizon :]

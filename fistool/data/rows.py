@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import coded, coded_numbers, input_categories
-from fistool.data.columns import distinct, find_columns, frame_positions, require_columns
+from fistool.data.columns import distinct, find_columns, frame_positions, input_names, require_columns
 from fistool.data.frames import holds_plain_numbers, is_arrow, numeric, require_paired
-from fistool.data.names import input_names
 from fistool.errors import DataError, counted, excerpt, listing
 from fistool.model import Array, System
 

@@ -10,8 +10,7 @@ import numpy as np
 
 import fistool
 from fistool.data.categories import input_categories
-from fistool.data.columns import Names, find_columns, is_placeholder, require_columns
-from fistool.data.names import spelled
+from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, spelled
 from fistool.data.tables import Dataset, Table
 from fistool.data.tables.selection import dataset_columns
 from fistool.designer import examples

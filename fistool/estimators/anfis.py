@@ -7,9 +7,8 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from fistool.data.columns import frame_positions
+from fistool.data.columns import frame_positions, output_names
 from fistool.data.frames import from_arrow
-from fistool.data.names import output_names
 from fistool.errors import DataError, listing
 from fistool.estimators.anfis_base import AnfisEstimator
 from fistool.estimators.calibration import sharpness

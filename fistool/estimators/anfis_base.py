@@ -8,10 +8,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fistool
-from fistool.data.columns import frame_positions
-from fistool.data.encoding import coded_inputs
+from fistool.data.categories import coded_inputs
+from fistool.data.columns import frame_positions, input_names
 from fistool.data.frames import require_paired
-from fistool.data.names import input_names
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, require_count
 from fistool.estimators.system_base import SystemEstimator, rule_count
 from fistool.estimators.validation import (

@@ -13,10 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_X_y, has_fit_parameter
 from tqdm import tqdm
 
-from fistool.data.categories import Codes
-from fistool.data.encoding import coded_inputs
+from fistool.data.categories import TASKS, Codes, coded_inputs, task_of
 from fistool.data.frames import from_arrow, numeric, require_paired
-from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, FistoolWarning, counted, require_choice, require_count
 from fistool.estimators.contenders import Setting, contenders
 from fistool.estimators.system_base import rule_count

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fistool
+from fistool.data.categories import TASKS
 from fistool.data.columns import distinct
-from fistool.data.tasks import TASKS
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, suggestion
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.rules import RuleClassifier, RuleRegressor

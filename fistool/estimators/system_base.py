@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fistool.data.categories import Codes, coded, input_categories
-from fistool.data.encoding import coded_inputs, with_codes
+from fistool.data.categories import Codes, coded, coded_inputs, input_categories, with_codes
 from fistool.data.frames import from_arrow
 from fistool.estimators.validation import as_data_errors, checked_rows, training_data
 from fistool.model import Array, System

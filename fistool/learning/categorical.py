@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool import limits
-from fistool.data.categories import Codes, coded
+from fistool.data.categories import Codes, coded, with_codes
 from fistool.data.columns import distinct, find_columns
-from fistool.data.encoding import with_codes
 from fistool.data.frames import from_arrow
 from fistool.errors import DataError, excerpt
 from fistool.learning.holdout import Fold, Holdout

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.encoding import coded_inputs
+from fistool.data.categories import coded_inputs
 from fistool.data.frames import require_paired
 from fistool.errors import FistoolError, require_count
 from fistool.learning.assembly import with_ranges

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.headings import one_line
+from fistool.data.columns import one_line
 from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row

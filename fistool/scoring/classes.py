@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool import limits
-from fistool.data.categories import labelled
-from fistool.data.encoding import is_word
+from fistool.data.categories import is_word, labelled
 from fistool.engine.arrays import Indices
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.columns import distinct
+from fistool.data.categories import TASKS
+from fistool.data.columns import distinct, output_names
 from fistool.data.frames import from_arrow
-from fistool.data.names import output_names
 from fistool.data.rows import Rows
-from fistool.data.tasks import TASKS
 from fistool.engine.batch import RowCounts, evaluate_rows
 from fistool.engine.evaluation import _samples_of
 from fistool.engine.options import Options

@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.categories import Codes, coded, coded_numbers, input_categories, output_classes
-from fistool.data.columns import distinct, find_columns, frame_positions
-from fistool.data.encoding import with_codes
+from fistool.data.categories import Codes, coded, coded_numbers, input_categories, output_classes, with_codes
+from fistool.data.columns import distinct, find_columns, frame_positions, one_line, spelled
 from fistool.data.frames import from_arrow, numeric, require_paired
-from fistool.data.headings import one_line
-from fistool.data.names import spelled
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System
 from fistool.training.training_data import Sample

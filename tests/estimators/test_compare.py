@@ -10,7 +10,7 @@ from sklearn.datasets import make_circles
 from sklearn.linear_model import LinearRegression
 
 from fistool import DataError, FistoolError
-from fistool.data.tasks import task_of
+from fistool.data.categories import task_of
 from fistool.estimators import compare
 from tests.scoring.systems import grader, linear
 

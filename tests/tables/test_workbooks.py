@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fistool import FistoolError, FistoolWarning, FormatError, limits
-from fistool.data.workbooks import sheets
+from fistool.data.workbook import read_sheet
 from tests.tables.files import table_of, values_of, workbook
 
 ROWS = [["x", "y"], [0.1 + 0.7, -2], [1.234, 4]]
@@ -97,7 +97,7 @@ def test_limits(tmp_path, monkeypatch, name, value):
     (path := tmp_path / "book.xlsx").write_bytes(workbook(A=ROWS))
     monkeypatch.setattr(limits, name, value)
     with pytest.raises(FormatError, match="limit"):
-        sheets.read_sheet(str(path), None)
+        read_sheet(str(path), None)
 
 
 def test_limit_on_time(monkeypatch):

@@ -9,9 +9,8 @@ import click
 import numpy as np
 
 from fistool.cli.held_out import Rows, read_rows, share_in
-from fistool.data.categories import input_categories, output_classes
-from fistool.data.encoding import coded_inputs
-from fistool.data.names import spelled
+from fistool.data.categories import coded_inputs, input_categories, output_classes
+from fistool.data.columns import spelled
 from fistool.errors import DataError, counted, listing, warn
 from fistool.learning.holdout import holdout
 from fistool.model import System

@@ -1,7 +1,10 @@
 """A rectangle of cells: what every kind of file is reduced to before it is understood."""
 
+from base64 import b64decode
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import BinaryIO, Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fistool import limits
-from fistool.data.tables.notation import Notation, Typed
-from fistool.data.tables.strings import Mask, filled, run_together
-from fistool.errors import FormatError
+from fistool.data.tables.notation import Mask, Notation, Typed, filled, run_together
+from fistool.errors import DataError, FormatError, excerpt
+from fistool.formats.isolation import parse_apart
+from fistool.formats.mat import read_columns
 from fistool.model import Array
 
 Positions = NDArray[np.int64]
@@ -153,3 +157,117 @@ def transposed(blocks: Iterable[Cells], origin: Origin) -> Cells:
     count = max(map(len, columns), default=0)
     arrays = [pa.array(column + [None] * (count - len(column)), pa.string()) for column in columns]
     return from_columns(arrays, np.arange(1, count + 1), origin, stored)
+
+
+# Rows under named columns.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grid:
+    """The cells are kept as they were typed, and become numbers when a column is used."""
+
+    origin: Origin
+    #: The header's cells, "" where a column has no name; None if the file has no header.
+    header: Sequence[str] | None
+    cells: Cells
+    notation: Notation
+    #: The rows above the data that are not the header.
+    titles: Cells
+    #: The positions of the columns that a workbook hides.
+    hidden: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def has_header(self) -> bool:
+        return self.header is not None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names; column1, column2 and so on where the file gives none."""
+        header = self.header or [""] * len(self.cells.columns)
+        return tuple(name or f"column{at}" for at, name in enumerate(header, 1))
+
+    def is_empty(self, at: int) -> bool:
+        typed = self.cells.typed(at).cells
+        return len(typed) == len(self) and not filled(typed).any()
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The positions of the columns that hold numbers."""
+        columns = map(self.cells.typed, range(len(self.names)))
+        return [at for at, typed in enumerate(columns) if typed.holds_numbers(stored=len(self) - len(typed.cells))]
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The positions of the columns that have a name or a value."""
+        return [at for at in range(len(self.names)) if (self.header and self.header[at]) or not self.is_empty(at)]
+
+    def label(self, column: int) -> str:
+        """A column as a message calls it."""
+        noun = "row" if self.origin.is_transposed else "column"
+        return f"{noun} {excerpt(self.header[column]) if self.header and self.header[column] else column + 1}"
+
+    def error(self, cause: str, row: int | None = None, column: int | None = None, advice: str = "") -> DataError:
+        line = "" if row is None else self.origin.row(self.cells.lines[row])
+        place = filter(None, [self.origin.source, line, "" if column is None else self.label(column)])
+        return DataError(f"{', '.join(place)}: {cause}", advice=advice)
+
+    def using(self, columns: Sequence[int], notation: Notation | None = None) -> Self:
+        """With the decimal mark that these columns show, unless it is known, perhaps from an earlier block."""
+        return replace(self, notation=(notation or self.notation).settled(list(map(self.cells.typed, columns))))
+
+    def own_values(self, at: int) -> Array:
+        """A column's numbers, in the notation that it shows by itself, with NaN for whatever is no number."""
+        return self.cells.values(at, self.notation.settled([self.cells.typed(at)]))[0]
+
+    def numbers(self, columns: Sequence[int]) -> Array:
+        """(rows, columns) for the columns at these positions, with NaN for a missing value."""
+        matrix, notation = np.empty((len(columns), len(self))), self.using(columns).notation
+        for values, at in zip(matrix, columns, strict=True):
+            values[:], faults = self.cells.values(at, notation)
+            if faults.any():
+                row = int(faults.argmax())
+                cause, advice = notation.fault(self.cells.columns[at][row].as_py())
+                raise self.error(cause, row, at, advice)
+        return matrix.T
+
+
+# Workbooks and MAT-files as cells.
+
+
+def is_workbook(head: bytes) -> bool:
+    """Whether these are the first bytes of a zip archive (.xlsx, .xlsb, .ods) or of a compound file (.xls)."""
+    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def workbook_cells(head: bytes, stream: BinaryIO, source: str, sheet: str | int | None) -> tuple[Origin, Cells, list]:
+    """The cells, and the positions of the hidden columns."""
+    data = head + stream.read(limits.MAX_WORKBOOK_BYTES)
+    if len(data) > limits.MAX_WORKBOOK_BYTES:
+        raise FormatError(f"the workbook is past the limit of {limits.MAX_WORKBOOK_BYTES // 2**20} MB: use CSV", source)
+    wanted = None if sheet is None else str(sheet)
+    answer = parse_apart("fistool.data.workbook:read_sheet", data, source, "workbook", wanted)
+    name, first_row, numbers, texts, hidden = answer
+    stored = np.array([np.frombuffer(b64decode(column)) for column in numbers], ndmin=2)
+    columns = [
+        pc.replace_with_mask(written(values), np.isnan(values), pa.array(others, pa.string()))
+        for values, others in zip(stored, texts, strict=False)  # an empty sheet has no texts
+    ]
+    origin = Origin(f"{source}, sheet {excerpt(name)}", is_text=False)
+    return origin, from_columns(columns, first_row + np.arange(stored.shape[1]), origin, stored.T), hidden
+
+
+def mat_cells(
+    head: bytes, stream: BinaryIO, source: str, variable: str | None, transpose: bool
+) -> tuple[Origin, Cells, Row | None]:
+    """The cells, and the columns' names if there are any."""
+    data = head + stream.read(limits.MAX_MAT_BYTES)
+    name, names, columns, targets = read_columns(data, source, variable, transpose=transpose)
+    count = len(columns[0])
+    blank = pa.repeat("", count)
+    texts = [pa.array(each, pa.string()) if isinstance(each, list) else blank for each in columns]
+    stored = np.array([np.full(count, np.nan) if isinstance(each, list) else each for each in columns])
+    origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False, targets=targets)
+    return origin, Cells(texts, np.arange(1, count + 1), stored.T), names

@@ -14,8 +14,17 @@ import pyarrow as pa
 from fistool.data.columns import bare_name
 from fistool.data.tables.cells import Cells, Origin, Row
 from fistool.data.tables.layout import Layout, are_units
-from fistool.data.tables.notation import ERROR, NO_CLASS, Typed, is_meant_as_number, is_name, is_number, plain_floats
-from fistool.data.tables.strings import filled, matching
+from fistool.data.tables.notation import (
+    ERROR,
+    NO_CLASS,
+    Typed,
+    filled,
+    is_meant_as_number,
+    is_name,
+    is_number,
+    matching,
+    plain_floats,
+)
 from fistool.errors import excerpt
 
 _YEARS = range(1900, 2100)

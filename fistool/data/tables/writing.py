@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fistool.data.tables.grid import Grid
-from fistool.data.tables.kinds import is_code
-from fistool.data.tables.notation import MISSING, NUMBER
-from fistool.data.tables.strings import matching, run_together
+from fistool.data.tables.cells import Grid
+from fistool.data.tables.notation import MISSING, NUMBER, matching, run_together
+from fistool.data.tables.selection import is_code
 from fistool.model import Array
 
 #: Some texts, with None for no answer, and each row's position among them.

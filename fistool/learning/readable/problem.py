@@ -6,11 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.categories import Codes, coded, coded_numbers
+from fistool.data.categories import (
+    TASKS,
+    Codes,
+    as_categories,
+    coded,
+    coded_inputs,
+    coded_numbers,
+    holds_categories,
+    task_of,
+    with_codes,
+)
 from fistool.data.columns import frame_positions
-from fistool.data.encoding import as_categories, coded_inputs, holds_categories, with_codes
 from fistool.data.frames import from_arrow, numeric, require_paired
-from fistool.data.tasks import TASKS, task_of
 from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, require_choice
 from fistool.learning.readable.vocabulary import Given, Scale
 from fistool.learning.readable.wishes import Wish, usual_words, vocabulary, wishes

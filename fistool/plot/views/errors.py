@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fistool
-from fistool.data.columns import distinct
+from fistool.data.columns import distinct, find_variable, output_names
 from fistool.data.frames import from_arrow
-from fistool.data.names import find_variable, output_names
 from fistool.errors import DataError
 from fistool.model import Array, System
 from fistool.plot.views import Key

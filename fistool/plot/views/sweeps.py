@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
-from fistool.data.columns import distinct
+from fistool.data.columns import distinct, find_variable
 from fistool.data.frames import numeric
-from fistool.data.names import find_variable
 from fistool.data.rows import NamedRows
 from fistool.engine.batch import evaluate_rows
 from fistool.engine.dependence import upstream
