@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fistool.checks import compatibility, connections, coverage, outputs, rule_base, variables
-from fistool.checks.finding import SEVERITIES, Finding
-from fistool.checks.probing import Probe, spread
+from fistool.checks import behaviour, structure
+from fistool.checks.probing import SEVERITIES, Finding, Probe, spread
 from fistool.errors import ModelError
 from fistool.model import FIS, System, Tree
 from fistool.model.system import require_complete
@@ -29,7 +28,7 @@ def check(fis: System, *, samples: int | None = None) -> list[Finding]:
 def _of_tree(tree: Tree, samples: int | None) -> list[Finding]:
     findings = [replace(each, member=member.name) for member in tree.systems for each in _of_system(member, samples)]
     can_run = all(finding.severity != "error" for finding in findings)
-    return [*(connections.ranges(tree, samples) if can_run else ()), *connections.unused_members(tree), *findings]
+    return [*(behaviour.ranges(tree, samples) if can_run else ()), *behaviour.unused_members(tree), *findings]
 
 
 def _of_system(fis: FIS, samples: int | None) -> list[Finding]:
@@ -46,18 +45,18 @@ def _of_system(fis: FIS, samples: int | None) -> list[Finding]:
         rows = spread(fis.inputs, probe.affordable, rng)
         values = probe.outputs(rows)
         findings = [
-            *coverage.gaps(probe, rows, values),
-            *rule_base.dead_rules(probe),
-            *outputs.missed_samples(probe),
-            *outputs.reach(probe, rows, values, rng),
+            *behaviour.gaps(probe, rows, values),
+            *structure.dead_rules(probe),
+            *behaviour.missed_samples(probe),
+            *behaviour.reach(probe, rows, values, rng),
         ]
     for look in (
-        variables.flat_ranges,
-        variables.unclear_names,
-        rule_base.repeated_conditions,
-        rule_base.unused,
-        compatibility.refusals,
-        compatibility.unsettled,
+        structure.flat_ranges,
+        structure.unclear_names,
+        structure.repeated_conditions,
+        structure.unused,
+        structure.refusals,
+        structure.unsettled,
     ):
         findings += look(fis)
     return findings

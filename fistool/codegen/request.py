@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from fistool import __version__
-from fistool.checks.coverage import every_gap
-from fistool.checks.finding import Finding
+from fistool.checks.behaviour import every_gap
+from fistool.checks.probing import Finding
 from fistool.codegen.lookup.sizing import tabulate
 from fistool.codegen.lookup.table import Lookup
 from fistool.engine.functions import require_built_in, user_defined
