@@ -6,10 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from fistool.codegen import c, latex, matlab, matlab_names, python
-from fistool.codegen.lookup import as_c, as_csv
-from fistool.codegen.lookup.sizing import tabulate
-from fistool.codegen.lookup.table import Lookup
+from fistool.codegen import c, latex, lookup_export, matlab, python
+from fistool.codegen.lookup_table import Lookup, tabulate
 from fistool.codegen.request import MARK, Request
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.errors import FistoolError, counted, excerpt, listing, require_choice, warn
@@ -40,8 +38,8 @@ TARGETS = {
 }
 #: The same when a size or a tolerance asks for a lookup table.
 TABLE_TARGETS = {
-    ".c": Target("Lookup table in C", as_c.files),
-    ".csv": Target("Lookup table", as_csv.files, as_csv.is_ours),
+    ".c": Target("Lookup table in C", lookup_export.c_files),
+    ".csv": Target("Lookup table", lookup_export.csv_files, lookup_export.is_ours),
 }
 
 
@@ -85,7 +83,7 @@ def _target(path: Path, precision: str, is_table: bool) -> Target:
 def _hidden_by(stem: str, suffix: str, system: System) -> str | None:
     """What a file of this name would hide from the language that it is written in."""
     if suffix == ".m":
-        return matlab_names.hidden_by(stem, system)
+        return matlab.hidden_by(stem, system)
     return "the math library, which the code needs" if stem.lower() == "math" and suffix in (".c", ".py") else None
 
 

@@ -47,7 +47,7 @@ def _markdown(rows: Cells, left: Collection[int]) -> str:
 
 
 def _latex(rows: Cells, left: Collection[int]) -> str:
-    from fistool.codegen.latex_math import text
+    from fistool.codegen.latex import text
 
     def number(cell: str) -> str:
         cell = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cell).replace("inf", r"\infty")

@@ -8,7 +8,7 @@ import pytest
 
 import fistool
 from fistool import FistoolError, ModelError, Rule, Variable
-from fistool.codegen.latex_math import equation, number
+from fistool.codegen.latex import equation, number
 from fistool.model.categories import category_input, class_output
 from tests import systems
 from tests.codegen import samples

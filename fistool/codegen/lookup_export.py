@@ -8,13 +8,55 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.codegen import c
-from fistool.codegen.c_syntax import comment, literal
-from fistool.codegen.lookup.scaling import LARGEST_COUNT, Scaling
-from fistool.codegen.lookup.table import Lookup
+from fistool.codegen.c import comment, literal
+from fistool.codegen.lookup_table import LARGEST_COUNT, Lookup, Scaling, grid_rows
 from fistool.codegen.request import Request
-from fistool.model import Array
-from fistool.model.portability import identifiers
-from fistool.model.values import number_text
+from fistool.data.columns import distinct
+from fistool.model import Array, System
+from fistool.model.portability import identifiers, printable
+from fistool.model.values import number_text, vector_text
+
+# A lookup table as CSV: a line of names, and then a row for each point.
+
+
+def csv_files(request: Request) -> dict[str, str]:
+    lookup = request.lookup
+    request.notes.extend(lookup.report())
+    rows = np.hstack([grid_rows(lookup.points), lookup.values.reshape(-1, len(lookup.system.outputs))])
+    return {".csv": _text(lookup.system, rows)}
+
+
+def _heading(system: System) -> str:
+    import pyarrow as pa
+
+    from fistool.data.tables.writing import csv_cells
+
+    names = distinct([printable(name).strip() for name in system.input_names + system.output_names])
+    # A spreadsheet may be set to split at semicolons, and takes a file for UTF-8 only if it is marked so.
+    heading = ",".join(csv_cells(pa.array(names), ",;").to_pylist())
+    return "\ufeff" * (not heading.isascii()) + heading
+
+
+def _text(system: System, rows: Array) -> str:
+    lines = (vector_text(row)[1:-1].replace(" ", ",") for row in (rows + 0.0).tolist())
+    return "\n".join([_heading(system), *lines, ""])
+
+
+def is_ours(old: bytes, system: System) -> bool:
+    """CSV has no comment to hold a mark. So: whether these are the very bytes of a full grid for these variables."""
+    if not old.startswith(_heading(system).encode()):
+        return False
+    try:
+        rows = np.array([line.split(b",") for line in old.splitlines()[1:]], dtype=float)
+    except ValueError:
+        return False
+    if rows.ndim != 2 or rows.shape[1] != len(system.inputs) + len(system.outputs):
+        return False
+    inputs = rows[:, : len(system.inputs)]
+    points = list(map(np.unique, inputs.T))
+    is_full = np.prod(list(map(len, points)), dtype=float) == len(rows) and (grid_rows(points) == inputs).all()
+    spans_ranges = [(each[0], each[-1]) for each in points] == [each.range for each in system.inputs]
+    return bool(is_full and spans_ranges) and _text(system, rows).encode() == old
 
 
 class _Arithmetic(NamedTuple):
@@ -75,7 +117,7 @@ def _floating(real: str) -> _Arithmetic:
     return _Arithmetic(real, real, locate, "return a + (b - a) * part;")
 
 
-def files(request: Request) -> dict[str, str]:
+def c_files(request: Request) -> dict[str, str]:
     code = _Code(request)
     tables = list(code.tables())
     too_large = c.too_large_for_an_avr(code.avr_bytes)

@@ -1,1 +1,0 @@
-"""Lookup tables: choosing their points, measuring their errors, and printing them."""
