@@ -12,9 +12,9 @@ from .engine.evaluation import diagnose as diagnose
 from .engine.evaluation import evaluate as evaluate
 from .engine.evaluation import predict as predict
 from .engine.evaluation import strengths as strengths
-from .engine.explaining import explain as explain
 from .engine.explanation import Explanation as Explanation
 from .engine.explanation import TreeExplanation as TreeExplanation
+from .engine.explanation import explain as explain
 from .engine.kernel.compiled import compile as compile
 from .engine.membership import membership as membership
 from .errors import DataError as DataError

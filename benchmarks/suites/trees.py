@@ -12,9 +12,8 @@ import fistool
 from benchmarks import workloads
 from benchmarks.harness import ROOT, SHARED, Job, best_times, duration, figure, peak_megabytes, require_agreement
 from fistool import Tree, Variable
-from fistool.engine.batch import member_blocks
+from fistool.engine.batch import member_blocks, pipeline_for
 from fistool.engine.options import Options
-from fistool.engine.pipeline import pipeline_for
 
 _MOST_COST = 1.2
 _MOST_MEGABYTES = 100

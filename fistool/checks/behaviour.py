@@ -10,10 +10,9 @@ import numpy as np
 
 from fistool.checks.probing import ROUNDINGS, Finding, Probe, climb, numbered, rounded, spread
 from fistool.engine.arrays import Mask
-from fistool.engine.batch import member_blocks
-from fistool.engine.dependence import upstream
+from fistool.engine.batch import member_blocks, pipeline_for
 from fistool.engine.options import NoRule, Options
-from fistool.engine.pipeline import pipeline_for
+from fistool.engine.plan import upstream
 from fistool.errors import excerpt
 from fistool.model import FIS, Array, Clause, System, Tree, Variable
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS

@@ -8,9 +8,8 @@ import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.arrays import Mask
-from fistool.engine.batch import evaluate_rows
+from fistool.engine.batch import engine_for, evaluate_rows
 from fistool.engine.options import Options
-from fistool.engine.pipeline import engine_for
 from fistool.errors import excerpt
 from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.conditions import CompoundRule

@@ -21,9 +21,8 @@ from fistool.cli.values import one_row, refuse_unknown_options
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import bare_name, distinct, spelled
 from fistool.data.rows import Rows
-from fistool.engine.batch import Block, RowCounts, RowError, for_each_block
+from fistool.engine.batch import Block, RowCounts, RowError, for_each_block, pipeline_for
 from fistool.engine.options import Options
-from fistool.engine.pipeline import pipeline_for
 from fistool.errors import DataError, FistoolError, counted
 from fistool.formats.text_files import replacing
 from fistool.model import Array, System

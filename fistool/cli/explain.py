@@ -6,7 +6,7 @@ import click
 
 from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model
 from fistool.cli.values import one_row, refuse_unknown_options
-from fistool.engine.explaining import explain
+from fistool.engine.explanation import explain
 
 
 @click.command("explain", context_settings={"ignore_unknown_options": True})  # so that -3 is a value

@@ -11,12 +11,11 @@ from unicodedata import normalize
 import numpy as np
 
 from fistool.codegen.request import ORIGIN, Request, table_rows
-from fistool.engine.batch import evaluate_block
+from fistool.engine.batch import Pipeline, evaluate_block
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import Program, array_length, comment_text
 from fistool.engine.kernel.tables import KernelTable
 from fistool.engine.options import Options
-from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, warn
 from fistool.model import System

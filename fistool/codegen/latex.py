@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from fistool.codegen.request import ORIGIN, Request
-from fistool.engine.functions import require_built_in
+from fistool.engine.arrays import require_built_in
 from fistool.engine.membership import lower_term
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for

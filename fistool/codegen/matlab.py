@@ -8,7 +8,7 @@ from itertools import groupby
 
 from fistool.codegen.request import ORIGIN, Request
 from fistool.data.columns import distinct
-from fistool.engine.functions import user_defined
+from fistool.engine.arrays import user_defined
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.model import FIS, System, Tree, Variable

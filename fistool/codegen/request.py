@@ -9,7 +9,7 @@ from fistool import __version__
 from fistool.checks.behaviour import every_gap
 from fistool.checks.probing import Finding
 from fistool.codegen.lookup_table import Lookup, tabulate
-from fistool.engine.functions import require_built_in, user_defined
+from fistool.engine.arrays import require_built_in, user_defined
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import KernelTable, Members
 from fistool.engine.options import Options

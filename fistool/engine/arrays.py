@@ -1,15 +1,22 @@
 """Array steps that the stages share. Every array has one column per row of data."""
 
 import math
+import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fistool.model import Array
+from fistool.errors import ModelError, excerpt, listing, suggestion
+from fistool.model import FIS, Array, System
+from fistool.model.definition import BUILT_IN_NAMES
+from fistool.model.operators import OPERATORS, Combine, storing
+from fistool.model.system import METHOD_FIELDS
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -132,3 +139,132 @@ def accumulate(array: Array) -> Array:
     for row in array[1:]:
         previous = np.add(previous, row, out=row)
     return array
+
+
+# Spreading blocks of rows over threads.
+
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: NumPy's short calls contend for the interpreter lock, so more threads than this stop helping.
+_MOST_DEFAULT_THREADS = 8
+
+
+def default_threads() -> int:
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(available, _MOST_DEFAULT_THREADS)
+
+
+def _finished(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Do the work in the calling thread, and give its result or its error as a future."""
+    future: Future[Result] = Future()
+    try:
+        future.set_result(work(*arguments))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
+class _Pool(ThreadPoolExecutor):
+    """Python shuts every pool down when the main thread ends. A thread that outlives it then does its own work."""
+
+    def submit(self, work: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
+        try:
+            return super().submit(work, *arguments)
+        except RuntimeError:
+            return _finished(work, *arguments)
+
+
+@lru_cache(maxsize=4)
+def pool_of(threads: int) -> ThreadPoolExecutor:
+    """Kept between calls: starting a thread takes as long as evaluating ten thousand rows."""
+    return _Pool(threads, "fistool")
+
+
+if hasattr(os, "register_at_fork"):  # a forked process inherits the pools without their threads
+    os.register_at_fork(after_in_child=pool_of.cache_clear)
+
+
+def over_blocks(work: Callable[[slice], Result], count: int, longest: int, threads: int) -> list[Result]:
+    """`work` for each block of this many rows, with as many blocks for every thread."""
+    if count <= longest and threads == 1:
+        return [work(slice(0, count))] if count else []
+    return on_threads(work, spans(count, -(-count // (longest * threads)) * threads), threads)
+
+
+def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """The results in order, or the first item's error.
+
+    The calling thread works too. If it only waited, two new threads would often start out sharing one core.
+    """
+    if min(threads, len(items)) < 2:
+        return list(map(work, items))
+    pool = pool_of(threads - 1)
+    futures = [pool.submit(work, item) for item in items[1:]]
+    try:
+        first = work(items[0])
+        for at, item in enumerate(items[1:]):
+            if futures[at].cancel():
+                futures[at] = _finished(work, item)
+                if futures[at].exception():
+                    break
+        return [first, *(future.result() for future in futures)]
+    finally:
+        wait([future for future in futures if not future.cancel()])
+
+
+# From the names in a system to functions on arrays, built in or the user's own.
+
+
+def user_defined(fis: FIS) -> list[str]:
+    """The names of the user-defined functions that the system uses."""
+    used = {getattr(fis, field) for field in (*METHOD_FIELDS, "type_reduction")}
+    used.update(term.shape for variable in fis.inputs + fis.outputs for term in variable.terms)
+    return [name for name in fis.functions if name in used]
+
+
+def _missing(names: list[str]) -> ModelError:
+    return ModelError(
+        f"the system needs the user-defined function {listing(names)}{suggestion(names[0], BUILT_IN_NAMES)},"
+        f" which only its author has: put a built-in one in its place, or supply it in Python with"
+        f" fis.with_functions({names[0]}=...)"
+    )
+
+
+def require_functions(fis: FIS) -> None:
+    if missing := [name for name in user_defined(fis) if fis.functions[name] is None]:
+        raise _missing(missing)
+
+
+def require_built_in(system: System) -> None:
+    if names := [name for fis in system.systems for name in user_defined(fis)]:
+        raise ModelError(
+            f"the user-defined function {listing(names)} cannot be turned into code: put a built-in shape or method"
+            " in its place, or evaluate the system in Python"
+        )
+
+
+def call_user(fis: FIS, name: str, shape: tuple[int, ...], *arguments: Any) -> Array:
+    """A user's function, with its answer checked. Arguments are copied, so that it may change them."""
+    function: Callable[..., Any] | None = fis.functions[name]
+    if function is None:
+        raise _missing([name])
+    answer = function(*(np.array(argument) for argument in arguments))
+    try:
+        if answer is not None:
+            return np.asarray(answer, dtype=float).reshape(shape)
+    except (TypeError, ValueError):
+        pass
+    raise ModelError(f"the function {name!r}: expected a result of shape {shape}, found {excerpt(answer)}")
+
+
+def combiner(fis: FIS, name: str) -> Combine:
+    if name in OPERATORS:
+        return OPERATORS[name].combine
+
+    def combine(a: Array, b: Array) -> Array:
+        a, b = np.broadcast_arrays(a, b)
+        return call_user(fis, name, a.shape, a, b)
+
+    return storing(combine)

@@ -9,9 +9,8 @@ from fistool.data.categories import class_labels, input_categories, output_class
 from fistool.data.frames import numeric
 from fistool.data.rows import Rows, as_rows
 from fistool.engine.arrays import CACHED_CELLS, Mask
-from fistool.engine.batch import Block, admitted, evaluate_rows, for_each_block, member_inputs
+from fistool.engine.batch import Block, admitted, evaluate_rows, for_each_block, member_inputs, pipeline_for
 from fistool.engine.options import NoRule, Options, OutOfRange
-from fistool.engine.pipeline import pipeline_for
 from fistool.engine.plan import plan_for
 from fistool.errors import counted
 from fistool.model import Array, System

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.frames import numeric
-from fistool.engine.arrays import CACHED_CELLS, aligned
-from fistool.engine.functions import call_user, combiner
+from fistool.engine.arrays import CACHED_CELLS, aligned, call_user, combiner
 from fistool.engine.plan import ConditionStep, Side, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, Clause, Term, shapes

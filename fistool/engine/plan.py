@@ -8,15 +8,14 @@ Each distinct literal is computed once for a row, and a rule is a row of literal
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from fistool.engine.arrays import Indices, Mask
-from fistool.engine.functions import require_functions
+from fistool.engine.arrays import Indices, Mask, require_functions
 from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, Clause, Connective, Rule, System, Term, Variable
 from fistool.model.clauses import Clauses
@@ -24,6 +23,7 @@ from fistool.model.conditions import Compound, CompoundRule, Condition, Statemen
 from fistool.model.shapes import EVERY_SHAPE
 from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
+from fistool.model.wiring import Wiring
 
 
 class ConditionStep(NamedTuple):
@@ -275,3 +275,17 @@ def plan_for(system: System) -> Plan:
     """The plan, made on first use. Raises if the system cannot be evaluated."""
     require_system_or_tree(system)
     return system.derived(_plan)
+
+
+# Which of a tree's values depend on which.
+
+
+def upstream(wiring: Wiring, signals: Iterable[int]) -> set[int]:
+    """These signals, and all that they are computed from."""
+    found, pending = set(), list(signals)
+    while pending:
+        if (signal := pending.pop()) not in found:
+            found.add(signal)
+            if wiring.ports[signal].is_output:
+                pending += wiring.sources[wiring.ports[signal].member]
+    return found

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.engine.arrays import Indices, adder, pick, product, selection
+from fistool.engine.arrays import Indices, adder, combiner, pick, product, selection
 from fistool.engine.firing import Firing
-from fistool.engine.functions import combiner
 from fistool.engine.plan import Side, Structure
 from fistool.errors import ModelError
 from fistool.model import Array, Clause

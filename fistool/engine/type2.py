@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fistool.engine.arrays import accumulate, aligned, product
+from fistool.engine.arrays import accumulate, aligned, call_user, product
 from fistool.engine.firing import Firing
-from fistool.engine.functions import call_user
 from fistool.engine.mamdani import Aggregator, SampledOutput
 from fistool.engine.plan import Structure
 from fistool.engine.sugeno import consequent_values, literal_coefficients

@@ -9,10 +9,9 @@ import numpy as np
 
 from fistool.checks.probing import telling_values
 from fistool.data.rows import Rows
-from fistool.engine.batch import evaluate_rows
+from fistool.engine.batch import engine_for, evaluate_rows
 from fistool.engine.evaluation import diagnose
 from fistool.engine.options import Options
-from fistool.engine.pipeline import engine_for
 from fistool.errors import FormatError, ModelError, excerpt, warn
 from fistool.formats import files
 from fistool.formats.fis import within_matlab

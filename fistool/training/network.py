@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from fistool.engine.arrays import Indices, Mask, adder, pick, selection
+from fistool.engine.arrays import Indices, Mask, adder, combiner, pick, selection
+from fistool.engine.batch import engine_for
 from fistool.engine.firing import connectives
-from fistool.engine.functions import combiner
 from fistool.engine.membership import literal_degrees
-from fistool.engine.pipeline import engine_for
 from fistool.engine.plan import plan_for
 from fistool.engine.sugeno import Shares, SugenoOutput
 from fistool.errors import ModelError, excerpt

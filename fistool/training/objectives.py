@@ -5,9 +5,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from fistool.engine.batch import evaluate_block
+from fistool.engine.batch import Pipeline, evaluate_block
 from fistool.engine.options import Options
-from fistool.engine.pipeline import Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array, System
 from fistool.training.consequent_penalties import SETTLING_ROUNDS, Prior

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fistool.engine.threads import default_threads, pool_of
+from fistool.engine.arrays import default_threads, pool_of
 from fistool.training.training_data import Sample
 
 _BLOCK_CELLS = 2**19

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import fistool
 from fistool import FistoolError, FistoolWarning, Term
-from fistool.engine.pipeline import Pipeline
+from fistool.engine.batch import Pipeline
 from fistool.engine.plan import plan_for
 from fistool.estimators import AnfisRegressor
 from fistool.training.inequalities import Inequalities

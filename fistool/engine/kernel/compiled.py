@@ -9,8 +9,8 @@ import numpy as np
 
 from fistool.data.columns import distinct
 from fistool.data.rows import NamedRows, as_rows
+from fistool.engine.arrays import default_threads, over_blocks, require_built_in
 from fistool.engine.batch import RowError, evaluate_rows
-from fistool.engine.functions import require_built_in
 from fistool.engine.kernel import machine
 from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, infer_tree
 from fistool.engine.kernel.numba_type import CompiledType
@@ -18,7 +18,6 @@ from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import Plan, plan_for
-from fistool.engine.threads import default_threads, over_blocks
 from fistool.errors import DataError, warn
 from fistool.model import System
 from fistool.model.portability import python_arguments

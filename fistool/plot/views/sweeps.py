@@ -12,8 +12,8 @@ from fistool.data.columns import distinct, find_variable
 from fistool.data.frames import numeric
 from fistool.data.rows import NamedRows
 from fistool.engine.batch import evaluate_rows
-from fistool.engine.dependence import upstream
 from fistool.engine.options import NoRule, Options
+from fistool.engine.plan import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array, System, Tree
 from fistool.model.trees import require_system_or_tree

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import diags_array
 
-from fistool.engine.pipeline import Pipeline
+from fistool.engine.batch import Pipeline
 from fistool.engine.plan import Plan
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS

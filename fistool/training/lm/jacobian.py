@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from fistool.engine.arrays import Indices, spans
-from fistool.engine.batch import member_blocks
+from fistool.engine.batch import Engine, Pipeline, member_blocks
 from fistool.engine.membership import literal_degrees, term_banks
 from fistool.engine.options import Options
-from fistool.engine.pipeline import Engine, Pipeline
 from fistool.engine.plan import Plan
 from fistool.model import Array
 from fistool.model.sampling import DEFAULT_SAMPLES

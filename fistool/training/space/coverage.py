@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fistool.engine.batch import pipeline_for
 from fistool.engine.membership import membership
-from fistool.engine.pipeline import pipeline_for
 from fistool.engine.plan import Plan
 from fistool.model import FIS, Connective
 from fistool.model.conditions import Compound, CompoundRule, statements, walk

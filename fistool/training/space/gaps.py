@@ -6,9 +6,8 @@ Each member of a tree keeps firing wherever it did. But an earlier member's outp
 import numpy as np
 
 from fistool.engine.arrays import Mask
-from fistool.engine.batch import member_blocks
+from fistool.engine.batch import Engine, Pipeline, member_blocks, pipeline_for
 from fistool.engine.options import Options
-from fistool.engine.pipeline import Engine, Pipeline, pipeline_for
 from fistool.engine.plan import Plan
 from fistool.model import Array, Variable
 from fistool.training.space.term_edges import Axis
