@@ -1,9 +1,9 @@
 from .anfis import AnfisClassifier as AnfisClassifier
 from .anfis import AnfisRegressor as AnfisRegressor
 from .comparison import compare as compare
-from .neuron_base import NotConvergedWarning as NotConvergedWarning
 from .neurons import AdalineClassifier as AdalineClassifier
 from .neurons import AdalineRegressor as AdalineRegressor
 from .neurons import MadalineClassifier as MadalineClassifier
+from .neurons import NotConvergedWarning as NotConvergedWarning
 from .rules import RuleClassifier as RuleClassifier
 from .rules import RuleRegressor as RuleRegressor

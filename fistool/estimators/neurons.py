@@ -1,19 +1,164 @@
 """ADALINE and MADALINE as estimators."""
 
+import copy
+import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fistool.estimators.neuron_base import NeuronClassifier, NeuronEstimator
-from fistool.estimators.validation import (
-    rows_to_answer,
-    seed_of,
-)
+from fistool.data.columns import distinct
+from fistool.errors import DataError, FistoolWarning, excerpt, listing
+from fistool.estimators.base import class_numbers, classes_of, feature_names, rows_to_answer, seed_of, training_data
 from fistool.model import FIS, Array
 from fistool.neurons import Adaline, Madaline, Report
+
+# What the estimators of ADALINE and MADALINE share: one neuron for each target, or for each class.
+
+
+class NotConvergedWarning(FistoolWarning, ConvergenceWarning):
+    """A neuron was still learning when its epochs ran out."""
+
+
+class NeuronEstimator(BaseEstimator, ABC):
+    """Neurons side by side, each with targets of its own."""
+
+    rate: float | None
+    neurons_: list[Any]
+    reports_: list[Report]
+    _advice: str
+
+    @abstractmethod
+    def _new_neuron(self, inputs: int | Sequence[str]) -> Adaline | Madaline: ...
+
+    @abstractmethod
+    def _train(self, neuron: Any, X: Array, t: Array, once: bool) -> Report: ...
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "neurons_")
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _data(self, X: Any, y: Any) -> tuple[Array, np.ndarray]:
+        # The neurons find a NaN as they survey the columns, and say where it is, so scikit-learn need not look.
+        reset = not self.__sklearn_is_fitted__()
+        is_plain = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == float and X.ndim == 2 and X.size > 0
+        checks = {"skip_check_array": True} if is_plain and y.shape == X.shape[:1] else {"ensure_all_finite": False}
+        return training_data(self, X, y, reset=reset, **checks)
+
+    def _learn(self, X: Array, targets: Sequence[Array], once: bool) -> None:
+        if self.__sklearn_is_fitted__():
+            neurons = list(map(copy.copy, self.neurons_))  # so that an error in one leaves them all as they were
+            for neuron in neurons:
+                neuron.rate = self.rate
+        else:
+            neurons = [self._new_neuron(feature_names(self) or X.shape[1]) for _ in targets]
+        self.reports_ = [self._train(neuron, X, t, once) for neuron, t in zip(neurons, targets, strict=True)]
+        self.neurons_ = neurons
+
+    def _warn_unless_converged(self) -> None:
+        if not self.converged_ and getattr(self, "tolerance", None) != 0:
+            warnings.warn(f"{self.summary_}. {self._advice}", NotConvergedWarning, stacklevel=3)
+
+    def _reports(self) -> list[Report]:
+        check_is_fitted(self)
+        return self.reports_
+
+    @property
+    def converged_(self) -> bool:
+        return all(report.converged for report in self._reports())
+
+    @property
+    def n_iter_(self) -> int:
+        return max(report.epochs for report in self._reports())
+
+    @property
+    def loss_curve_(self) -> Array:
+        """`Report.losses`, summed over the neurons."""
+        return np.sum([np.pad(each.losses, (0, self.n_iter_ - each.epochs), "edge") for each in self.reports_], axis=0)
+
+    @property
+    def summary_(self) -> str:
+        """Why training ended, in words."""
+        return self._reports()[0].summary
+
+    @property
+    def trace_(self) -> Any:
+        """The classroom table as a DataFrame, if `trace` was set."""
+        return self._reports()[0].trace
+
+
+class NeuronClassifier(ClassifierMixin, NeuronEstimator):
+    """One neuron for two classes, with the later class as +1; else a neuron for each class against the rest."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._forget()
+        X, y = self._data(X, y)
+        self._learn_classes(X, y, classes_of(y), once=False)
+        self._warn_unless_converged()
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """One more pass, over these rows. The first call needs `classes` unless every class is among its rows."""
+        X, y = self._data(X, y)
+        known = getattr(self, "classes_", None)
+        if known is None:
+            if classes is None and len(set(y.tolist())) == 1:
+                raise DataError("the first rows are all of one class: name every class, with classes=[...]")
+            known = classes_of(y if classes is None else classes)
+        elif classes is not None and not np.array_equal(classes_of(classes), known):
+            raise DataError(f"classes: expected {listing(known.tolist())}, as in the first call")
+        self._learn_classes(X, y, known, once=True)
+        return self
+
+    def _learn_classes(self, X: Array, y: np.ndarray, classes: np.ndarray, once: bool) -> None:
+        numbers, positive = class_numbers(y, classes), range(len(classes) == 2, len(classes))
+        self._learn(X, [np.where(numbers == number, 1.0, -1.0) for number in positive], once)
+        self.classes_ = classes
+
+    def decision_function(self, X: Any) -> Array:
+        """Each neuron's net: (rows,) for two classes, else (rows, classes)."""
+        rows = rows_to_answer(self, X)
+        nets = [neuron.net(rows) for neuron in self.neurons_]
+        return nets[0] if len(nets) == 1 else np.column_stack(nets)
+
+    def predict(self, X: Any) -> np.ndarray:
+        nets = self.decision_function(X)
+        return self.classes_[(nets >= 0).astype(int) if nets.ndim == 1 else nets.argmax(axis=1)]
+
+    @property
+    def coef_(self) -> Array:
+        """A row for each linear unit on the inputs, in the data's units."""
+        check_is_fitted(self)
+        return np.vstack([neuron.weights for neuron in self.neurons_])
+
+    @property
+    def intercept_(self) -> Array:
+        check_is_fitted(self)
+        return np.hstack([neuron.bias for neuron in self.neurons_])
+
+    @property
+    def summary_(self) -> str:
+        if len(self._reports()) == 1:
+            return super().summary_
+        pairs = zip(self.classes_.tolist(), self.reports_, strict=True)
+        return "\n".join(f"class {excerpt(label)} {report}" for label, report in pairs)
+
+    @property
+    def trace_(self) -> Any:
+        if len(self._reports()) == 1 or super().trace_ is None:
+            return super().trace_
+        import pandas as pd
+
+        tables = [report.trace for report in self.reports_]
+        names = distinct(["class"], list(super().trace_.columns))
+        return pd.concat(tables, keys=self.classes_, names=names).reset_index(level=0).reset_index(drop=True)
 
 
 class _Adalines(NeuronEstimator):

@@ -11,14 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from fistool.data.categories import Codes
 from fistool.data.columns import frame_positions
 from fistool.engine.evaluation import evaluate
-from fistool.estimators.calibration import sharpness
-from fistool.estimators.system_base import SystemEstimator
-from fistool.estimators.validation import (
-    class_numbers,
-    classes_of,
-    feature_names,
-    seed_of,
-)
+from fistool.estimators.base import SystemEstimator, class_numbers, classes_of, feature_names, seed_of, sharpness
 from fistool.learning.readable.learner import DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES, learn
 from fistool.learning.readable.result import class_votes
 from fistool.model import FIS, Array

@@ -1,0 +1,145 @@
+"""What the estimators that hold a fuzzy system share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from fistool.data.categories import Codes, coded, coded_inputs, input_categories, with_codes
+from fistool.data.frames import from_arrow, require_paired
+from fistool.errors import DataError, excerpt, listing
+from fistool.limits import MAX_CLASSES
+from fistool.model import Array, System
+from fistool.training.result import TrainingResult
+
+# scikit-learn's checks of data, raising fistool's errors.
+
+
+@contextmanager
+def as_data_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise DataError(str(error)) from None
+
+
+def unmasked(values: Any) -> Any:
+    """NaN for what is missing: scikit-learn would use whatever lies under a mask, and trips over pandas' NA."""
+    values = from_arrow(values)
+    if hasattr(values, "isna") and values.ndim == 1 and values.isna().any():
+        return values.to_numpy(object, na_value=np.nan)
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) and values.mask.any() else values
+
+
+def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
+    require_paired({"X": X, "y": y})
+    with as_data_errors():
+        return validate_data(estimator, unmasked(X), unmasked(y), dtype=float, **checks)
+
+
+def checked_rows(estimator: Any, X: Any) -> Array:
+    """X as numbers, if it has the columns that `fit` was given."""
+    with as_data_errors():
+        return validate_data(estimator, unmasked(X), reset=False, dtype=float, ensure_min_samples=0)
+
+
+def rows_to_answer(estimator: Any, X: Any) -> Array:
+    check_is_fitted(estimator)
+    return checked_rows(estimator, X)
+
+
+def feature_names(estimator: Any) -> list[str] | None:
+    return list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None
+
+
+def classes_of(labels: Any) -> np.ndarray:
+    try:
+        classes = np.unique(labels)
+    except TypeError:
+        raise DataError("expected labels that are all text or all numbers, with none missing") from None
+    if odd := [each for each in classes.tolist() if isinstance(each, float) and not each.is_integer()]:
+        raise DataError(f"expected classes, found continuous values such as {odd[0]}: use a regressor, or text labels")
+    if len(classes) < 2:
+        raise DataError(f"expected two classes or more, found one class: {listing(classes.tolist())}")
+    if len(classes) > MAX_CLASSES:
+        raise DataError(f"{len(classes):,} classes are past the limit of {MAX_CLASSES:,}: is the target a quantity?")
+    return classes
+
+
+def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among the classes."""
+    if not (known := np.isin(labels, classes)).all():
+        raise DataError(f"{excerpt(labels[~known].tolist()[0])} is not one of the classes {listing(classes.tolist())}")
+    return np.searchsorted(classes, labels)
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    with as_data_errors():
+        return int(check_random_state(random_state).randint(2**31))
+
+
+# From a classifier's scores to chances.
+
+
+def sharpness(scores: Array, numbers: np.ndarray) -> float:
+    """The factor on the scores with the least log loss. As in Platt's method, softened labels keep it finite."""
+    rows, count = scores.shape
+    labels = (np.eye(count)[numbers] * rows + 1) / (rows + count)
+    found = minimize_scalar(lambda log: -np.vdot(labels, log_softmax(np.exp(log) * scores, axis=1)), bounds=(-3, 12))
+    return float(np.exp(found.x))
+
+
+def rule_count(system: System) -> int:
+    return sum(len(member.rules) for member in system.systems)
+
+
+class SystemEstimator(BaseEstimator):
+    """After `fit`, it has a system in `fis_`. Its columns may hold categories."""
+
+    #: Read by `compare`, which gives other models a column of 0s and 1s for each category.
+    takes_categories = True
+    #: Whether the training rows had categories. If so, the columns that the system does not use may hold anything.
+    _has_categories = False
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fis_")
+
+    def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
+        """Forget the last fit, and check the data. Categories get codes that serve only for this check."""
+        self.__dict__.pop("fis_", None)
+        numbers, codes = coded_inputs(X)
+        self._has_categories = bool(codes)
+        return training_data(self, numbers, y, ensure_min_samples=2, **checks)
+
+    def _keep(self, result: TrainingResult) -> None:
+        if result.stop_reason == "interrupted":  # or a search would go on, and rank a half-trained model
+            raise KeyboardInterrupt
+        self.result_, self.fis_ = result, result.fis
+
+    def _coded(self, column: Any, codes: Codes, name: str) -> Array:
+        return coded(column, codes, name)
+
+    def _inputs(self, fis: System, X: Any, columns: Sequence[int] | slice) -> Array:
+        """The `columns` of X that are the system's inputs, with its codes for their categories."""
+        X, known = from_arrow(X), input_categories(fis)
+        if not (known or self._has_categories):
+            return checked_rows(self, X)[:, columns]
+        if hasattr(X, "columns"):  # columns in another order must not be reported as unknown categories
+            with as_data_errors():
+                validate_data(self, X, reset=False, skip_check_array=True)
+        inputs = {at: place for place, at in enumerate(np.arange(self.n_features_in_)[columns].tolist())}
+
+        def encode(at: int, _: Any, column: Any) -> Array | None:
+            if (place := inputs.get(at)) is None:
+                return np.zeros(len(column))
+            return self._coded(column, known[place], fis.input_names[place]) if place in known else None
+
+        return checked_rows(self, with_codes(X, encode))[:, columns]
