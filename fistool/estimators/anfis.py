@@ -26,8 +26,8 @@ from fistool.estimators.base import (
     sharpness,
     training_data,
 )
+from fistool.learning.cross_validation import date_order
 from fistool.learning.generation import generate_as_implied
-from fistool.learning.holdout import date_order
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, number_in
 from fistool.model.trees import require_system_or_tree

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.special import expit
 
-from fistool.learning.linear import coefficients_of
-from fistool.learning.regions import Region, halves, system_of
+from fistool.learning.assembly import Region, coefficients_of, halves, system_of
 from fistool.model import FIS, Array, Rule, Term, Variable
 from fistool.training.training_data import Sample, spreads, standardiser, target_units
 

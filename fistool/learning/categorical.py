@@ -16,7 +16,7 @@ from fistool.data.categories import Codes, coded, with_codes
 from fistool.data.columns import distinct, find_columns
 from fistool.data.frames import from_arrow
 from fistool.errors import DataError, excerpt
-from fistool.learning.holdout import Fold, Holdout
+from fistool.learning.cross_validation import Fold, Holdout
 from fistool.model import FIS, Array, Rule, Variable
 from fistool.model.categories import categories, category_input, number_in
 from fistool.model.category_layout import DECIMALS, LARGEST_CODE

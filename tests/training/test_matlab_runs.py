@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import fistool
 from fistool import Term, Variable
-from fistool.learning.clustering import fcm_widths
+from fistool.learning.generation import fcm_widths
 from fistool.training.matlab_methods import StepSize
 from tests.training.helpers import load, parameters, rmse
 

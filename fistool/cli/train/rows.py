@@ -12,7 +12,7 @@ from fistool.cli.held_out import Rows, read_rows, share_in
 from fistool.data.categories import coded_inputs, input_categories, output_classes
 from fistool.data.columns import spelled
 from fistool.errors import DataError, counted, listing, warn
-from fistool.learning.holdout import holdout
+from fistool.learning.cross_validation import holdout
 from fistool.model import System
 from fistool.training.user_data import new_sample
 

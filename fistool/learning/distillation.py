@@ -10,12 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from fistool.learning.bells import bell_system, most_bells
+from fistool.learning.assembly import Effort, coefficients_of, linear_system
+from fistool.learning.cross_validation import Judge, is_better
 from fistool.learning.gaussian_process import GaussianProcess
-from fistool.learning.growth import grown, most_split, sizes_up_to
-from fistool.learning.judging import Judge, is_better
-from fistool.learning.linear import coefficients_of, linear_system
-from fistool.learning.settling import Effort
+from fistool.learning.growth import bell_system, grown, most_bells, most_split, sizes_up_to
 from fistool.model import FIS, Array
 from fistool.training.training_data import Sample, standardiser
 
