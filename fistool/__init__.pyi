@@ -41,9 +41,9 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .model import tree as tree
-from .scoring.importance import importance as importance
 from .scoring.results import ClassScores as ClassScores
 from .scoring.results import Scores as Scores
+from .scoring.score import importance as importance
 from .scoring.score import score as score
 from .scoring.tables import write_table as write_table
 from .training.conversion import to_sugeno as to_sugeno

@@ -11,7 +11,7 @@ from fistool.cli.problem import problem_in, reading_options, task_option
 from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
 from fistool.data.columns import spelled
 from fistool.errors import counted
-from fistool.scoring.classes import votes
+from fistool.scoring.targets import votes
 
 _DIGITS = 4
 

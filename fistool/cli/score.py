@@ -16,9 +16,9 @@ from fistool.data.categories import TASKS
 from fistool.data.columns import Spelled, find_columns, spelled
 from fistool.errors import counted, listing, warn
 from fistool.model import System
-from fistool.scoring.classes import own_classes, votes
 from fistool.scoring.results import Scores
 from fistool.scoring.tables import table_text
+from fistool.scoring.targets import own_classes, votes
 from fistool.training.intervals import margin, rows_for
 
 _DIGITS = 6

@@ -42,8 +42,8 @@ from fistool.learning.cross_validation import Fold, Holdout, date_order, holdout
 from fistool.learning.defaults import OPTIONS
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
-from fistool.scoring.classes import classes_for, labels_in
-from fistool.scoring.measures import main_scores
+from fistool.scoring.results import main_scores
+from fistool.scoring.targets import classes_for, labels_in
 from fistool.training.defaults import METHODS
 from fistool.training.result import parameter_count
 from fistool.training.user_data import new_sample

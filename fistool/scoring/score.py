@@ -1,15 +1,18 @@
 """`score`: how well a system answers rows whose targets are known."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fistool.model import System
-from fistool.scoring.classes import NONE
-from fistool.scoring.measures import output_scores
-from fistool.scoring.results import ClassScores, Scores
-from fistool.scoring.trial import Trial
+from fistool.data.columns import distinct
+from fistool.errors import require_count
+from fistool.model import Array, System
+from fistool.scoring.results import ClassScores, Scores, output_scores
+from fistool.scoring.targets import NONE, Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _class_scores(trial: Trial) -> ClassScores:
@@ -53,3 +56,57 @@ def score(
     columns = zip(trial.names, trial.actual.T, trial.answers.T, trial.counts.T, strict=True)
     outputs = {name: output_scores(actual[counts], answers[counts]) for name, actual, answers, counts in columns}
     return Scores(outputs, trial.row_counts.no_rule)
+
+
+# `importance`: how much a system relies on each of its inputs.
+
+
+def importance(
+    fis: System,
+    X: Any,
+    y: Any,
+    *,
+    repeats: int = 10,
+    seed: int = 0,
+    task: str | None = None,
+    classes: Sequence[Any] | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """How much the error grows when one input is shuffled among the rows: the RMSE, or the share of wrong classes.
+
+    A row for each input, in the system's order, and for each output in turn: the "output", the mean "increase" over
+    `repeats` shuffles, its "std", and the input's "share" of all the increases. The other options are `score`'s.
+    """
+    import pandas as pd
+
+    require_count("repeats", repeats, 2)
+    require_count("seed", seed, 0)
+    trial = Trial(fis, X, y, task, classes, options)
+    kept = trial.counts.any(axis=1)
+    inputs, actual, counts = trial.inputs[kept], trial.actual[kept], trial.counts[kept]
+    # Shuffling makes rows that the data lack, and one that fires no rule must not escape the count.
+    is_strict = options.get("no_rule") in ("nan", "error")
+    lenient = {"no_rule": "nan" if trial.classes else "midpoint"} if is_strict else {}
+
+    def error(answers: Array) -> Array:
+        if trial.classes:
+            return np.mean(answers != actual, axis=0)
+        return np.sqrt(np.mean(np.square(answers - actual), axis=0, where=counts))
+
+    base, random = error(trial.answer(inputs, **lenient)[0]), np.random.default_rng(seed)
+    increases, shuffled = np.empty((len(trial.names), inputs.shape[1], repeats)), inputs.copy()
+    for repeat in range(repeats):
+        order = random.permutation(len(inputs))
+        for at, column in enumerate(inputs.T):
+            shuffled[:, at] = column[order]
+            increases[:, at, repeat] = error(trial.answer(shuffled, **lenient)[0]) - base
+            shuffled[:, at] = column
+    gains = np.maximum(means := increases.mean(axis=2), 0)
+    totals = gains.sum(axis=1, keepdims=True)
+    columns = {
+        "output": np.repeat(trial.names, inputs.shape[1]),
+        "increase": means.ravel(),
+        "std": increases.std(axis=2, ddof=1).ravel(),
+        "share": (gains / np.where(totals > 0, totals, 1)).ravel(),
+    }
+    return pd.DataFrame(columns, pd.Index(distinct(fis.input_names) * len(trial.names), name="input"))

@@ -1,14 +1,173 @@
 """The targets that a system's answers are compared with."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.data.columns import frame_positions
+from fistool import limits
+from fistool.data.categories import TASKS, is_word, labelled
+from fistool.data.columns import distinct, frame_positions, output_names
 from fistool.data.frames import from_arrow, numeric, require_paired
-from fistool.errors import DataError, excerpt, listing
-from fistool.model import Array
+from fistool.data.rows import Rows
+from fistool.engine.arrays import Indices
+from fistool.engine.batch import RowCounts, evaluate_rows
+from fistool.engine.evaluation import _samples_of
+from fistool.engine.options import Options
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
+from fistool.model import Array, System
+from fistool.model.categories import MISSING, categories, label_of, number_in
+
+# How a system's outputs stand for classes.
+
+
+#: `AnfisClassifier` names an output for the class that it votes for: is_setosa.
+_VOTE = "is_"
+#: In place of a class's position, where a row has no class or no answer.
+NONE = -1
+
+
+def votes(fis: System) -> list[str]:
+    """The classes that the outputs are named for, as in is_setosa. It is empty unless every output is so named."""
+    names = [name.removeprefix(_VOTE) for name in fis.output_names if name.startswith(_VOTE)]
+    return names if len(names) == len(fis.outputs) else []
+
+
+def own_classes(fis: System) -> dict[str, float]:
+    """Each class's code, for a system whose one output has classes as its terms."""
+    return categories(fis.outputs[0]) if len(fis.outputs) == 1 else {}
+
+
+class Labels(NamedTuple):
+    """A column of classes."""
+
+    #: In sorted order.
+    names: list[str]
+    #: Each row's position among them, or NONE.
+    positions: Indices
+
+
+def as_typed(cell: Any) -> str:
+    """Text keeps its spaces and the form of its accents, since those may be all that tells two classes apart."""
+    label = label_of(cell)
+    return str(cell) if isinstance(cell, str) and label != MISSING else label
+
+
+def labels_in(column: Any) -> Labels:
+    kinds, positions = labelled(column, as_typed)
+    if len(kinds) > limits.MAX_CLASSES:
+        raise DataError(
+            f"y: {len(kinds):,} classes are past the limit of {limits.MAX_CLASSES:,}: is the target a quantity?"
+        )
+    names = sorted(set(kinds) - {MISSING}, key=lambda name: (number_in(name) or 0, name))
+    return Labels(names, np.array([NONE if kind == MISSING else names.index(kind) for kind in kinds], int)[positions])
+
+
+def _loose(name: str) -> object:
+    """What two spellings of one class have in common."""
+    number = number_in(label := label_of(name))
+    return label.casefold() if number is None else number
+
+
+def _is_other_symbol(label: str, name: str) -> bool:
+    """Whether two spellings differ in letter case and are no word, as mV and MV do."""
+    return label_of(label) != label_of(name) and number_in(label) is None and not is_word(label.casefold())
+
+
+def _find(label: str, names: Sequence[str], labels: Sequence[str]) -> int | None:
+    """A class's position, also by another spacing, letter case or spelling of its number.
+
+    A symbol in another letter case is another class if the `labels` have both.
+    """
+    found = [at for at, name in enumerate(names) if name == label]
+    found = found or [at for at, name in enumerate(names) if label_of(name) == label_of(label)]
+    found = found or [at for at, name in enumerate(names) if _loose(name) == _loose(label)]
+    if len(found) != 1 or (_is_other_symbol(label, names[found[0]]) and names[found[0]] in labels):
+        return None
+    return found[0]
+
+
+def _rivals(name: str, labels: Sequence[str]) -> list[str]:
+    """The classes among the labels that a system with the one output is_name tells from that class."""
+    if others := {_loose(each): each for each in labels if _find(each, [name], labels) is None}:
+        return list(others.values())
+    # There is no other class, unless it is what looked like another spelling.
+    return [each for each in labels if each != name and (name in labels or _is_other_symbol(each, name))]
+
+
+def is_voted_on(fis: System, labels: Labels) -> bool:
+    """Whether these are the classes of an `AnfisClassifier`'s system, and not numbers for its output to match."""
+    names = votes(fis)
+    if len(names) != 1:
+        return bool(names)
+    if any(number_in(label) is None for label in labels.names):
+        return True
+    return number_in(names[0]) is not None and len(_rivals(names[0], labels.names)) < 2
+
+
+class Classes(NamedTuple):
+    """The classes that a system can answer with."""
+
+    names: list[str]
+    #: (classes, outputs): the answer that stands for each. A row's class is the one nearest to its answer.
+    ideals: Array
+    #: Whether a target may give that answer in place of the name.
+    has_codes: bool = False
+
+    def answered(self, answers: Array) -> Indices:
+        """The class for each row of (rows, outputs), or NONE."""
+        centre = self.ideals.mean(axis=0)
+        ideals, is_answered = self.ideals - centre, np.asarray(np.isfinite(answers).all(axis=1))
+        closeness = np.where(is_answered[:, None], answers - centre, 0) @ ideals.T - np.square(ideals).sum(axis=1) / 2
+        return np.where(is_answered, closeness.argmax(axis=1), NONE)
+
+    def known(self, labels: Labels) -> Labels:
+        """The labels, numbered as these classes are. Any that the system lacks come after them."""
+        names, codes, places = list(self.names), self.ideals[:, 0].tolist() if self.has_codes else [], []
+        for label in labels.names:
+            if (at := _find(label, self.names, labels.names)) is None and (number := number_in(label)) in codes:
+                at = codes.index(number)
+            if at is None:
+                names.append(label)
+            places.append(len(names) - 1 if at is None else at)
+        if strangers := names[len(self.names) :]:
+            cause = f"y has {listing(strangers, 5)}, but the system's classes are {listing(self.names)}"
+            if len(strangers) == len(labels.names):
+                raise DataError(cause)
+            warn(f"{cause}, so those rows count as wrong")
+        return Labels(names, np.array([*places, NONE])[labels.positions])
+
+
+def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Classes:
+    """The system's own classes, or else those `given` or found among the labels."""
+    if codes := own_classes(fis):
+        return Classes(list(codes), np.array(list(codes.values()))[:, None], has_codes=True)
+    names, outputs = votes(fis), len(fis.outputs)
+    if len(names) == 1:
+        others = _rivals(names[0], given or labels.names)
+        if len(others) > 1:
+            raise DataError(
+                f"{excerpt(fis.output_names[0])} tells {excerpt(names[0])} from one other class, but y has"
+                f" {listing(others)}",
+                advice="name the two with {classes}",
+            )
+        return Classes([*(others or [f"not {names[0]}"]), *names], np.array([[0.0], [1.0]]))
+    names = names or list(given or dict.fromkeys(map(label_of, labels.names)))
+    if outputs == len(names) > 1:
+        return Classes(names, np.eye(outputs))
+    if outputs > 1 or len(names) < 2:
+        raise DataError(
+            f"the system has {counted(outputs, 'output')}, which cannot stand for the classes {listing(names)}",
+            advice="name them all with {classes}",
+        )
+    numbers = list(map(number_in, names))
+    if None in numbers and not given:
+        raise DataError(
+            f"the system answers with numbers, and does not say which stand for {listing(names)}",
+            advice="give the classes for 0, 1 and so on with {classes}",
+        )
+    return Classes(names, np.array(range(len(names)) if None in numbers else numbers, dtype=float)[:, None])
 
 
 def target_columns(X: Any, y: Any, rows: int, names: Sequence[str]) -> list[Any]:
@@ -39,3 +198,76 @@ def target_numbers(X: Any, y: Any, rows: int, names: Sequence[str]) -> Array:
     return np.column_stack(
         [np.ma.filled(numeric(column, f"y, for {excerpt(name)}").astype(float), np.nan) for column, name in columns]
     )
+
+
+# A system, rows and their targets, checked once, for `score` and `importance`.
+
+
+def _labels(fis: System, X: Any, y: Any, rows: int, is_asked: bool) -> Labels | None:
+    """The targets as classes, if the user asked for that or the system answers with classes."""
+    if is_asked or own_classes(fis):
+        return labels_in(target_columns(X, y, rows, output_names(fis)[:1])[0])
+    y = from_arrow(y)
+    if votes(fis) and (len(y) == 1 if isinstance(y, dict) else np.array(y, dtype=object).size == rows):
+        (column,) = target_columns(X, y, rows, output_names(fis)[:1])
+        # The first rows are tried alone, since a column of numbers may have too many values to be taken as labels.
+        if is_voted_on(fis, labels_in(np.asarray(column, dtype=object)[:100])):
+            return labels if is_voted_on(fis, labels := labels_in(column)) else None
+    return None
+
+
+class Trial:
+    """The rows, their targets, and the system's answers. It warns of the rows that cannot be scored."""
+
+    #: (rows, outputs) of numbers, or (rows, 1) of positions among `class_names`. NaN where a row does not count.
+    actual: Array
+    #: The system's answers in the same form, with NONE where no rule gives a class.
+    answers: Array
+
+    def __init__(
+        self, fis: System, X: Any, y: Any, task: str | None, classes: Sequence[Any] | None, options: dict[str, Any]
+    ) -> None:
+        if task is not None:
+            require_choice("task", task, TASKS)
+        if classes is not None and (task == "regression" or isinstance(classes, str) or not np.iterable(classes)):
+            raise FistoolError(f"classes: expected a list of labels, for classification, found {excerpt(classes)}")
+        self.fis, self._options, rows = fis, Options.of(options), _samples_of(fis, X)
+        #: (rows, inputs)
+        self.inputs = rows.columns(slice(0, rows.count)).T
+        is_asked = task == "classification" or classes is not None
+        labels = None if task == "regression" else _labels(fis, X, y, rows.count, is_asked)
+        self.classes: Classes | None = None
+        if labels is None:
+            self.names = distinct(fis.output_names)
+            self.actual = target_numbers(X, y, rows.count, output_names(fis))
+        else:
+            self.classes = classes_for(fis, labels, None if classes is None else list(map(as_typed, classes)))
+            self.class_names, positions = self.classes.known(labels)
+            self.names = ["class" if votes(fis) or len(fis.outputs) > 1 else fis.output_names[0]]
+            self.actual = np.where(positions == NONE, np.nan, positions)[:, None]
+            if self._options.no_rule == "midpoint":  # which could be some class's code by chance
+                self._options = replace(self._options, no_rule="nan")
+        self.actual[~np.isfinite(self.actual) | ~np.isfinite(self.inputs).all(axis=1, keepdims=True)] = np.nan
+        self.answers, self.row_counts = self.answer(self.inputs)
+        self.row_counts.warn(self._options, "they are scored as they were answered")
+        #: (rows, outputs): which have both a target and an answer.
+        self.counts = np.isfinite(self.actual) & np.isfinite(self.answers)
+        self._report_gaps()
+
+    def answer(self, inputs: Array, **changes: Any) -> tuple[np.ndarray, RowCounts]:
+        values, row_counts = evaluate_rows(self.fis, Rows(self.fis, inputs), replace(self._options, **changes))
+        return self.classes.answered(values)[:, None] if self.classes else values, row_counts
+
+    def _report_gaps(self) -> None:
+        for name, counts in zip(self.names, self.counts.T, strict=True):
+            if not counts.any():
+                empty = [self.fis.input_names[at] for at in np.flatnonzero(np.isnan(self.inputs).all(axis=0))]
+                cause = f": no row has a value for {listing(empty)}" if empty and len(counts) else ""
+                raise DataError(
+                    f"expected a row with all its inputs, a target and an answer for {excerpt(name)}, found none{cause}"
+                )
+        missing = np.isnan(self.actual)
+        for gaps, cause in (missing, "a missing or infinite value"), (~self.counts & ~missing, "no finite answer"):
+            if count := int(gaps.any(axis=1).sum()):
+                some = "" if gaps.all(axis=1).sum() == count else " of the outputs concerned"
+                warn(f"the scores{some} leave out {counted(count, 'row')} of {len(gaps):,}, with {cause}")

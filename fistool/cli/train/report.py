@@ -14,7 +14,7 @@ from fistool.engine.batch import evaluate_rows
 from fistool.engine.options import Options
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.model import Array
-from fistool.scoring.measures import LABELS, main_scores, shown
+from fistool.scoring.results import LABELS, main_scores, shown
 from fistool.scoring.tables import write_table
 from fistool.training.intervals import margin, rows_for
 from fistool.training.result import TrainingResult, parameter_count

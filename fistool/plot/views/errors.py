@@ -10,7 +10,7 @@ from fistool.data.frames import from_arrow
 from fistool.errors import DataError
 from fistool.model import Array, System
 from fistool.plot.views import Key
-from fistool.scoring.measures import main_scores
+from fistool.scoring.results import main_scores
 from fistool.scoring.targets import target_numbers
 
 
