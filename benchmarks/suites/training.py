@@ -21,7 +21,7 @@ from benchmarks import peers, plants
 from benchmarks.harness import SHARED, best_times, command, duration, figure, growth, peak_megabytes, race, report
 from examples import mackey_glass
 from fistool.model import System
-from fistool.training.search.optimisers import OPTIMISERS
+from fistool.training.optimisers import OPTIMISERS
 
 Rows = tuple[np.ndarray, np.ndarray]
 #: A job that takes X and y.

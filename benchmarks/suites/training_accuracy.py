@@ -9,7 +9,7 @@ import fistool
 from benchmarks import workloads
 from benchmarks.harness import SHARED, figure
 from fistool import FIS
-from fistool.training.training_data import rms
+from fistool.training.sample import rms
 
 
 def real_systems(chosen: Callable[[FIS], FIS | None]) -> Iterator[FIS]:

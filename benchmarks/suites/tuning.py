@@ -13,10 +13,9 @@ from benchmarks import plants, workloads
 from benchmarks.harness import best_times, command, figure, race, report
 from fistool import FIS
 from fistool.engine.plan import plan_for
-from fistool.training.search.generations import Search
-from fistool.training.search.optimisers import OPTIMISERS
-from fistool.training.search.tuner import DEFAULT_SEARCH
+from fistool.training.optimisers import OPTIMISERS, Search
 from fistool.training.space.search_space import SearchSpace
+from fistool.training.tuner import DEFAULT_SEARCH
 
 #: The peer's time is measured on this many evaluations, and scaled.
 _PEER_EVALUATIONS = 120

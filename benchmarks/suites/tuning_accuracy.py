@@ -12,9 +12,9 @@ from benchmarks.harness import SHARED, figure
 from benchmarks.suites.training_accuracy import real_systems
 from examples import mileage_tree
 from fistool import FIS
-from fistool.training.search.optimisers import OPTIMISERS
-from fistool.training.search.tuner import DEFAULT_SEARCH
-from fistool.training.training_data import rms
+from fistool.training.optimisers import OPTIMISERS
+from fistool.training.sample import rms
+from fistool.training.tuner import DEFAULT_SEARCH
 
 _ROWS = 400
 _CLIP = {"out_of_range": "clip", "progress": False}

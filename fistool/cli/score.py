@@ -19,7 +19,7 @@ from fistool.model import System
 from fistool.scoring.results import Scores
 from fistool.scoring.tables import table_text
 from fistool.scoring.targets import own_classes, votes
-from fistool.training.intervals import margin, rows_for
+from fistool.training.result import margin, rows_for
 
 _DIGITS = 6
 

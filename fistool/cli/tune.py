@@ -23,9 +23,9 @@ from fistool.formats.files import write_target
 from fistool.formats.text_files import replacing
 from fistool.model import System
 from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
-from fistool.training.search.built_in_options import with_options
-from fistool.training.search.optimisers import OPTIMISERS
+from fistool.training.optimisers import OPTIMISERS
 from fistool.training.space.symmetry import lost_symmetry
+from fistool.training.tuner import with_options
 
 _STATUSES = {"interrupted": INTERRUPTED, "error": 1}
 

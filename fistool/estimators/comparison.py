@@ -46,7 +46,7 @@ from fistool.scoring.results import main_scores
 from fistool.scoring.targets import classes_for, labels_in
 from fistool.training.defaults import METHODS
 from fistool.training.result import parameter_count
-from fistool.training.user_data import new_sample
+from fistool.training.sample import new_sample
 
 # The models that `compare` can be asked for. To add one, add a row to CONTENDERS.
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fistool.data.columns import distinct
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
-from fistool.training.lm.sugeno import Marquardt
+from fistool.training.lm_sugeno import Marquardt
 from fistool.training.loop import run
 from fistool.training.network import Network, free_parameters
-from fistool.training.training_data import Sample, spreads, standardiser
+from fistool.training.sample import Sample, spreads, standardiser
 
 
 def bounds(columns: Array) -> Array:

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from fistool.learning.assembly import Region, coefficients_of, halves, system_of
 from fistool.model import FIS, Array, Rule, Term, Variable
-from fistool.training.training_data import Sample, spreads, standardiser, target_units
+from fistool.training.sample import Sample, spreads, standardiser, target_units
 
 #: The rules are picked from a pool of nodes, whose cost is the cube of its size. These bound it for each rule, for each
 #: row and in all.

@@ -21,7 +21,7 @@ from fistool.model import FIS, Array, Rule, Variable
 from fistool.model.categories import categories, category_input, number_in
 from fistool.model.category_layout import DECIMALS, LARGEST_CODE
 from fistool.training.result import TrainingResult
-from fistool.training.training_data import Sample, standardiser, target_units
+from fistool.training.sample import Sample, standardiser, target_units
 
 #: Codes lie this far apart on average, and at the least.
 _MEAN_GAP, _LEAST_GAP = 10, 0.1

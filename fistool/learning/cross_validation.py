@@ -12,7 +12,7 @@ from fistool.engine.arrays import Indices
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.learning.assembly import linear_system
 from fistool.model import FIS, Array
-from fistool.training.training_data import Sample, target_units
+from fistool.training.sample import Sample, target_units
 
 # Which rows to hold out, so that the error on them is the error to expect on new rows.
 #

@@ -15,7 +15,7 @@ from fistool.learning.cross_validation import Judge, is_better
 from fistool.learning.gaussian_process import GaussianProcess
 from fistool.learning.growth import bell_system, grown, most_bells, most_split, sizes_up_to
 from fistool.model import FIS, Array
-from fistool.training.training_data import Sample, standardiser
+from fistool.training.sample import Sample, standardiser
 
 #: A process costs the cube of its rows, and each output has its own. Made-up rows cannot fill more inputs than this.
 _MOST_ROWS, _MOST_OUTPUTS, _MOST_INPUTS = 2000, 10, 40

@@ -20,9 +20,7 @@ from fistool.learning.growth import bell_system, grown, most_bells, most_split, 
 from fistool.model import FIS, Array
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
-from fistool.training.row_sums import serial_blas
-from fistool.training.training_data import Sample, rms
-from fistool.training.user_data import new_sample, validation_for
+from fistool.training.sample import Sample, new_sample, rms, serial_blas, validation_for
 
 # The search of `fit`, which tries each family of rule base in turn and keeps the best.
 

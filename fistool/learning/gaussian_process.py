@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from fistool.model import Array
-from fistool.training.training_data import spreads, standardiser
+from fistool.training.sample import spreads, standardiser
 
 
 class _Belief(NamedTuple):

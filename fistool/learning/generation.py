@@ -15,9 +15,7 @@ from fistool.learning.defaults import OPTIONS
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES, MAX_SUBTRACTIVE_ROWS
 from fistool.model import FIS, Array, Rule, Term, Variable, mamdani
 from fistool.model.shapes import CONSEQUENTS, SHAPES
-from fistool.training.row_sums import serial_blas, split
-from fistool.training.training_data import Sample, spreads
-from fistool.training.user_data import new_sample
+from fistool.training.sample import Sample, new_sample, serial_blas, split, spreads
 
 # MATLAB's two ways of placing rules on clusters. Points are (columns, rows); centres are (clusters, columns).
 

@@ -14,7 +14,7 @@ from fistool.learning.assembly import USUAL, Effort, Region, assemble, bounds, h
 from fistool.learning.generation import fuzzy_c_means
 from fistool.model import FIS, Array, Term
 from fistool.training.network import Network
-from fistool.training.training_data import Sample, spreads, target_units
+from fistool.training.sample import Sample, spreads, target_units
 
 #: Where a rule may be cut, as shares of its rows. Tuning moves the cut, so three starts are enough.
 _QUANTILES = (0.2, 0.5, 0.8)

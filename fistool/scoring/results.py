@@ -12,7 +12,7 @@ from fistool.data.columns import distinct
 from fistool.errors import counted
 from fistool.model import Array
 from fistool.scoring.tables import aligned
-from fistool.training.intervals import margin
+from fistool.training.result import margin
 
 # Scores for outputs that are numbers.
 

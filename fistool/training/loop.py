@@ -12,7 +12,7 @@ from fistool.data.columns import distinct
 from fistool.errors import FistoolError, excerpt, warn
 from fistool.model import Array, System
 from fistool.training.result import Epoch, History, TrainingResult
-from fistool.training.training_data import Sample, rms
+from fistool.training.sample import Sample, rms
 
 Model = TypeVar("Model")
 Callback = Callable[[Epoch], bool | None]

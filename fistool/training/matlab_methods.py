@@ -8,13 +8,11 @@ import numpy as np
 
 from fistool.errors import require_number
 from fistool.model import Array
-from fistool.training.consequents import plain_design
+from fistool.training.least_squares import Regression, plain_design
 from fistool.training.loop import Step
 from fistool.training.network import Free, Network, Parameters
 from fistool.training.premises import Premises
-from fistool.training.ridge import Regression
-from fistool.training.row_sums import split, summed
-from fistool.training.training_data import Sample
+from fistool.training.sample import Sample, split, summed
 
 #: MATLAB's recursive least squares starts from a covariance of 1e6, which is this ridge.
 MATLAB_RIDGE = 1e-6

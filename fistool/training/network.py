@@ -23,10 +23,9 @@ from fistool.model.portability import foreign_features
 from fistool.model.shapes import SHAPES
 from fistool.model.system import require_system
 from fistool.training.derivatives import gradient, zero_unless_finite
-from fistool.training.row_sums import summed
+from fistool.training.sample import Sample, summed
 from fistool.training.space.freezing import Freeze, Freezer, free_numbers
 from fistool.training.space.term_edges import axes_of
-from fistool.training.training_data import Sample
 
 
 class Parameters(NamedTuple):

@@ -9,14 +9,12 @@ from fistool.engine.batch import Pipeline, evaluate_block
 from fistool.engine.options import Options
 from fistool.engine.plan import Plan
 from fistool.model import Array, System
-from fistool.training.consequent_penalties import SETTLING_ROUNDS, Prior
+from fistool.training.least_squares import SETTLING_ROUNDS, Prior, Regression
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Free, Network, Parameters
-from fistool.training.ridge import Regression
-from fistool.training.row_sums import split, summed
-from fistool.training.search.generations import Search
+from fistool.training.optimisers import Search
+from fistool.training.sample import Sample, split, summed, target_units
 from fistool.training.space.search_space import Candidate, SearchSpace
-from fistool.training.training_data import Sample, target_units
 
 Model = TypeVar("Model")
 _QUIET = Options(out_of_range="ignore")

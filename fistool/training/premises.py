@@ -6,8 +6,8 @@ from fistool.engine.arrays import Indices, Mask
 from fistool.engine.plan import plan_for
 from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
-from fistool.training.inequalities import Inequalities
 from fistool.training.network import Network
+from fistool.training.space.constraints import Inequalities
 from fistool.training.space.term_constraints import TermConstraints
 from fistool.training.space.term_edges import axes_of
 

@@ -1,5 +1,6 @@
 """What `train` and `fit` return."""
 
+import html
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,12 +9,55 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from fistool.engine.evaluation import predict
-from fistool.errors import FistoolError, counted, excerpt
+from fistool.errors import FistoolError, counted, excerpt, require_number
 from fistool.model import FIS, Array, System
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
-from fistool.training.intervals import margin
-from fistool.training.summary import STOPPED_BY_USER, Summary
+
+# How wide a prediction interval must be, going by the errors on rows that a system has not seen.
+
+
+def margin(errors: Array, coverage: float) -> float:
+    """How far this share of new errors should reach, going by those of held-out rows. Infinite if they are too few."""
+    require_number("coverage", coverage, 0, 1, above=True)
+    # A new error is as likely to take any place among the known ones, the place after the last included.
+    return float(np.quantile(np.append(np.abs(errors), np.inf), coverage * (1 - 1e-12), method="inverted_cdf"))
+
+
+def rows_for(coverage: float) -> int:
+    """The fewest errors that give a finite `margin`."""
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+# How the results of training and tuning print themselves.
+
+
+#: Why a run stopped, in words, for the reasons that every kind of run has.
+STOPPED_BY_USER = {"callback": "it was asked to stop", "interrupted": "it was interrupted"}
+
+
+def summary_line(label: str, value: object) -> str:
+    return f"{label:<16} {value}"
+
+
+class Summary:
+    """A result that prints as labelled lines, and shows as a table in a notebook."""
+
+    fis: System
+
+    def _facts(self) -> dict[str, str]:
+        """The lines, by label."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(summary_line(*fact) for fact in self._facts().items())
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th>{label}</th><td>{html.escape(value)}</td></tr>" for label, value in self._facts().items()
+        )
+        return f"<table><caption>{html.escape(self.fis.name)}</caption>{rows}</table>"
+
 
 _Trained = TypeVar("_Trained", bound=System, covariant=True)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool.learning.cross_validation import date_order, holdout
-from fistool.training.user_data import new_sample
+from fistool.training.sample import new_sample
 from tests.training.helpers import rmse, wave
 
 

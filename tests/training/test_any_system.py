@@ -8,8 +8,8 @@ from fistool import FistoolError, FistoolWarning, Term
 from fistool.engine.batch import Pipeline
 from fistool.engine.plan import plan_for
 from fistool.estimators import AnfisRegressor
-from fistool.training.inequalities import Inequalities
-from fistool.training.lm.jacobian import Jacobian
+from fistool.training.lm import Jacobian
+from fistool.training.space.constraints import Inequalities
 from fistool.training.space.search_space import SearchSpace
 from tests.codegen.samples import foreign_features
 from tests.strategies import systems

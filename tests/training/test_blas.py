@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fistool.training.row_sums import serial_blas
+from fistool.training.sample import serial_blas
 
 #: As scikit-learn limits it.
 others = partial(threadpool_limits, 1, "blas")

@@ -10,7 +10,7 @@ from fistool.model.operators import S_NORMS, T_NORMS
 from fistool.model.shapes import SHAPES
 from fistool.training.matlab_methods import downhill
 from fistool.training.network import Network
-from fistool.training.user_data import sample_for
+from fistool.training.sample import sample_for
 from tests import strategies
 from tests.systems import quietly, random_rows
 from tests.training.helpers import parameters

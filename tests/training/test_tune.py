@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import fistool
 from fistool import FistoolError, FistoolWarning
 from fistool.engine.options import Options
-from fistool.training.search.built_in_options import with_options
+from fistool.training.tuner import with_options
 from tests.training.meaning import assert_same_meaning, controller
 
 FIS = controller(count=3)

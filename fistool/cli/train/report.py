@@ -16,10 +16,8 @@ from fistool.errors import counted, excerpt, listing, warn
 from fistool.model import Array
 from fistool.scoring.results import LABELS, main_scores, shown
 from fistool.scoring.tables import write_table
-from fistool.training.intervals import margin, rows_for
-from fistool.training.result import TrainingResult, parameter_count
-from fistool.training.summary import summary_line
-from fistool.training.training_data import rms
+from fistool.training.result import TrainingResult, margin, parameter_count, rows_for, summary_line
+from fistool.training.sample import rms
 
 USUAL_COVERAGE = 0.9
 

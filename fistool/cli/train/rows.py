@@ -14,7 +14,7 @@ from fistool.data.columns import spelled
 from fistool.errors import DataError, counted, listing, warn
 from fistool.learning.cross_validation import holdout
 from fistool.model import System
-from fistool.training.user_data import new_sample
+from fistool.training.sample import new_sample
 
 _LEAST_TRAINING_ROWS = 3
 

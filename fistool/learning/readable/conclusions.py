@@ -17,7 +17,7 @@ import numpy as np
 from fistool.engine.arrays import Indices
 from fistool.learning.readable.vocabulary import Peaks
 from fistool.model import Array
-from fistool.training.training_data import rms
+from fistool.training.sample import rms
 
 # A rule base while it is being learnt.
 

@@ -22,7 +22,7 @@ from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.shapes import level_names
 from fistool.model.values import number_text
 from fistool.training.loop import Callback, Step, StopReason, run
-from fistool.training.row_sums import serial_blas
+from fistool.training.sample import serial_blas
 
 # The output's terms, and the system that a learnt rule base makes with them.
 

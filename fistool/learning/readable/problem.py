@@ -27,8 +27,7 @@ from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.model.categories import MISSING, categories, category_input, class_output, number_in
 from fistool.model.shapes import level_names
 from fistool.model.system import require_complete
-from fistool.training.training_data import Sample
-from fistool.training.user_data import new_sample
+from fistool.training.sample import Sample, new_sample
 
 # The words for each column: those that the user gives, or else ones that suit its values.
 

@@ -13,7 +13,7 @@ from fistool.model import FIS, Array
 from fistool.model.display import short_number
 from fistool.training.loop import Run
 from fistool.training.result import History, TrainingResult
-from fistool.training.training_data import rms
+from fistool.training.sample import rms
 
 #: An RMSE above this part of the target's standard deviation deserves a warning.
 _NO_BETTER = 0.97

@@ -4,22 +4,185 @@ An *entry* is a place in that vector, and a *slot* is a place in the plan's numb
 where a symmetry or a pair of equal lags ties them together.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from fistool.data.frames import numeric
 from fistool.engine.arrays import Indices, Mask
-from fistool.engine.plan import Plan
-from fistool.model import Array
-from fistool.training.inequalities import Inequalities
-from fistool.training.space.conclusions import Conclusions
-from fistool.training.space.freezing import Freeze, Freezer, free_numbers, labels_of, slot_names
-from fistool.training.space.gaps import GapWatch, risky_feeders
+from fistool.engine.batch import Engine, Pipeline, member_blocks, pipeline_for
+from fistool.engine.options import Options
+from fistool.engine.plan import Plan, Structure, plan_for
+from fistool.errors import FistoolError, counted, excerpt
+from fistool.model import Array, Clause, System, Variable
+from fistool.training.space.constraints import Inequalities
+from fistool.training.space.freezing import Freeze, Freezer, free_numbers, labels_of, prefix, slot_names
 from fistool.training.space.symmetry import Mirror, mirror_of
-from fistool.training.space.term_constraints import Needs, TermConstraints
+from fistool.training.space.term_constraints import Needs, TermConstraints, missed_terms
 from fistool.training.space.term_edges import Axis, axes_of, steep_slots
+
+# The rules' conclusions as numbers to search.
+
+
+class _Choices(NamedTuple):
+    """The conclusions that are searched for one output."""
+
+    member: int
+    output: int
+    rules: Indices
+    #: The terms to choose from, the lowest first.
+    terms: Indices
+    #: Where these conclusions stand among all that are searched.
+    entries: slice
+
+
+class Conclusions:
+    """Each is a term's place in its output's order, from 1. A conclusion with a NOT or a hedge stays as it is."""
+
+    def __init__(self, plan: Plan, axes: list[Axis], freezer: Freezer, mirror: Mirror | None) -> None:
+        self._mirror = mirror
+        self._structures = plan.structures
+        self._choices: list[_Choices] = []
+        self.names: list[str] = []
+        #: The member that each entry belongs to.
+        self.members: list[int] = []
+        values: list[float] = []
+        upper: list[float] = []
+        for axis in (each for each in axes if each.is_output):
+            missed = missed_terms(plan, axis.member)[axis.position]  # to conclude one of these would open a gap
+            terms = [term for term in range(len(axis.outlines)) if term not in missed]
+            terms.sort(key=lambda term: axis.outlines[term].centre)
+            places = self._free_places(axis, terms, freezer)
+            rules, entries = np.array(list(places), dtype=np.intp), slice(len(values), len(values) + len(places))
+            self._choices.append(_Choices(axis.member, axis.position, rules, np.array(terms, dtype=np.intp), entries))
+            self.names += (f"{prefix(plan, axis.member)}rule{at + 1}.{axis.variable.name}" for at in places)
+            self.members += [axis.member] * len(places)
+            values += places.values()
+            upper += [len(terms) + 0.499] * len(places)
+        # With these bounds, rounding gives every term an equal share of the interval.
+        self.values, self.lower, self.upper = np.array(values, float), np.full(len(values), 0.501), np.array(upper)
+
+    def _free_places(self, axis: Axis, terms: list[int], freezer: Freezer) -> dict[int, int]:
+        """For each rule whose conclusion is searched, its term's place. Of two opposite rules, the first leads."""
+        rules, mirror = self._structures[axis.member].fis.rules, self._mirror
+        frozen = [freezer.holds_rule(axis.member, at, axis.variable.name, "conclusions") for at in range(len(rules))]
+        place_of = {Clause(term): place for place, term in enumerate(terms, 1)} if len(terms) > 1 else {}
+        places = {}
+        for at, rule in enumerate(rules):
+            said, image = rule.conclusions[axis.position], mirror.rules[axis.member][at] if mirror else at
+            if said in place_of and not (frozen[at] or frozen[image] or (mirror and image <= at)):
+                places[at] = place_of[said]
+        return places
+
+    def structures(self, places: Array) -> tuple[Structure, ...]:
+        """The plan's structures, with the conclusions that these places round to."""
+        structures, ranks = list(self._structures), np.rint(places).astype(np.intp) - 1
+        for member, output, rules, terms, entries in self._choices:
+            sides, chosen = list(structures[member].outputs), terms[ranks[entries]]
+            literal_of = sides[output].literal_of.copy()
+            literal_of[rules, 0] = chosen
+            if mirror := self._mirror:
+                literal_of[mirror.rules[member][rules], 0] = mirror.conclusions[member][output][chosen]
+            sides[output] = replace(sides[output], literal_of=literal_of)
+            structures[member] = replace(structures[member], outputs=tuple(sides))
+        return tuple(structures)
+
+
+# Looking for new gaps on trial rows, where no constraint on the numbers can rule them out.
+#
+# Each member of a tree keeps firing wherever it did. But an earlier member's output can move to where it never did.
+
+
+_QUIET = Options(out_of_range="ignore")
+#: An output that moves stays this far from a gap, in ranges, since it may go further between two trial rows.
+_CLEARANCE = 0.03
+#: How many rows show whether a member has a gap of its own.
+_MEMBER_ROWS = 4096
+
+
+def _trial_columns(variables: tuple[Variable, ...], count: int) -> Array:
+    """(inputs, rows): half are spread evenly, and half lie on corners and ends, where gaps and extremes are."""
+    rng, columns = np.random.default_rng(0), []
+    # Roberts's sequence leaves smaller holes than random rows. SciPy's sequences take a second to import.
+    ratio = 2.0
+    for _ in range(30):  # it settles on the root of x ** (inputs + 1) = x + 1
+        ratio = (1 + ratio) ** (1 / (len(variables) + 1))
+    for power, variable in enumerate(variables, 1):
+        corners = [value for term in variable.terms for value in term.corners]
+        telling = np.clip([*variable.range, *corners], *variable.range)
+        even = np.interp(np.arange(count // 2) / ratio**power % 1, (0, 1), variable.range)
+        columns.append(np.append(even, rng.choice(telling, count // 2)))
+    return np.array(columns)
+
+
+def _unfired(engine: Engine, columns: Array) -> Mask:
+    """(outputs, rows): where no rule gives a value."""
+    with np.errstate(all="ignore"):
+        return engine.run(columns)[1] == 0
+
+
+class GapWatch:
+    """Compares plans with the starting one, on so many rows within its inputs' ranges."""
+
+    def __init__(self, start: Plan, rows: int) -> None:
+        self._columns = _trial_columns(start.source.inputs, rows)
+        self._start = member_blocks(pipeline_for(start.source), self._columns, 0, _QUIET)
+
+    def still_fires(self, plan: Plan) -> bool:
+        """Whether each member gives a value wherever it did."""
+        blocks = member_blocks(Pipeline(plan), self._columns, 0, _QUIET)
+        return not any(self._is_new(member, block.unfired) for member, (_, block) in blocks.items())
+
+    def keeps_clear(self, plan: Plan) -> bool:
+        """Whether each member gives a value wherever it did, and would if its inputs had moved a little further."""
+        pipeline = Pipeline(plan)
+        for member, (inputs, block) in member_blocks(pipeline, self._columns, 0, _QUIET).items():
+            if self._is_new(member, block.unfired):
+                return False
+            engine, moves = pipeline.engines[member], np.nan_to_num(inputs - self._start[member][0])
+            spans = engine.high - engine.low
+            further = _CLEARANCE * spans * np.sign(moves) * (np.abs(moves) > 1e-12 * spans)
+            if further.any() and self._is_new(member, _unfired(engine, inputs + further)):
+                return False
+        return True
+
+    def _is_new(self, member: int, unfired: Mask | None) -> bool:
+        before = self._start[member][1].unfired
+        return unfired is not None and bool((unfired if before is None else unfired & ~before).any())
+
+
+def _reach(plan: Plan, axis: Axis, lower: Array, upper: Array) -> tuple[float, float]:
+    """The least and greatest value that an output can take, with its numbers anywhere within these bounds."""
+    fis, variable = plan.structures[axis.member].fis, axis.variable
+    if fis.type == "mamdani" or variable.clip:
+        ends = list(variable.range)
+    elif fis.defuzz_method != "wtsum" and all(term.shape == "constant" for term in variable.terms):
+        ends = [bounds[each.slots[0]] for each in axis.outlines for bounds in (lower, upper)]
+    else:
+        ends = [-np.inf, np.inf]
+    return np.nanmin([*ends, variable.fallback]), np.nanmax([*ends, variable.fallback])
+
+
+def risky_feeders(plan: Plan, axes: list[Axis], lower: Array, upper: Array) -> set[int]:
+    """The members that feed, directly or not, one that has a gap or that can be fed a value outside its range."""
+    wiring, risky = plan.source.wiring, set()
+    outputs = {(axis.member, axis.position): axis for axis in axes if axis.is_output}
+    for member in reversed(wiring.order):
+        inputs, ports = plan.structures[member].fis.inputs, [wiring.ports[each] for each in wiring.sources[member]]
+        fed = [(own, outputs[at.member, at.variable]) for own, at in zip(inputs, ports, strict=True) if at.is_output]
+        if not fed:
+            continue
+        engine = pipeline_for(plan.source).engines[member]
+        is_at_risk = member in risky or _unfired(engine, _trial_columns(inputs, _MEMBER_ROWS)).any()
+        for variable, source in fed:
+            low, high = _reach(plan, source, lower, upper)
+            if is_at_risk or not (variable.clip or variable.range[0] <= low <= high <= variable.range[1]):
+                risky.add(source.member)
+    return risky
+
 
 #: How far the height of a linear consequent may move, in its typical moves, of which four make the output's range.
 _HEIGHT_MOVE = 4
@@ -183,3 +346,73 @@ def _tilts(plan: Plan, axes: list[Axis], is_height: Mask) -> csr_array:
     ]
     values, rows, columns = np.reshape(entries, (-1, 3)).T
     return csr_array((values, (rows.astype(np.intp), columns.astype(np.intp))), shape=(len(is_height),) * 2)
+
+
+# `parameters`: a system as a vector, for the user's own optimiser.
+
+
+def parameters(fis: System, *, freeze: Freeze = None, symmetric: bool = False, rules: bool = False) -> "ParameterSpace":
+    """A system or a tree as a vector with bounds, for any optimiser.
+
+    Every vector gives a valid system, in which the terms keep their order, no gap opens, no output term slips
+    between the sample points, and shoulders stay shoulders.
+
+    freeze: what must not change, as for `train`.
+    symmetric: keep a controller odd about the middle of its ranges. The vector is then half as long.
+    rules: also vary the rules' weights and conclusions.
+    """
+    return ParameterSpace(SearchSpace(plan_for(fis), freeze, symmetric, rules))
+
+
+class ParameterSpace:
+    """A system as a vector with bounds. Make one with `parameters`.
+
+    The entries are the parameters themselves, in their own units, and then any conclusions.
+
+    The one exception is the constant of a linear consequent, whose entry is the line's height at the middle of the
+    inputs' ranges: that way a change of slope tilts the line, and does not throw it out of the output's range.
+    """
+
+    def __init__(self, space: SearchSpace) -> None:
+        self._space = space
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What each entry is called. `freeze` takes these names too."""
+        return self._space.names
+
+    @property
+    def values(self) -> Array:
+        """The vector of the starting system."""
+        return self._space.values
+
+    @property
+    def lower(self) -> Array:
+        """The least value of each entry."""
+        return self._space.lower
+
+    @property
+    def upper(self) -> Array:
+        """The greatest value of each entry."""
+        return self._space.upper
+
+    @property
+    def scales(self) -> Array:
+        """The size of a typical move for each entry, which suits an optimiser's first steps."""
+        return self._space.scales
+
+    def system(self, vector: Any) -> System:
+        """The system for this vector. Entries past their bounds are clipped, and those that have crossed meet."""
+        entries = numeric(vector, "vector").astype(float)
+        if entries.shape != self.values.shape:
+            raise FistoolError(f"vector: expected {counted(len(self), 'number')}, found the shape {entries.shape}")
+        if (is_nan := np.isnan(entries)).any():
+            raise FistoolError(f"vector: the entry for {excerpt(self.names[is_nan.argmax()])} is NaN")
+        (candidate,) = self._space.repaired(entries[None])
+        return self._space.plan_of(candidate).system()
+
+    def __len__(self) -> int:
+        return len(self._space)
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'parameter')} of {excerpt(self._space.start.source.name)}>"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +12,56 @@ from fistool.engine.arrays import require_built_in
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
-from fistool.model import System
+from fistool.model import FIS, System
+from fistool.model.sampling import chosen_sampling
+from fistool.model.trees import require_system_or_tree
 from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.loop import Step, StopReason, run
-from fistool.training.row_sums import serial_blas
-from fistool.training.search.built_in_options import saving_advice, with_options
-from fistool.training.search.generations import Search
-from fistool.training.search.optimisers import OPTIMISERS
+from fistool.training.optimisers import OPTIMISERS, Search
+from fistool.training.result import STOPPED_BY_USER, Summary
+from fistool.training.sample import serial_blas
 from fistool.training.space.freezing import Freeze
-from fistool.training.space.gaps import GapWatch
-from fistool.training.space.search_space import SearchSpace
+from fistool.training.space.search_space import GapWatch, SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
-from fistool.training.summary import STOPPED_BY_USER, Summary
+
+# The options of `tune` that change a controller's answers, and so become part of the tuned system.
+
+
+def with_options(system: System, options: Options) -> System:
+    """The system that gives, with no options, the answers that this one gives with these."""
+    require_system_or_tree(system)
+
+    def built_in(fis: FIS) -> FIS:
+        changes: dict[str, Any] = {}
+        if options.out_of_range == "clip":
+            changes["inputs"] = [replace(each, clip=True) for each in fis.inputs]
+        if options.no_rule not in ("midpoint", "error"):
+            changes["outputs"] = [replace(each, default=options.no_rule) for each in fis.outputs]
+        if options.samples is not None and fis.type == "mamdani":
+            changes["sampling"] = chosen_sampling(fis.sampling, options.samples)
+        return fis.replace(**changes) if changes else fis
+
+    return system.with_systems(map(built_in, system.systems))
+
+
+def saving_advice(system: System) -> str:
+    """A line for the summary, if `write` may refuse to save this controller as a .fis file."""
+    if not isinstance(system, FIS):  # a .fistree file holds every option
+        return ""
+    lacks, remedies = [], []
+    if any(each.clip for each in system.inputs):
+        lacks.append("clipping")
+        remedies.append("limit the inputs")
+    if any(each.default not in (None, "nan", each.midpoint) for each in system.outputs):
+        lacks.append("value for no_rule")
+        remedies.append("supply that value")
+    if not lacks:
+        return ""
+    return (
+        f"a .fis file has no {' and no '.join(lacks)}: write a .fistree file, or write the .fis with"
+        f" approximate=True and {' and '.join(remedies)} in MATLAB"
+    )
+
 
 #: How many rows the result is tried on, to see that no gap has opened.
 _FINAL_ROWS = 8192
@@ -137,7 +175,7 @@ def tune(
         the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none of them, so
         save such a result as .fistree, or give `write` approximate=True.
     """
-    from fistool.training.search.workers import CostFailure, Job, Workers  # they import Numba
+    from fistool.training.workers import CostFailure, Job, Workers  # they import Numba
 
     fis = with_options(fis, Options(out_of_range, no_rule, samples))
     space = SearchSpace(plan_for(fis), freeze, symmetric, rules)

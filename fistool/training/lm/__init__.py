@@ -1,1 +1,0 @@
-"""The default method, "lm": Levenberg-Marquardt steps that are held near the starting system."""
