@@ -3,16 +3,24 @@
 import glob
 import json
 import math
+import os
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from fistool.errors import FistoolError
-from fistool.formats.files import WORKBOOKS, read
-from fistool.model import FIS
+import fistool
+from fistool.data.categories import input_categories
+from fistool.data.columns import distinct, find_columns, find_variable, input_names
+from fistool.errors import DataError, FistoolError, FormatError, counted, excerpt, listing
+from fistool.exchange.writing import text_in
+from fistool.formats.files import WORKBOOKS, read, suffixes_for, write_target
+from fistool.formats.text_files import replacing
+from fistool.model import FIS, System
+from fistool.model.categories import code_of
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -95,3 +103,100 @@ def _finite_or_none(value: Any) -> Any:
 def echo_json(value: Any) -> None:
     """Print strict JSON, in which NaN is null."""
     click.echo(json.dumps(_finite_or_none(value), indent=2))
+
+
+# The inputs' values as words on the command line: NAME=VALUE, or bare numbers.
+
+
+def refuse_unknown_options(command: click.Command, words: Sequence[str]) -> None:
+    """For a command that lets unknown options through as words, so that -3 is a value."""
+    for word in words:
+        if word.startswith("--"):
+            known = [name for option in command.params for name in option.opts if name.startswith("--")]
+            raise click.NoSuchOption(word, possibilities=known)
+
+
+def _value(fis: System, at: int, text: str, name: str) -> float:
+    if codes := input_categories(fis).get(at):
+        return code_of(text, codes, name)
+    try:
+        return float(text)
+    except ValueError:
+        advice = ": leave out brackets and commas, and write a decimal as 7.5" if set(text) & set(",[]") else ""
+        raise DataError(f"{excerpt(name)}: expected a number, found {excerpt(text)}{advice}") from None
+
+
+def named_values(fis: System, words: Sequence[str]) -> dict[int, float]:
+    """NAME=VALUE words as values by the position of their input."""
+    names = distinct(input_names(fis))
+    for word in words:
+        if "=" not in word:
+            raise DataError(f"expected NAME=VALUE, such as {names[0]}=1, found {excerpt(word)}")
+    # A name may hold "=", and so may a category, as in age=>=65.
+    worded = {names[at].casefold() for at in input_categories(fis)}
+    pairs = [
+        word.partition("=") if word.partition("=")[0].casefold() in worded else word.rpartition("=") for word in words
+    ]
+    given = [name for name, _, _ in pairs]
+    for name in {name for name in given if given.count(name) > 1}:
+        raise DataError(f"{excerpt(name)} is given more than once")
+    found = find_columns(names, given)
+    for position, name in enumerate(given):
+        if position not in found:
+            at = find_variable(fis, name, names)  # refuses a name that is unknown or ambiguous
+            raise DataError(f"{excerpt(names[at])} is given more than once")
+    return {at: _value(fis, at, pairs[word][2], names[at]) for at, word in enumerate(found) if word is not None}
+
+
+def one_row(fis: System, words: Sequence[str]) -> list[float]:
+    """A value for every input, from NAME=VALUE words or from bare numbers in the inputs' order."""
+    names = distinct(fis.input_names)
+    if not any("=" in word for word in words):
+        if len(words) != len(names):
+            example = " ".join(f"{name}=..." for name in names[:6])
+            raise DataError(f"expected {counted(len(names), 'value')}, as in {example}, found {len(words)}")
+        return [_value(fis, at, word, names[at]) for at, word in enumerate(words)]
+    values = named_values(fis, words)
+    if missing := [name for at, name in enumerate(names) if at not in values]:
+        raise DataError(f"expected a value for {listing(missing)} too")
+    return [values[at] for at in range(len(names))]
+
+
+# The file that `--history` names.
+
+
+def write_history(path: Path, columns: Sequence[str], rows: Iterable[Sequence[float | None]]) -> None:
+    """Write CSV with every digit, and with an empty cell for None and NaN. It spares the import of pandas."""
+    cells = (["" if value is None or value != value else str(value) for value in row] for row in rows)
+    with replacing(path) as stream:
+        stream.write("".join(",".join(row) + "\n" for row in (columns, *cells)).encode())
+
+
+# Handing over the system that a command has made, and finding out beforehand whether it can be written.
+
+
+#: The exit status after Ctrl-C, as shells give it.
+INTERRUPTED = 130
+
+
+def require_writable(start: System, output: str | os.PathLike | None) -> Path | None:
+    """The file for a system like `start`, or None for standard output."""
+    target, suffix = (None, suffixes_for(start)[0]) if output in (None, "-") else write_target(start, output)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            text_in(suffix, start)
+    except FormatError as error:
+        advice = "write a .fistree file with -o, or first run `fistool convert --approximate` on the system"
+        raise FormatError(error.message, advice=advice) from None
+    return target
+
+
+def announce(model: System, target: Path | None, summary: str, facts: dict[str, Any] | None) -> None:
+    """Print the summary, or the `facts` as JSON. A system that was written to no `target` goes to standard output."""
+    if facts is not None:
+        echo_json(facts | ({"output": str(target)} if target else {"fis": fistool.dumps(model)}))
+    elif target:
+        click.echo(f"{summary}\n{'written to':<17}{target}")
+    else:
+        click.echo(fistool.dumps(model).encode(), nl=False)
+        click.echo(summary, err=True)

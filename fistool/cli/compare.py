@@ -6,9 +6,17 @@ from typing import Any
 import click
 
 from fistool.cli.common import echo_json, read_model
-from fistool.cli.held_out import held_out_options, read_rows
-from fistool.cli.problem import problem_in, reading_options, task_option
-from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
+from fistool.cli.data import (
+    echo_table,
+    held_out_options,
+    problem_in,
+    read_rows,
+    reading_options,
+    require_destination,
+    save_table,
+    task_option,
+    writing_options,
+)
 from fistool.data.columns import spelled
 from fistool.errors import counted
 from fistool.scoring.targets import votes

@@ -15,9 +15,16 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import numpy as np
 
-from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
+from fistool.cli.common import (
+    evaluation_options,
+    json_option,
+    model_options,
+    one_row,
+    read_model,
+    refuse_unknown_options,
+    require_text_name,
+)
 from fistool.cli.data import TABLE_SETTINGS, table_options, table_settings
-from fistool.cli.values import one_row, refuse_unknown_options
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import bare_name, distinct, spelled
 from fistool.data.rows import Rows

@@ -4,8 +4,15 @@ from typing import Any
 
 import click
 
-from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model
-from fistool.cli.values import one_row, refuse_unknown_options
+from fistool.cli.common import (
+    echo_json,
+    evaluation_options,
+    json_option,
+    model_options,
+    one_row,
+    read_model,
+    refuse_unknown_options,
+)
 from fistool.engine.explanation import explain
 
 

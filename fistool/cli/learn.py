@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fistool
-from fistool.cli.common import json_option, model_options, read_model
-from fistool.cli.data import data_options, read_dataset, require_output
-from fistool.cli.problem import task_option
-from fistool.cli.results import INTERRUPTED, announce
+from fistool.cli.common import INTERRUPTED, announce, json_option, model_options, read_model
+from fistool.cli.data import data_options, read_dataset, require_output, task_option
 from fistool.errors import DataError, listing
 from fistool.learning.readable.learner import CONSEQUENTS, DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES, learn
 from fistool.learning.readable.result import LearningResult

@@ -8,9 +8,7 @@ import numpy as np
 
 import fistool
 from fistool.cli.common import combined, echo_json
-from fistool.cli.data import read_dataset, require_output
-from fistool.cli.problem import Problem, problem_in, reading_options, task_option
-from fistool.cli.tables import echo_table
+from fistool.cli.data import Problem, echo_table, problem_in, read_dataset, reading_options, require_output, task_option
 from fistool.data.columns import distinct
 from fistool.errors import DataError, counted, excerpt
 from fistool.neurons.report import STOPS

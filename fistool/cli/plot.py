@@ -9,9 +9,8 @@ import click
 from click.core import ParameterSource
 
 from fistool import plot
-from fistool.cli.common import model_options, read_model
+from fistool.cli.common import model_options, named_values, one_row, read_model, refuse_unknown_options
 from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset
-from fistool.cli.values import named_values, one_row, refuse_unknown_options
 from fistool.data.columns import distinct, spelled
 from fistool.errors import FistoolError
 from fistool.formats.text_files import replacing

@@ -9,9 +9,15 @@ import click
 
 import fistool
 from fistool.cli.common import echo_json, evaluation_options, json_option, model_options, read_model
-from fistool.cli.data import open_table, table_options
-from fistool.cli.held_out import as_share
-from fistool.cli.tables import echo_table, require_destination, save_table, writing_options
+from fistool.cli.data import (
+    as_share,
+    echo_table,
+    open_table,
+    require_destination,
+    save_table,
+    table_options,
+    writing_options,
+)
 from fistool.data.categories import TASKS
 from fistool.data.columns import Spelled, find_columns, spelled
 from fistool.errors import counted, listing, warn

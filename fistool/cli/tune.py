@@ -13,10 +13,18 @@ import click
 import cloudpickle
 
 import fistool
-from fistool.cli.common import evaluation_options, json_option, model_options, read_model, require_text_name
+from fistool.cli.common import (
+    INTERRUPTED,
+    announce,
+    evaluation_options,
+    json_option,
+    model_options,
+    read_model,
+    require_text_name,
+    require_writable,
+    write_history,
+)
 from fistool.cli.data import require_output
-from fistool.cli.history import write_history
-from fistool.cli.results import INTERRUPTED, announce, require_writable
 from fistool.engine.options import Options
 from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion
 from fistool.formats.files import write_target
