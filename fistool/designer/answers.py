@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fistool.engine.explanation import Explanation
 from fistool.errors import listing
 from fistool.model import System
-from fistool.plot.views.curves import value_text
+from fistool.plot.views import value_text
 
 
 def answer_texts(system: System, values: Iterable[float]) -> list[str]:

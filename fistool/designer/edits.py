@@ -15,8 +15,7 @@ from fistool.errors import ModelError, counted, excerpt, listing
 from fistool.model import FIS, Clause, Connective, Rule, Term, Variable
 from fistool.model.conditions import CompoundRule, Statement, statements, with_statements
 from fistool.model.shapes import Params
-from fistool.plot.views.clauses import all_clauses
-from fistool.plot.views.curves import is_consequent, span
+from fistool.plot.views import all_clauses, is_consequent, span
 
 
 class Edit:

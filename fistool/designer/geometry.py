@@ -10,7 +10,7 @@ import numpy as np
 import fistool
 from fistool.model import FIS, Term, Variable
 from fistool.model.shapes import EVERY_SHAPE, POLYLINE, SHAPES, Params, Role
-from fistool.plot.views.curves import span
+from fistool.plot.views import span
 
 _FALLING = ("zmf", "linzmf")
 #: A bell has the handle of its exponent where (1 - degree) / degree is this, which is at the degree 0.8.

@@ -1,10 +1,10 @@
-from .agreement import predictions as predictions
 from .diagrams import rules as rules
 from .diagrams import structure as structure
 from .memberships import terms as terms
 from .progress import history as history
+from .progress import predictions as predictions
 from .progress import tuning as tuning
-from .regions import boundary as boundary
+from .surfaces import boundary as boundary
 from .surfaces import contour as contour
 from .surfaces import curve as curve
 from .surfaces import surface as surface

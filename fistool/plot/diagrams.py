@@ -10,8 +10,8 @@ from fistool.errors import FistoolError, listing
 from fistool.model import System, Tree
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
+from fistool.plot.canvas import painted
 from fistool.plot.network import network
-from fistool.plot.painting import painted
 from fistool.plot.rule_view import RuleView, shown_rules
 from fistool.plot.views import Key
 from fistool.plot.wiring import wiring

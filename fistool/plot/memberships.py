@@ -16,8 +16,7 @@ from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
 from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels, pin_labels
 from fistool.plot.drawing import COLOURS, GREY, colour, shortened, text_width
-from fistool.plot.views import Key
-from fistool.plot.views.curves import Curve, is_consequent, span, term_curves
+from fistool.plot.views import Curve, Key, is_consequent, span, term_curves
 
 #: The terms' names stand above their peaks, in up to this many rows.
 _TIERS = 4

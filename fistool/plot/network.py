@@ -11,7 +11,7 @@ from fistool.errors import counted
 from fistool.model import FIS, Array, Clause, Variable
 from fistool.model.system import require_complete, require_system
 from fistool.plot.drawing import BLUE, GREEN, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
-from fistool.plot.views.clauses import all_clauses, conclusion_clauses, condition_clauses, is_compound, joins_by_or
+from fistool.plot.views import all_clauses, conclusion_clauses, condition_clauses, is_compound, joins_by_or
 
 _MOST_RULES = 150
 #: The height of the headings, and the greatest distance between two nodes of a layer.

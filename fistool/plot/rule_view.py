@@ -24,8 +24,7 @@ from fistool.plot.drawing import (
     shortened,
     text_width,
 )
-from fistool.plot.views.clauses import all_clauses, is_compound, joins_by_or
-from fistool.plot.views.curves import is_consequent, span, term_curves, value_text
+from fistool.plot.views import all_clauses, is_compound, is_consequent, joins_by_or, span, term_curves, value_text
 
 #: Widths: of the rules' numbers, between two columns, and of the column of strengths.
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76

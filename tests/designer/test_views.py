@@ -9,7 +9,7 @@ from fistool.designer.web import charts
 from fistool.designer.web.svg import as_svg
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView
-from fistool.plot.views.sweeps import sweep
+from fistool.plot.views import sweep
 from tests.codegen.samples import foreign_features
 from tests.systems import quietly
 

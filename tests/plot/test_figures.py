@@ -7,8 +7,8 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Rule, Term, Variable, plot
+from fistool.plot.canvas import painted
 from fistool.plot.drawing import Drawing, Label
-from fistool.plot.painting import painted
 from tests import systems
 from tests.plot.looking import labels, texts
 

@@ -9,8 +9,8 @@ from matplotlib.text import Text
 
 import fistool
 from fistool import plot
+from fistool.plot.canvas import painted
 from fistool.plot.drawing import Drawing, Label
-from fistool.plot.painting import painted
 
 
 def pixels(figure):

@@ -12,9 +12,7 @@ from fistool import FistoolError, Term, Variable
 from fistool.plot.drawing import BLUE, INK, ORANGE, RED, Pen, shortened, text_width
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView, shown_rules
-from fistool.plot.views.curves import term_curves
-from fistool.plot.views.errors import comparison
-from fistool.plot.views.sweeps import sweep
+from fistool.plot.views import comparison, sweep, term_curves
 from tests import strategies, systems
 
 

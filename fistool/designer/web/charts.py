@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, colour, shortened
-from fistool.plot.views.curves import Curve
-from fistool.plot.views.errors import Comparison, spans_decades
-from fistool.plot.views.sweeps import Sweep
+from fistool.plot.views import Comparison, Curve, Sweep, spans_decades
 from fistool.training.result import Epoch
 
 Chart = dict[str, Any]

@@ -10,7 +10,7 @@ from fistool.designer.web.widgets import Form, select
 from fistool.errors import FistoolError
 from fistool.model import System
 from fistool.model.categories import categories
-from fistool.plot.views.curves import span
+from fistool.plot.views import span
 
 
 class _Control(ui.element, component="input_control.js"):

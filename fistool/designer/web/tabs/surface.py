@@ -9,7 +9,7 @@ from fistool.designer.web.widgets import Latest, box, by_number, card, chart, hi
 from fistool.designer.wording import worded
 from fistool.errors import FistoolError
 from fistool.model import System
-from fistool.plot.views.sweeps import sweep
+from fistool.plot.views import sweep
 
 
 class SurfaceTab(Tab):

@@ -17,7 +17,7 @@ from fistool.designer.wording import worded
 from fistool.errors import FistoolError
 from fistool.model import FIS, Term, Tree, Variable
 from fistool.plot.drawing import colour
-from fistool.plot.views.curves import span
+from fistool.plot.views import span
 
 _TERMS_A_PAGE = 12
 

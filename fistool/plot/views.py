@@ -1,25 +1,159 @@
-"""An output over one input or two, with the others held."""
+"""The numbers behind the charts, free of Matplotlib, so that the designer draws the same ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import fistool
 from fistool import limits
-from fistool.data.columns import distinct, find_variable
-from fistool.data.frames import numeric
+from fistool.data.columns import distinct, find_variable, output_names
+from fistool.data.frames import from_arrow, numeric
 from fistool.data.rows import NamedRows
 from fistool.engine.batch import evaluate_rows
 from fistool.engine.options import NoRule, Options
 from fistool.engine.plan import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt
-from fistool.model import Array, System, Tree
+from fistool.model import FIS, Array, Clause, Connective, Rule, System, Term, Tree, Variable
+from fistool.model.categories import categories
+from fistool.model.conditions import CompoundRule, statements
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.drawing import brief
-from fistool.plot.views import Key
-from fistool.plot.views.curves import span
+from fistool.scoring.results import main_scores
+from fistool.scoring.targets import target_numbers
+
+#: A variable's name, or its number counted from 1.
+Key = str | int
+
+
+# What a rule says, as a diagram needs it.
+
+
+def joins_by_or(rule: Rule) -> bool:
+    """A rule with one condition joins nothing, whatever its file says."""
+    return not is_compound(rule) and rule.connective is Connective.OR and sum(map(bool, rule.conditions)) > 1
+
+
+def is_compound(rule: Rule) -> bool:
+    return isinstance(rule, CompoundRule)
+
+
+def _present(clauses: Sequence[Clause | None]) -> list[tuple[int, Clause]]:
+    return [(at, clause) for at, clause in enumerate(clauses) if clause]
+
+
+def condition_clauses(rule: Rule) -> list[tuple[int, Clause]]:
+    """Each different clause with its input's position. A compound condition may have several for one input."""
+    return list(dict.fromkeys(statements(rule))) if is_compound(rule) else _present(rule.conditions)
+
+
+def conclusion_clauses(rule: Rule) -> list[tuple[int, Clause]]:
+    """Each clause with its output's position."""
+    return _present(rule.conclusions)
+
+
+def all_clauses(rule: Rule, inputs: int) -> list[tuple[int, Clause]]:
+    """The clauses of both sides, with the outputs' positions following those of the inputs."""
+    return [*condition_clauses(rule), *((inputs + at, clause) for at, clause in conclusion_clauses(rule))]
+
+
+# The curves of a variable's terms.
+
+
+def span(variable: Variable) -> tuple[float, float]:
+    """The range to draw, which is never empty."""
+    low, high = variable.range
+    margin = 0 if low < high else max(1, abs(low)) / 2
+    return low - margin, high + margin
+
+
+def value_text(variable: Variable, value: float, digits: int = 4) -> str:
+    """A variable's value in a few digits, or the name of the category or class that it stands for."""
+    names = {code: name for name, code in categories(variable).items()}
+    return names.get(round(value, 6)) or brief(value, digits, variable.range[1] - variable.range[0])
+
+
+def is_consequent(fis: FIS, position: int) -> bool:
+    """Whether a variable, counted from 0 with the inputs first, is a Sugeno output."""
+    return fis.type == "sugeno" and position >= len(fis.inputs)
+
+
+class Curve(NamedTuple):
+    name: str
+    x: Array
+    upper: Array
+    #: For a type-2 term.
+    lower: Array | None
+
+    @property
+    def peak(self) -> float:
+        """The middle of the curve's highest stretch."""
+        top = self.x[self.upper >= self.upper.max() - 1e-9]
+        middle = (top[0] + top[-1]) / 2
+        return float(middle if np.interp(middle, self.x, self.upper) >= self.upper.max() / 2 else top[0])
+
+
+def _abscissas(term: Term, low: float, high: float, points: int) -> Array:
+    """Even steps, and each side of every corner, so that a vertical edge or a narrow peak is drawn as it is."""
+    corners = np.array(term.corners)
+    beside = corners[:, None] + (high - low) * np.array([-1e-9, 0, 1e-9])
+    return np.union1d(np.linspace(low, high, points), beside[(low <= beside) & (beside <= high)])
+
+
+def term_curves(fis: FIS, variable: Variable, points: int = 301, ends: Sequence[float] | None = None) -> list[Curve]:
+    low, high = ends or span(variable)
+    curves = []
+    for term in variable.terms:
+        x = _abscissas(term, low, high, points)
+        lower = fistool.membership(fis, term, x, lower=True) if term.lower_lag else None
+        curves.append(Curve(term.name, x, fistool.membership(fis, term, x), lower))
+    return curves
+
+
+# How far a system's answers are from the data.
+
+
+class Comparison(NamedTuple):
+    """One output's data beside the system's answers, for the rows that have both."""
+
+    output: str
+    #: Counted from 1.
+    rows: np.ndarray
+    actual: Array
+    predicted: Array
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return main_scores(self.actual, self.predicted)
+
+    @property
+    def rmse(self) -> float:
+        return self.scores["rmse"]
+
+
+def comparison(fis: System, X: Any, y: Any, output: Key = 1) -> Comparison:
+    """Compare one output with its data. `y` holds every output, or only the one that is asked for."""
+    predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
+    column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
+    y, names = from_arrow(y), output_names(fis)
+    is_named = isinstance(y, dict) or isinstance(next(iter(getattr(y, "columns", ())), None), str)
+    is_all = not is_named and np.shape(y) == predicted.shape
+    actual = target_numbers(X, y, len(predicted), names if is_all else [names[column]])[:, column * is_all]
+    rows = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted[:, column]))
+    if not len(rows):
+        raise DataError("expected at least one row without a missing value, found none")
+    return Comparison(fis.output_names[column], rows + 1, actual[rows], predicted[rows, column])
+
+
+def spans_decades(errors: Array) -> bool:
+    """Whether errors are better read on a logarithmic axis."""
+    errors = errors[np.isfinite(errors)]
+    return bool(len(errors) and 0 < 8 * errors.min() < errors.max())
+
+
+# An output over one input or two, with the others held.
 
 
 def _held_values(fis: System, at: Mapping[Any, float]) -> dict[int, float]:
