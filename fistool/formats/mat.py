@@ -18,7 +18,7 @@ from fistool.model import FIS, Array, Rule, System, Term, Tree, Variable, tree
 from fistool.model.categories import as_laid_out
 from fistool.model.wiring import Port
 
-# A system or a tree from the plain fields that `mat_fields` takes out of a MAT-file.
+# A system or a tree from the plain fields that `mat_contents` takes out of a MAT-file.
 
 
 T = TypeVar("T")
@@ -156,7 +156,7 @@ def read_system(data: bytes, source: str, variable: str | None) -> System:
 
     A fistree gives a Tree, and `variable` may name one of its members, as "tree/member" or by its own name.
     """
-    name, fields = _parsed("mat_fields:system_fields", data, source, variable)
+    name, fields = _parsed("mat_contents:system_fields", data, source, variable)
     try:
         return tree_from(fields) if "members" in fields else system_from(fields)
     except ModelError as error:
@@ -172,6 +172,6 @@ def read_columns(
 
     `transpose` says that each column of the saved matrices is a sample.
     """
-    name, names, packed, last_start = _parsed("mat_matrices:matrix_columns", data, source, variable, transpose)
+    name, names, packed, last_start = _parsed("mat_contents:matrix_columns", data, source, variable, transpose)
     columns = [np.frombuffer(base64.b64decode(each)) if isinstance(each, str) else each for each in packed]
     return name, names, columns, range(last_start, len(columns)) if last_start else range(0)

@@ -176,7 +176,8 @@ def blended(fis: FIS, linear: FIS, trust: Array) -> FIS:
 
 # Keeping the rules' lines from steep slopes that the rows do not call for.
 #
-# Where inputs go together, as a length and a width do, large slopes of opposite sign cancel on every known row. On a new
+# Where inputs go together, as a length and a width do, large slopes of opposite sign cancel on every known row. On
+# a new
 # row that breaks the pattern, as a mistyped one does, they no longer cancel, and the answer is wild.
 
 
