@@ -305,4 +305,4 @@ def run_rows(block: int, columns: np.ndarray, results: np.ndarray, statuses: np.
     for row in range(len(statuses)):
         for at in range(len(columns)):
             given[at] = columns[at, row]
-        statuses[row] = _run_on_pointers(block, inputs, _floats_at(outputs + row * step))
+        statuses[row] = _run_on_pointers(block, inputs, _floats_at(outputs + row * step))  # type: ignore[call-arg]
