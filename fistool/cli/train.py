@@ -38,7 +38,7 @@ from fistool.model import Array, System
 from fistool.model.shapes import CONSEQUENTS
 from fistool.scoring.results import LABELS, main_scores, shown
 from fistool.scoring.tables import format_for, write_table
-from fistool.training.defaults import MATLAB_METHODS, METHODS
+from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.result import Epoch, TrainingResult, margin, parameter_count, rows_for, summary_line
 from fistool.training.sample import new_sample, rms
 from fistool.training.space.symmetry import lost_symmetry

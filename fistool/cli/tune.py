@@ -30,7 +30,7 @@ from fistool.errors import FistoolError, FormatError, excerpt, listing, suggesti
 from fistool.formats.files import write_target
 from fistool.formats.text_files import replacing
 from fistool.model import System
-from fistool.training.defaults import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
+from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.optimisers import OPTIMISERS
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.tuner import with_options

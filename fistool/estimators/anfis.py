@@ -31,7 +31,7 @@ from fistool.learning.generation import generate_as_implied
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, number_in
 from fistool.model.trees import require_system_or_tree
-from fistool.training.defaults import MATLAB_METHODS, METHODS
+from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.train import method_for
 
 # What the two ANFIS estimators share: their settings, and where they get their rules.

@@ -44,7 +44,7 @@ from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.scoring.results import main_scores
 from fistool.scoring.targets import classes_for, labels_in
-from fistool.training.defaults import METHODS
+from fistool.training import METHODS
 from fistool.training.result import parameter_count
 from fistool.training.sample import new_sample
 

@@ -17,8 +17,7 @@ from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.training.network import Network
 from fistool.training.sample import Sample, split, standardiser, summed
-from fistool.training.space.constraints import Inequalities, Orders
-from fistool.training.space.term_constraints import shared_constants
+from fistool.training.space.constraints import Inequalities, Orders, shared_constants
 
 # One output as a linear function of its free consequents, which is what least squares solves for.
 #

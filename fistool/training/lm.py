@@ -17,9 +17,9 @@ from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
 from fistool.model.sampling import DEFAULT_SAMPLES
-from fistool.training.derivatives import zero_unless_finite
 from fistool.training.least_squares import Cholesky
 from fistool.training.loop import Step, StopReason
+from fistool.training.network import zero_unless_finite
 from fistool.training.objectives import PlanMisfit, errors_of
 from fistool.training.sample import Sample, split, summed, target_units
 from fistool.training.space.constraints import Inequalities

@@ -15,7 +15,7 @@ from fistool.training.least_squares import LinearOutput, plain_design
 from fistool.training.matlab_methods import MATLAB_RIDGE
 from fistool.training.network import Network, Parameters, free_parameters
 from fistool.training.sample import Sample, sample_for, split
-from fistool.training.space.freezing import Freeze
+from fistool.training.space.terms import Freeze
 
 # Recursive least squares that forgets only what newer rows replace.
 

@@ -7,9 +7,8 @@ from fistool.engine.plan import plan_for
 from fistool.model import Array
 from fistool.model.shapes import SHAPES, Role, Shape
 from fistool.training.network import Network
-from fistool.training.space.constraints import Inequalities
-from fistool.training.space.term_constraints import TermConstraints
-from fistool.training.space.term_edges import axes_of
+from fistool.training.space.constraints import Inequalities, TermConstraints
+from fistool.training.space.terms import axes_of
 
 
 def _runs(shape: Shape, slots: Indices, start: Array) -> list[Indices]:

@@ -13,7 +13,7 @@ from fistool.errors import FistoolError, counted, excerpt, require_choice, requi
 from fistool.model import FIS, System
 from fistool.model.operators import JUMPING_DEFUZZIFIERS
 from fistool.model.trees import require_system_or_tree
-from fistool.training.defaults import MATLAB_METHODS, METHODS
+from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.lm import LeastSquares
 from fistool.training.lm_sugeno import Marquardt, with_restarts
 from fistool.training.loop import Callback, Run, Step, run
@@ -23,10 +23,10 @@ from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged
 from fistool.training.optimisers import OPTIMISERS, Search
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, sample_for, serial_blas, target_units, validation_for
-from fistool.training.space.freezing import Freeze, Freezer, labels_of
+from fistool.training.space.constraints import Needs
 from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
-from fistool.training.space.term_constraints import Needs
+from fistool.training.space.terms import Freeze, Freezer, labels_of
 
 # What `train` does about rows that lie outside a system's ranges.
 

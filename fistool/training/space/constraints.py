@@ -3,14 +3,24 @@
 `numbers` may be one plan's, or have a row for each of several plans.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from fistool.engine.arrays import Indices
-from fistool.model import Array
+from fistool.engine.arrays import Indices, Mask
+from fistool.engine.batch import pipeline_for
+from fistool.engine.membership import membership
+from fistool.engine.plan import Plan
+from fistool.model import FIS, Array, Connective
+from fistool.model.conditions import Compound, CompoundRule, statements, walk
+from fistool.model.sampling import chosen_sampling
+from fistool.model.shapes import SHAPES, Role
+from fistool.training.space.symmetry import Mirror
+from fistool.training.space.terms import LEFT, RIGHT, SAME_PLACE, Axis, Edge, Outline, weight_slots
 
 # The least of a quadratic, within linear inequalities.
 #
@@ -138,3 +148,374 @@ class Constraints:
         factors = np.vstack([fixed, np.column_stack([by_width, -reaches.factors, reaches.factors])])
         slack = [(numbers - self.lower)[free], (self.upper - numbers)[free], self._orders.slack(numbers), sizes - least]
         return Inequalities(entries[self._slots], factors * slopes[self._slots], np.maximum(np.concatenate(slack), 0))
+
+
+# What keeps a tuned system meaning what it says, stated as constraints on its numbers.
+#
+# - Terms keep their order: their tops, their left feet and their right feet each stay in the order that they had.
+# - No gap opens. A foot draws back only as far as another term takes over from it, and otherwise only moves outward.
+#   A tail keeps reaching halfway to the next term. A term under a NOT comes to be 1 nowhere new.
+# - An output term stays wide enough to hold a sample.
+# - A shoulder stays where it is, and so does a vertical edge.
+
+
+# Which terms can take over from each other, so that some rule still fires when one of them draws back.
+
+
+#: A term holds where its degree is above this, which is too far from underflow for a tail to get there.
+_HOLDS = 1e-12
+
+
+def missed_terms(plan: Plan, member: int) -> list[list[int]]:
+    """For each output, the terms that are 0 at every sample."""
+    fis = plan.structures[member].fis
+    if fis.type == "sugeno":
+        return [[] for _ in fis.outputs]
+    pairs = zip(fis.outputs, pipeline_for(plan.source).engines[member].outputs, strict=True)
+    return [[at for at in range(len(own.terms)) if not stage.aggregators[0].curves[at].any()] for own, stage in pairs]
+
+
+class Cover:
+    """One term can take over from another if, for each rule on the other, there is a like rule on it."""
+
+    def __init__(self, fis: FIS, missed: list[list[int]]) -> None:
+        """`missed` has, for each output, the terms that give it no value."""
+        #: For an input and a term's number (0 for none): the other conditions, and the output, of each rule on it.
+        self._contexts: defaultdict[tuple[int, int], set[tuple]] = defaultdict(set)
+        for indices, output in _conjunctions(fis, missed):
+            for at, index in enumerate(indices):
+                self._contexts[at, index].add((output, indices[:at] + indices[at + 1 :]))
+        #: The terms that some rule has under a NOT, as (whether of an output, variable, term).
+        self.negated: set[tuple[bool, int, int]] = set()
+        for number, rule in enumerate(fis.rules):
+            sides = [(True, rule.conclusions)] + ([] if isinstance(rule, CompoundRule) else [(False, rule.conditions)])
+            for is_output, clauses in sides:
+                self.negated.update(
+                    (is_output, at, each.term) for at, each in enumerate(clauses) if each and each.negated
+                )
+            if isinstance(rule, CompoundRule):  # it is like no other rule, and a NOT anywhere may apply to any term
+                has_not = any(isinstance(part, Compound) and part.operation == "not" for part in walk(rule.condition))
+                for at, clause in statements(rule):
+                    self._contexts[at, clause.term + 1].add((number, clause.term, None))
+                    self.negated.update([(False, at, clause.term)] * (has_not or clause.negated))
+        #: An input and those of its terms that fire rules everywhere on their own, as service does in the tipper.
+        self._backbone = next(self._backbones(fis), None)
+        if self._backbone:
+            self.negated = {each for each in self.negated if each[0]}
+
+    def _backbones(self, fis: FIS) -> Iterator[tuple[int, set[int]]]:
+        """Each input whose terms, in rules with no other condition, cover its whole range."""
+        outputs = range(1 if fis.type == "sugeno" else len(fis.outputs))
+        alone = {(output, (0,) * (len(fis.inputs) - 1)) for output in outputs}
+        for at, variable in enumerate(fis.inputs):
+            terms = {k: term for k, term in enumerate(variable.terms) if alone <= self._contexts[at, k + 1]}
+            if not terms:
+                continue
+            corners = np.clip([value for term in terms.values() for value in term.params], *variable.range)
+            points = np.append(np.linspace(*variable.range, 101), corners)
+            if np.max([membership(fis, term, points) for term in terms.values()], axis=0).min() > _HOLDS:
+                yield at, set(terms)
+
+    def is_needed(self, input: int, term: int) -> bool:
+        """Whether a gap might open if this term drew back with none to take over."""
+        return not self._backbone or (input == self._backbone[0] and term in self._backbone[1])
+
+    def is_used(self, input: int, term: int) -> bool:
+        return bool(self._contexts[input, term + 1])
+
+    def takes_over(self, input: int, heir: int, term: int) -> bool:
+        """Whether some rule still fires where `term` has drawn back, as long as `heir` holds there."""
+        if self._backbone:
+            return self.is_needed(input, heir) or not self.is_needed(input, term)
+        return self._contexts[input, term + 1] - self._contexts[input, heir + 1] <= self._contexts[input, 0]
+
+
+def _conjunctions(fis: FIS, missed: list[list[int]]) -> Iterator[tuple[tuple[int, ...], int]]:
+    """The rules as AND rules for one output each. A hedge does not change where a term is 0, and is left out."""
+    for rule in fis.rules:
+        if not rule.weight or isinstance(rule, CompoundRule):
+            continue
+        indices = tuple(map(int, rule.antecedent))
+        parts = [indices]
+        if rule.connective is Connective.OR:
+            parts = [(0,) * at + (own,) + (0,) * (len(indices) - at - 1) for at, own in enumerate(indices) if own]
+        said = enumerate(rule.conclusions)
+        outputs = [0] if fis.type == "sugeno" else [at for at, each in said if each and each.term not in missed[at]]
+        yield from ((part, output) for part in parts for output in outputs)
+
+
+#: A distance that keeps an order may shrink to this part of what it was, which lets a gain rise twentyfold.
+_KEPT = 0.05
+#: How far a top may move, in ranges. It is under a half, so that a term at one end stays in that half.
+_TOP_MOVE = 0.4
+#: How far a foot may move, in ranges.
+_FOOT_MOVE = 1.0
+#: How far an input's bell or sigmoid may stand outside the range, in ranges.
+_OVERHANG = 0.25
+#: A tail counts as reaching this many widths, where a Gaussian has fallen to 0.01.
+_REACH = 3.0
+#: A sigmoid's width is this over its slope, so that it too has fallen to 0.01 at its reach.
+_SIGMOID_WIDTH = 1.5
+#: A tail that no other term takes over from stays this wide, in ranges, so that it cannot round to 0 inside one.
+_LONE_WIDTH = 1 / 16
+#: An edge narrower than this, in ranges, is vertical.
+_VERTICAL = 1e-5
+#: A rule keeps this much weight, so that it goes on firing; a lower function keeps this height.
+_FAINTEST = 0.05
+#: MATLAB's lower Gaussian is defined for lags from 0.01, and at a lag of 1 a lower function has no width.
+_LAGS = (0.01, 0.95)
+
+#: By member and output: values that Sugeno consequents may take, besides those in the range.
+Needs = dict[tuple[int, int], tuple[float, float]]
+
+
+def _neighbours(slots: Iterable[int], places: Sequence[float]) -> Iterator[tuple[int, int]]:
+    """Each slot with those that come next. Slots in one place have no order to keep."""
+    ties = [list(same) for _, same in groupby(sorted(slots, key=places.__getitem__), key=places.__getitem__)]
+    return (pair for earlier, later in pairwise(ties) for pair in product(earlier, later))
+
+
+def shared_constants(fis: FIS, output: int) -> Orders | None:
+    """The order of a Sugeno output's terms, if they are constants that rules share, such as cheap and generous.
+
+    Where every rule has a consequent of its own, their order says nothing.
+    """
+    terms = fis.outputs[output].terms
+    if len(terms) >= len(fis.rules) or any(term.shape != "constant" for term in terms):
+        return None
+    levels = np.array([term.params[0] for term in terms])
+    before, after = np.array([*_neighbours(range(len(terms)), levels.tolist())], dtype=np.intp).reshape(-1, 2).T
+    return Orders(before, after, _KEPT * (levels[after] - levels[before])) if len(before) else None
+
+
+class TermConstraints:
+    """Gathers the constraints on the numbers that are `free`, and how far each can be expected to move."""
+
+    def __init__(self, plan: Plan, axes: list[Axis], free: Mask, needs: Needs | None = None) -> None:
+        self._start, self._free = plan.numbers.tolist(), free
+        self._samples = [chosen_sampling(each.fis.sampling).samples for each in plan.structures]
+        self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
+        self._orders: list[tuple[int, int, float]] = []
+        self._reaches: list[tuple[int, float, int, int, float]] = []
+        covers = [Cover(each.fis, missed_terms(plan, at)) for at, each in enumerate(plan.structures)]
+        for axis in axes:
+            fis = plan.structures[axis.member].fis
+            if not any(free[each.slots].any() or free[each.lower].any() for each in axis.outlines):
+                continue
+            if axis.is_output and fis.type == "sugeno":
+                self._consequents(axis, fis, (needs or {}).get((axis.member, axis.position), ()))
+            elif axis.span > 0:
+                self._terms(axis, covers[axis.member])
+        for member in range(len(covers)):
+            for slot in weight_slots(plan, member):
+                self._allow(slot, _FAINTEST, 1, 0.5)
+        self.scales = np.array(self._scales)
+
+    def constraints(self, mirror: Mirror | None = None) -> Constraints:
+        """With a `mirror`, each slot also takes on the constraints of its image."""
+        start = np.array(self._start)
+        lower, upper = np.where(self._free, [self._lower, self._upper], start)
+        before, after, margins = np.reshape(self._orders, (-1, 3)).T
+        before, after = before.astype(np.intp), after.astype(np.intp)
+        widths, powers, near, far, factors = np.reshape(self._reaches, (-1, 5)).T
+        reaches = Reaches(widths.astype(np.intp), powers, near.astype(np.intp), far.astype(np.intp), factors)
+        if mirror:
+            image, signs = mirror.image, mirror.signs
+            moves = np.sort(signs * (np.array([lower, upper]) - start)[:, image], axis=0)
+            lower, upper = np.maximum(lower, start + moves[0]), np.minimum(upper, start + moves[1])
+            # An order between two places holds the other way round between their images.
+            both = (signs[before] < 0) & (signs[after] < 0) & (start[image[before]] >= start[image[after]])
+            before, after = np.append(before, image[after[both]]), np.append(after, image[before[both]])
+            margins = np.minimum(np.append(margins, margins[both]), 0.999 * (start[after] - start[before]))
+        # Rounding must not put the start outside.
+        margins = np.where(start[before] + margins <= start[after], margins, 0.0)
+        return Constraints(start, lower, upper, Orders(before, after, margins), reaches)
+
+    def _allow(self, slot: int, low: float, high: float, scale: float) -> None:
+        """Set a number's bounds, which always hold its start, and the size of its typical move."""
+        value = self._start[slot]
+        self._lower[slot], self._upper[slot], self._scales[slot] = min(low, value), max(high, value), scale
+
+    def _stop(self, slot: int, side: int, place: float) -> None:
+        """Let a number go no further toward this side than this place, or than where it starts."""
+        if side == LEFT:
+            self._lower[slot] = min(max(self._lower[slot], place), self._start[slot])
+        else:
+            self._upper[slot] = max(min(self._upper[slot], place), self._start[slot])
+
+    def _hold(self, slots: Iterable[int | None]) -> None:
+        """Keep these numbers as they are."""
+        for slot in slots:
+            if slot is not None:
+                self._lower[slot] = self._upper[slot] = self._start[slot]
+
+    def _order(self, one: int, other: int, side: int = RIGHT, least: float = 0.0) -> None:
+        """Keep the other on this side of the one, if it is there now."""
+        before, after = (one, other)[::side]
+        if before != after and (distance := self._start[after] - self._start[before]) >= 0:
+            self._orders.append((before, after, min(max(_KEPT * distance, least), 0.999 * distance)))
+
+    def _chain(self, slots: Iterable[int | None]) -> None:
+        """Keep these numbers in the order in which they start."""
+        for pair in _neighbours({slot for slot in slots if slot is not None}, self._start):
+            self._order(*pair)
+
+    def _consequents(self, axis: Axis, fis: FIS, needed: Iterable[float]) -> None:
+        """Constrain a Sugeno output's terms. Its constants may reach its range and the `needed` values."""
+        levels = [each.centre for each in axis.outlines if each.term.shape == "constant"]
+        low, high = (end([*axis.variable.range, *levels, *needed]) for end in (min, max))
+        span = high - low or 1.0
+        for outline in axis.outlines:
+            if outline.term.shape == "constant":
+                self._allow(outline.slots[0], low, high, span / min(len(axis.outlines), 4))
+                continue
+            for slot, (first, last) in zip(outline.slots, (each.range for each in fis.inputs), strict=False):
+                unit = span / (last - first) if last > first else 0.0
+                self._allow(slot, self._start[slot] - 2 * unit, self._start[slot] + 2 * unit, unit / 4)
+            # The space bounds a line's height at the middle of the inputs' ranges, and not its constant.
+            self._allow(outline.slots[-1], -np.inf, np.inf, span / 4)
+        if orders := shared_constants(fis, axis.position):
+            first = axis.outlines[0].slots[0]
+            self._orders += zip(first + orders.before, first + orders.after, orders.margins, strict=True)
+
+    def _terms(self, axis: Axis, cover: Cover) -> None:
+        """Constrain the terms of an input or of a Mamdani output."""
+        ranked = sorted((pair for pair in enumerate(axis.outlines) if pair[1].edges), key=lambda pair: pair[1].centre)
+        for _, outline in ranked:
+            self._shape(axis, outline)
+        self._chain(edge.top for _, each in ranked for edge in each.edges.values())
+        for side in (LEFT, RIGHT):
+            edges = [each.edges[side] for _, each in ranked if side in each.edges]
+            self._chain(edge.foot for edge in edges)
+            if any(edge.top is None for edge in edges):
+                self._chain((each.edges.get(side) or each.edges[-side]).anchor for _, each in ranked)
+        for number, outline in ranked:
+            if (axis.is_output, axis.position, number) in cover.negated:
+                self._keep_negation(outline)
+        if axis.is_output:
+            for _, outline in ranked:
+                self._keep_sampled(axis, outline)
+            return
+        used = [pair for pair in ranked if cover.is_used(axis.position, pair[0])]
+        for side in (LEFT, RIGHT):
+            onward = used[::side]
+            for at, (_, outline) in enumerate(onward):
+                if side in outline.edges:
+                    keep = self._keep_overlap if outline.edges[side].width is None else self._keep_reach
+                    keep(axis, cover, onward, at, side)
+
+    def _shape(self, axis: Axis, outline: Outline) -> None:
+        """Constrain one term, without regard to its neighbours."""
+        span, start, scale = axis.span, self._start, axis.span / max(len(axis.outlines), 3)
+        for slot, role in zip(outline.slots, SHAPES[outline.term.shape].params.values(), strict=True):
+            value = start[slot]
+            if role is Role.POSITION:
+                move = _FOOT_MOVE * span
+                self._allow(slot, value - move, value + move, scale)
+            elif value:
+                # A width may double, or grow to half the range: any wider, and the term would hold everywhere.
+                ratios = {
+                    Role.WIDTH: (_KEPT, max(2, span / 2 / abs(value))),
+                    Role.SLOPE: (min(0.5, 2 * _SIGMOID_WIDTH / span / abs(value)), 1 / _KEPT),
+                    Role.EXPONENT: (0.25, 4),
+                }[role]
+                self._allow(slot, *sorted(value * ratio for ratio in ratios), abs(value) / 2)  # type: ignore[call-arg]
+        for side, edge in outline.edges.items():
+            overhang = 0.0 if axis.is_output or edge.width is None else _OVERHANG * span
+            for way, end in axis.ends.items():
+                self._stop(edge.anchor, way, start[edge.anchor] + way * _TOP_MOVE * span)
+                self._stop(edge.anchor, way, start[end] + way * overhang)
+            if edge.width is None:
+                self._order(edge.anchor, edge.foot, side)  # type: ignore[arg-type]
+        for side, edge in outline.edges.items():
+            run = np.inf if edge.foot is None or edge.top is None else side * (start[edge.foot] - start[edge.top])
+            if run < 0:  # corners drawn crossed
+                self._hold(outline.slots)
+            if run <= _VERTICAL * span or axis.is_shoulder(outline, side):
+                self._hold(edge)
+        if len(outline.edges) == 2:
+            left, right = (outline.edges[side].anchor for side in (LEFT, RIGHT))
+            self._order(left, right)
+            if start[left] > start[right] and outline.edges[LEFT].width is None:
+                self._hold(outline.slots)
+        if outline.lower:
+            self._allow(outline.lower[0], _FAINTEST, 1, 0.5)
+            for slot in outline.lower[1:]:
+                self._allow(slot, *_LAGS, 0.5)
+
+    def _keep_negation(self, outline: Outline) -> None:
+        """NOT is 0 where a term is 1, or for type-2 where its lower function is. So that stretch may not grow."""
+        start = self._start
+        for side, edge in outline.edges.items():
+            self._stop(edge.anchor, side, start[edge.anchor])
+        if outline.lower:
+            self._stop(outline.lower[0], RIGHT, 1 - _FAINTEST)
+        # A steeper sigmoid, or a wider or squarer bell, rounds to 1 over a longer stretch.
+        roles = SHAPES[outline.term.shape].params.values()
+        for slot, role in zip(outline.slots, roles, strict=True):
+            if role is Role.SLOPE or (role is not Role.POSITION and Role.EXPONENT in roles):
+                self._stop(slot, RIGHT if start[slot] > 0 else LEFT, start[slot])
+
+    def _least_width(self, edge: Edge, least: float) -> None:
+        """Keep a tail at least this wide."""
+        assert edge.width is not None
+        sign = 1 if self._start[edge.width] > 0 else -1
+        if edge.top is None:
+            self._stop(edge.width, sign, sign * _SIGMOID_WIDTH / least)
+        else:
+            self._stop(edge.width, -sign, sign * least)
+
+    def _keep_sampled(self, axis: Axis, outline: Outline) -> None:
+        """Keep an output term wide enough, and far enough inside the range, to hold a sample."""
+        spacing, start = axis.span / (self._samples[axis.member] - 1), self._start
+        feet = [edge.foot for edge in outline.edges.values() if edge.foot is not None and edge.width is None]
+        if len(feet) == 2:
+            self._order(feet[0], feet[1], least=2 * spacing)
+            if start[feet[1]] - start[feet[0]] < 1.5 * spacing:
+                self._hold(outline.slots)
+        for side, edge in outline.edges.items():
+            if edge.width is not None:
+                is_outside = min(axis.inside(start[edge.anchor], way) for way in axis.ends) < 0
+                self._least_width(edge, np.inf if is_outside and edge.top is not None else spacing)
+            elif edge.foot is not None:
+                self._stop(edge.foot, -side, start[axis.ends[-side]] + side * 1.5 * spacing)
+
+    def _keep_overlap(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+        """Keep a foot overlapping a term that can take over, or else let it move only outward.
+
+        `onward` has the terms in their order toward this side, and `at` is this term's place in it.
+        """
+        (number, outline), start = onward[at], self._start
+        foot = (edge := outline.edges[side]).foot
+        assert foot is not None
+        for heir, other in (onward[later] for later in range(at + 1, len(onward))):
+            facing, far = other.edges.get(-side), other.edges.get(side)
+            if not facing or facing.foot is None or facing.width is not None:
+                continue
+            overlap, run = (side * (start[foot] - start[slot]) for slot in (facing.foot, edge.anchor))
+            goes_further = not far or side * (start[far.foot] - start[foot]) >= 0
+            if overlap > SAME_PLACE * run and goes_further and cover.takes_over(axis.position, heir, number):
+                return self._order(facing.foot, foot, side)
+        if cover.is_needed(axis.position, number) or at + 1 == len(onward):
+            self._stop(foot, -side, start[foot])
+
+    def _keep_reach(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+        """Keep a tail reaching halfway to the next term, or the last tail to the end of the range."""
+        (number, outline), start = onward[at], self._start
+        edge, target, share, is_lone = outline.edges[side], axis.ends[side], 1.0, False
+        assert edge.width is not None
+        if at + 1 < len(onward):
+            heir, other = onward[at + 1]
+            target, share = (other.edges.get(-side) or other.edges[side]).anchor, 0.5
+            is_lone = not cover.takes_over(axis.position, heir, number)
+        if is_lone:
+            self._least_width(edge, _LONE_WIDTH * axis.span)
+        if not start[edge.width] or self._lower[edge.width] == self._upper[edge.width]:
+            return
+        power, unit = (-1.0, _SIGMOID_WIDTH) if edge.top is None else (1.0, 1.0)
+        size, distance = abs(start[edge.width]) ** power, side * (start[target] - start[edge.anchor])
+        if self._free[edge.width]:
+            factor = min(share / _REACH / unit, 0.999 * size / distance if distance > 0 else np.inf)
+            self._reaches.append((edge.width, power, *(edge.anchor, target)[::side], factor))  # type: ignore[arg-type]
+        else:  # it cannot widen, so it may not go far
+            self._stop(edge.anchor, -side, start[edge.anchor] - side * _REACH * unit * size)

@@ -18,11 +18,19 @@ from fistool.engine.options import Options
 from fistool.engine.plan import Plan, Structure, plan_for
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import Array, Clause, System, Variable
-from fistool.training.space.constraints import Inequalities
-from fistool.training.space.freezing import Freeze, Freezer, free_numbers, labels_of, prefix, slot_names
+from fistool.training.space.constraints import Inequalities, Needs, TermConstraints, missed_terms
 from fistool.training.space.symmetry import Mirror, mirror_of
-from fistool.training.space.term_constraints import Needs, TermConstraints, missed_terms
-from fistool.training.space.term_edges import Axis, axes_of, steep_slots
+from fistool.training.space.terms import (
+    Axis,
+    Freeze,
+    Freezer,
+    axes_of,
+    free_numbers,
+    labels_of,
+    prefix,
+    slot_names,
+    steep_slots,
+)
 
 # The rules' conclusions as numbers to search.
 

@@ -12,7 +12,7 @@ from fistool.model import FIS, Array, System, Variable
 from fistool.model.clauses import Clauses
 from fistool.model.conditions import has_compound
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS
-from fistool.training.space.term_edges import SAME_PLACE, Axis, Outline, axes_of, weight_slots
+from fistool.training.space.terms import SAME_PLACE, Axis, Outline, axes_of, weight_slots
 
 _OPPOSITES = {"smf": "zmf", "zmf": "smf", "linsmf": "linzmf", "linzmf": "linsmf"}
 #: How closely numbers that are not places must agree.
