@@ -13,7 +13,7 @@ from benchmarks import plants, workloads
 from benchmarks.harness import best_times, command, figure, race, report
 from fistool import FIS
 from fistool.engine.plan import plan_for
-from fistool.training.optimisers import OPTIMISERS, Search
+from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.space.search_space import SearchSpace
 from fistool.training.tuner import DEFAULT_SEARCH
 
@@ -45,7 +45,7 @@ def _over_ferrifuzz(fis: FIS) -> None:
         evaluate = system.evaluate
         return plants.motor(lambda error, change: evaluate([error, change])[0])
 
-    search = Search(SearchSpace(plan_for(fis), None, symmetric=False, rules=False), DEFAULT_SEARCH, None, 0)
+    search = PopulationSearch(SearchSpace(plan_for(fis), None, symmetric=False, rules=False), DEFAULT_SEARCH, None, 0)
     list(search.generations(lambda candidates: (cost(each.numbers) for each in candidates), _PEER_EVALUATIONS))
 
 

@@ -294,11 +294,11 @@ class LeastSquares:
         return downhill, Curvature(matrix)
 
     def _at(self, u: Array, safe: Array) -> _Point:
-        (candidate,) = self._space.moved(u[None], safe)
+        (candidate,) = self._space.from_scaled(u[None], safe)
         plan = self._space.plan_of(candidate)
         squares = self._misfit.squared(plan, self._sample)
         total = float(np.sum(squares / self._units**2)) * len(self._sample)
-        return _Point(self._space.moves(candidate.vector), candidate.vector, plan, squares, total)
+        return _Point(self._space.scaled(candidate.vector), candidate.vector, plan, squares, total)
 
     def _take(self, pull: float, step: Array) -> bool:
         trial = self._at(self._point.u + step, self._point.vector)

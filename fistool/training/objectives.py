@@ -12,7 +12,7 @@ from fistool.model import Array, System
 from fistool.training.least_squares import SETTLING_ROUNDS, Prior, Regression
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import Free, Network, Parameters
-from fistool.training.optimisers import Search
+from fistool.training.optimisers import PopulationSearch
 from fistool.training.sample import Sample, split, summed, target_units
 from fistool.training.space.search_space import Candidate, SearchSpace
 
@@ -103,7 +103,7 @@ def judged(misfit: Misfit[Model], model: Model, sample: Sample, units: Array) ->
 
 
 def searched(
-    misfit: Misfit[Any], space: SearchSpace, search: Search, sample: Sample
+    misfit: Misfit[Any], space: SearchSpace, search: PopulationSearch, sample: Sample
 ) -> Generator[Step[Any], None, StopReason]:
     """An epoch is a generation, and gives the best model so far."""
     units = target_units(sample)
@@ -116,7 +116,7 @@ def searched(
         return (float(misfit.squared(model_of(each), sample) @ weights) for each in candidates)
 
     best = search.best
-    search.judge(objective, [best])
+    search.evaluate(objective, [best])
     step = judged(misfit, model_of(best), sample, units)
     if not len(space):  # the consequents may still have been solved for
         yield step

@@ -1,4 +1,4 @@
-"""The three searches. Each yields a generation of points, and is sent where they were repaired to and what they cost.
+"""The three searches. Each yields a generation of points, and is sent where they were projected to and what they cost.
 
 A point counts typical moves from the starting system, which is at 0. CMA-ES is the `cmaes` package's. The swarm and
 the genetic algorithm are a few lines each, for which pymoo would add eleven more packages to the install.
@@ -90,18 +90,18 @@ def usual_population(method: str, entries: int) -> int:
 Objective = Callable[[Sequence[Candidate]], Iterable[float]]
 
 
-class Search:
+class PopulationSearch:
     """Keeps the best candidate after every evaluation, so that an interrupted generation loses nothing."""
 
     def __init__(self, space: SearchSpace, method: str, population: int | None, seed: int) -> None:
         self._space, self._method, self._seed = space, method, seed
         usual = usual_population(method, len(space))
         self.population = usual if population is None else require_count("population", population, 4)
-        self.best, self.cost, self.evaluations = space.repaired(space.values[None])[0], math.inf, 0
+        self.best, self.cost, self.evaluations = space.projected(space.values[None])[0], math.inf, 0
         #: Each candidate that was the best for a while, with its cost.
         self.records: list[tuple[Candidate, float]] = []
 
-    def judge(self, objective: Objective, candidates: Sequence[Candidate]) -> Array:
+    def evaluate(self, objective: Objective, candidates: Sequence[Candidate]) -> Array:
         """Their costs. One that is NaN or infinite counts as the worst."""
         costs = np.full(len(candidates), np.inf)
         for at, cost in enumerate(objective(candidates)):
@@ -121,12 +121,12 @@ class Search:
         optimiser = OPTIMISERS[self._method](len(space), self.population, np.random.default_rng(self._seed))
         points = next(optimiser)
         while left := int(min(evaluations - self.evaluations, len(points))):
-            candidates = space.moved(points[:left])
-            costs = self.judge(objective, candidates)
+            candidates = space.from_scaled(points[:left])
+            costs = self.evaluate(objective, candidates)
             if self.cost < math.inf:
                 yield None
             if left == len(points):
-                repaired = space.moves(np.array([candidate.vector for candidate in candidates]))
+                projected = space.scaled(np.array([candidate.vector for candidate in candidates]))
                 with np.errstate(all="ignore"):
-                    points = optimiser.send((repaired, costs))
+                    points = optimiser.send((projected, costs))
         return "evaluations"

@@ -106,7 +106,7 @@ class Coordinates(Premises):
         moved[self.slots] += self.slopes(premises) * np.where(self._is_ratio[self.slots], np.expm1(step), step)
         if self._constraints is None:
             return self.legal(moved, premises)
-        return self._constraints.repaired(np.append(moved, self._others))[: len(moved)]
+        return self._constraints.projected(np.append(moved, self._others))[: len(moved)]
 
     def limits(self, premises: Array) -> Inequalities | None:
         """The constraints on a small step from these premises."""

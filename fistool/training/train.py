@@ -20,7 +20,7 @@ from fistool.training.loop import Callback, Run, Step, run
 from fistool.training.matlab_methods import StepSize, descend
 from fistool.training.network import Network, free_parameters, is_network
 from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged, searched
-from fistool.training.optimisers import OPTIMISERS, Search
+from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, sample_for, serial_blas, target_units, validation_for
 from fistool.training.space.constraints import Needs
@@ -182,7 +182,7 @@ def train(
             if method == "lm":
                 steps = LeastSquares(space, sample).descent()
             else:
-                steps = searched(misfit, space, Search(space, method, population, seed), sample)
+                steps = searched(misfit, space, PopulationSearch(space, method, population, seed), sample)
         state: Run[Any] = run(
             steps,
             start,

@@ -23,10 +23,10 @@ from fistool.model.sampling import chosen_sampling
 from fistool.model.trees import require_system_or_tree
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.loop import Step, StopReason, run
-from fistool.training.optimisers import OPTIMISERS, Search
+from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.result import STOPPED_BY_USER, Summary
 from fistool.training.sample import serial_blas
-from fistool.training.space.search_space import Candidate, GapWatch, SearchSpace
+from fistool.training.space.search_space import Candidate, GapCheck, SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.terms import Freeze
 
@@ -43,7 +43,7 @@ class CostFailure(Exception):
     """The cost, or a worker, raised an exception. The message is its traceback."""
 
 
-class Job:
+class CostJob:
     """A cost as a function of candidates. In another process it is unpickled, and compiled, only the first time."""
 
     def __init__(self, space: SearchSpace, cost: Callable[[Any], Any], options: Options) -> None:
@@ -92,8 +92,8 @@ class Job:
 
 
 @lru_cache(maxsize=2)
-def _unpickled(pickled: bytes) -> Job:
-    return Job(*pickle.loads(pickled))
+def _unpickled(pickled: bytes) -> CostJob:
+    return CostJob(*pickle.loads(pickled))
 
 
 def _prepare_process() -> None:
@@ -101,7 +101,7 @@ def _prepare_process() -> None:
     threadpool_limits(1)
 
 
-def _process_pool(job: Job, count: int) -> Any:
+def _process_pool(job: CostJob, count: int) -> Any:
     from loky import ProcessPoolExecutor
 
     try:
@@ -122,7 +122,7 @@ def _process_count(workers: Any) -> int:
 class Workers:
     """Gives the costs of a generation's candidates in their order, whoever computes them."""
 
-    def __init__(self, job: Job, workers: Any, population: int) -> None:
+    def __init__(self, job: CostJob, workers: Any, population: int) -> None:
         self._job, self._is_ours = job, not hasattr(workers, "submit")
         #: The least time that a candidate has taken, as a generation's mean. It is None before the first generation.
         self._seconds: float | None = None
@@ -331,12 +331,12 @@ def tune(
     for name, function in (("cost", cost), ("callback", callback or cost)):
         if not callable(function):
             raise FistoolError(f"{name}: expected a function, found {excerpt(function)}")
-    search = Search(space, method, population, require_count("seed", seed, 0))
+    search = PopulationSearch(space, method, population, require_count("seed", seed, 0))
     # What is left of the options says only whether to warn or to raise.
     reporting = Options(
         "warn" if out_of_range == "clip" else out_of_range, "error" if no_rule == "error" else "midpoint"
     )
-    job, error = Job(space, cost, reporting), None
+    job, error = CostJob(space, cost, reporting), None
 
     def steps(objective: Workers) -> Generator[Step[None], None, StopReason]:
         for _ in search.generations(objective, evaluations):
@@ -346,7 +346,7 @@ def tune(
 
     # An unstable plant overflows, which is what an infinite cost is for.
     with serial_blas(), np.errstate(all="ignore"), closing(Workers(job, workers, search.population)) as objective:
-        (start_cost,) = search.judge(lambda _: [job.start_cost()], [search.best]).tolist()
+        (start_cost,) = search.evaluate(lambda _: [job.start_cost()], [search.best]).tolist()
         history, count = [Generation(1, start_cost)], math.ceil((evaluations - 1) / search.population)
         try:
             reason: str = run(
@@ -375,10 +375,10 @@ def tune(
     return TuningResult(best, least, fis, start_cost, CostHistory(history), reason, error, symmetry, saving)
 
 
-def _best_without_new_gap(search: Search, space: SearchSpace, start_cost: float) -> tuple[System, float]:
+def _best_without_new_gap(search: PopulationSearch, space: SearchSpace, start_cost: float) -> tuple[System, float]:
     """The system to return, and its cost. No constraint rules out a gap under an AND such as bounded_difference."""
-    watch = GapWatch(space.start, _FINAL_ROWS)
+    check = GapCheck(space.start, _FINAL_ROWS)
     for candidate, cost in reversed(search.records):
-        if cost < start_cost and watch.still_fires(plan := space.plan_of(candidate)):
+        if cost < start_cost and check.still_fires(plan := space.plan_of(candidate)):
             return plan.system(), cost
     return space.start.source, start_cost

@@ -20,7 +20,7 @@ from fistool.model.conditions import Compound, CompoundRule, statements, walk
 from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import SHAPES, Role
 from fistool.training.space.symmetry import Mirror
-from fistool.training.space.terms import LEFT, RIGHT, SAME_PLACE, Axis, Edge, Outline, weight_slots
+from fistool.training.space.terms import LEFT, RIGHT, SAME_PLACE, Edge, Outline, VariableAxis, weight_slots
 
 # The least of a quadratic, within linear inequalities.
 #
@@ -124,7 +124,7 @@ class Constraints:
         self._slots = np.vstack([np.column_stack(each) for each in rows])
         self._factors = np.repeat([[1.0, 0, 0], [-1, 0, 0], [1, -1, 0]], [len(free), len(free), len(after)], axis=0)
 
-    def repaired(self, numbers: Array) -> Array:
+    def projected(self, numbers: Array) -> Array:
         """Numbers near these that satisfy every constraint; equal ones, if these do."""
         numbers = np.minimum(np.maximum(numbers, self.lower), self.upper)
         if np.count_nonzero(self._orders.slack(numbers) < 0):
@@ -291,7 +291,7 @@ def shared_constants(fis: FIS, output: int) -> Orders | None:
 class TermConstraints:
     """Gathers the constraints on the numbers that are `free`, and how far each can be expected to move."""
 
-    def __init__(self, plan: Plan, axes: list[Axis], free: Mask, needs: Needs | None = None) -> None:
+    def __init__(self, plan: Plan, axes: list[VariableAxis], free: Mask, needs: Needs | None = None) -> None:
         self._start, self._free = plan.numbers.tolist(), free
         self._samples = [chosen_sampling(each.fis.sampling).samples for each in plan.structures]
         self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
@@ -360,7 +360,7 @@ class TermConstraints:
         for pair in _neighbours({slot for slot in slots if slot is not None}, self._start):
             self._order(*pair)
 
-    def _consequents(self, axis: Axis, fis: FIS, needed: Iterable[float]) -> None:
+    def _consequents(self, axis: VariableAxis, fis: FIS, needed: Iterable[float]) -> None:
         """Constrain a Sugeno output's terms. Its constants may reach its range and the `needed` values."""
         levels = [each.centre for each in axis.outlines if each.term.shape == "constant"]
         low, high = (end([*axis.variable.range, *levels, *needed]) for end in (min, max))
@@ -378,7 +378,7 @@ class TermConstraints:
             first = axis.outlines[0].slots[0]
             self._orders += zip(first + orders.before, first + orders.after, orders.margins, strict=True)
 
-    def _terms(self, axis: Axis, cover: Cover) -> None:
+    def _terms(self, axis: VariableAxis, cover: Cover) -> None:
         """Constrain the terms of an input or of a Mamdani output."""
         ranked = sorted((pair for pair in enumerate(axis.outlines) if pair[1].edges), key=lambda pair: pair[1].centre)
         for _, outline in ranked:
@@ -404,7 +404,7 @@ class TermConstraints:
                     keep = self._keep_overlap if outline.edges[side].width is None else self._keep_reach
                     keep(axis, cover, onward, at, side)
 
-    def _shape(self, axis: Axis, outline: Outline) -> None:
+    def _shape(self, axis: VariableAxis, outline: Outline) -> None:
         """Constrain one term, without regard to its neighbours."""
         span, start, scale = axis.span, self._start, axis.span / max(len(axis.outlines), 3)
         for slot, role in zip(outline.slots, SHAPES[outline.term.shape].params.values(), strict=True):
@@ -465,7 +465,7 @@ class TermConstraints:
         else:
             self._stop(edge.width, -sign, sign * least)
 
-    def _keep_sampled(self, axis: Axis, outline: Outline) -> None:
+    def _keep_sampled(self, axis: VariableAxis, outline: Outline) -> None:
         """Keep an output term wide enough, and far enough inside the range, to hold a sample."""
         spacing, start = axis.span / (self._samples[axis.member] - 1), self._start
         feet = [edge.foot for edge in outline.edges.values() if edge.foot is not None and edge.width is None]
@@ -480,7 +480,9 @@ class TermConstraints:
             elif edge.foot is not None:
                 self._stop(edge.foot, -side, start[axis.ends[-side]] + side * 1.5 * spacing)
 
-    def _keep_overlap(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+    def _keep_overlap(
+        self, axis: VariableAxis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int
+    ) -> None:
         """Keep a foot overlapping a term that can take over, or else let it move only outward.
 
         `onward` has the terms in their order toward this side, and `at` is this term's place in it.
@@ -499,7 +501,9 @@ class TermConstraints:
         if cover.is_needed(axis.position, number) or at + 1 == len(onward):
             self._stop(foot, -side, start[foot])
 
-    def _keep_reach(self, axis: Axis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int) -> None:
+    def _keep_reach(
+        self, axis: VariableAxis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int
+    ) -> None:
         """Keep a tail reaching halfway to the next term, or the last tail to the end of the range."""
         (number, outline), start = onward[at], self._start
         edge, target, share, is_lone = outline.edges[side], axis.ends[side], 1.0, False

@@ -21,9 +21,9 @@ from fistool.model import Array, Clause, System, Variable
 from fistool.training.space.constraints import Inequalities, Needs, TermConstraints, missed_terms
 from fistool.training.space.symmetry import Mirror, mirror_of
 from fistool.training.space.terms import (
-    Axis,
     Freeze,
     Freezer,
+    VariableAxis,
     axes_of,
     free_numbers,
     labels_of,
@@ -47,10 +47,10 @@ class _Choices(NamedTuple):
     entries: slice
 
 
-class Conclusions:
+class RuleConclusions:
     """Each is a term's place in its output's order, from 1. A conclusion with a NOT or a hedge stays as it is."""
 
-    def __init__(self, plan: Plan, axes: list[Axis], freezer: Freezer, mirror: Mirror | None) -> None:
+    def __init__(self, plan: Plan, axes: list[VariableAxis], freezer: Freezer, mirror: Mirror | None) -> None:
         self._mirror = mirror
         self._structures = plan.structures
         self._choices: list[_Choices] = []
@@ -73,7 +73,7 @@ class Conclusions:
         # With these bounds, rounding gives every term an equal share of the interval.
         self.values, self.lower, self.upper = np.array(values, float), np.full(len(values), 0.501), np.array(upper)
 
-    def _free_places(self, axis: Axis, terms: list[int], freezer: Freezer) -> dict[int, int]:
+    def _free_places(self, axis: VariableAxis, terms: list[int], freezer: Freezer) -> dict[int, int]:
         """For each rule whose conclusion is searched, its term's place. Of two opposite rules, the first leads."""
         rules, mirror = self._structures[axis.member].fis.rules, self._mirror
         frozen = [freezer.holds_rule(axis.member, at, axis.variable.name, "conclusions") for at in range(len(rules))]
@@ -132,7 +132,7 @@ def _unfired(engine: Engine, columns: Array) -> Mask:
         return engine.run(columns)[1] == 0
 
 
-class GapWatch:
+class GapCheck:
     """Compares plans with the starting one, on so many rows within its inputs' ranges."""
 
     def __init__(self, start: Plan, rows: int) -> None:
@@ -162,7 +162,7 @@ class GapWatch:
         return unfired is not None and bool((unfired if before is None else unfired & ~before).any())
 
 
-def _reach(plan: Plan, axis: Axis, lower: Array, upper: Array) -> tuple[float, float]:
+def _reach(plan: Plan, axis: VariableAxis, lower: Array, upper: Array) -> tuple[float, float]:
     """The least and greatest value that an output can take, with its numbers anywhere within these bounds."""
     fis, variable = plan.structures[axis.member].fis, axis.variable
     if fis.type == "mamdani" or variable.clip:
@@ -174,7 +174,7 @@ def _reach(plan: Plan, axis: Axis, lower: Array, upper: Array) -> tuple[float, f
     return np.nanmin([*ends, variable.fallback]), np.nanmax([*ends, variable.fallback])
 
 
-def risky_feeders(plan: Plan, axes: list[Axis], lower: Array, upper: Array) -> set[int]:
+def risky_feeders(plan: Plan, axes: list[VariableAxis], lower: Array, upper: Array) -> set[int]:
     """The members that feed, directly or not, one that has a gap or that can be fed a value outside its range."""
     wiring, risky = plan.source.wiring, set()
     outputs = {(axis.member, axis.position): axis for axis in axes if axis.is_output}
@@ -216,7 +216,7 @@ class SearchSpace:
         axes, freezer, numbers = self._axes, Freezer(plan, freeze), plan.numbers
         mirror = mirror_of(plan, axes) if symmetric else None
         gathered = TermConstraints(plan, axes, free_numbers(plan, axes, freezer, rules), needs)
-        self._conclusions = choices = Conclusions(plan, axes if rules else [], freezer, mirror)
+        self._conclusions = choices = RuleConclusions(plan, axes if rules else [], freezer, mirror)
         freezer.require_all_met()
         self._constraints = limits = gathered.constraints(mirror)
 
@@ -250,8 +250,8 @@ class SearchSpace:
         self._is_risky = np.isin(np.append(members, choices.members), list(feeders))
 
     @cached_property
-    def _watch(self) -> GapWatch:
-        return GapWatch(self.start, _TRIAL_ROWS)
+    def _gap_check(self) -> GapCheck:
+        return GapCheck(self.start, _TRIAL_ROWS)
 
     @cached_property
     def is_steep(self) -> Mask:
@@ -269,7 +269,7 @@ class SearchSpace:
     def __reduce__(self) -> Any:
         return SearchSpace, self._arguments
 
-    def repaired(self, vectors: Array, safe: Array | None = None) -> list[Candidate]:
+    def projected(self, vectors: Array, safe: Array | None = None) -> list[Candidate]:
         """The candidate that each row stands for.
 
         One that opens a gap between members retreats toward `safe`: a candidate's vector, by default the start.
@@ -283,7 +283,7 @@ class SearchSpace:
         risky_move = np.where(self._is_risky, candidate.vector - safe, 0)
         unmoved = np.where(self._is_risky, safe, candidate.vector)
         for each in (candidate, *self._constrained(unmoved + np.outer(_RETREATS, risky_move))):
-            if self._watch.keeps_clear(self.plan_of(each)):
+            if self._gap_check.keeps_clear(self.plan_of(each)):
                 return each
         return self._constrained(safe[None])[0]
 
@@ -293,15 +293,15 @@ class SearchSpace:
         numbers = self.start.numbers + (self.slopes @ (vectors - self.values)[:, :count].T).T
         entries, slots = np.flatnonzero(self._is_plain), self._slots[self._is_plain]
         numbers[:, slots] = vectors[:, entries]  # the sum above can round
-        numbers = self._constraints.repaired(numbers)
+        numbers = self._constraints.projected(numbers)
         vectors[:, entries] = numbers[:, slots]
         return list(map(Candidate, vectors, np.ascontiguousarray(numbers)))
 
-    def moved(self, moves: Array, safe: Array | None = None) -> list[Candidate]:
+    def from_scaled(self, moves: Array, safe: Array | None = None) -> list[Candidate]:
         """The candidate for each row of distances from the start, which count in typical moves."""
-        return self.repaired(self.values + moves * self.scales, safe)
+        return self.projected(self.values + moves * self.scales, safe)
 
-    def moves(self, vectors: Array) -> Array:
+    def scaled(self, vectors: Array) -> Array:
         """How far these vectors are from the start, in typical moves."""
         return (vectors - self.values) / self.scales
 
@@ -321,7 +321,7 @@ def _read_only(array: Array) -> Array:
     return array
 
 
-def _ties(axes: list[Axis], numbers: Array, moves: Mask, mirror: Mirror | None) -> tuple[Mask, Indices, Array]:
+def _ties(axes: list[VariableAxis], numbers: Array, moves: Mask, mirror: Mirror | None) -> tuple[Mask, Indices, Array]:
     """Which slots can still move, the slot that each follows, and with which sign. Tied slots follow the first."""
     leader, signs = _with_lags_tied(axes, numbers, moves), np.ones(len(numbers))
     if mirror is None:
@@ -332,7 +332,7 @@ def _ties(axes: list[Axis], numbers: Array, moves: Mask, mirror: Mirror | None) 
     return moves & moves[leader] & ~is_own_opposite, leader, signs
 
 
-def _with_lags_tied(axes: list[Axis], numbers: Array, moves: Mask) -> Indices:
+def _with_lags_tied(axes: list[VariableAxis], numbers: Array, moves: Mask) -> Indices:
     """Each slot's leader. A Gaussian's equal lags stay equal, and a term with one edge has use for only one lag."""
     leader = np.arange(len(numbers))
     for outline in (each for axis in axes for each in axis.outlines if each.lower):
@@ -343,7 +343,7 @@ def _with_lags_tied(axes: list[Axis], numbers: Array, moves: Mask) -> Indices:
     return leader
 
 
-def _tilts(plan: Plan, axes: list[Axis], is_height: Mask) -> csr_array:
+def _tilts(plan: Plan, axes: list[VariableAxis], is_height: Mask) -> csr_array:
     """What each slope adds to its line's height at the middle of the inputs' ranges."""
     entries = [
         (variable.midpoint, outline.slots[-1], slot)
@@ -416,7 +416,7 @@ class ParameterSpace:
             raise FistoolError(f"vector: expected {counted(len(self), 'number')}, found the shape {entries.shape}")
         if (is_nan := np.isnan(entries)).any():
             raise FistoolError(f"vector: the entry for {excerpt(self.names[is_nan.argmax()])} is NaN")
-        (candidate,) = self._space.repaired(entries[None])
+        (candidate,) = self._space.projected(entries[None])
         return self._space.plan_of(candidate).system()
 
     def __len__(self) -> int:

@@ -12,7 +12,7 @@ from fistool.model import FIS, Array, System, Variable
 from fistool.model.clauses import Clauses
 from fistool.model.conditions import has_compound
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS
-from fistool.training.space.terms import SAME_PLACE, Axis, Outline, axes_of, weight_slots
+from fistool.training.space.terms import SAME_PLACE, Outline, VariableAxis, axes_of, weight_slots
 
 _OPPOSITES = {"smf": "zmf", "zmf": "smf", "linsmf": "linzmf", "linzmf": "linsmf"}
 #: How closely numbers that are not places must agree.
@@ -44,7 +44,7 @@ def _asymmetry(fis: FIS, cause: str) -> AsymmetryError:
     )
 
 
-def _line_pairs(fis: FIS, axis: Axis, one: Outline, other: Outline) -> _Pairs | None:
+def _line_pairs(fis: FIS, axis: VariableAxis, one: Outline, other: Outline) -> _Pairs | None:
     """Consequents mirror each other if they have the same slopes, and opposite heights at the centre."""
     if one.term.shape != other.term.shape:
         return None
@@ -56,7 +56,7 @@ def _line_pairs(fis: FIS, axis: Axis, one: Outline, other: Outline) -> _Pairs | 
     return list(zip(one.slots, other.slots, signs, strict=True)) if misfit <= SAME_PLACE * axis.span else None
 
 
-def _pairs(fis: FIS, axis: Axis, one: Outline, other: Outline, numbers: Array) -> _Pairs | None:
+def _pairs(fis: FIS, axis: VariableAxis, one: Outline, other: Outline, numbers: Array) -> _Pairs | None:
     """How the other term follows the one, if it is its mirror image."""
     if axis.is_output and fis.type == "sugeno":
         return _line_pairs(fis, axis, one, other)
@@ -86,7 +86,7 @@ def _pairs(fis: FIS, axis: Axis, one: Outline, other: Outline, numbers: Array) -
     return [(a, b, -1.0) for a, b in places] + [(a, b, -1.0 if numbers[a] * numbers[b] < 0 else 1.0) for a, b in sizes]
 
 
-def _term_images(fis: FIS, axis: Axis, numbers: Array, known: dict[int, int]) -> tuple[list[int], _Pairs]:
+def _term_images(fis: FIS, axis: VariableAxis, numbers: Array, known: dict[int, int]) -> tuple[list[int], _Pairs]:
     """Each term's image: the one that is `known`, or else the first that fits."""
     images, pairs, outlines = dict(known), [], axis.outlines
     for at, outline in enumerate(outlines):
@@ -153,7 +153,7 @@ def _require_centred_feeds(system: System, member: int) -> None:
             raise _asymmetry(fis, f"{excerpt(variable.name)} is fed by {fed_by}, whose range has another middle")
 
 
-def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
+def mirror_of(plan: Plan, axes: list[VariableAxis]) -> Mirror:
     """Raises, naming the cause, unless every member is odd."""
     mirror = Mirror(np.arange(len(plan.numbers)), np.ones(len(plan.numbers)), [], [])
     for member, structure in enumerate(plan.structures):
@@ -180,7 +180,7 @@ def mirror_of(plan: Plan, axes: list[Axis]) -> Mirror:
     return mirror
 
 
-def _is_symmetric(system: System) -> bool:
+def is_symmetric(system: System) -> bool:
     plan = plan_for(system)
     try:
         mirror_of(plan, axes_of(plan))
@@ -192,6 +192,6 @@ def _is_symmetric(system: System) -> bool:
 def lost_symmetry(start: System, tuned: System, option: str) -> str:
     """A line for the summary, if tuning made an odd controller lopsided. A newly generated system is no controller."""
     is_blank = not any(any(term.params) for output in start.outputs for term in output.terms)
-    if not is_blank and _is_symmetric(start) and not _is_symmetric(tuned):
+    if not is_blank and is_symmetric(start) and not is_symmetric(tuned):
         return f"the start was symmetric and the result is not, so it may push at rest; {option} prevents that"
     return ""

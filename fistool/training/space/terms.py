@@ -72,7 +72,7 @@ class Outline(NamedTuple):
     centre: float
 
 
-class Axis(NamedTuple):
+class VariableAxis(NamedTuple):
     """One variable of one member."""
 
     member: int
@@ -113,7 +113,7 @@ def _outline(term: Term, slots: range, lower: range) -> Outline:
     return Outline(term, slots, lower, edges, centre)
 
 
-def _axes(member: int, structure: Structure, offset: int) -> Iterator[Axis]:
+def _axes(member: int, structure: Structure, offset: int) -> Iterator[VariableAxis]:
     ends = offset + structure.ranges.start
     for number, side in enumerate((structure.inputs, *structure.outputs)):
         slot, lower = offset + side.params.start, offset + side.lower.start
@@ -124,17 +124,17 @@ def _axes(member: int, structure: Structure, offset: int) -> Iterator[Axis]:
                 outlines.append(_outline(term, *own))
                 slot, lower = own[0].stop, own[1].stop
             position = number - 1 if number else at
-            yield Axis(member, number > 0, position, variable, outlines, {LEFT: ends, RIGHT: ends + 1})
+            yield VariableAxis(member, number > 0, position, variable, outlines, {LEFT: ends, RIGHT: ends + 1})
             ends += 2
 
 
-def axes_of(plan: Plan) -> list[Axis]:
+def axes_of(plan: Plan) -> list[VariableAxis]:
     """Member by member, the inputs and then the outputs."""
     parts = enumerate(zip(plan.structures, plan.spans, strict=True))
     return [axis for member, (structure, span) in parts for axis in _axes(member, structure, span.start)]
 
 
-def steep_slots(axes: list[Axis], numbers: Array) -> list[int]:
+def steep_slots(axes: list[VariableAxis], numbers: Array) -> list[int]:
     """The slots that place the edges which are nearly vertical."""
     slots = []
     for axis in axes:
@@ -180,7 +180,7 @@ def _parameter_names(fis: FIS, outline: Outline) -> list[tuple[int, str]]:
     return [*zip(outline.slots, names, strict=False), *zip(outline.lower, _LOWER, strict=False)]
 
 
-def slot_names(plan: Plan, axes: list[Axis]) -> dict[int, str]:
+def slot_names(plan: Plan, axes: list[VariableAxis]) -> dict[int, str]:
     """Such as "speed.slow.b", "first/speed.slow.b" in a tree, and "rule3.weight"."""
     names = {
         slot: f"{prefix(plan, axis.member)}{axis.variable.name}.{outline.term.name}.{name}"
@@ -194,7 +194,7 @@ def slot_names(plan: Plan, axes: list[Axis]) -> dict[int, str]:
     return names
 
 
-def _labels(fis: FIS, axis: Axis) -> Iterator[tuple[int, list[str]]]:
+def _labels(fis: FIS, axis: VariableAxis) -> Iterator[tuple[int, list[str]]]:
     """Each of a variable's slots, and everything by which a user can point at it within its member."""
     side, variable = "consequents" if axis.is_output else "premises", axis.variable.name
     for number, outline in enumerate(axis.outlines, 1):
@@ -260,7 +260,7 @@ def _used_terms(side: Side) -> set[int]:
     return used
 
 
-def free_numbers(plan: Plan, axes: list[Axis], freezer: Freezer, rules: bool = False) -> Mask:
+def free_numbers(plan: Plan, axes: list[VariableAxis], freezer: Freezer, rules: bool = False) -> Mask:
     """All but the frozen parameters, those of terms that no rule uses, and those of shapes that MATLAB lacks.
 
     With `rules`, the weights are free too, and any output term may come to be used.
