@@ -32,8 +32,8 @@ from fistool.engine.batch import evaluate_rows
 from fistool.engine.options import Options
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.formats.files import suffixes_for
+from fistool.learning import DEFAULT_MAX_RULES, OPTIONS
 from fistool.learning.cross_validation import holdout
-from fistool.learning.defaults import DEFAULT_MAX_RULES, OPTIONS
 from fistool.model import Array, System
 from fistool.model.shapes import CONSEQUENTS
 from fistool.scoring.results import LABELS, main_scores, shown

@@ -38,8 +38,8 @@ from fistool.errors import (
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.base import as_data_errors, class_numbers, classes_of, rule_count, unmasked
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
+from fistool.learning import OPTIONS
 from fistool.learning.cross_validation import Fold, Holdout, date_order, holdout
-from fistool.learning.defaults import OPTIONS
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.scoring.results import main_scores

@@ -10,13 +10,12 @@ import numpy as np
 from fistool.data.categories import coded_inputs
 from fistool.data.frames import require_paired
 from fistool.errors import FistoolError, require_count
+from fistool.learning import DEFAULT_MAX_RULES
 from fistool.learning.assembly import Effort, blended, settled, tamed, with_ranges
-from fistool.learning.boosting import BoostedPool
 from fistool.learning.categorical import SpacedCodes
 from fistool.learning.cross_validation import EXACT, WORTHWHILE, Holdout, Judge, date_order, holdout, is_better
-from fistool.learning.defaults import DEFAULT_MAX_RULES
 from fistool.learning.distillation import Teacher, can_teach
-from fistool.learning.growth import bell_system, grown, most_bells, most_split, sizes_up_to
+from fistool.learning.families import BoostedPool, bell_system, grown, most_bells, most_split, sizes_up_to
 from fistool.model import FIS, Array
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult

@@ -10,8 +10,8 @@ from scipy.linalg import lstsq
 from scipy.special import softmax
 
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, require_count, require_number
+from fistool.learning import OPTIONS
 from fistool.learning.assembly import assemble, bounds
-from fistool.learning.defaults import OPTIONS
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES, MAX_SUBTRACTIVE_ROWS
 from fistool.model import FIS, Array, Rule, Term, Variable, mamdani
 from fistool.model.shapes import CONSEQUENTS, SHAPES

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import check_grad
 
 import fistool
-from fistool.learning.gaussian_process import _Likelihood
+from fistool.learning.distillation import _Likelihood
 from tests.systems import ROOT
 from tests.training.helpers import rmse, wave
 

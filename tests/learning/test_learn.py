@@ -13,8 +13,8 @@ from sklearn.datasets import load_iris
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning, Variable
 from fistool.learning.readable.conclusions import Classes, Constants, RuleBase, Words
+from fistool.learning.readable.problem import Conditions, Scale, rank_table
 from fistool.learning.readable.search import Tuner
-from fistool.learning.readable.vocabulary import Conditions, Scale, rank_table
 from tests.systems import tipper
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.engine.arrays import Indices
-from fistool.learning.readable.vocabulary import Peaks
+from fistool.learning.readable.problem import Peaks
 from fistool.model import Array
 from fistool.training.sample import rms
 

@@ -12,10 +12,19 @@ from fistool.engine.arrays import Indices
 from fistool.engine.evaluation import evaluate
 from fistool.errors import DataError, FistoolError, ModelError, excerpt, require_choice, require_count
 from fistool.learning.readable.conclusions import WEIGHTS, Classes, Conclusions, Constants, Levels, RuleBase, Words
-from fistool.learning.readable.problem import Problem, problem_of, term_degrees
+from fistool.learning.readable.problem import (
+    Conditions,
+    Given,
+    Problem,
+    Scale,
+    partition,
+    problem_of,
+    rank_table,
+    rounded,
+    term_degrees,
+)
 from fistool.learning.readable.result import LearningResult, result_of
 from fistool.learning.readable.search import Search
-from fistool.learning.readable.vocabulary import Conditions, Given, Scale, partition, rank_table, rounded
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, mamdani, sugeno
 from fistool.model.categories import categories
 from fistool.model.sampling import DEFAULT_SAMPLES

@@ -9,7 +9,7 @@ import numpy as np
 
 from fistool.engine.arrays import Indices
 from fistool.learning.readable.conclusions import USUAL_WEIGHT, WEIGHTS, Answer, Classes, Conclusions, RuleBase
-from fistool.learning.readable.vocabulary import Conditions
+from fistool.learning.readable.problem import Conditions
 from fistool.model import Array
 
 # Levenberg-Marquardt on a rule base's weights, its conclusions' settings and the peaks that its rules use.
