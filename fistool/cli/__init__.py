@@ -1,4 +1,4 @@
-"""The `fistool` command. Each subcommand is the `command` of its own module, imported only when it is run."""
+"""The `fistool` command. A subcommand's module is imported only when the subcommand is run."""
 
 import errno
 import io
@@ -15,21 +15,22 @@ import click
 import fistool
 from fistool.errors import FistoolError, FistoolWarning, Message, Option, suggestion
 
-_SUMMARIES = {
-    "info": "Show a system's variables, terms and rules.",
-    "eval": "Compute a system's outputs for one row or a table.",
-    "explain": "Show which rules fire for one row, and how strongly.",
-    "check": "Look for gaps, dead rules and what MATLAB would refuse.",
-    "convert": "Write a system in another format, as code or as a lookup table.",
-    "tree": "Wire several systems into one tree.",
-    "train": "Tune any system on data, or build a Sugeno one (ANFIS).",
-    "learn": "Learn a few readable rules from a table.",
-    "score": "Measure a system's errors on data, and each input's importance.",
-    "tune": "Tune a controller on your own simulation.",
-    "compare": "Cross-validate fuzzy models and their baselines.",
-    "neuron": "Train an ADALINE or a MADALINE.",
-    "plot": "Draw terms, surfaces, rules or the ANFIS structure.",
-    "designer": "Edit and train a system in the browser.",
+#: Each command's module and summary. To add a command, add a row here and a function NAME_command to that module.
+_COMMANDS = {
+    "info": ("inspect", "Show a system's variables, terms and rules."),
+    "eval": ("eval", "Compute a system's outputs for one row or a table."),
+    "explain": ("inspect", "Show which rules fire for one row, and how strongly."),
+    "check": ("inspect", "Look for gaps, dead rules and what MATLAB would refuse."),
+    "convert": ("convert", "Write a system in another format, as code or as a lookup table."),
+    "tree": ("convert", "Wire several systems into one tree."),
+    "train": ("train", "Tune any system on data, or build a Sugeno one (ANFIS)."),
+    "learn": ("train", "Learn a few readable rules from a table."),
+    "score": ("score", "Measure a system's errors on data, and each input's importance."),
+    "tune": ("tune", "Tune a controller on your own simulation."),
+    "compare": ("score", "Cross-validate fuzzy models and their baselines."),
+    "neuron": ("neuron", "Train an ADALINE or a MADALINE."),
+    "plot": ("plot", "Draw terms, surfaces, rules or the ANFIS structure."),
+    "designer": ("designer", "Edit and train a system in the browser."),
 }
 #: What the commands are called in Python and in MATLAB, where no likeness of spelling leads to them.
 _OTHER_NAMES = {
@@ -92,19 +93,20 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_SUMMARIES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _SUMMARIES:
-            return import_module(f"fistool.cli.{cmd_name}").command
+        if cmd_name in _COMMANDS:
+            module, _ = _COMMANDS[cmd_name]
+            return getattr(import_module(f"fistool.cli.{module}"), f"{cmd_name}_command")
         if not ctx.resilient_parsing:
             meant = _OTHER_NAMES.get(cmd_name.lower(), cmd_name)
-            ctx.fail(f"there is no command {cmd_name!r}{suggestion(meant, _SUMMARIES)}")
+            ctx.fail(f"there is no command {cmd_name!r}{suggestion(meant, _COMMANDS)}")
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(_SUMMARIES.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

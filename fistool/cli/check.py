@@ -47,7 +47,9 @@ def _echo(model: str, findings: list[Finding]) -> None:
 )
 @model_options
 @json_option
-def command(models: tuple[str, ...], fail_on: str, encoding: str | None, variable: str | None, as_json: bool) -> None:
+def check_command(
+    models: tuple[str, ...], fail_on: str, encoding: str | None, variable: str | None, as_json: bool
+) -> None:
     """Look in each MODEL for inputs that fire no rule, dead, duplicate and conflicting rules, unused terms, and what
     MATLAB would refuse. In a tree, also look for values that leave the range of the input that they feed. Notes never
     change the status.

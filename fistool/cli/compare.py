@@ -21,7 +21,7 @@ from fistool.data.columns import spelled
 from fistool.errors import counted
 from fistool.scoring.targets import votes
 
-_DIGITS = 4
+_COMPARE_DIGITS = 4
 
 
 @click.command("compare")
@@ -34,7 +34,7 @@ _DIGITS = 4
 @task_option
 @writing_options
 @reading_options
-def command(
+def compare_command(
     data: str,
     models: str,
     fis: str | None,
@@ -93,6 +93,6 @@ def command(
         click.echo(f"{problem}: {size}, held out {held_out}", err=True)
     table = table.round({"seconds": 4})
     if output:
-        save_table(table, output, _DIGITS)
+        save_table(table, output, _COMPARE_DIGITS)
     elif not as_json:
-        echo_table(table, _DIGITS, format)
+        echo_table(table, _COMPARE_DIGITS, format)

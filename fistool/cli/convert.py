@@ -87,7 +87,7 @@ def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> Non
 @evaluation_options
 @model_options
 @click.pass_context
-def command(
+def convert_command(
     context: click.Context,
     model: str,
     output: str,

@@ -42,7 +42,9 @@ def _listen(port: int | None) -> socket.socket:
     help="Where to keep work that was not downloaded.  [default: among your settings]",
 )
 @model_options
-def command(model: str | None, port: int | None, browser: bool, work_folder: Path, **settings: str | None) -> None:
+def designer_command(
+    model: str | None, port: int | None, browser: bool, work_folder: Path, **settings: str | None
+) -> None:
     """Edit, train and export a system in the browser, starting from MODEL if one is named.
 
     It listens on this machine only, and its address holds a token. Work that you have not downloaded when you stop it

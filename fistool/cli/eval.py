@@ -197,7 +197,7 @@ def _evaluate_file(
 @click.option("--threads", type=click.IntRange(1), metavar="COUNT", help="The most threads to evaluate on.")
 @table_options
 @model_options
-def command(
+def eval_command(
     model: str, values: tuple[str, ...], output: str, as_json: bool, flags: bool, interval: bool, **options: Any
 ) -> None:
     """Compute MODEL's outputs for one row, or for each row of TABLE: text, a workbook or a MAT-file.
@@ -212,7 +212,7 @@ def command(
       fistool eval tipper.fis visits.xlsx --sheet May --inputs waiter,kitchen --flags
       cat rows.txt | fistool eval tipper.fis - --json
     """
-    refuse_unknown_options(command, values)
+    refuse_unknown_options(eval_command, values)
     require_text_name(output)
     if model == "-" and "-" in values:
         raise FistoolError("standard input can hold the system or the table, but not both")

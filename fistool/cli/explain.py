@@ -22,7 +22,7 @@ from fistool.engine.explanation import explain
 @evaluation_options
 @model_options
 @json_option
-def command(
+def explain_command(
     model: str, values: tuple[str, ...], encoding: str | None, variable: str | None, as_json: bool, **options: Any
 ) -> None:
     """Show why MODEL answers as it does: each term's degree, and the rules that fire, strongest first.
@@ -34,7 +34,7 @@ def command(
       fistool explain tipper.fis service=2 food=1
       fistool explain tipper.fis 2 1 --json
     """
-    refuse_unknown_options(command, values)
+    refuse_unknown_options(explain_command, values)
     fis = read_model(model, encoding, variable)
     explanation = explain(fis, one_row(fis, values), **options)
     if as_json:

@@ -30,7 +30,7 @@ def _tree_fields(tree: Tree) -> dict[str, Any]:
 @click.argument("model")
 @model_options
 @json_option
-def command(model: str, encoding: str | None, variable: str | None, as_json: bool) -> None:
+def info_command(model: str, encoding: str | None, variable: str | None, as_json: bool) -> None:
     """Show the variables, terms and rules of MODEL, a .fis, .fistree, .fll, .fcl or MAT-file.
 
     For a tree, show the wiring and then each member.

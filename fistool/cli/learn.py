@@ -84,7 +84,7 @@ def report(
 @data_options
 @model_options
 @json_option
-def command(data: str, output: str | None, fis: str | None, as_json: bool, **options: Any) -> None:
+def learn_command(data: str, output: str | None, fis: str | None, as_json: bool, **options: Any) -> None:
     """Learn a few short rules, in plain words, from DATA, a table whose last column is the target.
 
     The target may be numbers or classes, and columns of text are inputs as they stand. Each rule is listed with the

@@ -96,7 +96,7 @@ def _show(model: Any, answers: np.ndarray, problem: Problem, as_json: bool) -> N
 
 
 @click.group("neuron")
-def command() -> None:
+def neuron_command() -> None:
     """Train an ADALINE or a MADALINE on a table whose last column is the target.
 
     \b
@@ -106,7 +106,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@neuron_command.command()
 @_shared_options
 @click.option("--epochs", default=1000, show_default=True, help="The most passes over the rows.")
 @click.option("--tolerance", default=1e-4, show_default=True, help="Stop when no weight changes by this much.")
@@ -144,7 +144,7 @@ def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **o
     _show(model, answers, problem, as_json)
 
 
-@command.command()
+@neuron_command.command()
 @_shared_options
 @click.option("--rule", type=click.Choice(["1", "2", "I", "II"]), default="1", show_default=True, help="How it learns.")
 @click.option("--hidden", type=int, help="How many hidden units.  [default: 2, or as in --start]")

@@ -113,7 +113,7 @@ def _picture(figure: "Figure", form: str, dpi: int) -> bytes:
 @data_options
 @model_options
 @click.pass_context
-def command(
+def plot_command(
     context: click.Context, model: str, kind: str, words: tuple[str, ...], path: str | None, dpi: int, **options: Any
 ) -> None:
     """Draw MODEL. KIND, and what may follow it:
@@ -135,7 +135,7 @@ def command(
       fistool plot trained.fis terms --before start.fis -o terms.png
       fistool plot plant.fistree terms --member valve -o valve.png
     """
-    refuse_unknown_options(command, words)
+    refuse_unknown_options(plot_command, words)
     for name in sorted(set().union(*_KINDS.values()) - _KINDS[kind]):
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"{kind} does not take {'-' * min(len(name), 2)}{name.replace('_', '-')}")

@@ -27,7 +27,7 @@ from fistool.scoring.tables import table_text
 from fistool.scoring.targets import own_classes, votes
 from fistool.training.result import margin, rows_for
 
-_DIGITS = 6
+_SCORE_DIGITS = 6
 
 
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
@@ -86,7 +86,7 @@ def _margins(scores: Scores, coverage: float) -> dict[str, float]:
 @evaluation_options
 @model_options
 @json_option
-def command(
+def score_command(
     model: str,
     data: str,
     importance: bool,
@@ -134,10 +134,10 @@ def command(
         measure = "RMSE" if isinstance(scores, Scores) else "share of wrong classes"
         text += f"\n\nThe increase in the {measure} when an input is shuffled:\n{table_text(table, 'text')}"
     if output:
-        save_table(table, output, _DIGITS)
+        save_table(table, output, _SCORE_DIGITS)
     if as_json:
         echo_json(facts)
     elif format and not output:
-        echo_table(table, _DIGITS, format)
+        echo_table(table, _SCORE_DIGITS, format)
     else:
         click.echo(text)

@@ -416,7 +416,7 @@ def _require_outputs(data: str, target: Path | None, options: dict[str, Any]) ->
 @data_options
 @model_options
 @json_option
-def command(data: str, output: str | None, as_json: bool, **options: Any) -> None:
+def train_command(data: str, output: str | None, as_json: bool, **options: Any) -> None:
     """Tune any system, or build a Sugeno one, on DATA, a table whose last column is the target.
 
     With no --fis and no structure options, fistool chooses a small rule base on held-out rows. Ctrl-C keeps the best

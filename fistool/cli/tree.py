@@ -56,7 +56,7 @@ def _taken_out(path: str, member: str, encoding: str | None) -> FIS:
 @click.option("--member", metavar="NAME", help="Take this member out of one tree instead, by name or number.")
 @click.option("--approximate", is_flag=True, help="Accept the nearest system that the format can hold.")
 @click.option("--encoding", metavar="NAME", help="The encoding of the models, such as cp1251.")
-def command(
+def tree_command(
     models: tuple[str, ...],
     output: str | None,
     connect: tuple[tuple[str, str], ...],

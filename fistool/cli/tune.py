@@ -104,7 +104,7 @@ def _require_holds_options(controller: System, target: Path) -> None:
 @evaluation_options
 @model_options
 @json_option
-def command(
+def tune_command(
     model: str,
     cost: str,
     output: str | None,

@@ -4,10 +4,8 @@ import json
 from dataclasses import replace
 
 import pytest
-from click.testing import CliRunner
 
 import fistool
-from fistool.cli.check import command
 from tests.trees import doubling, line
 
 
@@ -62,9 +60,9 @@ def test_a_member_that_cannot_run():
     assert (first.severity, first.kind, first.member) == ("error", "cannot-evaluate", "second")
 
 
-def test_the_command(tmp_path):
+def test_the_command(cli, tmp_path):
     fistool.write(doubling((0, 1)), path := tmp_path / "a.fistree")
-    result = CliRunner().invoke(command, [str(path), "--json"])
+    result = cli("check", path, "--json")
     findings = json.loads(result.stdout)[0]["findings"]
     assert (result.exit_code, findings[0]["kind"], findings[0]["example"]) == (1, "range-mismatch", [1])
     assert {each["member"] for each in findings} == {None, "first", "second"}
