@@ -16,6 +16,7 @@ import click
 import numpy as np
 
 from fistool.cli.common import (
+    TABLE_SETTINGS,
     evaluation_options,
     json_option,
     model_options,
@@ -23,8 +24,9 @@ from fistool.cli.common import (
     read_model,
     refuse_unknown_options,
     require_text_name,
+    table_options,
+    table_settings,
 )
-from fistool.cli.data import TABLE_SETTINGS, table_options, table_settings
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import bare_name, distinct, spelled
 from fistool.data.rows import Rows

@@ -7,8 +7,17 @@ import click
 import numpy as np
 
 import fistool
-from fistool.cli.common import combined, echo_json
-from fistool.cli.data import Problem, echo_table, problem_in, read_dataset, reading_options, require_output, task_option
+from fistool.cli.common import (
+    Problem,
+    combined,
+    echo_json,
+    echo_table,
+    problem_in,
+    read_dataset,
+    reading_options,
+    require_output,
+    task_option,
+)
 from fistool.data.columns import distinct
 from fistool.errors import DataError, counted, excerpt
 from fistool.neurons.report import STOPS

@@ -9,8 +9,16 @@ import click
 from click.core import ParameterSource
 
 from fistool import plot
-from fistool.cli.common import model_options, named_values, one_row, read_model, refuse_unknown_options
-from fistool.cli.data import TABLE_SETTINGS, data_options, read_dataset
+from fistool.cli.common import (
+    TABLE_SETTINGS,
+    data_options,
+    model_options,
+    named_values,
+    one_row,
+    read_dataset,
+    read_model,
+    refuse_unknown_options,
+)
 from fistool.data.columns import distinct, spelled
 from fistool.errors import FistoolError
 from fistool.formats.text_files import replacing

@@ -3,10 +3,10 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 import numpy as np
@@ -15,16 +15,24 @@ from click.core import ParameterSource
 import fistool
 from fistool.cli.common import (
     INTERRUPTED,
+    Rows,
     announce,
+    as_share,
     combined,
+    data_options,
+    held_out_options,
     json_option,
     model_options,
+    read_dataset,
     read_model,
+    read_rows,
+    require_format,
+    require_output,
     require_text_name,
-    require_writable,
+    share_in,
+    task_option,
     write_history,
 )
-from fistool.cli.data import Rows, as_share, data_options, held_out_options, read_rows, require_output, share_in
 from fistool.data.categories import coded_inputs, input_categories, output_classes
 from fistool.data.columns import distinct, spelled
 from fistool.data.rows import as_rows
@@ -34,14 +42,21 @@ from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.formats.files import suffixes_for
 from fistool.learning import DEFAULT_MAX_RULES, OPTIONS
 from fistool.learning.cross_validation import holdout
-from fistool.model import Array, System
+from fistool.learning.readable import learner
+from fistool.learning.readable.result import LearningResult
+from fistool.model import FIS, Array, System
 from fistool.model.shapes import CONSEQUENTS
+from fistool.model.system import require_system
 from fistool.scoring.results import LABELS, main_scores, shown
 from fistool.scoring.tables import format_for, write_table
 from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.result import Epoch, TrainingResult, margin, parameter_count, rows_for, summary_line
 from fistool.training.sample import new_sample, rms
 from fistool.training.space.symmetry import lost_symmetry
+
+if TYPE_CHECKING:
+    from fistool.data.tables import Dataset
+
 
 # The options of `fistool train` that build and tune rules, and which of them go together.
 
@@ -228,8 +243,6 @@ def read_parts(data: str, start: System | None, chooses_rules: bool, options: di
 
 def classify(parts: Parts, start: Any, target: Path | None, as_json: bool, options: dict[str, Any]) -> None:
     """Learn rules for the classes, and report them. The validation and test rows are only scored."""
-    from fistool.cli.learn import learnt, report
-
     unused = [*given_options(start, options)[1], *(name for name in ("coverage", "predictions") if options[name])]
     unused += [name for name in ("group", "hold_out") if options[name] and not parts.test]
     if unused:
@@ -243,7 +256,7 @@ def classify(parts: Parts, start: Any, target: Path | None, as_json: bool, optio
             scores[part] = fistool.score(result.fis, rows.data.X[:, result.columns], rows.data.y[:, 0])
     if options["history"]:
         write_history(options["history"], Epoch._fields, result.history)
-    report(result, target, as_json, bool(start), scores)
+    report_rules(result, target, as_json, bool(start), scores)
 
 
 # What `fistool train` says and writes besides the system.
@@ -440,7 +453,7 @@ def train_command(data: str, output: str | None, as_json: bool, **options: Any) 
         advice = "from that, `fistool eval` makes predictions and `fistool convert` makes code"
         raise click.UsageError(f"train writes a {suffixes[0]} file, not {target.suffix}; {advice}")
     if start and target:
-        require_writable(start, target)
+        require_format(start, target)
 
     parts = read_parts(data, start, not (any(given_options(start, options)) or start), options)
     if parts.training.data.y.dtype == object or (start and output_classes(start)):
@@ -461,3 +474,103 @@ def train_command(data: str, output: str | None, as_json: bool, **options: Any) 
     announce(model, target, str(report), report.facts() if as_json else None)
     if result.stop_reason == "interrupted":
         click.get_current_context().exit(INTERRUPTED)
+
+
+# `fistool learn`.
+
+
+def _terms(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """One count or list of words for every input, or one for each column that is named."""
+
+    def wish(text: str) -> int | list[str]:
+        return int(text) if text.strip().isdecimal() else [word.strip() for word in text.split(",")]
+
+    pairs = [text.rpartition("=") for text in texts]
+    if all(sign for _, sign, _ in pairs):
+        return {name: wish(text) for name, _, text in pairs} or None
+    if len(texts) > 1:
+        raise click.BadParameter("give it once for every input, or as COLUMN=TERMS each time")
+    return wish(texts[0])
+
+
+def learnt(rows: "Dataset", start: FIS | None, settings: Mapping[str, Any]) -> LearningResult:
+    """`learn` on a table's rows, with the variables of `start` if there is one."""
+    if rows.y.shape[1] > 1:
+        found = listing(rows.target_names or range(1, rows.y.shape[1] + 1))
+        raise DataError(f"rules are learnt for one target at a time, found {found}", advice="choose it with {target}")
+    names: dict[str, Any] = {"input_names": rows.input_names, "output_names": rows.target_names}
+    return learner.learn(rows.X, rows.y[:, 0], **{**settings, **({"terms": start} if start else names)})
+
+
+def report_rules(
+    result: LearningResult, target: Path | None, as_json: bool, is_named: bool, scores: Mapping[str, Any]
+) -> None:
+    """Write the system, and print its rules and its `scores` on other rows. Unless it `is_named`, the file names it."""
+    model = result.fis if is_named or not target else result.fis.replace(name=" ".join(target.stem.split()))
+    if target:
+        fistool.write(model, target)
+    summary = "\n\n".join([str(result), *(f"On the {part} rows:\n{score}" for part, score in scores.items())])
+    facts: dict[str, Any] = {"inputs": model.input_names, "left_out": result.left_out, "targets": model.output_names}
+    facts |= {name: getattr(result, name) for name in ("accuracy", "train_rmse", "stop_reason")}
+    facts |= {"scores": {part: score.to_dict() for part, score in scores.items()}} if scores else {}
+    facts["rules"] = [rule._asdict() for rule in result.rules]
+    announce(model, target, summary, facts if as_json else None)
+    if result.stop_reason == "interrupted":
+        click.get_current_context().exit(INTERRUPTED)
+
+
+@click.command("learn")
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="Where to write the .fis.  [default: standard output]")
+@click.option("--max-rules", default=learner.DEFAULT_MAX_RULES, show_default=True, help="The most rules.")
+@click.option(
+    "--max-conditions", default=learner.DEFAULT_MAX_CONDITIONS, show_default=True, help="The most in one rule."
+)
+@click.option(
+    "--terms",
+    multiple=True,
+    metavar="[COLUMN=]TERMS",
+    callback=_terms,
+    help="A count, or words from low to high: 5 or age=young,old.  [default: 3]",
+)
+@click.option("--fis", metavar="MODEL", help="Keep this system's variables and methods, and learn only its rules.")
+@click.option(
+    "--consequent",
+    type=click.Choice(learner.CONSEQUENTS),
+    default="words",
+    show_default=True,
+    help="What a rule says of a number.",
+)
+@task_option
+@click.option("--seed", default=0, show_default=True, help="For the rows of a large table on which rules are sought.")
+@data_options
+@model_options
+@json_option
+def learn_command(data: str, output: str | None, fis: str | None, as_json: bool, **options: Any) -> None:
+    """Learn a few short rules, in plain words, from DATA, a table whose last column is the target.
+
+    The target may be numbers or classes, and columns of text are inputs as they stand. Each rule is listed with the
+    rows that it covers and how right it is on them. Without -o, the .fis goes to standard output and the list to
+    standard error. Ctrl-C keeps the best rules so far.
+
+    \b
+    Examples:
+      fistool learn heart.csv -o rules.fis
+      fistool learn cars.xlsx --target mpg --max-rules 6 --terms weight=light,heavy -o mpg.fis
+      fistool learn log.csv --fis controller.fis -o controller2.fis
+    """
+    target = None if output in (None, "-") else Path(output or "")
+    if data == fis == "-":
+        raise click.UsageError("only one file can come from standard input")
+    if fis and options["terms"]:
+        raise click.UsageError("--fis gives the terms, so --terms has nothing to choose")
+    if target:
+        require_output(target, [data])
+        if target.suffix.lower() not in ("", ".fis"):
+            raise click.UsageError(f"learn writes a .fis file, not {target.suffix}; `fistool convert` makes the others")
+    start = read_model(fis, options["encoding"], options["variable"]) if fis else None
+    if start:
+        require_system(start)
+    rows = read_dataset(data, options, start, labels=options["task"] != "regression", categories=not start)
+    settings = {name: options[name] for name in ("max_rules", "max_conditions", "terms", "consequent", "task", "seed")}
+    report_rules(learnt(rows, start, settings), target, as_json, bool(start), {})

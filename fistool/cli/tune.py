@@ -20,11 +20,11 @@ from fistool.cli.common import (
     json_option,
     model_options,
     read_model,
+    require_format,
+    require_output,
     require_text_name,
-    require_writable,
     write_history,
 )
-from fistool.cli.data import require_output
 from fistool.engine.options import Options
 from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion
 from fistool.formats.files import write_target
@@ -79,7 +79,7 @@ def _require_holds_options(controller: System, target: Path) -> None:
             advice=whole + "give {approximate:True} and limit the inputs wherever you use it",
         )
     try:
-        require_writable(controller, target)
+        require_format(controller, target)
     except FormatError as error:
         raise FormatError(error.message, advice=whole + "give {approximate:True}") from None
 
@@ -128,7 +128,7 @@ def tune_command(
     """
     (source, name), start = _split(cost), read_model(model, encoding, variable)
     # Whatever would stop the writing is found now, and not after hours of simulation.
-    target = require_writable(start, output)
+    target = require_format(start, output)
     if target and not approximate:
         evaluation = Options(options["out_of_range"], options["no_rule"], options["samples"])
         _require_holds_options(with_options(start, evaluation), target)

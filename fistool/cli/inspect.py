@@ -3,12 +3,95 @@
 import dataclasses
 import warnings
 from collections import Counter
+from typing import Any
 
 import click
 
 from fistool.checks import SEVERITIES, Finding, check
-from fistool.cli.common import echo_json, json_option, matching_files, model_options, read_model
+from fistool.cli.common import (
+    echo_json,
+    evaluation_options,
+    json_option,
+    matching_files,
+    model_options,
+    one_row,
+    read_model,
+    refuse_unknown_options,
+)
+from fistool.engine.explanation import explain
 from fistool.errors import FistoolError, FistoolWarning, counted
+from fistool.model import FIS, System, Tree
+
+# `fistool info`.
+
+
+def _system_fields(fis: FIS) -> dict[str, Any]:
+    fields = dataclasses.asdict(fis.with_rules([])) | {"functions": list(fis.functions)}
+    rules = [rule.__getstate__() | {"text": text} for rule, text in zip(fis.rules, fis.rule_texts(), strict=True)]
+    return fields | {"rules": rules}
+
+
+def _tree_fields(tree: Tree) -> dict[str, Any]:
+    return {
+        "name": tree.name,
+        "type": "tree",
+        "inputs": list(map(dataclasses.asdict, tree.inputs)),
+        "outputs": list(map(dataclasses.asdict, tree.outputs)),
+        "connections": [list(map(tree.label, pair)) for pair in tree.connections],
+        "systems": list(map(_system_fields, tree.systems)),
+    }
+
+
+@click.command("info")
+@click.argument("model")
+@model_options
+@json_option
+def info_command(model: str, encoding: str | None, variable: str | None, as_json: bool) -> None:
+    """Show the variables, terms and rules of MODEL, a .fis, .fistree, .fll, .fcl or MAT-file.
+
+    For a tree, show the wiring and then each member.
+
+    \b
+    Examples:
+      fistool info tipper.fis
+      fistool info workspace.mat --variable controller --json
+    """
+    system: System = read_model(model, encoding, variable)
+    if as_json:
+        echo_json(_tree_fields(system) if isinstance(system, Tree) else _system_fields(system))
+    else:
+        click.echo("\n\n".join(map(str, [system, *system.systems] if isinstance(system, Tree) else [system])))
+
+
+# `fistool explain`.
+
+
+@click.command("explain", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
+@click.argument("model")
+@click.argument("values", nargs=-1, metavar="NAME=VALUE...")
+@evaluation_options
+@model_options
+@json_option
+def explain_command(
+    model: str, values: tuple[str, ...], encoding: str | None, variable: str | None, as_json: bool, **options: Any
+) -> None:
+    """Show why MODEL answers as it does: each term's degree, and the rules that fire, strongest first.
+
+    A tree is explained member by member.
+
+    \b
+    Examples:
+      fistool explain tipper.fis service=2 food=1
+      fistool explain tipper.fis 2 1 --json
+    """
+    refuse_unknown_options(explain_command, values)
+    fis = read_model(model, encoding, variable)
+    explanation = explain(fis, one_row(fis, values), **options)
+    if as_json:
+        echo_json(explanation.as_dict())
+    else:
+        click.echo(str(explanation))
+
 
 _MOST_OF_A_KIND = 20
 
