@@ -53,11 +53,11 @@ from .training.online import OnlineLearner as OnlineLearner
 from .training.result import Epoch as Epoch
 from .training.result import History as History
 from .training.result import TrainingResult as TrainingResult
+from .training.result import TuningResult as TuningResult
 from .training.result import parameter_count as parameter_count
 from .training.space.search_space import ParameterSpace as ParameterSpace
 from .training.space.search_space import parameters as parameters
 from .training.train import train as train
-from .training.tuner import TuningResult as TuningResult
 from .training.tuner import tune as tune
 
 __version__: str

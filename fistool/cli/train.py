@@ -36,6 +36,7 @@ from fistool.cli.common import (
 from fistool.data.categories import coded_inputs, input_categories, output_classes
 from fistool.data.columns import distinct, spelled
 from fistool.data.rows import as_rows
+from fistool.display import Facts, as_text
 from fistool.engine.batch import evaluate_rows
 from fistool.engine.options import Options
 from fistool.errors import DataError, counted, excerpt, listing, warn
@@ -50,7 +51,7 @@ from fistool.model.system import require_system
 from fistool.scoring.results import LABELS, main_scores, shown
 from fistool.scoring.tables import format_for, write_table
 from fistool.training import MATLAB_METHODS, METHODS
-from fistool.training.result import Epoch, TrainingResult, margin, parameter_count, rows_for, summary_line
+from fistool.training.result import Epoch, TrainingResult, margin, parameter_count, rows_for
 from fistool.training.sample import new_sample, rms
 from fistool.training.space.symmetry import lost_symmetry
 
@@ -347,8 +348,8 @@ class Report:
             yield f"{100 * self._coverage:g}% interval", owner(name) + reach + held
 
     def __str__(self) -> str:
-        columns = [summary_line("inputs", listing(self._inputs)), summary_line("target", listing(self._targets))]
-        return "\n".join([*columns, str(self._result), *(summary_line(*line) for line in self._lines())])
+        columns = [("inputs", listing(self._inputs)), ("target", listing(self._targets))]
+        return as_text([Facts([*columns, *self._result.facts().items(), *self._lines()])])
 
     def write_predictions(self, path: Path) -> None:
         """Each row with its part, its targets, the answers and their intervals, in the file's order."""

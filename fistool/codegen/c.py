@@ -11,6 +11,7 @@ from unicodedata import normalize
 import numpy as np
 
 from fistool.codegen.request import ORIGIN, Request, table_rows
+from fistool.display import printable
 from fistool.engine.batch import Pipeline, evaluate_block
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import Program, array_length, comment_text
@@ -19,7 +20,7 @@ from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, warn
 from fistool.model import System
-from fistool.model.portability import identifier, identifiers, printable
+from fistool.model.portability import identifier, identifiers
 
 # A Program's functions, respelled as C99 that is also C++.
 

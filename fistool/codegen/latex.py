@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from fistool.codegen.request import ORIGIN, Request
+from fistool.display import printable
 from fistool.engine.arrays import require_built_in
 from fistool.engine.membership import lower_term
 from fistool.engine.options import Options
@@ -16,7 +17,6 @@ from fistool.model.clauses import Clause, Clauses
 from fistool.model.conditions import NEUTRAL, Compound, Condition, Statement, condition_of, walk
 from fistool.model.display import headline
 from fistool.model.operators import MODIFIERS, OPERATORS
-from fistool.model.portability import printable
 from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE
 

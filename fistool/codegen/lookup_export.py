@@ -12,8 +12,9 @@ from fistool.codegen.c import comment, literal
 from fistool.codegen.lookup_table import LARGEST_COUNT, Lookup, Scaling, grid_rows
 from fistool.codegen.request import Request
 from fistool.data.columns import distinct
+from fistool.display import printable
 from fistool.model import Array, System
-from fistool.model.portability import identifiers, printable
+from fistool.model.portability import identifiers
 from fistool.model.values import number_text, vector_text
 
 # A lookup table as CSV: a line of names, and then a row for each point.

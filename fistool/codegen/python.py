@@ -8,10 +8,11 @@ from math import inf, nan
 from typing import Any
 
 from fistool.codegen.request import ORIGIN, Request, table_rows
+from fistool.display import printable
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import comment_text
 from fistool.engine.kernel.tables import KernelTable
-from fistool.model.portability import printable, python_arguments
+from fistool.model.portability import python_arguments
 
 
 def exp(a: float) -> float:

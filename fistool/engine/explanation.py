@@ -11,6 +11,7 @@ import numpy as np
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import distinct
 from fistool.data.rows import as_rows
+from fistool.display import TextTable, as_text
 from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.batch import Engine, admitted, engine_for, evaluate_rows, member_blocks, pipeline_for
 from fistool.engine.options import Options
@@ -130,8 +131,7 @@ class Explanation:
             table = [[*row[:-1], side, row[-1]] for row, side in zip(table, sides, strict=True)]
             table[1:] = sorted(table[1:], key=lambda row: row[-2] != "for")
         if data["rules"]:
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
-            lines += ["  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in table]
+            lines.append(as_text([TextTable(table, left=[len(table[0]) - 1])]))
         lines.append("")
         for at, each in enumerate(data["outputs"]):
             note = " (the middle of {:.6g} to {:.6g})".format(*each["interval"]) if "interval" in each else ""

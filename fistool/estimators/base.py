@@ -16,7 +16,7 @@ from fistool.data.frames import from_arrow, require_paired
 from fistool.errors import DataError, excerpt, listing
 from fistool.limits import MAX_CLASSES
 from fistool.model import Array, System
-from fistool.training.result import TrainingResult
+from fistool.training.result import Result
 
 # scikit-learn's checks of data, raising fistool's errors.
 
@@ -119,7 +119,7 @@ class SystemEstimator(BaseEstimator):
         self._has_categories = bool(codes)
         return training_data(self, numbers, y, ensure_min_samples=2, **checks)
 
-    def _keep(self, result: TrainingResult) -> None:
+    def _keep(self, result: Result) -> None:
         if result.stop_reason == "interrupted":  # or a search would go on, and rank a half-trained model
             raise KeyboardInterrupt
         self.result_, self.fis_ = result, result.fis

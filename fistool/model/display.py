@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from html import escape
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from fistool.display import Block, Facts
 from fistool.errors import counted
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, CompoundRule, Condition, Statement
@@ -96,16 +96,7 @@ def rule_texts(
     return texts
 
 
-_NOTEBOOK_LINES = 50
 _DIGITS = 5
-
-#: A heading, with its (label, text) lines.
-Section = tuple[str, list[tuple[str, str]]]
-
-
-class Page(NamedTuple):
-    title: list[str]
-    sections: list[Section]
 
 
 class _Wired(Protocol):
@@ -177,46 +168,22 @@ def _range_text(variable: Variable) -> str:
     return short_vector(variable.range) + ", categorical" * variable.categorical + ", clipped" * variable.clip + default
 
 
-def system_page(fis: Definition) -> Page:
+def system_page(fis: Definition) -> list[Block]:
+    page: list[Block] = [f"{headline(fis)}\n{_methods(fis)}"]
     names = fis.input_names
-    sections = [
-        (
-            f"{side} {variable.name} {_range_text(variable)}",
-            [(term.name, _term_text(term, names)) for term in variable.terms],
-        )
-        for side, variables in (("Input", fis.inputs), ("Output", fis.outputs))
-        for variable in variables
-    ]
+    for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
+        for variable in variables:
+            terms = [(term.name, _term_text(term, names)) for term in variable.terms]
+            page.append(Facts(terms, f"{side} {variable.name} {_range_text(variable)}"))
     texts = rule_texts(fis.rules, fis.inputs, fis.outputs, weight_text=short_number)
-    sections.append(("Rules", [(f"{at}.", text) for at, text in enumerate(texts, 1)]))
-    return Page([headline(fis), _methods(fis)], sections)
+    return [*page, Facts([(f"{at}.", text) for at, text in enumerate(texts, 1)], "Rules")]
 
 
-def tree_page(tree: _Wired, connections: list[tuple[str, str]]) -> Page:
-    sections = [
-        (side, [(variable.name, _range_text(variable)) for variable in variables])
-        for side, variables in (("Inputs", tree.inputs), ("Outputs", tree.outputs))
+def tree_page(tree: _Wired, connections: list[tuple[str, str]]) -> list[Block]:
+    return [
+        headline(tree),
+        Facts([(variable.name, _range_text(variable)) for variable in tree.inputs], "Inputs"),
+        Facts([(variable.name, _range_text(variable)) for variable in tree.outputs], "Outputs"),
+        Facts([(f"{at}.", headline(member)) for at, member in enumerate(tree.systems, 1)], "Members"),
+        Facts([(source, f"-> {target}") for source, target in connections], "Connections"),
     ]
-    sections.append(("Members", [(f"{at}.", headline(member)) for at, member in enumerate(tree.systems, 1)]))
-    sections.append(("Connections", [(source, f"-> {target}") for source, target in connections]))
-    return Page([headline(tree)], sections)
-
-
-def as_text(page: Page) -> str:
-    lines = list(page.title)
-    for heading, rows in page.sections:
-        width = min(30, max((len(label) for label, _ in rows), default=0))
-        lines += ["", heading, *(f"  {label:<{width}} {text}" for label, text in rows)]
-    return "\n".join(lines)
-
-
-def as_html(page: Page) -> str:
-    cell = 'style="text-align:left"'
-    first, *rest = map(escape, page.title)
-    lines = [f"<p>{'<br>'.join([f'<b>{first}</b>', *rest])}</p><table>"]
-    for heading, rows in page.sections:
-        if len(rows) > _NOTEBOOK_LINES:
-            rows = [*rows[:_NOTEBOOK_LINES], ("...", f"{len(rows) - _NOTEBOOK_LINES:,} more; print() shows all")]
-        lines.append(f'<tr><th colspan="2" {cell}>{escape(heading)}</th></tr>')
-        lines += [f"<tr><td>{escape(label)}</td><td {cell}>{escape(text)}</td></tr>" for label, text in rows]
-    return "\n".join([*lines, "</table>"])

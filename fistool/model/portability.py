@@ -19,11 +19,6 @@ from fistool.model.system import FIS
 _LONGEST_IDENTIFIER = 40
 
 
-def printable(text: str) -> str:
-    """The text without what is invisible or reverses the direction of writing, fit for a comment of one line."""
-    return "".join(character if character.isprintable() else " " for character in text).rstrip()
-
-
 def identifier(name: str, fallback: str) -> str:
     """Lower-case ASCII letters, digits and single underscores, starting with a letter."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()

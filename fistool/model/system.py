@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
+from fistool.display import Block, Displayable
 from fistool.errors import FistoolError, ModelError, excerpt, listing, suggestion
 from fistool.keywords import checks_keywords
 from fistool.model import display
@@ -49,7 +50,7 @@ class _Functions(Mapping[str, Callable[..., Any] | None]):
 @checks_keywords
 @explains_assignment
 @dataclass(frozen=True)
-class FIS(Definition):
+class FIS(Definition, Displayable):
     """A Mamdani or Sugeno system. Build one with `mamdani` or `sugeno`, or `read` it."""
 
     def __post_init__(self) -> None:
@@ -163,11 +164,8 @@ class FIS(Definition):
         rows = [(*rule.antecedent, *rule.consequent, rule.weight, rule.connective) for rule in self.rules]
         return np.array(rows, dtype=float).reshape(-1, len(self.inputs) + len(self.outputs) + 2)
 
-    def __str__(self) -> str:
-        return display.as_text(display.system_page(self))
-
-    def _repr_html_(self) -> str:
-        return display.as_html(display.system_page(self))
+    def _page(self) -> list[Block]:
+        return display.system_page(self)
 
 
 def _as_rules(rules: Any, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> tuple[Rule, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from fistool.display import Block, Displayable
 from fistool.errors import ModelError, excerpt, listing, suggestion
 from fistool.keywords import checks_keywords
 from fistool.limits import MAX_MEMBERS
@@ -76,7 +77,7 @@ Connection = tuple[Port, Port]
 
 @checks_keywords
 @dataclass(frozen=True)
-class Tree(HasVariables):
+class Tree(HasVariables, Displayable):
     """Systems that feed each other. Build one with `tree`, or `read` it."""
 
     name: str
@@ -156,14 +157,8 @@ class Tree(HasVariables):
             for member in self.systems
         )
 
-    def _page(self) -> display.Page:
+    def _page(self) -> list[Block]:
         return display.tree_page(self, [(self.label(a), self.label(b)) for a, b in self.connections])
-
-    def __str__(self) -> str:
-        return display.as_text(self._page())
-
-    def _repr_html_(self) -> str:
-        return display.as_html(self._page())
 
 
 #: Whatever can be evaluated.

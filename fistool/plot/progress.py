@@ -31,7 +31,7 @@ def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
     if history.by_output:
         return "RMSE", history.epoch, {column: history[column] for column in history.by_output}
     curves = {"training": history.train_rmse}
-    if result.validation_rmse is not None:
+    if getattr(result, "validation_rmse", None) is not None:
         curves["validation"] = history.validation_rmse
     return "RMSE", history.epoch, curves
 

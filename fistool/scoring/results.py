@@ -1,6 +1,5 @@
 """What `score` returns."""
 
-import html
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fistool.data.columns import distinct
+from fistool.display import Block, Displayable, Facts, TextTable
 from fistool.errors import counted
 from fistool.model import Array
-from fistool.scoring.tables import aligned
 from fistool.training.result import margin
 
 # Scores for outputs that are numbers.
@@ -101,13 +100,8 @@ def output_scores(actual: Array, predicted: Array) -> OutputScores:
 _FIELDS = ("rows", *LABELS)
 
 
-class _Printed:
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
-
-
 @dataclass(frozen=True, repr=False)
-class Scores(_Printed):
+class Scores(Displayable):
     """Scores for numbers. `scores.rmse` and the like are floats for one output, and arrays for several."""
 
     outputs: dict[str, OutputScores]
@@ -142,17 +136,17 @@ class Scores(_Printed):
         rows = [[getattr(each, field) for field in _FIELDS] for each in self.outputs.values()]
         return pd.DataFrame(rows, pd.Index(self.outputs, name="output"), _FIELDS)
 
-    def __repr__(self) -> str:
+    def _page(self) -> list[Block]:
         rows = [
             [name, f"{each.rows:,}", *(shown(field, getattr(each, field)) for field in LABELS)]
             for name, each in self.outputs.items()
         ]
         notes = [f"{name}: {note}" for name, each in self.outputs.items() for note in each.notes]
-        return "\n".join([aligned([["output", "rows", *LABELS.values()], *rows]), *notes])
+        return [TextTable([["output", "rows", *LABELS.values()], *rows]), "\n".join(notes)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ClassScores(_Printed):
+class ClassScores(Displayable):
     """Scores for classes. Arrays follow the order of `classes`."""
 
     classes: tuple[str, ...]
@@ -189,13 +183,17 @@ class ClassScores(_Printed):
 
         return pd.DataFrame(self._columns(), pd.Index(self.classes, name="true class"))
 
-    def __repr__(self) -> str:
-        columns = [
-            [name, *("-" if cell != cell else f"{cell:.3f}" if own.dtype.kind == "f" else f"{cell:,}" for cell in own)]
-            for name, own in self._columns().items()
-        ]
-        table = aligned(list(zip(["true \\ answered", *self.classes], *columns, strict=True)))
-        return (
-            f"accuracy           {self.accuracy:.2%} ({self.confusion.trace():,} of {counted(self.rows, 'row')})\n"
-            f"balanced accuracy  {self.balanced_accuracy:.2%}\n\n{table}"
-        )
+    def _page(self) -> list[Block]:
+        columns = [["true \\ answered", *self.classes]]
+        columns += [[name, *map(_cell_text, values.tolist())] for name, values in self._columns().items()]
+        facts = {
+            "accuracy": f"{self.accuracy:.2%} ({self.confusion.trace():,} of {counted(self.rows, 'row')})",
+            "balanced accuracy": f"{self.balanced_accuracy:.2%}",
+        }
+        return [Facts(facts.items()), TextTable(list(zip(*columns, strict=True)))]
+
+
+def _cell_text(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if math.isnan(value) else f"{value:.3f}"

@@ -1,68 +1,59 @@
 """Tables of results as CSV, Markdown or LaTeX, in each of which a name stays text."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fistool.display import TextTable, as_text, padded, printable
 from fistool.errors import FistoolError, excerpt, listing, require_choice, require_count
 from fistool.formats.text_files import replacing
-from fistool.model.portability import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-#: Rows of text, the header first.
-Cells = Sequence[Sequence[str]]
 
-
-def _padded(rows: Cells, left: Collection[int]) -> list[list[str]]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [[(cell.ljust if at in left else cell.rjust)(widths[at]) for at, cell in enumerate(row)] for row in rows]
-
-
-def aligned(rows: Cells, left: Collection[int] = (0,)) -> str:
-    """Columns for a terminal. Those at the positions `left` hold text, and the others numbers."""
-    return "\n".join("  ".join(row).rstrip() for row in _padded([list(map(printable, row)) for row in rows], left))
-
-
-def _csv(rows: Cells, _: Collection[int]) -> str:
+def _csv(table: TextTable) -> str:
     import pyarrow as pa
 
     from fistool.data.tables.writing import csv_cells
 
-    columns = [csv_cells(pa.array(column), ",").to_pylist() for column in zip(*rows, strict=True)]
+    columns = [csv_cells(pa.array(column), ",").to_pylist() for column in zip(*table.rows, strict=True)]
     return "\n".join(map(",".join, zip(*columns, strict=True)))
 
 
-def _markdown(rows: Cells, left: Collection[int]) -> str:
-    def text(cell: str) -> str:
+def _markdown(table: TextTable) -> str:
+    def escaped(cell: str) -> str:
         # An underscore inside a word is no emphasis. A colon or a dot in the right place would make a link.
         return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", r"\\\g<0>", printable(cell))
 
-    header, *body = _padded([[text(cell).ljust(3 * (not at)) for cell in row] for at, row in enumerate(rows)], left)
-    rule = [":".ljust(len(cell), "-") if at in left else ":".rjust(len(cell), "-") for at, cell in enumerate(header)]
+    header, *body = ([escaped(cell) for cell in row] for row in table.rows)
+    # The line under the header needs three characters for each column.
+    header, *body = padded(TextTable([[cell.ljust(3) for cell in header], *body], table.left))
+    dashes = ["-" * (len(cell) - 1) for cell in header]
+    rule = [f":{line}" if at in table.left else f"{line}:" for at, line in enumerate(dashes)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
 
 
-def _latex(rows: Cells, left: Collection[int]) -> str:
+def _latex(table: TextTable) -> str:
     from fistool.codegen.latex import text
 
     def number(cell: str) -> str:
         cell = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cell).replace("inf", r"\infty")
-        return cell and f"${cell}$"
+        return f"${cell}$" if cell else ""
 
-    cells = [[text(cell) if at in left else number(cell) for at, cell in enumerate(row)] for row in rows[1:]]
-    header, *body = (" & ".join(row) + r" \\" for row in _padded([list(map(text, rows[0])), *cells], left))
-    columns = "".join("l" if at in left else "r" for at in range(len(rows[0])))
+    (names, *rows), left = table
+    cells = [[text(cell) if at in left else number(cell) for at, cell in enumerate(row)] for row in rows]
+    header, *body = (" & ".join(row) + r" \\" for row in padded(TextTable([list(map(text, names)), *cells], left)))
+    columns = "".join("l" if at in left else "r" for at in range(len(names)))
     return "\n".join(
         [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
     )
 
 
-FORMATS: dict[str, Callable[[Cells, Collection[int]], str]] = {
-    "text": aligned,
+FORMATS: dict[str, Callable[[TextTable], str]] = {
+    "text": lambda table: as_text([table]),
     "csv": _csv,
     "markdown": _markdown,
     "latex": _latex,
@@ -76,12 +67,14 @@ def table_text(frame: "pd.DataFrame", format: str, digits: int = 4) -> str:
     require_count("digits", digits)
 
     def text(value: Any) -> str:
-        return "" if value != value else f"{value + 0:.{digits}g}" if isinstance(value, float) else str(value)
+        if value != value:  # NaN
+            return ""
+        return f"{value + 0:.{digits}g}" if isinstance(value, float) else str(value)
 
     frame = frame if frame.index.name is None else frame.reset_index(allow_duplicates=True)
     columns = [[str(name), *map(text, own.to_numpy(object, na_value=float("nan")))] for name, own in frame.items()]
     left = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiu"]
-    return FORMATS[format](list(zip(*columns, strict=True)), left)
+    return FORMATS[format](TextTable(list(zip(*columns, strict=True)), left))
 
 
 def format_for(path: str | PathLike[str]) -> str:

@@ -83,7 +83,15 @@ class Run(Generic[Model]):
             history.by_output = dict(zip(labels, zip(*self.output_rmses, strict=True), strict=False))
         if troubles:
             warn("; also, ".join(troubles), advice="" if troubles == [remark] else "{fistool.diagnose} tells which")
-        return TrainingResult(fis, train_rmse, validation_rmse, self.best_epoch, self.stop_reason, history, **others)
+        return TrainingResult(
+            fis=fis,
+            train_rmse=train_rmse,
+            validation_rmse=validation_rmse,
+            best_epoch=self.best_epoch,
+            stop_reason=self.stop_reason,
+            history=history,
+            **others,
+        )
 
 
 def run(

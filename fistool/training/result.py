@@ -1,6 +1,5 @@
-"""What `train` and `fit` return."""
+"""What `train`, `fit` and `tune` return: the best system, its errors and the history of the run."""
 
-import html
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,58 +7,42 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from fistool.display import Block, Displayable, Facts
 from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, counted, excerpt, require_number
 from fistool.model import FIS, Array, System
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
 
-# How wide a prediction interval must be, going by the errors on rows that a system has not seen.
+_STOP_REASONS = {
+    "epochs": "it ran every epoch",
+    "evaluations": "it used every evaluation",
+    "error_goal": "it reached the error goal",
+    "converged": "it converged",
+    "overfitting": "more would overfit",
+    "max_rules": "it reached the most rules allowed",
+    "diverged": "the error overflowed; try a smaller step",
+    "error": "the cost raised an exception",
+    "callback": "it was asked to stop",
+    "interrupted": "it was interrupted",
+}
+_STOP_REASONS_OF_FIT = _STOP_REASONS | {
+    "converged": "it found no better rules",
+    "overfitting": "more rules did worse on the held-out rows",
+}
+_STOP_REASONS_OF_TUNE = _STOP_REASONS | {"converged": "there is nothing to tune"}
 
 
 def margin(errors: Array, coverage: float) -> float:
-    """How far this share of new errors should reach, going by those of held-out rows. Infinite if they are too few."""
+    """The half-width of a split conformal prediction interval. It is infinite if there are too few held-out errors."""
     require_number("coverage", coverage, 0, 1, above=True)
-    # A new error is as likely to take any place among the known ones, the place after the last included.
+    # A new error is as likely to take any rank among the known ones, including the rank after the last.
     return float(np.quantile(np.append(np.abs(errors), np.inf), coverage * (1 - 1e-12), method="inverted_cdf"))
 
 
 def rows_for(coverage: float) -> int:
     """The fewest errors that give a finite `margin`."""
     return math.ceil(coverage / (1 - coverage) - 1e-9)
-
-
-# How the results of training and tuning print themselves.
-
-
-#: Why a run stopped, in words, for the reasons that every kind of run has.
-STOPPED_BY_USER = {"callback": "it was asked to stop", "interrupted": "it was interrupted"}
-
-
-def summary_line(label: str, value: object) -> str:
-    return f"{label:<16} {value}"
-
-
-class Summary:
-    """A result that prints as labelled lines, and shows as a table in a notebook."""
-
-    fis: System
-
-    def _facts(self) -> dict[str, str]:
-        """The lines, by label."""
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return "\n".join(summary_line(*fact) for fact in self._facts().items())
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{label}</th><td>{html.escape(value)}</td></tr>" for label, value in self._facts().items()
-        )
-        return f"<table><caption>{html.escape(self.fis.name)}</caption>{rows}</table>"
-
-
-_Trained = TypeVar("_Trained", bound=System, covariant=True)
 
 
 def parameter_count(fis: System) -> int:
@@ -87,92 +70,95 @@ class Epoch(NamedTuple):
     step_size: float
 
 
-class History(tuple[Epoch, ...]):
-    """The epochs in order. Each field is also a column, by attribute or by name, with NaN for None."""
+class Generation(NamedTuple):
+    """How many times the cost had been called after a generation of `tune`, and the least that it had given."""
+
+    evaluations: int
+    cost: float
+
+
+class History(tuple[Any, ...]):
+    """The Epochs or the Generations in order. Each field is also a column, by attribute or name, with NaN for None."""
 
     #: With several outputs, more columns: "train_rmse_NAME" and any "validation_rmse_NAME" for each.
     by_output: Mapping[str, tuple[float, ...]] = {}
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*Epoch._fields, *self.by_output)
+        fields = self[0]._fields if self else Epoch._fields
+        return (*fields, *self.by_output)
 
     def rows(self) -> list[tuple[Any, ...]]:
-        """Each epoch's values for all the `columns`."""
-        return [(*epoch, *(column[at] for column in self.by_output.values())) for at, epoch in enumerate(self)]
+        """Each record's values for all the `columns`."""
+        return [(*record, *(column[at] for column in self.by_output.values())) for at, record in enumerate(self)]
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return super().__getitem__(key)
-        if key in self.by_output:
-            return np.array(self.by_output[key])
-        if key not in Epoch._fields:
-            raise KeyError(f"{key!r}: a history has the columns {', '.join(self.columns)}")
-        return np.array([getattr(epoch, key) for epoch in self], dtype=int if key == "epoch" else float)
+        if key not in self.columns:
+            raise KeyError(f"{key!r}: this history has the columns {', '.join(self.columns)}")
+        values = self.by_output.get(key) or [getattr(record, key) for record in self]
+        return np.array(values, dtype=int if key in ("epoch", "evaluations") else float)
 
-    @property
-    def epoch(self) -> Array:
-        return self["epoch"]
-
-    @property
-    def train_rmse(self) -> Array:
-        return self["train_rmse"]
-
-    @property
-    def validation_rmse(self) -> Array:
-        return self["validation_rmse"]
-
-    @property
-    def step_size(self) -> Array:
-        return self["step_size"]
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.columns:
+            raise AttributeError(f"{name!r}: this history has the columns {', '.join(self.columns)}")
+        return self[name]
 
     def to_frame(self) -> Any:
-        """A DataFrame with a row per epoch."""
+        """A DataFrame with the `columns`."""
         import pandas as pd
 
         return pd.DataFrame({name: self[name] for name in self.columns})
 
     def __repr__(self) -> str:
+        if "cost" in self.columns:  # the first record is the start
+            return f"<History of {counted(len(self) - 1, 'generation')}>"
         return f"<History of {counted(len(self), 'epoch')}>"
 
 
-_STOPS = STOPPED_BY_USER | {
-    "epochs": "it ran every epoch",
-    "error_goal": "it reached the error goal",
-    "converged": "it converged",
-    "overfitting": "more would overfit",
-    "max_rules": "it reached the most rules allowed",
-    "diverged": "the error overflowed; try a smaller step",
-}
-_STOPS_OF_FIT = {"converged": "it found no better rules", "overfitting": "more rules did worse on the held-out rows"}
+_Trained = TypeVar("_Trained", bound=System, covariant=True)
 
 
-@dataclass(frozen=True, repr=False)
-class TrainingResult(Summary, Generic[_Trained]):
-    """The best system that training found, with its errors and the history of the epochs."""
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Result(Displayable, Generic[_Trained]):
+    """What every run of the training loop returns. Each kind of run adds its own figures."""
 
-    #: The best system: on the validation data, if there were any.
+    #: The best system found: on the validation data, if there were any.
     fis: _Trained
-    #: That system's errors, as `evaluate` gives them, over all its outputs.
+    history: History
+    stop_reason: str
+    #: A remark, if the start was symmetric and the result is not.
+    symmetry: str = ""
+
+    def facts(self) -> dict[str, str]:
+        """The lines of the summary, by label."""
+        raise NotImplementedError
+
+    def _page(self) -> list[Block]:
+        return [Facts(self.facts().items())]
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class TrainingResult(Result[_Trained]):
+    """The best system that `train` or `fit` found, with its errors as `evaluate` gives them."""
+
+    #: Over all the outputs together.
     train_rmse: float
     validation_rmse: float | None
+    #: Each output's own error, in the order of the outputs.
+    train_rmses: tuple[float, ...] = ()
+    validation_rmses: tuple[float, ...] = ()
     #: Counts from 1; 0 is the starting system.
     best_epoch: int
-    stop_reason: str
-    history: History
+    #: From `train`: a remark, if ranges were widened to hold the training rows.
+    widened: str = ""
     #: From `fit`: the error on the rows that were held out to choose the rules, and ridge regression's on the same.
     held_out_rmse: float | None = None
     baseline_rmse: float | None = None
     #: From `fit`: how those rows were held out, in words, and each output's errors on them (target less prediction).
     held_out: str | None = None
     held_out_errors: tuple[tuple[float, ...], ...] = ()
-    #: From `train`: a line for the summary, if the start was symmetric and the result is not.
-    symmetry: str = ""
-    #: From `train`: a line for the summary, if ranges were widened to hold the training rows.
-    widened: str = ""
-    #: Each output's own error, in the order of the outputs.
-    train_rmses: tuple[float, ...] = ()
-    validation_rmses: tuple[float, ...] = ()
 
     def interval(self, X: Any, coverage: float = 0.9, **options: Any) -> tuple[Array, Array]:
         """The low and high ends, each shaped as by `predict`, between which this share of new targets should fall.
@@ -191,33 +177,72 @@ class TrainingResult(Summary, Generic[_Trained]):
         centres = predict(self.fis, X, **options)
         return centres - margins, centres + margins
 
-    def _facts(self) -> dict[str, str]:
-        errors = {
-            "training RMSE": self.train_rmse,
-            "validation RMSE": self.validation_rmse,
-            "held-out RMSE": self.held_out_rmse if self.validation_rmse is None else None,
-            "linear baseline": self.baseline_rmse,
-        }
+    def facts(self) -> dict[str, str]:
         rules = sum(len(member.rules) for member in self.fis.systems)
         facts = {"rules": f"{rules:,}", "parameters": f"{parameter_count(self.fis):,}"}
-        facts |= {label: f"{error:.6g}" for label, error in errors.items() if error is not None}
-        if len(self.fis.outputs) > 1:
-            # Outputs count alike whatever their units, so an RMSE over all of them can rise while training succeeds.
-            by_output = {"training RMSE": self.train_rmses, "validation RMSE": self.validation_rmses}
-            for label in errors.keys() & facts.keys():
-                pairs = zip(self.fis.output_names, by_output.get(label, ()), strict=False)
-                each = [f"{error:.6g} for {excerpt(name)}" for name, error in pairs]
-                facts[label] = ", ".join(each) or f"{facts[label]} (over all the outputs together)"
+        facts["training RMSE"] = self._error_text(self.train_rmse, self.train_rmses)
+        if self.validation_rmse is not None:
+            facts["validation RMSE"] = self._error_text(self.validation_rmse, self.validation_rmses)
+        elif self.held_out_rmse is not None:
+            facts["held-out RMSE"] = self._error_text(self.held_out_rmse)
         if self.baseline_rmse is not None:
-            facts["linear baseline"] += " (ridge regression's RMSE on the same held-out rows)"
+            baseline = self._error_text(self.baseline_rmse)
+            facts["linear baseline"] = f"{baseline} (ridge regression's RMSE on the same held-out rows)"
         if self.held_out and self.validation_rmse is None:
             facts["rows held out"] = self.held_out
         if self.held_out_rmse is not None:
             # What `fit` counts as epochs are rule bases, and a reader would report them as epochs of training.
             facts["rule bases tried"] = f"{len(self.history):,}"
-            return facts | {"stopped because": (_STOPS | _STOPS_OF_FIT)[self.stop_reason]}
+            facts["stopped because"] = _STOP_REASONS_OF_FIT[self.stop_reason]
+            return facts
         start = "" if self.best_epoch else " (the starting system)"
         facts["best epoch"] = f"{self.best_epoch:,} of {len(self.history):,}{start}"
-        facts["stopped because"] = _STOPS[self.stop_reason]
-        remarks = {"ranges widened": self.widened, "symmetry": self.symmetry}
-        return facts | {label: remark for label, remark in remarks.items() if remark}
+        facts["stopped because"] = _STOP_REASONS[self.stop_reason]
+        facts |= {"ranges widened": self.widened, "symmetry": self.symmetry}
+        return {label: text for label, text in facts.items() if text}
+
+    def _error_text(self, overall: float, by_output: tuple[float, ...] = ()) -> str:
+        if len(self.fis.outputs) == 1:
+            return f"{overall:.6g}"
+        if not by_output:
+            return f"{overall:.6g} (over all the outputs together)"
+        # Training weighs the outputs alike whatever their units, so the overall RMSE can rise while it succeeds.
+        pairs = zip(self.fis.output_names, by_output, strict=True)
+        return ", ".join(f"{error:.6g} for {excerpt(name)}" for name, error in pairs)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class TuningResult(Result[System]):
+    """The best system that `tune` found, which is the starting one unless another cost less."""
+
+    cost: float
+    #: The starting system. Like `fis`, it has the options `out_of_range`, `no_rule` and `samples` built in.
+    start: System
+    #: Infinite if the cost gave NaN.
+    start_cost: float
+    #: The traceback, if the cost raised an exception.
+    error: str | None = None
+    #: A remark, if the system has options built in that a .fis file lacks.
+    saving: str = ""
+
+    @property
+    def evaluations(self) -> int:
+        """How often the cost was called."""
+        return self.history[-1].evaluations
+
+    def facts(self) -> dict[str, str]:
+        if self.cost >= self.start_cost:
+            remark = " (the starting system)"
+        elif self.cost >= 0 and self.start_cost < math.inf:
+            remark = f" ({self.cost / self.start_cost:.3g} of the start)"
+        else:
+            remark = ""
+        facts = {
+            "starting cost": f"{self.start_cost:.6g}",
+            "cost": f"{self.cost:.6g}{remark}",
+            "evaluations": f"{self.evaluations:,}",
+            "stopped because": _STOP_REASONS_OF_TUNE[self.stop_reason],
+            "symmetry": self.symmetry,
+            "to save it": self.saving,
+        }
+        return {label: text for label, text in facts.items() if text}

@@ -7,9 +7,9 @@ import time
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -24,7 +24,7 @@ from fistool.model.trees import require_system_or_tree
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
 from fistool.training.loop import Step, StopReason, run
 from fistool.training.optimisers import OPTIMISERS, PopulationSearch
-from fistool.training.result import STOPPED_BY_USER, Summary
+from fistool.training.result import Generation, History, TuningResult
 from fistool.training.sample import serial_blas
 from fistool.training.space.search_space import Candidate, GapCheck, SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
@@ -214,80 +214,6 @@ def saving_advice(system: System) -> str:
 #: How many rows the result is tried on, to see that no gap has opened.
 _FINAL_ROWS = 8192
 
-_STOPS = STOPPED_BY_USER | {
-    "evaluations": "it used every evaluation",
-    "converged": "there is nothing to tune",
-    "error": "the cost raised an exception",
-}
-
-
-class Generation(NamedTuple):
-    """How many times the cost had been called after a generation, and the least that it had given."""
-
-    evaluations: int
-    cost: float
-
-
-class CostHistory(tuple[Generation, ...]):
-    """The start, and then each generation. `evaluations` and `cost` are also columns."""
-
-    @property
-    def evaluations(self) -> np.ndarray:
-        return np.array([each.evaluations for each in self])
-
-    @property
-    def cost(self) -> np.ndarray:
-        return np.array([each.cost for each in self])
-
-    def to_frame(self) -> Any:
-        """A DataFrame with a row for the start and for each generation."""
-        import pandas as pd
-
-        return pd.DataFrame(self, columns=Generation._fields)
-
-    def __repr__(self) -> str:
-        return f"<CostHistory of {counted(len(self) - 1, 'generation')}>"
-
-
-@dataclass(frozen=True, repr=False)
-class TuningResult(Summary):
-    """The best system that `tune` found, with its cost beside that of the start."""
-
-    #: The best system, which is the starting one unless another cost less.
-    fis: System
-    cost: float
-    #: The starting system. Like `fis`, it has the options `out_of_range`, `no_rule` and `samples` built in.
-    start: System
-    #: Infinite if the cost gave NaN.
-    start_cost: float
-    history: CostHistory
-    stop_reason: str
-    #: The traceback, if the cost raised an exception.
-    error: str | None = None
-    #: A line for the summary, if the start was symmetric and the result is not.
-    symmetry: str = ""
-    #: A line for the summary, if the system has options built in that a .fis file lacks.
-    saving: str = ""
-
-    @property
-    def evaluations(self) -> int:
-        """How often the cost was called."""
-        return self.history[-1].evaluations
-
-    def _facts(self) -> dict[str, str]:
-        remark = " (the starting system)"
-        if self.cost < self.start_cost:
-            has_share = self.cost >= 0 and self.start_cost < math.inf
-            remark = f" ({self.cost / self.start_cost:.3g} of the start)" if has_share else ""
-        facts = {
-            "starting cost": f"{self.start_cost:.6g}",
-            "cost": f"{self.cost:.6g}{remark}",
-            "evaluations": f"{self.evaluations:,}",
-            "stopped because": _STOPS[self.stop_reason],
-        }
-        remarks = {"symmetry": self.symmetry, "to save it": self.saving}
-        return facts | {label: text for label, text in remarks.items() if text}
-
 
 def tune(
     fis: System,
@@ -371,8 +297,17 @@ def tune(
     elif search.cost == math.inf:
         warn("every cost was NaN or infinite, so nothing could be compared; return a large number for a failure")
     reason = "evaluations" if reason == "epochs" else reason
-    symmetry, saving = lost_symmetry(fis, best, "symmetric=True"), saving_advice(best)
-    return TuningResult(best, least, fis, start_cost, CostHistory(history), reason, error, symmetry, saving)
+    return TuningResult(
+        fis=best,
+        cost=least,
+        start=fis,
+        start_cost=start_cost,
+        history=History(history),
+        stop_reason=reason,
+        error=error,
+        symmetry=lost_symmetry(fis, best, "symmetric=True"),
+        saving=saving_advice(best),
+    )
 
 
 def _best_without_new_gap(search: PopulationSearch, space: SearchSpace, start_cost: float) -> tuple[System, float]:

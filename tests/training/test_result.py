@@ -9,7 +9,9 @@ from tests.training.helpers import wave
 
 def test_the_result_for_a_tree_counts_over_its_members():
     tree = fistool.read(Path(__file__).parents[1] / "released/plant.fistree")
-    result = fistool.TrainingResult(tree, 0.5, None, 0, "converged", ())
+    result = fistool.TrainingResult(
+        fis=tree, train_rmse=0.5, validation_rmse=None, best_epoch=0, stop_reason="converged", history=fistool.History()
+    )
     assert f"rules            {sum(len(each.rules) for each in tree.systems)}\n" in str(result)
     assert fistool.parameter_count(tree) == sum(map(fistool.parameter_count, tree.systems)) > 0
 

@@ -45,7 +45,7 @@ def test_each_method_cuts_the_cost_and_reports_it_truly(method):
     assert (np.diff(result.history.cost) <= 0).all()
     assert_same_meaning(FIS, result.fis)
     assert "the start was symmetric and the result is not" in str(result)
-    assert "<th>evaluations</th><td>400</td>" in result._repr_html_()
+    assert '<th>evaluations</th><td style="text-align:left">400</td>' in result._repr_html_()
     assert result.history.to_frame()["evaluations"].iloc[[0, -1]].tolist() == [1, 400]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.data.categories import input_categories
+from fistool.display import printable
 from fistool.engine.firing import connectives, is_radial
 from fistool.engine.mamdani import merges, preference
 from fistool.engine.membership import TermBank, literal_degrees, term_banks
@@ -22,7 +23,6 @@ from fistool.model import FIS, Array, Clause
 from fistool.model import shapes as polylines
 from fistool.model.categories import MISSING, renumberings
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
-from fistool.model.portability import printable
 from fistool.model.sampling import Sampling, chosen_sampling
 from fistool.model.shapes import EVERY_SHAPE, Shape, on_arrays
 

@@ -1,18 +1,18 @@
 """What `learn` returns: the system, and how each of its rules fares on the rows."""
 
-import html
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.display import Block, TextTable
 from fistool.engine.evaluation import evaluate, strengths
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.learning.readable.problem import Problem
 from fistool.model import FIS, Array
 from fistool.model.display import short_number
 from fistool.training.loop import Run
-from fistool.training.result import History, TrainingResult
+from fistool.training.result import History, Result
 from fistool.training.sample import rms
 
 #: An RMSE above this part of the target's standard deviation deserves a warning.
@@ -55,14 +55,14 @@ def _reports(fis: FIS, rows: Array, targets: Array, errors: Array | None, values
     return tuple(reports)
 
 
-@dataclass(frozen=True, repr=False)
-class LearningResult(TrainingResult):
-    """The system that `learn` made, with how often each rule applies and how right it is.
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LearningResult(Result[FIS]):
+    """The system that `learn` made, with how often each rule applies and how right it is."""
 
-    For classes, the RMSE is that of each row's share of the votes for its own class, which should be 1.
-    """
-
-    rules: tuple[RuleReport, ...] = ()
+    #: For classes, this is the RMSE of each row's share of the votes for its own class, which should be 1.
+    train_rmse: float
+    best_epoch: int
+    rules: tuple[RuleReport, ...]
     #: For classes: the part of the training rows that the system puts in their class.
     accuracy: float | None = None
     #: The positions in X of the system's inputs, and the names of the columns that no rule needs.
@@ -75,42 +75,26 @@ class LearningResult(TrainingResult):
 
         return pd.DataFrame(self.rules, index=range(1, len(self.rules) + 1)).dropna(axis=1, how="all")
 
-    def _table(self) -> list[list[str]]:
-        if self.accuracy is not None:
-            heads, cells = ["right"], [[f"{each.accuracy:.0%}"] for each in self.rules]
+    def _page(self) -> list[Block]:
+        if self.accuracy is None:
+            headers, score = ["says", "mean", "RMSE"], f"RMSE {self.train_rmse:.4g}"
         else:
-            figures = [(each.value, each.mean, each.rmse) for each in self.rules]
-            heads, cells = ["says", "mean", "RMSE"], [[short_number(each or 0, 4) for each in row] for row in figures]
-        pairs = enumerate(zip(self.rules, cells, strict=True), 1)
-        return [
-            ["", "rows", *heads, "rule"],
-            *([f"{at}.", f"{each.rows:,}", *own, each.text] for at, (each, own) in pairs),
-        ]
-
-    def _summary(self) -> list[str]:
-        fit = f"RMSE {self.train_rmse:.4g}" if self.accuracy is None else f"{self.accuracy:.1%} right"
+            headers, score = ["right"], f"{self.accuracy:.1%} right"
+        table = [["", "rows", *headers, "rule"]]
+        for number, rule in enumerate(self.rules, 1):
+            if rule.accuracy is None:
+                figures = [short_number(figure or 0, 4) for figure in (rule.value, rule.mean, rule.rmse)]
+            else:
+                figures = [f"{rule.accuracy:.0%}"]
+            table.append([f"{number}.", f"{rule.rows:,}", *figures, rule.text])
         size = f"{counted(len(self.rules), 'rule')} of {counted(len(self.fis.inputs), 'input')}"
-        lines = [f"{size}: {fit} on the training rows"]
+        lines = [f"{size}: {score} on the training rows"]
         if self.left_out:
             rest = f" and {len(self.left_out) - 12:,} more" if len(self.left_out) > 12 else ""
             lines.append(f"No rule needs {', '.join(self.left_out[:12])}{rest}")
         if self.stop_reason in ("interrupted", "callback"):
             lines.append("The search was stopped before its end")
-        return lines
-
-    def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
-        lines = ["  ".join([*map(str.rjust, row, widths), row[-1]]) for row in table]
-        return "\n".join([*lines, "", *self._summary()])
-
-    def _repr_html_(self) -> str:
-        heads, *rows = ([html.escape(cell) for cell in row] for row in self._table())
-        lines = ["".join(f"<th>{cell}</th>" for cell in heads)]
-        for *figures, text in rows:
-            lines.append("".join(f"<td>{cell}</td>" for cell in figures) + f'<td style="text-align:left">{text}</td>')
-        caption = "<br>".join(map(html.escape, self._summary()))
-        return f"<table><caption>{caption}</caption>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+        return [TextTable(table, left=[len(table[0]) - 1]), "\n".join(lines)]
 
 
 def result_of(fis: FIS, problem: Problem, run: Run[Any], values: Array) -> LearningResult:
@@ -134,12 +118,11 @@ def result_of(fis: FIS, problem: Problem, run: Run[Any], values: Array) -> Learn
         warn(f"the rules predict {excerpt(fis.output_names[0])} hardly better than its mean does")
     needed = {at for rule in fis.rules for at, clause in zip(columns, rule.conditions, strict=True) if clause}
     return LearningResult(
-        fis,
-        rmse,
-        None,
-        run.best_epoch,
-        run.stop_reason,
-        History(run.epochs),
+        fis=fis,
+        history=History(run.epochs),
+        stop_reason=run.stop_reason,
+        train_rmse=rmse,
+        best_epoch=run.best_epoch,
         rules=_reports(fis, rows, targets, None if problem.classes else errors, values),
         accuracy=accuracy,
         columns=tuple(columns),
