@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool import limits
 from fistool.data.frames import from_arrow, numeric, require_paired
-from fistool.errors import DataError, excerpt, listing, warn
+from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
 
@@ -32,16 +34,71 @@ def output_classes(system: System) -> dict[int, Codes]:
     return _by_position(system.outputs)
 
 
-def labelled(values: Any, name: Callable[[Any], str] = label_of) -> tuple[list[str], np.ndarray]:
-    """The names of the different cells, which may repeat, and each cell's position among them."""
-    import pandas as pd
+def _factorized(values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The different cells, and each cell's position among them, which is -1 for a gap."""
+    import pandas as pd  # slow to import
 
     if np.ma.isMaskedArray(values):
         values = np.where(np.ma.getmaskarray(values), np.nan, values.data.astype(object))
     is_typed = isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
     is_series = hasattr(values, "iloc") and values.ndim == 1
     positions, kinds = pd.factorize(values if is_series else np.asarray(values, None if is_typed else object).ravel())
-    return [*map(name, kinds), *[MISSING] * bool((positions < 0).any())], positions.reshape(np.shape(values))
+    return np.asarray(kinds), positions.reshape(np.shape(values))
+
+
+def labelled(values: Any, name: Callable[[Any], str] = label_of) -> tuple[list[str], np.ndarray]:
+    """The names of the different cells, which may repeat, and each cell's position among them."""
+    cells, positions = _factorized(values)
+    names = [name(cell) for cell in cells]
+    if (positions < 0).any():
+        names.append(MISSING)
+    return names, positions
+
+
+#: In place of a class's position, where a row has no class.
+NO_LABEL = -1
+
+
+def as_typed(cell: Any) -> str:
+    """Text keeps its spaces and the form of its accents, since those may be all that tells two classes apart."""
+    label = label_of(cell)
+    return str(cell) if isinstance(cell, str) and label != MISSING else label
+
+
+class Labels(NamedTuple):
+    """A column of classes, encoded as scikit-learn's `LabelEncoder` does it."""
+
+    #: The different cells in sorted order, as in a classifier's `classes_`. Numbers come before text.
+    values: np.ndarray
+    #: Each row's position among them, or NO_LABEL for a gap.
+    positions: np.ndarray
+
+    @staticmethod
+    def of(column: Any) -> "Labels":
+        cells, positions = _factorized(column)
+        if len(cells) > limits.MAX_CLASSES:
+            raise DataError(
+                f"{len(cells):,} classes are past the limit of {limits.MAX_CLASSES:,}: is the target a quantity?"
+            )
+        kept = [at for at, cell in enumerate(cells) if label_of(cell) != MISSING or cell == MISSING]
+        kept.sort(key=lambda at: (0, cells[at]) if isinstance(cells[at], Real | np.bool_) else (1, str(cells[at])))
+        places = np.full(len(cells) + 1, NO_LABEL)
+        places[kept] = range(len(kept))
+        return Labels(cells[kept], places[positions])
+
+    @property
+    def names(self) -> list[str]:
+        return [as_typed(cell) for cell in self.values]
+
+    def require_complete(self, name: str) -> None:
+        """To learn from, every row needs a class, and there must be two classes or more."""
+        if len(gaps := np.flatnonzero(self.positions == NO_LABEL)):
+            raise DataError(
+                f"{excerpt(name)} has no class in row {gaps[0]} (counting from 0), and in {counted(len(gaps), 'row')}"
+                " in all; drop those rows or fill in their classes"
+            )
+        if len(self.values) < 2:
+            raise DataError(f"expected two classes or more, found one class: {listing(self.values.tolist())}")
 
 
 def coded(values: Any, codes: Codes, owner: str) -> Array:

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fistool.errors import DataError, FistoolError, counted, excerpt, require_count
+from fistool.data.columns import frame_positions
+from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_count
 from fistool.model import Array
 
 _is_unnamed_level = re.compile(r"__index_level_\d+__").fullmatch
+#: What pandas calls the indexes that hold dates or times.
+_TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
+#: Dates that `pandas.read_csv` leaves as text. Only this spelling has one meaning, and sorts as the dates do.
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:$|[ T]\d\d:)"
 
 
 def is_arrow(data: Any) -> bool:
@@ -70,6 +76,120 @@ def numeric(values: Any, what: str) -> np.ndarray:
     return array
 
 
+def floats(values: Any, what: str) -> Array:
+    """Real numbers as an array of floats, with NaN for what is masked."""
+    return np.ma.filled(numeric(values, what).astype(float, copy=False), np.nan)
+
+
+def labels_of(data: Any) -> list[Any] | None:
+    """The labels of the columns of a DataFrame, an Arrow table or a dict. Arrays, lists and Series have none."""
+    if isinstance(data, dict):
+        return list(data)
+    if is_arrow(data):
+        index = _saved_index(data)
+        return [name for name in data.column_names if name not in index]
+    return list(data.columns) if hasattr(data, "columns") else None
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An X or a y as columns, whatever form it came in. Their cells are still as the user gave them."""
+
+    #: A DataFrame of pandas', or a list of columns.
+    _data: Any
+    #: None for an array, a list or a Series, whose columns are known by position.
+    labels: list[Any] | None
+    #: What messages call it.
+    what: str
+
+    @staticmethod
+    def of(data: Any, what: str) -> "Frame":
+        """From an array, a list of rows, a Series, a DataFrame, an Arrow table, a dict of columns or a Frame."""
+        if isinstance(data, Frame):
+            return data
+        data = from_arrow(data)
+        labels = labels_of(data)
+        if hasattr(data, "iloc"):
+            frame = Frame([data] if labels is None else data, labels, what)
+        elif labels is not None:
+            columns = [data[label] for label in labels]
+            require_paired({what: dict(enumerate(columns))})
+            columns = [column if hasattr(column, "shape") else _cells(column) for column in columns]
+            shapes = {column.shape for column in columns}
+            if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
+                raise DataError(f"{what}: expected columns of one length, found shapes {listing(sorted(shapes))}")
+            frame = Frame(columns, labels, what)
+        else:
+            cells = _cells(data)
+            if cells.ndim not in (1, 2):
+                shape = numeric(data, what).shape
+                raise DataError(f"{what}: expected rows of shape (N,) or (N, columns), found shape {shape}")
+            frame = Frame([cells] if cells.ndim == 1 else list(cells.T), None, what)
+        if not frame.width:
+            raise DataError(f"{what}: expected at least one column, found none")
+        return frame
+
+    @property
+    def width(self) -> int:
+        return len(self._data if self.labels is None else self.labels)
+
+    @property
+    def headings(self) -> list[Any]:
+        """The columns' labels, or a Series' name, or None for each column."""
+        return self.labels or [getattr(column, "name", None) for column in self._data]
+
+    @property
+    def names(self) -> list[str] | None:
+        """The headings, if all are text."""
+        return self.headings if all(isinstance(heading, str) for heading in self.headings) else None
+
+    def columns(self) -> list[Any]:
+        """Each is a Series or a 1-D array."""
+        return list(self._data) if isinstance(self._data, list) else [column for _, column in self._data.items()]
+
+    def numbers(self, columns: Sequence[Any] | None = None) -> list[np.ndarray]:
+        """Its columns, or these in their place, as arrays of numbers."""
+        columns = self.columns() if columns is None else columns
+        if self.labels is None:
+            return [numeric(column, self.what) for column in columns]
+        pairs = zip(columns, self.labels, strict=True)
+        return [numeric(column, f"{self.what}, column {excerpt(label)}") for column, label in pairs]
+
+    def select(self, names: Sequence[str], side: str = "input") -> "Frame":
+        """A column for each of these inputs or outputs: by label, or by position if there are no labels."""
+        if self.labels is None:
+            if self.width != len(names):
+                expected = counted(len(names), f"{side} column")
+                raise DataError(f"{self.what}: expected {expected} ({listing(names)}), found {self.width:,}")
+            return self
+        if side == "output" and self.width == len(names) == 1:  # a lone target needs no name to be told from others
+            return self
+        try:
+            positions = frame_positions(names, self.labels)
+        except DataError as error:
+            raise DataError(f"{self.what}: {error}; to match by position, give an array") from None
+        data = [self._data[at] for at in positions] if isinstance(self._data, list) else self._data.iloc[:, positions]
+        return replace(self, _data=data, labels=[self.labels[at] for at in positions])
+
+    def date_order(self) -> int:
+        """1 if the rows have an index of dates or times that rise, -1 if they fall, and otherwise 0."""
+        index: Any = getattr(self._data[0] if isinstance(self._data, list) else self._data, "index", None)
+        kind = getattr(index, "inferred_type", None)
+        has_dates = kind in _TIMES or (kind == "string" and index.str.match(_ISO_DATE, na=False).all())
+        if not has_dates or index.nunique() < 3:
+            return 0
+        return index.is_monotonic_increasing - index.is_monotonic_decreasing
+
+
+def _cells(values: Any) -> np.ndarray:
+    """An array as it is. A list becomes an array of objects, so that its numbers do not turn into text beside words."""
+    if isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values):
+        return np.ma.array(values)
+    if np.ma.isMaskedArray(values):
+        return values
+    return np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+
+
 def _with_index(data: Any) -> Any:
     """An Arrow table that has a saved index as a DataFrame; anything else as it is."""
     return from_arrow(data) if is_arrow(data) and _saved_index(data) else data
@@ -87,6 +207,7 @@ def require_paired(pieces: Mapping[str, Any], axes: int = 1) -> None:
 
     The keys name the pieces in the message. With two `axes`, the columns of DataFrames pair up too.
     """
+    pieces = {name: piece._data if isinstance(piece, Frame) else piece for name, piece in pieces.items()}
     labelled = [
         (name, each.axes[:axes])
         for name, piece in pieces.items()
@@ -111,7 +232,7 @@ def lagged(series: Any, lags: int | Sequence[int], horizon: int = 1) -> tuple[Ar
     A number n stands for the last n values, oldest first: lags n - 1 down to 0. For a series of shape (time, signals),
     each lag gives a column per signal, and y has them all.
     """
-    values = np.ma.filled(numeric(series, "series").astype(float), np.nan)
+    values = floats(series, "series").copy()
     if values.ndim not in (1, 2):
         raise DataError(f"series: expected shape (time,) or (time, signals), found {values.shape}")
     require_count("horizon", horizon, 1)

@@ -1,0 +1,248 @@
+"""`Dataset`: the checked rows that every kind of training and learning starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from fistool.data.categories import (
+    TASKS,
+    Codes,
+    Labels,
+    as_categories,
+    class_positions,
+    coded,
+    coded_numbers,
+    holds_categories,
+    input_categories,
+    is_grade_with_gaps,
+    output_classes,
+    task_of,
+)
+from fistool.data.columns import distinct, one_line, spelled
+from fistool.data.frames import Frame, floats, numeric, require_paired
+from fistool.errors import DataError, counted, excerpt, listing, require_choice, warn
+from fistool.model import Array, System
+
+#: Sums of squares of larger values overflow.
+_LARGEST = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Inputs and targets as finite numbers, with what is known of their columns and rows.
+
+    Make one with `new` or `matching`. Its arrays hold a variable in each of their rows, as the engine's do.
+    """
+
+    #: (inputs + 1, rows). The last is all ones, so that a linear consequent is one product.
+    columns: Array
+    #: (outputs, rows)
+    targets: Array
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+    #: By position, the codes of the inputs that hold categories, and of the targets that hold classes.
+    categories: Mapping[int, Codes] = field(default_factory=dict)
+    classes: Mapping[int, Codes] = field(default_factory=dict)
+    #: Each row's group. The groups are numbered from 0 as they first appeared.
+    groups: np.ndarray | None = None
+    #: 1 if X had an index of dates that rise, -1 if they fall, and otherwise 0.
+    date_order: int = 0
+
+    def __len__(self) -> int:
+        return self.columns.shape[1]
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        """The rows of a slice, without a copy, or those at an array of positions."""
+        if isinstance(rows, slice):
+            columns, targets = self.columns[:, rows], self.targets[:, rows]
+        else:
+            columns, targets = self.columns.take(rows, 1), self.targets.take(rows, 1)
+        groups = None if self.groups is None else self.groups[rows]
+        names = self.input_names, self.output_names
+        return type(self)(columns, targets, *names, self.categories, self.classes, groups, self.date_order)
+
+    @property
+    def inputs(self) -> Array:
+        return self.columns[:-1]
+
+    @classmethod
+    def new(
+        cls,
+        X: Any,
+        y: Any,
+        input_names: Any = None,
+        output_names: Any = None,
+        *,
+        least: int = 1,
+        categorical: bool = False,
+        task: str | None = "regression",
+        groups: Any = None,
+    ) -> Self:
+        """At least `least` rows for a system that is still to be built. The names default to the columns' own.
+
+        categorical: whether inputs may hold categories. If not, text is refused.
+        task: "classification" takes the targets as classes, and None does so if they look like classes.
+        """
+        if task is not None:
+            require_choice("task", task, TASKS)
+        require_paired({"X": X, "y": y, "groups": groups})
+        X, y = Frame.of(X, "X"), Frame.of(y, "y")
+        numbered = [f"output{at + 1}" for at in range(y.width)] if y.width > 1 else ["output"]
+        inputs = distinct(_names(input_names, X, [f"input{at + 1}" for at in range(X.width)], "input_names"))
+        outputs = distinct(_names(output_names, y, numbered, "output_names"), inputs)
+        columns, targets = X.columns(), y.columns()
+        categories, classes = {}, {}
+        for at, name in enumerate(inputs):
+            if categorical and (holds_categories(columns[at], name) or is_grade_with_gaps(columns[at])):
+                columns[at], categories[at] = as_categories(columns[at], name, with_unused=True)
+        for at, name in enumerate(outputs):
+            if _holds_classes(targets[at], name, task):
+                Labels.of(targets[at]).require_complete(name)
+                targets[at], classes[at] = as_categories(targets[at], name)
+        matrices = _matrices(X.numbers(columns), y.numbers(targets), inputs, outputs, "training data", least)
+        numbers = None if groups is None else _group_numbers(groups, len(columns[0]))
+        data = cls(*matrices, inputs, outputs, categories, classes, numbers, X.date_order())
+        # This mistake comes easily to users of MATLAB's anfis, which takes one matrix with the target in it.
+        for name, column in zip(inputs, data.inputs, strict=True):
+            if len(inputs) > 1 and any(np.array_equal(column, target) and np.ptp(target) for target in data.targets):
+                warn(
+                    f"the input {excerpt(name)} equals the target, so the system will only copy it: leave that input"
+                    " out"
+                )
+        return data
+
+    @classmethod
+    def matching(cls, known: "System | Dataset", X: Any, y: Any, what: str = "training data", least: int = 1) -> Self:
+        """Rows for the variables of a system or of another dataset, with their codes. `what` begins each message.
+
+        Columns that have labels meet the variables by name, and others by position.
+        """
+        require_paired({f"{what}: X": X, "y": y})
+        if isinstance(known, Dataset):
+            inputs, outputs, categories, classes = (
+                known.input_names,
+                known.output_names,
+                known.categories,
+                known.classes,
+            )
+        else:
+            _, inputs, outputs = spelled(known)
+            categories, classes = input_categories(known), output_classes(known)
+        # Only a system has codes that a user can know.
+        takes_codes = not isinstance(known, Dataset)
+        X, y = Frame.of(X, f"{what}, X").select(inputs, "input"), Frame.of(y, f"{what}, y").select(outputs, "output")
+        columns, targets = _coded(X, inputs, categories, takes_codes), _coded(y, outputs, classes, takes_codes)
+        matrices = _matrices(columns, targets, inputs, outputs, what, least)
+        return cls(*matrices, inputs, outputs, categories, classes)
+
+    @classmethod
+    def validation(cls, known: "System | Dataset", pair: Any) -> Self | None:
+        """The rows of the option `validation`, which is None or (X, y)."""
+        if pair is None:
+            return None
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise DataError(f"validation: expected a pair (X, y), found {excerpt(pair)}")
+        return cls.matching(known, pair[0], pair[1], "validation data")
+
+    def recoded(
+        self, categories: Mapping[int, Codes] | None = None, classes: Mapping[int, Codes] | None = None
+    ) -> Self:
+        """The same rows, with other codes for some of the inputs' categories or the targets' classes."""
+        columns, targets = self.columns.copy(), self.targets.copy()
+        for at, codes in (categories or {}).items():
+            columns[at] = _translated(columns[at], self.categories[at], codes, self.input_names[at])
+        for at, codes in (classes or {}).items():
+            targets[at] = _translated(targets[at], self.classes[at], codes, self.output_names[at])
+        categories, classes = {**self.categories, **(categories or {})}, {**self.classes, **(classes or {})}
+        return replace(self, columns=columns, targets=targets, categories=categories, classes=classes)
+
+
+def _translated(values: Array, old: Codes, new: Codes, name: str) -> Array:
+    old = dict(sorted(old.items(), key=lambda item: item[1]))
+    return coded(list(old), new, name)[class_positions(values, old)]
+
+
+def _names(given: Any, frame: Frame, defaults: list[str], option: str) -> list[str]:
+    """Names for new variables: those given, else the columns' own, on one line."""
+    if given is None:
+        is_unnamed = all(heading is None or isinstance(heading, Integral) for heading in frame.headings)
+        given = defaults if is_unnamed else frame.headings
+    names = [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+    if len(names) != len(defaults):
+        raise DataError(f"{option}: expected {counted(len(defaults), 'name')}, found {listing(names)}")
+    texts = [one_line(str(name)) for name in names]
+    return [text if text.strip() else default for text, default in zip(texts, defaults, strict=True)]
+
+
+def _holds_classes(column: Any, name: str, task: str | None) -> bool:
+    if task == "regression" or not len(column):
+        return False
+    if task == "classification" or holds_categories(column, name):
+        return True
+    return task_of(np.asarray(numeric(column, name))) == "classification"
+
+
+def _coded(frame: Frame, names: Sequence[str], known: Mapping[int, Codes], takes_codes: bool) -> list[np.ndarray]:
+    """The columns as numbers, with codes for the `known` categories. Plain floats may be codes already."""
+    columns = frame.columns()
+    for at, codes in known.items():
+        if takes_codes and isinstance(columns[at], np.ndarray) and columns[at].dtype.kind == "f":
+            columns[at] = coded_numbers(columns[at], codes)
+        else:
+            columns[at] = coded(columns[at], codes, names[at])
+    return frame.numbers(columns)
+
+
+def _matrices(
+    columns: list[np.ndarray],
+    targets: list[np.ndarray],
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    what: str,
+    least: int,
+) -> tuple[Array, Array]:
+    """A dataset's `columns` and `targets`, if there are enough rows and a target for each."""
+    rows = len(columns[0])
+    if len(targets[0]) != rows:
+        advice = "give one target per row"
+        if len(columns) == len(targets[0]):
+            advice = "each row is a sample, so transpose X"
+        elif len(targets) == rows:
+            advice = "each row is a sample, so transpose y"
+        raise DataError(f"{what}: X has {counted(rows, 'row')} but y has {len(targets[0]):,}; {advice}")
+    if rows < least:
+        raise DataError(f"{what}: too few rows: expected at least {least}, found {rows}; give more data")
+    return _stacked(columns, input_names, what, ones=1), _stacked(targets, output_names, what)
+
+
+def _stacked(columns: list[np.ndarray], names: Sequence[str], what: str, ones: int = 0) -> Array:
+    """The columns as the rows of one matrix, followed by `ones` rows of 1. Refuses values that are not finite."""
+    matrix = np.ones((len(columns) + ones, len(columns[0])))
+    for row, column, name in zip(matrix, columns, names, strict=False):
+        row[:] = floats(column, what) if np.ma.isMaskedArray(column) else column
+        if not (usable := np.abs(row) <= _LARGEST).all():
+            bad = np.flatnonzero(~usable)
+            found = "missing (NaN)" if np.isnan(row[bad[0]]) else "infinite" if np.isinf(row[bad[0]]) else "past 1e100"
+            raise DataError(
+                f"{what}: {excerpt(name)} is {found} in row {bad[0]} (counting from 0), and unusable in"
+                f" {counted(len(bad), 'row')} in all; drop those rows or fill in their values"
+            )
+    return matrix
+
+
+def _group_numbers(groups: Any, rows: int) -> np.ndarray:
+    import pandas as pd  # slow to import
+
+    labels = np.asarray(groups, dtype=None if hasattr(groups, "dtype") else object)
+    if labels.shape not in ((rows,), (rows, 1)):
+        found = f"shape {labels.shape}" if labels.ndim else excerpt(groups)
+        raise DataError(f"groups: expected a label for each of {counted(rows, 'row')}, found {found}")
+    numbers, kinds = pd.factorize(labels.ravel())
+    if numbers.min() < 0:
+        raise DataError(f"groups: row {numbers.argmin()} (counting from 0) has no label; give it one, or drop the row")
+    if len(kinds) < 2:
+        raise DataError("groups: every row has the same label, so no group can be held out; expected at least 2")
+    return numbers
