@@ -28,7 +28,7 @@ from fistool.scoring.tables import FORMATS, format_for, table_text, write_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fistool.data.tables import Dataset, Table
+    from fistool.data.tables import Table, TableArrays
     from fistool.data.tables.selection import Variables
 
 
@@ -265,7 +265,7 @@ def read_dataset(
     fis: "Variables | None" = None,
     labels: bool = False,
     categories: bool = False,
-) -> "Dataset":
+) -> "TableArrays":
     """The inputs and the targets of a table, as the `data_options` choose them."""
     table = open_table(path, options, fis)
     missing: Any = "drop" if options.get("drop_missing") else "error"
@@ -307,7 +307,7 @@ def as_share(_: click.Context, __: click.Parameter, text: str | None) -> float |
 class Rows:
     """A file's rows, the earliest first if they are to be held out in order."""
 
-    data: "Dataset"
+    data: "TableArrays"
     #: Each row's place among those that were read, from 0.
     places: np.ndarray
     #: As `fit` takes them.
@@ -333,7 +333,7 @@ def read_rows(
     categories: bool = False,
 ) -> Rows:
     """As `read_dataset`, and by the `held_out_options` too."""
-    from fistool.data.tables.dataset import grouped, sorting_dates  # Arrow is slow to import
+    from fistool.data.tables.selection import grouped, sorting_dates  # Arrow is slow to import
 
     table = open_table(path, options, fis)
     inputs, target, group, way = map(options.get, ("inputs", "target", "group", "hold_out"))
@@ -381,7 +381,7 @@ def _labels(y: np.ndarray, name: str) -> np.ndarray:
     return np.array(list(codes), dtype=object)[class_positions(values, codes)]
 
 
-def problem_in(data: "Dataset", task: str | None) -> Problem:
+def problem_in(data: "TableArrays", task: str | None) -> Problem:
     X, y, input_names, target_names = data
     if y.shape[1] > 1:
         raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")

@@ -38,8 +38,7 @@ from fistool.model import Array, System
 from fistool.model.values import number_text
 
 if TYPE_CHECKING:
-    from fistool.data.tables import Table
-    from fistool.data.tables.reading import TableReader
+    from fistool.data.tables import Table, TableReader
 
 #: NAME=VALUE, or a row in one word as MATLAB has it: [1 2] or 1,2.
 _is_values = re.compile(r".*=.*|\[.*\]|[-+.0-9]+(?:[,; ]+[-+.0-9]+)+").fullmatch
@@ -174,7 +173,7 @@ def _loss(reader: "TableReader", form: str, decimal: str | None, added: Sequence
 def _evaluate_file(
     answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
 ) -> None:
-    from fistool.data.tables.reading import Settings, TableReader  # one row must not wait for Arrow
+    from fistool.data.tables import Settings, TableReader  # one row must not wait for Arrow
 
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
         reader = TableReader(source, Settings(**table_settings(options, answers.fis)))

@@ -40,10 +40,7 @@ _SCORE_DIGITS = 6
 
 
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
-    from fistool.data.tables.notation import (
-        NO_CLASS,  # Arrow is slow to import
-        matching,
-    )
+    from fistool.data.tables.cells import NO_CLASS, matching
 
     names = spelled(fis)
     table = open_table(path, options, names)

@@ -56,7 +56,7 @@ from fistool.training.sample import new_sample, rms
 from fistool.training.space.symmetry import lost_symmetry
 
 if TYPE_CHECKING:
-    from fistool.data.tables import Dataset
+    from fistool.data.tables import TableArrays
 
 
 # The options of `fistool train` that build and tune rules, and which of them go together.
@@ -162,7 +162,7 @@ class Parts(NamedTuple):
 
 def _other_rows(path: str, rows: Rows, start: System | None, options: dict[str, Any], advice: str) -> Rows:
     """The same columns of another table."""
-    from fistool.data.tables.dataset import checking_names
+    from fistool.data.tables.selection import checking_names
 
     # Where columns match by name, this table need not have the groups.
     options = options | {"hold_out": "random", "group": None if rows.data.input_names else options["group"]}
@@ -494,7 +494,7 @@ def _terms(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
     return wish(texts[0])
 
 
-def learnt(rows: "Dataset", start: FIS | None, settings: Mapping[str, Any]) -> LearningResult:
+def learnt(rows: "TableArrays", start: FIS | None, settings: Mapping[str, Any]) -> LearningResult:
     """`learn` on a table's rows, with the variables of `start` if there is one."""
     if rows.y.shape[1] > 1:
         found = listing(rows.target_names or range(1, rows.y.shape[1] + 1))

@@ -11,7 +11,7 @@ import numpy as np
 import fistool
 from fistool.data.categories import input_categories
 from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, spelled
-from fistool.data.tables import Dataset, Table
+from fistool.data.tables import Table, TableArrays
 from fistool.data.tables.selection import dataset_columns
 from fistool.designer import examples
 from fistool.designer.code import FILE, Code, Step, call_text
@@ -195,7 +195,7 @@ class Data:
         return replace(old, origin=self.origin, table=self.table, choice=choice, paired=carried(old.paired))
 
     @cached_property
-    def _datasets(self) -> dict[str, Dataset]:
+    def _datasets(self) -> dict[str, TableArrays]:
         return {}
 
     def rows(self, columns: Columns, system: System | None = None, takes_text: bool = True) -> "Rows":
@@ -222,6 +222,6 @@ class Data:
 class Rows(NamedTuple):
     """Rows of data, with the Python that loads them."""
 
-    dataset: Dataset
+    dataset: TableArrays
     #: An expression that gives (X, y).
     step: Step

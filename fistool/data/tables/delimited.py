@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fistool import limits
-from fistool.data.tables.cells import Cells, Origin, Row, from_columns, from_rows
-from fistool.data.tables.notation import is_meant_as_number, is_number
+from fistool.data.tables.cells import Cells, Origin, Row, from_columns, from_rows, is_meant_as_number, is_number
 from fistool.errors import excerpt
 from fistool.formats.text_files import decode, guess_encoding, is_binary, is_code_page
 

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fistool.data.tables.cells import Grid
-from fistool.data.tables.notation import MISSING, NUMBER, matching, run_together
+from fistool.data.tables.cells import MISSING, NUMBER, Grid, matching, run_together
 from fistool.data.tables.selection import is_code
 from fistool.model import Array
 
