@@ -6,7 +6,6 @@ import concurrent.futures.thread  # noqa: F401
 import lazy_loader
 
 from fistool.counterparts import missing_name
-from fistool.keywords import published
 
 __version__ = "0.2.0"
 
@@ -17,4 +16,5 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise missing_name(name, __all__)
-    return published(_load(name), globals(), name)
+    globals()[name] = _load(name)  # so that later uses do not come here
+    return globals()[name]

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import math
 import string
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
@@ -106,7 +107,10 @@ def counted(number: int, noun: str) -> str:
 
 def excerpt(value: object, width: int = 60) -> str:
     """A value quoted for a message, cut short if it is long."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except ValueError:  # Python refuses to print an integer of over 4,300 digits
+        return "a number with thousands of digits"
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
@@ -119,7 +123,7 @@ def listing(names: Iterable[object], most: int = 15) -> str:
 
 def suggestion(found: object, known: Iterable[str]) -> str:
     """' (did you mean ...?)' for a near miss, else nothing."""
-    close = difflib.get_close_matches(str(found), list(known), n=1)
+    close = difflib.get_close_matches(found, list(known), n=1) if isinstance(found, str) else []
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
@@ -131,14 +135,20 @@ def require_choice(option: str, found: object, choices: Collection[str]) -> None
 
 
 def require_count(option: str, found: Any, least: int = 1) -> int:
+    """Refuse what is not a whole number from `least` upward."""
     if isinstance(found, bool) or not isinstance(found, Integral) or int(found) < least:
         raise FistoolError(f"{option}: expected a whole number from {least}, found {excerpt(found)}")
+    if int(found) > sys.float_info.max:
+        raise FistoolError(f"{option}: the number is too large, found {excerpt(found)}")
     return int(found)
 
 
 def require_number(option: str, found: Any, low: float, high: float = math.inf, *, above: bool = False) -> float:
     """Refuse what is not a finite number from `low`, or above it, up to `high`."""
-    number = float(found) if isinstance(found, Real) else math.nan
+    try:
+        number = float(found) if isinstance(found, Real) else math.nan
+    except OverflowError:
+        number = math.inf
     if not (math.isfinite(number) and (low < number <= high or (number == low and not above))):
         span = f"{'above' if above else 'from'} {low:g}" + (f" up to {high:g}" if high < math.inf else "")
         raise FistoolError(f"{option}: expected a number {span}, found {excerpt(found)}")

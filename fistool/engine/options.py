@@ -1,5 +1,6 @@
 """The options that `evaluate`, `compile` and `export` share."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, get_args
@@ -7,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fistool import limits
-from fistool.errors import FistoolError, excerpt, require_choice, require_count
+from fistool.errors import FistoolError, excerpt, require_choice, require_count, require_number
 from fistool.model import System
 from fistool.model.values import number_text
 
@@ -27,6 +28,8 @@ class Options:
         require_choice("out_of_range", self.out_of_range, OUT_OF_RANGE_CHOICES)
         if isinstance(self.no_rule, str | bool) or not isinstance(self.no_rule, Real):
             require_choice("no_rule (unless it is a number)", self.no_rule, NO_RULE_CHOICES)
+        elif isinstance(self.no_rule, int):
+            require_number("no_rule", self.no_rule, -math.inf)
         if self.threads is not None:
             require_count("threads", self.threads)
         require_samples(self.samples)

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
+import numpy as np
+
 from fistool import limits
 from fistool.errors import ModelError, excerpt, require_choice, require_count
-from fistool.keywords import checks_keywords
 from fistool.model import shapes
 from fistool.model.category_layout import has_layout
 from fistool.model.clauses import Clause, Clauses, clause, index
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, PARTITION_SHAPES, Params, Role, even_parameters, level_names
-from fistool.model.values import explains_assignment, finite_numbers, require_fields, require_name, vector_text
+from fistool.model.values import finite_numbers, require_fields, require_name, vector_text
 
 
-@checks_keywords
-@explains_assignment
 @dataclass(frozen=True, init=False)
 class Term:
     """A membership function, or a Sugeno consequent ("constant" or "linear").
@@ -95,8 +94,6 @@ def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Para
     return _fraction(label, "lower scale", 1 if scale is None else scale), (lags[0], lags[-1])
 
 
-@checks_keywords
-@explains_assignment
 @dataclass(frozen=True, init=False)
 class Variable:
     """An input or an output. A term may be given as a (name, shape, params) tuple.
@@ -134,7 +131,7 @@ class Variable:
             if given not in (False, True):
                 raise ModelError(f"{label}, {field}: expected True or False, found {excerpt(given)}")
         if default is not None:
-            default = "nan" if str(default) == "nan" else finite_numbers([default], f"{label}, default")[0]
+            default = "nan" if _is_nan(default) else finite_numbers([default], f"{label}, default")[0]
         vars(self).update(clip=bool(clip), default=default, categorical=bool(categorical))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -148,7 +145,6 @@ class Variable:
         return f"Variable(name={self.name!r}, range={self.range}, terms={self.terms}{more})"
 
     @staticmethod
-    @checks_keywords
     def partition(
         name: str, range: Iterable[float], terms: Iterable[str] | int = 3, shape: str = "trimf"
     ) -> "Variable":
@@ -178,6 +174,10 @@ class Variable:
     def fallback(self) -> float:
         """An output's value where no rule fires."""
         return self.midpoint if self.default is None else float(self.default)
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, str | float | np.floating) and str(value) == "nan"
 
 
 def parts_of(kind: type, given: Any, what: str) -> tuple:
@@ -216,8 +216,6 @@ def _clauses(given: Any, side: str) -> Clauses:
     return tuple(map(clause, finite_numbers(given, f"rule {side}")))
 
 
-@checks_keywords
-@explains_assignment
 @dataclass(frozen=True, init=False)
 class Rule:
     """What a rule says of each input and each output.

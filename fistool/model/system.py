@@ -9,14 +9,13 @@ import numpy as np
 from fistool import limits
 from fistool.display import Block, Displayable
 from fistool.errors import FistoolError, ModelError, excerpt, listing, suggestion
-from fistool.keywords import checks_keywords
 from fistool.model import display
 from fistool.model.definition import Definition, validate
 from fistool.model.parts import Rule, Term, Variable, parts_of
 from fistool.model.rule_edits import plain_rules, renumbered, stay
 from fistool.model.sampling import checked_sampling
 from fistool.model.shapes import Array
-from fistool.model.values import explains_assignment, find, replaced, require_name
+from fistool.model.values import find, replaced, require_name
 from fistool.model.wiring import Wiring
 
 Rules = Iterable[Rule | str] | Rule | str
@@ -47,8 +46,6 @@ class _Functions(Mapping[str, Callable[..., Any] | None]):
         return repr(self._functions)
 
 
-@checks_keywords
-@explains_assignment
 @dataclass(frozen=True)
 class FIS(Definition, Displayable):
     """A Mamdani or Sugeno system. Build one with `mamdani` or `sugeno`, or `read` it."""

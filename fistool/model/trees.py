@@ -9,7 +9,6 @@ from typing import Any
 
 from fistool.display import Block, Displayable
 from fistool.errors import ModelError, excerpt, listing, suggestion
-from fistool.keywords import checks_keywords
 from fistool.limits import MAX_MEMBERS
 from fistool.model import display
 from fistool.model.definition import HasVariables
@@ -75,7 +74,6 @@ class PortNames:
 Connection = tuple[Port, Port]
 
 
-@checks_keywords
 @dataclass(frozen=True)
 class Tree(HasVariables, Displayable):
     """Systems that feed each other. Build one with `tree`, or `read` it."""

@@ -67,19 +67,6 @@ def find(key: str | int, names: Sequence[str], what: str) -> int:
 T = TypeVar("T")
 
 
-def _refuse_assignment(value: object, name: str, _: object) -> None:
-    raise dataclasses.FrozenInstanceError(
-        f"cannot set {name!r}, as a {type(value).__name__} never changes: fis.replace(...), fis.with_variable(...),"
-        " fis.with_term(...) and fis.with_rules(...) give a new system"
-    )
-
-
-def explains_assignment(kind: type[T]) -> type[T]:
-    """Make a frozen dataclass tell whoever assigns to it what to do instead. Its own body may not define that."""
-    kind.__setattr__ = _refuse_assignment  # type: ignore[method-assign]
-    return kind
-
-
 def require_fields(value: object, changes: Mapping[str, Any], fields: Collection[str]) -> None:
     for name in changes.keys() - fields:
         kind = type(value).__name__

@@ -1,5 +1,6 @@
 """A huge, infinite or NaN number where an index, a weight or a count belongs is refused by name."""
 
+import itertools
 import math
 
 import numpy as np
@@ -18,7 +19,9 @@ def test_in_a_rule_of_a_file(tipper, line, number):
         fistool.loads(text + line.format(number))
 
 
-@pytest.mark.parametrize("number", [1e308, -1e308, 10**400, math.inf, math.nan], ids=lambda each: str(each)[:6])
+@pytest.mark.parametrize(
+    "number", [1e308, -1e308, 10**400, 10**5000, -(10**5000), math.inf, math.nan], ids=itertools.count()
+)
 def test_in_python(tipper, number):
     for call in (
         lambda: Rule([number, 1], 1),
@@ -31,6 +34,23 @@ def test_in_python(tipper, number):
         lambda: Variable.partition("a", (0, 1), number),
     ):
         with pytest.raises(FistoolError):
+            call()
+
+
+def test_an_integer_that_python_refuses_to_print(tipper):
+    huge = 10**5000
+    for call in (
+        lambda: fistool.Term("a", "trimf", [0, 1, huge]),
+        lambda: fistool.Term(huge, "trimf", [0, 1, 2]),
+        lambda: Variable("a", (0, 1), default=huge),
+        lambda: tipper.replace(and_method=huge),
+        lambda: fistool.evaluate(tipper, [1, 1], samples=huge),
+        lambda: fistool.evaluate(tipper, [1, 1], no_rule=huge),
+        lambda: fistool.evaluate(tipper, [1, 1], out_of_range=huge),
+        lambda: fistool.lookup_table(tipper, huge),
+        lambda: fistool.lookup_table(tipper, tolerance=huge),
+    ):
+        with pytest.raises(FistoolError, match="thousands of digits"):
             call()
 
 

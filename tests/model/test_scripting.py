@@ -64,10 +64,6 @@ def test_neighbours_cross_at_one_half(shape):
         (lambda: Variable.partition("x", (0, 1), 2, "smf"), "expected one of 'trimf'"),
         (lambda: fistool.mamdani().with_input("x"), "expected a Variable"),
         (lambda: fistool.mamdani([SPEED], [BRAKE], [Rule([Clause(0, power=1.55)], 1)]), "in tenths"),
-        (lambda: fistool.read("a.fis", encodng="utf-8"), r"read\(\) has no option 'encodng' \(did you mean 'encoding'"),
-        (lambda: fistool.mamdani().rule_texts(symbol=True), "did you mean 'symbols'"),
-        (lambda: Rule(1, 1, wieght=1), r"Rule\(\) has no option 'wieght' \(did you mean 'weight'"),
-        (lambda: Variable.partition("x", (0, 1), shap="trimf"), "did you mean 'shape'"),
     ],
 )
 def test_mistakes_are_named(call, message):

@@ -16,7 +16,7 @@ def test_a_system_is_a_value(tipper):
     assert eval(repr(tipper), {name: getattr(fistool, name) for name in ("FIS", "Variable", "Term", "Rule")}) == tipper
     with pytest.raises(dataclasses.FrozenInstanceError):
         tipper.name = "other"
-    with pytest.raises(dataclasses.FrozenInstanceError, match="with_term"):
+    with pytest.raises(dataclasses.FrozenInstanceError):
         tipper.inputs[0].terms[0].params = (2, 0)
 
 
