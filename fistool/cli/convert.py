@@ -14,8 +14,7 @@ from fistool.errors import ModelError, listing
 from fistool.exchange.writing import text_in, write
 from fistool.formats.files import FORMATS, suffixes_for
 from fistool.model import FIS, System, tree
-from fistool.model.portability import identifier
-from fistool.model.values import find
+from fistool.model.values import find, identifier
 
 _EXPORTS = TARGETS | TABLE_TARGETS
 _FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]

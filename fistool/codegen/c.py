@@ -20,7 +20,7 @@ from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, warn
 from fistool.model import System
-from fistool.model.portability import identifier, identifiers
+from fistool.model.values import identifier, identifiers
 
 # A Program's functions, respelled as C99 that is also C++.
 

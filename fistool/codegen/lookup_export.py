@@ -14,8 +14,7 @@ from fistool.codegen.request import Request
 from fistool.data.columns import distinct
 from fistool.display import printable
 from fistool.model import Array, System
-from fistool.model.portability import identifiers
-from fistool.model.values import number_text, vector_text
+from fistool.model.values import identifiers, number_text, vector_text
 
 # A lookup table as CSV: a line of names, and then a row for each point.
 

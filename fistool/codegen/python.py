@@ -12,7 +12,7 @@ from fistool.display import printable
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import comment_text
 from fistool.engine.kernel.tables import KernelTable
-from fistool.model.portability import python_arguments
+from fistool.model.values import python_arguments
 
 
 def exp(a: float) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 from fistool.errors import ModelError, excerpt
 from fistool.limits import MAX_CONDITION_LEVELS, MAX_CONDITION_PARTS
 from fistool.model.clauses import Clause, Clauses
-from fistool.model.operators import MODIFIERS, OPERATORS
+from fistool.model.operators import DUALS, MODIFIERS, OPERATORS
 from fistool.model.parts import Connective, Rule, rule_of_clauses
 
 
@@ -96,6 +96,20 @@ def rewritten(condition: Condition, change: Callable[[Any], Condition], names: M
 
 def with_statements(condition: Condition, change: Callable[[Statement], Condition]) -> Condition:
     return rewritten(condition, lambda part: change(part) if isinstance(part, Statement) else part, {})
+
+
+def with_not_inward(condition: Condition, negated: bool = False) -> Condition:
+    """The same condition with no NOT around a join, by De Morgan's laws. Its operators must have their own names."""
+    if isinstance(condition, float):
+        return 1 - condition if negated else condition
+    if isinstance(condition, Compound):
+        operation, parts = condition
+        if operation == "not":
+            return with_not_inward(parts[0], not negated)
+        if operation not in MODIFIERS and (not negated or operation in DUALS):
+            return joined(DUALS[operation] if negated else operation, [with_not_inward(p, negated) for p in parts])
+        condition = Compound(operation, tuple(map(with_not_inward, parts)))
+    return modified("not", condition) if negated else condition
 
 
 def _is_valid(part: object) -> bool:

@@ -15,13 +15,13 @@ from fistool.model.conditions import (
     Condition,
     Statement,
     joined,
-    modified,
     rewritten,
     rule_with,
+    with_not_inward,
     with_statements,
 )
 from fistool.model.definition import Definition
-from fistool.model.operators import DUALS, MODIFIERS, OPERATORS, usual_name
+from fistool.model.operators import OPERATORS, usual_name
 from fistool.model.parts import Rule, Term, Variable
 
 # Rules hold numbers, so when variables or terms change places, the rules are renumbered to say the same.
@@ -85,20 +85,6 @@ def operator_names(fis: Definition) -> dict[str, str]:
     """The usual name of each operator that a condition may hold, and of the system's own for "and" and "or"."""
     own = {"and": fis.and_method, "or": fis.or_method}
     return {word: usual_name(own.get(word, word)) for word in (*own, *OPERATORS)}
-
-
-def with_not_inward(condition: Condition, negated: bool = False) -> Condition:
-    """The same condition with no NOT around a join, by De Morgan's laws. Its operators must have their own names."""
-    if isinstance(condition, float):
-        return 1 - condition if negated else condition
-    if isinstance(condition, Compound):
-        operation, parts = condition
-        if operation == "not":
-            return with_not_inward(parts[0], not negated)
-        if operation not in MODIFIERS and (not negated or operation in DUALS):
-            return joined(DUALS[operation] if negated else operation, [with_not_inward(p, negated) for p in parts])
-        condition = Compound(operation, tuple(map(with_not_inward, parts)))
-    return modified("not", condition) if negated else condition
 
 
 def _alternatives(condition: Condition, join: str) -> list[Condition]:

@@ -20,9 +20,8 @@ from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import DataError, warn
 from fistool.model import System
-from fistool.model.portability import python_arguments
 from fistool.model.trees import require_system_or_tree
-from fistool.model.values import vector_text
+from fistool.model.values import python_arguments, vector_text
 
 _ROWS_IN_A_TASK = 2**14
 #: Threads pay from about this many firings of a rule. The rest of a member's work on a row counts as some firings.

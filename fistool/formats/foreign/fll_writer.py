@@ -32,9 +32,8 @@ from fistool.formats.foreign.vocabulary import (
 )
 from fistool.formats.text_files import Loss, Written
 from fistool.model import FIS, Array, System, Term, Variable
-from fistool.model.conditions import Compound, Condition, Statement
+from fistool.model.conditions import Compound, Condition, Statement, with_not_inward
 from fistool.model.operators import MODIFIERS, S_NORMS, T_NORMS, usual_name
-from fistool.model.rule_edits import with_not_inward
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import EVERY_SHAPE, POLYLINE
 from fistool.model.trees import port_variable

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from fistool.errors import ModelError, excerpt, listing, suggestion, warn
 from fistool.model import Term, shapes
-from fistool.model.portability import identifier
 from fistool.model.shapes import Params
+from fistool.model.values import identifier
 
 FLL_NORMS = {
     "Minimum": "min",
