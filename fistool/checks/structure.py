@@ -8,11 +8,11 @@ import numpy as np
 
 from fistool.checks.probing import Finding, Probe, numbered
 from fistool.errors import excerpt, listing
+from fistool.formats.matlab_conventions import foreign_features, unreadable_in_matlab
 from fistool.model import FIS, Rule, Term, Variable
 from fistool.model.categories import categories
 from fistool.model.clauses import Clauses
 from fistool.model.conditions import CompoundRule, statements
-from fistool.model.portability import foreign_features, unreadable_in_matlab
 from fistool.model.shapes import SHAPES
 from fistool.model.values import vector_text
 

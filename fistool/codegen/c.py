@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from fistool.codegen.request import ORIGIN, Request, table_rows
+from fistool.codegen import ORIGIN, Request, table_rows
 from fistool.display import printable
 from fistool.engine.batch import Pipeline, evaluate_block
 from fistool.engine.kernel.inference import STATUS_BITS

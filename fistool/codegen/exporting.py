@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from fistool.codegen import c, latex, lookup_export, matlab, python
+from fistool.codegen import MARK, Request, c, latex, lookup_export, matlab, python
 from fistool.codegen.lookup_table import Lookup, tabulate
-from fistool.codegen.request import MARK, Request
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.errors import FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.exchange.writing import nearest_in_matlab

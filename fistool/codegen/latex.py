@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from fistool.codegen.request import ORIGIN, Request
+from fistool.codegen import ORIGIN, Request
 from fistool.display import printable
 from fistool.engine.arrays import require_built_in
 from fistool.engine.membership import lower_term

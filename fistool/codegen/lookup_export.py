@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.codegen import c
+from fistool.codegen import Request, c
 from fistool.codegen.c import comment, literal
 from fistool.codegen.lookup_table import LARGEST_COUNT, Lookup, Scaling, grid_rows
-from fistool.codegen.request import Request
 from fistool.data.columns import distinct
 from fistool.display import printable
 from fistool.model import Array, System

@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from fistool.codegen.request import ORIGIN, Request
+from fistool.codegen import ORIGIN, Request
 from fistool.data.columns import distinct
 from fistool.display import printable
 from fistool.engine.arrays import user_defined
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, listing, warn
+from fistool.formats.matlab_conventions import unreadable_in_matlab
 from fistool.model import FIS, System, Tree, Variable
 from fistool.model.categories import require_own_codes
 from fistool.model.conditions import statements
 from fistool.model.display import headline
 from fistool.model.operators import OPERATORS
-from fistool.model.portability import unreadable_in_matlab
 from fistool.model.shapes import SHAPES
 from fistool.model.trees import all_ports
 from fistool.model.values import number_text, vector_text

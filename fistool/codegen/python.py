@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import inf, nan
 from typing import Any
 
-from fistool.codegen.request import ORIGIN, Request, table_rows
+from fistool.codegen import ORIGIN, Request, table_rows
 from fistool.display import printable
 from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import comment_text

@@ -16,8 +16,8 @@ from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
 from fistool.formats.files import FORMATS, suffixes_for
+from fistool.formats.matlab_conventions import foreign_features
 from fistool.model import System
-from fistool.model.portability import foreign_features
 
 SCRIPT = "script"
 #: The classes that a script may name, by the module that it imports them from.

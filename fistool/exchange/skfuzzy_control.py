@@ -12,10 +12,10 @@ from fistool import limits
 from fistool.data.columns import distinct
 from fistool.errors import ModelError, excerpt, require_count, warn
 from fistool.exchange.writing import always_fires, difference
-from fistool.formats.foreign.draft import Conclusion, Draft, Signal, system_of
-from fistool.formats.foreign.lowering import Sheet, by_place, degrees, operations_in
-from fistool.formats.foreign.vocabulary import point_list
+from fistool.formats.importing import Conclusion, Draft, Signal, system_of
+from fistool.formats.lowering import Sheet, by_place, degrees, operations_in
 from fistool.formats.text_files import Loss, serious
+from fistool.formats.vocabulary import point_list
 from fistool.model import FIS, Array, Clause, System, Term, Variable
 from fistool.model.clauses import POWERS
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits

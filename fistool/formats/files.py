@@ -36,14 +36,14 @@ EXACT = ".fistree"
 
 def _foreign(module: str, name: str) -> Callable[..., Any]:
     """A function that is imported when it is first called, as most runs need only .fis."""
-    return lambda *arguments: getattr(import_module(f"fistool.formats.foreign.{module}"), name)(*arguments)
+    return lambda *arguments: getattr(import_module(f"fistool.formats.{module}"), name)(*arguments)
 
 
 FORMATS = {
     ".fis": Format("System", fis.loads, fis.write, r"\[ *system *\]", holds_trees=False),
     EXACT: Format("fistool, with every feature", fis.loads, fis.write_exact, r"\[ *fistree *\]"),
-    ".fll": Format("fuzzylite", _foreign("fll_reader", "loads"), _foreign("fll_writer", "write"), "InputVariable *:"),
-    ".fcl": Format("IEC 61131-7", _foreign("fcl_reader", "loads"), _foreign("fcl_writer", "write"), "FUNCTION_BLOCK"),
+    ".fll": Format("fuzzylite", _foreign("fll", "loads"), _foreign("fll", "write"), "InputVariable *:"),
+    ".fcl": Format("IEC 61131-7", _foreign("fcl", "loads"), _foreign("fcl", "write"), "FUNCTION_BLOCK"),
 }
 
 

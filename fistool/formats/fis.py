@@ -10,9 +10,15 @@ from typing import Any, TypeVar, cast
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine, WireLine
-from fistool.formats.foreign.vocabulary import FIS_NAMES
-from fistool.formats.saved_values import function_name, saved_system, saved_term
+from fistool.formats.matlab_conventions import (
+    foreign_features,
+    function_name,
+    saved_system,
+    saved_term,
+    unreadable_in_matlab,
+)
 from fistool.formats.text_files import Loss, Written, require_at_most
+from fistool.formats.vocabulary import FIS_NAMES
 from fistool.limits import MAX_RULE_TEXT
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.categories import as_laid_out
@@ -20,7 +26,6 @@ from fistool.model.clauses import Clauses, clause_in, index_text
 from fistool.model.conditions import CompoundRule
 from fistool.model.display import rule_texts
 from fistool.model.parts import rule_of_clauses
-from fistool.model.portability import foreign_features, unreadable_in_matlab
 from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling
 from fistool.model.system import require_complete, require_system
 from fistool.model.values import number_text, require_name, vector_text
@@ -151,11 +156,11 @@ class _Reader:
         try:
             sampling = _sampling(settings)
             if may_be_fuzzylites and not is_fuzzylites:
-                from fistool.formats.foreign.fuzzylite_fis import require_one_reading  # which most runs do not need
+                from fistool.formats.fuzzylite_fis import require_one_reading  # which most runs do not need
 
                 require_one_reading(fields, outputs, numbered, self._lines, self._source)
             if is_fuzzylites:
-                from fistool.formats.foreign.fuzzylite_fis import fuzzylite_system
+                from fistool.formats.fuzzylite_fis import fuzzylite_system
 
                 fis = fuzzylite_system(fields, inputs, outputs, numbered, sampling, self._lines, self._source)
             else:
@@ -274,7 +279,7 @@ def within_matlab(fis: FIS, losses: list[Loss]) -> FIS:
     """The nearest system with no feature of another program. What that loses is added to `losses`."""
     if not foreign_features(fis):
         return fis
-    from fistool.formats.foreign.lowering import for_matlab  # which most runs do not need
+    from fistool.formats.lowering import for_matlab  # which most runs do not need
 
     require_complete(fis)
     return for_matlab(fis, losses)

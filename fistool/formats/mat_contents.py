@@ -21,7 +21,7 @@ from scipy.sparse import issparse
 
 from fistool import limits
 from fistool.errors import FormatError, counted, excerpt, listing, suggestion
-from fistool.formats.mat_kinds import HEAD_BYTES, Kind, byte_order, kind_of
+from fistool.formats.mat import HEAD_BYTES, Kind, byte_order, kind_of
 
 # Octave's text format, which its `save` writes by default, as the arrays that SciPy gives for a MAT-file.
 

@@ -13,8 +13,7 @@ from fistool.limits import MAX_MEMBERS
 from fistool.model import display
 from fistool.model.definition import HasVariables
 from fistool.model.parts import Variable
-from fistool.model.rule_edits import places
-from fistool.model.system import FIS, require_complete, require_system
+from fistool.model.system import FIS, places, require_complete, require_system
 from fistool.model.values import find, require_name
 from fistool.model.wiring import Port, Wiring
 

@@ -19,9 +19,9 @@ from fistool.engine.membership import literal_degrees
 from fistool.engine.plan import plan_for
 from fistool.engine.sugeno import Shares, SugenoOutput
 from fistool.errors import ModelError, excerpt
+from fistool.formats.matlab_conventions import foreign_features
 from fistool.model import FIS, Array, Clause, System
 from fistool.model.operators import OPERATORS
-from fistool.model.portability import foreign_features
 from fistool.model.shapes import ARRAY_FUNCTIONS, SHAPES, parse
 from fistool.model.system import require_system
 from fistool.training.sample import Sample, summed

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FistoolWarning, FormatError, Term, Variable
 from fistool.exchange.writing import text_in
-from fistool.model.portability import foreign_features
+from fistool.formats.matlab_conventions import foreign_features
 from tests import strategies
 from tests.codegen import samples
 from tests.formats.foreign import assert_same_outputs, in_fuzzylite, needs_fuzzylite, parsed, through

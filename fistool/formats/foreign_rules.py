@@ -10,7 +10,7 @@ import lark
 
 from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt
-from fistool.formats.foreign.draft import Conclusion, Draft, Signal
+from fistool.formats.importing import Conclusion, Draft, Signal
 from fistool.model import Clause
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.parsing import Parser

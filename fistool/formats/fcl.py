@@ -1,41 +1,73 @@
-"""From the sections of an FCL file to a system. The standard, jFuzzyLogic and fuzzylite differ in a few things."""
+"""From a system to the text of an FCL file: the standard's, with jFuzzyLogic's additions where it needs them."""
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import Any, NamedTuple
 
 import lark
 
 from fistool.errors import FormatError, ModelError, excerpt, listing
-from fistool.formats.foreign import vocabulary
-from fistool.formats.foreign.draft import Draft, Signal, at_line, members_of, require_few, wired
-from fistool.formats.foreign.rules import Operators, RuleReader
-from fistool.formats.foreign.vocabulary import (
+from fistool.formats.foreign_rules import Operators, RuleReader
+from fistool.formats.importing import Draft, Signal, at_line, members_of, require_few, wired
+from fistool.formats.lowering import Sheet, by_place, operations_in, without_clipping
+from fistool.formats.text_files import Loss, Written, plain_lines
+from fistool.formats.vocabulary import (
     EVERY_FCL_CONORM,
     EVERY_FCL_NORM,
+    FCL_ACCUMULATIONS,
+    FCL_CONORMS,
     FCL_DEFUZZIFIERS,
+    FCL_NORMS,
     FCL_PARTNERS,
+    FUZZYLITE_NAMES,
+    JFUZZYLOGIC,
+    fuzzylite_term,
+    jfuzzylogic_term,
+    listed_points,
     meaning,
+    never_negative,
+    numbers_text,
+    outputs_comment,
+    point_list,
+    reach,
+    spelled,
     stated_outputs,
+    usable_names,
+    variable_names,
+    word_for,
 )
-from fistool.formats.text_files import plain_lines
-from fistool.model import FIS, System, Term
-from fistool.model.operators import DUALS
+from fistool.model import FIS, System, Term, Variable
+from fistool.model.conditions import Statement
+from fistool.model.operators import DUALS, OPERATORS, T_NORMS, usual_name
 from fistool.model.parsing import Parser
 from fistool.model.sampling import Sampling
-from fistool.model.shapes import CONSEQUENTS, slanted
+from fistool.model.shapes import CONSEQUENTS, SHAPES, Role, slanted
+from fistool.model.trees import port_variable
 from fistool.model.values import find
+
+# From the sections of an FCL file to a system. The standard, jFuzzyLogic and fuzzylite differ in a few things.
+
 
 # The text of an FCL file as function blocks, sections and their entries, by grammars/fcl.lark.
 
 
 _SECTIONS = ("FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")
-_KEYWORDS = (*_SECTIONS, *(f"_END_{each}" for each in _SECTIONS), "VAR_INPUT", "VAR_OUTPUT", "VAR", "_END_VAR", "_TERM")
+_TERMINALS = (
+    *_SECTIONS,
+    *(f"_END_{each}" for each in _SECTIONS),
+    "VAR_INPUT",
+    "VAR_OUTPUT",
+    "VAR",
+    "_END_VAR",
+    "_TERM",
+)
 _WORDING = {
-    **{name: name.strip("_") for name in _KEYWORDS},
+    **{name: name.strip("_") for name in _TERMINALS},
     **dict.fromkeys(["NAME", "WORD", "FORMULA", "SINGLETONS"], "a name"),
     **dict.fromkeys(["NUMBER", "_INITIAL"], "a number"),
     "_TYPE": "a type such as REAL",
@@ -187,7 +219,7 @@ _KEYS = {
 _COMMENT = re.compile(r"\(\*.*?\*\)|#[^\r\n]*+|(//|/\*)", re.DOTALL)
 #: A rule as fuzzylite writes it: in lower case, with no semicolon.
 _BARE_RULE = re.compile(r"(?m)^[^\S\n]*+RULE [^:\n]*+: if [^;\n]*+\n\s*+(RULE|END_RULEBLOCK)")
-_JFUZZYLOGIC_WORDS = {*vocabulary.JFUZZYLOGIC, "HAMACHER", "EINSTEIN", "DMIN", "DMAX", "COGF"}
+_JFUZZYLOGIC_WORDS = {*JFUZZYLOGIC, "HAMACHER", "EINSTEIN", "DMIN", "DMAX", "COGF"}
 #: How fistool declares an input and starts its rules. In its files, a vertical edge stands for its top.
 _OWN_LAYOUT = (
     re.compile(r"(?m)^    \w++ : REAL; \(\* RANGE\("),
@@ -218,7 +250,7 @@ def loads(text: str, source: str | None = None) -> System:
 def _dialect(text: str, blocks: list[Section], entries: list[object]) -> str:
     """The program that the file was written for, told by signs that only that program reads."""
     used = {entry.shape for entry in entries if isinstance(entry, TermLine)}
-    if used.intersection(vocabulary.FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
+    if used.intersection(FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"
     used.update(value for entry in entries if isinstance(entry, Setting) for value in entry.values)
     if any(each.upper() in _JFUZZYLOGIC_WORDS for each in used) or any(m[1] for m in _COMMENT.finditer(text)):
@@ -315,7 +347,7 @@ class _Reader:
                     if named.setdefault(term.name, term) != term and self._dialect != "fuzzylite":
                         raise ModelError(f"{excerpt(signal.name)} has two different terms called {excerpt(term.name)}")
                     is_listed = entry.shape == "(points)"
-                    signal.reach += entry.numbers[::2] if is_listed else vocabulary.reach(term)
+                    signal.reach += entry.numbers[::2] if is_listed else reach(term)
                 else:
                     self._set(signal, entry)
 
@@ -337,21 +369,19 @@ class _Reader:
             return self._linear_term(written, signal)
         if shape == "(singleton)":
             return Term(name, "constant", numbers) if signal.is_output else Term(name, "trimf", numbers * 3)
-        if shape in vocabulary.FUZZYLITE_NAMES:
-            return vocabulary.fuzzylite_term(
-                name, shape, numbers, sum(not each.is_output for each in self._draft.signals)
-            )
-        if shape.upper() in vocabulary.JFUZZYLOGIC:
-            return vocabulary.jfuzzylogic_term(name, shape.upper(), numbers)
+        if shape in FUZZYLITE_NAMES:
+            return fuzzylite_term(name, shape, numbers, sum(not each.is_output for each in self._draft.signals))
+        if shape.upper() in JFUZZYLOGIC:
+            return jfuzzylogic_term(name, shape.upper(), numbers)
         if not numbers and shape in (each.name for each in self._draft.signals):
             raise ModelError(f"term {excerpt(name)} is the variable {excerpt(shape)}: terms cannot move")
-        known = f"points, a number or one of {listing(vocabulary.JFUZZYLOGIC)}"
+        known = f"points, a number or one of {listing(JFUZZYLOGIC)}"
         raise ModelError(f"term {excerpt(name)}: the shape {excerpt(shape)} is not supported; expected {known}")
 
     def _point_list(self, written: TermLine, signal: Signal) -> Term:
         """The standard has no vertical edges, and jFuzzyLogic takes the degree of an edge's first point."""
         name, numbers = written.name, written.numbers
-        term = vocabulary.point_list(name, numbers)
+        term = point_list(name, numbers)
         points = list(zip(numbers[::2], numbers[1::2], strict=True))
         rises = [a[0] for a, b in pairwise(points) if a[0] == b[0] and a[1] < b[1]]
         if self._takes_top or not rises:
@@ -362,7 +392,7 @@ class _Reader:
                 " of the lower point there, as in jFuzzyLogic: move that point to the left if you mean the top"
             )
             self._draft.warn(cause, written.line)
-        return vocabulary.point_list(name, list(chain.from_iterable(slanted(points, lambda ys: ys[0]))))
+        return point_list(name, list(chain.from_iterable(slanted(points, lambda ys: ys[0]))))
 
     def _linear_term(self, written: TermLine, signal: Signal) -> Term:
         factors = dict(zip(written.variables, written.numbers, strict=True))
@@ -450,3 +480,160 @@ class _Reader:
 
 def _is_true(setting: Setting) -> bool:
     return bool(meaning(setting.values[0], {"TRUE": "yes", "FALSE": ""}, setting.key))
+
+
+#: The words of the standard and of jFuzzyLogic.
+_KEYWORDS = """
+    function_block end_function_block var var_input var_output end_var fuzzify end_fuzzify defuzzify end_defuzzify
+    ruleblock end_ruleblock rule if then is not and or with act accu method default range term real nc option function
+    singletons abs cos sin tan exp ln log coa cog cogs cogf lm rm mm min max prod bdif asum bsum nsum sum probor dmin
+    dmax einstein hamacher nipmin nipmax trian trape gauss gauss2 gbell sigm dsigm cosine inf nan lock enabled any
+"""
+_RESERVED = frozenset(_KEYWORDS.split())
+
+
+def write(system: System) -> Written:
+    """A tree has a function block for each member, and its connections are equal names."""
+    wiring, losses = system.wiring, list[Loss]()
+    names = variable_names([port_variable(system.systems, port).name for port in wiring.ports], _RESERVED)
+    titles = usable_names([each.name for each in system.systems], "system", _RESERVED)
+    lines: list[str] = []
+    for member, (fis, title) in enumerate(zip(system.systems, titles, strict=True)):
+        own = [names[signal] for signal in (*wiring.sources[member], *wiring.results(member))]
+        if len(set(own)) < len(own):
+            raise ModelError(f"it cannot give one value to two inputs of the member {excerpt(fis.name)}")
+        lines += [f"FUNCTION_BLOCK {title}", *_block(fis, own, losses), "", "END_FUNCTION_BLOCK", ""]
+    if list(wiring.outputs) != list(range(wiring.input_count, len(names))):
+        lines += [f"(* {outputs_comment([names[at] for at in wiring.outputs])} *)", ""]
+    return Written("\n".join(lines), losses, [names[at] for at in (*range(wiring.input_count), *wiring.outputs)])
+
+
+def _is_dip(term: Term) -> bool:
+    """jFuzzyLogic refuses a bell with a negative exponent. That is NOT the bell with the positive one."""
+    return term.shape == "gbellmf" and term.params[1] < 0
+
+
+def _spelling(term: Term, inputs: Sequence[str]) -> str | None:
+    """What follows ":=" in the term's line, or None if FCL has no such shape. A dip is spelled as its bell."""
+    if term.shape == "constant":
+        return numbers_text(term.params)
+    if term.shape == "linear":
+        products = [f"({numbers_text([slope])} * {name})" for slope, name in zip(term.params, inputs, strict=False)]
+        return f"FUNCTION {' + '.join(products)} + ({numbers_text(term.params[-1:])})"
+    if term.shape in ("gaussmf", "gauss2mf", "gbellmf"):  # jFuzzyLogic refuses a negative width
+        roles = zip(term.params, SHAPES[term.shape].params.values(), strict=True)
+        term = replace(term, params=tuple(value if role is Role.POSITION else abs(value) for value, role in roles))
+    points = listed_points(term)
+    is_upright = len(set(term.params)) < len(term.params)
+    named = spelled(term, JFUZZYLOGIC) if term.height == 1 else None
+    # A list of points has no vertical edges, while TRIAN and TRAPE do.
+    if points and not (is_upright and named and list(term.params) == sorted(term.params)):
+        return " ".join(f"({numbers_text([x])}, {numbers_text([y])})" for x, y in points)
+    if term.shape == "dsigmf" and term.height == 1 and never_negative(term):
+        return f"DSIGM {numbers_text(term.params)}"
+    if term.shape == "cosinemf" and named:
+        return f"COSINE {numbers_text([abs(term.params[1]) / 2, term.params[0]])}"
+    if term.shape == "gauss2mf" and term.params[1] > term.params[3]:
+        return None
+    return named and f"{named[0]} {numbers_text(named[1])}"
+
+
+def _span(variable: Variable) -> str:
+    return " .. ".join(numbers_text([end]) for end in variable.range)
+
+
+def _block(fis: FIS, names: list[str], losses: list[Loss]) -> Iterator[str]:
+    fis = without_clipping(fis, losses)
+    first = len(fis.inputs)
+    output_dips = [term for each in fis.outputs for term in each.terms if _is_dip(term)]  # a conclusion has no NOT
+    sheet = Sheet(fis, lambda term: term not in output_dips and bool(_spelling(term, names[:first])), [1.0], losses)
+    labels = [usable_names(["not_" * _is_dip(t) + t.name for t in terms], "t", _RESERVED) for terms in sheet.terms]
+    yield from ("", "VAR_INPUT")
+    yield from (f"    {name} : REAL; (* RANGE({_span(each)}) *)" for name, each in zip(names, fis.inputs, strict=False))
+    yield from ("END_VAR", "", "VAR_OUTPUT", *(f"    {name} : REAL;" for name in names[first:]), "END_VAR")
+    for at, (name, variable) in enumerate(zip(names, fis.inputs + fis.outputs, strict=True)):
+        keyword = "FUZZIFY" if at < first else "DEFUZZIFY"
+        yield from ("", f"{keyword} {name}")
+        for label, term in zip(labels[at], sheet.terms[at], strict=True):
+            yield f"    TERM {label} := {_spelling(term, names[:first])};"
+        yield from _settings(fis, variable, losses) if at >= first else ()
+        yield f"END_{keyword}"
+    yield from _rule_blocks(fis, sheet, names, labels)
+
+
+def _settings(fis: FIS, variable: Variable, losses: list[Loss]) -> Iterator[str]:
+    method = by_place(fis, variable, losses)
+    if fis.type == "mamdani" and fis.sampling != SAMPLING:
+        losses.append(Loss("sampling", f"sampling at {fis.sampling or Sampling()}"))
+    if method == "mom_first":
+        losses.append(Loss("other", "the mean of only the first stretch of maxima (mom_first)"))
+    if (
+        fis.type == "sugeno"
+        and fis.agg_method != "sum"
+        and len({t.params for t in variable.terms}) < len(variable.terms)
+    ):
+        losses.append(Loss("other", f"two different singletons of {excerpt(variable.name)} at one place"))
+    method = {"wtaver": "cogs", "mom_first": "mom"}.get(method, method)
+    word = word_for(method, FCL_DEFUZZIFIERS, "defuzzifier")
+    yield f"    METHOD : {'COGF' if any(term.shape == 'linear' for term in variable.terms) else word};"
+    if variable.default != "nan":
+        yield f"    DEFAULT := {numbers_text([variable.fallback])};"
+    else:
+        what = f"the default NaN of {excerpt(variable.name)}, for which jFuzzyLogic keeps the previous value"
+        losses.append(Loss("nan", what))
+    if variable.range[0] < variable.range[1]:  # jFuzzyLogic refuses a range with no width
+        yield f"    RANGE := ({_span(variable)});"
+
+
+def _text(condition: Any, statement: Callable[[Statement], str], layout: str = "({})") -> str:
+    if isinstance(condition, Statement):
+        return statement(condition)
+    operation, parts = condition
+    if operation == "not":
+        return f"NOT ({_text(parts[0], statement, '{}')})"
+    if operation not in OPERATORS:
+        raise ModelError(f"it has no place for {excerpt(operation)}")
+    texts = [statement(part) if type(part) is Statement else _text(part, statement) for part in parts]
+    return layout.format((" AND " if operation in T_NORMS else " OR ").join(texts))
+
+
+@cache
+def _norm_for(operations: frozenset[str]) -> str | None:
+    """The AND operator of the block for a rule that uses these operations; None if any will do."""
+    used = operations.intersection(OPERATORS)
+    for name in used:
+        word_for(name, FCL_NORMS | FCL_CONORMS, "operator for AND or OR")
+    norms = {name if name in T_NORMS else FCL_PARTNERS[name] for name in used}
+    if len(norms) > 1:
+        raise ModelError(f"its AND and OR come as a pair, so it cannot mix {' with '.join(sorted(used))}")
+    return next(iter(norms), None)
+
+
+def _rule_blocks(fis: FIS, sheet: Sheet, names: list[str], labels: list[list[str]]) -> Iterator[str]:
+    """AND and OR come as a pair, so rules that need different pairs go in different blocks."""
+
+    @cache
+    def statement(said: Statement) -> str:
+        is_negated = said.clause.negated != _is_dip(sheet.terms[said.input][said.clause.term])
+        return f"{names[said.input]} IS {'NOT ' * is_negated}{labels[said.input][said.clause.term]}"
+
+    own, first = usual_name(fis.and_method), len(fis.inputs)
+    usual = own if own in FCL_NORMS.values() else "min"
+    blocks: dict[str, list[str]] = {}
+    for number, condition, conclusions, weight in sheet.lines:
+        try:
+            norm, text = _norm_for(operations_in(condition)) or usual, _text(condition, statement, "{}")
+        except ModelError as error:
+            raise ModelError(f"{error} in rule {number}") from None
+        results = ", ".join([f"{names[first + at]} IS {labels[first + at][term]}" for at, term in conclusions])
+        weighing = "" if weight == 1 else f" WITH {numbers_text([weight])}"
+        blocks.setdefault(norm, []).append(f"IF {text} THEN {results}{weighing}")
+    numbers = count(1)
+    for position, (norm, rules) in enumerate(blocks.items(), 1):
+        yield from ("", f"RULEBLOCK rules{position}")
+        yield f"    AND : {word_for(norm, FCL_NORMS, 'AND operator')};"
+        yield f"    OR : {word_for(FCL_PARTNERS[norm], FCL_CONORMS, 'OR operator')};"
+        yield f"    ACT : {word_for(usual_name(fis.imp_method), {'MIN': 'min', 'PROD': 'prod'}, 'implication')};"
+        yield f"    ACCU : {word_for(usual_name(fis.agg_method), FCL_ACCUMULATIONS, 'aggregation')};"
+        yield from (f"    RULE {next(numbers)} : {rule};" for rule in rules)
+        yield "END_RULEBLOCK"

@@ -5,9 +5,9 @@ from typing import Any
 
 from fistool.errors import FormatError, ModelError, counted, excerpt
 from fistool.formats.fis_syntax import RuleLine
-from fistool.formats.foreign.draft import Draft, Signal, at_line, system_of
-from fistool.formats.foreign.rules import Operators, RuleReader, Said
-from fistool.formats.foreign.vocabulary import meaning
+from fistool.formats.foreign_rules import Operators, RuleReader, Said
+from fistool.formats.importing import Draft, Signal, at_line, system_of
+from fistool.formats.vocabulary import meaning
 from fistool.model import System, Variable
 from fistool.model.operators import S_NORMS, T_NORMS
 from fistool.model.sampling import Sampling

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.errors import ModelError, excerpt, listing
-from fistool.formats.foreign.draft import weighs_every_rule
-from fistool.formats.foreign.vocabulary import point_list
+from fistool.formats.importing import weighs_every_rule
+from fistool.formats.matlab_conventions import FOREIGN_SHAPES, shape_in_words
 from fistool.formats.text_files import Loss
+from fistool.formats.vocabulary import point_list
 from fistool.model import FIS, Array, Clause, Term, Variable, shapes
 from fistool.model.conditions import (
     Compound,
@@ -21,11 +22,9 @@ from fistool.model.conditions import (
     modified,
     rewritten,
 )
-from fistool.model.portability import FOREIGN_SHAPES, shape_in_words
-from fistool.model.rule_edits import operator_names
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, SHAPES, on_arrays
-from fistool.model.system import require_complete
+from fistool.model.system import operator_names, require_complete
 
 # Restating clipping and defuzzifiers for a format that lacks them: exactly if possible, and otherwise with a Loss.
 
