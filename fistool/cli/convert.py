@@ -11,7 +11,7 @@ import fistool
 from fistool.cli.common import evaluation_options, matching_files, model_options, read_model
 from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, harmless_stem, prepare
 from fistool.errors import ModelError, listing
-from fistool.exchange.writing import text_in, write
+from fistool.exchange.writing import difference, text_in, write
 from fistool.formats.files import FORMATS, suffixes_for
 from fistool.model import FIS, System, tree
 from fistool.model.values import find, identifier
@@ -42,17 +42,10 @@ def _counts(_: click.Context, __: click.Parameter, text: str | None) -> int | li
 
 
 def _report_distance(original: System, converted: System) -> None:
-    from fistool.training.conversion import distances
-
     try:
-        found = distances(original, converted)
+        click.echo(f"Compared with the original: {difference(original, converted)}", err=True)
     except ModelError as error:
         click.echo(f"The result was not compared with the original: {error}", err=True)
-        return
-    for name, (usual, most) in zip(original.output_names, found, strict=True):
-        click.echo(
-            f"{name} differs from the original by {usual:.1%} of its range (RMS), and by up to {most:.1%}", err=True
-        )
 
 
 def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> None:

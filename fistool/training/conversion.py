@@ -10,7 +10,7 @@ from fistool.engine.evaluation import evaluate
 from fistool.engine.membership import membership
 from fistool.engine.plan import require_type2
 from fistool.errors import ModelError, excerpt, listing, warn
-from fistool.model import FIS, Array, Clause, System, Term, Tree, Variable
+from fistool.model import FIS, Array, Clause, Term, Tree, Variable
 from fistool.model.shapes import CONSEQUENTS
 from fistool.model.system import require_system
 
@@ -20,9 +20,9 @@ S = TypeVar("S", FIS, Tree)
 _CENTROID_POINTS = 101
 _PROBE_ROWS = 4096
 #: Past this many rules that leave an output out, neighbours among them share a constant.
-_MOST_STAND_INS = 128
-#: How firmly a fitted constant is held to its first estimate, relative to the rows that speak of it.
-_FIRMNESS = 0.01
+_MOST_ADDED_CONSTANTS = 128
+#: The ridge that holds a fitted constant near its first estimate, relative to the weight of its rows.
+_RIDGE = 0.01
 
 
 def _each_member(convert: Callable[[FIS], FIS], system: Any) -> Any:
@@ -32,23 +32,13 @@ def _each_member(convert: Callable[[FIS], FIS], system: Any) -> Any:
     return convert(system)
 
 
-def _stand_in(variable: Variable) -> float:
-    return variable.default if isinstance(variable.default, float) else variable.midpoint
-
-
-def _probed(system: System, seed: int = 0) -> Array:
+def _probed(fis: FIS) -> Array:
     """(rows, outputs) on rows drawn from the input ranges, with defaults or midpoints where no rule gives a value."""
-    low, high = np.array([variable.range for variable in system.inputs]).reshape(-1, 2).T
-    rows = np.random.default_rng(seed).uniform(low, high, (_PROBE_ROWS, len(low)))
-    values = np.asarray(evaluate(system, rows, out_of_range="ignore", no_rule="nan")).reshape(len(rows), -1)
-    return np.where(np.isnan(values), [_stand_in(variable) for variable in system.outputs], values)
-
-
-def distances(original: System, converted: System) -> list[tuple[float, float]]:
-    """For each output, the RMS and the largest difference, as fractions of its range, on rows not fitted to."""
-    widths = [variable.range[1] - variable.range[0] or 1.0 for variable in original.outputs]
-    gaps = np.abs(_probed(converted, 1) - _probed(original, 1)) / widths
-    return [(float(np.sqrt(np.mean(gap**2))), float(gap.max())) for gap in gaps.T]
+    low, high = np.array([variable.range for variable in fis.inputs]).reshape(-1, 2).T
+    rows = np.random.default_rng(0).uniform(low, high, (_PROBE_ROWS, len(low)))
+    values = np.asarray(evaluate(fis, rows, out_of_range="ignore", no_rule="nan")).reshape(len(rows), -1)
+    fallbacks = [each.default if isinstance(each.default, float) else each.midpoint for each in fis.outputs]
+    return np.where(np.isnan(values), fallbacks, values)
 
 
 def to_sugeno(fis: S) -> S:
@@ -69,24 +59,25 @@ def _to_sugeno(fis: FIS) -> FIS:
             f"{excerpt(fis.name)} is a type-2 system, and only type-1 systems can be converted to Sugeno:"
             " convert it to type-1 first"
         )
-    rules = [rule for rule in fis.rules if any(rule.conclusions)]
-    fis = fis.with_rules(rules)
-    outputs, columns = [], []
+    fis = fis.with_rules([rule for rule in fis.rules if any(rule.conclusions)])
+    outputs, columns, left_out = [], [], []
     for at, variable in enumerate(fis.outputs):
-        meanings = [rule.conclusions[at] for rule in rules]
+        conclusions = [rule.conclusions[at] for rule in fis.rules]
         plain = [Clause(term) for term in range(len(variable.terms))]
-        numbers = {meaning: number for number, meaning in enumerate(dict.fromkeys(filter(None, plain + meanings)), 1)}
-        terms = [_constant(fis, variable, meaning) for meaning in numbers]
-        column = [numbers[meaning] if meaning else 0 for meaning in meanings]
-        silent = [position for position, number in enumerate(column) if not number]
-        for group in np.array_split(silent, min(len(silent), _MOST_STAND_INS)) if silent else ():
-            terms.append(Term(f"rule{group[0] + 1}", "constant", variable.midpoint))
-            for position in group:
-                column[position] = len(terms)
-        terms = _fitted(fis, at, terms, column, len(numbers)) if silent else terms
+        clauses = list(dict.fromkeys(plain + [each for each in conclusions if each]))
+        terms = [_constant(fis, variable, clause) for clause in clauses]
+        numbers = {clause: number for number, clause in enumerate(clauses, 1)}
+        column = np.array([numbers[each] if each else 0 for each in conclusions], dtype=int)
+        silent = np.flatnonzero(column == 0)
+        if len(silent):
+            left_out.append(variable.name)
+            for group in np.array_split(silent, min(len(silent), _MOST_ADDED_CONSTANTS)):
+                terms.append(Term(f"rule{group[0] + 1}", "constant", variable.midpoint))
+                column[group] = len(terms)
+            terms = _fitted(fis, at, terms, column.tolist(), len(clauses))
         outputs.append(replace(variable, terms=tuple(terms), categorical=False))
-        columns.append(column)
-    if left_out := [name for at, name in enumerate(fis.output_names) if not all(r.conclusions[at] for r in rules)]:
+        columns.append(column.tolist())
+    if left_out:
         warn(
             f"some rules say nothing of {listing(left_out)}, which a Sugeno system cannot express: they were given"
             " constants that keep it near the original. A system for each output needs no such constants"
@@ -99,15 +90,18 @@ def _sugeno_with(fis: FIS, outputs: list[Variable], consequents: Iterable[Iterab
     return fis.replace(type="sugeno", outputs=outputs, rules=rules, defuzz_method="wtaver")
 
 
-def _constant(fis: FIS, variable: Variable, meaning: Clause) -> Term:
-    term, points = variable.terms[meaning.term], np.linspace(*variable.range, _CENTROID_POINTS)
-    degrees = membership(fis, term, points) ** meaning.power
-    degrees = 1 - degrees if meaning.negated else degrees
-    name = ("not_" if meaning.negated else "") + term.name + (f"_{meaning.power:g}" if meaning.power != 1 else "")
+def _constant(fis: FIS, variable: Variable, clause: Clause) -> Term:
+    """The constant at the centroid of a conclusion."""
+    term, points = variable.terms[clause.term], np.linspace(*variable.range, _CENTROID_POINTS)
+    degrees, name = membership(fis, term, points) ** clause.power, term.name
+    if clause.power != 1:
+        name = f"{name}_{clause.power:g}"
+    if clause.negated:
+        degrees, name = 1 - degrees, f"not_{name}"
     return Term(name, "constant", float(points @ degrees / degrees.sum()) if degrees.any() else variable.midpoint)
 
 
-def _fitted(fis: FIS, output: int, terms: list[Term], column: list[int], first_stand_in: int) -> list[Term]:
+def _fitted(fis: FIS, output: int, terms: list[Term], column: list[int], first_added: int) -> list[Term]:
     """The constants that bring one output nearest to the original's. `column` holds each rule's, from 1."""
     # An output that is 1 for one constant's rules and 0 for the others gives that constant's share of the mean.
     # Where no rule fires it is its midpoint, 0.
@@ -121,10 +115,10 @@ def _fitted(fis: FIS, output: int, terms: list[Term], column: list[int], first_s
         return terms
     values = np.array([term.params[0] for term in terms])
     masses = shares.sum(axis=0)
-    is_seen = (used >= first_stand_in) & (masses > 0)
+    is_seen = (used >= first_added) & (masses > 0)
     values[used[is_seen]] = (wanted @ shares[:, is_seen]) / masses[is_seen]
     gram = shares.T @ shares
-    ridge = np.diag(_FIRMNESS * (gram.diagonal() + 1))
+    ridge = np.diag(_RIDGE * (gram.diagonal() + 1))
     values[used] += np.linalg.solve(gram + ridge, (wanted - shares @ values[used]) @ shares)
     return [replace(term, params=value) for term, value in zip(terms, values.tolist(), strict=True)]
 

@@ -333,7 +333,7 @@ def free_parameters(fis: FIS, freeze: Freeze = None) -> Free:
     plan = plan_for(fis)
     freezer, (structure,) = Freezer(plan, freeze), plan.structures
     free = free_numbers(plan, axes_of(plan), freezer)
-    freezer.require_all_met()
+    freezer.require_all_matched()
     consequents = [np.zeros((side.term_count, len(fis.inputs) + 1), dtype=bool) for side in structure.outputs]
     for side, mask in zip(structure.outputs, consequents, strict=True):
         for group in side.groups:

@@ -1,7 +1,8 @@
-"""The three searches. Each yields a generation of points, and is sent where they were projected to and what they cost.
+"""The population-based searches: CMA-ES, a particle swarm and a genetic algorithm.
 
-A point counts typical moves from the starting system, which is at 0. CMA-ES is the `cmaes` package's. The swarm and
-the genetic algorithm are a few lines each, for which pymoo would add eleven more packages to the install.
+Each is a generator that yields a generation of points, and is sent their projections onto the constraints and their
+costs. Points are in scaled coordinates, in which the starting system is at 0. CMA-ES comes from the package `cmaes`.
+The other two are a few lines each, for which pymoo would add eleven more packages to the install.
 """
 
 import math
@@ -14,19 +15,20 @@ from fistool.model import Array
 from fistool.training.loop import StopReason
 from fistool.training.space.search_space import Candidate, SearchSpace
 
-#: From the number of entries, the size of a generation, and the source of chance.
-Optimiser = Callable[[int, int, np.random.Generator], Generator[Array, tuple[Array, Array], None]]
+Generations = Generator[Array, tuple[Array, Array], None]
+#: The function to minimise, which gives a cost for each candidate, in order.
+Objective = Callable[[Sequence[Candidate]], Iterable[float]]
 
-#: The standard deviation of the first generation. CMA-ES moves to its mean and leaves the start, so it dares less.
+#: The standard deviation of the first generation. CMA-ES moves to its mean and leaves the start, so it takes less.
 _SPREAD, _CMA_SPREAD = 0.4, 0.2
 #: Past this many entries, a few thousand evaluations cannot learn their covariances, so only variances adapt.
 _MOST_CORRELATED = 20
-#: Clerc and Kennedy's constriction factor, and the pull that goes with it, under which a swarm settles.
-_INERTIA, _PULL = 0.7298, 1.4962
+#: Clerc and Kennedy's constriction factor and acceleration coefficient, with which a swarm converges.
+_INERTIA, _ACCELERATION = 0.7298, 1.4962
 
 
-def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
-    """Hansen's covariance matrix adaptation, begun again from the best point whenever it has settled."""
+def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generations:
+    """Hansen's covariance matrix adaptation, restarted from the best point whenever it has converged."""
     from cmaes import CMA, SepCMA
 
     best, least = np.zeros(entries), math.inf
@@ -44,19 +46,19 @@ def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generator[Array,
                 break
 
 
-def pso(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
+def pso(entries: int, size: int, rng: np.random.Generator) -> Generations:
     """Each particle is drawn toward the best point that it has seen, and the best that any has."""
     points, costs = yield _first_generation(entries, size, rng)
     bests, least, speeds = points.copy(), costs.copy(), _SPREAD * rng.normal(size=points.shape)
     while True:
-        own, social = _PULL * rng.random((2, size, entries))
+        own, social = _ACCELERATION * rng.random((2, size, entries))
         speeds = _INERTIA * speeds + own * (bests - points) + social * (bests[least.argmin()] - points)
         moved, costs = yield points + speeds
         speeds, points, better = moved - points, moved, costs <= least
         bests[better], least[better] = points[better], costs[better]
 
 
-def ga(entries: int, size: int, rng: np.random.Generator) -> Generator[Array, tuple[Array, Array], None]:
+def ga(entries: int, size: int, rng: np.random.Generator) -> Generations:
     """Parents won by tournament, blend crossover, Gaussian mutation, and the survival of the best of old and new."""
     points, costs = yield _first_generation(entries, size, rng)
     while True:
@@ -76,33 +78,23 @@ def _first_generation(entries: int, size: int, rng: np.random.Generator) -> Arra
     return np.vstack([np.zeros(entries), _SPREAD * rng.normal(size=(size - 1, entries))])
 
 
-OPTIMISERS: dict[str, Optimiser] = {"cmaes": cmaes, "pso": pso, "ga": ga}
-
-
-def usual_population(method: str, entries: int) -> int:
-    return 4 + int(3 * math.log(max(entries, 1))) if method == "cmaes" else 30
-
-
-# A search as steps for the training loop.
-
-
-#: What is to be made small: a cost for each candidate, in order.
-Objective = Callable[[Sequence[Candidate]], Iterable[float]]
+OPTIMISERS = {"cmaes": cmaes, "pso": pso, "ga": ga}
 
 
 class PopulationSearch:
-    """Keeps the best candidate after every evaluation, so that an interrupted generation loses nothing."""
+    """Runs an optimiser on a space. The best candidate is kept after every evaluation, so Ctrl-C loses nothing."""
 
     def __init__(self, space: SearchSpace, method: str, population: int | None, seed: int) -> None:
         self._space, self._method, self._seed = space, method, seed
-        usual = usual_population(method, len(space))
-        self.population = usual if population is None else require_count("population", population, 4)
+        if population is None:
+            population = 4 + int(3 * math.log(max(len(space), 1))) if method == "cmaes" else 30
+        self.population = require_count("population", population, 4)
         self.best, self.cost, self.evaluations = space.projected(space.values[None])[0], math.inf, 0
         #: Each candidate that was the best for a while, with its cost.
         self.records: list[tuple[Candidate, float]] = []
 
     def evaluate(self, objective: Objective, candidates: Sequence[Candidate]) -> Array:
-        """Their costs. One that is NaN or infinite counts as the worst."""
+        """The candidates' costs. One that is NaN or infinite counts as the worst."""
         costs = np.full(len(candidates), np.inf)
         for at, cost in enumerate(objective(candidates)):
             self.evaluations += 1
@@ -114,7 +106,7 @@ class PopulationSearch:
         return costs
 
     def generations(self, objective: Objective, evaluations: float = math.inf) -> Generator[None, None, StopReason]:
-        """Pauses after each generation, from the first that has a finite cost to show."""
+        """Run the search, and yield after each generation once some cost has been finite."""
         space = self._space
         if not len(space):
             return "converged"

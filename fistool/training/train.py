@@ -23,7 +23,7 @@ from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged
 from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, sample_for, serial_blas, target_units, validation_for
-from fistool.training.space.constraints import Needs
+from fistool.training.space.constraints import ExtraRanges
 from fistool.training.space.search_space import SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.terms import Freeze, Freezer, labels_of
@@ -72,7 +72,7 @@ def widened(fis: FIS, sample: Sample, freeze: Freeze) -> tuple[FIS, str]:
         name, (low, high) = variables[at].name, variables[at].range
         ends = min(low, float(column.min())), max(high, float(column.max()))
         is_output = at >= len(fis.inputs)
-        if ends == (low, high) or freezer.holds(0, [name, "consequents" if is_output else "premises"]):
+        if ends == (low, high) or freezer.is_frozen(0, [name, "consequents" if is_output else "premises"]):
             continue
         if is_output and (not changes or has_gaps()):
             continue
@@ -197,7 +197,7 @@ def train(
     return state.result(tuned, sample, checking, remark, symmetry=symmetry, widened=widening)
 
 
-def _needs(plan: Plan, sample: Sample) -> Needs:
+def _needs(plan: Plan, sample: Sample) -> ExtraRanges:
     """What each output's consequents may have to reach: a mean of them fits the targets only if they lie beyond."""
     wiring = plan.source.wiring
     ports = [wiring.ports[signal] for signal in wiring.outputs]

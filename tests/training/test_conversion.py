@@ -5,8 +5,7 @@ from numpy.testing import assert_allclose
 import fistool
 from fistool import Rule, Term, Variable
 from fistool.model import tree
-from fistool.training.conversion import distances
-from tests.systems import corpus, quietly
+from tests.systems import corpus, quietly, random_rows
 
 SIDES = [("low", "trimf", (0, 0, 1)), ("high", "trimf", (0, 1, 1))]
 LEVELS = [("low", "trimf", (100, 110, 120)), ("high", "trimf", (180, 190, 200))]
@@ -32,7 +31,9 @@ def test_real_systems_that_leave_outputs_out_stay_near():
         pytest.skip("the corpus is absent")
     for fis in partial:
         left_out = ~np.all([rule.consequent for rule in fis.rules], axis=0)
-        assert np.array(distances(fis, quietly(fistool.to_sugeno, fis)))[left_out, 0].max() < 0.12
+        X, spans = random_rows(fis, 2000, 1), np.array([np.ptp(each.range) for each in fis.outputs])
+        before, after = (quietly(fistool.evaluate, each, X) for each in (fis, quietly(fistool.to_sugeno, fis)))
+        assert np.sqrt(np.mean(((after - before) / spans) ** 2, axis=0))[left_out].max() < 0.12
 
 
 def test_to_type2_and_back(tipper):
@@ -97,4 +98,4 @@ def test_the_command_says_how_far_the_result_is(cli, tmp_path):
     )
     fistool.write(fistool.mamdani([x], [y], [Rule(1, 1)], defuzz_method="mom"), tmp_path / "a.fis")
     said = cli("convert", tmp_path / "a.fis", "-", "--to-sugeno").stderr
-    assert "y differs from the original by 33.0% of its range (RMS), and by up to 33.0%" in said
+    assert "'y' moves by up to 33% of its range (RMS 33%)" in said

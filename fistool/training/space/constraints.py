@@ -1,6 +1,13 @@
-"""Bounds and inequalities on a plan's numbers, and the way back inside them.
+"""The constraints that keep a tuned system's meaning, and the projection of numbers onto them.
 
-`numbers` may be one plan's, or have a row for each of several plans.
+- Terms keep their order: their tops, their left feet and their right feet each stay in the order that they had.
+- No gap opens. A foot retreats only as far as another term takes over from it, and otherwise only moves outward.
+  A tail keeps reaching halfway to the next term. A term under a NOT does not rise to 1 in new places.
+- An output term stays wide enough to hold a sample.
+- A shoulder stays where it is, and so does a vertical edge.
+
+`TermConstraints` derives these from a system, as `Constraints`. An argument `numbers` is one plan's vector of numbers,
+or has a row for each of several plans.
 """
 
 from collections import defaultdict
@@ -16,20 +23,17 @@ from fistool.engine.batch import pipeline_for
 from fistool.engine.membership import membership
 from fistool.engine.plan import Plan
 from fistool.model import FIS, Array, Connective
+from fistool.model.clauses import Clauses
 from fistool.model.conditions import Compound, CompoundRule, statements, walk
 from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import SHAPES, Role
 from fistool.training.space.symmetry import Mirror
 from fistool.training.space.terms import LEFT, RIGHT, SAME_PLACE, Edge, Outline, VariableAxis, weight_slots
 
-# The least of a quadratic, within linear inequalities.
-#
-# SciPy has no solver for this problem but its general ones, which would not reuse the factor that the caller holds.
-# So the problem is restated for SciPy's non-negative least squares.
-
-
-#: Inequalities are brought into play as they are broken, in at most this many rounds.
+#: Violated inequalities are added to the active set in at most this many rounds.
 _ROUNDS = 20
+#: A term covers a point where its degree is above this, which leaves a wide margin against underflow.
+_LEAST_DEGREE = 1e-12
 
 
 class Inequalities(NamedTuple):
@@ -40,27 +44,28 @@ class Inequalities(NamedTuple):
     slack: Array
 
     def nearest(self, free: Array, solve: Callable[[Array], Array]) -> Array:
-        """The x within the inequalities at which a quadratic is least, given that without them it is least at `free`.
+        """Minimise a quadratic subject to the inequalities, given its unconstrained minimum `free`.
 
-        `solve` multiplies by the inverse of the quadratic's matrix. If `free` breaks nothing, it is returned itself.
+        `solve` multiplies by the inverse of the quadratic's matrix. If `free` is feasible, it is returned itself.
+        SciPy's general solvers would not reuse the caller's factor, so the dual problem is given to `nnls`.
         """
-        best, in_play = free, np.zeros(len(self.slack), dtype=bool)
+        best, active = free, np.zeros(len(self.slack), dtype=bool)
         for _ in range(_ROUNDS):
-            broken = ((self.factors * best[self.entries]).sum(axis=1) + self.slack < -1e-12) & ~in_play
-            if not broken.any():
+            violated = ((self.factors * best[self.entries]).sum(axis=1) + self.slack < -1e-12) & ~active
+            if not violated.any():
                 break
-            from scipy.optimize import nnls  # slow to import, and many runs break no inequality
+            from scipy.optimize import nnls  # slow to import, and many runs violate no inequality
 
-            in_play |= broken
-            rows = np.zeros((np.count_nonzero(in_play), len(free)))
-            np.add.at(rows, (np.arange(len(rows))[:, None], self.entries[in_play]), self.factors[in_play])
-            # Each inequality pushes x in one direction, with a strength that may not be negative.
+            active |= violated
+            rows = np.zeros((np.count_nonzero(active), len(free)))
+            np.add.at(rows, (np.arange(len(rows))[:, None], self.entries[active]), self.factors[active])
+            # Each inequality pushes x in one direction, by a Lagrange multiplier that may not be negative.
             pushes = solve(rows.T)
             coupling = rows @ pushes
             sizes = np.sqrt(coupling.diagonal())
             # Inequalities can repeat each other, hence the small ridge.
             upper, failed = lapack.dpotrf(coupling / np.outer(sizes, sizes) + 1e-10 * np.eye(len(sizes)))
-            wanted = lapack.dtrtrs(upper, -(rows @ free + self.slack[in_play]) / sizes, trans=1)[0]
+            wanted = lapack.dtrtrs(upper, -(rows @ free + self.slack[active]) / sizes, trans=1)[0]
             if failed or not np.isfinite(wanted).all():
                 break
             best = free + pushes @ (nnls(upper, wanted, maxiter=50 * len(sizes))[0] / sizes)
@@ -106,7 +111,7 @@ class Reaches(NamedTuple):
 
 
 class Constraints:
-    """The starting numbers satisfy them all. A number that may not change has equal bounds."""
+    """Bounds, orders and reaches, which the starting numbers satisfy. A fixed number has equal bounds."""
 
     def __init__(self, start: Array, lower: Array, upper: Array, orders: Orders, reaches: Reaches) -> None:
         count, (before, after, margins) = len(start), orders
@@ -125,7 +130,7 @@ class Constraints:
         self._factors = np.repeat([[1.0, 0, 0], [-1, 0, 0], [1, -1, 0]], [len(free), len(free), len(after)], axis=0)
 
     def projected(self, numbers: Array) -> Array:
-        """Numbers near these that satisfy every constraint; equal ones, if these do."""
+        """Nearby numbers that satisfy every constraint. Numbers that already do are unchanged."""
         numbers = np.minimum(np.maximum(numbers, self.lower), self.upper)
         if np.count_nonzero(self._orders.slack(numbers) < 0):
             both, count = self._both_ways.pushed_up(np.hstack([numbers, -numbers])), len(self.lower)
@@ -141,29 +146,13 @@ class Constraints:
         return numbers
 
     def linearised(self, numbers: Array, entries: Indices, slopes: Array) -> Inequalities:
-        """The limits on a small step, of which each number follows one entry with some slope."""
+        """The constraints on a small step in a vector, where number i changes by `slopes[i]` times `entries[i]`."""
         free, reaches, fixed = self._movable, self._reaches, self._factors
         sizes, least = reaches.sizes(numbers)
         by_width = reaches.powers * sizes / numbers[reaches.widths]
         factors = np.vstack([fixed, np.column_stack([by_width, -reaches.factors, reaches.factors])])
         slack = [(numbers - self.lower)[free], (self.upper - numbers)[free], self._orders.slack(numbers), sizes - least]
         return Inequalities(entries[self._slots], factors * slopes[self._slots], np.maximum(np.concatenate(slack), 0))
-
-
-# What keeps a tuned system meaning what it says, stated as constraints on its numbers.
-#
-# - Terms keep their order: their tops, their left feet and their right feet each stay in the order that they had.
-# - No gap opens. A foot draws back only as far as another term takes over from it, and otherwise only moves outward.
-#   A tail keeps reaching halfway to the next term. A term under a NOT comes to be 1 nowhere new.
-# - An output term stays wide enough to hold a sample.
-# - A shoulder stays where it is, and so does a vertical edge.
-
-
-# Which terms can take over from each other, so that some rule still fires when one of them draws back.
-
-
-#: A term holds where its degree is above this, which is too far from underflow for a tail to get there.
-_HOLDS = 1e-12
 
 
 def missed_terms(plan: Plan, member: int) -> list[list[int]]:
@@ -176,7 +165,10 @@ def missed_terms(plan: Plan, member: int) -> list[list[int]]:
 
 
 class Cover:
-    """One term can take over from another if, for each rule on the other, there is a like rule on it."""
+    """Tells which terms can take over from each other, so that some rule still fires when one of them retreats.
+
+    One term can take over from another if each rule on the other has a counterpart, with the same other conditions.
+    """
 
     def __init__(self, fis: FIS, missed: list[list[int]]) -> None:
         """`missed` has, for each output, the terms that give it no value."""
@@ -188,22 +180,22 @@ class Cover:
         #: The terms that some rule has under a NOT, as (whether of an output, variable, term).
         self.negated: set[tuple[bool, int, int]] = set()
         for number, rule in enumerate(fis.rules):
-            sides = [(True, rule.conclusions)] + ([] if isinstance(rule, CompoundRule) else [(False, rule.conditions)])
-            for is_output, clauses in sides:
-                self.negated.update(
-                    (is_output, at, each.term) for at, each in enumerate(clauses) if each and each.negated
-                )
-            if isinstance(rule, CompoundRule):  # it is like no other rule, and a NOT anywhere may apply to any term
-                has_not = any(isinstance(part, Compound) and part.operation == "not" for part in walk(rule.condition))
-                for at, clause in statements(rule):
-                    self._contexts[at, clause.term + 1].add((number, clause.term, None))
-                    self.negated.update([(False, at, clause.term)] * (has_not or clause.negated))
+            self.negated.update((True, *place) for place in _negated(rule.conclusions))
+            if not isinstance(rule, CompoundRule):
+                self.negated.update((False, *place) for place in _negated(rule.conditions))
+                continue
+            # A compound rule has no counterpart, and a NOT anywhere in it may apply to any of its terms.
+            has_not = any(isinstance(part, Compound) and part.operation == "not" for part in walk(rule.condition))
+            for at, clause in statements(rule):
+                self._contexts[at, clause.term + 1].add((number, clause.term, None))
+                if has_not or clause.negated:
+                    self.negated.add((False, at, clause.term))
         #: An input and those of its terms that fire rules everywhere on their own, as service does in the tipper.
-        self._backbone = next(self._backbones(fis), None)
-        if self._backbone:
+        self._covering_input = next(self._covering_inputs(fis), None)
+        if self._covering_input:
             self.negated = {each for each in self.negated if each[0]}
 
-    def _backbones(self, fis: FIS) -> Iterator[tuple[int, set[int]]]:
+    def _covering_inputs(self, fis: FIS) -> Iterator[tuple[int, set[int]]]:
         """Each input whose terms, in rules with no other condition, cover its whole range."""
         outputs = range(1 if fis.type == "sugeno" else len(fis.outputs))
         alone = {(output, (0,) * (len(fis.inputs) - 1)) for output in outputs}
@@ -213,21 +205,25 @@ class Cover:
                 continue
             corners = np.clip([value for term in terms.values() for value in term.params], *variable.range)
             points = np.append(np.linspace(*variable.range, 101), corners)
-            if np.max([membership(fis, term, points) for term in terms.values()], axis=0).min() > _HOLDS:
+            if np.max([membership(fis, term, points) for term in terms.values()], axis=0).min() > _LEAST_DEGREE:
                 yield at, set(terms)
 
     def is_needed(self, input: int, term: int) -> bool:
-        """Whether a gap might open if this term drew back with none to take over."""
-        return not self._backbone or (input == self._backbone[0] and term in self._backbone[1])
+        """Whether a gap might open if this term retreated with none to take over."""
+        return not self._covering_input or (input == self._covering_input[0] and term in self._covering_input[1])
 
     def is_used(self, input: int, term: int) -> bool:
         return bool(self._contexts[input, term + 1])
 
-    def takes_over(self, input: int, heir: int, term: int) -> bool:
-        """Whether some rule still fires where `term` has drawn back, as long as `heir` holds there."""
-        if self._backbone:
-            return self.is_needed(input, heir) or not self.is_needed(input, term)
-        return self._contexts[input, term + 1] - self._contexts[input, heir + 1] <= self._contexts[input, 0]
+    def takes_over(self, input: int, successor: int, term: int) -> bool:
+        """Whether some rule still fires where `term` has retreated, as long as `successor` is above 0 there."""
+        if self._covering_input:
+            return self.is_needed(input, successor) or not self.is_needed(input, term)
+        return self._contexts[input, term + 1] - self._contexts[input, successor + 1] <= self._contexts[input, 0]
+
+
+def _negated(clauses: Clauses) -> list[tuple[int, int]]:
+    return [(at, clause.term) for at, clause in enumerate(clauses) if clause and clause.negated]
 
 
 def _conjunctions(fis: FIS, missed: list[list[int]]) -> Iterator[tuple[tuple[int, ...], int]]:
@@ -239,13 +235,15 @@ def _conjunctions(fis: FIS, missed: list[list[int]]) -> Iterator[tuple[tuple[int
         parts = [indices]
         if rule.connective is Connective.OR:
             parts = [(0,) * at + (own,) + (0,) * (len(indices) - at - 1) for at, own in enumerate(indices) if own]
-        said = enumerate(rule.conclusions)
-        outputs = [0] if fis.type == "sugeno" else [at for at, each in said if each and each.term not in missed[at]]
+        conclusions = enumerate(rule.conclusions)
+        outputs = (
+            [0] if fis.type == "sugeno" else [at for at, each in conclusions if each and each.term not in missed[at]]
+        )
         yield from ((part, output) for part in parts for output in outputs)
 
 
-#: A distance that keeps an order may shrink to this part of what it was, which lets a gain rise twentyfold.
-_KEPT = 0.05
+#: The distance between two ordered numbers may shrink to this fraction, which lets a gain rise twentyfold.
+_LEAST_FRACTION = 0.05
 #: How far a top may move, in ranges. It is under a half, so that a term at one end stays in that half.
 _TOP_MOVE = 0.4
 #: How far a foot may move, in ranges.
@@ -260,17 +258,17 @@ _SIGMOID_WIDTH = 1.5
 _LONE_WIDTH = 1 / 16
 #: An edge narrower than this, in ranges, is vertical.
 _VERTICAL = 1e-5
-#: A rule keeps this much weight, so that it goes on firing; a lower function keeps this height.
-_FAINTEST = 0.05
+#: The least weight of a rule, so that it goes on firing, and the least height of a lower function.
+_LEAST_WEIGHT = 0.05
 #: MATLAB's lower Gaussian is defined for lags from 0.01, and at a lag of 1 a lower function has no width.
 _LAGS = (0.01, 0.95)
 
 #: By member and output: values that Sugeno consequents may take, besides those in the range.
-Needs = dict[tuple[int, int], tuple[float, float]]
+ExtraRanges = dict[tuple[int, int], tuple[float, float]]
 
 
 def _neighbours(slots: Iterable[int], places: Sequence[float]) -> Iterator[tuple[int, int]]:
-    """Each slot with those that come next. Slots in one place have no order to keep."""
+    """Pairs of each slot and those at the next higher place. Slots at the same place have no order to keep."""
     ties = [list(same) for _, same in groupby(sorted(slots, key=places.__getitem__), key=places.__getitem__)]
     return (pair for earlier, later in pairwise(ties) for pair in product(earlier, later))
 
@@ -285,13 +283,15 @@ def shared_constants(fis: FIS, output: int) -> Orders | None:
         return None
     levels = np.array([term.params[0] for term in terms])
     before, after = np.array([*_neighbours(range(len(terms)), levels.tolist())], dtype=np.intp).reshape(-1, 2).T
-    return Orders(before, after, _KEPT * (levels[after] - levels[before])) if len(before) else None
+    return Orders(before, after, _LEAST_FRACTION * (levels[after] - levels[before])) if len(before) else None
 
 
 class TermConstraints:
-    """Gathers the constraints on the numbers that are `free`, and how far each can be expected to move."""
+    """Collects the constraints on the numbers that are `free`, and in `scales` the size of a typical move of each."""
 
-    def __init__(self, plan: Plan, axes: list[VariableAxis], free: Mask, needs: Needs | None = None) -> None:
+    def __init__(
+        self, plan: Plan, axes: list[VariableAxis], free: Mask, extra_ranges: ExtraRanges | None = None
+    ) -> None:
         self._start, self._free = plan.numbers.tolist(), free
         self._samples = [chosen_sampling(each.fis.sampling).samples for each in plan.structures]
         self._lower, self._upper, self._scales = list(self._start), list(self._start), [1.0] * len(free)
@@ -303,12 +303,12 @@ class TermConstraints:
             if not any(free[each.slots].any() or free[each.lower].any() for each in axis.outlines):
                 continue
             if axis.is_output and fis.type == "sugeno":
-                self._consequents(axis, fis, (needs or {}).get((axis.member, axis.position), ()))
+                self._consequents(axis, fis, (extra_ranges or {}).get((axis.member, axis.position), ()))
             elif axis.span > 0:
                 self._terms(axis, covers[axis.member])
         for member in range(len(covers)):
             for slot in weight_slots(plan, member):
-                self._allow(slot, _FAINTEST, 1, 0.5)
+                self._allow(slot, _LEAST_WEIGHT, 1, 0.5)
         self.scales = np.array(self._scales)
 
     def constraints(self, mirror: Mirror | None = None) -> Constraints:
@@ -350,20 +350,21 @@ class TermConstraints:
                 self._lower[slot] = self._upper[slot] = self._start[slot]
 
     def _order(self, one: int, other: int, side: int = RIGHT, least: float = 0.0) -> None:
-        """Keep the other on this side of the one, if it is there now."""
+        """Keep the slot `other` on this side of the slot `one`, if it starts there."""
         before, after = (one, other)[::side]
         if before != after and (distance := self._start[after] - self._start[before]) >= 0:
-            self._orders.append((before, after, min(max(_KEPT * distance, least), 0.999 * distance)))
+            self._orders.append((before, after, min(max(_LEAST_FRACTION * distance, least), 0.999 * distance)))
 
     def _chain(self, slots: Iterable[int | None]) -> None:
         """Keep these numbers in the order in which they start."""
         for pair in _neighbours({slot for slot in slots if slot is not None}, self._start):
             self._order(*pair)
 
-    def _consequents(self, axis: VariableAxis, fis: FIS, needed: Iterable[float]) -> None:
-        """Constrain a Sugeno output's terms. Its constants may reach its range and the `needed` values."""
+    def _consequents(self, axis: VariableAxis, fis: FIS, extra_range: Iterable[float]) -> None:
+        """Constrain a Sugeno output's terms. Its constants may reach its range and the `extra_range` values."""
         levels = [each.centre for each in axis.outlines if each.term.shape == "constant"]
-        low, high = (end([*axis.variable.range, *levels, *needed]) for end in (min, max))
+        values = [*axis.variable.range, *levels, *extra_range]
+        low, high = min(values), max(values)
         span = high - low or 1.0
         for outline in axis.outlines:
             if outline.term.shape == "constant":
@@ -400,9 +401,12 @@ class TermConstraints:
         for side in (LEFT, RIGHT):
             onward = used[::side]
             for at, (_, outline) in enumerate(onward):
-                if side in outline.edges:
-                    keep = self._keep_overlap if outline.edges[side].width is None else self._keep_reach
-                    keep(axis, cover, onward, at, side)
+                if side not in outline.edges:
+                    continue
+                if outline.edges[side].width is None:
+                    self._keep_overlap(axis, cover, onward[at:], side)
+                else:
+                    self._keep_reach(axis, cover, onward[at:], side)
 
     def _shape(self, axis: VariableAxis, outline: Outline) -> None:
         """Constrain one term, without regard to its neighbours."""
@@ -415,8 +419,8 @@ class TermConstraints:
             elif value:
                 # A width may double, or grow to half the range: any wider, and the term would hold everywhere.
                 ratios = {
-                    Role.WIDTH: (_KEPT, max(2, span / 2 / abs(value))),
-                    Role.SLOPE: (min(0.5, 2 * _SIGMOID_WIDTH / span / abs(value)), 1 / _KEPT),
+                    Role.WIDTH: (_LEAST_FRACTION, max(2, span / 2 / abs(value))),
+                    Role.SLOPE: (min(0.5, 2 * _SIGMOID_WIDTH / span / abs(value)), 1 / _LEAST_FRACTION),
                     Role.EXPONENT: (0.25, 4),
                 }[role]
                 self._allow(slot, *sorted(value * ratio for ratio in ratios), abs(value) / 2)  # type: ignore[call-arg]
@@ -439,7 +443,7 @@ class TermConstraints:
             if start[left] > start[right] and outline.edges[LEFT].width is None:
                 self._hold(outline.slots)
         if outline.lower:
-            self._allow(outline.lower[0], _FAINTEST, 1, 0.5)
+            self._allow(outline.lower[0], _LEAST_WEIGHT, 1, 0.5)
             for slot in outline.lower[1:]:
                 self._allow(slot, *_LAGS, 0.5)
 
@@ -449,7 +453,7 @@ class TermConstraints:
         for side, edge in outline.edges.items():
             self._stop(edge.anchor, side, start[edge.anchor])
         if outline.lower:
-            self._stop(outline.lower[0], RIGHT, 1 - _FAINTEST)
+            self._stop(outline.lower[0], RIGHT, 1 - _LEAST_WEIGHT)
         # A steeper sigmoid, or a wider or squarer bell, rounds to 1 over a longer stretch.
         roles = SHAPES[outline.term.shape].params.values()
         for slot, role in zip(outline.slots, roles, strict=True):
@@ -480,40 +484,37 @@ class TermConstraints:
             elif edge.foot is not None:
                 self._stop(edge.foot, -side, start[axis.ends[-side]] + side * 1.5 * spacing)
 
-    def _keep_overlap(
-        self, axis: VariableAxis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int
-    ) -> None:
+    def _keep_overlap(self, axis: VariableAxis, cover: Cover, onward: list[tuple[int, Outline]], side: int) -> None:
         """Keep a foot overlapping a term that can take over, or else let it move only outward.
 
-        `onward` has the terms in their order toward this side, and `at` is this term's place in it.
+        `onward` has this term and then those beyond it on this side, each with its number.
         """
-        (number, outline), start = onward[at], self._start
-        foot = (edge := outline.edges[side]).foot
+        (number, outline), *beyond = onward
+        start, edge = self._start, outline.edges[side]
+        foot = edge.foot
         assert foot is not None
-        for heir, other in (onward[later] for later in range(at + 1, len(onward))):
+        for successor, other in beyond:
             facing, far = other.edges.get(-side), other.edges.get(side)
             if not facing or facing.foot is None or facing.width is not None:
                 continue
             overlap, run = (side * (start[foot] - start[slot]) for slot in (facing.foot, edge.anchor))
             goes_further = not far or side * (start[far.foot] - start[foot]) >= 0
-            if overlap > SAME_PLACE * run and goes_further and cover.takes_over(axis.position, heir, number):
+            if overlap > SAME_PLACE * run and goes_further and cover.takes_over(axis.position, successor, number):
                 return self._order(facing.foot, foot, side)
-        if cover.is_needed(axis.position, number) or at + 1 == len(onward):
+        if cover.is_needed(axis.position, number) or not beyond:
             self._stop(foot, -side, start[foot])
 
-    def _keep_reach(
-        self, axis: VariableAxis, cover: Cover, onward: list[tuple[int, Outline]], at: int, side: int
-    ) -> None:
+    def _keep_reach(self, axis: VariableAxis, cover: Cover, onward: list[tuple[int, Outline]], side: int) -> None:
         """Keep a tail reaching halfway to the next term, or the last tail to the end of the range."""
-        (number, outline), start = onward[at], self._start
-        edge, target, share, is_lone = outline.edges[side], axis.ends[side], 1.0, False
+        (number, outline), *beyond = onward
+        start, edge = self._start, outline.edges[side]
         assert edge.width is not None
-        if at + 1 < len(onward):
-            heir, other = onward[at + 1]
+        target, share = axis.ends[side], 1.0
+        if beyond:
+            successor, other = beyond[0]
             target, share = (other.edges.get(-side) or other.edges[side]).anchor, 0.5
-            is_lone = not cover.takes_over(axis.position, heir, number)
-        if is_lone:
-            self._least_width(edge, _LONE_WIDTH * axis.span)
+            if not cover.takes_over(axis.position, successor, number):
+                self._least_width(edge, _LONE_WIDTH * axis.span)
         if not start[edge.width] or self._lower[edge.width] == self._upper[edge.width]:
             return
         power, unit = (-1.0, _SIGMOID_WIDTH) if edge.top is None else (1.0, 1.0)

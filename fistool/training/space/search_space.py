@@ -1,7 +1,8 @@
-"""The numbers of a plan that may change, as the vector that an optimiser moves.
+"""The free numbers of a system as the vector that an optimiser moves, and `parameters`, which offers it to users.
 
-An *entry* is a place in that vector, and a *slot* is a place in the plan's numbers. Several slots follow one entry
-where a symmetry or a pair of equal lags ties them together.
+An *entry* is a position in that vector, and a *slot* is a position in the plan's numbers. Several slots follow one
+entry where a symmetry or a pair of equal lags ties them together. Each entry has a *scale*, which is the size of a
+typical move. Optimisers work in *scaled* coordinates: the distance from the start, divided by the scale.
 """
 
 from dataclasses import replace
@@ -18,7 +19,7 @@ from fistool.engine.options import Options
 from fistool.engine.plan import Plan, Structure, plan_for
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import Array, Clause, System, Variable
-from fistool.training.space.constraints import Inequalities, Needs, TermConstraints, missed_terms
+from fistool.training.space.constraints import ExtraRanges, Inequalities, TermConstraints, missed_terms
 from fistool.training.space.symmetry import Mirror, mirror_of
 from fistool.training.space.terms import (
     Freeze,
@@ -32,7 +33,15 @@ from fistool.training.space.terms import (
     steep_slots,
 )
 
-# The rules' conclusions as numbers to search.
+_QUIET = Options(out_of_range="ignore")
+#: An output that moves stays this far from a gap, in ranges, since it may go further between two trial rows.
+_CLEARANCE = 0.03
+#: How many rows show whether a member has a gap of its own, and how many each candidate of a tree is tried on.
+_MEMBER_ROWS, _TRIAL_ROWS = 4096, 2048
+#: The fractions of their move that a tree's earlier members try in turn, if the whole move opens a gap.
+_RETREATS = (0.5, 0.25, 0.1, 0.0)
+#: How many times its scale the height of a linear consequent may move. That is the output's range.
+_HEIGHT_MOVE = 4
 
 
 class _Choices(NamedTuple):
@@ -48,7 +57,10 @@ class _Choices(NamedTuple):
 
 
 class RuleConclusions:
-    """Each is a term's place in its output's order, from 1. A conclusion with a NOT or a hedge stays as it is."""
+    """The rules' conclusions as entries, each of which is a term's rank in its output, from 1.
+
+    A conclusion with a NOT or a hedge stays as it is.
+    """
 
     def __init__(self, plan: Plan, axes: list[VariableAxis], freezer: Freezer, mirror: Mirror | None) -> None:
         self._mirror = mirror
@@ -76,13 +88,17 @@ class RuleConclusions:
     def _free_places(self, axis: VariableAxis, terms: list[int], freezer: Freezer) -> dict[int, int]:
         """For each rule whose conclusion is searched, its term's place. Of two opposite rules, the first leads."""
         rules, mirror = self._structures[axis.member].fis.rules, self._mirror
-        frozen = [freezer.holds_rule(axis.member, at, axis.variable.name, "conclusions") for at in range(len(rules))]
+        frozen = [
+            freezer.is_rule_frozen(axis.member, at, axis.variable.name, "conclusions") for at in range(len(rules))
+        ]
         place_of = {Clause(term): place for place, term in enumerate(terms, 1)} if len(terms) > 1 else {}
         places = {}
         for at, rule in enumerate(rules):
-            said, image = rule.conclusions[axis.position], mirror.rules[axis.member][at] if mirror else at
-            if said in place_of and not (frozen[at] or frozen[image] or (mirror and image <= at)):
-                places[at] = place_of[said]
+            image = mirror.rules[axis.member][at] if mirror else at
+            if frozen[at] or frozen[image] or (mirror and image <= at):
+                continue
+            if (conclusion := rule.conclusions[axis.position]) in place_of:
+                places[at] = place_of[conclusion]
         return places
 
     def structures(self, places: Array) -> tuple[Structure, ...]:
@@ -99,18 +115,6 @@ class RuleConclusions:
         return tuple(structures)
 
 
-# Looking for new gaps on trial rows, where no constraint on the numbers can rule them out.
-#
-# Each member of a tree keeps firing wherever it did. But an earlier member's output can move to where it never did.
-
-
-_QUIET = Options(out_of_range="ignore")
-#: An output that moves stays this far from a gap, in ranges, since it may go further between two trial rows.
-_CLEARANCE = 0.03
-#: How many rows show whether a member has a gap of its own.
-_MEMBER_ROWS = 4096
-
-
 def _trial_columns(variables: tuple[Variable, ...], count: int) -> Array:
     """(inputs, rows): half are spread evenly, and half lie on corners and ends, where gaps and extremes are."""
     rng, columns = np.random.default_rng(0), []
@@ -120,9 +124,9 @@ def _trial_columns(variables: tuple[Variable, ...], count: int) -> Array:
         ratio = (1 + ratio) ** (1 / (len(variables) + 1))
     for power, variable in enumerate(variables, 1):
         corners = [value for term in variable.terms for value in term.corners]
-        telling = np.clip([*variable.range, *corners], *variable.range)
+        corners_and_ends = np.clip([*variable.range, *corners], *variable.range)
         even = np.interp(np.arange(count // 2) / ratio**power % 1, (0, 1), variable.range)
-        columns.append(np.append(even, rng.choice(telling, count // 2)))
+        columns.append(np.append(even, rng.choice(corners_and_ends, count // 2)))
     return np.array(columns)
 
 
@@ -133,7 +137,10 @@ def _unfired(engine: Engine, columns: Array) -> Mask:
 
 
 class GapCheck:
-    """Compares plans with the starting one, on so many rows within its inputs' ranges."""
+    """Looks for new gaps on trial rows within the inputs' ranges, where no constraint can rule them out.
+
+    Each member of a tree keeps firing wherever it did, but an earlier member's output can move to where it never did.
+    """
 
     def __init__(self, start: Plan, rows: int) -> None:
         self._columns = _trial_columns(start.source.inputs, rows)
@@ -159,7 +166,9 @@ class GapCheck:
 
     def _is_new(self, member: int, unfired: Mask | None) -> bool:
         before = self._start[member][1].unfired
-        return unfired is not None and bool((unfired if before is None else unfired & ~before).any())
+        if unfired is None:
+            return False
+        return bool(unfired.any() if before is None else (unfired & ~before).any())
 
 
 def _reach(plan: Plan, axis: VariableAxis, lower: Array, upper: Array) -> tuple[float, float]:
@@ -192,14 +201,6 @@ def risky_feeders(plan: Plan, axes: list[VariableAxis], lower: Array, upper: Arr
     return risky
 
 
-#: How far the height of a linear consequent may move, in its typical moves, of which four make the output's range.
-_HEIGHT_MOVE = 4
-#: The shares of their move that a tree's earlier members try in turn, where the whole of it opens a gap.
-_RETREATS = (0.5, 0.25, 0.1, 0.0)
-#: How many rows each candidate of such a tree is tried on.
-_TRIAL_ROWS = 2048
-
-
 class Candidate(NamedTuple):
     """A vector that satisfies the constraints, and the plan's numbers for it."""
 
@@ -210,14 +211,17 @@ class Candidate(NamedTuple):
 class SearchSpace:
     """What `train`, `tune` and `parameters` vary. `ParameterSpace` says what the entries mean."""
 
-    def __init__(self, plan: Plan, freeze: Freeze, symmetric: bool, rules: bool, needs: Needs | None = None) -> None:
-        self.start, self._axes, freeze = plan, axes_of(plan), labels_of(freeze)
-        self._arguments = plan, freeze, symmetric, rules, needs
-        axes, freezer, numbers = self._axes, Freezer(plan, freeze), plan.numbers
+    def __init__(
+        self, plan: Plan, freeze: Freeze, symmetric: bool, rules: bool, extra_ranges: ExtraRanges | None = None
+    ) -> None:
+        self.start, numbers, freeze = plan, plan.numbers, labels_of(freeze)
+        self._arguments = plan, freeze, symmetric, rules, extra_ranges
+        self._axes = axes = axes_of(plan)
+        freezer = Freezer(plan, freeze)
         mirror = mirror_of(plan, axes) if symmetric else None
-        gathered = TermConstraints(plan, axes, free_numbers(plan, axes, freezer, rules), needs)
+        gathered = TermConstraints(plan, axes, free_numbers(plan, axes, freezer, rules), extra_ranges)
         self._conclusions = choices = RuleConclusions(plan, axes if rules else [], freezer, mirror)
-        freezer.require_all_met()
+        freezer.require_all_matched()
         self._constraints = limits = gathered.constraints(mirror)
 
         moves, leader, signs = _ties(axes, numbers, limits.lower < limits.upper, mirror)
@@ -233,7 +237,7 @@ class SearchSpace:
         #: Whether an entry is its slot's number as it stands, and not a height.
         self._is_plain = ~is_height[self._slots]
 
-        #: The size of a typical move, for each of the plan's numbers.
+        #: The scale of each of the plan's numbers.
         self.number_scales = gathered.scales
         values, scales = (numbers + tilts @ numbers)[self._slots], gathered.scales[self._slots]
         lower = np.where(self._is_plain, limits.lower[self._slots], values - _HEIGHT_MOVE * scales)
@@ -270,7 +274,7 @@ class SearchSpace:
         return SearchSpace, self._arguments
 
     def projected(self, vectors: Array, safe: Array | None = None) -> list[Candidate]:
-        """The candidate that each row stands for.
+        """The feasible candidate nearest to each row.
 
         One that opens a gap between members retreats toward `safe`: a candidate's vector, by default the start.
         """
@@ -298,15 +302,15 @@ class SearchSpace:
         return list(map(Candidate, vectors, np.ascontiguousarray(numbers)))
 
     def from_scaled(self, moves: Array, safe: Array | None = None) -> list[Candidate]:
-        """The candidate for each row of distances from the start, which count in typical moves."""
+        """The candidate for each row of scaled coordinates."""
         return self.projected(self.values + moves * self.scales, safe)
 
     def scaled(self, vectors: Array) -> Array:
-        """How far these vectors are from the start, in typical moves."""
+        """The scaled coordinates of these vectors."""
         return (vectors - self.values) / self.scales
 
     def limits(self, numbers: Array) -> Inequalities:
-        """The constraints on a small step from these numbers, counted in typical moves."""
+        """The constraints on a small step from these numbers, in scaled coordinates."""
         return self._constraints.linearised(numbers, self._entry_of, self._signs * self.scales[self._entry_of])
 
     def plan_of(self, candidate: Candidate) -> Plan:
@@ -323,24 +327,19 @@ def _read_only(array: Array) -> Array:
 
 def _ties(axes: list[VariableAxis], numbers: Array, moves: Mask, mirror: Mirror | None) -> tuple[Mask, Indices, Array]:
     """Which slots can still move, the slot that each follows, and with which sign. Tied slots follow the first."""
-    leader, signs = _with_lags_tied(axes, numbers, moves), np.ones(len(numbers))
+    leader, signs = np.arange(len(numbers)), np.ones(len(numbers))
+    # A Gaussian's equal lags stay equal, and a term with one edge has use for only one lag.
+    for outline in (each for axis in axes for each in axis.outlines if each.lower):
+        _, left, right = outline.lower
+        has_one_lag = outline.term.shape == "gaussmf" or len(outline.edges) == 1
+        if has_one_lag and numbers[left] == numbers[right] and moves[left]:
+            leader[right] = left
     if mirror is None:
         return moves & moves[leader], leader, signs
     signs = np.where(leader[mirror.image] < leader, mirror.signs, signs)
     leader = np.minimum(leader, leader[mirror.image])
     is_own_opposite = (mirror.image == np.arange(len(numbers))) & (mirror.signs < 0)
     return moves & moves[leader] & ~is_own_opposite, leader, signs
-
-
-def _with_lags_tied(axes: list[VariableAxis], numbers: Array, moves: Mask) -> Indices:
-    """Each slot's leader. A Gaussian's equal lags stay equal, and a term with one edge has use for only one lag."""
-    leader = np.arange(len(numbers))
-    for outline in (each for axis in axes for each in axis.outlines if each.lower):
-        _, left, right = outline.lower
-        has_one = outline.term.shape == "gaussmf" or len(outline.edges) == 1
-        if has_one and numbers[left] == numbers[right] and moves[left]:
-            leader[right] = left
-    return leader
 
 
 def _tilts(plan: Plan, axes: list[VariableAxis], is_height: Mask) -> csr_array:
@@ -354,9 +353,6 @@ def _tilts(plan: Plan, axes: list[VariableAxis], is_height: Mask) -> csr_array:
     ]
     values, rows, columns = np.reshape(entries, (-1, 3)).T
     return csr_array((values, (rows.astype(np.intp), columns.astype(np.intp))), shape=(len(is_height),) * 2)
-
-
-# `parameters`: a system as a vector, for the user's own optimiser.
 
 
 def parameters(fis: System, *, freeze: Freeze = None, symmetric: bool = False, rules: bool = False) -> "ParameterSpace":
@@ -379,35 +375,20 @@ class ParameterSpace:
 
     The one exception is the constant of a linear consequent, whose entry is the line's height at the middle of the
     inputs' ranges: that way a change of slope tilts the line, and does not throw it out of the output's range.
+
+    names: what each entry is called. `freeze` takes these names too.
+    values: the vector of the starting system.
+    lower, upper: the bounds of each entry.
+    scales: the size of a typical move for each entry, which suits an optimiser's first steps.
     """
 
     def __init__(self, space: SearchSpace) -> None:
         self._space = space
+        self.values, self.lower, self.upper, self.scales = space.values, space.lower, space.upper, space.scales
 
     @property
     def names(self) -> tuple[str, ...]:
-        """What each entry is called. `freeze` takes these names too."""
         return self._space.names
-
-    @property
-    def values(self) -> Array:
-        """The vector of the starting system."""
-        return self._space.values
-
-    @property
-    def lower(self) -> Array:
-        """The least value of each entry."""
-        return self._space.lower
-
-    @property
-    def upper(self) -> Array:
-        """The greatest value of each entry."""
-        return self._space.upper
-
-    @property
-    def scales(self) -> Array:
-        """The size of a typical move for each entry, which suits an optimiser's first steps."""
-        return self._space.scales
 
     def system(self, vector: Any) -> System:
         """The system for this vector. Entries past their bounds are clipped, and those that have crossed meet."""

@@ -1,4 +1,7 @@
-"""Odd controllers: mirror every input about the middle of its range, and every output is mirrored too."""
+"""Symmetric controllers, in which mirroring every input about the middle of its range mirrors every output too.
+
+`mirror_of` pairs each term, rule and number with its mirror *image*, so that tuning can move the two together.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -23,7 +26,7 @@ _Pairs = list[tuple[int, int, float]]
 
 
 class Mirror(NamedTuple):
-    """What is the mirror image of what, in a symmetric system."""
+    """The mirror images of a symmetric system's numbers, rules and output terms."""
 
     #: For each slot, the one that follows it, and with which sign. One that is its own negative cannot move.
     image: Indices
@@ -51,22 +54,22 @@ def _line_pairs(fis: FIS, axis: VariableAxis, one: Outline, other: Outline) -> _
     slopes = [np.array(each.term.params[:-1]) for each in (one, other)]
     ranges = np.array([each.range for each in fis.inputs])[: len(slopes[0])]
     heights = one.centre + other.centre + (slopes[0] + slopes[1]) @ ranges.mean(axis=1)
-    misfit = abs(heights / 2 - axis.variable.midpoint) + np.abs(slopes[0] - slopes[1]) @ np.ptp(ranges, axis=1)
+    mismatch = abs(heights / 2 - axis.variable.midpoint) + np.abs(slopes[0] - slopes[1]) @ np.ptp(ranges, axis=1)
     signs = [1.0] * len(ranges) + [-1.0]
-    return list(zip(one.slots, other.slots, signs, strict=True)) if misfit <= SAME_PLACE * axis.span else None
+    return list(zip(one.slots, other.slots, signs, strict=True)) if mismatch <= SAME_PLACE * axis.span else None
 
 
 def _pairs(fis: FIS, axis: VariableAxis, one: Outline, other: Outline, numbers: Array) -> _Pairs | None:
-    """How the other term follows the one, if it is its mirror image."""
+    """The pairs of slots that mirror each other in two terms, or None if the terms are not mirror images."""
     if axis.is_output and fis.type == "sugeno":
         return _line_pairs(fis, axis, one, other)
-    if (
-        not one.edges
-        or one.term.height != other.term.height
-        or other.term.shape != _OPPOSITES.get(one.term.shape, one.term.shape)
-    ):
+    mirrored_shape = _OPPOSITES.get(one.term.shape, one.term.shape)
+    if not one.edges or one.term.height != other.term.height or other.term.shape != mirrored_shape:
         return None
-    places, sizes = [], list(zip(one.lower, [*other.lower[:1], *other.lower[:0:-1]], strict=False))
+    places, sizes = [], []
+    if one.lower and other.lower:
+        scale, left_lag, right_lag = other.lower
+        sizes += zip(one.lower, (scale, right_lag, left_lag), strict=True)
     for side, edge in one.edges.items():
         if (facing := other.edges.get(-side)) is None:
             return None
@@ -77,9 +80,7 @@ def _pairs(fis: FIS, axis: VariableAxis, one: Outline, other: Outline, numbers: 
             sizes.append((edge.width, facing.width))
     if one.term.shape == "gbellmf":
         sizes.append((one.slots[1], other.slots[1]))
-    if any(
-        abs(numbers[a] / 2 + numbers[b] / 2 - axis.variable.midpoint) > SAME_PLACE * axis.span / 2 for a, b in places
-    ):
+    if not all(_is_middle(numbers[a] / 2 + numbers[b] / 2, axis.variable, SAME_PLACE / 2) for a, b in places):
         return None
     if any(abs(abs(numbers[a]) - abs(numbers[b])) > _ALIKE * abs(numbers[a]) for a, b in sizes):
         return None
@@ -137,8 +138,8 @@ def _opposed_terms(fis: FIS, rules: list[int], output: int) -> dict[int, int]:
     return opposed
 
 
-def _is_middle(place: float, variable: Variable) -> bool:
-    return abs(place - variable.midpoint) <= SAME_PLACE * (variable.range[1] - variable.range[0])
+def _is_middle(place: float, variable: Variable, tolerance: float = SAME_PLACE) -> bool:
+    return abs(place - variable.midpoint) <= tolerance * (variable.range[1] - variable.range[0])
 
 
 def _require_centred_feeds(system: System, member: int) -> None:
@@ -154,10 +155,11 @@ def _require_centred_feeds(system: System, member: int) -> None:
 
 
 def mirror_of(plan: Plan, axes: list[VariableAxis]) -> Mirror:
-    """Raises, naming the cause, unless every member is odd."""
+    """The mirror images in a plan. Raises AsymmetryError, naming the cause, unless every member is symmetric."""
     mirror = Mirror(np.arange(len(plan.numbers)), np.ones(len(plan.numbers)), [], [])
     for member, structure in enumerate(plan.structures):
-        fis, own, weights = structure.fis, [each for each in axes if each.member == member], weight_slots(plan, member)
+        fis, weights = structure.fis, weight_slots(plan, member)
+        own = [axis for axis in axes if axis.member == member]
         if fis.defuzz_method in (*CHOOSING_DEFUZZIFIERS, "mom_first"):
             raise _asymmetry(fis, f"{fis.defuzz_method} favours one side")
         if fis.defuzz_method == "wtsum" and not all(_is_middle(0, each) for each in fis.outputs):
@@ -190,7 +192,7 @@ def is_symmetric(system: System) -> bool:
 
 
 def lost_symmetry(start: System, tuned: System, option: str) -> str:
-    """A line for the summary, if tuning made an odd controller lopsided. A newly generated system is no controller."""
+    """A line for the summary, if tuning made a symmetric controller asymmetric. All-zero consequents do not count."""
     is_blank = not any(any(term.params) for output in start.outputs for term in output.terms)
     if not is_blank and is_symmetric(start) and not is_symmetric(tuned):
         return f"the start was symmetric and the result is not, so it may push at rest; {option} prevents that"

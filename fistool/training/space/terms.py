@@ -1,4 +1,8 @@
-"""What users call each of a system's numbers, and which of them may change."""
+"""Where each term's parameters stand in a plan, what users call them, and which of them `freeze` leaves free.
+
+A *slot* is a position in the plan's vector of numbers. Each term is described by its rising and falling edges, so that
+the constraints can treat every shape alike. A *member* is one system of a tree; a lone system is member 0.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,16 +18,15 @@ from fistool.model import FIS, Array, Clause, Term, Variable
 from fistool.model.categories import categories
 from fistool.model.shapes import CONSEQUENTS, SHAPES
 
-# Terms as rising and falling edges, so that every shape can be treated alike.
-#
-# A *slot* is a place in the plan's vector of numbers.
-
+Freeze = str | Iterable[str | Sequence[str | int]] | None
 
 #: Places closer than this part of a range count as the same, since MATLAB's editor saves four digits.
 SAME_PLACE = 1e-3
 #: An edge is steep if it is narrower than this part of the spacing of the terms.
 _STEEP = 0.1
 LEFT, RIGHT = -1, 1
+#: The numbers that define a type-2 term's lower function.
+_LOWER = ("lower_scale", "left_lag", "right_lag")
 
 #: For the left edge and the right: the parameters that are its foot, its top and its width.
 _EDGES = {
@@ -88,7 +91,7 @@ class VariableAxis(NamedTuple):
         return self.variable.range[1] - self.variable.range[0]
 
     def inside(self, place: float, side: int) -> float:
-        """How far a place is from one end of the range, toward the other."""
+        """How far a place lies inside one end of the range. It is negative beyond that end."""
         return side * (self.variable.range[side == RIGHT] - place)
 
     def is_shoulder(self, outline: Outline, side: int) -> bool:
@@ -102,7 +105,8 @@ class VariableAxis(NamedTuple):
 def _outline(term: Term, slots: range, lower: range) -> Outline:
     if term.shape not in _EDGES:
         return Outline(term, slots, lower, {}, term.params[-1] if term.params else 0.0)
-    slot_of, specs, params = dict(zip(SHAPES[term.shape].params, slots, strict=True)), _EDGES[term.shape], term.params
+    slot_of = dict(zip(SHAPES[term.shape].params, slots, strict=True))
+    specs, params = _EDGES[term.shape], term.params
     if (term.shape == "sigmf" and params[0] < 0) or (term.shape in ("dsigmf", "psigmf") and params[1] > params[3]):
         specs = specs[::-1]
     pairs = zip((LEFT, RIGHT), specs, strict=True)
@@ -120,9 +124,10 @@ def _axes(member: int, structure: Structure, offset: int) -> Iterator[VariableAx
         for at, variable in enumerate(side.variables):
             outlines = []
             for term in variable.terms:
-                own = range(slot, slot + len(term.params)), range(lower, lower + 3 * bool(term.lower_lag))
-                outlines.append(_outline(term, *own))
-                slot, lower = own[0].stop, own[1].stop
+                slots = range(slot, slot + len(term.params))
+                lower_slots = range(lower, lower + (len(_LOWER) if term.lower_lag else 0))
+                outlines.append(_outline(term, slots, lower_slots))
+                slot, lower = slots.stop, lower_slots.stop
             position = number - 1 if number else at
             yield VariableAxis(member, number > 0, position, variable, outlines, {LEFT: ends, RIGHT: ends + 1})
             ends += 2
@@ -158,19 +163,17 @@ def weight_slots(plan: Plan, member: int) -> range:
     return range(offset + weights.start, offset + weights.stop)
 
 
-Freeze = str | Iterable[str | Sequence[str | int]] | None
-
-_LOWER = ("lower_scale", "left_lag", "right_lag")
-
-
 def labels_of(freeze: Freeze) -> list[str]:
     """The option `freeze` as a list of labels, in which ("speed", 2) has become "speed.2"."""
-    entries = [] if freeze is None else [freeze] if isinstance(freeze, str) or not np.iterable(freeze) else freeze
-    return [".".join(map(str, each)) if isinstance(each, tuple | list) else str(each) for each in entries]
+    if freeze is None:
+        return []
+    if isinstance(freeze, str) or not np.iterable(freeze):
+        return [str(freeze)]
+    return [".".join(map(str, each)) if isinstance(each, tuple | list) else str(each) for each in freeze]
 
 
 def prefix(plan: Plan, member: int) -> str:
-    """What stands before a name in a tree."""
+    """The prefix "member/" of a name in a tree, or "" for a lone system."""
     return "" if isinstance(plan.source, FIS) else f"{plan.structures[member].fis.name}/"
 
 
@@ -181,7 +184,7 @@ def _parameter_names(fis: FIS, outline: Outline) -> list[tuple[int, str]]:
 
 
 def slot_names(plan: Plan, axes: list[VariableAxis]) -> dict[int, str]:
-    """Such as "speed.slow.b", "first/speed.slow.b" in a tree, and "rule3.weight"."""
+    """The name of each slot, such as "speed.slow.b", "first/speed.slow.b" in a tree, or "rule3.weight"."""
     names = {
         slot: f"{prefix(plan, axis.member)}{axis.variable.name}.{outline.term.name}.{name}"
         for axis in axes
@@ -195,59 +198,60 @@ def slot_names(plan: Plan, axes: list[VariableAxis]) -> dict[int, str]:
 
 
 def _labels(fis: FIS, axis: VariableAxis) -> Iterator[tuple[int, list[str]]]:
-    """Each of a variable's slots, and everything by which a user can point at it within its member."""
+    """Each of a variable's slots, with all the labels that freeze it within its member."""
     side, variable = "consequents" if axis.is_output else "premises", axis.variable.name
     for number, outline in enumerate(axis.outlines, 1):
         for position, (slot, name) in enumerate(_parameter_names(fis, outline), 1):
-            ends = ["", f".{name}", *[".lower_lag"] * (name in _LOWER[1:]), f".{position}"]
+            ends = ["", f".{name}", f".{position}"]
+            if name in ("left_lag", "right_lag"):
+                ends.append(".lower_lag")
             yield slot, [side, variable, *(f"{variable}.{t}{end}" for t in (outline.term.name, number) for end in ends)]
 
 
 class Freezer:
-    """Answers whether something is frozen, and remembers which of the user's labels it has met."""
+    """Tells whether something is frozen, and records which of the user's labels have matched."""
 
     def __init__(self, plan: Plan, freeze: Freeze) -> None:
         self._plan, self._wanted = plan, {label.casefold(): label for label in labels_of(freeze)}
         self._members = {each.fis.name.casefold() for each in plan.structures if prefix(plan, 0)}
         self._known = {"premises", "consequents"}
-        #: For each label that is wanted, the members in which it was met.
-        self._met: defaultdict[str, set[int]] = defaultdict(set)
+        #: For each of the user's labels, the members in which it matched.
+        self._matched: defaultdict[str, set[int]] = defaultdict(set)
 
     def __bool__(self) -> bool:
         return bool(self._wanted)
 
-    def holds(self, member: int, labels: list[str]) -> bool:
+    def is_frozen(self, member: int, labels: list[str]) -> bool:
         """Whether the user froze something that goes by any of these labels."""
         if start := prefix(self._plan, member):
             bare = (each for each in labels if each.casefold() not in self._members)
             labels = [start[:-1], *bare, *(start + each for each in labels)]
         self._known.update(labels)
-        met = self._wanted.keys() & map(str.casefold, labels)
-        for label in met:
-            self._met[label].add(member)
-        return bool(met)
+        matched = self._wanted.keys() & map(str.casefold, labels)
+        for label in matched:
+            self._matched[label].add(member)
+        return bool(matched)
 
-    def holds_rule(self, member: int, rule: int, part: str, group: str) -> bool:
-        return bool(self) and self.holds(member, [group, f"rule{rule + 1}", f"rule{rule + 1}.{part}"])
+    def is_rule_frozen(self, member: int, rule: int, part: str, group: str) -> bool:
+        return bool(self) and self.is_frozen(member, [group, f"rule{rule + 1}", f"rule{rule + 1}.{part}"])
 
-    def require_all_met(self) -> None:
+    def require_all_matched(self) -> None:
         """Refuse a label that names nothing, or that names something in several members."""
-        source = self._plan.source
         for key, label in sorted(self._wanted.items()):
-            members = sorted(self._met[key])
+            members = sorted(self._matched[key])
             if len(members) > 1 and key not in ("premises", "consequents", "weights", "conclusions"):
                 meant = listing(prefix(self._plan, member) + label for member in members)
                 raise ModelError(f"freeze: {excerpt(label)} could be any of {meant}")
             if not members and key not in ("premises", "consequents"):
                 names = [
                     prefix(self._plan, member) + name
-                    for member, fis in enumerate(source.systems)
+                    for member, fis in enumerate(self._plan.source.systems)
                     for name in fis.input_names + fis.output_names
                 ]
+                kinds = "premises, consequents, MEMBER" if self._members else "premises, consequents"
                 raise ModelError(
-                    f"freeze: nothing is called {excerpt(label)}{suggestion(label, self._known)}; expected premises,"
-                    f" consequents, {'MEMBER, ' * bool(self._members)}VARIABLE, VARIABLE.TERM or"
-                    f" VARIABLE.TERM.PARAMETER, for {listing(names)}"
+                    f"freeze: nothing is called {excerpt(label)}{suggestion(label, self._known)}; expected {kinds},"
+                    f" VARIABLE, VARIABLE.TERM or VARIABLE.TERM.PARAMETER, for {listing(names)}"
                 )
 
 
@@ -276,9 +280,11 @@ def free_numbers(plan: Plan, axes: list[VariableAxis], freezer: Freezer, rules: 
             is_known = (outline.edges or outline.term.shape in CONSEQUENTS) and at >= named
             if is_known and (first + at in used or (rules and axis.is_output)):
                 free[outline.slots.start : outline.slots.stop] = free[outline.lower.start : outline.lower.stop] = True
-        for slot, labels in _labels(fis, axis) if freezer else ():
-            free[slot] &= not freezer.holds(axis.member, labels)
-    for member in range(len(plan.structures)) if rules else ():
-        for rule, slot in enumerate(weight_slots(plan, member)):
-            free[slot] = not freezer.holds_rule(member, rule, "weight", "weights")
+        if freezer:
+            for slot, labels in _labels(fis, axis):
+                free[slot] &= not freezer.is_frozen(axis.member, labels)
+    if rules:
+        for member in range(len(plan.structures)):
+            for rule, slot in enumerate(weight_slots(plan, member)):
+                free[slot] = not freezer.is_rule_frozen(member, rule, "weight", "weights")
     return free
