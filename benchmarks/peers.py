@@ -13,7 +13,7 @@ import numpy as np
 
 import fistool
 from fistool import FIS, Connective, Term
-from fistool.engine.membership import lower_term
+from fistool.engine.firing import lower_term
 
 
 def term_coefficients(fis: FIS) -> np.ndarray:

@@ -15,8 +15,8 @@ from .engine.evaluation import strengths as strengths
 from .engine.explanation import Explanation as Explanation
 from .engine.explanation import TreeExplanation as TreeExplanation
 from .engine.explanation import explain as explain
+from .engine.firing import membership as membership
 from .engine.kernel.compiled import compile as compile
-from .engine.membership import membership as membership
 from .errors import DataError as DataError
 from .errors import FistoolError as FistoolError
 from .errors import FistoolWarning as FistoolWarning
@@ -41,8 +41,8 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .model import tree as tree
-from .scoring.results import ClassScores as ClassScores
-from .scoring.results import Scores as Scores
+from .scoring.score import ClassScores as ClassScores
+from .scoring.score import Scores as Scores
 from .scoring.score import importance as importance
 from .scoring.score import score as score
 from .scoring.tables import write_table as write_table

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fistool.checks import behaviour, structure
-from fistool.checks.probing import SEVERITIES, Finding, Probe, spread
+from fistool.checks.behaviour import Probe, spread
+from fistool.checks.structure import SEVERITIES, Finding
 from fistool.errors import ModelError
 from fistool.model import FIS, System, Tree
 from fistool.model.system import require_complete
@@ -46,7 +47,7 @@ def _of_system(fis: FIS, samples: int | None) -> list[Finding]:
         values = probe.outputs(rows)
         findings = [
             *behaviour.gaps(probe, rows, values),
-            *structure.dead_rules(probe),
+            *behaviour.dead_rules(probe),
             *behaviour.missed_samples(probe),
             *behaviour.reach(probe, rows, values, rng),
         ]

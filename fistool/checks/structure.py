@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
-from fistool.checks.probing import Finding, Probe, numbered
 from fistool.errors import excerpt, listing
 from fistool.formats.matlab_conventions import foreign_features, unreadable_in_matlab
 from fistool.model import FIS, Rule, Term, Variable
@@ -15,6 +16,43 @@ from fistool.model.clauses import Clauses
 from fistool.model.conditions import CompoundRule, statements
 from fistool.model.shapes import SHAPES
 from fistool.model.values import vector_text
+
+Severity = Literal["error", "warning", "note"]
+
+#: Worst first. An error stops evaluation; a warning is probably a mistake; a note is worth knowing.
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that `check` found. `kind` names it, and `message` says it in words."""
+
+    severity: Severity
+    #: gap, dead-rule, duplicate-rule, conflicting-rules, unused-term, unused-input, missed-samples,
+    #: zero-width-range, empty-name, duplicate-name, output-reach, matlab, unsettled or cannot-evaluate;
+    #: in a tree also range-mismatch and unused-member; on the command line also unreadable and file.
+    kind: str
+    message: str
+    #: The rules concerned, numbered from 1.
+    rules: tuple[int, ...] = ()
+    #: A row of inputs that shows it.
+    example: tuple[float, ...] | None = None
+    #: For output-reach and range-mismatch: the least and greatest value found.
+    interval: tuple[float, float] | None = None
+    #: In a tree, the member that it is about, to which `rules` and `example` then belong.
+    member: str | None = None
+
+    def __str__(self) -> str:
+        place = "" if self.member is None else f" in {excerpt(self.member)}"
+        return f"{self.severity} [{self.kind}]{place}: {self.message}"
+
+
+def numbered(positions: Sequence[int]) -> tuple[str, tuple[int, ...]]:
+    """Rules' positions as words, 'rules 1, 4', and as numbers."""
+    numbers = tuple(int(at) + 1 for at in positions)
+    rest = f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else ""
+    return f"rule{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:10]))}{rest}", numbers
+
 
 # Ranges and names that are allowed, but seldom meant.
 
@@ -166,21 +204,6 @@ def unused(fis: FIS) -> Iterator[Finding]:
             message = f"no rule uses the term{'s' * (len(idle) > 1)} {listing(idle)} of {name}"
             is_needed = _is_partition(variable) or (at < len(fis.inputs) and categories(variable))
             yield Finding("note" if is_needed else "warning", "unused-term", message)
-
-
-def dead_rules(probe: Probe) -> Iterator[Finding]:
-    fis = probe.fis
-    possible = np.array([holds.any(axis=0) for holds in probe.holds])
-    can_hold = np.where(probe.is_or, possible.any(axis=0), possible.all(axis=0))
-    causes = {
-        "a weight of 0": probe.weights == 0,
-        "a condition that is 0 everywhere in the input ranges": ~(can_hold | probe.is_compound),
-        "no consequent": np.array([fis.type == "mamdani" and not any(rule.conclusions) for rule in fis.rules]),
-    }
-    for cause, dead in causes.items():
-        if dead.any():
-            words, numbers = numbered(np.flatnonzero(dead).tolist())
-            yield Finding("warning", "dead-rule", f"{words} can never have an effect, having {cause}", numbers)
 
 
 def _condition(rule: Rule) -> tuple:

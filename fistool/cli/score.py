@@ -31,7 +31,7 @@ from fistool.data.categories import TASKS
 from fistool.data.columns import Spelled, find_columns, spelled
 from fistool.errors import counted, listing, warn
 from fistool.model import System
-from fistool.scoring.results import Scores
+from fistool.scoring.score import Scores
 from fistool.scoring.tables import table_text
 from fistool.scoring.targets import own_classes, votes
 from fistool.training.result import margin, rows_for

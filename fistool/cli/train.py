@@ -48,7 +48,7 @@ from fistool.learning.readable.result import LearningResult
 from fistool.model import FIS, Array, System
 from fistool.model.shapes import CONSEQUENTS
 from fistool.model.system import require_system
-from fistool.scoring.results import LABELS, main_scores, shown
+from fistool.scoring.score import LABELS, main_scores, shown
 from fistool.scoring.tables import format_for, write_table
 from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.result import Epoch, TrainingResult, margin, parameter_count, rows_for

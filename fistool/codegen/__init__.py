@@ -10,7 +10,7 @@ from typing import Any
 
 from fistool import __version__
 from fistool.checks.behaviour import every_gap
-from fistool.checks.probing import Finding
+from fistool.checks.structure import Finding
 from fistool.codegen.lookup_table import Lookup, tabulate
 from fistool.engine.arrays import require_built_in, user_defined
 from fistool.engine.kernel.specialise import Program

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from fistool.codegen import ORIGIN, Request
 from fistool.display import printable
 from fistool.engine.arrays import require_built_in
-from fistool.engine.membership import lower_term
+from fistool.engine.firing import lower_term
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.model import FIS, Term, Tree, Variable, shapes

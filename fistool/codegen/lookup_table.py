@@ -15,7 +15,7 @@ from fistool import limits
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import Mask
 from fistool.engine.batch import Block, RowError, for_each_block
-from fistool.engine.membership import lower_term
+from fistool.engine.firing import lower_term
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, ModelError, counted, excerpt, require_count, warn

@@ -6,8 +6,7 @@ from fistool.errors import FistoolError
 from fistool.model import FIS, Rule, Term
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS, S_NORMS, SUGENO_DEFUZZIFIERS, T_NORMS
 from fistool.model.shapes import CONSEQUENTS, SHAPES
-from fistool.plot.drawing import brief
-from fistool.plot.views import is_consequent
+from fistool.plot.views import brief, is_consequent
 
 
 def _works(fis: FIS, defuzzifier: str) -> bool:

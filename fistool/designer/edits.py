@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, Self
 
-from fistool.checks.probing import numbered
+from fistool.checks.structure import numbered
 from fistool.designer import geometry
 from fistool.designer.code import call_text
 from fistool.errors import ModelError, counted, excerpt, listing

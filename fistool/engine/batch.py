@@ -8,13 +8,17 @@ import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.arrays import FEW_COLUMNS, Mask, default_threads, over_blocks, spans, unbuffered, workspace
-from fistool.engine.firing import Firing, RadialFiring, is_radial
-from fistool.engine.mamdani import MamdaniOutput, SampledOutput
-from fistool.engine.membership import literal_degrees, term_banks
+from fistool.engine.firing import Firing, RadialFiring, is_radial, literal_degrees, term_banks
 from fistool.engine.options import Options, require_samples
+from fistool.engine.outputs import (
+    MamdaniOutput,
+    SampledOutput,
+    SingletonOutput,
+    SugenoOutput,
+    Type2Mamdani,
+    Type2Sugeno,
+)
 from fistool.engine.plan import Plan, Structure, plan_for
-from fistool.engine.sugeno import SingletonOutput, SugenoOutput
-from fistool.engine.type2 import Type2Mamdani, Type2Sugeno
 from fistool.errors import DataError, counted, excerpt, warn
 from fistool.model import FIS, Array, System, Variable
 from fistool.model.system import require_system

@@ -15,8 +15,8 @@ from fistool.display import TextTable, as_text
 from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.batch import Engine, admitted, engine_for, evaluate_rows, member_blocks, pipeline_for
 from fistool.engine.options import Options
+from fistool.engine.outputs import consequent_values, literal_coefficients, literal_roots
 from fistool.engine.plan import plan_for
-from fistool.engine.sugeno import consequent_values, literal_coefficients, literal_roots
 from fistool.errors import DataError, counted, excerpt
 from fistool.model import FIS, Array, System, Tree
 from fistool.model.display import rule_texts

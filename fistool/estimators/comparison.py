@@ -42,7 +42,7 @@ from fistool.learning import OPTIONS
 from fistool.learning.cross_validation import Fold, Holdout, date_order, holdout
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
-from fistool.scoring.results import main_scores
+from fistool.scoring.score import main_scores
 from fistool.scoring.targets import classes_for, labels_in
 from fistool.training import METHODS
 from fistool.training.result import parameter_count

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fistool.checks.probing import telling_values
+from fistool.checks.behaviour import telling_values
 from fistool.data.rows import Rows
 from fistool.engine.batch import engine_for, evaluate_rows
 from fistool.engine.evaluation import diagnose

@@ -1,6 +1,3 @@
-from .diagrams import rules as rules
-from .diagrams import structure as structure
-from .memberships import terms as terms
 from .progress import history as history
 from .progress import predictions as predictions
 from .progress import tuning as tuning
@@ -8,3 +5,6 @@ from .surfaces import boundary as boundary
 from .surfaces import contour as contour
 from .surfaces import curve as curve
 from .surfaces import surface as surface
+from .systems import rules as rules
+from .systems import structure as structure
+from .systems import terms as terms

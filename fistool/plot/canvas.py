@@ -23,7 +23,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, offset_copy
 
 from fistool.errors import FistoolError, excerpt
-from fistool.plot.drawing import GREY, Drawing, Label, shortened
+from fistool.plot.views import GREY, Drawing, Label, shortened
 
 # Matplotlib's own font has no Chinese, Japanese or Korean. One of these comes with each operating system.
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "WenQuanYi Zen Hei")

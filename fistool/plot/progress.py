@@ -11,9 +11,19 @@ from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
 from fistool.plot.canvas import MANY_DOTS, MARGINS, caption, figure_of, given, legend, name_axes, panels, whole_ticks
-from fistool.plot.drawing import BLUE, GREY, ORANGE, brief, colour
-from fistool.plot.memberships import draw_terms, name_the_dashes
-from fistool.plot.views import Comparison, Key, comparison, is_consequent, spans_decades
+from fistool.plot.systems import draw_terms, name_the_dashes
+from fistool.plot.views import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Comparison,
+    Key,
+    brief,
+    colour,
+    comparison,
+    is_consequent,
+    spans_decades,
+)
 
 #: More variables than this would be too small to read.
 _MOST_PANELS = 35

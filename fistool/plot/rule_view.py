@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.engine.explanation import Explanation
-from fistool.engine.membership import modified
+from fistool.engine.firing import modified
 from fistool.errors import counted, require_count
 from fistool.model import FIS, Array, Clause
 from fistool.model.clauses import HEDGES
-from fistool.plot.drawing import (
+from fistool.plot.views import (
     BLUE,
     FAINT,
     GREY,
@@ -19,12 +19,18 @@ from fistool.plot.drawing import (
     Drawing,
     Label,
     Pen,
+    all_clauses,
     box,
     brief,
+    is_compound,
+    is_consequent,
+    joins_by_or,
     shortened,
+    span,
+    term_curves,
     text_width,
+    value_text,
 )
-from fistool.plot.views import all_clauses, is_compound, is_consequent, joins_by_or, span, term_curves, value_text
 
 #: Widths: of the rules' numbers, between two columns, and of the column of strengths.
 _MARGIN, _GAP, _STRENGTH = 44, 14, 76

@@ -19,8 +19,7 @@ from fistool.model import Array, System
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
 from fistool.plot.canvas import MANY_DOTS, caption, figure_of, given, legend, literal, name_axes, panels
-from fistool.plot.drawing import BLUE, FAINT, colour, shortened
-from fistool.plot.views import Key, Sweep, sweep
+from fistool.plot.views import BLUE, FAINT, Key, Sweep, colour, shortened, sweep
 
 Held = Mapping[Any, float] | None
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fistool.engine.evaluation import evaluate
-from fistool.engine.membership import membership
+from fistool.engine.firing import membership
 from fistool.engine.plan import require_type2
 from fistool.errors import ModelError, excerpt, listing, warn
 from fistool.model import FIS, Array, Clause, Term, Tree, Variable

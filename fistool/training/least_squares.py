@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fistool.engine.arrays import Indices, Mask, pick, selection
-from fistool.engine.sugeno import Shares
+from fistool.engine.outputs import Shares
 from fistool.errors import FistoolError, counted
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array

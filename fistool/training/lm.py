@@ -10,7 +10,7 @@ from scipy.sparse import diags_array
 
 from fistool.engine.arrays import Indices, spans
 from fistool.engine.batch import Engine, Pipeline, member_blocks
-from fistool.engine.membership import literal_degrees, term_banks
+from fistool.engine.firing import literal_degrees, term_banks
 from fistool.engine.options import Options
 from fistool.engine.plan import Plan
 from fistool.errors import FistoolError

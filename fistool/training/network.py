@@ -14,10 +14,9 @@ from scipy.sparse import csr_array
 
 from fistool.engine.arrays import Indices, Mask, adder, combiner, pick, selection
 from fistool.engine.batch import engine_for
-from fistool.engine.firing import connectives
-from fistool.engine.membership import literal_degrees
+from fistool.engine.firing import connectives, literal_degrees
+from fistool.engine.outputs import Shares, SugenoOutput
 from fistool.engine.plan import plan_for
-from fistool.engine.sugeno import Shares, SugenoOutput
 from fistool.errors import ModelError, excerpt
 from fistool.formats.matlab_conventions import foreign_features
 from fistool.model import FIS, Array, Clause, System

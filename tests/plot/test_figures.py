@@ -8,7 +8,7 @@ import pytest
 import fistool
 from fistool import FistoolError, Rule, Term, Variable, plot
 from fistool.plot.canvas import painted
-from fistool.plot.drawing import Drawing, Label
+from fistool.plot.views import Drawing, Label
 from tests import systems
 from tests.plot.looking import labels, texts
 

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 import fistool
 from fistool import plot
 from fistool.plot.canvas import painted
-from fistool.plot.drawing import Drawing, Label
+from fistool.plot.views import Drawing, Label
 
 
 def pixels(figure):

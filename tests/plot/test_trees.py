@@ -7,8 +7,8 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Variable, plot
+from fistool.plot.network import _arranged, _graph, wiring
 from fistool.plot.views import sweep
-from fistool.plot.wiring import _arranged, _graph, wiring
 from tests.engine.test_trees import MIXED, one_by_one
 from tests.plot.looking import texts
 from tests.systems import quietly

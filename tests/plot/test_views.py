@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, Term, Variable
-from fistool.plot.drawing import BLUE, INK, ORANGE, RED, Pen, shortened, text_width
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView, shown_rules
-from fistool.plot.views import comparison, sweep, term_curves
+from fistool.plot.views import BLUE, INK, ORANGE, RED, Pen, comparison, shortened, sweep, term_curves, text_width
 from tests import strategies, systems
 
 

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning
 from fistool.estimators import AnfisClassifier
-from fistool.scoring.results import main_scores, output_scores
+from fistool.scoring.score import main_scores, output_scores
 from tests.scoring.systems import grader, linear
 
 X = np.array([[1.0, 0], [2, 0], [3, 0], [4, 0]])

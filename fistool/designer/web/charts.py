@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.plot.drawing import BLUE, GREY, INK, ORANGE, colour, shortened
-from fistool.plot.views import Comparison, Curve, Sweep, spans_decades
+from fistool.plot.views import BLUE, GREY, INK, ORANGE, Comparison, Curve, Sweep, colour, shortened, spans_decades
 from fistool.training.result import Epoch
 
 Chart = dict[str, Any]

@@ -27,7 +27,7 @@ from fistool.designer.web.tabs.variables import VariablesTab
 from fistool.designer.web.widgets import AT_ONCE, Form, Live, box, button, icon_button, menu, select
 from fistool.errors import FistoolError
 from fistool.model import Tree
-from fistool.plot.drawing import BLUE, RED
+from fistool.plot.views import BLUE, RED
 
 _TABS: dict[str, type[Tab]] = {
     "Start": StartTab,

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fistool.plot.drawing import Drawing, Label, Pen, Placed
+from fistool.plot.views import Drawing, Label, Pen, Placed
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 

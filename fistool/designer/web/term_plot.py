@@ -13,8 +13,7 @@ from fistool.designer.answers import answer_texts
 from fistool.designer.edits import variable_at
 from fistool.errors import FistoolError
 from fistool.model import FIS, Array, Variable
-from fistool.plot.drawing import colour, shortened
-from fistool.plot.views import Curve, is_consequent, span, term_curves
+from fistool.plot.views import Curve, colour, is_consequent, shortened, span, term_curves
 
 _POINTS = 121
 #: With more terms than these, only those on the page are drawn.

@@ -12,12 +12,10 @@ import numpy as np
 from fistool import limits
 from fistool.data.categories import input_categories
 from fistool.display import printable
-from fistool.engine.firing import connectives, is_radial
-from fistool.engine.mamdani import merges, preference
-from fistool.engine.membership import TermBank, literal_degrees, term_banks
+from fistool.engine.firing import TermBank, connectives, is_radial, literal_degrees, term_banks
 from fistool.engine.options import Options
+from fistool.engine.outputs import literal_coefficients, literal_roots, merges, preference
 from fistool.engine.plan import ConditionStep, Plan, Side, Structure
-from fistool.engine.sugeno import literal_coefficients, literal_roots
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause
 from fistool.model import shapes as polylines

@@ -20,7 +20,7 @@ from scipy.linalg import lapack
 
 from fistool.engine.arrays import Indices, Mask
 from fistool.engine.batch import pipeline_for
-from fistool.engine.membership import membership
+from fistool.engine.firing import membership
 from fistool.engine.plan import Plan
 from fistool.model import FIS, Array, Connective
 from fistool.model.clauses import Clauses

@@ -16,8 +16,7 @@ from fistool.learning.fitting import DEFAULT_MAX_RULES
 from fistool.learning.generation import GRID_SHAPES, OPTIONS
 from fistool.limits import MAX_RULES
 from fistool.model import System, Tree
-from fistool.plot.network import network
-from fistool.plot.wiring import wiring
+from fistool.plot.network import network, wiring
 
 #: A grid with more rules than this is generated only after a question.
 _LARGE_GRID = 1000

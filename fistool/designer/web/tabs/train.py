@@ -19,8 +19,7 @@ from fistool.designer.web.widgets import Latest, box, button, by_number, card, c
 from fistool.designer.wording import worded
 from fistool.errors import FistoolError, counted
 from fistool.model import System
-from fistool.plot.drawing import brief
-from fistool.plot.views import comparison, is_consequent, span, term_curves
+from fistool.plot.views import brief, comparison, is_consequent, span, term_curves
 from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 
 _SEARCH = "A search, which needs no slopes. An epoch is a generation."

@@ -16,8 +16,7 @@ from fistool.designer.web.widgets import LiveField, box, button, card, hint, ico
 from fistool.designer.wording import worded
 from fistool.errors import FistoolError
 from fistool.model import FIS, Term, Tree, Variable
-from fistool.plot.drawing import colour
-from fistool.plot.views import span
+from fistool.plot.views import colour, span
 
 _TERMS_A_PAGE = 12
 

@@ -1,4 +1,4 @@
-"""Membership functions."""
+"""The rule viewer, the network and a tree's wiring."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,14 +9,31 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+import fistool
 from fistool.data.columns import distinct
+from fistool.engine.explanation import TreeExplanation
 from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
-from fistool.model import FIS, Array, Tree
+from fistool.model import FIS, Array, System, Tree
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
-from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, panels, pin_labels
-from fistool.plot.drawing import COLOURS, GREY, colour, shortened, text_width
-from fistool.plot.views import Curve, Key, is_consequent, span, term_curves
+from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, painted, panels, pin_labels
+from fistool.plot.network import network, wiring
+from fistool.plot.rule_view import RuleView, shown_rules
+from fistool.plot.views import (
+    COLOURS,
+    GREY,
+    Curve,
+    Key,
+    colour,
+    is_consequent,
+    shortened,
+    span,
+    term_curves,
+    text_width,
+)
+
+# Membership functions.
+
 
 #: The terms' names stand above their peaks, in up to this many rows.
 _TIERS = 4
@@ -144,3 +161,27 @@ def terms(
     if before is not None:
         name_the_dashes(made[0])
     return figure_of(made[0])
+
+
+def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None = None, **options: Any) -> Figure:
+    """The rule viewer for one row of inputs, by default the middle of every range. Takes `evaluate`'s options.
+
+    Of a system with more than `top` rules, it shows the strongest of those that fire.
+    member: in a tree, whose rules to show. The row is the tree's, and the member gets what the tree gives it.
+    """
+    require_system_or_tree(fis)
+    names = [each.name for each in fis.systems]
+    if member is None and len(names) > 1:
+        raise FistoolError(f"the rule viewer shows one of the members {listing(names)}", advice="choose with {member}")
+    name = names[find(1 if member is None else member, names, "member")]
+    whole = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
+    explanation = whole.members[name] if isinstance(whole, TreeExplanation) else whole
+    return painted(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
+
+
+def structure(fis: System) -> Figure:
+    """The system as a network: the five layers of ANFIS, or their counterparts in a Mamdani system.
+
+    Of a tree, the members and the wires between them.
+    """
+    return painted(wiring(fis) if isinstance(fis, Tree) else network(fis))
