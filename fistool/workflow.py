@@ -15,7 +15,7 @@ import numpy as np
 
 import fistool
 from fistool.data.categories import output_classes
-from fistool.data.columns import Names, find_columns, is_placeholder, spelled
+from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, spelled
 from fistool.errors import DataError, FistoolError, counted, listing, require_choice, require_count, warn
 from fistool.learning import OPTIONS
 from fistool.model import System
@@ -235,6 +235,14 @@ class Columns(NamedTuple):
         inputs, targets = dataset_columns(table, *choice, **options)
         return cls(tuple(at + 1 for at in inputs), tuple(at + 1 for at in targets))
 
+    @classmethod
+    def named(cls, table: "Table", names: Names) -> "Columns":
+        """The columns that have these names. All must be there."""
+        try:
+            return cls(*(tuple(at + 1 for at in require_columns(side, table.names)) for side in names))
+        except DataError as error:
+            raise table.error(error.message, advice=CHOOSE_COLUMNS) from None
+
     def names(self, table: "Table") -> Names:
         return Names([table.names[at - 1] for at in self.inputs], [table.names[at - 1] for at in self.targets])
 
@@ -244,9 +252,13 @@ def names_of(system: System) -> Names:
     return Names(names.input_names, names.output_names)
 
 
-def has_real_names(system: System) -> bool:
-    """Whether someone chose any of the variables' names, which are otherwise placeholders such as input1."""
-    return not all(map(is_placeholder, [*system.input_names, *system.output_names]))
+def joined(names: Names) -> list[str]:
+    return [*names.input_names, *names.output_names]
+
+
+def are_real(names: Names) -> bool:
+    """Whether someone chose any of the names, which are otherwise placeholders such as input1."""
+    return not all(map(is_placeholder, joined(names)))
 
 
 def checking_columns(
@@ -258,31 +270,24 @@ def checking_columns(
     the user's choice of columns for both tables, which counts where the names do not match.
     """
     names = columns.names(training)
-    if table.has_header:
-        spellings = [names] if training.has_header else []
-        if system is not None and has_real_names(system):
-            # With different units after it, two spellings of a variable's name match it, but not each other.
-            variables = names_of(system)
-            wanted, own = [*variables[0], *variables[1]], [*names[0], *names[1]]
-            if not training.has_header or find_columns(wanted, own) == list(range(len(own))):
-                spellings.append(variables)
+    ours, spellings = joined(names), [names] if training.has_header else []
+    if system is not None and are_real(variables := names_of(system)):
+        # With different units after them, two headings can match a variable's name, and yet not each other.
+        is_named_alike = find_columns(joined(variables), ours) == list(range(len(ours)))
+        if is_named_alike or not (training.has_header and are_real(names)):
+            spellings.append(variables)
+    if table.has_header and spellings:
         for spelling in spellings:
             with suppress(DataError):
-                return Columns.select(table, fis=spelling, labels=True)
-        if spellings:
-            found = Columns.select(table, inputs, target, spellings[-1], labels=True)
-            _require_same_order(table, found.names(table), names)
-            return found
+                return Columns.select(table, *Columns.named(table, spelling), labels=True)
+        found = Columns.select(table, inputs, target, spellings[-1], labels=True)
+        theirs = joined(found.names(table))
+        if any(name != other and other in ours for name, other in zip(ours, theirs, strict=True)):
+            raise table.error(f"expected the columns {listing(ours)}, found {listing(theirs)}: choose them by name")
+        return found
     if table.used == training.used:
         return Columns.select(table, *columns, labels=True)
     positions = [*columns.inputs, *columns.targets]
     if inputs or target or positions == sorted(positions):
         return Columns.select(table, inputs, target, names, labels=True)
-    raise table.error(f"cannot tell which columns hold {listing([*names[0], *names[1]])}", advice=CHOOSE_COLUMNS)
-
-
-def _require_same_order(table: "Table", found: Names, expected: Names) -> None:
-    """Refuse a column that was chosen by its number, and has the name of another training column."""
-    ours, theirs = [*expected[0], *expected[1]], [*found[0], *found[1]]
-    if any(name != other and other in ours for name, other in zip(ours, theirs, strict=True)):
-        raise table.error(f"expected the columns {listing(ours)}, found {listing(theirs)}: choose them by name")
+    raise table.error(f"cannot tell which columns hold {listing(ours)}", advice=CHOOSE_COLUMNS)

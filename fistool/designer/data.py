@@ -10,36 +10,14 @@ import numpy as np
 
 import fistool
 from fistool.data.categories import input_categories
-from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, spelled
+from fistool.data.columns import Names, find_columns, is_placeholder, spelled
 from fistool.data.tables import Table, TableArrays
-from fistool.data.tables.selection import dataset_columns
 from fistool.designer import examples
 from fistool.designer.code import FILE, Code, Step, call_text
 from fistool.designer.uploads import Upload
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, warn
 from fistool.model import System
-
-_CHOOSE = "choose the columns with {inputs} and {target}"
-
-
-class Columns(NamedTuple):
-    """The columns of a table that are in use, counted from 1."""
-
-    inputs: tuple[int, ...]
-    targets: tuple[int, ...]
-
-    @classmethod
-    def from_positions(cls, inputs: Sequence[int], targets: Sequence[int]) -> "Columns":
-        return cls(tuple(at + 1 for at in inputs), tuple(at + 1 for at in targets))
-
-
-def names_of(system: System) -> Names:
-    return Names(*spelled(system)[1:3])
-
-
-def _are_real(names: Names) -> bool:
-    """Whether someone chose any of the names, which are otherwise placeholders such as input1."""
-    return not all(map(is_placeholder, [*names[0], *names[1]]))
+from fistool.workflow import CHOOSE_COLUMNS, Columns, are_real, checking_columns, joined, names_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +40,7 @@ class Data:
         """Read a file or an example. The `names` of the variables that it is for tell a header from a row of units."""
         if isinstance(origin, str):
             return cls(origin, examples.TABLES[origin]())
-        expected = {"expected": [*map(str, names[0]), *map(str, names[1])]} if names else {}
+        expected = {"expected": list(map(str, joined(names)))} if names else {}
         table = fistool.read_table(origin.stream(), **{**expected, **origin.settings})
         if len(table.used) < 2 or not len(table):
             found = f"{counted(len(table.used), 'column')} and {counted(len(table), 'row')}"
@@ -74,7 +52,7 @@ class Data:
         return self.origin if isinstance(self.origin, str) else self.origin.name
 
     def names(self, columns: Columns) -> Names:
-        return Names(*([self.table.names[at - 1] for at in side] for side in columns))
+        return columns.names(self.table)
 
     def first_cells(self, at: int, count: int) -> list[str]:
         """The top of a column, counted from 0. A stored number has 15 digits, as in a spreadsheet: more are noise."""
@@ -89,24 +67,13 @@ class Data:
     def _picked(self, columns: Columns | None, system: System | None, takes_text: bool = True) -> Columns:
         """These columns after the checks that every command makes, or with None the commands' default choice."""
         if columns and not all(columns):
-            raise self.table.error("expected at least one input column and one output column", advice=_CHOOSE)
+            raise self.table.error("expected at least one input column and one output column", advice=CHOOSE_COLUMNS)
         (inputs, targets), variables = columns or (None, None), system and spelled(system)
-        return Columns.from_positions(
-            *dataset_columns(self.table, inputs, targets, variables, takes_text, takes_text and not system)
-        )
-
-    def _named(self, names: Names) -> Columns:
-        try:
-            return Columns.from_positions(*(require_columns(side, self.table.names) for side in names))
-        except DataError as error:
-            raise self.table.error(error.message, advice=_CHOOSE) from None
-
-    def _as_wide(self, other: "Data") -> bool:
-        return self.table.used == other.table.used
+        return Columns.select(self.table, inputs, targets, variables, takes_text, takes_text and not system)
 
     def _mentions(self, system: System) -> bool:
         """Whether the header names any of the system's variables."""
-        names = [name for side in names_of(system) for name in side if not is_placeholder(name)]
+        names = [name for name in joined(names_of(system)) if not is_placeholder(name)]
         return any(at is not None for at in find_columns(names, self.table.header or ()))
 
     def for_new_system(self, system: System | None, takes_text: bool = True) -> Columns:
@@ -126,7 +93,7 @@ class Data:
         if not self.paired:
             return self._picked(None, system)
         with suppress(DataError):  # as after a variable was removed
-            named = self._named(names_of(system))
+            named = Columns.named(self.table, names_of(system))
             if self.table.has_header and all(
                 set(own) <= set(all_) for own, all_ in zip(named, self.paired, strict=True)
             ):
@@ -139,12 +106,12 @@ class Data:
         for chosen, own, wanted, opposite in zip(columns, self.names(columns), names, names[::-1], strict=True):
             if len(chosen) != len(wanted):
                 cause = f"expected {counted(len(wanted), 'column')}, for {listing(wanted)}, found {len(chosen)}"
-                raise self.table.error(cause, advice=_CHOOSE)
+                raise self.table.error(cause, advice=CHOOSE_COLUMNS)
             found = find_columns(wanted, own) if self.table.has_header else [None] * len(wanted)
             for place in find_columns(opposite, own) if self.table.has_header else ():
                 if place is not None and place not in found:
                     cause = f"column {excerpt(own[place])} is chosen for the wrong side of {listing(wanted)}"
-                    raise self.table.error(cause, advice=_CHOOSE)
+                    raise self.table.error(cause, advice=CHOOSE_COLUMNS)
             others = (at for place, at in enumerate(chosen) if place not in found)
             sides.append(tuple(next(others) if place is None else chosen[place] for place in found))
         return Columns(*sides)
@@ -156,25 +123,11 @@ class Data:
         if self.choice and was and all(set(now) <= set(then) for now, then in zip(names, was, strict=True)):
             sides = zip(self._arranged(self._picked(self.choice, None), was), was, names, strict=True)
             return Columns(*(tuple(own[then.index(name)] for name in now) for own, then, now in sides))
-        variables = names_of(system) if system else None
-        if self.table.has_header and training.table.has_header:
-            try:
-                return self._picked(self._named(names), None)
-            except DataError:
-                # Two spellings of a variable's name, as with different units, need not match each other.
-                if not (system and variables and training._mentions(system) and training._named(variables) == theirs):
-                    raise
-        if self.table.has_header and variables and _are_real(variables):
-            return self._picked(self._named(variables), None)
-        if self._as_wide(training):
-            return self._picked(theirs, None)
-        if not self.table.has_header and list(sum(theirs, ())) == sorted(sum(theirs, ())):
-            return Columns.from_positions(*dataset_columns(self.table, fis=names, labels=True))
-        raise self.table.error(f"cannot tell which columns hold {listing([*names[0], *names[1]])}", advice=_CHOOSE)
+        return checking_columns(self.table, training.table, theirs, system)
 
     def paired_with(self, system: System) -> "Data":
         """The training data for a system that was made elsewhere. Its own names come before an earlier choice."""
-        if not _are_real(names_of(system)):
+        if not are_real(names_of(system)):
             return replace(self, paired=self.choice)
         return replace(self, paired=None, choice=None if self._mentions(system) else self.choice)
 
@@ -184,8 +137,8 @@ class Data:
         def carried(columns: Columns | None) -> Columns | None:
             if columns and old.table.has_header and self.table.has_header:
                 with suppress(FistoolError):
-                    return self._named(old.names(columns))
-            elif columns and self._as_wide(old) and not self.table.has_header:
+                    return Columns.named(self.table, old.names(columns))
+            elif columns and self.table.used == old.table.used and not self.table.has_header:
                 return columns
             return None
 
@@ -198,7 +151,7 @@ class Data:
     def _datasets(self) -> dict[str, TableArrays]:
         return {}
 
-    def rows(self, columns: Columns, system: System | None = None, takes_text: bool = True) -> "Rows":
+    def rows(self, columns: Columns, system: System | None = None, takes_text: bool = True) -> "LoadedRows":
         """The rows of these columns. With `takes_text`, a column of text comes as it is, or as the system's codes."""
         options: dict[str, Any] = {"inputs": list(columns.inputs), "target": list(columns.targets)}
         options |= {"missing": "drop"} if self.drop_missing else {}
@@ -216,10 +169,10 @@ class Data:
         else:
             source = call_text("fistool.read_table", FILE, **self.origin.settings)
             file = self.name, self.origin.digest
-        return Rows(self._datasets[key], Step(call_text(f"{source}.dataset", **spelling) + "[:2]", file))
+        return LoadedRows(self._datasets[key], Step(call_text(f"{source}.dataset", **spelling) + "[:2]", file))
 
 
-class Rows(NamedTuple):
+class LoadedRows(NamedTuple):
     """Rows of data, with the Python that loads them."""
 
     dataset: TableArrays

@@ -5,19 +5,18 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
-import fistool
+from fistool import workflow
 from fistool.designer.code import Code, Step, call_text
-from fistool.designer.data import Columns, Rows
+from fistool.designer.data import LoadedRows
 from fistool.designer.state import State
-from fistool.errors import excerpt, warn
+from fistool.errors import excerpt
 from fistool.training.loop import Callback
+from fistool.workflow import Columns, Subset
 
 _MAKING = ("generate", "fit", "learn")
 
 
-def _with_loading(steps: tuple[Step, ...], names: str, rows: Rows) -> tuple[Step, ...]:
+def _with_loading(steps: tuple[Step, ...], names: str, rows: LoadedRows) -> tuple[Step, ...]:
     """The steps, then the statement that loads these rows unless they are already loaded."""
     step = rows.step._replace(code=f"{names} = {rows.step.code}")
     last = next((each for each in reversed(steps) if each.code.startswith(f"{names} = ")), None)
@@ -30,21 +29,20 @@ def _run(
     """What the library's function returns, and the steps that lead to its system."""
     is_training, takes_text = function == "train", function != "generate"
     rows = state.rows("training", is_training, takes_text)
-    steps, (X, y, *names) = _with_loading(state.steps if is_training else (), "X, y", rows), rows.dataset
-    if not is_training and names[0] and names[1]:
-        options = options | {"input_names": list(names[0]), "output_names": list(names[1])}
-    spelled = dict(options)
+    steps = _with_loading(state.steps if is_training else (), "X, y", rows)
+    training, validation = Subset(*rows.dataset), None
     if state.checking and function in ("train", "fit"):
         checking = state.rows("checking", is_training, takes_text)
-        if np.array_equal(checking.dataset.X, X) and np.array_equal(checking.dataset.y, y):
-            warn(f"{state.checking.name}: these are the training rows again, so they check nothing")
-        steps, spelled["validation"] = _with_loading(steps, "validation", checking), Code("validation")
-        options = options | {"validation": checking.dataset[:2]}
+        steps, validation = _with_loading(steps, "validation", checking), Subset(*checking.dataset)
+        workflow.warn_if_same_rows(training, validation, state.checking.name)
+    spelled = options | workflow.data_keywords(function, training)
+    if validation is not None:
+        spelled["validation"] = Code("validation")
     if function == "generate":
         call = call_text("fistool.generate", Code("X, y"), **spelled)
-        return fistool.generate(X, y, **options), (*steps, Step(f"fis = {call}"))
-    start = [state.system] * is_training
-    result = getattr(fistool, function)(*start, X, y, progress=False, callback=callback, **options)
+        return workflow.call(function, training, **options), (*steps, Step(f"fis = {call}"))
+    start = state.system if is_training else None
+    result = workflow.call(function, training, validation, start, progress=False, callback=callback, **options)
     if result.stop_reason == "callback":
         spelled["callback"] = Code(f"lambda epoch: epoch.epoch == {len(result.history)}")
     call = call_text(f"fistool.{function}", Code("fis, X, y" if is_training else "X, y"), **spelled)

@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 import fistool
 from fistool.data.columns import Names
 from fistool.designer.code import Step
-from fistool.designer.data import Columns, Data
+from fistool.designer.data import Data
 from fistool.designer.hearing import unheard
 from fistool.designer.session import Session
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError, warn
 from fistool.formats.text_files import replacing
+from fistool.workflow import Columns
 
 _RECORD, _SUMMARY = "work.json", "summary.txt"
 _ROLES = ("training", "checking")

@@ -11,7 +11,7 @@ import fistool
 from fistool.data.columns import Names
 from fistool.designer import examples
 from fistool.designer.code import FILE, Code, Step, call_text
-from fistool.designer.data import Columns, Data, Rows, names_of
+from fistool.designer.data import Data, LoadedRows
 from fistool.designer.drafts import Draft, read_rules, respelled
 from fistool.designer.edits import Edit, new_variable
 from fistool.designer.uploads import Upload
@@ -20,6 +20,7 @@ from fistool.model import FIS, System, Tree
 from fistool.model.display import headline
 from fistool.model.system import require_complete
 from fistool.training.result import TrainingResult
+from fistool.workflow import Columns, names_of
 
 
 class NotYet(FistoolError):
@@ -160,7 +161,7 @@ class State:
         )
         return ours if role == "training" else self.data(role).matching(training, ours, self.system)
 
-    def rows(self, role: str, for_system: bool = False, takes_text: bool = True) -> Rows:
+    def rows(self, role: str, for_system: bool = False, takes_text: bool = True) -> LoadedRows:
         system = self.require_system() if for_system else None
         return self.data(role).rows(self.columns(role, for_system, takes_text), system, takes_text)
 

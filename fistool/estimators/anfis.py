@@ -1,6 +1,7 @@
 """ANFIS as estimators."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -13,35 +14,26 @@ from sklearn.utils.validation import check_is_fitted
 import fistool
 from fistool.data.categories import coded_inputs
 from fistool.data.columns import frame_positions, input_names, output_names
-from fistool.data.frames import from_arrow, require_paired
-from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, require_count
+from fistool.data.frames import Frame, labels_of, require_paired
+from fistool.errors import DataError, excerpt, listing
 from fistool.estimators.base import (
     SystemEstimator,
     checked_rows,
     class_numbers,
     classes_of,
     feature_names,
-    rule_count,
     seed_of,
     sharpness,
     training_data,
 )
-from fistool.learning.cross_validation import date_order
-from fistool.learning.generation import generate_as_implied
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, number_in
-from fistool.model.trees import require_system_or_tree
-from fistool.training import MATLAB_METHODS, METHODS
-from fistool.training.train import method_for
-
-# What the two ANFIS estimators share: their settings, and where they get their rules.
-
-
-_STRUCTURE = ("generate", "terms", "shape", "radius", "clusters", "consequent")
-_TUNING = ("epochs", "step_size", "freeze")
+from fistool.workflow import SETTINGS, Subset, Workflow
 
 
 class AnfisEstimator(SystemEstimator):
+    """What the two ANFIS estimators share: their settings, which go to a `Workflow`."""
+
     def __init__(
         self,
         fis: System | str | PathLike[str] | None = None,
@@ -74,94 +66,58 @@ class AnfisEstimator(SystemEstimator):
             state |= {name: None for name, old in (("max_rules", 16), ("method", "lm")) if state.get(name) == old}
         super().__setstate__(state)
 
-    @property
-    def _generates(self) -> bool:
-        """Whether the settings ask `generate` for the rules."""
-        return self.fis is None and (bool(self._given(_STRUCTURE)) or self.method not in (None, "lm"))
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.get_params().items() if name in SETTINGS and value is not None}
 
     @property
     def takes_categories(self) -> bool:  # type: ignore[override]
-        return not self._generates
+        return self.fis is not None or "generate" not in Workflow(self._settings()).functions
 
-    def _given(self, names: Sequence[str]) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-
-    def _begin(self, X: Any, y: Any, groups: Any, **checks: Any) -> tuple[System | None, Array, np.ndarray]:
-        """The starting system, if one is given, and the checked data."""
-        if self.method is not None:
-            require_choice("method", self.method, METHODS)
-        if self.max_rules is not None:
-            require_count("max_rules", self.max_rules)
-        if self.step_size is not None and self.method not in MATLAB_METHODS:
-            raise FistoolError('step_size is for method="hybrid" or "backprop"; the others choose their own steps')
-        require_paired({"X": X, "groups": groups})
+    def _begin(self, X: Any, y: Any, groups: Any, **checks: Any) -> tuple[Workflow, np.ndarray]:
+        """Check the settings and the data, and return the workflow and the targets."""
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
-        rows, y = self._training_data(X, y, **checks)
+        workflow = Workflow(self._settings(), start)
+        require_paired({"X": X, "groups": groups})
+        _, y = self._training_data(X, y, **checks)
         #: The columns of X that are the system's inputs, in its order.
         self._order: Any = slice(None)
-        if start is not None:
-            require_system_or_tree(start)
-            method_for(start, self.method)
-            if structure := self._given(_STRUCTURE):
-                raise FistoolError(f"fis gives the rules, so {next(iter(structure))} has nothing to build")
-            if names := feature_names(self):
-                self._order = frame_positions(input_names(start), names)
-        return start, rows, y
+        if start is not None and (names := feature_names(self)):
+            self._order = frame_positions(input_names(start), names)
+        return workflow, y
 
-    def _structure(self, inputs: int) -> dict[str, Any]:
-        """The options for `generate`. Where they leave the number of rules open, `max_rules` bounds it."""
-        structure, most = self._given(_STRUCTURE), self.max_rules
-        if most is not None and structure.get("generate") == "fcm" and most > 1:
-            return {"clusters": most} | structure
-        if most is not None and most < 2**inputs and structure.keys() <= {"consequent"}:
-            return structure | ({"clusters": most} if most > 1 else {"terms": 1})
-        return structure
+    def _inputs_for(self, workflow: Workflow, X: Any) -> Any:
+        """X in the form that the workflow's first function takes."""
+        if workflow.start is not None:
+            return self._inputs(workflow.start, X, self._order)
+        if "fit" in workflow.functions and (self._has_categories or Frame.of(X, "X").date_order()):
+            return X
+        if self._has_categories:
+            self._refuse_text(X)
+        return checked_rows(self, X)
 
-    def _numbers_for_generate(self, X: Any) -> Array:
-        for at, codes in coded_inputs(X)[1].items() if self._has_categories else ():
+    def _refuse_text(self, X: Any) -> None:
+        """A grid or clusters can take Booleans and categories that are numbers, but no words."""
+        for at, codes in coded_inputs(X)[1].items():
             if words := [label for label in codes if number_in(label) is None and label != MISSING]:
                 column = excerpt(names[at]) if (names := feature_names(self)) else f"column {at} (counting from 0)"
                 raise DataError(
                     f"{column} holds text, such as {excerpt(words[0])}, but a grid or clusters need numbers",
                     advice="leave out the settings that ask for them, or encode the column with pandas.get_dummies",
                 )
-        return checked_rows(self, X)
 
-    def _learn(
-        self, start: System | None, X: Any, rows: Array, targets: Array, names: Any, validation: Any, **holding: Any
-    ) -> None:
-        """X is as the user gave it, and `rows` is its checked form."""
-        seed, tuning, result = seed_of(self.random_state), self._given(_TUNING), None
-        new = {"input_names": feature_names(self), "output_names": names, "seed": seed}
-        if self._generates:
-            start = generate_as_implied(self._numbers_for_generate(X), targets, self._structure(rows.shape[1]), **new)
-        elif start is None:
-            given = X if self._has_categories or date_order(X) else rows
-            if validation is not None and not self._has_categories:
-                holding["validation"] = checked_rows(self, validation[0]), validation[1]
-            options = {"validation": validation} | self._given(["max_rules"]) | holding | new
-            result = fistool.fit(given, targets, progress=False, **options)
-            start = result.fis
-        assert start is not None
-        if self.max_rules is not None and (rules := rule_count(start)) > self.max_rules:
-            raise FistoolError(
-                f"max_rules is {self.max_rules}, but the other settings give {counted(rules, 'rule')}:"
-                " raise it, leave it out, or ask for fewer rules"
-            )
-        if result is None or (tuning and result.stop_reason != "interrupted"):
-            if validation is not None:
-                tuning["validation"] = self._inputs(start, validation[0], self._order), validation[1]
-            inputs = self._inputs(start, X, self._order)
-            result = fistool.train(start, inputs, targets, method=self.method, seed=seed, progress=False, **tuning)
-        self._keep(result)
+    def _learn(self, workflow: Workflow, training: Subset, validation: Subset | None) -> None:
+        training = replace(training, X=self._inputs_for(workflow, training.X), input_names=feature_names(self))
+        if validation is not None:
+            validation = replace(validation, X=self._inputs_for(workflow, validation.X))
+        self._keep(workflow.run(training, validation, seed_of(self.random_state), progress=False))
 
-    def _held_out(self, validation: Any, **checks: Any) -> tuple[Any, np.ndarray]:
-        """The validation rows as they came, and their checked targets."""
+    def _validation_targets(self, validation: Any, **checks: Any) -> np.ndarray:
+        """Check the validation rows, and return their targets."""
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise DataError(f"validation: expected a pair (X, y), found {excerpt(validation)}")
         X, y = validation
         numbers = coded_inputs(X)[0] if self._has_categories else X
-        return X, training_data(self, numbers, y, reset=False, **checks)[1]
+        return training_data(self, numbers, y, reset=False, **checks)[1]
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -199,24 +155,27 @@ class AnfisRegressor(RegressorMixin, AnfisEstimator):
 
         groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
         """
-        checks, y = {"multi_output": True, "y_numeric": True}, from_arrow(y)
-        start, rows, targets = self._begin(X, y, groups, **checks)
-        labels = list(getattr(y, "columns", [getattr(y, "name", None)]))
-        names = labels if all(isinstance(label, str) for label in labels) else None
+        checks = {"multi_output": True, "y_numeric": True}
+        workflow, targets = self._begin(X, y, groups, **checks)
+        names, start = Frame.of(y, "y").names, workflow.start
+        has_several = names is not None and len(names) > 1
         order: Any = slice(None)
-        if start is not None and names and len(names) > 1:
+        if start is not None and names and has_several:
             order = frame_positions(output_names(start), names)
             if len(order) < len(names):
                 raise DataError(f"y: expected only the columns {listing(start.output_names)}, found {listing(names)}")
         # Answers come in the shape and the order of y.
-        self._answers = 0 if targets.ndim == 1 else order if isinstance(order, slice) else np.argsort(order)
+        self._answers = order if isinstance(order, slice) else np.argsort(order)
+        if targets.ndim == 1:
+            self._answers = 0
+        checking = None
         if validation is not None:
-            held_rows, checking = self._held_out(validation, **checks)
-            if names and len(names) > 1 and hasattr(held := from_arrow(validation[1]), "columns"):
-                checking = checking[:, frame_positions(labels, list(held.columns))]
-            validation = held_rows, checking.reshape(len(checking), -1)[:, order]
-        targets = targets.reshape(len(rows), -1)[:, order]
-        self._learn(start, X, rows, targets, names, validation, groups=groups, ordered=ordered)
+            expected = self._validation_targets(validation, **checks)
+            if names and has_several and (labels := labels_of(validation[1])):
+                expected = expected[:, frame_positions(names, labels)]
+            checking = Subset(validation[0], expected.reshape(len(expected), -1)[:, order])
+        targets = targets.reshape(len(targets), -1)[:, order]
+        self._learn(workflow, Subset(X, targets, None, names, groups, ordered), checking)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -244,14 +203,15 @@ class AnfisClassifier(ClassifierMixin, AnfisEstimator):
 
         groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
         """
-        start, rows, y = self._begin(X, y, groups)
+        workflow, y = self._begin(X, y, groups)
         self.classes_ = classes_of(y)
-        numbers, self._ideals = class_numbers(y, self.classes_), self._ideal_outputs(start)
+        numbers, self._ideals = class_numbers(y, self.classes_), self._ideal_outputs(workflow.start)
+        checking = None
         if validation is not None:
-            held_rows, labels = self._held_out(validation)
-            validation = held_rows, self._ideals[class_numbers(labels, self.classes_)]
+            labels = self._validation_targets(validation)
+            checking = Subset(validation[0], self._ideals[class_numbers(labels, self.classes_)])
         names = [f"is_{label}" for label in self.classes_[-self._ideals.shape[1] :]]
-        self._learn(start, X, rows, self._ideals[numbers], names, validation, groups=groups, ordered=ordered)
+        self._learn(workflow, Subset(X, self._ideals[numbers], None, names, groups, ordered), checking)
         self._sharpness = sharpness(self._closeness(X), numbers)
         return self
 

@@ -97,10 +97,6 @@ def sharpness(scores: Array, numbers: np.ndarray) -> float:
     return float(np.exp(found.x))
 
 
-def rule_count(system: System) -> int:
-    return sum(len(member.rules) for member in system.systems)
-
-
 class SystemEstimator(BaseEstimator):
     """After `fit`, it has a system in `fis_`. Its columns may hold categories."""
 

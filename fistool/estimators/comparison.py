@@ -36,7 +36,7 @@ from fistool.errors import (
     suggestion,
 )
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
-from fistool.estimators.base import as_data_errors, class_numbers, classes_of, rule_count, unmasked
+from fistool.estimators.base import as_data_errors, class_numbers, classes_of, unmasked
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
 from fistool.learning import OPTIONS
 from fistool.learning.cross_validation import Fold, Holdout, date_order, holdout
@@ -47,6 +47,7 @@ from fistool.scoring.targets import classes_for, labels_in
 from fistool.training import METHODS
 from fistool.training.result import parameter_count
 from fistool.training.sample import new_sample
+from fistool.workflow import rule_count
 
 # The models that `compare` can be asked for. To add one, add a row to CONTENDERS.
 

@@ -10,9 +10,9 @@ import pytest
 import fistool
 from fistool import FistoolError
 from fistool.designer import modelling
-from fistool.designer.data import Columns
 from fistool.designer.edits import Edit, remove_variable
 from fistool.designer.state import State
+from fistool.workflow import Columns
 from tests.designer.samples import ROWS, columns, given, replayed, surface, table
 from tests.systems import quietly
 

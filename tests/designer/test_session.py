@@ -11,13 +11,13 @@ import scipy.io
 import fistool
 from fistool import FistoolError
 from fistool.designer import downloads, edits, examples, modelling
-from fistool.designer.data import Columns
 from fistool.designer.edits import Edit
 from fistool.designer.session import Session
 from fistool.designer.shelf import Shelf
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
 from fistool.designer.wording import tab_for, worded
+from fistool.workflow import Columns
 from tests import systems
 from tests.codegen.samples import foreign_features
 from tests.designer.samples import ROWS, given, replayed, surface, table

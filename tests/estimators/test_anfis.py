@@ -109,10 +109,10 @@ def test_mistakes(tipper):
     start = fistool.generate(X, Y)
     for model, y, message in [
         (AnfisRegressor(tipper, method="hybrid"), Y, "to_sugeno"),
-        (AnfisRegressor(start, terms=3), Y, "terms has nothing to build"),
-        (AnfisRegressor(terms=3, max_rules=4), Y, "max_rules is 4, but the other settings give 9 rules"),
-        (AnfisRegressor(start, max_rules=2), Y, "max_rules is 2"),
-        (AnfisRegressor(step_size=0.1), Y, "step_size is for"),
+        (AnfisRegressor(start, terms=3), Y, "none to build; leave out terms"),
+        (AnfisRegressor(terms=3, max_rules=4), Y, "give 9 rules, but at most 4 are allowed; raise max_rules"),
+        (AnfisRegressor(start, max_rules=2), Y, "at most 2"),
+        (AnfisRegressor(step_size=0.1), Y, "step_size= is for"),
         (AnfisRegressor(method="hybird"), Y, "did you mean 'hybrid'"),
         (AnfisClassifier(start), np.arange(150) % 3, "one for each of 3 classes"),
     ]:

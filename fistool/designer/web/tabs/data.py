@@ -6,7 +6,7 @@ from functools import partial
 from nicegui import ui
 
 from fistool.data.columns import distinct
-from fistool.designer.data import Columns, Data
+from fistool.designer.data import Data
 from fistool.designer.hearing import hearing
 from fistool.designer.state import State
 from fistool.designer.uploads import Upload
@@ -14,6 +14,7 @@ from fistool.designer.web.frame import Tab
 from fistool.designer.web.widgets import box, button, card, hint, icon_button, select
 from fistool.designer.wording import worded
 from fistool.errors import FistoolError, counted
+from fistool.workflow import Columns
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
 _PURPOSES = {

@@ -10,7 +10,6 @@ from nicegui import ui
 import fistool
 from fistool.data.categories import output_classes
 from fistool.designer import modelling
-from fistool.designer.data import names_of
 from fistool.designer.hearing import hearing
 from fistool.designer.state import State
 from fistool.designer.web import charts
@@ -21,6 +20,7 @@ from fistool.errors import FistoolError, counted
 from fistool.model import System
 from fistool.plot.views import brief, comparison, is_consequent, span, term_curves
 from fistool.training.train import MATLAB_METHODS, METHODS, method_for
+from fistool.workflow import names_of
 
 _SEARCH = "A search, which needs no slopes. An epoch is a generation."
 #: Each method's name, and a word about it.
