@@ -191,8 +191,10 @@ def split_off_test(rows: Subset, share: float, seed: int) -> tuple[Subset, Subse
 
     task = "classification" if rows.has_labels else "regression"
     with warnings.catch_warnings(action="ignore"):  # training will give the same warnings
-        data = Sample.new(rows.X, rows.y, least=_LEAST_TRAINING_ROWS + 1, categorical=True, task=task)
-    held = holdout(data, rows.groups, rows.ordered, seed)
+        data = Sample.new(
+            rows.X, rows.y, least=_LEAST_TRAINING_ROWS + 1, categorical=True, task=task, groups=rows.groups
+        )
+    held = holdout(data, ordered=rows.ordered, seed=seed)
     if not held.units.any():
         raise DataError("every row is the same, so none can be held out for a test")
     kept, tested = held.split(share)

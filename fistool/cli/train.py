@@ -52,7 +52,7 @@ from fistool.scoring.score import LABELS, main_scores, shown
 from fistool.scoring.tables import format_for, write_table
 from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.result import Epoch, TrainingResult, margin, parameter_count, rows_for
-from fistool.training.sample import new_sample, rms
+from fistool.training.sample import Sample, rms
 from fistool.training.space.symmetry import lost_symmetry
 
 if TYPE_CHECKING:
@@ -191,8 +191,8 @@ def _split(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows, str]:
     with warnings.catch_warnings(action="ignore"):  # training will give the same warnings
         (X, categories), y = coded_inputs(rows.data.X), rows.data.y
         y = np.unique(y, return_inverse=True)[1].reshape(y.shape) if y.dtype == object else y
-        sample = new_sample(X, y, None, None, _LEAST_TRAINING_ROWS + 1)
-    held = holdout(sample, rows.groups, rows.ordered, seed)
+        sample = Sample.new(X, y, least=_LEAST_TRAINING_ROWS + 1, groups=rows.groups)
+    held = holdout(sample, ordered=rows.ordered, seed=seed)
     if not held.units.any():
         raise DataError("every row is the same, so none can be held out for a test")
     kept, tested = held.split(share)

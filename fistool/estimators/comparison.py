@@ -4,6 +4,7 @@ import contextlib
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -23,7 +24,7 @@ from tqdm import tqdm
 import fistool
 from fistool.data.categories import TASKS, Codes, coded_inputs, task_of
 from fistool.data.columns import distinct
-from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.frames import Frame, from_arrow, numeric, require_paired
 from fistool.errors import (
     DataError,
     FistoolError,
@@ -39,14 +40,14 @@ from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.base import as_data_errors, class_numbers, classes_of, unmasked
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
 from fistool.learning import OPTIONS
-from fistool.learning.cross_validation import Fold, Holdout, date_order, holdout
+from fistool.learning.cross_validation import Fold, Holdout, holdout
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.scoring.score import main_scores
 from fistool.scoring.targets import classes_for, labels_in
 from fistool.training import METHODS
 from fistool.training.result import parameter_count
-from fistool.training.sample import new_sample
+from fistool.training.sample import Sample
 from fistool.workflow import rule_count
 
 # The models that `compare` can be asked for. To add one, add a row to CONTENDERS.
@@ -308,7 +309,7 @@ def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
 
 def _checked(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Data:
     require_paired({"X": X, "y": y, "groups": groups})
-    names, dates = list(getattr(from_arrow(X), "columns", ())), date_order(X)
+    names, dates = list(getattr(from_arrow(X), "columns", ())), Frame.of(X, "X").date_order()
     X, known = coded_inputs(X)
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
@@ -325,8 +326,8 @@ def _checked(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered:
         y = numeric(y, "y").astype(float)
     is_named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     frame = pd.DataFrame(X, columns=names if is_named else None)
-    sample = new_sample(frame, y if numbers is None else numbers, None, None, least=2)
-    held = holdout(sample, groups, ordered, seed, dates)
+    sample = Sample.new(frame, y if numbers is None else numbers, least=2, groups=groups)
+    held = holdout(replace(sample, date_order=dates), ordered=ordered, seed=seed)
     return _Data(*_with_categories(frame, known), y, numbers is not None, held, _folds(held, numbers, folds, seed))
 
 

@@ -7,14 +7,13 @@ A category that is a number keeps that as its code, so that MATLAB and exported 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fistool import limits
-from fistool.data.categories import Codes, coded, with_codes
-from fistool.data.columns import distinct, find_columns
-from fistool.data.frames import from_arrow
+from fistool.data.categories import Codes
+from fistool.data.columns import distinct
 from fistool.errors import DataError, excerpt
 from fistool.learning.cross_validation import Fold, Holdout
 from fistool.model import FIS, Array, Rule, Variable
@@ -31,12 +30,12 @@ _FEWEST_ROWS = 3
 _FEWEST_TO_SPACE = 3
 #: The effects of each input are fitted in turn, and that is repeated so many times.
 _SWEEPS = 8
-#: On so many folds the effects are measured again, to see how much they flatter the held-out error.
+#: On so many folds the effects are measured again, to estimate how much they leak into the held-out error.
 _FOLDS = 10
 _BOOLEANS = {"False": 0.0, "True": 1.0}
 
 
-def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
+def _shrunk_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
     """Each group's mean, drawn toward 0 by as much of it as chance accounts for."""
     sizes = np.bincount(groups, minlength=count)
     means = np.bincount(groups, residuals, count) / np.maximum(sizes, 1)
@@ -45,7 +44,7 @@ def _shrunken_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
     return means * (sizes >= _FEWEST_ROWS) * sizes * spread / (sizes * spread + noise + 1e-300)
 
 
-class _Effects(NamedTuple):
+class _CategoryEffects(NamedTuple):
     """What each category adds to a linear model of the other inputs. Several targets count as their main component."""
 
     #: By input: each row's category, and each category's effect.
@@ -55,7 +54,7 @@ class _Effects(NamedTuple):
     #: How far each target moves with the component.
     loadings: Array
 
-    def flattery(self, folds: list[Fold], is_placed: Mapping[int, np.ndarray]) -> Array:
+    def leakage(self, folds: list[Fold], is_placed: Mapping[int, np.ndarray]) -> Array:
         """For each target, the squared error that held-out rows are spared because their own targets set the codes.
 
         `is_placed` says, by input, which categories have such a code.
@@ -66,13 +65,13 @@ class _Effects(NamedTuple):
             for at, own in self.groups.items():
                 if len(effects := self.effects[at]) >= _FEWEST_TO_SPACE:
                     others = (self.residuals + effects[own])[kept]
-                    gains = effects - _shrunken_means(own[kept], others - others.mean(), len(effects))
+                    gains = effects - _shrunk_means(own[kept], others - others.mean(), len(effects))
                     unseen += (gains * is_placed[at])[own[held]]
             spared.append(unseen**2 - self.residuals[held] ** 2)
         return max(np.concatenate(spared).mean(), 0) * self.loadings**2
 
 
-def _effects(sample: Sample, known: Mapping[int, Codes]) -> _Effects:
+def _effects(sample: Sample, known: Mapping[int, Codes]) -> _CategoryEffects:
     targets = (sample.targets - sample.targets.mean(axis=1, keepdims=True)) / target_units(sample)[:, None]
     component = np.linalg.eigh(targets @ targets.T)[1][:, -1]
     residuals = component @ targets
@@ -85,13 +84,13 @@ def _effects(sample: Sample, known: Mapping[int, Codes]) -> _Effects:
         residuals -= solver @ (plain @ residuals) @ plain
         for at, own in groups.items():
             residuals += effects[at][own]
-            effects[at] = _shrunken_means(own, residuals - residuals.mean(), len(effects[at]))
+            effects[at] = _shrunk_means(own, residuals - residuals.mean(), len(effects[at]))
             residuals -= effects[at][own]
-    return _Effects(groups, effects, residuals, component * target_units(sample))
+    return _CategoryEffects(groups, effects, residuals, component * target_units(sample))
 
 
-def _less_flattering(result: TrainingResult, spared: Array) -> TrainingResult:
-    """The result with its held-out errors scaled up by what they were spared."""
+def _with_leakage(result: TrainingResult, spared: Array) -> TrainingResult:
+    """The result with its held-out errors scaled up by the squared error that leakage spared them."""
     errors = np.array(result.held_out_errors)
     squares = np.mean(errors**2, axis=1)
     errors *= np.sqrt(1 + spared / np.maximum(squares, 1e-300))[:, None]
@@ -170,39 +169,26 @@ def _require_few_categories(name: str, count: int, rows: int) -> None:
         )
 
 
-class SpacedCodes:
-    """New codes for the inputs of a sample that have categories. `known` gives their present codes, by position."""
+class CategoryEncoder:
+    """Gives the categories of a sample's inputs new codes, which are spaced by their effects on the target."""
 
-    def __init__(self, sample: Sample, known: Mapping[int, Codes]) -> None:
-        for at, codes in known.items():
+    def __init__(self, sample: Sample) -> None:
+        for at, codes in sample.categories.items():
             _require_few_categories(sample.input_names[at], len(codes), len(sample))
         # A column of Booleans may hold only one of them here, as a rare dummy does, and the other in new rows.
-        known = {at: _BOOLEANS if codes.keys() <= _BOOLEANS.keys() else codes for at, codes in known.items()}
+        known = {at: _BOOLEANS if own.keys() <= _BOOLEANS.keys() else own for at, own in sample.categories.items()}
         self._effects = _effects(sample, known)
         self._is_placed = {at: _is_worded(codes) for at, codes in known.items()}
-        self._codes = {
+        spaced = {
             at: _spaced(known[at], effects, np.bincount(self._effects.groups[at], minlength=len(effects)))
             for at, effects in self._effects.effects.items()
         }
-        self._variables = {at: category_input(sample.input_names[at], codes) for at, codes in self._codes.items()}
+        self._variables = {at: category_input(sample.input_names[at], codes) for at, codes in spaced.items()}
         #: The same rows, with the new codes.
-        self.sample = replace(sample, columns=sample.columns.copy())
-        for at, codes in self._codes.items():
-            self.sample.inputs[at] = np.array([codes[label] for label in known[at]])[self._effects.groups[at]]
-
-    def coded(self, X: Any) -> Any:
-        """Other rows with these codes. Named columns meet the inputs by name, and others by position."""
-        X, names = from_arrow(X), self.sample.input_names
-        found = find_columns(names, list(map(str, getattr(X, "columns", X if isinstance(X, dict) else ()))))
-        places = {place if found[place] is None else found[place]: place for place in self._codes}
-
-        def encode(at: int, _: Any, column: Any) -> Array | None:
-            return coded(column, self._codes[places[at]], names[places[at]]) if at in places else None
-
-        return with_codes(X, encode)
+        self.sample = sample.recoded(spaced)
 
     def finished(self, result: TrainingResult[FIS], held: Holdout | Sample) -> TrainingResult[FIS]:
-        """The result with a term for each category, and with held-out errors that the codes do not flatter."""
+        """The result with a term for each category, and with held-out errors that are corrected for leakage."""
         if isinstance(held, Holdout):
-            result = _less_flattering(result, self._effects.flattery(held.folds(_FOLDS), self._is_placed))
+            result = _with_leakage(result, self._effects.leakage(held.folds(_FOLDS), self._is_placed))
         return replace(result, fis=_with_terms(result.fis, self._variables))

@@ -1,37 +1,39 @@
-"""How `fit` judges a rule base: by its errors on held-out rows, beside those of the linear model."""
+"""Which rows to hold out, and the cross-validation by which `fit` compares rule bases with the linear model.
+
+scikit-learn's splitters cannot keep groups whole and in time order at once, nor hold out a given share of the rows by
+whole groups. So every way of holding out is expressed here, as units of rows that are put in some order.
+"""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fistool.data.frames import from_arrow
 from fistool.engine.arrays import Indices
-from fistool.errors import DataError, FistoolError, counted, excerpt
+from fistool.errors import FistoolError, excerpt
 from fistool.learning.assembly import linear_system
 from fistool.model import FIS, Array
 from fistool.training.sample import Sample, target_units
-
-# Which rows to hold out, so that the error on them is the error to expect on new rows.
-#
-# scikit-learn's splitters cannot keep groups whole and in time order at once, nor hold out a given share of the rows by
-# whole groups. So every way of holding out is expressed here, as units of rows that are put in some order.
-
 
 #: Rows overlap if a run of `_RUN` values comes back in another column, up to `_LONGEST_LAG` rows later.
 _LONGEST_LAG, _RUN = 1000, 6
 #: This share of a column must repeat another. The rest allows for rows that were dropped, and for joined series.
 _REPEATED = 0.75
-#: What pandas calls the indexes that hold dates or times.
-_TIMES = ("datetime64", "datetime", "date", "period", "timedelta64")
-#: Dates that `pandas.read_csv` leaves as text. Only this spelling has one meaning, and sorts as the dates do.
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:$|[ T]\d\d:)"
+_FOLDS = 5
+#: Folds are held out until they make this many rows, which measure an RMSE to about 3 %.
+_ENOUGH_HELD_OUT = 600
+#: The rules are chosen on no more rows than this, and then tuned on them all.
+_MOST_SEARCHED = 20_000
+#: A rule base must cut the held-out squared error by this fraction to be worth the change.
+MIN_IMPROVEMENT = 0.01
+#: A squared error, in variances of the target, below which only rounding is left.
+EXACT = 1e-18
 
 
 class Fold(NamedTuple):
-    """Positions of rows."""
+    """The positions of the rows to train on, and of those that are held out."""
 
     kept: Indices
     held: Indices
@@ -39,6 +41,8 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
+    """A way to split rows, which `holdout` chooses."""
+
     #: Each row's unit, which is held out whole: a group, or a row with its copies. They count from 0 without gaps.
     units: Indices
     #: Whether the units are numbered in time order. Otherwise they are numbered at random.
@@ -48,103 +52,70 @@ class Holdout:
     description: str
 
     def _parts(self, count: int) -> Indices:
-        """Each row's part, of up to `count` runs of units that hold about as many rows each."""
+        """Each row's part, when the units are cut into up to `count` runs that hold about as many rows each."""
         sizes = np.bincount(self.units)
         middles = np.cumsum(sizes) - sizes / 2
         parts = np.arange(len(sizes)) if len(sizes) <= count else (middles * count / len(self.units)).astype(int)
         return np.unique(parts, return_inverse=True)[1][self.units]
 
     def folds(self, count: int) -> list[Fold]:
-        """Up to `count` folds. In order, they share out the later half, latest first, and keep only earlier rows."""
+        """Up to `count` folds. In time order, they share out the later half, latest first, and keep earlier rows."""
         parts = self._parts(2 * count if self.is_ordered else count)
-        total = int(parts.max()) + 1
-        held = range(total - 1, (total - 1) // 2, -1) if self.is_ordered else range(total)
-        return [
-            Fold(np.flatnonzero(parts < at if self.is_ordered else parts != at), np.flatnonzero(parts == at))
-            for at in held
-        ]
+        last = int(parts.max())
+        if self.is_ordered:
+            return [Fold(np.flatnonzero(parts < at), np.flatnonzero(parts == at)) for at in range(last, last // 2, -1)]
+        return [Fold(np.flatnonzero(parts != at), np.flatnonzero(parts == at)) for at in range(last + 1)]
 
     def split(self, share: float) -> Fold:
-        """One fold that holds out as near this share of the rows as whole units allow; in order, the last."""
+        """One fold that holds out as near this share of the rows as whole units allow; in time order, the last."""
         ends = np.cumsum(np.bincount(self.units))[:-1]
         last_kept = np.abs(ends - (1 - share) * len(self.units)).argmin()
         return Fold(np.flatnonzero(self.units <= last_kept), np.flatnonzero(self.units > last_kept))
 
 
-def date_order(X: Any) -> int:
-    """1 if X has an index of dates or times that rise, -1 if they fall, and otherwise 0."""
-    index: Any = getattr(from_arrow(X), "index", None)
-    kind = getattr(index, "inferred_type", None)
-    has_dates = kind in _TIMES or (kind == "string" and index.str.match(_ISO_DATE, na=False).all())
-    if not has_dates or index.nunique() < 3:
-        return 0
-    return index.is_monotonic_increasing - index.is_monotonic_decreasing
-
-
-def holdout(sample: Sample, groups: Any = None, ordered: bool | None = None, seed: int = 0, dates: int = 0) -> Holdout:
-    """How to hold out the rows of a sample. `groups` and `ordered` are those of `fit`, and `dates` is `date_order`."""
+def holdout(sample: Sample, *, ordered: bool | None = None, seed: int = 0) -> Holdout:
+    """How to hold out the rows of a sample, by its groups and dates. `ordered` is the option of `fit`."""
     if ordered is not None and not isinstance(ordered, bool | np.bool_):
         raise FistoolError(f"ordered: expected True, False or None, found {excerpt(ordered)}")
-    step = dates or 1
-    if groups is None and (ordered or (ordered is None and dates)):
-        return _in_order(len(sample), step, ", by the dates of the index" if dates else "")
-    if groups is None and ordered is None:
+    rng, direction = np.random.default_rng(seed), sample.date_order or 1
+    if sample.groups is not None:
+        first_rows = np.unique(sample.groups[::direction], return_index=True)[1]
+        description = f"by whole groups (out of {len(first_rows):,})"
+        if ordered:
+            return Holdout(first_rows.argsort().argsort()[sample.groups], True, True, f"{description}, in time order")
+        return Holdout(rng.permutation(len(first_rows))[sample.groups], False, True, description)
+    if ordered or (ordered is None and sample.date_order):
+        return _in_order(len(sample), direction, ", by the dates of the index" if sample.date_order else "")
+    if ordered is None:
         # A target that comes back as an input shows which way time runs. Inputs that repeat each other do not.
-        for sources, way in (sample.targets, 1), (sample.targets, -1), (sample.inputs, 1):
-            if _overlaps(sources[:, ::way], sample.inputs[:, ::way]):
-                return _in_order(len(sample), way, ", since the rows overlap")
-    if groups is None:
-        units = np.unique(sample.originals, return_inverse=True)[1]
-    else:
-        units = _group_numbers(groups, len(sample), step if ordered else 1)
-    count = int(units.max()) + 1
-    if not ordered:
-        units = np.random.default_rng(seed).permutation(count)[units]
-    if groups is None:
-        return Holdout(units, False, False, "at random")
-    description = f"by whole groups (out of {count:,})" + ", in time order" * bool(ordered)
-    return Holdout(units, bool(ordered), True, description)
+        for sources, direction in (sample.targets, 1), (sample.targets, -1), (sample.inputs, 1):
+            if _overlaps(sources[:, ::direction], sample.inputs[:, ::direction]):
+                return _in_order(len(sample), direction, ", since the rows overlap")
+    originals, units = np.unique(sample.originals, return_inverse=True)
+    return Holdout(rng.permutation(len(originals))[units], False, False, "at random")
 
 
-def _in_order(rows: int, step: int, reason: str) -> Holdout:
-    description = f"in time order{reason}" + " (the first row is the latest)" * (step < 0)
-    return Holdout(np.arange(rows)[::step], True, False, description)
-
-
-def _group_numbers(groups: Any, rows: int, step: int) -> Indices:
-    """Each row's group. The groups are numbered as they first appear, from the last row if `step` is -1."""
-    import pandas as pd  # slow to import
-
-    labels = np.asarray(groups, dtype=None if hasattr(groups, "dtype") else object)
-    if labels.shape not in ((rows,), (rows, 1)):
-        found = f"shape {labels.shape}" if labels.ndim else excerpt(groups)
-        raise DataError(f"groups: expected a label for each of {counted(rows, 'row')}, found {found}")
-    numbers, kinds = pd.factorize(labels.ravel()[::step])
-    numbers = numbers[::step]
-    if numbers.min() < 0:
-        raise DataError(f"groups: row {numbers.argmin()} (counting from 0) has no label; give it one, or drop the row")
-    if len(kinds) < 2:
-        raise DataError("groups: every row has the same label, so no group can be held out; expected at least 2")
-    return numbers
+def _in_order(rows: int, direction: int, reason: str) -> Holdout:
+    remark = " (the first row is the latest)" if direction < 0 else ""
+    return Holdout(np.arange(rows)[::direction], True, False, f"in time order{reason}{remark}")
 
 
 def _overlaps(sources: Array, inputs: Array) -> bool:
     """Whether an input repeats what one of the sources held some rows earlier, as in the rows of `lagged`."""
     rows = inputs.shape[1]
+    if rows < 2 * _RUN:
+        return False
     reach = min(rows // 2, _LONGEST_LAG)
     # A counter is a shifted copy of any other counter, and so may a column of few codes be, in a sorted table.
     varied = [own for own in sources if len(np.unique(np.diff(own[: 4 * _LONGEST_LAG]).round(9))) > 3]
-    for start in {0, (rows - reach - _RUN) // 2, rows - reach - _RUN} if rows >= 2 * _RUN else ():
+    for start in {0, (rows - reach - _RUN) // 2, rows - reach - _RUN}:
         runs = {own[start : start + _RUN].tobytes(): own for own in varied}
         matches = np.isin(inputs[:, start + 1 : start + reach + 1], [own[start] for own in varied])
         for at, lag in (np.argwhere(matches) + np.array([0, 1])).tolist():
             source = runs.get(inputs[at, start + lag : start + lag + _RUN].tobytes())
-            # A column that repeats itself is a factor of a grid.
-            if (
-                source is not None
-                and _repeats(source[:-lag], inputs[at, lag:])
-                and not _repeats(source[:-lag], source[lag:])
-            ):
+            if source is None or not _repeats(source[:-lag], inputs[at, lag:]):
+                continue
+            if not _repeats(source[:-lag], source[lag:]):  # a column that repeats itself is a factor of a grid
                 return True
     return False
 
@@ -156,24 +127,12 @@ def _repeats(earlier: Array, later: Array) -> bool:
     return bool(same >= max(_RUN - 1, _REPEATED * len(changes)))
 
 
-#: A fifth of the rows is held out at a time, so that what is judged is close to what all the rows will give.
-_FOLDS = 5
-#: Folds are held out until they make this many rows, which measure an RMSE to about 3 %.
-_ENOUGH_HELD_OUT = 600
-#: The rules are chosen on no more rows than this, and then tuned on them all.
-_MOST_SEARCHED = 20_000
-#: A rule base must cut the held-out squared error by this fraction to be worth the change.
-WORTHWHILE = 0.01
-#: A squared error, in variances of the target, below which only rounding is left.
-EXACT = 1e-18
-
-
 def is_better(losses: Array, best: Array, margin: float) -> bool:
     """Whether the mean loss is lower by a worthwhile part, and by `margin` standard errors of the difference."""
     cuts = best - losses
     # On few rows the standard error is itself unsure, and more so than Student's t allows for squared errors.
     noise = margin * (1 + 10 / len(cuts)) * cuts.std() / math.sqrt(len(cuts))
-    return bool(cuts.mean() > max(WORTHWHILE * best.mean(), noise, EXACT))
+    return bool(cuts.mean() > max(MIN_IMPROVEMENT * best.mean(), noise, EXACT))
 
 
 def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Sample, Sample]]:
@@ -186,17 +145,16 @@ def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Samp
     if isinstance(rows, Sample):
         return [(sample if len(sample) <= _MOST_SEARCHED else some(np.arange(len(sample)), _MOST_SEARCHED), rows)]
     folds: list[tuple[Sample, Sample]] = []
-    count = 0
+    # The rows of one group, or of one stretch of time, err alike, so one fold of them is never enough.
+    fewest = 2 if rows.is_ordered or rows.is_grouped else 1
     for kept, held in rows.folds(_FOLDS):
-        # The rows of one group, or of one stretch of time, err alike, so one fold of them is never enough.
-        if count >= _ENOUGH_HELD_OUT and len(folds) >= (2 if rows.is_ordered or rows.is_grouped else 1):
-            break
         folds.append((some(kept, _MOST_SEARCHED), some(held, _MOST_SEARCHED // (_FOLDS - 1))))
-        count += len(held)
+        if len(folds) >= fewest and sum(len(held) for _, held in folds) >= _ENOUGH_HELD_OUT:
+            break
     return folds
 
 
-class Judge:
+class CrossValidation:
     """The folds of a sample, or the sample and its validation rows. Errors are (outputs, held-out rows)."""
 
     def __init__(self, sample: Sample, rows: Holdout | Sample, seed: int) -> None:
@@ -204,7 +162,7 @@ class Judge:
         self.sample, self.units = sample, target_units(sample)[:, None]
         self.kept, self.held = [kept for kept, _ in folds], [held for _, held in folds]
         self.is_random = isinstance(rows, Holdout) and not (rows.is_ordered or rows.is_grouped)
-        #: Whether there is one fold that trains on all the rows, as there is when validation rows judge.
+        #: Whether there is one fold that trains on all the rows, as there is with validation rows.
         self.keeps_every_row = self.kept[0] is sample
         #: The linear model of all the rows, that of each fold's kept rows, and the held-out errors of those.
         self.line = linear_system(sample)
@@ -219,18 +177,18 @@ class Judge:
         """Each held-out row's squared error, with the outputs counting alike."""
         return np.square(errors / self.units).mean(axis=0)
 
-    def trust(self, errors: Array, doubt: float) -> Array:
-        """For each output, how far to go from the linear model toward the one that made these errors, from 0 to 1.
+    def blend_weights(self, errors: Array, margin: float) -> Array:
+        """For each output, the weight from 0 to 1 of the model that made these errors, in a blend with the line.
 
-        It is `doubt` standard errors short of what is best on the held-out rows. So it is small where the gain rests
+        It is `margin` standard errors below what is best on the held-out rows. So it is small where the gain rests
         on a few rows, as in a heavy tail, where new rows can make rules err wildly.
         """
         gains = self.line_errors - errors
         sizes = np.square(gains).sum(axis=1)
         best = (self.line_errors * gains).sum(axis=1) / sizes
-        spread = np.linalg.norm(gains / sizes[:, None] * (self.line_errors - best[:, None] * gains), axis=1)
-        return np.nan_to_num(best - doubt * spread).clip(0, 1)
+        standard_error = np.linalg.norm(gains / sizes[:, None] * (self.line_errors - best[:, None] * gains), axis=1)
+        return np.nan_to_num(best - margin * standard_error).clip(0, 1)
 
-    def blended(self, errors: Array, trust: Array) -> Array:
-        """The errors of the model that goes only `trust` of the way from the line to the one that made `errors`."""
-        return self.line_errors + trust[:, None] * (errors - self.line_errors)
+    def blended(self, errors: Array, weights: Array) -> Array:
+        """The errors of a blend of the line with the model that made `errors`, which has these weights."""
+        return self.line_errors + weights[:, None] * (errors - self.line_errors)

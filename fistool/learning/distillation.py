@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from fistool.learning.assembly import Effort, coefficients_of, linear_system
-from fistool.learning.cross_validation import Judge, is_better
+from fistool.learning.cross_validation import CrossValidation, is_better
 from fistool.learning.families import bell_system, grown, most_bells, most_split, sizes_up_to
 from fistool.model import FIS, Array
 from fistool.training.sample import Sample, spreads, standardiser
@@ -262,13 +262,13 @@ def _process(sample: Sample, output: int, seed: int, settings: Array | None = No
     return GaussianProcess(sample.inputs[:, rows], sample.targets[output, rows], settings)
 
 
-def _trust(judge: Judge, errors: Array, evidence: Array, left_out: Array) -> Array:
+def _trust(judge: CrossValidation, errors: Array, evidence: Array, left_out: Array) -> Array:
     """The process's share in each output's blend with the line.
 
     It depends on the held-out `errors`, on the `evidence` beyond what is required, and on the mean squared error of
     rows that are `left_out` one at a time.
     """
-    trust, least, line = judge.trust(errors, _DOUBT), np.zeros(len(errors)), np.square(judge.line_errors)
+    trust, least, line = judge.blend_weights(errors, _DOUBT), np.zeros(len(errors)), np.square(judge.line_errors)
     # The folds underrate a process on a small table, whose holes and edges they widen. The evidence does not, but it
     # takes the rows to be independent.
     is_ahead = judge.is_random & (np.square(errors).sum(axis=1) < line.sum(axis=1))
@@ -284,7 +284,7 @@ def _trust(judge: Judge, errors: Array, evidence: Array, left_out: Array) -> Arr
 class Teacher:
     """For each output, a blend of the linear model and a process, which has no share unless it has earned one."""
 
-    def __init__(self, judge: Judge, seed: int) -> None:
+    def __init__(self, judge: CrossValidation, seed: int) -> None:
         self._judge, self._seed, sample = judge, seed, judge.sample
         self._line = coefficients_of(judge.line)
         self._processes = [_process(sample, output, seed) for output in range(len(sample.targets))]

@@ -7,19 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.data.categories import coded_inputs
-from fistool.data.frames import require_paired
 from fistool.errors import FistoolError, require_count
 from fistool.learning import DEFAULT_MAX_RULES
 from fistool.learning.assembly import Effort, blended, settled, tamed, with_ranges
-from fistool.learning.categorical import SpacedCodes
-from fistool.learning.cross_validation import EXACT, WORTHWHILE, Holdout, Judge, date_order, holdout, is_better
+from fistool.learning.categorical import CategoryEncoder
+from fistool.learning.cross_validation import (
+    EXACT,
+    MIN_IMPROVEMENT,
+    CrossValidation,
+    Holdout,
+    holdout,
+    is_better,
+)
 from fistool.learning.distillation import Teacher, can_teach
 from fistool.learning.families import BoostedPool, bell_system, grown, most_bells, most_split, sizes_up_to
 from fistool.model import FIS, Array
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
-from fistool.training.sample import Sample, new_sample, rms, serial_blas, validation_for
+from fistool.training.sample import Sample, rms, serial_blas
 
 # The search of `fit`, which tries each family of rule base in turn and keeps the best.
 
@@ -66,7 +71,7 @@ class _Candidate(NamedTuple):
 class Search:
     """Tries the families of rule base in turn. A step that is not better than those before it has no finite score."""
 
-    def __init__(self, judge: Judge, max_rules: int, seed: int) -> None:
+    def __init__(self, judge: CrossValidation, max_rules: int, seed: int) -> None:
         self._judge, self._max_rules, self._seed = judge, max_rules, seed
         sample = judge.sample
         bells = most_bells(sample, max_rules) if len(sample) > _ROWS_FOR_BELLS else 0
@@ -115,7 +120,7 @@ class Search:
         """
         judge = self._judge
         errors = judge.errors(systems)
-        trust, losses = judge.trust(errors, _DOUBT), judge.losses(errors)
+        trust, losses = judge.blend_weights(errors, _DOUBT), judge.losses(errors)
         wins = is_better(losses, self._best, self._margin)
         self._note(systems[0], losses, wins)
 
@@ -131,7 +136,9 @@ class Search:
         systems = self._judge.lines
         for size in self._sizes:
             means = [loss for _, loss in self._tried]
-            stalled = min(means[-self._patience :]) > min(means[: -self._patience], default=math.inf) * (1 - WORTHWHILE)
+            stalled = min(means[-self._patience :]) > min(means[: -self._patience], default=math.inf) * (
+                1 - MIN_IMPROVEMENT
+            )
             if stalled or min(means) < EXACT:
                 return
             systems = [grown(fis, rows, size) for fis, rows in zip(systems, self._judge.kept, strict=True)]
@@ -209,25 +216,21 @@ def fit(
     require_count("seed", seed, 0)
     if groups is not None and validation is not None:
         raise FistoolError("groups says which rows to hold out, but with validation none are: give one of the two")
-    numbers, known = coded_inputs(X, input_names)
-    sample = new_sample(numbers, y, input_names, output_names, least=3)
-    require_paired({"X": X, "y": y, "groups": groups})
-    codes = SpacedCodes(sample, known) if known else None
-    if codes:
-        sample = codes.sample
-        if isinstance(validation, tuple | list) and len(validation) == 2:
-            validation = codes.coded(validation[0]), validation[1]
-    checking = validation_for(sample, validation)
-    held = holdout(sample, groups, ordered, seed, date_order(X)) if checking is None else checking
+    sample = Sample.new(X, y, input_names, output_names, least=3, categorical=True, groups=groups)
+    encoder = CategoryEncoder(sample) if sample.categories else None
+    if encoder:
+        sample = encoder.sample
+    held = holdout(sample, ordered=ordered, seed=seed) if validation is None else Sample.validation(sample, validation)
+    assert held is not None
     with serial_blas(), np.errstate(all="ignore"):
         result = _searched(sample, held, int(max_rules), seed, progress, callback)
-    return codes.finished(result, held) if codes else result
+    return encoder.finished(result, held) if encoder else result
 
 
 def _searched(
     sample: Sample, held: Holdout | Sample, max_rules: int, seed: int, progress: bool | None, callback: Callback | None
 ) -> TrainingResult[FIS]:
-    judge = Judge(sample, held, seed)
+    judge = CrossValidation(sample, held, seed)
     search = Search(judge, max_rules, seed)
     start = search.linear._replace(score=math.inf)
     state = run(search.steps(), start, search.most_steps, progress=progress, callback=callback)

@@ -14,8 +14,8 @@ from fistool.learning import OPTIONS
 from fistool.learning.assembly import assemble, bounds
 from fistool.limits import MAX_CLUSTERS, MAX_EQUATIONS, MAX_RULES, MAX_SUBTRACTIVE_ROWS
 from fistool.model import FIS, Array, Rule, Term, Variable, mamdani
-from fistool.model.shapes import CONSEQUENTS, SHAPES
-from fistool.training.sample import Sample, new_sample, serial_blas, split, spreads
+from fistool.model.shapes import CONSEQUENTS, SHAPES, even_parameters
+from fistool.training.sample import Sample, serial_blas, split, spreads
 
 # MATLAB's two ways of placing rules on clusters. Points are (columns, rows); centres are (clusters, columns).
 
@@ -224,7 +224,7 @@ def generate(
     for name in sorted(given.keys() - OPTIONS[method].keys()):
         owner = next(each for each, options in OPTIONS.items() if name in options)
         raise FistoolError(f"{name} is an option of the method {owner!r}, but the method is {method!r}")
-    sample = new_sample(X, y, input_names, output_names, least=2)
+    sample = Sample.new(X, y, input_names, output_names, least=2)
     options: dict[str, Any] = OPTIONS[method] | given
     if method == "grid":
         return _grid(sample, consequent, **options)
@@ -263,10 +263,8 @@ def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
         )
     partitions = []
     for at, ((low, high), count, name) in enumerate(zip(bounds(sample.inputs), counts, shapes, strict=True), 1):
-        centres = np.linspace(low, high, count) if count > 1 else [(low + high) / 2]
-        half, slope, place = (high - low) / max(2 * (count - 1), 1), 10 * count / (high - low), SHAPES[name].grid
-        assert place
-        partitions.append([Term(f"in{at}mf{k}", name, place(c, half, slope)) for k, c in enumerate(centres, 1)])
+        parameters = even_parameters(name, low, high, count)
+        partitions.append([Term(f"in{at}mf{number}", name, own) for number, own in enumerate(parameters, 1)])
     cells = list(itertools.product(*(range(1, count + 1) for count in counts)))
     return assemble(sample, partitions, cells, consequent)
 

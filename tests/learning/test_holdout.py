@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fistool
-from fistool.learning.cross_validation import date_order, holdout
-from fistool.training.sample import new_sample
+from fistool.learning.cross_validation import holdout
+from fistool.training.sample import Sample
 from tests.training.helpers import rmse, wave
 
 
-def held(X, y, **options):
-    return holdout(new_sample(X, y, None, None, 3), **options)
+def held(X, y, groups=None, ordered=None):
+    return holdout(Sample.new(X, y, groups=groups), ordered=ordered)
 
 
 def walk(count, signals=None):
@@ -81,12 +81,12 @@ def test_an_index_of_sorted_dates_holds_out_the_latest_rows(index, step):
 def test_dates_give_way_to_what_was_asked_and_count_only_when_sorted():
     X, y = wave(40)
     X, weeks = pd.DataFrame(X, DAYS[::-1]), np.arange(40) // 10
-    assert date_order(X.sample(frac=1, random_state=0)) == date_order(X.to_numpy().tolist()) == 0
-    assert date_order(X.set_axis(DAYS.astype(str))) == 1
-    assert date_order(X.set_axis([f"{1000 + number}" for number in range(40)])) == 0
-    assert held(X, y, ordered=False, dates=date_order(X)).description == "at random"
-    assert not held(X, y, groups=weeks, dates=-1).is_ordered
-    assert held(X, y, groups=weeks, ordered=True, dates=-1).split(0.25).held.tolist() == list(range(10))
+    for index in np.random.default_rng(0).permutation(DAYS), [f"{1000 + number}" for number in range(40)]:
+        assert held(X.set_axis(index), y).description == "at random"
+    assert held(X.set_axis(DAYS.astype(str)), y).description == "in time order, by the dates of the index"
+    assert held(X, y, ordered=False).description == "at random"
+    assert not held(X, y, groups=weeks).is_ordered
+    assert held(X, y, groups=weeks, ordered=True).split(0.25).held.tolist() == list(range(10))
 
 
 @pytest.mark.parametrize("days", [DAYS, DAYS.date, DAYS.to_period()], ids=["timestamps", "dates", "periods"])

@@ -8,26 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.data.categories import (
-    TASKS,
     Codes,
-    as_categories,
     coded,
-    coded_inputs,
     coded_numbers,
     holds_categories,
-    task_of,
-    with_codes,
 )
-from fistool.data.columns import find_columns, frame_positions
-from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.columns import find_columns
+from fistool.data.frames import Frame
 from fistool.engine.arrays import Indices
 from fistool.engine.evaluation import strengths
-from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, require_choice, suggestion
+from fistool.errors import DataError, FistoolError, ModelError, excerpt, listing, suggestion
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, sugeno
 from fistool.model.categories import MISSING, categories, category_input, class_output, number_in
 from fistool.model.shapes import level_names
 from fistool.model.system import require_complete
-from fistool.training.sample import Sample, new_sample
+from fistool.training.sample import Sample
 
 # The words of each input, and the conditions that rules may make of them.
 
@@ -352,35 +347,6 @@ class Problem:
     start: FIS | None
 
 
-def _coded_target(y: Any, task: str | None, own: Variable | None, name: Any) -> tuple[Any, Variable | None]:
-    """The target as numbers, and the variable of its classes if it has any."""
-    found: list[Variable] = []
-
-    def encode(at: int, label: Any, column: Any) -> Array | None:
-        if at:
-            raise DataError("y: expected one column, found several; learn the rules for each target in turn")
-        owner = next((each for each in (label, *np.ravel(name).tolist()) if isinstance(each, str)), "y")
-        if task == "regression" or np.ndim(column) != 1 or not len(column):
-            return None
-        if task is None and not holds_categories(column, owner):
-            is_classes = categories(own) if own else task_of(np.asarray(numeric(column, owner))) == "classification"
-            if not is_classes:
-                return None
-        values, codes = as_categories(column, owner)
-        if MISSING in codes and not (is_named := np.asarray(column, dtype=object).astype(str) == MISSING).any():
-            gaps = np.flatnonzero((values == codes[MISSING]) & ~is_named)
-            raise DataError(
-                f"{excerpt(owner)} has no class in row {gaps[0]} (counting from 0), and in {counted(len(gaps), 'row')}"
-                " in all; drop those rows or fill in their classes"
-            )
-        if len(codes) < 2:
-            raise DataError(f"expected two classes or more, found one class: {listing(codes)}")
-        found.append(own if own and categories(own) else class_output(owner, codes))
-        return _recoded(values, codes, found[0])
-
-    return with_codes(y, encode), found[0] if found else None
-
-
 def _recoded(values: Array, codes: Mapping[str, float], variable: Variable) -> Array:
     """A column of numbers, or of these codes, as a variable that has its own terms takes it."""
     own = categories(variable)
@@ -394,19 +360,6 @@ def _recoded(values: Array, codes: Mapping[str, float], variable: Variable) -> A
     if words := [label for label, code in codes.items() if number_in(label) != code]:
         raise DataError(f"the terms of {excerpt(variable.name)} are for numbers, but its column holds {listing(words)}")
     return values
-
-
-def _own_columns(fis: FIS, X: Any) -> Any:
-    """The columns that are the inputs of the user's system, in its order."""
-    require_complete(fis)
-    if fis.is_type2 or len(fis.outputs) > 1:
-        found = "a type-2 system: convert it with fistool.to_type1" if fis.is_type2 else f"{len(fis.outputs)} outputs"
-        raise ModelError(f"terms: expected a type-1 system with one output, found {found}")
-    if not hasattr(X, "columns") and not isinstance(X, dict):
-        return X
-    labels = list(getattr(X, "columns", X))
-    positions = frame_positions(fis.input_names, labels)
-    return X.iloc[:, positions] if hasattr(X, "iloc") else {labels[at]: X[labels[at]] for at in positions}
 
 
 def _wordings(
@@ -423,27 +376,42 @@ def _wordings(
 
 
 def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, output_name: Any) -> Problem:
-    if task is not None:
-        require_choice("task", task, TASKS)
-    X, y, start = from_arrow(X), from_arrow(y), terms if isinstance(terms, FIS) else None
-    require_paired({"X": X, "y": y})
+    """Check the arguments of `learn`, and choose each input's terms."""
+    start = terms if isinstance(terms, FIS) else None
     if start is not None:
         if input_names is not None or output_name is not None:
             raise FistoolError("the system in terms has its own names, so leave out input_names and output_names")
-        X, input_names, output_name = _own_columns(start, X), start.input_names, start.output_names
-    if output_name is None and isinstance(getattr(y, "name", None), str):
-        output_name = y.name
-    X, codes = coded_inputs(X, input_names)
-    y, classes = _coded_target(y, task, start.outputs[0] if start else None, output_name)
-    sample = new_sample(X, y, input_names, output_name, least=2)
-    names = [*sample.input_names, *sample.output_names]
+        _require_learnable(start)
+        input_names, output_name = start.input_names, start.output_names
+        X = Frame.of(X, "X").select(input_names)
+        if task is None and categories(start.outputs[0]):
+            task = "classification"
+        elif task is None and not holds_categories(Frame.of(y, "y").columns()[0], output_name[0]):
+            task = "regression"
+    if Frame.of(y, "y").width > 1:
+        raise DataError("y: expected one column, found several; learn the rules for each target in turn")
+    sample = Sample.new(X, y, input_names, output_name, least=2, categorical=True, task=task)
+    names, classes = [*sample.input_names, *sample.output_names], None
+    if sample.classes:
+        if len(sample.classes[0]) < 2:
+            raise DataError(f"expected two classes or more, found one class: {listing(sample.classes[0])}")
+        has_own = start is not None and categories(start.outputs[0])
+        classes = start.outputs[0] if start and has_own else class_output(names[-1], sample.classes[0])
+        sample = sample.recoded(classes={0: categories(classes)})
     if np.ptp(sample.targets) <= 1e-12 * abs(sample.targets[0, 0]):
         raise DataError(f"{excerpt(names[-1])} is {sample.targets[0, 0]:g} in every row, so there is nothing to learn")
     wished = [*start.inputs, *start.outputs] if start else wishes(terms, names, [*sample.inputs, *sample.targets])
     for at, (column, wish) in enumerate(zip(sample.inputs, wished, strict=False)):
         if isinstance(wish, Variable):
-            column[:] = _recoded(column, codes.get(at, {}), wish)
+            column[:] = _recoded(column, sample.categories.get(at, {}), wish)
             if np.isnan(column).any():
                 raise DataError(f"{excerpt(wish.name)} has gaps, and no category {MISSING!r}; drop those rows")
-    wordings = _wordings(sample, codes, wished, bool(classes), start.functions if start else {})
-    return Problem(sample, wordings, classes and replace(classes, name=names[-1]), wished[-1], start)
+    wordings = _wordings(sample, sample.categories, wished, bool(classes), start.functions if start else {})
+    return Problem(sample, wordings, classes, wished[-1], start)
+
+
+def _require_learnable(fis: FIS) -> None:
+    require_complete(fis)
+    if fis.is_type2 or len(fis.outputs) > 1:
+        found = "a type-2 system: convert it with fistool.to_type1" if fis.is_type2 else f"{len(fis.outputs)} outputs"
+        raise ModelError(f"terms: expected a type-1 system with one output, found {found}")
