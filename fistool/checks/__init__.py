@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fistool.checks import behaviour, structure
-from fistool.checks.behaviour import Probe, spread
+from fistool.checks.behaviour import Probe, trial_rows
 from fistool.checks.structure import SEVERITIES, Finding
 from fistool.errors import ModelError
 from fistool.model import FIS, System, Tree
@@ -29,7 +29,8 @@ def check(fis: System, *, samples: int | None = None) -> list[Finding]:
 def _of_tree(tree: Tree, samples: int | None) -> list[Finding]:
     findings = [replace(each, member=member.name) for member in tree.systems for each in _of_system(member, samples)]
     can_run = all(finding.severity != "error" for finding in findings)
-    return [*(behaviour.ranges(tree, samples) if can_run else ()), *behaviour.unused_members(tree), *findings]
+    ranges = behaviour.tree_ranges(tree, samples) if can_run else []
+    return [*ranges, *structure.unused_members(tree), *findings]
 
 
 def _of_system(fis: FIS, samples: int | None) -> list[Finding]:
@@ -43,21 +44,20 @@ def _of_system(fis: FIS, samples: int | None) -> list[Finding]:
         findings = [Finding("error", "cannot-evaluate", str(error))]
     else:
         rng = np.random.default_rng(0)
-        rows = spread(fis.inputs, probe.affordable, rng)
+        rows = trial_rows(fis, probe.trial_count, rng)
         values = probe.outputs(rows)
         findings = [
             *behaviour.gaps(probe, rows, values),
             *behaviour.dead_rules(probe),
             *behaviour.missed_samples(probe),
-            *behaviour.reach(probe, rows, values, rng),
+            *behaviour.output_reach(probe, rows, values, rng),
         ]
-    for look in (
-        structure.flat_ranges,
-        structure.unclear_names,
-        structure.repeated_conditions,
-        structure.unused,
-        structure.refusals,
-        structure.unsettled,
-    ):
-        findings += look(fis)
-    return findings
+    return [
+        *findings,
+        *structure.zero_width_ranges(fis),
+        *structure.unclear_names(fis),
+        *structure.repeated_conditions(fis),
+        *structure.unused_parts(fis),
+        *structure.matlab_refusals(fis),
+        *structure.matlab_differences(fis),
+    ]

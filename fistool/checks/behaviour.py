@@ -1,9 +1,9 @@
-"""Inputs for which no rule gives an output a value."""
+"""The checks that evaluate a system: gaps, rules that cannot fire, and the values that each output reaches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import and_
 
 import numpy as np
@@ -21,23 +21,22 @@ from fistool.model.operators import CHOOSING_DEFUZZIFIERS
 from fistool.model.sampling import chosen_sampling
 from fistool.model.trees import port_variable
 from fistool.model.values import number_text, vector_text
-from fistool.model.wiring import Port
-
-# The input values worth trying, and which clauses hold at them.
-
 
 _EVEN_POINTS = 21
 _MOST_CORNERS = 2_000
-#: The trial rows times the rules or the terms, whichever are more.
-_PROBE_CELLS = 2**22
-#: How often a search for an extreme narrows.
-_REFINEMENTS = 8
-#: The digits that an example is tried with, until it shows what it should.
-ROUNDINGS = (2, 3, 4, 6, 17)
+#: The most trial rows times rules or terms, whichever are more.
+_TRIAL_CELLS = 2**22
+_TREE_TRIAL_ROWS = 2048
+#: The step size in each round of the search for an extreme, as a part of each input's range.
+_STEP_SIZES = 0.4 ** np.arange(1, 9)
+#: An example is shown with the first of these numbers of digits at which it still holds.
+_DIGITS = (2, 3, 4, 6, 17)
+#: Deciding whether rules cover a space is NP-hard, so the search for a gap gives up after this many steps.
+_MOST_STEPS = 300_000
 
 
-def telling_values(variable: Variable, even_points: int = _EVEN_POINTS) -> Array:
-    """Every corner in range, and a value between each two: no term starts or ends anywhere else.
+def critical_values(variable: Variable, even_points: int = _EVEN_POINTS) -> Array:
+    """Every corner of a term within the range, a value between each two corners, and some evenly spaced values.
 
     The values between come first, since they make better examples.
     """
@@ -47,45 +46,69 @@ def telling_values(variable: Variable, even_points: int = _EVEN_POINTS) -> Array
     return np.concatenate([edges[:-1] / 2 + edges[1:] / 2, edges, np.linspace(low, high, even_points)])
 
 
-def spread(variables: Sequence[Variable], count: int, rng: np.random.Generator) -> Array:
-    """Rows all over the variables' ranges, half of them on telling values."""
-    telling = np.column_stack([rng.choice(telling_values(variable), count // 2) for variable in variables])
-    low, high = np.array([variable.range for variable in variables]).T
-    return np.vstack([rng.uniform(low, high, telling.shape), telling])
+def trial_rows(system: System, count: int, rng: np.random.Generator) -> Array:
+    """Random rows within the inputs' ranges. The first half are uniform, and the rest lie on critical values."""
+    critical = np.column_stack([rng.choice(critical_values(variable), count // 2) for variable in system.inputs])
+    return np.vstack([rng.uniform(*_bounds(system), critical.shape), critical])
 
 
-def rounded(rows: Array, digits: int) -> Array:
+def _bounds(system: System) -> tuple[Array, Array]:
+    low, high = np.array([variable.range for variable in system.inputs]).T
+    return low, high
+
+
+def _rounded(rows: Array, digits: int) -> Array:
     return np.reshape([float(f"{value:.{digits}g}") for value in rows.ravel().tolist()], rows.shape)
 
 
-def climb(
-    measure: Callable[[Array], Array],
+def maximise(
+    function: Callable[[Array], Array],
     rows: Array,
-    heights: Array,
+    values: Array,
     bounds: tuple[Array, Array],
-    tries: int,
+    step_sizes: Iterable[Array],
     rng: np.random.Generator,
+    *,
+    tries: int,
+    parents: int = 1,
 ) -> tuple[Array, Array]:
-    """For several searches at once, the highest row and its height, by trying rows ever closer around the best so far.
+    """The row at which each column of `function(rows)` is greatest, and its value there, by a local random search.
 
-    `heights` is (searches, rows), and `measure` gives (searches, tries) from (searches, tries, inputs).
+    The search starts from `rows`, whose `values` are known. Each round keeps the best `parents` rows of each column,
+    and takes `tries` random steps from each. `step_sizes` has the steps' size along each input, for each round.
     """
-    (low, high), searches = bounds, np.arange(len(heights))
-    heights = np.fmax(heights, -np.inf)
-    best, top = rows[heights.argmax(axis=1)], heights.max(axis=1)
-    for shrink in 0.4 ** np.arange(1, _REFINEMENTS + 1):
-        steps = rng.normal(size=(len(best), tries, len(low))) * shrink * (high - low)
-        near = np.clip(best[:, None] + steps, low, high)
-        tried = np.fmax(measure(near), -np.inf)  # NaN loses to any number
-        better = tried.max(axis=1) > top
-        best[better], top[better] = near[searches, tried.argmax(axis=1)][better], tried.max(axis=1)[better]
-    return best, top
+    values = np.fmax(values, -np.inf)  # NaN loses to any number
+    for step_size in step_sizes:
+        best = np.unique(np.argpartition(values, -parents, axis=0)[-parents:])
+        near = np.repeat(rows[best], tries, axis=0)
+        # Some inputs stay as they are, since a maximum often lies on an edge.
+        steps = rng.normal(size=near.shape) * (rng.random(near.shape) < 0.7)
+        near = np.clip(near + steps * step_size, *bounds)
+        rows = np.vstack([rows[best], near])
+        values = np.vstack([values[best], np.fmax(function(near), -np.inf)])
+    return rows[values.argmax(axis=0)], values.max(axis=0)
 
 
-def _has_no_dips(fis: FIS, at: int) -> bool:
-    """Whether an input's clauses are all Gaussian hills, which hold throughout a range if they hold at its ends.
+def _extremes(
+    system: System, function: Callable[[Array], Array], rows: Array, values: Array, rng: np.random.Generator, tries: int
+) -> tuple[Array, Array]:
+    """Where each column of `function` is least and greatest, (2, columns, inputs), and those values, (2, columns)."""
 
-    Clustering gives each rule hills of its own, and to try them all at every peak takes the square of their number.
+    def both_signs(found: Array) -> Array:
+        return np.hstack([-found, found])
+
+    low, high = _bounds(system)
+    step_sizes = np.outer(_STEP_SIZES, high - low)
+    rows, values = maximise(
+        lambda near: both_signs(function(near)), rows, both_signs(values), (low, high), step_sizes, rng, tries=tries
+    )
+    return rows.reshape(2, -1, len(low)), values.reshape(2, -1) * [[-1], [1]]
+
+
+def _is_unimodal(fis: FIS, at: int) -> bool:
+    """Whether an input's clauses are all plain Gaussians, which hold throughout a range if they hold at its ends.
+
+    Clustering gives each rule terms of its own, and trying them all at every peak would take quadratic time.
     """
     clauses = (rule.conditions[at] for rule in fis.rules if not isinstance(rule, CompoundRule))
     is_gaussian = all(term.shape == "gaussmf" for term in fis.inputs[at].terms)
@@ -105,17 +128,17 @@ class Probe:
         self._options = Options("ignore", "nan", samples)
         engine = engine_for(fis, samples)
         self.is_or, self.weights = engine.firing.is_or, engine.firing.weights
-        #: The rules whose conditions do not come apart by input. Of these, `holds` says nothing.
+        #: The rules with a compound condition, for which `holds` has no meaning.
         self.is_compound = np.array([isinstance(rule, CompoundRule) for rule in fis.rules])
-        self.low, self.high = engine.low[:, 0], engine.high[:, 0]
         #: As many rows as can be tried quickly.
-        self.affordable = int(np.clip(_PROBE_CELLS // max(engine.width, engine.bank.count), 256, 4096))
+        self.trial_count = int(np.clip(_TRIAL_CELLS // max(engine.width, engine.bank.count), 256, 4096))
         self._engine = engine
-        at_both_ends = self._holds(np.column_stack([self.low, self.high]))[engine.firing.literal_of]
+        at_both_ends = self._holds(np.column_stack(_bounds(fis)))[engine.firing.literal_of]
+        #: Per input, the values to try.
         self.values = [
             np.linspace(*variable.range, _EVEN_POINTS)
-            if at_both_ends[:, at].all() and _has_no_dips(fis, at)
-            else telling_values(variable)
+            if at_both_ends[:, at].all() and _is_unimodal(fis, at)
+            else critical_values(variable)
             for at, variable in enumerate(fis.inputs)
         ]
         # Every input goes through its values at once, the shorter lists more than once.
@@ -136,23 +159,24 @@ class Probe:
         with np.errstate(all="ignore"):
             return self._engine.firing.strengths(self._engine.literals(row[:, None])[0])[:, 0] > 0
 
-    def misses_samples(self, output: int, meaning: Clause | None) -> bool:
+    def misses_samples(self, output: int, clause: Clause | None) -> bool:
         """Whether a Mamdani rule's conclusion is 0 at every sample point."""
-        if self.fis.type == "sugeno" or meaning is None or meaning.negated:
+        if self.fis.type == "sugeno" or clause is None or clause.negated:
             return False
-        return not self._engine.outputs[output].aggregators[0].curves[meaning.term].any()
+        return not self._engine.outputs[output].aggregators[0].curves[clause.term].any()
 
     def outputs(self, rows: Array) -> Array:
         """(rows, outputs), NaN where no rule gives a value."""
         return evaluate_rows(self.fis, Rows(self.fis, rows), self._options)[0]
 
     def output(self, rows: Array, at: int) -> Array:
-        """One column of `outputs`, without the cost of the others."""
+        """One column of `outputs`, as (rows, 1), without the cost of the others."""
         fis = self.fis.derived(_with_one_output, at) if len(self.fis.outputs) > 1 else self.fis
-        return evaluate_rows(fis, Rows(fis, rows), self._options)[0][:, 0]
+        return evaluate_rows(fis, Rows(fis, rows), self._options)[0]
 
 
 def dead_rules(probe: Probe) -> Iterator[Finding]:
+    """The rules that can never change an output."""
     fis = probe.fis
     possible = np.array([holds.any(axis=0) for holds in probe.holds])
     can_hold = np.where(probe.is_or, possible.any(axis=0), possible.all(axis=0))
@@ -167,17 +191,14 @@ def dead_rules(probe: Probe) -> Iterator[Finding]:
             yield Finding("warning", "dead-rule", f"{words} can never have an effect, having {cause}", numbers)
 
 
-# What the outputs can reach.
-
-
 def missed_samples(probe: Probe) -> Iterator[Finding]:
     """The terms of a Mamdani output that fall between its sample points, or outside its range."""
     fis, samples = probe.fis, probe.samples
-    for at, variable in enumerate(fis.outputs if fis.type == "mamdani" else ()):
+    for at, variable in enumerate(fis.outputs):
         users_of = defaultdict(list)
         for position, rule in enumerate(fis.rules):
-            if (meaning := rule.conclusions[at]) and not meaning.negated:
-                users_of[meaning.term].append(position)
+            if (clause := rule.conclusions[at]) and not clause.negated:
+                users_of[clause.term].append(position)
         for position, term in enumerate(variable.terms):
             if probe.misses_samples(at, Clause(position)):
                 users = users_of[position]
@@ -185,19 +206,10 @@ def missed_samples(probe: Probe) -> Iterator[Finding]:
                 message = (
                     f"term {excerpt(term.name)} of {excerpt(variable.name)} is 0 at all {samples} sample points of"
                     f" {vector_text(variable.range)}: widen or move it"
-                ) + (f", or {words} can have no effect on this output" if users else "")
+                )
+                if users:
+                    message += f", or {words} can have no effect on this output"
                 yield Finding("warning", "missed-samples", message, numbers)
-
-
-def _extremes(probe: Probe, rows: Array, values: Array, output: int, rng: np.random.Generator) -> list[float]:
-    """The least and the greatest value of an output. The two searches share each pass through the system."""
-    signs = np.array([[-1], [1]])
-
-    def measure(near: Array) -> Array:
-        return signs * probe.output(near.reshape(-1, near.shape[2]), output).reshape(2, -1)
-
-    _, tops = climb(measure, rows, signs * values, (probe.low, probe.high), probe.affordable // 32, rng)
-    return (signs[:, 0] * tops).tolist()
 
 
 def _reason(fis: FIS) -> str:
@@ -214,11 +226,13 @@ def _reason(fis: FIS) -> str:
     )
 
 
-def reach(probe: Probe, rows: Array, outputs: Array, rng: np.random.Generator) -> Iterator[Finding]:
+def output_reach(probe: Probe, rows: Array, outputs: Array, rng: np.random.Generator) -> Iterator[Finding]:
+    """The least and the greatest value that a search from the trial rows finds for each output."""
     for at, variable in enumerate(probe.fis.outputs):
         if np.isnan(outputs[:, at]).all():
             continue
-        least, greatest = _extremes(probe, rows, outputs[:, at], at, rng)
+        _, ends = _extremes(probe.fis, partial(probe.output, at=at), rows, outputs[:, [at]], rng, len(rows) // 32)
+        least, greatest = ends[:, 0].tolist()
         low, high = variable.range
         name = excerpt(variable.name)
         message = f"{name} reaches about {least:.4g} to {greatest:.4g}, and its range is {low:g} to {high:g}"
@@ -227,104 +241,53 @@ def reach(probe: Probe, rows: Array, outputs: Array, rng: np.random.Generator) -
         yield Finding("note", "output-reach", message, interval=(least, greatest))
 
 
-# What only shows when a tree's members work together.
-
-
-_TRIAL_ROWS = 2048
-#: A value may pass the end of a range by this part of its width, which is rounding.
-_ROUNDING = 1e-9
-
-
-def unused_members(tree: Tree) -> Iterator[Finding]:
-    ports = (tree.wiring.ports[signal] for signal in upstream(tree.wiring, tree.wiring.outputs))
-    used = {port.member for port in ports if port.is_output}
-    for at, member in enumerate(tree.systems):
-        if at not in used:
-            message = "no output of the tree depends on this member, so it has no effect"
-            yield Finding("warning", "unused-member", message, member=member.name)
-
-
-class _Search:
-    """The least and the greatest value found for some signals, over the ranges of the tree's inputs."""
-
-    def __init__(self, tree: Tree, signals: list[int], samples: int | None) -> None:
-        self._pipeline = pipeline_for(tree, samples)
-        self._options = Options("ignore", "midpoint", samples)
-        self._low, self._high = np.array([variable.range for variable in tree.inputs]).T
-        rng, self._place = np.random.default_rng(0), {signal: at for at, signal in enumerate(signals)}
-        # Each signal is searched twice, downwards and upwards. All searches share each pass through the tree.
-        self._signals, self._signs = np.repeat(signals, 2), np.tile([-1, 1], len(signals))
-        rows = spread(tree.inputs, _TRIAL_ROWS, rng)
-        heights = self._signs[:, None] * self._all_signals(rows)[self._signals]
-        tries = max(1, _TRIAL_ROWS // len(self._signals))
-        self._rows, best = climb(self._heights, rows, heights, (self._low, self._high), tries, rng)
-        self.ends = dict(zip(signals, (self._signs * best).reshape(-1, 2).tolist(), strict=True))
-        self._ends_by_digits: dict[int, tuple[Array, Array]] = {}
-
-    def _all_signals(self, rows: Array) -> Array:
-        """Every signal's value at each row, as (signals, rows)."""
-        blocks = member_blocks(self._pipeline, rows.T, 0, self._options)
-        return np.vstack([rows.T, *(blocks[member][1].middles for member in sorted(blocks))])
-
-    def _heights(self, rows: Array) -> Array:
-        """What each search maximises, at rows of its own: (searches, tries) from (searches, tries, inputs)."""
-        flat, signals = rows.reshape(-1, rows.shape[2]), np.repeat(self._signals, rows.shape[1])
-        values = np.empty(len(flat))
-        for start in range(0, len(flat), _TRIAL_ROWS):
-            span = slice(start, start + _TRIAL_ROWS)
-            values[span] = self._all_signals(flat[span])[signals[span], np.arange(len(flat[span]))]
-        return self._signs[:, None] * values.reshape(rows.shape[:2])
-
-    def example(self, signal: int, end: int, bound: float) -> tuple[Array, float]:
-        """A row, in few digits, at which the signal passes a lower bound (end 0) or an upper one, and its value."""
-        at = 2 * self._place[signal] + end
-        for digits in ROUNDINGS:
-            if digits not in self._ends_by_digits:
-                rows = np.clip(rounded(self._rows, digits), self._low, self._high)
-                self._ends_by_digits[digits] = rows, self._signs * self._heights(rows[:, None])[:, 0]
-            rows, values = self._ends_by_digits[digits]
-            if self._signs[at] * (values[at] - bound) > 0:
-                break
-        return rows[at], float(values[at])
-
-
-def _beyond_range(tree: Tree, search: _Search, signal: int, target: Port) -> Iterator[Finding]:
-    (low, high), (least, greatest) = port_variable(tree.systems, target).range, search.ends[signal]
-    margin = _ROUNDING * (high - low)
-    if not max(low - least, greatest - high) > margin:
-        return
-    end = int(greatest - high >= low - least)
-    row, value = search.example(signal, end, (low - margin, high + margin)[end])
-    causes = sorted(each for each in upstream(tree.wiring, [signal]) if each < len(row))
-    place = ", ".join(f"{tree.inputs[at].name}={number_text(float(row[at]))}" for at in causes)
-    source, name = tree.wiring.ports[signal], excerpt(tree.label(target))
-    message = (
-        f"{excerpt(tree.label(source))} reaches about {least:.4g} to {greatest:.4g}, and"
-        f" {'feeds' if source.is_output else 'is shared with'} {name}, whose range is {vector_text((low, high))}:"
-        f" it is {value:.6g} at {place}"
-    )
-    yield Finding("warning", "range-mismatch", message, example=tuple(row.tolist()), interval=(least, greatest))
-
-
-def ranges(tree: Tree, samples: int | None) -> Iterator[Finding]:
+def tree_ranges(tree: Tree, samples: int | None) -> Iterator[Finding]:
     """Where a connection carries a value out of its input's range, and what the tree's later outputs reach."""
     if not tree.connections:
         return
-    wiring = tree.wiring
+    wiring, pipeline = tree.wiring, pipeline_for(tree, samples)
     carried = {target: wiring.sources[target.member][target.variable] for _, target in tree.connections}
-    search = _Search(tree, sorted({*carried.values(), *wiring.outputs}), samples)
+    signals = sorted({*carried.values(), *wiring.outputs})
+
+    def signal_values(rows: Array) -> Array:
+        blocks = member_blocks(pipeline, rows.T, 0, Options("ignore", "midpoint", samples))
+        return np.vstack([rows.T, *(blocks[member][1].middles for member in sorted(blocks))])[signals].T
+
+    rng = np.random.default_rng(0)
+    rows, tries = trial_rows(tree, _TREE_TRIAL_ROWS, rng), max(1, _TREE_TRIAL_ROWS // (2 * len(signals)))
+    extreme_rows, ends = _extremes(tree, signal_values, rows, signal_values(rows), rng, tries)
+
+    @cache
+    def examples(side: int, digits: int) -> tuple[Array, Array]:
+        """The rounded row at which each signal is least (side 0) or greatest, and the signal's value there."""
+        rounded = np.clip(_rounded(extreme_rows[side], digits), *_bounds(tree))
+        return rounded, signal_values(rounded).diagonal().copy()
+
     for target, signal in carried.items():
-        yield from _beyond_range(tree, search, signal, target)
+        column = signals.index(signal)
+        (low, high), (least, greatest) = port_variable(tree.systems, target).range, ends[:, column].tolist()
+        rounding = 1e-9 * (high - low)
+        if not max(low - least, greatest - high) > rounding:
+            continue
+        side = int(greatest - high >= low - least)
+        for digits in _DIGITS:
+            row, value = (each[column] for each in examples(side, digits))
+            if (value - high if side else low - value) > rounding:
+                break
+        causes = sorted(each for each in upstream(wiring, [signal]) if each < len(row))
+        place = ", ".join(f"{tree.inputs[at].name}={number_text(float(row[at]))}" for at in causes)
+        source, name = wiring.ports[signal], excerpt(tree.label(target))
+        message = (
+            f"{excerpt(tree.label(source))} reaches about {least:.4g} to {greatest:.4g}, and"
+            f" {'feeds' if source.is_output else 'is shared with'} {name}, whose range is {vector_text((low, high))}:"
+            f" it is {value:.6g} at {place}"
+        )
+        yield Finding("warning", "range-mismatch", message, example=tuple(row.tolist()), interval=(least, greatest))
     for variable, signal in zip(tree.outputs, wiring.outputs, strict=True):
         if any(wiring.ports[source].is_output for source in wiring.sources[wiring.ports[signal].member]):
-            least, greatest = search.ends[signal]
+            least, greatest = ends[:, signals.index(signal)].tolist()
             message = f"in the whole tree, {excerpt(variable.name)} reaches about {least:.4g} to {greatest:.4g}"
             yield Finding("note", "output-reach", message, interval=(least, greatest))
-
-
-#: Covering is a hard problem in general, so the search gives up after this many steps.
-_MOST_STEPS = 300_000
-_TREE_ROWS = 1024
 
 
 class _SearchTooLong(Exception):
@@ -336,8 +299,8 @@ def _bits(mask: Mask) -> int:
     return int.from_bytes(np.packbits(mask).tobytes())
 
 
-def _thinnest(values: Array, holds: Mask) -> dict[int, float]:
-    """Values by the set of rules that hold there, without those where the same rules hold and more besides."""
+def _minimal_rule_sets(values: Array, holds: Mask) -> dict[int, float]:
+    """A value for each set of rules that hold together. Supersets are left out, since a gap is no likelier there."""
     first: dict[int, float] = {}
     for value, row in zip(values.tolist(), holds, strict=True):
         first.setdefault(_bits(row), value)
@@ -348,13 +311,13 @@ def _thinnest(values: Array, holds: Mask) -> dict[int, float]:
     return kept
 
 
-def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
-    """A row at which none of the counted rules fires. Chooses one input at a time, keeping the AND rules left."""
+def _find_gap(probe: Probe, counted: Mask) -> list[float] | None:
+    """A row at which none of the counted rules fires, by a depth-first search that fixes one input at a time."""
     choices = []
     for values, holds in zip(probe.values, probe.holds, strict=True):
         # One clause is enough to fire an OR rule, so a gap can only lie where none holds.
         free = ~(holds & (counted & probe.is_or)).any(axis=1)
-        choices.append(_thinnest(values[free], holds[free] & (counted & ~probe.is_or)))
+        choices.append(_minimal_rule_sets(values[free], holds[free] & (counted & ~probe.is_or)))
     if not all(choices):
         return None
     # unconditional[k] has the rules that hold whatever the values of input k and the later ones are.
@@ -365,8 +328,8 @@ def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
     pending: list[tuple[int, list[float]]] = [(_bits(counted & ~probe.is_or), [])]
     seen, steps = set(), 0
     while pending:
-        alive, row = pending.pop()
-        if alive & unconditional[len(row)]:
+        may_fire, row = pending.pop()
+        if may_fire & unconditional[len(row)]:
             continue
         if len(row) == len(choices):
             return row
@@ -374,17 +337,17 @@ def _uncovered(probe: Probe, counted: Mask) -> list[float] | None:
         if steps > _MOST_STEPS:
             raise _SearchTooLong
         for holding, value in reversed(choices[len(row)].items()):
-            if (state := (len(row), hash((alive & holding).to_bytes(len(counted) // 8 + 1)))) not in seen:
+            if (state := (len(row), hash((may_fire & holding).to_bytes(len(counted) // 8 + 1)))) not in seen:
                 seen.add(state)
-                pending.append((alive & holding, [*row, value]))
+                pending.append((may_fire & holding, [*row, value]))
     return None
 
 
-def _rounded(probe: Probe, row: Array, output: int) -> Array:
-    """The same gap in the fewest digits that still show it."""
-    rows = np.array([rounded(row, digits) for digits in ROUNDINGS])
-    inside = ((rows >= probe.low) & (rows <= probe.high)).all(axis=1)
-    return rows[np.argmax(inside & np.isnan(probe.output(rows, output)))]
+def _shortest_example(probe: Probe, row: Array, output: int) -> Array:
+    """A row in a gap, rounded to the fewest digits that keep it there."""
+    rows, (low, high) = np.array([_rounded(row, digits) for digits in _DIGITS]), _bounds(probe.fis)
+    inside = ((rows >= low) & (rows <= high)).all(axis=1)
+    return rows[np.argmax(inside & np.isnan(probe.output(rows, output)[:, 0]))]
 
 
 def _place(system: System, row: Iterable[float]) -> str:
@@ -414,15 +377,15 @@ def gaps(probe: Probe, rows: Array, outputs: Array, no_rule: NoRule = "midpoint"
         empty = np.isnan(outputs[:, at])
         examples = rows[empty][:1]
         try:
-            if not len(examples) and (found := _uncovered(probe, concludes & (probe.weights > 0) & ~probe.is_compound)):
+            if not len(examples) and (found := _find_gap(probe, concludes & (probe.weights > 0) & ~probe.is_compound)):
                 examples = np.array([found])
-                if probe.is_compound.any() and not np.isnan(probe.output(examples, at)[0]):
+                if probe.is_compound.any() and not np.isnan(probe.output(examples, at).item()):
                     raise _SearchTooLong  # a compound rule fills this gap, and there may be others
         except _SearchTooLong:
             message = f"there are too many cases to rule out a gap for {name}; {len(rows):,} trial rows found none"
             yield Finding("note", "gap", message)
-        if len(examples) and np.isnan(probe.output(examples, at)[0]):
-            example = tuple(_rounded(probe, examples[0], at).tolist())
+        if len(examples) and np.isnan(probe.output(examples, at).item()):
+            example = tuple(_shortest_example(probe, examples[0], at).tolist())
             share = empty[: len(rows) // 2].mean()
             extent = f" (and over about {share:.0%} of the input space)" if share >= 0.01 else ""
             fired = np.flatnonzero(probe.fires(np.array(example)) & concludes).tolist()
@@ -438,18 +401,17 @@ def every_gap(system: System, options: Options) -> Iterator[Finding]:
         yield from _tree_gaps(system, options)
         return
     probe = Probe(system, options.samples)
-    rows = spread(system.inputs, probe.affordable, np.random.default_rng(0))
+    rows = trial_rows(system, probe.trial_count, np.random.default_rng(0))
     yield from gaps(probe, rows, probe.outputs(rows), options.no_rule)
 
 
 def _tree_gaps(tree: Tree, options: Options) -> Iterator[Finding]:
-    """Trial rows go through the whole tree, since one member may carry another out of its ranges.
+    """The gaps that trial rows meet in the whole tree, where one member may carry another out of its ranges.
 
     A member in which they meet no gap is searched alone.
     """
-    rows = spread(tree.inputs, _TREE_ROWS, np.random.default_rng(0))
-    low, high = np.array([variable.range for variable in tree.inputs]).T
-    rows = np.clip(rounded(rows, 4), low, high)  # for short examples
+    rows = trial_rows(tree, _TREE_TRIAL_ROWS // 2, np.random.default_rng(0))
+    rows = np.clip(_rounded(rows, 4), *_bounds(tree))  # for short examples
     lenient = Options("clip" if options.out_of_range == "clip" else "ignore", "midpoint", options.samples)
     for at, (_, block) in member_blocks(pipeline_for(tree, options.samples), rows.T, 0, lenient).items():
         member = tree.systems[at]

@@ -1,4 +1,4 @@
-"""Rules and terms that do nothing, or that work against each other."""
+"""A `Finding`, and the checks that need no evaluation: names, unused and repeated parts, and MATLAB's limits."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from fistool.engine.plan import upstream
 from fistool.errors import excerpt, listing
 from fistool.formats.matlab_conventions import foreign_features, unreadable_in_matlab
-from fistool.model import FIS, Rule, Term, Variable
+from fistool.model import FIS, Clause, Rule, Term, Tree, Variable
 from fistool.model.categories import categories
-from fistool.model.clauses import Clauses
 from fistool.model.conditions import CompoundRule, statements
 from fistool.model.shapes import SHAPES
 from fistool.model.values import vector_text
@@ -51,13 +51,10 @@ def numbered(positions: Sequence[int]) -> tuple[str, tuple[int, ...]]:
     """Rules' positions as words, 'rules 1, 4', and as numbers."""
     numbers = tuple(int(at) + 1 for at in positions)
     rest = f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else ""
-    return f"rule{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:10]))}{rest}", numbers
+    return f"{'rules' if len(numbers) > 1 else 'rule'} {', '.join(map(str, numbers[:10]))}{rest}", numbers
 
 
-# Ranges and names that are allowed, but seldom meant.
-
-
-def flat_ranges(fis: FIS) -> Iterator[Finding]:
+def zero_width_ranges(fis: FIS) -> Iterator[Finding]:
     sampled = "the output can take no other value" if fis.type == "mamdani" else "it says nothing of the output"
     for variables, effect in ((fis.inputs, "any other value is out of range"), (fis.outputs, sampled)):
         for variable in variables:
@@ -86,14 +83,11 @@ def unclear_names(fis: FIS) -> Iterator[Finding]:
         yield from _unclear([term.name for term in variable.terms], "term", f" of {excerpt(variable.name)}")
 
 
-# Where MATLAB would refuse a system, and where its answer is not known for certain.
-
-
 def _terms(fis: FIS) -> Iterator[tuple[Variable, Term]]:
     return ((variable, term) for variable in fis.inputs + fis.outputs for term in variable.terms)
 
 
-def refusals(fis: FIS) -> Iterator[Finding]:
+def matlab_refusals(fis: FIS) -> Iterator[Finding]:
     """What MATLAB, or an older release of it, would not read or train."""
     if foreign := foreign_features(fis):  # it was not made for MATLAB, so nothing here is a fault
         yield Finding("note", "matlab", f"MATLAB has no place for {', '.join(foreign.values())}")
@@ -137,7 +131,7 @@ def _has_inferred_lower(term: Term) -> bool:
     return term.shape != "trimf" and (term.shape != "gaussmf" or len(set(term.lower_lag or ())) > 1)
 
 
-def unsettled(fis: FIS) -> Iterator[Finding]:
+def matlab_differences(fis: FIS) -> Iterator[Finding]:
     """The features for which no numbers from MATLAB confirm fistool's answer."""
 
     def note(message: str, rules: tuple[int, ...] = ()) -> Finding:
@@ -172,14 +166,6 @@ def unsettled(fis: FIS) -> Iterator[Finding]:
         yield note(f"NOT in {words} turns a type-2 degree [lower, upper] into [1 - upper, 1 - lower]", numbers)
 
 
-def _rows(rule: Rule, width: int) -> list[Clauses]:
-    """A rule's clauses for the inputs and the outputs; a compound rule takes a row for each statement."""
-    if not isinstance(rule, CompoundRule):
-        return [rule.conditions + rule.conclusions]
-    rows = [tuple(clause if at == own else None for at in range(width)) for own, clause in statements(rule)]
-    return [row + rule.conclusions for row in rows or [(None,) * width]]
-
-
 def _is_partition(variable: Variable) -> bool:
     """Whether the terms are a whole scale, as `learn` makes one, so that none could go without leaving a hole."""
     terms = variable.terms
@@ -188,34 +174,53 @@ def _is_partition(variable: Variable) -> bool:
     return all(left.params[-2:] == right.params[:2] for left, right in pairwise(terms))
 
 
-def unused(fis: FIS) -> Iterator[Finding]:
+def unused_parts(fis: FIS) -> Iterator[Finding]:
     """The inputs and terms that no rule names."""
-    columns = zip(*(row for rule in fis.rules for row in _rows(rule, len(fis.inputs))), strict=True)
+    if not fis.rules:
+        return
+    clauses: set[tuple[int, Clause | None]] = set()
+    for rule in fis.rules:
+        clauses.update(statements(rule) if isinstance(rule, CompoundRule) else enumerate(rule.conditions))
+        clauses.update(enumerate(rule.conclusions, len(fis.inputs)))
+    used_terms = defaultdict(set)
+    for at, clause in clauses:
+        if clause:
+            used_terms[at].add(clause.term)
     linear = [term for variable in fis.outputs for term in variable.terms if term.shape == "linear"]
-    for at, (variable, clauses) in enumerate(zip(fis.inputs + fis.outputs, columns, strict=False)):
-        used = {meaning.term for meaning in clauses if meaning}
+    for at, variable in enumerate(fis.inputs + fis.outputs):
+        used = used_terms[at]
         name = excerpt(variable.name)
         is_unnamed_input = at < len(fis.inputs) and not used
         if is_unnamed_input and not any(term.params[at] for term in linear):
             yield Finding("warning", "unused-input", f"no rule uses the input {name}, so it has no effect")
         elif is_unnamed_input and len(variable.terms) == 1:
             continue  # MATLAB wants a term even on an input that only the consequents use
-        elif idle := [term.name for number, term in enumerate(variable.terms) if number not in used]:
-            message = f"no rule uses the term{'s' * (len(idle) > 1)} {listing(idle)} of {name}"
+        elif unused := [term.name for number, term in enumerate(variable.terms) if number not in used]:
+            message = f"no rule uses the {'terms' if len(unused) > 1 else 'term'} {listing(unused)} of {name}"
             is_needed = _is_partition(variable) or (at < len(fis.inputs) and categories(variable))
             yield Finding("note" if is_needed else "warning", "unused-term", message)
+
+
+def unused_members(tree: Tree) -> Iterator[Finding]:
+    ports = (tree.wiring.ports[signal] for signal in upstream(tree.wiring, tree.wiring.outputs))
+    used = {port.member for port in ports if port.is_output}
+    for at, member in enumerate(tree.systems):
+        if at not in used:
+            message = "no output of the tree depends on this member, so it has no effect"
+            yield Finding("warning", "unused-member", message, member=member.name)
 
 
 def _condition(rule: Rule) -> tuple:
     """A key that is equal for rules that always fire alike. With one clause, the connective does not matter."""
     if isinstance(rule, CompoundRule):
         return (rule.condition,)
-    return rule.conditions, len(rule.conditions) - rule.conditions.count(None) != 1 and rule.connective
+    clause_count = len(rule.conditions) - rule.conditions.count(None)
+    return (rule.conditions, None if clause_count == 1 else rule.connective)
 
 
-def _duplicates(fis: FIS, twins: list[int]) -> Finding:
-    words, numbers = numbered(twins)
-    weights = {fis.rules[at].weight: at for at in twins}
+def _duplicates(fis: FIS, copies: list[int]) -> Finding:
+    words, numbers = numbered(copies)
+    weights = {fis.rules[at].weight: at for at in copies}
     if fis.agg_method != "max":
         effect = ", and repeating it makes it count more"
     elif len(weights) == 1:
@@ -235,7 +240,7 @@ def repeated_conditions(fis: FIS) -> Iterator[Finding]:
         same: dict[tuple, list[int]] = defaultdict(list)
         for at in group:
             same[fis.rules[at].conclusions].append(at)
-        yield from (_duplicates(fis, twins) for twins in same.values() if len(twins) > 1)
+        yield from (_duplicates(fis, copies) for copies in same.values() if len(copies) > 1)
         columns = zip(fis.output_names, zip(*same, strict=True), strict=True)
         if disputed := [name for name, clauses in columns if len(set(clauses) - {None}) > 1]:
             words, numbers = numbered(group)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool import limits
+from fistool.checks.behaviour import maximise
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import Mask
 from fistool.engine.batch import Block, RowError, for_each_block
@@ -346,23 +347,19 @@ class Surface:
         errors = errors_at(rows)
         rms = np.sqrt(np.mean(errors[:_PROBES] ** 2, axis=0))
         reach = (self._high - self._low) / [len(each) - 1 for each in lookup.points] / 2
-        for turn in range(_ROUNDS):
-            leaders = np.unique(np.argpartition(errors, -_CLIMBERS, axis=0)[-_CLIMBERS:])
-            near = np.repeat(rows[leaders], _STEPS_A_ROUND, axis=0)
-            steps = self._random.normal(size=near.shape) * (self._random.random(near.shape) < 0.7)
-            near = np.clip(near + steps * reach / 2**turn, self._low, self._high)
-            rows, errors = np.vstack([rows[leaders], near]), np.vstack([errors[leaders], errors_at(near)])
+        bounds, step_sizes = (self._low, self._high), [reach / 2**turn for turn in range(_ROUNDS)]
+        rows, worst = maximise(
+            errors_at, rows, errors, bounds, step_sizes, self._random, tries=_STEPS_A_ROUND, parents=_CLIMBERS
+        )
         # The blend along each input rounds again.
         largest = abs(lookup.values).reshape(-1, len(self._spans)).max(axis=0)
         rounding = [
             len(lookup.points) * each.rounding(size) for each, size in zip(lookup.output_scalings, largest, strict=True)
         ]
-        return [
-            Error(
-                float(errors[row, at] + rounding[at]), float(rms[at]), tuple(rows[row].tolist()), float(self._spans[at])
-            )
-            for at, row in enumerate(errors.argmax(axis=0))
-        ]
+        columns = zip(
+            (worst + rounding).tolist(), rms.tolist(), map(tuple, rows.tolist()), self._spans.tolist(), strict=True
+        )
+        return [Error(*each) for each in columns]
 
 
 # From a size or a tolerance to a lookup table, within the limits.

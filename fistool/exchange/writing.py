@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fistool.checks.behaviour import telling_values
+from fistool.checks.behaviour import critical_values
 from fistool.data.rows import Rows
 from fistool.engine.batch import engine_for, evaluate_rows
 from fistool.engine.evaluation import diagnose
@@ -32,7 +32,7 @@ def always_fires(system: System) -> bool:
     # Under another AND, such as a bounded difference, degrees above 0 may still give 0.
     if not isinstance(system, FIS) or not {system.and_method, system.imp_method} <= {"min", "prod"}:
         return False
-    axes = [np.unique(telling_values(variable, 0)) for variable in system.inputs]
+    axes = [np.unique(critical_values(variable, 0)) for variable in system.inputs]
     if math.prod(map(len, axes)) * (len(system.rules) + 100) > _MOST_FIRINGS:
         return False
     try:
