@@ -134,6 +134,10 @@ class Frame:
         return len(self._data if self.labels is None else self.labels)
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._data[0] if isinstance(self._data, list) else self._data), self.width
+
+    @property
     def headings(self) -> list[Any]:
         """The columns' labels, or a Series' name, or None for each column."""
         return self.labels or [getattr(column, "name", None) for column in self._data]
@@ -154,6 +158,10 @@ class Frame:
             return [numeric(column, self.what) for column in columns]
         pairs = zip(columns, self.labels, strict=True)
         return [numeric(column, f"{self.what}, column {excerpt(label)}") for column, label in pairs]
+
+    def matrix(self) -> Array:
+        """(rows, columns) as floats, with NaN for what is missing."""
+        return floats(np.ma.column_stack(self.numbers()) if isinstance(self._data, list) else self._data, self.what)
 
     def select(self, names: Sequence[str], side: str = "input") -> "Frame":
         """A column for each of these inputs or outputs: by label, or by position if there are no labels."""
@@ -188,6 +196,17 @@ def _cells(values: Any) -> np.ndarray:
     if np.ma.isMaskedArray(values):
         return values
     return np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+
+
+def as_table(data: Any, width: int) -> Any:
+    """What may be a lone row of `width` values, as a table of one row. A dict or a labelled Series keeps its names."""
+    is_series = hasattr(data, "iloc") and data.ndim == 1
+    if isinstance(data, dict) or (is_series and width > 1 and all(isinstance(key, str) for key in data.index)):
+        return {name: value if np.ndim(value) else np.atleast_1d(value) for name, value in data.items()}
+    if labels_of(data) is not None or (is_series and width == 1):  # its index is still to be checked
+        return data
+    cells = _cells(data)
+    return cells.reshape(1, -1) if cells.ndim == 0 or (cells.ndim == 1 and width > 1) else cells
 
 
 def _with_index(data: Any) -> Any:

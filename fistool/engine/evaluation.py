@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.categories import class_labels, input_categories, output_classes
-from fistool.data.frames import numeric
+from fistool.data.frames import labels_of, numeric
 from fistool.data.rows import Rows, as_rows
 from fistool.engine.arrays import CACHED_CELLS, Mask
 from fistool.engine.batch import Block, admitted, evaluate_rows, for_each_block, member_inputs, pipeline_for
@@ -48,10 +48,10 @@ def evaluate(
     return rows.answer(results, fis.output_names)
 
 
-def _samples_of(fis: System, X: Any) -> Rows:
+def sample_rows(fis: System, X: Any) -> Rows:
     """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
     plan_for(fis)
-    if len(fis.inputs) == 1 and not hasattr(X, "columns") and not isinstance(X, dict):
+    if len(fis.inputs) == 1 and labels_of(X) is None:
         X = np.asarray(X, dtype=object) if input_categories(fis) else numeric(X, "inputs")
         X = X.reshape(-1, 1) if X.ndim == 1 else X
     return as_rows(fis, X)
@@ -63,7 +63,7 @@ def predict(fis: System, X: Any, **options: Any) -> Array:
     An output of classes gives their names, where `evaluate` gives their codes.
     """
     chosen = Options.of(options)
-    result, counts = evaluate_rows(fis, _samples_of(fis, X), chosen)
+    result, counts = evaluate_rows(fis, sample_rows(fis, X), chosen)
     counts.warn(chosen)
     if classes := output_classes(fis):
         columns = [class_labels(each, classes[at]) if at in classes else each for at, each in enumerate(result.T)]
@@ -76,7 +76,7 @@ def strengths(fis: System, X: Any, *, lower: bool = False, **options: Any) -> Ar
 
     A type-2 system gives the upper strengths, or the `lower` ones. A tree gives its members' rules one after another.
     """
-    chosen, rows = Options.of(options), _samples_of(fis, X)
+    chosen, rows = Options.of(options), sample_rows(fis, X)
     pipeline = pipeline_for(fis, chosen.samples)
     starts = np.cumsum([0, *(len(member.rules) for member in fis.systems)])
     result = np.empty((rows.count, starts[-1]))
@@ -120,7 +120,7 @@ class Diagnosis:
 
 def diagnose(fis: System, inputs: Any, *, samples: int | None = None, threads: int | None = None) -> Diagnosis:
     """Which rows have a missing input, have one out of range, or fire no rule."""
-    rows = _samples_of(fis, inputs)
+    rows = sample_rows(fis, inputs)
     flags = np.zeros((3, rows.count), dtype=bool)
 
     def store(span: slice, block: Block) -> None:

@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_X_y, has_fit_parameter
 from tqdm import tqdm
 
 import fistool
-from fistool.data.categories import TASKS, Codes, coded_inputs, task_of
+from fistool.data.categories import TASKS, Codes, Labels, coded_inputs, task_of
 from fistool.data.columns import distinct
 from fistool.data.frames import Frame, from_arrow, numeric, require_paired
 from fistool.errors import (
@@ -44,7 +44,7 @@ from fistool.learning.cross_validation import Fold, Holdout, holdout
 from fistool.learning.readable.learner import DEFAULT_MAX_RULES
 from fistool.model import FIS, System, Tree
 from fistool.scoring.score import main_scores
-from fistool.scoring.targets import classes_for, labels_in
+from fistool.scoring.targets import classes_for
 from fistool.training import METHODS
 from fistool.training.result import parameter_count
 from fistool.training.sample import Sample
@@ -98,7 +98,7 @@ class _AsGiven(BaseEstimator):
         X = X if all(isinstance(label, str) for label in X.columns) else np.asarray(X)
         if self.classes is None:
             return fistool.predict(self.fis, X)
-        labels = labels_in(self.classes)
+        labels = Labels.of(self.classes)
         classes = classes_for(self.fis, labels, None)
         label_at = dict(zip(classes.known(labels).positions.tolist(), self.classes.tolist(), strict=True))
         answered = classes.answered(np.asarray(fistool.evaluate(self.fis, X, no_rule="nan")))

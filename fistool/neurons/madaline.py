@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.frames import floats
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count
 from fistool.limits import MAX_HIDDEN_UNITS
 from fistool.model import Array
 from fistool.neurons.kernels import CENTRE, GAIN, madaline_epoch, madaline_nets
-from fistool.neurons.neuron import Neuron, floats, starting_weights
+from fistool.neurons.neuron import Neuron, starting_weights
 from fistool.neurons.report import Report, Trace, weight_names
 
 _RULES = {"1": 1, "2": 2, "I": 1, "II": 2}

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.columns import frame_positions
-from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.frames import Frame, as_table, floats, labels_of, require_paired
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count, require_number
 from fistool.model import Array
 from fistool.neurons import kernels
@@ -17,27 +16,17 @@ from fistool.neurons.kernels import AUTOMATIC, CENTRE, COUNT, GAIN, HIGH, LOW, O
 #: Narrow rows are surveyed this many at a time, side by side, which fills the processor's vector lanes.
 _SIDE_BY_SIDE = 32
 
+#: The one kind of array that the kernels are compiled for.
 _LAYOUT: Any = ("C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY")
 
 
-def floats(values: Any, what: str) -> Array:
-    """The one kind of array that the kernels are compiled for. What is masked becomes NaN."""
-    return np.require(np.ma.filled(numeric(values, what).astype(float, copy=False), np.nan), None, _LAYOUT)
-
-
 def starting_weights(values: Any, shape: tuple[int, ...], what: str = "starting weights") -> Array:
-    weights = floats(values, what).copy()
+    weights = np.array(floats(values, what), order="C")
     if weights.shape != shape or not np.isfinite(weights).all():
         rows = f"{counted(shape[0], 'row')}, one a hidden unit, of " if len(shape) == 2 else ""
         expected = f"{rows}{shape[-1]} finite numbers, the bias last"
         raise FistoolError(f"{what}: expected {expected}, found {excerpt(weights.tolist())}")
     return weights
-
-
-def _as_frame(X: Any) -> Any:
-    """A Series with named entries is a row of a DataFrame."""
-    is_row = hasattr(X, "iloc") and X.ndim == 1 and all(isinstance(label, str) for label in X.index)
-    return X.to_frame().T if is_row else from_arrow(X)
 
 
 def _survey(columns: Array, X: Array) -> None:
@@ -91,24 +80,24 @@ class Neuron(ABC):
         return np.heaviside(self.net(X), 1) * 2 - 1
 
     def _rows(self, X: Any) -> Array:
-        width, X = len(self.input_names), _as_frame(X)
-        if hasattr(X, "iloc") and hasattr(X, "columns"):
-            X = X.iloc[:, frame_positions(self.input_names, list(X.columns))]
-        rows = floats(X, "X")
+        width = len(self.input_names)
+        X = as_table(X, width)
+        rows = floats(X, "X") if labels_of(X) is None else Frame.of(X, "X").select(self.input_names).matrix()
         if rows.ndim not in (1, 2) or rows.shape[-1] != width:
             raise DataError(f"X: expected rows of {counted(width, 'input')}, found shape {rows.shape}")
-        return rows.reshape(-1, width)
+        return np.require(rows.reshape(-1, width), None, _LAYOUT)
 
     def _patterns(self, X: Any, t: Any) -> tuple[Array, Array]:
         """The checked rows and targets. The first DataFrame gives its names to inputs that have none."""
         require_paired({"X": X, "the targets": t})
-        labels = list(getattr(_as_frame(X), "columns", ()))
-        if not self._is_named and not self._columns[COUNT, 0] and len(labels) == len(self.input_names):
-            self.input_names = tuple(labels) if all(isinstance(label, str) for label in labels) else self.input_names
+        if not self._is_named and not self._columns[COUNT, 0]:
+            labels = labels_of(as_table(X, len(self.input_names))) or ()
+            if len(labels) == len(self.input_names) and all(isinstance(label, str) for label in labels):
+                self.input_names = tuple(labels)
         X, t = self._rows(X), floats(t, "targets")
         if t.shape not in ((len(X),), (len(X), 1), ()) or t.size != len(X) or not len(X):
             raise DataError(f"expected rows with one target each, found {counted(len(X), 'row')} and shape {t.shape}")
-        return X, t.reshape(-1)
+        return X, np.require(t.reshape(-1), None, _LAYOUT)
 
     def _with_rows(self, X: Array, t: Array) -> Array:
         """What would be known of the columns after these rows, which must be finite."""

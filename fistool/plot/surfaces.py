@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from fistool.data.columns import frame_positions
-from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.frames import Frame, require_paired
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array, System
 from fistool.model.trees import require_system_or_tree
@@ -138,11 +137,12 @@ _POINTS = 300
 def _rows(model: Any, X: Any) -> tuple[list[str], Array]:
     """The inputs' names, and the rows in the model's order."""
     known = getattr(model, "feature_names_in_", getattr(model, "input_names", None))
-    if hasattr(X := from_arrow(X), "columns"):
-        X = X if known is None else X[[X.columns[at] for at in frame_positions(list(known), list(X.columns))]]
-        known = X.columns if known is None else known
-    rows = numeric(X, "X").astype(float)
-    if rows.ndim != 2 or rows.shape[1] < 2 or not len(rows) or not np.isfinite(rows).all():
+    frame = Frame.of(X, "X")
+    if frame.labels is not None and known is not None:
+        frame = frame.select(list(known))
+    known = frame.labels if known is None else known
+    rows = frame.matrix()
+    if rows.shape[1] < 2 or not len(rows) or not np.isfinite(rows).all():
         raise DataError(f"X: expected rows of two or more finite inputs, found shape {rows.shape}")
     return [f"x{at + 1}" for at in range(rows.shape[1])] if known is None else list(map(str, known)), rows
 

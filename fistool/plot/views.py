@@ -12,7 +12,7 @@ import numpy as np
 import fistool
 from fistool import limits
 from fistool.data.columns import distinct, find_variable, output_names
-from fistool.data.frames import from_arrow, numeric
+from fistool.data.frames import numeric
 from fistool.data.rows import NamedRows
 from fistool.engine.batch import evaluate_rows
 from fistool.engine.options import NoRule, Options
@@ -23,7 +23,7 @@ from fistool.model.categories import categories
 from fistool.model.conditions import CompoundRule, statements
 from fistool.model.trees import require_system_or_tree
 from fistool.scoring.score import main_scores
-from fistool.scoring.targets import target_numbers
+from fistool.scoring.targets import target_frame, target_numbers
 
 # A diagram as plain shapes and text, which Matplotlib and the designer both paint.
 
@@ -230,10 +230,11 @@ def comparison(fis: System, X: Any, y: Any, output: Key = 1) -> Comparison:
     """Compare one output with its data. `y` holds every output, or only the one that is asked for."""
     predicted = fistool.predict(fis, X, out_of_range="ignore").reshape(-1, len(fis.outputs))
     column = find_variable(fis, output, distinct(fis.output_names), is_output=True)
-    y, names = from_arrow(y), output_names(fis)
-    is_named = isinstance(y, dict) or isinstance(next(iter(getattr(y, "columns", ())), None), str)
-    is_all = not is_named and np.shape(y) == predicted.shape
-    actual = target_numbers(X, y, len(predicted), names if is_all else [names[column]])[:, column * is_all]
+    names, targets = output_names(fis), target_frame(fis, X, y, len(predicted))
+    if targets.names is None and targets.shape == predicted.shape:
+        actual = target_numbers(targets, len(predicted), names)[:, column]
+    else:
+        actual = target_numbers(targets, len(predicted), [names[column]])[:, 0]
     rows = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted[:, column]))
     if not len(rows):
         raise DataError("expected at least one row without a missing value, found none")

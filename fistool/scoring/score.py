@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fistool.data.categories import NO_LABEL
 from fistool.data.columns import distinct
 from fistool.display import Block, Displayable, Facts, TextTable
 from fistool.errors import counted, require_count
 from fistool.model import Array, System
-from fistool.scoring.targets import NONE, Trial
+from fistool.scoring.targets import Predictions
 from fistool.training.result import margin
 
 if TYPE_CHECKING:
@@ -207,18 +208,18 @@ def _cell_text(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.3f}"
 
 
-def _class_scores(trial: Trial) -> ClassScores:
+def _class_scores(scored: Predictions) -> ClassScores:
     from sklearn import metrics  # slow to import
 
-    actual, answers = trial.actual[trial.counts].astype(int), trial.answers[trial.counts]
-    classes = list(range(len(trial.class_names)))
+    actual, answers = scored.actual[scored.is_scored].astype(int), scored.answers[scored.is_scored]
+    classes = list(range(len(scored.class_names)))
     # scikit-learn is slow on many rows, so it gets each pair of a true class and an answer once, weighted by its count.
     _, firsts, counts = np.unique(actual * (len(classes) + 1) + answers, return_index=True, return_counts=True)
     pairs = {"y_true": actual[firsts], "y_pred": answers[firsts], "sample_weight": counts}
-    table = metrics.confusion_matrix(**pairs, labels=[*classes, NONE])
+    table = metrics.confusion_matrix(**pairs, labels=[*classes, NO_LABEL])
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(**pairs, labels=classes, zero_division=np.nan)
     return ClassScores(
-        classes=tuple(trial.class_names),
+        classes=tuple(scored.class_names),
         rows=len(actual),
         accuracy=float(metrics.accuracy_score(**pairs)),
         balanced_accuracy=float(np.nanmean(recall)),
@@ -242,12 +243,12 @@ def score(
     classes: for another system that classifies, the label of each output, of which the largest wins. With one
         output the nearest label wins, and labels that are text stand for 0, 1 and so on.
     """
-    trial = Trial(fis, X, y, task, classes, options)
-    if trial.classes:
-        return _class_scores(trial)
-    columns = zip(trial.names, trial.actual.T, trial.answers.T, trial.counts.T, strict=True)
+    scored = Predictions(fis, X, y, task, classes, options)
+    if scored.classes:
+        return _class_scores(scored)
+    columns = zip(scored.names, scored.actual.T, scored.answers.T, scored.is_scored.T, strict=True)
     outputs = {name: output_scores(actual[counts], answers[counts]) for name, actual, answers, counts in columns}
-    return Scores(outputs, trial.row_counts.no_rule)
+    return Scores(outputs, scored.row_counts.no_rule)
 
 
 # `importance`: how much a system relies on each of its inputs.
@@ -273,32 +274,32 @@ def importance(
 
     require_count("repeats", repeats, 2)
     require_count("seed", seed, 0)
-    trial = Trial(fis, X, y, task, classes, options)
-    kept = trial.counts.any(axis=1)
-    inputs, actual, counts = trial.inputs[kept], trial.actual[kept], trial.counts[kept]
+    scored = Predictions(fis, X, y, task, classes, options)
+    kept = scored.is_scored.any(axis=1)
+    inputs, actual, counts = scored.inputs[kept], scored.actual[kept], scored.is_scored[kept]
     # Shuffling makes rows that the data lack, and one that fires no rule must not escape the count.
     is_strict = options.get("no_rule") in ("nan", "error")
-    lenient = {"no_rule": "nan" if trial.classes else "midpoint"} if is_strict else {}
+    lenient = {"no_rule": "nan" if scored.classes else "midpoint"} if is_strict else {}
 
     def error(answers: Array) -> Array:
-        if trial.classes:
+        if scored.classes:
             return np.mean(answers != actual, axis=0)
         return np.sqrt(np.mean(np.square(answers - actual), axis=0, where=counts))
 
-    base, random = error(trial.answer(inputs, **lenient)[0]), np.random.default_rng(seed)
-    increases, shuffled = np.empty((len(trial.names), inputs.shape[1], repeats)), inputs.copy()
+    base, random = error(scored.answer(inputs, **lenient)[0]), np.random.default_rng(seed)
+    increases, shuffled = np.empty((len(scored.names), inputs.shape[1], repeats)), inputs.copy()
     for repeat in range(repeats):
         order = random.permutation(len(inputs))
         for at, column in enumerate(inputs.T):
             shuffled[:, at] = column[order]
-            increases[:, at, repeat] = error(trial.answer(shuffled, **lenient)[0]) - base
+            increases[:, at, repeat] = error(scored.answer(shuffled, **lenient)[0]) - base
             shuffled[:, at] = column
     gains = np.maximum(means := increases.mean(axis=2), 0)
     totals = gains.sum(axis=1, keepdims=True)
     columns = {
-        "output": np.repeat(trial.names, inputs.shape[1]),
+        "output": np.repeat(scored.names, inputs.shape[1]),
         "increase": means.ravel(),
         "std": increases.std(axis=2, ddof=1).ravel(),
         "share": (gains / np.where(totals > 0, totals, 1)).ravel(),
     }
-    return pd.DataFrame(columns, pd.Index(distinct(fis.input_names) * len(trial.names), name="input"))
+    return pd.DataFrame(columns, pd.Index(distinct(fis.input_names) * len(scored.names), name="input"))

@@ -1,4 +1,4 @@
-"""The targets that a system's answers are compared with."""
+"""What `score` and `importance` compare: a system's answers, and the targets as numbers or as its classes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,26 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool import limits
-from fistool.data.categories import TASKS, is_word, labelled
-from fistool.data.columns import distinct, frame_positions, output_names
-from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.categories import NO_LABEL, TASKS, Labels, as_typed, is_word
+from fistool.data.columns import distinct, output_names
+from fistool.data.frames import Frame, as_table, require_paired
 from fistool.data.rows import Rows
 from fistool.engine.arrays import Indices
 from fistool.engine.batch import RowCounts, evaluate_rows
-from fistool.engine.evaluation import _samples_of
+from fistool.engine.evaluation import sample_rows
 from fistool.engine.options import Options
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, categories, label_of, number_in
 
-# How a system's outputs stand for classes.
-
-
 #: `AnfisClassifier` names an output for the class that it votes for: is_setosa.
 _VOTE = "is_"
-#: In place of a class's position, where a row has no class or no answer.
-NONE = -1
 
 
 def votes(fis: System) -> list[str]:
@@ -39,29 +33,9 @@ def own_classes(fis: System) -> dict[str, float]:
     return categories(fis.outputs[0]) if len(fis.outputs) == 1 else {}
 
 
-class Labels(NamedTuple):
-    """A column of classes."""
-
-    #: In sorted order.
-    names: list[str]
-    #: Each row's position among them, or NONE.
-    positions: Indices
-
-
-def as_typed(cell: Any) -> str:
-    """Text keeps its spaces and the form of its accents, since those may be all that tells two classes apart."""
-    label = label_of(cell)
-    return str(cell) if isinstance(cell, str) and label != MISSING else label
-
-
-def labels_in(column: Any) -> Labels:
-    kinds, positions = labelled(column, as_typed)
-    if len(kinds) > limits.MAX_CLASSES:
-        raise DataError(
-            f"y: {len(kinds):,} classes are past the limit of {limits.MAX_CLASSES:,}: is the target a quantity?"
-        )
-    names = sorted(set(kinds) - {MISSING}, key=lambda name: (number_in(name) or 0, name))
-    return Labels(names, np.array([NONE if kind == MISSING else names.index(kind) for kind in kinds], int)[positions])
+def _class_names(labels: Labels) -> list[str]:
+    """The classes by name, with numbers in rising order even if they are written as text."""
+    return sorted(set(labels.names) - {MISSING}, key=lambda name: (number_in(name) or 0, name))
 
 
 def _loose(name: str) -> object:
@@ -80,15 +54,15 @@ def _find(label: str, names: Sequence[str], labels: Sequence[str]) -> int | None
 
     A symbol in another letter case is another class if the `labels` have both.
     """
-    found = [at for at, name in enumerate(names) if name == label]
-    found = found or [at for at, name in enumerate(names) if label_of(name) == label_of(label)]
-    found = found or [at for at, name in enumerate(names) if _loose(name) == _loose(label)]
+    for spelling in str, label_of, _loose:
+        if found := [at for at, name in enumerate(names) if spelling(name) == spelling(label)]:
+            break
     if len(found) != 1 or (_is_other_symbol(label, names[found[0]]) and names[found[0]] in labels):
         return None
     return found[0]
 
 
-def _rivals(name: str, labels: Sequence[str]) -> list[str]:
+def _other_classes(name: str, labels: Sequence[str]) -> list[str]:
     """The classes among the labels that a system with the one output is_name tells from that class."""
     if others := {_loose(each): each for each in labels if _find(each, [name], labels) is None}:
         return list(others.values())
@@ -96,14 +70,15 @@ def _rivals(name: str, labels: Sequence[str]) -> list[str]:
     return [each for each in labels if each != name and (name in labels or _is_other_symbol(each, name))]
 
 
-def is_voted_on(fis: System, labels: Labels) -> bool:
+def _is_voted_on(fis: System, labels: Labels) -> bool:
     """Whether these are the classes of an `AnfisClassifier`'s system, and not numbers for its output to match."""
     names = votes(fis)
     if len(names) != 1:
         return bool(names)
-    if any(number_in(label) is None for label in labels.names):
+    given = _class_names(labels)
+    if any(number_in(label) is None for label in given):
         return True
-    return number_in(names[0]) is not None and len(_rivals(names[0], labels.names)) < 2
+    return number_in(names[0]) is not None and len(_other_classes(names[0], given)) < 2
 
 
 class Classes(NamedTuple):
@@ -111,32 +86,38 @@ class Classes(NamedTuple):
 
     names: list[str]
     #: (classes, outputs): the answer that stands for each. A row's class is the one nearest to its answer.
-    ideals: Array
+    prototypes: Array
     #: Whether a target may give that answer in place of the name.
     has_codes: bool = False
 
     def answered(self, answers: Array) -> Indices:
-        """The class for each row of (rows, outputs), or NONE."""
-        centre = self.ideals.mean(axis=0)
-        ideals, is_answered = self.ideals - centre, np.asarray(np.isfinite(answers).all(axis=1))
-        closeness = np.where(is_answered[:, None], answers - centre, 0) @ ideals.T - np.square(ideals).sum(axis=1) / 2
-        return np.where(is_answered, closeness.argmax(axis=1), NONE)
+        """The class for each row of (rows, outputs), or NO_LABEL."""
+        centre = self.prototypes.mean(axis=0)
+        prototypes, is_answered = self.prototypes - centre, np.asarray(np.isfinite(answers).all(axis=1))
+        offsets = np.where(is_answered[:, None], answers - centre, 0)
+        closeness = offsets @ prototypes.T - np.square(prototypes).sum(axis=1) / 2
+        return np.where(is_answered, closeness.argmax(axis=1), NO_LABEL)
 
     def known(self, labels: Labels) -> Labels:
         """The labels, numbered as these classes are. Any that the system lacks come after them."""
-        names, codes, places = list(self.names), self.ideals[:, 0].tolist() if self.has_codes else [], []
-        for label in labels.names:
-            if (at := _find(label, self.names, labels.names)) is None and (number := number_in(label)) in codes:
-                at = codes.index(number)
-            if at is None:
+        names, given = list(self.names), _class_names(labels)
+        codes = self.prototypes[:, 0].tolist() if self.has_codes else []
+        places = {MISSING: names.index(MISSING) if MISSING in names else NO_LABEL}
+        for label in given:
+            if (at := _find(label, self.names, given)) is not None:
+                places[label] = at
+            elif (number := number_in(label)) in codes:
+                places[label] = codes.index(number)
+            else:
+                places[label] = len(names)
                 names.append(label)
-            places.append(len(names) - 1 if at is None else at)
-        if strangers := names[len(self.names) :]:
-            cause = f"y has {listing(strangers, 5)}, but the system's classes are {listing(self.names)}"
-            if len(strangers) == len(labels.names):
+        if unknown := names[len(self.names) :]:
+            cause = f"y has {listing(unknown, 5)}, but the system's classes are {listing(self.names)}"
+            if len(unknown) == len(given):
                 raise DataError(cause)
             warn(f"{cause}, so those rows count as wrong")
-        return Labels(names, np.array([*places, NONE])[labels.positions])
+        positions = np.array([*(places[label] for label in labels.names), NO_LABEL])
+        return Labels(np.array(names, dtype=object), positions[labels.positions])
 
 
 def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Classes:
@@ -145,7 +126,7 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
         return Classes(list(codes), np.array(list(codes.values()))[:, None], has_codes=True)
     names, outputs = votes(fis), len(fis.outputs)
     if len(names) == 1:
-        others = _rivals(names[0], given or labels.names)
+        others = _other_classes(names[0], given or _class_names(labels))
         if len(others) > 1:
             raise DataError(
                 f"{excerpt(fis.output_names[0])} tells {excerpt(names[0])} from one other class, but y has"
@@ -153,7 +134,7 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
                 advice="name the two with {classes}",
             )
         return Classes([*(others or [f"not {names[0]}"]), *names], np.array([[0.0], [1.0]]))
-    names = names or list(given or dict.fromkeys(map(label_of, labels.names)))
+    names = names or list(given or dict.fromkeys(map(label_of, _class_names(labels))))
     if outputs == len(names) > 1:
         return Classes(names, np.eye(outputs))
     if outputs > 1 or len(names) < 2:
@@ -170,58 +151,47 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
     return Classes(names, np.array(range(len(names)) if None in numbers else numbers, dtype=float)[:, None])
 
 
-def target_columns(X: Any, y: Any, rows: int, names: Sequence[str]) -> list[Any]:
-    """A column of `y` for each name, as it was given. Named columns match by name, unless there is only one."""
-    y = from_arrow(y)
+def target_frame(fis: System, X: Any, y: Any, rows: int) -> Frame:
+    """The columns of `y`, for an X of so many rows."""
     require_paired({"X": X, "y": y})
-    if hasattr(y, "columns") or isinstance(y, dict):
-        labels = list(getattr(y, "columns", y))
-        positions = [0] if len(labels) == len(names) == 1 else frame_positions(names, labels)
-        columns = [y.iloc[:, at] if hasattr(y, "iloc") else y[labels[at]] for at in positions]
-    elif hasattr(y, "iloc"):
-        columns = [y]
-    else:
-        cells = y if isinstance(y, np.ndarray) else np.array(y, dtype=object)
-        is_one_row = cells.ndim == 0 or (cells.ndim == 1 and rows == 1)
-        columns = list(np.atleast_2d((cells.reshape(1, -1) if is_one_row else cells).T))
-    if len(columns) != len(names) or any(np.shape(column) != (rows,) for column in columns):
-        shape = (*np.shape(columns[0]), len(columns)) if isinstance(y, dict) else np.shape(np.array(y, dtype=object))
+    return Frame.of(as_table(y, len(fis.outputs)) if rows == 1 else y, "y")
+
+
+def _selected(y: Frame, rows: int, names: Sequence[str]) -> Frame:
+    y = y if y.labels is None else y.select(names, "output")
+    if y.shape != (rows, len(names)):
         raise DataError(
-            f"y: expected shape {(rows, len(names))}, a value for each row of X and for {listing(names)}, found {shape}"
+            f"y: expected shape {(rows, len(names))}, a value for each row of X and for {listing(names)}, found"
+            f" {y.shape}"
         )
-    return columns
+    return y
 
 
-def target_numbers(X: Any, y: Any, rows: int, names: Sequence[str]) -> Array:
+def target_numbers(y: Frame, rows: int, names: Sequence[str]) -> Array:
     """(rows, names), with NaN for what is missing."""
-    columns = zip(target_columns(X, y, rows, names), names, strict=True)
-    return np.column_stack(
-        [np.ma.filled(numeric(column, f"y, for {excerpt(name)}").astype(float), np.nan) for column, name in columns]
-    )
+    return _selected(y, rows, names).matrix().copy()
 
 
-# A system, rows and their targets, checked once, for `score` and `importance`.
-
-
-def _labels(fis: System, X: Any, y: Any, rows: int, is_asked: bool) -> Labels | None:
+def _labels(fis: System, y: Frame, rows: int, is_asked: bool) -> Labels | None:
     """The targets as classes, if the user asked for that or the system answers with classes."""
     if is_asked or own_classes(fis):
-        return labels_in(target_columns(X, y, rows, output_names(fis)[:1])[0])
-    y = from_arrow(y)
-    if votes(fis) and (len(y) == 1 if isinstance(y, dict) else np.array(y, dtype=object).size == rows):
-        (column,) = target_columns(X, y, rows, output_names(fis)[:1])
-        # The first rows are tried alone, since a column of numbers may have too many values to be taken as labels.
-        if is_voted_on(fis, labels_in(np.asarray(column, dtype=object)[:100])):
-            return labels if is_voted_on(fis, labels := labels_in(column)) else None
-    return None
+        return Labels.of(_selected(y, rows, output_names(fis)[:1]).columns()[0])
+    if not votes(fis) or y.shape != (rows, 1):
+        return None
+    (column,) = y.columns()
+    # The first rows are tried alone, since a column of numbers may have too many values to be taken as labels.
+    if not _is_voted_on(fis, Labels.of(np.asarray(column, dtype=object)[:100])):
+        return None
+    labels = Labels.of(column)
+    return labels if _is_voted_on(fis, labels) else None
 
 
-class Trial:
+class Predictions:
     """The rows, their targets, and the system's answers. It warns of the rows that cannot be scored."""
 
     #: (rows, outputs) of numbers, or (rows, 1) of positions among `class_names`. NaN where a row does not count.
     actual: Array
-    #: The system's answers in the same form, with NONE where no rule gives a class.
+    #: The system's answers in the same form, with NO_LABEL where no rule gives a class.
     answers: Array
 
     def __init__(
@@ -231,27 +201,29 @@ class Trial:
             require_choice("task", task, TASKS)
         if classes is not None and (task == "regression" or isinstance(classes, str) or not np.iterable(classes)):
             raise FistoolError(f"classes: expected a list of labels, for classification, found {excerpt(classes)}")
-        self.fis, self._options, rows = fis, Options.of(options), _samples_of(fis, X)
+        self.fis, self._options, rows = fis, Options.of(options), sample_rows(fis, X)
+        y = target_frame(fis, X, y, rows.count)
         #: (rows, inputs)
         self.inputs = rows.columns(slice(0, rows.count)).T
         is_asked = task == "classification" or classes is not None
-        labels = None if task == "regression" else _labels(fis, X, y, rows.count, is_asked)
+        labels = None if task == "regression" else _labels(fis, y, rows.count, is_asked)
         self.classes: Classes | None = None
         if labels is None:
             self.names = distinct(fis.output_names)
-            self.actual = target_numbers(X, y, rows.count, output_names(fis))
+            self.actual = target_numbers(y, rows.count, output_names(fis))
         else:
             self.classes = classes_for(fis, labels, None if classes is None else list(map(as_typed, classes)))
-            self.class_names, positions = self.classes.known(labels)
+            names, positions = self.classes.known(labels)
+            self.class_names = names.tolist()
             self.names = ["class" if votes(fis) or len(fis.outputs) > 1 else fis.output_names[0]]
-            self.actual = np.where(positions == NONE, np.nan, positions)[:, None]
+            self.actual = np.where(positions == NO_LABEL, np.nan, positions)[:, None]
             if self._options.no_rule == "midpoint":  # which could be some class's code by chance
                 self._options = replace(self._options, no_rule="nan")
         self.actual[~np.isfinite(self.actual) | ~np.isfinite(self.inputs).all(axis=1, keepdims=True)] = np.nan
         self.answers, self.row_counts = self.answer(self.inputs)
         self.row_counts.warn(self._options, "they are scored as they were answered")
         #: (rows, outputs): which have both a target and an answer.
-        self.counts = np.isfinite(self.actual) & np.isfinite(self.answers)
+        self.is_scored = np.isfinite(self.actual) & np.isfinite(self.answers)
         self._report_gaps()
 
     def answer(self, inputs: Array, **changes: Any) -> tuple[np.ndarray, RowCounts]:
@@ -259,15 +231,15 @@ class Trial:
         return self.classes.answered(values)[:, None] if self.classes else values, row_counts
 
     def _report_gaps(self) -> None:
-        for name, counts in zip(self.names, self.counts.T, strict=True):
-            if not counts.any():
+        for name, is_scored in zip(self.names, self.is_scored.T, strict=True):
+            if not is_scored.any():
                 empty = [self.fis.input_names[at] for at in np.flatnonzero(np.isnan(self.inputs).all(axis=0))]
-                cause = f": no row has a value for {listing(empty)}" if empty and len(counts) else ""
+                cause = f": no row has a value for {listing(empty)}" if empty and len(is_scored) else ""
                 raise DataError(
                     f"expected a row with all its inputs, a target and an answer for {excerpt(name)}, found none{cause}"
                 )
         missing = np.isnan(self.actual)
-        for gaps, cause in (missing, "a missing or infinite value"), (~self.counts & ~missing, "no finite answer"):
+        for gaps, cause in (missing, "a missing or infinite value"), (~self.is_scored & ~missing, "no finite answer"):
             if count := int(gaps.any(axis=1).sum()):
                 some = "" if gaps.all(axis=1).sum() == count else " of the outputs concerned"
                 warn(f"the scores{some} leave out {counted(count, 'row')} of {len(gaps):,}, with {cause}")

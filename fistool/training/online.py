@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, block_diag, lapack, svd
 
-from fistool.data.frames import numeric
+from fistool.data.frames import as_table
 from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, require_number
 from fistool.limits import MAX_EQUATIONS
@@ -14,7 +14,7 @@ from fistool.model import FIS, Array
 from fistool.training.least_squares import LinearOutput, plain_design
 from fistool.training.matlab_methods import MATLAB_RIDGE
 from fistool.training.network import Network, Parameters, free_parameters
-from fistool.training.sample import Sample, sample_for, split
+from fistool.training.sample import Sample, split
 from fistool.training.space.terms import Freeze
 
 # Recursive least squares that forgets only what newer rows replace.
@@ -128,11 +128,8 @@ class OnlineLearner:
     def update(self, X: Any, y: Any) -> "OnlineLearner":
         """Learn from one row, or from a chunk in order. Data that are refused change nothing."""
         fis = self._network.fis
-        if not hasattr(X, "columns"):
-            X = _as_rows(X, len(fis.inputs), "X")
-        if not hasattr(y, "columns"):
-            y = _as_rows(y, len(fis.outputs), "y")
-        sample = sample_for(fis, X, y, "data", least=0)
+        X, y = as_table(X, len(fis.inputs)), as_table(y, len(fis.outputs))
+        sample = Sample.matching(fis, X, y, "data", least=0)
         while len(sample):
             self._fis, due = None, self._period - self.rows % self._period
             for block in split(sample[:due], max(self._size, self._network.width)):
@@ -162,14 +159,3 @@ class OnlineLearner:
     def predict(self, X: Any, **options: Any) -> Array:
         """`fistool.predict` with the system as it stands."""
         return predict(self.fis, X, **options)
-
-
-def _as_rows(values: Any, width: int, what: str) -> Any:
-    """A lone row as a table of one: by name if it is a dict or a labelled Series."""
-    labelled = hasattr(values, "iloc") and width > 1 and all(isinstance(key, str) for key in values.index)
-    if isinstance(values, dict) or labelled:
-        return {name: value if np.ndim(value) else np.atleast_1d(value) for name, value in values.items()}
-    if hasattr(values, "iloc") and width == 1 < len(values):  # a column, whose index is still to be checked
-        return values
-    array = numeric(values, what)
-    return array.reshape(1, -1) if array.ndim == 0 or (array.ndim == 1 and width > 1) else array
