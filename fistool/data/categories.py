@@ -1,4 +1,7 @@
-"""Names of categories as the codes that a system takes, and the codes that it gives as names of classes."""
+"""Columns of categories and classes: recognising them, encoding them, and turning answers back into classes.
+
+`Labels` is the one encoding of a column of classes. `Codes` are the numbers that a system has for the names.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +17,10 @@ from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
 
+#: Each category's or class's code, by its name.
 Codes = Mapping[str, float]
+
+TASKS = ("classification", "regression")
 
 
 def _by_position(variables: Sequence[Variable]) -> dict[int, Codes]:
@@ -26,7 +32,7 @@ def _of_inputs(system: Any) -> dict[int, Codes]:
 
 
 def input_categories(system: Any) -> dict[int, Codes]:
-    """By position, for the inputs that have categories. What holds only a system's names has none."""
+    """The codes of the inputs that have categories, by position. Mere `Names`, and None, have no such inputs."""
     return system.derived(_of_inputs) if hasattr(system, "derived") else _of_inputs(system)
 
 
@@ -46,10 +52,10 @@ def _factorized(values: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(kinds), positions.reshape(np.shape(values))
 
 
-def labelled(values: Any, name: Callable[[Any], str] = label_of) -> tuple[list[str], np.ndarray]:
+def _named_cells(values: Any) -> tuple[list[str], np.ndarray]:
     """The names of the different cells, which may repeat, and each cell's position among them."""
     cells, positions = _factorized(values)
-    names = [name(cell) for cell in cells]
+    names = [label_of(cell) for cell in cells]
     if (positions < 0).any():
         names.append(MISSING)
     return names, positions
@@ -106,14 +112,14 @@ def coded(values: Any, codes: Codes, owner: str) -> Array:
     if isinstance(values, str | int | float | None):
         return np.array(code_of(values, codes, owner))
     try:
-        labels, positions = labelled(values)
+        labels, positions = _named_cells(values)
     except TypeError:
         raise DataError(f"{excerpt(owner)}: expected names of categories, found {excerpt(values)}") from None
     return np.array([code_of(label, codes, owner) for label in labels])[positions]
 
 
 def coded_numbers(values: Array, codes: Codes) -> Array:
-    """Plain numbers stay as they are, as in MATLAB, but for a gap and for a number that names a category."""
+    """Codes for plain numbers. As in MATLAB they stay as they are, except for a gap and a renumbered category."""
     found = np.where(np.isnan(values), codes.get(MISSING, np.nan), values)
     for number, code in renumberings(codes).items():
         found = np.where(values == number, code, found)
@@ -133,14 +139,13 @@ def class_labels(answers: Array, codes: Codes) -> np.ndarray:
     return labels[class_positions(answers, codes)]
 
 
-# For a system that is still to be built: which columns hold categories, and their codes.
-
+# Finding the categories, for a system that is still to be built.
 
 #: With more different numbers than this, and more numbers than words, a column holds a quantity.
 MOST_NUMBERED = 12
 #: A grade has no more different whole numbers than this, in at least so many rows.
 _MOST_GRADES, _FEWEST_GRADED = 5, 50
-#: Three letters in a row, unless they are the pairs of a genotype, as in aabb.
+#: A word has three letters in a row, unless they are the pairs of a genotype, as in aabb.
 is_word = re.compile(r"(?!(?:(.)\1)+$).*[^\W\d]{3}|no$").match
 
 
@@ -157,7 +162,7 @@ def is_grade_with_gaps(values: Any) -> bool:
     return bool(is_whole and len(grades) <= _MOST_GRADES and np.count_nonzero(~gaps) >= _FEWEST_GRADED)
 
 
-def _in_one_case(labels: list[str], positions: np.ndarray, owner: str) -> list[str]:
+def _merge_letter_case(labels: list[str], positions: np.ndarray, owner: str) -> list[str]:
     """Words that were typed as mild, Mild and MILD take their commonest spelling.
 
     Symbols such as Aa and aa, or mV and MV, mean different things, so a column of those stays as it is.
@@ -183,10 +188,10 @@ def as_categories(values: Any, owner: str, with_unused: bool = False) -> tuple[A
 
     `with_unused` adds the categories that the column declares and no cell holds.
     """
-    labels, positions = labelled(values)
+    labels, positions = _named_cells(values)
     own = map(label_of, getattr(getattr(values, "dtype", None), "categories", ()))
     ranks = {label: at for at, label in enumerate(own)}
-    labels = labels if ranks else _in_one_case(labels, positions, owner)
+    labels = labels if ranks else _merge_letter_case(labels, positions, owner)
     names = sorted(
         {*labels, *(ranks if with_unused else ())},
         key=lambda name: (name == MISSING, ranks.get(name, 0), name.casefold(), name),
@@ -212,7 +217,7 @@ def holds_categories(values: Any, owner: str) -> bool:
     if cells.ndim != 1 or not any(issubclass(each, str | bytes | bool | np.bool_) for each in types):
         return False
     try:
-        labels, positions = labelled(values)
+        labels, positions = _named_cells(values)
     except TypeError:
         return False
     are_words = [label != MISSING and (number_in(label) is None or label.isalpha()) for label in labels]
@@ -272,16 +277,11 @@ def coded_inputs(X: Any, names: Any = None) -> tuple[Any, dict[int, Codes]]:
     return numbers if found else X, found
 
 
-# Whether a target holds classes or numbers.
-
-
-TASKS = ("classification", "regression")
-
 _MOST_GUESSED_CLASSES, _LEAST_ROWS_A_CLASS = 10, 5
 
 
 def task_of(y: np.ndarray) -> str:
-    """Text is classes, and so are two whole numbers, or a few that each come often."""
+    """The task that a target suggests. Text means classes, and so do two whole numbers, or a few that often repeat."""
     if y.dtype.kind not in "fiu":
         return "classification"
     values = np.unique(y)

@@ -1,4 +1,7 @@
-"""How the names of columns, in a table or a frame, meet the names of variables."""
+"""Matching the names of columns, in a table or a frame, to the names of variables.
+
+A variable of a tree has aliases too: "member/variable", "member/#1", and its bare name where that is unambiguous.
+"""
 
 import re
 from collections import defaultdict
@@ -12,25 +15,20 @@ from fistool.model.trees import port_variable
 from fistool.model.values import UNPRINTABLE, find
 from fistool.model.wiring import Port
 
-# A column's heading as the name of a variable.
-
 
 def one_line(heading: str) -> str:
-    """A spreadsheet's heading may hold line breaks, which a variable's name cannot."""
+    """A heading as a variable's name, without the line breaks that a spreadsheet allows."""
     return " ".join(UNPRINTABLE.sub(" ", heading).split()) if UNPRINTABLE.search(heading) else heading
 
 
-# The several names that each input and output of a tree answers to.
-
-
-class Name(str):
-    """A variable's name, which carries its other spellings to wherever columns are matched."""
+class _AliasedName(str):
+    """A variable's name with its aliases, so that code which passes names around need not know about trees."""
 
     aliases: frozenset[str] = frozenset()
 
 
-def _owners(tree: Tree, is_output: bool) -> dict[str, set[int]]:
-    """For each spelling, in lower case, the positions of the tree's variables that it can mean."""
+def _alias_positions(tree: Tree, is_output: bool) -> dict[str, set[int]]:
+    """For each alias, in lower case, the positions of the tree's variables that it can mean."""
     wiring, count = tree.wiring, len(tree.inputs)
     shared = (
         (signal, Port(member, False, at))
@@ -47,26 +45,26 @@ def _owners(tree: Tree, is_output: bool) -> dict[str, set[int]]:
     return dict(owners)
 
 
-def _names(tree: Tree, is_output: bool) -> tuple[Name, ...]:
-    names = tuple(map(Name, tree.output_names if is_output else tree.input_names))
+def _aliased_names(tree: Tree, is_output: bool) -> tuple[_AliasedName, ...]:
+    names = tuple(map(_AliasedName, tree.output_names if is_output else tree.input_names))
     # One column must not pass for both an input and an output.
-    taken = tree.derived(_owners, False) if is_output else {}
-    for spelling, (position, *others) in tree.derived(_owners, is_output).items():
+    taken = tree.derived(_alias_positions, False) if is_output else {}
+    for spelling, (position, *others) in tree.derived(_alias_positions, is_output).items():
         if not others and spelling not in taken:
             names[position].aliases |= {spelling}
     return names
 
 
 def input_names(system: System) -> tuple[str, ...]:
-    return system.derived(_names, False) if isinstance(system, Tree) else system.input_names
+    return system.derived(_aliased_names, False) if isinstance(system, Tree) else system.input_names
 
 
 def output_names(system: System) -> tuple[str, ...]:
-    return system.derived(_names, True) if isinstance(system, Tree) else system.output_names
+    return system.derived(_aliased_names, True) if isinstance(system, Tree) else system.output_names
 
 
 class Spelled(NamedTuple):
-    """What the choice of a table's columns needs of a system, with every spelling of its names."""
+    """The parts of a system by which a table's columns are chosen. The names carry their aliases."""
 
     inputs: tuple[Variable, ...]
     input_names: tuple[str, ...]
@@ -80,7 +78,7 @@ def spelled(system: System) -> Spelled:
 def find_variable(system: System, key: str | int, names: Sequence[str], is_output: bool = False) -> int:
     """The position of an input or an output: by one of `names`, by its number from 1, or by another spelling."""
     if isinstance(system, Tree) and isinstance(key, str) and key not in names:
-        positions = sorted(system.derived(_owners, is_output).get(key.casefold(), ()))
+        positions = sorted(system.derived(_alias_positions, is_output).get(key.casefold(), ()))
         if len(positions) > 1:
             raise ModelError(f"{excerpt(key)} could be any of {listing(names[at] for at in positions)}")
         if positions:
@@ -120,41 +118,46 @@ def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     return labels
 
 
-def _loose(name: object) -> str:
+def _normalised(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def _bare(name: object) -> str:
-    return _loose(bare_name(str(name)) or name)
+def _without_unit(name: object) -> str:
+    return _normalised(bare_name(str(name)) or name)
 
 
-def _respelled(wanted: Sequence[str], available: Sequence[object]) -> Sequence[object]:
+def _without_aliases(wanted: Sequence[str], available: Sequence[object]) -> Sequence[object]:
     """The columns' names, with another spelling of a tree's variable replaced by the name that is wanted."""
-    owners = {_loose(alias): name for name in wanted if isinstance(name, Name) for alias in name.aliases}
+    owners = {_normalised(alias): name for name in wanted if isinstance(name, _AliasedName) for alias in name.aliases}
     if not owners:
         return available
     exact, spelled = set(wanted), dict[str, object]()
     for label in available:
-        if (name := label if label in exact else owners.get(_loose(label))) is not None:
+        if (name := label if label in exact else owners.get(_normalised(label))) is not None:
             first = spelled.setdefault(str(name), label)
             if first != label:
                 raise DataError(f"{listing([first, label])} both stand for {excerpt(name)}: give only one")
     names = {label: name for name, label in spelled.items()}
     # With a unit after it, a spelling counts only where there is none without.
     spare = {alias: name for alias, name in owners.items() if name not in spelled}
-    return [names.get(label) or spare.get(_bare(label), label) for label in available]
+    return [names.get(label) or spare.get(_without_unit(label), label) for label in available]
 
 
 def find_columns(wanted: Sequence[str], available: Sequence[object]) -> list[int | None]:
-    """The position of each wanted name, or None: exact if possible, else in any letter case and spacing, else with
-    the unit in brackets left off one of the two. Two different units never match.
+    """The position of each wanted name among the available ones, or None.
 
-    Variables that share a name take the columns of that name in order. A variable of a tree also answers to
-    "member/variable", and to its bare name where that is unambiguous.
+    An exact match is tried first, then one in any letter case and spacing, and then one with the unit in brackets
+    left off either name. Two different units never match.
+    Variables that share a name take the columns of that name in order. A tree's aliases match too.
     """
-    available = _respelled(wanted, available)
+    available = _without_aliases(wanted, available)
     found: list[int | None] = [None] * len(wanted)
-    for own_key, key in (str, str), (_loose, _loose), (_loose, _bare), (_bare, _loose):
+    for own_key, key in (
+        (str, str),
+        (_normalised, _normalised),
+        (_normalised, _without_unit),
+        (_without_unit, _normalised),
+    ):
         if None not in found:
             break
         taken = set(found)
@@ -162,11 +165,11 @@ def find_columns(wanted: Sequence[str], available: Sequence[object]) -> list[int
         for position, name in enumerate(available):
             if position not in taken:
                 free.setdefault(key(name), []).append(position)
-        seekers: dict[str, list[int]] = {}
+        waiting: dict[str, list[int]] = {}
         for at, name in enumerate(wanted):
             if found[at] is None:
-                seekers.setdefault(own_key(name), []).append(at)
-        for name, places in seekers.items():
+                waiting.setdefault(own_key(name), []).append(at)
+        for name, places in waiting.items():
             positions = free.get(name, [])
             if len(positions) > len(places):
                 label = excerpt(wanted[places[0]])
@@ -187,7 +190,7 @@ def require_columns(wanted: Sequence[str], available: Sequence[object], what: st
 
 
 def frame_positions(names: Sequence[str], labels: Sequence[Any]) -> list[int]:
-    """Where a DataFrame holds the variables of these names."""
+    """The column of a DataFrame for each name. Columns that are merely numbered match by position."""
     numbered = all(isinstance(label, Integral) for label in labels)
     if numbered and len(labels) == len(names) and None in find_columns(names, labels):
         return list(range(len(names)))

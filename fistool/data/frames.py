@@ -1,4 +1,7 @@
-"""Arrays, Series and frames as users give them: their numbers, and how their rows pair up."""
+"""The forms that users give data in: arrays, lists, dicts, and the frames of pandas, Arrow and Polars.
+
+Frames are told by their attributes, so that plain arrays never wait for pandas to be imported.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -20,7 +23,7 @@ _ISO_DATE = r"\d{4}-\d\d-\d\d(?:$|[ T]\d\d:)"
 
 
 def is_arrow(data: Any) -> bool:
-    """A pyarrow Table or RecordBatch, whose `columns` are its arrays and not their names."""
+    """Whether this is a pyarrow Table or RecordBatch, whose `columns` are its arrays and not their names."""
     return hasattr(type(data), "column_names") and hasattr(data, "to_pandas")
 
 
@@ -57,7 +60,7 @@ def _from_pandas(values: Any, what: str) -> Any:
 
 
 def numeric(values: Any, what: str) -> np.ndarray:
-    """Real numbers as an array. One that already is stays as it is, mask and type included, uncopied."""
+    """Real numbers as an array. An array of them is returned as it is, with its type and its mask."""
     try:
         values = from_arrow(values)
         if hasattr(values, "isna") and hasattr(values, "to_numpy"):
@@ -209,12 +212,8 @@ def as_table(data: Any, width: int) -> Any:
     return cells.reshape(1, -1) if cells.ndim == 0 or (cells.ndim == 1 and width > 1) else cells
 
 
-def _with_index(data: Any) -> Any:
-    """An Arrow table that has a saved index as a DataFrame; anything else as it is."""
-    return from_arrow(data) if is_arrow(data) and _saved_index(data) else data
-
-
 def _disagree(first: Any, other: Any) -> bool:
+    """Whether two indexes contradict each other. A plain count from 0 does not contradict labels of another kind."""
     if len(first) != len(other) or first.equals(other):
         return False
     is_reset = any(index.tolist() == list(range(len(index))) for index in (first, other))
@@ -222,17 +221,18 @@ def _disagree(first: Any, other: Any) -> bool:
 
 
 def require_paired(pieces: Mapping[str, Any], axes: int = 1) -> None:
-    """Rows pair by position, so pandas indexes must not say otherwise. A reset one beside other labels says nothing.
+    """Rows pair by position, so refuse pandas indexes that would pair them otherwise.
 
     The keys name the pieces in the message. With two `axes`, the columns of DataFrames pair up too.
     """
-    pieces = {name: piece._data if isinstance(piece, Frame) else piece for name, piece in pieces.items()}
-    labelled = [
-        (name, each.axes[:axes])
-        for name, piece in pieces.items()
-        for each in (piece.values() if isinstance(piece, Mapping) else [_with_index(piece)])
-        if hasattr(each, "iloc")
-    ]
+    labelled = []
+    for name, piece in pieces.items():
+        if isinstance(piece, Frame):
+            piece = piece._data[0] if isinstance(piece._data, list) else piece._data
+        if is_arrow(piece) and _saved_index(piece):
+            piece = from_arrow(piece)
+        parts = piece.values() if isinstance(piece, Mapping) else [piece]
+        labelled += [(name, part.axes[:axes]) for part in parts if hasattr(part, "iloc")]
     for (name, mine), (other, theirs) in combinations(labelled, 2):
         if any(map(_disagree, mine, theirs)):
             where = f"the columns of {name}" if name == other else f"{name} and {other}"
@@ -240,9 +240,6 @@ def require_paired(pieces: Mapping[str, Any], axes: int = 1) -> None:
                 f"{where} have different pandas indexes, so which rows belong together is unclear",
                 advice="align them with .loc to pair the rows by label, or give .to_numpy() to pair them by position",
             )
-
-
-# `lagged`: a time series as rows to train on.
 
 
 def lagged(series: Any, lags: int | Sequence[int], horizon: int = 1) -> tuple[Array, Array]:

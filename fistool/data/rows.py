@@ -1,4 +1,7 @@
-"""The forms that inputs come in, each read a block at a time and answered in its own form."""
+"""The inputs of `evaluate`, which are read a block at a time and answered in the form that they came in.
+
+Unlike a `Dataset`, they may have gaps and any shape, and are never copied whole.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,12 +18,6 @@ from fistool.errors import DataError, counted, excerpt, listing
 from fistool.model import Array, System
 
 _SMALL_FRAME_CELLS = 100_000
-
-
-def _copy(source: np.ndarray, target: Array) -> None:
-    target[...] = source
-    if isinstance(source, np.ma.MaskedArray):
-        target[np.ma.getmaskarray(source)] = np.nan
 
 
 def _remasked(result: Array) -> Array:
@@ -52,7 +49,9 @@ class Rows:
     def columns(self, span: slice) -> Array:
         """(inputs, rows), with NaN for what is masked."""
         columns = np.empty((self._matrix.shape[1], span.stop - span.start))
-        _copy(self._matrix[span].T, columns)
+        columns[...] = block = self._matrix[span].T
+        if isinstance(block, np.ma.MaskedArray):
+            columns[np.ma.getmaskarray(block)] = np.nan
         return columns
 
     def answer(self, result: Array, names: Sequence[str]) -> Any:
@@ -91,8 +90,9 @@ class NamedRows(Rows):
             raise DataError(f"expected inputs whose shapes broadcast together, found {shapes}") from None
         self._is_masked = any(isinstance(array, np.ma.MaskedArray) for array in arrays)
         self._values_flat = [self._flat(np.asarray(array)) for array in arrays]
-        masks = map(np.ma.getmask, arrays) if self._is_masked else ()
-        self._masks = [(at, self._flat(np.asarray(mask))) for at, mask in enumerate(masks) if mask.ndim or mask]
+        self._masks = [
+            (at, self._flat(np.ma.getmaskarray(each))) for at, each in enumerate(arrays) if np.ma.is_masked(each)
+        ]
 
     def _values(self, fis: System, inputs: Any) -> list[Any]:
         keys = list(inputs.keys())

@@ -1,4 +1,8 @@
-"""Choosing a workbook's sheet, and reading its cells."""
+"""Choosing a workbook's sheet, and reading its cells. This runs in a process of its own.
+
+Calamine reads the cells. It does not report hidden columns, nor the merged cells of an .ods file, so we read those
+from the file ourselves. Their rows and columns count from 0, and from the corner of the sheet.
+"""
 
 import io
 import posixpath
@@ -9,7 +13,7 @@ from array import array
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 from xml.etree import ElementTree
@@ -18,11 +22,6 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 
 from fistool import limits
 from fistool.errors import FormatError, excerpt, listing, suggestion
-
-# What Calamine does not tell of a sheet: its hidden columns, and the merged cells of an .ods file.
-#
-# Rows and columns count from 0, and from the corner of the sheet.
-
 
 #: How a workbook is packed. An .xlsb file is packed as an .xlsx file is.
 Packing = Literal["xls", "xlsx", "ods"]
@@ -34,7 +33,7 @@ _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _XLSB_COLUMNS, _XLSB_CELLS, _XLSB_SHEET = 60, 145, 156
 
 
-class Appearance(NamedTuple):
+class _Formatting(NamedTuple):
     hidden_columns: list[int]
     merged_cells: list[Merged]
 
@@ -43,9 +42,9 @@ def _columns(first: int, last: int) -> range:
     return range(first, min(last + 1, limits.MAX_COLUMNS))
 
 
-def _of_ods(archive: zipfile.ZipFile, sheet: str) -> Appearance:
+def _ods_formatting(archive: zipfile.ZipFile, sheet: str) -> _Formatting:
     """A sheet lists its columns and then its rows, and one element may stand for a run of equal ones."""
-    found = Appearance([], [])
+    found = _Formatting([], [])
     with archive.open("content.xml") as stream:
         events = ElementTree.iterparse(stream, ["start", "end"])
         for _, element in events:
@@ -137,7 +136,8 @@ def _hidden_in_xlsb(sheet: IO[bytes]) -> Iterator[int]:
             return
         if kind == _XLSB_COLUMNS:
             first, last, _width, _style, flags = struct.unpack_from("<4IH", record)
-            yield from _columns(first, last) if flags & 1 else ()
+            if flags & 1:
+                yield from _columns(first, last)
 
 
 def _hidden_in_package(archive: zipfile.ZipFile, sheet: str) -> list[int]:
@@ -155,14 +155,16 @@ def _hidden_in_xls(path: str, sheet: str) -> list[int]:
         return [at for at, column in book.sheet_by_name(sheet).colinfo_map.items() if column.hidden]
 
 
-def appearance(path: str, packing: Packing, sheet: str) -> Appearance:
+def _formatting(path: str, packing: Packing, sheet: str) -> _Formatting:
     if packing == "xls":
-        return Appearance(_hidden_in_xls(path, sheet), [])
+        return _Formatting(_hidden_in_xls(path, sheet), [])
     with zipfile.ZipFile(path) as archive:
-        return _of_ods(archive, sheet) if packing == "ods" else Appearance(_hidden_in_package(archive, sheet), [])
+        return (
+            _ods_formatting(archive, sheet) if packing == "ods" else _Formatting(_hidden_in_package(archive, sheet), [])
+        )
 
 
-class Sheet(NamedTuple):
+class SheetCells(NamedTuple):
     """The used part of a sheet, in a form that is quick to send as JSON."""
 
     name: str
@@ -181,7 +183,7 @@ def _not_a_workbook(found: str) -> FormatError:
 
 
 def _packing(data: bytes) -> Packing:
-    """Other documents are packed as workbooks are, and are refused here."""
+    """How the workbook is packed. Other documents that are packed in the same ways are refused."""
     if not data.startswith(b"PK"):
         if "WordDocument".encode("utf-16-le") in data and "Workbook".encode("utf-16-le") not in data:
             raise _not_a_workbook("a Word document")
@@ -222,7 +224,7 @@ def _named_sheet(names: list[str], sheet: str) -> str:
 
 
 def _fill_down(rows: list[list[Any]], merged: Iterable[Merged], top: int, left: int) -> None:
-    """A cell that is merged down a column holds for each of its rows that has values of its own."""
+    """Copy each cell that is merged down a column into those of its rows that are not empty."""
     for (first, column), (last, _) in merged:
         if first >= top and 0 <= column - left < len(rows[0]):
             for row in rows[first - top + 1 : last - top + 1]:
@@ -230,14 +232,14 @@ def _fill_down(rows: list[list[Any]], merged: Iterable[Merged], top: int, left: 
                     row[column - left] = rows[first - top][column - left]
 
 
-def _split(cells: Sequence[Any]) -> tuple[str, list[str]]:
-    """A column's `Sheet.numbers` and `Sheet.texts`. A date or a truth value becomes text."""
+def _numbers_and_texts(cells: Sequence[Any]) -> tuple[str, list[str]]:
+    """A column's `SheetCells.numbers` and `SheetCells.texts`. A date or a truth value becomes text."""
     numbers = array("d", [cell if type(cell) in (float, int) else nan for cell in cells])
-    others = [cell for cell, number in zip(cells, numbers, strict=True) if number != number]
+    others = [cell for cell, number in zip(cells, numbers, strict=True) if isnan(number)]
     return b64encode(numbers).decode(), [cell.value if isinstance(cell, CellError) else str(cell) for cell in others]
 
 
-def read_sheet(path: str, wanted: str | None) -> Sheet:
+def read_sheet(path: str, wanted: str | None) -> SheetCells:
     """The sheet of this name or number, or else the only one with data."""
     data = Path(path).read_bytes()
     packing = _packing(data)
@@ -253,11 +255,11 @@ def read_sheet(path: str, wanted: str | None) -> Sheet:
     name = (_only_sheet(visible, load) or names[0]) if wanted is None else _named_sheet(names, wanted)
     sheet = load(name)
     if sheet.start is None:
-        return Sheet(name, 1, [], [], [])
+        return SheetCells(name, 1, [], [], [])
     if sheet.height * sheet.width > limits.MAX_SHEET_CELLS:
         raise FormatError(f"the sheet spans more than {limits.MAX_SHEET_CELLS:,} cells, which is the limit: use CSV")
-    hidden, merged = appearance(path, packing, name)
+    hidden, merged = _formatting(path, packing, name)
     rows, (top, left) = sheet.to_python(preserve_errors=True), sheet.start
     _fill_down(rows, merged if packing == "ods" else sheet.merged_cell_ranges, top, left)
-    numbers, texts = zip(*map(_split, zip(*rows, strict=True)), strict=True)
-    return Sheet(name, top + 1, list(numbers), list(texts), [at - left for at in hidden])
+    numbers, texts = zip(*map(_numbers_and_texts, zip(*rows, strict=True)), strict=True)
+    return SheetCells(name, top + 1, list(numbers), list(texts), [at - left for at in hidden])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, BinaryIO
 
-from fistool.data.tables.cells import is_workbook
+from fistool.data.tables import is_workbook
 from fistool.formats.isolation import parse_apart
 from fistool.formats.mat import HEAD_BYTES, is_mat_file
 

@@ -11,7 +11,7 @@ from fistool.model.category_layout import (
     DECIMALS,
     LARGEST_CODE,
     SAMPLED_WIDTHS,
-    Layout,
+    TermLayout,
     are_apart,
     has_layout,
     input_layout,
@@ -25,17 +25,17 @@ from fistool.model.values import UNPRINTABLE, number_text
 MISSING = "missing"
 MOST_CLASSES = SAMPLED_WIDTHS[-1] + 1
 
-_TRUTHS = {"false": 0.0, "true": 1.0}
+_BOOLEANS = {"false": 0.0, "true": 1.0}
 
 
 def label_of(value: object) -> str:
     """The name of the category that a cell holds."""
     value = value.item() if hasattr(value, "item") else value
-    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' gaps, without importing it
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' gaps, without importing it
         return MISSING
     if isinstance(value, float):
         return MISSING if math.isnan(value) else number_text(value + 0.0)
-    text = value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     return normalize("NFC", " ".join(UNPRINTABLE.sub(" ", text).split())) or MISSING  # an accent has two forms
 
 
@@ -44,12 +44,12 @@ def number_in(label: str) -> float | None:
     try:
         number = float(label)
     except ValueError:
-        return _TRUTHS.get(label.casefold())
+        return _BOOLEANS.get(label.casefold())
     return number if math.isfinite(number) and "_" not in label else None
 
 
 def plain_codes(labels: Iterable[str]) -> dict[str, float]:
-    """In rising order. A number is its own code where it can be, and other names follow on in whole steps."""
+    """A code for each label, in rising order. A number is its own code where it can be, and the others follow it."""
     labels, owners = list(labels), dict[float, str]()
     for label in labels:
         number = number_in(label)
@@ -70,12 +70,12 @@ def renumberings(codes: Mapping[str, float]) -> dict[float, float]:
     return {number: code for number, code in named if (number, number) not in named}
 
 
-def _variable(name: str, labels: Iterable[str], layout: Layout) -> Variable:
+def _variable(name: str, labels: Iterable[str], layout: TermLayout) -> Variable:
     terms = [Term(label, "trapmf", params) for label, params in zip(labels, layout.terms, strict=True)]
     return Variable(name, layout.range, terms, categorical=True)
 
 
-def _lost_numbers(codes: Mapping[str, float]) -> list[float]:
+def _renumbered(codes: Mapping[str, float]) -> list[float]:
     """For a column that holds nothing but numbers and gaps, the numbers that are not their own codes."""
     is_numbers = all(number_in(label) is not None for label in codes.keys() - {MISSING})
     return sorted(renumberings(codes)) if is_numbers else []
@@ -84,8 +84,8 @@ def _lost_numbers(codes: Mapping[str, float]) -> list[float]:
 def require_own_codes(inputs: Iterable[Variable], target: str) -> None:
     """Refuse to hand on a column of numbers that 0.2.0's `fit` gave other codes, where nothing can translate them."""
     for variable in inputs:
-        if lost := _lost_numbers(codes := categories(variable)):
-            number, code = map(number_text, (lost[0], renumberings(codes)[lost[0]]))
+        if renumbered := _renumbered(codes := categories(variable)):
+            number, code = map(number_text, (renumbered[0], renumberings(codes)[renumbered[0]]))
             raise ModelError(
                 f"{excerpt(variable.name)} has the code {code} for {number}, and {target} would take only the code:"
                 " fit the system again, which keeps numbers as they are, or give the input categorical=False to use"
@@ -95,11 +95,11 @@ def require_own_codes(inputs: Iterable[Variable], target: str) -> None:
 
 def category_input(name: str, codes: Mapping[str, float]) -> Variable:
     """An input with a term for each category. If they are all numbers, each must be its own code."""
-    if lost := _lost_numbers(codes):
+    if renumbered := _renumbered(codes):
         raise DataError(
-            f"{excerpt(name)} has the category {number_text(lost[0])}, but categories that are numbers must be under"
-            f" {LARGEST_CODE:,.0f}, lie {CLOSEST_CODES} apart and have at most {DECIMALS} decimals: give the column as"
-            " plain numbers, or put a letter before each if they are only names"
+            f"{excerpt(name)} has the category {number_text(renumbered[0])}, but categories that are numbers must be"
+            f" under {LARGEST_CODE:,.0f}, lie {CLOSEST_CODES} apart and have at most {DECIMALS} decimals: give the"
+            " column as plain numbers, or put a letter before each if they are only names"
         )
     return _variable(name, sorted(codes, key=codes.__getitem__), input_layout(sorted(codes.values())))
 
@@ -117,7 +117,7 @@ def class_output(name: str, labels: Iterable[str]) -> Variable:
 
 
 def as_laid_out(variable: Variable, is_output: bool) -> Variable:
-    """A variable from a file that does not say whether it is categorical: it is if it has fistool's whole layout."""
+    """For a file that does not say so: the variable, marked as categorical if it has fistool's layout for that."""
     is_categorical = has_layout(variable.range, variable.terms, is_output)
     return variable if is_categorical == variable.categorical else replace(variable, categorical=is_categorical)
 
@@ -138,13 +138,14 @@ def code_of(value: object, codes: Mapping[str, float], owner: str) -> float:
         return codes[label]
     number = number_in(label)
     alike = [name for name in codes if name.casefold() == label.casefold()]
-    alike = alike or [name for name in codes if number is not None and number_in(name) == number]
+    if not alike and number is not None:
+        alike = [name for name in codes if number_in(name) == number]
     if len(alike) == 1:
         return codes[alike[0]]
     if label == MISSING:
         return math.nan
     is_worded = all(number_in(name) is None for name in codes)  # among numbered names, a code would pass for one
-    if number is not None and is_worded and number in codes.values() and label.casefold() not in _TRUTHS:
+    if number is not None and is_worded and number in codes.values() and label.casefold() not in _BOOLEANS:
         return number
     raise DataError(
         f"{excerpt(owner)} has no category {excerpt(label)}{suggestion(label, codes)}; it has {listing(codes)}"

@@ -21,27 +21,27 @@ SAMPLED_WIDTHS = 1, 2, 4, 5, 10, 20, 25, 50, 100
 _TOLERANCE = 1e-6
 
 
-class _Shaped(Protocol):
+class _TermLike(Protocol):
     @property
     def shape(self) -> str: ...
     @property
     def params(self) -> Params: ...
 
 
-class Layout(NamedTuple):
+class TermLayout(NamedTuple):
     range: tuple[float, float]
     #: The parameters of each code's trapmf.
     terms: list[Params]
 
 
-def code_in(term: _Shaped) -> float | None:
+def code_in(term: _TermLike) -> float | None:
     """The middle of the term's top, if that is as narrow as a category's."""
     if term.shape != "trapmf" or abs(term.params[2] - term.params[1] - 2 * _TOP) > _TOLERANCE:
         return None
     return round((term.params[1] + term.params[2]) / 2, DECIMALS)
 
 
-def leading_codes(terms: Sequence[_Shaped]) -> list[float]:
+def leading_codes(terms: Sequence[_TermLike]) -> list[float]:
     """The codes of the terms, up to the first that has none."""
     return [code for code in takewhile(lambda code: code is not None, map(code_in, terms)) if code is not None]
 
@@ -55,14 +55,14 @@ def _trapezoid(left: float, code: float, right: float) -> Params:
     return tuple(round(each, 6) for each in (left, code - _TOP, code + _TOP, right))
 
 
-def input_layout(codes: Sequence[float]) -> Layout:
+def input_layout(codes: Sequence[float]) -> TermLayout:
     """Terms that sum to 1 between the codes too."""
     places = [codes[0] - 1, *codes, codes[-1] + 1]
     terms = [_trapezoid(places[at] + _TOP, code, places[at + 2] - _TOP) for at, code in enumerate(codes)]
-    return Layout((places[1], places[max(len(codes), 2)]), terms)
+    return TermLayout((places[1], places[max(len(codes), 2)]), terms)
 
 
-def output_layout(codes: Sequence[float]) -> Layout | None:
+def output_layout(codes: Sequence[float]) -> TermLayout | None:
     """Terms that do not overlap, on a range whose samples hit every code. None if there is no such range."""
     low, span = codes[0], round(codes[-1] - codes[0], DECIMALS)
     step = 1.0
@@ -74,10 +74,10 @@ def output_layout(codes: Sequence[float]) -> Layout | None:
         return None
     reach = min(step, 1) / 2
     terms = [_trapezoid(code - reach, code, code + reach) for code in codes]
-    return Layout((low, round(low + widths[0], DECIMALS)), terms)
+    return TermLayout((low, round(low + widths[0], DECIMALS)), terms)
 
 
-def has_layout(bounds: tuple[float, float], terms: Sequence[_Shaped], is_output: bool) -> bool:
+def has_layout(bounds: tuple[float, float], terms: Sequence[_TermLike], is_output: bool) -> bool:
     """Whether a whole variable is as fistool makes it for its codes. An input may end with sets of categories."""
     codes = leading_codes(terms)
     sets = terms[len(codes) :]

@@ -9,7 +9,7 @@ import numpy as np
 from fistool.data.columns import one_line
 from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
-from fistool.neurons.kernels import CENTRE, GAIN, HIGH, LOW, RUNAWAY, adaline_epoch, adaline_row
+from fistool.neurons.kernels import CENTRE, DIVERGED, GAIN, HIGH, LOW, adaline_epoch, adaline_row
 from fistool.neurons.neuron import Neuron, starting_weights
 from fistool.neurons.report import STOPS, Report, Trace, weight_names
 
@@ -32,11 +32,11 @@ class Adaline(Neuron):
 
     @property
     def weights(self) -> Array:
-        return self._plain(self._w, self._columns)[:-1]
+        return self._unscaled(self._w, self._columns)[:-1]
 
     @property
     def bias(self) -> float:
-        return float(self._plain(self._w, self._columns)[-1])
+        return float(self._unscaled(self._w, self._columns)[-1])
 
     @property
     def parameter_count(self) -> int:
@@ -44,8 +44,8 @@ class Adaline(Neuron):
 
     def net(self, X: Any) -> Array:
         """The unit's answer for each row."""
-        plain = self._plain(self._w, self._columns)
-        return self._rows(X) @ plain[:-1] + plain[-1]
+        unscaled = self._unscaled(self._w, self._columns)
+        return self._rows(X) @ unscaled[:-1] + unscaled[-1]
 
     def update(self, x: Any, target: float) -> float:
         """Learn from one row. Returns the error before the step, target - net."""
@@ -88,14 +88,14 @@ class Adaline(Neuron):
         epochs, tolerance = require_count("epochs", epochs), require_number("tolerance", tolerance, 0)
         require_choice("stop", stop, STOPS)
         X, t = self._patterns(X, targets)
-        w, columns, steps = self._w.copy(), self._with_rows(X, t), self._steps
+        w, columns, steps = self._w.copy(), self._statistics_with(X, t), self._steps
         names = weight_names(X.shape[1])
         table = Trace(self.input_names, X, t, ["net", "error", *(f"d{n}" for n in names), *names]) if trace else None
         recording = trace or stop != "epoch"
         # The weights before the epoch, then after each pattern.
-        path = np.empty((1 + len(X) * recording, len(w)))
-        record, reach = path[1:], self._reach(columns)
-        limit = RUNAWAY * float(reach[-1] + np.abs(self._start) @ [*reach[:-1], 1])
+        path = np.empty((1 + len(X) if recording else 1, len(w)))
+        record, largest = path[1:], self._largest(columns)
+        limit = DIVERGED * float(largest[-1] + np.abs(self._start) @ [*largest[:-1], 1])
         losses, changes = [], []
         for _ in range(epochs):
             if recording:
@@ -106,16 +106,16 @@ class Adaline(Neuron):
             if stop != "epoch":
                 change = np.abs(np.diff(path[-2:] if stop == "last-pattern" else path, axis=0)).max()
             if table:
-                plain = self._plain(path, columns)
-                nets = np.einsum("ij,ij->i", X, plain[:-1, :-1]) + plain[:-1, -1]
-                table.add(nets, t - nets, np.diff(plain, axis=0), plain[1:])
+                unscaled = self._unscaled(path, columns)
+                nets = np.einsum("ij,ij->i", X, unscaled[:-1, :-1]) + unscaled[:-1, -1]
+                table.add(nets, t - nets, np.diff(unscaled, axis=0), unscaled[1:])
             steps += len(X)
             losses.append(loss)
             changes.append(change)
             if change < tolerance:
                 break
         converged = bool(change < tolerance)
-        if not converged and loss > 2 * losses[0] and loss > 1.001 * losses[-2]:  # it runs away, though slowly
+        if not converged and loss > 2 * losses[0] and loss > 1.001 * losses[-2]:  # it diverges slowly
             self._refuse_unstable_rate(columns)
         self._w, self._columns, self._steps = w, columns, steps
         summary = (
@@ -136,7 +136,7 @@ class Adaline(Neuron):
             for name, (low, high) in zip(self.input_names, ranges, strict=True)
         ]
         output = Variable(
-            one_line(output_name), output_range, [Term("net", "linear", self._plain(self._w, self._columns))]
+            one_line(output_name), output_range, [Term("net", "linear", self._unscaled(self._w, self._columns))]
         )
         return sugeno(inputs, [output], [Rule((1,) * len(inputs), 1)], name="adaline", and_method="min")
 
@@ -144,13 +144,13 @@ class Adaline(Neuron):
     def _target_scale(columns: Array) -> float:
         return 1 / columns[GAIN, -1] if columns[GAIN, -1] else 0.0
 
-    def _plain(self, weights: Array, columns: Array) -> Array:
+    def _unscaled(self, weights: Array, columns: Array) -> Array:
         """Weights in the units of the data."""
         if not self._scaling:
             return weights.copy()
-        plain = self._in_data_units(weights, columns) * self._target_scale(columns)
-        plain[..., -1] += columns[CENTRE, -1]
-        return plain
+        unscaled = self._in_data_units(weights, columns) * self._target_scale(columns)
+        unscaled[..., -1] += columns[CENTRE, -1]
+        return unscaled
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:

@@ -31,8 +31,8 @@ ORIGIN, LOW, HIGH, COUNT, SUM, SQUARES, CENTRE, GAIN = range(8)
 #: In place of a rate: choose one for each pattern.
 AUTOMATIC = 0.0
 
-#: An error this many times the largest target is put down to the rate.
-RUNAWAY = 100.0
+#: An error this many times the largest target means that training has diverged.
+DIVERGED = 100.0
 
 #: Rule II tries to flip only the units whose net is this near 0.
 NEAR = 0.5
@@ -58,7 +58,8 @@ _inlined = partial(_compiled, inline="always")
 def net(w: Array, x: Array) -> float:
     """b + w @ x, as two sums, since each addition has to wait for the one before it."""
     n = len(x)
-    even, odd = w[n], w[n - 1] * x[n - 1] if n % 2 else 0.0
+    even = w[n]
+    odd = w[n - 1] * x[n - 1] if n % 2 else 0.0
     for i in range(n // 2):
         even += w[2 * i] * x[2 * i]
         odd += w[2 * i + 1] * x[2 * i + 1]
@@ -109,7 +110,7 @@ def rule_two(hidden: Array, output: Array, nets: Array, z: Array, x: Array, t: f
 
 
 @_inlined
-def _length(x: Array) -> float:
+def _squared_norm(x: Array) -> float:
     """|x|^2, counting the bias's input of 1."""
     total = 1.0
     for i in range(len(x)):
@@ -125,11 +126,11 @@ def _automatic_rate(length: float, steps: int) -> float:
 
 @_inlined
 def _rate(given: float, x: Array, steps: int) -> float:
-    return _automatic_rate(_length(x), steps) if given == AUTOMATIC else given
+    return _automatic_rate(_squared_norm(x), steps) if given == AUTOMATIC else given
 
 
 @_inlined
-def _note(columns: Array, values: Array, rows: int) -> None:
+def _accumulate(columns: Array, values: Array, rows: int) -> None:
     """Add a few rows, laid end to end, to the extremes and the sums."""
     origin, lows, highs, sums, squares = columns[ORIGIN], columns[LOW], columns[HIGH], columns[SUM], columns[SQUARES]
     for i in range(len(origin)):
@@ -142,13 +143,13 @@ def _note(columns: Array, values: Array, rows: int) -> None:
 
 
 @_compiled
-def survey(columns: Array, X: Array) -> None:
+def accumulate_rows(columns: Array, X: Array) -> None:
     """Add rows to the extremes and the sums, four at a time while they last."""
     values, width, whole = X.reshape(-1), X.shape[1], len(X) - len(X) % 4
     for k in range(0, whole, 4):
-        _note(columns, values[k * width :], 4)
+        _accumulate(columns, values[k * width :], 4)
     for k in range(whole, len(X)):
-        _note(columns, values[k * width :], 1)
+        _accumulate(columns, values[k * width :], 1)
 
 
 @_compiled
@@ -176,7 +177,7 @@ def _automatic_step(w: Array, columns: Array, x: Array, t: float, steps: int, sc
 
 
 @_inlined
-def _keep(record: Array, k: int, w: Array) -> None:
+def _record(record: Array, k: int, w: Array) -> None:
     if len(record):
         for i in range(len(w)):
             record[k, i] = w[i]
@@ -194,11 +195,11 @@ def adaline_epoch(
     if rate == AUTOMATIC:
         for k in range(len(X)):
             squares += _automatic_step(w, columns, X[k], t[k], steps + k, scaled) ** 2
-            _keep(record, k, w)
+            _record(record, k, w)
     else:
         for k in range(len(X)):
             squares += delta_rule(w, X[k], t[k], rate) ** 2
-            _keep(record, k, w)
+            _record(record, k, w)
     change = 0.0
     for i in range(len(w)):
         change = max(change, abs(w[i] - before[i]))
@@ -207,19 +208,19 @@ def adaline_epoch(
 
 @_compiled
 def adaline_row(w: Array, columns: Array, x: Array, t: float, rate: float, scaling: bool, steps: int) -> float:
-    """Survey one row and learn from it. Returns its error, or NaN, with nothing changed, if it needs a closer look."""
+    """Learn from one row, and return its error. NaN means that nothing changed, since the row needs full checks."""
     last = len(w) - 1
-    if len(x) != last or not steps or not _length(x) + t * t < 1e200:
+    if len(x) != last or not steps or not _squared_norm(x) + t * t < 1e200:
         return np.nan
     if rate != AUTOMATIC:
-        left = (t - net(w, x)) * (1 - rate * _length(x))
-        if abs(left) > RUNAWAY * max(abs(t), -columns[LOW, last], columns[HIGH, last]):
+        left = (t - net(w, x)) * (1 - rate * _squared_norm(x))
+        if abs(left) > DIVERGED * max(abs(t), -columns[LOW, last], columns[HIGH, last]):
             return np.nan
     row = np.empty(last + 1)
     for i in range(last + 1):
         row[i] = x[i] if i < last else t
         columns[COUNT, i] += 1
-    _note(columns, row, 1)
+    _accumulate(columns, row, 1)
     if rate != AUTOMATIC:
         return delta_rule(w, x, t, rate)
     if scaling:
@@ -257,7 +258,8 @@ def madaline_epoch(hidden: Array, output: Array, X: Array, t: Array, rule: int, 
             rule_one(hidden, nets, x, t[k], _rate(rate, x, steps + wrong))
         else:
             # A full push on every trial flip undoes too much of what the unit knew.
-            rule_two(hidden, output, nets, z, x, t[k], rate or _rate(rate, x, steps + wrong) / 2)
+            push = _rate(rate, x, steps + wrong) / 2 if rate == AUTOMATIC else rate
+            rule_two(hidden, output, nets, z, x, t[k], push)
             if sign(net(output, z)) != t[k]:
                 delta_rule(output, z, t[k], _rate(rate, z, steps + wrong))
         wrong += 1

@@ -16,8 +16,8 @@ from fistool.neurons.report import Report, Trace, weight_names
 
 _RULES = {"1": 1, "2": 2, "I": 1, "II": 2}
 
-#: Weights this many times the size that they began at have run away.
-_RUNAWAY = 1e6
+#: Weights this many times their starting size have diverged.
+_DIVERGED = 1e6
 
 #: A table of so few rows is likely to be a truth table, whose order a student expects to be kept.
 _MOST_UNSHUFFLED = 16
@@ -54,16 +54,16 @@ class Madaline(Neuron):
         self.hidden, self.rule = int(hidden), _RULES[str(rule).upper()]
         self._random = np.random.default_rng(require_count("seed", seed, 0))
         self._is_seeded = start is None and output_start is None
-        self._w, self._v = self._drawn()
+        self._w, self._v = self._random_weights()
         if start is not None:
             self._w = starting_weights(start, self._w.shape)
         if output_start is not None:
             if self.rule == 1:
                 raise FistoolError("Rule I's output unit is a fixed OR: give its starting weights with Rule II only")
             self._v = starting_weights(output_start, self._v.shape, "the output unit's starting weights")
-        self._limit = _RUNAWAY * max(1, np.abs(self._w).max(), np.abs(self._v).max())
+        self._limit = _DIVERGED * max(1, np.abs(self._w).max(), np.abs(self._v).max())
 
-    def _drawn(self) -> tuple[Array, Array]:
+    def _random_weights(self) -> tuple[Array, Array]:
         """New weights for the hidden units, `_w`, and for the output unit, `_v`. Rule I's output unit is an OR."""
         size = len(self.input_names) + 1
         hidden = self._random.uniform(-0.5, 0.5, (self.hidden, size)) / math.sqrt(size)
@@ -127,7 +127,7 @@ class Madaline(Neuron):
         X, t = self._patterns(X, targets)
         if len(others := t[np.abs(t) != 1]):
             raise DataError(f"expected targets of +1 or -1, found {others[0]:g}: MadalineClassifier takes any labels")
-        columns = self._with_rows(X, t)
+        columns = self._statistics_with(X, t)
         shuffle = self._scaling and len(X) > _MOST_UNSHUFFLED if shuffle is None else shuffle
         order = self._random.permutation(len(X)) if shuffle else np.arange(len(X))
         X, t = X[order], t[order]
@@ -137,7 +137,7 @@ class Madaline(Neuron):
         attempt, attempt_best, stale, fewest = 1, math.inf, 0, math.inf
         for _ in range(epochs):
             if stale == patience:
-                (w, v), steps, attempt, attempt_best = self._drawn(), 0, attempt + 1, math.inf
+                (w, v), steps, attempt, attempt_best = self._random_weights(), 0, attempt + 1, math.inf
             if table:
                 changed, results = self._traced_epoch(w, v, columns, Z, t, steps)
                 table.add(*results, np.full(len(Z), attempt))
@@ -148,7 +148,8 @@ class Madaline(Neuron):
                 self._refuse_unstable_rate(columns, len(v) if self.rule == 2 else 0)
             wrong = int(np.count_nonzero((madaline_nets(w, v, Z)[:, -1] >= 0) != (t > 0)))
             losses.append(wrong)
-            stale, attempt_best = (0, wrong) if wrong < attempt_best or not wrong else (stale + 1, attempt_best)
+            stale = 0 if wrong < attempt_best or not wrong else stale + 1
+            attempt_best = min(attempt_best, wrong)
             if wrong <= fewest or patience is None:
                 fewest, kept = wrong, (w.copy(), v.copy(), steps, len(losses))
             if not changed:
@@ -156,7 +157,8 @@ class Madaline(Neuron):
         self._w, self._v, self._steps, kept_epoch = kept
         self._columns = columns
         summary = f"{'did not converge' if fewest else 'converged'} in {counted(len(losses), 'epoch')}"
-        summary += f" ({attempt} attempts)" if attempt > 1 else ""
+        if attempt > 1:
+            summary += f" ({attempt} attempts)"
         if fewest:
             summary += f": the weights of epoch {kept_epoch:,} get {fewest:,} of {counted(len(t), 'pattern')} wrong"
         return Report(not fewest, summary, np.array(losses), trace=table.frame("output", "attempt") if table else None)
@@ -179,7 +181,7 @@ class Madaline(Neuron):
             hidden.append(w.copy())
             output.append(v.copy())
         answers = np.where(np.array(nets)[:, -1] >= 0, 1, -1)
-        with np.errstate(all="ignore"):  # weights that ran away are refused next
+        with np.errstate(all="ignore"):  # weights that diverged are refused next
             path = self._in_data_units(np.array(hidden), columns).reshape(len(hidden), -1)
             path = np.hstack([path, output]) if self.rule == 2 else path
             return changed, (np.array(nets), answers, t - answers, np.diff(path, axis=0), path[1:])

@@ -13,7 +13,7 @@ from fistool.model import Array
 from fistool.neurons import kernels
 from fistool.neurons.kernels import AUTOMATIC, CENTRE, COUNT, GAIN, HIGH, LOW, ORIGIN, SQUARES, SUM
 
-#: Narrow rows are surveyed this many at a time, side by side, which fills the processor's vector lanes.
+#: The statistics are gathered from this many rows side by side, which fills the processor's vector lanes.
 _SIDE_BY_SIDE = 32
 
 #: The one kind of array that the kernels are compiled for.
@@ -29,7 +29,7 @@ def starting_weights(values: Any, shape: tuple[int, ...], what: str = "starting 
     return weights
 
 
-def _survey(columns: Array, X: Array) -> None:
+def _add_rows(columns: Array, X: Array) -> None:
     """Add these rows to the counts, the extremes and the sums in `columns`."""
     if not columns[COUNT, 0]:
         columns[ORIGIN] = columns[LOW] = columns[HIGH] = X[0]
@@ -38,24 +38,24 @@ def _survey(columns: Array, X: Array) -> None:
     if whole:
         wide = np.tile(columns, _SIDE_BY_SIDE)
         wide[[SUM, SQUARES]] = 0
-        kernels.survey(wide, X[:whole].reshape(-1, wide.shape[1]))
+        kernels.accumulate_rows(wide, X[:whole].reshape(-1, wide.shape[1]))
         lanes = wide.reshape(len(wide), _SIDE_BY_SIDE, -1)
         columns[LOW], columns[HIGH] = lanes[LOW].min(axis=0), lanes[HIGH].max(axis=0)
         with np.errstate(invalid="ignore", over="ignore"):
             columns[[SUM, SQUARES]] += lanes[[SUM, SQUARES]].sum(axis=1)
-    kernels.survey(columns, X[whole:])
+    kernels.accumulate_rows(columns, X[whole:])
 
 
 class Neuron(ABC):
-    """`_columns` holds what is known of the data so far, in the layout that `kernels` describes."""
+    """`_columns` holds the statistics of the data seen so far, in the layout that `kernels` describes."""
 
     def __init__(self, inputs: int | Sequence[str], rate: float | None, has_start: bool) -> None:
         self._is_named = not isinstance(inputs, str) and np.ndim(inputs) == 1 and np.size(inputs) > 0
         names: Any = inputs if self._is_named else (f"x{at + 1}" for at in range(require_count("inputs", inputs)))
         self.input_names = tuple(map(str, names))
-        self._rate = AUTOMATIC if rate is None else require_number("learning rate", rate, 0, above=True)
         # A given rate or given weights mean the data's own units.
         self._scaling = rate is None and not has_start
+        self.rate = rate
         self._columns = np.zeros((GAIN + 1, len(self.input_names) + 1))
         self._columns[GAIN] = 1
         #: How many patterns it has learnt from. The automatic rate falls as this grows.
@@ -99,11 +99,11 @@ class Neuron(ABC):
             raise DataError(f"expected rows with one target each, found {counted(len(X), 'row')} and shape {t.shape}")
         return X, np.require(t.reshape(-1), None, _LAYOUT)
 
-    def _with_rows(self, X: Array, t: Array) -> Array:
-        """What would be known of the columns after these rows, which must be finite."""
+    def _statistics_with(self, X: Array, t: Array) -> Array:
+        """The columns' statistics with these rows added. Refuses a value that is not finite."""
         inputs, target = self._columns[:, :-1].copy(), self._columns[:, -1:].copy()
-        _survey(inputs, X)
-        _survey(target, t.reshape(-1, 1))
+        _add_rows(inputs, X)
+        _add_rows(target, t.reshape(-1, 1))
         columns = np.concatenate([inputs, target], axis=1)
         if not np.isfinite(columns[SQUARES]).all():
             at = int(np.argmin(np.isfinite(columns[SQUARES])))
@@ -119,19 +119,19 @@ class Neuron(ABC):
     @staticmethod
     def _in_data_units(weights: Array, columns: Array) -> Array:
         """Weights on the scaled inputs, as weights on the inputs themselves."""
-        plain = weights.copy()
-        plain[..., :-1] *= columns[GAIN, :-1]
-        plain[..., -1] -= plain[..., :-1] @ columns[CENTRE, :-1]
-        return plain
+        unscaled = weights.copy()
+        unscaled[..., :-1] *= columns[GAIN, :-1]
+        unscaled[..., -1] -= unscaled[..., :-1] @ columns[CENTRE, :-1]
+        return unscaled
 
     @staticmethod
-    def _reach(columns: Array) -> Array:
-        """The largest size of each column."""
+    def _largest(columns: Array) -> Array:
+        """The largest absolute value in each column."""
         return np.maximum(-columns[LOW], columns[HIGH])
 
     def _refuse_unstable_rate(self, columns: Array, least_length: float = 0) -> None:
-        """Raise for weights that run away, unless the rate cannot be the cause: no step overshoots below 2 / |x|^2."""
-        length = max(1 + float(np.square(self._reach(columns)[:-1]).sum()), least_length)
+        """Raise for weights that diverge, unless the rate cannot be the cause: no step overshoots below 2 / |x|^2."""
+        length = max(1 + float(np.square(self._largest(columns)[:-1]).sum()), least_length)
         if self._rate * length > 2:
             power = 10.0 ** math.floor(-math.log10(length))
             safe = max(1, math.floor(1 / length / power)) * power

@@ -81,7 +81,7 @@ def _is_voted_on(fis: System, labels: Labels) -> bool:
     return number_in(names[0]) is not None and len(_other_classes(names[0], given)) < 2
 
 
-class Classes(NamedTuple):
+class SystemClasses(NamedTuple):
     """The classes that a system can answer with."""
 
     names: list[str]
@@ -120,10 +120,10 @@ class Classes(NamedTuple):
         return Labels(np.array(names, dtype=object), positions[labels.positions])
 
 
-def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Classes:
+def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> SystemClasses:
     """The system's own classes, or else those `given` or found among the labels."""
     if codes := own_classes(fis):
-        return Classes(list(codes), np.array(list(codes.values()))[:, None], has_codes=True)
+        return SystemClasses(list(codes), np.array(list(codes.values()))[:, None], has_codes=True)
     names, outputs = votes(fis), len(fis.outputs)
     if len(names) == 1:
         others = _other_classes(names[0], given or _class_names(labels))
@@ -133,10 +133,10 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
                 f" {listing(others)}",
                 advice="name the two with {classes}",
             )
-        return Classes([*(others or [f"not {names[0]}"]), *names], np.array([[0.0], [1.0]]))
+        return SystemClasses([*(others or [f"not {names[0]}"]), *names], np.array([[0.0], [1.0]]))
     names = names or list(given or dict.fromkeys(map(label_of, _class_names(labels))))
     if outputs == len(names) > 1:
-        return Classes(names, np.eye(outputs))
+        return SystemClasses(names, np.eye(outputs))
     if outputs > 1 or len(names) < 2:
         raise DataError(
             f"the system has {counted(outputs, 'output')}, which cannot stand for the classes {listing(names)}",
@@ -148,7 +148,7 @@ def classes_for(fis: System, labels: Labels, given: Sequence[str] | None) -> Cla
             f"the system answers with numbers, and does not say which stand for {listing(names)}",
             advice="give the classes for 0, 1 and so on with {classes}",
         )
-    return Classes(names, np.array(range(len(names)) if None in numbers else numbers, dtype=float)[:, None])
+    return SystemClasses(names, np.array(range(len(names)) if None in numbers else numbers, dtype=float)[:, None])
 
 
 def target_frame(fis: System, X: Any, y: Any, rows: int) -> Frame:
@@ -207,7 +207,7 @@ class Predictions:
         self.inputs = rows.columns(slice(0, rows.count)).T
         is_asked = task == "classification" or classes is not None
         labels = None if task == "regression" else _labels(fis, y, rows.count, is_asked)
-        self.classes: Classes | None = None
+        self.classes: SystemClasses | None = None
         if labels is None:
             self.names = distinct(fis.output_names)
             self.actual = target_numbers(y, rows.count, output_names(fis))

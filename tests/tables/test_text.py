@@ -158,9 +158,7 @@ def test_settings_settle_it(text, settings, values):
     assert values_of(quietly(table_of, text, **settings)) == values
 
 
-@pytest.mark.parametrize(
-    "settings", [{"decimal": ";"}, {"separator": "ab"}, {"header": -1}, {"encoding": "none"}, {"sep": ","}]
-)
+@pytest.mark.parametrize("settings", [{"decimal": ";"}, {"separator": "ab"}, {"header": -1}, {"encoding": "none"}])
 def test_bad_settings(settings):
     with pytest.raises(FistoolError, match=next(iter(settings))):
         table_of(CLEAN, **settings)

@@ -1,6 +1,11 @@
-"""From a file of any kind to tables: whole, or a block at a time."""
+"""Reading a table from text, a workbook or a MAT-file: whole with `read_table`, or in blocks with `TableReader`.
+
+The file becomes cells (`delimited` splits text), `layout` finds the header and the rows of data, and `selection`
+chooses the columns to use.
+"""
 
 import os
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -9,6 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, NoReturn
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fistool import limits
 from fistool.data.tables import delimited
@@ -18,29 +25,27 @@ from fistool.data.tables.cells import (
     Mask,
     Notation,
     Origin,
-    is_workbook,
+    Row,
+    from_columns,
     joined,
-    mat_cells,
     matching,
+    numbers_as_text,
     transposed,
-    workbook_cells,
 )
 from fistool.data.tables.delimited import SPACE
 from fistool.data.tables.layout import Layout, Totals, find_layout
 from fistool.data.tables.selection import Columns, Missing, TableArrays, Variables, dataset_and_rows
 from fistool.errors import FistoolError, FormatError, counted, excerpt, listing, require_choice, warn
-from fistool.formats.mat import is_mat_file
+from fistool.formats.isolation import parse_apart
+from fistool.formats.mat import is_mat_file, read_columns
 from fistool.formats.text_files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-# A table that has been read, as users hold it.
-
-
 class Table(Grid):
-    """Rows under named columns."""
+    """A table that has been read: rows under named columns."""
 
     def __repr__(self) -> str:
         return f"<Table of {counted(len(self), 'row')}: {listing(self.names)}>"
@@ -107,9 +112,45 @@ class Settings:
             mark = _SEPARATORS.get(self.separator, self.separator)
             if not isinstance(mark, str) or len(mark) != 1 or mark.isalnum() or mark in '"\r\n\0':
                 raise FistoolError(f"separator: expected one sign, 'tab' or 'space', found {excerpt(mark)}")
-            vars(self).update(separator=mark)
+            object.__setattr__(self, "separator", mark)
         if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
             raise FistoolError(f"header: expected a line's number, or 0 for none, found {excerpt(self.header)}")
+
+
+def is_workbook(head: bytes) -> bool:
+    """Whether these are the first bytes of a zip archive (.xlsx, .xlsb, .ods) or of a compound file (.xls)."""
+    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def _workbook_cells(head: bytes, stream: BinaryIO, source: str, sheet: str | int | None) -> tuple[Origin, Cells, list]:
+    """The cells, and the positions of the hidden columns."""
+    data = head + stream.read(limits.MAX_WORKBOOK_BYTES)
+    if len(data) > limits.MAX_WORKBOOK_BYTES:
+        raise FormatError(f"the workbook is past the limit of {limits.MAX_WORKBOOK_BYTES // 2**20} MB: use CSV", source)
+    wanted = None if sheet is None else str(sheet)
+    answer = parse_apart("fistool.data.workbook:read_sheet", data, source, "workbook", wanted)
+    name, first_row, numbers, texts, hidden = answer
+    stored = np.array([np.frombuffer(b64decode(column)) for column in numbers], ndmin=2)
+    columns = [
+        pc.replace_with_mask(numbers_as_text(values), np.isnan(values), pa.array(others, pa.string()))
+        for values, others in zip(stored, texts, strict=False)  # an empty sheet has no texts
+    ]
+    origin = Origin(f"{source}, sheet {excerpt(name)}", is_text=False)
+    return origin, from_columns(columns, first_row + np.arange(stored.shape[1]), origin, stored.T), hidden
+
+
+def _mat_cells(
+    head: bytes, stream: BinaryIO, source: str, variable: str | None, transpose: bool
+) -> tuple[Origin, Cells, Row | None]:
+    """The cells, and the columns' names if there are any."""
+    data = head + stream.read(limits.MAX_MAT_BYTES)
+    name, names, columns, targets = read_columns(data, source, variable, transpose=transpose)
+    count = len(columns[0])
+    blank = pa.repeat("", count)
+    texts = [pa.array(each, pa.string()) if isinstance(each, list) else blank for each in columns]
+    stored = np.array([np.full(count, np.nan) if isinstance(each, list) else each for each in columns])
+    origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False, targets=targets)
+    return origin, Cells(texts, np.arange(1, count + 1), stored.T), names
 
 
 class _Contents(NamedTuple):
@@ -117,7 +158,7 @@ class _Contents(NamedTuple):
     blocks: Iterator[Cells]
     #: The positions of the columns that a workbook hides.
     hidden: Sequence[int] = ()
-    #: A MAT-file's. That of any other file has yet to be found.
+    #: Only a MAT-file's layout is known from the start.
     layout: Layout | None = None
 
 
@@ -130,12 +171,12 @@ def _contents(stream: BinaryIO, settings: Settings) -> _Contents:
     if settings.sheet is not None and not is_workbook(head):
         raise origin.error("this is not a workbook, so it has no sheets", advice="leave out {sheet}")
     if is_mat_file(head):
-        origin, cells, names = mat_cells(head, stream, origin.source, settings.variable, settings.transpose)
+        origin, cells, names = _mat_cells(head, stream, origin.source, settings.variable, settings.transpose)
         return _Contents(origin, iter([cells]), layout=Layout(0, len(cells.columns), [], names))
     if settings.variable is not None:
         raise origin.error("this is not a MAT-file, so it has no variables", advice="leave out {matrix}")
     if is_workbook(head):
-        origin, cells, hidden = workbook_cells(head, stream, origin.source, settings.sheet)
+        origin, cells, hidden = _workbook_cells(head, stream, origin.source, settings.sheet)
         found = _Contents(origin, iter([cells]), hidden)
     else:
         dialect = settings.encoding, settings.separator, settings.decimal
@@ -153,8 +194,8 @@ class TableReader:
         self.origin, blocks, hidden, layout = _contents(stream, settings)
         #: How many rows were titles, comments, notes or totals.
         self.left_out = 0
-        # How many of those the user is told of, and the first few as the message shows them.
-        self._doubtful = 0
+        # How many of those the warning counts, and the first few as the message shows them.
+        self._reported = 0
         self._examples: list[str] = []
         first = next(blocks, None)
         if not first:
@@ -175,9 +216,9 @@ class TableReader:
         """The cells without these rows, which are noted for the warning unless they are plain comments."""
         if rows.any():
             self.left_out += int(rows.sum())
-            told = cells.where(rows & ~matching(cells.columns[0], _PLAIN_COMMENT))
-            self._doubtful += len(told)
-            for line, row in zip(told.lines, told[: 4 - len(self._examples)].rows(), strict=False):
+            reported = cells.where(rows & ~matching(cells.columns[0], _PLAIN_COMMENT))
+            self._reported += len(reported)
+            for line, row in zip(reported.lines, reported[: 4 - len(self._examples)].rows(), strict=False):
                 self._examples.append(f"{self.origin.row(line)} ({excerpt(' '.join(filter(None, row)), 40)})")
         return cells.where(~rows)
 
@@ -195,9 +236,9 @@ class TableReader:
         for cells in bodies:
             cells = self._leave_out(cells, self._totals.find(cells))
             yield Table(self.origin, self._layout.names, cells, self._notation, self._titles, self._hidden)
-        if self._doubtful:
-            examples = ", ".join(self._examples) + (", ..." if self._doubtful > len(self._examples) else "")
-            rows = counted(self._doubtful, "row")
+        if self._reported:
+            examples = ", ".join(self._examples) + (", ..." if self._reported > len(self._examples) else "")
+            rows = counted(self._reported, "row")
             warn(f"{self.origin.source}: left out {rows} as titles, units, notes or totals: {examples}")
 
     def __iter__(self) -> Iterator[Table]:

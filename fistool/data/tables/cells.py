@@ -1,11 +1,14 @@
-"""A rectangle of cells: what every kind of file is reduced to before it is understood."""
+"""A table's cells, and the numbers that people write in them.
+
+Every kind of file is first reduced to `Cells`, which are columns of text in Arrow's arrays. A `Notation` turns a
+column into numbers once it is used. The patterns suit both Python's and Arrow's regular expressions.
+"""
 
 import re
-from base64 import b64decode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import BinaryIO, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +17,7 @@ from numpy.typing import NDArray
 
 from fistool import limits
 from fistool.errors import DataError, FormatError, excerpt
-from fistool.formats.isolation import parse_apart
-from fistool.formats.mat import read_columns
 from fistool.model import Array
-
-# Numbers as people write them. The patterns suit both Python's and Arrow's regular expressions.
-
-
-# Questions about a whole column of text, which Arrow answers quickly.
-
 
 Mask = NDArray[np.bool_]
 
@@ -48,7 +43,7 @@ def matching(column: pa.Array, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(column, whole))
 
 
-def run_together(column: pa.Array) -> bytes:
+def concatenated_bytes(column: pa.Array) -> bytes:
     """The cells' bytes with nothing between them. Searching these is far quicker than searching each cell."""
     _, offsets, data = column.buffers()
     if not (len(column) and data):
@@ -57,22 +52,24 @@ def run_together(column: pa.Array) -> bytes:
     return data[starts[0] : starts[len(column)]].to_pybytes()
 
 
+# Numbers as people write them.
+
 _SIGN = "[-+\u2212]?"
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 
 
-def _written(decimal: str, spacers: str) -> str:
+def _number_pattern(decimal: str, spacers: str) -> str:
     """The pattern of a number that has this decimal mark, and may have one of the `spacers` between its thousands."""
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{spacers}][0-9]{{3}})+)"
     return f"{_SIGN}(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[ed]{_SIGN}[0-9]+)?"
 
 
 _OTHER = {".": ",", ",": "."}
-_WITH_DECIMAL = {mark: _written(mark, _SPACERS + other) for mark, other in _OTHER.items()}
+_WITH_DECIMAL = {mark: _number_pattern(mark, _SPACERS + other) for mark, other in _OTHER.items()}
 _EITHER = "|".join(_WITH_DECIMAL.values())
 _WORDS = f"{_SIGN}inf(?:inity)?|true|false"
 #: 1,234 or 1.234: a fraction or a thousand.
-TWO_WAYS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
+AMBIGUOUS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
 #: A network address, though 192.168.100.200 could be read as thousands.
 ADDRESS = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}"
 
@@ -96,7 +93,7 @@ MEANT_AS_NUMBER = (
 is_number = re.compile(NUMBER, re.IGNORECASE).fullmatch
 #: Digits with hardly any letters are a number, an amount, a date or a mistyped number.
 _FIGURES = rf"-?(?:{_CURRENCY})\s?(?:{_EITHER})|(?:{_EITHER})\s?(?:{_CURRENCY})|[-+.]?[0-9][\W0-9]*(?:\w[\W0-9]*)?"
-#: Anything but a number, a missing value or such figures.
+#: A name is anything but a number, a missing value or such figures.
 is_name = re.compile(f"(?!(?:{NUMBER}|{MISSING}|{_FIGURES})\\Z)", re.IGNORECASE).match
 is_meant_as_number = re.compile(MEANT_AS_NUMBER, re.IGNORECASE).fullmatch
 
@@ -111,10 +108,10 @@ def plain_floats(column: pa.Array) -> Array | None:
 
 
 def _has(column: pa.Array, sign: str) -> bool:
-    return sign.encode() in run_together(column)
+    return sign.encode() in concatenated_bytes(column)
 
 
-def _pointed(column: pa.Array) -> pa.Array:
+def _with_points(column: pa.Array) -> pa.Array:
     """With a point for each comma. Changing the bytes takes a fifth of the time of Arrow's `replace_substring`."""
     if not _has(column, ","):
         return column
@@ -123,26 +120,26 @@ def _pointed(column: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(column.type, len(column), [nulls, offsets, changed], offset=column.offset)
 
 
-class Typed:
+class TextColumn:
     """A column's cells as they were typed. Reading them as numbers is the costly step, so it is done once."""
 
     def __init__(self, cells: pa.Array) -> None:
         self.cells = cells
-        text = run_together(cells)
+        text = concatenated_bytes(cells)
         #: Which of the point and the comma occur in the cells.
         self.marks = {mark for mark in ".," if mark.encode() in text}
 
     @cached_property
     def floats(self) -> Array | None:
         """The values, if every cell is a gap or a plain number, and their one mark is taken for the decimal mark."""
-        if len(self.marks) > 1 or (len(self.cells) > 1000 and Typed(self.cells[:20]).floats is None):
+        if len(self.marks) > 1 or (len(self.cells) > 1000 and TextColumn(self.cells[:20]).floats is None):
             return None
         # These are the gaps that programs write most. Any other takes the slower way through `MISSING`.
         is_gap = pc.or_(pc.equal(self.cells, ""), pc.equal(self.cells, "NA"))
         if not is_gap.true_count:
-            return plain_floats(_pointed(self.cells))
+            return plain_floats(_with_points(self.cells))
         # Not by `if_else` with a null, which in Arrow 18 damages the last cell of a slice.
-        if (found := plain_floats(_pointed(self.cells.filter(pc.invert(is_gap))))) is None:
+        if (found := plain_floats(_with_points(self.cells.filter(pc.invert(is_gap))))) is None:
             return None
         values = np.full(len(self.cells), np.nan)
         values[~mask(is_gap)] = found
@@ -158,7 +155,9 @@ class Typed:
         if len(self.cells) and plain_floats(self.cells) is not None:  # NaN in every cell
             return True
         numbers = np.count_nonzero(matching(self.cells, MEANT_AS_NUMBER))
-        words = len(self.cells) - numbers - np.count_nonzero(matching(self.cells, MISSING)) if numbers + stored else 1
+        if not numbers + stored:
+            return False
+        words = len(self.cells) - numbers - np.count_nonzero(matching(self.cells, MISSING))
         return bool(words <= 3 * (numbers + stored))
 
 
@@ -170,10 +169,10 @@ def _without_currency(column: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(column, f"^(-?){sign}[ \xa0]?(.+)|(.+?)[ \xa0]?{sign}$", r"\1\2\3")
 
 
-def _shows_decimal(column: Typed, mark: str) -> bool:
+def _shows_decimal(column: TextColumn, mark: str) -> bool:
     """Whether one of the first cells, in a column of plain numbers, has this mark where no thousands could."""
     cells = (cell.as_py() or "" for cell in column.cells[:200])
-    return any(mark in cell and not re.fullmatch(TWO_WAYS, cell) for cell in cells)
+    return any(mark in cell and not re.fullmatch(AMBIGUOUS, cell) for cell in cells)
 
 
 @dataclass(frozen=True)
@@ -184,10 +183,10 @@ class Notation:
     decimal: str | None = None
     #: The other mark is known to stand between thousands.
     grouped: bool = False
-    #: 1.234 is a fraction unless commas say otherwise. Not so between semicolons.
+    #: Whether 1.234 is a fraction unless other cells show a decimal comma. It is not in a file with semicolons.
     point_is_usual: bool = True
 
-    def settled(self, columns: Sequence[Typed]) -> "Notation":
+    def inferred_from(self, columns: Sequence[TextColumn]) -> "Notation":
         """With the decimal mark that most of these cells show, unless it is already known."""
         columns = [column for column in columns if column.marks]
         if self.decimal or not columns:
@@ -210,26 +209,26 @@ class Notation:
     def readable(self, column: pa.Array) -> Mask:
         """The cells that are numbers beyond doubt."""
         if self.decimal is None:
-            return matching(column, f"{_written('.', _SPACERS)}|{_WORDS}") & ~matching(column, TWO_WAYS)
+            return matching(column, f"{_number_pattern('.', _SPACERS)}|{_WORDS}") & ~matching(column, AMBIGUOUS)
         numbers = matching(column, f"{_WITH_DECIMAL[self.decimal]}|{_WORDS}")
         if self.grouped or not _has(column, other := _OTHER[self.decimal]):
             return numbers
-        return numbers & ~matching(column, TWO_WAYS.replace("[.,]", f"[{other}]"))
+        return numbers & ~matching(column, AMBIGUOUS.replace("[.,]", f"[{other}]"))
 
     def plain(self, column: pa.Array) -> pa.Array:
         """Readable cells with a decimal point, an ordinary minus, and nothing between thousands."""
         changes = dict.fromkeys(_SPACERS + _OTHER[self.decimal or "."], "") | {"\u2212": "-"}
-        text = run_together(column)
+        text = concatenated_bytes(column)
         for old, new in changes.items():
             if old.encode() in text:
                 column = pc.replace_substring(column, old, new)
-        return _pointed(column)
+        return _with_points(column)
 
-    def is_plain(self, column: Typed) -> bool:
+    def is_plain(self, column: TextColumn) -> bool:
         """Whether every cell is a gap, or a number with no mark but the decimal one."""
         return column.marks <= {self.decimal} and column.floats is not None
 
-    def values(self, typed: Typed) -> tuple[Array, Mask]:
+    def values(self, typed: TextColumn) -> tuple[Array, Mask]:
         """The numbers, NaN where missing, and the cells that are neither."""
         if self.is_plain(typed) and typed.floats is not None:
             return typed.floats, np.zeros(len(typed.cells), dtype=bool)
@@ -251,7 +250,7 @@ class Notation:
         shown = excerpt(cell)
         if cell.endswith("%") and is_number(cell[:-1].strip()):
             return f"{shown} may be meant as that number or as a hundredth of it", "save it without the sign"
-        if re.fullmatch(TWO_WAYS, _without_currency(pa.array([cell]))[0].as_py()):
+        if re.fullmatch(AMBIGUOUS, _without_currency(pa.array([cell]))[0].as_py()):
             return f"{shown} may be a fraction or thousands", "give the decimal mark, {decimal:.} or {decimal:,}"
         if is_number(cell):
             mark = "comma" if self.decimal == "," else "point"
@@ -260,6 +259,8 @@ class Notation:
             return f"{shown} may mean 0 or no value", "write 0, or leave the cell empty"
         return f"expected a number, found {shown}", "write the number alone, or leave the cell empty for none"
 
+
+# The cells of a whole table.
 
 Positions = NDArray[np.int64]
 #: A row's cells as far as it goes.
@@ -272,24 +273,26 @@ class Origin:
 
     source: str
     is_text: bool = True
-    #: Of a text file: what separates its cells, and its encoding if that is only a guess.
+    #: For a text file, what separates its cells, and its encoding if that is only a guess.
     separator: str | None = None
     code_page: str | None = None
     is_transposed: bool = False
-    #: Of several matrices side by side: the positions of the last one's columns.
+    #: If several matrices stand side by side, the positions of the last one's columns.
     targets: range = range(0)
 
     def row(self, number: int) -> str:
         """A row of the table as a message calls it."""
-        return f"{'column' if self.is_transposed else 'line' if self.is_text else 'row'} {number}"
+        if self.is_transposed:
+            return f"column {number}"
+        return f"line {number}" if self.is_text else f"row {number}"
 
     def error(self, cause: str, line: int | None = None, advice: str = "") -> FormatError:
         if line is None or (self.is_text and not self.is_transposed):
-            return FormatError(cause, self.source, line and int(line), advice=advice)
+            return FormatError(cause, self.source, None if line is None else int(line), advice=advice)
         return FormatError(cause, f"{self.source}, {self.row(line)}", advice=advice)
 
 
-def written(values: Array) -> pa.Array:
+def numbers_as_text(values: Array) -> pa.Array:
     """Numbers as exact text, null for NaN. Whole ones keep all their digits, since they may be serial numbers."""
     is_whole = (np.floor(values) == values) & (abs(values) < 1e17)
     whole = pa.array(np.where(is_whole, values, 0).astype(np.int64), mask=~is_whole)
@@ -304,7 +307,7 @@ class Cells:
     lines: Positions
     #: (rows, columns): the numbers that a workbook or a MAT-file stores as such, which need no parsing; else NaN.
     stored: Array | None = None
-    _typed: dict[int, Typed] = field(default_factory=dict, init=False, repr=False)
+    _typed: dict[int, TextColumn] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -321,13 +324,17 @@ class Cells:
 
     def text(self, at: int) -> pa.Array:
         """A column with its stored numbers written out."""
-        return self.columns[at] if self.stored is None else pc.coalesce(written(self.stored[:, at]), self.columns[at])
+        return (
+            self.columns[at]
+            if self.stored is None
+            else pc.coalesce(numbers_as_text(self.stored[:, at]), self.columns[at])
+        )
 
-    def typed(self, at: int) -> Typed:
+    def typed(self, at: int) -> TextColumn:
         """A column without its stored numbers."""
         if at not in self._typed:
             column = self.columns[at]
-            self._typed[at] = Typed(column if self.stored is None else column.filter(np.isnan(self.stored[:, at])))
+            self._typed[at] = TextColumn(column if self.stored is None else column.filter(np.isnan(self.stored[:, at])))
         return self._typed[at]
 
     def values(self, at: int, notation: Notation) -> tuple[Array, Mask]:
@@ -363,7 +370,7 @@ def joined(blocks: Sequence[Cells]) -> Cells:
 
 def _trimmed(column: pa.Array, origin: Origin) -> pa.Array:
     # As signed bytes, every kind of space is at most 32, so most columns are quickly seen to have none.
-    if np.frombuffer(run_together(column), np.int8).min(initial=127) > 32:
+    if np.frombuffer(concatenated_bytes(column), np.int8).min(initial=127) > 32:
         return column
     trimmed = pc.utf8_trim_whitespace(column)
     if origin.code_page:  # under a wrong guess, what looks like a no-break space is a part of a name
@@ -394,7 +401,8 @@ def transposed(blocks: Iterable[Cells], origin: Origin) -> Cells:
     columns: list[Row] = []
     stored = None
     for block in blocks:
-        columns, stored = columns + block.rows(), None if block.stored is None else block.stored.T
+        columns += block.rows()
+        stored = None if block.stored is None else block.stored.T
         if len(columns) > limits.MAX_COLUMNS or sum(map(len, columns)) > limits.MAX_SHEET_CELLS:
             raise origin.error(f"the limit is {limits.MAX_COLUMNS:,} columns and {limits.MAX_SHEET_CELLS:,} cells")
     count = max(map(len, columns), default=0)
@@ -402,12 +410,9 @@ def transposed(blocks: Iterable[Cells], origin: Origin) -> Cells:
     return from_columns(arrays, np.arange(1, count + 1), origin, stored)
 
 
-# Rows under named columns.
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Grid:
-    """The cells are kept as they were typed, and become numbers when a column is used."""
+    """Rows under named columns. The cells are kept as they were typed, and become numbers when a column is used."""
 
     origin: Origin
     #: The header's cells, "" where a column has no name; None if the file has no header.
@@ -459,11 +464,11 @@ class Grid:
 
     def using(self, columns: Sequence[int], notation: Notation | None = None) -> Self:
         """With the decimal mark that these columns show, unless it is known, perhaps from an earlier block."""
-        return replace(self, notation=(notation or self.notation).settled(list(map(self.cells.typed, columns))))
+        return replace(self, notation=(notation or self.notation).inferred_from(list(map(self.cells.typed, columns))))
 
-    def own_values(self, at: int) -> Array:
+    def column_values(self, at: int) -> Array:
         """A column's numbers, in the notation that it shows by itself, with NaN for whatever is no number."""
-        return self.cells.values(at, self.notation.settled([self.cells.typed(at)]))[0]
+        return self.cells.values(at, self.notation.inferred_from([self.cells.typed(at)]))[0]
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """(rows, columns) for the columns at these positions, with NaN for a missing value."""
@@ -475,42 +480,3 @@ class Grid:
                 cause, advice = notation.fault(self.cells.columns[at][row].as_py())
                 raise self.error(cause, row, at, advice)
         return matrix.T
-
-
-# Workbooks and MAT-files as cells.
-
-
-def is_workbook(head: bytes) -> bool:
-    """Whether these are the first bytes of a zip archive (.xlsx, .xlsb, .ods) or of a compound file (.xls)."""
-    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
-def workbook_cells(head: bytes, stream: BinaryIO, source: str, sheet: str | int | None) -> tuple[Origin, Cells, list]:
-    """The cells, and the positions of the hidden columns."""
-    data = head + stream.read(limits.MAX_WORKBOOK_BYTES)
-    if len(data) > limits.MAX_WORKBOOK_BYTES:
-        raise FormatError(f"the workbook is past the limit of {limits.MAX_WORKBOOK_BYTES // 2**20} MB: use CSV", source)
-    wanted = None if sheet is None else str(sheet)
-    answer = parse_apart("fistool.data.workbook:read_sheet", data, source, "workbook", wanted)
-    name, first_row, numbers, texts, hidden = answer
-    stored = np.array([np.frombuffer(b64decode(column)) for column in numbers], ndmin=2)
-    columns = [
-        pc.replace_with_mask(written(values), np.isnan(values), pa.array(others, pa.string()))
-        for values, others in zip(stored, texts, strict=False)  # an empty sheet has no texts
-    ]
-    origin = Origin(f"{source}, sheet {excerpt(name)}", is_text=False)
-    return origin, from_columns(columns, first_row + np.arange(stored.shape[1]), origin, stored.T), hidden
-
-
-def mat_cells(
-    head: bytes, stream: BinaryIO, source: str, variable: str | None, transpose: bool
-) -> tuple[Origin, Cells, Row | None]:
-    """The cells, and the columns' names if there are any."""
-    data = head + stream.read(limits.MAX_MAT_BYTES)
-    name, names, columns, targets = read_columns(data, source, variable, transpose=transpose)
-    count = len(columns[0])
-    blank = pa.repeat("", count)
-    texts = [pa.array(each, pa.string()) if isinstance(each, list) else blank for each in columns]
-    stored = np.array([np.full(count, np.nan) if isinstance(each, list) else each for each in columns])
-    origin = Origin(f"{source}, variable {excerpt(name)}", is_text=False, targets=targets)
-    return origin, Cells(texts, np.arange(1, count + 1), stored.T), names

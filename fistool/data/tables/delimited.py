@@ -1,4 +1,7 @@
-"""Text files as cells, a block at a time."""
+"""Splitting a text file into cells, a block at a time.
+
+We find the separator ourselves, since `csv.Sniffer` knows neither decimal commas nor titles above a table.
+"""
 
 import codecs
 import csv
@@ -20,20 +23,16 @@ from fistool.data.tables.cells import Cells, Origin, Row, from_columns, from_row
 from fistool.errors import excerpt
 from fistool.formats.text_files import decode, guess_encoding, is_binary, is_code_page
 
-# Finding what separates the cells of a text file.
-#
-# `csv.Sniffer` will not do, as it knows neither decimal commas nor titles above a table.
-
-
+BLOCK_BYTES = 2**20
 #: Stands for any run of spaces and tabs.
 SPACE = " "
-SAMPLE_CHARACTERS = 2**16
+_SAMPLE_CHARACTERS = 2**16
 _SAMPLE_LINES = 100
 #: These seldom stand inside a cell, as commas and spaces do.
-_CLEAR_SIGNS = "\t;|"
+_UNAMBIGUOUS_SIGNS = "\t;|"
 
 
-def records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
+def _records(lines: list[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
     """Each record, with the number of lines read so far."""
     if separator == SPACE:
         lines = [line.replace("\t", SPACE).strip(" \n") + "\n" for line in lines]
@@ -41,16 +40,16 @@ def records(lines: list[str], separator: str, strict: bool = False) -> Iterator[
     return ((reader.line_num, row) for row in reader)
 
 
-class _Merit(NamedTuple):
-    """How much of a table a separator makes. The greater is the better."""
+class _SeparatorScore(NamedTuple):
+    """How well a separator splits the first lines into a table. The greatest score wins."""
 
     has_header: bool
     share_of_numbers: float
 
 
-def _merit(lines: list[str], separator: str) -> _Merit | None:
+def _score(lines: list[str], separator: str) -> _SeparatorScore | None:
     """None if this separator makes no table."""
-    rows = [list(filter(None, map(str.strip, row))) for line in lines for _, row in records([line], separator)]
+    rows = [list(filter(None, map(str.strip, row))) for line in lines for _, row in _records([line], separator)]
     numbers = [len(list(filter(is_meant_as_number, row))) for row in rows]
     data = [at for at, row in enumerate(rows) if numbers[at] and (len(row) > 1 or separator in lines[at].strip(" \n"))]
     if not data or 3 * len(data) < sum(1 for line in lines[data[0] :] if re.search("[0-9]", line)):
@@ -58,38 +57,38 @@ def _merit(lines: list[str], separator: str) -> _Merit | None:
     width = Counter(len(rows[at]) for at in data).most_common(1)[0][0]
     first = next(at for at in data if len(rows[at]) == width)
     has_header = any(len(rows[at]) == width > 1 and not numbers[at] for at in range(max(0, first - 2), first))
-    return _Merit(has_header, sum(numbers[at] / len(rows[at]) for at in data) / len(lines))
+    return _SeparatorScore(has_header, sum(numbers[at] / len(rows[at]) for at in data) / len(lines))
 
 
 def _first_lines(text: str) -> list[str]:
-    """Some that are neither empty nor comments."""
+    """A sample of the first lines that are neither empty nor comments."""
     size, lines = 0, list[str]()
     uncommented = re.sub(r"(?m)^[#%].*", "", text) if "#" in text or "%" in text else text
     for line in islice(filter(str.strip, io.StringIO(uncommented if uncommented.strip() else text)), _SAMPLE_LINES):
-        if size < SAMPLE_CHARACTERS or len(lines) < 5:
-            lines.append(line[:SAMPLE_CHARACTERS])
+        if size < _SAMPLE_CHARACTERS or len(lines) < 5:
+            lines.append(line[:_SAMPLE_CHARACTERS])
             size += len(line)
     return lines
 
 
-def find_separator(text: str, decimal: str | None, origin: Origin) -> str:
-    """The separator that makes the most of a table of the first lines. A single column gets the semicolon."""
+def _find_separator(text: str, decimal: str | None, origin: Origin) -> str:
+    """The separator with the best score on the first lines. A single column gets the semicolon."""
     lines = _first_lines(text)
     if all(re.fullmatch(r"[-+.0-9eE \t]+;\n", line) and len(line.split()) > 1 for line in lines):
         return SPACE  # the rows of a matrix, as MATLAB ends them
     if decimal == "," and all(is_number(line.strip()) and " " not in line.strip() for line in lines[1:] or lines):
         return ";"
     sample = "".join(lines)
-    present = [each for each in f"{_CLEAR_SIGNS}, " if each in sample or (each == SPACE and "\t" in sample)]
-    merits = {each: merit for each in present if (merit := _merit(lines, each))}
-    if not merits:  # one column, or no numbers to go by
-        counts = {each: sum(each in line for line in lines) for each in f"{_CLEAR_SIGNS},"}
+    present = [each for each in f"{_UNAMBIGUOUS_SIGNS}, " if each in sample or (each == SPACE and "\t" in sample)]
+    scores = {each: score for each in present if (score := _score(lines, each))}
+    if not scores:  # one column, or no numbers to go by
+        counts = {each: sum(each in line for line in lines) for each in f"{_UNAMBIGUOUS_SIGNS},"}
         return next((each for each in counts if 2 * counts[each] > len(lines)), SPACE if len(lines) == 1 else ";")
-    clear = [merits[each] for each in _CLEAR_SIGNS if each in merits]
+    clear = [scores[each] for each in _UNAMBIGUOUS_SIGNS if each in scores]
     if clear and (max(clear).has_header or not all(map(is_number, lines[-1].split()))):
-        merits.pop(SPACE, None)  # its gain comes from cutting up labels and dates
-    best = max(merits, key=merits.__getitem__)
-    is_aligned = len({line.count("\t") for line in lines}) > 1 == len({len(line.split()) for line in lines})
+        scores.pop(SPACE, None)  # spaces score well only because they cut up labels and dates
+    best = max(scores, key=scores.__getitem__)
+    is_aligned = len({line.count("\t") for line in lines}) > 1 and len({len(line.split()) for line in lines}) == 1
     if best == "\t" and is_aligned and " " not in sample:
         return SPACE  # two tabs are no empty cell here
     body = [line.strip() for line in lines[1:]]
@@ -99,11 +98,8 @@ def find_separator(text: str, decimal: str | None, origin: Origin) -> str:
     return best
 
 
-BLOCK_BYTES = 2**20
-
-
-def _line_ends(text: str) -> int:
-    """Several times as quick as `str.count`, which would take a tenth of the time of reading a file."""
+def _count_lines(text: str) -> int:
+    """Count the line ends several times as quickly as `str.count`, which would take a tenth of the time."""
     return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == ord("\n")))
 
 
@@ -121,14 +117,14 @@ def _whole_lines(head: bytes, stream: BinaryIO, encoding: str, origin: Origin) -
         lines, end, rest = text.rpartition("\n")
         if len(rest) > limits.MAX_TABLE_LINE:
             raise origin.error(f"found a line of more than {limits.MAX_TABLE_LINE:,} characters, which is the limit")
-        line += _line_ends(text)
+        line += _count_lines(text)
         if block := lines + end + (rest + "\n" if rest and not following else ""):
             yield block
 
 
 def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) -> Cells | None:
-    """The quick way, for a record on each line; None if the text needs more care."""
-    count = _line_ends(text)
+    """Split quickly, if each line is one record. Returns None if the text needs `_split_by_csv`."""
+    count = _count_lines(text)
     lines = np.arange(first_line, first_line + count)
     has_quotes = '"' in text
     if separator == SPACE:
@@ -155,16 +151,16 @@ def _split_by_arrow(text: str, separator: str, first_line: int, origin: Origin) 
     return from_columns([column.chunk(0)[:count] for column in table.columns], lines, origin)
 
 
-def _split_with_care(text: str, separator: str, first_line: int, origin: Origin) -> tuple[Cells, str]:
+def _split_by_csv(text: str, separator: str, first_line: int, origin: Origin) -> tuple[Cells, str]:
     """Rows of any length, with line breaks in quotes; and the text of a last record whose quote is still open."""
     lines = io.StringIO(text).readlines()
     rows, starts, done = [], [], 0
     try:
-        for end, row in records([*lines, "\n"], separator):
+        for end, row in _records([*lines, "\n"], separator):
             if end > len(lines):
                 break
             if end > done + 1:  # a stray quote must not swallow the rows up to the next one
-                next(records(lines[done:end], separator, strict=True))
+                next(_records(lines[done:end], separator, strict=True))
             rows.append(row)
             starts.append(first_line + done)
             done = end
@@ -186,8 +182,8 @@ def _blocks(texts: Iterator[str], separator: str, line: int, origin: Origin) -> 
             text = text.replace(";\n", "\n")  # how a matrix's rows end in MATLAB
         cells = _split_by_arrow(text, separator, line, origin)
         if cells is None:
-            cells, rest = _split_with_care(text, separator, line, origin)
-        line += _line_ends(text) - _line_ends(rest)
+            cells, rest = _split_by_csv(text, separator, line, origin)
+        line += _count_lines(text) - _count_lines(rest)
         if len(cells):
             yield cells
     if rest:
@@ -198,7 +194,8 @@ def text_cells(
     head: bytes, stream: BinaryIO, origin: Origin, encoding: str | None, separator: str | None, decimal: str | None
 ) -> tuple[Origin, Iterator[Cells]]:
     """The cells of a file whose first bytes have been read, and how it is written."""
-    head += b"" if b"\0" in head else stream.readline(BLOCK_BYTES)  # so that it ends in a whole character
+    if b"\0" not in head:  # so that it ends in a whole character; UTF-16 has zeros, and cannot be read by lines
+        head += stream.readline(BLOCK_BYTES)
     if encoding is None:
         encoding = guess_encoding(head, origin.source)
         origin = replace(origin, code_page=encoding if is_code_page(encoding) else None)
@@ -206,11 +203,11 @@ def text_cells(
     first, line = next(texts, ""), 1
     if is_binary(first):
         raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")
-    if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:SAMPLE_CHARACTERS]):
+    if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:_SAMPLE_CHARACTERS]):
         raise origin.error("expected the table of data here, found a fuzzy system (a .fis file)")
     if hint := re.match(r'"?sep=([^\w"\n])"?\n', first):  # Excel's way to name the separator
         first, line, separator = first[hint.end() :], 2, separator or hint[1]
-    separator = separator or find_separator(first, decimal, origin)
+    separator = separator or _find_separator(first, decimal, origin)
     if not separator.isascii():
         raise origin.error(f"expected an ASCII separator, found {excerpt(separator)}")
     return replace(origin, separator=separator), _blocks(chain([first], texts), separator, line, origin)

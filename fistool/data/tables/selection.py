@@ -1,11 +1,14 @@
-"""Choosing which columns of a table are the inputs and the targets, for every command and the designer."""
+"""Choosing which columns of a table are the inputs and the targets, and taking their values as arrays.
+
+Every command and the designer choose here. What the user does not name is chosen by what each column holds.
+"""
 
 import re
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,11 +17,8 @@ from fistool.data.categories import MOST_NUMBERED, Codes, input_categories, is_g
 from fistool.data.columns import Names, Spelled, bare_name, find_columns, is_placeholder, require_columns
 from fistool.data.tables.cells import ADDRESS, MEANT_AS_NUMBER, NO_CLASS, Grid, Mask, filled, matching
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
-from fistool.model import Array
+from fistool.model import Array, System
 from fistool.model.categories import MISSING, code_of, label_of
-
-# What a column holds, which decides whether it is taken without being asked for.
-
 
 _is_identifier = re.compile(
     r"|#|unnamed: 0|index|idx|id|(?:s\.? ?|sr\.? ?)?no\.?|nr\.?|№|row|(?:.*[ _])id|(?-i:.*[a-z]I[dD])", re.IGNORECASE
@@ -35,12 +35,12 @@ _COMPACT_DATE = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{4}|[0-9]{
 _DATE = r".*(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]:[0-9]{2}).*|[0-9]{1,4}[- ][a-z]{3}(?:[- ][0-9]{2,4})?"
 
 
-class Kind(Enum):
-    """The values are as a message lists what was left out."""
+class ColumnKind(Enum):
+    """What a column holds. The values are the words of the warning that lists the columns left out."""
 
     NUMBERS = "numbers"
     CLASSES = "labels"
-    #: Too varied or too sparse to be an input, but it may be the target, so its neighbour must not pass for that.
+    #: Too varied or too sparse to be an input. It may be the target, so the column before it is not taken for that.
     TEXT = "text that seldom repeats"
     REMARKS = "names or remarks"
     KEYS = "dates or row numbers"
@@ -48,13 +48,13 @@ class Kind(Enum):
     HIDDEN = "hidden"
 
 
-def has_truths(table: Grid, at: int) -> bool:
+def _holds_booleans(table: Grid, at: int) -> bool:
     """Whether a column holds true and false, and nothing else but gaps."""
     parts = (cells.text(at) for cells in (table.cells[:20], table.cells))  # the first rows settle most columns
     return at in table.numeric and all(matching(part, f"true|false|{NO_CLASS}").all() for part in parts)
 
 
-def has_labels(table: Grid, at: int) -> bool:
+def _holds_labels(table: Grid, at: int) -> bool:
     """Whether a column holds text, or a few numbers among words that repeat, as 0, 1, 2 and 3+ are."""
     if at not in table.numeric:
         return not table.is_empty(at)
@@ -67,9 +67,9 @@ def has_labels(table: Grid, at: int) -> bool:
     return bool(is_few and is_word.any() and counts.to_numpy()[is_word].min() > 1)
 
 
-def counts_rows(table: Grid, at: int) -> bool:
+def _counts_rows(table: Grid, at: int) -> bool:
     """Whether a column counts up from 0 or 1."""
-    values = table.own_values(at)
+    values = table.column_values(at)
     return len(values) > 2 and values[0] in (0, 1) and bool((values == values[0] + np.arange(len(values))).all())
 
 
@@ -78,9 +78,9 @@ def is_code(table: Grid, at: int) -> bool:
     return bool(_is_identifier(table.names[at]) or matching(table.cells[:1000].text(at), f"0[0-9]+|{ADDRESS}").any())
 
 
-def _names_rows(table: Grid, at: int) -> bool:
+def _identifies_rows(table: Grid, at: int) -> bool:
     """Whether a column of numbers says which row this is, and measures nothing."""
-    values = table.own_values(at)
+    values = table.column_values(at)
     if len(table) > 2 and values[0] > 1e7 and matching(table.cells[:1000].text(at), _COMPACT_DATE).all():
         return True
     if table.names[at].casefold() in ("day", "when") and np.all(abs(values - 45_000) < 15_000):
@@ -91,34 +91,36 @@ def _names_rows(table: Grid, at: int) -> bool:
     return bool(_is_date(name)) or (is_whole and len(np.unique(values)) == len(values) and (at == 0 or bool(name)))
 
 
-def kind_of(table: Grid, at: int) -> Kind:
+def _kind_of(table: Grid, at: int) -> ColumnKind:
     name = bare_name(table.names[at])
     if at in table.hidden:
-        return Kind.HIDDEN
+        return ColumnKind.HIDDEN
     if at in table.numeric:
-        is_sparse = _is_remarks(name) and 2 * np.isnan(table.own_values(at)).sum() > len(table)
-        return Kind.REMARKS if is_sparse else Kind.KEYS if _names_rows(table, at) else Kind.NUMBERS
+        is_sparse = _is_remarks(name) and 2 * np.isnan(table.column_values(at)).sum() > len(table)
+        if is_sparse:
+            return ColumnKind.REMARKS
+        return ColumnKind.KEYS if _identifies_rows(table, at) else ColumnKind.NUMBERS
     if _is_remarks(name) or name.casefold() == "note":  # a grade, in French and German, where it holds numbers
-        return Kind.REMARKS
+        return ColumnKind.REMARKS
     column = table.cells.text(at)
     labels = column.filter(~matching(column, NO_CLASS))
     if not len(labels):
-        return Kind.EMPTY
+        return ColumnKind.EMPTY
     if matching(labels, _DATE).all():
-        return Kind.KEYS
+        return ColumnKind.KEYS
     # Classes fill their column, and repeat.
     count = len(labels.unique())
     repeats = count <= max(10, len(labels) // 2) and (1 < count < len(labels) or len(labels) < 4)
     if repeats and 2 * len(labels) >= len(column):
-        return Kind.CLASSES
+        return ColumnKind.CLASSES
     is_constant = count == 1 and len(labels) == len(column)
-    return Kind.REMARKS if is_constant or count == len(labels) else Kind.TEXT
+    return ColumnKind.REMARKS if is_constant or count == len(labels) else ColumnKind.TEXT
 
 
 # A table's columns as the values of inputs: numbers, or categories.
 
 
-def _cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
+def _distinct_cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
     """A column's different cells as they were typed, the same with one name for all gaps, and each row's position."""
     coded = table.cells.text(at).dictionary_encode()
     typed = list(map(label_of, coded.dictionary.to_pylist()))
@@ -128,8 +130,8 @@ def _cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
 
 def _codes(table: Grid, at: int, codes: Codes, owner: str) -> Array:
     """A column of categories as their codes. A number may be spelled in any way, so 1,0 names the category 1."""
-    typed, labels, positions = _cells(table, at)
-    numbers = table.own_values(at)
+    typed, labels, positions = _distinct_cells(table, at)
+    numbers = table.column_values(at)
     found = np.empty(len(labels))
     for kind, row in zip(*np.unique(positions, return_index=True), strict=True):
         label = labels[kind] if np.isnan(numbers[row]) or labels[kind] in codes else label_of(numbers[row])
@@ -151,7 +153,7 @@ def input_values(table: Grid, columns: Sequence[int], known: Mapping[int, Codes]
     return values
 
 
-def mixed_values(
+def _mixed_values(
     table: Grid, columns: Sequence[int], texts: Collection[int], grades: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """(rows, inputs) to build a system from, with the `texts` as they stand, and where its gaps are.
@@ -163,34 +165,34 @@ def mixed_values(
     values = np.zeros((len(table), len(columns)))
     values[:, plain] = table.numbers([columns[at] for at in plain])
     gaps = ~np.isfinite(values)
-    for at in np.flatnonzero(gaps.any(axis=0)).tolist() if grades else ():
-        gaps[:, at] &= not is_grade_with_gaps(values[:, at])
+    for at in np.flatnonzero(gaps.any(axis=0)):
+        if grades and is_grade_with_gaps(values[:, at]):
+            gaps[:, at] = False
     cells = values.astype(object) if worded else values
     for at in worded:
-        _, labels, positions = _cells(table, columns[at])
+        _, labels, positions = _distinct_cells(table, columns[at])
         cells[:, at] = np.array(labels, dtype=object)[positions]
     return cells, gaps
 
 
+# Which columns are the inputs and the targets.
+
 Columns = str | int | Iterable[str | int] | None
+#: A system, or only its names.
+Variables = System | Spelled | Names
 
 _CHOOSE = "choose the columns with {inputs} and {target}"
 _TRANSPOSE = "if each column is a sample, give {transpose:True}; otherwise " + _CHOOSE
 #: The kinds of column that are inputs, and that are the target, without being asked for.
-_NUMERIC_INPUTS, _MIXED_INPUTS = {Kind.NUMBERS}, {Kind.NUMBERS, Kind.CLASSES}
-_TARGETS = {Kind.NUMBERS, Kind.CLASSES, Kind.TEXT, Kind.EMPTY}
+_NUMERIC_INPUTS, _MIXED_INPUTS = {ColumnKind.NUMBERS}, {ColumnKind.NUMBERS, ColumnKind.CLASSES}
+_TARGETS = {ColumnKind.NUMBERS, ColumnKind.CLASSES, ColumnKind.TEXT, ColumnKind.EMPTY}
 
 
-class Variables(Protocol):
-    """A system, or only its names."""
-
-    @property
-    def input_names(self) -> Sequence[str]: ...
-    @property
-    def output_names(self) -> Sequence[str]: ...
+def _chosen(table: Grid, keys: Columns) -> list[int]:
+    return [] if keys is None else _positions(table, keys)
 
 
-def column_positions(table: Grid, key: object) -> list[int]:
+def _positions(table: Grid, key: object) -> list[int]:
     """The columns that one name, number, range or list of them stands for."""
     width = len(table.names)
     if isinstance(key, str):
@@ -200,7 +202,7 @@ def column_positions(table: Grid, key: object) -> list[int]:
         except DataError as error:
             raise table.error(f"{error}, or give its number") from None
         if "," in key:
-            return [at for part in key.split(",") for at in column_positions(table, part.strip())]
+            return [at for part in key.split(",") for at in _positions(table, part.strip())]
         span = re.fullmatch(r"([0-9]{1,9})(?:[-:]([0-9]{1,9}))?", key)
         if not span:
             known = f"found {listing(table.names)}" if table.has_header else "it has no header, so give a number"
@@ -209,7 +211,7 @@ def column_positions(table: Grid, key: object) -> list[int]:
     elif isinstance(key, Integral):
         first = last = int(key)
     elif isinstance(key, Iterable):
-        return [at for each in key for at in column_positions(table, each)]
+        return [at for each in key for at in _positions(table, each)]
     else:
         raise table.error(f"expected a column's name or number, found {excerpt(key)}")
     if not 1 <= first <= last <= width:
@@ -217,28 +219,29 @@ def column_positions(table: Grid, key: object) -> list[int]:
     return list(range(first - 1, last))
 
 
-def _labels(table: Grid, columns: Iterable[int]) -> str:
+def _column_list(table: Grid, columns: Iterable[int]) -> str:
     labels = [table.label(at).partition(" ")[2] for at in columns]
     rest = f" and {len(labels) - 12:,} more" if len(labels) > 12 else ""
-    return f"column{'s' * (len(labels) > 1)} {', '.join(labels[:12])}{rest}"
+    noun = "columns" if len(labels) > 1 else "column"
+    return f"{noun} {', '.join(labels[:12])}{rest}"
 
 
-def side_by_side(table: Grid) -> list[list[int]]:
+def _blocks(table: Grid) -> list[list[int]]:
     """The runs of columns that stand apart on a sheet."""
     if table.origin.is_text or not table.used:
         return [table.used]
     return [part.tolist() for part in np.split(table.used, np.flatnonzero(np.diff(table.used) > 1) + 1)]
 
 
-def _kinds(table: Grid, taken: Sequence[int | None], advice: str) -> dict[int, Kind]:
+def _free_kinds(table: Grid, taken: Sequence[int | None], advice: str) -> dict[int, ColumnKind]:
     """What the columns that are still free hold."""
-    if len(blocks := [block for block in side_by_side(table) if not set(block) <= set(table.hidden)]) > 1:
-        found = "; ".join(_labels(table, block) for block in blocks[:6])
+    if len(blocks := [block for block in _blocks(table) if not set(block) <= set(table.hidden)]) > 1:
+        found = "; ".join(_column_list(table, block) for block in blocks[:6])
         raise table.error(f"found {len(blocks)} blocks of cells side by side ({found})", advice=advice)
-    return {at: kind_of(table, at) for at in table.used if at not in taken}
+    return {at: _kind_of(table, at) for at in table.used if at not in taken}
 
 
-def _require_order(table: Grid, names: Sequence[str], advice: str) -> None:
+def _require_no_reordered_title(table: Grid, names: Sequence[str], advice: str) -> None:
     """A title with the names in another order may be a header that could not be split, and positions would mislead."""
     for line, row in zip(table.titles.lines, table.titles.rows(), strict=True):
         text = " ".join(row)
@@ -251,18 +254,18 @@ def _require_order(table: Grid, names: Sequence[str], advice: str) -> None:
             return
 
 
-def _side(
+def _named_columns(
     table: Grid, keys: Columns, names: Sequence[str] | None, option: str, excluded: Collection[int] = ()
 ) -> list[int]:
     """The columns that the user chose, or else those named as the variables; none if only position can tell."""
     advice = f"{{{option}}} chooses the columns, in the system's order"
-    if chosen := [] if keys is None else column_positions(table, keys):
+    if chosen := _chosen(table, keys):
         if names is not None and len(chosen) != len(names):
             cause = f"expected {counted(len(names), 'column')}, for {listing(names)}, found {len(chosen)}"
             raise table.error(cause, advice=advice)
         return chosen
     if names is None or table.header is None:
-        _require_order(table, names or (), advice)
+        _require_no_reordered_title(table, names or (), advice)
         return []
     try:
         header = [name for at, name in enumerate(table.header) if at not in excluded]
@@ -274,7 +277,7 @@ def _side(
         raise table.error(str(error), advice=advice) from None
 
 
-def _input_kinds(fis: Variables | None, categories: bool = False) -> set[Kind]:
+def _input_kinds(fis: Variables | None, categories: bool = False) -> set[ColumnKind]:
     return _MIXED_INPUTS if categories or input_categories(fis) else _NUMERIC_INPUTS
 
 
@@ -286,28 +289,34 @@ def _mostly_in_range(table: Grid, columns: Sequence[int], fis: Spelled) -> bool:
 
 def input_columns(table: Grid, fis: Spelled, inputs: Columns = None) -> list[int]:
     """The position of the column for each of a system's inputs, to evaluate it."""
-    if found := _side(table, inputs, fis.input_names, "inputs"):
+    if found := _named_columns(table, inputs, fis.input_names, "inputs"):
         return found
     count, advice = len(fis.inputs), "choose the inputs' columns with {inputs}"
     outputs = find_columns(fis.output_names, table.header or ())
     columns = [at for at in table.used if at not in outputs and at not in table.hidden]
     if len(columns) != count:
-        columns = [at for at, kind in _kinds(table, outputs, advice).items() if kind in _input_kinds(fis)]
+        columns = [at for at, kind in _free_kinds(table, outputs, advice).items() if kind in _input_kinds(fis)]
     found = columns[:count]
     # Training data have the outputs last.
-    is_training_data = len(columns) == count + outputs.count(None) and not (count > 1 and counts_rows(table, found[0]))
+    is_training_data = len(columns) == count + outputs.count(None) and not (count > 1 and _counts_rows(table, found[0]))
     if len(columns) != count and not (is_training_data and _mostly_in_range(table, found, fis)):
         expected = f"{counted(count, 'column')} of numbers, for {listing(fis.input_names)}"
-        advice += ", or give {transpose:True} if each column is a sample" if len(table) == count else ""
+        if len(table) == count:
+            advice += ", or give {transpose:True} if each column is a sample"
         raise table.error(f"expected {expected}, found {len(columns)} and no names to match", advice=advice)
     if len(columns) != count or table.has_header:
-        message = f"{table.origin.source}: took {_labels(table, found)} as {listing(fis.input_names)}"
+        message = f"{table.origin.source}: took {_column_list(table, found)} as {listing(fis.input_names)}"
         warn(message, advice="{inputs} overrules it")
     return found
 
 
-def _completed(
-    table: Grid, inputs: list[int], target: list[int], free: dict[int, Kind], fis: Variables | None, usable: set[Kind]
+def _default_columns(
+    table: Grid,
+    inputs: list[int],
+    target: list[int],
+    free: dict[int, ColumnKind],
+    fis: Variables | None,
+    usable: set[ColumnKind],
 ) -> tuple[list[int], list[int], list[str]]:
     """The inputs and the target, with a side that was empty taken from the `free` columns, and notes for the user.
 
@@ -329,15 +338,17 @@ def _completed(
         if fis:
             expected = f"{counted(len(fis.input_names), 'input')} and {counted(wanted, 'output')}"
             advice = _TRANSPOSE if len(inputs) > max(len(table), len(fis.input_names)) else _CHOOSE
-        found = f"numbers in {_labels(table, table.numeric)}" if table.numeric else "no column of numbers"
+        found = f"numbers in {_column_list(table, table.numeric)}" if table.numeric else "no column of numbers"
         if table.origin.targets:
             found += f", of which the last matrix has {len(table.origin.targets):,}"
         raise table.error(f"expected columns for {expected}, found {found}", advice=advice)
     notes = []
     spare = [at for at in free if at not in inputs + target and free[at] not in usable]
     if spare and (chose_inputs or spare[-1] > max(target)):
-        notes.append(f"left out {_labels(table, spare)} ({'; '.join(dict.fromkeys(free[at].value for at in spare))})")
-    if chose_inputs and len(inputs) > 1 and counts_rows(table, inputs[0]):
+        notes.append(
+            f"left out {_column_list(table, spare)} ({'; '.join(dict.fromkeys(free[at].value for at in spare))})"
+        )
+    if chose_inputs and len(inputs) > 1 and _counts_rows(table, inputs[0]):
         notes.append(f"{table.label(inputs[0])} only counts the rows, yet is taken as an input")
     return inputs, target, notes
 
@@ -363,13 +374,13 @@ def dataset_columns(
     """The positions of the inputs and of the targets. `labels` allows a target of text, and never changes which."""
     if not len(table):
         raise table.error("expected rows of numbers, found none")
-    excluded = [] if exclude is None else column_positions(table, exclude)
-    sources = _side(table, inputs, fis.input_names if fis else None, "inputs", excluded)
-    targets = _side(table, target, fis.output_names if fis else None, "target", excluded)
+    excluded = _chosen(table, exclude)
+    sources = _named_columns(table, inputs, fis.input_names if fis else None, "inputs", excluded)
+    targets = _named_columns(table, target, fis.output_names if fis else None, "target", excluded)
     is_default, notes = not sources, list[str]()
     if not (sources and targets):
-        free = _kinds(table, sources + targets + excluded, _CHOOSE)
-        sources, targets, notes = _completed(table, sources, targets, free, fis, _input_kinds(fis, categories))
+        free = _free_kinds(table, sources + targets + excluded, _CHOOSE)
+        sources, targets, notes = _default_columns(table, sources, targets, free, fis, _input_kinds(fis, categories))
     columns = sources + targets
     if len(set(columns)) < len(columns):
         twice = next(at for at in columns if columns.count(at) > 1)
@@ -377,7 +388,7 @@ def dataset_columns(
     for at in targets:
         if table.is_empty(at):
             raise table.error("the target is empty", column=at, advice="fill it in, or choose another with {target}")
-        if not labels and at not in table.numeric and kind_of(table, at) is not Kind.EMPTY:
+        if not labels and at not in table.numeric and _kind_of(table, at) is not ColumnKind.EMPTY:
             found = listing(filter(None, table.cells[:1000].text(at).unique().to_pylist()), 3)
             advice = "only a classifier learns text; choose a column of numbers with {target}"
             raise table.error(f"expected numbers in the target, found text: {found}", column=at, advice=advice)
@@ -385,7 +396,7 @@ def dataset_columns(
         _require_samples_in_rows(table, sources, targets)
     if notes:
         warn(
-            f"{table.origin.source}: {'; '.join(notes)}; the target is {_labels(table, targets)}",
+            f"{table.origin.source}: {'; '.join(notes)}; the target is {_column_list(table, targets)}",
             advice=f"to change it, {_CHOOSE}",
         )
     return sources, targets
@@ -406,11 +417,12 @@ class TableArrays(NamedTuple):
 
 
 def checking_names(training: TableArrays, fis: Variables | None) -> Names:
-    """The names by which checking data meet the training data: the system's real ones, else those of the columns."""
+    """The names to look for in checking data: the system's, or the training columns' if those are placeholders."""
 
     def side(own: Sequence[str] | None, columns: Sequence[str] | None, stem: str, count: int) -> Sequence[str]:
-        is_real = own and not all(map(is_placeholder, own))
-        return (None if is_real else columns) or own or [f"{stem}{at + 1}" for at in range(count)]
+        if own and not all(map(is_placeholder, own)):
+            return own
+        return columns or own or [f"{stem}{at + 1}" for at in range(count)]
 
     return Names(
         side(fis.input_names if fis else None, training.input_names, "input", training.X.shape[1]),
@@ -419,11 +431,14 @@ def checking_names(training: TableArrays, fis: Variables | None) -> Names:
 
 
 def _kept_rows(table: Grid, gaps: Mask, columns: list[int], missing: Missing) -> Mask:
-    """`gaps` is (rows, columns), and says where a value is missing."""
+    """The rows to keep, as `missing` says. `gaps` is (rows, columns), and marks the values that are missing."""
     keep = np.ones(len(table), dtype=bool)
-    if len(side_by_side(table)) > 1:  # a longer block beside this one adds rows that are not its own
+    if len(_blocks(table)) > 1:  # a longer block beside this one adds rows that are not its own
         keep = np.any([filled(table.cells.text(at)) for at in columns], axis=0)
-    if missing == "keep" or not gaps.any() or not (lacking := gaps.any(axis=1) & keep).any():
+    if missing == "keep" or not gaps.any():
+        return keep
+    lacking = gaps.any(axis=1) & keep
+    if not lacking.any():
         return keep
     row, rows = int(lacking.argmax()), counted(int(lacking.sum()), "row")
     if missing == "error":
@@ -441,14 +456,14 @@ def _classes(table: Grid, columns: list[int]) -> tuple[np.ndarray, Mask]:
     texts = [table.cells.text(at) for at in columns]
     gaps = np.column_stack([matching(text, NO_CLASS) for text in texts])
     texts = [
-        pc.if_else(own, text, pc.ascii_lower(text)) if has_truths(table, at) else text
+        pc.if_else(own, text, pc.ascii_lower(text)) if _holds_booleans(table, at) else text
         for at, text, own in zip(columns, texts, gaps.T, strict=True)
     ]
     return np.column_stack([text.to_numpy(zero_copy_only=False) for text in texts]), gaps
 
 
 def _holds_words(table: Grid, at: int) -> bool:
-    return has_labels(table, at) or has_truths(table, at)
+    return _holds_labels(table, at) or _holds_booleans(table, at)
 
 
 def dataset_and_rows(
@@ -468,11 +483,11 @@ def dataset_and_rows(
     finds_categories = categories and not known
     worded = [at for at in sources if _holds_words(table, at)] if finds_categories else [sources[at] for at in known]
     # A classifier has one target, so true and false among several targets are the numbers 1 and 0.
-    is_worded = _holds_words if len(targets) == 1 else has_labels
+    is_worded = _holds_words if len(targets) == 1 else _holds_labels
     has_classes = labels and any(is_worded(table, at) for at in targets)
     table = table.using([at for at in sources + ([] if has_classes else targets) if at not in worded])
     if finds_categories:
-        X, input_gaps = mixed_values(table, sources, worded, grades=missing == "error")
+        X, input_gaps = _mixed_values(table, sources, worded, grades=missing == "error")
     else:
         X = input_values(table, sources, known, fis.input_names if fis else ())
         input_gaps = ~np.isfinite(X)
@@ -504,11 +519,14 @@ class Dates(NamedTuple):
 def _times(table: Grid, at: int) -> list[np.ndarray]:
     """Each way to read a column as dates: 01/02/2024 has two."""
     if at in table.numeric:
-        is_date = kind_of(table, at) is Kind.KEYS and not is_code(table, at)
-        return [(values := table.own_values(at))[np.isfinite(values)]] if is_date else []
+        values = table.column_values(at)
+        is_date = _kind_of(table, at) is ColumnKind.KEYS and not is_code(table, at)
+        return [values[np.isfinite(values)]] if is_date else []
     cells = table.cells.text(at)
     cells = cells.filter(~matching(cells, NO_CLASS))
-    if not len(cells) or not (re.search(r"\b(19|20)\d\d\b", cells[0].as_py()) or kind_of(table, at) is Kind.KEYS):
+    if not len(cells) or not (
+        re.search(r"\b(19|20)\d\d\b", cells[0].as_py()) or _kind_of(table, at) is ColumnKind.KEYS
+    ):
         return []
     import pandas as pd  # slow to import
 
@@ -534,15 +552,17 @@ def _groups(table: Grid, columns: list[int], rows: np.ndarray) -> np.ndarray:
         cells = table.cells.text(at).take(rows)
         if (gaps := matching(cells, NO_CLASS)).any():
             raise table.error("the row has no group", int(rows[gaps.argmax()]), at, "give it one, or delete the row")
-        is_quantity = at in table.numeric and not is_code(table, at) and np.isfinite(table.own_values(at)[rows]).all()
-        labels = table.own_values(at)[rows] if is_quantity else [cell.casefold() for cell in cells.to_pylist()]
+        is_quantity = (
+            at in table.numeric and not is_code(table, at) and np.isfinite(table.column_values(at)[rows]).all()
+        )
+        labels = table.column_values(at)[rows] if is_quantity else [cell.casefold() for cell in cells.to_pylist()]
         codes.append(np.unique(labels, return_inverse=True)[1])
     return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
 
 
 def grouped(table: Grid, group: Columns, fis: Variables | None, **choice: Any) -> tuple[TableArrays, np.ndarray | None]:
     """`Table.dataset` for this choice, and each row's group. A `group` column is an input only if named as one."""
-    columns = [] if group is None else column_positions(table, group)
+    columns = _chosen(table, group)
     if columns and len(set(table.used) - set(columns)) < 2 and not (fis or choice.get("inputs")):
         raise table.error("the groups leave no inputs", advice="to use their columns as inputs too, give {inputs}")
     data, rows = dataset_and_rows(table, fis=fis, exclude=group, **choice)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fistool.data.tables.cells import MISSING, NUMBER, Grid, matching, run_together
+from fistool.data.tables.cells import MISSING, NUMBER, Grid, concatenated_bytes, matching
 from fistool.data.tables.selection import is_code
 from fistool.model import Array
 
@@ -25,26 +25,26 @@ def _number_cells(values: Array) -> pa.Array:
     return pc.if_else(np.isnan(values), "NaN", cells) if np.isnan(values).any() else cells
 
 
-def _between(before: str, column: pa.Array, after: str) -> pa.Array:
+def _wrapped(before: str, column: pa.Array, after: str) -> pa.Array:
     return pc.binary_join_element_wise(before, column, after, "")
 
 
 def _without_formulas(column: pa.Array) -> pa.Array:
     """A spreadsheet would run text such as =A1 as a formula. After an apostrophe it stays text."""
-    text = run_together(column)
+    text = concatenated_bytes(column)
     if any(sign in text for sign in b"=+-@") and (formulas := matching(column, r"(?s:[-=+@].+)")).any():
         formulas[formulas] = ~matching(column.filter(formulas), f"{NUMBER}|{MISSING}")
-        return pc.if_else(formulas, _between("'", column, ""), column)
+        return pc.if_else(formulas, _wrapped("'", column, ""), column)
     return column
 
 
 def _quoted(column: pa.Array, separator: str) -> pa.Array:
     """With quotes around the cells that need them."""
-    text = run_together(column)
+    text = concatenated_bytes(column)
     if not any(sign in text for sign in f'{separator}"\r\n'.encode()):
         return column
     doubled = pc.replace_substring(column, '"', '""') if b'"' in text else column
-    return pc.if_else(matching(column, f'(?s:.*[{separator}"\r\n].*)'), _between('"', doubled, '"'), column)
+    return pc.if_else(matching(column, f'(?s:.*[{separator}"\r\n].*)'), _wrapped('"', doubled, '"'), column)
 
 
 def csv_cells(column: pa.Array, separator: str) -> pa.Array:
@@ -61,7 +61,7 @@ def _json_cells(column: pa.Array, is_numeric: bool) -> pa.Array:
     return pc.replace_with_mask(column, ~as_is, texts)
 
 
-def _insert_mark(stream: BinaryIO) -> None:
+def _insert_byte_order_mark(stream: BinaryIO) -> None:
     """Put a byte-order mark before all that has been written."""
     for start in reversed(range(0, stream.tell(), 2**20)):
         stream.seek(start)
@@ -132,18 +132,20 @@ class ResultWriter:
             self._put(separator.join(csv_cells(pa.array(self._names), separator).to_pylist()).encode() + b"\n")
             self._is_first = False
         if len(lines := pc.binary_join_element_wise(*columns, separator)):
-            self._put(run_together(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")) + b"\n")
+            self._put(
+                concatenated_bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")) + b"\n"
+            )
 
     def _write_json(self, columns: list[pa.Array]) -> None:
         keys = (f"{', ' if at else ''}{json.dumps(name)}: " for at, name in enumerate(self._names))
         parts = (part for pair in zip(keys, columns, strict=True) for part in pair)
-        if rows := run_together(pc.binary_join_element_wise(",\n  {", *parts, "}", "")):
+        if rows := concatenated_bytes(pc.binary_join_element_wise(",\n  {", *parts, "}", "")):
             self._stream.write(b"[" + rows[1:] if self._is_first else rows)
             self._is_first = False
 
     def close(self, is_file: bool) -> None:
         """`is_file` says that the stream is a new file, which Excel takes for UTF-8 only if it is marked so."""
         if is_file and self._separator and not (self._is_ascii or self._code_page):
-            _insert_mark(self._stream)
+            _insert_byte_order_mark(self._stream)
         if not self._separator:
             self._stream.write(b"[]\n" if self._is_first else b"\n]\n")
