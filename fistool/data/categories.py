@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool import limits
-from fistool.data.frames import from_arrow, numeric, require_paired
+from fistool.data.frames import Frame, floats, from_arrow, numeric
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
@@ -231,50 +231,44 @@ def holds_categories(values: Any, owner: str) -> bool:
     return words > 0
 
 
-def with_codes(X: Any, encode: Callable[[int, Any, Any], Array | None]) -> Any:
-    """A frame, dict or array with each column replaced by `encode(position, label, column)`, unless that is None."""
+def is_categorical(values: Any, owner: str) -> bool:
+    """Whether an input's column is taken as categories."""
+    return holds_categories(values, owner) or is_grade_with_gaps(values)
+
+
+def with_codes(X: Any, encode: Callable[[int, Any], Array | None]) -> Any:
+    """X for scikit-learn, with each column replaced by `encode(position, column)`, unless that is None."""
     X = from_arrow(X)
-    if hasattr(X, "isetitem"):
-        X = X.copy(deep=False)
-        for at, label in enumerate(X.columns):
-            if (values := encode(at, label, X.iloc[:, at])) is not None:
-                X.isetitem(at, values)
+    try:
+        frame = Frame.of(X, "X")
+    except DataError:  # scikit-learn must refuse it in its own words
         return X
-    if hasattr(X, "iloc"):
-        return with_codes(X.to_frame(), encode)
-    if hasattr(X, "toarray"):  # sparse, and for others to refuse
+    columns = frame.columns()
+    encoded = [encode(at, column) for at, column in enumerate(columns)]
+    if all(values is None for values in encoded):
         return X
-    if hasattr(X, "columns") or isinstance(X, dict):
-        columns = {label: X[label] for label in getattr(X, "columns", X)}
-        require_paired({"X": columns})
-        found = [encode(at, *each) for at, each in enumerate(columns.items())]
-        return {label: own if new is None else new for (label, own), new in zip(columns.items(), found, strict=True)}
-    cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
-    if cells.ndim not in (1, 2):
-        return X
-    given = list(np.atleast_2d(cells.T))
-    found = [encode(at, at, column) for at, column in enumerate(given)]
-    if all(each is None for each in found):
-        return X
-    return np.ma.column_stack(
-        [numeric(own, "X") if new is None else new for own, new in zip(given, found, strict=True)]
-    )
+    columns = [column if values is None else values for column, values in zip(columns, encoded, strict=True)]
+    matrix = floats(np.ma.column_stack(frame.numbers(columns)), "X")
+    if frame.labels is None and frame.index is None:
+        return matrix
+    import pandas as pd  # slow to import
+
+    return pd.DataFrame(matrix, frame.index, frame.headings)
 
 
-def coded_inputs(X: Any, names: Any = None) -> tuple[Any, dict[int, Codes]]:
-    """X as numbers, and by position the codes of the columns that hold categories. `names` are for messages."""
+def coded_inputs(X: Any) -> tuple[Any, dict[int, Codes]]:
+    """X for scikit-learn with codes for its categories, and those codes by the position of their column."""
     found: dict[int, Codes] = {}
-    given = dict(enumerate(names)) if isinstance(names, list | tuple) else {}
 
-    def encode(at: int, label: Any, column: Any) -> Array | None:
-        owner = label if isinstance(label, str) else given.get(at, f"input{at + 1}")
-        if not holds_categories(column, owner) and not is_grade_with_gaps(column):
+    def encode(at: int, column: Any) -> Array | None:
+        name = getattr(column, "name", None)
+        name = name if isinstance(name, str) else f"input{at + 1}"
+        if not is_categorical(column, name):
             return None
-        values, found[at] = as_categories(column, owner, with_unused=True)
+        values, found[at] = as_categories(column, name, with_unused=True)
         return values
 
-    numbers = with_codes(X, encode)
-    return numbers if found else X, found
+    return with_codes(X, encode), found
 
 
 _MOST_GUESSED_CLASSES, _LEAST_ROWS_A_CLASS = 10, 5

@@ -17,7 +17,7 @@ from fistool.data.categories import (
     coded_numbers,
     holds_categories,
     input_categories,
-    is_grade_with_gaps,
+    is_categorical,
     output_classes,
     task_of,
 )
@@ -96,7 +96,7 @@ class Dataset:
         columns, targets = X.columns(), y.columns()
         categories, classes = {}, {}
         for at, name in enumerate(inputs):
-            if categorical and (holds_categories(columns[at], name) or is_grade_with_gaps(columns[at])):
+            if categorical and is_categorical(columns[at], name):
                 columns[at], categories[at] = as_categories(columns[at], name, with_unused=True)
         for at, name in enumerate(outputs):
             if _holds_classes(targets[at], name, task):

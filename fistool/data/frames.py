@@ -84,9 +84,17 @@ def floats(values: Any, what: str) -> Array:
     return np.ma.filled(numeric(values, what).astype(float, copy=False), np.nan)
 
 
+def unmasked(values: Any) -> Any:
+    """With NaN for each gap, since scikit-learn would use what lies under a mask, and fails on pandas' NA."""
+    values = from_arrow(values)
+    if hasattr(values, "isna") and values.ndim == 1 and values.isna().any():
+        return values.to_numpy(object, na_value=np.nan)
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) and values.mask.any() else values
+
+
 def labels_of(data: Any) -> list[Any] | None:
     """The labels of the columns of a DataFrame, an Arrow table or a dict. Arrays, lists and Series have none."""
-    if isinstance(data, dict):
+    if isinstance(data, dict) and not hasattr(data, "toarray"):  # one of SciPy's sparse matrices is a dict too
         return list(data)
     if is_arrow(data):
         index = _saved_index(data)
@@ -141,6 +149,12 @@ class Frame:
         return len(self._data[0] if isinstance(self._data, list) else self._data), self.width
 
     @property
+    def index(self) -> Any:
+        """The rows' pandas index, or None."""
+        first = self._data[0] if isinstance(self._data, list) else self._data
+        return first.index if hasattr(first, "iloc") else None
+
+    @property
     def headings(self) -> list[Any]:
         """The columns' labels, or a Series' name, or None for each column."""
         return self.labels or [getattr(column, "name", None) for column in self._data]
@@ -184,7 +198,7 @@ class Frame:
 
     def date_order(self) -> int:
         """1 if the rows have an index of dates or times that rise, -1 if they fall, and otherwise 0."""
-        index: Any = getattr(self._data[0] if isinstance(self._data, list) else self._data, "index", None)
+        index = self.index
         kind = getattr(index, "inferred_type", None)
         has_dates = kind in _TIMES or (kind == "string" and index.str.match(_ISO_DATE, na=False).all())
         if not has_dates or index.nunique() < 3:

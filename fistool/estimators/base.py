@@ -11,10 +11,9 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from fistool.data.categories import Codes, coded, coded_inputs, input_categories, with_codes
-from fistool.data.frames import from_arrow, require_paired
+from fistool.data.categories import NO_LABEL, Codes, Labels, coded, coded_inputs, input_categories, with_codes
+from fistool.data.frames import labels_of, require_paired, unmasked
 from fistool.errors import DataError, excerpt, listing
-from fistool.limits import MAX_CLASSES
 from fistool.model import Array, System
 from fistool.training.result import Result
 
@@ -27,14 +26,6 @@ def as_data_errors() -> Iterator[None]:
         yield
     except ValueError as error:
         raise DataError(str(error)) from None
-
-
-def unmasked(values: Any) -> Any:
-    """NaN for what is missing: scikit-learn would use whatever lies under a mask, and trips over pandas' NA."""
-    values = from_arrow(values)
-    if hasattr(values, "isna") and values.ndim == 1 and values.isna().any():
-        return values.to_numpy(object, na_value=np.nan)
-    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) and values.mask.any() else values
 
 
 def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
@@ -58,18 +49,16 @@ def feature_names(estimator: Any) -> list[str] | None:
     return list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None
 
 
-def classes_of(labels: Any) -> np.ndarray:
-    try:
-        classes = np.unique(labels)
-    except TypeError:
-        raise DataError("expected labels that are all text or all numbers, with none missing") from None
-    if odd := [each for each in classes.tolist() if isinstance(each, float) and not each.is_integer()]:
+def classes_of(y: Any) -> np.ndarray:
+    """A classifier's `classes_`. As scikit-learn requires, they are all text or all whole numbers."""
+    y = np.asarray(y)
+    if odd := [each for each in set(y.ravel().tolist()) if isinstance(each, float) and not each.is_integer()]:
         raise DataError(f"expected classes, found continuous values such as {odd[0]}: use a regressor, or text labels")
-    if len(classes) < 2:
-        raise DataError(f"expected two classes or more, found one class: {listing(classes.tolist())}")
-    if len(classes) > MAX_CLASSES:
-        raise DataError(f"{len(classes):,} classes are past the limit of {MAX_CLASSES:,}: is the target a quantity?")
-    return classes
+    labels = Labels.of(y.ravel())
+    if len({isinstance(label, str) for label in labels.values}) > 1 or NO_LABEL in labels.positions:
+        raise DataError("expected labels that are all text or all numbers, with none missing")
+    labels.require_complete("y")
+    return labels.values.astype(y.dtype)
 
 
 def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -125,15 +114,15 @@ class SystemEstimator(BaseEstimator):
 
     def _inputs(self, fis: System, X: Any, columns: Sequence[int] | slice) -> Array:
         """The `columns` of X that are the system's inputs, with its codes for their categories."""
-        X, known = from_arrow(X), input_categories(fis)
+        known = input_categories(fis)
         if not (known or self._has_categories):
             return checked_rows(self, X)[:, columns]
-        if hasattr(X, "columns"):  # columns in another order must not be reported as unknown categories
+        if labels_of(X) is not None:  # columns in another order must not be reported as unknown categories
             with as_data_errors():
-                validate_data(self, X, reset=False, skip_check_array=True)
+                validate_data(self, unmasked(X), reset=False, skip_check_array=True)
         inputs = {at: place for place, at in enumerate(np.arange(self.n_features_in_)[columns].tolist())}
 
-        def encode(at: int, _: Any, column: Any) -> Array | None:
+        def encode(at: int, column: Any) -> Array | None:
             if (place := inputs.get(at)) is None:
                 return np.zeros(len(column))
             return self._coded(column, known[place], fis.input_names[place]) if place in known else None

@@ -24,7 +24,7 @@ from tqdm import tqdm
 import fistool
 from fistool.data.categories import TASKS, Codes, Labels, coded_inputs, task_of
 from fistool.data.columns import distinct
-from fistool.data.frames import Frame, from_arrow, numeric, require_paired
+from fistool.data.frames import Frame, labels_of, numeric, require_paired, unmasked
 from fistool.errors import (
     DataError,
     FistoolError,
@@ -37,7 +37,7 @@ from fistool.errors import (
     suggestion,
 )
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
-from fistool.estimators.base import as_data_errors, class_numbers, classes_of, unmasked
+from fistool.estimators.base import as_data_errors, class_numbers, classes_of
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
 from fistool.learning import OPTIONS
 from fistool.learning.cross_validation import Fold, Holdout, holdout
@@ -309,7 +309,7 @@ def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
 
 def _checked(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Data:
     require_paired({"X": X, "y": y, "groups": groups})
-    names, dates = list(getattr(from_arrow(X), "columns", ())), Frame.of(X, "X").date_order()
+    names, dates = labels_of(X), Frame.of(X, "X").date_order()
     X, known = coded_inputs(X)
     with as_data_errors():
         X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)

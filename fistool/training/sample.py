@@ -132,8 +132,4 @@ def serial_blas() -> Iterator[None]:
         yield
 
 
-def new_sample(X: Any, y: Any, input_names: Any, output_names: Any, least: int) -> Sample:
-    return Sample.new(X, y, input_names, output_names, least=least)
-
-
 sample_for, validation_for = Sample.matching, Sample.validation

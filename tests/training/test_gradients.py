@@ -10,7 +10,7 @@ from fistool.model.operators import S_NORMS, T_NORMS
 from fistool.model.shapes import SHAPES
 from fistool.training.matlab_methods import downhill
 from fistool.training.network import Network
-from fistool.training.sample import sample_for
+from fistool.training.sample import Sample
 from tests import strategies
 from tests.systems import quietly, random_rows
 from tests.training.helpers import parameters
@@ -37,7 +37,7 @@ def assert_gradient_is_right(fis):
     X, y = random_rows(fis, 40), np.random.default_rng(1).normal(size=(40, 2))
     network = Network(fis)
     with np.errstate(all="ignore"):
-        _, direction = downhill(network, network.start, [sample_for(fis, X, y)], consequents=True)
+        _, direction = downhill(network, network.start, [Sample.matching(fis, X, y)], consequents=True)
 
     def loss(part, index, change):
         premises, *consequents = moved = [each.copy() for each in (network.start.premises, *network.start.consequents)]

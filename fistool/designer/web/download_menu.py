@@ -9,7 +9,7 @@ from nicegui import ui
 from fistool.designer import downloads
 from fistool.designer.session import Job
 from fistool.designer.state import State
-from fistool.designer.web.frame import Frame
+from fistool.designer.web.frame import PageFrame
 from fistool.designer.web.widgets import box, button, menu
 from fistool.errors import FistoolError
 from fistool.formats.files import FORMATS
@@ -25,7 +25,7 @@ _TABLES = {
 
 
 class DownloadMenu:
-    def __init__(self, page: Frame) -> None:
+    def __init__(self, page: PageFrame) -> None:
         self._page, self._menu = page, menu("Download", "download")
         self._drawn: object = None
 

@@ -18,7 +18,7 @@ from fistool.model import FIS, System
 Then = Callable[[], object] | None
 
 
-class Frame(Protocol):
+class PageFrame(Protocol):
     """`Page` documents these. It imports the tabs, which therefore cannot import it."""
 
     session: Session
@@ -46,7 +46,7 @@ class Tab:
     #: Whether it shows one member of a tree at a time.
     shows_member = False
 
-    def __init__(self, page: Frame) -> None:
+    def __init__(self, page: PageFrame) -> None:
         self.page, self.session, self.form = page, page.session, page.form
 
     def build(self) -> None:

@@ -8,7 +8,7 @@ from nicegui import ui
 import fistool
 from fistool.designer.session import Notice
 from fistool.designer.state import State
-from fistool.designer.web.frame import Frame
+from fistool.designer.web.frame import PageFrame
 from fistool.designer.web.widgets import box, button, hint, icon_button
 from fistool.errors import excerpt
 from fistool.model import System
@@ -18,7 +18,7 @@ _SMALL = "dense flat"
 
 
 class Notices:
-    def __init__(self, page: Frame) -> None:
+    def __init__(self, page: PageFrame) -> None:
         self._page, self._area = page, box("notices")
         self._drawn: object = None
 
@@ -61,7 +61,7 @@ class Notices:
 class Findings:
     """What `check` finds, in a drawer below the tab."""
 
-    def __init__(self, page: Frame, verdict: ui.button) -> None:
+    def __init__(self, page: PageFrame, verdict: ui.button) -> None:
         self._page, self._verdict, self._drawer = page, verdict.on_click(self._toggle), box("findings card")
         self._verdict.visible = self._drawer.visible = False
         self._seen: System | None = None

@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import background_tasks, events, ui
 
 from fistool.designer.uploads import Upload
-from fistool.designer.web.frame import Frame
+from fistool.designer.web.frame import PageFrame
 from fistool.designer.web.widgets import FIELD, box, button, hint, problem, select
 from fistool.designer.wording import READING
 from fistool.errors import FistoolError
@@ -20,7 +20,7 @@ _DECIMALS = _FOUND | {".": "Point: 7.5", ",": "Comma: 7,5"}
 
 
 class Opener:
-    def __init__(self, page: Frame) -> None:
+    def __init__(self, page: PageFrame) -> None:
         self._page = page
         self._controls = {role: self._control(role) for role in ("model", "training", "checking")}
 

@@ -7,18 +7,18 @@ from nicegui import ui
 from fistool.designer import examples
 from fistool.designer.shelf import Saved
 from fistool.designer.state import State
-from fistool.designer.web.frame import Frame, Tab
+from fistool.designer.web.frame import PageFrame, Tab
 from fistool.designer.web.widgets import box, button, card, hint, name_label
 from fistool.formats.files import FORMATS
 
 
-def empty_systems(page: Frame) -> None:
+def empty_systems(page: PageFrame) -> None:
     for kind in ("mamdani", "sugeno"):
         begin = partial(page.act, partial(State.new, kind=kind), "Variables")
         ui.item(f"Empty {kind.capitalize()} system", on_click=begin)
 
 
-def example_list(page: Frame) -> None:
+def example_list(page: PageFrame) -> None:
     for name, title in examples.TITLES.items():
         tab = "Data" if name in examples.TABLES else "Inference"
         ui.item(title, on_click=partial(page.act, partial(State.example, name=name), tab))
