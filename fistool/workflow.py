@@ -17,7 +17,7 @@ import fistool
 from fistool.data.categories import output_classes
 from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, spelled
 from fistool.errors import DataError, FistoolError, counted, listing, require_choice, require_count, warn
-from fistool.learning import OPTIONS
+from fistool.learning import DEFAULT_MAX_RULES, OPTIONS
 from fistool.model import System
 from fistool.model.trees import require_system_or_tree
 from fistool.training import MATLAB_METHODS, METHODS
@@ -139,12 +139,13 @@ class Workflow:
         """Whether the target may be text, for which `learn` runs in place of the `functions`."""
         return "fit" in self.functions or (self.start is not None and bool(output_classes(self.start)))
 
-    def learn_classes(self, training: Subset, **options: Any) -> Any:
-        """Learn rules for a target of classes. `options` are passed on, such as the seed."""
+    def learn_classes(self, training: Subset, seed: int) -> Any:
+        """Learn rules for a target of classes."""
         if unused := self._given(TRAINING_SETTINGS):
             advice = f"leave out {{{next(iter(unused))}}}"
             raise SettingsError("rules for classes are learnt, and are not trained by epochs", advice=advice)
-        return call("learn", training, None, self.start, task="classification", **self._given(["max_rules"]), **options)
+        most = self.settings.get("max_rules", DEFAULT_MAX_RULES)
+        return call("learn", training, None, self.start, task="classification", max_rules=most, seed=seed)
 
     def run(self, training: Subset, validation: Subset | None, seed: int, progress: bool | None = None) -> Any:
         """Make the system for a target of numbers, and return the result of the last function."""

@@ -41,7 +41,7 @@ _OTHER_NAMES = {
     "gensurf": "plot",
     "anfisedit": "designer",
 }
-#: What does the work of a call that a message advises.
+#: The command or the option that stands for a Python call in a message's advice.
 _FOR_CALLS = {
     "fistool.diagnose": "`fistool eval --flags`",
     "fistool.fit": "`fistool train` with its defaults",
@@ -51,7 +51,8 @@ _FOR_CALLS = {
 }
 
 
-def _as_flag(option: Option) -> str:
+def as_flag(option: Option) -> str:
+    """How the command line spells an option that a message advises."""
     if option.is_call:
         return _FOR_CALLS.get(option.name, option.name)
     if option == ("missing", "drop"):
@@ -61,7 +62,7 @@ def _as_flag(option: Option) -> str:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message.worded(_as_flag) if isinstance(message, Message) else message}", err=True)
+    click.echo(f"Warning: {message.worded(as_flag) if isinstance(message, Message) else message}", err=True)
 
 
 @contextmanager
@@ -69,7 +70,7 @@ def _errors_as_messages() -> Iterator[None]:
     try:
         yield
     except FistoolError as error:
-        raise click.ClickException(error.worded(_as_flag)) from None
+        raise click.ClickException(error.worded(as_flag)) from None
     except OSError as error:
         # Windows calls a write to a closed pipe an invalid argument.
         is_closed = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename

@@ -1,38 +1,53 @@
-"""Arguments and output that several commands share."""
+"""The options, the reading and the output that several commands share.
+
+A command takes the values of the shared options as `**options`, and hands them to the functions here. So an option for
+reading a model is added to `model_options` and `read_model`, and no command needs to know of it.
+"""
 
 import glob
 import json
 import math
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, NoReturn, TypeVar
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 import fistool
 from fistool.data.categories import TASKS, as_categories, class_positions, input_categories, task_of
 from fistool.data.columns import distinct, find_columns, find_variable, input_names
+from fistool.display import Facts, as_text
 from fistool.errors import DataError, FistoolError, FormatError, counted, excerpt, listing
 from fistool.exchange.writing import text_in
-from fistool.formats.files import WORKBOOKS, read, suffixes_for, write_target
+from fistool.formats.files import WORKBOOKS, suffixes_for, write_target
 from fistool.formats.text_files import replacing, require_writable
 from fistool.model import FIS, Array, System
 from fistool.model.categories import code_of
-from fistool.scoring.tables import FORMATS, format_for, table_text, write_table
+from fistool.model.values import find
+from fistool.scoring.tables import table_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fistool.data.tables import Table, TableArrays
+    from fistool.data.tables import Table
     from fistool.data.tables.selection import Variables
-
+    from fistool.training.result import Result
+    from fistool.workflow import Subset
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+OptionValues = Mapping[str, Any]
+
+EVALUATION_SETTINGS = ("out_of_range", "no_rule", "samples")
+TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal", "transpose")
+#: For a command whose arguments may be negative numbers, such as -3. It must call `refuse_unknown_options`.
+TAKES_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
+#: By the reason for which a run stopped. Shells give 130 after Ctrl-C.
+_EXIT_STATUSES = {"interrupted": 130, "error": 1}
 
 
 def combined(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -46,22 +61,48 @@ def combined(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return apply
 
 
+def parsed_by(parse: Callable[[str], Any], expected: str) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    """The callback for an option whose text `parse` converts, or refuses with a ValueError."""
+
+    def callback(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+        try:
+            return None if text is None else parse(text)
+        except ValueError:
+            raise click.BadParameter(f"expected {expected}, found {excerpt(text)}") from None
+
+    return callback
+
+
+def share(text: str) -> float:
+    """The share that 30% or 0.3 stands for."""
+    value = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    if not 0 < value < 1:
+        raise click.BadParameter(f"expected a share such as 30% or 0.3, found {text!r}")
+    return value
+
+
+as_share = parsed_by(share, "a share such as 90% or 0.9")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+encoding_option = click.option("--encoding", metavar="NAME", help="The encoding of text files, such as cp1251.")
+approximate_option = click.option(
+    "--approximate", is_flag=True, help="Accept the nearest system that the format can hold."
+)
+task_option = click.option(
+    "--task", type=click.Choice(TASKS), help="What the target is.  [default: classes, if text or a few whole numbers]"
+)
+system_output_option = click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    callback=parsed_by(lambda text: None if text == "-" else Path(text), "a file"),
+    help="Where to write the system.  [default: standard output]",
+)
 
 model_options = combined(
-    click.option("--encoding", metavar="NAME", help="The encoding of text files, such as cp1251."),
+    encoding_option,
     click.option("--variable", metavar="NAME", help="Which system to take from a MAT-file."),
 )
 
-
-def _no_rule(_: click.Context, __: click.Parameter, text: str) -> str | float:
-    try:
-        return text if text in ("midpoint", "nan", "error") else float(text)
-    except ValueError:
-        raise click.BadParameter(f"expected midpoint, nan, error or a number, found {text!r}") from None
-
-
-#: These reach the command under the names of `evaluate`'s keywords.
 evaluation_options = combined(
     click.option(
         "--out-of-range",
@@ -75,13 +116,65 @@ evaluation_options = combined(
         metavar="[midpoint|nan|error|NUMBER]",
         default="midpoint",
         show_default=True,
-        callback=_no_rule,
+        callback=parsed_by(
+            lambda text: text if text in ("midpoint", "nan", "error") else float(text),
+            "midpoint, nan, error or a number",
+        ),
         help="The answer where no rule fires.",
     ),
     click.option(
         "--samples", type=int, help="Points on a Mamdani output's range.  [default: the system's own, or 101]"
     ),
 )
+
+#: How to read a table, and which columns are inputs.
+table_options = combined(
+    click.option(
+        "--inputs", metavar="COLUMNS", help="The inputs' columns, by name or number from 1: speed,load or 2-5."
+    ),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook, by name or number."),
+    click.option("--matrix", metavar="NAME", help="Which variable of a MAT-file holds the data; X,Y has targets Y."),
+    click.option("--header", type=click.IntRange(0), metavar="LINE", help="The line with the names; 0 for none."),
+    click.option("--separator", metavar="SIGN", help="What separates the cells: a sign, tab or space."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--transpose", is_flag=True, help="Each column of the file is a sample."),
+)
+
+data_options = combined(
+    click.option("--target", metavar="COLUMNS", help="The target's columns.  [default: the last]"),
+    table_options,
+    click.option("--drop-missing", is_flag=True, help="Leave out rows that have a missing value."),
+)
+
+held_out_options = combined(
+    click.option("--group", metavar="COLUMNS", help="Hold out together the rows that agree here, such as a subject's."),
+    click.option(
+        "--hold-out",
+        type=click.Choice(["random", "last"]),
+        help="Which rows.  [default: the last if they are sorted by date or overlap, else random]",
+    ),
+)
+
+
+def pick(options: OptionValues, *names: str) -> dict[str, Any]:
+    return {name: options[name] for name in names}
+
+
+def typed(names: Iterable[str]) -> list[str]:
+    """Those of these options that the user typed."""
+    source_of = click.get_current_context().get_parameter_source
+    return [name for name in names if source_of(name) is ParameterSource.COMMANDLINE]
+
+
+def refuse_unknown_options(words: Sequence[str]) -> None:
+    """Refuse the mistyped options that TAKES_NEGATIVE_NUMBERS lets through as arguments."""
+    known = [name for option in click.get_current_context().command.params for name in option.opts]
+    for word in words:
+        if word.startswith("--"):
+            raise click.NoSuchOption(word, possibilities=[name for name in known if name.startswith("--")])
+
+
+# Reading models and tables.
 
 
 def matching_files(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -92,38 +185,94 @@ def matching_files(_: click.Context, __: click.Parameter, names: tuple[str, ...]
     return tuple(path for paths in matches for path in paths)
 
 
-def read_model(path: str, encoding: str | None = None, variable: str | None = None) -> FIS:
-    return read(sys.stdin.buffer if path == "-" else path, encoding=encoding, variable=variable)
+def standard_input() -> BinaryIO:
+    """The file called -, which a command can read only once."""
+    state = click.get_current_context().meta
+    if "fistool.input_was_read" in state:
+        raise click.UsageError("only one file can come from standard input")
+    state["fistool.input_was_read"] = True
+    return sys.stdin.buffer
 
 
-def require_text_name(path: str | Path) -> None:
-    """Refuse to put text in the place of a file of another kind."""
-    if Path(path).suffix.lower() in (*WORKBOOKS, ".mat", ".fis", ".parquet"):
-        raise FistoolError(f"{path}: the table would be text, so expected a name that ends in .csv")
+def read_model(path: str, options: OptionValues) -> FIS:
+    """The system or tree in a file or on standard input, read as the `model_options` say."""
+    source = standard_input() if path == "-" else path
+    return fistool.read(source, encoding=options["encoding"], variable=options.get("variable"))
 
 
-def _finite_or_none(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite_or_none(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite_or_none(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def name_or_number(text: str, names: Sequence[str]) -> str | int:
+    """Digits stand for a position from 1, unless they are one of the names."""
+    return int(text) if text.isdecimal() and text not in distinct(names) else text
 
 
-def echo_json(value: Any) -> None:
-    """Print strict JSON, in which NaN is null."""
-    click.echo(json.dumps(_finite_or_none(value), indent=2))
+def member_position(system: System, text: str) -> int:
+    """The position, from 0, of the member with this name or number."""
+    names = [member.name for member in system.systems]
+    return find(name_or_number(text, names), names, "member")
+
+
+def table_settings(options: OptionValues, fis: "Variables | None" = None) -> dict[str, Any]:
+    """The keywords of `read_table` from a command's options."""
+    settings = pick(options, "encoding", *TABLE_SETTINGS)
+    settings["variable"] = settings.pop("matrix")
+    return settings | {"expected": (*fis.input_names, *fis.output_names) if fis else ()}
+
+
+def open_table(path: str, options: OptionValues, fis: "Variables | None" = None) -> "Table":
+    """The table in a file or on standard input, read as the `table_options` say."""
+    return fistool.read_table(standard_input() if path == "-" else path, **table_settings(options, fis))
+
+
+def table_rows(
+    table: "Table", options: OptionValues, fis: "Variables | None" = None, holds_out: bool = False, **text: bool
+) -> "Subset":
+    """The rows that the `data_options` choose. `text` is `labels` and `categories`, as for `Table.dataset`.
+
+    For a command that `holds_out` rows, they also follow the `held_out_options`, and the earliest date comes first.
+    """
+    from fistool.data.tables.selection import grouped, sorting_dates  # Arrow is slow to import
+    from fistool.workflow import Subset
+
+    group, way = options.get("group"), options.get("hold_out")
+    missing = "drop" if options["drop_missing"] else "error"
+    arrays, groups = grouped(table, group, fis, missing=missing, **pick(options, "inputs", "target"), **text)
+    rows = Subset(*arrays, groups, None if way is None else way == "last", positions=np.arange(len(arrays.X)))
+    # Groups that were asked for overrule an order that was only noticed.
+    if holds_out and (way == "last" or not (way or group)) and (dates := sorting_dates(table)):
+        return replace(rows[::-1] if dates.is_reversed else rows, ordered=True, order_reason=f", by {dates.label}")
+    return rows
+
+
+class SingleTarget(NamedTuple):
+    """The rows of `neuron` and `compare`, whose one target holds classes or numbers."""
+
+    X: Array
+    y: np.ndarray
+    task: str
+    input_names: Sequence[str]
+    target_name: str
+
+    @classmethod
+    def of(cls, rows: "Subset", task: str | None) -> "SingleTarget":
+        if rows.y.shape[1] > 1:
+            found = listing(rows.output_names or range(1, rows.y.shape[1] + 1))
+            raise DataError(f"--target: expected one column, found {found}")
+        if not len(rows):
+            raise DataError("no row is left to learn from")
+        y, name = rows.y[:, 0], rows.output_names[0] if rows.output_names else "y"
+        task = task or task_of(y)
+        if rows.has_labels:  # the classes get the names that `learn` would give them
+            values, codes = as_categories(y, name)
+            y = np.array(list(codes), dtype=object)[class_positions(values, codes)]
+        elif task == "classification":
+            y = y.astype(int if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else str)
+        return cls(rows.X, y, task, rows.input_names or [f"x{at + 1}" for at in range(rows.X.shape[1])], name)
+
+    def __str__(self) -> str:
+        return f"{self.task} of {excerpt(self.target_name)} from {listing(self.input_names)}"
 
 
 # The inputs' values as words on the command line: NAME=VALUE, or bare numbers.
-
-
-def refuse_unknown_options(command: click.Command, words: Sequence[str]) -> None:
-    """For a command that lets unknown options through as words, so that -3 is a value."""
-    for word in words:
-        if word.startswith("--"):
-            known = [name for option in command.params for name in option.opts if name.startswith("--")]
-            raise click.NoSuchOption(word, possibilities=known)
 
 
 def _value(fis: System, at: int, text: str, name: str) -> float:
@@ -139,23 +288,25 @@ def _value(fis: System, at: int, text: str, name: str) -> float:
 def named_values(fis: System, words: Sequence[str]) -> dict[int, float]:
     """NAME=VALUE words as values by the position of their input."""
     names = distinct(input_names(fis))
+    categorical = {names[at].casefold() for at in input_categories(fis)}
+    texts = {}
     for word in words:
         if "=" not in word:
             raise DataError(f"expected NAME=VALUE, such as {names[0]}=1, found {excerpt(word)}")
-    # A name may hold "=", and so may a category, as in age=>=65.
-    worded = {names[at].casefold() for at in input_categories(fis)}
-    pairs = [
-        word.partition("=") if word.partition("=")[0].casefold() in worded else word.rpartition("=") for word in words
-    ]
-    given = [name for name, _, _ in pairs]
-    for name in {name for name in given if given.count(name) > 1}:
-        raise DataError(f"{excerpt(name)} is given more than once")
+        # A name may hold "=", and so may a category, as in age=>=65.
+        name, text = word.split("=", 1)
+        if name.casefold() not in categorical:
+            name, text = word.rsplit("=", 1)
+        if name in texts:
+            raise DataError(f"{excerpt(name)} is given more than once")
+        texts[name] = text
+    given = list(texts)
     found = find_columns(names, given)
     for position, name in enumerate(given):
         if position not in found:
             at = find_variable(fis, name, names)  # refuses a name that is unknown or ambiguous
             raise DataError(f"{excerpt(names[at])} is given more than once")
-    return {at: _value(fis, at, pairs[word][2], names[at]) for at, word in enumerate(found) if word is not None}
+    return {at: _value(fis, at, texts[given[word]], names[at]) for at, word in enumerate(found) if word is not None}
 
 
 def one_row(fis: System, words: Sequence[str]) -> list[float]:
@@ -172,253 +323,94 @@ def one_row(fis: System, words: Sequence[str]) -> list[float]:
     return [values[at] for at in range(len(names))]
 
 
-# The file that `--history` names.
+# Output. Whatever would stop it is found before the work, which may take hours.
 
 
-def write_history(path: Path, columns: Sequence[str], rows: Iterable[Sequence[float | None]]) -> None:
-    """Write CSV with every digit, and with an empty cell for None and NaN. It spares the import of pandas."""
-    cells = (["" if value is None or value != value else str(value) for value in row] for row in rows)
-    with replacing(path) as stream:
-        stream.write("".join(",".join(row) + "\n" for row in (columns, *cells)).encode())
+def require_text_name(path: str | Path) -> None:
+    """Refuse to put text in the place of a file of another kind."""
+    if Path(path).suffix.lower() in (*WORKBOOKS, ".mat", ".fis", ".parquet"):
+        raise FistoolError(f"{path}: the table would be text, so expected a name that ends in .csv")
 
 
-# Handing over the system that a command has made, and finding out beforehand whether it can be written.
+def require_outputs(options: OptionValues, sources: Sequence[str | Path | None], start: str | None = None) -> None:
+    """Refuse an output file that cannot be written, is named twice or is a source. Only -o may replace the `start`."""
+    flags: dict[Path, str] = {}
+    for name in "output", "history", "predictions", "plot":
+        if (path := options.get(name)) is None:
+            continue
+        first = flags.setdefault(path.resolve(), name)
+        if first != name:
+            raise click.UsageError(f"--{first} and --{name} name the same file")
+        for source in sources if name == "output" else [*sources, start]:
+            if source and path.exists() and Path(source).exists() and path.samefile(source):
+                raise click.UsageError(f"{path} is read by this command, and would be overwritten: name another file")
+        require_writable(path)
+    if options.get("history"):
+        require_text_name(options["history"])
 
 
-#: The exit status after Ctrl-C, as shells give it.
-INTERRUPTED = 130
-
-
-def require_format(start: System, output: str | os.PathLike | None) -> Path | None:
-    """The file for a system like `start`, or None for standard output."""
-    target, suffix = (None, suffixes_for(start)[0]) if output in (None, "-") else write_target(start, output)
+def require_format(system: System, output: Path | None, advice: str = "") -> Path | None:
+    """Refuse a format that cannot hold a system like this. Returns the file's full name, or None for no file."""
+    target, suffix = write_target(system, output) if output else (None, suffixes_for(system)[0])
     try:
         with warnings.catch_warnings(action="ignore"):
-            text_in(suffix, start)
+            text_in(suffix, system)
     except FormatError as error:
-        advice = "write a .fistree file with -o, or first run `fistool convert --approximate` on the system"
-        raise FormatError(error.message, advice=advice) from None
+        usual = "write a .fistree file with -o, or first run `fistool convert --approximate` on the system"
+        raise FormatError(error.message, advice=advice or usual) from None
     return target
 
 
-def announce(model: System, target: Path | None, summary: str, facts: dict[str, Any] | None) -> None:
-    """Print the summary, or the `facts` as JSON. A system that was written to no `target` goes to standard output."""
-    if facts is not None:
-        echo_json(facts | ({"output": str(target)} if target else {"fis": fistool.dumps(model)}))
-    elif target:
-        click.echo(f"{summary}\n{'written to':<17}{target}")
+def save(result: "Result", options: OptionValues) -> None:
+    """Write the system and the history to the files that the options name."""
+    if options["output"]:
+        # Should the format not quite hold the result, a warning is better than losing the work.
+        fistool.write(result.fis, options["output"], approximate=True)
+    if options.get("history"):
+        # Every digit is kept, and None and NaN are empty cells. This spares the import of pandas.
+        rows = (
+            ["" if cell is None or math.isnan(cell) else str(cell) for cell in row] for row in result.history.rows()
+        )
+        with replacing(options["history"]) as stream:
+            stream.write("".join(",".join(row) + "\n" for row in (result.history.columns, *rows)).encode())
+
+
+def announce(system: System, summary: str, facts: dict[str, Any], options: OptionValues) -> None:
+    """Print the summary, or the `facts` as JSON. A system that was written to no file goes to standard output."""
+    output = options["output"]
+    if options["as_json"]:
+        echo_json(facts | ({"output": str(output)} if output else {"fis": fistool.dumps(system)}))
+    elif output:
+        click.echo(f"{summary}\n{as_text([Facts([('written to', str(output))])])}")
     else:
-        click.echo(fistool.dumps(model).encode(), nl=False)
+        click.echo(fistool.dumps(system).encode(), nl=False)
         click.echo(summary, err=True)
 
 
-# The options and the reading that commands on tables share.
+def finish(result: "Result") -> NoReturn:
+    """End the command, with a status that tells whether the run was cut short."""
+    click.get_current_context().exit(_EXIT_STATUSES.get(result.stop_reason, 0))
 
 
-TABLE_SETTINGS = ("sheet", "matrix", "header", "separator", "decimal", "transpose")
-
-#: How to read a table, and which columns are inputs.
-table_options = combined(
-    click.option(
-        "--inputs", metavar="COLUMNS", help="The inputs' columns, by name or number from 1: speed,load or 2-5."
-    ),
-    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook, by name or number."),
-    click.option("--matrix", metavar="NAME", help="Which variable of a MAT-file holds the data; X,Y has targets Y."),
-    click.option("--header", type=click.IntRange(0), metavar="LINE", help="The line with the names; 0 for none."),
-    click.option("--separator", metavar="SIGN", help="What separates the cells: a sign, tab or space."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--transpose", is_flag=True, default=None, help="Each column of the file is a sample."),
-)
-
-data_options = combined(
-    click.option("--target", metavar="COLUMNS", help="The target's columns.  [default: the last]"),
-    table_options,
-    click.option("--drop-missing", is_flag=True, help="Leave out rows that have a missing value."),
-)
+def _finite_or_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite_or_none(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite_or_none(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def table_settings(options: Mapping[str, Any], fis: "Variables | None" = None) -> dict[str, Any]:
-    """The keywords of `read_table` from a command's options."""
-    settings = {name: options.get(name) for name in ("encoding", *TABLE_SETTINGS)}
-    settings["variable"] = settings.pop("matrix")
-    expected = (*fis.input_names, *fis.output_names) if fis else ()
-    return settings | {"expected": expected, "transpose": bool(settings["transpose"])}
+def json_text(value: Any, indent: int | None = None) -> str:
+    """Strict JSON, in which NaN is null."""
+    return json.dumps(_finite_or_none(value), indent=indent)
 
 
-def require_output(path: Path, sources: Sequence[str | None]) -> None:
-    """Fail now, and not after the training."""
-    if path.exists() and any(source and Path(source).exists() and path.samefile(source) for source in sources):
-        raise click.UsageError(f"{path} holds the data, and would be overwritten: name another file")
-    require_writable(path)
-
-
-def open_table(path: str, options: Mapping[str, Any], fis: "Variables | None" = None) -> "Table":
-    """The table in a file or on standard input, read as the `table_options` and the encoding say."""
-    from fistool.data.tables import read_table  # Arrow is slow to import
-
-    return read_table(sys.stdin.buffer if path == "-" else path, **table_settings(options, fis))
-
-
-def read_dataset(
-    path: str,
-    options: Mapping[str, Any],
-    fis: "Variables | None" = None,
-    labels: bool = False,
-    categories: bool = False,
-) -> "TableArrays":
-    """The inputs and the targets of a table, as the `data_options` choose them."""
-    table = open_table(path, options, fis)
-    missing: Any = "drop" if options.get("drop_missing") else "error"
-    return table.dataset(options.get("inputs"), options.get("target"), fis, labels, missing, categories)
-
-
-# Which rows a command holds out: its options, and the rows of a file as they ask.
-
-
-held_out_options = combined(
-    click.option("--group", metavar="COLUMNS", help="Hold out together the rows that agree here, such as a subject's."),
-    click.option(
-        "--hold-out",
-        type=click.Choice(["random", "last"]),
-        help="Which rows.  [default: the last if they are sorted by date or overlap, else random]",
-    ),
-)
-
-
-def share_in(text: str, flag: str | None = None) -> float | None:
-    """The share that 30% or 0.3 stands for; None for what is no number."""
-    try:
-        share = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
-    except ValueError:
-        return None
-    if not 0 < share < 1:
-        raise click.BadParameter(f"expected a share such as 30% or 0.3, found {text!r}", param_hint=flag)
-    return share
-
-
-def as_share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    """The callback for an option that takes a share."""
-    if (share := None if text is None else share_in(text)) is None and text is not None:
-        raise click.BadParameter(f"expected a share such as 90% or 0.9, found {text!r}")
-    return share
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A file's rows, the earliest first if they are to be held out in order."""
-
-    data: "TableArrays"
-    #: Each row's place among those that were read, from 0.
-    places: np.ndarray
-    #: As `fit` takes them.
-    groups: np.ndarray | None = None
-    ordered: bool | None = None
-    #: What to add to the words for how the rows were held out.
-    reason: str = ""
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        data = self.data._replace(X=self.data.X[rows], y=self.data.y[rows])
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, data=data, places=self.places[rows], groups=groups)
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-
-def read_rows(
-    path: str,
-    options: Mapping[str, Any],
-    fis: "Variables | None" = None,
-    labels: bool = False,
-    categories: bool = False,
-) -> Rows:
-    """As `read_dataset`, and by the `held_out_options` too."""
-    from fistool.data.tables.selection import grouped, sorting_dates  # Arrow is slow to import
-
-    table = open_table(path, options, fis)
-    inputs, target, group, way = map(options.get, ("inputs", "target", "group", "hold_out"))
-    missing = "drop" if options.get("drop_missing") else "error"
-    data, groups = grouped(
-        table, group, fis, inputs=inputs, target=target, labels=labels, missing=missing, categories=categories
-    )
-    rows = Rows(data, np.arange(len(data.X)), groups, way and way == "last")
-    # Groups that were asked for overrule an order that was only noticed.
-    if (way == "last" or not (way or group)) and (dates := sorting_dates(table)):
-        return replace(rows[:: -1 if dates.is_reversed else 1], ordered=True, reason=f", by {dates.label}")
-    return rows
-
-
-# The table of `neuron` and `compare`, whose one target may hold classes or numbers.
-
-
-task_option = click.option(
-    "--task", type=click.Choice(TASKS), help="What the target is.  [default: classes, if text or a few whole numbers]"
-)
-
-reading_options = combined(
-    data_options,
-    click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1251."),
-    json_option,
-)
-
-
-class Problem(NamedTuple):
-    X: Array
-    y: np.ndarray
-    task: str
-    input_names: tuple[str, ...]
-    target_name: str
-
-    def __str__(self) -> str:
-        return f"{self.task} of {excerpt(self.target_name)} from {listing(self.input_names)}"
-
-
-def _labels(y: np.ndarray, name: str) -> np.ndarray:
-    """Whole numbers as integers, and other classes by the names that `learn` would give them."""
-    if y.dtype.kind == "f":
-        return y.astype(int) if (y == np.round(y)).all() and np.abs(y).max() < 2**53 else y.astype(str)
-    values, codes = as_categories(y, name)
-    return np.array(list(codes), dtype=object)[class_positions(values, codes)]
-
-
-def problem_in(data: "TableArrays", task: str | None) -> Problem:
-    X, y, input_names, target_names = data
-    if y.shape[1] > 1:
-        raise DataError(f"--target: expected one column, found {listing(target_names or range(1, y.shape[1] + 1))}")
-    if not len(X):
-        raise DataError("no row is left to learn from")
-    task, name = task or task_of(y[:, 0]), target_names[0] if target_names else "y"
-    y = _labels(y[:, 0], name) if task == "classification" else y[:, 0]
-    input_names = input_names or tuple(f"x{at + 1}" for at in range(X.shape[1]))
-    return Problem(X, y, task, input_names, name)
-
-
-# Tables of results, printed or written.
-
-
-writing_options = combined(
-    click.option("-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .md, .tex or .txt."),
-    click.option("--format", type=click.Choice(list(FORMATS)), help="Print the table in this form."),
-)
-
-
-def require_destination(output: Path | None, format: str | None, as_json: bool, sources: list[str | None]) -> None:
-    """Fail now, and not after the work."""
-    if format and as_json:
-        raise click.UsageError("give one of --format and --json")
-    if output:
-        if format_for(output) != (format or format_for(output)):
-            raise click.UsageError(f"the name {output} says {format_for(output)}, but --format says {format}")
-        require_output(output, sources)
+def echo_json(value: Any) -> None:
+    click.echo(json_text(value, indent=2))
 
 
 def echo_table(frame: "pd.DataFrame", digits: int, format: str | None = None) -> None:
-    """By default CSV, or aligned columns on a terminal."""
+    """Print a table, by default as CSV, or in aligned columns on a terminal."""
     is_terminal = sys.stdout.isatty()
     text = table_text(frame, format or ("text" if is_terminal else "csv"), digits)
     click.echo(text if is_terminal else text.encode())
-
-
-def save_table(frame: "pd.DataFrame", output: Path, digits: int) -> None:
-    write_table(frame, output, digits=digits)
-    click.echo(f"written to {output}", err=True)

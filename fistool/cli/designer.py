@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from fistool.cli.common import model_options, read_model
+from fistool.cli import common
 
 _HOST, _USUAL_PORT = "127.0.0.1", 8765
 
@@ -41,7 +41,7 @@ def _listen(port: int | None) -> socket.socket:
     default=lambda: Path(click.get_app_dir("fistool", roaming=False), "unsaved"),
     help="Where to keep work that was not downloaded.  [default: among your settings]",
 )
-@model_options
+@common.model_options
 def designer_command(
     model: str | None, port: int | None, browser: bool, work_folder: Path, **settings: str | None
 ) -> None:
@@ -60,7 +60,7 @@ def designer_command(
             "the designer is an extra, and it is not installed. In the fistool checkout, run"
             ' `uv tool install ".[designer]"` or, in a virtual environment, `pip install ".[designer]"`'
         )
-    fis = model and read_model(model, **settings)
+    fis = common.read_model(model, settings) if model else None
     with _listen(port) as listening, tempfile.TemporaryDirectory() as storage:
         os.environ["NICEGUI_STORAGE_PATH"] = storage  # or NiceGUI reads ./.nicegui when it is imported
         from fistool.designer.session import Session

@@ -1,6 +1,5 @@
 """`fistool eval`."""
 
-import json
 import math
 import os
 import re
@@ -15,18 +14,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import numpy as np
 
-from fistool.cli.common import (
-    TABLE_SETTINGS,
-    evaluation_options,
-    json_option,
-    model_options,
-    one_row,
-    read_model,
-    refuse_unknown_options,
-    require_text_name,
-    table_options,
-    table_settings,
-)
+from fistool.cli import common
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import bare_name, distinct, spelled
 from fistool.data.rows import Rows
@@ -42,9 +30,9 @@ if TYPE_CHECKING:
 
 #: NAME=VALUE, or a row in one word as MATLAB has it: [1 2] or 1,2.
 _is_values = re.compile(r".*=.*|\[.*\]|[-+.0-9]+(?:[,; ]+[-+.0-9]+)+").fullmatch
-_TROUBLES = ("missing", "out_of_range", "no_rule")
-#: By a code that has a bit for each trouble.
-_FLAGS = [" ".join(name for bit, name in enumerate(_TROUBLES) if code >> bit & 1) or "ok" for code in range(8)]
+_CONDITIONS = ("missing", "out_of_range", "no_rule")
+#: The text of --flags, by a code that has a bit for each condition.
+_FLAGS = [" ".join(name for bit, name in enumerate(_CONDITIONS) if code >> bit & 1) or "ok" for code in range(8)]
 
 
 class _Answers:
@@ -54,7 +42,9 @@ class _Answers:
         pipeline_for(fis, options.samples)  # a system that cannot run is refused before any data are read
         self.fis, self.options, self.interval, self.flags = fis, options, interval, flags
         ends = ("", "_left", "_right") if interval else ("",)
-        self.names = [name + end for name in fis.output_names for end in ends] + ["flags"] * flags
+        self.names = [name + end for name in fis.output_names for end in ends]
+        if flags:
+            self.names.append("flags")
         self.row_counts = RowCounts()
 
     def columns(self, inputs: Array) -> list[Any]:
@@ -78,17 +68,20 @@ class _Answers:
 
 
 def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_json: bool) -> None:
-    row = np.array([one_row(answers.fis, words)])
+    row = np.array([common.one_row(answers.fis, words)])
     try:
         columns = answers.columns(row)
     except RowError as error:
         raise DataError(error.cause) from None
-    values = [each[0][each[1][0]] or math.nan if isinstance(each, tuple) else float(each[0]) for each in columns]
-    named = dict(zip(distinct(answers.names), values, strict=True))
-    if as_json:
-        named = {name: each if isinstance(each, str) or math.isfinite(each) else None for name, each in named.items()}
+    named: dict[str, Any] = {}
+    for name, column in zip(distinct(answers.names), columns, strict=True):
+        if isinstance(column, tuple):
+            texts, positions = column
+            named[name] = texts[positions[0]] or math.nan
+        else:
+            named[name] = float(column[0])
     lines = (f"{name} = {each if isinstance(each, str) else number_text(each)}" for name, each in named.items())
-    stream.write((json.dumps(named) if as_json else "\n".join(lines)).encode() + b"\n")
+    stream.write((common.json_text(named) if as_json else "\n".join(lines)).encode() + b"\n")
 
 
 def _header(table: "Table", inputs: Mapping[int, str], added: Sequence[str], form: str) -> list[str]:
@@ -171,12 +164,12 @@ def _loss(reader: "TableReader", form: str, decimal: str | None, added: Sequence
 
 
 def _evaluate_file(
-    answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: Mapping[str, Any]
+    answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: common.OptionValues
 ) -> None:
     from fistool.data.tables import Settings, TableReader  # one row must not wait for Arrow
 
-    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as source:
-        reader = TableReader(source, Settings(**table_settings(options, answers.fis)))
+    with nullcontext(common.standard_input()) if path == "-" else Path(path).open("rb") as source:
+        reader = TableReader(source, Settings(**common.table_settings(options, answers.fis)))
         in_place = _is_same_file(source, output)
         form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
         if in_place and not reader.origin.is_text:
@@ -187,17 +180,17 @@ def _evaluate_file(
             raise FistoolError(f"{output} would {loss}, so it is unchanged: give -o another name")
 
 
-@click.command("eval", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
+@click.command("eval", context_settings=common.TAKES_NEGATIVE_NUMBERS)
 @click.argument("model")
 @click.argument("values", nargs=-1, metavar="(NAME=VALUE... | TABLE)")
 @click.option("-o", "--output", default="-", metavar="FILE", help="Write here, all at once; it may be TABLE itself.")
-@json_option
-@click.option("--flags", is_flag=True, help="Add a column that tells each row's trouble.")
+@common.json_option
+@click.option("--flags", is_flag=True, help="Add a column that says missing, out_of_range, no_rule or ok.")
 @click.option("--interval", is_flag=True, help="Add the two ends of a type-2 system's interval.")
-@evaluation_options
+@common.evaluation_options
 @click.option("--threads", type=click.IntRange(1), metavar="COUNT", help="The most threads to evaluate on.")
-@table_options
-@model_options
+@common.table_options
+@common.model_options
 def eval_command(
     model: str, values: tuple[str, ...], output: str, as_json: bool, flags: bool, interval: bool, **options: Any
 ) -> None:
@@ -213,19 +206,17 @@ def eval_command(
       fistool eval tipper.fis visits.xlsx --sheet May --inputs waiter,kitchen --flags
       cat rows.txt | fistool eval tipper.fis - --json
     """
-    refuse_unknown_options(eval_command, values)
-    require_text_name(output)
-    if model == "-" and "-" in values:
-        raise FistoolError("standard input can hold the system or the table, but not both")
-    fis = read_model(model, options["encoding"], options["variable"])
+    common.refuse_unknown_options(values)
+    common.require_text_name(output)
+    fis = common.read_model(model, options)
     if "-" not in (model, output) and Path(output).exists() and Path(output).samefile(model):
         raise FistoolError(f"{output} holds the system, and would be replaced: give -o another name")
-    chosen = Options(*(options[name] for name in ("out_of_range", "no_rule", "samples", "threads")))
+    chosen = Options(**common.pick(options, *common.EVALUATION_SETTINGS, "threads"))
     answers = _Answers(fis, chosen, interval, flags)
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         if _names_table(fis, values):
             _evaluate_file(answers, values[0], output, stream, as_json, options)
-        elif given := [name for name in ("inputs", *TABLE_SETTINGS) if options[name] is not None]:
+        elif given := common.typed(["inputs", *common.TABLE_SETTINGS]):
             raise click.UsageError(f"--{given[0]} is for a table; give one row as NAME=VALUE words")
         else:
             _write_row(answers, values, stream, as_json)

@@ -1,4 +1,4 @@
-"""`fistool check`."""
+"""`fistool info`, `explain` and `check`: looking into a system."""
 
 import dataclasses
 import warnings
@@ -7,22 +7,13 @@ from typing import Any
 
 import click
 
-from fistool.checks import SEVERITIES, Finding, check
-from fistool.cli.common import (
-    echo_json,
-    evaluation_options,
-    json_option,
-    matching_files,
-    model_options,
-    one_row,
-    read_model,
-    refuse_unknown_options,
-)
-from fistool.engine.explanation import explain
+import fistool
+from fistool.cli import common
 from fistool.errors import FistoolError, FistoolWarning, counted
 from fistool.model import FIS, System, Tree
 
-# `fistool info`.
+#: `check` prints no more findings of one kind than this.
+_MOST_OF_A_KIND = 20
 
 
 def _system_fields(fis: FIS) -> dict[str, Any]:
@@ -44,9 +35,9 @@ def _tree_fields(tree: Tree) -> dict[str, Any]:
 
 @click.command("info")
 @click.argument("model")
-@model_options
-@json_option
-def info_command(model: str, encoding: str | None, variable: str | None, as_json: bool) -> None:
+@common.model_options
+@common.json_option
+def info_command(model: str, as_json: bool, **options: Any) -> None:
     """Show the variables, terms and rules of MODEL, a .fis, .fistree, .fll, .fcl or MAT-file.
 
     For a tree, show the wiring and then each member.
@@ -56,25 +47,20 @@ def info_command(model: str, encoding: str | None, variable: str | None, as_json
       fistool info tipper.fis
       fistool info workspace.mat --variable controller --json
     """
-    system: System = read_model(model, encoding, variable)
+    system: System = common.read_model(model, options)
     if as_json:
-        echo_json(_tree_fields(system) if isinstance(system, Tree) else _system_fields(system))
+        common.echo_json(_tree_fields(system) if isinstance(system, Tree) else _system_fields(system))
     else:
         click.echo("\n\n".join(map(str, [system, *system.systems] if isinstance(system, Tree) else [system])))
 
 
-# `fistool explain`.
-
-
-@click.command("explain", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
+@click.command("explain", context_settings=common.TAKES_NEGATIVE_NUMBERS)
 @click.argument("model")
 @click.argument("values", nargs=-1, metavar="NAME=VALUE...")
-@evaluation_options
-@model_options
-@json_option
-def explain_command(
-    model: str, values: tuple[str, ...], encoding: str | None, variable: str | None, as_json: bool, **options: Any
-) -> None:
+@common.evaluation_options
+@common.model_options
+@common.json_option
+def explain_command(model: str, values: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show why MODEL answers as it does: each term's degree, and the rules that fire, strongest first.
 
     A tree is explained member by member.
@@ -84,31 +70,29 @@ def explain_command(
       fistool explain tipper.fis service=2 food=1
       fistool explain tipper.fis 2 1 --json
     """
-    refuse_unknown_options(explain_command, values)
-    fis = read_model(model, encoding, variable)
-    explanation = explain(fis, one_row(fis, values), **options)
-    if as_json:
-        echo_json(explanation.as_dict())
-    else:
-        click.echo(str(explanation))
+    common.refuse_unknown_options(values)
+    fis = common.read_model(model, options)
+    explanation = fistool.explain(fis, common.one_row(fis, values), **common.pick(options, *common.EVALUATION_SETTINGS))
+    click.echo(common.json_text(explanation.as_dict(), indent=2) if as_json else str(explanation))
 
 
-_MOST_OF_A_KIND = 20
+def _findings(model: str, options: common.OptionValues) -> list["fistool.Finding"]:
+    """What `check` finds, after the warnings or the error that reading the file gave."""
 
+    def without_path(message: object) -> str:
+        return str(message).removeprefix(model).lstrip(",: ")
 
-def _findings(model: str, encoding: str | None, variable: str | None) -> list[Finding]:
     try:
-        with warnings.catch_warnings(record=True) as remarks:
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FistoolWarning)
-            fis = read_model(model, encoding, variable)
+            fis = common.read_model(model, options)
     except (FistoolError, OSError) as error:
-        cause = getattr(error, "strerror", None) or str(error).removeprefix(model).lstrip(",: ")
-        return [Finding("error", "unreadable", cause)]
-    ours = [str(remark.message) for remark in remarks if remark.category is FistoolWarning]
-    return [*(Finding("warning", "file", text.removeprefix(model).lstrip(",: ")) for text in ours), *check(fis)]
+        return [fistool.Finding("error", "unreadable", getattr(error, "strerror", None) or without_path(error))]
+    messages = [without_path(each.message) for each in caught if each.category is FistoolWarning]
+    return [*(fistool.Finding("warning", "file", message) for message in messages), *fistool.check(fis)]
 
 
-def _echo(model: str, findings: list[Finding]) -> None:
+def _echo(model: str, findings: list["fistool.Finding"]) -> None:
     seen: Counter[str] = Counter()
     for finding in findings:
         seen[finding.kind] += 1
@@ -120,7 +104,7 @@ def _echo(model: str, findings: list[Finding]) -> None:
 
 
 @click.command("check")
-@click.argument("models", nargs=-1, required=True, metavar="MODEL...", callback=matching_files)
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...", callback=common.matching_files)
 @click.option(
     "--fail-on",
     type=click.Choice(["warning", "error"]),
@@ -128,11 +112,9 @@ def _echo(model: str, findings: list[Finding]) -> None:
     show_default=True,
     help="The mildest finding that gives status 1.",
 )
-@model_options
-@json_option
-def check_command(
-    models: tuple[str, ...], fail_on: str, encoding: str | None, variable: str | None, as_json: bool
-) -> None:
+@common.model_options
+@common.json_option
+def check_command(models: tuple[str, ...], fail_on: str, as_json: bool, **options: Any) -> None:
     """Look in each MODEL for inputs that fire no rule, dead, duplicate and conflicting rules, unused terms, and what
     MATLAB would refuse. In a tree, also look for values that leave the range of the input that they feed. Notes never
     change the status.
@@ -142,17 +124,19 @@ def check_command(
       fistool check tipper.fis
       fistool check models/*.fis --fail-on error --json
     """
+    from fistool.checks import SEVERITIES  # the other commands here need not load the checks
+
     report = []
     totals: Counter[str] = Counter()
     for model in models:
-        findings = _findings(model, encoding, variable)
+        findings = _findings(model, options)
         totals.update(finding.severity for finding in findings)
         if as_json:
             report.append({"file": model, "findings": [dataclasses.asdict(finding) for finding in findings]})
         else:
             _echo(model, findings)
     if as_json:
-        echo_json(report)
+        common.echo_json(report)
     else:
         summary = ", ".join(counted(totals[severity], severity) for severity in SEVERITIES)
         click.echo(f"{counted(len(models), 'file')}: {summary}")

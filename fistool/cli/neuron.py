@@ -7,17 +7,7 @@ import click
 import numpy as np
 
 import fistool
-from fistool.cli.common import (
-    Problem,
-    combined,
-    echo_json,
-    echo_table,
-    problem_in,
-    read_dataset,
-    reading_options,
-    require_output,
-    task_option,
-)
+from fistool.cli import common
 from fistool.data.columns import distinct
 from fistool.errors import DataError, counted, excerpt
 from fistool.neurons.report import STOPS
@@ -26,38 +16,33 @@ from fistool.neurons.report import STOPS
 _DIGITS = 12
 
 
-def _weights(_: click.Context, __: click.Parameter, text: str | None) -> list[list[float]] | None:
-    if text is None:
-        return None
-    try:
-        return [list(map(float, row.replace(",", " ").split())) for row in text.strip("[]; ").split(";")]
-    except ValueError:
-        raise click.BadParameter(f'expected numbers such as "0.1 0.2 0.3", found {excerpt(text)}') from None
+def _numbers(text: str) -> list[list[float]]:
+    """A matrix as MATLAB writes it, with a semicolon between its rows."""
+    return [list(map(float, row.replace(",", " ").split())) for row in text.strip("[]; ").split(";")]
 
 
-def _one_unit(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
-    rows = _weights(context, parameter, text)
-    return None if rows is None else [weight for row in rows for weight in row]
-
-
-_shared_options = combined(
+_EXPECTED = 'numbers such as "0.1 0.2 0.3"'
+_weights = common.parsed_by(_numbers, _EXPECTED)
+_one_unit = common.parsed_by(lambda text: [weight for row in _numbers(text) for weight in row], _EXPECTED)
+_shared_options = common.combined(
     click.argument("data"),
     click.option("--rate", type=float, help="The learning rate.  [default: a stable one, on standardised columns]"),
     click.option("--trace", is_flag=True, help="Print the table of every pattern and epoch."),
 )
+_reading_options = common.combined(common.data_options, common.encoding_option, common.json_option)
 
 
-def _trained(
-    kind: str, problem: Problem, options: dict[str, Any], *settings: str, **others: Any
-) -> tuple[Any, np.ndarray]:
-    import pandas as pd
+def _read(path: str, task: str | None, options: common.OptionValues) -> common.SingleTarget:
+    rows = common.table_rows(common.open_table(path, options), options, labels=task != "regression")
+    return common.SingleTarget.of(rows, task)
 
-    model = getattr(fistool.estimators, kind)(
-        **{name: options[name] for name in ("rate", "trace", *settings)}, **others
-    )
+
+def _fit(model: Any, problem: common.SingleTarget) -> np.ndarray:
+    """Train the estimator, and return its answers for the training rows."""
+    import pandas as pd  # slow to import
+
     X = pd.DataFrame(problem.X, columns=distinct(problem.input_names))
-    model.fit(X, problem.y)
-    return model, model.predict(X)
+    return model.fit(X, problem.y).predict(X)
 
 
 def _units(model: Any) -> list[dict[str, Any]]:
@@ -80,10 +65,12 @@ def _unit_line(unit: dict[str, Any], names: list[str], several: bool) -> str:
     return f"{excerpt(unit['class']) + ', ' if several else ''}{unit['unit']}: net = {net}"
 
 
-def _show(model: Any, answers: np.ndarray, problem: Problem, as_json: bool) -> None:
+def _show(model: Any, answers: np.ndarray, problem: common.SingleTarget, as_json: bool) -> None:
     facts = {"task": problem.task, "converged": model.converged_, "epochs": model.n_iter_, "summary": model.summary_}
     facts |= {"inputs": list(model.feature_names_in_), "target": problem.target_name, "units": _units(model)}
-    lines, patterns = [str(problem), *[model.summary_] * model.converged_], counted(len(answers), "pattern")
+    lines, patterns = [str(problem)], counted(len(answers), "pattern")
+    if model.converged_:  # otherwise a warning has given the summary
+        lines.append(model.summary_)
     if problem.task == "regression":
         facts["rmse"] = float(np.sqrt(np.mean(np.square(answers - problem.y))))
         lines.append(f"RMSE {facts['rmse']:.6g} on {patterns}")
@@ -93,14 +80,14 @@ def _show(model: Any, answers: np.ndarray, problem: Problem, as_json: bool) -> N
         if len(model.classes_) == 2 and facts["classes"] != [-1, 1]:
             lines.append("{} was trained as -1, and {} as +1".format(*map(excerpt, facts["classes"])))
     if as_json:
-        echo_json(facts | ({"trace": model.trace_.to_dict("records")} if model.trace else {}))
+        common.echo_json(facts | ({"trace": model.trace_.to_dict("records")} if model.trace else {}))
         return
     hidden = [f"z{at + 1}" for at in range(getattr(model.neurons_[0], "hidden", 0))]
     for unit in facts["units"]:
         names = hidden if hidden and unit["unit"] == "output" else facts["inputs"]
         lines.append(_unit_line(unit, names, len(model.neurons_) > 1))
     if model.trace:
-        echo_table(model.trace_, _DIGITS)
+        common.echo_table(model.trace_, _DIGITS)
     click.echo("\n".join(lines), err=model.trace)
 
 
@@ -124,8 +111,8 @@ def neuron_command() -> None:
 )
 @click.option("--start", metavar='"W1 W2 B"', callback=_one_unit, help="The first weights, bias last.  [default: 0]")
 @click.option("-o", "--output", metavar="FILE", type=Path, help="Write the net as a one-rule Sugeno system (.fis).")
-@task_option
-@reading_options
+@common.task_option
+@_reading_options
 def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **options: Any) -> None:
     """Train one linear unit on DATA by the delta rule.
 
@@ -139,15 +126,16 @@ def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **o
     """
     if output and output.suffix.lower() != ".fis":
         raise click.UsageError(f"-o: expected the name of a .fis file, found {excerpt(str(output))}")
-    if output:
-        require_output(output, [data])
-    problem = problem_in(read_dataset(data, options, labels=task != "regression"), task)
+    common.require_outputs({"output": output}, [data])
+    problem = _read(data, task, options)
     if output and problem.task == "classification" and len(set(problem.y)) > 2:
         raise DataError(
             "-o writes one unit, but more than two classes need a unit each; for a quantity, add --task regression"
         )
-    kind = "AdalineRegressor" if problem.task == "regression" else "AdalineClassifier"
-    model, answers = _trained(kind, problem, options, "epochs", "tolerance", "stop", "start")
+    estimators = fistool.estimators
+    kind = estimators.AdalineRegressor if problem.task == "regression" else estimators.AdalineClassifier
+    model = kind(**common.pick(options, "rate", "trace", "epochs", "tolerance", "stop", "start"))
+    answers = _fit(model, problem)
     if output:
         fistool.write(model.neurons_[0].to_fis(problem.target_name), output)
     _show(model, answers, problem, as_json)
@@ -171,7 +159,7 @@ def adaline(data: str, output: Path | None, task: str | None, as_json: bool, **o
     "--shuffle/--no-shuffle", default=None, help="Mix the rows.  [default: if over 16, with no --rate or --start]"
 )
 @click.option("--seed", default=0, show_default=True, help="For the first weights and the shuffle.")
-@reading_options
+@_reading_options
 def madaline(data: str, patience: int, seed: int, as_json: bool, **options: Any) -> None:
     """Train a layer of ADALINEs on the classes in DATA.
 
@@ -183,14 +171,12 @@ def madaline(data: str, patience: int, seed: int, as_json: bool, **options: Any)
       fistool neuron madaline xor.csv --rate 0.5 --start "0.05 0.2 0.3; 0.1 0.2 0.15" --trace
       fistool neuron madaline plants.csv --rule 2 --hidden 8
     """
-    problem = problem_in(read_dataset(data, options, labels=True), "classification")
+    problem = _read(data, "classification", options)
     if (count := len(set(problem.y))) > max(4, len(problem.y) // 2):
         raise DataError(
             f"MADALINE learns classes, but {excerpt(problem.target_name)} has {count:,} different values in"
             f" {len(problem.y):,} rows: choose a column of classes with --target, or use `fistool neuron adaline`"
         )
-    settings = "rule", "hidden", "epochs", "shuffle", "start", "output_start"
-    model, answers = _trained(
-        "MadalineClassifier", problem, options, *settings, patience=patience or None, random_state=seed
-    )
-    _show(model, answers, problem, as_json)
+    settings = common.pick(options, "rate", "trace", "rule", "hidden", "epochs", "shuffle", "start", "output_start")
+    model = fistool.estimators.MadalineClassifier(**settings, patience=patience or None, random_state=seed)
+    _show(model, _fit(model, problem), problem, as_json)

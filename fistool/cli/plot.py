@@ -6,25 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from fistool import plot
-from fistool.cli.common import (
-    TABLE_SETTINGS,
-    data_options,
-    model_options,
-    named_values,
-    one_row,
-    read_dataset,
-    read_model,
-    refuse_unknown_options,
-)
-from fistool.data.columns import distinct, spelled
+from fistool.cli import common
+from fistool.data.columns import spelled
 from fistool.errors import FistoolError
 from fistool.formats.text_files import replacing
 from fistool.limits import MAX_PICTURE_PIXELS
-from fistool.model import System
-from fistool.model.values import find
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,36 +27,29 @@ _KINDS = {
     "curve": {"x", "z", "points"},
     "rules": {"top"},
     "structure": set(),
-    "data": {"z", "target", "inputs", "drop_missing", *TABLE_SETTINGS},
+    "data": {"z", "target", "inputs", "drop_missing", *common.TABLE_SETTINGS},
 }
 
 
-def _key(text: str, names: tuple[str, ...]) -> str | int:
-    """Digits stand for a position, unless they are one of the names."""
-    return int(text) if text.isdecimal() and text not in distinct(names) else text
-
-
-def _member(system: System, text: str) -> int:
-    """The position, from 0, of the member with this name or number."""
-    names = tuple(each.name for each in system.systems)
-    return find(_key(text, names), names, "member")
-
-
 def _figure(fis: Any, kind: str, words: tuple[str, ...], options: dict[str, Any]) -> "Figure":
-    member = None if options["member"] is None else _member(fis, options["member"])
+    member = None if options["member"] is None else common.member_position(fis, options["member"])
     if kind == "rules":
-        row = one_row(fis, words) if words else None
+        row = common.one_row(fis, words) if words else None
         return plot.rules(fis, row, top=options["top"], member=None if member is None else member + 1)
     fis = fis if member is None else fis.systems[member]
     names = {"x": fis.input_names, "y": fis.input_names, "z": fis.output_names}
-    axes: dict[str, Any] = {axis: _key(options[axis], names[axis]) for axis in names if options[axis] is not None}
+    axes: dict[str, Any] = {
+        axis: common.name_or_number(options[axis], names[axis]) for axis in names if options[axis] is not None
+    }
     output = axes.pop("z", 1)
     if kind == "terms":
-        before = options["before"] and read_model(options["before"], options["encoding"])
+        before = options["before"] and common.read_model(options["before"], options | {"variable": None})
         if before and member is not None and len(before.systems) > 1:
-            before = before.systems[_member(before, fis.name)]
+            before = before.systems[common.member_position(before, fis.name)]
         return plot.terms(
-            fis, [_key(word, fis.input_names + fis.output_names) for word in words] or None, before=before
+            fis,
+            [common.name_or_number(word, fis.input_names + fis.output_names) for word in words] or None,
+            before=before,
         )
     if kind == "structure":
         if words:
@@ -77,9 +58,9 @@ def _figure(fis: Any, kind: str, words: tuple[str, ...], options: dict[str, Any]
     if kind == "data":
         if len(words) != 1:
             raise click.UsageError("expected one table after 'data', as in: fistool plot model.fis data rows.csv")
-        data = read_dataset(words[0], options, spelled(fis))
+        data = common.table_rows(common.open_table(words[0], options, spelled(fis)), options, spelled(fis))
         return plot.predictions(fis, data.X, data.y, output=output)
-    held = {at + 1: value for at, value in named_values(fis, words).items()}
+    held = {at + 1: value for at, value in common.named_values(fis, words).items()}
     points = {} if options["points"] is None else {"points": options["points"]}
     return getattr(plot, kind)(fis, output=output, at=held, **axes, **points)
 
@@ -105,7 +86,7 @@ def _picture(figure: "Figure", form: str, dpi: int) -> bytes:
     return picture.getvalue()
 
 
-@click.command("plot", context_settings={"ignore_unknown_options": True})  # so that -3 is a value
+@click.command("plot", context_settings=common.TAKES_NEGATIVE_NUMBERS)
 @click.argument("model")
 @click.argument("kind", metavar="KIND", type=click.Choice(list(_KINDS), case_sensitive=False))
 @click.argument("words", nargs=-1, metavar="[MORE]...")
@@ -118,12 +99,9 @@ def _picture(figure: "Figure", form: str, dpi: int) -> bytes:
 @click.option("--top", default=25, show_default=True, help="With more rules than this, show the strongest.")
 @click.option("--member", metavar="NAME", help="Which member of a tree to draw, by name or number.")
 @click.option("--dpi", default=200, show_default=True, type=click.IntRange(30, 1200), help="Pixels per inch.")
-@data_options
-@model_options
-@click.pass_context
-def plot_command(
-    context: click.Context, model: str, kind: str, words: tuple[str, ...], path: str | None, dpi: int, **options: Any
-) -> None:
+@common.data_options
+@common.model_options
+def plot_command(model: str, kind: str, words: tuple[str, ...], path: str | None, dpi: int, **options: Any) -> None:
     """Draw MODEL. KIND, and what may follow it:
 
     \b
@@ -143,14 +121,14 @@ def plot_command(
       fistool plot trained.fis terms --before start.fis -o terms.png
       fistool plot plant.fistree terms --member valve -o valve.png
     """
-    refuse_unknown_options(plot_command, words)
-    for name in sorted(set().union(*_KINDS.values()) - _KINDS[kind]):
-        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{kind} does not take {'-' * min(len(name), 2)}{name.replace('_', '-')}")
+    common.refuse_unknown_options(words)
+    if foreign := common.typed(sorted(set().union(*_KINDS.values()) - _KINDS[kind])):
+        dashes = "-" if len(foreign[0]) == 1 else "--"
+        raise click.UsageError(f"{kind} does not take {dashes}{foreign[0].replace('_', '-')}")
     form = "png" if path in (None, "-") else Path(path).suffix.lower().removeprefix(".")
     if form not in _FORMATS:
         raise click.UsageError(f"-o: expected a name that ends in one of .{', .'.join(_FORMATS)}, found {path!r}")
-    fis = read_model(model, options["encoding"], options["variable"])
+    fis = common.read_model(model, options)
 
     import matplotlib.pyplot as plt  # slow to import, so not before the arguments are known to be good
 
@@ -165,6 +143,6 @@ def plot_command(
         plt.close(figure)
     if path == "-":
         sys.stdout.buffer.write(picture)
-        return
-    with replacing(path) as stream:
-        stream.write(picture)
+    else:
+        with replacing(path) as stream:
+            stream.write(picture)

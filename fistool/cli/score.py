@@ -1,4 +1,4 @@
-"""`fistool score`."""
+"""`fistool score` and `fistool compare`: measuring how well models do on a table."""
 
 import math
 import warnings
@@ -8,42 +8,44 @@ from typing import Any
 import click
 
 import fistool
-from fistool.cli.common import (
-    as_share,
-    echo_json,
-    echo_table,
-    evaluation_options,
-    held_out_options,
-    json_option,
-    model_options,
-    open_table,
-    problem_in,
-    read_model,
-    read_rows,
-    reading_options,
-    require_destination,
-    save_table,
-    table_options,
-    task_option,
-    writing_options,
-)
+from fistool.cli import common
 from fistool.data.categories import TASKS
 from fistool.data.columns import Spelled, find_columns, spelled
 from fistool.errors import counted, listing, warn
 from fistool.model import System
 from fistool.scoring.score import Scores
-from fistool.scoring.tables import table_text
+from fistool.scoring.tables import FORMATS, format_for, table_text, write_table
 from fistool.scoring.targets import own_classes, votes
 from fistool.training.result import margin, rows_for
 
-_SCORE_DIGITS = 6
+_SCORE_DIGITS, _COMPARE_DIGITS = 6, 4
+
+_table_output_options = common.combined(
+    click.option("-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .md, .tex or .txt."),
+    click.option("--format", type=click.Choice(list(FORMATS)), help="Print the table in this form."),
+)
+
+
+def _require_destination(options: common.OptionValues, sources: list[str | None]) -> None:
+    """Refuse, before the work, a file or a form in which the table could not be given."""
+    output, format = options["output"], options["format"]
+    if format and options["as_json"]:
+        raise click.UsageError("give one of --format and --json")
+    if output and format not in (format_for(output), None):
+        raise click.UsageError(f"the name {output} says {format_for(output)}, but --format says {format}")
+    common.require_outputs(options, sources)
+
+
+def _save(table: Any, output: Path, digits: int) -> None:
+    write_table(table, output, digits=digits)
+    click.echo(f"written to {output}", err=True)
 
 
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
     from fistool.data.tables.cells import NO_CLASS, matching
 
     names = spelled(fis)
-    table = open_table(path, options, names)
+    table = common.open_table(path, options, names)
     # Outputs that vote for classes share one column, which bears none of their names.
     is_voting = bool(votes(fis)) and None in find_columns(names.output_names, table.names)
     if is_voting or (is_classes and len(fis.outputs) > 1):
@@ -82,27 +84,20 @@ def _margins(scores: Scores, coverage: float) -> dict[str, float]:
 @click.option("--repeats", type=click.IntRange(2), default=10, show_default=True, help="Shuffles for each input.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the shuffles.")
 @click.option(
-    "--coverage", metavar="SHARE", callback=as_share, help="Add the interval that should hold, say, 90% of new targets."
+    "--coverage",
+    metavar="SHARE",
+    callback=common.as_share,
+    help="Add the interval that should hold, say, 90% of new targets.",
 )
 @click.option("--task", type=click.Choice(TASKS), help="What the target is.  [default: as the system says]")
 @click.option("--classes", metavar="NAME,...", help="The class of each output, or those for the answers 0, 1, ...")
-@writing_options
+@_table_output_options
 @click.option("--target", metavar="COLUMNS", help="The targets' columns.  [default: those named as the outputs]")
-@table_options
-@evaluation_options
-@model_options
-@json_option
-def score_command(
-    model: str,
-    data: str,
-    importance: bool,
-    coverage: float | None,
-    classes: str | None,
-    output: Path | None,
-    format: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+@common.table_options
+@common.evaluation_options
+@common.model_options
+@common.json_option
+def score_command(model: str, data: str, coverage: float | None, classes: str | None, **options: Any) -> None:
     """Score MODEL on DATA, a table of inputs and targets.
 
     Each output gets its RMSE, MAE, R2, MAPE, bias, NSE and correlation. A classifier gets its accuracy and its
@@ -115,13 +110,11 @@ def score_command(
       fistool score model.fis test.csv --importance --coverage 90%
       fistool score model.fis test.csv -o scores.tex
     """
-    if model == data == "-":
-        raise click.UsageError("only one file can come from standard input")
-    require_destination(output, format, as_json, [model, data])
-    fis = read_model(model, options["encoding"], options["variable"])
+    _require_destination(options, [model, data])
+    fis = common.read_model(model, options)
     X, y = _known_rows(data, fis, options["task"] == "classification" or classes is not None, options)
-    settings = {name: options[name] for name in ("task", "out_of_range", "no_rule", "samples")}
-    settings["classes"] = classes and classes.split(",")
+    settings = common.pick(options, "task", *common.EVALUATION_SETTINGS)
+    settings["classes"] = classes.split(",") if classes else None
     scores = fistool.score(fis, X, y, **settings)
     facts, table, text = scores.to_dict(), scores.to_frame(), str(scores)
     if coverage:
@@ -133,26 +126,20 @@ def score_command(
         text += (
             f"\n\nIf it was not trained on these rows, {100 * coverage:g}% of new targets should be{''.join(within)}"
         )
-    if importance:
+    if options["importance"]:
         with warnings.catch_warnings(action="ignore", category=fistool.FistoolWarning):  # they have been given
             table = fistool.importance(fis, X, y, repeats=options["repeats"], seed=options["seed"], **settings)
         facts["importance"] = table.reset_index().to_dict("records")
         measure = "RMSE" if isinstance(scores, Scores) else "share of wrong classes"
         text += f"\n\nThe increase in the {measure} when an input is shuffled:\n{table_text(table, 'text')}"
-    if output:
-        save_table(table, output, _SCORE_DIGITS)
-    if as_json:
-        echo_json(facts)
-    elif format and not output:
-        echo_table(table, _SCORE_DIGITS, format)
+    if options["output"]:
+        _save(table, options["output"], _SCORE_DIGITS)
+    if options["as_json"]:
+        common.echo_json(facts)
+    elif options["format"] and not options["output"]:
+        common.echo_table(table, _SCORE_DIGITS, options["format"])
     else:
         click.echo(text)
-
-
-# `fistool compare`.
-
-
-_COMPARE_DIGITS = 4
 
 
 @click.command("compare")
@@ -160,23 +147,14 @@ _COMPARE_DIGITS = 4
 @click.option("--models", metavar="NAME,...", default="default", help="Which models, from those above.")
 @click.option("--fis", metavar="MODEL", help="Add this system as it is, and take its columns.")
 @click.option("--folds", type=click.IntRange(2), default=5, show_default=True, help="Parts to hold out in turn.")
-@held_out_options
+@common.held_out_options
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the folds and the models.")
-@task_option
-@writing_options
-@reading_options
-def compare_command(
-    data: str,
-    models: str,
-    fis: str | None,
-    folds: int,
-    seed: int,
-    task: str | None,
-    output: Path | None,
-    format: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+@common.task_option
+@_table_output_options
+@common.data_options
+@common.model_options
+@common.json_option
+def compare_command(data: str, models: str, fis: str | None, task: str | None, **options: Any) -> None:
     """Cross-validate several models on DATA, a table whose last column is the target.
 
     Each model gets a row: its error on held-out rows (RMSE, or the share of wrong classes), that error's standard
@@ -198,32 +176,29 @@ def compare_command(
       fistool compare data.csv --models ridge,grid-hybrid,fcm-pso,fit -o table.tex
       fistool compare plants.xlsx --target species --group field --folds 10
     """
-    if data == fis == "-":
-        raise click.UsageError("only one file can come from standard input")
-    require_destination(output, format, as_json, [data, fis])
-    given = read_model(fis, options["encoding"]) if fis else None
+    _require_destination(options, [data, fis])
+    given = common.read_model(fis, options) if fis else None
     names: Any = given and spelled(given)
     if given and votes(given):
         if options["target"] is None:
             raise click.UsageError(f"{fis} does not name the column of classes: give --target")
         names = names._replace(output_names=("output",))
-    rows = read_rows(data, options, names, labels=task != "regression", categories=not given)
-    problem = problem_in(rows.data, task)
-    from fistool.estimators import compare  # scikit-learn is slow to import
-
-    chosen = [*models.split(","), *filter(None, [given])]
-    holding: dict[str, Any] = {"folds": folds, "groups": rows.groups, "ordered": rows.ordered, "seed": seed}
-    table = compare(problem.X, problem.y, models=chosen, task=problem.task, **holding)
-    folds, held_out = table.attrs["folds"], table.attrs["held_out"] + rows.reason
-    if as_json:
+    source = common.open_table(data, options, names)
+    rows = common.table_rows(source, options, names, holds_out=True, labels=task != "regression", categories=not given)
+    problem = common.SingleTarget.of(rows, task)
+    chosen = [*models.split(","), given] if given else models
+    settings = common.pick(options, "folds", "seed") | {"groups": rows.groups, "ordered": rows.ordered}
+    table = fistool.estimators.compare(problem.X, problem.y, models=chosen, task=problem.task, **settings)
+    folds, held_out = table.attrs["folds"], table.attrs["held_out"] + rows.order_reason
+    if options["as_json"]:
         facts: dict[str, Any] = {"task": problem.task, "inputs": problem.input_names, "target": problem.target_name}
         facts |= {"rows": len(problem.X), "folds": folds, "held_out": held_out}
-        echo_json(facts | {"models": table.reset_index().to_dict("records")})
+        common.echo_json(facts | {"models": table.reset_index().to_dict("records")})
     else:
         size = f"{counted(len(problem.X), 'row')}, {counted(problem.X.shape[1], 'input')}, {counted(folds, 'fold')}"
         click.echo(f"{problem}: {size}, held out {held_out}", err=True)
     table = table.round({"seconds": 4})
-    if output:
-        save_table(table, output, _COMPARE_DIGITS)
-    elif not as_json:
-        echo_table(table, _COMPARE_DIGITS, format)
+    if options["output"]:
+        _save(table, options["output"], _COMPARE_DIGITS)
+    elif not options["as_json"]:
+        common.echo_table(table, _COMPARE_DIGITS, options["format"])

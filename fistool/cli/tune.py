@@ -13,20 +13,9 @@ import click
 import cloudpickle
 
 import fistool
-from fistool.cli.common import (
-    INTERRUPTED,
-    announce,
-    evaluation_options,
-    json_option,
-    model_options,
-    read_model,
-    require_format,
-    require_output,
-    require_text_name,
-    write_history,
-)
+from fistool.cli import common
 from fistool.engine.options import Options
-from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion
+from fistool.errors import FistoolError, excerpt, listing, suggestion
 from fistool.formats.files import write_target
 from fistool.formats.text_files import replacing
 from fistool.model import System
@@ -35,7 +24,7 @@ from fistool.training.optimisers import OPTIMISERS
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.tuner import with_options
 
-_STATUSES = {"interrupted": INTERRUPTED, "error": 1}
+_SEARCH_SETTINGS = ("evaluations", "method", "freeze", "symmetric", "rules", "workers", "population", "seed")
 
 
 def _split(text: str) -> tuple[Path, str]:
@@ -61,7 +50,7 @@ def _load(path: Path, name: str) -> Callable[[Any], float]:
 
 
 def _users_traceback(error: Exception) -> str:
-    """Without the frames that led to the user's code."""
+    """The traceback, without the frames that led to the user's code."""
     frames, package = error.__traceback__, str(Path(fistool.__file__).parent)
     while frames and frames.tb_frame.f_code.co_filename.startswith((package, "<frozen")):
         frames = frames.tb_next
@@ -78,16 +67,13 @@ def _require_holds_options(controller: System, target: Path) -> None:
             " tuned",
             advice=whole + "give {approximate:True} and limit the inputs wherever you use it",
         )
-    try:
-        require_format(controller, target)
-    except FormatError as error:
-        raise FormatError(error.message, advice=whole + "give {approximate:True}") from None
+    common.require_format(controller, target, advice=whole + "give {approximate:True}")
 
 
 @click.command("tune")
 @click.argument("model")
 @click.option("--cost", required=True, metavar="FILE.py:NAME", help="The function of the controller to make small.")
-@click.option("-o", "--output", metavar="FILE", help="Where to write the tuned system.  [default: standard output]")
+@common.system_output_option
 @click.option("--evaluations", default=DEFAULT_EVALUATIONS, show_default=True, help="The most calls of the cost.")
 @click.option("--method", type=click.Choice(list(OPTIMISERS)), default=DEFAULT_SEARCH, show_default=True)
 @click.option(
@@ -101,21 +87,10 @@ def _require_holds_options(controller: System, target: Path) -> None:
 @click.option("--history", metavar="FILE", type=Path, help="Write the least cost after each generation there, as CSV.")
 @click.option("--plot", metavar="FILE", type=Path, help="Draw the history, and the terms before and after, there.")
 @click.option("--approximate", is_flag=True, help="Accept a file that cannot hold the three options below.")
-@evaluation_options
-@model_options
-@json_option
-def tune_command(
-    model: str,
-    cost: str,
-    output: str | None,
-    history: Path | None,
-    plot: Path | None,
-    approximate: bool,
-    encoding: str | None,
-    variable: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+@common.evaluation_options
+@common.model_options
+@common.json_option
+def tune_command(model: str, cost: str, **options: Any) -> None:
     """Tune MODEL so that your own function of it, such as a simulation's error, is least.
 
     The function gets the controller, calls it with a number for each input, and returns one number. Ctrl-C keeps the
@@ -126,42 +101,32 @@ def tune_command(
       fistool tune pid.fis --cost plant.py:itae -o tuned.fis
       fistool tune pid.fis --cost plant.py:itae --symmetric --rules --evaluations 10000 -o tuned.fis
     """
-    (source, name), start = _split(cost), read_model(model, encoding, variable)
-    # Whatever would stop the writing is found now, and not after hours of simulation.
-    target = require_format(start, output)
-    if target and not approximate:
-        evaluation = Options(options["out_of_range"], options["no_rule"], options["samples"])
-        _require_holds_options(with_options(start, evaluation), target)
-    paths = [path for path in (target, history, plot) if path]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise click.UsageError("-o, --history and --plot must name different files")
-    for path in paths:
-        require_output(path, [str(source), None if path is target else model])
-    if history:
-        require_text_name(history)
+    (source, name), start = _split(cost), common.read_model(model, options)
+    evaluation, plot = common.pick(options, *common.EVALUATION_SETTINGS), options["plot"]
+    options["output"] = common.require_format(start, options["output"])
+    if options["output"] and not options["approximate"]:
+        _require_holds_options(with_options(start, Options(**evaluation)), options["output"])
+    common.require_outputs(options, [source], model)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError(f"--plot: expected a name that ends in .png, .svg or .pdf, found {plot}")
 
     try:
         with contextlib.redirect_stdout(sys.stderr):  # what the cost prints is no part of the system
-            result = fistool.tune(start, _load(source, name), **options)
+            result = fistool.tune(start, _load(source, name), **evaluation, **common.pick(options, *_SEARCH_SETTINGS))
     except FistoolError:
         raise
     except Exception as error:
         raise click.ClickException(f"{source} failed before tuning began:\n{_users_traceback(error)}") from None
 
-    if target:
-        fistool.write(result.fis, target, approximate=True)  # by now, a warning is better than losing the work
+    common.save(result, options)
     summary = str(replace(result, symmetry=lost_symmetry(result.start, result.fis, "--symmetric"), saving=""))
     facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
     facts["history"] = [each._asdict() for each in result.history]
-    announce(result.fis, target, summary, facts if as_json else None)
-    if history:
-        write_history(history, result.history[0]._fields, result.history)
+    common.announce(result.fis, summary, facts, options)
     if plot:
         import matplotlib as mpl
 
         mpl.use("agg")
         with replacing(plot) as stream:
             fistool.plot.tuning(result).savefig(stream, format=plot.suffix[1:].lower())
-    click.get_current_context().exit(_STATUSES.get(result.stop_reason, 0))
+    common.finish(result)

@@ -416,20 +416,6 @@ class TableArrays(NamedTuple):
     target_names: tuple[str, ...] | None
 
 
-def checking_names(training: TableArrays, fis: Variables | None) -> Names:
-    """The names to look for in checking data: the system's, or the training columns' if those are placeholders."""
-
-    def side(own: Sequence[str] | None, columns: Sequence[str] | None, stem: str, count: int) -> Sequence[str]:
-        if own and not all(map(is_placeholder, own)):
-            return own
-        return columns or own or [f"{stem}{at + 1}" for at in range(count)]
-
-    return Names(
-        side(fis.input_names if fis else None, training.input_names, "input", training.X.shape[1]),
-        side(fis.output_names if fis else None, training.target_names, "output", training.y.shape[1]),
-    )
-
-
 def _kept_rows(table: Grid, gaps: Mask, columns: list[int], missing: Missing) -> Mask:
     """The rows to keep, as `missing` says. `gaps` is (rows, columns), and marks the values that are missing."""
     keep = np.ones(len(table), dtype=bool)
