@@ -3,6 +3,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import savemat
 
@@ -194,9 +195,51 @@ def test_validation_rows_that_would_mislead_are_pointed_out(cli, folder):
     (folder / "a.csv").write_text("u,v,y\n1,5,2\n4,7,3\n3,6,9\n")
     (folder / "b.csv").write_text("v,u,y\n5,2,2\n6,4,3\n")
     assert "the training rows again" in cli("train", "a.csv", "--validation", "a.csv").stderr
-    swapped = cli("train", "a.csv", "--validation", "b.csv", "--inputs", "1,2")
-    assert (swapped.exit_code, "found 'v', 'u', 'y'" in swapped.stderr) == (1, True)
-    assert cli("train", "a.csv", "--validation", "b.csv", "--inputs", "u,v").exit_code == 0
+    (folder / "c.csv").write_text("v,w,y\n5,2,2\n6,4,3\n")
+    by_name, by_number = (
+        json.loads(cli("train", "a.csv", "--validation", "b.csv", "--inputs", inputs, "--json").stdout)
+        for inputs in ("u,v", "1,2")
+    )
+    assert by_name == by_number
+    misplaced = cli("train", "a.csv", "--validation", "c.csv", "--inputs", "1,2")
+    assert (misplaced.exit_code, "found 'v', 'w', 'y'" in misplaced.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("header", ["", "p,q,r"])
+def test_validation_columns_of_other_names_are_taken_by_the_numbers_given(cli, header):
+    X, y = wave(120, seed=1)
+    np.savetxt("other.csv", np.column_stack([X, y]), delimiter=",", header=header, comments="")
+    options = ["--inputs", "2,1", "--target", 3, "--validation", "other.csv", "--max-rules", 1, "--json"]
+    summary = json.loads(cli("train", "data.csv", *options).stdout)
+    assert summary["validation_rmse"] == pytest.approx(rmse(fistool.loads(summary["fis"]), X[:, ::-1], y))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"epochs": 2, "max_rules": 2},
+        {"method": "lm", "max_rules": 2},
+        {"method": "hybrid", "max_rules": 3, "epochs": 2},
+    ],
+)
+def test_the_command_and_the_estimator_make_the_same_system(cli, settings):
+    words = [word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", value)]
+    frame = pd.read_csv("data.csv", float_precision="round_trip")
+    model = fistool.estimators.AnfisRegressor(**settings).fit(frame[["speed", "load"]], frame.wear)
+    assert fistool.loads(cli("train", "data.csv", *words).stdout) == model.fis_
+
+
+def test_epochs_alone_tune_the_rules_that_fit_chose(cli):
+    X, y = wave(120)
+    chosen = fistool.fit(X, y, max_rules=2, input_names=["speed", "load"], output_names="wear").fis
+    made = fistool.loads(cli("train", "data.csv", "--max-rules", 2, "--epochs", 3).stdout)
+    assert made == fistool.train(chosen, X, y, epochs=3).fis
+
+
+@pytest.mark.parametrize("words", ["train - --validation -", "train data.csv --validation - --test -"])
+def test_standard_input_is_read_once(cli, words):
+    result = cli(*words.split(), stdin=Path("check.csv").read_text())
+    assert (result.exit_code, "only one file can come from standard input" in result.stderr) == (2, True)
 
 
 def test_a_format_that_cannot_hold_the_system_is_refused_before_the_data_are_read(cli, tipper):
