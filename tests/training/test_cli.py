@@ -224,7 +224,7 @@ def test_validation_columns_of_other_names_are_taken_by_the_numbers_given(cli, h
 )
 def test_the_command_and_the_estimator_make_the_same_system(cli, settings):
     words = [word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", value)]
-    frame = pd.read_csv("data.csv", float_precision="round_trip")
+    frame = pd.DataFrame(np.column_stack(wave(120)), columns=["speed", "load", "wear"])
     model = fistool.estimators.AnfisRegressor(**settings).fit(frame[["speed", "load"]], frame.wear)
     assert fistool.loads(cli("train", "data.csv", *words).stdout) == model.fis_
 
