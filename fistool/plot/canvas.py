@@ -1,4 +1,4 @@
-"""What the Matplotlib plots share: figures laid out in advance, and text that stays text."""
+"""What the Matplotlib plots share: figures with fixed margins, literal text, and the rendering of a Drawing."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -29,12 +29,13 @@ from fistool.plot.views import GREY, Drawing, Label, shortened
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "WenQuanYi Zen Hei")
 
 #: Around a chart, in inches: left, right, bottom and top.
+Margins = tuple[float, float, float, float]
 MARGINS = (0.9, 0.3, 0.55, 0.4)
 #: A vector file holds more dots than this as a picture.
 MANY_DOTS = 2000
 
 
-class Plot(Figure):
+class _NotebookFigure(Figure):
     def _repr_mimebundle_(self, **_: Any) -> None:
         """A notebook shows a cell's value and then every open figure; closing this one shows it once."""
         if "inline" in mpl.get_backend():
@@ -46,19 +47,17 @@ def _wide_fonts() -> list[str]:
     return [name for name in _WIDE_FONTS if name in font_manager.get_font_names()]
 
 
-def literal(**style: Any) -> dict[str, Any]:
+def literal_text(**style: Any) -> dict[str, Any]:
     """Keywords for text that holds a user's names, in which $ and _ mean nothing."""
     return {"parse_math": False, "usetex": False, "family": mpl.rcParams["font.family"] + _wide_fonts(), **style}
 
 
-def new_figure(width: float, height: float) -> Figure:
-    return plt.figure(figsize=(width, height), FigureClass=Plot, layout="none")
+def _new_figure(width: float, height: float) -> Figure:
+    return plt.figure(figsize=(width, height), FigureClass=_NotebookFigure, layout="none")
 
 
-def panels(
-    count: int, size: tuple[float, float], margins: tuple[float, float, float, float], columns: int = 1, **options: Any
-) -> list[Axes]:
-    """Axes of this size in inches, each with these margins (left, right, bottom, top).
+def panels(count: int, size: tuple[float, float], margins: Margins, columns: int = 1, **options: Any) -> list[Axes]:
+    """Axes of this size in inches, each with these margins.
 
     Fixed margins take half the time of a layout engine, which draws everything twice. The axes are subplots, so that a
     user's `tight_layout` and `subplots_adjust` move them.
@@ -66,7 +65,7 @@ def panels(
     left, right, bottom, top = (margin * mpl.rcParams["font.size"] / 10 for margin in margins)
     rows, across, down = -(-count // columns), left + size[0] + right, bottom + size[1] + top
     width, height = columns * across, rows * down
-    figure = new_figure(width, height)
+    figure = _new_figure(width, height)
     figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
     figure.subplots_adjust(wspace=(left + right) / size[0], hspace=(bottom + top) / size[1])
     made = [figure.add_subplot(rows, columns, at + 1, **options) for at in range(count)]
@@ -75,11 +74,14 @@ def panels(
     return made
 
 
-def whole_ticks(most: int = 10) -> MaxNLocator:
+def integer_ticks(most: int = 10) -> MaxNLocator:
     return MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
 
 
-def given(ax: object) -> Axes:
+def chart(ax: object, size: tuple[float, float] = (5.1, 3), margins: Margins = MARGINS, **options: Any) -> Axes:
+    """The user's axes, or if they are None, those of a new figure."""
+    if ax is None:
+        return panels(1, size, margins, **options)[0]
     if not isinstance(ax, Axes):
         raise FistoolError(f"ax: expected Matplotlib axes, found {excerpt(ax)}")
     return ax
@@ -97,8 +99,8 @@ def extent(axes: Axes) -> tuple[float, float]:
 
 def name_axes(axes: Axes, x: str, y: str) -> None:
     width, height = extent(axes)
-    axes.set_xlabel(shortened(x, width + 2), **literal())
-    axes.set_ylabel(shortened(y, height + 2), **literal())
+    axes.set_xlabel(shortened(x, width + 2), **literal_text())
+    axes.set_ylabel(shortened(y, height + 2), **literal_text())
 
 
 def pin_labels(axes: Axes, left: float, below: float) -> None:
@@ -111,7 +113,7 @@ def pin_labels(axes: Axes, left: float, below: float) -> None:
 
 def caption(axes: Axes, lines: Sequence[str]) -> None:
     # A fixed y spares Matplotlib from measuring the axis to place the title.
-    axes.set_title("\n".join(lines), y=1, **literal(size="small", color=GREY))
+    axes.set_title("\n".join(lines), y=1, **literal_text(size="small", color=GREY))
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
@@ -122,10 +124,7 @@ def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) ->
     # The names are set afterwards, since Matplotlib drops a label that starts with an underscore.
     made = axes.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **place | options)
     for text, name in zip(made.get_texts(), names, strict=True):
-        text.set(text=name, **literal())
-
-
-# A Drawing as a Matplotlib figure.
+        text.set(text=name, **literal_text())
 
 
 _PIXELS_PER_INCH = 96
@@ -141,18 +140,18 @@ def _outline(text: str, font: FontProperties) -> tuple[Path, float]:
     return Path(points, codes), float(points[np.not_equal(codes, Path.CLOSEPOLY), 0].max(initial=0))
 
 
-class Labels(Artist):
+class _LabelArtist(Artist):
     """All the text of a drawing.
 
-    A large rule viewer has thousands of labels, and filling their outlines takes a tenth of the time of a Text for
-    each. So Texts are made only for a vector file, or for a user who looks for them, as with `figure.findobj(Text)`.
+    A large rule viewer has thousands of labels, and a Text for each makes the figure three times as slow to draw
+    as filling their outlines. So Texts are made only for a vector file, or when `figure.findobj(Text)` asks.
     """
 
     zorder = 2
 
     def __init__(self, labels: list[Label]) -> None:
         super().__init__()
-        self._labels, self._style = [label for label in labels if label.text.strip()], literal()
+        self._labels, self._style = [label for label in labels if label.text.strip()], literal_text()
         family = self._style.pop("family")
         #: By whether it is bold. They are made now, while the user's style is in force.
         self._fonts = {False: FontProperties(family=family), True: FontProperties(family=family, weight="bold")}
@@ -188,9 +187,9 @@ class Labels(Artist):
             renderer.draw_path(context, path, placed, to_rgba(label.colour))
 
 
-def painted(drawing: Drawing) -> Figure:
-    """The figure has one axes, with one collection for each pen. An axes for each cell would take minutes."""
-    figure = new_figure(drawing.width / _PIXELS_PER_INCH, drawing.height / _PIXELS_PER_INCH)
+def render(drawing: Drawing) -> Figure:
+    """A Drawing as a figure with one axes and a collection for each pen. An axes for each cell would take minutes."""
+    figure = _new_figure(drawing.width / _PIXELS_PER_INCH, drawing.height / _PIXELS_PER_INCH)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, drawing.width), ylim=(drawing.height, 0))
     axes.set_facecolor("white")  # under any style, as a drawing's colours are made for white
     for part in (axes.xaxis, axes.yaxis, *axes.spines.values()):
@@ -204,5 +203,5 @@ def painted(drawing: Drawing) -> Figure:
             else PolyCollection(paths, facecolors=pen.colour, **style),
             autolim=False,
         )
-    axes.add_artist(Labels(drawing.labels))
+    axes.add_artist(_LabelArtist(drawing.labels))
     return figure

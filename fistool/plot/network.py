@@ -1,4 +1,7 @@
-"""A system drawn as a network: Jang's five ANFIS layers, or their counterparts in a Mamdani system."""
+"""The structure of a system as a network, and that of a tree as boxes and wires.
+
+A Sugeno system has Jang's five ANFIS layers, and a Mamdani system their counterparts.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fistool.errors import FistoolError, counted
-from fistool.model import FIS, Array, Clause, Tree, Variable
+from fistool.model import FIS, Array, Clause, Rule, Tree, Variable
 from fistool.model.system import require_complete, require_system
 from fistool.plot.views import (
     BLUE,
@@ -38,6 +41,8 @@ _TOP, _PITCH = 60, 34
 _LEGIBLE = 11  # the least distance between nodes that carry text
 _FULLY_WIRED = 9  # with more rules, wires from each to every normaliser would hide the rest
 
+_WHITE = Pen("#ffffff")
+
 _Clauses = list[tuple[int, Clause]]
 
 
@@ -53,9 +58,15 @@ def _circle(radius: float) -> Array:
     return radius * np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def _slots(counts: Sequence[int]) -> float:
+def _layer_height(groups: Sequence[Sequence[int]]) -> float:
     """The height of a layer of groups, in nodes."""
-    return sum(max(count, 1) + 0.5 for count in counts) - 0.5
+    return sum(max(len(group), 1) + 0.5 for group in groups) - 0.5
+
+
+def _rule_colour(rule: Rule) -> str:
+    if is_compound(rule):
+        return GREEN
+    return ORANGE if joins_by_or(rule) else INK
 
 
 class _Network:
@@ -64,23 +75,24 @@ class _Network:
         picks = np.linspace(0, len(fis.rules) - 1, min(len(fis.rules), _MOST_RULES)).round().astype(int)
         self._numbers: list[int] = picks.tolist()
         self._rules = [fis.rules[at] for at in self._numbers]
-        self._premises = self._used(fis.inputs, list(map(condition_clauses, self._rules)))
-        self._conclusions = self._used(fis.outputs, list(map(conclusion_clauses, self._rules)))
-        most = max(len(self._rules), *(_slots(list(map(len, each))) for each in (self._premises, self._conclusions)))
+        self._premises = self._drawn_terms(fis.inputs, list(map(condition_clauses, self._rules)))
+        self._conclusions = self._drawn_terms(fis.outputs, list(map(conclusion_clauses, self._rules)))
+        most = max(len(self._rules), _layer_height(self._premises), _layer_height(self._conclusions))
         self._height = float(np.clip(most * _PITCH, 150, tallest))
         # It grows past `tallest` to keep the variables' names, and the terms' unless they are very many.
-        terms = _slots(list(map(len, self._premises)))
-        self._height = max(self._height, 16 * max(len(fis.inputs), len(fis.outputs)), 12 * terms * (terms < 80))
+        terms = _layer_height(self._premises)
+        self._height = max(self._height, 16 * max(len(fis.inputs), len(fis.outputs)), 12 * terms if terms < 80 else 0)
         self.drawing = Drawing(width, _TOP + self._height + 34)
-        #: Painted apart, to lie over the wires.
+        #: The nodes are added last, to lie over the wires, and their white backgrounds come first.
         self._nodes = Drawing(0, 0)
+        self._nodes.shapes[_WHITE] = []
 
-    def _used(self, variables: Sequence[Variable], rows: list[_Clauses]) -> list[list[int]]:
+    def _drawn_terms(self, variables: Sequence[Variable], rows: list[_Clauses]) -> list[list[int]]:
         """Each variable's terms: all, or where there are very many, those of the rules that are drawn."""
         return [
             list(range(len(variable.terms)))
             if len(variable.terms) <= _MOST_RULES
-            else sorted({meaning.term for row in rows for place, meaning in row if place == at})
+            else sorted({clause.term for row in rows for place, clause in row if place == at})
             for at, variable in enumerate(variables)
         ]
 
@@ -97,33 +109,31 @@ class _Network:
         height = min(24, pitch - 2)
         size = min(10, height - 2) if width else min(10, 1.6 * height / (1 + text_width(text)))
         outline = box(width, height) - (width / 2, height / 2) if width else _circle(height / 2)
-        for pen in (Pen("#ffffff"), Pen(tint, opacity=0.13), Pen(tint, 1)):
+        for pen in (_WHITE, Pen(tint, opacity=0.13), Pen(tint, 1)):
             self._nodes.add(pen, outline, x, y)
         if size >= 6.5:
             text = shortened(text, (width - 6) / size) if width else text
             self.drawing.labels.append(Label(x, y, text, size, INK, "center"))
         return _Node(x, y, (width or height) / 2)
 
-    def _wires(self, pairs: Sequence[tuple[_Node, _Node]], tint: str, crowd: int, dashed: bool = False) -> None:
-        """The more wires there are in the `crowd` around them, the fainter these are drawn."""
-        pen = Pen(tint, 1 if crowd < 60 else 0.7, float(np.clip(6 / np.sqrt(crowd + 1), 0.2, 0.8)), dashed)
+    def _wires(self, pairs: Sequence[tuple[_Node, _Node]], tint: str, wire_count: int, dashed: bool = False) -> None:
+        """Join each pair of nodes. The more wires their layer has, the fainter they are drawn."""
+        pen = Pen(tint, 1 if wire_count < 60 else 0.7, float(np.clip(6 / np.sqrt(wire_count + 1), 0.2, 0.8)), dashed)
         for start, end in pairs:
             self.drawing.add(pen, [(start.x + start.half_width, start.y), (end.x - end.half_width, end.y)])
 
     def _terms(self, x: float, variables: Sequence[Variable], used: list[list[int]], first: int) -> list[dict]:
         """A layer of terms in groups; for each variable, its nodes by term."""
-        pitch = self._height / _slots(list(map(len, used)))
+        pitch = self._height / _layer_height(used)
         widths = (text_width(each.terms[at].name) for each, terms in zip(variables, used, strict=True) for at in terms)
         width = float(np.clip(10 * max(widths, default=0) + 12, 40, 0.125 * self.drawing.width))
         layer, y = [], _TOP + pitch / 2
         for at, (variable, terms) in enumerate(zip(variables, used, strict=True)):
             tint = colour(first + at)
-            layer.append(
-                {
-                    term: self._node(x, y + row * pitch, pitch, tint, variable.terms[term].name, width)
-                    for row, term in enumerate(terms)
-                }
-            )
+            nodes = {}
+            for row, term in enumerate(terms):
+                nodes[term] = self._node(x, y + row * pitch, pitch, tint, variable.terms[term].name, width)
+            layer.append(nodes)
             y += pitch * (max(len(terms), 1) + 0.5)
         return layer
 
@@ -132,7 +142,9 @@ class _Network:
         rows = enumerate(zip(texts, tints, strict=True))
         return [self._node(x, _TOP + (row + 0.5) * pitch, pitch, tint, text) for row, (text, tint) in rows]
 
-    def _ends(self, x: float, variables: Sequence[Variable], layer: list[dict], first: int, sign: str = "") -> None:
+    def _variables(
+        self, x: float, variables: Sequence[Variable], layer: list[dict], first: int, sign: str = ""
+    ) -> None:
         """The inputs, or with a `sign` the outputs, each wired to its terms."""
         room = (self.drawing.width - x - 22 if sign else x - 12) / 11
         for at, (variable, group) in enumerate(zip(variables, layer, strict=True)):
@@ -143,14 +155,14 @@ class _Network:
             name = shortened(variable.name, room)
             self.drawing.labels.append(Label(x + 18, y, name) if sign else Label(x - 9, y, name, align="right"))
 
-    def _clauses(self, rows: list[_Clauses], rules: list[_Node], layer: list[dict], first: int) -> None:
+    def _wire_clauses(self, rows: list[_Clauses], rules: list[_Node], layer: list[dict], first: int) -> None:
         """Wire each rule to its terms in one layer. `first` is the position of that layer's first variable."""
-        crowd = sum(map(len, rows))
+        wire_count = sum(map(len, rows))
         for row, rule in zip(rows, rules, strict=True):
-            for at, meaning in row:
-                term = layer[at][meaning.term]
+            for at, clause in row:
+                term = layer[at][clause.term]
                 pair = (term, rule) if term.x < rule.x else (rule, term)
-                self._wires([pair], colour(first + at), crowd, meaning.negated)
+                self._wires([pair], colour(first + at), wire_count, clause.negated)
 
     def draw(self) -> Drawing:
         fis, rules, width, first = self._fis, self._rules, self.drawing.width, len(self._fis.inputs)
@@ -162,34 +174,35 @@ class _Network:
         xs = [max(left, 50) + step * (width - max(left, 50) - max(right, 60)) for step in steps]
 
         premises = self._terms(xs[1], fis.inputs, self._premises, 0)
-        self._ends(xs[0], fis.inputs, premises, 0)
-        tints = [GREEN if is_compound(rule) else ORANGE if joins_by_or(rule) else INK for rule in rules]
-        firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], tints)
-        self._clauses(list(map(condition_clauses, rules)), firing, premises, 0)
+        self._variables(xs[0], fis.inputs, premises, 0)
+        firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], list(map(_rule_colour, rules)))
+        self._wire_clauses(list(map(condition_clauses, rules)), firing, premises, 0)
         if normalised:
             last = self._rule_layer(xs[3], ["N"] * len(rules), [BLUE] * len(rules))
             pairs = list(product(firing, last) if len(rules) <= _FULLY_WIRED else zip(firing, last, strict=True))
             self._wires(pairs, GREY, 4 * len(pairs))
         conclusions = self._terms(xs[4], fis.outputs, self._conclusions, first)
-        self._clauses([conclusion_clauses(rule) for rule in rules], last, conclusions, first)
-        self._ends(xs[5], fis.outputs, conclusions, first, "Σ" if fis.type == "sugeno" else "∪")
+        self._wire_clauses([conclusion_clauses(rule) for rule in rules], last, conclusions, first)
+        self._variables(xs[5], fis.outputs, conclusions, first, "Σ" if fis.type == "sugeno" else "∪")
 
         terms = [counted(sum(len(each.terms) for each in side), "term") for side in (fis.inputs, fis.outputs)]
         layers = [
             (xs[1], "Membership", terms[0]),
             (xs[2], "Rules", counted(len(fis.rules), "rule")),
-            *[(xs[3], "Normalise", "w / Σw")] * normalised,
             (xs[4], "Consequent", terms[1]),
             (xs[5], "Output", fis.defuzz_method),
         ]
+        if normalised:
+            layers.insert(2, (xs[3], "Normalise", "w / Σw"))
         self._heading(xs[0], "Input")
         for number, (x, title, detail) in enumerate(layers, 1):
-            self._heading(x, title, *[f"layer {number}"] * (fis.type == "sugeno"), detail)
-        self.drawing.labels.append(Label(width / 2, self.drawing.height - 14, self._key(), 10, GREY, "center"))
-        self.drawing.shapes.update(sorted(self._nodes.shapes.items(), key=lambda item: item[0] != Pen("#ffffff")))
+            details = [f"layer {number}", detail] if fis.type == "sugeno" else [detail]
+            self._heading(x, title, *details)
+        self.drawing.labels.append(Label(width / 2, self.drawing.height - 14, self._legend(), 10, GREY, "center"))
+        self.drawing.shapes.update(self._nodes.shapes)
         return self.drawing
 
-    def _key(self) -> str:
+    def _legend(self) -> str:
         """The line under the drawing that explains its marks."""
         rules, count = self._rules, len(self._fis.rules)
         notes = {
@@ -218,10 +231,9 @@ _MARGIN, _GAP, _SPACE = 16, 56, 14
 #: In a member's box: the height of its heading and of a variable, and the room beside the text.
 _HEAD, _ROW, _PAD = 38, 18, 8
 _LONGEST = 17  # of a name, in units of the font's size
-#: How often the columns are settled, from the left and from the right.
+#: How often the columns are aligned, from the left and from the right.
 _SWEEPS = 12
 
-_WHITE = Pen("#ffffff")
 _ARROW = np.array([(0, 0), (-7, -3.2), (-7, 3.2)])
 _ALONG = np.linspace(0, 1, 25)
 
@@ -265,7 +277,7 @@ def _width(name: str) -> float:
 
 
 def _summary(member: FIS) -> str:
-    return f"{'type-2 ' * member.is_type2}{member.type.capitalize()}, {counted(len(member.rules), 'rule')}"
+    return f"{'type-2 ' if member.is_type2 else ''}{member.type.capitalize()}, {counted(len(member.rules), 'rule')}"
 
 
 def _graph(tree: Tree) -> list[_Box]:
@@ -292,8 +304,9 @@ def _graph(tree: Tree) -> list[_Box]:
             last, pin = _Box(ends[0][0].column - 1, tree.inputs[signal].name, GREEN), 0
         for node, at in ends:
             while last.column + 1 < node.column:
-                _link(last, pin, last := _Box(last.column + 1), 0)
-                pin = 0
+                crossing = _Box(last.column + 1)
+                _link(last, pin, crossing, 0)
+                last, pin = crossing, 0
             _link(last, pin, node, at)
     return members
 
@@ -304,6 +317,7 @@ def _link(start: _Box, start_pin: int, end: _Box, end_pin: int) -> None:
 
 
 def _connected(first: _Box) -> list[_Box]:
+    """Every node that wires join to this one, in depth-first order."""
     found: dict[_Box, None] = {}
     pending = [first]
     while pending:
@@ -313,24 +327,24 @@ def _connected(first: _Box) -> list[_Box]:
     return list(found)
 
 
-def _settle(column: list[_Box], side: int) -> None:
+def _align_column(column: list[_Box], side: int) -> None:
     """Move each node level with its neighbours on one side, as far as the others leave room."""
 
-    def wish(node: _Box) -> float:
+    def target_top(node: _Box) -> float:
         links = [link for link in node.links if link[1].column == node.column + side] or node.links
         return sum(other.top + theirs - own for own, other, theirs in links) / len(links)
 
-    wishes = {node: wish(node) for node in column}
-    column.sort(key=lambda node: wishes[node] + node.height / 2)
+    targets = {node: target_top(node) for node in column}
+    column.sort(key=lambda node: targets[node] + node.height / 2)
     packed = np.array(list(accumulate((node.height + _SPACE for node in column[:-1]), initial=0.0)))
-    slack = np.array([wishes[node] for node in column]) - packed
+    slack = np.array([targets[node] for node in column]) - packed
     # Pushing down and pushing up each remove the overlaps, and so does their mean.
     tops = packed + (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
     for node, top in zip(column, tops.tolist(), strict=True):
         node.top = top
 
 
-def _arranged(members: list[_Box]) -> list[_Box]:
+def _laid_out(members: list[_Box]) -> list[_Box]:
     """Every node, in its place. Parts that no wire joins stand one below the other."""
     placed: dict[_Box, None] = {}
     floor: float = _MARGIN
@@ -343,7 +357,7 @@ def _arranged(members: list[_Box]) -> list[_Box]:
             columns[node.column].append(node)
         for side in (-1, 1) * _SWEEPS:
             for at in sorted(columns, reverse=side > 0):
-                _settle(columns[at], side)
+                _align_column(columns[at], side)
         shift = floor - min(node.top for node in part)
         for node in part:
             node.top += shift
@@ -374,7 +388,7 @@ def wiring(tree: Tree) -> Drawing:
     if len(tree.systems) > MOST_MEMBERS:
         found = f"{MOST_MEMBERS} members, found {len(tree.systems):,}"
         raise FistoolError(f"the wiring is drawn for up to {found}", advice="{print(tree)} lists it")
-    nodes = _arranged(_graph(tree))
+    nodes = _laid_out(_graph(tree))
     widths = [0.0] * (1 + max(node.column for node in nodes))
     for node in nodes:
         widths[node.column] = max(widths[node.column], node.width)
@@ -384,7 +398,9 @@ def wiring(tree: Tree) -> Drawing:
     def edges(node: _Box) -> tuple[float, float]:
         """Inputs stand at the right of their column, and outputs at the left, each beside its member."""
         width = widths[node.column] if node.name is None else node.width
-        left = lefts[node.column] + (widths[node.column] - width) * (node.tint == GREEN)
+        left = lefts[node.column]
+        if node.tint == GREEN:
+            left += widths[node.column] - width
         return left, left + width
 
     bend = _ALONG**2 * (3 - 2 * _ALONG)

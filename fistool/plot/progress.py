@@ -1,4 +1,4 @@
-"""What training or tuning did: the error as it fell, and the terms before and after."""
+"""The plots of a result: the error by epoch, the terms before and after, and the predictions beside the data."""
 
 from typing import Any
 
@@ -7,11 +7,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt
+from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
-from fistool.plot.canvas import MANY_DOTS, MARGINS, caption, figure_of, given, legend, name_axes, panels, whole_ticks
-from fistool.plot.systems import draw_terms, name_the_dashes
+from fistool.plot.canvas import (
+    MANY_DOTS,
+    MARGINS,
+    caption,
+    chart,
+    figure_of,
+    integer_ticks,
+    legend,
+    name_axes,
+    panels,
+)
+from fistool.plot.systems import before_after_legend, draw_terms, require_same_variables
 from fistool.plot.views import (
     BLUE,
     GREY,
@@ -24,26 +34,26 @@ from fistool.plot.views import (
     is_consequent,
     spans_decades,
 )
+from fistool.training.result import Result, TuningResult
 
 #: More variables than this would be too small to read.
 _MOST_PANELS = 35
 
 
-def _errors(result: Any) -> tuple[str, np.ndarray, dict[str, Array]]:
-    """What the error is called, the epochs, and the curves."""
-    if (losses := getattr(result, "loss_curve_", getattr(result, "losses", None))) is not None:
-        losses = np.asarray(losses)
-        measure = "wrong patterns" if losses.dtype.kind == "i" else "mean squared error"  # MADALINE counts
-        return measure, np.arange(1, len(losses) + 1), {"training": losses}
-    if not hasattr(getattr(result, "history", None), "train_rmse"):
+def _error_curves(result: Any) -> tuple[str, dict[str, Array]]:
+    """What the error is called, and its curves by name, with a value for each epoch."""
+    losses = getattr(result, "loss_curve_", getattr(result, "losses", None))  # of a neuron
+    if losses is not None:
+        is_count = np.asarray(losses).dtype.kind == "i"  # MADALINE's
+        return "wrong patterns" if is_count else "mean squared error", {"training": np.asarray(losses)}
+    if not isinstance(result, Result):
         raise FistoolError(f"expected the result of `train` or `fit`, or a fitted estimator, found {excerpt(result)}")
-    history = result.history
-    if history.by_output:
-        return "RMSE", history.epoch, {column: history[column] for column in history.by_output}
-    curves = {"training": history.train_rmse}
+    if result.history.by_output:
+        return "RMSE", {column: result.history[column] for column in result.history.by_output}
+    curves = {"training": result.history.train_rmse}
     if getattr(result, "validation_rmse", None) is not None:
-        curves["validation"] = history.validation_rmse
-    return "RMSE", history.epoch, curves
+        curves["validation"] = result.history.validation_rmse
+    return "RMSE", curves
 
 
 def _marks(points: int) -> dict[str, Any]:
@@ -58,35 +68,30 @@ def _scale(axes: Axes, errors: Array) -> None:
         if np.ptp(np.log10(axes.get_ylim())) < 3:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     elif errors.dtype.kind == "i":
-        axes.yaxis.set_major_locator(whole_ticks())
+        axes.yaxis.set_major_locator(integer_ticks())
     axes.grid(alpha=0.3)
-
-
-def _draw_costs(axes: Axes, generations: Any) -> None:
-    is_finite = np.isfinite(generations.cost)
-    costs = generations.cost[is_finite]
-    axes.step(generations.evaluations[is_finite], costs, where="post", color=BLUE, **_marks(len(costs)))
-    _scale(axes, costs)
-    name_axes(axes, "evaluations", "least cost")
 
 
 def history(result: Any, *, ax: Axes | None = None) -> Figure:
     """The cost by evaluation from `tune`; or the error by epoch from `train`, `fit`, a neuron or an estimator."""
-    result = getattr(result, "result_", result)  # of an ANFIS estimator
-    errors = None if hasattr(result, "start_cost") else _errors(result)
-    axes = panels(1, (5.1, 3), MARGINS)[0] if ax is None else given(ax)
-    if errors is None:
-        _draw_costs(axes, result.history)
+    result = getattr(result, "result_", result)  # of an estimator
+    if isinstance(result, TuningResult):
+        axes = chart(ax)
+        is_finite = np.isfinite(result.history.cost)
+        costs = result.history.cost[is_finite]
+        axes.step(result.history.evaluations[is_finite], costs, where="post", color=BLUE, **_marks(len(costs)))
+        _scale(axes, costs)
+        name_axes(axes, "evaluations", "least cost")
         return figure_of(axes)
-    measure, epochs, curves = errors
-    entries = [
-        (axes.plot(epochs, values, color=colour(at), **_marks(len(epochs)))[0], name)
-        for at, (name, values) in enumerate(curves.items())
-    ]
+    measure, curves = _error_curves(result)
+    axes, entries = chart(ax), []
+    for at, (name, values) in enumerate(curves.items()):
+        (line,) = axes.plot(np.arange(1, len(values) + 1), values, color=colour(at), **_marks(len(values)))
+        entries.append((line, name))
     if best := getattr(result, "best_epoch", 0):
         entries.append((axes.axvline(best, color=GREY, linestyle=":"), f"kept: epoch {best}"))
     _scale(axes, np.concatenate(list(curves.values())))
-    axes.xaxis.set_major_locator(whole_ticks())
+    axes.xaxis.set_major_locator(integer_ticks())
     legend(axes, entries)
     name_axes(axes, "epoch", measure)
     return figure_of(axes)
@@ -101,26 +106,21 @@ def tuning(result: Any, before: System | None = None) -> Figure:
     if before is None or not hasattr(result, "fis"):
         raise FistoolError(f"expected the result of `tune`, or of `train` and its start, found {excerpt(result)}")
     require_system_or_tree(before)
-    sizes = ([(len(each.inputs), len(each.outputs)) for each in system.systems] for system in (before, result.fis))
-    if next(sizes) != next(sizes):
-        raise ModelError("before: expected a system with the same inputs and outputs")
+    require_same_variables(before, result.fis)
     changed = [
         (old, new, at)
         for old, new in zip(before.systems, result.fis.systems, strict=True)
         for at, pair in enumerate(zip(old.inputs + old.outputs, new.inputs + new.outputs, strict=True))
         if pair[0] != pair[1] and not is_consequent(new, at)
     ][:_MOST_PANELS]
-    columns = 1 if not changed else 2 if len(changed) < 8 else 3
+    columns = min(1 + len(changed), 2 if len(changed) < 8 else 3)
     first, *others = panels(1 + len(changed), (3.7, 1.8), (*MARGINS[:3], 0.5), columns)
     history(result, ax=first)
     for axes, (old, new, at) in zip(others, changed, strict=True):
         draw_terms(axes, new, at, old, owner="" if isinstance(before, FIS) else f"{new.name}/")
     if others:
-        name_the_dashes(others[0])
+        before_after_legend(others[0])
     return figure_of(first)
-
-
-# The data beside a system's answers.
 
 
 def _scores_in_words(view: Comparison, kind: str) -> list[str]:
@@ -152,7 +152,7 @@ def predictions(fis: System, X: Any, y: Any, *, output: Key = 1, test: tuple[Any
         (answers,) = by_row.plot(each.rows, each.predicted, marker="x", color=ORANGE, markeredgewidth=0.8, **dots)
         against.plot(each.actual, each.predicted, **marks)
     legend(by_row, [*entries, (answers, "system")], markerscale=5 / size)
-    by_row.xaxis.set_major_locator(whole_ticks(5))
+    by_row.xaxis.set_major_locator(integer_ticks(5))
     name_axes(by_row, "row", view.output)
 
     ends = min(against.get_xlim() + against.get_ylim()), max(against.get_xlim() + against.get_ylim())

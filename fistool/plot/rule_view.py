@@ -1,5 +1,6 @@
 """The rule viewer: a row for each rule and a column for each variable, with one input's degrees filled in."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +39,9 @@ _MARGIN, _GAP, _STRENGTH = 44, 14, 76
 _HEAD, _SUMMARY, _CURVE = 40, 56, 22
 #: Where the summary ends and the rules begin, and the height of each.
 FIRST_ROW, ROW = 126, 40
-_HEDGE_WORDS = {power: f"{word} " for word, power in HEDGES.items()}
+_HEDGE_WORDS = {power: word for word, power in HEDGES.items()}
 
-_BAND, _BASELINE, _OUTLINE, _IDLE = Pen("#f2f5f9"), Pen(FAINT, 0.8), Pen(INK, 1), Pen("#9aa2ad", 0.9)
+_BAND, _BASELINE, _OUTLINE, _INACTIVE = Pen("#f2f5f9"), Pen(FAINT, 0.8), Pen(INK, 1), Pen("#9aa2ad", 0.9)
 _DEGREE, _IMPLIED, _VALUE = Pen(ORANGE, opacity=0.5), Pen(BLUE, opacity=0.5), Pen(RED, 1.2, 0.85)
 _STEM, _ANSWER = Pen(BLUE, 3), Pen(RED, 2.4)
 
@@ -77,7 +78,7 @@ def shown_rules(explanation: Explanation, top: int) -> list[int]:
 
 
 class RuleView:
-    """Keeps what does not depend on the input, so that a slider redraws quickly."""
+    """Draws one system's rule viewer. It caches what does not depend on the input, so that a slider redraws quickly."""
 
     def __init__(self, fis: FIS, width: float = 760) -> None:
         """The columns share `width` if they can, and overflow it rather than become illegible."""
@@ -86,41 +87,41 @@ class RuleView:
         least = np.clip(10 * longest + 44 + _GAP, 116, 150)
         pitch = float(np.clip((width - _MARGIN - _STRENGTH) / len(self._variables), least, 260))
         self._width = pitch - _GAP
-        self._lefts = [_MARGIN + at * pitch + _STRENGTH * (at >= len(fis.inputs)) for at in range(len(self._variables))]
+        self._lefts = [_MARGIN + at * pitch for at in range(len(fis.inputs))]
+        self._lefts += [_MARGIN + at * pitch + _STRENGTH for at in range(len(fis.inputs), len(self._variables))]
         self._baseline = np.array([(0, 0), (self._width, 0)])
         self._curves = [
             [] if is_consequent(fis, at) else term_curves(fis, variable, 61)
             for at, variable in enumerate(self._variables)
         ]
-        self._cells: dict[tuple[int, Clause], _Cell] = {}
+        self._cell = cache(self._new_cell)
 
-    def _across(self, column: int, values: Array | float) -> Array:
+    def _x_offset(self, column: int, values: Array | float) -> Array:
         """How far from the left of their column these values of its variable stand."""
         low, high = span(self._variables[column])
         return self._width * np.minimum(np.maximum((values - low) / (high - low), 0), 1)
 
-    def _cell(self, column: int, meaning: Clause) -> _Cell:
-        if (column, meaning) not in self._cells:
-            name = self._variables[column].terms[meaning.term].name
-            if meaning.power != 1:
-                name = (
-                    _HEDGE_WORDS[meaning.power] + name if meaning.power in _HEDGE_WORDS else f"{name}^{meaning.power}"
-                )
-            x, bounds = np.empty(0), []
-            if self._curves[column]:
-                curve = self._curves[column][meaning.term]
-                x = self._across(column, curve.x)
-                bounds = [modified(bound, meaning) for bound in (curve.upper, curve.lower) if bound is not None]
-            room = self._width - (28 if self._curves[column] else 42)
-            name = shortened("not " * meaning.negated + name, room / 10)
-            bounds = bounds[:: -1 if meaning.negated else 1]
-            self._cells[column, meaning] = _Cell(name, x, bounds, [_points(x, bound) for bound in bounds])
-        return self._cells[column, meaning]
+    def _new_cell(self, column: int, clause: Clause) -> _Cell:
+        name = self._variables[column].terms[clause.term].name
+        if clause.power in _HEDGE_WORDS:
+            name = f"{_HEDGE_WORDS[clause.power]} {name}"
+        elif clause.power != 1:
+            name = f"{name}^{clause.power}"
+        if clause.negated:
+            name = f"not {name}"
+        if not self._curves[column]:  # a Sugeno output
+            return _Cell(shortened(name, (self._width - 42) / 10), np.empty(0), [], [])
+        curve = self._curves[column][clause.term]
+        x = self._x_offset(column, curve.x)
+        bounds = [modified(bound, clause) for bound in (curve.upper, curve.lower) if bound is not None]
+        if clause.negated:
+            bounds.reverse()
+        return _Cell(shortened(name, (self._width - 28) / 10), x, bounds, [_points(x, bound) for bound in bounds])
 
     def draw(self, explanation: Explanation, rules: list[int]) -> Drawing:
         bottom = FIRST_ROW + ROW * len(rules)
         drawing = Drawing(self._lefts[-1] + self._width + _GAP, bottom + 26)
-        drawing.shapes.update({pen: [] for pen in (_BAND, _BASELINE, _DEGREE, _IMPLIED, _IDLE, _OUTLINE, _STEM)})
+        drawing.shapes.update({pen: [] for pen in (_BAND, _BASELINE, _DEGREE, _IMPLIED, _INACTIVE, _OUTLINE, _STEM)})
         self._draw_summary(drawing, explanation)
         band, areas = box(drawing.width, ROW), dict[tuple[int, Clause], list[Array]]()
         for row, rule in enumerate(rules):
@@ -149,27 +150,27 @@ class RuleView:
             drawing.add(_BASELINE, self._baseline, left, base)
             if output < 0:
                 for curve in self._curves[column]:
-                    drawing.add(_IDLE, _points(self._across(column, curve.x), curve.upper, _SUMMARY), left, base)
+                    drawing.add(_INACTIVE, _points(self._x_offset(column, curve.x), curve.upper, _SUMMARY), left, base)
             elif explanation.points is not None:
-                x = self._across(column, explanation.points[output])
+                x = self._x_offset(column, explanation.points[output])
                 for sets in (explanation.aggregates, explanation.lower_aggregates):
                     if sets is not None:  # a sum of sets can pass 1
                         scale = max(1, np.max(explanation.aggregates[output]))  # type: ignore[index]
                         drawing.add(_IMPLIED, _area(x, sets[output] / scale, _SUMMARY), left, base)
             elif explanation.rule_outputs is not None:
                 for rule in np.flatnonzero(explanation.shares[:, output] * _SUMMARY > 0.5):
-                    at = left + float(self._across(column, explanation.rule_outputs[rule, output]))
+                    at = left + float(self._x_offset(column, explanation.rule_outputs[rule, output]))
                     drawing.add(_STEM, [(0, 0), (0, -_SUMMARY * explanation.shares[rule, output])], at, base)
-            at = left + float(self._across(column, value))
+            at = left + float(self._x_offset(column, value))
             drawing.add(_VALUE if output < 0 else _ANSWER, [(0, 3), (0, -_SUMMARY)], at, base)
             middle, (low, high) = left + self._width / 2, span(variable)
             room = (self._width + 6) / 1.12  # bold is wider
             size = 12 if 12 * text_width(variable.name) <= room else 10
-            idle = " (no rule)" if output >= 0 and not explanation.shares[:, output].any() else ""
+            remark = " (no rule)" if output >= 0 and not explanation.shares[:, output].any() else ""
             reading = shortened(value_text(variable, value), room / 12)
             drawing.labels += [
                 Label(middle, 11, shortened(variable.name, room / size), size, INK, "center", bold=True),
-                Label(middle, 27, reading + idle, 12, RED, "center", bold=output >= 0),
+                Label(middle, 27, reading + remark, 12, RED, "center", bold=output >= 0),
                 Label(left, base + 11, brief(low), 9, GREY),
                 Label(left + self._width, base + 11, brief(high), 9, GREY, "right"),
             ]
@@ -178,16 +179,14 @@ class RuleView:
             Label(self._lefts[inputs] - (_STRENGTH + _GAP) / 2, FIRST_ROW - 9, "strength", 10, GREY, "center"),
         ]
 
-    def _draw_rule(
-        self, drawing: Drawing, explanation: Explanation, at: int, top: float, areas: dict[tuple[int, Clause], list]
-    ) -> None:
+    def _draw_rule(self, drawing: Drawing, explanation: Explanation, at: int, top: float, areas: dict) -> None:
+        """One rule's row: its number, its strength and a cell for each variable that it names."""
         rule, strength, inputs = self._fis.rules[at], explanation.strengths[at], len(self._fis.inputs)
         base, ink = top + ROW - 3, INK if strength else GREY
         drawing.labels.append(Label(_MARGIN / 2, top + 14, str(at + 1), 11, ink, "center", bold=bool(strength)))
-        remarks = ["or"] * joins_by_or(rule) + ["(…)"] * is_compound(rule)
-        remarks += [f"×{rule.weight:.2g}"] * (rule.weight != 1)
-        if remarks:
-            drawing.labels.append(Label(_MARGIN / 2, top + 28, " ".join(remarks), 9, GREY, "center"))
+        marks = {"or": joins_by_or(rule), "(…)": is_compound(rule), f"×{rule.weight:.2g}": rule.weight != 1}
+        if remark := " ".join(mark for mark, applies in marks.items() if applies):
+            drawing.labels.append(Label(_MARGIN / 2, top + 28, remark, 9, GREY, "center"))
         left, length = self._lefts[inputs] - _STRENGTH, _STRENGTH - _GAP
         drawing.labels.append(Label(left + length / 2, top + 13, f"{strength:.3g}", 10, ink, "center"))
         if strength:
@@ -195,16 +194,17 @@ class RuleView:
             drawing.add(_IMPLIED, box(length * min(strength, 1), 7), left, top + 23)
 
         columns: dict[int, list[Clause]] = {}
-        for column, meaning in all_clauses(rule, inputs):
-            columns.setdefault(column, []).append(meaning)
-        for column, meanings in columns.items():
-            cells, left = [self._cell(column, meaning) for meaning in meanings], self._lefts[column]
+        for column, clause in all_clauses(rule, inputs):
+            columns.setdefault(column, []).append(clause)
+        for column, clauses in columns.items():
+            cells, left = [self._cell(column, clause) for clause in clauses], self._lefts[column]
             drawing.add(_BASELINE, self._baseline, left, base)
             for cell in cells:
                 for outline in cell.outlines:
-                    drawing.add(_OUTLINE if strength else _IDLE, outline, left, base)
+                    drawing.add(_OUTLINE if strength else _INACTIVE, outline, left, base)
             if column < inputs:
-                figure, *_ = [self._draw_degree(drawing, explanation, column, each, base, areas) for each in meanings]
+                for clause in clauses:
+                    figure = self._draw_degree(drawing, explanation, column, clause, base, areas)
             else:
                 figure = self._draw_conclusion(drawing, explanation, at, column, base)
             name = cells[0].name
@@ -215,17 +215,17 @@ class RuleView:
                 drawing.labels.append(Label(left + self._width, top + 8, figure, 9, GREY, "right"))
 
     def _draw_degree(
-        self, drawing: Drawing, explanation: Explanation, column: int, meaning: Clause, base: float, areas: dict
+        self, drawing: Drawing, explanation: Explanation, column: int, clause: Clause, base: float, areas: dict
     ) -> str:
-        """Fill a condition up to its degree, and give that as text. `areas` serves the other rules that have it."""
-        cell, left = self._cell(column, meaning), self._lefts[column]
-        if (column, meaning) not in areas:
+        """Fill a condition up to its degree, and return that as text. `areas` caches the shapes by clause."""
+        cell, left = self._cell(column, clause), self._lefts[column]
+        if (column, clause) not in areas:
             bounds = [each for each in (explanation.degrees, explanation.lower_degrees) if each]
-            degrees = sorted((modified(each[column][meaning.term], meaning) for each in bounds), reverse=True)
-            at = self._across(column, explanation.inputs[column])
+            degrees = sorted((modified(each[column][clause.term], clause) for each in bounds), reverse=True)
+            at = self._x_offset(column, explanation.inputs[column])
             filled = [_area(cell.x, np.minimum(*pair)) for pair in zip(cell.bounds, degrees, strict=True) if pair[1]]
-            areas[column, meaning] = degrees[0], np.array([(at, 0), (at, -_CURVE)]), filled
-        degree, marker, filled = areas[column, meaning]
+            areas[column, clause] = degrees[0], np.array([(at, 0), (at, -_CURVE)]), filled
+        degree, marker, filled = areas[column, clause]
         for area in filled:
             drawing.add(_DEGREE, area, left, base)
         drawing.add(_VALUE, marker, left, base)
@@ -236,12 +236,12 @@ class RuleView:
         output, left, strength = column - len(self._fis.inputs), self._lefts[column], explanation.strengths[rule]
         if explanation.rule_outputs is not None:
             value = explanation.rule_outputs[rule, output]
-            at = left + float(self._across(column, value))
-            drawing.add(_IDLE, [(0, 0), (0, -_CURVE)], at, base)
+            at = left + float(self._x_offset(column, value))
+            drawing.add(_INACTIVE, [(0, 0), (0, -_CURVE)], at, base)
             drawing.add(_STEM, [(0, 0), (0, -_CURVE * explanation.shares[rule, output])], at, base)
             return brief(value)
         if strength and explanation.points is not None:
-            x = self._across(column, explanation.points[output])
+            x = self._x_offset(column, explanation.points[output])
             for lower in {False, self._fis.is_type2}:
                 if (implied := explanation.implied(rule, output, lower)) is not None:
                     drawing.add(_IMPLIED, _area(x, implied), left, base)

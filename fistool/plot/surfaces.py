@@ -1,4 +1,4 @@
-"""An output against one input or two, with the others held."""
+"""A model's answers over one input or two, with the others held: curves, surfaces and a classifier's regions."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -17,17 +17,17 @@ from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import Array, System
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
-from fistool.plot.canvas import MANY_DOTS, caption, figure_of, given, legend, literal, name_axes, panels
+from fistool.plot.canvas import MANY_DOTS, Margins, caption, chart, figure_of, legend, literal_text, name_axes
 from fistool.plot.views import BLUE, FAINT, Key, Sweep, colour, shortened, sweep
 
 Held = Mapping[Any, float] | None
 
 
-def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: tuple[float, ...], **options: Any) -> Any:
+def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: Margins, **options: Any) -> Any:
     """New axes or the given ones, with the view's notes as their caption."""
     lines = [line for note in view.notes for line in textwrap.wrap(note.replace(" = ", "\xa0=\xa0"), 78)]
     left, right, bottom, top = margins
-    axes = panels(1, size, (left, right, bottom, top + 0.16 * len(lines)), **options)[0] if ax is None else given(ax)
+    axes = chart(ax, size, (left, right, bottom, top + 0.16 * len(lines)), **options)
     caption(axes, lines)
     return axes
 
@@ -74,7 +74,7 @@ def contour(
     if view.unfired.any():
         axes.contourf(*view.axes, view.unfired, [0.5, 1.5], colors=[FAINT])
     bar = axes.figure.colorbar(filled, ax=axes, fraction=0.06, pad=0.04)
-    bar.set_label(shortened(view.output, 26), **literal())
+    bar.set_label(shortened(view.output, 26), **literal_text())
     name_axes(axes, *view.names)
     return figure_of(axes)
 
@@ -117,16 +117,13 @@ def surface(
     axes.set(xlim=view.axes[0][[0, -1]], ylim=view.axes[1][[0, -1]], zlim=ends)
     axes.view_init(28, view.azimuth)
     for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), [*view.names, view.output], strict=True):
-        axis.set_label_text(shortened(name, 16), **literal())
+        axis.set_label_text(shortened(name, 16), **literal_text())
         axis.set_major_locator(mpl.ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axis.set_pane_color((1, 1, 1, 0))
         axis.labelpad = 8
     axes.zaxis.set_rotate_label(False)
     axes.zaxis.label.set(rotation=90)
     return figure_of(axes)
-
-
-# The regions into which a classifier divides two of its inputs.
 
 
 _MARKERS = "os^Dv"
@@ -190,7 +187,7 @@ def boundary(model: Any, X: Any, y: Any, *, inputs: Sequence[Key] = (1, 2), ax: 
     regions = np.searchsorted(answers, _classes(model, grid)).reshape(_POINTS, _POINTS)
     codes = np.searchsorted(answers, labels) if np.isin(kinds, answers).all() else codes
 
-    axes = panels(1, (4, 4), (0.9, 0.3, 0.55 + 0.2 * (len(names) > 2), 0.4))[0] if ax is None else given(ax)
+    axes = chart(ax, (4, 4), (0.9, 0.3, 0.75 if len(names) > 2 else 0.55, 0.4))
     tints = ListedColormap([colour(at) for at in range(len(answers))])
     ends = (*along[0][[0, -1]], *along[1][[0, -1]])
     shading: dict[str, Any] = {"vmin": -0.5, "vmax": len(answers) - 0.5, "alpha": 0.15, "aspect": "auto"}

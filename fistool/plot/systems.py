@@ -1,5 +1,6 @@
-"""The rule viewer, the network and a tree's wiring."""
+"""The plots of a system's parts: its membership functions, the rule viewer and its structure."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
 from fistool.model import FIS, Array, System, Tree
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
-from fistool.plot.canvas import extent, figure_of, given, legend, literal, name_axes, painted, panels, pin_labels
+from fistool.plot.canvas import chart, extent, figure_of, legend, literal_text, name_axes, panels, pin_labels, render
 from fistool.plot.network import network, wiring
 from fistool.plot.rule_view import RuleView, shown_rules
 from fistool.plot.views import (
@@ -31,9 +32,6 @@ from fistool.plot.views import (
     term_curves,
     text_width,
 )
-
-# Membership functions.
-
 
 #: The terms' names stand above their peaks, in up to this many rows.
 _TIERS = 4
@@ -63,7 +61,7 @@ def _placed_names(curves: list[Curve], ends: tuple[float, float], room: float) -
 
 
 def _draw_curves(axes: Axes, curves: list[Curve], is_labelled: bool = False, **style: Any) -> None:
-    """Terms that are too many to name share one line for each colour, as a line takes longer to make than to draw."""
+    """Draw the upper curves. If they are too many to name, each colour gets one line, as lines are slow to make."""
     lines = defaultdict(list)
     for at, curve in enumerate(curves):
         lines[at if len(curves) <= _MOST_NAMES else at % COLOURS].append(curve)
@@ -98,7 +96,7 @@ def draw_terms(axes: Axes, fis: FIS, position: int, before: FIS | None, owner: s
     top = 1.04 / max(1 - (tiers - 1) * line, 0.5)
     floor = 1.05 / top
     for at, name, centre, tier in names:
-        style = literal(size="small", color=colour(at), ha="center", va="bottom")
+        style = literal_text(size="small", color=colour(at), ha="center", va="bottom")
         axes.text(centre, floor + tier * line, name, transform=axes.transAxes, **style)
     if not names:
         note = counted(len(curves), "term")
@@ -107,7 +105,14 @@ def draw_terms(axes: Axes, fis: FIS, position: int, before: FIS | None, owner: s
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.spines["left"].set_bounds(0, 1)
     axes.locator_params("x", nbins=max(3, int(width / 7)))
-    name_axes(axes, owner + variable.name + " (output)" * (position >= len(fis.inputs)), "membership")
+    role = " (output)" if position >= len(fis.inputs) else ""
+    name_axes(axes, owner + variable.name + role, "membership")
+
+
+def require_same_variables(before: System, after: System) -> None:
+    old, new = ([(len(fis.inputs), len(fis.outputs)) for fis in system.systems] for system in (before, after))
+    if old != new:
+        raise ModelError("before: expected a system with the same inputs and outputs")
 
 
 def _require_single(fis: object, plot: str) -> None:
@@ -118,7 +123,7 @@ def _require_single(fis: object, plot: str) -> None:
         raise FistoolError(cause, advice="take one with {tree.member(name)}")
 
 
-def name_the_dashes(axes: Axes) -> None:
+def before_after_legend(axes: Axes) -> None:
     entries = [(Line2D([], [], color=GREY, linestyle="--"), "before"), (Line2D([], [], color=GREY), "after")]
     legend(axes, entries, borderaxespad=1.5, loc="lower center", bbox_to_anchor=(0.5, 1))
 
@@ -146,20 +151,19 @@ def terms(
     positions = _positions(fis, variables)
     if before is not None:
         _require_single(before, "before")
-        if (len(before.inputs), len(before.outputs)) != (len(fis.inputs), len(fis.outputs)):
-            raise ModelError("before: expected a system with the same inputs and outputs")
+        require_same_variables(before, fis)
     if ax is not None and len(positions) > 1:
         raise FistoolError(f"ax holds one variable, and {len(positions)} are asked for: name one")
-    columns = 1 if len(positions) < 4 else 2 if len(positions) < 9 else 3
+    columns = min(3, math.isqrt(len(positions)))
     size = (5.2 if columns == 1 else 3.7, 2.2 if len(positions) == 1 else 1.5)
     margins = (0.65, 0.3, 0.55, 0.3 if before is None else 0.5)
-    made = panels(len(positions), size, margins, columns) if ax is None else [given(ax)]
+    made = panels(len(positions), size, margins, columns) if ax is None else [chart(ax)]
     for axes, position in zip(made, positions, strict=True):
         if ax is None:
             pin_labels(axes, left=2.7, below=2.2)
         draw_terms(axes, fis, position, None if before is None or is_consequent(before, position) else before)
     if before is not None:
-        name_the_dashes(made[0])
+        before_after_legend(made[0])
     return figure_of(made[0])
 
 
@@ -176,7 +180,7 @@ def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None 
     name = names[find(1 if member is None else member, names, "member")]
     whole = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
     explanation = whole.members[name] if isinstance(whole, TreeExplanation) else whole
-    return painted(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
+    return render(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
 
 
 def structure(fis: System) -> Figure:
@@ -184,4 +188,4 @@ def structure(fis: System) -> Figure:
 
     Of a tree, the members and the wires between them.
     """
-    return painted(wiring(fis) if isinstance(fis, Tree) else network(fis))
+    return render(wiring(fis) if isinstance(fis, Tree) else network(fis))

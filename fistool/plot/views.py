@@ -1,4 +1,7 @@
-"""The numbers behind the charts, free of Matplotlib, so that the designer draws the same ones."""
+"""What the Matplotlib plots and the designer both draw: diagrams as plain shapes, and the numbers behind each chart.
+
+Nothing here imports Matplotlib, which is slow to load.
+"""
 
 import unicodedata
 from collections import defaultdict
@@ -24,9 +27,6 @@ from fistool.model.conditions import CompoundRule, statements
 from fistool.model.trees import require_system_or_tree
 from fistool.scoring.score import main_scores
 from fistool.scoring.targets import target_frame, target_numbers
-
-# A diagram as plain shapes and text, which Matplotlib and the designer both paint.
-
 
 BLUE, ORANGE, GREEN, RED = "#2563b0", "#e07b1a", "#2a9168", "#c8372d"
 INK, GREY, FAINT = "#1f2733", "#6b7480", "#c9ced6"
@@ -63,7 +63,7 @@ def shortened(text: str, width: float) -> str:
 
 
 def brief(value: float, digits: int = 4, scale: float = 0) -> str:
-    """A number to a few digits: whole where an exponent is harder to read, and 0 if it is rounding beside `scale`."""
+    """A number in a few digits, without an exponent below 1e7. One that is negligible beside `scale` is 0."""
     if abs(value) <= 1e-13 * scale:
         return "0"
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
@@ -121,11 +121,8 @@ def box(width: float, height: float) -> Array:
 Key = str | int
 
 
-# What a rule says, as a diagram needs it.
-
-
 def joins_by_or(rule: Rule) -> bool:
-    """A rule with one condition joins nothing, whatever its file says."""
+    """Whether a plain rule joins two or more conditions by OR."""
     return not is_compound(rule) and rule.connective is Connective.OR and sum(map(bool, rule.conditions)) > 1
 
 
@@ -133,26 +130,21 @@ def is_compound(rule: Rule) -> bool:
     return isinstance(rule, CompoundRule)
 
 
-def _present(clauses: Sequence[Clause | None]) -> list[tuple[int, Clause]]:
-    return [(at, clause) for at, clause in enumerate(clauses) if clause]
-
-
 def condition_clauses(rule: Rule) -> list[tuple[int, Clause]]:
     """Each different clause with its input's position. A compound condition may have several for one input."""
-    return list(dict.fromkeys(statements(rule))) if is_compound(rule) else _present(rule.conditions)
+    if is_compound(rule):
+        return list(dict.fromkeys(statements(rule)))
+    return [(at, clause) for at, clause in enumerate(rule.conditions) if clause]
 
 
-def conclusion_clauses(rule: Rule) -> list[tuple[int, Clause]]:
-    """Each clause with its output's position."""
-    return _present(rule.conclusions)
+def conclusion_clauses(rule: Rule, first: int = 0) -> list[tuple[int, Clause]]:
+    """Each clause with its output's position, counted from `first`."""
+    return [(at, clause) for at, clause in enumerate(rule.conclusions, first) if clause]
 
 
 def all_clauses(rule: Rule, inputs: int) -> list[tuple[int, Clause]]:
     """The clauses of both sides, with the outputs' positions following those of the inputs."""
-    return [*condition_clauses(rule), *((inputs + at, clause) for at, clause in conclusion_clauses(rule))]
-
-
-# The curves of a variable's terms.
+    return condition_clauses(rule) + conclusion_clauses(rule, inputs)
 
 
 def span(variable: Variable) -> tuple[float, float]:
@@ -174,6 +166,8 @@ def is_consequent(fis: FIS, position: int) -> bool:
 
 
 class Curve(NamedTuple):
+    """A term's membership function, sampled."""
+
     name: str
     x: Array
     upper: Array
@@ -188,7 +182,7 @@ class Curve(NamedTuple):
         return float(middle if np.interp(middle, self.x, self.upper) >= self.upper.max() / 2 else top[0])
 
 
-def _abscissas(term: Term, low: float, high: float, points: int) -> Array:
+def _sample_points(term: Term, low: float, high: float, points: int) -> Array:
     """Even steps, and each side of every corner, so that a vertical edge or a narrow peak is drawn as it is."""
     corners = np.array(term.corners)
     beside = corners[:, None] + (high - low) * np.array([-1e-9, 0, 1e-9])
@@ -199,13 +193,10 @@ def term_curves(fis: FIS, variable: Variable, points: int = 301, ends: Sequence[
     low, high = ends or span(variable)
     curves = []
     for term in variable.terms:
-        x = _abscissas(term, low, high, points)
+        x = _sample_points(term, low, high, points)
         lower = fistool.membership(fis, term, x, lower=True) if term.lower_lag else None
         curves.append(Curve(term.name, x, fistool.membership(fis, term, x), lower))
     return curves
-
-
-# How far a system's answers are from the data.
 
 
 class Comparison(NamedTuple):
@@ -247,9 +238,6 @@ def spans_decades(errors: Array) -> bool:
     return bool(len(errors) and 0 < 8 * errors.min() < errors.max())
 
 
-# An output over one input or two, with the others held.
-
-
 def _held_values(fis: System, at: Mapping[Any, float]) -> dict[int, float]:
     if not hasattr(at, "items"):
         raise DataError(f"at: expected values by name, such as {{{fis.input_names[-1]!r}: 1}}, found {excerpt(at)}")
@@ -284,7 +272,7 @@ class Sweep:
     has_default: bool = False
 
     @cached_property
-    def _numbers(self) -> Array:
+    def _finite_values(self) -> Array:
         """The finite values. An output whose default is NaN has none where no rule fires."""
         found = self.values[np.isfinite(self.values)]
         return found if found.size else np.zeros(1)
@@ -292,24 +280,27 @@ class Sweep:
     @property
     def is_flat(self) -> bool:
         """Whether the output varies by no more than rounding."""
-        return bool(np.ptp(self._numbers) <= 1e-9 * np.abs(self._numbers).max())
+        return bool(np.ptp(self._finite_values) <= 1e-9 * np.abs(self._finite_values).max())
 
     @property
     def remark(self) -> str:
         """What the grey means, or that the output is flat."""
-        if self.unfired.any() and self.of_tree:
-            value = "the middle of its range" + " or its default" * self.has_default
+        if not self.unfired.any():
+            return f"the output is {brief(self.values.flat[0])} throughout" if self.is_flat else ""
+        if self.of_tree:
+            value = "the middle of its range or its default" if self.has_default else "the middle of its range"
             return f"grey: no rule fires in some member, whose output is then {value}"
-        if self.unfired.any():
-            value = "its default" if self.has_default else "the middle of its range"
-            return f"grey: no rule fires, so the output is {value}"
-        return f"the output is {brief(self.values.flat[0])} throughout" if self.is_flat else ""
+        return (
+            f"grey: no rule fires, so the output is {'its default' if self.has_default else 'the middle of its range'}"
+        )
 
     @property
     def extremes(self) -> tuple[float, float]:
         """The ends of the output's axis. A flat output gets some room, so that rounding does not look like a shape."""
-        low, high = float(self._numbers.min()), float(self._numbers.max())
-        margin = abs(low) / 10 or 1 if self.is_flat else 0
+        low, high = float(self._finite_values.min()), float(self._finite_values.max())
+        if not self.is_flat:
+            return low, high
+        margin = abs(low) / 10 if low else 1
         return low - margin, high + margin
 
     @property
@@ -322,7 +313,7 @@ class Sweep:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must know beside the picture."""
+        """The lines of the caption: the held inputs' values, and the remark."""
         notes = ["at " + ", ".join(f"{name} = {brief(value)}" for name, value in self.held)] if self.held else []
         return notes + ([self.remark] if self.remark else [])
 

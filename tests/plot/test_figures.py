@@ -7,7 +7,7 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Rule, Term, Variable, plot
-from fistool.plot.canvas import painted
+from fistool.plot.canvas import render
 from fistool.plot.views import Drawing, Label
 from tests import systems
 from tests.plot.looking import labels, texts
@@ -69,7 +69,7 @@ def test_terms_too_many_to_name_are_all_drawn_and_counted():
 
 @pytest.mark.parametrize("align", ["left", "center", "right"])
 def test_a_diagrams_pixels_lie_where_its_text_would(align):
-    figure = painted(Drawing(200, 40, labels=[Label(100, 20, "Wide $x^2$", 14, "black", align, bold=True)]))
+    figure = render(Drawing(200, 40, labels=[Label(100, 20, "Wide $x^2$", 14, "black", align, bold=True)]))
     figure.canvas.draw()
     rows, columns = np.nonzero(np.asarray(figure.canvas.buffer_rgba())[::-1, :, 0] < 128)
     (text,) = labels(figure.axes[0])

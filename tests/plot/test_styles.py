@@ -9,7 +9,7 @@ from matplotlib.text import Text
 
 import fistool
 from fistool import plot
-from fistool.plot.canvas import painted
+from fistool.plot.canvas import render
 from fistool.plot.views import Drawing, Label
 
 
@@ -19,7 +19,7 @@ def pixels(figure):
 
 
 def word():
-    return painted(Drawing(200, 40, labels=[Label(10, 20, "iiiiiiii", 20, "black")]))
+    return render(Drawing(200, 40, labels=[Label(10, 20, "iiiiiiii", 20, "black")]))
 
 
 def ink_width(figure):
