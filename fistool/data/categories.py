@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool import limits
-from fistool.data.frames import Frame, floats, from_arrow, numeric
+from fistool.data.frames import Frame, from_arrow, numeric
 from fistool.errors import DataError, counted, excerpt, listing, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
@@ -248,7 +248,7 @@ def with_codes(X: Any, encode: Callable[[int, Any], Array | None]) -> Any:
     if all(values is None for values in encoded):
         return X
     columns = [column if values is None else values for column, values in zip(columns, encoded, strict=True)]
-    matrix = floats(np.ma.column_stack(frame.numbers(columns)), "X")
+    matrix = frame.matrix(columns)
     if frame.labels is None and frame.index is None:
         return matrix
     import pandas as pd  # slow to import

@@ -176,9 +176,9 @@ class Frame:
         pairs = zip(columns, self.labels, strict=True)
         return [numeric(column, f"{self.what}, column {excerpt(label)}") for column, label in pairs]
 
-    def matrix(self) -> Array:
-        """(rows, columns) as floats, with NaN for what is missing."""
-        return floats(np.ma.column_stack(self.numbers()) if isinstance(self._data, list) else self._data, self.what)
+    def matrix(self, columns: Sequence[Any] | None = None) -> Array:
+        """Its columns, or these in their place, as a new (rows, columns) array of floats, with NaN for a gap."""
+        return np.column_stack([floats(column, self.what) for column in self.numbers(columns)])
 
     def select(self, names: Sequence[str], side: str = "input") -> "Frame":
         """A column for each of these inputs or outputs: by label, or by position if there are no labels."""
@@ -208,10 +208,10 @@ class Frame:
 
 def _cells(values: Any) -> np.ndarray:
     """An array as it is. A list becomes an array of objects, so that its numbers do not turn into text beside words."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values
     if isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values):
         return np.ma.array(values)
-    if np.ma.isMaskedArray(values):
-        return values
     return np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
 
 

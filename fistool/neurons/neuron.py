@@ -81,8 +81,9 @@ class Neuron(ABC):
 
     def _rows(self, X: Any) -> Array:
         width = len(self.input_names)
-        X = as_table(X, width)
-        rows = floats(X, "X") if labels_of(X) is None else Frame.of(X, "X").select(self.input_names).matrix()
+        if not isinstance(X, np.ndarray | list) and labels_of(X := as_table(X, width)) is not None:
+            X = Frame.of(X, "X").select(self.input_names).matrix()
+        rows = floats(X, "X")
         if rows.ndim not in (1, 2) or rows.shape[-1] != width:
             raise DataError(f"X: expected rows of {counted(width, 'input')}, found shape {rows.shape}")
         return np.require(rows.reshape(-1, width), None, _LAYOUT)

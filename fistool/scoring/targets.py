@@ -169,7 +169,7 @@ def _selected(y: Frame, rows: int, names: Sequence[str]) -> Frame:
 
 def target_numbers(y: Frame, rows: int, names: Sequence[str]) -> Array:
     """(rows, names), with NaN for what is missing."""
-    return _selected(y, rows, names).matrix().copy()
+    return _selected(y, rows, names).matrix()
 
 
 def _labels(fis: System, y: Frame, rows: int, is_asked: bool) -> Labels | None:
