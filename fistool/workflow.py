@@ -15,7 +15,7 @@ import numpy as np
 
 import fistool
 from fistool.data.categories import output_classes
-from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, spelled
+from fistool.data.columns import Names, find_columns, is_placeholder, require_columns, variables_of
 from fistool.errors import DataError, FistoolError, counted, listing, require_choice, require_count, warn
 from fistool.learning import DEFAULT_MAX_RULES, OPTIONS
 from fistool.model import System
@@ -251,7 +251,7 @@ class Columns(NamedTuple):
 
 
 def names_of(system: System) -> Names:
-    names = spelled(system)
+    names = variables_of(system)
     return Names(names.input_names, names.output_names)
 
 

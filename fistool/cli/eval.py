@@ -16,7 +16,7 @@ import numpy as np
 
 from fistool.cli import common
 from fistool.data.categories import class_positions, input_categories, output_classes
-from fistool.data.columns import bare_name, distinct, spelled
+from fistool.data.columns import bare_name, distinct, variables_of
 from fistool.data.rows import Rows
 from fistool.engine.batch import Block, RowCounts, RowError, for_each_block, pipeline_for
 from fistool.engine.options import Options
@@ -104,7 +104,7 @@ def _write_table(
 
     tables = iter(reader)
     first = next(tables)
-    columns = input_columns(first, spelled(answers.fis), inputs)
+    columns = input_columns(first, variables_of(answers.fis), inputs)
     names = _header(first, dict(zip(columns, answers.fis.input_names, strict=True)), answers.names, form)
     categories = input_categories(answers.fis)
     plain = [at for at in range(len(columns)) if at not in categories]

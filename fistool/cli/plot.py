@@ -9,7 +9,7 @@ import click
 
 from fistool import plot
 from fistool.cli import common
-from fistool.data.columns import spelled
+from fistool.data.columns import variables_of
 from fistool.errors import FistoolError
 from fistool.formats.text_files import replacing
 from fistool.limits import MAX_PICTURE_PIXELS
@@ -58,7 +58,7 @@ def _figure(fis: Any, kind: str, words: tuple[str, ...], options: dict[str, Any]
     if kind == "data":
         if len(words) != 1:
             raise click.UsageError("expected one table after 'data', as in: fistool plot model.fis data rows.csv")
-        data = common.table_rows(common.open_table(words[0], options, spelled(fis)), options, spelled(fis))
+        data = common.table_rows(common.open_table(words[0], options, variables_of(fis)), options, variables_of(fis))
         return plot.predictions(fis, data.X, data.y, output=output)
     held = {at + 1: value for at, value in common.named_values(fis, words).items()}
     points = {} if options["points"] is None else {"points": options["points"]}

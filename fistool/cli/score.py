@@ -10,7 +10,7 @@ import click
 import fistool
 from fistool.cli import common
 from fistool.data.categories import TASKS
-from fistool.data.columns import Spelled, find_columns, spelled
+from fistool.data.columns import SystemVariables, find_columns, variables_of
 from fistool.errors import counted, listing, warn
 from fistool.model import System
 from fistool.scoring.score import Scores
@@ -44,7 +44,7 @@ def _save(table: Any, output: Path, digits: int) -> None:
 def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
     from fistool.data.tables.cells import NO_CLASS, matching
 
-    names = spelled(fis)
+    names = variables_of(fis)
     table = common.open_table(path, options, names)
     # Outputs that vote for classes share one column, which bears none of their names.
     is_voting = bool(votes(fis)) and None in find_columns(names.output_names, table.names)
@@ -61,7 +61,7 @@ def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any
     return X, y
 
 
-def _last_classes(table: Any, names: Spelled) -> int:
+def _last_classes(table: Any, names: SystemVariables) -> int:
     """The number of the target's column, chosen as it was for training."""
     from fistool.data.tables.selection import dataset_columns
 
@@ -178,7 +178,7 @@ def compare_command(data: str, models: str, fis: str | None, task: str | None, *
     """
     _require_destination(options, [data, fis])
     given = common.read_model(fis, options) if fis else None
-    names: Any = given and spelled(given)
+    names: Any = given and variables_of(given)
     if given and votes(given):
         if options["target"] is None:
             raise click.UsageError(f"{fis} does not name the column of classes: give --target")

@@ -14,7 +14,7 @@ import fistool
 from fistool import workflow
 from fistool.cli import as_flag, common
 from fistool.data.categories import input_categories
-from fistool.data.columns import distinct, spelled
+from fistool.data.columns import distinct, variables_of
 from fistool.data.rows import as_rows
 from fistool.display import Facts, as_text
 from fistool.engine.batch import evaluate_rows
@@ -237,7 +237,7 @@ def _read_parts(path: str, steps: Workflow, options: common.OptionValues) -> tup
     if not holds_out and (given := common.typed(["group", "hold_out"])):
         flag = as_flag(Option(given[0]))
         raise click.UsageError(f"{flag} says which rows to hold out, but here none are: add --test 30%")
-    variables = spelled(start) if start else None
+    variables = variables_of(start) if start else None
     table = common.open_table(path, options, variables)
     rows = common.table_rows(table, options, variables, holds_out, labels=steps.takes_classes, categories=chooses_rules)
 

@@ -63,7 +63,7 @@ def output_names(system: System) -> tuple[str, ...]:
     return system.derived(_aliased_names, True) if isinstance(system, Tree) else system.output_names
 
 
-class Spelled(NamedTuple):
+class SystemVariables(NamedTuple):
     """The parts of a system by which a table's columns are chosen. The names carry their aliases."""
 
     inputs: tuple[Variable, ...]
@@ -71,8 +71,8 @@ class Spelled(NamedTuple):
     output_names: tuple[str, ...]
 
 
-def spelled(system: System) -> Spelled:
-    return Spelled(system.inputs, input_names(system), output_names(system))
+def variables_of(system: System) -> SystemVariables:
+    return SystemVariables(system.inputs, input_names(system), output_names(system))
 
 
 def find_variable(system: System, key: str | int, names: Sequence[str], is_output: bool = False) -> int:

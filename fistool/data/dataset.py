@@ -21,7 +21,7 @@ from fistool.data.categories import (
     output_classes,
     task_of,
 )
-from fistool.data.columns import distinct, one_line, spelled
+from fistool.data.columns import distinct, one_line, variables_of
 from fistool.data.frames import Frame, floats, numeric, require_paired
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, warn
 from fistool.model import Array, System
@@ -129,7 +129,7 @@ class Dataset:
                 known.classes,
             )
         else:
-            _, inputs, outputs = spelled(known)
+            _, inputs, outputs = variables_of(known)
             categories, classes = input_categories(known), output_classes(known)
         # Only a system has codes that a user can know.
         takes_codes = not isinstance(known, Dataset)
@@ -221,15 +221,18 @@ def _matrices(
 def _stacked(columns: list[np.ndarray], names: Sequence[str], what: str, ones: int = 0) -> Array:
     """The columns as the rows of one matrix, followed by `ones` rows of 1. Refuses values that are not finite."""
     matrix = np.ones((len(columns) + ones, len(columns[0])))
-    for row, column, name in zip(matrix, columns, names, strict=False):
-        row[:] = floats(column, what) if np.ma.isMaskedArray(column) else column
-        if not (usable := np.abs(row) <= _LARGEST).all():
-            bad = np.flatnonzero(~usable)
-            found = "missing (NaN)" if np.isnan(row[bad[0]]) else "infinite" if np.isinf(row[bad[0]]) else "past 1e100"
-            raise DataError(
-                f"{what}: {excerpt(name)} is {found} in row {bad[0]} (counting from 0), and unusable in"
-                f" {counted(len(bad), 'row')} in all; drop those rows or fill in their values"
-            )
+    for at, column in enumerate(columns):
+        matrix[at] = floats(column, what) if np.ma.isMaskedArray(column) else column
+    if not -_LARGEST <= matrix.min(initial=0) <= matrix.max(initial=0) <= _LARGEST:
+        unusable = ~(np.abs(matrix) <= _LARGEST)
+        at, row = np.argwhere(unusable)[0]
+        found = "infinite" if np.isinf(matrix[at, row]) else "past 1e100"
+        if np.isnan(matrix[at, row]):
+            found = "missing (NaN)"
+        raise DataError(
+            f"{what}: {excerpt(names[at])} is {found} in row {row} (counting from 0), and unusable in"
+            f" {counted(int(unusable[at].sum()), 'row')} in all; drop those rows or fill in their values"
+        )
     return matrix
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import fistool
 from fistool.data.categories import input_categories
-from fistool.data.columns import Names, find_columns, is_placeholder, spelled
+from fistool.data.columns import Names, find_columns, is_placeholder, variables_of
 from fistool.data.tables import Table, TableArrays
 from fistool.designer import examples
 from fistool.designer.code import FILE, Code, Step, call_text
@@ -68,7 +68,7 @@ class Data:
         """These columns after the checks that every command makes, or with None the commands' default choice."""
         if columns and not all(columns):
             raise self.table.error("expected at least one input column and one output column", advice=CHOOSE_COLUMNS)
-        (inputs, targets), variables = columns or (None, None), system and spelled(system)
+        (inputs, targets), variables = columns or (None, None), system and variables_of(system)
         return Columns.select(self.table, inputs, targets, variables, takes_text, takes_text and not system)
 
     def _mentions(self, system: System) -> bool:

@@ -165,7 +165,7 @@ class AnfisRegressor(RegressorMixin, AnfisEstimator):
             if len(order) < len(names):
                 raise DataError(f"y: expected only the columns {listing(start.output_names)}, found {listing(names)}")
         # Answers come in the shape and the order of y.
-        self._answers = order if isinstance(order, slice) else np.argsort(order)
+        self._answers: Any = order if isinstance(order, slice) else np.argsort(order)
         if targets.ndim == 1:
             self._answers = 0
         checking = None

@@ -1,4 +1,4 @@
-"""The rows that training works on, and the statistics that make its results independent of their units."""
+"""The rows that training works on: their statistics, and sums over them that take a block at a time."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from fistool.engine.batch import evaluate_rows
 from fistool.engine.options import Options
 from fistool.model import Array, System
 
-#: A column with no more values than this may hold codes.
+#: A column with no more different values than this may hold categories.
 _MOST_CODES = 20
 
 
@@ -46,7 +46,7 @@ class Sample(Dataset):
         return int(np.count_nonzero(self.originals == np.arange(len(self))))
 
     def errors(self, fis: System) -> tuple[Array, int]:
-        """The targets less what `evaluate` gives, and how many rows fire no rule."""
+        """The targets minus what `evaluate` gives, and how many rows fire no rule."""
         values, row_counts = evaluate_rows(fis, Rows(fis, self.inputs.T), Options())
         return self.targets - values.T, row_counts.no_rule
 
@@ -76,9 +76,7 @@ def standardiser(inputs: Array) -> Array:
     return matrix
 
 
-# Sums over the rows, a block at a time, so that working memory does not grow with them.
-
-
+#: A block's work holds about this many numbers, so that memory does not grow with the rows.
 _BLOCK_CELLS = 2**19
 
 

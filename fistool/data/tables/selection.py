@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fistool.data.categories import MOST_NUMBERED, Codes, input_categories, is_grade_with_gaps
-from fistool.data.columns import Names, Spelled, bare_name, find_columns, is_placeholder, require_columns
+from fistool.data.columns import Names, SystemVariables, bare_name, find_columns, is_placeholder, require_columns
 from fistool.data.tables.cells import ADDRESS, MEANT_AS_NUMBER, NO_CLASS, Grid, Mask, filled, matching
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
 from fistool.model import Array, System
@@ -165,7 +165,7 @@ def _mixed_values(
     values = np.zeros((len(table), len(columns)))
     values[:, plain] = table.numbers([columns[at] for at in plain])
     gaps = ~np.isfinite(values)
-    for at in np.flatnonzero(gaps.any(axis=0)):
+    for at in np.flatnonzero(gaps.any(axis=0)).tolist():
         if grades and is_grade_with_gaps(values[:, at]):
             gaps[:, at] = False
     cells = values.astype(object) if worded else values
@@ -179,7 +179,7 @@ def _mixed_values(
 
 Columns = str | int | Iterable[str | int] | None
 #: A system, or only its names.
-Variables = System | Spelled | Names
+Variables = System | SystemVariables | Names
 
 _CHOOSE = "choose the columns with {inputs} and {target}"
 _TRANSPOSE = "if each column is a sample, give {transpose:True}; otherwise " + _CHOOSE
@@ -281,13 +281,13 @@ def _input_kinds(fis: Variables | None, categories: bool = False) -> set[ColumnK
     return _MIXED_INPUTS if categories or input_categories(fis) else _NUMERIC_INPUTS
 
 
-def _mostly_in_range(table: Grid, columns: Sequence[int], fis: Spelled) -> bool:
+def _mostly_in_range(table: Grid, columns: Sequence[int], fis: SystemVariables) -> bool:
     values = input_values(table, columns, input_categories(fis), fis.input_names)
     low, high = np.array([variable.range for variable in fis.inputs]).T
     return bool((((values < low) | (values > high)).sum(axis=0) <= len(table) / 2).all())
 
 
-def input_columns(table: Grid, fis: Spelled, inputs: Columns = None) -> list[int]:
+def input_columns(table: Grid, fis: SystemVariables, inputs: Columns = None) -> list[int]:
     """The position of the column for each of a system's inputs, to evaluate it."""
     if found := _named_columns(table, inputs, fis.input_names, "inputs"):
         return found
