@@ -1,4 +1,4 @@
-"""What fistool has in place of MATLAB's functions."""
+"""The fistool call to use for each of MATLAB's functions, for the error that `fistool.readfis` raises."""
 
 from collections.abc import Iterable
 

@@ -15,7 +15,7 @@ _PACKAGE = str(Path(__file__).parent)
 
 
 class Option(NamedTuple):
-    """A setting that would settle an error, and the value to give it if that is known; or a call that would."""
+    """A setting that would resolve an error, with the value to give it if that is known, or a call that would."""
 
     name: str
     value: str = ""
@@ -26,6 +26,7 @@ class Option(NamedTuple):
         return not self.name.isidentifier()
 
     def as_keyword(self) -> str:
+        """The option as it is written in Python, such as `header=2`."""
         if self.is_call:
             return self.name
         name = "variable" if self.name == "matrix" else self.name  # `read_table` and `read` share the keyword
@@ -53,6 +54,7 @@ class Message(Exception):
         return tuple(option for _, option in self._parts() if option)
 
     def worded(self, spell: Callable[[Option], str]) -> str:
+        """The message and its advice, with each option written by `spell`."""
         advice = "".join(text + (spell(option) if option else "") for text, option in self._parts())
         return f"{self.message}; {advice}" if advice else str(self.message)
 
@@ -79,7 +81,9 @@ class FormatError(FistoolError):
     """A file or a text cannot be read."""
 
     def __init__(self, cause: str, source: str | None = None, line: int | None = None, *, advice: str = "") -> None:
-        where = ", ".join(filter(None, [source, f"line {line}" if line else None]))
+        where = source
+        if line:
+            where = f"{source}, line {line}" if source else f"line {line}"
         super().__init__(f"{where}: {cause}" if where else cause, advice=advice)
         self.cause, self.source, self.line = cause, source, line
 
@@ -101,7 +105,7 @@ def warn(message: str, *, advice: str = "") -> None:
 
 
 def counted(number: int, noun: str) -> str:
-    """'1 rule', '2 rules'."""
+    """The number with its noun, as in '1 rule' and '2 rules'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -117,12 +121,14 @@ def excerpt(value: object, width: int = 60) -> str:
 def listing(names: Iterable[object], most: int = 15) -> str:
     """Names quoted for a message, the first few if there are many."""
     names = list(names)
+    if not names:
+        return "none"
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(excerpt, names[:most])) + rest or "none"
+    return ", ".join(map(excerpt, names[:most])) + rest
 
 
 def suggestion(found: object, known: Iterable[str]) -> str:
-    """' (did you mean ...?)' for a near miss, else nothing."""
+    """The text ' (did you mean ...?)' if a known name is close to `found`, and otherwise an empty text."""
     close = difflib.get_close_matches(found, list(known), n=1) if isinstance(found, str) else []
     return f" (did you mean {close[0]!r}?)" if close else ""
 

@@ -35,7 +35,7 @@ _CURVE_POINTS = 201
 
 def degrees(term: Term, x: Array) -> Array:
     if term.shape == shapes.POLYLINE:
-        return term.height * shapes.degrees(x, term.params)
+        return term.height * shapes.polyline_degrees(x, term.params)
     shape = EVERY_SHAPE[term.shape]
     with np.errstate(all="ignore"):
         return term.height * on_arrays(shape.formula, ("x", *shape.params))(x, *np.array(term.params))

@@ -26,7 +26,10 @@ POWERS = frozenset(tenths / 10 for tenths in range(1, 100))
 
 @lru_cache(maxsize=2**17)
 def clause(index: float) -> Clause | None:
-    """From a file's index: k is the k-th term, -k is NOT, and 0 is no clause. Octave's k.dd has the power dd / 10."""
+    """The clause for a file's index: k is the k-th term, -k is NOT, and 0 is none.
+
+    Octave's k.dd is the k-th term with the power dd / 10.
+    """
     if index == 0:
         return None
     if not 1 <= abs(index) <= MAX_FIS_LINES or index != round(index, 2):  # a term takes a line of its file
@@ -36,17 +39,19 @@ def clause(index: float) -> Clause | None:
 
 
 @lru_cache(maxsize=2**17)
-def index(meaning: Clause | None) -> float:
+def index(given: Clause | None) -> float:
     """The inverse of `clause`. The index is an int unless it holds a hedge."""
-    if meaning is None:
+    if given is None:
         return 0
-    size = meaning.term + 1 if meaning.power == 1 else round(meaning.term + 1 + meaning.power / 10, 2)
-    return -size if meaning.negated else size
+    number: float = given.term + 1
+    if given.power != 1:
+        number = round(number + given.power / 10, 2)
+    return -number if given.negated else number
 
 
 @lru_cache(maxsize=2**17)
-def index_text(meaning: Clause | None) -> str:
-    return str(index(meaning))
+def index_text(given: Clause | None) -> str:
+    return str(index(given))
 
 
 @lru_cache(maxsize=2**17)

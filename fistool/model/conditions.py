@@ -1,6 +1,5 @@
 """Conditions that a row of MATLAB's rule matrix cannot hold: with brackets, mixed and/or, or one input twice."""
 
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, count
@@ -37,16 +36,18 @@ _WORDS = {Connective.AND: "and", Connective.OR: "or"}
 
 
 def joined(operation: str, parts: Iterable[Condition]) -> Condition:
-    """The parts under one operator, with no needless level."""
+    """The parts joined by one operator. A part that uses the same operator is merged in, not nested."""
     flat = tuple(parts)
     if Compound in map(type, flat):
         runs = (part.parts if isinstance(part, Compound) and part.operation == operation else [part] for part in flat)
         flat = tuple(chain.from_iterable(runs))
-    return Compound(operation, flat) if len(flat) > 1 else flat[0] if flat else NEUTRAL[operation]
+    if len(flat) > 1:
+        return Compound(operation, flat)
+    return flat[0] if flat else NEUTRAL[operation]
 
 
 def modified(modifier: str, part: Condition) -> Condition:
-    """The part under NOT or a hedge, as a plain statement where a clause can hold that."""
+    """The part under NOT or a hedge. The result is a plain statement if a clause can express it."""
     if isinstance(part, Statement):
         clause, power = part.clause, part.clause.power * {"very": 2, "somewhat": 0.5}.get(modifier, 0)
         if modifier == "not":
@@ -73,13 +74,14 @@ def walk(condition: Condition) -> Iterator[Condition]:
 
 
 def within_limits(condition: Condition) -> Condition:
-    """The condition itself, unless it has grown too large."""
-    deque(walk(condition), maxlen=0)
+    """Return the condition, or raise if it is past the limits."""
+    for _ in walk(condition):
+        pass
     return condition
 
 
 def parts_within(conditions: Collection[Condition]) -> Iterator[Condition]:
-    """The conditions and then their parts, level by level. A part that many of them share comes once in its level."""
+    """The conditions and then their parts, level by level. A shared part is given once for each level."""
     while conditions:
         yield from conditions
         conditions = dict.fromkeys(chain.from_iterable([each.parts for each in conditions if type(each) is Compound]))
@@ -95,6 +97,7 @@ def rewritten(condition: Condition, change: Callable[[Any], Condition], names: M
 
 
 def with_statements(condition: Condition, change: Callable[[Statement], Condition]) -> Condition:
+    """The condition with `change` applied to each statement."""
     return rewritten(condition, lambda part: change(part) if isinstance(part, Statement) else part, {})
 
 
@@ -173,19 +176,18 @@ def has_compound(rules: Iterable[Rule]) -> bool:
 
 @lru_cache(maxsize=2**17)
 def _statement(at: int, clause: Clause | None) -> Statement | None:
-    return clause and Statement(at, clause)
+    return None if clause is None else Statement(at, clause)
 
 
 def condition_of(rule: Rule) -> Condition:
     """The condition of a rule of either kind."""
     if isinstance(rule, CompoundRule):
         return rule.condition
-    said = filter(None, map(_statement, count(), rule.conditions))
-    return joined(_WORDS[rule.connective], said)
+    return joined(_WORDS[rule.connective], filter(None, map(_statement, count(), rule.conditions)))
 
 
 def statements(rule: Rule) -> list[Statement]:
-    """All that a rule of either kind says of the inputs."""
+    """All the statements in the condition of a plain or a compound rule."""
     return [part for part in walk(condition_of(rule)) if isinstance(part, Statement)]
 
 
@@ -196,6 +198,7 @@ def rule_with(condition: Condition, conclusions: Clauses, weight: float, input_c
     else:
         operation, parts = "or" if condition == 0.0 else "and", (condition,)
     clauses: dict[int, Clause] = dict([part for part in parts if type(part) is Statement])
+    # A plain rule holds one statement for each input, and can leave out the degree that changes nothing.
     if len(clauses) < len(parts) and len(clauses) + parts.count(NEUTRAL[operation]) < len(parts):
         return CompoundRule(condition, conclusions, weight)
     return rule_of_clauses(tuple(map(clauses.get, range(input_count))), conclusions, weight, _CONNECTIVES[operation])

@@ -1,4 +1,4 @@
-"""The fields of a system, which validation and display read. `FIS` adds what can be done with them."""
+"""The fields of a system, and their validation. `FIS` adds the methods."""
 
 import dataclasses
 import re
@@ -21,11 +21,11 @@ from fistool.model.operators import (
 from fistool.model.parts import Rule, Term, Variable
 from fistool.model.sampling import Sampling
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE
-from fistool.model.values import Unchanging, vector_text
+from fistool.model.values import Immutable, vector_text
 
 
-class HasVariables(Unchanging):
-    """What a system and a tree share. A system has its inputs and outputs as fields, and a tree works them out."""
+class HasVariables(Immutable):
+    """The base of a system and a tree. A system has its inputs and outputs as fields, and a tree derives them."""
 
     if TYPE_CHECKING:
 
@@ -67,9 +67,6 @@ class Definition(HasVariables):
         return self.type_reduction is not None
 
 
-# The checks that need a whole system: methods, shapes in their places, and rules against variables.
-
-
 _MEMBERSHIPS = dict.fromkeys([*EVERY_SHAPE, POLYLINE])
 BUILT_IN_NAMES = frozenset(
     [*_MEMBERSHIPS, *CONSEQUENTS, *OPERATORS, *MAMDANI_DEFUZZIFIERS, *SUGENO_DEFUZZIFIERS, *TYPE_REDUCERS]
@@ -78,6 +75,7 @@ FUNCTION_NAME = re.compile(r"[A-Za-z]\w{0,62}", re.ASCII)
 
 
 def validate(fis: Definition) -> None:
+    """Check what needs the whole system: the methods, the shapes in their places, and the rules' clauses."""
     for name, function in fis.functions.items():
         if not isinstance(name, str) or not FUNCTION_NAME.fullmatch(name) or name in BUILT_IN_NAMES:
             raise ModelError(f"functions: expected a MATLAB name that is not built in, found {excerpt(name)}")
@@ -97,11 +95,9 @@ def validate(fis: Definition) -> None:
     blank = (None,) * len(fis.inputs)
     rows = [blank if type(rule) is CompoundRule else rule.conditions for rule in fis.rules]
     _validate_clauses(fis, rows, fis.inputs, "input")
-    for at in (at for at, row in enumerate(rows) if row is blank):
-        for position, clause in statements(fis.rules[at]):
-            is_known = 0 <= position < len(fis.inputs)
-            if fault := _fault(fis, fis.inputs[position], "input", clause) if is_known else "names an unknown input":
-                raise ModelError(f"rule {at + 1} {fault}", ("rules", at))
+    for at, row in enumerate(rows):
+        if row is blank:
+            _validate_compound_rule(fis, at)
     _validate_clauses(fis, [rule.conclusions for rule in fis.rules], fis.outputs, "output")
 
 
@@ -179,20 +175,28 @@ def _validate_clauses(fis: Definition, rows: Sequence[Clauses], variables: Seque
             expected = counted(len(variables), f"{side} term number")
             raise ModelError(f"rule {at + 1}: expected {expected}, found {len(row)}", ("rules", at))
     for variable, column in zip(variables, zip(*rows, strict=True), strict=False):
-        for meaning in filter(None, dict.fromkeys(column)):
-            if fault := _fault(fis, variable, side, meaning):
-                at = column.index(meaning)
+        for clause in filter(None, dict.fromkeys(column)):
+            if fault := _clause_fault(fis, variable, side, clause):
+                at = column.index(clause)
                 raise ModelError(f"rule {at + 1} {fault}", ("rules", at))
 
 
-def _fault(fis: Definition, variable: Variable, side: str, meaning: Clause) -> str | None:
-    if not 0 <= meaning.term < len(variable.terms):
+def _validate_compound_rule(fis: Definition, at: int) -> None:
+    for position, clause in statements(fis.rules[at]):
+        if not 0 <= position < len(fis.inputs):
+            raise ModelError(f"rule {at + 1} names an unknown input", ("rules", at))
+        if fault := _clause_fault(fis, fis.inputs[position], "input", clause):
+            raise ModelError(f"rule {at + 1} {fault}", ("rules", at))
+
+
+def _clause_fault(fis: Definition, variable: Variable, side: str, clause: Clause) -> str | None:
+    if not 0 <= clause.term < len(variable.terms):
         owner = f"{side} {excerpt(variable.name)}, which has {counted(len(variable.terms), 'term')}"
-        return f"names term {meaning.term + 1} of {owner}"
-    if meaning.negated and side == "output" and fis.type == "sugeno":
+        return f"names term {clause.term + 1} of {owner}"
+    if clause.negated and side == "output" and fis.type == "sugeno":
         return f"negates Sugeno output {excerpt(variable.name)}, which has no meaning"
-    if meaning.power not in POWERS:
-        return f"has the power {meaning.power}, and a hedge goes from 0.1 to 9.9 in tenths"
-    if meaning.power != 1 and side == "output" and fis.defuzz_method == "cogs":
+    if clause.power not in POWERS:
+        return f"has the power {clause.power}, and a hedge goes from 0.1 to 9.9 in tenths"
+    if clause.power != 1 and side == "output" and fis.defuzz_method == "cogs":
         return f"has a hedge on output {excerpt(variable.name)}, which has no meaning under cogs"
     return None

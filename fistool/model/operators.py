@@ -17,7 +17,7 @@ class Combine(Protocol):
 @dataclass(frozen=True)
 class Operator:
     name: str
-    #: The result for degrees a and b; see `formula`.
+    #: The result for degrees a and b, as a formula of the kind that shapes.py describes.
     formula: str
     #: The NumPy function that equals the formula, where there is one.
     ufunc: np.ufunc | None = None
@@ -32,7 +32,7 @@ class Operator:
 
 
 def storing(function: Callable[[Array, Array], Array]) -> Combine:
-    """Give a function of two arrays the `out` argument of a ufunc."""
+    """Give a function of two arrays the `out` argument that a NumPy ufunc has."""
 
     def combine(a: Array, b: Array, /, out: Array | None = None) -> Array:
         if out is None:
@@ -103,10 +103,10 @@ CHOOSING_DEFUZZIFIERS = ("som", "lom", "leftmost", "rightmost")
 #: mom_first is fuzzylite's: the middle of the first stretch of samples that are within PEAK_MARGIN of the highest.
 MAMDANI_DEFUZZIFIERS = ("centroid", "bisector", "mom", *CHOOSING_DEFUZZIFIERS, "centroid_integral", "mom_first")
 PEAK_MARGIN = 1e-6
-#: Their output jumps from sample to sample. So it has no slope, and at a tie it hangs on rounding.
+#: Their output jumps from sample to sample, so it has no gradient, and at a tie it depends on rounding.
 JUMPING_DEFUZZIFIERS = frozenset(MAMDANI_DEFUZZIFIERS) - {"centroid", "centroid_integral"}
 #: cogs is FCL's: the mean of the terms, each weighted by the aggregate of the rules that conclude it.
 SUGENO_DEFUZZIFIERS = ("wtaver", "wtsum", "cogs")
 
-#: Four routes to the same interval.
+#: Four algorithms that give the same interval.
 TYPE_REDUCERS = ("karnikmendel", "ekm", "iasc", "eiasc")

@@ -13,7 +13,7 @@ from fistool.errors import ModelError, excerpt, require_choice, require_count
 from fistool.model import shapes
 from fistool.model.category_layout import has_layout
 from fistool.model.clauses import Clause, Clauses, clause, index
-from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, PARTITION_SHAPES, Params, Role, even_parameters, level_names
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, PARTITION_SHAPES, Params, even_parameters, level_names
 from fistool.model.values import finite_numbers, require_fields, require_name, vector_text
 
 
@@ -49,7 +49,7 @@ class Term:
         if shape in EVERY_SHAPE:
             expected = EVERY_SHAPE[shape].fault(values)
         elif shape == shapes.POLYLINE:
-            expected = shapes.fault(values)
+            expected = shapes.polyline_fault(values)
         else:
             expected = "1 parameter [k]" if shape == "constant" and len(values) != 1 else None
         if expected:
@@ -65,17 +65,14 @@ class Term:
 
     @property
     def corners(self) -> Params:
-        """The parameters that are places on the variable's axis. None are known for a user-defined shape."""
-        if self.shape not in EVERY_SHAPE:
-            return self.params[::2] if self.shape == shapes.POLYLINE else ()
-        if self.shape == "cosinemf":
-            return tuple(self.params[0] + side * self.params[1] for side in (-0.5, 0, 0.5))
-        roles = EVERY_SHAPE[self.shape].params.values()
-        return tuple(value for value, role in zip(self.params, roles, strict=True) if role is Role.POSITION)
+        """The term's landmarks on the variable's axis, such as its feet and peak. A user-defined shape has none."""
+        if self.shape in EVERY_SHAPE:
+            return EVERY_SHAPE[self.shape].corners(self.params)
+        return self.params[::2] if self.shape == shapes.POLYLINE else ()
 
     def __repr__(self) -> str:
         lower = f", lower_scale={self.lower_scale}, lower_lag={self.lower_lag}" if self.lower_lag else ""
-        height = f", height={self.height}" * (self.height != 1)
+        height = f", height={self.height}" if self.height != 1 else ""
         return f"Term({self.name!r}, {self.shape!r}, {self.params}{lower}{height})"
 
 
@@ -87,7 +84,7 @@ def _fraction(label: str, what: str, given: object) -> float:
 
 
 def _lower_settings(label: str, scale: object, lag: object) -> tuple[float, Params]:
-    """Checked type-2 settings; one that is left out takes MATLAB's default."""
+    """The checked lower scale and lags of a type-2 term. One that is left out takes MATLAB's default."""
     lags = finite_numbers(0.2 if lag is None else lag, f"{label}, lower lag")
     if len(lags) not in (1, 2) or not all(0 <= lag <= 1 for lag in lags):
         raise ModelError(f"{label}: expected one or two lower lags in [0, 1], found {vector_text(lags)}")
@@ -140,9 +137,14 @@ class Variable:
             vars(self).update(categorical=any(has_layout(self.range, self.terms, side) for side in (False, True)))
 
     def __repr__(self) -> str:
-        more = ", clip=True" * self.clip + f", default={self.default!r}" * (self.default is not None)
-        more += ", categorical=True" * self.categorical
-        return f"Variable(name={self.name!r}, range={self.range}, terms={self.terms}{more})"
+        fields = [f"name={self.name!r}", f"range={self.range}", f"terms={self.terms}"]
+        if self.clip:
+            fields.append("clip=True")
+        if self.default is not None:
+            fields.append(f"default={self.default!r}")
+        if self.categorical:
+            fields.append("categorical=True")
+        return f"Variable({', '.join(fields)})"
 
     @staticmethod
     def partition(
@@ -259,12 +261,17 @@ class Rule:
 
     def replace(self, **changes: Any) -> "Rule":
         """A new rule with its antecedent, consequent, weight or connective changed."""
-        arguments = dict(zip(_RULE_ARGUMENTS, vars(self).values(), strict=True))
+        arguments: dict[str, Any] = {
+            "antecedent": self.conditions,
+            "consequent": self.conclusions,
+            "weight": self.weight,
+            "connective": self.connective,
+        }
         require_fields(self, changes, arguments)
         return Rule(**arguments | changes)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _RULE_ARGUMENTS}
+        return {name: getattr(self, name) for name in ("antecedent", "consequent", "weight", "connective")}
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
         Rule.__init__(self, **arguments)
@@ -273,13 +280,10 @@ class Rule:
         return f"Rule({self.antecedent}, {self.consequent}, {self.weight}, {self.connective.name.lower()!r})"
 
 
-_RULE_ARGUMENTS = ("antecedent", "consequent", "weight", "connective")
-
-
 def rule_of_clauses(conditions: Clauses, conclusions: Clauses, weight: float, connective: float) -> Rule:
-    """As `Rule(...)` for what needs no conversion, in a third of the time, since a file may hold thousands."""
+    """The same as `Rule(...)` for ready clauses, in a third of the time, since a file may hold thousands of rules."""
     if not 0 <= weight <= 1 or connective not in _CONNECTIVES:
-        return Rule(conditions, conclusions, weight, connective)  # which names the fault
+        return Rule(conditions, conclusions, weight, connective)  # raises, naming the fault
     rule = object.__new__(Rule)
     rule.__dict__.update(
         conditions=conditions, conclusions=conclusions, weight=weight, connective=_CONNECTIVES[connective]

@@ -17,13 +17,6 @@ from fistool.model.parsing import Parser
 from fistool.model.parts import Rule, Variable
 from fistool.model.values import find
 
-# Reading a rule's text in pieces.
-#
-# A long list of rules repeats a few statements many times, so parsing each different piece once is many times quicker
-# than parsing every rule. Where a piece does not parse alone, as when a cut falls within brackets or quotes, the caller
-# parses the whole rule instead. That also gives the message for any mistake.
-
-
 #: What a reader makes of the text after "then".
 Outcome = TypeVar("Outcome")
 
@@ -40,7 +33,12 @@ def _or_none(read: Callable[[str], Any], text: str) -> Any:
 
 
 class PieceReader(Generic[Outcome]):
-    """`part` reads one operand of a condition, and `outcome` what follows "then". Each may raise or give None."""
+    """A fast path that cuts a rule at "and", "or" and "then", and parses each different piece only once.
+
+    `part` reads one operand of a condition, and `outcome` what follows "then". If a piece does not parse alone, as when
+    a cut falls within brackets or quotes, `read` gives None. The caller then parses the whole rule, which also gives
+    the message for any mistake.
+    """
 
     def __init__(
         self,
@@ -52,7 +50,7 @@ class PieceReader(Generic[Outcome]):
         self._spellings = spellings
 
     def read(self, text: str) -> tuple[str, list[Condition], Outcome] | None:
-        """From what follows "if": the connective ("and" or "or"), the parts that it joins, and the outcome."""
+        """Read what follows "if" as the connective ("and" or "or"), the parts that it joins, and the outcome."""
         for both, either, then in self._spellings:
             condition, found, rest = text.partition(then)
             if found:
@@ -73,7 +71,7 @@ _WORDING = {
 _BEFORE_CONDITION = re.compile(r"\s*(\d+\.\s+)?(if\s+)?", re.IGNORECASE)
 
 
-class _Statement(NamedTuple):
+class _ParsedStatement(NamedTuple):
     variable: str | int
     term: str | int
     negated: bool
@@ -88,10 +86,11 @@ class _ToStatements(lark.Transformer):
             return first[1:-1].replace(first[0] * 2, first[0])
         return int(first[1:]) if first.type == "POSITION" else " ".join(tokens)
 
-    def statement(self, parts: list[Any]) -> _Statement:
+    def statement(self, parts: list[Any]) -> _ParsedStatement:
         variable, verb, negation, hedge, term, power = parts
         negated = (verb.type == "IS_NOT") != (negation is not None)
-        return _Statement(variable, term, negated, hedge and " ".join(hedge.split()), power and float(power[1:]))
+        hedge = " ".join(hedge.split()) if hedge else None
+        return _ParsedStatement(variable, term, negated, hedge, float(power[1:]) if power else None)
 
     def either(self, parts: list[Any]) -> Compound:
         return Compound("or", tuple(parts))
@@ -102,7 +101,8 @@ class _ToStatements(lark.Transformer):
     def operation(self, parts: list[Any]) -> Compound:
         name, *operands = parts
         name = name[:-1].strip().lower()
-        if name not in (known := MODIFIERS if len(operands) == 1 else OPERATORS):
+        known = MODIFIERS if len(operands) == 1 else OPERATORS
+        if name not in known:
             raise FormatError(f"expected 'is', or one of {listing(known)} before these brackets, found {excerpt(name)}")
         return Compound(name, tuple(operands))
 
@@ -117,8 +117,8 @@ def _parser() -> Parser:
     return Parser("rules.lark", _ToStatements(), _WORDING, pieces=["part", "outcome"])
 
 
-class _Names:
-    """As `find`, with a look-up for exact names, since an output may have thousands of terms."""
+class _NameIndex:
+    """Finds names as `find` does, with a dictionary for exact ones, since an output may have thousands of terms."""
 
     def __init__(self, names: Sequence[str], what: str) -> None:
         self.all, self._what = names, what
@@ -129,38 +129,38 @@ class _Names:
         return self._unique[key] if key in self._unique else find(key, self.all, self._what)
 
 
-class _Side:
-    """Gives the meaning of statements about the inputs, or about the outputs."""
+class _NameResolver:
+    """Turns parsed statements about the inputs, or about the outputs, into clauses and conditions."""
 
     def __init__(self, variables: Sequence[Variable], side: str) -> None:
-        self._variables = _Names([variable.name for variable in variables], side)
+        self._variables = _NameIndex([variable.name for variable in variables], side)
         self._terms = [
-            _Names([term.name for term in variable.terms], f"term of {excerpt(variable.name)}")
+            _NameIndex([term.name for term in variable.terms], f"term of {excerpt(variable.name)}")
             for variable in variables
         ]
 
     def clauses(self, parts: list[Any]) -> Clauses:
         clauses: list[Clause | None] = [None] * len(self._terms)
         for statement in parts:
-            if isinstance(statement, _Statement):
+            if isinstance(statement, _ParsedStatement):
                 at = self._variables.find(statement.variable)
                 if clauses[at]:
                     name = excerpt(self._variables.all[at])
                     raise ModelError(f"{name} appears twice, and a rule can give an output only one term")
-                clauses[at] = _meaning(statement, self._terms[at])
+                clauses[at] = _clause_of(statement, self._terms[at])
         return tuple(clauses)
 
     def condition(self, written: Any) -> Condition:
-        if isinstance(written, _Statement):
+        if isinstance(written, _ParsedStatement):
             at = self._variables.find(written.variable)
-            return Statement(at, _meaning(written, self._terms[at]))
+            return Statement(at, _clause_of(written, self._terms[at]))
         if isinstance(written, Compound):
             parts = list(map(self.condition, written.parts))
             return joined(written.operation, parts) if len(parts) > 1 else modified(written.operation, parts[0])
         return written
 
 
-def _meaning(statement: _Statement, terms: _Names) -> Clause:
+def _clause_of(statement: _ParsedStatement, terms: _NameIndex) -> Clause:
     term, power = statement.term, statement.power
     if statement.hedge:
         # A term that is really called "very low" wins over the hedge.
@@ -180,7 +180,7 @@ class RuleReader:
     """Reads rules about these variables, from text or from rows of MATLAB's rule matrix."""
 
     def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
-        self._inputs, self._outputs = _Side(inputs, "input"), _Side(outputs, "output")
+        self._inputs, self._outputs = _NameResolver(inputs, "input"), _NameResolver(outputs, "output")
         self._input_count, self._row_length = len(inputs), len(inputs) + len(outputs) + 2
         self._pieces = PieceReader(
             lambda text: self._inputs.condition(_parser().parse(text, start="part")),

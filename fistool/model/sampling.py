@@ -29,19 +29,26 @@ class Sampling(NamedTuple):
         return low + below * step, high - above * step
 
     def points(self, low: float, high: float) -> Array:
-        """MATLAB's are as it computes them. Others are rounded, so that one on a term's edge is exactly there."""
+        """The sample points. MATLAB's are computed as it does; others are rounded, so that they hit terms' edges."""
         points = np.linspace(*self.span(low, high), self.samples)
         size = max(abs(low), abs(high))
-        return points if self.at == "ends" or not 1e-6 < size < 1e12 else points.round(14 - math.ceil(math.log10(size)))
+        if self.at == "ends" or not 1e-6 < size < 1e12:
+            return points
+        return points.round(14 - math.ceil(math.log10(size)))
 
     def __str__(self) -> str:
         return f"{self.samples:,} points" if self.at == "ends" else f"the {self.at} of {self.samples:,} cells"
 
 
 def checked_sampling(given: Any) -> Sampling | None:
-    """From a count, or a count and a place. MATLAB's own sampling is None."""
-    parts = tuple(given) if isinstance(given, tuple | list) else (DEFAULT_SAMPLES if given is None else given,)
-    count, at = (*parts, "ends")[:2] if len(parts) in (1, 2) else (None, None)
+    """A Sampling from a count, or from a count and a place. MATLAB's own sampling gives None."""
+    match given:
+        case None:
+            return None
+        case [count, at]:
+            pass
+        case [count] | count:
+            at = "ends"
     if not isinstance(count, Integral) or not 2 <= int(count) <= limits.MAX_SAMPLES or at not in list(_MARGINS):
         expected = f"a count from 2 to {limits.MAX_SAMPLES:,}, alone or with one of {listing(_MARGINS)}"
         raise ModelError(f"sampling: expected {expected}, found {excerpt(given)}", ("sampling",))

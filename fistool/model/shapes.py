@@ -1,4 +1,11 @@
-"""The table of membership shapes: everything that fistool knows about each one."""
+"""The table of membership shapes, even partitions of a range, and terms that are lists of points.
+
+To add a shape, add a row to `_TABLE`. `_from_formula` makes a row from a name, the parameters and a formula.
+
+A formula is a Python expression that uses numbers, its arguments, + - * / **, single comparisons,
+`a if test else b`, and ARRAY_FUNCTIONS. One for a logarithm may also use `log` and `inf`. Array code, derivatives and
+exported code are all made from its syntax tree. Formulas come from fistool's own tables, never from a user's file.
+"""
 
 import ast
 import math
@@ -6,19 +13,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-# Formulas: the Python expressions in which shapes and operators state their mathematics.
-#
-# A formula uses numbers, its arguments, + - * / **, single comparisons, `a if test else b`, and the functions
-# below. Array code, derivatives and exported code are all made from its syntax tree. Formulas come from
-# fistool's own tables, never from a user's file. A formula for a logarithm may also use `log` and `inf`.
-
 
 Array = NDArray[np.float64]
 
@@ -67,7 +67,7 @@ class Shape:
     name: str
     #: Parameter names in MATLAB's order, each with its role.
     params: dict[str, Role]
-    #: The degree of x; see `formula`. At a corner, the branch that holds the point gives the derivative.
+    #: The degree of x, as a formula. At a corner, the branch that holds the point gives the derivative.
     formula: str
     #: The scikit-fuzzy call, (x, *params) -> degrees, for a 1-D x without NaN.
     degrees: Callable[..., Array]
@@ -85,9 +85,17 @@ class Shape:
     log_formula: str | None = None
     #: False for the shapes that come from other programs.
     in_matlab: bool = True
+    #: The landmarks on the axis, from (*params), for a shape whose position parameters are not all of them.
+    landmarks: Callable[..., Params] | None = None
+
+    def corners(self, values: Params) -> Params:
+        """The landmarks on the axis of a term with these parameters."""
+        if self.landmarks:
+            return self.landmarks(*values)
+        return tuple(value for value, role in zip(values, self.params.values(), strict=True) if role is Role.POSITION)
 
     def fault(self, values: Sequence[float]) -> str | None:
-        """What is wrong with these parameters, if anything."""
+        """What these parameters should have been, for an error message, or None if they are valid."""
         if len(values) != len(self.params):
             return f"{len(self.params)} parameters [{' '.join(self.params)}]"
         named = dict(zip(self.params, values, strict=True))
@@ -145,6 +153,7 @@ def _gauss2mf(x: Array, sigma1: float, c1: float, sigma2: float, c2: float) -> A
 
 
 def _toward(foot: Any, shoulder: Any, lag: Any) -> Any:
+    """The foot, moved by the fraction `lag` of the way to the shoulder."""
     moved = foot + lag * (shoulder - foot)
     return np.where(foot <= shoulder, np.minimum(moved, shoulder), np.maximum(moved, shoulder))[()]
 
@@ -187,7 +196,7 @@ def _plateau(c: float, h: float, _: float) -> Params:
     return c - 1.4 * h, c - 0.6 * h, c + 0.6 * h, c + 1.4 * h
 
 
-def _foreign(name: str, params: dict[str, Role], formula: str, **more: Any) -> Shape:
+def _from_formula(name: str, params: dict[str, Role], formula: str, **more: Any) -> Shape:
     """A shape that neither MATLAB nor scikit-fuzzy has, so that its formula gives the degrees."""
 
     def degrees(x: Array, *values: Any) -> Array:
@@ -308,22 +317,23 @@ _TABLE = (
         ordered=("a b",),
         lower=lambda a, b, _, right: ("linzmf", (a, _toward(b, a, right))),
     ),
-    _foreign(
+    _from_formula(
         "cosinemf",
         _CENTRE_AND_WIDTH,
         f"(1 + cos({2 * math.pi} * (x - c) / w)) / 2 if abs((x - c) / w) < 0.5 else 0",
+        landmarks=lambda c, w: (c - w / 2, c, c + w / 2),
     ),
-    _foreign("spikemf", _CENTRE_AND_WIDTH, f"exp({_LOG_SPIKE})", log_formula=_LOG_SPIKE),
-    _foreign("dsigposmf", _TWO_SIGMOIDS, f"max({_logistic('a1', 'c1')} - {_logistic('a2', 'c2')}, 0)"),
+    _from_formula("spikemf", _CENTRE_AND_WIDTH, f"exp({_LOG_SPIKE})", log_formula=_LOG_SPIKE),
+    _from_formula("dsigposmf", _TWO_SIGMOIDS, f"max({_logistic('a1', 'c1')} - {_logistic('a2', 'c2')}, 0)"),
     # A half at a, and 1 from b onward.
-    _foreign("concavemf", _positions("a b"), "(b - a) / (2 * b - a - x) if (b - x) * (b - a) > 0 else 1"),
+    _from_formula("concavemf", _positions("a b"), "(b - a) / (2 * b - a - x) if (b - x) * (b - a) > 0 else 1"),
     # A quarter of an ellipse: 0 up to a, and 1 from b onward.
-    _foreign(
+    _from_formula(
         "arcmf",
         _positions("a b"),
         "max(1 - ((x - b) / (b - a)) ** 2, 0) ** 0.5 if (b - x) * (b - a) > 0 else 1",
     ),
-    _foreign(
+    _from_formula(
         "semiellipsemf",
         _positions("a b"),
         "2 * ((x - a) * (b - x)) ** 0.5 / abs(b - a) if (x - a) * (b - x) > 0 else 0",
@@ -345,14 +355,14 @@ CONSEQUENTS = ("constant", "linear")
 #: The shapes that have a centre to place, and the Sugeno constant.
 PARTITION_SHAPES = (*(name for name, shape in SHAPES.items() if shape.grid), "constant")
 
-_DEGREES = ("", "very_", "extremely_")
+_INTENSIFIERS = ("", "very_", "extremely_")
 
 
 def level_names(count: int) -> list[str]:
     """Words from low to high, or numbered levels where there are too few words."""
-    if count // 2 > len(_DEGREES):
+    if count // 2 > len(_INTENSIFIERS):
         return [f"level{number}" for number in range(1, count + 1)]
-    degrees = _DEGREES[: count // 2]
+    degrees = _INTENSIFIERS[: count // 2]
     middle = ["medium"] * (count % 2)
     return [*(f"{each}low" for each in reversed(degrees)), *middle, *(f"{each}high" for each in degrees)]
 
@@ -379,8 +389,8 @@ Point = tuple[float, float]
 _CORNERS = {"trimf": (0, 1, 0), "trapmf": (0, 1, 1, 0), "linsmf": (0, 1), "linzmf": (1, 0)}
 
 
-def fault(params: Sequence[float]) -> str | None:
-    """What is wrong with these parameters, if anything."""
+def polyline_fault(params: Sequence[float]) -> str | None:
+    """What a point list's parameters should have been, for an error message, or None if they are valid."""
     if not params or len(params) % 2:
         return "pairs of numbers [x1 y1 x2 y2 ...]"
     if any(a > b for a, b in pairwise(params[::2])):
@@ -388,12 +398,12 @@ def fault(params: Sequence[float]) -> str | None:
     return None if all(0 <= y <= 1 for y in params[1::2]) else "degrees from 0 to 1"
 
 
-def degrees(x: Array, params: Sequence[float]) -> Array:
-    """At an upright edge the degree is the highest, as it is for trimf and trapmf."""
+def polyline_degrees(x: Array, params: Sequence[float]) -> Array:
+    """The degrees of x in a point list. On a vertical edge that is the top, as for trimf and trapmf."""
     xs, ys = np.array(params[::2]), np.array(params[1::2])
     found = np.interp(x, xs, ys)
-    for upright in xs[1:][xs[1:] == xs[:-1]]:
-        found[x == upright] = ys[xs == upright].max()
+    for edge in xs[1:][xs[1:] == xs[:-1]]:
+        found[x == edge] = ys[xs == edge].max()
     return found
 
 
@@ -409,14 +419,14 @@ def points_of(shape: str, params: Sequence[float], height: float = 1.0) -> list[
         if a > d:
             return [(a, 0.0)]
         return [(a, 0.0), (a if a == b else d, height * (d - a) / (d - c if a == b else b - a)), (d, 0.0)]
-    if shape == "linzmf" and params[0] == params[1]:  # the one shape that is 0 on its upright edge
+    if shape == "linzmf" and params[0] == params[1]:  # the one shape that is 0 on its vertical edge
         return slanted([(params[0], height), (params[0], 0.0)], min)
     corners = _CORNERS.get(shape)
     return [(x, y * height) for x, y in zip(params, corners, strict=True)] if corners else None
 
 
 def slanted(points: Sequence[Point], on_edge: Callable[[list[float]], float]) -> list[Point]:
-    """The points with each upright edge tilted by a rounding error, so that no program can doubt the degree on it.
+    """The points with each vertical edge tilted by a rounding error, so that all programs give it the same degree.
 
     `on_edge` chooses that degree among those of the edge's points.
     """
@@ -435,7 +445,7 @@ def slanted(points: Sequence[Point], on_edge: Callable[[list[float]], float]) ->
 
 
 def _corners(points: Sequence[Point]) -> list[Point]:
-    """Without the points that change nothing, but for rounding."""
+    """The points without those that lie on a straight line between their neighbours, or on a flat end."""
     kept: list[Point] = []
     for x, y in points:
         while len(kept) > 1 and kept[-2][0] < kept[-1][0] < x:
@@ -453,11 +463,12 @@ def _corners(points: Sequence[Point]) -> list[Point]:
 
 def simplest(points: Sequence[Point]) -> tuple[str, tuple[float, ...], float]:
     """The shape, parameters and height of a term through these points: one of MATLAB's shapes if that is exact."""
-    if fault(flat := tuple(number for point in points for number in point)):
+    flat = tuple(chain.from_iterable(points))
+    if polyline_fault(flat):
         return POLYLINE, flat, 1.0  # for Term to refuse
     xs, ys = zip(*_corners(points), strict=True)
     for shape, corners in _CORNERS.items():
         if max(ys) and ys == tuple(max(ys) * corner for corner in corners):
-            # An upright linzmf is 0 at its edge.
+            # A vertical linzmf is 0 at its edge.
             return "zmf" if shape == "linzmf" and xs[0] == xs[1] else shape, xs, max(ys)
-    return POLYLINE, tuple(number for point in zip(xs, ys, strict=True) for number in point), 1.0
+    return POLYLINE, tuple(chain.from_iterable(zip(xs, ys, strict=True))), 1.0

@@ -1,4 +1,4 @@
-"""The fuzzy inference system: an immutable value, validated when built."""
+"""The fuzzy inference system: an immutable value, validated when built, with the edits that give a new one."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -35,112 +35,6 @@ from fistool.model.values import find, replaced, require_name
 from fistool.model.wiring import Wiring
 
 # Compound rules as plain ones that give the same outputs.
-
-
-# Rules hold numbers, so when variables or terms change places, the rules are renumbered to say the same.
-
-
-Parts = Sequence[Term] | Sequence[Variable]
-
-
-def _keys(parts: Parts) -> list[tuple[str, int]]:
-    """Each name, with its count so far, since names may repeat."""
-    seen: Counter[str] = Counter()
-    keys = []
-    for part in parts:
-        seen[part.name] += 1
-        keys.append((part.name, seen[part.name]))
-    return keys
-
-
-def places(old: Parts, new: Parts) -> list[int | None]:
-    """Where each old part now stands, or None. Unless some name has moved, a new name is a renaming."""
-    now = {key: at for at, key in enumerate(_keys(new))}
-    found = [now.get(key) for key in _keys(old)]
-    one_renamed = len(old) == len(new) and sum(old[at].name != new[at].name for at in range(len(old))) == 1
-    if one_renamed or all(place in (at, None) for at, place in enumerate(found)):
-        return [at if at < len(new) else None for at in range(len(old))]
-    return found
-
-
-def stay(old: Parts, new: Parts) -> bool:
-    """Whether every old part keeps its place. Most edits change no name, and an output may have thousands of terms."""
-    return [part.name for part in old] == [part.name for part in new] or places(old, new) == list(range(len(old)))
-
-
-def renumbered(
-    rules: Sequence[Rule], old: Sequence[Variable], new: Sequence[Variable], *, is_output: bool
-) -> Sequence[Rule]:
-    """The rules, with their conditions or their conclusions numbered for the new variables."""
-    if len(old) == len(new) and stay(old, new) and all(stay(a.terms, b.terms) for a, b in zip(old, new, strict=True)):
-        return rules
-    columns = places(old, new)
-    terms = [places(each.terms, () if at is None else new[at].terms) for each, at in zip(old, columns, strict=True)]
-
-    def moved(number: int, said: tuple[int, Clause]) -> Statement:
-        at, meaning = said
-        if (column := columns[at]) is None or (place := terms[at][meaning.term]) is None:
-            gone = f"term {excerpt(old[at].terms[meaning.term].name)} of {excerpt(old[at].name)}"
-            raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
-        return Statement(column, meaning._replace(term=place))
-
-    def followed(number: int, rule: Rule) -> Rule:
-        if isinstance(rule, CompoundRule) and not is_output:
-            return rule.replace(condition=with_statements(rule.condition, partial(moved, number)))
-        clauses = rule.conclusions if is_output else rule.conditions
-        row = dict(moved(number, (at, meaning)) for at, meaning in enumerate(clauses) if meaning)
-        return rule.replace(**{"consequent" if is_output else "antecedent": list(map(row.get, range(len(new))))})
-
-    return [followed(number, rule) for number, rule in enumerate(rules, 1)]
-
-
-def operator_names(fis: Definition) -> dict[str, str]:
-    """The usual name of each operator that a condition may hold, and of the system's own for "and" and "or"."""
-    own = {"and": fis.and_method, "or": fis.or_method}
-    return {word: usual_name(own.get(word, word)) for word in (*own, *OPERATORS)}
-
-
-def _alternatives(condition: Condition, join: str) -> list[Condition]:
-    """Conditions whose `join` is this one. Every operator distributes over max, and a product over a sum."""
-    if not isinstance(condition, Compound) or condition.operation not in OPERATORS:
-        return [condition]
-    choices = [_alternatives(part, join) for part in condition.parts]
-    if condition.operation == join:
-        return [each for choice in choices for each in choice]
-    if (join != "max" and condition.operation != "prod") or prod(map(len, choices)) > limits.MAX_CONDITION_PARTS:
-        return [condition]
-    return [joined(condition.operation, parts) for parts in product(*choices)]
-
-
-def _as_plain(fis: Definition, rule: Rule, condition: Condition) -> Rule:
-    if isinstance(condition, Compound):
-        names = {usual_name(fis.or_method): "or", usual_name(fis.and_method): "and"}
-        parts = tuple(dict.fromkeys(condition.parts)) if condition.operation in ("min", "max") else condition.parts
-        if condition.operation in names:
-            condition = joined(names[condition.operation], parts)
-    return rule_with(condition, rule.conclusions, rule.weight, len(fis.inputs))
-
-
-def plain_rules(fis: Definition) -> Iterator[Rule]:
-    """The system's rules, with each compound one split. Raises where that would change the outputs."""
-    adds = fis.agg_method == "sum" and usual_name(fis.imp_method) == "prod"
-    names = operator_names(fis)
-    for at, rule in enumerate(fis.rules):
-        if not isinstance(rule, CompoundRule):
-            yield rule
-            continue
-        condition = with_not_inward(rewritten(rule.condition, lambda part: part, names))
-        rules = [_as_plain(fis, rule, condition)]
-        takes_roots = fis.type == "sugeno" and any(each and each.power != 1 for each in rule.conclusions)
-        if isinstance(rules[0], CompoundRule) and (fis.agg_method == "max" or adds) and not takes_roots:
-            rules = [_as_plain(fis, rule, each) for each in _alternatives(condition, fis.agg_method)]
-        if any(isinstance(each, CompoundRule) for each in rules):
-            raise ModelError(
-                f"rule {at + 1} has a compound condition that no plain rules equal: splitting needs max for both OR"
-                " and aggregation, and each part must name an input only once",
-                ("rules", at),
-            )
-        yield from rules
 
 
 Rules = Iterable[Rule | str] | Rule | str
@@ -206,10 +100,10 @@ class FIS(Definition, Displayable):
         inputs = parts_of(Variable, changes.get("inputs", self.inputs), "inputs")
         outputs = parts_of(Variable, changes.get("outputs", self.outputs), "outputs")
         if "rules" not in changes:
-            rules = renumbered(self.rules, self.inputs, inputs, is_output=False)
-            changes["rules"] = renumbered(rules, self.outputs, outputs, is_output=True)
+            rules = _renumbered(self.rules, self.inputs, inputs, is_output=False)
+            changes["rules"] = _renumbered(rules, self.outputs, outputs, is_output=True)
         shapes = (term.shape for output in outputs for term in output.terms)
-        if not stay(self.inputs, inputs) and outputs == self.outputs and "linear" in shapes:
+        if not _keep_positions(self.inputs, inputs) and outputs == self.outputs and "linear" in shapes:
             raise ModelError("linear terms list their coefficients in the inputs' order: give outputs= to match")
         return replaced(self, changes | {"inputs": inputs, "outputs": outputs})
 
@@ -224,14 +118,14 @@ class FIS(Definition, Displayable):
             replaced(each, {"terms": [widened(term) if term.shape == "linear" else term for term in each.terms]})
             for each in self.outputs
         ]
-        return self._grown(self.inputs + _one_variable(variable, "with_input"), tuple(outputs))
+        return self._with_variables(self.inputs + _one_variable(variable, "with_input"), tuple(outputs))
 
     def with_output(self, variable: Variable) -> "FIS":
         """A new system with one more output, last. The rules leave it out."""
-        return self._grown(self.inputs, self.outputs + _one_variable(variable, "with_output"))
+        return self._with_variables(self.inputs, self.outputs + _one_variable(variable, "with_output"))
 
-    def _grown(self, inputs: tuple[Variable, ...], outputs: tuple[Variable, ...]) -> "FIS":
-        reduction = self.type_reduction or default_reduction(inputs + outputs)
+    def _with_variables(self, inputs: tuple[Variable, ...], outputs: tuple[Variable, ...]) -> "FIS":
+        reduction = self.type_reduction or _default_reduction(inputs + outputs)
         return self.replace(inputs=inputs, outputs=outputs, type_reduction=reduction)
 
     def with_rules(self, rules: Rules) -> "FIS":
@@ -240,7 +134,7 @@ class FIS(Definition, Displayable):
 
     def with_plain_rules(self) -> "FIS":
         """The same system with each compound rule split into rules that fit MATLAB's rule matrix, if that is exact."""
-        return self.replace(rules=list(plain_rules(self)))
+        return self.replace(rules=list(_plain_rules(self)))
 
     def with_variable(self, variable: str | int, /, **changes: Any) -> "FIS":
         """A new system with one variable's name, range, terms or other fields changed.
@@ -270,8 +164,8 @@ class FIS(Definition, Displayable):
         A shape is f(x, params), an operator f(a, b) element by element, a defuzzifier f(points, degrees) for
         one row, a type reducer f(points, upper, lower) -> (left, right) for one row. All take arrays.
         """
-        for name in functions.keys() - self.functions.keys():
-            raise ModelError(f"the system names no function {name!r}; it names: {listing(self.functions)}")
+        if unknown := functions.keys() - self.functions.keys():
+            raise ModelError(f"the system names no function {min(unknown)!r}; it names: {listing(self.functions)}")
         return self.replace(functions={**self.functions, **functions})
 
     def rule_texts(self, symbols: bool = False) -> list[str]:
@@ -323,7 +217,7 @@ def _one_variable(given: object, method: str) -> tuple[Variable, ...]:
     return parts_of(Variable, [given], method)
 
 
-def default_reduction(variables: Iterable[Variable]) -> str | None:
+def _default_reduction(variables: Iterable[Variable]) -> str | None:
     """The type reduction of a system that names none: MATLAB's default if any term is type-2."""
     return "karnikmendel" if any(term.lower_lag for variable in variables for term in variable.terms) else None
 
@@ -347,9 +241,6 @@ def require_system(fis: object) -> None:
         raise ModelError(f"expected a fuzzy system as the first argument, found {found}: fistool.read(path) gives one")
 
 
-# `mamdani` and `sugeno`: a new system with MATLAB's default methods.
-
-
 def mamdani(inputs: Iterable[Variable] = (), outputs: Iterable[Variable] = (), rules: Rules = (), **fields: Any) -> FIS:
     """A Mamdani system with MATLAB's defaults: min, max, min, max, centroid. Keywords set fields of FIS."""
     return _build("mamdani", inputs, outputs, rules, ("min", "max", "min", "max", "centroid"), fields)
@@ -365,10 +256,130 @@ def _build(kind: str, inputs: Any, outputs: Any, rules: Any, methods: tuple[str,
     defaults: dict[str, Any] = dict(zip(METHOD_FIELDS, methods, strict=True))
     defaults |= {
         "name": "fis",
-        "type_reduction": default_reduction(inputs + outputs),
+        "type_reduction": _default_reduction(inputs + outputs),
         "functions": {},
         "sampling": None,
     }
-    for name in fields.keys() - defaults.keys():
-        raise ModelError(f"{kind}() has no option {name!r}{suggestion(name, defaults)}")
+    if unknown := fields.keys() - defaults.keys():
+        raise ModelError(f"{kind}() has no option {min(unknown)!r}{suggestion(min(unknown), defaults)}")
     return FIS(type=kind, inputs=inputs, outputs=outputs, rules=rules, **defaults | fields)
+
+
+# Rules hold numbers, so they are renumbered when variables or terms change places.
+
+Parts = Sequence[Term] | Sequence[Variable]
+
+
+def _name_keys(parts: Parts) -> list[tuple[str, int]]:
+    """Each name with the number of its occurrence, since names may repeat."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for part in parts:
+        seen[part.name] += 1
+        keys.append((part.name, seen[part.name]))
+    return keys
+
+
+def new_positions(old: Parts, new: Parts) -> list[int | None]:
+    """The position of each old part among the new ones, or None if it is gone.
+
+    Parts are matched by name. If no name has moved, or only one name differs, a new name is taken for a renaming.
+    """
+    now = {key: at for at, key in enumerate(_name_keys(new))}
+    found = [now.get(key) for key in _name_keys(old)]
+    one_renamed = len(old) == len(new) and sum(old[at].name != new[at].name for at in range(len(old))) == 1
+    if one_renamed or all(place in (at, None) for at, place in enumerate(found)):
+        return [at if at < len(new) else None for at in range(len(old))]
+    return found
+
+
+def _keep_positions(old: Parts, new: Parts) -> bool:
+    """Whether every old part keeps its position. The first test is the quick one, as most edits change no name."""
+    return [part.name for part in old] == [part.name for part in new] or new_positions(old, new) == list(
+        range(len(old))
+    )
+
+
+def _renumbered(
+    rules: Sequence[Rule], old: Sequence[Variable], new: Sequence[Variable], *, is_output: bool
+) -> Sequence[Rule]:
+    """The rules, renumbered so that their conditions or conclusions say the same about the new variables."""
+    if (
+        len(old) == len(new)
+        and _keep_positions(old, new)
+        and all(_keep_positions(a.terms, b.terms) for a, b in zip(old, new, strict=True))
+    ):
+        return rules
+    columns = new_positions(old, new)
+    terms = [
+        new_positions(each.terms, () if at is None else new[at].terms) for each, at in zip(old, columns, strict=True)
+    ]
+
+    def moved(number: int, statement: tuple[int, Clause]) -> Statement:
+        at, clause = statement
+        column, place = columns[at], terms[at][clause.term]
+        if column is None or place is None:
+            gone = f"term {excerpt(old[at].terms[clause.term].name)} of {excerpt(old[at].name)}"
+            raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
+        return Statement(column, clause._replace(term=place))
+
+    def renumber(number: int, rule: Rule) -> Rule:
+        if isinstance(rule, CompoundRule) and not is_output:
+            return rule.replace(condition=with_statements(rule.condition, partial(moved, number)))
+        clauses = rule.conclusions if is_output else rule.conditions
+        row = dict(moved(number, (at, clause)) for at, clause in enumerate(clauses) if clause)
+        return rule.replace(**{"consequent" if is_output else "antecedent": list(map(row.get, range(len(new))))})
+
+    return [renumber(number, rule) for number, rule in enumerate(rules, 1)]
+
+
+# Splitting compound rules into plain ones that give the same outputs.
+
+
+def operator_names(fis: FIS) -> dict[str, str]:
+    """A map from "and", "or" and each operator's name to the usual name of the operator that it stands for."""
+    own = {"and": fis.and_method, "or": fis.or_method}
+    return {word: usual_name(own.get(word, word)) for word in (*own, *OPERATORS)}
+
+
+def _alternatives(condition: Condition, join: str) -> list[Condition]:
+    """Split a condition into parts that `join` combines to it. All operators distribute over max, prod over sum."""
+    if not isinstance(condition, Compound) or condition.operation not in OPERATORS:
+        return [condition]
+    choices = [_alternatives(part, join) for part in condition.parts]
+    if condition.operation == join:
+        return [each for choice in choices for each in choice]
+    if (join != "max" and condition.operation != "prod") or prod(map(len, choices)) > limits.MAX_CONDITION_PARTS:
+        return [condition]
+    return [joined(condition.operation, parts) for parts in product(*choices)]
+
+
+def _as_plain(fis: FIS, rule: Rule, condition: Condition) -> Rule:
+    if isinstance(condition, Compound):
+        names = {usual_name(fis.or_method): "or", usual_name(fis.and_method): "and"}
+        parts = tuple(dict.fromkeys(condition.parts)) if condition.operation in ("min", "max") else condition.parts
+        if condition.operation in names:
+            condition = joined(names[condition.operation], parts)
+    return rule_with(condition, rule.conclusions, rule.weight, len(fis.inputs))
+
+
+def _plain_rules(fis: FIS) -> Iterator[Rule]:
+    """The system's rules, with each compound one split. Raises where that would change the outputs."""
+    adds = fis.agg_method == "sum" and usual_name(fis.imp_method) == "prod"
+    names = operator_names(fis)
+    for at, rule in enumerate(fis.rules):
+        if not isinstance(rule, CompoundRule):
+            yield rule
+            continue
+        condition = with_not_inward(rewritten(rule.condition, lambda part: part, names))
+        rules = [_as_plain(fis, rule, condition)]
+        takes_roots = fis.type == "sugeno" and any(each and each.power != 1 for each in rule.conclusions)
+        if isinstance(rules[0], CompoundRule) and (fis.agg_method == "max" or adds) and not takes_roots:
+            rules = [_as_plain(fis, rule, each) for each in _alternatives(condition, fis.agg_method)]
+        if any(isinstance(each, CompoundRule) for each in rules):
+            raise ModelError(
+                f"rule {at + 1} has a compound condition that no plain rules equal: splitting needs max for both OR"
+                " and aggregation, and each part must name an input only once",
+                ("rules", at),
+            )
+        yield from rules

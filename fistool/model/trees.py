@@ -13,30 +13,29 @@ from fistool.limits import MAX_MEMBERS
 from fistool.model import display
 from fistool.model.definition import HasVariables
 from fistool.model.parts import Variable
-from fistool.model.system import FIS, places, require_complete, require_system
+from fistool.model.system import FIS, new_positions, require_complete, require_system
 from fistool.model.values import find, require_name
 from fistool.model.wiring import Port, Wiring
 
-# The names of the members' inputs and outputs in a tree.
-
 
 def all_ports(systems: Sequence[FIS], is_output: bool) -> Iterator[Port]:
+    """The ports of all the members' outputs, or of all their inputs."""
     for member, system in enumerate(systems):
         yield from (Port(member, is_output, at) for at in range(len(system.outputs if is_output else system.inputs)))
 
 
-def _side(systems: Sequence[FIS], port: Port) -> tuple[Variable, ...]:
+def _variables_on_side(systems: Sequence[FIS], port: Port) -> tuple[Variable, ...]:
     return systems[port.member].outputs if port.is_output else systems[port.member].inputs
 
 
 def port_variable(systems: Sequence[FIS], port: Port) -> Variable:
-    return _side(systems, port)[port.variable]
+    return _variables_on_side(systems, port)[port.variable]
 
 
 def port_label(systems: Sequence[FIS], port: Port) -> str:
     """The name "member/variable", or "member/#2" where the member repeats the variable's name."""
     name = port_variable(systems, port).name
-    is_repeated = sum(variable.name == name for variable in _side(systems, port)) > 1
+    is_repeated = sum(variable.name == name for variable in _variables_on_side(systems, port)) > 1
     return f"{systems[port.member].name}/{f'#{port.variable + 1}' if is_repeated else name}"
 
 
@@ -45,7 +44,7 @@ class PortNames:
 
     def __init__(self, systems: Sequence[FIS]) -> None:
         self._systems = systems
-        #: By (side, how good the match is, name): a full name beats a bare one.
+        #: By (is_output, rank, spelling). A full name ranks before a bare one, and exact case before any case.
         self._named: dict[tuple[bool, int, str], list[Port]] = defaultdict(list)
         for port in (*all_ports(systems, True), *all_ports(systems, False)):
             member, name = systems[port.member].name, port_variable(systems, port).name
@@ -131,7 +130,7 @@ class Tree(HasVariables, Displayable):
         require_system(system)
         old = self.member(name)
         at = [each.name for each in self.systems].index(old.name)
-        moves = places(old.inputs, system.inputs), places(old.outputs, system.outputs)
+        moves = new_positions(old.inputs, system.inputs), new_positions(old.outputs, system.outputs)
 
         def moved(port: Port) -> Port:
             place = moves[port.is_output][port.variable] if port.member == at else port.variable
@@ -147,8 +146,8 @@ class Tree(HasVariables, Displayable):
     def with_functions(self, **functions: Callable[..., Any]) -> "Tree":
         """A new tree with Python functions for the user-defined names, in every member that has them."""
         named = dict.fromkeys(name for member in self.systems for name in member.functions)
-        for name in functions.keys() - named:
-            raise ModelError(f"the tree names no function {name!r}; it names: {listing(named)}")
+        if unknown := functions.keys() - named:
+            raise ModelError(f"the tree names no function {min(unknown)!r}; it names: {listing(named)}")
         return self.with_systems(
             member.with_functions(**{name: functions[name] for name in member.functions if name in functions})
             for member in self.systems
@@ -158,7 +157,7 @@ class Tree(HasVariables, Displayable):
         return display.tree_page(self, [(self.label(a), self.label(b)) for a, b in self.connections])
 
 
-#: Whatever can be evaluated.
+#: A single system or a tree.
 System = FIS | Tree
 
 
@@ -184,23 +183,24 @@ def tree(
     names = PortNames(members)
     if isinstance(connections, Mapping):
         connections = connections.items()
-    pairs = (
-        _by_equal_names(members) if connections is None else [_connection(names, each) for each in _listed(connections)]
-    )
+    if connections is None:
+        pairs = _by_equal_names(members)
+    else:
+        pairs = [_connection(names, each) for each in _as_tuple(connections)]
     if outputs is None:
         feeding = {source for source, _ in pairs}
         exposed = [port for port in all_ports(members, True) if port not in feeding]
     else:
-        exposed = [names.find(each, True) for each in _listed(outputs)]
+        exposed = [names.find(each, True) for each in _as_tuple(outputs)]
     return Tree(name, members, tuple(pairs), tuple(exposed))
 
 
-def _listed(given: Any) -> tuple[Any, ...]:
+def _as_tuple(given: Any) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str | Port) else (given,)
 
 
 def _members(systems: Any) -> tuple[FIS, ...]:
-    members = _listed(systems)
+    members = _as_tuple(systems)
     if not 0 < len(members) <= MAX_MEMBERS:
         raise ModelError(f"expected from 1 to the limit of {MAX_MEMBERS:,} members, found {len(members):,}")
     for member in members:
@@ -243,7 +243,7 @@ def _by_equal_names(systems: Sequence[FIS]) -> list[Connection]:
         if len(feeders) > 1:
             sources = listing(port_label(systems, port) for port in feeders)
             raise ModelError(f"{excerpt(port_label(systems, target))} could be fed by {sources}: give the connections")
-        source = next(iter(feeders or [port for port in alike if not port.is_output]))
+        source = feeders[0] if feeders else next(port for port in alike if not port.is_output)
         if source.member != target.member:
             pairs.append((source, target))
     return pairs
@@ -283,6 +283,7 @@ def _wiring(tree: Tree) -> Wiring:
 
 
 def _variables(tree: Tree) -> list[tuple[Variable, ...]]:
+    """The tree's inputs and its outputs, each under its full name if its bare name is ambiguous."""
     sides = tree.wiring.ports[: tree.wiring.input_count], tree.exposed
     uses = Counter(port_variable(tree.systems, port).name.casefold() for side in sides for port in side)
 

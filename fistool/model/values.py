@@ -1,4 +1,4 @@
-"""What the model's immutable classes share: refusing a change, making a changed copy, and keeping derived results."""
+"""Numbers and names in a system: checking them, finding them and writing them. Also the base of immutable values."""
 
 import dataclasses
 import keyword
@@ -11,11 +11,9 @@ from typing import Any, TypeVar
 
 from fistool.errors import ModelError, excerpt, listing, suggestion
 
-# The numbers of a system: checking those that a user gives, and spelling them so that they read back exactly.
-
 
 def finite_numbers(values: Any, what: str) -> tuple[float, ...]:
-    """One number or several, as a tuple. `what` names them in the message if they are anything else."""
+    """One number or several, as a tuple of finite floats. `what` names them in the error for anything else."""
     try:
         if isinstance(values, (str, bytes)):
             raise TypeError
@@ -37,10 +35,7 @@ def vector_text(values: Iterable[float]) -> str:
     return f"[{' '.join(map(repr, map(float, values)))}]".replace(".0 ", " ").replace(".0]", "]")
 
 
-# Which names a system may hold, and finding a variable, a term or a member by its name.
-
-
-#: What would end a line of a file, or cannot be encoded.
+#: The characters that would end a line of a file, or that cannot be encoded.
 UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
 
@@ -55,9 +50,9 @@ def find(key: str | int, names: Sequence[str], what: str) -> int:
         if key in range(1, len(names) + 1):
             return int(key) - 1
         raise ModelError(f"there is no {what} number {excerpt(key)}: they run from 1 to {len(names)}")
-    found = [at for at, name in enumerate(names) if name == key] or [
-        at for at, name in enumerate(names) if name.casefold() == key.casefold()
-    ]
+    found = [at for at, name in enumerate(names) if name == key]
+    if not found:
+        found = [at for at, name in enumerate(names) if name.casefold() == key.casefold()]
     if len(found) > 1:
         numbers = " or ".join(f"#{at + 1}" for at in found[:5])
         raise ModelError(f"more than one {what} is called {excerpt(key)}: give its number, {numbers}")
@@ -70,44 +65,51 @@ _LONGEST_IDENTIFIER = 40
 
 
 def identifier(name: str, fallback: str) -> str:
-    """Lower-case ASCII letters, digits and single underscores, starting with a letter."""
+    """The name in lower-case ASCII letters, digits and single underscores, starting with a letter."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     word = "_".join(re.findall("[a-z0-9]+", letters))[:_LONGEST_IDENTIFIER].rstrip("_")
     return word if word[:1].isalpha() else f"{fallback}_{word}".rstrip("_")
 
 
-def identifiers(names: Iterable[str], fallback: str, reserved: Collection[str] = ()) -> list[str]:
-    """A different identifier for each name. One that is taken gets its position, from 1."""
+def identifiers(
+    names: Iterable[str],
+    fallback: str,
+    reserved: Collection[str] = (),
+    spell: Callable[[str, str], str] = identifier,
+) -> list[str]:
+    """An identifier for each name, made by `spell`. They differ from each other and from `reserved` in any letter case.
+
+    An identifier that is already taken gets its position, counted from 1, as a suffix.
+    """
     taken, words = set(reserved), []
     for position, name in enumerate(names, 1):
-        word = identifier(name, f"{fallback}{position}")
-        while word in taken:
+        word = spell(name, f"{fallback}{position}")
+        while word.lower() in taken:
             word += f"_{position}"
-        taken.add(word)
+        taken.add(word.lower())
         words.append(word)
     return words
 
 
 def python_arguments(names: Iterable[str], reserved: Collection[str]) -> list[str]:
-    """Each name as it stands if Python takes it for an argument, and otherwise an identifier made from it."""
+    """Each name itself if Python accepts it as an argument, and otherwise an identifier made from it."""
     names = list(names)
     taken = {*reserved, *keyword.kwlist}
-    plain = [re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and name not in taken for name in names]
-    made = identifiers(names, "x", taken | set(names))
-    seen: set[str] = set()
+    arguments = identifiers(names, "x", taken | set(names))
     for at, name in enumerate(names):
-        if plain[at] and name not in seen:
-            made[at] = name
-        seen.add(name)
-    return made
+        if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and name not in taken:
+            arguments[at] = name
+            taken.add(name)
+    return arguments
 
 
 T = TypeVar("T")
 
 
 def require_fields(value: object, changes: Mapping[str, Any], fields: Collection[str]) -> None:
-    for name in changes.keys() - fields:
-        kind = type(value).__name__
+    """Refuse a change to a field that the value does not have."""
+    if unknown := changes.keys() - fields:
+        name, kind = min(unknown), type(value).__name__
         raise ModelError(f"{kind} has no field {name!r}{suggestion(name, fields)}; it has {listing(fields)}")
 
 
@@ -117,20 +119,26 @@ def replaced(value: Any, changes: Mapping[str, Any]) -> Any:
     return dataclasses.replace(value, **changes)
 
 
-class Unchanging:
-    """A value that never changes, and so can keep what is worked out from it."""
+_CACHE_SIZE = 32
+
+
+class Immutable:
+    """A value that never changes, and so can cache what is computed from it."""
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`build(self, *arguments)`, worked out once."""
+        """The cached result of `build(self, *arguments)`. A full cache is emptied, so its memory stays bounded."""
         try:
-            return self._derived[build, arguments]
+            return self._cache[build, arguments]
         except KeyError:
             pass
-        return self._derived.setdefault((build, arguments), build(self, *arguments))
+        result = build(self, *arguments)
+        if len(self._cache) >= _CACHE_SIZE:
+            self._cache.clear()
+        return self._cache.setdefault((build, arguments), result)
 
     @cached_property
-    def _derived(self) -> dict[Any, Any]:
+    def _cache(self) -> dict[Any, Any]:
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
+        return {name: value for name, value in vars(self).items() if name != "_cache"}

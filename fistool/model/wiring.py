@@ -29,6 +29,7 @@ class Wiring(NamedTuple):
 
     @classmethod
     def alone(cls, inputs: int, outputs: int) -> "Wiring":
+        """The wiring of a single system with these numbers of inputs and outputs."""
         ports = [Port(0, False, at) for at in range(inputs)] + [Port(0, True, at) for at in range(outputs)]
         return cls(tuple(ports), (tuple(range(inputs)),), (0,), tuple(range(inputs, inputs + outputs)))
 

@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -18,6 +19,17 @@ def test_a_system_is_a_value(tipper):
         tipper.name = "other"
     with pytest.raises(dataclasses.FrozenInstanceError):
         tipper.inputs[0].terms[0].params = (2, 0)
+
+
+def test_what_a_system_caches_is_bounded(tipper):
+    def marker(system, number):
+        return np.array([number])
+
+    first = weakref.ref(tipper.derived(marker, 0))
+    assert tipper.derived(marker, 0) is first()
+    for number in range(1, 100):
+        tipper.derived(marker, number)
+    assert first() is None
 
 
 def test_parts_take_arrays_and_lists():
