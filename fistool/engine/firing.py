@@ -46,7 +46,7 @@ def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
     if shape in EVERY_SHAPE:
         return EVERY_SHAPE[shape].degrees(x, *params)
     if shape == shapes.POLYLINE:
-        return shapes.degrees(x, params)
+        return shapes.polyline_degrees(x, params)
     return call_user(fis, shape, x.shape, x, params)
 
 
