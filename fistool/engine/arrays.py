@@ -1,4 +1,7 @@
-"""Array steps that the stages share. Every array has one column per row of data."""
+"""What the engine's stages share: fast array operations, threads, and calls of user-defined functions.
+
+Every array has one column for each row of data.
+"""
 
 import math
 import os
@@ -25,7 +28,7 @@ Mask = NDArray[np.bool_]
 FEW_COLUMNS = 48
 
 #: Numbers in a cache line.
-LINE = 8
+_CACHE_LINE = 8
 
 #: OpenBLAS keeps a product of fewer multiplications on the calling thread.
 _SERIAL_PRODUCT = 2**18
@@ -49,7 +52,7 @@ def selection(indices: Sequence[int] | Indices) -> slice | Indices:
 
 
 class Workspace(threading.local):
-    """One allocation from which a block's arrays are cut, again for each tile.
+    """An arena: one allocation from which a block's temporary arrays are taken, and which each tile uses again.
 
     Many large arrays, allocated and freed in turn, would be handed back to the operating system and faulted in anew,
     which takes longer than computing them.
@@ -61,7 +64,7 @@ class Workspace(threading.local):
     def of(self, cells: int) -> Iterator[None]:
         """No array from `aligned` may outlive the context. Those that do not fit are allocated singly."""
         outer = self.room, self.used
-        self.room, self.used = _on_a_line(cells), 0
+        self.room, self.used = _cache_aligned(cells), 0
         try:
             yield
         finally:
@@ -71,9 +74,9 @@ class Workspace(threading.local):
 workspace = Workspace()
 
 
-def _on_a_line(size: int) -> Array:
-    room = np.empty(size + LINE)
-    start = -room.ctypes.data // room.itemsize % LINE
+def _cache_aligned(size: int) -> Array:
+    room = np.empty(size + _CACHE_LINE)
+    start = -room.ctypes.data // room.itemsize % _CACHE_LINE
     return room[start : start + size]
 
 
@@ -83,12 +86,13 @@ def aligned(*shape: int) -> Array:
         return np.empty(shape)
     start, size = workspace.used, math.prod(shape)
     if start + size > len(workspace.room):
-        return _on_a_line(size).reshape(shape)
-    workspace.used = start + size + -size % LINE
+        return _cache_aligned(size).reshape(shape)
+    workspace.used = start + size + -size % _CACHE_LINE
     return workspace.room[start : start + size].reshape(shape)
 
 
 def pick(array: Array, rows: slice | Indices) -> Array:
+    """array[rows], with any copy made in the workspace."""
     if isinstance(rows, slice):
         return array[rows]
     return array.take(rows, axis=0, out=aligned(len(rows), array.shape[1]), mode="clip")  # "raise" would buffer
@@ -96,8 +100,9 @@ def pick(array: Array, rows: slice | Indices) -> Array:
 
 def spans(count: int, pieces: int) -> list[slice]:
     """Up to this many near equal parts of range(count), each starting on a cache line where there is room."""
-    step = -(-count // pieces)
-    step += -step % LINE if step > LINE else 0
+    step = math.ceil(count / pieces)
+    if step > _CACHE_LINE:
+        step += -step % _CACHE_LINE
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
@@ -105,7 +110,9 @@ def product(matrix: Array, columns: Array) -> Array:
     """matrix @ columns, in pieces so small that BLAS starts no threads to compete with ours."""
     count = columns.shape[1]
     by_rows = len(matrix) <= 2  # BLAS would spend most of its time repacking the columns
-    step = max(LINE, (_SERIAL_ROW_PRODUCT if by_rows else _SERIAL_PRODUCT) // matrix.size // LINE * LINE)
+    step = max(
+        _CACHE_LINE, (_SERIAL_ROW_PRODUCT if by_rows else _SERIAL_PRODUCT) // matrix.size // _CACHE_LINE * _CACHE_LINE
+    )
     if count <= step:
         return matrix @ columns
     result = aligned(len(matrix), count)
@@ -144,8 +151,7 @@ def accumulate(array: Array) -> Array:
 # Spreading blocks of rows over threads.
 
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+_Value = TypeVar("_Value")
 
 #: NumPy's short calls contend for the interpreter lock, so more threads than this stop helping.
 _MOST_DEFAULT_THREADS = 8
@@ -156,9 +162,9 @@ def default_threads() -> int:
     return min(available, _MOST_DEFAULT_THREADS)
 
 
-def _finished(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+def _run_now(work: Callable[..., _Value], *arguments: Any) -> Future[_Value]:
     """Do the work in the calling thread, and give its result or its error as a future."""
-    future: Future[Result] = Future()
+    future: Future[_Value] = Future()
     try:
         future.set_result(work(*arguments))
     except Exception as error:
@@ -169,11 +175,11 @@ def _finished(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
 class _Pool(ThreadPoolExecutor):
     """Python shuts every pool down when the main thread ends. A thread that outlives it then does its own work."""
 
-    def submit(self, work: Callable[..., Result], /, *arguments: Any) -> Future[Result]:  # type: ignore[override]
+    def submit(self, work: Callable[..., _Value], /, *arguments: Any) -> Future[_Value]:  # type: ignore[override]
         try:
             return super().submit(work, *arguments)
         except RuntimeError:
-            return _finished(work, *arguments)
+            return _run_now(work, *arguments)
 
 
 @lru_cache(maxsize=4)
@@ -186,27 +192,27 @@ if hasattr(os, "register_at_fork"):  # a forked process inherits the pools witho
     os.register_at_fork(after_in_child=pool_of.cache_clear)
 
 
-def over_blocks(work: Callable[[slice], Result], count: int, longest: int, threads: int) -> list[Result]:
-    """`work` for each block of this many rows, with as many blocks for every thread."""
+def over_blocks(work: Callable[[slice], _Value], count: int, longest: int, threads: int) -> list[_Value]:
+    """The results of `work` on `count` rows in blocks of at most `longest`, equally many for each thread."""
     if count <= longest and threads == 1:
         return [work(slice(0, count))] if count else []
-    return on_threads(work, spans(count, -(-count // (longest * threads)) * threads), threads)
+    return _on_threads(work, spans(count, math.ceil(count / (longest * threads)) * threads), threads)
 
 
-def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    """The results in order, or the first item's error.
+def _on_threads(work: Callable[[slice], _Value], blocks: Sequence[slice], threads: int) -> list[_Value]:
+    """The results in order, or the first block's error.
 
     The calling thread works too. If it only waited, two new threads would often start out sharing one core.
     """
-    if min(threads, len(items)) < 2:
-        return list(map(work, items))
+    if min(threads, len(blocks)) < 2:
+        return list(map(work, blocks))
     pool = pool_of(threads - 1)
-    futures = [pool.submit(work, item) for item in items[1:]]
+    futures = [pool.submit(work, block) for block in blocks[1:]]
     try:
-        first = work(items[0])
-        for at, item in enumerate(items[1:]):
+        first = work(blocks[0])
+        for at, block in enumerate(blocks[1:]):
             if futures[at].cancel():
-                futures[at] = _finished(work, item)
+                futures[at] = _run_now(work, block)
                 if futures[at].exception():
                     break
         return [first, *(future.result() for future in futures)]
@@ -224,7 +230,7 @@ def user_defined(fis: FIS) -> list[str]:
     return [name for name in fis.functions if name in used]
 
 
-def _missing(names: list[str]) -> ModelError:
+def _missing_function_error(names: list[str]) -> ModelError:
     return ModelError(
         f"the system needs the user-defined function {listing(names)}{suggestion(names[0], BUILT_IN_NAMES)},"
         f" which only its author has: put a built-in one in its place, or supply it in Python with"
@@ -234,7 +240,7 @@ def _missing(names: list[str]) -> ModelError:
 
 def require_functions(fis: FIS) -> None:
     if missing := [name for name in user_defined(fis) if fis.functions[name] is None]:
-        raise _missing(missing)
+        raise _missing_function_error(missing)
 
 
 def require_built_in(system: System) -> None:
@@ -249,7 +255,7 @@ def call_user(fis: FIS, name: str, shape: tuple[int, ...], *arguments: Any) -> A
     """A user's function, with its answer checked. Arguments are copied, so that it may change them."""
     function: Callable[..., Any] | None = fis.functions[name]
     if function is None:
-        raise _missing([name])
+        raise _missing_function_error([name])
     answer = function(*(np.array(argument) for argument in arguments))
     try:
         if answer is not None:
@@ -260,6 +266,7 @@ def call_user(fis: FIS, name: str, shape: tuple[int, ...], *arguments: Any) -> A
 
 
 def combiner(fis: FIS, name: str) -> Combine:
+    """The binary operator of this name, built in or user-defined, as a function that takes `out`."""
     if name in OPERATORS:
         return OPERATORS[name].combine
 

@@ -1,8 +1,12 @@
-"""Running the engine over many rows: blocks, threads, and what to do with rows that have no plain answer."""
+"""The array engine: one system's stages joined, and run over many rows in blocks and on threads.
 
+It also applies the options for rows that are missing, out of range or fire no rule.
+"""
+
+import math
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,9 +28,6 @@ from fistool.model import FIS, Array, System, Variable
 from fistool.model.system import require_system
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import vector_text
-
-# The array engine's stages, joined: from a block of rows to a system's raw outputs.
-
 
 # A block is long, to spread the cost of scikit-fuzzy's calls. The stages after them are wider, and take it in
 # tiles that stay in the processor's cache.
@@ -56,36 +57,44 @@ class Engine:
         self._input_bounds, self._output_bounds = _bounds(fis.inputs, input_ranges), _bounds(fis.outputs, output_ranges)
 
         #: The last stage of each output.
-        self.outputs: list
-        parts = [(structure, numbers, at, firing) for at in range(len(fis.outputs))]
-        if fis.defuzz_method == "cogs":
-            self.outputs = [SingletonOutput(*each) for each in parts]
-        elif fis.type == "sugeno":
-            self.outputs = [(Type2Sugeno if fis.is_type2 else SugenoOutput)(*each) for each in parts]
-        else:
-            self.outputs = [(Type2Mamdani if fis.is_type2 else MamdaniOutput)(*each, samples) for each in parts]
+        self.outputs: list = []
+        for at in range(len(fis.outputs)):
+            if fis.defuzz_method == "cogs":
+                stage: Any = SingletonOutput(structure, numbers, at, firing)
+            elif fis.type == "sugeno":
+                stage = (Type2Sugeno if fis.is_type2 else SugenoOutput)(structure, numbers, at, firing)
+            else:
+                stage = (Type2Mamdani if fis.is_type2 else MamdaniOutput)(structure, numbers, at, firing, samples)
+            self.outputs.append(stage)
 
         #: About how many numbers one row needs at the widest stage.
         self.width = max(firing.widest, len(fis.rules), *(stage.width for stage in self.outputs))
-        sums = sum(stage.width for stage in self.outputs) * firing.last_literals
-        can_factor = all(isinstance(stage, SugenoOutput) and not stage.is_hedged for stage in self.outputs)
-        self._factored = can_factor and not self.radial and 0 < sums <= firing.count
-        # About how many numbers a row takes in the workspace: for its block's literals, and in its tile.
-        derived, bounds = len(structure.inputs.derived), len(self.banks)
-        self._literal_cells = 0 if self.radial else bounds * (self.bank.count * (2 if derived else 1) + derived)
-        last_stage = 2 * bounds * max(stage.width for stage in self.outputs) + len(fis.rules) * (fis.type == "mamdani")
-        self._tile_cells = bounds * firing.cells + last_stage
-        if self._factored:
-            self._tile_cells = 4 * max(sums, self.width // firing.last_literals)
-        self._tile_rows = max(4, _TILE_CELLS // max(self._tile_cells, 2 * self.width * (not self._factored)))
-        long_calls = fis.type == "sugeno" and not fis.is_type2 and all(group.broadcasts for group in self.bank.groups)
-        cells = _THREADED_CELLS if long_calls else _THREADED_CELLS_IN_SHORT_CALLS
+        self._choose_tile_size()
+        has_long_calls = fis.type == "sugeno" and not fis.is_type2 and all(each.broadcasts for each in self.bank.groups)
+        cells = _THREADED_CELLS if has_long_calls else _THREADED_CELLS_IN_SHORT_CALLS
         cells_a_row = self.width + self.bank.count * (1 if self.radial else 4)
-        #: From this many rows, threads pay.
+        #: Threads save time from this many rows.
         self.threaded_rows = min(_ALWAYS_THREADED_ROWS, max(64, cells // cells_a_row))
 
+    def _choose_tile_size(self) -> None:
+        """Estimate how many numbers of the workspace a row takes, for its literals and in its tile."""
+        firing, bounds, derived = self.firing, len(self.banks), len(self.structure.inputs.derived)
+        self._literal_cells = 0 if self.radial else bounds * (self.bank.count * (2 if derived else 1) + derived)
+        sums = sum(stage.width for stage in self.outputs) * firing.last_literals
+        can_factor = all(isinstance(stage, SugenoOutput) and not stage.is_hedged for stage in self.outputs)
+        #: Whether the last input's degrees multiply the sums over the rules, which is cheaper for a grid of rules.
+        self._factored = can_factor and not self.radial and 0 < sums <= firing.count
+        if self._factored:
+            self._tile_cells = widest = 4 * max(sums, self.width // firing.last_literals)
+        else:
+            self._tile_cells = bounds * (firing.cells + 2 * max(stage.width for stage in self.outputs))
+            if self.structure.fis.type == "mamdani":
+                self._tile_cells += len(firing.weights)
+            widest = max(self._tile_cells, 2 * self.width)
+        self._tile_rows = max(4, _TILE_CELLS // widest)
+
     def literals(self, columns: Array) -> list[Array]:
-        """(literals, rows) for each bound."""
+        """The literals' degrees, (literals, rows), for each bound."""
         structure, columns = self.structure, self.clipped(columns)
         return literal_degrees(structure.inputs, [bank.degrees(columns) for bank in self.banks], structure.fis)
 
@@ -99,9 +108,9 @@ class Engine:
         return list(map((self.radial or self.firing).nodes, literals))
 
     def run(self, columns: Array) -> tuple[Array, Array]:
-        """From (inputs, rows): the values (ends, outputs, rows), and (outputs, rows) that is 0 where there is none.
+        """The values (ends, outputs, rows) for (inputs, rows), and a mass (outputs, rows) that is 0 if no rule fires.
 
-        There is one end for type-1, and two for type-2. Silence np.errstate around it.
+        There is one end for type-1, and two for type-2. The caller silences NumPy's warnings.
         """
         columns, rows = self.clipped(columns), columns.shape[1]
         values = np.empty((len(self.banks), len(self.outputs), rows))
@@ -117,7 +126,7 @@ class Engine:
     def _run_tiles(self, columns: Array, values: Array, mass: Array) -> None:
         literals = [columns] if self.radial else self.literals(columns)
         rows, kept = columns.shape[1], workspace.used
-        for tile in spans(rows, -(-rows // self._tile_rows)):
+        for tile in spans(rows, math.ceil(rows / self._tile_rows)):
             nodes = self._nodes([each[:, tile] for each in literals])
             with_nodes = workspace.used
             for at, stage in enumerate(self.outputs):
@@ -216,10 +225,10 @@ class Block(NamedTuple):
         return self.values[0] if len(self.values) == 1 else self.values.mean(axis=0)
 
 
-def admitted(
+def checked_inputs(
     engine: Engine, columns: Array, start: int, options: Options, prefix: str = ""
 ) -> tuple[Array, Mask | None, Mask | None]:
-    """(inputs, rows) as the stages may take them, which of them are missing, and which are out of range.
+    """The inputs after the option `out_of_range`, with masks of those that are missing and those out of range.
 
     A missing value is replaced by the low end of its range. `prefix` stands before a variable's name in a message.
     """
@@ -239,7 +248,7 @@ def admitted(
 
 def _member_block(engine: Engine, columns: Array, start: int, options: Options, prefix: str = "") -> Block:
     fis, unfired, unanswered = engine.structure.fis, None, None
-    columns, missing, outside = admitted(engine, columns, start, options, prefix)
+    columns, missing, outside = checked_inputs(engine, columns, start, options, prefix)
     with np.errstate(all="ignore"):
         values, mass = engine.run(columns)
     if missing is not None and (blank := missing.any(axis=0)).any():
@@ -266,23 +275,20 @@ def member_blocks(pipeline: Pipeline, columns: Array, start: int, options: Optio
     return found
 
 
-def member_inputs(pipeline: Pipeline, columns: Array, start: int, options: Options) -> dict[int, Array]:
-    """Each member's inputs. Nothing is evaluated for a single system, unless a row without a rule is an error."""
-    if isinstance(pipeline.system, FIS) and options.no_rule != "error":
-        return {0: columns}
-    return {member: own for member, (own, _) in member_blocks(pipeline, columns, start, options).items()}
-
-
 def evaluate_block(pipeline: Pipeline, columns: Array, start: int, options: Options) -> Block:
-    """From (inputs, rows). `start` is the first row's number, for messages."""
+    """The results of a system or a tree for (inputs, rows). `start` is the first row's number, for messages."""
     if isinstance(pipeline.system, FIS):
         return _member_block(pipeline.engines[0], columns, start, options)
     blocks = {member: block for member, (_, block) in member_blocks(pipeline, columns, start, options).items()}
     ports = [pipeline.wiring.ports[signal] for signal in pipeline.wiring.outputs]
     ends = np.broadcast_arrays(*(blocks[port.member].values[:, port.variable] for port in ports))
-    _, missing, *others = ([each for each in part if each is not None] for part in zip(*blocks.values(), strict=True))
-    masks = (np.concatenate(part) if part else None for part in others)
-    return Block(np.stack(ends, axis=1), np.isnan(columns) if missing else None, *masks)
+
+    def joined(field: str) -> Mask | None:
+        masks = [getattr(block, field) for block in blocks.values() if getattr(block, field) is not None]
+        return np.concatenate(masks) if masks else None
+
+    missing = None if joined("missing") is None else np.isnan(columns)
+    return Block(np.stack(ends, axis=1), missing, joined("outside"), joined("unfired"), joined("unanswered"))
 
 
 def _rows_with(mask: Mask | None) -> int:
@@ -302,7 +308,8 @@ def for_each_block(fis: System, rows: Rows, options: Options, store: Callable[[s
     threads = 1
     if rows.count >= pipeline.threaded_rows:
         # The user's own functions may not be safe on threads.
-        threads = options.threads or (1 if any(each.functions for each in fis.systems) else default_threads())
+        is_safe = not any(each.functions for each in fis.systems)
+        threads = options.threads or (default_threads() if is_safe else 1)
     return reduce(RowCounts.plus, over_blocks(work, rows.count, pipeline.block_rows, threads) or [RowCounts()])
 
 
@@ -310,8 +317,8 @@ def _missed_term(pipeline: Pipeline) -> str:
     """A concluded term that is 0 at every sample, in words, if there is one."""
     for engine in pipeline.engines:
         for variable, stage in zip(engine.structure.fis.outputs, engine.outputs, strict=True):
-            for term in stage.aggregators[0].missed if isinstance(stage, SampledOutput) else ():
-                return f"{excerpt(variable.terms[term].name)} of {excerpt(variable.name)}"
+            if isinstance(stage, SampledOutput) and (missed := stage.aggregators[0].missed):
+                return f"{excerpt(variable.terms[missed[0]].name)} of {excerpt(variable.name)}"
     return ""
 
 

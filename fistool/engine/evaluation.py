@@ -1,4 +1,4 @@
-"""`evaluate`, `predict` and `diagnose`."""
+"""The public functions that run the array engine: `evaluate`, `predict`, `strengths` and `diagnose`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +9,11 @@ from fistool.data.categories import class_labels, input_categories, output_class
 from fistool.data.frames import labels_of, numeric
 from fistool.data.rows import Rows, as_rows
 from fistool.engine.arrays import CACHED_CELLS, Mask
-from fistool.engine.batch import Block, admitted, evaluate_rows, for_each_block, member_inputs, pipeline_for
+from fistool.engine.batch import Block, checked_inputs, evaluate_rows, for_each_block, member_blocks, pipeline_for
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import counted
-from fistool.model import Array, System
+from fistool.model import Array, System, Tree
 
 
 def evaluate(
@@ -83,9 +83,12 @@ def strengths(fis: System, X: Any, *, lower: bool = False, **options: Any) -> Ar
     step = max(1, CACHED_CELLS // int(starts[-1]))
     for start in range(0, rows.count, step):
         span = slice(start, min(start + step, rows.count))
-        for member, columns in member_inputs(pipeline, rows.columns(span), start, chosen).items():
+        inputs = {0: rows.columns(span)}
+        if isinstance(fis, Tree) or chosen.no_rule == "error":  # only then do the outputs matter
+            inputs = {at: own for at, (own, _) in member_blocks(pipeline, inputs[0], start, chosen).items()}
+        for member, columns in inputs.items():
             engine = pipeline.engines[member]
-            columns, missing, _ = admitted(engine, columns, start, chosen)
+            columns, missing, _ = checked_inputs(engine, columns, start, chosen)
             with np.errstate(all="ignore"):
                 found = engine.firing.strengths(engine.literals(columns)[-1 if lower else 0])
             if missing is not None:

@@ -1,8 +1,7 @@
-"""What `explain` gives: every intermediate value for one row, as fields, as plain data and as text."""
+"""`explain`: every intermediate value for one row, as fields, as plain data and as text."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import repeat
 from textwrap import indent
 from typing import Any, overload
 
@@ -13,7 +12,7 @@ from fistool.data.columns import distinct
 from fistool.data.rows import as_rows
 from fistool.display import TextTable, as_text
 from fistool.engine.arrays import CACHED_CELLS
-from fistool.engine.batch import Engine, admitted, engine_for, evaluate_rows, member_blocks, pipeline_for
+from fistool.engine.batch import Engine, checked_inputs, engine_for, evaluate_rows, member_blocks, pipeline_for
 from fistool.engine.options import Options
 from fistool.engine.outputs import consequent_values, literal_coefficients, literal_roots
 from fistool.engine.plan import plan_for
@@ -60,14 +59,17 @@ class Explanation:
 
     def _vote(self, output: int, codes: Mapping[str, float]) -> dict[str, Any]:
         """The class, each class's share, and the numbers of the rules for it and against it."""
-        names, shares, sides = [*codes, None], dict.fromkeys(codes, 0.0), {"for": list[int](), "against": list[int]()}
-        winner = names[int(class_positions(self.outputs[output], codes))] if self.shares[:, output].any() else None
+        winner = None
+        if self.shares[:, output].any():
+            winner = [*codes, None][int(class_positions(self.outputs[output], codes))]
+        vote: dict[str, Any] = {"class": winner, "shares": dict.fromkeys(codes, 0.0), "for": [], "against": []}
         for at in self.fired:
             if clause := self.fis.rules[at].conclusions[output]:
                 name = self.fis.outputs[output].terms[clause.term].name
-                shares[name] = shares.get(name, 0.0) + float(self.shares[at, output]) * (not clause.negated)
-                sides["for" if (name == winner) != clause.negated else "against"].append(at + 1)
-        return {"class": winner, "shares": shares, **sides}
+                share = 0.0 if clause.negated else float(self.shares[at, output])
+                vote["shares"][name] = vote["shares"].get(name, 0.0) + share
+                vote["for" if (name == winner) != clause.negated else "against"].append(at + 1)
+        return vote
 
     def implied(self, rule: int, output: int = 0, lower: bool = False) -> Array | None:
         """The set that a Mamdani rule contributes, on `points[output]`; None if it says nothing of the output."""
@@ -115,37 +117,44 @@ class Explanation:
 
     def __str__(self) -> str:
         data = self.as_dict()
-        lines = []
+        inputs = []
         for each in data["inputs"]:
             degrees = ", ".join(f"{term['name']} {_bounds(term, 'degree')}" for term in each["terms"])
             value = each["category"] if "category" in each else f"{each['value']:.6g}: {degrees}"
-            lines.append(f"{each['name']} = {value}")
-        lines += ["", f"{len(data['rules']):,} of {counted(len(self.strengths), 'rule')} fired"]
-        table = [["rule", "strength", "share", *(["value"] if self.rule_outputs is not None else []), ""]]
-        for rule in data["rules"]:
-            shares = " / ".join(f"{share:.1%}" for share in rule["shares"].values())
-            values = [" / ".join(f"{value:.6g}" for value in rule["values"].values())] if "values" in rule else []
-            table.append([str(rule["number"]), _bounds(rule, "strength"), shares, *values, rule["text"]])
-        if len(data["outputs"]) == 1 and (vote := data["outputs"][0]).get("class"):
-            sides = ["", *("for" if rule["number"] in vote["for"] else "against" for rule in data["rules"])]
-            table = [[*row[:-1], side, row[-1]] for row, side in zip(table, sides, strict=True)]
-            table[1:] = sorted(table[1:], key=lambda row: row[-2] != "for")
+            inputs.append(f"{each['name']} = {value}")
+        rules = f"{len(data['rules']):,} of {counted(len(self.strengths), 'rule')} fired"
         if data["rules"]:
-            lines.append(as_text([TextTable(table, left=[len(table[0]) - 1])]))
-        lines.append("")
-        for at, each in enumerate(data["outputs"]):
-            note = " (the middle of {:.6g} to {:.6g})".format(*each["interval"]) if "interval" in each else ""
-            if np.isnan(self.inputs).any():
-                note = " (an input is missing)"
-            elif not each["fired"]:
-                missed = self.points is not None and any(self.fis.rules[rule].conclusions[at] for rule in self.fired)
-                note = (
-                    " (the term of each rule that fires misses every sample)"
-                    if missed
-                    else " (no rule gives it a value)"
-                )
-            lines.append(f"{each['name']} = {_answer(each)}{note}")
-        return "\n".join(lines)
+            rules += "\n" + as_text([_rule_table(data["rules"], data["outputs"])])
+        outputs = [f"{each['name']} = {_answer(each)}{self._note(at)}" for at, each in enumerate(data["outputs"])]
+        return as_text(["\n".join(inputs), rules, "\n".join(outputs)])
+
+    def _note(self, output: int) -> str:
+        """Why an output has no value from the rules, or else its type-2 interval, to follow the value."""
+        if np.isnan(self.inputs).any():
+            return " (an input is missing)"
+        if self.shares[:, output].any():
+            return "" if self.intervals is None else " (the middle of {:.6g} to {:.6g})".format(*self.intervals[output])
+        if self.points is not None and any(self.fis.rules[rule].conclusions[output] for rule in self.fired):
+            return " (the term of each rule that fires misses every sample)"
+        return " (no rule gives it a value)"
+
+
+def _rule_table(rules: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> TextTable:
+    """The rules that fire. If the only output is a class, those that vote for it come first."""
+    is_vote = len(outputs) == 1 and outputs[0].get("class")
+    supporters = set(outputs[0]["for"]) if is_vote else set()
+    rules = sorted(rules, key=lambda rule: rule["number"] not in supporters)
+    columns = [
+        ["rule", *(str(rule["number"]) for rule in rules)],
+        ["strength", *(_bounds(rule, "strength") for rule in rules)],
+        ["share", *(" / ".join(f"{share:.1%}" for share in rule["shares"].values()) for rule in rules)],
+    ]
+    if "values" in rules[0]:
+        columns.append(["value", *(" / ".join(f"{each:.6g}" for each in rule["values"].values()) for rule in rules)])
+    if is_vote:
+        columns.append(["", *("for" if rule["number"] in supporters else "against" for rule in rules)])
+    columns.append(["", *(rule["text"] for rule in rules)])
+    return TextTable(list(zip(*columns, strict=True)), left=[len(columns) - 1])
 
 
 def _answer(output: dict[str, Any]) -> str:
@@ -204,9 +213,6 @@ class TreeExplanation:
         return "\n\n".join([*parts, "\n".join(["Outputs of the tree", *answers])])
 
 
-# `explain`: runs the array engine's stages on one row, and keeps what each gives.
-
-
 @overload
 def explain(fis: FIS, inputs: Any, **options: Any) -> Explanation: ...
 @overload
@@ -236,8 +242,9 @@ def explain(fis: System, inputs: Any, **options: Any) -> Explanation | TreeExpla
 
 
 def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> Explanation:
-    """One system's stages, from its inputs (inputs, 1) and its answers (outputs, ends)."""
-    fis, (column, missing, _) = engine.structure.fis, admitted(engine, column, 0, options)
+    """Run one system's stages on its inputs (inputs, 1), and keep what each gives. `ends` is (outputs, ends)."""
+    fis = engine.structure.fis
+    column, missing, _ = checked_inputs(engine, column, 0, options)
     # With no_rule="nan", one member can leave the next without an input. Then no rule of that one is tried.
     missing = np.zeros(column.shape, dtype=bool) if missing is None else missing
     shown = np.where(missing, np.nan, column)
@@ -245,9 +252,11 @@ def _explained(engine: Engine, column: Array, ends: Array, options: Options) -> 
     splits = np.cumsum([len(variable.terms) for variable in fis.inputs])
     with np.errstate(all="ignore"):
         for bound, literals in enumerate(engine.literals(column)):
-            prefix, degrees = "lower_" * bound, np.split(literals[:, 0], splits)[:-1]
-            fields[f"{prefix}degrees"] = tuple(map(np.where, missing, repeat(np.nan), degrees))
-            literals = literals * (not missing.any())
+            prefix = "lower_" if bound else ""
+            by_input = zip(missing, np.split(literals[:, 0], splits), strict=False)
+            fields[f"{prefix}degrees"] = tuple(np.where(absent, np.nan, degrees) for absent, degrees in by_input)
+            if missing.any():
+                literals = np.zeros_like(literals)
             fields[f"{prefix}strengths"] = engine.firing.strengths(literals)[:, 0]
             if fis.type == "mamdani":
                 nodes = engine.firing.nodes(literals)
@@ -278,6 +287,7 @@ def _consequents(fis: FIS) -> list[tuple[Array, Array]]:
 
 
 def _sugeno_parts(fis: FIS, strengths: Array, column: Array) -> tuple[Array, Array]:
+    """Each rule's value and its weight in the mean, both (rules, outputs)."""
     values = [consequent_values(coefficients, column) for coefficients, _ in fis.derived(_consequents)]
     return np.hstack(values), np.column_stack([strengths**roots for _, roots in fis.derived(_consequents)])
 

@@ -1,7 +1,7 @@
-"""The second stage: how strongly each rule fires.
+"""The first two stages of inference: each term's degree of membership, and then each rule's firing strength.
 
-Rules that start with the same clauses share the work, so the antecedents form a tree with a level per input.
-Its leaves are the *nodes*; every rule points at one, and later stages work from the nodes directly.
+Rules that start with the same clauses share the work, so the antecedents form a prefix tree with a level per input.
+Its leaves are the *nodes*; every rule points at one, and the outputs are computed from the nodes directly.
 """
 
 from collections.abc import Iterator
@@ -16,8 +16,6 @@ from fistool.errors import ModelError, excerpt
 from fistool.model import FIS, Array, Clause, Term, shapes
 from fistool.model.operators import MODIFIERS, OPERATORS, Combine
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, SHAPES, on_arrays
-
-# The first stage: the degree to which each value belongs to each term, and to each literal.
 
 
 def lower_term(term: Term) -> Term:
@@ -50,7 +48,7 @@ def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
     return call_user(fis, shape, x.shape, x, params)
 
 
-def _reach(columns: Array) -> list[tuple[float, float]]:
+def _extents(columns: Array) -> list[tuple[float, float]]:
     """Each input's least and greatest value."""
     least, greatest = columns.min(axis=1, initial=np.inf), columns.max(axis=1, initial=-np.inf)
     return list(zip(least.tolist(), greatest.tolist(), strict=True))
@@ -75,7 +73,7 @@ class TermBank:
             self.params = np.concatenate(blocks)
 
     def degrees(self, columns: Array, params: Array | None = None) -> Array:
-        """(terms, rows) from (inputs, rows), with other parameters if given. Silence np.errstate around it."""
+        """The degrees (terms, rows) of (inputs, rows), for other `params` if given. The caller silences warnings."""
         params = self.params if params is None else params
         degrees = aligned(self.count, columns.shape[1])
         step = max(1, CACHED_CELLS // max(1, columns.shape[1]))
@@ -90,9 +88,9 @@ class TermBank:
                     degrees[rows[some]] = EVERY_SHAPE[shape].degrees(x, *values[:, some, None])
                 continue
             # A call has a fixed cost, and most terms miss a single row or a stretch of a smooth signal.
-            reach = _reach(columns) if shape in EVERY_SHAPE and EVERY_SHAPE[shape].bounded else None
+            extents = _extents(columns) if shape in EVERY_SHAPE and EVERY_SHAPE[shape].bounded else None
             for row, at, own in zip(rows.tolist(), inputs.tolist(), values.T.tolist(), strict=True):
-                missed = reach and (reach[at][1] < own[0] or reach[at][0] > own[-1])
+                missed = extents and (extents[at][1] < own[0] or extents[at][0] > own[-1])
                 degrees[row] = 0 if missed else _degrees(self._fis, shape, columns[at], own)
         if self.scales is not None:
             degrees *= self.scales
@@ -100,12 +98,13 @@ class TermBank:
 
 
 def term_banks(fis: FIS, side: Side, numbers: Array) -> list[TermBank]:
-    """One bank, or the upper and the lower for type-2. Each stage after this has as many *bounds*."""
-    return [TermBank(fis, side, numbers, lower) for lower in (False, True)[: 1 + fis.is_type2]]
+    """One bank, or the upper and the lower for type-2. The later stages call these the *bounds*."""
+    upper = TermBank(fis, side, numbers)
+    return [upper, TermBank(fis, side, numbers, lower=True)] if fis.is_type2 else [upper]
 
 
 def literal_degrees(side: Side, bounds: list[Array], fis: FIS | None = None) -> list[Array]:
-    """(literals, rows) from (terms, rows), for each bound. NOT takes its degree from the opposite bound.
+    """The literals' degrees from the terms', for each bound. NOT takes its degree from the opposite bound.
 
     Compound conditions need the system, for its operators.
     """
@@ -136,11 +135,11 @@ def _operation(name: str, fis: FIS | None) -> Any:
     return combiner(fis, getattr(fis, f"{name}_method", name))
 
 
-def modified(degrees: Array, meaning: Clause) -> Array:
+def modified(degrees: Array, clause: Clause) -> Array:
     """Degrees after a clause's hedge and NOT."""
-    if meaning.power != 1:
-        degrees = degrees**meaning.power
-    return 1 - degrees if meaning.negated else degrees
+    if clause.power != 1:
+        degrees = degrees**clause.power
+    return 1 - degrees if clause.negated else degrees
 
 
 #: Combining every pair costs a third as much per pair as gathering the wanted ones.
@@ -162,6 +161,8 @@ def connectives(structure: Structure) -> Iterator[tuple[Mask, str, Indices]]:
 
 
 class _Level(NamedTuple):
+    """One input's level of the prefix tree: each node is a node of the level before, combined with a literal."""
+
     literals: slice | Indices
     parents: slice | Indices | None  # None pairs every node so far with every literal
 
@@ -243,15 +244,10 @@ class Firing:
         return self._groups[0].factors(literals)
 
     def strengths(self, literals: Array) -> Array:
-        """(rules, rows), with rule weights."""
+        """The firing strengths, (rules, rows), with the rules' weights."""
         strengths = self.nodes(literals).take(self.node_of_rule, axis=0)
         strengths *= self.weights[:, None]
         return strengths
-
-
-# A short cut through the first two stages for the systems that clustering builds.
-#
-# A product of Gaussians is one Gaussian of a distance, so a rule needs one exponential and not one per input.
 
 
 def is_radial(structure: Structure) -> bool:
@@ -264,6 +260,11 @@ def is_radial(structure: Structure) -> bool:
 
 
 class RadialFiring:
+    """Both stages at once for the systems that clustering builds, which `is_radial` recognises.
+
+    A product of Gaussians is one Gaussian of a distance, so a rule needs one exponential and not one per input.
+    """
+
     def __init__(self, bank: TermBank, firing: Firing) -> None:
         term_of_node = np.zeros((firing.count, firing.literal_of.shape[1]), dtype=np.intp)
         term_of_node[firing.node_of_rule] = firing.literal_of

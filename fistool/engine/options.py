@@ -45,7 +45,7 @@ class Options:
         if self.no_rule != "midpoint":
             return "NaN" if isinstance(self.no_rule, str) else number_text(self.no_rule)
         has_default = any(each.default is not None for fis in system.systems for each in fis.outputs)
-        return "its default, or else " * has_default + "the midpoint of its range"
+        return "its default, or else the midpoint of its range" if has_default else "the midpoint of its range"
 
 
 def require_samples(samples: object) -> None:

@@ -1,4 +1,7 @@
-"""The last stage of an interval type-2 system: exact type reduction."""
+"""The last stage of inference, from the rules' strengths to one output's value: Sugeno, Mamdani and type-2.
+
+Each kind of output has a `crisp` method, and a `width`: about how many numbers it needs for one row.
+"""
 
 import math
 from collections.abc import Callable
@@ -26,7 +29,7 @@ from fistool.model import FIS, Array, Clause
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, OPERATORS, PEAK_MARGIN, TYPE_REDUCERS
 from fistool.model.sampling import chosen_sampling
 
-# The last stage of a Sugeno system: the weighted mean or sum of the rules' consequents.
+# Sugeno: the weighted mean or sum of the rules' consequents.
 
 
 def literal_coefficients(structure: Structure, side: Side, numbers: Array) -> Array:
@@ -173,24 +176,11 @@ class SingletonOutput:
         raise ModelError("the defuzzifier 'cogs' cannot be trained by gradients: use 'wtaver', or a method of search")
 
 
-# The last stage of a Mamdani system: implication and aggregation on the sampled output range.
-
-
-# From a sampled set to one number, by MATLAB's definitions.
-#
+# Mamdani: implication, aggregation and defuzzification on the sampled range, by MATLAB's definitions.
 # scikit-fuzzy's `defuzz` will not do: it interpolates between samples and takes one set at a time.
 
-
-#: (samples, rows), which it may overwrite -> each row's value, and a measure that is 0 for an empty set.
+#: Takes sets (samples, rows), which it may overwrite. Gives each row's value, and a mass that is 0 for an empty set.
 Defuzzifier = Callable[[Array], tuple[Array, Array]]
-
-
-def centroid_weights(method: str, samples: int) -> Array:
-    """A plain sum for MATLAB's centroid; the trapezoid rule for Octave's centroid_integral."""
-    weights = np.ones(samples)
-    if method == "centroid_integral":
-        weights[[0, -1]] = 0.5
-    return weights
 
 
 def preference(method: str, points: Array) -> np.ndarray:
@@ -237,9 +227,10 @@ def _user_defined(fis: FIS, points: Array, aggregate: Array) -> tuple[Array, Arr
     return values, area
 
 
-def defuzzifier(fis: FIS, points: Array, method: str | None = None) -> Defuzzifier:
-    method = method or fis.defuzz_method
-    moments = np.array([np.ones(len(points)), points]) * centroid_weights(method, len(points))
+def _defuzzifier(fis: FIS, points: Array) -> Defuzzifier:
+    method, moments = fis.defuzz_method, np.array([np.ones(len(points)), points])
+    if method == "centroid_integral":  # Octave's trapezoid rule, where MATLAB's centroid is a plain sum
+        moments[:, [0, -1]] /= 2
     if method in ("centroid", "centroid_integral"):
         return partial(_centroid, moments)
     if method == "bisector":
@@ -255,7 +246,7 @@ def defuzzifier(fis: FIS, points: Array, method: str | None = None) -> Defuzzifi
     return partial(_user_defined, fis, points)
 
 
-def merges(fis: FIS) -> bool:
+def can_merge_rules(fis: FIS) -> bool:
     """Whether rules that conclude the same set act as one rule: so they do under max, and under prod with sum."""
     imply, join = (OPERATORS[name].ufunc if name in OPERATORS else name for name in (fis.imp_method, fis.agg_method))
     return (join is np.maximum and not isinstance(imply, str)) or (imply, join) == (np.multiply, np.add)
@@ -269,7 +260,7 @@ class Aggregator:
         self._imply, self._join = combiner(fis, fis.imp_method), combiner(fis, fis.agg_method)
         self._built_in = fis.imp_method in OPERATORS and fis.agg_method in OPERATORS
         self._is_linear = (self._imply, self._join) == (np.multiply, np.add)
-        self._merge = OPERATORS[fis.agg_method].ufunc if merges(fis) else None
+        self._merge = OPERATORS[fis.agg_method].ufunc if can_merge_rules(fis) else None
 
         self._literal_of = side.literal_of[:, 0]
         members = np.flatnonzero(np.array([isinstance(each, Clause) for each in side.literals])[self._literal_of])
@@ -288,18 +279,18 @@ class Aggregator:
         self.missed = [each for each in sorted(supports) if each < side.term_count and not curves[each].any()]
 
         # Sets that lie apart from each other are written in place; only the rest have to be joined.
-        self._apart: list[int] = []
+        self._disjoint: list[int] = []
         covered = np.zeros(self._samples, dtype=bool)
         for at, (span, _) in enumerate(self._sets if self._built_in else []):
             if span.stop and not covered[span].any():
                 covered[span] = True
-                self._apart.append(at)
-        self._between = np.flatnonzero(~covered)
-        self._rest = np.setdiff1d(np.arange(len(self._sets)), self._apart)
+                self._disjoint.append(at)
+        self._uncovered = np.flatnonzero(~covered)
+        self._overlapping = np.setdiff1d(np.arange(len(self._sets)), self._disjoint)
         self._longest = max((len(curve) for _, curve in self._sets), default=0)
 
     def _support(self, curve: Array) -> tuple[slice, Array]:
-        """Where a set is above 0, which is all that a built-in operator can be changed by."""
+        """The span where a set is above 0, and its degrees there. With built-in operators, the rest has no effect."""
         above = np.flatnonzero(curve) if self._built_in else np.arange(len(curve))
         span = slice(above[0], above[-1] + 1) if len(above) else slice(0, 0)
         return span, curve[span, None]
@@ -323,11 +314,15 @@ class Aggregator:
         if self._is_linear and self._sets:
             return product(self._matrix, levels)
         aggregate = aligned(self._samples, nodes.shape[1])
-        for at in self._apart:
+        for at in self._disjoint:
             span, curve = self._sets[at]
             self._imply(curve, levels[at], out=aggregate[span])
-        aggregate[self._between] = 0
-        rest = self._rest[np.logical_or.reduce(levels, axis=1)[self._rest]] if self._built_in else self._rest
+        aggregate[self._uncovered] = 0
+        rest = (
+            self._overlapping[np.logical_or.reduce(levels, axis=1)[self._overlapping]]
+            if self._built_in
+            else self._overlapping
+        )
         implied = aligned(self._longest, nodes.shape[1])
         for at in rest.tolist():
             span, curve = self._sets[at]
@@ -356,12 +351,14 @@ class SampledOutput:
 class MamdaniOutput(SampledOutput):
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing, samples: int | None) -> None:
         super().__init__(structure, numbers, output, firing, samples)
-        self._defuzzify = defuzzifier(structure.fis, self.points)
+        self._defuzzify = _defuzzifier(structure.fis, self.points)
 
     def crisp(self, columns: Array, nodes: Array) -> tuple[Array, Array]:
         """Each row's value, and a measure of its aggregate set, which is 0 where there is no value."""
         return self._defuzzify(self.aggregators[0].aggregate(nodes))
 
+
+# Interval type-2: exact type reduction.
 
 #: The left and the right ends, and a measure that is 0 where there is no interval.
 Interval = tuple[Any, Array]
@@ -380,7 +377,7 @@ def _extreme_mean(start: Array, slack: Array, points: Array, direction: int) -> 
     return (np.fmin if direction > 0 else np.fmax).reduce(sums[:, 1] / sums[:, 0])
 
 
-def mean_bounds(points: Array, upper: Array, lower: Array) -> Interval:
+def _mean_bounds(points: Array, upper: Array, lower: Array) -> Interval:
     """The least and greatest weighted means of rising points, with each weight between its bounds.
 
     The least takes the upper weights up to some switch point and the lower ones after it; the greatest does
@@ -392,7 +389,7 @@ def mean_bounds(points: Array, upper: Array, lower: Array) -> Interval:
 
 
 class _GridBounds:
-    """`mean_bounds` for many fixed points: find the stretch that holds the switch point, then try only that one."""
+    """`_mean_bounds` for many fixed points: find the stretch that holds the switch point, then try only that one."""
 
     def __init__(self, points: Array) -> None:
         length = math.isqrt(len(points))
@@ -447,7 +444,7 @@ class Type2Sugeno:
     """Rules with the same consequent lie at the same point, so their strengths are summed first."""
 
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
-        side, self._reduce = structure.outputs[output], _reducer(structure.fis, mean_bounds)
+        side, self._reduce = structure.outputs[output], _reducer(structure.fis, _mean_bounds)
         by_rule = literal_coefficients(structure, side, numbers)[side.literal_of[:, 0]]
         # np.unique sorts, which for constants is the order that reduction needs.
         self._coefficients, point_of_rule = np.unique(by_rule, axis=0, return_inverse=True)

@@ -33,8 +33,8 @@ class ConditionStep(NamedTuple):
     operands: tuple[int, ...]
 
 
-#: What a rule can say of one variable: a clause, or the fixed degree of a variable that it leaves out. A compound
-#: rule says its last step of the first input, and leaves the others out.
+#: A clause, the fixed degree of a variable that a rule leaves out, or a step of a compound condition. A compound
+#: rule has its last step as the literal of its first input, and leaves the other inputs out.
 Literal = Clause | float | ConditionStep
 
 
@@ -91,7 +91,7 @@ class Side:
 
 def _side(
     variables: Sequence[Variable],
-    said: Sequence[Clauses],
+    clauses_by_variable: Sequence[Clauses],
     left_out: Array,
     numbers: list[float],
     compounds: Mapping[int, Condition],
@@ -115,37 +115,38 @@ def _side(
 
     derived: dict[Literal, int] = {}
 
-    def place(literal: Literal) -> int:
+    def literal_number(literal: Literal) -> int:
         if isinstance(literal, Clause) and not literal.negated and literal.power == 1:
             return literal.term
         return derived.setdefault(literal, len(terms) + len(derived))
 
     literal_of = np.empty((len(left_out), len(variables)), dtype=np.intp)
     offsets = list(accumulate((len(variable.terms) for variable in variables), initial=0))
-    for column, clauses, offset in zip(literal_of.T, said, offsets, strict=False):
+    for column, clauses, offset in zip(literal_of.T, clauses_by_variable, offsets, strict=False):
         distinct = dict.fromkeys(clauses)
-        places = {each: place(each._replace(term=offset + each.term)) if each else -1 for each in distinct}
-        column[:] = list(map(places.__getitem__, clauses))
+        numbered = {each: literal_number(each._replace(term=offset + each.term)) if each else -1 for each in distinct}
+        column[:] = list(map(numbered.__getitem__, clauses))
 
     def last_step(condition: Condition) -> int:
         if isinstance(condition, Statement):
-            return place(condition.clause._replace(term=offsets[condition.input] + condition.clause.term))
+            return literal_number(condition.clause._replace(term=offsets[condition.input] + condition.clause.term))
         if not isinstance(condition, Compound):
-            return place(condition)
+            return literal_number(condition)
         so_far, *rest = map(last_step, condition.parts)
         for operand in rest:
-            so_far = place(ConditionStep(condition.operation, (so_far, operand)))
-        return so_far if rest else place(ConditionStep(condition.operation, (so_far,)))
+            so_far = literal_number(ConditionStep(condition.operation, (so_far, operand)))
+        return so_far if rest else literal_number(ConditionStep(condition.operation, (so_far,)))
 
     for rule, condition in compounds.items():
         literal_of[rule, 0] = last_step(condition)
     for degree in (1.0, 0.0):
         if (missing := (literal_of == -1) & (left_out == degree)[:, None]).any():
-            literal_of[missing] = place(degree)
+            literal_of[missing] = literal_number(degree)
     return Side(tuple(variables), len(terms), groups, params, lower, list(derived), literal_of)
 
 
 def _append(numbers: list, more: Iterator) -> slice:
+    """Extend the list, and return where the new numbers stand."""
     start = len(numbers)
     numbers += more
     return slice(start, len(numbers))
@@ -188,14 +189,14 @@ class Structure:
             outputs=[variable for side in self.outputs for variable in side.with_numbers(numbers)],
             rules=[
                 rule
-                if rule.weight == weight and rule.conclusions == said
-                else rule.replace(consequent=said, weight=weight)
-                for rule, said, weight in rows
+                if rule.weight == weight and rule.conclusions == clauses
+                else rule.replace(consequent=clauses, weight=weight)
+                for rule, clauses, weight in rows
             ],
         )
 
 
-def _describe(fis: FIS) -> tuple[Structure, Array]:
+def _structure_of(fis: FIS) -> tuple[Structure, Array]:
     require_complete(fis)
     if not fis.rules:
         raise ModelError(f"the system {excerpt(fis.name)} has no rules, so it has no output", ("rules",))
@@ -210,7 +211,9 @@ def _describe(fis: FIS) -> tuple[Structure, Array]:
     columns = list(zip(*(rule.conditions for rule in plain), strict=True))
     inputs = _side(fis.inputs, columns, 1.0 - is_or, numbers, compounds)
     concluded = zip(fis.outputs, zip(*(rule.conclusions for rule in fis.rules), strict=True), strict=True)
-    outputs = tuple(_side([variable], [said], np.zeros(len(said)), numbers, {}) for variable, said in concluded)
+    outputs = tuple(
+        _side([variable], [clauses], np.zeros(len(clauses)), numbers, {}) for variable, clauses in concluded
+    )
     weights = _append(numbers, (rule.weight for rule in fis.rules))
     ranges = _append(numbers, (end for variable in fis.inputs + fis.outputs for end in variable.range))
     inputs, outputs = _with_heights(inputs, numbers), tuple(_with_heights(side, numbers) for side in outputs)
@@ -230,7 +233,8 @@ def require_type2(fis: FIS) -> None:
         raise ModelError(f"a type-2 {fis.type} system is defuzzified by {found}", ("defuzz_method",))
     if fis.type == "sugeno" and any(each and each.power != 1 for rule in fis.rules for each in rule.conclusions):
         raise ModelError("a type-2 Sugeno system cannot have a hedge on a consequent")
-    for variable in fis.inputs + fis.outputs * (fis.type == "mamdani"):
+    with_curves = fis.inputs + fis.outputs if fis.type == "mamdani" else fis.inputs
+    for variable in with_curves:
         for term in variable.terms:
             require_lower(term)
 
@@ -264,7 +268,7 @@ class Plan(NamedTuple):
 
 
 def _plan(system: System) -> Plan:
-    structures, numbers = zip(*map(_describe, system.systems), strict=True)
+    structures, numbers = zip(*map(_structure_of, system.systems), strict=True)
     spans = tuple(slice(*ends) for ends in pairwise(accumulate(map(len, numbers), initial=0)))
     joined = np.concatenate(numbers)
     joined.flags.writeable = False
@@ -275,9 +279,6 @@ def plan_for(system: System) -> Plan:
     """The plan, made on first use. Raises if the system cannot be evaluated."""
     require_system_or_tree(system)
     return system.derived(_plan)
-
-
-# Which of a tree's values depend on which.
 
 
 def upstream(wiring: Wiring, signals: Iterable[int]) -> set[int]:

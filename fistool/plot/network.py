@@ -15,25 +15,8 @@ import numpy as np
 from fistool.errors import FistoolError, counted
 from fistool.model import FIS, Array, Clause, Rule, Tree, Variable
 from fistool.model.system import require_complete, require_system
-from fistool.plot.views import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    Drawing,
-    Label,
-    Pen,
-    all_clauses,
-    box,
-    colour,
-    conclusion_clauses,
-    condition_clauses,
-    is_compound,
-    joins_by_or,
-    shortened,
-    text_width,
-)
+from fistool.plot import views
+from fistool.plot.views import BLUE, GREEN, GREY, INK, ORANGE, Drawing, Label, Pen, box, colour, shortened, text_width
 
 _MOST_RULES = 150
 #: The height of the headings, and the greatest distance between two nodes of a layer.
@@ -64,9 +47,9 @@ def _layer_height(groups: Sequence[Sequence[int]]) -> float:
 
 
 def _rule_colour(rule: Rule) -> str:
-    if is_compound(rule):
+    if views.is_compound(rule):
         return GREEN
-    return ORANGE if joins_by_or(rule) else INK
+    return ORANGE if views.joins_by_or(rule) else INK
 
 
 class _Network:
@@ -75,8 +58,8 @@ class _Network:
         picks = np.linspace(0, len(fis.rules) - 1, min(len(fis.rules), _MOST_RULES)).round().astype(int)
         self._numbers: list[int] = picks.tolist()
         self._rules = [fis.rules[at] for at in self._numbers]
-        self._premises = self._drawn_terms(fis.inputs, list(map(condition_clauses, self._rules)))
-        self._conclusions = self._drawn_terms(fis.outputs, list(map(conclusion_clauses, self._rules)))
+        self._premises = self._drawn_terms(fis.inputs, list(map(views.condition_clauses, self._rules)))
+        self._conclusions = self._drawn_terms(fis.outputs, list(map(views.conclusion_clauses, self._rules)))
         most = max(len(self._rules), _layer_height(self._premises), _layer_height(self._conclusions))
         self._height = float(np.clip(most * _PITCH, 150, tallest))
         # It grows past `tallest` to keep the variables' names, and the terms' unless they are very many.
@@ -176,13 +159,13 @@ class _Network:
         premises = self._terms(xs[1], fis.inputs, self._premises, 0)
         self._variables(xs[0], fis.inputs, premises, 0)
         firing = last = self._rule_layer(xs[2], [str(at + 1) for at in self._numbers], list(map(_rule_colour, rules)))
-        self._wire_clauses(list(map(condition_clauses, rules)), firing, premises, 0)
+        self._wire_clauses(list(map(views.condition_clauses, rules)), firing, premises, 0)
         if normalised:
             last = self._rule_layer(xs[3], ["N"] * len(rules), [BLUE] * len(rules))
             pairs = list(product(firing, last) if len(rules) <= _FULLY_WIRED else zip(firing, last, strict=True))
             self._wires(pairs, GREY, 4 * len(pairs))
         conclusions = self._terms(xs[4], fis.outputs, self._conclusions, first)
-        self._wire_clauses([conclusion_clauses(rule) for rule in rules], last, conclusions, first)
+        self._wire_clauses([views.conclusion_clauses(rule) for rule in rules], last, conclusions, first)
         self._variables(xs[5], fis.outputs, conclusions, first, "Σ" if fis.type == "sugeno" else "∪")
 
         terms = [counted(sum(len(each.terms) for each in side), "term") for side in (fis.inputs, fis.outputs)]
@@ -207,9 +190,9 @@ class _Network:
         rules, count = self._rules, len(self._fis.rules)
         notes = {
             f"{len(rules)} of {count:,} rules are drawn, evenly picked": len(rules) < count,
-            "orange rule: OR": any(map(joins_by_or, rules)),
-            "dashed wire: NOT": any(each.negated for rule in rules for _, each in all_clauses(rule, 0)),
-            "green rule: a compound condition, whose brackets are not drawn": any(map(is_compound, rules)),
+            "orange rule: OR": any(map(views.joins_by_or, rules)),
+            "dashed wire: NOT": any(each.negated for rule in rules for _, each in views.all_clauses(rule, 0)),
+            "green rule: a compound condition, whose brackets are not drawn": any(map(views.is_compound, rules)),
         }
         return "   ·   ".join(note for note, applies in notes.items() if applies)
 

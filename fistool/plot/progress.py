@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
+from fistool.plot import views
 from fistool.plot.canvas import (
     MANY_DOTS,
     MARGINS,
@@ -22,18 +23,7 @@ from fistool.plot.canvas import (
     panels,
 )
 from fistool.plot.systems import before_after_legend, draw_terms, require_same_variables
-from fistool.plot.views import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Comparison,
-    Key,
-    brief,
-    colour,
-    comparison,
-    is_consequent,
-    spans_decades,
-)
+from fistool.plot.views import BLUE, GREY, ORANGE, Comparison, Key, brief, colour
 from fistool.training.result import Result, TuningResult
 
 #: More variables than this would be too small to read.
@@ -62,7 +52,7 @@ def _marks(points: int) -> dict[str, Any]:
 
 def _scale(axes: Axes, errors: Array) -> None:
     """Make the y axis logarithmic if that shows these errors better."""
-    if spans_decades(errors):
+    if views.spans_decades(errors):
         axes.set_yscale("log")
         axes.yaxis.set(minor_formatter=NullFormatter(), major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
         if np.ptp(np.log10(axes.get_ylim())) < 3:
@@ -111,7 +101,7 @@ def tuning(result: Any, before: System | None = None) -> Figure:
         (old, new, at)
         for old, new in zip(before.systems, result.fis.systems, strict=True)
         for at, pair in enumerate(zip(old.inputs + old.outputs, new.inputs + new.outputs, strict=True))
-        if pair[0] != pair[1] and not is_consequent(new, at)
+        if pair[0] != pair[1] and not views.is_consequent(new, at)
     ][:_MOST_PANELS]
     columns = min(1 + len(changed), 2 if len(changed) < 8 else 3)
     first, *others = panels(1 + len(changed), (3.7, 1.8), (*MARGINS[:3], 0.5), columns)
@@ -135,18 +125,18 @@ def predictions(fis: System, X: Any, y: Any, *, output: Key = 1, test: tuple[Any
 
     test: (X, y) that took no part in the training. They follow the other rows, with marks and scores of their own.
     """
-    views = {"" if test is None else "training": (view := comparison(fis, X, y, output))}
+    parts = {"" if test is None else "training": (view := views.comparison(fis, X, y, output))}
     if test is not None:
         if not isinstance(test, tuple | list) or len(test) != 2:
             raise DataError(f"test: expected a pair (X, y), found {excerpt(test)}")
-        later = comparison(fis, *test, output)
-        views["test"] = later._replace(rows=later.rows + view.rows[-1])
+        later = views.comparison(fis, *test, output)
+        parts["test"] = later._replace(rows=later.rows + view.rows[-1])
     by_row, against = panels(2, (3.5, 3), (*MARGINS[:3], 0.5), columns=2)
-    count = sum(len(each.rows) for each in views.values())
+    count = sum(len(each.rows) for each in parts.values())
     dots: dict[str, Any] = {"linestyle": "", "rasterized": count > MANY_DOTS}
     dots["markersize"] = size = float(np.clip(60 / np.sqrt(count), 1, 5))
     entries = []
-    for (kind, each), marker, tint in zip(views.items(), "o^", (BLUE, colour(2)), strict=False):
+    for (kind, each), marker, tint in zip(parts.items(), "o^", (BLUE, colour(2)), strict=False):
         marks: dict[str, Any] = dots | {"marker": marker, "color": tint, "alpha": 0.6, "markeredgewidth": 0}
         entries.append((by_row.plot(each.rows, each.actual, **marks)[0], kind or "data"))
         (answers,) = by_row.plot(each.rows, each.predicted, marker="x", color=ORANGE, markeredgewidth=0.8, **dots)
@@ -159,6 +149,6 @@ def predictions(fis: System, X: Any, y: Any, *, output: Key = 1, test: tuple[Any
     against.plot(ends, ends, color=GREY, linewidth=0.8)
     against.set(xlim=ends, ylim=ends)
     against.locator_params(nbins=5)
-    caption(against, [line for kind, each in views.items() for line in _scores_in_words(each, kind)])
+    caption(against, [line for kind, each in parts.items() for line in _scores_in_words(each, kind)])
     name_axes(against, f"{view.output}, data", f"{view.output}, system")
     return figure_of(against)

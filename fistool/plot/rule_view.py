@@ -10,6 +10,7 @@ from fistool.engine.firing import modified
 from fistool.errors import counted, require_count
 from fistool.model import FIS, Array, Clause
 from fistool.model.clauses import HEDGES
+from fistool.plot import views
 from fistool.plot.views import (
     BLUE,
     FAINT,
@@ -20,17 +21,10 @@ from fistool.plot.views import (
     Drawing,
     Label,
     Pen,
-    all_clauses,
     box,
     brief,
-    is_compound,
-    is_consequent,
-    joins_by_or,
     shortened,
-    span,
-    term_curves,
     text_width,
-    value_text,
 )
 
 #: Widths: of the rules' numbers, between two columns, and of the column of strengths.
@@ -91,14 +85,14 @@ class RuleView:
         self._lefts += [_MARGIN + at * pitch + _STRENGTH for at in range(len(fis.inputs), len(self._variables))]
         self._baseline = np.array([(0, 0), (self._width, 0)])
         self._curves = [
-            [] if is_consequent(fis, at) else term_curves(fis, variable, 61)
+            [] if views.is_consequent(fis, at) else views.term_curves(fis, variable, 61)
             for at, variable in enumerate(self._variables)
         ]
         self._cell = cache(self._new_cell)
 
     def _x_offset(self, column: int, values: Array | float) -> Array:
         """How far from the left of their column these values of its variable stand."""
-        low, high = span(self._variables[column])
+        low, high = views.span(self._variables[column])
         return self._width * np.minimum(np.maximum((values - low) / (high - low), 0), 1)
 
     def _new_cell(self, column: int, clause: Clause) -> _Cell:
@@ -137,7 +131,7 @@ class RuleView:
             note += "; the strongest " + (f"{len(rules)} are shown" if len(rules) > 1 else "is shown")
         elif rules and len(rules) < count:
             note += "; the others are left out"
-        if any(is_compound(self._fis.rules[rule]) for rule in rules):
+        if any(views.is_compound(self._fis.rules[rule]) for rule in rules):
             note += "; (…) marks a compound condition, of which only the terms are drawn"
         drawing.labels.append(Label(_MARGIN, bottom + 14, note, 11, GREY))
         return drawing
@@ -163,11 +157,11 @@ class RuleView:
                     drawing.add(_STEM, [(0, 0), (0, -_SUMMARY * explanation.shares[rule, output])], at, base)
             at = left + float(self._x_offset(column, value))
             drawing.add(_VALUE if output < 0 else _ANSWER, [(0, 3), (0, -_SUMMARY)], at, base)
-            middle, (low, high) = left + self._width / 2, span(variable)
+            middle, (low, high) = left + self._width / 2, views.span(variable)
             room = (self._width + 6) / 1.12  # bold is wider
             size = 12 if 12 * text_width(variable.name) <= room else 10
             remark = " (no rule)" if output >= 0 and not explanation.shares[:, output].any() else ""
-            reading = shortened(value_text(variable, value), room / 12)
+            reading = shortened(views.value_text(variable, value), room / 12)
             drawing.labels += [
                 Label(middle, 11, shortened(variable.name, room / size), size, INK, "center", bold=True),
                 Label(middle, 27, reading + remark, 12, RED, "center", bold=output >= 0),
@@ -184,7 +178,7 @@ class RuleView:
         rule, strength, inputs = self._fis.rules[at], explanation.strengths[at], len(self._fis.inputs)
         base, ink = top + ROW - 3, INK if strength else GREY
         drawing.labels.append(Label(_MARGIN / 2, top + 14, str(at + 1), 11, ink, "center", bold=bool(strength)))
-        marks = {"or": joins_by_or(rule), "(…)": is_compound(rule), f"×{rule.weight:.2g}": rule.weight != 1}
+        marks = {"or": views.joins_by_or(rule), "(…)": views.is_compound(rule), f"×{rule.weight:.2g}": rule.weight != 1}
         if remark := " ".join(mark for mark, applies in marks.items() if applies):
             drawing.labels.append(Label(_MARGIN / 2, top + 28, remark, 9, GREY, "center"))
         left, length = self._lefts[inputs] - _STRENGTH, _STRENGTH - _GAP
@@ -194,7 +188,7 @@ class RuleView:
             drawing.add(_IMPLIED, box(length * min(strength, 1), 7), left, top + 23)
 
         columns: dict[int, list[Clause]] = {}
-        for column, clause in all_clauses(rule, inputs):
+        for column, clause in views.all_clauses(rule, inputs):
             columns.setdefault(column, []).append(clause)
         for column, clauses in columns.items():
             cells, left = [self._cell(column, clause) for clause in clauses], self._lefts[column]

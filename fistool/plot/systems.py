@@ -17,21 +17,11 @@ from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
 from fistool.model import FIS, Array, System, Tree
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import find
+from fistool.plot import views
 from fistool.plot.canvas import chart, extent, figure_of, legend, literal_text, name_axes, panels, pin_labels, render
 from fistool.plot.network import network, wiring
 from fistool.plot.rule_view import RuleView, shown_rules
-from fistool.plot.views import (
-    COLOURS,
-    GREY,
-    Curve,
-    Key,
-    colour,
-    is_consequent,
-    shortened,
-    span,
-    term_curves,
-    text_width,
-)
+from fistool.plot.views import COLOURS, GREY, Curve, Key, colour, shortened, text_width
 
 #: The terms' names stand above their peaks, in up to this many rows.
 _TIERS = 4
@@ -79,9 +69,9 @@ def _joined(pieces: list[Array]) -> Array:
 def draw_terms(axes: Axes, fis: FIS, position: int, before: FIS | None, owner: str = "") -> None:
     """One variable, counted from 0 with the inputs first. `owner` goes in front of its name."""
     variable = (fis.inputs + fis.outputs)[position]
-    ends, curves = span(variable), term_curves(fis, variable)
+    ends, curves = views.span(variable), views.term_curves(fis, variable)
     if before:
-        old = term_curves(before, (before.inputs + before.outputs)[position], ends=ends)
+        old = views.term_curves(before, (before.inputs + before.outputs)[position], ends=ends)
         _draw_curves(axes, old, linewidth=1, linestyle="--", alpha=0.6)
     _draw_curves(axes, curves, is_labelled=True, linewidth=1.6 if len(curves) < 12 else 0.9)
     for at, curve in enumerate(curves):
@@ -131,11 +121,11 @@ def before_after_legend(axes: Axes) -> None:
 def _positions(fis: FIS, variables: Key | Sequence[Key] | None) -> list[int]:
     names = distinct(fis.input_names + fis.output_names)
     if variables is None:
-        return [at for at in range(len(names)) if not is_consequent(fis, at)]
+        return [at for at in range(len(names)) if not views.is_consequent(fis, at)]
     keys: Any = variables if isinstance(variables, list | tuple) and variables else [variables]
     positions = [find(key, names, "variable") for key in keys]
     for at in positions:
-        if is_consequent(fis, at):
+        if views.is_consequent(fis, at):
             raise ModelError(f"{excerpt(names[at])} is a Sugeno output, which has no membership functions to draw")
     return positions
 
@@ -161,7 +151,7 @@ def terms(
     for axes, position in zip(made, positions, strict=True):
         if ax is None:
             pin_labels(axes, left=2.7, below=2.2)
-        draw_terms(axes, fis, position, None if before is None or is_consequent(before, position) else before)
+        draw_terms(axes, fis, position, None if before is None or views.is_consequent(before, position) else before)
     if before is not None:
         before_after_legend(made[0])
     return figure_of(made[0])

@@ -1,4 +1,4 @@
-"""`score`: how well a system answers rows whose targets are known."""
+"""`score` and `importance`: how well a system predicts known targets, and how much it relies on each input."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,12 +17,6 @@ from fistool.training.result import margin
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-# What `score` returns.
-
-
-# Scores for outputs that are numbers.
 
 
 #: Each score's name in Python and JSON, and in print.
@@ -249,9 +243,6 @@ def score(
     columns = zip(scored.names, scored.actual.T, scored.answers.T, scored.is_scored.T, strict=True)
     outputs = {name: output_scores(actual[counts], answers[counts]) for name, actual, answers, counts in columns}
     return Scores(outputs, scored.row_counts.no_rule)
-
-
-# `importance`: how much a system relies on each of its inputs.
 
 
 def importance(

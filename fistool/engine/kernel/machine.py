@@ -208,7 +208,7 @@ def machine_for(program: Program) -> Machine:
 class _PointerRewriter(ast.NodeTransformer):
     """Rewrites a function to find its tables from a new first argument, `block`: the address of the offset `base`.
 
-    Nothing of its own name or place is left in it, so that the like functions of a tree's members become the same.
+    Nothing of its own name or place is left in it, so that equal functions of a tree's members are compiled once.
     """
 
     def __init__(self, machine: Machine, base: int) -> None:
@@ -263,7 +263,7 @@ def _python_function(source: str, callees: tuple[Any, ...]) -> Callable[..., Any
 
 @lru_cache(maxsize=16 * _CACHED_STRUCTURES)
 def _compiled(source: str, callees: tuple[Any, ...], is_reorderable: bool) -> Any:
-    """Functions that read alike are compiled once, whatever system they are for."""
+    """Functions with the same source are compiled once, whatever system they are for."""
     fastmath = {"reassoc", "contract"} if is_reorderable else False
     return internal(_python_function(source, callees), forceinline=True, fastmath=fastmath)
 

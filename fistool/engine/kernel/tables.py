@@ -14,7 +14,7 @@ from fistool.data.categories import input_categories
 from fistool.display import printable
 from fistool.engine.firing import TermBank, connectives, is_radial, literal_degrees, term_banks
 from fistool.engine.options import Options
-from fistool.engine.outputs import literal_coefficients, literal_roots, merges, preference
+from fistool.engine.outputs import can_merge_rules, literal_coefficients, literal_roots, preference
 from fistool.engine.plan import ConditionStep, Plan, Side, Structure
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause
@@ -326,7 +326,7 @@ class Member:
         def labels() -> list[str]:
             return [f"{at}: {text}" for at, text in enumerate(_consequent_texts(self._structure))]
 
-        self.merges_rules = merges(self._fis) or self.defuzz_method == "cogs"
+        self.merges_rules = can_merge_rules(self._fis) or self.defuzz_method == "cogs"
         self.fallback = self._number_table("fallback", "Each output's value where no rule fires.")
         # Microsoft's compiler takes no NaN in a table.
         fallbacks = self.fallback.values.tolist()

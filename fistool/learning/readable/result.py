@@ -16,9 +16,9 @@ from fistool.training.result import History, Result
 from fistool.training.sample import rms
 
 #: An RMSE above this part of the target's standard deviation deserves a warning.
-_NO_BETTER = 0.97
+_WEAK_RMSE = 0.97
 #: So does a share of wrong rows in the classes, on average, above this part of what chance gives.
-_AS_CHANCE = 0.85
+_WEAK_ERROR_RATE = 0.85
 
 
 class RuleReport(NamedTuple):
@@ -103,18 +103,18 @@ def result_of(fis: FIS, problem: Problem, run: Run[Any], values: Array) -> Learn
     columns = range(len(names)) if problem.start else list(map(names.index, fis.input_names))
     rows = problem.sample.inputs[list(columns)].T
     errors = targets - evaluate(fis, rows, out_of_range="ignore")[:, 0]
-    accuracy, rmse, blind = None, rms(errors), float(targets.std())
+    accuracy, rmse, deviation = None, rms(errors), float(targets.std())
     if problem.classes:
         votes, is_own = class_votes(fis, rows), targets[:, None] == values
         accuracy, rmse = float(np.mean(np.abs(errors) < 0.5)), rms(1 - votes[is_own] / votes.sum(axis=1))
         present = np.flatnonzero(is_own.any(axis=0))
         recall = np.mean([np.mean(votes[is_own[:, at]].argmax(axis=1) == at) for at in present])
-        if 1 - recall > (1 - 1 / len(present)) * _AS_CHANCE:
+        if 1 - recall > (1 - 1 / len(present)) * _WEAK_ERROR_RATE:
             warn(f"the rules tell the classes of {excerpt(fis.output_names[0])} hardly better than chance does")
         elif ignored := sorted(set(present) - set(votes.argmax(axis=1))):
             labels = listing(problem.classes.terms[at].name for at in ignored)
             warn(f"the rules put no row in the class {labels}: the inputs do not tell it from the others")
-    elif rmse > blind * _NO_BETTER:
+    elif rmse > deviation * _WEAK_RMSE:
         warn(f"the rules predict {excerpt(fis.output_names[0])} hardly better than its mean does")
     needed = {at for rule in fis.rules for at, clause in zip(columns, rule.conditions, strict=True) if clause}
     return LearningResult(
