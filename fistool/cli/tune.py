@@ -19,11 +19,10 @@ from fistool.errors import FistoolError, excerpt, listing, suggestion
 from fistool.formats.files import write_target
 from fistool.formats.text_files import replacing
 from fistool.model import System
-from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
-from fistool.training.optimisers import OPTIMISERS
+from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, MATLAB_METHODS, METHODS
 from fistool.training.space.symmetry import lost_symmetry
-from fistool.training.tuner import with_options
 
+_SEARCHES = [method for method in METHODS if method not in ("lm", *MATLAB_METHODS)]
 _SEARCH_SETTINGS = ("evaluations", "method", "freeze", "symmetric", "rules", "workers", "population", "seed")
 
 
@@ -57,8 +56,11 @@ def _users_traceback(error: Exception) -> str:
     return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__)).rstrip()
 
 
-def _require_holds_options(controller: System, target: Path) -> None:
+def _require_holds_options(start: System, evaluation: Options, target: Path) -> None:
     """Refuse a file from which another controller would be read than the one that was tuned."""
+    from fistool.training.tuner import with_options  # SciPy is slow to import
+
+    controller = with_options(start, evaluation)
     whole = "write a .fistree file, which can, or "
     # A .fis file can hold the clipping of some terms, but tuning moves them to where it cannot.
     if write_target(controller, target)[1] == ".fis" and any(each.clip for each in controller.inputs):
@@ -75,7 +77,7 @@ def _require_holds_options(controller: System, target: Path) -> None:
 @click.option("--cost", required=True, metavar="FILE.py:NAME", help="The function of the controller to make small.")
 @common.system_output_option
 @click.option("--evaluations", default=DEFAULT_EVALUATIONS, show_default=True, help="The most calls of the cost.")
-@click.option("--method", type=click.Choice(list(OPTIMISERS)), default=DEFAULT_SEARCH, show_default=True)
+@click.option("--method", type=click.Choice(_SEARCHES), default=DEFAULT_SEARCH, show_default=True)
 @click.option(
     "--freeze", multiple=True, metavar="WHAT", help="Keep premises, consequents, MEMBER or VARIABLE[.TERM[.PARAMETER]]."
 )
@@ -105,7 +107,7 @@ def tune_command(model: str, cost: str, **options: Any) -> None:
     evaluation, plot = common.pick(options, *common.EVALUATION_SETTINGS), options["plot"]
     options["output"] = common.require_format(start, options["output"])
     if options["output"] and not options["approximate"]:
-        _require_holds_options(with_options(start, Options(**evaluation)), options["output"])
+        _require_holds_options(start, Options(**evaluation), options["output"])
     common.require_outputs(options, [source], model)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError(f"--plot: expected a name that ends in .png, .svg or .pdf, found {plot}")

@@ -1,13 +1,11 @@
 """ANFIS as estimators."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,22 +15,25 @@ from fistool.data.columns import frame_positions, input_names, output_names
 from fistool.data.frames import Frame, labels_of, require_paired
 from fistool.errors import DataError, excerpt, listing
 from fistool.estimators.base import (
+    SoftmaxClassifier,
     SystemEstimator,
     checked_rows,
     class_numbers,
     classes_of,
     feature_names,
     seed_of,
-    sharpness,
     training_data,
 )
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, number_in
 from fistool.workflow import SETTINGS, Subset, Workflow
 
+#: Takes y as it was given and as it was checked, and returns the (rows, outputs) that the system should answer.
+TargetEncoder = Callable[[Any, np.ndarray], Array]
+
 
 class AnfisEstimator(SystemEstimator):
-    """What the two ANFIS estimators share: their settings, which go to a `Workflow`."""
+    """What the two ANFIS estimators share: their settings, and a `fit` that hands them to a `Workflow`."""
 
     def __init__(
         self,
@@ -73,17 +74,49 @@ class AnfisEstimator(SystemEstimator):
     def takes_categories(self) -> bool:  # type: ignore[override]
         return self.fis is not None or "generate" not in Workflow(self._settings()).functions
 
-    def _begin(self, X: Any, y: Any, groups: Any, **checks: Any) -> tuple[Workflow, np.ndarray]:
-        """Check the settings and the data, and return the workflow and the targets."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        validation: tuple[Any, Any] | None = None,
+        *,
+        groups: Any = None,
+        ordered: bool | None = None,
+    ) -> Self:
+        """Make the system, or train the given one.
+
+        validation: (X, y) that choose the epoch or the rule base.
+        groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
+        """
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
         workflow = Workflow(self._settings(), start)
         require_paired({"X": X, "groups": groups})
-        _, y = self._training_data(X, y, **checks)
+        checks = {"multi_output": True, "y_numeric": True} if isinstance(self, RegressorMixin) else {}
+        _, targets = self._training_data(X, y, **checks)
         #: The columns of X that are the system's inputs, in its order.
         self._order: Any = slice(None)
-        if start is not None and (names := feature_names(self)):
-            self._order = frame_positions(input_names(start), names)
-        return workflow, y
+        if start is not None and (columns := feature_names(self)):
+            self._order = frame_positions(input_names(start), columns)
+        names, encode = self._fit_encoder(y, targets, start)
+        training = Subset(
+            self._inputs_for(workflow, X), encode(y, targets), feature_names(self), names, groups, ordered
+        )
+        checking = None
+        if validation is not None:
+            if not isinstance(validation, tuple | list) or len(validation) != 2:
+                raise DataError(f"validation: expected a pair (X, y), found {excerpt(validation)}")
+            other_X, other_y = validation
+            numbers = coded_inputs(other_X)[0] if self._has_categories else other_X
+            _, expected = training_data(self, numbers, other_y, reset=False, **checks)
+            checking = Subset(self._inputs_for(workflow, other_X), encode(other_y, expected))
+        self._keep(workflow.run(training, checking, seed_of(self.random_state), progress=False))
+        if isinstance(self, SoftmaxClassifier):
+            self._calibrate(X, targets)
+        return self
+
+    def _fit_encoder(self, y: Any, targets: np.ndarray, start: System | None) -> tuple[list[str] | None, TargetEncoder]:
+        """Settle how the system's outputs stand for y. Returns the names for new outputs, and the encoder."""
+        raise NotImplementedError
 
     def _inputs_for(self, workflow: Workflow, X: Any) -> Any:
         """X in the form that the workflow's first function takes."""
@@ -104,20 +137,6 @@ class AnfisEstimator(SystemEstimator):
                     f"{column} holds text, such as {excerpt(words[0])}, but a grid or clusters need numbers",
                     advice="leave out the settings that ask for them, or encode the column with pandas.get_dummies",
                 )
-
-    def _learn(self, workflow: Workflow, training: Subset, validation: Subset | None) -> None:
-        training = replace(training, X=self._inputs_for(workflow, training.X), input_names=feature_names(self))
-        if validation is not None:
-            validation = replace(validation, X=self._inputs_for(workflow, validation.X))
-        self._keep(workflow.run(training, validation, seed_of(self.random_state), progress=False))
-
-    def _validation_targets(self, validation: Any, **checks: Any) -> np.ndarray:
-        """Check the validation rows, and return their targets."""
-        if not isinstance(validation, tuple | list) or len(validation) != 2:
-            raise DataError(f"validation: expected a pair (X, y), found {excerpt(validation)}")
-        X, y = validation
-        numbers = coded_inputs(X)[0] if self._has_categories else X
-        return training_data(self, numbers, y, reset=False, **checks)[1]
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -142,47 +161,29 @@ class AnfisRegressor(RegressorMixin, AnfisEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        validation: tuple[Any, Any] | None = None,
-        *,
-        groups: Any = None,
-        ordered: bool | None = None,
-    ) -> Self:
-        """validation: (X, y) that choose the epoch or the rule base.
-
-        groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
-        """
-        checks = {"multi_output": True, "y_numeric": True}
-        workflow, targets = self._begin(X, y, groups, **checks)
-        names, start = Frame.of(y, "y").names, workflow.start
-        has_several = names is not None and len(names) > 1
-        order: Any = slice(None)
-        if start is not None and names and has_several:
+    def _fit_encoder(self, y: Any, targets: np.ndarray, start: System | None) -> tuple[list[str] | None, TargetEncoder]:
+        names = Frame.of(y, "y").names or []
+        order = list(range(targets.size // len(targets)))
+        if start is not None and len(names) > 1:  # several targets meet the outputs by name
             order = frame_positions(output_names(start), names)
             if len(order) < len(names):
                 raise DataError(f"y: expected only the columns {listing(start.output_names)}, found {listing(names)}")
-        # Answers come in the shape and the order of y.
-        self._answers: Any = order if isinstance(order, slice) else np.argsort(order)
-        if targets.ndim == 1:
-            self._answers = 0
-        checking = None
-        if validation is not None:
-            expected = self._validation_targets(validation, **checks)
-            if names and has_several and (labels := labels_of(validation[1])):
-                expected = expected[:, frame_positions(names, labels)]
-            checking = Subset(validation[0], expected.reshape(len(expected), -1)[:, order])
-        targets = targets.reshape(len(targets), -1)[:, order]
-        self._learn(workflow, Subset(X, targets, None, names, groups, ordered), checking)
-        return self
+        #: The outputs that `predict` returns, so that its answers have the shape and the order of y.
+        self._answers = 0 if targets.ndim == 1 else np.argsort(order)
+
+        def encode(given: Any, checked: np.ndarray) -> Array:
+            if len(names) > 1 and (labels := labels_of(given)):
+                checked = checked[:, frame_positions(names, labels)]
+            checked = checked.reshape(len(checked), -1)
+            return checked[:, order] if len(names) > 1 else checked
+
+        return names or None, encode
 
     def predict(self, X: Any) -> Array:
         return self._outputs(X)[:, self._answers]
 
 
-class AnfisClassifier(ClassifierMixin, AnfisEstimator):
+class AnfisClassifier(SoftmaxClassifier, AnfisEstimator):
     """A Sugeno system for any class labels, with the settings of `AnfisRegressor`.
 
     For two classes `fis_` has one output, near 0 for the first class and 1 for the second. For more, it has an output
@@ -190,60 +191,32 @@ class AnfisClassifier(ClassifierMixin, AnfisEstimator):
     label itself (or the class's position, for text), and the nearest wins.
     """
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        validation: tuple[Any, Any] | None = None,
-        *,
-        groups: Any = None,
-        ordered: bool | None = None,
-    ) -> Self:
-        """validation: (X, y) that choose the epoch or the rule base.
-
-        groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
-        """
-        workflow, y = self._begin(X, y, groups)
-        self.classes_ = classes_of(y)
-        numbers, self._ideals = class_numbers(y, self.classes_), self._ideal_outputs(workflow.start)
-        checking = None
-        if validation is not None:
-            labels = self._validation_targets(validation)
-            checking = Subset(validation[0], self._ideals[class_numbers(labels, self.classes_)])
+    def _fit_encoder(self, y: Any, targets: np.ndarray, start: System | None) -> tuple[list[str] | None, TargetEncoder]:
+        self.classes_ = classes_of(targets)
+        self._ideals = self._ideal_outputs(start)
         names = [f"is_{label}" for label in self.classes_[-self._ideals.shape[1] :]]
-        self._learn(workflow, Subset(X, self._ideals[numbers], None, names, groups, ordered), checking)
-        self._sharpness = sharpness(self._closeness(X), numbers)
-        return self
+        return names, lambda _, labels: self._ideals[class_numbers(labels, self.classes_)]
 
     def _ideal_outputs(self, start: System | None) -> Array:
         """What the system should answer for each class, as (classes, outputs)."""
         count = len(self.classes_)
-        outputs = len(start.outputs) if start else 1 if count == 2 else count
+        if start is None:
+            return np.eye(count)[:, 1:] if count == 2 else np.eye(count)
+        outputs = len(start.outputs)
         if outputs == count:
             return np.eye(count)
         if outputs > 1:
             raise DataError(f"expected a system with 1 output or one for each of {count} classes, found {outputs}")
-        is_numbered = start is not None and not isinstance(self.classes_[0], str)
-        return (self.classes_ if is_numbered else np.arange(count)).astype(float)[:, None]
+        numbers = np.arange(count) if isinstance(self.classes_[0], str) else self.classes_
+        return numbers.astype(float)[:, None]
 
-    def _closeness(self, X: Any) -> Array:
-        """(rows, classes): minus half the squared distance to each class's ideal, but for a term common to them."""
+    def _class_scores(self, X: Any) -> Array:
+        """Minus half the squared distance to each class's ideal outputs, less a term that all classes share."""
         outputs, centre, unit = self._outputs(X), self._ideals.mean(axis=0), np.ptp(self._ideals)
         outputs, ideals = (outputs - centre) / unit, (self._ideals - centre) / unit
         return outputs @ ideals.T - np.square(ideals).sum(axis=1) / 2
 
-    def _scores(self, X: Any) -> Array:
-        return self._closeness(X) * self._sharpness
-
     def decision_function(self, X: Any) -> Array:
         """Log-odds: (rows,) for two classes, else (rows, classes)."""
-        scores = self._scores(X)
+        scores = self._class_scores(X) * self._sharpness
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict_proba(self, X: Any) -> Array:
-        """A softmax of the outputs, as sharp as suits the training rows."""
-        return softmax(self._scores(X), axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]

@@ -1,4 +1,4 @@
-"""What the estimators that hold a fuzzy system share."""
+"""What the estimators share: scikit-learn's checks of data with fistool's errors, and two base classes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_random_state, validate_data
 
 from fistool.data.categories import NO_LABEL, Codes, Labels, coded, coded_inputs, input_categories, with_codes
 from fistool.data.frames import labels_of, require_paired, unmasked
@@ -17,11 +17,9 @@ from fistool.errors import DataError, excerpt, listing
 from fistool.model import Array, System
 from fistool.training.result import Result
 
-# scikit-learn's checks of data, raising fistool's errors.
-
 
 @contextmanager
-def as_data_errors() -> Iterator[None]:
+def _as_data_errors() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -29,20 +27,16 @@ def as_data_errors() -> Iterator[None]:
 
 
 def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
+    """X as numbers and y as an array, after the `checks` of scikit-learn's `validate_data`."""
     require_paired({"X": X, "y": y})
-    with as_data_errors():
+    with _as_data_errors():
         return validate_data(estimator, unmasked(X), unmasked(y), dtype=float, **checks)
 
 
 def checked_rows(estimator: Any, X: Any) -> Array:
     """X as numbers, if it has the columns that `fit` was given."""
-    with as_data_errors():
+    with _as_data_errors():
         return validate_data(estimator, unmasked(X), reset=False, dtype=float, ensure_min_samples=0)
-
-
-def rows_to_answer(estimator: Any, X: Any) -> Array:
-    check_is_fitted(estimator)
-    return checked_rows(estimator, X)
 
 
 def feature_names(estimator: Any) -> list[str] | None:
@@ -71,23 +65,12 @@ def class_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def seed_of(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
-    with as_data_errors():
+    with _as_data_errors():
         return int(check_random_state(random_state).randint(2**31))
 
 
-# From a classifier's scores to chances.
-
-
-def sharpness(scores: Array, numbers: np.ndarray) -> float:
-    """The factor on the scores with the least log loss. As in Platt's method, softened labels keep it finite."""
-    rows, count = scores.shape
-    labels = (np.eye(count)[numbers] * rows + 1) / (rows + count)
-    found = minimize_scalar(lambda log: -np.vdot(labels, log_softmax(np.exp(log) * scores, axis=1)), bounds=(-3, 12))
-    return float(np.exp(found.x))
-
-
 class SystemEstimator(BaseEstimator):
-    """After `fit`, it has a system in `fis_`. Its columns may hold categories."""
+    """An estimator that has a system in `fis_` after `fit`. The columns of X may hold categories."""
 
     #: Read by `compare`, which gives other models a column of 0s and 1s for each category.
     takes_categories = True
@@ -105,7 +88,7 @@ class SystemEstimator(BaseEstimator):
         return training_data(self, numbers, y, ensure_min_samples=2, **checks)
 
     def _keep(self, result: Result) -> None:
-        if result.stop_reason == "interrupted":  # or a search would go on, and rank a half-trained model
+        if result.stop_reason == "interrupted":  # otherwise a grid search would go on, with a half-trained model
             raise KeyboardInterrupt
         self.result_, self.fis_ = result, result.fis
 
@@ -118,7 +101,7 @@ class SystemEstimator(BaseEstimator):
         if not (known or self._has_categories):
             return checked_rows(self, X)[:, columns]
         if labels_of(X) is not None:  # columns in another order must not be reported as unknown categories
-            with as_data_errors():
+            with _as_data_errors():
                 validate_data(self, unmasked(X), reset=False, skip_check_array=True)
         inputs = {at: place for place, at in enumerate(np.arange(self.n_features_in_)[columns].tolist())}
 
@@ -128,3 +111,30 @@ class SystemEstimator(BaseEstimator):
             return self._coded(column, known[place], fis.input_names[place]) if place in known else None
 
         return checked_rows(self, with_codes(X, encode))[:, columns]
+
+
+class SoftmaxClassifier(ClassifierMixin):
+    """A classifier that gives each class a score. The highest wins, and their softmax gives the probabilities."""
+
+    classes_: np.ndarray
+
+    def _class_scores(self, X: Any) -> Array:
+        """(rows, classes)"""
+        raise NotImplementedError
+
+    def _calibrate(self, X: Any, y: np.ndarray) -> None:
+        """Temperature scaling: find the factor on the scores that gives these rows the least log loss."""
+        scores = self._class_scores(X)
+        rows, count = scores.shape
+        # As in Platt's method, smoothed labels keep the factor finite.
+        labels = (np.eye(count)[class_numbers(y, self.classes_)] * rows + 1) / (rows + count)
+        found = minimize_scalar(lambda log: -np.vdot(labels, log_softmax(np.exp(log) * scores, 1)), bounds=(-3, 12))
+        self._sharpness = float(np.exp(found.x))
+
+    def predict_proba(self, X: Any) -> Array:
+        """A softmax of the classes' scores, scaled to suit the training rows."""
+        return softmax(self._class_scores(X) * self._sharpness, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,10 +1,9 @@
-"""`compare`: does a fuzzy model earn its parameters?"""
+"""`compare`: cross-validating fuzzy models beside simpler ones. To add a model, add a row to MODELS."""
 
 import contextlib
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,13 +17,13 @@ from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_X_y, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
 import fistool
-from fistool.data.categories import TASKS, Codes, Labels, coded_inputs, task_of
+from fistool.data.categories import TASKS, Codes, Labels
 from fistool.data.columns import distinct
-from fistool.data.frames import Frame, labels_of, numeric, require_paired, unmasked
+from fistool.data.frames import Frame
 from fistool.errors import (
     DataError,
     FistoolError,
@@ -32,12 +31,11 @@ from fistool.errors import (
     counted,
     excerpt,
     listing,
-    require_choice,
     require_count,
     suggestion,
 )
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
-from fistool.estimators.base import as_data_errors, class_numbers, classes_of
+from fistool.estimators.base import class_numbers, classes_of
 from fistool.estimators.rules import RuleClassifier, RuleRegressor
 from fistool.learning import OPTIONS
 from fistool.learning.cross_validation import Fold, Holdout, holdout
@@ -50,32 +48,40 @@ from fistool.training.result import parameter_count
 from fistool.training.sample import Sample
 from fistool.workflow import rule_count
 
-# The models that `compare` can be asked for. To add one, add a row to CONTENDERS.
-
-
 #: A grid is the default start up to the first count of consequent parameters. Past the second, training takes minutes.
 _USUAL_GRID_UNKNOWNS, _MOST_GRID_UNKNOWNS = 500, 2500
 _HIDDEN_UNITS = 8
+#: Each model is first fitted to so many rows, so that imports and compiling are no part of its time.
+_WARM_UP_ROWS = 8
 
 
-class Setting(NamedTuple):
-    """What a model is built for."""
+class _Comparison(NamedTuple):
+    """The rows and the folds, which are the same for every model."""
 
-    is_classes: bool
-    #: How many rows a fold trains on.
-    rows: int
-    inputs: int
-    seed: int
-    #: The targets of all the rows.
+    #: The inputs with their categories, and with a column of 0s and 1s for each category but the first.
+    mixed: pd.DataFrame
+    one_hot: pd.DataFrame
     y: np.ndarray
+    #: The classes of all the rows, or None for a target of numbers.
+    classes: np.ndarray | None
+    held: Holdout
+    folds: list[Fold]
+    seed: int
+
+    @property
+    def has_classes(self) -> bool:
+        return self.classes is not None
+
+    def inputs_for(self, model: Any) -> pd.DataFrame:
+        return self.mixed if getattr(model, "takes_categories", False) else self.one_hot
 
 
-class Contender(NamedTuple):
+class ModelEntry(NamedTuple):
     #: Its row's name in the table.
     label: str
     #: A scikit-learn estimator, and how it is set up, in words. Its `fit` is given `groups` and `ordered` if it
     #: takes them.
-    build: Callable[[Setting], tuple[Any, str]]
+    build: Callable[[_Comparison], tuple[Any, str]]
     is_default: bool = False
     tasks: tuple[str, ...] = TASKS
 
@@ -105,75 +111,77 @@ class _AsGiven(BaseEstimator):
         return np.array([label_at.get(at) for at in answered.tolist()], dtype=object)
 
 
-def _constant(on: Setting) -> tuple[Any, str]:
-    return (DummyClassifier(), "the commonest class") if on.is_classes else (DummyRegressor(), "the mean")
+def _constant(data: _Comparison) -> tuple[Any, str]:
+    return (DummyClassifier(), "the commonest class") if data.has_classes else (DummyRegressor(), "the mean")
 
 
-def _ridge(on: Setting) -> tuple[Any, str]:
-    ridge = (RidgeClassifierCV if on.is_classes else RidgeCV)(np.logspace(-6, 4, 21))
+def _ridge(data: _Comparison) -> tuple[Any, str]:
+    ridge = (RidgeClassifierCV if data.has_classes else RidgeCV)(np.logspace(-6, 4, 21))
     return make_pipeline(StandardScaler(), ridge), "on standardised inputs"
 
 
-def _adaline(on: Setting) -> tuple[Any, str]:
+def _adaline(data: _Comparison) -> tuple[Any, str]:
     from fistool.estimators.neurons import AdalineClassifier, AdalineRegressor  # needs Numba
 
-    return AdalineClassifier() if on.is_classes else AdalineRegressor(), ""
+    return AdalineClassifier() if data.has_classes else AdalineRegressor(), ""
 
 
-def _madaline(on: Setting) -> tuple[Any, str]:
+def _madaline(data: _Comparison) -> tuple[Any, str]:
     from fistool.estimators.neurons import MadalineClassifier  # needs Numba
 
-    return MadalineClassifier(_HIDDEN_UNITS, rule=2, random_state=on.seed), f"Rule II; {_HIDDEN_UNITS} hidden units"
+    return MadalineClassifier(_HIDDEN_UNITS, rule=2, random_state=data.seed), f"Rule II; {_HIDDEN_UNITS} hidden units"
 
 
-def _fit(on: Setting) -> tuple[Any, str]:
-    return (AnfisClassifier if on.is_classes else AnfisRegressor)(random_state=on.seed), ""
+def _fit(data: _Comparison) -> tuple[Any, str]:
+    return (AnfisClassifier if data.has_classes else AnfisRegressor)(random_state=data.seed), ""
 
 
-def _rules(on: Setting) -> tuple[Any, str]:
-    if on.is_classes:
-        return RuleClassifier(max(DEFAULT_MAX_RULES, len(np.unique(on.y))), random_state=on.seed), ""
-    return RuleRegressor(random_state=on.seed), ""
+def _rules(data: _Comparison) -> tuple[Any, str]:
+    if data.classes is not None:
+        return RuleClassifier(max(DEFAULT_MAX_RULES, len(data.classes)), random_state=data.seed), ""
+    return RuleRegressor(random_state=data.seed), ""
 
 
-def _anfis(rules: str | None, method: str, on: Setting) -> tuple[Any, str]:
-    """With no kind of `rules`, a grid where one is small enough."""
-    make = partial(AnfisClassifier if on.is_classes else AnfisRegressor, method=method, random_state=on.seed)
-    unknowns = 2**on.inputs * (on.inputs + 1)
+def _anfis(rules: str | None, method: str, data: _Comparison) -> tuple[Any, str]:
+    """ANFIS on this kind of `rules`. For None, that is a grid if one is small enough, and otherwise clusters."""
+    rows, inputs = max(len(fold.kept) for fold in data.folds), data.one_hot.shape[1]
+    make = partial(AnfisClassifier if data.has_classes else AnfisRegressor, method=method, random_state=data.seed)
+    unknowns = 2**inputs * (inputs + 1)
     if rules == "subtractive":
         return make(generate=rules), "subtractive clustering with a radius of 0.5"
     if rules == "grid" and unknowns > _MOST_GRID_UNKNOWNS:
-        raise FistoolError(f"a grid on {counted(on.inputs, 'input')} has {counted(2**on.inputs, 'rule')}")
-    if rules == "grid" or (not rules and unknowns <= min(max(on.rows, 12), _USUAL_GRID_UNKNOWNS)):
+        raise FistoolError(f"a grid on {counted(inputs, 'input')} has {counted(2**inputs, 'rule')}")
+    if rules == "grid" or (not rules and unknowns <= min(max(rows, 12), _USUAL_GRID_UNKNOWNS)):
         return make(generate="grid"), "grid of 2 bells an input"
-    clusters = min(max(on.rows // (10 * (on.inputs + 1)), 2), 8)
-    return make(clusters=clusters), "fuzzy c-means" + " (too many inputs for a grid)" * (not rules)
+    clusters = min(max(rows // (10 * (inputs + 1)), 2), 8)
+    return make(clusters=clusters), "fuzzy c-means" if rules else "fuzzy c-means (too many inputs for a grid)"
 
 
-CONTENDERS = {
-    "constant": Contender("constant", _constant, is_default=True),
-    "ridge": Contender("ridge", _ridge),
-    "adaline": Contender("ADALINE", _adaline, is_default=True),
-    "madaline": Contender("MADALINE", _madaline, is_default=True, tasks=("classification",)),
-    **{way: Contender(f"ANFIS {way}", partial(_anfis, None, way), is_default=way == "hybrid") for way in METHODS},
+MODELS = {
+    "constant": ModelEntry("constant", _constant, is_default=True),
+    "ridge": ModelEntry("ridge", _ridge),
+    "adaline": ModelEntry("ADALINE", _adaline, is_default=True),
+    "madaline": ModelEntry("MADALINE", _madaline, is_default=True, tasks=("classification",)),
+    **{way: ModelEntry(f"ANFIS {way}", partial(_anfis, None, way), is_default=way == "hybrid") for way in METHODS},
     **{
-        f"{rules}-{way}": Contender(f"{rules} {way}", partial(_anfis, rules, way))
+        f"{rules}-{way}": ModelEntry(f"{rules} {way}", partial(_anfis, rules, way))
         for rules in OPTIONS
         for way in METHODS
     },
-    "fit": Contender("ANFIS default", _fit, is_default=True),
-    "rules": Contender("readable rules", _rules, is_default=True),
+    "fit": ModelEntry("ANFIS default", _fit, is_default=True),
+    "rules": ModelEntry("readable rules", _rules, is_default=True),
 }
 
 
-def _named(name: str, task: str) -> list[Contender]:
+def _named(name: str, task: str) -> list[ModelEntry]:
+    """The models that a name stands for."""
     key = name.strip().lower()
     if key in ("default", "all"):
-        return [each for each in CONTENDERS.values() if task in each.tasks and (each.is_default or key == "all")]
-    if (found := CONTENDERS.get(f"{key}-lm" if key in OPTIONS else key)) is None:
-        simple = [*(each for each in CONTENDERS if "-" not in each), *OPTIONS]
+        return [each for each in MODELS.values() if task in each.tasks and (each.is_default or key == "all")]
+    if (found := MODELS.get(f"{key}-lm" if key in OPTIONS else key)) is None:
+        simple = [*(each for each in MODELS if "-" not in each), *OPTIONS]
         raise FistoolError(
-            f"there is no model {excerpt(name)}{suggestion(key, [*CONTENDERS, *OPTIONS])}; expected one of"
+            f"there is no model {excerpt(name)}{suggestion(key, [*MODELS, *OPTIONS])}; expected one of"
             f" {listing(simple, 30)}, or rules and a method, such as 'fcm-hybrid'"
         )
     if task not in found.tasks:
@@ -181,58 +189,36 @@ def _named(name: str, task: str) -> list[Contender]:
     return [found]
 
 
-def _entered(model: Any, task: str) -> list[Contender]:
+def _entries_for(model: Any, task: str) -> list[ModelEntry]:
     if isinstance(model, PathLike) or (isinstance(model, str) and Path(model).suffix):
         model = fistool.read(model)
     if isinstance(model, str):
         return _named(model, task)
     if isinstance(model, FIS | Tree):
-
-        def given(on: Setting) -> tuple[Any, str]:
-            return _AsGiven(model, np.unique(on.y) if on.is_classes else None), "as given, not trained"
-
-        return [Contender(model.name, given)]
+        return [ModelEntry(model.name, lambda data: (_AsGiven(model, data.classes), "as given, not trained"))]
     if isinstance(model, BaseEstimator):
-        return [Contender(type(model).__name__, lambda _: (model, ""))]
+        return [ModelEntry(type(model).__name__, lambda _: (model, ""))]
     raise FistoolError(f"models: expected a name, a system or a scikit-learn estimator, found {excerpt(model)}")
 
 
-def contenders(models: Any, task: str) -> list[Contender]:
+def _entries(models: Any, task: str) -> list[ModelEntry]:
     """What `compare`'s `models` stand for, each once and under a label of its own."""
     if isinstance(models, Mapping):
-        pairs = ((label, _entered(model, task)) for label, model in models.items())
+        pairs = ((label, _entries_for(model, task)) for label, model in models.items())
         found = [each._replace(label=str(label)) for label, own in pairs for each in own]
     else:
-        models = models.split(",") if isinstance(models, str) else models if isinstance(models, Iterable) else [models]
-        models = [models] if isinstance(models, BaseEstimator) else models
-        found = list(dict.fromkeys(each for model in models for each in _entered(model, task)))
+        if isinstance(models, str):
+            models = models.split(",")
+        elif isinstance(models, BaseEstimator) or not isinstance(models, Iterable):
+            models = [models]
+        found = list(dict.fromkeys(each for model in models for each in _entries_for(model, task)))
     if not found:
         raise FistoolError("models: expected at least one, found none")
     labels = distinct([each.label for each in found])
     return [each._replace(label=label) for each, label in zip(found, labels, strict=True)]
 
 
-#: Each model is first fitted to so many rows, so that imports and compiling are no part of its time.
-_WARM_UP_ROWS = 8
-
-
-class _Data(NamedTuple):
-    """The rows and the folds, which are the same for every model."""
-
-    #: The inputs, with categories as they are.
-    mixed: pd.DataFrame
-    #: The inputs, with a column of 0s and 1s for each category but the first.
-    X: pd.DataFrame
-    y: np.ndarray
-    is_classes: bool
-    held: Holdout
-    folds: list[Fold]
-
-    def inputs_for(self, model: Any) -> pd.DataFrame:
-        return self.mixed if getattr(model, "takes_categories", False) else self.X
-
-
-def _with_categories(frame: pd.DataFrame, known: dict[int, Codes]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _with_categories(frame: pd.DataFrame, known: Mapping[int, Codes]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The inputs in their two forms. Every fold's rows declare every category, so that none is new to a model."""
     mixed = frame.copy(deep=False)
     for at, codes in known.items():
@@ -265,7 +251,7 @@ def _parameters(model: Any) -> int | None:
     return 1 if hasattr(model, "constant") else None
 
 
-def _fitted(model: Any, data: _Data, rows: np.ndarray) -> Any:
+def _fitted(model: Any, data: _Comparison, rows: np.ndarray) -> Any:
     held = data.held
     rows = rows[np.argsort(held.units[rows], kind="stable")] if held.is_ordered else rows
     has_groups = held.is_grouped and np.ptp(held.units[rows]) > 0
@@ -274,14 +260,14 @@ def _fitted(model: Any, data: _Data, rows: np.ndarray) -> Any:
     return clone(model).fit(data.inputs_for(model).iloc[rows], data.y[rows], **hints)
 
 
-def _scores(data: _Data, rows: np.ndarray, answers: np.ndarray) -> dict[str, float]:
+def _scores(data: _Comparison, rows: np.ndarray, answers: np.ndarray) -> dict[str, float]:
     """The scores of these answers. The one that ranks the models comes first."""
-    if data.is_classes:
+    if data.has_classes:
         return {"error_rate": float(np.mean(answers != data.y[rows]))}
     return main_scores(data.y[rows], answers)
 
 
-def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
+def _cross_validated(model: Any, data: _Comparison, bar: tqdm) -> dict[str, Any]:
     """A model's row in the table."""
     with contextlib.suppress(ValueError):  # the rows may be too few for it
         first = data.inputs_for(model)[:_WARM_UP_ROWS]
@@ -295,8 +281,8 @@ def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
         errors.append(next(iter(_scores(data, held, answers[-1]).values())))
         bar.update()
     typical = sorted(fits, key=lambda fit: _parameters(fit) or 0)[len(fits) // 2]
-    unsettled = sum(not getattr(fit, "converged_", True) for fit in fits)
-    remark = f"did not converge in {counted(unsettled, 'fold')}" if unsettled else ""
+    unconverged = sum(not getattr(fit, "converged_", True) for fit in fits)
+    remark = f"did not converge in {counted(unconverged, 'fold')}" if unconverged else ""
     if hasattr(typical, "fis_"):
         remark = counted(rule_count(typical.fis_), "rule")
     return _scores(data, np.concatenate([fold.held for fold in data.folds]), np.concatenate(answers)) | {
@@ -307,28 +293,25 @@ def _cross_validated(model: Any, data: _Data, bar: tqdm) -> dict[str, Any]:
     }
 
 
-def _checked(X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int) -> _Data:
-    require_paired({"X": X, "y": y, "groups": groups})
-    names, dates = labels_of(X), Frame.of(X, "X").date_order()
-    X, known = coded_inputs(X)
-    with as_data_errors():
-        X, y = check_X_y(unmasked(X), unmasked(y), dtype=float)
-    task = task_of(y) if task is None else task
-    require_choice("task", task, TASKS)
-    if len(X) < max(folds, 6):
-        raise DataError(f"{folds} folds need at least {max(folds, 6)} rows, found {len(X)}: give more rows")
-    numbers = None
-    if task == "classification":
-        classes = classes_of(y)
-        numbers = class_numbers(y, classes)
-        y = np.array(classes.tolist())[numbers]
-    else:
-        y = numeric(y, "y").astype(float)
-    is_named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    frame = pd.DataFrame(X, columns=names if is_named else None)
-    sample = Sample.new(frame, y if numbers is None else numbers, least=2, groups=groups)
-    held = holdout(replace(sample, date_order=dates), ordered=ordered, seed=seed)
-    return _Data(*_with_categories(frame, known), y, numbers is not None, held, _folds(held, numbers, folds, seed))
+def _prepared(
+    X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int
+) -> _Comparison:
+    sample = Sample.new(X, y, categorical=True, task=task, groups=groups)
+    if len(sample.targets) > 1:
+        raise DataError(f"y: expected one target, found {listing(sample.output_names)}")
+    if len(sample) < max(folds, 6):
+        raise DataError(f"{folds} folds need at least {max(folds, 6)} rows, found {len(sample)}: give more rows")
+    targets, classes, positions = sample.targets[0], None, None
+    if sample.classes:  # the models get the user's own labels, and not their codes
+        labels = np.asarray(Frame.of(y, "y").columns()[0])
+        classes = np.array(classes_of(labels).tolist())
+        positions = class_numbers(labels, classes)
+        targets = classes[positions]
+    names = Frame.of(X, "X").names
+    frame = pd.DataFrame(sample.inputs.T, columns=names if names and len(set(names)) == len(names) else None)
+    held = holdout(sample, ordered=ordered, seed=seed)
+    inputs = _with_categories(frame, sample.categories)
+    return _Comparison(*inputs, targets, classes, held, _folds(held, positions, folds, seed), seed)
 
 
 def compare(
@@ -358,22 +341,21 @@ def compare(
     """
     require_count("folds", folds, 2)
     require_count("seed", seed, 0)
-    data = _checked(X, y, task, folds, groups, ordered, seed)
-    entries = contenders(models, "classification" if data.is_classes else "regression")
-    kept = max(len(fold.kept) for fold in data.folds)
-    setting, rows = Setting(data.is_classes, kept, data.X.shape[1], seed, data.y), {}
+    data = _prepared(X, y, task, folds, groups, ordered, seed)
+    entries = _entries(models, "classification" if data.has_classes else "regression")
+    rows = {}
     hidden = None if progress is None else not progress
     bar = tqdm(total=len(entries) * len(data.folds), unit="fit", leave=False, disable=hidden)
     with bar, warnings.catch_warnings(action="ignore", category=FistoolWarning):
-        for contender in entries:
+        for entry in entries:
             setup = ""
             try:
-                model, setup = contender.build(setting)
+                model, setup = entry.build(data)
                 row = _cross_validated(model, data, bar)
             except FistoolError as error:
                 row = {"note": f"not trained: {error}"}
-            rows[contender.label] = row | {"note": "; ".join(filter(None, [setup, row["note"]]))}
-    scores = ["error_rate", "std"] if data.is_classes else ["rmse", "std", "mae", "r2"]
+            rows[entry.label] = row | {"note": "; ".join(filter(None, [setup, row["note"]]))}
+    scores = ["error_rate", "std"] if data.has_classes else ["rmse", "std", "mae", "r2"]
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), [*scores, "parameters", "seconds", "note"])
     table = table.astype({"parameters": "Int64"})
     table.attrs = {"folds": len(data.folds), "held_out": data.held.description}

@@ -13,11 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fistool.data.columns import distinct
 from fistool.errors import DataError, FistoolWarning, excerpt, listing
-from fistool.estimators.base import class_numbers, classes_of, feature_names, rows_to_answer, seed_of, training_data
+from fistool.estimators.base import checked_rows, class_numbers, classes_of, feature_names, seed_of, training_data
 from fistool.model import FIS, Array
 from fistool.neurons import Adaline, Madaline, Report
-
-# What the estimators of ADALINE and MADALINE share: one neuron for each target, or for each class.
 
 
 class NotConvergedWarning(FistoolWarning, ConvergenceWarning):
@@ -25,7 +23,7 @@ class NotConvergedWarning(FistoolWarning, ConvergenceWarning):
 
 
 class NeuronEstimator(BaseEstimator, ABC):
-    """Neurons side by side, each with targets of its own."""
+    """What the estimators of ADALINE and MADALINE share. They have a neuron for the target, or one for each class."""
 
     rate: float | None
     neurons_: list[Any]
@@ -46,7 +44,7 @@ class NeuronEstimator(BaseEstimator, ABC):
             delattr(self, name)
 
     def _data(self, X: Any, y: Any) -> tuple[Array, np.ndarray]:
-        # The neurons find a NaN as they survey the columns, and say where it is, so scikit-learn need not look.
+        # The neurons find a NaN when they scan the columns, and say where it is, so scikit-learn need not look.
         reset = not self.__sklearn_is_fitted__()
         is_plain = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == float and X.ndim == 2 and X.size > 0
         checks = {"skip_check_array": True} if is_plain and y.shape == X.shape[:1] else {"ensure_all_finite": False}
@@ -118,13 +116,14 @@ class NeuronClassifier(ClassifierMixin, NeuronEstimator):
         return self
 
     def _learn_classes(self, X: Array, y: np.ndarray, classes: np.ndarray, once: bool) -> None:
-        numbers, positive = class_numbers(y, classes), range(len(classes) == 2, len(classes))
+        numbers, positive = class_numbers(y, classes), [1] if len(classes) == 2 else range(len(classes))
         self._learn(X, [np.where(numbers == number, 1.0, -1.0) for number in positive], once)
         self.classes_ = classes
 
     def decision_function(self, X: Any) -> Array:
         """Each neuron's net: (rows,) for two classes, else (rows, classes)."""
-        rows = rows_to_answer(self, X)
+        check_is_fitted(self)
+        rows = checked_rows(self, X)
         nets = [neuron.net(rows) for neuron in self.neurons_]
         return nets[0] if len(nets) == 1 else np.column_stack(nets)
 
@@ -161,7 +160,7 @@ class NeuronClassifier(ClassifierMixin, NeuronEstimator):
         return pd.concat(tables, keys=self.classes_, names=names).reset_index(level=0).reset_index(drop=True)
 
 
-class _Adalines(NeuronEstimator):
+class _AdalineEstimator(NeuronEstimator):
     _advice = "Give ADALINE more epochs, a smaller rate or a larger tolerance."
 
     def __init__(
@@ -185,11 +184,11 @@ class _Adalines(NeuronEstimator):
         return neuron.train(X, t, epochs=epochs, tolerance=self.tolerance, stop=self.stop, trace=self.trace)
 
 
-class AdalineClassifier(NeuronClassifier, _Adalines):
+class AdalineClassifier(NeuronClassifier, _AdalineEstimator):
     """ADALINE for any class labels. The settings are those of `fistool.neurons.Adaline` and its `train`."""
 
 
-class AdalineRegressor(RegressorMixin, _Adalines):
+class AdalineRegressor(RegressorMixin, _AdalineEstimator):
     """ADALINE as a linear regression. The settings are those of `fistool.neurons.Adaline` and its `train`."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -200,13 +199,13 @@ class AdalineRegressor(RegressorMixin, _Adalines):
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """One more pass, over these rows. A lone row in arrays goes straight to `neuron_.update`, with no report."""
-        if type(X) is type(y) is np.ndarray and y.shape == (1,) and self._takes_as_it_is(X):
+        if type(X) is type(y) is np.ndarray and y.shape == (1,) and self._needs_no_checks(X):
             self.neurons_[0].update(X[0], y[0])
         else:
             self._learn_targets(X, y, once=True)
         return self
 
-    def _takes_as_it_is(self, X: Array) -> bool:
+    def _needs_no_checks(self, X: Array) -> bool:
         """Whether scikit-learn's checks, which cost a hundred updates, have nothing to say about this row."""
         state = vars(self)
         if "neurons_" not in state or "feature_names_in_" in state or self.trace:
@@ -220,7 +219,7 @@ class AdalineRegressor(RegressorMixin, _Adalines):
         self._learn(X, [y], once)
 
     def predict(self, X: Any) -> Array:
-        return self.neuron_.net(rows_to_answer(self, X))
+        return self.neuron_.net(checked_rows(self, X))
 
     @property
     def neuron_(self) -> Adaline:
@@ -268,7 +267,6 @@ class MadalineClassifier(NeuronClassifier):
         return Madaline(inputs, self.hidden, self.rule, self.rate, self.start, self.output_start, seed)
 
     def _train(self, neuron: Madaline, X: Array, t: Array, once: bool) -> Report:
-        epochs, patience, shuffle = (
-            (1, None, bool(self.shuffle)) if once else (self.epochs, self.patience, self.shuffle)
-        )
-        return neuron.train(X, t, epochs=epochs, patience=patience, shuffle=shuffle, trace=self.trace)
+        if once:
+            return neuron.train(X, t, epochs=1, patience=None, shuffle=bool(self.shuffle), trace=self.trace)
+        return neuron.train(X, t, epochs=self.epochs, patience=self.patience, shuffle=self.shuffle, trace=self.trace)
