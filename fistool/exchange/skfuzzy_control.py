@@ -1,4 +1,4 @@
-"""`to_skfuzzy`: a Mamdani system as one of scikit-fuzzy's control systems."""
+"""Converting Mamdani systems to and from scikit-fuzzy's control systems."""
 
 import math
 from contextlib import suppress
@@ -11,10 +11,10 @@ import numpy as np
 from fistool import limits
 from fistool.data.columns import distinct
 from fistool.errors import ModelError, excerpt, require_count, warn
-from fistool.exchange.writing import always_fires, difference
-from fistool.formats.importing import Conclusion, Draft, Signal, system_of
-from fistool.formats.lowering import Sheet, by_place, degrees, operations_in
-from fistool.formats.text_files import Loss, serious
+from fistool.exchange.writing import NOTABLE, always_fires, difference
+from fistool.formats.importing import Conclusion, ParsedSystem, ParsedVariable, system_of
+from fistool.formats.lowering import LoweredSystem, degrees, operations_in, positional_defuzzifier
+from fistool.formats.text_files import Limitation, serious
 from fistool.formats.vocabulary import point_list
 from fistool.model import FIS, Array, Clause, System, Term, Variable
 from fistool.model.clauses import POWERS
@@ -22,9 +22,6 @@ from fistool.model.conditions import Condition, Statement, joined, modified, wit
 from fistool.model.operators import OPERATORS, S_NORMS, T_NORMS
 from fistool.model.sampling import Sampling
 from fistool.model.system import require_system
-
-# `from_skfuzzy`: one of scikit-fuzzy's control systems as a system of ours.
-
 
 #: scikit-fuzzy's methods. Its centroid is an integral, and its som and lom go by place.
 DEFUZZIFIERS = {
@@ -40,7 +37,7 @@ _CENTROID_STEPS, _PICKING_STEPS = 200, 1000
 #: Past this many, a universe's own points are not all taken as samples, as long as each term gets the second number.
 _AMPLE_STEPS, _STEPS_A_TERM = 2000, 50
 #: How far outside 0 to 1 scikit-fuzzy lets a degree be.
-_SLACK = 1e-5
+_DEGREE_TOLERANCE = 1e-5
 
 
 def from_skfuzzy(control_system: Any, *, name: str = "fis") -> System:
@@ -59,19 +56,23 @@ def from_skfuzzy(control_system: Any, *, name: str = "fis") -> System:
     variables = [*control_system.antecedents, *outputs]
     if not outputs:
         raise ModelError("the control system has no rules")
-    draft = Draft(name, None, [_signal(each, at >= len(variables) - len(outputs)) for at, each in enumerate(variables)])
+    parsed = ParsedSystem(
+        name, None, [_parsed_variable(each, at >= len(variables) - len(outputs)) for at, each in enumerate(variables)]
+    )
     places = {
         id(term): Statement(at, Clause(position))
         for at, variable in enumerate(variables)
         for position, term in enumerate(variable.terms.values())
     }
-    for variable, signal in zip(outputs, draft.signals[-len(outputs) :], strict=True):
-        signal.sampling = _sampling([each for each in outputs if each.defuzzify_method == variable.defuzzify_method])
+    for variable, ours in zip(outputs, parsed.variables[-len(outputs) :], strict=True):
+        ours.sampling = _sampling([each for each in outputs if each.defuzzify_method == variable.defuzzify_method])
 
     def condition_for(part: Any, rule: Any) -> Condition:
         if id(part) in places:
-            said, signal = places[id(part)], draft.signals[places[id(part)].input]
-            return draft.activation(signal, said.clause.term, str(signal.aggregation)) if signal.is_output else said
+            statement, ours = places[id(part)], parsed.variables[places[id(part)].input]
+            return (
+                parsed.activation(ours, statement.clause.term, str(ours.aggregation)) if ours.is_output else statement
+            )
         if part.kind == "not":
             return modified("not", condition_for(part.term1, rule))
         operands, waiting = [], [part]
@@ -87,13 +88,13 @@ def from_skfuzzy(control_system: Any, *, name: str = "fis") -> System:
         condition = within_limits(condition_for(rule.antecedent, rule))
         for result in rule.consequent:
             at, clause = places[id(result.term)]
-            if not draft.signals[at].is_output:
-                raise ModelError(f"rule {number} concludes the Antecedent {excerpt(draft.signals[at].name)}")
+            if not parsed.variables[at].is_output:
+                raise ModelError(f"rule {number} concludes the Antecedent {excerpt(parsed.variables[at].name)}")
             if not 0 <= result.weight <= 1:
                 raise ModelError(f"rule {number}: expected a weight from 0 to 1, found {result.weight:g}")
-            parts = condition, draft.signals[at], clause, float(result.weight), "min"
-            draft.conclusions.append(Conclusion(number, None, *parts))
-    return system_of(draft)
+            parts = condition, parsed.variables[at], clause, float(result.weight), "min"
+            parsed.conclusions.append(Conclusion(number, None, *parts))
+    return system_of(parsed)
 
 
 def _in_order(control_system: Any) -> list[Any]:
@@ -113,33 +114,33 @@ def _in_order(control_system: Any) -> list[Any]:
         ) from None
 
 
-def _signal(variable: Any, is_output: bool) -> Signal:
+def _parsed_variable(variable: Any, is_output: bool) -> ParsedVariable:
     universe, name = np.asarray(variable.universe, dtype=float), str(variable.label)
     if universe.ndim != 1 or len(universe) < 2 or not (np.diff(universe) > 0).all():
         raise ModelError(f"variable {excerpt(name)}: expected a universe of rising numbers")
-    signal = Signal(name, None, is_output, range=(universe[0], universe[-1]), clip=not is_output)
+    parsed = ParsedVariable(name, None, is_output, range=(universe[0], universe[-1]), clip=not is_output)
     for label, term in variable.terms.items():
-        degrees = np.where(abs(term.mf - 0.5) <= 0.5 + _SLACK, np.clip(term.mf, 0, 1), term.mf)
-        signal.terms.append(point_list(str(label), np.column_stack([universe, degrees]).ravel().tolist()))
+        degrees = np.where(abs(term.mf - 0.5) <= 0.5 + _DEGREE_TOLERANCE, np.clip(term.mf, 0, 1), term.mf)
+        parsed.terms.append(point_list(str(label), np.column_stack([universe, degrees]).ravel().tolist()))
     if is_output:
         if (method := str(variable.defuzzify_method).lower()) not in DEFUZZIFIERS:
             raise ModelError(f"output {excerpt(name)}: there is no defuzzify_method {excerpt(method)}")
-        signal.method, signal.default = DEFUZZIFIERS[method], "nan"
-        signal.aggregation = _operator(variable.accumulation_method, "accumulation_method")
-        if signal.aggregation != "max":
+        parsed.method, parsed.default = DEFUZZIFIERS[method], "nan"
+        parsed.aggregation = _operator(variable.accumulation_method, "accumulation_method")
+        if parsed.aggregation != "max":
             raise ModelError(f"output {excerpt(name)}: only the accumulation_method max is supported")
-    return signal
+    return parsed
 
 
 def _sampling(outputs: list[Any]) -> Sampling:
-    """For outputs with one method: the points of the longest universe, with as many between each two as are needed."""
+    """The sampling for outputs that share a method: the finest universe's points, subdivided as far as needed."""
     least = _CENTROID_STEPS if outputs[0].defuzzify_method == "centroid" else _PICKING_STEPS
     steps = max(map(_steps, outputs))
     return Sampling(steps * math.ceil(least / steps) + 1)
 
 
 def _steps(output: Any) -> int:
-    """As fine as the universe is where it is finest, unless its narrowest term can do with fewer."""
+    """The steps that an output needs: its universe's finest spacing, unless its narrowest term can do with fewer."""
     gaps = np.diff(np.asarray(output.universe, dtype=float))
     widths = [gaps[(term.mf[:-1] > 0) | (term.mf[1:] > 0)].sum() for term in output.terms.values()]
     ample = max(_AMPLE_STEPS, _STEPS_A_TERM * gaps.sum() / min(filter(None, widths), default=math.inf))
@@ -161,10 +162,8 @@ def _operator(function: Any, what: str) -> str:
     raise ModelError(f"the {what} {excerpt(getattr(function, '__name__', function))} is none of fistool's operators")
 
 
-#: How far from an upright edge its foot is put, as a part of the range.
-_BESIDE = 1e-9
-#: A difference that is worth a warning, as a part of an output's range.
-_NOTABLE = 1e-3
+#: How far from a vertical edge its foot is put, as a part of the range.
+_EDGE_WIDTH = 1e-9
 
 
 def to_skfuzzy(fis: FIS, *, points: int = 501, approximate: bool = False) -> Any:
@@ -179,31 +178,36 @@ def to_skfuzzy(fis: FIS, *, points: int = 501, approximate: bool = False) -> Any
     require_system(fis)
     if fis.type != "mamdani":
         raise ModelError("scikit-fuzzy's control systems are Mamdani systems, and this is a Sugeno one")
-    losses, count = _losses(fis), len(fis.inputs)
+    limitations, count = [], len(fis.inputs)
+    if fis.imp_method != "min":
+        limitations.append(Limitation("other", f"the implication {excerpt(fis.imp_method)}"))
+    if fis.agg_method != "max":
+        limitations.append(Limitation("other", f"the aggregation {excerpt(fis.agg_method)}"))
     try:
-        sheet = Sheet(fis, lambda _: True, POWERS, losses)
+        lowered = LoweredSystem(fis, lambda _: True, POWERS, limitations)
     except ModelError as error:
         raise ModelError(f"a control system cannot hold this system: {error}") from None
     variables, labels = [], []
     names = distinct(fis.input_names + fis.output_names)
-    for at, (variable, name, terms) in enumerate(zip(fis.inputs + fis.outputs, names, sheet.terms, strict=True)):
+    for at, (variable, name, terms) in enumerate(zip(fis.inputs + fis.outputs, names, lowered.terms, strict=True)):
         universe = _universe(variable, terms, require_count("points", points, 2))
         made = control.Antecedent(universe, name) if at < count else control.Consequent(universe, name)
         if at >= count:
-            made.defuzzify_method = _method(fis, variable, losses)
+            made.defuzzify_method = _method(fis, variable, limitations)
         labels.append(distinct(tuple(term.name for term in terms)))
         for label, term in zip(labels[-1], terms, strict=True):
             made[label] = degrees(term, universe)
         variables.append(made)
-    if (refused := serious(losses)) and not approximate:
-        cause = f"a control system cannot hold {'; '.join(dict.fromkeys(loss.what for loss in refused))}"
+    if (refused := serious(limitations)) and not approximate:
+        cause = f"a control system {_cannot_hold(refused)}"
         raise ModelError(cause, advice="{approximate:True} accepts the nearest that it can")
 
     def expression(condition: Condition) -> Any:
         if isinstance(condition, Statement):
             variable, (term, negated, power) = variables[condition.input], condition.clause
-            label = plain = labels[condition.input][term]
-            if power != 1 and (label := f"{plain}^{power:g}") not in variable.terms:
+            plain = labels[condition.input][term]
+            label = plain if power == 1 else f"{plain}^{power:g}"
+            if label not in variable.terms:
                 variable[label] = variable[plain].mf ** power
             return ~variable[label] if negated else variable[label]
         operation, parts = condition  # type: ignore[misc]
@@ -212,7 +216,7 @@ def to_skfuzzy(fis: FIS, *, points: int = 501, approximate: bool = False) -> Any
         return reduce(and_ if operation in T_NORMS else or_, map(expression, parts))
 
     rules: list[Any] = []
-    for number, condition, conclusions, weight in sheet.lines:
+    for number, condition, conclusions, weight in lowered.rules:
         functions = _functions(condition, number)
         results = [variables[count + at][labels[count + at][term]] % weight for at, term in conclusions]
         rules.append(control.Rule(expression(condition), results, label=f"rule {len(rules) + 1}", **functions))
@@ -220,12 +224,12 @@ def to_skfuzzy(fis: FIS, *, points: int = 501, approximate: bool = False) -> Any
         raise ModelError(f"the system {excerpt(fis.name)} has no rule that concludes anything")
     system = control.ControlSystem()
     _add_rules(system, rules)
-    _report(fis, system, names, losses)
+    _warn_of_differences(fis, system, names, limitations)
     return system
 
 
 def _add_rules(system: Any, rules: list[Any]) -> None:
-    """As `addrule` does for each. That orders all the rules anew every time, which takes seconds for a hundred."""
+    """Add all the rules at once. `addrule` sorts them again for each one, which takes seconds for a hundred."""
     views = []
     for rule in rules:
         system.graph.update(rule.graph)
@@ -238,15 +242,16 @@ def _add_rules(system: Any, rules: list[Any]) -> None:
             system.graph_n[0].update(graph)
 
 
-def _losses(fis: FIS) -> list[Loss]:
-    methods = {"implication": (fis.imp_method, "min"), "aggregation": (fis.agg_method, "max")}
-    return [Loss("other", f"the {what} {excerpt(own)}") for what, (own, only) in methods.items() if own != only]
+def _cannot_hold(limitations: list[Limitation]) -> str:
+    return f"cannot hold {'; '.join(dict.fromkeys(each.what for each in limitations))}"
 
 
-def _method(fis: FIS, variable: Variable, losses: list[Loss]) -> str:
-    method = "centroid_integral" if "centroid" in fis.defuzz_method else by_place(fis, variable, losses)
+def _method(fis: FIS, variable: Variable, limitations: list[Limitation]) -> str:
+    method = (
+        "centroid_integral" if "centroid" in fis.defuzz_method else positional_defuzzifier(fis, variable, limitations)
+    )
     if method == "mom_first":
-        losses.append(Loss("other", "the defuzzifier 'mom_first'"))
+        limitations.append(Limitation("other", "the defuzzifier 'mom_first'"))
     for name, own in DEFUZZIFIERS.items():
         if own == method.removesuffix("_first"):
             return name
@@ -254,10 +259,11 @@ def _method(fis: FIS, variable: Variable, losses: list[Loss]) -> str:
 
 
 def _universe(variable: Variable, terms: list[Term], points: int) -> Array:
+    """Even points over the range, with the terms' corners, and a point on each side of a vertical edge."""
     low, high = variable.range
     if low == high:
         raise ModelError(f"variable {excerpt(variable.name)}: a universe needs a range with some width")
-    step, even = _BESIDE * (high - low), np.linspace(low, high, points)
+    step, even = _EDGE_WIDTH * (high - low), np.linspace(low, high, points)
     added = []
     for term in terms:
         beside = np.add.outer(np.array(term.corners, dtype=float), [-step, 0, step])
@@ -275,10 +281,10 @@ def _functions(condition: Condition, number: int) -> dict[str, Any]:
         what = excerpt(min(other)) if other else "two operators for AND, or for OR,"
         raise ModelError(f"a control system cannot hold {what} in rule {number}")
     plain = {"min": np.fmin, "max": np.fmax}
-    return {"and_func" if name in T_NORMS else "or_func": plain.get(name) or _Function(name) for name in used}
+    return {"and_func" if name in T_NORMS else "or_func": plain.get(name) or _NamedOperator(name) for name in used}
 
 
-class _Function:
+class _NamedOperator:
     """An operator that has a name, which scikit-fuzzy prints, and that can be pickled."""
 
     def __init__(self, name: str) -> None:
@@ -289,19 +295,18 @@ class _Function:
             return OPERATORS[self.__name__].combine(np.asarray(a, dtype=float), np.asarray(b, dtype=float))[()]
 
 
-def _report(fis: FIS, system: Any, names: Any, losses: list[Loss]) -> None:
+def _warn_of_differences(fis: FIS, system: Any, names: Any, limitations: list[Limitation]) -> None:
     """Warn of each way in which the control system answers otherwise than `fis`."""
     back, count = from_skfuzzy(system), len(fis.inputs)
-    notes = [f"cannot hold {'; '.join(dict.fromkeys(loss.what for loss in losses))}"] * bool(losses)
+    notes = [_cannot_hold(limitations)] if limitations else []
     if unused := [name for name in names if name not in back.input_names + back.output_names]:
         notes.append(f"leaves out {', '.join(map(excerpt, unused))}, which no rule uses")
     if not always_fires(fis) and any(output.default != "nan" for output in fis.outputs):
         notes.append("gives no output where no rule fires")
     if not set(unused).intersection(names[count:]):
         found = difference(fis, back, names)
-        if found.most > _NOTABLE or losses:
-            notes.append(
-                f"integrates where this system sums samples: {found}" if not losses else f"so differs: {found}"
-            )
+        if found.most > NOTABLE or limitations:
+            reason = "so differs" if limitations else "integrates where this system sums samples"
+            notes.append(f"{reason}: {found}")
     if notes:
         warn(f"the control system {', and '.join(notes)}")

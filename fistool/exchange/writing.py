@@ -1,4 +1,4 @@
-"""`write`: a system as a file of any format, with every change to its answers refused or measured."""
+"""`write`: a system as a file of any format. Whatever would change its outputs is refused, or measured and reported."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,16 +15,13 @@ from fistool.engine.options import Options
 from fistool.errors import FormatError, ModelError, excerpt, warn
 from fistool.formats import files
 from fistool.formats.fis import within_matlab
-from fistool.formats.text_files import Loss, PathLike, lacking, serious
+from fistool.formats.text_files import Limitation, PathLike, cannot_hold, serious
 from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
 
-# How far the answers of a rewritten system are from the original's.
-
-
 _ROWS = 2000
-#: The most firings of a rule that are spent to show that some rule always fires.
-_MOST_FIRINGS = 30_000_000
+#: The most rule evaluations that are spent on showing that some rule always fires.
+_MAX_FIRINGS = 30_000_000
 
 
 def always_fires(system: System) -> bool:
@@ -33,7 +30,7 @@ def always_fires(system: System) -> bool:
     if not isinstance(system, FIS) or not {system.and_method, system.imp_method} <= {"min", "prod"}:
         return False
     axes = [np.unique(critical_values(variable, 0)) for variable in system.inputs]
-    if math.prod(map(len, axes)) * (len(system.rules) + 100) > _MOST_FIRINGS:
+    if math.prod(map(len, axes)) * (len(system.rules) + 100) > _MAX_FIRINGS:
         return False
     try:
         rows = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
@@ -43,7 +40,7 @@ def always_fires(system: System) -> bool:
 
 
 class Difference(NamedTuple):
-    """For the output that moves most, as parts of its range."""
+    """How far a rewritten system is from the original, for the output that moves most, in fractions of its range."""
 
     output: str
     most: float
@@ -56,15 +53,16 @@ class Difference(NamedTuple):
         words = f"on {rows}, {excerpt(self.output)} moves by up to {moved} (RMS {100 * self.rms:.2g}%)"
         if self.most < 1e-12:
             words = f"as fistool evaluates the result, no output moves on {rows}"
-        return words + f", and {self.unmatched:,} rows have a value in only one of the two" * bool(self.unmatched)
+        return f"{words}, and {self.unmatched:,} rows have a value in only one of the two" if self.unmatched else words
 
 
-def _drawn_rows(system: System) -> Array:
+def random_rows(system: System) -> Array:
+    """The same rows at every call, drawn evenly from the ranges of the inputs."""
     low, high = np.array([variable.range for variable in system.inputs]).T
     return np.random.default_rng(0).uniform(low, high, (_ROWS, len(low)))
 
 
-def _between(system: System, before: Array, after: Array) -> Difference:
+def _compare(system: System, before: Array, after: Array) -> Difference:
     gaps = np.nan_to_num(abs(after - before)) / [np.ptp(each.range) or 1.0 for each in system.outputs]
     worst, unmatched = int(gaps.max(axis=0).argmax()), (np.isnan(before) != np.isnan(after)).any(axis=1)
     own = gaps[:, worst]
@@ -72,40 +70,45 @@ def _between(system: System, before: Array, after: Array) -> Difference:
 
 
 def difference(original: System, rewritten: System, names: Sequence[str] = ()) -> Difference:
-    """`names` are the original's inputs and outputs as `rewritten` calls them, if their order may differ there."""
-    rows, count = _drawn_rows(original), len(original.inputs)
+    """Compare two systems on random rows.
+
+    `names` are the original's inputs and outputs as `rewritten` calls them, if their order may differ there.
+    """
+    rows, count = random_rows(original), len(original.inputs)
     if not names:
-        return _between(original, _outputs(original, rows), _outputs(rewritten, rows))
+        return _compare(original, _outputs(original, rows), _outputs(rewritten, rows))
     columns = [list(names).index(name) for name in rewritten.input_names]
     results = [rewritten.output_names.index(name) for name in names[count:]]
-    return _between(original, _outputs(original, rows), _outputs(rewritten, rows[:, columns])[:, results])
+    return _compare(original, _outputs(original, rows), _outputs(rewritten, rows[:, columns])[:, results])
 
 
-def without_faint_rules(fis: FIS, least: float) -> Difference:
-    """What it would change if rules weaker than `least` did not fire."""
+def _effect_of_weak_rules(fis: FIS) -> Difference:
+    """What it would change if the rules that fuzzylite 6 ignores did not fire."""
     engine, parts = engine_for(fis), []
-    for rows in np.array_split(_drawn_rows(fis), 1 + min(_ROWS // 2, _ROWS * engine.width // 2**20)):
+    for rows in np.array_split(random_rows(fis), 1 + min(_ROWS // 2, _ROWS * engine.width // 2**20)):
         columns = np.ascontiguousarray(rows.T)
         with np.errstate(all="ignore"):
             nodes = engine.firing.nodes(*engine.literals(columns))
             results = [
                 np.where(mass == 0, fallback, values)
-                for kept in (nodes, nodes * (nodes >= least))
+                for kept in (nodes, nodes * (nodes >= _WEAKEST))
                 for stage, fallback in zip(engine.outputs, engine.fallbacks, strict=True)
                 for values, mass in [stage.crisp(columns, kept)]
             ]
         parts.append(np.array(results).T)
-    return _between(fis, *np.hsplit(np.vstack(parts), 2))
+    return _compare(fis, *np.hsplit(np.vstack(parts), 2))
 
 
 def _outputs(system: System, rows: Array) -> Array:
-    """With each output's own fallback, and no warning."""
+    """The outputs for these rows, with no warnings."""
     options = Options(out_of_range="ignore")
     return evaluate_rows(system, Rows(system, rows), options)[0]
 
 
-#: fuzzylite 6 ignores weaker rules. That is named if it moves an output by more than the second part of its range.
-_FAINT, _NOTABLE = 1e-6, 1e-3
+#: fuzzylite 6 ignores rules that are weaker than this.
+_WEAKEST = 1e-6
+#: A difference that is worth a warning, as a fraction of an output's range.
+NOTABLE = 1e-3
 
 
 def write(fis: System, path: PathLike, *, encoding: str = "utf-8", approximate: bool = False) -> None:
@@ -123,59 +126,57 @@ def write(fis: System, path: PathLike, *, encoding: str = "utf-8", approximate: 
 def text_in(suffix: str, system: System, *, approximate: bool = False, target: str | None = None) -> str:
     """What `write` would put in a file with this suffix. `target` names the file in messages."""
     written = files.written_in(suffix, system, target)
-    if losses := _that_matter(system, written.losses):
+    if limitations := _relevant(system, written.limitations):
         reread = partial(files.FORMATS[suffix].read, written.text, target or suffix)
-        _refuse_or_report(system, reread, losses, suffix, target, approximate, written.names)
+        _refuse_or_report(system, reread, limitations, suffix, target, approximate, written.names)
     return written.text
 
 
 def nearest_in_matlab(system: System, suffix: str, *, approximate: bool, target: str) -> System:
     """The system or tree with each member as a .fis file would hold it. Refuses and warns as `write` does."""
-    members, losses = [], []
+    members, limitations = [], []
     for member in system.systems:
-        own: list[Loss] = []
+        own: list[Limitation] = []
         members.append(within_matlab(member, own))
-        losses += _that_matter(member, own)
+        limitations += _relevant(member, own)
     nearest = system.with_systems(members)
-    if losses:
-        _refuse_or_report(system, lambda: nearest, losses, suffix, target, approximate)
+    if limitations:
+        _refuse_or_report(system, lambda: nearest, limitations, suffix, target, approximate)
     return nearest
 
 
 def _refuse_or_report(
     system: System,
     rewritten: Callable[[], System],
-    losses: list[Loss],
+    limitations: list[Limitation],
     suffix: str,
     target: str | None,
     approximate: bool,
     names: Sequence[str] = (),
 ) -> None:
-    if (refused := serious(losses)) and not approximate:
+    if (refused := serious(limitations)) and not approximate:
         advice = f"a {files.EXACT} file holds all of it, or {{approximate:True}} accepts the nearest system"
-        raise FormatError(lacking(suffix, refused), target, advice=advice)
-    # an exact file needs no engine
+        raise FormatError(cannot_hold(suffix, refused), target, advice=advice)
 
     try:
         outcome = str(difference(system, rewritten(), names))
     except ModelError as error:
         outcome = f"the outputs could not be compared: {error}"
-    if any(loss.kind == "clipping" for loss in losses):  # the comparison stays within the ranges, so it cannot tell
+    if any(
+        limitation.kind == "clipping" for limitation in limitations
+    ):  # the comparison stays within the ranges, so it cannot tell
         outcome += "; limit those values to their ranges wherever you use the file"
-    warn(f"{lacking(suffix, losses)}; {outcome}")
+    warn(f"{cannot_hold(suffix, limitations)}; {outcome}")
 
 
-def _that_matter(system: System, losses: Sequence[Loss]) -> list[Loss]:
-    return [kept for loss in losses if (kept := _if_it_matters(system, loss))]
-
-
-def _if_it_matters(system: System, loss: Loss) -> Loss | None:
-
-    if loss.kind in ("default", "nan") and system.derived(always_fires):
-        return None
-    if loss.kind != "faint":
-        return loss
-    for member in system.systems:
-        if member.rules and ((found := without_faint_rules(member, _FAINT)).most > _NOTABLE or found.unmatched):
-            return Loss("other", f"{loss.what} (without them, {found})")
-    return None
+def _relevant(system: System, limitations: Sequence[Limitation]) -> list[Limitation]:
+    """The limitations that can change this system's outputs."""
+    relevant = []
+    for limitation in limitations:
+        if limitation.kind == "faint":
+            effects = (_effect_of_weak_rules(member) for member in system.systems if member.rules)
+            if effect := next((each for each in effects if each.most > NOTABLE or each.unmatched), None):
+                relevant.append(Limitation("other", f"{limitation.what} (without them, {effect})"))
+        elif limitation.kind not in ("default", "nan") or not system.derived(always_fires):
+            relevant.append(limitation)
+    return relevant

@@ -1,4 +1,8 @@
-"""Systems to and from files."""
+"""The table of system formats, `read`, and the choice of format for a file that is to be written.
+
+To add a text format, write a module with `loads` and `write`, and give it a row in FORMATS. `read`, `write`, the
+commands and the designer all look there.
+"""
 
 import os
 import re
@@ -15,18 +19,16 @@ from fistool.formats.text_files import PathLike, Written, decode, is_binary, rep
 from fistool.model import FIS, System, Tree
 from fistool.model.categories import as_laid_out, require_own_codes
 
-# The text formats of a system, by suffix. `read`, `write`, the commands and the designer all look here.
-
 
 class Format(NamedTuple):
     #: What a menu calls it.
     label: str
-    #: (the text, its name in messages) -> what it holds.
+    #: Takes the text and the file's name for messages.
     read: Callable[[str, str], System]
     write: Callable[[Any], Written]
-    #: A pattern for a line by which its text is known under another name.
+    #: A regular expression for the start of a line that identifies the format, if the file's suffix does not.
     mark: str
-    #: Every format holds a single system.
+    #: Whether it can hold a tree as well as a single system.
     holds_trees: bool = True
 
 
@@ -34,7 +36,7 @@ class Format(NamedTuple):
 EXACT = ".fistree"
 
 
-def _foreign(module: str, name: str) -> Callable[..., Any]:
+def _lazy(module: str, name: str) -> Callable[..., Any]:
     """A function that is imported when it is first called, as most runs need only .fis."""
     return lambda *arguments: getattr(import_module(f"fistool.formats.{module}"), name)(*arguments)
 
@@ -42,13 +44,13 @@ def _foreign(module: str, name: str) -> Callable[..., Any]:
 FORMATS = {
     ".fis": Format("System", fis.loads, fis.write, r"\[ *system *\]", holds_trees=False),
     EXACT: Format("fistool, with every feature", fis.loads, fis.write_exact, r"\[ *fistree *\]"),
-    ".fll": Format("fuzzylite", _foreign("fll", "loads"), _foreign("fll", "write"), "InputVariable *:"),
-    ".fcl": Format("IEC 61131-7", _foreign("fcl", "loads"), _foreign("fcl", "write"), "FUNCTION_BLOCK"),
+    ".fll": Format("fuzzylite", _lazy("fll", "loads"), _lazy("fll", "write"), "InputVariable *:"),
+    ".fcl": Format("IEC 61131-7", _lazy("fcl", "loads"), _lazy("fcl", "write"), "FUNCTION_BLOCK"),
 }
 
 
 def format_of(suffix: str, text: str) -> Format:
-    """By a file's suffix or, if that names no format, by its text."""
+    """The format that a file's suffix names, or else the one that its text looks like."""
     marked = (each for each in FORMATS.values() if re.search(rf"(?im)^[^\S\n]*+{each.mark}", text))
     return FORMATS.get(suffix) or next(marked, FORMATS[".fis"])
 
@@ -59,7 +61,7 @@ def suffixes_for(system: object) -> list[str]:
 
 
 def _check_categories(system: System, suffix: str) -> None:
-    """Another program's format keeps a variable categorical only by its layout, and knows only the codes."""
+    """Warn if a variable would be read back otherwise, as other formats show a category only by its terms' layout."""
     require_own_codes(system.inputs, "another program")
     for is_output, variables in (False, system.inputs), (True, system.outputs):
         for variable in variables:
@@ -71,7 +73,7 @@ def _check_categories(system: System, suffix: str) -> None:
 
 
 def written_in(suffix: str, system: System, target: str | None) -> Written:
-    """The system as the text of one of FORMATS, with its losses. `target` names the file in messages."""
+    """The system as the text of one of FORMATS, with that format's limitations. `target` names the file in messages."""
     if suffix not in suffixes_for(system):
         raise FormatError(
             f"a {suffix} file holds one system, and this is a tree: write it to a {EXACT} file, export it to a"
@@ -162,7 +164,7 @@ def write_target(system: System, path: object) -> tuple[Path, str]:
 
 
 def write_text(text: str, target: Path, encoding: str) -> None:
-    """If anything fails, a file already at `target` stays as it was."""
+    """Encode and write the text. If anything fails, a file already at `target` stays as it was."""
     try:
         data = text.encode(encoding)
     except (LookupError, UnicodeEncodeError) as error:

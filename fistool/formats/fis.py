@@ -1,4 +1,4 @@
-"""From a system to the text of a .fis file, in MATLAB's layout, and from a system or a tree to a .fistree file."""
+"""Reading and writing MATLAB's .fis files, and fistool's .fistree files, which hold a tree or any system."""
 
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,15 +9,16 @@ from typing import Any, TypeVar, cast
 
 from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
 from fistool.formats import fis_syntax
-from fistool.formats.fis_syntax import RuleLine, Section, Setting, TermLine, WireLine
+from fistool.formats.fis_syntax import RuleLine, TermLine, WireLine
 from fistool.formats.matlab_conventions import (
+    SYSTEM_FIELDS,
     foreign_features,
     function_name,
     saved_system,
     saved_term,
     unreadable_in_matlab,
 )
-from fistool.formats.text_files import Loss, Written, require_at_most
+from fistool.formats.text_files import Limitation, Section, SettingLine, Written, require_at_most
 from fistool.formats.vocabulary import FIS_NAMES
 from fistool.limits import MAX_RULE_TEXT
 from fistool.model import FIS, Rule, System, Term, Tree, Variable
@@ -30,22 +31,8 @@ from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling
 from fistool.model.system import require_complete, require_system
 from fistool.model.values import number_text, require_name, vector_text
 
-# From the sections of a .fis or .fistree file to a system or a tree.
-
-
 T = TypeVar("T")
 
-#: The text keys of [System], with the field of FIS that each sets.
-SYSTEM_FIELDS = {
-    "Name": "name",
-    "Type": "type",
-    "AndMethod": "and_method",
-    "OrMethod": "or_method",
-    "ImpMethod": "imp_method",
-    "AggMethod": "agg_method",
-    "DefuzzMethod": "defuzz_method",
-    "TypeReductionMethod": "type_reduction",
-}
 
 _SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
     "Version": object,
@@ -73,20 +60,21 @@ def loads(text: str, source: str | None = None) -> FIS | Any:
     sections = fis_syntax.parse(text, source)
     if sections[0].kind == "tree":
         return from_sections(sections, source)
-    return _Reader(source).system(sections, fis_syntax.is_fuzzylites(text), fis_syntax.may_be_fuzzylites(text))
+    return _FisReader(source).system(sections, fis_syntax.is_fuzzylites(text), fis_syntax.may_be_fuzzylites(text))
 
 
 def from_sections(sections: list[Section], source: str | None) -> System:
     """The system or the tree in sections that fistool laid out, with or without a [FISTree] head."""
     head, *rest = sections
     if head.kind != "tree":
-        return _Reader(source).system(sections)
+        return _FisReader(source).system(sections)
     if not head.entries and sum(each.kind == "system" for each in rest) == 1:
-        return _Reader(source, may_be_incomplete=True).system(rest)
-    return _Reader(source).tree(sections)
+        return _FisReader(source, may_be_incomplete=True).system(rest)
+    return _FisReader(source).tree(sections)
 
 
 def _with_setting(variable: Variable, key: str, value: Any) -> Variable:
+    """The variable with one of _FOREIGN_VARIABLE_KEYS applied."""
     if key == "LockRange":
         return replace(variable, clip={"0": False, "1": True}.get(value, value))
     if key == "%Categorical":
@@ -98,18 +86,20 @@ def _with_setting(variable: Variable, key: str, value: Any) -> Variable:
     return replace(variable, terms=tuple(replace(t, height=h) for t, h in zip(variable.terms, value, strict=True)))
 
 
-def _sampling(settings: Mapping[str, Setting]) -> Sampling | None:
+def _sampling(settings: Mapping[str, SettingLine]) -> Sampling | None:
     count: Any = settings["Samples"].value if "Samples" in settings else float(DEFAULT_SAMPLES)
     place = settings["SampledAt"].value if "SampledAt" in settings else "ends"
     return checked_sampling((int(count) if count.is_integer() else count, place))
 
 
-def _divided(rule: RuleLine, input_count: int) -> RuleLine:
+def _split_indices(rule: RuleLine, input_count: int) -> RuleLine:
     """A rule that has no comma, with its indices divided between the inputs and the outputs."""
     return rule._replace(antecedent=rule.antecedent[:input_count], consequent=rule.antecedent[input_count:])
 
 
-class _Reader:
+class _FisReader:
+    """Builds a system or a tree from parsed sections, and names the line of any mistake."""
+
     def __init__(self, source: str | None, may_be_incomplete: bool = False) -> None:
         self._source, self._may_be_incomplete = source, may_be_incomplete
         self._lines: dict[tuple[str | int, ...], int] = {}  # by ModelError.place
@@ -118,40 +108,42 @@ class _Reader:
 
     def tree(self, sections: list[Section]) -> Tree:
         head = sections[0]
-        settings = self._settings([each for each in head.entries if isinstance(each, Setting)], _TREE_KEYS)
+        settings = self._settings([each for each in head.entries if isinstance(each, SettingLine)], _TREE_KEYS)
         starts = [at for at, section in enumerate(sections) if section.kind == "system"]
-        self._compare(settings.get("NumSystems"), len(starts))
-        for miscount in self._miscounts:
-            raise miscount
+        self._check_count(settings.get("NumSystems"), len(starts))
+        if self._miscounts:
+            raise self._miscounts[0]
         wires: dict[tuple[str, int], list[Any]] = {("connection", 2): [], ("output", 1): []}
         for line, key, ports in (each for each in head.entries if isinstance(each, WireLine)):
             if (key.lower(), len(ports)) not in wires:
                 raise self._error("expected Connection= with two variables, or Output= with one", line)
             wires[key.lower(), len(ports)].append(ports if len(ports) == 2 else ports[0])
-        members = [_Reader(self._source).system(sections[a:b]) for a, b in pairwise([*starts, len(sections)])]
+        members = [_FisReader(self._source).system(sections[a:b]) for a, b in pairwise([*starts, len(sections)])]
         name = settings["Name"].value if "Name" in settings else "fistree"
-        return self._built(head.line, Tree, name, members, *wires.values())
+        return self._build_at(head.line, Tree, name, members, *wires.values())
 
     def system(self, sections: list[Section], is_fuzzylites: bool = False, may_be_fuzzylites: bool = False) -> System:
         head, *variables, tail = sections
         settings = self._settings(head.entries, _SYSTEM_KEYS)
         self._lines |= {(SYSTEM_FIELDS.get(key, key),): setting.line for key, setting in settings.items()}
         sides = {side: [each for each in variables if each.kind == side] for side in ("input", "output")}
-        self._compare(settings.get("NumInputs"), len(sides["input"]))
-        self._compare(settings.get("NumOutputs"), len(sides["output"]))
-        self._compare(settings.get("NumRules"), len(tail.entries))
+        self._check_count(settings.get("NumInputs"), len(sides["input"]))
+        self._check_count(settings.get("NumOutputs"), len(sides["output"]))
+        self._check_count(settings.get("NumRules"), len(tail.entries))
         for side, found in sides.items():
-            self._compare_numbers([(section.line, section.header) for section in found], side)
+            self._check_numbering([(section.line, section.header) for section in found], side)
         width = len(sides["input"])
-        inputs, outputs = (
-            [self._variable(section, at, width) for at, section in enumerate(sides[side])] for side in sides
-        )
+        inputs = [self._variable(section, at, width) for at, section in enumerate(sides["input"])]
+        outputs = [self._variable(section, at, width) for at, section in enumerate(sides["output"])]
         rules = [
-            each if isinstance(each, Setting) or each.consequent else _divided(each, width) for each in tail.entries
+            each if isinstance(each, SettingLine) or each.consequent else _split_indices(each, width)
+            for each in tail.entries
         ]
         fields = {field: str(settings[key].value) for key, field in SYSTEM_FIELDS.items() if key in settings}
         numbered = cast(list[RuleLine], rules)
-        if "type_reduction" in fields or Setting in map(type, rules):  # fuzzylite has no type-2, and no rules in words
+        if "type_reduction" in fields or SettingLine in map(
+            type, rules
+        ):  # fuzzylite has no type-2, and no rules in words
             is_fuzzylites = may_be_fuzzylites = False
         try:
             sampling = _sampling(settings)
@@ -180,18 +172,19 @@ class _Reader:
         also = "".join(f" (and on line {each.line}, {each.cause})" for each in self._miscounts[:3])
         return FormatError(cause + also, self._source, line)
 
-    def _built(self, line: int, build: Callable[..., T], *arguments: Any) -> T:
+    def _build_at(self, line: int, build: Callable[..., T], *arguments: Any) -> T:
         try:
             return build(*arguments)
         except ModelError as error:
             raise self._error(str(error), line) from None
 
-    def _compare(self, declared: Setting | None, found: int) -> None:
+    def _check_count(self, declared: SettingLine | None, found: int) -> None:
+        """Note a count such as NumRules that differs from what the file holds."""
         if declared and declared.value != found:
             cause = f"{declared.key} says {declared.value:.15g}, but there are {found}"
             self._miscounts.append(FormatError(cause, self._source, declared.line))
 
-    def _compare_numbers(self, labels: list[tuple[int, str]], what: str) -> None:
+    def _check_numbering(self, labels: list[tuple[int, str]], what: str) -> None:
         """Note the first label, such as MF3 or [Input2], whose number is not its place."""
         for place, (line, label) in enumerate(labels, 1):
             number = label.strip(_AROUND_A_NUMBER)
@@ -199,9 +192,9 @@ class _Reader:
                 self._misnumbered.append(FormatError(f"{label} is read as {what} {place}", self._source, line))
                 return
 
-    def _settings(self, entries: Iterable[Setting], kinds: Mapping[str, type]) -> dict[str, Setting]:
+    def _settings(self, entries: Iterable[SettingLine], kinds: Mapping[str, type]) -> dict[str, SettingLine]:
         spellings = {key.lower(): key for key in kinds}
-        settings: dict[str, Setting] = {}
+        settings: dict[str, SettingLine] = {}
         for setting in entries:
             line, written, value = setting
             key = spellings.get(written.lower())
@@ -215,7 +208,8 @@ class _Reader:
                 settings[key] = setting
         return settings
 
-    def _require_neutral(self, setting: Setting, known: Iterable[str]) -> None:
+    def _require_neutral(self, setting: SettingLine, known: Iterable[str]) -> None:
+        """Refuse an unknown key, unless it is one of fuzzylite's with a value that changes nothing."""
         line, key, value = setting
         neutral = _NEUTRAL.get(key.lower())
         if neutral is None:
@@ -226,29 +220,30 @@ class _Reader:
             raise self._error(cause, line)
 
     def _variable(self, section: Section, at: int, input_count: int) -> Variable:
-        entries = [each for each in section.entries if isinstance(each, Setting)]
+        entries = [each for each in section.entries if isinstance(each, SettingLine)]
         settings = self._settings(entries, _VARIABLE_KEYS | _FOREIGN_VARIABLE_KEYS)
         for key in ("Name", "Range"):
             if key not in settings:
                 raise self._error(f"expected a {key} line for {section.kind} {at + 1}, found none", section.line)
         lines = [each for each in section.entries if isinstance(each, TermLine)]
-        self._compare(settings.get("NumMFs"), len(lines))
-        self._compare_numbers([(each.line, each.key) for each in lines], "term")
+        self._check_count(settings.get("NumMFs"), len(lines))
+        self._check_numbering([(each.line, each.key) for each in lines], "term")
         self._lines[f"{section.kind}s", at] = section.line
         terms = []
         for position, (line, _, name, shape, params, *lower) in enumerate(lines):
             self._lines[f"{section.kind}s", at, position] = line
-            terms.append(self._built(line, saved_term, name, shape, params, input_count, *lower))
+            terms.append(self._build_at(line, saved_term, name, shape, params, input_count, *lower))
         label, bounds = settings["Name"], settings["Range"]
-        self._built(label.line, require_name, label.value, "variable")
-        variable = self._built(bounds.line, Variable, label.value, bounds.value, terms)
+        self._build_at(label.line, require_name, label.value, "variable")
+        variable = self._build_at(bounds.line, Variable, label.value, bounds.value, terms)
         variable = as_laid_out(variable, section.kind == "output")
-        for key in (key for key in _FOREIGN_VARIABLE_KEYS if key in settings):
-            variable = self._built(settings[key].line, _with_setting, variable, key, settings[key].value)
+        for key in _FOREIGN_VARIABLE_KEYS:
+            if key in settings:
+                variable = self._build_at(settings[key].line, _with_setting, variable, key, settings[key].value)
         return variable
 
-    def _rule(self, written: RuleLine | Setting) -> Rule | str:
-        if isinstance(written, Setting):
+    def _rule(self, written: RuleLine | SettingLine) -> Rule | str:
+        if isinstance(written, SettingLine):
             return str(written.value)
         line, antecedent, consequent, weight, connective = written
         try:
@@ -271,18 +266,18 @@ def dumps(fis: System) -> str:
 
 def write(fis: FIS) -> Written:
     """A .fis file, which is for MATLAB."""
-    losses: list[Loss] = []
-    return Written(dumps(within_matlab(fis, losses)), losses)
+    limitations: list[Limitation] = []
+    return Written(dumps(within_matlab(fis, limitations)), limitations)
 
 
-def within_matlab(fis: FIS, losses: list[Loss]) -> FIS:
-    """The nearest system with no feature of another program. What that loses is added to `losses`."""
+def within_matlab(fis: FIS, limitations: list[Limitation]) -> FIS:
+    """The nearest system with no feature of another program. What that loses is added to `limitations`."""
     if not foreign_features(fis):
         return fis
     from fistool.formats.lowering import for_matlab  # which most runs do not need
 
     require_complete(fis)
-    return for_matlab(fis, losses)
+    return for_matlab(fis, limitations)
 
 
 def write_exact(system: System) -> Written:
@@ -292,14 +287,14 @@ def write_exact(system: System) -> Written:
 
 
 def sections(system: System) -> Iterator[str]:
-    """The lines that `fis_reader.from_sections` reads back as an equal system or tree."""
+    """The lines that `from_sections` reads back as an equal system or tree."""
     return _tree_lines(system) if isinstance(system, Tree) else _lines(system)
 
 
 def checked_text(lines: Iterable[str]) -> str:
     """The lines as one text, which is refused if it is past the limits for reading."""
     text = "\n".join(lines) + "\n"
-    fis_syntax.recognise(text, "the text to be written")
+    fis_syntax.parse_lazily(text, "the text to be written")
     return text
 
 
@@ -336,7 +331,7 @@ def _lines(fis: FIS) -> Iterator[str]:
 
 
 def _rule_lines(fis: FIS) -> Iterator[str]:
-    """Numbers where they can hold the rule, and else words."""
+    """A line for each rule: in numbers if they can hold it, and otherwise in words."""
     has_both_sides = fis.inputs and fis.outputs
     in_words = [type(rule) is CompoundRule or not has_both_sides for rule in fis.rules]
     texts = rule_texts(compress(fis.rules, in_words), fis.inputs, fis.outputs) if any(in_words) else []

@@ -5,7 +5,6 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 import lark
@@ -13,7 +12,7 @@ from lark import Token
 
 from fistool import limits
 from fistool.errors import FormatError
-from fistool.formats.text_files import plain_lines, require_at_most
+from fistool.formats.text_files import Section, SettingLine, flat_entries, plain_lines, require_at_most
 from fistool.model.parsing import Parser
 from fistool.model.wiring import Port
 
@@ -21,12 +20,6 @@ Vector = tuple[float, ...]
 
 #: The .fistree formats. A tree is written in the first, which older releases open too; the second adds single systems.
 TREE_VERSION, NEWEST_VERSION = 1, 2
-
-
-class Setting(NamedTuple):
-    line: int
-    key: str
-    value: str | float | Vector
 
 
 class WireLine(NamedTuple):
@@ -52,13 +45,6 @@ class RuleLine(NamedTuple):
     consequent: list[str]  # empty where the line has no comma
     weight: float
     connective: float
-
-
-class Section(NamedTuple):
-    line: int
-    kind: str  # "tree", "system", "input", "output" or "rules"
-    header: str
-    entries: list[Any]
 
 
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
@@ -118,15 +104,14 @@ def _port(text: str) -> Port:
     return Port(member - 1, "output" in text.lower(), variable - 1)
 
 
-class _ToSections(lark.Transformer):
-    """A run of plain lines becomes an iterator. Taking it apart cannot fail, so checking a text skips that work."""
+class _FisTransformer(lark.Transformer):
+    """Builds sections. A run of plain lines becomes an iterator, which cannot fail, so a check can skip it."""
 
     start = list
 
-    def system(self, parts: list[Any]) -> tuple[int, str, str, Iterator[Any]]:
-        header, *runs = parts
-        entries = chain.from_iterable([run] if isinstance(run, tuple) else run for run in runs)
-        return header.line, header.type.lower(), str(header), entries
+    def system(self, parts: list[Any]) -> Section:
+        header, *entries = parts
+        return Section(header.line, header.type.lower(), str(header), flat_entries(entries))
 
     tree = variable = rules = system
 
@@ -141,9 +126,9 @@ class _ToSections(lark.Transformer):
         key, *ports = parts
         return WireLine(key.line, str(key), tuple(map(_port, filter(None, ports))))
 
-    def setting(self, parts: list[Any]) -> Setting:
+    def setting(self, parts: list[Any]) -> SettingLine:
         key, value = parts
-        return Setting(key.line, str(key), _unquoted(value) if isinstance(value, Token) else value)
+        return SettingLine(key.line, str(key), _unquoted(value) if isinstance(value, Token) else value)
 
     rule_text = setting
 
@@ -158,18 +143,18 @@ class _ToSections(lark.Transformer):
     def plain_vector(self, parts: list[Token]) -> Vector:
         return _numbers(parts[0])
 
-    def plain_settings(self, parts: list[Any]) -> Iterator[Setting]:
+    def plain_settings(self, parts: list[Any]) -> Iterator[SettingLine]:
         for line, text in enumerate(parts[0].split("\n"), parts[0].line):
             key, _, value = text.partition("=")
-            yield Setting(
-                line, key, value[1:-1] if value[0] == "'" else _numbers(value) if value[0] == "[" else float(value)
-            )
+            if value[0] == "'":
+                yield SettingLine(line, key, value[1:-1])
+            else:
+                yield SettingLine(line, key, _numbers(value) if value[0] == "[" else float(value))
 
     def plain_terms(self, parts: list[Any]) -> Iterator[TermLine]:
-        fields = enumerate((text.split("'") for text in parts[0].split("\n")), parts[0].line)
-        return (
-            TermLine(line, key[:-1], name, shape, _numbers(rest[1:])) for line, (key, name, _, shape, rest) in fields
-        )
+        for line, text in enumerate(parts[0].split("\n"), parts[0].line):
+            key, name, _, shape, rest = text.split("'")
+            yield TermLine(line, key[:-1], name, shape, _numbers(rest[1:]))
 
     def plain_rules(self, parts: list[Any]) -> Iterator[RuleLine]:
         lines = parts[0].replace(" (", ",").replace(") :", ",").split("\n")
@@ -206,15 +191,15 @@ class _ToSections(lark.Transformer):
 
 @cache
 def _parser() -> Parser:
-    return Parser("fis.lark", _ToSections(), _WORDING)
+    return Parser("fis.lark", _FisTransformer(), _WORDING)
 
 
 def parse(text: str, source: str | None = None) -> list[Section]:
-    """[System], the variables in order, then [Rules]. A tree has its wiring first, then these for each member."""
-    return [Section(line, kind, header, list(entries)) for line, kind, header, entries in recognise(text, source)]
+    """The sections "system", each "input" and "output", and "rules". After a "tree", these come for each member."""
+    return [section._replace(entries=list(section.entries)) for section in parse_lazily(text, source)]
 
 
-def recognise(text: str, source: str | None) -> list[tuple[int, str, str, Iterator[Any]]]:
+def parse_lazily(text: str, source: str | None) -> list[Section]:
     """Raise whatever `parse` would. This is quicker, as the sections' entries are built only on demand."""
     text = plain_lines(text, source)
     # Counted before parsing, so that the refusal is quick.

@@ -1,4 +1,4 @@
-"""Reading the rules of an FLL or FCL file into a draft, by grammars/foreign_rules.lark."""
+"""Reading the rules of an FLL or FCL file, by grammars/foreign_rules.lark."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import lark
 
 from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt
-from fistool.formats.importing import Conclusion, Draft, Signal
+from fistool.formats.importing import Conclusion, ParsedSystem, ParsedVariable, weighted
 from fistool.model import Clause
 from fistool.model.conditions import Condition, Statement, joined, modified, within_limits
 from fistool.model.parsing import Parser
@@ -23,7 +23,7 @@ HEDGES = {"not": "not", "very": "very", "somewhat": "somewhat", "extremely": "in
 _WORDING = {name: repr(name.strip("_").lower()) for name in ["_IF", "_THEN", "AND", "OR", "_NOT", "_IS", "_WITH"]}
 
 
-class Said(NamedTuple):
+class WrittenStatement(NamedTuple):
     """A statement as it is written."""
 
     variable: str
@@ -31,10 +31,10 @@ class Said(NamedTuple):
     words: tuple[str, ...] | None
 
 
-class _Result(NamedTuple):
+class _Consequent(NamedTuple):
     """A conclusion with its names resolved."""
 
-    output: Signal
+    output: ParsedVariable
     clause: Clause
     hedges: list[str]
     weight: float
@@ -44,7 +44,7 @@ class _Negation(NamedTuple):
     part: Any
 
 
-class _ToParts(lark.Transformer):
+class _RuleTransformer(lark.Transformer):
     start = chain = conclusion = list
 
     def outcome(self, parts: list[Any]) -> list[list[Any]]:
@@ -52,13 +52,13 @@ class _ToParts(lark.Transformer):
 
     def plain_outcome(self, parts: list[lark.Token]) -> list[list[Any]]:
         variable, _, term, *weighing = parts[0].split()
-        return [[Said(variable, (term,)), weighing[1] if weighing else None]]
+        return [[WrittenStatement(variable, (term,)), weighing[1] if weighing else None]]
 
     def words(self, tokens: list[lark.Token]) -> tuple[str, ...]:
         return tuple(map(str, tokens))
 
-    def statement(self, parts: list[Any]) -> Said:
-        return Said(" ".join(parts[0]), parts[1])
+    def statement(self, parts: list[Any]) -> WrittenStatement:
+        return WrittenStatement(" ".join(parts[0]), parts[1])
 
     def negation(self, parts: list[Any]) -> _Negation:
         return _Negation(*parts)
@@ -68,7 +68,7 @@ class _ToParts(lark.Transformer):
 def _parser() -> Parser:
     return Parser(
         "foreign_rules.lark",
-        _ToParts(),
+        _RuleTransformer(),
         _WORDING | dict.fromkeys(["WORD", "PLAIN_OUTCOME"], "a name"),
         pieces=["part", "outcome"],
     )
@@ -76,7 +76,7 @@ def _parser() -> Parser:
 
 @dataclass
 class Operators:
-    """Those of one rule block, in the model's names."""
+    """The operators of one rule block, by the model's names."""
 
     conjunction: str | None = None
     disjunction: str | None = None
@@ -85,112 +85,127 @@ class Operators:
     accumulation: str | None = None
 
 
-class RuleReader:
-    """Reads rules into a draft as one program does. `dialect` is "fuzzylite", "jFuzzyLogic" or "standard"."""
+class ForeignRuleReader:
+    """Reads rules into a ParsedSystem as one program does. `dialect` is "fuzzylite", "jFuzzyLogic" or "standard"."""
 
-    def __init__(self, draft: Draft, dialect: str) -> None:
-        self._draft, self._dialect, self._count = draft, dialect, 0
+    def __init__(self, parsed: ParsedSystem, dialect: str) -> None:
+        self._parsed, self._dialect, self._count = parsed, dialect, 0
         # Where a name or a singleton's place is repeated, the first counts.
-        backwards = {each: list(enumerate(each.terms))[::-1] for each in draft.signals}
+        backwards = {each: list(enumerate(each.terms))[::-1] for each in parsed.variables}
         self._terms = {each: {term.name: at for at, term in terms} for each, terms in backwards.items()}
         self._first_at = {each: {term.params: at for at, term in terms} for each, terms in backwards.items()}
         inputs, outputs = (
-            {each.name: at for at, each in reversed(list(enumerate(draft.signals))) if each.is_output == is_output}
+            {each.name: at for at, each in reversed(list(enumerate(parsed.variables))) if each.is_output == is_output}
             for is_output in (False, True)
         )
         self._in_conditions, self._in_conclusions = outputs | inputs, inputs | outputs
         self._pieces = PieceReader(
-            self._about_an_input, lambda text: self._results(_parser().parse(text, start="outcome")), WORDS
+            self._input_statement, lambda text: self._consequents(_parser().parse(text, start="outcome")), WORDS
         )
         self._warned: set[str] = set()
 
     def read(self, text: str, line: int, operators: Operators) -> None:
-        """Add the conclusions of one rule to the draft."""
+        """Add the conclusions of one rule to the parsed system."""
         self._line, self._operators = line, operators
         try:
             if len(text) > limits.MAX_RULE_TEXT:
                 raise ModelError(f"this is past the limit of {limits.MAX_RULE_TEXT:,} characters in a rule")
-            if pieces := text.startswith(("if ", "IF ")) and self._pieces.read(text[3:]):
-                connective, parts, results = pieces
-                self._conclude(self._joined(connective, parts), results)
+            pieces = self._pieces.read(text[3:]) if text.startswith(("if ", "IF ")) else None
+            if pieces:
+                connective, parts, consequents = pieces
+                self._conclude(self._joined(connective, parts), consequents)
             else:
                 chain, outcome = _parser().parse(text)
-                self._conclude(within_limits(self._condition(chain)), self._results(outcome))
+                self._conclude(within_limits(self._condition(chain)), self._consequents(outcome))
         except FormatError as error:
-            raise FormatError(error.cause, self._draft.source, line + (error.line or 1) - 1) from None
+            raise FormatError(error.cause, self._parsed.source, line + (error.line or 1) - 1) from None
         except ModelError as error:
-            raise FormatError(str(error), self._draft.source, line) from None
+            raise FormatError(str(error), self._parsed.source, line) from None
 
     def add(
-        self, conditions: list[Said], word: str, conclusions: list[Said], weight: float, line: int, operators: Operators
+        self,
+        conditions: list[WrittenStatement],
+        word: str,
+        conclusions: list[WrittenStatement],
+        weight: float,
+        line: int,
+        operators: Operators,
     ) -> None:
         """As `read`, for a rule that is already taken apart. `word` joins its conditions."""
         self._line, self._operators = line, operators
         condition = self._joined(word, list(map(self._statement, conditions)))
-        self._conclude(condition, [self._result(said, weight) for said in conclusions])
+        self._conclude(condition, [self._consequent(written, weight) for written in conclusions])
 
-    def _about_an_input(self, text: str) -> Condition | None:
+    def _input_statement(self, text: str) -> Condition | None:
         """The meaning of one statement, unless it is about an output, whose degree depends on the rules so far."""
         if "/" in text or "#" in text:  # a comment may run on past this piece
             return None
-        said = _parser().parse(text, start="part")
-        if not isinstance(said, Said) or self._draft.signals[self._resolved(said, is_output=False)[0]].is_output:
+        written = _parser().parse(text, start="part")
+        if (
+            not isinstance(written, WrittenStatement)
+            or self._parsed.variables[self._resolve(written, is_output=False)[0]].is_output
+        ):
             return None
-        return self._statement(said)
+        return self._statement(written)
 
-    def _results(self, written: list[list[Any]]) -> list[_Result]:
-        weights = [1.0 if text is None else _weight(text) for _, text in written]
-        if all(text is None for _, text in written[:-1]):  # one weight at the end is the whole rule's
+    def _consequents(self, outcome: list[list[Any]]) -> list[_Consequent]:
+        weights = [1.0 if text is None else _weight(text) for _, text in outcome]
+        if all(text is None for _, text in outcome[:-1]):  # one weight at the end is the whole rule's
             weights = weights[-1:] * len(weights)
-        return [self._result(said, weight) for (said, _), weight in zip(written, weights, strict=True)]
+        return [self._consequent(written, weight) for (written, _), weight in zip(outcome, weights, strict=True)]
 
-    def _result(self, said: Said, weight: float) -> _Result:
-        at, term, hedges = self._resolved(said, is_output=True)
-        output, is_fuzzylite = self._draft.signals[at], self._dialect == "fuzzylite"
+    def _consequent(self, written: WrittenStatement, weight: float) -> _Consequent:
+        at, term, hedges = self._resolve(written, is_output=True)
+        output, is_fuzzylite = self._parsed.variables[at], self._dialect == "fuzzylite"
         if not output.is_output or term is None:
             raise ModelError(f"expected an output and one of its terms after 'then', found {excerpt(output.name)}")
         # fuzzylite's weighted mean takes weights of any size, and so does every method of jFuzzyLogic's.
-        is_free = not is_fuzzylite or (output.method == "cogs" and not hedges)
-        if not 0 <= weight < math.inf or (weight > 1 and not is_free):
-            raise ModelError(f"expected a weight {'of 0 or more' if is_free else 'from 0 to 1'}, found {weight:g}")
+        allows_any_weight = not is_fuzzylite or (output.method == "cogs" and not hedges)
+        if not 0 <= weight < math.inf or (weight > 1 and not allows_any_weight):
+            expected = "of 0 or more" if allows_any_weight else "from 0 to 1"
+            raise ModelError(f"expected a weight {expected}, found {weight:g}")
         if output.method == "cogs" and not is_fuzzylite:  # singletons at one place are one
             term = self._first_at[output][output.terms[term].params]
         if hedges == ["not"] and not is_fuzzylite:
-            return _Result(output, Clause(term, negated=True), [], weight)
-        return _Result(output, Clause(term), hedges, weight)
+            return _Consequent(output, Clause(term, negated=True), [], weight)
+        return _Consequent(output, Clause(term), hedges, weight)
 
-    def _conclude(self, condition: Condition, results: list[_Result]) -> None:
-        """fuzzylite hedges the rule's strength, not the set, and keeps the result for the conclusions that follow."""
+    def _conclude(self, condition: Condition, consequents: list[_Consequent]) -> None:
+        """Add a rule's conclusions.
+
+        In fuzzylite, a hedge on a conclusion changes the rule's strength and not the term, and also applies to the
+        conclusions that follow it.
+        """
         self._count += 1
         strength, nots = None, 0  # the rule's own strength, once a conclusion has hedged it
-        for output, clause, hedges, weight in results:
+        for output, clause, hedges, weight in consequents:
             if hedges and strength is None:
-                strength = condition = condition if weight == 1 else joined("prod", [weight, condition])
+                condition = strength = weighted(condition, weight)
             degree = condition
             if strength is not None:
                 condition, weight, nots = _hedged(condition, hedges), 1.0, nots + hedges.count("not")
                 degree = self._if_it_fires(strength, condition) if nots % 2 else condition
             if weight > 1 and self._dialect != "fuzzylite":
-                degree, weight = self._heavy(degree, weight, output)
-            self._draft.conclusions.append(
+                degree, weight = self._weight_above_one(degree, weight, output)
+            self._parsed.conclusions.append(
                 Conclusion(self._count, self._line, degree, output, clause, weight, self._operators.implication)
             )
 
-    def _heavy(self, condition: Condition, weight: float, output: Signal) -> tuple[Condition, float]:
+    def _weight_above_one(self, condition: Condition, weight: float, output: ParsedVariable) -> tuple[Condition, float]:
         """The condition and the weight that act as a weight above 1 does in jFuzzyLogic."""
         if self._operators.implication == "min":  # no term is above 1, so the strength counts only up to 1
             if weight > limits.MAX_FCL_WEIGHT:
                 raise ModelError(f"the weight {weight:g} is past the limit of {limits.MAX_FCL_WEIGHT}")
             copies = math.ceil(weight)
-            share = condition if weight == copies else joined("prod", [weight / copies, condition])
+            share = weighted(condition, weight / copies)
             return within_limits(joined("bounded_sum", [share] * copies)), 1.0
         accumulation = self._operators.accumulation or output.aggregation or "sum"
         if self._operators.implication != "prod" or accumulation not in ("max", "sum"):
             raise ModelError(f"the weight {weight:g} is above 1, which needs ACT : MIN, or else ACCU : MAX or SUM")
-        return condition, weight  # the draft scales it down
+        return condition, weight  # `members_of` scales it down
 
     def _if_it_fires(self, strength: Condition, negated: Condition) -> Condition:
-        """fuzzylite skips a rule of strength 0 before "not" can make that 1."""
+        """The negated strength, but 0 where the strength is 0, as fuzzylite skips such a rule before "not" applies."""
         self._warn_once(
             "'not' in a conclusion negates the rule's strength, and not the term; a rule of strength 0 concludes"
             " nothing, as in fuzzylite 6, while version 8 gives it a strength of 1"
@@ -198,38 +213,43 @@ class RuleReader:
         is_above_zero = joined("drastic_sum", [strength, strength])
         return joined("prod", [is_above_zero, negated])
 
-    def _resolved(self, said: Said, is_output: bool) -> tuple[int, int | None, list[str]]:
-        """The signal, the term (None for "any") and the hedges."""
-        if said.words is None:
+    def _resolve(self, written: WrittenStatement, is_output: bool) -> tuple[int, int | None, list[str]]:
+        """The position of the statement's variable, that of its term (None for "any"), and its hedges."""
+        if written.words is None:
             raise ModelError(
-                f"expected 'is' and a term after {excerpt(said.variable)}: a bare variable is not supported"
+                f"expected 'is' and a term after {excerpt(written.variable)}: a bare variable is not supported"
             )
-        signals = self._draft.signals
-        at = (self._in_conclusions if is_output else self._in_conditions).get(said.variable)
+        variables = self._parsed.variables
+        at = (self._in_conclusions if is_output else self._in_conditions).get(written.variable)
         if at is None:
-            at = find(said.variable, [each.name for each in signals], "variable")
-        words, hedges, terms = said.words, list[str](), self._terms[signals[at]]
+            at = find(written.variable, [each.name for each in variables], "variable")
+        words, hedges, terms = written.words, list[str](), self._terms[variables[at]]
         while len(words) > 1 and words[0].lower() in HEDGES and " ".join(words) not in terms:
             if len(hedges) == limits.MAX_CONDITION_LEVELS:
                 raise ModelError(f"this is past the limit of {len(hedges)} hedges on one term")
             hedges.append(HEDGES[words[0].lower()])
             words = words[1:]
-        if (name := " ".join(words)) in terms or name.lower() == "any":
+        name = " ".join(words)
+        if name in terms or name.lower() == "any":
             return at, terms.get(name), hedges
-        return at, find(name, [each.name for each in signals[at].terms], f"term of {excerpt(said.variable)}"), hedges
+        return (
+            at,
+            find(name, [each.name for each in variables[at].terms], f"term of {excerpt(written.variable)}"),
+            hedges,
+        )
 
-    def _statement(self, said: Said) -> Condition:
-        at, term, hedges = self._resolved(said, is_output=False)
-        signal: Signal = self._draft.signals[at]
-        if not signal.is_enabled:
+    def _statement(self, written: WrittenStatement) -> Condition:
+        at, term, hedges = self._resolve(written, is_output=False)
+        variable: ParsedVariable = self._parsed.variables[at]
+        if not variable.is_enabled:
             return 0.0
         if term is None:
             return 1.0 - hedges.count("not") % 2
-        if signal.is_output and self._dialect == "fuzzylite":
-            return _hedged(self._draft.activation(signal, term, signal.aggregation or "sum"), hedges)
-        if signal.is_output:
+        if variable.is_output and self._dialect == "fuzzylite":
+            return _hedged(self._parsed.activation(variable, term, variable.aggregation or "sum"), hedges)
+        if variable.is_output:
             self._warn_once(
-                f"the output {excerpt(signal.name)} is in a condition, where it stands for the value that its rules"
+                f"the output {excerpt(variable.name)} is in a condition, where it stands for the value that its rules"
                 " give it; jFuzzyLogic takes its DEFAULT there, or its value from the call before, so it answers"
                 " otherwise"
             )
@@ -237,7 +257,7 @@ class RuleReader:
 
     def _condition(self, written: Any) -> Condition:
         """From a statement, a negation, or a list in which "and" and "or" stand between such parts."""
-        if isinstance(written, Said):
+        if isinstance(written, WrittenStatement):
             return self._statement(written)
         if isinstance(written, _Negation):
             return modified("not", self._condition(written.part))
@@ -253,7 +273,8 @@ class RuleReader:
             return first
         runs = [[first]]
         for word, part in zip(words, rest, strict=True):
-            runs += [[]] * (word == "or")
+            if word == "or":
+                runs.append([])
             runs[-1].append(part)
         return self._joined("or", [self._joined("and", run) for run in runs])
 
@@ -273,7 +294,7 @@ class RuleReader:
     def _warn_once(self, cause: str) -> None:
         if cause not in self._warned:
             self._warned.add(cause)
-            self._draft.warn(cause, self._line)
+            self._parsed.warn(cause, self._line)
 
 
 def _hedged(condition: Condition, hedges: list[str]) -> Condition:

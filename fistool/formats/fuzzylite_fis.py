@@ -5,9 +5,9 @@ from typing import Any
 
 from fistool.errors import FormatError, ModelError, counted, excerpt
 from fistool.formats.fis_syntax import RuleLine
-from fistool.formats.foreign_rules import Operators, RuleReader, Said
-from fistool.formats.importing import Draft, Signal, at_line, system_of
-from fistool.formats.vocabulary import meaning
+from fistool.formats.foreign_rules import ForeignRuleReader, Operators, WrittenStatement
+from fistool.formats.importing import ParsedSystem, ParsedVariable, at_line, system_of
+from fistool.formats.vocabulary import model_name
 from fistool.model import System, Variable
 from fistool.model.operators import S_NORMS, T_NORMS
 from fistool.model.sampling import Sampling
@@ -42,12 +42,12 @@ def fuzzylite_system(
     lines: Mapping[Any, int],
     source: str | None,
 ) -> System:
-    """`fields` are named as in FIS, and `lines` gives the line of each field and variable by its place."""
+    """The system as fuzzylite means it. `fields` are named as in FIS, and `lines` are by ModelError.place."""
 
     def chosen(field: str, names: Mapping[str, str], usual: str) -> Any:
         word = fields.get(field, usual).strip()  # fuzzylite leaves an operator that no rule needs empty
         with at_line(source, lines.get((field,))):
-            return meaning(word, names, field) if word else None
+            return model_name(word, names, field) if word else None
 
     kind = chosen("type", {name: name for name in _DEFUZZIFIERS}, "mamdani") or "mamdani"
     method = chosen("defuzz_method", _DEFUZZIFIERS[kind], next(iter(_DEFUZZIFIERS[kind])))
@@ -57,16 +57,16 @@ def fuzzylite_system(
     aggregation = "sum"
     if kind == "mamdani":
         operators.implication, aggregation = chosen("imp_method", _NORMS, "min"), chosen("agg_method", _CONORMS, "max")
-    draft = Draft(fields.get("name", "Untitled"), source)
-    draft.declared += filter(None, [operators.conjunction, operators.disjunction])
+    parsed = ParsedSystem(fields.get("name", "Untitled"), source)
+    parsed.declared += filter(None, [operators.conjunction, operators.disjunction])
     for side, variables in (("inputs", inputs), ("outputs", outputs)):
         for at, each in enumerate(variables):
-            signal = Signal(each.name, lines[side, at], side == "outputs", list(each.terms), each.range)
-            signal.clip, signal.default = each.clip, each.default
-            if signal.is_output:
-                signal.method, signal.aggregation, signal.sampling = method, aggregation, sampling
-            draft.signals.append(signal)
-    reader = RuleReader(draft, "fuzzylite")
+            variable = ParsedVariable(each.name, lines[side, at], side == "outputs", list(each.terms), each.range)
+            variable.clip, variable.default = each.clip, each.default
+            if variable.is_output:
+                variable.method, variable.aggregation, variable.sampling = method, aggregation, sampling
+            parsed.variables.append(variable)
+    reader = ForeignRuleReader(parsed, "fuzzylite")
     for line, antecedent, consequent, weight, connective in rules:
         with at_line(source, line):
             if connective not in (1, 2):
@@ -78,7 +78,7 @@ def fuzzylite_system(
                 )
             conclusions = list(_statements(consequent, outputs, "output"))
             reader.add(conditions, "and" if connective == 1 else "or", conclusions, weight, line, operators)
-    return system_of(draft)
+    return system_of(parsed)
 
 
 def require_one_reading(
@@ -90,7 +90,7 @@ def require_one_reading(
 ) -> None:
     """Refuse a file that fuzzylite may or may not have written, if its answers depend on that."""
 
-    def doubt(what: str, line: int | None) -> FormatError:
+    def ambiguous(what: str, line: int | None) -> FormatError:
         cause = f"the rules are laid out as fuzzylite writes them, and it reads {what} otherwise than MATLAB and Octave"
         advice = (
             "if fuzzylite wrote the file, start it with the line '#Code automatically generated with fuzzylite',"
@@ -101,35 +101,36 @@ def require_one_reading(
     is_sugeno = fields.get("type", "").strip().lower() == "sugeno"
     method = fields.get("defuzz_method", "wtaver" if is_sugeno else "centroid").strip().lower()
     if method == "mom" or (method in ("som", "lom") and any(output.range[0] < 0 for output in outputs)):
-        raise doubt(method, lines["defuzz_method",])
+        raise ambiguous(method, lines["defuzz_method",])
     for line, antecedent, consequent, *_ in rules:
         with at_line(source, line):
             conditions, conclusions = finite_numbers(antecedent, "rule"), finite_numbers(consequent, "rule")
         if not any(conditions):
-            raise doubt("a rule with no condition", line)
+            raise ambiguous("a rule with no condition", line)
         if not _SHARED_HEDGES.issuperset(map(_fraction, conditions)):
-            raise doubt("this rule's hedge", line)
+            raise ambiguous("this rule's hedge", line)
         if any(index < 0 or _fraction(index) for index in conclusions):
-            raise doubt("a hedge or NOT on a conclusion", line)
+            raise ambiguous("a hedge or NOT on a conclusion", line)
         if method == "wtaver" and not all(conclusions):
-            raise doubt("a rule that leaves an output out", line)
+            raise ambiguous("a rule that leaves an output out", line)
 
 
 def _fraction(index: float) -> float:
     return round(abs(index) % 1, 6)
 
 
-def _statements(indices: Sequence[str], variables: Sequence[Variable], side: str) -> Iterator[Said]:
+def _statements(indices: Sequence[str], variables: Sequence[Variable], side: str) -> Iterator[WrittenStatement]:
     if len(indices) != len(variables):
         raise ModelError(f"expected {counted(len(variables), f'{side} term number')}, found {len(indices)}")
     for index, variable in zip(finite_numbers(indices, "rule"), variables, strict=True):
-        negation, number, hedge = ("not",) * (index < 0), int(abs(index)), _fraction(index)
+        negation = ("not",) if index < 0 else ()
+        number, hedge = int(abs(index)), _fraction(index)
         if abs(index) == _ANY:
-            yield Said(variable.name, (*negation, "any"))
+            yield WrittenStatement(variable.name, (*negation, "any"))
         elif index:
             if hedge not in _HEDGES:
                 raise ModelError(f"fuzzylite has no hedge for the index {index:g}: read the .fll file instead")
             if not 1 <= number <= len(variable.terms):
                 owner = f"{side} {excerpt(variable.name)}, which has {counted(len(variable.terms), 'term')}"
                 raise ModelError(f"the rule names term {number:g} of {owner}")
-            yield Said(variable.name, (*negation, *_HEDGES[hedge], variable.terms[number - 1].name))
+            yield WrittenStatement(variable.name, (*negation, *_HEDGES[hedge], variable.terms[number - 1].name))

@@ -1,4 +1,7 @@
-"""A system as other programs state it: each output has its own methods, and each rule its own operators."""
+"""Building a system from another program's model, where methods and operators may differ by output and by rule.
+
+A reader fills in a ParsedSystem. `system_of` makes one system of it, or a tree if one cannot hold all its outputs.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -11,6 +14,7 @@ from typing import NamedTuple
 
 from fistool import limits
 from fistool.errors import FormatError, ModelError, excerpt, listing, warn
+from fistool.formats.text_files import require_at_most
 from fistool.model import FIS, Clause, Rule, System, Term, Variable, tree
 from fistool.model.categories import as_laid_out
 from fistool.model.conditions import (
@@ -38,19 +42,19 @@ def at_line(source: str | None, line: int | None) -> Iterator[None]:
         raise FormatError(str(error), source, line) from None
 
 
-def require_few(variables: int, rules: int, source: str | None) -> None:
+def require_within_limits(variables: int, rules: int, source: str | None) -> None:
     """Refuse a file that is too large, before each rule becomes a row with a place for every variable."""
-    for what, count, limit in (
-        ("variables", variables, limits.MAX_FOREIGN_VARIABLES),
-        ("rules", rules, limits.MAX_RULES),
-        ("rules times variables", rules * variables, limits.MAX_FOREIGN_RULE_CELLS),
-    ):
-        if count > limit:
-            raise FormatError(f"{count:,} {what} is past the limit of {limit:,}", source)
+    require_at_most("variables", variables, limits.MAX_FOREIGN_VARIABLES, source)
+    require_at_most("rules", rules, limits.MAX_RULES, source)
+    require_at_most("rules times variables", rules * variables, limits.MAX_FOREIGN_RULE_CELLS, source)
+
+
+def weighted(condition: Condition, weight: float) -> Condition:
+    return condition if weight == 1 else joined("prod", [weight, condition])
 
 
 @dataclass(eq=False)
-class Signal:
+class ParsedVariable:
     """An input or an output, with the settings that a file gives it."""
 
     name: str
@@ -58,8 +62,8 @@ class Signal:
     is_output: bool
     terms: list[Term] = field(default_factory=list)
     range: tuple[float, float] = (-math.inf, math.inf)
-    #: The places that the terms reach, which make the range if the file gives none.
-    reach: list[float] = field(default_factory=list)
+    #: Points that bound the terms, which give the range if the file gives none.
+    extent: list[float] = field(default_factory=list)
     clip: bool = False
     is_enabled: bool = True
     default: float | str | None = None
@@ -67,36 +71,39 @@ class Signal:
     aggregation: str | None = None
     sampling: Sampling | None = None
 
-    def variable(self) -> Variable:
+    def build(self) -> Variable:
         low, high = self.range
-        reach = [each for each in (*self.reach, low, high) if math.isfinite(each)] or [0, 1]
-        low, high = low if math.isfinite(low) else min(reach), high if math.isfinite(high) else max(reach)
-        if self.clip and math.isfinite(self.range[0]) != math.isfinite(self.range[1]):
+        has_low, has_high = math.isfinite(low), math.isfinite(high)
+        if self.clip and has_low != has_high:
             raise ModelError(f"{excerpt(self.name)} is locked to a range with one end, and clipping needs two")
-        clip = self.clip and math.isfinite(self.range[0])
-        default = min(max(self.default, low), high) if clip and isinstance(self.default, float) else self.default
+        extent = list(filter(math.isfinite, [*self.extent, low, high])) or [0, 1]
+        low = low if has_low else min(extent)
+        high = high if has_high else max(extent)
+        clip, default = self.clip and has_low, self.default
+        if clip and isinstance(default, float):
+            default = min(max(default, low), high)
         return as_laid_out(Variable(self.name, (low, high), self.terms, clip=clip, default=default), self.is_output)
 
 
 class Conclusion(NamedTuple):
-    """What one rule says of one output. The condition names its operators, and counts its inputs among the signals."""
+    """What one rule says of one output. The condition names its operators, and numbers all variables together."""
 
     rule: int
     line: int | None
     condition: Condition
-    output: Signal
+    output: ParsedVariable
     clause: Clause
     weight: float
     implication: str | None
 
 
 @dataclass
-class Draft:
-    """What a reader has gathered. `assembly` makes a system of it."""
+class ParsedSystem:
+    """What a reader has gathered from a file."""
 
     name: str
     source: str | None
-    signals: list[Signal] = field(default_factory=list)
+    variables: list[ParsedVariable] = field(default_factory=list)
     conclusions: list[Conclusion] = field(default_factory=list)
     #: The operators that the file declares for AND and OR, which hold where the rules use none.
     declared: list[str] = field(default_factory=list)
@@ -104,16 +111,11 @@ class Draft:
     def warn(self, cause: str, line: int | None) -> None:
         warn(str(FormatError(cause, self.source, line)))
 
-    def activation(self, output: Signal, term: int, operator: str) -> Condition:
+    def activation(self, output: ParsedVariable, term: int, operator: str) -> Condition:
         """How strongly the rules so far conclude a term."""
         earlier = [each for each in self.conclusions if each.output is output and each.clause.term == term]
-        parts = [
-            each.condition if each.weight == 1 else joined("prod", [each.weight, each.condition]) for each in earlier
-        ]
+        parts = [weighted(each.condition, each.weight) for each in earlier]
         return within_limits(joined(operator, parts)) if parts else 0.0
-
-
-# From a draft to a system, or to a tree where one system cannot hold all of its outputs.
 
 
 class _Methods(NamedTuple):
@@ -125,71 +127,72 @@ class _Methods(NamedTuple):
     sampling: Sampling | None
 
 
-def system_of(draft: Draft, outputs: list[str] | None = None) -> System:
+def system_of(parsed: ParsedSystem, outputs: list[str] | None = None) -> System:
     """One system if the outputs share their methods and feed no rule, and otherwise a tree."""
-    return wired(members_of(draft), draft.name, outputs)
+    return connect(members_of(parsed), parsed.name, outputs)
 
 
-def members_of(draft: Draft) -> list[FIS]:
-    if all(each.is_output for each in draft.signals):
+def members_of(parsed: ParsedSystem) -> list[FIS]:
+    """A system for each group of outputs that share their methods."""
+    if all(each.is_output for each in parsed.variables):
         raise ModelError("expected at least one input, found none")
-    _scale_weights(draft.conclusions)
-    by_output: dict[Signal, list[Conclusion]] = {each: [] for each in draft.signals if each.is_output}
-    for conclusion in draft.conclusions:
+    _scale_weights(parsed.conclusions)
+    by_output: dict[ParsedVariable, list[Conclusion]] = {each: [] for each in parsed.variables if each.is_output}
+    for conclusion in parsed.conclusions:
         by_output[conclusion.output].append(conclusion)
     parts = {output: list(parts_within([each.condition for each in own])) for output, own in by_output.items()}
-    groups = _groups(draft, by_output, _levels(draft, parts))
+    groups = _groups(parsed, by_output, _levels(parsed, parts))
     if len(groups) > 1:
-        _require_distinct_names(draft)
+        _require_distinct_names(parsed)
     members = []
     for number, (methods, outputs) in enumerate(groups, 1):
-        name = draft.name if len(groups) == 1 else f"{draft.name}{number}"
+        name = parsed.name if len(groups) == 1 else f"{parsed.name}{number}"
         own = [part for output in outputs for part in parts[output]]
-        inputs = _inputs(draft, outputs, own, is_first=number == 1)
-        members.append(_member(draft, name, inputs, outputs, _operators(draft, own), methods))
+        inputs = _inputs(parsed, outputs, own, is_first=number == 1)
+        members.append(_member(parsed, name, inputs, outputs, _operators(parsed, own), methods))
     return members
 
 
 def _scale_weights(conclusions: list[Conclusion]) -> None:
-    """Weights above 1 come here only where an output stays the same when all are divided by the heaviest."""
-    heaviest: dict[Signal, float] = {}
+    """Divide an output's weights by the largest, if that is above 1. Readers allow that only where it is exact."""
+    heaviest: dict[ParsedVariable, float] = {}
     for each in conclusions:
         if each.weight > 1:
             heaviest[each.output] = max(heaviest.get(each.output, 1), each.weight)
-    for at, each in enumerate(conclusions if heaviest else ()):
+    for at, each in enumerate(conclusions):
         if each.output in heaviest:
             conclusions[at] = each._replace(weight=float(f"{each.weight / heaviest[each.output]:.15g}"))
 
 
-def _levels(draft: Draft, parts: dict[Signal, list[Condition]]) -> dict[Signal, int]:
-    """From the parts of each output's conditions: 1 if they read only inputs, else one more than the outputs read."""
+def _levels(parsed: ParsedSystem, parts: dict[ParsedVariable, list[Condition]]) -> dict[ParsedVariable, int]:
+    """Each output's depth: 1 if its conditions read only inputs, and else one more than the outputs that they read."""
     needs = {}
     for output, own in parts.items():
-        read = (draft.signals[part.input] for part in own if type(part) is Statement)
+        read = (parsed.variables[part.input] for part in own if type(part) is Statement)
         needs[output] = [each for each in read if each.is_output]
-    levels: dict[Signal, int] = {}
+    levels: dict[ParsedVariable, int] = {}
     try:
         for output in TopologicalSorter(needs).static_order():
             levels[output] = 1 + max((levels[each] for each in needs[output]), default=0)
     except CycleError as error:
         loop = error.args[1]
         cause = f"outputs used in conditions form a loop: {' -> '.join(each.name for each in loop)}"
-        raise FormatError(cause, draft.source, loop[0].line) from None
+        raise FormatError(cause, parsed.source, loop[0].line) from None
     return levels
 
 
 def _groups(
-    draft: Draft, by_output: dict[Signal, list[Conclusion]], levels: dict[Signal, int]
-) -> list[tuple[_Methods, list[Signal]]]:
+    parsed: ParsedSystem, by_output: dict[ParsedVariable, list[Conclusion]], levels: dict[ParsedVariable, int]
+) -> list[tuple[_Methods, list[ParsedVariable]]]:
     """The outputs that can share a system, with its methods."""
-    groups: dict[tuple, list[Signal]] = defaultdict(list)
+    groups: dict[tuple, list[ParsedVariable]] = defaultdict(list)
     for output, own in by_output.items():
         like = output
         if not own:  # it takes its default whatever its methods are, so it can join any output of its kind
             output.method = output.method or (None if output.terms else "centroid")
             like = next((each for each in by_output if by_output[each] and each.method == output.method), output)
             output.aggregation, output.sampling = like.aggregation, like.sampling
-        with at_line(draft.source, output.line):
+        with at_line(parsed.source, output.line):
             methods = _methods(output, by_output[like])
         # Under wtsum, a rule that leaves an output out would keep it from taking its default.
         rules = tuple(each.rule for each in own) if output.method == "wtsum" else ()
@@ -197,7 +200,7 @@ def _groups(
     return [(key[0], outputs) for key, outputs in groups.items()] or [(_Methods("centroid", "max", "min", None), [])]
 
 
-def _methods(output: Signal, conclusions: list[Conclusion]) -> _Methods:
+def _methods(output: ParsedVariable, conclusions: list[Conclusion]) -> _Methods:
     name = excerpt(output.name)
     if output.method is None:
         raise ModelError(f"the output {name} has no defuzzifier")
@@ -218,73 +221,84 @@ def _methods(output: Signal, conclusions: list[Conclusion]) -> _Methods:
     return _Methods(output.method, output.aggregation or "max", str(implications.pop()), output.sampling)
 
 
-def _require_distinct_names(draft: Draft) -> None:
-    last = {each.name: each for each in draft.signals}
-    if twin := next((last[each.name] for each in draft.signals if last[each.name] is not each), None):
-        cause = f"two variables are called {excerpt(twin.name)}, and the tree for these outputs connects by name"
-        raise FormatError(cause, draft.source, twin.line)
+def _require_distinct_names(parsed: ParsedSystem) -> None:
+    last = {each.name: each for each in parsed.variables}
+    for each in parsed.variables:
+        if last[each.name] is not each:
+            cause = f"two variables are called {excerpt(each.name)}, and the tree for these outputs connects by name"
+            raise FormatError(cause, parsed.source, last[each.name].line)
 
 
-def _inputs(draft: Draft, outputs: list[Signal], parts: list[Condition], is_first: bool) -> list[int]:
-    """The signals that a member reads, inputs first. It has at least one, and the first member has every input."""
-    every_input = [at for at, each in enumerate(draft.signals) if not each.is_output]
+def _inputs(parsed: ParsedSystem, outputs: list[ParsedVariable], parts: list[Condition], is_first: bool) -> list[int]:
+    """The variables that a member reads, inputs first. It has at least one, and the first member has every input."""
+    every_input = [at for at, each in enumerate(parsed.variables) if not each.is_output]
     used = {part.input for part in parts if type(part) is Statement} or {every_input[0]}
     if is_first or any(term.shape == "linear" for output in outputs for term in output.terms):
         used.update(every_input)
-    return sorted(used, key=lambda at: (draft.signals[at].is_output, at))
+    return sorted(used, key=lambda at: (parsed.variables[at].is_output, at))
 
 
-def _operators(draft: Draft, parts: list[Condition]) -> tuple[str, str]:
+def _operators(parsed: ParsedSystem, parts: list[Condition]) -> tuple[str, str]:
     """A member's AND and OR: those that its rules use most, or else those that the file declares."""
     counts = Counter([part.operation for part in parts if type(part) is Compound])
-    preferred = [*dict(counts.most_common()), *draft.declared, "min", "max"]
+    preferred = [*dict(counts.most_common()), *parsed.declared, "min", "max"]
     return next(name for name in preferred if name in T_NORMS), next(name for name in preferred if name in S_NORMS)
 
 
 def _member(
-    draft: Draft, name: str, read: list[int], outputs: list[Signal], operators: tuple[str, str], methods: _Methods
+    parsed: ParsedSystem,
+    name: str,
+    read: list[int],
+    outputs: list[ParsedVariable],
+    operators: tuple[str, str],
+    methods: _Methods,
 ) -> FIS:
     defuzzifier, aggregation, implication, sampling = methods
-    among, inputs = set(outputs), [draft.signals[at] for at in read]
-    own = [each for each in draft.conclusions if each.output in among]
+    among, inputs = set(outputs), [parsed.variables[at] for at in read]
+    own = [each for each in parsed.conclusions if each.output in among]
     places, words = {at: place for place, at in enumerate(read)}, dict(zip(operators, ("and", "or"), strict=True))
     rules = tuple(_rules(own, outputs, places, words))
-    if defuzzifier == "cogs" and weighs_every_rule(rules, aggregation):
+    if defuzzifier == "cogs" and cogs_equals_wtaver(rules, aggregation):
         defuzzifier = "wtaver"
 
-    def variable(signal: Signal) -> Variable:
-        with at_line(draft.source, signal.line):
-            return signal.variable()
+    def build(variable: ParsedVariable) -> Variable:
+        with at_line(parsed.source, variable.line):
+            return variable.build()
 
-    sides = tuple(replace(variable(each), default=None) for each in inputs), tuple(map(variable, outputs))
+    sides = tuple(replace(build(each), default=None) for each in inputs), tuple(map(build, outputs))
     kind = "sugeno" if defuzzifier in SUGENO_DEFUZZIFIERS else "mamdani"
     try:
         return FIS(name, kind, *sides, rules, *operators, implication, aggregation, defuzzifier, sampling=sampling)
     except ModelError as error:
         lines = {("inputs", at): each.line for at, each in enumerate(inputs)}
         lines |= {("outputs", at): each.line for at, each in enumerate(outputs)}
-        raise FormatError(str(error), draft.source, lines.get(error.place[:2])) from None  # type: ignore[arg-type]
+        raise FormatError(str(error), parsed.source, lines.get(error.place[:2])) from None  # type: ignore[arg-type]
 
 
-def weighs_every_rule(rules: Sequence[Rule], aggregation: str) -> bool:
+def cogs_equals_wtaver(rules: Sequence[Rule], aggregation: str) -> bool:
     """Whether cogs gives these rules the outputs that wtaver does."""
     columns = list(zip(*(rule.conclusions for rule in rules), strict=True))
     return all(all(column) and (aggregation == "sum" or len(set(column)) == len(column)) for column in columns)
 
 
-def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int], words: dict[str, str]) -> list[Rule]:
-    """A member's rules. `places` gives each signal's place among its inputs, and `words` its own two operators."""
+def _rules(
+    own: list[Conclusion], outputs: list[ParsedVariable], places: dict[int, int], words: dict[str, str]
+) -> list[Rule]:
+    """A member's rules. `places` gives each variable's place among its inputs, and `words` its own two operators."""
 
     @cache
     def moved(part: Condition) -> Condition:
         return Statement(places[part.input], part.clause) if isinstance(part, Statement) else part
 
     # The conclusions of one rule share a row, unless they differ in their strength or name an output twice.
-    rows: list[tuple[Conclusion, dict[Signal, Clause]]] = []
+    rows: list[tuple[Conclusion, dict[ParsedVariable, Clause]]] = []
+    clauses: dict[ParsedVariable, Clause] = {}
+    last = None
     for each in own:
-        first, clauses = rows[-1] if rows and rows[-1][0].rule == each.rule else (None, {})
-        if not first or (first.condition, first.weight) != (each.condition, each.weight) or each.output in clauses:
-            rows.append((each, clauses := {}))
+        strength = each.rule, each.condition, each.weight
+        if strength != last or each.output in clauses:
+            last, clauses = strength, {}
+            rows.append((each, clauses))
         clauses[each.output] = each.clause
     if len(rows) > limits.MAX_RULES:
         raise ModelError(f"{len(rows):,} rules is past the limit of {limits.MAX_RULES:,}")
@@ -294,7 +308,7 @@ def _rules(own: list[Conclusion], outputs: list[Signal], places: dict[int, int],
     ]
 
 
-def wired(members: list[FIS], name: str, outputs: list[str] | None) -> System:
+def connect(members: list[FIS], name: str, outputs: list[str] | None) -> System:
     """The only member, or a tree in which equal names connect. It answers with `outputs`, or else with all."""
     if len(members) == 1:
         return members[0]

@@ -30,29 +30,32 @@ _STOPS = {
 
 
 def parse_apart(function: str, data: bytes, source: str, kind: str, *arguments: object) -> Any:
-    """What "module:function" returns for (a path to the data, *arguments). `kind` names the file in messages."""
+    """Call "module:function" in a child process with (a path to the data, *arguments), and return its result.
+
+    `source` and `kind`, such as "MAT-file", describe the file in error messages.
+    """
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            answer = _ask(Path(folder, "data"), function, data, arguments)
+            answer = _run_child(Path(folder, "data"), function, data, arguments)
     except subprocess.TimeoutExpired:
         answer = {"refusal": f"the {kind} was not read within the limit of {limits.MAX_PARSE_SECONDS} s"}
     except OSError as error:
-        answer = {"trouble": str(error)}
+        answer = {"system_error": str(error)}
     if "result" in answer:
         return answer["result"]
-    if "trouble" in answer:
-        cause = f"the process that reads a {kind} failed, for a reason outside the file: {answer['trouble']}"
+    if "system_error" in answer:
+        cause = f"the process that reads a {kind} failed, for a reason outside the file: {answer['system_error']}"
     elif "memory" in answer:
         most = f"{limits.MAX_PARSE_BYTES // 2**30} GB"
         cause = f"the {kind} asks for more memory than is free, or than the limit of {most}: save only what is needed"
-    elif "failure" in answer:
-        cause = f"the {kind} is damaged, or holds what its reader does not know ({answer['failure']}); save it again"
+    elif "damage" in answer:
+        cause = f"the {kind} is damaged, or holds what its reader does not know ({answer['damage']}); save it again"
     else:
         cause = answer["refusal"]
     raise FormatError(cause, source, answer.get("line"), advice=answer.get("advice", ""))
 
 
-def _ask(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) -> dict[str, Any]:
+def _run_child(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) -> dict[str, Any]:
     path.write_bytes(data)
     child = subprocess.run(
         [sys.executable or "", "-P", "-c", _START, json.dumps(list(map(str, sys.path)))],
@@ -65,15 +68,15 @@ def _ask(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) 
     with suppress(FileNotFoundError, json.JSONDecodeError):
         return json.loads(path.with_name(_ANSWER).read_bytes())
     if child.returncode in _STOPS:
-        return {"trouble": f"it was stopped by {signal.Signals(-child.returncode).name}, as when memory runs out"}
+        return {"system_error": f"it was stopped by {signal.Signals(-child.returncode).name}, as when memory runs out"}
     if path.with_name(_STARTED).exists() and child.returncode not in (0, 1):  # 1 is an error of Python's, not a crash
-        return {"failure": "the reader crashed"}
+        return {"damage": "the reader crashed"}
     complaint = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return {"trouble": complaint[:300] or f"{sys.executable} ended with status {child.returncode}"}
+    return {"system_error": complaint[:300] or f"{sys.executable} ended with status {child.returncode}"}
 
 
 def serve() -> None:
-    """The child's side."""
+    """The child's main function: read the request from standard input, and write the answer to a file."""
     name, path, *arguments = json.load(sys.stdin)
     module, _, function = name.partition(":")
     parse = getattr(import_module(module), function)
@@ -97,6 +100,6 @@ def answer_of(parse: Callable[..., Any], *arguments: object) -> str:
     except MemoryError:
         return json.dumps({"memory": True})
     except (ImportError, PermissionError) as error:
-        return json.dumps({"trouble": f"{type(error).__name__}: {error}"})
+        return json.dumps({"system_error": f"{type(error).__name__}: {error}"})
     except Exception as error:  # the libraries raise whatever the damage happens to cause
-        return json.dumps({"failure": excerpt(str(error) or type(error).__name__, 100)})
+        return json.dumps({"damage": excerpt(str(error) or type(error).__name__, 100)})

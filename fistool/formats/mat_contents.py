@@ -1,4 +1,4 @@
-"""What a MAT-file holds, and the choice among it. This runs in a child process; see `isolation`.
+"""Decoding a MAT-file, and choosing a system or data from it. This runs in a child process; see `isolation`.
 
 The libraries only decode: objects and function handles arrive as their saved properties, and nothing is run.
 """
@@ -21,10 +21,7 @@ from scipy.sparse import issparse
 
 from fistool import limits
 from fistool.errors import FormatError, counted, excerpt, listing, suggestion
-from fistool.formats.mat import HEAD_BYTES, Kind, byte_order, kind_of
-
-# Octave's text format, which its `save` writes by default, as the arrays that SciPy gives for a MAT-file.
-
+from fistool.formats.mat import HEAD_BYTES, MatKind, byte_order, kind_of
 
 _NAME = re.compile(rb"^[#%] name: (.*?)\r?\n[#%] type: (?:global )?(.*?)\r?\n", re.MULTILINE)
 _SETTING = re.compile(rb"\s*[#%] (?!name:)([a-z, ]+)(?:: *(.*?))?\r?\n")
@@ -33,13 +30,15 @@ _REAL = re.compile(r"(u?int\d+ |float |bool )?(scalar|matrix)|bool|null_matrix")
 
 
 @dataclass
-class Unread:
+class UnsupportedValue:
     """A value that can be neither data nor a system."""
 
     classname: str
 
 
-class _Reader:
+class _OctaveTextReader:
+    """Reads the text format that Octave's `save` writes by default, into arrays as SciPy's `loadmat` gives them."""
+
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 0
 
@@ -112,7 +111,8 @@ class _Reader:
         if kind in ("range", "double_range"):
             base, limit, step = self._numbers()[0]
             count = math.floor((limit - base) / step * (1 + 1e-15)) + 1 if step else int(limit)
-            return (base + step * np.arange(count)[None]).clip(*sorted([base, limit]) if step else [base, base])
+            values = base + step * np.arange(count)[None]
+            return values.clip(min(base, limit), max(base, limit))
         if kind in ("sparse matrix", "sparse bool matrix"):
             rows, columns, values = self._numbers().reshape(int(settings["nnz"]), 3).T
             return scipy.sparse.coo_array((values, (rows.astype(int) - 1, columns.astype(int) - 1)), shape)
@@ -121,14 +121,14 @@ class _Reader:
         # What an object or a function handle holds follows it, and is not among the file's variables.
         held = re.search(rb"^[#%] length: (\d+)\s*\Z", self._body(), re.MULTILINE)
         self.variables(int(held[1] if held else settings.get("length", 0)), depth)
-        return Unread("complex numbers" if "complex" in kind else kind)
+        return UnsupportedValue("complex numbers" if "complex" in kind else kind)
 
 
 def octave_variables(data: bytes) -> dict[str, Any]:
-    return dict(_Reader(data.removeprefix(b"\xef\xbb\xbf")).variables())
+    return dict(_OctaveTextReader(data.removeprefix(b"\xef\xbb\xbf")).variables())
 
 
-_DEEPEST = 8
+_MAX_DEPTH = 8
 _OPAQUE = (scipy.io.matlab.MatlabOpaque, scipy.io.matlab.MatlabFunction)
 _GET_MAT_IO = (
     "the package mat-io: run `pip install mat-io`. Where it has no wheel, that takes a C compiler; Python 3.11 to 3.13"
@@ -160,7 +160,7 @@ def _usual_key(name: str) -> str:
     return _SYNONYMS.get(key, key)
 
 
-def fields_of(item: Any) -> dict[str, Any]:
+def _fields_of(item: Any) -> dict[str, Any]:
     """A struct's fields or an object's properties, under one spelling for old structs and new objects."""
     if isinstance(item, np.void):
         saved = {name: item[name] for name in item.dtype.names or ()}
@@ -170,16 +170,16 @@ def fields_of(item: Any) -> dict[str, Any]:
     # A type-2 term keeps its shape in a term of its own. An object also holds an old struct of itself, without names.
     for inner in "upper", "evalfisdata":
         if inner in fields and (parts := items(fields[inner])):
-            fields = fields_of(parts[0]) | fields
+            fields = _fields_of(parts[0]) | fields
     return fields
 
 
-def is_tree(item: Any) -> bool:
+def _is_tree(item: Any) -> bool:
     return getattr(item, "classname", None) == "fistree"
 
 
 def is_system(item: Any) -> bool:
-    return is_tree(item) or {"andmethod", "type"} <= fields_of(item).keys()
+    return _is_tree(item) or {"andmethod", "type"} <= _fields_of(item).keys()
 
 
 def _is_unread_object(value: Any) -> bool:
@@ -189,7 +189,7 @@ def _is_unread_object(value: Any) -> bool:
 def _walk(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     """The values within structs and cells, named as MATLAB would reach them."""
     holds_others = isinstance(value, np.ndarray) and value.dtype.kind in "OV"
-    if not holds_others or depth > _DEEPEST or isinstance(value, _OPAQUE):
+    if not holds_others or depth > _MAX_DEPTH or isinstance(value, _OPAQUE):
         yield name, value
         return
     for number, item in enumerate(items(value), 1):
@@ -209,29 +209,32 @@ def _variables(path: str) -> dict[str, Any]:
     with Path(path).open("rb") as stream:
         head = stream.read(HEAD_BYTES)
     kind = kind_of(head)
-    if kind is Kind.OCTAVE_TEXT:
+    if kind is MatKind.OCTAVE_TEXT:
         return octave_variables(Path(path).read_bytes())
-    if kind is Kind.V4:
+    if kind is MatKind.V4:
         return scipy.io.loadmat(path, appendmat=False)
     has_objects = head[116:124].strip(b" \0")  # the header says where their properties are
-    if (has_objects or kind is Kind.V7_3) and find_spec("matio"):
+    if (has_objects or kind is MatKind.V7_3) and find_spec("matio"):
         import matio
 
         return matio.load_from_mat(path)
-    if kind is Kind.V7_3:
+    if kind is MatKind.V7_3:
         raise FormatError(f"save this version 7.3 file again with `save -v7`, or read it with {_GET_MAT_IO}")
     return scipy.io.loadmat(path, appendmat=False, uint16_codec="utf-16-le" if byte_order(head) == "<" else "utf-16-be")
 
 
 def contents_of(path: str) -> dict[str, Any]:
+    """Every value in the file, also within structs and cells, by the name with which MATLAB would reach it."""
     variables = {name: value for name, value in _variables(path).items() if not name.startswith("__")}
     return {place: item for name, value in variables.items() for place, item in _walk(name, value)}
 
 
-def described(values: dict[str, Any]) -> str:
+def _describe(values: dict[str, Any]) -> str:
+    """The names of the values, each with its kind or size, for a message."""
+
     def kind(value: Any) -> str:
         if is_system(value):
-            return "a tree" if is_tree(value) else "a system"
+            return "a tree" if _is_tree(value) else "a system"
         if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
             return "text"
         if isinstance(value, np.ndarray) and value.dtype.kind == "c":
@@ -239,25 +242,25 @@ def described(values: dict[str, Any]) -> str:
         return getattr(value, "classname", None) or "x".join(map(str, getattr(value, "shape", ()))) or "empty"
 
     parts = [f"{excerpt(name)} ({kind(value)})" for name, value in list(values.items())[:30]]
-    return ", ".join(parts) + (f" and {len(values) - 30:,} more" if len(values) > 30 else "") or "nothing"
+    rest = f" and {len(values) - 30:,} more" if len(values) > 30 else ""
+    return ", ".join(parts) + rest if parts else "nothing"
 
 
-def choose(contents: dict[str, Any], fitting: dict[str, Any], name: str | None, what: str, advice: str) -> str:
-    """The name of the one value meant, of those in the contents that fit. `advice` says how to choose."""
-    found = described(fitting) if what == "matrix" else listing(fitting, 30)
-    if name not in fitting and any(map(_is_unread_object, contents.values())):
+def _choose(contents: dict[str, Any], candidates: dict[str, Any], name: str | None, what: str, advice: str) -> str:
+    """The name of the candidate that the user asked for, or of the only one. `advice` says how to choose."""
+    found = _describe(candidates) if what == "matrix" else listing(candidates, 30)
+    if name not in candidates and any(map(_is_unread_object, contents.values())):
         cause = f"this MAT-file holds MATLAB objects, such as systems or tables, which need {_GET_MAT_IO}"
-        raise FormatError(f"{cause}. It also holds {found}" if fitting else cause, advice=advice if fitting else "")
-    if not fitting:
-        raise FormatError(f"expected a {what}, but this MAT-file holds {described(contents)}")
-    if name is None and len(fitting) > 1:
+        raise FormatError(
+            f"{cause}. It also holds {found}" if candidates else cause, advice=advice if candidates else ""
+        )
+    if not candidates:
+        raise FormatError(f"expected a {what}, but this MAT-file holds {_describe(contents)}")
+    if name is None and len(candidates) > 1:
         raise FormatError(f"found more than one {what}, {found}", advice=advice)
-    if name is not None and name not in fitting:
-        raise FormatError(f"no {what} is called {excerpt(name)}{suggestion(name, fitting)}; found {found}")
-    return name or next(iter(fitting))
-
-
-# A MAT-file's system or tree as plain values. This runs in a child process; see `isolation`.
+    if name is not None and name not in candidates:
+        raise FormatError(f"no {what} is called {excerpt(name)}{suggestion(name, candidates)}; found {found}")
+    return name or next(iter(candidates))
 
 
 _METHODS = "andmethod", "ormethod", "impmethod", "aggmethod", "defuzzmethod", "typereductionmethod"
@@ -280,7 +283,8 @@ def _value(value: Any) -> str | list[float] | None:
 
 
 def _plain(item: Any, wanted: dict[str, Any]) -> dict[str, Any]:
-    fields = fields_of(item)
+    """The wanted fields of a struct or an object, in a form that JSON can hold."""
+    fields = _fields_of(item)
     plain = {
         key: _value(fields[key]) if parts is None else [_plain(part, parts) for part in items(fields[key])]
         for key, parts in wanted.items()
@@ -290,7 +294,7 @@ def _plain(item: Any, wanted: dict[str, Any]) -> dict[str, Any]:
 
 
 def _members(tree: Any) -> list[Any]:
-    return list(filter(is_system, items(fields_of(tree).get("fis"))))
+    return list(filter(is_system, items(_fields_of(tree).get("fis"))))
 
 
 def _plain_tree(tree: Any) -> dict[str, Any]:
@@ -305,19 +309,16 @@ def system_fields(path: str, variable: str | None) -> tuple[str, dict[str, Any]]
     systems = {name: value for name, value in contents.items() if is_system(value)}
     if variable is not None and variable not in systems:
         members = {
-            (name, _value(fields_of(member).get("name"))): member
+            (name, _value(_fields_of(member).get("name"))): member
             for name, value in systems.items()
-            if is_tree(value)
+            if _is_tree(value)
             for member in _members(value)
         }
         systems |= {f"{tree}/{name}": member for (tree, name), member in members.items()}
         if named := [f"{tree}/{name}" for tree, name in members if name == variable]:
             systems, variable = {name: systems[name] for name in named}, None
-    name = choose(contents, systems, variable, "fuzzy system", "choose with {variable}")
-    return name, _plain_tree(systems[name]) if is_tree(systems[name]) else _plain(systems[name], _SYSTEM)
-
-
-# A MAT-file's matrices and tables as plain columns. This runs in a child process; see `isolation`.
+    name = _choose(contents, systems, variable, "fuzzy system", "_choose with {variable}")
+    return name, _plain_tree(systems[name]) if _is_tree(systems[name]) else _plain(systems[name], _SYSTEM)
 
 
 def _is_table(value: Any) -> bool:
@@ -330,7 +331,7 @@ def is_matrix(value: Any) -> bool:
 
 
 def _has_samples_in_columns(matrices: list[Any]) -> bool:
-    """Whether wide matrices, as a neural network's inputs and targets are, can be joined only by turning them."""
+    """Whether wide matrices, as a neural network's inputs and targets are, can be joined only by transposing them."""
     heights = {max(each.shape) if 1 in each.shape else each.shape[0] for each in matrices}
     widths = {max(each.shape) if 1 in each.shape else each.shape[1] for each in matrices}
     return len(heights) > 1 and len(widths) == 1 and max(widths) >= max(heights) and not any(map(_is_table, matrices))
@@ -348,30 +349,30 @@ def matrix_columns(
 ) -> tuple[str, list[str] | None, list[str | list[str]], int]:
     """The values of `mat.read_columns`, in a form that JSON can hold."""
     contents = contents_of(path)
-    fitting = {name: value for name, value in contents.items() if is_matrix(value)}
+    candidates = {name: value for name, value in contents.items() if is_matrix(value)}
     wanted = [name.strip() for name in (variable or "").split(",")]
-    option = "choose with {matrix}, where X,y joins several"
+    option = "_choose with {matrix}, where X,y joins several"
     chosen = [
-        choose(contents, fitting, name.removesuffix("'") if variable else None, "matrix", option) for name in wanted
+        _choose(contents, candidates, name.removesuffix("'") if variable else None, "matrix", option) for name in wanted
     ]
-    matrices = [fitting[name] for name in chosen]
+    matrices = [candidates[name] for name in chosen]
     if sum(math.prod(matrix.shape) for matrix in matrices) > limits.MAX_MATRIX_CELLS:
         raise FormatError(f"found more than {limits.MAX_MATRIX_CELLS:,} values, which is the limit")
-    turns = [transpose or name.endswith("'") for name in wanted]
-    if not any(turns):
-        turns = [_has_samples_in_columns(matrices)] * len(chosen)
+    transposes = [transpose or name.endswith("'") for name in wanted]
+    if not any(transposes):
+        transposes = [_has_samples_in_columns(matrices)] * len(chosen)
     names: list[str] = []
     columns: list[Any] = []
-    for name, matrix, is_turned in zip(chosen, matrices, turns, strict=True):
+    for name, matrix, is_transposed in zip(chosen, matrices, transposes, strict=True):
         last_start = len(columns)
         if _is_table(matrix):
-            if is_turned:
+            if is_transposed:
                 raise FormatError(f"{name!r} is a table, whose rows are its samples: only a matrix can be transposed")
             names += map(str, matrix.columns)
             columns += [column for _, column in matrix.items()]
             continue
         matrix = matrix.toarray() if issparse(matrix) else matrix
-        matrix = matrix.T if is_turned else matrix
+        matrix = matrix.T if is_transposed else matrix
         if 1 in matrix.shape and len(chosen) > 1:
             names.append(name)
             columns.append(matrix.ravel())
@@ -382,6 +383,6 @@ def matrix_columns(
     if not 0 < len(columns) <= limits.MAX_COLUMNS:
         raise FormatError(f"expected 1 to {limits.MAX_COLUMNS:,} columns, with a row for each sample", advice=advice)
     if len(set(map(len, columns))) > 1:
-        sizes = described({name: fitting[name] for name in chosen})
+        sizes = _describe({name: candidates[name] for name in chosen})
         raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}", advice=advice)
     return ",".join(chosen), names if all(names) else None, list(map(_column, columns)), last_start

@@ -1,4 +1,4 @@
-"""How MATLAB's saved values become parts of the model, in .fis files and MAT-files alike."""
+"""MATLAB's conventions, shared by its file formats: how saved values become a system, and what MATLAB lacks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -16,8 +16,17 @@ from fistool.model.sampling import Sampling
 from fistool.model.shapes import EVERY_SHAPE, POLYLINE, SHAPES
 from fistool.model.system import METHOD_FIELDS
 
-# What in a valid system MATLAB would not take.
-
+#: MATLAB's names for a system's text settings, with the field of FIS that each one sets.
+SYSTEM_FIELDS = {
+    "Name": "name",
+    "Type": "type",
+    "AndMethod": "and_method",
+    "OrMethod": "or_method",
+    "ImpMethod": "imp_method",
+    "AggMethod": "agg_method",
+    "DefuzzMethod": "defuzz_method",
+    "TypeReductionMethod": "type_reduction",
+}
 
 FOREIGN_SHAPES = frozenset([*EVERY_SHAPE.keys() - SHAPES, POLYLINE])
 
@@ -27,7 +36,7 @@ def shape_in_words(shape: str) -> str:
 
 
 def foreign_features(fis: FIS) -> dict[str, str]:
-    """What the system has from programs other than MATLAB and Octave: each kind, with its first case in words."""
+    """The system's features that MATLAB and Octave lack: each kind, with its first case in words."""
     found: dict[str, str] = {}
     for variable in fis.inputs + fis.outputs:
         name = excerpt(variable.name)
@@ -60,7 +69,7 @@ def _has_hedges(fis: FIS) -> bool:
 
 
 def unreadable_in_matlab(fis: FIS) -> Iterator[str]:
-    """Why MATLAB could not use this system's .fis file."""
+    """The reasons, if any, why MATLAB could not use this system's .fis file."""
     if foreign := foreign_features(fis):
         yield f"it has no place for {', '.join(foreign.values())}"
     if _has_hedges(fis):
@@ -89,11 +98,9 @@ def saved_term(
     shape = function_name(shape)
     if shape in FIS_NAMES and isinstance(params, tuple) and len(params) == 2:
         return fuzzylite_term(name, FIS_NAMES[shape], params)
-    needed = (
-        len(EVERY_SHAPE[shape].params)
-        if shape in EVERY_SHAPE
-        else {"constant": 1, "linear": input_count + 1}.get(shape)
-    )
+    needed = {"constant": 1, "linear": input_count + 1}.get(shape)
+    if shape in EVERY_SHAPE:
+        needed = len(EVERY_SHAPE[shape].params)
     if needed and isinstance(params, (tuple, Iterable)):
         params = tuple(params)
         if not any(params[needed:]):

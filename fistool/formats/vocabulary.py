@@ -1,4 +1,7 @@
-"""What FLL and FCL call the operators and the defuzzifiers. The first name for each is the one that is written."""
+"""What FLL and FCL files call operators, defuzzifiers and shapes, and how they write names and numbers.
+
+Each table maps a file's word to the model's name. Where several words mean the same, the first is the one written.
+"""
 
 import math
 import re
@@ -8,7 +11,7 @@ from dataclasses import replace
 from fistool.errors import ModelError, excerpt, listing, suggestion, warn
 from fistool.model import Term, shapes
 from fistool.model.shapes import Params
-from fistool.model.values import identifier
+from fistool.model.values import distinct_words, identifier
 
 FLL_NORMS = {
     "Minimum": "min",
@@ -72,12 +75,25 @@ EVERY_FCL_CONORM = (FCL_CONORMS | FCL_ACCUMULATIONS) | {
 }
 
 
-def meaning(word: str, names: Mapping[str, str], what: str) -> str:
+def model_name(word: str, names: Mapping[str, str], what: str) -> str:
     """The model's name for a file's word, in any letter case."""
     for name, own in names.items():
         if name.lower() == word.lower():
             return own
     raise ModelError(f"the {what} {excerpt(str(word))} is not supported; expected one of {listing(names)}")
+
+
+def is_true(word: str, what: str) -> bool:
+    if word.lower() not in ("true", "false"):
+        raise ModelError(f"{what}: expected true or false, found {excerpt(word)}")
+    return word.lower() == "true"
+
+
+def parse_number(word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise ModelError(f"expected a number, found {excerpt(word)}") from None
 
 
 def word_for(own: str, names: Mapping[str, str], what: str) -> str:
@@ -86,9 +102,6 @@ def word_for(own: str, names: Mapping[str, str], what: str) -> str:
         if each == own:
             return name
     raise ModelError(f"it has no place for {excerpt(own)} as the {what}")
-
-
-# Terms as fuzzylite and jFuzzyLogic name them, to and from the model's.
 
 
 #: Each name, with the model's shape and where each of its parameters stands in the other program.
@@ -124,9 +137,16 @@ JFUZZYLOGIC: Spellings = {
     "COSINE": ("cosinemf", (1, 0)),
 }
 
+
+def _ramp(start: float, end: float) -> tuple[str, Params]:
+    if start == end:
+        return shapes.POLYLINE, (start, 0)
+    return ("linsmf", (start, end)) if start < end else ("linzmf", (end, start))
+
+
 #: fuzzylite's shapes of two parameters that are special cases of MATLAB's.
 _SPECIAL_CASES: dict[str, Callable[[float, float], tuple[str, Params]]] = {
-    "Ramp": lambda a, b: ("linsmf", (a, b)) if a < b else ("linzmf", (b, a)) if a > b else (shapes.POLYLINE, (a, 0)),
+    "Ramp": _ramp,
     "Rectangle": lambda a, b: ("trapmf", (min(a, b), min(a, b), max(a, b), max(a, b))),
     "Binary": lambda edge, side: ("linsmf" if side > edge else "zmf", (edge, edge)),
 }
@@ -137,7 +157,7 @@ FUZZYLITE_NAMES = (*FUZZYLITE, *_SPECIAL_CASES, "Discrete", "Constant", "Linear"
 
 
 def point_list(name: str, numbers: Sequence[float], height: float = 1.0) -> Term:
-    """From x1 y1 x2 y2 ..., as one of MATLAB's shapes where that is exact."""
+    """The term through the points x1 y1 x2 y2 ..., as one of MATLAB's shapes if that is exact."""
     checked = Term(name, shapes.POLYLINE, numbers, height=height)
     shape, params, peak = shapes.simplest(list(zip(checked.params[::2], checked.params[1::2], strict=True)))
     return Term(name, shape, params, height=peak * height)
@@ -149,7 +169,7 @@ def _require_count(name: str, kind: str, numbers: Sequence[float], *counts: int)
 
 
 def fuzzylite_term(name: str, kind: str, numbers: Sequence[float], input_count: int = 0) -> Term:
-    """`numbers` may end with a height."""
+    """The term for one of fuzzylite's shapes. `numbers` are its parameters, and may end with a height."""
     if kind == "Function":
         raise ModelError(f"term {excerpt(name)} is a formula (Function), which fistool does not evaluate")
     if kind not in FUZZYLITE_NAMES:
@@ -160,7 +180,9 @@ def fuzzylite_term(name: str, kind: str, numbers: Sequence[float], input_count: 
     if kind == "Linear":
         _require_count(name, kind, numbers, input_count + 1, input_count)
         return Term(name, "linear", (*numbers, 0)[: input_count + 1])
-    count = len(numbers) // 2 * 2 if kind == "Discrete" else len(FUZZYLITE[kind][1]) if kind in FUZZYLITE else 2
+    count = len(FUZZYLITE[kind][1]) if kind in FUZZYLITE else 2
+    if kind == "Discrete":
+        count = len(numbers) // 2 * 2
     _require_count(name, kind, numbers, count, count + 1)
     height = numbers[count] if len(numbers) > count else 1.0
     if kind == "Discrete":
@@ -170,15 +192,17 @@ def fuzzylite_term(name: str, kind: str, numbers: Sequence[float], input_count: 
     else:
         shape, params = FUZZYLITE[kind][0], tuple(numbers[at] for at in FUZZYLITE[kind][1])
     if shape in ("trimf", "trapmf"):
-        shape, params = _closed(shape, params)
+        shape, params = _finite_corners(shape, params)
     return Term(name, shape, params, height=height)
 
 
-def _closed(shape: str, params: Params) -> tuple[str, Params]:
-    """fuzzylite allows a foot at infinity, which makes a shoulder, and a left foot past its shoulder, which cuts it."""
+def _finite_corners(shape: str, params: Params) -> tuple[str, Params]:
+    """Restate a foot at infinity as a shoulder, and a left foot past its shoulder as a vertical edge."""
     a, b, c, d = params[0], params[1], params[-2], params[-1]
     if a == -math.inf:
-        return (shapes.POLYLINE, (0, 1)) if d == math.inf else ("linzmf" if c < d else "zmf", (c, d))
+        if d == math.inf:
+            return shapes.POLYLINE, (0, 1)
+        return "linzmf" if c < d else "zmf", (c, d)
     if d == math.inf:
         return "linsmf", (a, b)
     return ("trapmf", (a, a, c, d)) if shape == "trapmf" and b < a <= c else (shape, params)
@@ -202,7 +226,7 @@ def never_negative(term: Term) -> bool:
     return a1 * a2 > 0 and a1 * (c2 - c1) > 0 and abs(a1 * (crossing - c1)) > 21
 
 
-def spelled(term: Term, spellings: Spellings) -> tuple[str, list[float]] | None:
+def foreign_shape(term: Term, spellings: Spellings) -> tuple[str, list[float]] | None:
     """The term's shape and parameters in another program, if that has the shape."""
     for kind, (shape, order) in spellings.items():
         if shape == term.shape:
@@ -210,8 +234,8 @@ def spelled(term: Term, spellings: Spellings) -> tuple[str, list[float]] | None:
     return None
 
 
-def reach(term: Term) -> list[float]:
-    """Places that bound a term, from which a variable that has no range gets one. Tails end where jFuzzyLogic's do."""
+def extent(term: Term) -> list[float]:
+    """Points that bound a term, which give a range to a variable that has none. Tails end where jFuzzyLogic's do."""
     p = term.params
     match term.shape:
         case "gaussmf" | "gauss2mf":
@@ -225,31 +249,25 @@ def reach(term: Term) -> list[float]:
     return list(term.corners)
 
 
-# Names, numbers and lists of points as FLL and FCL files want them.
-
-
 _NOT_A_WORD = re.compile(r"[^A-Za-z0-9_]+")
 _OUTPUTS_COMMENT = re.compile(r"(?m)^(?:#|\(\*) OUTPUTS\((\w++(?:, \w++)*+)\)")
 
 
 def usable_names(names: Iterable[str], fallback: str, reserved: Collection[str]) -> list[str]:
-    """Identifiers that differ from each other and from the lower-case `reserved` in more than their letter case."""
-    taken, words = set(reserved), []
+    """The names as distinct single words. Unlike in generated code, an ASCII name keeps its letter case and length."""
+    words = []
     for position, name in enumerate(names, 1):
         word = _NOT_A_WORD.sub("_", name) if name.isascii() else identifier(name, f"{fallback}{position}")
-        word = word if word[:1].isalpha() else f"{fallback}_{word.strip('_') or position}"
-        while word.lower() in taken:
-            word += f"_{position}"
-        taken.add(word.lower())
-        words.append(word)
-    return words
+        words.append(word if word[:1].isalpha() else f"{fallback}_{word.strip('_') or position}")
+    return distinct_words(words, reserved)
 
 
 def variable_names(names: Sequence[str], reserved: Collection[str]) -> list[str]:
     """As `usable_names`, with a warning for those that change, since programs know a variable by its name."""
     words = usable_names(names, "x", reserved)
     if changed := [f"{excerpt(old)} is {new}" for old, new in zip(names, words, strict=True) if old != new]:
-        warn(f"names here are single, distinct words, so {', '.join(changed[:5])}{', ...' * (len(changed) > 5)}")
+        more = ", ..." if len(changed) > 5 else ""
+        warn(f"names here are single, distinct words, so {', '.join(changed[:5])}{more}")
     return words
 
 
@@ -270,6 +288,6 @@ def numbers_text(values: Iterable[float]) -> str:
 
 def listed_points(term: Term) -> list[tuple[float, float]]:
     """A term's points if it is made of straight lines. As other programs want, there are two or more, and x rises."""
-    whole = shapes.points_of(term.shape, term.params, term.height) or []
-    points = whole and shapes.slanted(whole, max)
+    corners = shapes.points_of(term.shape, term.params, term.height)
+    points = shapes.slanted(corners, max) if corners else []
     return points if len(points) != 1 else [*points, (points[0][0] + 1, points[0][1])]

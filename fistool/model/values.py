@@ -71,24 +71,20 @@ def identifier(name: str, fallback: str) -> str:
     return word if word[:1].isalpha() else f"{fallback}_{word}".rstrip("_")
 
 
-def identifiers(
-    names: Iterable[str],
-    fallback: str,
-    reserved: Collection[str] = (),
-    spell: Callable[[str, str], str] = identifier,
-) -> list[str]:
-    """An identifier for each name, made by `spell`. They differ from each other and from `reserved` in any letter case.
+def identifiers(names: Iterable[str], fallback: str, reserved: Collection[str] = ()) -> list[str]:
+    """A different identifier for each name."""
+    return distinct_words((identifier(name, f"{fallback}{at}") for at, name in enumerate(names, 1)), reserved)
 
-    An identifier that is already taken gets its position, counted from 1, as a suffix.
-    """
-    taken, words = set(reserved), []
-    for position, name in enumerate(names, 1):
-        word = spell(name, f"{fallback}{position}")
+
+def distinct_words(words: Iterable[str], reserved: Collection[str]) -> list[str]:
+    """The words, with its position (from 1) after each one that is reserved or repeated, in any letter case."""
+    taken, distinct = set(reserved), []
+    for position, word in enumerate(words, 1):
         while word.lower() in taken:
             word += f"_{position}"
         taken.add(word.lower())
-        words.append(word)
-    return words
+        distinct.append(word)
+    return distinct
 
 
 def python_arguments(names: Iterable[str], reserved: Collection[str]) -> list[str]:

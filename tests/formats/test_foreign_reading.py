@@ -250,7 +250,7 @@ def test_doubtful_fcl_is_refused_with_its_line(old, new, message):
 @pytest.mark.parametrize("limit", ["MAX_FOREIGN_VARIABLES", "MAX_RULES", "MAX_FOREIGN_RULE_CELLS"])
 def test_a_file_past_a_limit_is_refused(suffix, text, limit, monkeypatch):
     monkeypatch.setattr(f"fistool.limits.{limit}", 1)
-    with pytest.raises(FormatError, match=r"\d (rules|variables|rules times variables) is past the limit of 1$"):
+    with pytest.raises(FormatError, match=r"\d (rules|variables|rules times variables) is past the limit of 1 "):
         parsed(suffix, text)
 
 

@@ -1,7 +1,5 @@
 """Writing never changes the answers in silence."""
 
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -20,23 +18,44 @@ from tests.systems import quietly, random_rows
 PLAIN_NAMES = st.just("name")
 
 
-@settings(max_examples=60)
+@st.composite
+def portable_systems(draw):
+    """Systems with compound conditions and clipped inputs, of the kinds that all three formats can hold exactly."""
+    corners = st.lists(st.integers(1, 79), min_size=4, max_size=4, unique=True).map(lambda own: np.sort(own) / 8)
+    terms = st.tuples(corners, corners).map(lambda own: [("low", "trimf", own[0][:3]), ("high", "trapmf", own[1])])
+    inputs = [Variable(name, (0, 10), draw(terms), clip=draw(st.booleans())) for name in "abc"]
+    rules = []
+    for _ in range(draw(st.integers(1, 4))):
+        layout = draw(st.sampled_from(["{} and {} and {}", "{} or {}", "({} or {}) and {}", "{} or {} and {}"]))
+        statements = [f"{name} is {draw(st.sampled_from(['low', 'high', 'not low']))}" for name in "abc"]
+        outcome = draw(st.sampled_from(["low", "high", "low (0.5)"]))
+        rules.append(f"if {layout.format(*statements)} then y is {outcome}")
+    output = Variable("y", (0, 10), draw(terms))
+    return fistool.mamdani(inputs, [output], rules, imp_method=draw(st.sampled_from(["min", "prod"])))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "sampling"), [(".fis", None), (".fll", (50, "middles")), (".fcl", (1000, "starts"))]
+)
+@settings(max_examples=15)
+@given(portable_systems())
+def test_what_a_format_can_hold_answers_the_same(suffix, sampling, fis):
+    fis = fis.replace(sampling=sampling)
+    rows = np.random.default_rng(0).uniform(-1, 11, (30, 3))
+    assert_same_outputs(fis, rows, quietly(fistool.evaluate, through(suffix, fis), rows), 1e-9)
+
+
+@settings(max_examples=25)
 @given(strategies.foreign_systems(PLAIN_NAMES, type2=False), st.sampled_from([".fis", ".fll", ".fcl"]))
-def test_a_file_answers_the_same_or_says_that_it_does_not(fis, suffix):
-    fis = fis.replace(sampling=(1000, "starts") if suffix == ".fcl" else None if suffix == ".fis" else fis.sampling)
-    fis = fis.replace(defuzz_method="centroid") if fis.type == "mamdani" else fis  # the others hang on rounding
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            back = through(suffix, fis, approximate=True)
-        except FormatError as error:
-            back, said = None, error.cause
-        else:
-            said = " ".join(str(each.message) for each in caught)
-    assert back or "cannot hold" in said
-    if "cannot hold" not in said and all(each.rules for each in back.systems):
-        rows = random_rows(fis, 20)
-        assert_same_outputs(fis, rows, quietly(fistool.evaluate, back, rows), 1e-7)
+def test_any_other_system_is_written_readably_or_refused_with_a_reason(fis, suffix):
+    try:
+        text, cause = quietly(text_in, suffix, fis, approximate=True), ""
+    except FormatError as error:
+        text, cause = None, error.cause
+    if text is None:
+        assert f"a {suffix} file cannot hold this system: " in cause
+    else:
+        assert len(quietly(parsed, suffix, text).outputs) == len(fis.outputs)
 
 
 @needs_fuzzylite

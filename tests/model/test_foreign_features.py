@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 import fistool
 from fistool import FistoolError, ModelError, Term, Variable
 from fistool.engine.plan import plan_for
-from fistool.model import Clause, shapes
-from fistool.model.conditions import rule_with
+from fistool.model import shapes
 from tests import reference, strategies
 from tests.codegen import samples
 from tests.codegen.targets import exported_files
@@ -84,18 +83,29 @@ def test_a_condition_is_split_into_rules():
     assert fis.with_plain_rules().rule_matrix().tolist() == [[1, -1, 0, 1, 0.5, 1], [1, 0, -1, 1, 0.5, 1]]
 
 
-@given(
-    strategies.conditions(INPUTS, modifiers=["not"]), st.sampled_from(["min", "prod"]), st.sampled_from(["max", "sum"])
-)
-def test_splitting_keeps_the_outputs_or_is_refused(condition, and_method, agg_method):
-    rules = [rule_with(condition, (Clause(0),), 0.7, 3), "if a is high then y is not all"]
-    fis = fistool.mamdani(INPUTS, [BLOCK], rules, and_method=and_method, agg_method=agg_method)
-    try:
-        plain = fis.with_plain_rules()
-    except ModelError:
-        return
-    rows = random_rows(fis, 20)
+@st.composite
+def conditions_that_name_each_input_once(draw):
+    def perhaps_negated(text):
+        return f"not({text})" if draw(st.booleans()) else f"({text})"
+
+    a, b, c = (perhaps_negated(f"{name} is {draw(st.sampled_from(['low', 'high']))}") for name in "abc")
+    inner, outer = draw(st.permutations(["and", "or"]))
+    return perhaps_negated(f"{perhaps_negated(f'{a} {inner} {b}')} {outer} {c}")
+
+
+@given(conditions_that_name_each_input_once())
+def test_splitting_keeps_the_outputs(condition):
+    fis = fistool.mamdani(INPUTS, [BLOCK], [f"if {condition} then y is all (0.7)", "if a is high then y is not all"])
+    plain, rows = fis.with_plain_rules(), random_rows(fis, 20)
+    assert plain.rule_matrix().shape[1] == 6
     np.testing.assert_allclose(fistool.evaluate(plain, rows), fistool.evaluate(fis, rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("methods", [{"agg_method": "sum"}, {"or_method": "probor"}])
+def test_splitting_is_refused_where_it_would_change_the_outputs(methods):
+    fis = fistool.mamdani(INPUTS, [BLOCK], "if a is low and (b is low or c is low) then y is all", **methods)
+    with pytest.raises(ModelError, match="splitting needs max for both"):
+        fis.with_plain_rules()
 
 
 @given(strategies.foreign_systems())
@@ -161,7 +171,7 @@ def test_check_and_the_exports_handle_every_feature_or_name_it():
     for fis in samples.foreign_features():
         assert {finding.severity for finding in fistool.check(fis) if finding.kind == "matlab"} == {"note"}
         assert "flat past its ends" in exported_files(fis, "a.tex")["a.tex"]
-    with pytest.raises(ModelError, match="the default of 'y'"):
+    with pytest.raises(fistool.FormatError, match="the default 1 of 'y'.*approximate=True"):
         exported_files(samples.gap().with_variable("y", default=1), "a.m")
 
 
