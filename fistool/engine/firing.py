@@ -13,9 +13,9 @@ from fistool.data.frames import numeric
 from fistool.engine.arrays import CACHED_CELLS, Indices, Mask, aligned, call_user, combiner, pick, selection
 from fistool.engine.plan import ConditionStep, Side, Structure, TermGroup, require_lower
 from fistool.errors import ModelError, excerpt
-from fistool.model import FIS, Array, Clause, Term, shapes
+from fistool.model import FIS, Array, Clause, Term
 from fistool.model.operators import MODIFIERS, OPERATORS, Combine
-from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, SHAPES, on_arrays
+from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE, SHAPES, on_arrays, polyline_degrees
 
 
 def lower_term(term: Term) -> Term:
@@ -43,8 +43,8 @@ def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
 def _degrees(fis: FIS, shape: str, x: Array, params: Any) -> Array:
     if shape in EVERY_SHAPE:
         return EVERY_SHAPE[shape].degrees(x, *params)
-    if shape == shapes.POLYLINE:
-        return shapes.polyline_degrees(x, params)
+    if shape == POLYLINE:
+        return polyline_degrees(x, params)
     return call_user(fis, shape, x.shape, x, params)
 
 

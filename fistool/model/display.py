@@ -1,4 +1,4 @@
-"""A system or a tree as people read it: in a terminal, or in a notebook."""
+"""A system or a tree in words: its rules as text that can be read back, and the page that `print` shows."""
 
 import re
 from collections import Counter
@@ -14,28 +14,27 @@ from fistool.model.definition import Definition
 from fistool.model.parts import Connective, Rule, Term, Variable
 from fistool.model.values import number_text
 
-# Rules as text, in words or in MATLAB's symbols. What is printed here reads back in rule_reader.py.
-
-
 _HEDGE_WORDS = {power: word for word, power in HEDGES.items()}
 _KEYWORDS = {"if", "then", "and", "or", "is", "not", "always", "never", "nothing", *HEDGES}
+_DIGITS = 5
 _PLAIN = re.compile(r"[^\W\d][\w.+-]*")
 
 
 def _labels(names: Sequence[str]) -> list[str]:
     """Each name as a rule spells it: plain, quoted, or by position where it is not unique."""
     uses = Counter(names)
-    return [
-        f"#{position}"
-        if uses[name] > 1
-        else name
-        if _PLAIN.fullmatch(name) and name.lower() not in _KEYWORDS
-        else '"' + name.replace('"', '""') + '"'
-        for position, name in enumerate(names, 1)
-    ]
+    labels = []
+    for position, name in enumerate(names, 1):
+        if uses[name] > 1:
+            labels.append(f"#{position}")
+        elif _PLAIN.fullmatch(name) and name.lower() not in _KEYWORDS:
+            labels.append(name)
+        else:
+            labels.append('"' + name.replace('"', '""') + '"')
+    return labels
 
 
-class _Side:
+class _ClauseWriter:
     """Spells the clauses of the inputs, or of the outputs."""
 
     def __init__(self, variables: Sequence[Variable], equal: str, unequal: str) -> None:
@@ -43,19 +42,19 @@ class _Side:
         self._terms = [_labels([term.name for term in variable.terms]) for variable in variables]
         self._names = [[term.name.casefold() for term in variable.terms] for variable in variables]
         self._verbs = equal, unequal
-        self._clause = cache(self._spelt)
+        self._clause = cache(self._clause_text)
 
-    def _spelt(self, at: int, meaning: Clause) -> str:
-        term, hedge = self._terms[at][meaning.term], _HEDGE_WORDS.get(meaning.power)
+    def _clause_text(self, at: int, clause: Clause) -> str:
+        term, hedge = self._terms[at][clause.term], _HEDGE_WORDS.get(clause.power)
         # Beside a term that is really called "very low", the hedge on "low" is spelt as a power.
-        if hedge and f"{hedge} {self._names[at][meaning.term]}" not in self._names[at]:
+        if hedge and f"{hedge} {self._names[at][clause.term]}" not in self._names[at]:
             term = f"{hedge} {term}"
-        elif meaning.power != 1:
-            term = f"{term}^{number_text(meaning.power)}"
-        return f"{self._variables[at]}{self._verbs[meaning.negated]}{term}"
+        elif clause.power != 1:
+            term = f"{term}^{number_text(clause.power)}"
+        return f"{self._variables[at]}{self._verbs[clause.negated]}{term}"
 
     def clauses(self, clauses: Clauses) -> list[str]:
-        return [self._clause(at, meaning) for at, meaning in enumerate(clauses) if meaning]
+        return [self._clause(at, clause) for at, clause in enumerate(clauses) if clause]
 
     def compound(self, condition: Condition, joins: dict[str, str], is_inner: bool = False) -> str:
         if isinstance(condition, Statement):
@@ -66,7 +65,8 @@ class _Side:
         texts = [self.compound(part, joins, operation in joins) for part in parts]
         if operation not in joins:
             return f"{operation}({', '.join(texts)})"
-        return ("({})" if is_inner else "{}").format(joins[operation].join(texts))
+        text = joins[operation].join(texts)
+        return f"({text})" if is_inner else text
 
 
 def rule_texts(
@@ -77,10 +77,10 @@ def rule_texts(
     weight_text: Callable[[float], str] = number_text,
 ) -> list[str]:
     if symbols:
-        conditions, results = _Side(inputs, "==", "~="), _Side(outputs, "=", "~=")
+        conditions, results = _ClauseWriter(inputs, "==", "~="), _ClauseWriter(outputs, "=", "~=")
         layout, joins, also = "{} => {}", {Connective.AND: " & ", Connective.OR: " | "}, ", "
     else:
-        conditions, results = _Side(inputs, " is ", " is not "), _Side(outputs, " is ", " is not ")
+        conditions, results = _ClauseWriter(inputs, " is ", " is not "), _ClauseWriter(outputs, " is ", " is not ")
         layout, joins, also = "if {} then {}", {Connective.AND: " and ", Connective.OR: " or "}, " and "
     texts = []
     for rule in rules:
@@ -96,11 +96,8 @@ def rule_texts(
     return texts
 
 
-_DIGITS = 5
-
-
-class _Wired(Protocol):
-    """What a tree's headline needs."""
+class _TreeLike(Protocol):
+    """The parts of a Tree that are shown. Its own module imports this one."""
 
     @property
     def name(self) -> str: ...
@@ -118,7 +115,7 @@ def short_number(value: float, digits: int = _DIGITS) -> str:
 
 
 def short_vector(values: Sequence[float]) -> str:
-    """With more digits where five would make numbers that are far from rounding noise look equal."""
+    """Numbers in brackets, in five digits, or in more where five would make different numbers look equal."""
     different = len({f"{value:.12g}" for value in values})
     for digits in range(_DIGITS, 13):
         texts = [short_number(value, digits) for value in values]
@@ -127,7 +124,7 @@ def short_vector(values: Sequence[float]) -> str:
     return f"[{' '.join(texts)}]"
 
 
-def headline(system: Definition | _Wired) -> str:
+def headline(system: Definition | _TreeLike) -> str:
     sizes = f"{counted(len(system.inputs), 'input')}, {counted(len(system.outputs), 'output')}"
     if not isinstance(system, Definition):
         rules = counted(sum(len(member.rules) for member in system.systems), "rule")
@@ -160,12 +157,18 @@ def _term_text(term: Term, input_names: Sequence[str]) -> str:
     text = f"{term.shape} {short_vector(term.params)}"
     if term.lower_lag and term.lower_scale:
         text += f", lower scale {short_number(term.lower_scale)}, lower lag {short_vector(term.lower_lag)}"
-    return text + f", height {short_number(term.height)}" * (term.height != 1)
+    return text if term.height == 1 else f"{text}, height {short_number(term.height)}"
 
 
 def _range_text(variable: Variable) -> str:
-    default = "" if variable.default is None else f", default {short_number(variable.fallback)}"
-    return short_vector(variable.range) + ", categorical" * variable.categorical + ", clipped" * variable.clip + default
+    parts = [short_vector(variable.range)]
+    if variable.categorical:
+        parts.append("categorical")
+    if variable.clip:
+        parts.append("clipped")
+    if variable.default is not None:
+        parts.append(f"default {short_number(variable.fallback)}")
+    return ", ".join(parts)
 
 
 def system_page(fis: Definition) -> list[Block]:
@@ -179,7 +182,7 @@ def system_page(fis: Definition) -> list[Block]:
     return [*page, Facts([(f"{at}.", text) for at, text in enumerate(texts, 1)], "Rules")]
 
 
-def tree_page(tree: _Wired, connections: list[tuple[str, str]]) -> list[Block]:
+def tree_page(tree: _TreeLike, connections: list[tuple[str, str]]) -> list[Block]:
     return [
         headline(tree),
         Facts([(variable.name, _range_text(variable)) for variable in tree.inputs], "Inputs"),

@@ -18,11 +18,10 @@ from fistool.engine.outputs import can_merge_rules, literal_coefficients, litera
 from fistool.engine.plan import ConditionStep, Plan, Side, Structure
 from fistool.errors import ModelError
 from fistool.model import FIS, Array, Clause
-from fistool.model import shapes as polylines
 from fistool.model.categories import MISSING, renumberings
 from fistool.model.operators import CHOOSING_DEFUZZIFIERS, MODIFIERS, OPERATORS, Operator
 from fistool.model.sampling import Sampling, chosen_sampling
-from fistool.model.shapes import EVERY_SHAPE, Shape, on_arrays
+from fistool.model.shapes import EVERY_SHAPE, POLYLINE, Shape, on_arrays, polyline_degrees
 
 #: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
 _MOST_UNROLLED_TERMS = 48
@@ -409,8 +408,8 @@ def sampled_sets(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Ar
         for bank in term_banks(fis, side, numbers):
             degrees = np.empty((bank.count, len(points)))
             for group in bank.groups:
-                if group.shape == polylines.POLYLINE:
-                    degrees[group.rows] = [polylines.degrees(points, own) for own in bank.params[group.slots.T]]
+                if group.shape == POLYLINE:
+                    degrees[group.rows] = [polyline_degrees(points, own) for own in bank.params[group.slots.T]]
                     continue
                 shape = EVERY_SHAPE[group.shape]
                 degrees[group.rows] = on_arrays(shape.formula, ("x", *shape.params))(
@@ -441,7 +440,7 @@ def polyline_tables(bank: TermBank) -> dict[str, np.ndarray]:
     terms: list[tuple[int, ...]] = []
     slots: list[int] = []
     for group in bank.groups:
-        if group.shape == polylines.POLYLINE:
+        if group.shape == POLYLINE:
             for row, owner, own in zip(group.rows, group.inputs, group.slots.T, strict=True):
                 terms.append((row, owner, len(slots) // 2, (len(slots) + len(own)) // 2 - 1))
                 slots.extend(own)
