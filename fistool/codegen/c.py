@@ -4,7 +4,7 @@ import ast
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from unicodedata import normalize
 
@@ -19,11 +19,9 @@ from fistool.engine.kernel.tables import KernelTable
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, warn
+from fistool.exchange.writing import NOTABLE, random_rows
 from fistool.model import System
 from fistool.model.values import identifier, identifiers
-
-# A Program's functions, respelled as C99 that is also C++.
-
 
 #: Each operator's sign, and how tightly it binds in C.
 _OPERATORS: dict[type, tuple[str, int]] = {
@@ -49,7 +47,7 @@ _LIBRARY = {"abs": "fabs", "cos": "cos", "exp": "exp", "log": "log", "pow": "pow
 
 
 def harmless(text: str) -> str:
-    """Text that cannot end a comment, open another, or splice the next line on by a backslash or a trigraph."""
+    """The text, changed so that it cannot end a comment, open one, or splice lines by a backslash or a trigraph."""
     text = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable(text))
     return f"{text}." if text.endswith("\\") else text
 
@@ -62,7 +60,7 @@ def literal(value: float, real: str) -> str:
     if isinstance(value, int):
         return str(value)
     if not math.isfinite(value):
-        return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+        return str(value).upper().replace("INF", "INFINITY")
     if real == "double":
         return repr(value)
     if abs(value) > float(np.finfo(np.float32).max):
@@ -71,7 +69,10 @@ def literal(value: float, real: str) -> str:
 
 
 class Printer:
-    """Names outside functions get the prefix, so that several systems can share a program."""
+    """Prints a Program's functions as C99 that is also C++.
+
+    Names outside functions get the prefix, so that several systems can share a program.
+    """
 
     def __init__(self, program: Program, prefix: str, real: str) -> None:
         self._program, self._prefix, self._real = program, prefix, real
@@ -100,21 +101,19 @@ class Printer:
         parameters = {each.arg: spelled[ast.unparse(each.annotation)] for each in node.args.args}
         self._types, self._arrays = {name: kind.strip() for name, kind in parameters.items()}, []
         docstring = comment_text(node.body[0])
-        body = list(self._block(node.body[bool(docstring) :]))
-        declarations = [
-            f"    {kind} {', '.join(f'{name} = 0' for name in names)};"
-            for kind in ("int", real)
-            if (names := [name for name, each in self._types.items() if each == kind and name not in parameters])
-        ]
+        body = list(self._block(node.body[1:] if docstring else node.body))
+        declarations = []
+        for kind in "int", real:
+            if names := [name for name, each in self._types.items() if each == kind and name not in parameters]:
+                declarations.append(f"    {kind} {', '.join(f'{name} = 0' for name in names)};")
         deepest = max(self.stack_cells.get(each.id, 0) for each in ast.walk(node) if isinstance(each, ast.Name))
         self.stack_cells[node.name] = sum(self._arrays) + deepest
         self.longest_array = max([self.longest_array, *self._arrays])
         arguments = ", ".join(kind + name for name, kind in parameters.items()) or "void"
-        # Without the hint, compilers keep a call in the loop over the rules.
-        signature = (
-            signature or f"static inline {spelled[ast.unparse(node.returns)]}{self.name(node.name)}({arguments})"
-        )
-        return "\n".join([*map(comment, filter(None, [docstring])), signature, "{", *declarations, *body, "}"])
+        # Without `inline`, compilers keep a call in the loop over the rules.
+        head = signature or f"static inline {spelled[ast.unparse(node.returns)]}{self.name(node.name)}({arguments})"
+        code = "\n".join([head, "{", *declarations, *body, "}"])
+        return f"{comment(docstring)}\n{code}" if docstring else code
 
     def _block(self, statements: list[ast.stmt]) -> Iterator[str]:
         return (f"    {line}" for statement in statements for line in self._statement(statement))
@@ -204,7 +203,7 @@ class Printer:
 
     def _callee(self, name: str) -> str:
         if name in _LIBRARY:
-            return _LIBRARY[name] + "f" * (self._real == "float")
+            return f"{_LIBRARY[name]}f" if self._real == "float" else _LIBRARY[name]
         return self.name(name) if name in self._program.functions else name
 
 
@@ -213,8 +212,6 @@ _BYTES = {"unsigned char": 1, "short": 2, "int": 4, "float": 4, "double": 8}
 #: An AVR's largest array, and how much of its flash the instruction that reads tables can reach.
 _AVR_ARRAY_BYTES, _AVR_REACH_BYTES = 32_767, 65_536
 
-#: The part of an output's range that rounding to floats may cost without a warning.
-_FLOAT_TOLERANCE = 1e-3
 
 _TABLE_ACCESS = """\
 #ifdef __AVR_HAVE_LPMX__
@@ -245,7 +242,7 @@ static inline __attribute__((__always_inline__)) unsigned {fetch}_word(const voi
 
 
 def prefix_for(stem: str) -> str:
-    """Letters that ASCII lacks become a checksum, so that two such files can share a program."""
+    """The prefix for a file's C names. A stem in another alphabet gets a checksum, to keep prefixes distinct."""
     prefix = identifier(stem, "fis")
     is_latin = all(each.isascii() for each in normalize("NFKD", stem) if each.isalpha())
     return prefix if is_latin else f"{prefix}_{zlib.crc32(stem.encode(errors='replace')):08x}"
@@ -272,6 +269,7 @@ def files(request: Request) -> dict[str, str]:
 def source_and_header(
     prefix: str, includes: str, declared: str, body: list[str], about: list[str], too_large: list[str]
 ) -> dict[str, str]:
+    """The texts of the .c and .h files. `about` goes in the header's comment, and `too_large` stops an AVR build."""
     source = [
         comment(ORIGIN),
         includes,
@@ -287,11 +285,10 @@ def source_and_header(
 
 
 def _warn_of_cancelling(system: System) -> None:
-    """Training can leave huge coefficients that nearly cancel, which seven digits cannot carry."""
+    """Warn if linear terms have huge coefficients that nearly cancel, which a float's seven digits cannot hold."""
     if not any(term.shape == "linear" for fis in system.systems for each in fis.outputs for term in each.terms):
         return
-    plan, (low, high) = plan_for(system), np.array([variable.range for variable in system.inputs]).T
-    columns = np.random.default_rng(0).uniform(low, high, (500, len(low))).T
+    plan, columns = plan_for(system), random_rows(system)[:500].T
     exact, rounded = (
         evaluate_block(
             Pipeline(plan._replace(numbers=keep(plan.numbers))), keep(columns), 0, Options("ignore", "nan")
@@ -299,7 +296,7 @@ def _warn_of_cancelling(system: System) -> None:
         for keep in (np.array, lambda values: values.astype(np.float32).astype(float))
     )
     for variable, errors in zip(system.outputs, np.nan_to_num(abs(exact - rounded)), strict=True):
-        if errors.max() > _FLOAT_TOLERANCE * np.ptp(variable.range) > 0:
+        if errors.max() > NOTABLE * np.ptp(variable.range) > 0:
             warn(
                 f"with floats, {excerpt(variable.name)} is off by up to {errors.max():.2g}, as its linear terms need"
                 " more than seven digits: use double precision, or train with the default method"
@@ -318,8 +315,9 @@ def usage(prefix: str, real: str) -> list[str]:
 def _element_type(table: KernelTable, real: str) -> str:
     if not table.holds_ints:
         return real
-    largest = table.values.max()
-    return "unsigned char" if largest < 2**8 else "short" if largest < 2**15 else "int"
+    if table.values.max() < 2**8:
+        return "unsigned char"
+    return "short" if table.values.max() < 2**15 else "int"
 
 
 def _table(printer: Printer, name: str, table: KernelTable, real: str) -> str:
@@ -337,7 +335,7 @@ def _table_bytes(request: Request, real: str) -> list[int]:
 
 
 def too_large_for_an_avr(sizes: list[int], on_stack: int = 0) -> list[str]:
-    """The reason, if any, from the tables' bytes. Past its reach, an AVR would read other bytes in silence."""
+    """A sentence if tables of these sizes in bytes do not fit an AVR, which would silently read the wrong bytes."""
     largest = max(*sizes, on_stack)
     for size, most, what in ((largest, _AVR_ARRAY_BYTES, "one array"), (sum(sizes), _AVR_REACH_BYTES, "its tables")):
         if size > most:
@@ -348,18 +346,24 @@ def too_large_for_an_avr(sizes: list[int], on_stack: int = 0) -> list[str]:
 def _memory(request: Request, printer: Printer) -> list[str]:
     real = request.precision
     tables, stack = sum(_table_bytes(request, real)), printer.stack_cells["infer"] * _BYTES[real]
+    on_avr = " (less on an AVR, where it has 4)" if real == "double" else ""
     return [
-        f"Memory, with a {real} of {_BYTES[real]} bytes{' (less on an AVR, where it has 4)' * (real == 'double')}:",
+        f"Memory, with a {real} of {_BYTES[real]} bytes{on_avr}:",
         f"  constant tables: {tables} bytes (in flash on an AVR)",
         f"  stack: {stack} bytes of arrays during a call, and a few scalars",
         "  no heap and no global state, so threads and interrupts may call it at the same time",
     ]
 
 
+def constant_names(side: str, names: Iterable[str]) -> list[str]:
+    return [f"{side}_{word.upper()}" for word in identifiers(names, "number")]
+
+
 def declarations(request: Request, prefix: str, signature: str, meanings: dict[str, str], first: str = "") -> str:
+    """The constants and the function's prototype, which stand in both files. `first` is put before them."""
     positions = []
     for side, names in (("INPUT", request.system.input_names), ("OUTPUT", request.system.output_names)):
-        positions += [f"{side}_{word.upper()} = {at}," for at, word in enumerate(identifiers(names, "number"))]
+        positions += [f"{word} = {at}," for at, word in enumerate(constant_names(side, names))]
         positions += [f"NUM_{side}S = {len(names)},"]
     flags = [f"{bit} = {STATUS_BITS[bit]}, {comment(meaning)}" for bit, meaning in meanings.items()]
 

@@ -1,4 +1,4 @@
-"""`export`: a system as source files."""
+"""`export` and the table of its targets. To add one, write a function from a Request to file texts, and list it."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -35,7 +35,7 @@ TARGETS = {
     ".tex": Target("LaTeX", latex.files),
     ".m": Target("MATLAB commands", matlab.files),
 }
-#: The same when a size or a tolerance asks for a lookup table.
+#: The targets when a size or a tolerance asks for a lookup table.
 TABLE_TARGETS = {
     ".c": Target("Lookup table in C", lookup_export.c_files),
     ".csv": Target("Lookup table", lookup_export.csv_files, lookup_export.is_ours),
@@ -43,7 +43,7 @@ TABLE_TARGETS = {
 
 
 class Export(NamedTuple):
-    """What is ready to be written."""
+    """The finished texts of an export, ready to be written."""
 
     path: Path
     target: Target
@@ -74,8 +74,8 @@ def _target(path: Path, precision: str, is_table: bool) -> Target:
         )
     if suffix not in targets:
         advice = f"; `write` makes a {suffix} file" if suffix in FORMATS else ""
-        expected = f"{'for a lookup table, ' * is_table}expected a name that ends in one of {listing(targets)}"
-        raise FistoolError(f"{path}: {expected}{advice}")
+        context = "for a lookup table, " if is_table else ""
+        raise FistoolError(f"{path}: {context}expected a name that ends in one of {listing(targets)}{advice}")
     return targets[suffix]
 
 
@@ -94,8 +94,8 @@ def harmless_stem(stem: str, suffix: str, system: System) -> str:
 def _tell_of_gaps(request: Request, takes_options: bool) -> None:
     request.notes.extend(f"Gap: {each.message}." for each in request.gaps if each.severity == "note")
     if unplanned := [each.message for each in request.gaps if each.severity == "warning"]:
-        more = f" (and {counted(len(unplanned) - 1, 'more output')} with a gap)" * (len(unplanned) > 1)
-        advice = "add a rule" + ", or choose a safe value with {no_rule}" * takes_options
+        more = f" (and {counted(len(unplanned) - 1, 'more output')} with a gap)" if len(unplanned) > 1 else ""
+        advice = "add a rule, or choose a safe value with {no_rule}" if takes_options else "add a rule"
         warn(f"the system has a gap: {unplanned[0]}{more}", advice=advice)
 
 

@@ -1,6 +1,7 @@
 """A system as a LaTeX document: its terms, its rules and its output equation. A tree has its wiring first."""
 
 import ast
+import html.entities
 import re
 import unicodedata
 from collections import Counter
@@ -13,14 +14,14 @@ from fistool.engine.firing import lower_term
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.model import FIS, Term, Tree, Variable, shapes
-from fistool.model.clauses import Clause, Clauses
+from fistool.model.clauses import Clause
 from fistool.model.conditions import NEUTRAL, Compound, Condition, Statement, condition_of, walk
 from fistool.model.display import headline
 from fistool.model.operators import MODIFIERS, OPERATORS
 from fistool.model.sampling import chosen_sampling
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE
 
-# Formulas, numbers and names, spelled in LaTeX.
+# Formulas, numbers and names
 
 
 _SIGNS: dict[type, str] = {
@@ -47,18 +48,15 @@ _SPECIAL = {character: f"\\{character}" for character in "#$%&_{}"} | {
     **{character: f"{{{character}}}" for character in "[]*`"},
 }
 #: The Greek letters that TeX has a command for, each with its name.
-_GREEK = {
-    letter: word.title() if letter.isupper() else word
-    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-    for word in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
-}
+_GREEK = {letter: html.entities.codepoint2name[ord(letter)] for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"}
 
 
 def text(name: str) -> str:
+    """A user's name, escaped for LaTeX."""
     return "".join(_SPECIAL.get(each, each) for each in unicodedata.normalize("NFC", printable(name)))
 
 
-def stand_ins(document: str) -> Iterable[str]:
+def _character_fallbacks(document: str) -> Iterable[str]:
     """Preamble lines that keep pdfLaTeX going at a character that it has no font for."""
     for character in sorted(each for each in set(document) if not each.isascii()):
         code = f"{ord(character):04X}"
@@ -67,12 +65,12 @@ def stand_ins(document: str) -> Iterable[str]:
 
 
 def number(value: float) -> str:
-    """To six digits."""
+    """A number to six significant digits, for math mode."""
     return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", f"{value + 0.0:.6g}").replace("inf", r"\infty")
 
 
 def symbol(name: str) -> str:
-    """`sigma1` as a Greek letter with an index."""
+    """A parameter's name for math mode: `sigma1` becomes a Greek letter with an index."""
     word = name.rstrip("0123456789")
     letter = f"\\{word}" if word in _GREEK.values() else word
     return letter if word == name else f"{letter}_{{{name.removeprefix(word)}}}"
@@ -80,14 +78,16 @@ def symbol(name: str) -> str:
 
 def equation(left: str, source: str) -> str:
     """A formula from the tables of shapes and operators, displayed. Choices within it get a line each."""
-    speller = _Speller()
-    displays = [f"{left} = {speller.whole(shapes.parse(source))}"]
-    for at, part in enumerate(speller.parts, 1):  # which may grow on the way
-        displays.append(rf"\text{{{'where' if at == 1 else 'and'} }} f_{{{at}}} = {speller.whole(part)}")
+    printer = _FormulaPrinter()
+    displays = [f"{left} = {printer.whole(shapes.parse(source))}"]
+    for at, part in enumerate(printer.parts, 1):  # which may grow on the way
+        displays.append(rf"\text{{{'where' if at == 1 else 'and'} }} f_{{{at}}} = {printer.whole(part)}")
     return "\n".join(rf"\[ {display} \]" for display in displays)
 
 
-class _Speller:
+class _FormulaPrinter:
+    """Prints a formula's syntax tree. An inner choice is printed as f_1, f_2 and so on, and kept in `parts`."""
+
     def __init__(self) -> None:
         self.parts: list[ast.expr] = []
 
@@ -133,6 +133,8 @@ class _Speller:
         return rf"\left({spelled}\right)" if binding < within else spelled
 
 
+# The document
+
 _PEAKS = r"M = \{u_j : m_j = \max_l m_l\}"
 _DEFUZZIFIERS = {
     "wtaver": r"y = \frac{\sum_r w_r z_r}{\sum_r w_r}",
@@ -162,7 +164,7 @@ def files(request: Request) -> dict[str, str]:
             body += ["", rf"\section*{{Member {at}}}", *_system(member, request.options)]
     else:
         body = list(_system(system, request.options))
-    fallbacks = list(stand_ins("".join(body)))
+    fallbacks = list(_character_fallbacks("".join(body)))
     preamble = [
         f"% {ORIGIN}",
         *(f"% {printable(line)}" for line in request.gap_lines()),
@@ -194,13 +196,13 @@ def _wiring(tree: Tree) -> Iterator[str]:
 
     def named(variables: Iterable[Variable], numbers: Iterable[int]) -> list[str]:
         pairs = zip(variables, numbers, strict=True)
-        return _listed([rf"\item \textbf{{{text(each.name)}}}, ${signals[signal]}$" for each, signal in pairs])
+        return _enumerate([rf"\item \textbf{{{text(each.name)}}}, ${signals[signal]}$" for each, signal in pairs])
 
     yield r"\noindent The tree's inputs are"
     yield from named(tree.inputs, range(wiring.input_count))
     yield r"Member $k$ is a function $F_k$ from its inputs $x_i$ to its outputs $y_j$, here written $y^{(k)}_j$."
     yield "The members are evaluated in this order:"
-    yield from _listed(
+    yield from _enumerate(
         [
             rf"\item \textbf{{{text(tree.systems[at].name)}}}:"
             rf" ${spelled(wiring.results(at))} = F_{{{at + 1}}}({spelled(wiring.sources[at])})$"
@@ -211,7 +213,7 @@ def _wiring(tree: Tree) -> Iterator[str]:
     yield from named(tree.outputs, wiring.outputs)
 
 
-def _listed(items: list[str]) -> list[str]:
+def _enumerate(items: list[str]) -> list[str]:
     """A list, which unlike a table breaks across lines and pages."""
     if not items:
         return []
@@ -223,10 +225,10 @@ def _call(shape: str, *arguments: str) -> str:
 
 
 def _definition(term: Term, argument: str) -> str:
-    height = rf"{number(term.height)} \cdot " * (term.height != 1)
+    height = rf"{number(term.height)} \cdot " if term.height != 1 else ""
     if term.shape == POLYLINE:
         points = (f"$({number(x)}, {number(y)})$" for x, y in zip(term.params[::2], term.params[1::2], strict=True))
-        times = f"${number(term.height)}$ times " * (term.height != 1)
+        times = f"${number(term.height)}$ times " if term.height != 1 else ""
         return f"{times}the line through {', '.join(points)}, flat past its ends"
     if term.shape in CONSEQUENTS:
         *slopes, constant = term.params
@@ -236,9 +238,9 @@ def _definition(term: Term, argument: str) -> str:
     upper = _call(term.shape, argument, *map(number, term.params))
     if term.lower_scale is None:
         return f"${height}{upper}$"
-    narrow = lower_term(term)
+    lower = lower_term(term)
     scale = rf"{number(term.lower_scale)} \cdot " if term.lower_scale != 1 else ""
-    return f"upper ${upper}$, lower ${scale}{_call(narrow.shape, argument, *map(number, narrow.params))}$"
+    return f"upper ${upper}$, lower ${scale}{_call(lower.shape, argument, *map(number, lower.params))}$"
 
 
 def _terms(fis: FIS) -> Iterator[str]:
@@ -251,7 +253,7 @@ def _terms(fis: FIS) -> Iterator[str]:
             if variable.default is not None:
                 yield f"with the default ${number(variable.fallback)}$".replace("$nan$", "NaN")
             items = [rf"\item \emph{{{text(term.name)}}}: {_definition(term, name)}" for term in variable.terms]
-            yield from _listed(items)
+            yield from _enumerate(items)
 
 
 def _shapes(fis: FIS) -> Iterator[str]:
@@ -263,7 +265,7 @@ def _shapes(fis: FIS) -> Iterator[str]:
 
 
 def _term_labels(variable: Variable) -> list[str]:
-    """A term whose name does not tell it apart has its number too."""
+    """The terms' names. One that is empty or repeated is followed by its number."""
     uses = Counter(term.name for term in variable.terms)
     return [
         rf"\emph{{{text(term.name)}}}" + (f" ({at})" if uses[term.name] > 1 or not term.name else "")
@@ -271,13 +273,9 @@ def _term_labels(variable: Variable) -> list[str]:
     ]
 
 
-def _clause(labels: list[list[str]], letter: str, at: int, meaning: Clause) -> str:
-    power = f"$^{{{number(meaning.power)}}}$" if meaning.power != 1 else ""
-    return f"${letter}_{{{at + 1}}}$ is {'not ' * meaning.negated}{labels[at][meaning.term]}{power}"
-
-
-def _clauses(labels: list[list[str]], letter: str, clauses: Clauses) -> Iterator[str]:
-    return (_clause(labels, letter, at, meaning) for at, meaning in enumerate(clauses) if meaning)
+def _clause(labels: list[list[str]], letter: str, at: int, clause: Clause) -> str:
+    power = f"$^{{{number(clause.power)}}}$" if clause.power != 1 else ""
+    return f"${letter}_{{{at + 1}}}$ is {'not ' if clause.negated else ''}{labels[at][clause.term]}{power}"
 
 
 def _condition(labels: list[list[str]], condition: Condition, is_inner: bool = False) -> str:
@@ -289,7 +287,8 @@ def _condition(labels: list[list[str]], condition: Condition, is_inner: bool = F
     spelled = [_condition(labels, part, operation in NEUTRAL) for part in parts]
     if operation not in NEUTRAL:
         return f"{text(operation)}({', '.join(spelled)})"
-    return ("({})" if is_inner else "{}").format(f" {operation} ".join(spelled))
+    joined = f" {operation} ".join(spelled)
+    return f"({joined})" if is_inner else joined
 
 
 def _rules(fis: FIS) -> Iterator[str]:
@@ -297,10 +296,11 @@ def _rules(fis: FIS) -> Iterator[str]:
     items = []
     for rule in fis.rules:
         condition = _condition(inputs, condition_of(rule))
-        result = " and ".join(_clauses(outputs, "y", rule.conclusions)) or "nothing"
+        conclusions = [_clause(outputs, "y", at, clause) for at, clause in enumerate(rule.conclusions) if clause]
+        result = " and ".join(conclusions) or "nothing"
         weight = f" (weight~${number(rule.weight)}$)" if rule.weight != 1 else ""
         items.append(rf"\item If {condition} then {result}{weight}.")
-    yield from _listed(items)
+    yield from _enumerate(items)
 
 
 def _operator(word: str, method: str) -> str:
@@ -308,18 +308,18 @@ def _operator(word: str, method: str) -> str:
 
 
 def _strength(fis: FIS) -> Iterator[str]:
-    """Only what the rules use is defined."""
+    """The definition of a rule's strength, and of each operator that the rules use."""
     parts = [part for rule in fis.rules for part in walk(condition_of(rule))]
-    meanings = {part.clause for part in parts if isinstance(part, Statement)}
-    meanings.update(each for rule in fis.rules for each in rule.conclusions if each)
+    clauses = {part.clause for part in parts if isinstance(part, Statement)}
+    clauses.update(each for rule in fis.rules for each in rule.conclusions if each)
     used = {part.operation for part in parts if isinstance(part, Compound)}
     methods = {"and": fis.and_method, "or": fis.or_method} | {name: name for name in OPERATORS}
     operators = [_operator(text(word), method) for word, method in methods.items() if word in used]
     hedges = (each for each in MODIFIERS.values() if each.name in used - {"not"})
     operators += [equation(rf"\operatorname{{{each.name}}}(a)", each.formula) for each in hedges]
-    if "not" in used or any(meaning.negated for meaning in meanings):
+    if "not" in used or any(clause.negated for clause in clauses):
         operators.append(r"\[ \operatorname{not}(a) = 1 - a \]")
-    if any(meaning.power != 1 for meaning in meanings):
+    if any(clause.power != 1 for clause in clauses):
         yield "A power on a term raises its degree to that power, before any \\emph{not}."
     weighted = "its weight (1 unless given) times " if any(rule.weight != 1 for rule in fis.rules) else ""
     yield f"The strength $w_r$ of rule $r$ is {weighted}the degree of its condition{', where' if operators else '.'}"

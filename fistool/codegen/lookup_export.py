@@ -1,9 +1,9 @@
-"""A lookup table as C99: a search along each input, and then a blend of the cell's corners."""
+"""A lookup table as CSV, and as C99 that finds the cell along each input and then blends its corners."""
 
 import math
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,15 @@ from fistool.codegen.lookup_table import LARGEST_COUNT, Lookup, Scaling, grid_ro
 from fistool.data.columns import distinct
 from fistool.display import printable
 from fistool.model import Array, System
-from fistool.model.values import identifiers, number_text, vector_text
-
-# A lookup table as CSV: a line of names, and then a row for each point.
+from fistool.model.values import number_text, vector_text
 
 
 def csv_files(request: Request) -> dict[str, str]:
+    """A line of names, and then a row for each point of the grid."""
     lookup = request.lookup
     request.notes.extend(lookup.report())
     rows = np.hstack([grid_rows(lookup.points), lookup.values.reshape(-1, len(lookup.system.outputs))])
-    return {".csv": _text(lookup.system, rows)}
+    return {".csv": _csv_text(lookup.system, rows)}
 
 
 def _heading(system: System) -> str:
@@ -33,16 +32,16 @@ def _heading(system: System) -> str:
     names = distinct([printable(name).strip() for name in system.input_names + system.output_names])
     # A spreadsheet may be set to split at semicolons, and takes a file for UTF-8 only if it is marked so.
     heading = ",".join(csv_cells(pa.array(names), ",;").to_pylist())
-    return "\ufeff" * (not heading.isascii()) + heading
+    return heading if heading.isascii() else f"\ufeff{heading}"
 
 
-def _text(system: System, rows: Array) -> str:
+def _csv_text(system: System, rows: Array) -> str:
     lines = (vector_text(row)[1:-1].replace(" ", ",") for row in (rows + 0.0).tolist())
     return "\n".join([_heading(system), *lines, ""])
 
 
 def is_ours(old: bytes, system: System) -> bool:
-    """CSV has no comment to hold a mark. So: whether these are the very bytes of a full grid for these variables."""
+    """Whether these bytes are an exported grid for these variables. CSV has no comment that could mark it as ours."""
     if not old.startswith(_heading(system).encode()):
         return False
     try:
@@ -55,7 +54,7 @@ def is_ours(old: bytes, system: System) -> bool:
     points = list(map(np.unique, inputs.T))
     is_full = np.prod(list(map(len, points)), dtype=float) == len(rows) and (grid_rows(points) == inputs).all()
     spans_ranges = [(each[0], each[-1]) for each in points] == [each.range for each in system.inputs]
-    return bool(is_full and spans_ranges) and _text(system, rows).encode() == old
+    return bool(is_full and spans_ranges) and _csv_text(system, rows).encode() == old
 
 
 class _Arithmetic(NamedTuple):
@@ -69,7 +68,7 @@ class _Arithmetic(NamedTuple):
 
 
 # No step depends on the width of int: differences are unsigned, and products have 32 bits.
-_WHOLE = _Arithmetic(
+_INTEGER = _Arithmetic(
     "int16_t",
     "uint16_t",
     """\
@@ -117,7 +116,7 @@ def _floating(real: str) -> _Arithmetic:
 
 
 def c_files(request: Request) -> dict[str, str]:
-    code = _Code(request)
+    code = _LookupCode(request)
     tables = list(code.tables())
     too_large = c.too_large_for_an_avr(code.avr_bytes)
     request.notes.extend([*request.lookup.report(), code.memory(), *too_large])
@@ -125,18 +124,18 @@ def c_files(request: Request) -> dict[str, str]:
     body = [*tables, *code.functions()]
     about = [*request.overview(), "", *request.lookup.report(), "", *code.usage(), "", code.memory()]
     about += ["It uses no heap and no global state, so threads and interrupts may call it at the same time."]
-    include = "#include <stdint.h>" if code.is_whole else "#include <math.h>\n#include <stdint.h>"
+    include = "#include <stdint.h>" if code.is_integer else "#include <math.h>\n#include <stdint.h>"
     return c.source_and_header(code.prefix, include, declarations, body, about, too_large)
 
 
-class _Code:
+class _LookupCode:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._lookup: Lookup = request.lookup
         self.prefix = c.prefix_for(request.stem)
-        self.upper, self.is_whole = self.prefix.upper(), request.precision == "int16"
-        self._arithmetic = _WHOLE if self.is_whole else _floating(request.precision)
-        self._number, self._refuses = self._arithmetic.number, request.options.out_of_range == "error"
+        self.upper, self.is_integer = self.prefix.upper(), request.precision == "int16"
+        self._arithmetic = _INTEGER if self.is_integer else _floating(request.precision)
+        self._number, self._refuses_out_of_range = self._arithmetic.number, request.options.out_of_range == "error"
         *self._counts, self._outputs = self._lookup.values.shape
         self.signature = (
             f"int {self.prefix}_evaluate(const {self._number} inputs[{len(self._counts)}],"
@@ -146,8 +145,8 @@ class _Code:
         self._bytes: list[int] = []
         self.avr_bytes: list[int] = []
 
-    def _spelled(self, values: Array, scaling: Scaling) -> list[str]:
-        if self.is_whole:
+    def _literals(self, values: Array, scaling: Scaling) -> list[str]:
+        if self.is_integer:
             return list(map(str, scaling.counts(values).astype(int).tolist()))
         return [literal(value, self._number) for value in values.tolist()]
 
@@ -161,26 +160,25 @@ class _Code:
         return "\n".join([comment(about), head, *lines, "};"])
 
     def tables(self) -> Iterator[str]:
-        lookup, per_line = self._lookup, 12 if self.is_whole else 6
+        lookup, per_line = self._lookup, 12 if self.is_integer else 6
         for at, (points, scaling) in enumerate(zip(lookup.points, lookup.input_scalings, strict=True)):
             about = f"The points of input {at}, {lookup.system.input_names[at]}."
-            yield self._table(about, self._number, f"points{at}", self._spelled(points, scaling), per_line)
-            if self.is_whole:
+            yield self._table(about, self._number, f"points{at}", self._literals(points, scaling), per_line)
+            if self.is_integer:
                 inverses = (f"{(2**32 - 1) // int(width)}u" for width in np.diff(scaling.counts(points)))
                 yield self._table("The inverses of its cells' widths.", "uint32_t", f"inverses{at}", inverses, 8)
-        columns = map(self._spelled, lookup.values.reshape(-1, self._outputs).T, lookup.output_scalings)
+        columns = map(self._literals, lookup.values.reshape(-1, self._outputs).T, lookup.output_scalings)
         texts = (text for row in zip(*columns, strict=True) for text in row)
         about = "The outputs at each point in turn. The last input changes fastest."
         yield self._table(about, self._number, "values", texts, self._outputs * max(1, per_line // self._outputs))
         if lookup.gaps.any():
             bits = map(str, np.packbits(lookup.gaps, bitorder="little").tolist())
-            yield self._table(
-                "A bit for each cell: whether no rule fires somewhere in it.", "uint8_t", "gaps", bits, 24
-            )
+            about = "A bit for each cell: whether no rule fires somewhere in it."
+            yield self._table(about, "uint8_t", "gaps", bits, 24)
 
     def functions(self) -> Iterator[str]:
         prefix, number, part = self.prefix, self._number, self._arithmetic.part
-        inverses = "const uint32_t *inverses, " * self.is_whole
+        inverses = "const uint32_t *inverses, " if self.is_integer else ""
         index = "uint8_t" if max(self._counts) <= 128 else "uint16_t"
         yield _FUNCTIONS.format(prefix=prefix, index=index, inverses=inverses, **self._arithmetic._asdict())
         for at in reversed(range(len(self._counts))):
@@ -188,7 +186,7 @@ class _Code:
             ends = [f"{prefix}_along{at + 1}({corner}, parts)" for corner in ("corner", f"corner + {stride}")]
             if at == len(self._counts) - 1:
                 ends = [f"({number})FIS_READ(corner[{offset}])" for offset in (0, stride)]
-            inline = "FIS_INLINE " * (at >= len(self._counts) - 2)  # each further input would double the code
+            inline = "FIS_INLINE " if at >= len(self._counts) - 2 else ""  # each further input would double the code
             yield (
                 f"/* One output, blended along input {at} and those after it. */\n"
                 f"static {inline}{number} {prefix}_along{at}(const {number} *corner, const {part} *parts)\n"
@@ -203,22 +201,23 @@ class _Code:
         yield from (f"{number} x;", f"{self._arithmetic.part} parts[{len(self._counts)}];")
         yield from (f"{wide} cell = 0, o;", "int status = 0;")
         for at, (points, scaling) in enumerate(zip(lookup.points, lookup.input_scalings, strict=True)):
-            low, high = self._spelled(points[[0, -1]], scaling)
+            low, high = self._literals(points[[0, -1]], scaling)
             yield from ("", f"x = inputs[{at}];")
-            if not self.is_whole:
+            if not self.is_integer:
                 yield f"if (isnan(x)) {{\n    status |= {upper}_NAN_INPUT;\n}}"
-            can_exceed = high != str(LARGEST_COUNT)  # compilers warn of a test that cannot be true
-            yield f"if (x < {low}{f' || x > {high}' * can_exceed}) {{"
+            # Compilers warn of a test that cannot be true.
+            yield f"if (x < {low}) {{" if high == str(LARGEST_COUNT) else f"if (x < {low} || x > {high}) {{"
             yield f"    x = x < {low} ? {low} : {high};\n    status |= {upper}_OUT_OF_RANGE;\n}}"
-            tables = f"{prefix}_points{at}" + f", {prefix}_inverses{at}" * self.is_whole
+            tables = f"{prefix}_points{at}, {prefix}_inverses{at}" if self.is_integer else f"{prefix}_points{at}"
             found = f"{prefix}_locate(x, {tables}, {len(points) - 1}, &parts[{at}])"
             yield f"cell = ({wide})(cell * {len(points)}u + {found});" if at else f"cell = {found};"
         yield ""
-        if self._refuses and self.is_whole:
+        if self._refuses_out_of_range and self.is_integer:
             yield "if (status) {\n    return status;\n}"
         value = f"{prefix}_along0(&{prefix}_values[cell * {self._outputs}u + o], parts)"
-        if not self.is_whole:
-            value = f"status{f' & {upper}_NAN_INPUT' * (not self._refuses)} ? ({number})NAN : {value}"
+        if not self.is_integer:
+            is_undefined = "status" if self._refuses_out_of_range else f"status & {upper}_NAN_INPUT"
+            value = f"{is_undefined} ? ({number})NAN : {value}"
         yield f"for (o = 0; o < {self._outputs}u; o++) {{\n    outputs[o] = {value};\n}}"
         if lookup.gaps.any():
             yield f"if (FIS_READ({prefix}_gaps[cell / 8]) >> cell % 8 & 1) {{\n    status |= {upper}_NO_RULE;\n}}"
@@ -226,27 +225,24 @@ class _Code:
 
     def status_meanings(self) -> dict[str, str]:
         outside = "was moved into it"
-        if self._refuses:
-            outside = f"the outputs {'were left as they were' if self.is_whole else 'are NaN'}"
+        if self._refuses_out_of_range:
+            outside = f"the outputs {'were left as they were' if self.is_integer else 'are NaN'}"
         meanings = self._request.status_meanings() | {"OUT_OF_RANGE": f"An input was outside its range, and {outside}."}
         meanings["NO_RULE"] = "Never set, as a rule fires at all the inputs that were tried."
         if self._lookup.gaps.any():
             fallback = self._request.options.fallback_text(self._request.system)
             meanings["NO_RULE"] = f"No rule fires in part of this cell, so an output leans to {fallback}."
-        if self.is_whole:
+        if self.is_integer:
             meanings["NAN_INPUT"] = "Never set, as the inputs are whole numbers."
         return meanings
 
     def _scaled(self) -> Iterator[tuple[str, str, Scaling]]:
-        """Each variable's name, its word in constants, and its scaling."""
-        system, lookup = self._lookup.system, self._lookup
-        sides: list[Any] = [
-            ("INPUT", system.input_names, lookup.input_scalings),
-            ("OUTPUT", system.output_names, lookup.output_scalings),
-        ]
-        for side, names, scalings in sides if self.is_whole else ():
-            words = (f"{side}_{word.upper()}" for word in identifiers(names, "number"))
-            yield from zip(names, words, scalings, strict=True)
+        """Each variable's name, its word in constants, and its scaling. Only integers are scaled."""
+        if self.is_integer:
+            system, lookup = self._lookup.system, self._lookup
+            words = c.constant_names("INPUT", system.input_names) + c.constant_names("OUTPUT", system.output_names)
+            scalings = lookup.input_scalings + lookup.output_scalings
+            yield from zip(system.input_names + system.output_names, words, scalings, strict=True)
 
     def scaling_macros(self) -> str:
         macros = [
@@ -259,10 +255,10 @@ class _Code:
 
     def usage(self) -> Iterator[str]:
         yield from c.usage(self.prefix, self._number)
-        if self.is_whole:
+        if self.is_integer:
             yield from ("", "Inputs and outputs are counts. Keep a count within an int16_t before you store it in one.")
         for name, word, scaling in self._scaled():
-            shifted = f"(value {'-+'[scaling.offset < 0]} {number_text(abs(scaling.offset))})"
+            shifted = f"(value {'+' if scaling.offset < 0 else '-'} {number_text(abs(scaling.offset))})"
             formula = f"count = {shifted if scaling.offset else 'value'} * {number_text(scaling.scale)}"
             yield f"  {word.partition('_')[0].lower()} {name}: {formula}"
 

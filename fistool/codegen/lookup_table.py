@@ -1,4 +1,4 @@
-"""A system as a table of its outputs on a grid, and how far interpolation in it strays from `evaluate`."""
+"""A system as a table of its outputs on a grid: choosing the points, and measuring the error of interpolation."""
 
 import dataclasses
 import heapq
@@ -23,9 +23,6 @@ from fistool.errors import FistoolError, ModelError, counted, excerpt, require_c
 from fistool.model import Array, System, Term
 from fistool.model.categories import require_own_codes
 from fistool.model.display import short_vector
-
-# The numbers that a lookup table can hold of one variable, in each precision.
-
 
 LARGEST_COUNT = 2**15 - 1
 
@@ -63,12 +60,14 @@ class Scaling:
 
     def rounding(self, largest: float) -> float:
         """The most that one blend loses among values up to this size."""
-        return 1.5 * self.step or 2 * largest * float(np.finfo(np.float32 if self.precision == "float" else float).eps)
+        if self.precision == "int16":
+            return 1.5 * self.step
+        return 2 * largest * float(np.finfo(np.float32 if self.precision == "float" else float).eps)
 
     def counts(self, values: Array) -> Array:
         return np.rint((values - self.offset) * self.scale)
 
-    def held(self, values: Array) -> Array:
+    def rounded(self, values: Array) -> Array:
         """The nearest values that can be stored."""
         if self.precision == "int16":
             return self.counts(values) / self.scale + self.offset
@@ -79,40 +78,41 @@ def _scale_for(largest: float) -> float:
     return 2.0 ** math.floor(math.log2(LARGEST_COUNT / max(largest, 1e-300))) if largest else 1.0
 
 
-# Where a lookup table has its points along one input: at the terms' corners, and then where they help most.
-
-
 #: Corners nearer to each other than this part of the range count as one, as 2 and 2.001 from a dragged mouse do.
 _SAME_CORNER = 1e-3
 #: How far beside a corner, as a part of the range, a second point may stand to hold a vertical edge.
-_BESIDE = 1e-6
+_EDGE_WIDTH = 1e-6
 _SWEEPS = 8
 
 
 def _terms(system: System, signal: int) -> Iterator[Term]:
     for member, sources in zip(system.systems, system.wiring.sources, strict=True):
         for variable, source in zip(member.inputs, sources, strict=True):
-            yield from variable.terms if source == signal else ()
+            if source == signal:
+                yield from variable.terms
 
 
 def _corners(terms: list[Term]) -> list[float]:
-    """Those that most terms share come first."""
+    """The terms' corners, with those that most terms share first."""
     uses = Counter(value for term in terms for value in term.corners)
     return [value for value, _ in uses.most_common()]
 
 
-class Axis:
-    """One input's candidate points, with the outputs at each along some lines through the other inputs."""
+class _GridAxis:
+    """Chooses one input's points: the terms' corners, and then those candidates that lower the error most.
+
+    It holds the outputs at each candidate, along some lines through the other inputs.
+    """
 
     def __init__(self, system: System, at: int, scaling: Scaling, steps: int) -> None:
         variable, terms = system.inputs[at], list(_terms(system, at))
         low, high = variable.range
         corners = [value for value in _corners(terms) if low < value < high]
         marked = np.array([low, high, *corners, *_corners([lower_term(each) for each in terms if each.lower_lag])])
-        beside = scaling.step or _BESIDE * (high - low)
+        beside = scaling.step or _EDGE_WIDTH * (high - low)
         between = [*np.linspace(low, high, steps + 1)[1:-1], *(marked - beside), *(marked + beside)]
         candidates = np.clip([*marked, *(float(f"{value:.14g}") for value in between)], low, high)
-        self._x = np.unique(scaling.held(candidates)) + 0.0
+        self._x = np.unique(scaling.rounded(candidates)) + 0.0
         if len(self._x) < 2:
             cause = "has no width" if low == high else f"has no width as a {scaling.precision}"
             raise ModelError(f"the range of {excerpt(variable.name)} {cause}, so it cannot be an axis of a table")
@@ -120,17 +120,17 @@ class Axis:
         self._weights = np.gradient(self._x) / (high - low)
         self._is_corner = np.zeros(len(self._x), dtype=bool)
         self._is_corner[[0, -1]] = True
-        for place in np.searchsorted(self._x, scaling.held(np.array(corners))):
+        for place in np.searchsorted(self._x, scaling.rounded(np.array(corners))):
             self._is_corner[place] |= abs(self._x[self._is_corner] - self._x[place]).min() > _SAME_CORNER * (high - low)
 
     def add_lines(self, through: Array, outputs: Callable[[Array], Array]) -> None:
-        """A line through each of these rows. `outputs` answers for rows, in parts of each output's range."""
+        """Add a line through each of these rows. `outputs` evaluates rows, in fractions of each output's range."""
         rows = np.tile(through, (len(self._x), 1))
         rows[:, self._at] = np.repeat(self._x, len(through))
         self._y = np.hstack([self._y, outputs(rows).reshape(len(self._x), -1)])
 
     def with_count(self, count: int, corners_first: bool = True) -> Array:
-        """That many points. If the corners come first and are more, those of them that matter most."""
+        """Choose `count` points. If the corners come first and are too many, those that matter most are kept."""
         is_fixed = self._is_corner.copy()
         is_fixed[1:-1] &= corners_first
         only_corners = count <= is_fixed.sum()
@@ -150,13 +150,14 @@ class Axis:
         return self._x[chosen]
 
     def within(self, tolerance: float) -> Array:
-        """The corners, and enough other points that no line strays further than this from its chords."""
+        """Choose the corners, and enough other points to interpolate every line within the tolerance."""
         chosen = np.flatnonzero(self._is_corner).tolist()
         waiting, anywhere = list(pairwise(chosen)), np.ones_like(self._is_corner)
         while waiting:
             start, end = waiting.pop()
             if end - start > 1 and abs(self._off_chord(start, end)[1]).max() > tolerance:
-                chosen.append(middle := self._best_split(start, end, anywhere)[3])
+                middle = self._best_split(start, end, anywhere)[3]
+                chosen.append(middle)
                 waiting += [(start, middle), (middle, end)]
         return self._x[sorted(chosen)]
 
@@ -189,10 +190,10 @@ class Axis:
 #: The lines through the other inputs on which an input's points are chosen, and the candidates on each.
 _LINES, _STEPS = 48, 1000
 #: The search for the worst error: random rows, and then some rounds of steps around the worst so far.
-_PROBES, _CLIMBERS, _STEPS_A_ROUND, _ROUNDS = 20_000, 24, 16, 10
+_PROBES, _PARENTS, _TRIES, _ROUNDS = 20_000, 24, 16, 10
 
 
-class Error(NamedTuple):
+class TableError(NamedTuple):
     """How far one output of a table is from `evaluate`."""
 
     worst: float
@@ -216,7 +217,7 @@ class Lookup:
     output_scalings: list[Scaling]
     #: (points of each input...): whether no rule fires somewhere in the cell that starts at each point.
     gaps: Mask
-    errors: Sequence[Error] = ()
+    errors: Sequence[TableError] = ()
 
     @property
     def size(self) -> str:
@@ -248,15 +249,14 @@ def grid_rows(points: Sequence[Array]) -> Array:
     return np.stack(np.meshgrid(*points, indexing="ij"), axis=-1).reshape(-1, len(points))
 
 
-class Surface:
-    """A system's outputs over its inputs' ranges."""
+class _Tabulator:
+    """Makes tables of one system, and measures their errors."""
 
     def __init__(self, system: System, options: Options, precision: str) -> None:
         self.system, self._precision = system, precision
         # A table has no cell for "no answer", so such a row stops the export.
-        is_number = options.no_rule == "midpoint" or (
-            not isinstance(options.no_rule, str) and np.isfinite(options.no_rule)
-        )
+        no_rule = options.no_rule
+        is_number = no_rule == "midpoint" if isinstance(no_rule, str) else np.isfinite(no_rule)
         self._options = options if is_number else dataclasses.replace(options, no_rule="error")
         self._low, self._high = np.array([each.range for each in system.inputs]).T
         self._spans = np.array([np.ptp(each.range) or 1.0 for each in system.outputs])
@@ -281,7 +281,8 @@ class Surface:
                 f"a table needs a number at every point, but {error.cause}",
                 advice="give one with {no_rule}" if error.cause.startswith("no rule") else "use {out_of_range:clip}",
             ) from None
-        if not (is_finite := np.isfinite(values).all(axis=1)).all():
+        is_finite = np.isfinite(values).all(axis=1)
+        if not is_finite.all():
             raise ModelError(
                 f"an output is not finite at the inputs {short_vector(rows[~is_finite][0].tolist())}",
                 advice="no rule fires there; give a number with {no_rule}" if unfired[~is_finite][0] else "",
@@ -290,19 +291,19 @@ class Surface:
             self.first_gap = short_vector(rows[unfired][0].tolist())
         return values, unfired
 
-    def _drawn(self, count: int) -> Array:
+    def _random_rows(self, count: int) -> Array:
         return self._random.uniform(self._low, self._high, (count, len(self._low)))
 
-    def axes(self, least: int) -> list[Axis]:
-        """Each with at least this many candidates."""
+    def axes(self, least: int) -> list[_GridAxis]:
+        """An axis for each input, with at least `least` candidate points."""
         steps = _STEPS * math.ceil(least / _STEPS)
         count = _LINES if len(self._low) > 1 else 1
         even = np.linspace(self._low, self._high, 2 * count + 1)[1::2]
-        axes = [Axis(self.system, at, scaling, steps) for at, scaling in enumerate(self._scalings)]
+        axes = [_GridAxis(self.system, at, scaling, steps) for at, scaling in enumerate(self._scalings)]
         self.add_lines(axes, self._random.permuted(even, axis=0))
         return axes
 
-    def add_lines(self, axes: list[Axis], through: Array) -> None:
+    def add_lines(self, axes: list[_GridAxis], through: Array) -> None:
         for axis in axes:
             axis.add_lines(through, lambda rows: self._outputs(rows)[0] / self._spans)
 
@@ -313,7 +314,7 @@ class Surface:
             Scaling.of(each.name, min(each.range[0], column.min()), max(each.range[1], column.max()), self._precision)
             for each, column in zip(self.system.outputs, exact.T, strict=True)
         ]
-        values = np.column_stack([scaling.held(column) for scaling, column in zip(scalings, exact.T, strict=True)])
+        values = np.column_stack([scaling.rounded(column) for scaling, column in zip(scalings, exact.T, strict=True)])
         gaps = unfired.reshape(shape)
         for at in range(len(shape)):  # a cell has a gap if any of its corners has
             cells = np.moveaxis(gaps, at, 0)
@@ -321,21 +322,21 @@ class Surface:
         lookup = Lookup(self.system, points, values.reshape(*shape, -1), self._scalings, scalings, gaps)
         return dataclasses.replace(lookup, errors=self._errors(lookup))
 
-    def _errors(self, lookup: Lookup) -> list[Error]:
-        """Also marks the cells in which it meets a gap."""
+    def _errors(self, lookup: Lookup) -> list[TableError]:
+        """Each output's worst and RMS error. This also marks the cells in which it meets a gap."""
         from scipy.interpolate import RegularGridInterpolator
 
         interpolate = RegularGridInterpolator(lookup.points, lookup.values)
 
         def errors_at(rows: Array) -> Array:
             exact, unfired = self._outputs(rows)
-            held = [scaling.held(column) for scaling, column in zip(self._scalings, rows.T, strict=True)]
+            rounded = [scaling.rounded(column) for scaling, column in zip(self._scalings, rows.T, strict=True)]
             cells = [
                 np.searchsorted(each[1:-1], column[unfired], "right")
-                for each, column in zip(lookup.points, held, strict=True)
+                for each, column in zip(lookup.points, rounded, strict=True)
             ]
             lookup.gaps[tuple(cells)] = True
-            return abs(interpolate(np.column_stack(held)) - exact)
+            return abs(interpolate(np.column_stack(rounded)) - exact)
 
         # Errors peak between the points, often on a cell's edge or on that of the range, where random rows never fall.
         halves = [np.sort([*each, *(each[1:] + each[:-1]) / 2]) for each in lookup.points]
@@ -343,13 +344,13 @@ class Surface:
             between = grid_rows(halves)
         else:
             between = np.column_stack([self._random.choice(each, 3 * _PROBES) for each in halves])
-        rows = np.vstack([self._drawn(_PROBES), np.clip(between, self._low, self._high)])
+        rows = np.vstack([self._random_rows(_PROBES), np.clip(between, self._low, self._high)])
         errors = errors_at(rows)
         rms = np.sqrt(np.mean(errors[:_PROBES] ** 2, axis=0))
         reach = (self._high - self._low) / [len(each) - 1 for each in lookup.points] / 2
         bounds, step_sizes = (self._low, self._high), [reach / 2**turn for turn in range(_ROUNDS)]
         rows, worst = maximise(
-            errors_at, rows, errors, bounds, step_sizes, self._random, tries=_STEPS_A_ROUND, parents=_CLIMBERS
+            errors_at, rows, errors, bounds, step_sizes, self._random, tries=_TRIES, parents=_PARENTS
         )
         # The blend along each input rounds again.
         largest = abs(lookup.values).reshape(-1, len(self._spans)).max(axis=0)
@@ -359,18 +360,15 @@ class Surface:
         columns = zip(
             (worst + rounding).tolist(), rms.tolist(), map(tuple, rows.tolist()), self._spans.tolist(), strict=True
         )
-        return [Error(*each) for each in columns]
-
-
-# From a size or a tolerance to a lookup table, within the limits.
+        return [TableError(*each) for each in columns]
 
 
 #: How many finer tables in a row may fail to lower the worst error before a tolerance is given up.
 _PATIENCE = 8
 #: RMS errors, as parts of a range: past the first, points off the corners are tried; past the second, we warn.
-_COARSE, _UNFIT = 0.02, 0.1
+_COARSE, _TOO_COARSE = 0.02, 0.1
 #: Corners give exact values where a designer looks, so other points must lower the RMS error to this part.
-_WORTH_THE_CORNERS = 0.75
+_REQUIRED_GAIN = 0.75
 
 
 def tabulate(system: System, options: Options, precision: str, table: Any, tolerance: Any) -> Lookup:
@@ -379,12 +377,16 @@ def tabulate(system: System, options: Options, precision: str, table: Any, toler
         raise FistoolError("a lookup table takes a size or a tolerance", advice="give {table} or {tolerance}, not both")
     plan_for(system)
     require_own_codes(system.inputs, "a lookup table")
-    surface = Surface(system, options, precision)
-    lookup = _of_size(surface, _counts(system, table)) if tolerance is None else _within(surface, _as_part(tolerance))
+    tabulator = _Tabulator(system, options, precision)
+    lookup = (
+        _for_size(tabulator, _counts(system, table))
+        if tolerance is None
+        else _for_tolerance(tabulator, _parse_tolerance(tolerance))
+    )
     if lookup.gaps.any():
         fallback = options.fallback_text(system)
         warn(
-            f"at some inputs, such as {surface.first_gap}, no rule fires for an output: the table holds {fallback}"
+            f"at some inputs, such as {tabulator.first_gap}, no rule fires for an output: the table holds {fallback}"
             " there, and blends it into the cells around",
             advice="choose a safe value with {no_rule}" if options.no_rule == "midpoint" else "",
         )
@@ -400,7 +402,7 @@ def _counts(system: System, table: Any) -> list[int]:
     return [require_count("table", count, 2) for count in counts]
 
 
-def _as_part(tolerance: Any) -> float:
+def _parse_tolerance(tolerance: Any) -> float:
     try:
         text = str(tolerance).strip()
         part = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -416,7 +418,7 @@ def _as_part(tolerance: Any) -> float:
 def _too_large(system: System, counts: Sequence[int]) -> str | None:
     numbers, outputs = math.prod(counts) * len(system.outputs), counted(len(system.outputs), "output")
     if numbers > limits.MAX_LOOKUP_NUMBERS:
-        size = " x ".join(map(str, counts[:10])) + " x ..." * (len(counts) > 10)
+        size = " x ".join(map(str, counts[:10])) + (" x ..." if len(counts) > 10 else "")
         shown = f"{numbers:,}" if numbers < 10**18 else f"about 10^{math.log10(numbers):.0f}"
         return (
             f"a table of {size} points and {outputs} holds {shown} numbers,"
@@ -434,17 +436,17 @@ def _require_size(system: System, counts: Sequence[int], advice: str) -> None:
         raise ModelError(f"{reason}: {advice}")
 
 
-def _of_size(surface: Surface, counts: Sequence[int]) -> Lookup:
-    _require_size(surface.system, counts, "use fewer points, or export the system itself")
-    axes = list(zip(surface.axes(4 * max(counts)), counts, strict=True))
-    lookup = surface.table([axis.with_count(count) for axis, count in axes])
+def _for_size(tabulator: _Tabulator, counts: Sequence[int]) -> Lookup:
+    _require_size(tabulator.system, counts, "use fewer points, or export the system itself")
+    axes = list(zip(tabulator.axes(4 * max(counts)), counts, strict=True))
+    lookup = tabulator.table([axis.with_count(count) for axis, count in axes])
     if lookup.rms > _COARSE:  # a trained system bends between its corners, and may have dozens of them
-        freer = surface.table([axis.with_count(count, corners_first=False) for axis, count in axes])
-        lookup = freer if freer.rms < _WORTH_THE_CORNERS * lookup.rms else lookup
-    for at, (variable, error) in enumerate(zip(surface.system.outputs, lookup.errors, strict=True)):
-        if error.rms > _UNFIT * error.span:
+        unconstrained = tabulator.table([axis.with_count(count, corners_first=False) for axis, count in axes])
+        lookup = unconstrained if unconstrained.rms < _REQUIRED_GAIN * lookup.rms else lookup
+    for at, (variable, error) in enumerate(zip(tabulator.system.outputs, lookup.errors, strict=True)):
+        if error.rms > _TOO_COARSE * error.span:
             reach = lookup.values[..., at].min(), lookup.values[..., at].max()
-            why = f"; the system itself reaches {short_vector(reach)}" * bool(np.ptp(reach) > 2 * error.span)
+            why = f"; the system itself reaches {short_vector(reach)}" if np.ptp(reach) > 2 * error.span else ""
             warn(
                 f"a table of {lookup.size} points is far from the system: the RMS error of {excerpt(variable.name)} is"
                 f" {percent(error.rms / error.span)} of its range {short_vector(variable.range)}{why}",
@@ -453,16 +455,16 @@ def _of_size(surface: Surface, counts: Sequence[int]) -> Lookup:
     return lookup
 
 
-def _within(surface: Surface, tolerance: float) -> Lookup:
-    """Ask less and less error of each input's lines, until the whole table is within the tolerance."""
-    system, best, least, stalls = surface.system, "", math.inf, 0
+def _for_tolerance(tabulator: _Tabulator, tolerance: float) -> Lookup:
+    """Tighten the error allowed along each input, until the whole table is within the tolerance."""
+    system, best, least, stalls = tabulator.system, "", math.inf, 0
     _require_size(system, [2] * len(system.inputs), "export the system itself")
-    axes = surface.axes(4 * limits.MAX_LOOKUP_POINTS if len(system.inputs) == 1 else 1)
+    axes = tabulator.axes(4 * limits.MAX_LOOKUP_POINTS if len(system.inputs) == 1 else 1)
     allowed = 2 * tolerance
     while stalls < _PATIENCE:
         points = [axis.within(allowed) for axis in axes]
         _require_size(system, list(map(len, points)), f"it is needed for a tolerance of {percent(tolerance)}{best}")
-        lookup = surface.table(points)
+        lookup = tabulator.table(points)
         worst, name, at = max(
             (each.worst / each.span, name, each.at)
             for each, name in zip(lookup.errors, system.output_names, strict=True)
@@ -473,7 +475,7 @@ def _within(surface: Surface, tolerance: float) -> Lookup:
         if worst < least:
             least = worst
             best = f"; with {lookup.size} points, {excerpt(name)} is off by {percent(worst)} at {short_vector(at)}"
-        surface.add_lines(axes, np.array([each.at for each in lookup.errors]))
+        tabulator.add_lines(axes, np.array([each.at for each in lookup.errors]))
         allowed *= 0.6 if stalls > 2 or worst > 2 * tolerance else 0.85
     raise ModelError(
         f"no table was found within {percent(tolerance)}{best}, and more points did not help",

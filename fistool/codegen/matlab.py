@@ -12,7 +12,7 @@ from fistool.display import printable
 from fistool.engine.arrays import user_defined
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, listing, warn
-from fistool.formats.matlab_conventions import unreadable_in_matlab
+from fistool.formats.matlab_conventions import quoted, unsupported_in_matlab
 from fistool.model import FIS, System, Tree, Variable
 from fistool.model.categories import require_own_codes
 from fistool.model.conditions import statements
@@ -23,7 +23,7 @@ from fistool.model.trees import all_ports
 from fistool.model.values import number_text, vector_text
 from fistool.model.wiring import Port
 
-# The names that a MATLAB script must not have. A file in the current folder wins over MATLAB's own function.
+# A script must not have one of these names, as a file in the current folder hides MATLAB's own function.
 
 
 _KEYWORDS = """
@@ -42,7 +42,7 @@ _FUZZY_LOGIC_TOOLBOX = """
     plotfis plotmf probor readfis removeInput removeMF removeOutput rmmf rmvar ruleedit ruleview setfis setTunable
     setTunableValues showfis showrule subclust surfview tunefis tunefisOptions update writeFIS writefis
 """
-#: MATLAB has thousands of functions. These are the ones that other code leans on, or that a model might be named after.
+#: MATLAB has thousands of functions. These are the ones that other code calls, or that a model might be named after.
 _COMMON = """
     abs all alpha angle ans any area axes axis balance bar beta box cat cd ceil cell char class clc clear clock close
     conv copy cos cross cumsum date demo det diag diff dir disp display doc dot double edit eig eps error eval
@@ -92,7 +92,7 @@ def require_evaluable(system: System) -> None:
 def files(request: Request) -> dict[str, str]:
     system, stem = request.system, request.stem
     require_own_codes(system.inputs, "MATLAB")
-    members = list(map(_within_matlab, system.systems))
+    members = list(map(_with_matlab_operators, system.systems))
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", stem):
         warn(f"MATLAB will not run {stem}.m until its name is a Latin letter and then letters, digits or underscores")
     members = _with_usable_names(system, members)
@@ -114,23 +114,14 @@ def files(request: Request) -> dict[str, str]:
     return {".m": "\n".join([*lines, ""])}
 
 
-def _within_matlab(fis: FIS) -> FIS:
+def _with_matlab_operators(fis: FIS) -> FIS:
     """The system with MATLAB's own names for its operators. Refuses what MATLAB cannot hold."""
     own = {each.formula: name for name, each in OPERATORS.items() if each.in_matlab}
     methods = {field: getattr(fis, field) for field in ("and_method", "or_method", "imp_method", "agg_method")}
     fis = fis.replace(
         **{field: own.get(OPERATORS[name].formula, name) for field, name in methods.items() if name in OPERATORS}
     )
-
-    def unnamed(variables: Sequence[Variable]) -> list[Variable]:
-        return [
-            dataclasses.replace(each, terms=tuple(dataclasses.replace(term, name="") for term in each.terms))
-            for each in variables
-        ]
-
-    # Only the reader of .fis files minds the terms' names.
-    nameless = fis.replace(inputs=unnamed(fis.inputs), outputs=unnamed(fis.outputs), rules=fis.rules)
-    reasons = list(unreadable_in_matlab(nameless))
+    reasons = list(unsupported_in_matlab(fis))
     if bare := [at for at, rule in enumerate(fis.rules, 1) if not statements(rule)]:
         reasons.append(f"a rule needs a condition, and there is none in rule {listing(bare)}")
     if reasons:
@@ -158,25 +149,26 @@ def _with_usable_names(system: System, members: list[FIS]) -> list[FIS]:
         usable.append(fis.replace(inputs=inputs, outputs=outputs, rules=fis.rules))
     usable = renamed(usable, "fis")
     if changes:
-        rest = f", and {len(changes) - 10:,} more are changed" * (len(changes) > 10)
+        rest = f", and {len(changes) - 10:,} more are changed" if len(changes) > 10 else ""
         warn(f"MATLAB needs names that tell things apart, so in the script {', '.join(changes[:10])}{rest}")
     return usable
 
 
 def _text(name: str) -> str:
-    """A character vector. What cannot be seen is spelled by its bytes."""
-    runs = [(visible, "".join(run)) for visible, run in groupby(name, str.isprintable)] or [(True, "")]
-    parts = [
-        "'" + run.replace("'", "''") + "'"
-        if visible
-        else f"native2unicode(uint8({vector_text(run.encode())}), 'UTF-8')"
-        for visible, run in runs
-    ]
-    return parts[0] if len(parts) == 1 else f"[{', '.join(parts)}]"
+    """The name as a MATLAB character vector. Unprintable characters are given by their bytes."""
+    parts = []
+    for is_printable, characters in groupby(name, str.isprintable):
+        run = "".join(characters)
+        parts.append(quoted(run) if is_printable else f"native2unicode(uint8({vector_text(run.encode())}), 'UTF-8')")
+    if len(parts) > 1:
+        return f"[{', '.join(parts)}]"
+    return parts[0] if parts else "''"
 
 
 def _system(fis: FIS, handle: str) -> Iterator[str]:
-    kind = ("mamfis" if fis.type == "mamdani" else "sugfis") + "type2" * fis.is_type2
+    kind = "mamfis" if fis.type == "mamdani" else "sugfis"
+    if fis.is_type2:
+        kind += "type2"
     fixed = ("imp_method", "agg_method") if fis.type == "sugeno" else ()
     settings = [
         f"'{word}', {_text(value)}"
@@ -221,10 +213,5 @@ def _wiring(tree: Tree, handle: str, members: list[str]) -> Iterator[str]:
     yield from ("", f"%% Tree {printable(headline(tree))}", "% A row a connection: the source, and the input it feeds.")
     yield f"{handle} = fistree([{', '.join(members)}], {strings(tree.connections)});"
     yield f"{handle}.Outputs = {strings([[port] for port in tree.exposed])};"
-    yield from (
-        "try",
-        f"    {handle}.Name = {_text(tree.name)};",
-        "catch",
-        "    % A tree has no name before R2021b.",
-        "end",
-    )
+    yield from ("try", f"    {handle}.Name = {_text(tree.name)};")
+    yield from ("catch", "    % A tree has no name before R2021b.", "end")

@@ -1,10 +1,6 @@
 """The row kernel as one Python file that imports only `math`."""
 
 import ast
-import inspect
-import math
-from collections.abc import Callable
-from math import inf, nan
 from typing import Any
 
 from fistool.codegen import ORIGIN, Request, table_rows
@@ -14,34 +10,26 @@ from fistool.engine.kernel.specialise import comment_text
 from fistool.engine.kernel.tables import KernelTable
 from fistool.model.values import python_arguments
 
-
-def exp(a: float) -> float:
+#: Python's own functions raise where C's and NumPy's give infinity or NaN. These replace them in the exported file.
+_MATH_FUNCTIONS = {
+    "exp": """\
+def exp(a):
     try:
         return math.exp(a)
     except OverflowError:
-        return inf
-
-
-def pow(a: float, b: float) -> float:
+        return inf""",
+    "pow": """\
+def pow(a, b):
     try:
-        return a**b
+        return a ** b
     except (OverflowError, ZeroDivisionError):
-        return inf
+        return inf""",
+    "cos": "def cos(a):\n    return math.cos(a) if abs(a) < inf else nan",
+    "log": "def log(a):\n    return math.log(a) if a else -inf",
+}
 
 
-def cos(a: float) -> float:
-    return math.cos(a) if abs(a) < inf else nan
-
-
-def log(a: float) -> float:
-    return math.log(a) if a else -inf
-
-
-#: These give infinity or NaN where Python's own functions raise, as C's and NumPy's do.
-MATH: dict[str, Callable[..., float]] = {"exp": exp, "pow": pow, "cos": cos, "log": log}
-
-
-def function_text(definition: Any) -> str:
+def _function_text(definition: Any) -> str:
     """A function's source, with its comments and without its annotations."""
     plain: Any = ast.parse(ast.unparse(definition)).body[0]  # a copy, in a fraction of the time of `deepcopy`
     plain.returns, plain.args.args = None, [ast.arg(each.arg) for each in plain.args.args]
@@ -52,7 +40,7 @@ def function_text(definition: Any) -> str:
 
 
 def files(request: Request) -> dict[str, str]:
-    functions = list(map(function_text, request.program.functions.values()))
+    functions = list(map(_function_text, request.program.functions.values()))
     head = [
         '"""A fuzzy system. Call evaluate, at the end of this file, or infer to get a status as well."""',
         "",
@@ -66,8 +54,7 @@ def files(request: Request) -> dict[str, str]:
         *(f"{bit} = {STATUS_BITS[bit]}  # {meaning}" for bit, meaning in request.status_meanings().items()),
         *(_table(name, table) for name, table in request.program.tables.items()),
     ]
-    used = [each for name, each in MATH.items() if f"{name}(" in request.program.source]
-    guarded = [function_text(ast.parse(inspect.getsource(each)).body[0]) for each in used]
+    guarded = [source for name, source in _MATH_FUNCTIONS.items() if f"{name}(" in request.program.source]
     parts = ["\n".join(head), *guarded, *functions, _evaluate(request)]
     return {".py": "\n\n\n".join(parts) + "\n"}
 
@@ -79,19 +66,17 @@ def _table(name: str, table: KernelTable) -> str:
 
 
 def _evaluate(request: Request) -> str:
+    """The source of the exported `evaluate`, which takes each input as an argument."""
     system, options = request.system, request.options
     arguments = python_arguments(
         system.input_names, ["infer", "outputs", "status", "float", "tuple", "ValueError", *STATUS_BITS]
     )
     call = f"infer([{', '.join(f'float({name})' for name in arguments)}], outputs)"
-    refusals = [
-        f"if status & {bit}:\n        raise ValueError({message!r})"
-        for bit, policy, message in (
-            ("OUT_OF_RANGE", options.out_of_range, "an input is outside its range"),
-            ("NO_RULE", options.no_rule, "no rule gives an output a value"),
-        )
-        if policy == "error"
-    ]
+    refusals = []
+    if options.out_of_range == "error":
+        refusals += ["if status & OUT_OF_RANGE:", "    raise ValueError('an input is outside its range')"]
+    if options.no_rule == "error":
+        refusals += ["if status & NO_RULE:", "    raise ValueError('no rule gives an output a value')"]
     single = len(system.outputs) == 1
     lines = [
         f"def evaluate({', '.join(arguments)}):",

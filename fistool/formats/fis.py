@@ -14,6 +14,7 @@ from fistool.formats.matlab_conventions import (
     SYSTEM_FIELDS,
     foreign_features,
     function_name,
+    quoted,
     saved_system,
     saved_term,
     unreadable_in_matlab,
@@ -301,7 +302,7 @@ def checked_text(lines: Iterable[str]) -> str:
 def _tree_lines(tree: Tree) -> Iterator[str]:
     """Variables are given by position, since names may repeat; a comment names them."""
     yield from ("[FISTree]", f"FormatVersion={fis_syntax.TREE_VERSION}")
-    yield from (f"Name={_quoted(tree.name)}", f"NumSystems={len(tree.systems)}")
+    yield from (f"Name={quoted(tree.name)}", f"NumSystems={len(tree.systems)}")
     for source, target in tree.connections:
         yield f"Connection={source},{target}  % {tree.label(source)} -> {tree.label(target)}"
     yield from (f"Output={port}  % {tree.label(port)}" for port in tree.exposed)
@@ -309,20 +310,16 @@ def _tree_lines(tree: Tree) -> Iterator[str]:
         yield from ("", *_lines(member))
 
 
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
 def _lines(fis: FIS) -> Iterator[str]:
     if taken := [name for name in fis.functions if function_name(name) != name or name in FIS_NAMES]:
         raise ModelError(f"the function {listing(taken)} would be read as a built-in one: rename it", ("functions",))
     values = {key: getattr(fis, field) for key, field in SYSTEM_FIELDS.items()}
-    name, kind, *methods = (f"{key}={_quoted(value)}" for key, value in values.items() if value is not None)
+    name, kind, *methods = (f"{key}={quoted(value)}" for key, value in values.items() if value is not None)
     yield from ("[System]", name, kind, f"Version={3.0 if fis.is_type2 else 2.0}")
     yield from (f"NumInputs={len(fis.inputs)}", f"NumOutputs={len(fis.outputs)}", f"NumRules={len(fis.rules)}")
     yield from methods
     if fis.sampling:
-        yield from (f"Samples={fis.sampling.samples}", f"SampledAt={_quoted(fis.sampling.at)}")
+        yield from (f"Samples={fis.sampling.samples}", f"SampledAt={quoted(fis.sampling.at)}")
     for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
         for number, variable in enumerate(variables, 1):
             yield from ("", f"[{side}{number}]", *_variable_lines(variable, side == "Output"))
@@ -336,20 +333,20 @@ def _rule_lines(fis: FIS) -> Iterator[str]:
     in_words = [type(rule) is CompoundRule or not has_both_sides for rule in fis.rules]
     texts = rule_texts(compress(fis.rules, in_words), fis.inputs, fis.outputs) if any(in_words) else []
     require_at_most("characters a rule", max(map(len, texts), default=0), MAX_RULE_TEXT, "the text to be written")
-    lines = (f"Rule={_quoted(text)}" for text in texts)
+    lines = (f"Rule={quoted(text)}" for text in texts)
     for rule, is_worded in zip(fis.rules, in_words, strict=True):
         yield next(lines) if is_worded else _rule_line(rule)
 
 
 def _variable_lines(variable: Variable, is_output: bool) -> Iterator[str]:
-    yield f"Name={_quoted(variable.name)}"
+    yield f"Name={quoted(variable.name)}"
     yield f"Range={vector_text(variable.range)}"
     if as_laid_out(variable, is_output).categorical != variable.categorical:
         yield f"%Categorical={variable.categorical:d}"
     if variable.clip:
         yield "LockRange=1"
     if variable.default is not None:
-        yield f"Default={_quoted('nan') if variable.default == 'nan' else number_text(variable.fallback)}"
+        yield f"Default={quoted('nan') if variable.default == 'nan' else number_text(variable.fallback)}"
     if any(term.height != 1 for term in variable.terms):
         yield f"Heights={vector_text(term.height for term in variable.terms)}"
     yield f"NumMFs={len(variable.terms)}"
@@ -358,7 +355,7 @@ def _variable_lines(variable: Variable, is_output: bool) -> Iterator[str]:
 
 
 def _term_value(term: Term) -> str:
-    value = f"{_quoted(term.name)}:{_quoted(term.shape)},{vector_text(term.params)}"
+    value = f"{quoted(term.name)}:{quoted(term.shape)},{vector_text(term.params)}"
     if term.lower_scale and term.lower_lag:
         value += f",{vector_text([term.lower_scale])},{vector_text(term.lower_lag)}"
     return value

@@ -36,7 +36,7 @@ def parse_apart(function: str, data: bytes, source: str, kind: str, *arguments: 
     """
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            answer = _run_child(Path(folder, "data"), function, data, arguments)
+            answer = _ask(Path(folder, "data"), function, data, arguments)
     except subprocess.TimeoutExpired:
         answer = {"refusal": f"the {kind} was not read within the limit of {limits.MAX_PARSE_SECONDS} s"}
     except OSError as error:
@@ -55,7 +55,7 @@ def parse_apart(function: str, data: bytes, source: str, kind: str, *arguments: 
     raise FormatError(cause, source, answer.get("line"), advice=answer.get("advice", ""))
 
 
-def _run_child(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) -> dict[str, Any]:
+def _ask(path: Path, function: str, data: bytes, arguments: tuple[object, ...]) -> dict[str, Any]:
     path.write_bytes(data)
     child = subprocess.run(
         [sys.executable or "", "-P", "-c", _START, json.dumps(list(map(str, sys.path)))],

@@ -68,8 +68,8 @@ def _has_hedges(fis: FIS) -> bool:
     return not {1}.issuperset(map(attrgetter("power"), filter(None, clauses)))
 
 
-def unreadable_in_matlab(fis: FIS) -> Iterator[str]:
-    """The reasons, if any, why MATLAB could not use this system's .fis file."""
+def unsupported_in_matlab(fis: FIS) -> Iterator[str]:
+    """The reasons, if any, why MATLAB could not hold this system."""
     if foreign := foreign_features(fis):
         yield f"it has no place for {', '.join(foreign.values())}"
     if _has_hedges(fis):
@@ -79,9 +79,18 @@ def unreadable_in_matlab(fis: FIS) -> Iterator[str]:
             yield f"the operator {excerpt(method)} is Octave's"
     if fis.defuzz_method == "centroid_integral":
         yield "the defuzzifier 'centroid_integral' is Octave's"
+
+
+def unreadable_in_matlab(fis: FIS) -> Iterator[str]:
+    """The reasons, if any, why MATLAB could not use this system's .fis file."""
+    yield from unsupported_in_matlab(fis)
     terms = (term for variable in fis.inputs + fis.outputs for term in variable.terms)
     if names := [term.name for term in terms if "," in term.name or ":" in term.name]:
         yield f"its reader cuts a term's name at ',' and ':', as in {listing(names, 3)}"
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 @lru_cache(maxsize=256)
