@@ -7,8 +7,8 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Variable, plot
-from fistool.plot.network import _graph, _laid_out, wiring
-from fistool.plot.views import sweep
+from fistool.plot.network import wiring
+from fistool.plot.views import Pen, sweep
 from tests.engine.test_trees import MIXED, one_by_one
 from tests.plot.looking import texts
 from tests.systems import quietly
@@ -77,7 +77,9 @@ def test_no_boxes_overlap_and_every_wire_is_drawn(seed):
         members.append(fistool.mamdani(inputs, [Variable.partition(f"y{at}", (0, 1), 2)], name=f"m{at}"))
         known.append(f"y{at}")
     tree = fistool.tree(members)
-    for a, b in combinations(_laid_out(_graph(tree)), 2):
-        assert a.column != b.column or a.top + a.height < b.top or b.top + b.height < a.top
+    boxes = [shape.points + shape[1:] for shape in wiring(tree).shapes[Pen("#ffffff")]]
+    assert len(boxes) == len(members) + len(tree.inputs) + len(tree.outputs)
+    for a, b in combinations(boxes, 2):
+        assert (a.max(axis=0) < b.min(axis=0)).any() or (b.max(axis=0) < a.min(axis=0)).any()
     arrows = [shape for shapes in wiring(tree).shapes.values() for shape in shapes if len(shape.points) == 3]
     assert len({shape[1:] for shape in arrows}) == len(tree.outputs) + sum(len(each.inputs) for each in members)
