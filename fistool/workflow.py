@@ -83,7 +83,8 @@ def call(
         found = listing(training.output_names or range(1, training.y.shape[1] + 1))
         raise DataError(f"rules are learnt for one target at a time, found {found}", advice="choose it with {target}")
     if function == "learn" and start is not None:
-        return fistool.learn(training.X, training.y, **options | {"terms": start})
+        options["terms"] = start
+        return fistool.learn(training.X, training.y, **options)
     arguments = (start, training.X, training.y) if function == "train" else (training.X, training.y)
     return getattr(fistool, function)(*arguments, **options, **data_keywords(function, training, validation))
 
@@ -109,8 +110,8 @@ class Workflow:
             require_choice("method", method, METHODS)
         require_count("max_rules", self.settings.get("max_rules", 1))
         if method not in MATLAB_METHODS and (steps := self._given(_STEP_SETTINGS)):
-            advice = f"{{{next(iter(steps))}}} is for {{method:hybrid}} and {{method:backprop}}"
-            raise SettingsError("this method chooses its own steps", advice=advice)
+            advice = f"{{{next(iter(steps))}}} is for {{method:hybrid}} or {{method:backprop}}"
+            raise SettingsError("only MATLAB's methods take a step size", advice=advice)
         if self.start is not None:
             from fistool.training.train import method_for
 
@@ -143,7 +144,9 @@ class Workflow:
         """Learn rules for a target of classes."""
         if unused := self._given(TRAINING_SETTINGS):
             advice = f"leave out {{{next(iter(unused))}}}"
-            raise SettingsError("rules for classes are learnt, and are not trained by epochs", advice=advice)
+            raise SettingsError(
+                "a target of classes gets its rules from learn, which has other settings", advice=advice
+            )
         most = self.settings.get("max_rules", DEFAULT_MAX_RULES)
         return call("learn", training, None, self.start, task="classification", max_rules=most, seed=seed)
 

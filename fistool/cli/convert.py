@@ -21,6 +21,7 @@ _FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]
 
 
 def _format(output: str, asked: str | None) -> str | None:
+    """The format to write, from the file's suffix or from --to."""
     if output == "-":
         return asked
     suffix = Path(output).suffix[1:].lower()
@@ -53,7 +54,7 @@ def _report_distance(original: System, converted: System) -> None:
 
 
 def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> None:
-    """`name` stands in for that of a file when the output is standard output."""
+    """Write the system as code or a lookup table. On standard output, `name` serves as the file's name."""
     made = prepare(fis, name if output == "-" else output, **options)
     if output == "-":
         click.echo("\n".join(reversed(made.texts.values())).encode(), nl=False)  # a header goes before its source

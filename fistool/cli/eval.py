@@ -36,7 +36,7 @@ _FLAGS = [" ".join(name for bit, name in enumerate(_CONDITIONS) if code >> bit &
 
 
 class _Answers:
-    """The columns that are added to the rows, and the counts of those out of range or without a rule."""
+    """Computes the columns that are added to the rows, and counts the rows that are out of range or fire no rule."""
 
     def __init__(self, fis: System, options: Options, interval: bool, flags: bool) -> None:
         pipeline_for(fis, options.samples)  # a system that cannot run is refused before any data are read
@@ -130,7 +130,7 @@ def _write_table(
     return notation.decimal
 
 
-def _names_table(fis: System, words: Sequence[str]) -> bool:
+def _is_table(fis: System, words: Sequence[str]) -> bool:
     """Whether the words after the system are a file's name, and not the values of one row."""
     if not words:
         return False
@@ -152,7 +152,7 @@ def _is_same_file(stream: BinaryIO, path: str) -> bool:
         return False
 
 
-def _loss(reader: "TableReader", form: str, decimal: str | None, added: Sequence[str]) -> str | None:
+def _damage(reader: "TableReader", form: str, decimal: str | None, added: Sequence[str]) -> str | None:
     """What would become of a text file that the answer replaced, besides gaining columns."""
     origin = reader.origin
     if origin.separator != {"csv": ",", "tsv": "\t"}.get(form) or decimal == "," or origin.is_transposed:
@@ -176,8 +176,8 @@ def _evaluate_file(
             raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")
         is_file = output != "-" and stream.readable() and stream.seekable()
         decimal = _write_table(answers, reader, options["inputs"], stream, form, is_file)
-        if in_place and (loss := _loss(reader, form, decimal, answers.names)):
-            raise FistoolError(f"{output} would {loss}, so it is unchanged: give -o another name")
+        if in_place and (damage := _damage(reader, form, decimal, answers.names)):
+            raise FistoolError(f"{output} would {damage}, so it is unchanged: give -o another name")
 
 
 @click.command("eval", context_settings=common.TAKES_NEGATIVE_NUMBERS)
@@ -214,7 +214,7 @@ def eval_command(
     chosen = Options(**common.pick(options, *common.EVALUATION_SETTINGS, "threads"))
     answers = _Answers(fis, chosen, interval, flags)
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
-        if _names_table(fis, values):
+        if _is_table(fis, values):
             _evaluate_file(answers, values[0], output, stream, as_json, options)
         elif given := common.typed(["inputs", *common.TABLE_SETTINGS]):
             raise click.UsageError(f"--{given[0]} is for a table; give one row as NAME=VALUE words")

@@ -54,15 +54,16 @@ def _units(model: Any) -> list[dict[str, Any]]:
         if hasattr(neuron, "hidden"):
             own = [(f"hidden {at}", *unit) for at, unit in enumerate(zip(neuron.weights, neuron.bias, strict=True), 1)]
             own.append(("output", neuron.output_weights, neuron.output_bias))
-        answers = {} if label is None else {"class": label}
-        units += [answers | {"unit": name, "weights": w.tolist(), "bias": float(b)} for name, w, b in own]
+        owner = {} if label is None else {"class": label}
+        units += [owner | {"unit": name, "weights": w.tolist(), "bias": float(b)} for name, w, b in own]
     return units
 
 
 def _unit_line(unit: dict[str, Any], names: list[str], several: bool) -> str:
     terms = zip([unit["bias"], *unit["weights"]], ["", *(f" {name}" for name in names)], strict=True)
     net = " + ".join(f"{weight + 0:.8g}{name}" for weight, name in terms).replace("+ -", "- ")
-    return f"{excerpt(unit['class']) + ', ' if several else ''}{unit['unit']}: net = {net}"
+    owner = f"{excerpt(unit['class'])}, " if several else ""
+    return f"{owner}{unit['unit']}: net = {net}"
 
 
 def _show(model: Any, answers: np.ndarray, problem: common.SingleTarget, as_json: bool) -> None:

@@ -10,13 +10,14 @@ import click
 import fistool
 from fistool.cli import common
 from fistool.data.categories import TASKS
-from fistool.data.columns import SystemVariables, find_columns, variables_of
+from fistool.data.columns import find_columns, variables_of
 from fistool.errors import counted, listing, warn
 from fistool.model import System
 from fistool.scoring.score import Scores
 from fistool.scoring.tables import FORMATS, format_for, table_text, write_table
 from fistool.scoring.targets import own_classes, votes
 from fistool.training.result import margin, rows_for
+from fistool.workflow import Columns
 
 _SCORE_DIGITS, _COMPARE_DIGITS = 6, 4
 
@@ -41,32 +42,25 @@ def _save(table: Any, output: Path, digits: int) -> None:
     click.echo(f"written to {output}", err=True)
 
 
-def _known_rows(path: str, fis: System, is_classes: bool, options: dict[str, Any]) -> tuple[Any, Any]:
+def _scored_rows(path: str, fis: System, is_classes: bool, options: common.OptionValues) -> tuple[Any, Any]:
+    """X and y for `score`, with their gaps, which it leaves out itself."""
+    import pyarrow as pa  # slow to import
+
     from fistool.data.tables.cells import NO_CLASS, matching
 
-    names = variables_of(fis)
+    names, target = variables_of(fis), options["target"]
     table = common.open_table(path, options, names)
-    # Outputs that vote for classes share one column, which bears none of their names.
+    # Outputs that vote for classes share one column, which has none of their names. It is found as in training.
     is_voting = bool(votes(fis)) and None in find_columns(names.output_names, table.names)
     if is_voting or (is_classes and len(fis.outputs) > 1):
         names = names._replace(output_names=("output",))
-        if options["target"] is None:
-            options["target"] = _last_classes(table, names)
+        named = [at + 1 for at in find_columns(names.input_names, table.names) if at is not None]
+        target = target or Columns.select(table, named if len(named) == len(fis.inputs) else None, labels=True).targets
     labels = options["task"] != "regression" and (is_classes or is_voting or bool(own_classes(fis)))
-    X, y, *_ = table.dataset(options["inputs"], options["target"], names, labels, "keep")
+    X, y, *_ = table.dataset(options["inputs"], target, names, labels, "keep")
     if y.dtype == object:
-        import pyarrow as pa
-
         y[matching(pa.array(y[:, 0], pa.string()), NO_CLASS)] = None
     return X, y
-
-
-def _last_classes(table: Any, names: SystemVariables) -> int:
-    """The number of the target's column, chosen as it was for training."""
-    from fistool.data.tables.selection import dataset_columns
-
-    found = [at + 1 for at in find_columns(names.input_names, table.names) if at is not None]
-    return dataset_columns(table, found if len(found) == len(names.input_names) else None, labels=True)[1][0] + 1
 
 
 def _margins(scores: Scores, coverage: float) -> dict[str, float]:
@@ -112,7 +106,7 @@ def score_command(model: str, data: str, coverage: float | None, classes: str | 
     """
     _require_destination(options, [model, data])
     fis = common.read_model(model, options)
-    X, y = _known_rows(data, fis, options["task"] == "classification" or classes is not None, options)
+    X, y = _scored_rows(data, fis, options["task"] == "classification" or classes is not None, options)
     settings = common.pick(options, "task", *common.EVALUATION_SETTINGS)
     settings["classes"] = classes.split(",") if classes else None
     scores = fistool.score(fis, X, y, **settings)
@@ -122,10 +116,8 @@ def score_command(model: str, data: str, coverage: float | None, classes: str | 
             raise click.UsageError("--coverage is for outputs that are numbers, and this system answers with classes")
         table["margin"] = margins = _margins(scores, coverage)
         facts |= {"coverage": coverage, "margins": margins}
-        within = (f"\n{name}: within {reach:.6g} of the answer" for name, reach in margins.items())
-        text += (
-            f"\n\nIf it was not trained on these rows, {100 * coverage:g}% of new targets should be{''.join(within)}"
-        )
+        text += f"\n\nIf it was not trained on these rows, {100 * coverage:g}% of new targets should be"
+        text += "".join(f"\n{name}: within {reach:.6g} of the answer" for name, reach in margins.items())
     if options["importance"]:
         with warnings.catch_warnings(action="ignore", category=fistool.FistoolWarning):  # they have been given
             table = fistool.importance(fis, X, y, repeats=options["repeats"], seed=options["seed"], **settings)
@@ -178,7 +170,7 @@ def compare_command(data: str, models: str, fis: str | None, task: str | None, *
     """
     _require_destination(options, [data, fis])
     given = common.read_model(fis, options) if fis else None
-    names: Any = given and variables_of(given)
+    names: Any = variables_of(given) if given else None
     if given and votes(given):
         if options["target"] is None:
             raise click.UsageError(f"{fis} does not name the column of classes: give --target")
@@ -187,7 +179,8 @@ def compare_command(data: str, models: str, fis: str | None, task: str | None, *
     rows = common.table_rows(source, options, names, holds_out=True, labels=task != "regression", categories=not given)
     problem = common.SingleTarget.of(rows, task)
     chosen = [*models.split(","), given] if given else models
-    settings = common.pick(options, "folds", "seed") | {"groups": rows.groups, "ordered": rows.ordered}
+    settings = common.pick(options, "folds", "seed")
+    settings |= {"groups": rows.groups, "ordered": rows.ordered}
     table = fistool.estimators.compare(problem.X, problem.y, models=chosen, task=problem.task, **settings)
     folds, held_out = table.attrs["folds"], table.attrs["held_out"] + rows.order_reason
     if options["as_json"]:

@@ -136,9 +136,9 @@ _tuning_options = common.combined(
 def train_command(data: str, **options: Any) -> None:
     """Tune any system, or build a Sugeno one, on DATA, a table whose last column is the target.
 
-    With no --fis and no structure options, fistool chooses a small rule base on held-out rows. Ctrl-C keeps the best
-    system so far. Without -o, the .fis goes to standard output and the summary to standard error. A target of
-    text gets a classifier, as from `fistool learn`.
+    With no --fis and no structure options, fistool chooses a small rule base on held-out rows, and then tunes it if
+    you give options such as --epochs. Ctrl-C keeps the best system so far. Without -o, the .fis goes to standard
+    output and the summary to standard error. A target of text gets a classifier, as from `fistool learn`.
 
     \b
     Examples:

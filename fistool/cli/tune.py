@@ -26,7 +26,7 @@ _SEARCHES = [method for method in METHODS if method not in ("lm", *MATLAB_METHOD
 _SEARCH_SETTINGS = ("evaluations", "method", "freeze", "symmetric", "rules", "workers", "population", "seed")
 
 
-def _split(text: str) -> tuple[Path, str]:
+def _file_and_name(text: str) -> tuple[Path, str]:
     """FILE.py:NAME, where the file may start with a Windows drive, and the name is "cost" if it is left out."""
     file, _, name = text.rpartition(":")
     return (Path(file), name) if file and name.isidentifier() else (Path(text), "cost")
@@ -57,19 +57,19 @@ def _users_traceback(error: Exception) -> str:
 
 
 def _require_holds_options(start: System, evaluation: Options, target: Path) -> None:
-    """Refuse a file from which another controller would be read than the one that was tuned."""
+    """Refuse a file that cannot hold the evaluation options, since they are part of the tuned controller."""
     from fistool.training.tuner import with_options  # SciPy is slow to import
 
     controller = with_options(start, evaluation)
-    whole = "write a .fistree file, which can, or "
+    advice = "write a .fistree file, which can, or "
     # A .fis file can hold the clipping of some terms, but tuning moves them to where it cannot.
     if write_target(controller, target)[1] == ".fis" and any(each.clip for each in controller.inputs):
         raise FistoolError(
             f"{target}: a .fis file cannot hold the clipping of the inputs, so it would not be the controller that was"
             " tuned",
-            advice=whole + "give {approximate:True} and limit the inputs wherever you use it",
+            advice=advice + "give {approximate:True} and limit the inputs wherever you use it",
         )
-    common.require_format(controller, target, advice=whole + "give {approximate:True}")
+    common.require_format(controller, target, advice=advice + "give {approximate:True}")
 
 
 @click.command("tune")
@@ -103,7 +103,7 @@ def tune_command(model: str, cost: str, **options: Any) -> None:
       fistool tune pid.fis --cost plant.py:itae -o tuned.fis
       fistool tune pid.fis --cost plant.py:itae --symmetric --rules --evaluations 10000 -o tuned.fis
     """
-    (source, name), start = _split(cost), common.read_model(model, options)
+    (source, name), start = _file_and_name(cost), common.read_model(model, options)
     evaluation, plot = common.pick(options, *common.EVALUATION_SETTINGS), options["plot"]
     options["output"] = common.require_format(start, options["output"])
     if options["output"] and not options["approximate"]:

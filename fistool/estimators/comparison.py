@@ -77,10 +77,11 @@ class _Comparison(NamedTuple):
 
 
 class ModelEntry(NamedTuple):
+    """A model that `compare` can be asked for."""
+
     #: Its row's name in the table.
     label: str
-    #: A scikit-learn estimator, and how it is set up, in words. Its `fit` is given `groups` and `ordered` if it
-    #: takes them.
+    #: Returns a scikit-learn estimator, and a note on how it is set up.
     build: Callable[[_Comparison], tuple[Any, str]]
     is_default: bool = False
     tasks: tuple[str, ...] = TASKS
@@ -162,11 +163,11 @@ MODELS = {
     "ridge": ModelEntry("ridge", _ridge),
     "adaline": ModelEntry("ADALINE", _adaline, is_default=True),
     "madaline": ModelEntry("MADALINE", _madaline, is_default=True, tasks=("classification",)),
-    **{way: ModelEntry(f"ANFIS {way}", partial(_anfis, None, way), is_default=way == "hybrid") for way in METHODS},
+    **{name: ModelEntry(f"ANFIS {name}", partial(_anfis, None, name), is_default=name == "hybrid") for name in METHODS},
     **{
-        f"{rules}-{way}": ModelEntry(f"{rules} {way}", partial(_anfis, rules, way))
+        f"{rules}-{method}": ModelEntry(f"{rules} {method}", partial(_anfis, rules, method))
         for rules in OPTIONS
-        for way in METHODS
+        for method in METHODS
     },
     "fit": ModelEntry("ANFIS default", _fit, is_default=True),
     "rules": ModelEntry("readable rules", _rules, is_default=True),
@@ -243,7 +244,7 @@ def _folds(held: Holdout, classes: np.ndarray | None, count: int, seed: int) -> 
 def _parameters(model: Any) -> int | None:
     model = model[-1] if isinstance(model, Pipeline) else model
     if hasattr(model, "fis_"):
-        return sum(map(parameter_count, model.fis_.systems))
+        return parameter_count(model.fis_)
     if hasattr(model, "neurons_"):
         return sum(neuron.parameter_count for neuron in model.neurons_)
     if hasattr(model, "coef_"):
@@ -252,6 +253,7 @@ def _parameters(model: Any) -> int | None:
 
 
 def _fitted(model: Any, data: _Comparison, rows: np.ndarray) -> Any:
+    """A copy of the model, trained on these rows. If it holds out rows of its own, it is told how."""
     held = data.held
     rows = rows[np.argsort(held.units[rows], kind="stable")] if held.is_ordered else rows
     has_groups = held.is_grouped and np.ptp(held.units[rows]) > 0
