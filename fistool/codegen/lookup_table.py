@@ -32,7 +32,7 @@ _FEWEST_COUNTS = 2**13
 
 @dataclass(frozen=True)
 class Scaling:
-    """What is stored of a value is (value - offset) * scale, rounded to the precision."""
+    """How a variable's values are stored: as (value - offset) * scale, rounded to the precision."""
 
     precision: str
     offset: float = 0.0
@@ -40,7 +40,7 @@ class Scaling:
 
     @classmethod
     def of(cls, name: str, low: float, high: float, precision: str) -> "Scaling":
-        """For int16 the scale is a power of two, so that round values are exact, and 0 stays 0 where it can."""
+        """The scaling for a range. For int16 the scale is a power of two, so that round values are exact."""
         low, high = float(low), float(high)
         largest = max(abs(low), abs(high))
         if not largest <= (float(np.finfo(np.float32).max) / 2 if precision == "float" else 1e300):
@@ -59,7 +59,7 @@ class Scaling:
         return 1 / self.scale if self.precision == "int16" else 0.0
 
     def rounding(self, largest: float) -> float:
-        """The most that one blend loses among values up to this size."""
+        """The largest rounding error of one interpolation between values up to this size."""
         if self.precision == "int16":
             return 1.5 * self.step
         return 2 * largest * float(np.finfo(np.float32 if self.precision == "float" else float).eps)
@@ -162,7 +162,7 @@ class _GridAxis:
         return self._x[sorted(chosen)]
 
     def _off_chord(self, start: int, end: int) -> tuple[Array, Array]:
-        """For the candidates between two: how far along each is, from 0 to 1, and the lines' errors there."""
+        """For the candidates between two points: their positions from 0 to 1, and the errors of interpolation."""
         x, y = self._x, self._y
         part = (x[start + 1 : end, None] - x[start]) / (x[end] - x[start])
         return part, y[start + 1 : end] - y[start] - part * (y[end] - y[start])

@@ -25,7 +25,7 @@ _MAX_FIRINGS = 30_000_000
 
 
 def always_fires(system: System) -> bool:
-    """Whether it can be shown that every output gets a value from the rules, at all inputs within the ranges."""
+    """Whether it can be shown that some rule fires for every output, at all inputs within the ranges."""
     # Under another AND, such as a bounded difference, degrees above 0 may still give 0.
     if not isinstance(system, FIS) or not {system.and_method, system.imp_method} <= {"min", "prod"}:
         return False

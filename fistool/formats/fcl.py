@@ -235,7 +235,7 @@ def loads(text: str, source: str | None = None) -> System:
 
 
 def _dialect(text: str, blocks: list[Section], entries: list[object]) -> str:
-    """The program that the file was written for, told by signs that only that program reads."""
+    """The program that the file was written for, recognised by syntax that only that program reads."""
     used = {entry.shape for entry in entries if isinstance(entry, _FclTerm)}
     if used.intersection(FUZZYLITE_NAMES) or _BARE_RULE.search(text.replace("\r", "")):
         return "fuzzylite"

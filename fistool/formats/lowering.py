@@ -295,7 +295,7 @@ class LoweredSystem:
         return self._added[at, given]
 
     def _plain(self, condition: Statement | float) -> Statement:
-        """A statement that the format can spell, about an added term if need be."""
+        """The statement or fixed degree in a form that the format has, which may need an added term."""
         if not isinstance(condition, Statement):
             return Statement(0, Clause(self._term_for(0, condition)))
         at, clause = condition

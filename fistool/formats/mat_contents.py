@@ -317,7 +317,7 @@ def system_fields(path: str, variable: str | None) -> tuple[str, dict[str, Any]]
         systems |= {f"{tree}/{name}": member for (tree, name), member in members.items()}
         if named := [f"{tree}/{name}" for tree, name in members if name == variable]:
             systems, variable = {name: systems[name] for name in named}, None
-    name = _choose(contents, systems, variable, "fuzzy system", "_choose with {variable}")
+    name = _choose(contents, systems, variable, "fuzzy system", "choose with {variable}")
     return name, _plain_tree(systems[name]) if _is_tree(systems[name]) else _plain(systems[name], _SYSTEM)
 
 
@@ -351,7 +351,7 @@ def matrix_columns(
     contents = contents_of(path)
     candidates = {name: value for name, value in contents.items() if is_matrix(value)}
     wanted = [name.strip() for name in (variable or "").split(",")]
-    option = "_choose with {matrix}, where X,y joins several"
+    option = "choose with {matrix}, where X,y joins several"
     chosen = [
         _choose(contents, candidates, name.removesuffix("'") if variable else None, "matrix", option) for name in wanted
     ]

@@ -149,7 +149,7 @@ def _copy_access(old: Path, new: Path) -> None:
 
 @contextmanager
 def _errors_naming(path: PathLike, if_denied: str = "") -> Iterator[None]:
-    """A failure names the user's file, and not the temporary one. `if_denied` explains a lack of permission."""
+    """Make an OSError name the user's file, not the temporary one. `if_denied` explains a lack of permission."""
     try:
         yield
     except OSError as error:

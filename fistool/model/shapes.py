@@ -363,7 +363,7 @@ def level_names(count: int) -> list[str]:
     if count // 2 > len(_INTENSIFIERS):
         return [f"level{number}" for number in range(1, count + 1)]
     degrees = _INTENSIFIERS[: count // 2]
-    middle = ["medium"] * (count % 2)
+    middle = ["medium"] if count % 2 else []
     return [*(f"{each}low" for each in reversed(degrees)), *middle, *(f"{each}high" for each in degrees)]
 
 
