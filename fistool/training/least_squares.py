@@ -15,7 +15,7 @@ from fistool.engine.outputs import Shares
 from fistool.errors import FistoolError, counted
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.network import Network
+from fistool.training.network import Network, Parameters
 from fistool.training.sample import Sample, split, standardiser, summed
 from fistool.training.space.constraints import Inequalities, Orders, shared_constants
 
@@ -261,8 +261,8 @@ _POOLING = 0.3
 #: Penalties, per row, below which rounding would decide the solution and above which nothing changes.
 _PENALTY_RANGE = (1e-13, 1e4)
 
-#: How many rounds of `Prior.solve` it takes at most for the first penalties to settle.
-SETTLING_ROUNDS = 20
+#: The most updates of the penalties: on the starting system, and from there for each candidate of a search.
+FIRST_ROUNDS, _CANDIDATE_ROUNDS = 20, 2
 
 
 class Prior:
@@ -323,6 +323,27 @@ class Prior:
             return False
         self.penalties = penalties
         return True
+
+
+def consequent_solver(
+    network: Network, sample: Sample, free: Parameters
+) -> Callable[[Array], tuple[Parameters, Array]]:
+    """A function from premises to the parameters with solved consequents, and each output's mean squared error."""
+    priors = [Prior(network, sample, at, mask) for at, mask in enumerate(free.consequents)]
+    regression = Regression(network, sample, [prior.design for prior in priors])
+    for prior, equations in zip(priors, regression.equations(network.start.premises)[0], strict=True):
+        prior.solve(equations, FIRST_ROUNDS, 0, 1)
+    first_penalties = [prior.penalties for prior in priors]
+
+    def solve(premises: Array) -> tuple[Parameters, Array]:
+        parameters = Parameters(premises, [])
+        for prior, penalties, equations in zip(priors, first_penalties, regression.equations(premises)[0], strict=True):
+            prior.penalties = penalties  # so that a candidate's cost does not depend on the earlier ones
+            solution, _ = prior.solve(equations, _CANDIDATE_ROUNDS, 0, 1)
+            parameters.consequents.append(prior.design.coefficients(solution.unknowns))
+        return parameters, network.squared_errors(parameters, regression.blocks)
+
+    return solve
 
 
 def _survey(network: Network, sample: Sample, output: int, free: Mask) -> tuple[Array, float, bool]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from fistool.engine.arrays import Indices, spans
-from fistool.engine.batch import Engine, Pipeline, member_blocks
+from fistool.engine.batch import Engine, Pipeline, evaluate_block, member_blocks
 from fistool.engine.firing import literal_degrees, term_banks
 from fistool.engine.options import Options
 from fistool.engine.plan import Plan
@@ -20,7 +20,6 @@ from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.training.least_squares import Cholesky
 from fistool.training.loop import Step, StopReason
 from fistool.training.network import zero_unless_finite
-from fistool.training.objectives import PlanMisfit, errors_of
 from fistool.training.sample import Sample, split, summed, target_units
 from fistool.training.space.constraints import Inequalities
 from fistool.training.space.search_space import SearchSpace
@@ -249,6 +248,20 @@ _PROGRESS, _PATIENCE = 3e-3, 5
 _LEAPS = np.outer([1, -1], 4.0 ** -np.arange(5)).ravel()
 
 
+def _errors(pipeline: Pipeline, block: Sample) -> Array:
+    """(outputs, rows): the targets less the outputs, or 0 in a gap of an output whose default is NaN."""
+    outputs = evaluate_block(pipeline, block.inputs, 0, _QUIET).middles
+    return np.where(np.isnan(outputs), 0, block.targets - outputs)
+
+
+def squared_errors(plan: Plan, sample: Sample) -> Array:
+    """Each output's mean squared error."""
+    pipeline = Pipeline(plan)
+    blocks = split(sample, max(engine.bank.count for engine in pipeline.engines))
+    (total,) = summed(lambda block: [np.square(_errors(pipeline, block)).sum(axis=1)], blocks)
+    return total / len(sample)
+
+
 class _Point(NamedTuple):
     """One set of numbers that was tried."""
 
@@ -264,7 +277,7 @@ class _Point(NamedTuple):
         return float(self.total + pull * self.u @ self.u)
 
 
-class LeastSquares:
+class GeneralMarquardt:
     """The state of a descent, whose epochs `descent` yields."""
 
     def __init__(self, space: SearchSpace, sample: Sample) -> None:
@@ -273,7 +286,7 @@ class LeastSquares:
                 f"{len(space):,} parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm': freeze some"
             )
         self._space, self._sample, self._units = space, sample, target_units(sample)
-        self._misfit, self._evidence = PlanMisfit(space.start), sample.distinct_rows * len(sample.targets)
+        self._evidence = sample.distinct_rows * len(sample.targets)
         #: (numbers, entries): how the plan's numbers follow u.
         self._slopes = space.slopes @ diags_array(space.scales)
         self._slots = np.flatnonzero(np.diff(self._slopes.indptr))
@@ -288,7 +301,7 @@ class LeastSquares:
         def work(block: Sample) -> list:
             slopes = jacobian.at(block.inputs) / self._units[:, None]
             slopes = self._by_slot @ slopes.reshape(len(slopes), -1)
-            return [slopes @ (errors_of(pipeline, block) / self._units[:, None]).ravel(), slopes @ slopes.T]
+            return [slopes @ (_errors(pipeline, block) / self._units[:, None]).ravel(), slopes @ slopes.T]
 
         downhill, matrix = summed(work, self._blocks)
         return downhill, Curvature(matrix)
@@ -296,7 +309,7 @@ class LeastSquares:
     def _at(self, u: Array, safe: Array) -> _Point:
         (candidate,) = self._space.from_scaled(u[None], safe)
         plan = self._space.plan_of(candidate)
-        squares = self._misfit.squared(plan, self._sample)
+        squares = squared_errors(plan, self._sample)
         total = float(np.sum(squares / self._units**2)) * len(self._sample)
         return _Point(self._space.scaled(candidate.vector), candidate.vector, plan, squares, total)
 

@@ -32,10 +32,10 @@ import numpy as np
 from fistool.errors import FistoolError
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import Array
-from fistool.training.least_squares import SETTLING_ROUNDS, ByRows, Prior, Regression, Solution
+from fistool.training.least_squares import FIRST_ROUNDS, ByRows, Prior, Regression, Solution
 from fistool.training.lm import Curvature, Damping, stalled
 from fistool.training.loop import Step, StopReason
-from fistool.training.network import Free, Network, Parameters
+from fistool.training.network import Network, Parameters
 from fistool.training.premises import Coordinates
 from fistool.training.sample import Sample, standardiser, summed, target_units
 
@@ -67,7 +67,7 @@ class _Linearised(NamedTuple):
 class Marquardt:
     """The state of a descent, whose epochs `descent` yields. With `keeps_meaning`, the terms stay in their order."""
 
-    def __init__(self, network: Network, sample: Sample, free: Free, keeps_meaning: bool = False) -> None:
+    def __init__(self, network: Network, sample: Sample, free: Parameters, keeps_meaning: bool = False) -> None:
         self._network, self._rows, self._units = network, len(sample), target_units(sample)
         self._distinct, self._originals = sample.distinct_rows, sample.originals
         self.coordinates = Coordinates(network, free.premises, keeps_meaning)
@@ -128,7 +128,7 @@ class Marquardt:
             pairs = list(zip(self._priors, self._equations, strict=True))
             # After the first epoch, the penalties need only follow the premises, by one round each.
             solved = [
-                prior.solve(each, 1 if scores else SETTLING_ROUNDS, self._premise_freedom, caution)
+                prior.solve(each, 1 if scores else FIRST_ROUNDS, self._premise_freedom, caution)
                 for prior, each in pairs
             ]
             solutions, freedom = [each for each, _ in solved], np.array([count for _, count in solved])
@@ -155,18 +155,18 @@ class Marquardt:
         scales, rows = self.coordinates.slopes(parameters.premises), []
 
         def work(block: Sample) -> list:
-            fired, errors = network.fire(parameters.premises, block), network.errors(parameters, block)
-            slopes = network.degree_slopes(parameters.premises, block)
+            fired, squares = network.fire(parameters.premises, block), np.empty(len(self._units))
             downhill, square, crosses = np.zeros(len(slots)), np.zeros(()), []
-            for at, (equations, unit) in enumerate(zip(self._equations, self._units, strict=True)):
-                jacobian = network.jacobian(fired, slopes, block, at, parameters.consequents[at], errors[at])[slots]
-                jacobian *= scales[:, None] / unit
-                errors[at] /= unit
-                downhill += jacobian @ errors[at]
+            for at, (errors, jacobian) in enumerate(network.jacobians(parameters, block)):
+                equations, errors = self._equations[at], errors / self._units[at]
+                jacobian = jacobian[slots]
+                jacobian *= scales[:, None] / self._units[at]
+                squares[at] = errors @ errors
+                downhill += jacobian @ errors
                 if isinstance(equations, ByRows):
                     crosses.append(jacobian)
                     factor = solutions[at].factor
-                    rows.append((errors[at], 1 - factor.inverse_diagonal(), factor.solve(jacobian.T).T))
+                    rows.append((errors, 1 - factor.inverse_diagonal(), factor.solve(jacobian.T).T))
                     continue
                 matrix = equations.design.matrix(fired.weightings[at], block)[:-1]
                 square = square + jacobian @ jacobian.T
@@ -174,8 +174,8 @@ class Marquardt:
                 if len(blocks) == 1:
                     white = solutions[at].factor.inverse_factor() @ matrix
                     left = jacobian - solutions[at].factor.whiten(crosses[-1]) @ white
-                    rows.append((errors[at], np.einsum("ij,ij->j", white, white), left))
-            return [np.square(errors).sum(axis=1), downhill, square, *crosses]
+                    rows.append((errors, np.einsum("ij,ij->j", white, white), left))
+            return [squares, downhill, square, *crosses]
 
         squares, downhill, matrix, *crosses = summed(work, blocks)
         roots = [solution.factor.whiten(cross) for solution, cross in zip(solutions, crosses, strict=True)]
@@ -269,7 +269,7 @@ def _starts(coordinates: Coordinates, start: Array, rng: np.random.Generator) ->
 
 
 def _better_premises(
-    marquardt: Marquardt, network: Network, sample: Sample, free: Free, seed: int, best: Step[Parameters]
+    marquardt: Marquardt, network: Network, sample: Sample, free: Parameters, seed: int, best: Step[Parameters]
 ) -> list[Array]:
     """What the scouts find that is worth going on from, the nearest to the start first."""
     rng, coordinates, size = np.random.default_rng(seed), marquardt.coordinates, marquardt.size
@@ -291,7 +291,7 @@ def _better_premises(
 
 
 def with_restarts(
-    marquardt: Marquardt, network: Network, sample: Sample, free: Free, seed: int
+    marquardt: Marquardt, network: Network, sample: Sample, free: Parameters, seed: int
 ) -> Generator[Step[Parameters], None, StopReason]:
     """The epochs of a careful descent, and then of another if the scouts find a better place to start it."""
     descent, reason = marquardt.descent(), None

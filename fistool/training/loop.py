@@ -1,4 +1,4 @@
-"""The one loop of every way of training: it keeps the history and the best system, and decides when to stop."""
+"""The training loop that every method shares: it keeps the history and the best model, and decides when to stop."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -37,7 +37,7 @@ class Step(NamedTuple, Generic[Model]):
     score: float
     step_size: float = math.nan
     validation_rmse: float | None = None
-    #: Each output's own, where the method tells them.
+    #: The RMSE of each output, if the method reports them.
     train_rmses: tuple[float, ...] = ()
     validation_rmses: tuple[float, ...] = ()
 
@@ -62,12 +62,12 @@ class Run(Generic[Model]):
         self, fis: System, sample: Sample, validation: Sample | None, remark: str = "", **others: Any
     ) -> TrainingResult:
         """The result, with the errors that `evaluate` gives. One warning has the remark and any rows with no rule."""
-        troubles = [remark] if remark else []
+        remarks = [remark] if remark else []
 
         def rmse(rows: Sample, kind: str) -> tuple[float, tuple[float, ...]]:
             errors, unfired = rows.errors(fis)
             if unfired:
-                troubles.append(
+                remarks.append(
                     f"no rule fires for {unfired:,} of the {len(rows):,} {kind} rows, which get the midpoint of the"
                     " output's range"
                 )
@@ -81,8 +81,8 @@ class Run(Generic[Model]):
         if len(names := distinct(fis.output_names)) > 1:
             labels = [f"{kind}_rmse_{name}" for kind in ("train", "validation") for name in names]
             history.by_output = dict(zip(labels, zip(*self.output_rmses, strict=True), strict=False))
-        if troubles:
-            warn("; also, ".join(troubles), advice="" if troubles == [remark] else "{fistool.diagnose} tells which")
+        if remarks:
+            warn("; also, ".join(remarks), advice="" if remarks == [remark] else "{fistool.diagnose} tells which")
         return TrainingResult(
             fis=fis,
             train_rmse=train_rmse,
@@ -94,6 +94,11 @@ class Run(Generic[Model]):
         )
 
 
+def require_function(name: str, value: object) -> None:
+    if not callable(value):
+        raise FistoolError(f"{name}: expected a function, found {excerpt(value)}")
+
+
 def run(
     steps: Iterator[Step[Model]],
     start: Step[Model],
@@ -103,24 +108,24 @@ def run(
     progress: bool | None = False,
     callback: Callback | None = None,
     validate: Callable[[Model], Step[Model]] | None = None,
-    words: tuple[str, str] = ("epoch", "RMSE"),
+    bar_labels: tuple[str, str] = ("epoch", "RMSE"),
 ) -> Run[Model]:
     """Take steps until there is a reason to stop.
 
-    `validate` judges a model on the validation rows, and its score is then the one that counts. `words` are the bar's
-    for a step and its error.
+    `validate` evaluates a model on the validation rows, and its score then chooses the best step. `bar_labels` are
+    what the progress bar calls a step and its error.
     """
-    if callback is not None and not callable(callback):
-        raise FistoolError(f"callback: expected a function of an Epoch, found {excerpt(callback)}")
+    if callback is not None:
+        require_function("callback", callback)
 
     def scored(step: Step[Model]) -> Step[Model]:
         if validate is None:
             return step
-        judged = validate(step.model)
-        return step._replace(score=judged.score, validation_rmse=judged.train_rmse, validation_rmses=judged.train_rmses)
+        found = validate(step.model)
+        return step._replace(score=found.score, validation_rmse=found.train_rmse, validation_rmses=found.train_rmses)
 
     state = Run(scored(start) if start.train_rmse < math.inf else start)
-    bar = tqdm(total=epochs, unit=words[0], leave=False, disable=None if progress is None else not progress)
+    bar = tqdm(total=epochs, unit=bar_labels[0], leave=False, disable=None if progress is None else not progress)
     try:
         for number in range(1, epochs + 1):
             try:
@@ -140,9 +145,10 @@ def run(
             if step.score < state.best.score or (reached and not validate and state.best.train_rmse > error_goal):
                 state.best, state.best_epoch = step, number
             figures = ", ".join(f"{each:.4g}" for each in step.train_rmses or [step.train_rmse])
-            bar.set_postfix_str(f"{words[1]} {figures}", refresh=False)
+            bar.set_postfix_str(f"{bar_labels[1]} {figures}", refresh=False)
             bar.update()
-            if (callback and callback(epoch)) or reached:
+            is_stopped = callback is not None and callback(epoch)
+            if reached or is_stopped:
                 state.stop_reason = "error_goal" if reached else "callback"
                 break
     except KeyboardInterrupt:

@@ -1,4 +1,7 @@
-"""MATLAB's two methods, which move a set distance down the gradient: "hybrid" and "backprop"."""
+"""MATLAB's two methods, "hybrid" and "backprop", which move a set distance down the gradient.
+
+They do not use the search space, since MATLAB's numbers come from unscaled and unconstrained steps.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,12 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from fistool.engine.arrays import Indices, Mask
 from fistool.errors import require_number
 from fistool.model import Array
+from fistool.model.shapes import SHAPES, Role, Shape
 from fistool.training.least_squares import Regression, plain_design
 from fistool.training.loop import Step
-from fistool.training.network import Free, Network, Parameters
-from fistool.training.premises import Premises
+from fistool.training.network import Network, Parameters
 from fistool.training.sample import Sample, split, summed
 
 #: MATLAB's recursive least squares starts from a covariance of 1e6, which is this ridge.
@@ -41,32 +45,72 @@ class StepSize:
             self._changed[trend] = self._epoch
 
 
+def _ordered_slots(shape: Shape, slots: Indices, start: Array) -> list[Indices]:
+    """Arrays (corners, terms) of the parameters that must stay in order."""
+    names = list(shape.params)
+    runs = [slots[[names.index(name) for name in run.split()]] for run in shape.ordered]
+    if set(shape.params.values()) != {Role.POSITION}:
+        return runs
+    # A shape made of corners may be valid with them crossed, but training does not cross them.
+    in_order = (np.diff(start[slots], axis=0) >= 0).all(axis=0)
+    return [slots[:, in_order], *(run[:, ~in_order] for run in runs)]
+
+
+class _ValidShapes:
+    """Keeps widths and exponents from changing sign, and corners from crossing."""
+
+    def __init__(self, network: Network, free: Mask) -> None:
+        self._free = free
+        self._is_width, self._keeps_sign = np.zeros((2, len(free)), dtype=bool)
+        self._runs: list[Indices] = []
+        for group in network.bank.groups:
+            if shape := SHAPES.get(group.shape):
+                for slots, role in zip(group.slots, shape.params.values(), strict=True):
+                    self._is_width[slots] = role is Role.WIDTH
+                    self._keeps_sign[slots] = role in (Role.WIDTH, Role.EXPONENT)
+                self._runs += [run for run in _ordered_slots(shape, group.slots, network.start.premises) if run.size]
+
+    def projected(self, moved: Array, before: Array) -> Array:
+        """The premises after a move, changed in place as little as keeps every shape valid."""
+        if (crossed := np.flatnonzero(self._keeps_sign & (moved * before <= 0))).size:
+            # A width acts by its size alone, so mirroring it changes no degree.
+            mirrored = self._is_width[crossed] & (moved[crossed] != 0)
+            halved = np.where(np.abs(before[crossed]) > 1e-100, before[crossed] / 2, before[crossed])
+            moved[crossed] = np.where(mirrored, -moved[crossed], halved)
+        for run in self._runs:
+            for slots in run.T[(np.diff(moved[run], axis=0) < 0).any(axis=0)]:
+                values, free = moved[slots], self._free[slots]
+                # The free corners are sorted, and then kept between the frozen ones.
+                values[free] = np.sort(values[free])
+                floor = np.maximum.accumulate(np.where(free, -np.inf, values))
+                ceiling = np.minimum.accumulate(np.where(free, np.inf, values)[::-1])[::-1]
+                moved[slots] = np.clip(values, floor, ceiling)
+        return moved
+
+
 def downhill(
     network: Network, parameters: Parameters, blocks: list[Sample], consequents: bool
 ) -> tuple[float, list[Array]]:
     """The RMSE, and minus half the gradient of the summed squared error: by the premises, then by the consequents."""
 
     def work(block: Sample) -> list:
-        fired, errors = network.fire(parameters.premises, block), network.errors(parameters, block)
-        slopes = network.degree_slopes(parameters.premises, block)
-        by_premise = sum(
-            network.jacobian(fired, slopes, block, at, coefficients, errors[at]) @ errors[at]
-            for at, coefficients in enumerate(parameters.consequents)
-        )
-        pairs = zip(fired.weightings, errors, strict=True) if consequents else ()
-        return [
-            np.vdot(errors, errors),
-            by_premise,
-            *(weighting.shares @ (block.columns * own).T for weighting, own in pairs),
-        ]
+        outputs = list(network.jacobians(parameters, block))
+        sums = [sum(errors @ errors for errors, _ in outputs), sum(jacobian @ errors for errors, jacobian in outputs)]
+        if consequents:
+            weightings = network.fire(parameters.premises, block).weightings
+            for weighting, (errors, _) in zip(weightings, outputs, strict=True):
+                sums.append(weighting.shares @ (block.columns * errors).T)
+        return sums
 
     squares, *direction = summed(work, blocks)
     return float(np.sqrt(squares / sum(block.targets.size for block in blocks))), direction
 
 
-def descend(network: Network, sample: Sample, free: Free, step: StepSize, hybrid: bool) -> Iterator[Step[Parameters]]:
+def descend(
+    network: Network, sample: Sample, free: Parameters, step: StepSize, hybrid: bool
+) -> Iterator[Step[Parameters]]:
     """An epoch of "hybrid" solves for the consequents and moves the premises; one of "backprop" moves both."""
-    limits, (premises, consequents) = Premises(network, free.premises), network.start
+    shapes, (premises, consequents) = _ValidShapes(network, free.premises), network.start
     if hybrid:
         pairs = enumerate(zip(consequents, free.consequents, strict=True))
         designs = [plain_design(at, np.where(mask, 0, own), mask, sample.columns) for at, (own, mask) in pairs]
@@ -84,8 +128,8 @@ def descend(network: Network, sample: Sample, free: Free, step: StepSize, hybrid
         direction = [each * mask for each, mask in zip(direction, [free.premises, *free.consequents], strict=False)]
         length = np.sqrt(sum(np.vdot(each, each) for each in direction))
         if 0 < length < np.inf:
-            premises = limits.legal(premises + step.size / length * direction[0], premises)
+            moves = [step.size / length * each for each in direction]
+            premises = shapes.projected(premises + moves[0], premises)
             if not hybrid:
-                pairs_moved = zip(consequents, direction[1:], strict=True)
-                consequents = [own + step.size / length * move for own, move in pairs_moved]
+                consequents = [own + move for own, move in zip(consequents, moves[1:], strict=True)]
         step.adapt(rmse)

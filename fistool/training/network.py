@@ -1,22 +1,23 @@
 """The ANFIS network: a Sugeno system as a function of its parameters, with the derivatives of its outputs.
 
 The *premises* are the input terms' parameters, and the *consequents* are the output terms'. A *literal* is what a rule
-says of one input, such as "not high". Arrays have one column per row of data. Silence np.errstate around these calls.
+says of one input, such as "not high". Arrays have one column per row of data. The derivatives of shapes and operators
+come from their formulas, by symbolic differentiation. Silence np.errstate around these calls.
 """
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fistool.engine.arrays import Indices, Mask, adder, combiner, pick, selection
+from fistool.engine.arrays import Indices, adder, combiner, pick, selection
 from fistool.engine.batch import engine_for
 from fistool.engine.firing import connectives, literal_degrees
 from fistool.engine.outputs import Shares, SugenoOutput
-from fistool.engine.plan import plan_for
+from fistool.engine.plan import Structure, plan_for
 from fistool.errors import ModelError, excerpt
 from fistool.formats.matlab_conventions import foreign_features
 from fistool.model import FIS, Array, Clause, System
@@ -26,14 +27,11 @@ from fistool.model.system import require_system
 from fistool.training.sample import Sample, summed
 from fistool.training.space.terms import Freeze, Freezer, axes_of, free_numbers
 
-# Derivatives of the formulas in the tables of shapes and operators, made from their syntax trees.
-
-
 _ZERO, _ONE = "0", "1"
 
 
-class _Program:
-    """Straight-line NumPy code in which no expression is computed twice. Values are the names of its variables."""
+class _Differentiator:
+    """Writes derivatives as NumPy code in which no expression is computed twice. Values are names of variables."""
 
     def __init__(self) -> None:
         self.names: dict[str, str] = {}
@@ -44,10 +42,14 @@ class _Program:
     def times(self, a: str, b: str) -> str:
         if _ZERO in (a, b):
             return _ZERO
-        return b if a == _ONE else a if b == _ONE else self.let(" * ".join(sorted((a, b))))
+        if _ONE in (a, b):
+            return b if a == _ONE else a
+        return self.let(" * ".join(sorted((a, b))))
 
     def plus(self, a: str, b: str) -> str:
-        return b if a == _ZERO else a if b == _ZERO else self.let(f"{a} + {b}")
+        if _ZERO in (a, b):
+            return b if a == _ZERO else a
+        return self.let(f"{a} + {b}")
 
     def where(self, test: str, a: str, b: str) -> str:
         return a if a == b else self.let(f"where({test}, {a}, {b})")
@@ -141,7 +143,7 @@ def gradient(formula: str, arguments: tuple[str, ...], by: tuple[str, ...]) -> C
 
     A derivative is NaN where it is 0 / 0 or overflows, as at a bell's centre: silence np.errstate, and take it as 0.
     """
-    program = _Program()
+    program = _Differentiator()
     partials = program.partials(parse(formula))
     results = [partials.get(name, _ZERO) for name in by]
     lines = [f"def partials({', '.join(arguments)}):", *program.lines(results), f"return {', '.join(results)},"]
@@ -151,20 +153,25 @@ def gradient(formula: str, arguments: tuple[str, ...], by: tuple[str, ...]) -> C
 
 
 class Parameters(NamedTuple):
-    #: The input terms' parameters, in TermBank's order.
-    premises: Array
+    """A plan's numbers, or a mask over them, in the shapes that least squares works on."""
+
+    #: The input terms' parameters, which are the first of the plan's numbers.
+    premises: np.ndarray
     #: For each output, (terms, inputs + 1) with the constant last.
-    consequents: list[Array]
+    consequents: list[np.ndarray]
 
 
-class Free(NamedTuple):
-    """Masks in the shape of `Parameters`."""
+def _as_parameters(structure: Structure, numbers: np.ndarray) -> Parameters:
+    consequents = []
+    for side in structure.outputs:
+        coefficients = np.zeros((side.term_count, len(structure.fis.inputs) + 1), dtype=numbers.dtype)
+        for group in side.groups:
+            coefficients[group.rows, -len(group.slots) :] = numbers[side.params][group.slots.T]
+        consequents.append(coefficients)
+    return Parameters(numbers[structure.inputs.params], consequents)
 
-    premises: Mask
-    consequents: list[Mask]
 
-
-class Fired(NamedTuple):
+class ForwardPass(NamedTuple):
     """The degrees of the literals, the strengths of the rules, and each output's shares of its terms."""
 
     literals: Array
@@ -193,7 +200,7 @@ def _operator_partials(fis: FIS, name: str) -> Callable[..., tuple[Array, ...]]:
 
 
 class _Antecedents:
-    """Carries a derivative by the rules' strengths back to the literals, for the rules that share a connective."""
+    """Backpropagates a derivative by the rules' strengths to the literals, for the rules that share a connective."""
 
     def __init__(self, fis: FIS, method: str, rules: Indices, literals: Indices, weights: Array, count: int) -> None:
         self._rules, self._weights = selection(rules), weights[rules, None]
@@ -203,7 +210,7 @@ class _Antecedents:
         self._by_rule = adder(self._literals.ravel(), each % len(rules), (count, len(rules)))
         self._by_clause = csr_array((np.ones(len(each)), (self._literals.ravel(), each)), shape=(count, len(each)))
 
-    def by_literal(self, fired: Fired, by_strength: Array) -> Array:
+    def by_literal(self, fired: ForwardPass, by_strength: Array) -> Array:
         by_strength = pick(by_strength, self._rules)
         if self._combine is np.multiply and fired.literals.all():
             # A product's derivative by one factor is the product over that factor.
@@ -225,13 +232,10 @@ class Network:
 
     def __init__(self, fis: FIS) -> None:
         require_network(fis)
-        engine = engine_for(fis)
+        engine, self.plan = engine_for(fis), plan_for(fis)
         self.fis, self.bank, self.firing = fis, engine.bank, engine.firing
         self._side, self._outputs = engine.structure.inputs, engine.outputs
-        consequents = [
-            stage.coefficients[: len(each.terms)] for stage, each in zip(engine.outputs, fis.outputs, strict=True)
-        ]
-        self.start = Parameters(self.bank.params, consequents)
+        self.start = _as_parameters(engine.structure, self.plan.numbers)
         firing, literal_count = self.firing, len(self._side.literals)
         self._antecedents = [
             _Antecedents(fis, method, np.flatnonzero(chosen), literals, firing.weights, literal_count)
@@ -243,13 +247,13 @@ class Network:
         self.width = max(len(self.bank.params), firing.widest, firing.literal_of.size // 2, 1)
         self._latest: tuple[Any, ...] = (None, None, None)
 
-    def fire(self, premises: Array, block: Sample) -> Fired:
+    def fire(self, premises: Array, block: Sample) -> ForwardPass:
         """The forward pass. The latest is kept, because an epoch on a single block asks for it several times."""
         for_premises, for_block, fired = self._latest
         if for_premises is not premises or for_block is not block:
             (literals,) = literal_degrees(self._side, [self.bank.degrees(block.inputs, premises)])
             strengths = self.firing.strengths(literals)
-            fired = Fired(literals, strengths, [output.shares(strengths) for output in self._outputs])
+            fired = ForwardPass(literals, strengths, [output.shares(strengths) for output in self._outputs])
             self._latest = premises, block, fired
         return fired
 
@@ -262,11 +266,22 @@ class Network:
         ]
 
     def squared_errors(self, parameters: Parameters, blocks: list[Sample]) -> Array:
-        """The mean for each output."""
+        """Each output's mean squared error."""
         (total,) = summed(lambda block: [np.square(self.errors(parameters, block)).sum(axis=1)], blocks)
         return total / sum(map(len, blocks))
 
-    def degree_slopes(self, premises: Array, block: Sample) -> Array:
+    def jacobians(self, parameters: Parameters, block: Sample) -> Iterator[tuple[Array, Array]]:
+        """For each output, its errors, and its derivative by each premise as (premises, rows)."""
+        fired, slopes = self.fire(parameters.premises, block), self._degree_slopes(parameters.premises, block)
+        for at, (stage, weighting) in enumerate(zip(self._outputs, fired.weightings, strict=True)):
+            coefficients = parameters.consequents[at]
+            values = weighting.values(coefficients, block.columns)
+            by_strength = _by_strength(stage, coefficients, block.columns, fired.strengths, weighting.total, values)
+            jacobian = self._by_term(fired, by_strength).take(self._term_of, axis=0)
+            jacobian *= slopes
+            yield block.targets[at] - values, zero_unless_finite(jacobian)
+
+    def _degree_slopes(self, premises: Array, block: Sample) -> Array:
         """(premises, rows): the derivative of a term's degree by each of its parameters."""
         slopes = np.zeros((len(premises), len(block)))
         for group in self.bank.groups:
@@ -277,14 +292,8 @@ class Network:
                     slopes[slots] = partial
         return slopes
 
-    def jacobian(
-        self, fired: Fired, slopes: Array, block: Sample, output: int, coefficients: Array, errors: Array
-    ) -> Array:
-        """(premises, rows): one output's derivative by each premise, from `degree_slopes` and its errors."""
-        values = block.targets[output] - errors
-        by_strength = _by_strength(
-            self._outputs[output], coefficients, block.columns, fired.strengths, fired.weightings[output].total, values
-        )
+    def _by_term(self, fired: ForwardPass, by_strength: Array) -> Array:
+        """Backpropagate a derivative by the rules' strengths to the terms' degrees, which are the first rows."""
         by_literal = self._antecedents[0].by_literal(fired, by_strength)
         for antecedents in self._antecedents[1:]:
             by_literal += antecedents.by_literal(fired, by_strength)
@@ -293,14 +302,11 @@ class Network:
             if isinstance(literal, Clause):
                 hedge = zero_unless_finite(literal.power * fired.literals[literal.term] ** (literal.power - 1))
                 by_literal[literal.term] += by_literal[row] * (-hedge if literal.negated else hedge)
-        jacobian = by_literal.take(self._term_of, axis=0)
-        jacobian *= slopes
-        return zero_unless_finite(jacobian)
+        return by_literal
 
     def system(self, parameters: Parameters) -> FIS:
         """The system with these parameters, and all else as it was."""
-        plan = plan_for(self.fis)
-        (structure,), numbers = plan.structures, plan.numbers.copy()
+        (structure,), numbers = self.plan.structures, self.plan.numbers.copy()
         numbers[structure.inputs.params] = parameters.premises
         for side, coefficients in zip(structure.outputs, parameters.consequents, strict=True):
             for group in side.groups:
@@ -327,14 +333,10 @@ def require_network(fis: FIS) -> None:
         )
 
 
-def free_parameters(fis: FIS, freeze: Freeze = None) -> Free:
-    """All but the frozen parameters, those of terms that no rule uses, and those of a user's own shapes."""
+def free_parameters(fis: FIS, freeze: Freeze = None) -> Parameters:
+    """A mask of all but the frozen parameters, those of terms that no rule uses, and those of a user's own shapes."""
     plan = plan_for(fis)
-    freezer, (structure,) = Freezer(plan, freeze), plan.structures
+    freezer = Freezer(plan, freeze)
     free = free_numbers(plan, axes_of(plan), freezer)
     freezer.require_all_matched()
-    consequents = [np.zeros((side.term_count, len(fis.inputs) + 1), dtype=bool) for side in structure.outputs]
-    for side, mask in zip(structure.outputs, consequents, strict=True):
-        for group in side.groups:
-            mask[group.rows, -len(group.slots) :] = free[side.params][group.slots.T]
-    return Free(free[structure.inputs.params], consequents)
+    return _as_parameters(plan.structures[0], free)

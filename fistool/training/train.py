@@ -1,35 +1,32 @@
-"""`train`: choosing a method for a system, and running it."""
+"""`train`: it checks the data against the system's ranges, chooses a method, and runs that in the training loop."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
-from fistool.model import FIS, System
+from fistool.model import FIS, Array, System
 from fistool.model.operators import JUMPING_DEFUZZIFIERS
 from fistool.model.trees import require_system_or_tree
 from fistool.training import MATLAB_METHODS, METHODS
-from fistool.training.lm import LeastSquares
+from fistool.training.least_squares import consequent_solver
+from fistool.training.lm import GeneralMarquardt, squared_errors
 from fistool.training.lm_sugeno import Marquardt, with_restarts
-from fistool.training.loop import Callback, Run, Step, run
+from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.matlab_methods import StepSize, descend
 from fistool.training.network import Network, free_parameters, is_network
-from fistool.training.objectives import Misfit, PlanMisfit, SugenoMisfit, judged, searched
 from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.result import TrainingResult
-from fistool.training.sample import Sample, sample_for, serial_blas, target_units, validation_for
+from fistool.training.sample import Sample, serial_blas, split, target_units
 from fistool.training.space.constraints import ExtraRanges
-from fistool.training.space.search_space import SearchSpace
+from fistool.training.space.search_space import Candidate, SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.terms import Freeze, Freezer, labels_of
-
-# What `train` does about rows that lie outside a system's ranges.
-
 
 #: Data are far outside a range when they are this part of it beyond its end.
 _FAR = 0.5
@@ -38,8 +35,8 @@ _MOST_NAMED = 3
 
 
 def _first_few(remarks: list[str], separator: str) -> str:
-    more = len(remarks) - _MOST_NAMED
-    return separator.join(remarks[:_MOST_NAMED]) + (f" (and {counted(more, 'more variable')})" if more > 0 else "")
+    text, more = separator.join(remarks[:_MOST_NAMED]), len(remarks) - _MOST_NAMED
+    return f"{text} (and {counted(more, 'more variable')})" if more > 0 else text
 
 
 def far_outside(system: System, sample: Sample) -> str:
@@ -50,7 +47,8 @@ def far_outside(system: System, sample: Sample) -> str:
     variables, remarks = system.inputs + system.outputs, []
     for variable, column, is_bounded in zip(variables, [*sample.inputs, *sample.targets], bounded, strict=True):
         low, high = variable.range
-        if is_bounded and (far := np.count_nonzero(np.abs(column - variable.midpoint) > (0.5 + _FAR) * (high - low))):
+        far = np.count_nonzero(np.abs(column - variable.midpoint) > (0.5 + _FAR) * (high - low))
+        if is_bounded and far:
             remarks.append(
                 f"{excerpt(variable.name)} is far outside its range [{low:g} {high:g}] in {counted(int(far), 'row')}"
                 f" (the data run from {column.min():g} to {column.max():g})"
@@ -61,8 +59,8 @@ def far_outside(system: System, sample: Sample) -> str:
 def widened(fis: FIS, sample: Sample, freeze: Freeze) -> tuple[FIS, str]:
     """The system with ranges that hold the rows, and a line that says what changed.
 
-    A frozen variable stays as it is. The outputs' ranges bound no answer, so they only follow an input's; and not if
-    some row fires no rule, since that row's answer is their middle.
+    A frozen variable keeps its range. An output's range is widened only if an input's is, since it bounds no answer.
+    It is kept if some row fires no rule, since that row's answer is the middle of the range.
     """
     variables, freezer = list(fis.inputs + fis.outputs), Freezer(plan_for(fis), freeze)
     is_outside = np.zeros(len(sample), dtype=bool)
@@ -153,52 +151,78 @@ def train(
     require_number("error_goal", error_goal, 0)
     step = StepSize(step_size, step_increase, step_decrease)
     plan = plan_for(fis)
-    sample, checking = sample_for(fis, X, y, least=2), validation_for(fis, validation)
-    remark, widening = far_outside(fis, sample), ""
-    # Elsewhere, a range decides the answers: it is sampled, clipped to, or mirrored about. MATLAB leaves it alone.
-    if isinstance(fis, FIS) and is_network(fis) and not symmetric and method not in MATLAB_METHODS:
-        wider, widening = widened(fis, sample, freeze)
-        plan = plan_for(wider)
+    sample, checking = Sample.matching(fis, X, y, "training data", least=2), Sample.validation(fis, validation)
+    remark, widening, network = far_outside(fis, sample), "", None
+    # Other systems keep their ranges, which are sampled, clipped to, or mirrored about. MATLAB leaves them alone too.
+    if isinstance(fis, FIS) and is_network(fis) and not symmetric:
+        wider = fis
+        if method not in MATLAB_METHODS:
+            wider, widening = widened(fis, sample, freeze)
+            plan = plan_for(wider)
+        if not rules:  # the consequents can then be solved for
+            network, free = Network(wider), free_parameters(wider, freeze)
+    # The validation rows choose by the figure that the method lowers.
+    units = np.ones(len(sample.targets)) if method in MATLAB_METHODS else target_units(sample)
 
+    def scored(model: Any, squares: Array) -> Step[Any]:
+        return Step.of(model, squares, float(np.sqrt(np.mean(squares / units**2))))
+
+    def evaluated(model: Any, rows: Sample = sample) -> Step[Any]:
+        """A model is a network's `Parameters`, or else a plan."""
+        if network is None:
+            return scored(model, squared_errors(model, rows))
+        return scored(model, network.squared_errors(model, split(rows, network.width)))
+
+    steps: Iterator[Step[Any]]
     with serial_blas(), np.errstate(all="ignore"):
-        misfit: Misfit[Any] = PlanMisfit(plan)
-        # The validation rows choose by the figure that the method lowers.
-        units = np.ones(len(sample.targets)) if method in MATLAB_METHODS else target_units(sample)
-        start: Step[Any]
-        steps: Iterator[Step[Any]]
-        if solves_consequents := is_network(fis) and not (symmetric or rules):
-            (only,) = plan.source.systems
-            network, free = Network(only), free_parameters(only, freeze)
-            misfit, freeze = SugenoMisfit(network, sample, free), [*freeze, "consequents"]
-        if method in MATLAB_METHODS:
+        if network is None:
+            space, start = SearchSpace(plan, freeze, symmetric, rules, _extra_ranges(plan, sample)), evaluated(plan)
+            if method == "lm":
+                steps = GeneralMarquardt(space, sample).descent()
+            else:
+                search = PopulationSearch(space, method, population, seed)
+                steps = _search_steps(search, lambda candidate: evaluated(space.plan_of(candidate)))
+        elif method in MATLAB_METHODS:
             start = Step(network.start, math.inf, math.inf)
             steps = descend(network, sample, free, step, hybrid=method == "hybrid")
-        elif method == "lm" and solves_consequents:
+        elif method == "lm":
             marquardt = Marquardt(network, sample, free, keeps_meaning=True)
             start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
         else:
-            space = SearchSpace(plan, freeze, symmetric, rules, _needs(plan, sample))
-            start = judged(misfit, misfit.start, sample, units)
-            if method == "lm":
-                steps = LeastSquares(space, sample).descent()
-            else:
-                steps = searched(misfit, space, PopulationSearch(space, method, population, seed), sample)
-        state: Run[Any] = run(
-            steps,
-            start,
-            epochs,
-            error_goal=error_goal,
-            progress=progress,
-            callback=callback,
-            validate=None if checking is None else lambda model: judged(misfit, model, checking, units),
+            space, start = SearchSpace(plan, [*freeze, "consequents"], False, False), evaluated(network.start)
+            search, solve = PopulationSearch(space, method, population, seed), consequent_solver(network, sample, free)
+            steps = _search_steps(search, lambda candidate: scored(*solve(candidate.numbers[: len(free.premises)])))
+        validate = None if checking is None else partial(evaluated, rows=checking)
+        state = run(
+            steps, start, epochs, error_goal=error_goal, progress=progress, callback=callback, validate=validate
         )
-    tuned = misfit.system(state.best.model)
+    tuned = state.best.model.system() if network is None else network.system(state.best.model)
     symmetry = lost_symmetry(fis, tuned, "symmetric=True")
     return state.result(tuned, sample, checking, remark, symmetry=symmetry, widened=widening)
 
 
-def _needs(plan: Plan, sample: Sample) -> ExtraRanges:
-    """What each output's consequents may have to reach: a mean of them fits the targets only if they lie beyond."""
+def _search_steps(
+    search: PopulationSearch, evaluate: Callable[[Candidate], Step[Any]]
+) -> Generator[Step[Any], None, StopReason]:
+    """A search as epochs, each of which is a generation and gives the best model so far."""
+
+    def objective(candidates: Sequence[Candidate]) -> Iterator[float]:
+        return (evaluate(each).score for each in candidates)
+
+    best, step = search.best, evaluate(search.best)
+    search.evaluate(lambda _: [step.score], [best])
+    if not len(best.vector):  # the consequents may still have been solved for
+        yield step
+    if search.cost < np.inf:
+        for _ in search.generations(objective):
+            if search.best is not best:
+                best, step = search.best, evaluate(search.best)
+            yield step
+    return "converged"
+
+
+def _extra_ranges(plan: Plan, sample: Sample) -> ExtraRanges:
+    """How far each output's consequents may go: past the targets, since the output is a weighted mean of them."""
     wiring = plan.source.wiring
     ports = [wiring.ports[signal] for signal in wiring.outputs]
     pairs = zip(ports, sample.targets, strict=True)

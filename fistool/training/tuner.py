@@ -22,7 +22,7 @@ from fistool.model import FIS, System
 from fistool.model.sampling import chosen_sampling
 from fistool.model.trees import require_system_or_tree
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
-from fistool.training.loop import Step, StopReason, run
+from fistool.training.loop import Step, StopReason, require_function, run
 from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.result import Generation, History, TuningResult
 from fistool.training.sample import serial_blas
@@ -30,9 +30,8 @@ from fistool.training.space.search_space import Candidate, GapCheck, SearchSpace
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.training.space.terms import Freeze
 
-# Running a user's cost on candidates: here, in other processes, or on the user's own executor.
-
-
+#: How many rows the result is tried on, to see that no gap has opened.
+_FINAL_ROWS = 8192
 #: A task takes about a millisecond to send and collect, so it should last well over that. In seconds.
 _SHORTEST_TASK = 0.01
 #: A simulation written as a script may give up by `sys.exit`, which must not lose the best system either.
@@ -53,7 +52,7 @@ class CostJob:
         self._compiler = Compiler(space.start, options)
 
     def start_cost(self) -> float:
-        """The starting system may warn of inputs out of range and so on. Candidates, which nobody keeps, do not."""
+        """The starting system's cost. Unlike a candidate, it may warn of inputs that are out of range."""
         return self._cost_of(self._compiler.first)
 
     def cost(self, candidate: Candidate) -> float:
@@ -120,7 +119,7 @@ def _process_count(workers: Any) -> int:
 
 
 class Workers:
-    """Gives the costs of a generation's candidates in their order, whoever computes them."""
+    """Computes the costs of a generation, in order: in this process, in a pool of its own or on the user's executor."""
 
     def __init__(self, job: CostJob, workers: Any, population: int) -> None:
         self._job, self._is_ours = job, not hasattr(workers, "submit")
@@ -141,13 +140,13 @@ class Workers:
                 for candidate in candidates:  # `map` would take a StopIteration in the cost for the end
                     yield self._job.cost(candidate)
             else:
-                yield from self._shared(candidates)
+                yield from self._on_executor(candidates)
         except CostFailure:
             raise
         except _FAILURES:
             raise CostFailure(traceback.format_exc()) from None
 
-    def _shared(self, candidates: Sequence[Candidate]) -> Iterator[float]:
+    def _on_executor(self, candidates: Sequence[Candidate]) -> Iterator[float]:
         # Slow candidates go out one by one, which evens out the load. Quick ones make one task for each worker.
         is_slow = self._seconds is not None and self._seconds > _SHORTEST_TASK
         size = 1 if is_slow else math.ceil(len(candidates) / self._count)
@@ -172,11 +171,8 @@ class Workers:
             self._executor.shutdown(kill_workers=True)
 
 
-# The options of `tune` that change a controller's answers, and so become part of the tuned system.
-
-
 def with_options(system: System, options: Options) -> System:
-    """The system that gives, with no options, the answers that this one gives with these."""
+    """The system with the options that change its answers built in, so that it needs none when it is evaluated."""
     require_system_or_tree(system)
 
     def built_in(fis: FIS) -> FIS:
@@ -209,10 +205,6 @@ def saving_advice(system: System) -> str:
         f"a .fis file has no {' and no '.join(lacks)}: write a .fistree file, or write the .fis with"
         f" approximate=True and {' and '.join(remedies)} in MATLAB"
     )
-
-
-#: How many rows the result is tried on, to see that no gap has opened.
-_FINAL_ROWS = 8192
 
 
 def tune(
@@ -254,11 +246,11 @@ def tune(
     require_built_in(fis)
     require_choice("method", method, OPTIMISERS)
     require_count("evaluations", evaluations)
-    for name, function in (("cost", cost), ("callback", callback or cost)):
-        if not callable(function):
-            raise FistoolError(f"{name}: expected a function, found {excerpt(function)}")
+    require_function("cost", cost)
+    if callback is not None:
+        require_function("callback", callback)
     search = PopulationSearch(space, method, population, require_count("seed", seed, 0))
-    # What is left of the options says only whether to warn or to raise.
+    # The other options are built in, so these only choose between a warning and an error.
     reporting = Options(
         "warn" if out_of_range == "clip" else out_of_range, "error" if no_rule == "error" else "midpoint"
     )
@@ -270,7 +262,7 @@ def tune(
             yield Step(None, search.cost, search.cost)
         return "evaluations" if len(space) else "converged"
 
-    # An unstable plant overflows, which is what an infinite cost is for.
+    # An unstable plant overflows, which only makes its cost infinite and needs no warning.
     with serial_blas(), np.errstate(all="ignore"), closing(Workers(job, workers, search.population)) as objective:
         (start_cost,) = search.evaluate(lambda _: [job.start_cost()], [search.best]).tolist()
         history, count = [Generation(1, start_cost)], math.ceil((evaluations - 1) / search.population)
@@ -281,8 +273,8 @@ def tune(
                 count,
                 error_goal=-math.inf,
                 progress=progress,
-                callback=callback and (lambda _: callback(history[-1])),
-                words=("generation", "cost"),
+                callback=None if callback is None else lambda _: callback(history[-1]),
+                bar_labels=("generation", "cost"),
             ).stop_reason
         except CostFailure as failure:
             reason, error = "error", str(failure).rstrip()
