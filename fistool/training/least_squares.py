@@ -1,4 +1,7 @@
-"""Ridge regression for the consequents, in the smaller of its two forms: by unknowns or by rows.
+"""Ridge regression for the consequents, in the smaller of its two forms: by unknowns (primal) or by rows (dual).
+
+The *unknowns* are the numbers that are solved for. Each multiplies a term's share of the firing by a *feature*, which
+is a linear function of the inputs.
 
 scikit-learn's `Ridge` does not serve here. It has one penalty for all the unknowns, needs the whole design matrix in
 memory, and does not give the factor from which "lm" takes its steps and its estimate of the error.
@@ -19,10 +22,16 @@ from fistool.training.network import Network, Parameters
 from fistool.training.sample import Sample, split, standardiser, summed
 from fistool.training.space.constraints import Inequalities, Orders, shared_constants
 
-# One output as a linear function of its free consequents, which is what least squares solves for.
-#
-# The *unknowns* are the numbers that are solved for. Each multiplies a term's share of the firing by a *feature*, which
-# is a linear function of the inputs.
+#: A consequent whose shares of all the rows add up to less than this never fires.
+_UNFIRED = 1e-6
+#: Where the penalties start: a tenth of one row's weight, so that at first the data decide.
+_FIRST_PENALTY = 0.1
+#: Each input's penalty is shrunk toward that of all the inputs, with the weight of this many unknowns.
+_POOLING = 0.3
+#: Penalties, per row, below which rounding would decide the solution and above which nothing changes.
+_PENALTY_RANGE = (1e-13, 1e4)
+#: The most updates of the penalties: on the starting system, and from there for each candidate of a search.
+FIRST_ROUNDS, _CANDIDATE_ROUNDS = 20, 2
 
 
 class Part(NamedTuple):
@@ -52,7 +61,7 @@ def parts_by_mask(free: Mask, basis_for: Callable[[Mask], Array]) -> list[Part]:
 
 
 class LinearOutput:
-    """The coefficients are `base` plus a linear function of the unknowns, which run part by part and term by term."""
+    """One output's coefficients, as `base` plus a linear function of unknowns that are ordered by part and term."""
 
     def __init__(self, output: int, base: Array, parts: list[Part]) -> None:
         self.output, self.base, self.parts = output, base, parts
@@ -183,7 +192,7 @@ class ByUnknowns:
 
 
 class ByRows:
-    """The same solution through a kernel matrix, for fewer rows than unknowns."""
+    """The same solution through a kernel matrix, which is smaller where there are fewer rows than unknowns."""
 
     def __init__(self, design: LinearOutput, weighting: Shares, block: Sample) -> None:
         self.design, self._remainder = design, design.remainder(weighting, block)
@@ -241,38 +250,23 @@ class Regression:
                     found.append(matrix @ matrix.T)
             return [*found, sum(np.count_nonzero(weighting.total < 1e-200) for weighting in weightings)]
 
-        *found, faint = summed(work, self.blocks)
+        *found, weak_rows = summed(work, self.blocks)
         pairs = zip(self.designs, found, strict=True)
-        return [each if isinstance(each, ByRows) else ByUnknowns(design, each) for design, each in pairs], faint
-
-
-# What "lm" expects of one output's consequents before it sees the data, and how firmly.
-#
-# Each consequent is what the system already knew, plus a change that all share, plus a change of its own. The changes
-# are penalised, in standardised units, with a strength per input that is chosen by marginal likelihood (MacKay 1992).
-
-
-#: A consequent whose shares of all the rows add up to less than this never fires.
-_UNFIRED = 1e-6
-#: Where the penalties start: a tenth of one row's weight, so that at first the data decide.
-_FIRST_PENALTY = 0.1
-#: Each input's penalty is drawn toward that of all the inputs, as if this many unknowns spoke for it.
-_POOLING = 0.3
-#: Penalties, per row, below which rounding would decide the solution and above which nothing changes.
-_PENALTY_RANGE = (1e-13, 1e4)
-
-#: The most updates of the penalties: on the starting system, and from there for each candidate of a search.
-FIRST_ROUNDS, _CANDIDATE_ROUNDS = 20, 2
+        return [each if isinstance(each, ByRows) else ByUnknowns(design, each) for design, each in pairs], weak_rows
 
 
 class Prior:
-    """One output's unknowns, as a `design`, and the ridge `penalties` on them."""
+    """One output's unknowns, as a `design`, and the ridge `penalties` on them.
+
+    Each consequent is the system's own, plus a change that all share, plus a change of its own. The changes are
+    penalised, in standardised units, with a strength per input that maximises the marginal likelihood (MacKay 1992).
+    """
 
     def __init__(self, network: Network, sample: Sample, output: int, free: Mask) -> None:
         own, target, self._rows = network.start.consequents[output], sample.targets[output], len(sample)
         self._distinct = sample.distinct_rows
-        mass, error_variance, is_solved = _survey(network, sample, output, free)
-        #: Whether the system's consequents are the plain least-squares fit to these very rows, and so know no more.
+        mass, error_variance, is_solved = _start_statistics(network, sample, output, free)
+        #: Whether the system's consequents are the least-squares fit to these very rows, and so no prior knowledge.
         self.is_solved = is_solved and bool(own.any())
         #: Whether the consequents hold nothing worth keeping.
         self.is_blank = is_blank = self.is_solved or not own.any()
@@ -294,25 +288,23 @@ class Prior:
         self.penalties: Array = np.full(self.design.feature_count, _FIRST_PENALTY)
         self._least_noise = 1e-16 * (target.var() or 1.0)
 
-    def solve(self, equations: Equations, rounds: int, other_freedom: float, caution: float) -> tuple[Solution, float]:
+    def solve(self, equations: Equations, rounds: int, other_dof: float, noise_share: float) -> tuple[Solution, float]:
         """Improve the penalties up to `rounds` times, then give the solution and its degrees of freedom.
 
-        `other_freedom` is that of the premises, and `caution` is how much of the error is taken to be noise.
+        `other_dof` is that of the premises, and `noise_share` is how much of the error is taken to be noise.
         """
-        if rounds > 1:
-            self.penalties = np.minimum(self.penalties, caution * _FIRST_PENALTY)
         for remaining in range(rounds, -1, -1):
             solution = equations.solve(self.penalties)
             determined = np.maximum(equations.determined(solution, self.penalties), 1e-12)
-            if not remaining or not self._improve(solution, determined, other_freedom, caution):
+            if not remaining or not self._improve(solution, determined, other_dof, noise_share):
                 break
         return solution, float(determined.sum())
 
-    def _improve(self, solution: Solution, determined: Array, other_freedom: float, caution: float) -> bool:
+    def _improve(self, solution: Solution, determined: Array, other_dof: float, noise_share: float) -> bool:
         """Set each penalty to the noise over its unknowns' variance, unless they all are near that already."""
         squares = np.bincount(self.design.feature_of, solution.unknowns**2, len(determined))
-        spare = max(self._distinct - other_freedom, self._distinct / 4)
-        noise = max(caution * solution.cost / spare, self._least_noise)
+        spare = max(self._distinct - other_dof, self._distinct / 4)
+        noise = max(noise_share * solution.cost / spare, self._least_noise)
         variances = np.empty(len(squares))
         for at in self.design.features:
             pooled = squares[at].sum() / determined[at].sum()
@@ -346,7 +338,7 @@ def consequent_solver(
     return solve
 
 
-def _survey(network: Network, sample: Sample, output: int, free: Mask) -> tuple[Array, float, bool]:
+def _start_statistics(network: Network, sample: Sample, output: int, free: Mask) -> tuple[Array, float, bool]:
     """Each term's total share of the rows, the variance of the errors, and whether least squares could not cut them."""
     own = network.start.consequents[output]
 

@@ -1,5 +1,14 @@
-"""The damped Gauss-Newton steps that both forms of "lm" take. `lm/sugeno.py` has the equations."""
+"""The method "lm" for Mamdani and type-2 systems and for trees, and the damped steps that it shares with `lm_sugeno`.
 
+The equations are those in `lm_sugeno.py`, with every free number in the place of the premises, and no consequents.
+
+The derivatives are finite differences, taken at each stage of the array engine. Changing each number in turn and
+evaluating the whole system would repeat nearly all the work. Here an input term is changed only in the rows where it
+is above 0, all such terms at once, and an output term only reruns the last stage. A row where no rule fires gets the
+derivative 0. Silence np.errstate around these calls.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from functools import partial
@@ -24,21 +33,23 @@ from fistool.training.sample import Sample, split, summed, target_units
 from fistool.training.space.constraints import Inequalities
 from fistool.training.space.search_space import SearchSpace
 
-# The derivatives of any system or tree by its numbers, from small changes at each stage of the array engine.
-#
-# Changing each number in turn and evaluating the whole system would repeat nearly all the work. Here an input term is
-# changed only in the rows where it holds, all such terms at once; and an output term only reruns the last stage.
-# A row where no rule fires gets the derivative 0. Silence np.errstate around these calls.
-
-
 #: The relative size of a change. It leaves half the digits of a difference, and crosses no edge that may move.
 _CHANGE = 1e-7
 _TILE_CELLS = 2**18
 _QUIET = Options(out_of_range="ignore")
 
+#: Damping falls after a step that worked and rises after one that did not, by unequal factors so that it cannot cycle.
+_FALL, _RISE = 4, 5
+#: By then the damping has grown 50 million times, and a step that still fails is at a minimum or a corner.
+_TRIALS = 12
+#: Corners, min and max let the error creep down for long after the last gain that shows on other rows.
+_PROGRESS, _PATIENCE = 3e-3, 5
+#: The moves that a steep edge tries once the steps gain nothing, in scaled coordinates.
+_JUMPS = np.outer([1, -1], 4.0 ** -np.arange(5)).ravel()
 
-class _Member:
-    """One system, with its `slots` changed by `steps`."""
+
+class _MemberDifferences:
+    """The finite differences of one system, whose numbers at `slots` change by `steps`."""
 
     def __init__(self, engine: Engine, numbers: Array, slots: Indices, steps: Array) -> None:
         self._engine, self._steps, structure = engine, steps, engine.structure
@@ -56,11 +67,12 @@ class _Member:
         rounds: defaultdict[int, list[int]] = defaultdict(list)
         seen: defaultdict[int, int] = defaultdict(int)
         for entry in np.flatnonzero(slots < side.lower.stop).tolist():
-            rounds[seen[term := term_of[slots[entry]]]].append(entry)
+            term = term_of[slots[entry]]
+            rounds[seen[term]].append(entry)
             seen[term] += 1
         self._banks = [(own, term_of[slots[own]], term_banks(fis, side, changed(own))) for own in rounds.values()]
         # For each parameter of an output term, the last stage with that parameter changed.
-        sampled = [DEFAULT_SAMPLES] * (fis.type == "mamdani")
+        sampled = [DEFAULT_SAMPLES] if fis.type == "mamdani" else []
         self._stages = [
             (entry, at, type(stage)(structure, changed([entry]), at, engine.firing, *sampled))
             for at, (own, stage) in enumerate(zip(structure.outputs, engine.outputs, strict=True))
@@ -108,8 +120,10 @@ class _Member:
     ) -> Array:
         """(terms, outputs, rows): the derivative by the logarithm of a degree, for these pairs of term and row."""
         found = np.zeros((len(degrees[0]), *outputs.shape))
-        tiles = -(-len(rows) * max(self._engine.width, len(found)) // _TILE_CELLS)
-        for tile in spans(len(rows), min(tiles, len(rows))) if len(rows) else ():
+        if not len(rows):
+            return found
+        tiles = math.ceil(len(rows) * max(self._engine.width, len(found)) / _TILE_CELLS)
+        for tile in spans(len(rows), min(tiles, len(rows))):
             some = [each.take(rows[tile], axis=1) for each in degrees]
             some[bound][terms[tile], np.arange(tile.stop - tile.start)] *= 1 - _CHANGE
             lessened = self._outputs(columns.take(rows[tile], axis=1), self._nodes(some))
@@ -119,7 +133,8 @@ class _Member:
     def by_input(self, columns: Array, at: int) -> Array:
         """(outputs, rows): the derivative by one input."""
         engine, moved = self._engine, columns.copy()
-        moved[at] += (step := _CHANGE * (float(engine.high[at, 0] - engine.low[at, 0]) or 1.0))
+        step = _CHANGE * (float(engine.high[at, 0] - engine.low[at, 0]) or 1.0)
+        moved[at] += step
         before, after = (
             self._outputs(each, self._nodes([b.degrees(each) for b in engine.banks]))
             for each in map(engine.clipped, (columns, moved))
@@ -136,7 +151,7 @@ class Jacobian:
         steps = np.maximum(_CHANGE * scales, 1e-12 * np.abs(plan.numbers[slots]))
         self._entries = [np.flatnonzero((slots >= span.start) & (slots < span.stop)) for span in plan.spans]
         self._members = [
-            _Member(engine, plan.numbers[span], slots[own] - span.start, steps[own])
+            _MemberDifferences(engine, plan.numbers[span], slots[own] - span.start, steps[own])
             for engine, span, own in zip(pipeline.engines, plan.spans, self._entries, strict=True)
         ]
 
@@ -155,14 +170,6 @@ class Jacobian:
         return np.stack([by_signal[signal] for signal in wiring.outputs], axis=1)
 
 
-#: Derivatives say nothing about a move of more than a term's own width.
-_LONGEST_MOVE = 1.0
-#: Damping falls after a step that worked and rises after one that did not, by unlike factors so that it cannot cycle.
-_FALL, _RISE = 4, 5
-#: By then the damping has grown 50 million times, and a step that still fails is at a minimum or a corner.
-_TRIALS = 12
-
-
 class Curvature(NamedTuple):
     """The Gauss-Newton matrix H, of the squared error's second derivatives.
 
@@ -172,53 +179,46 @@ class Curvature(NamedTuple):
     matrix: Array
     root: Array | None = None
 
-    def solve(self, vectors: Array, damping: float, factor: Cholesky | None = None) -> Array:
-        """Multiply by the inverse of H + damping."""
-        factor = factor or Cholesky(self.matrix, damping)
-        if self.root is None:
-            return factor.solve(vectors)
-        return (vectors - self.root @ factor.solve(self.root.T @ vectors)) / damping
-
-    def freedom(self, damping: float) -> float:
+    def degrees_of_freedom(self, ridge: float) -> float:
         """How many parameters the data determine, rather than a ridge of this size."""
-        return max(0.0, len(self.matrix) - damping * Cholesky(self.matrix, damping).inverse_diagonal().sum())
+        return max(0.0, len(self.matrix) - ridge * Cholesky(self.matrix, ridge).inverse_diagonal().sum())
 
     def step(self, downhill: Array, damping: float, limits: Inequalities | None) -> Array:
-        """The s within the limits for which s' (matrix + damping) s / 2 - downhill' s is least."""
-        solve = partial(self.solve, damping=damping, factor=Cholesky(self.matrix, damping))
+        """The s within the limits for which s' (H + damping) s / 2 - downhill' s is least."""
+        factor = Cholesky(self.matrix, damping)
+
+        def solve(vectors: Array) -> Array:
+            if self.root is None:
+                return factor.solve(vectors)
+            return (vectors - self.root @ factor.solve(self.root.T @ vectors)) / damping  # Woodbury's identity
+
         return solve(downhill) if limits is None else limits.nearest(solve(downhill), solve)
 
 
 class Damping:
-    """How cautious the steps are, and how far they have explored."""
+    """The damping of Levenberg-Marquardt, which adapts from step to step."""
 
     def __init__(self) -> None:
-        #: The damping of the last step that was taken, and the sum of 1 / damping over all of them.
-        self.latest = self.travel = 0.0
-
-    def ridge(self, pull: float) -> float:
-        """The ridge that would leave as much freedom as the steps have used; 0 before the first."""
-        return pull + 1 / self.travel if self.travel else 0.0
+        self._latest = 0.0
 
     def descend(
         self,
         curvature: Curvature,
         downhill: Array,
-        pull: float,
+        ridge: float,
         limits: Inequalities | None,
         take: Callable[[Array], bool],
     ) -> bool:
         """Offer ever shorter steps until `take` accepts one, and tell whether it did."""
         if not downhill.any():
             return False
-        # The first damping is enough to keep a step within the longest move.
-        damping = self.latest / _FALL or max(pull, float(np.abs(downhill).max()))
+        # The first damping is enough to keep a step within about one scale.
+        damping = self._latest / _FALL if self._latest else max(ridge, float(np.abs(downhill).max()))
         for _ in range(_TRIALS):
-            step = curvature.step(downhill, pull + damping, limits)
-            if np.abs(step).max() <= _LONGEST_MOVE and take(step):
-                self.latest, self.travel = damping, self.travel + 1 / max(damping, pull * 1e-6)
+            if take(curvature.step(downhill, ridge + damping, limits)):
+                self._latest = damping
                 return True
-            damping = max(damping * _RISE, pull / 10)  # far below the pull, damping changes nothing
+            damping = max(damping * _RISE, ridge / 10)  # far below the ridge, damping changes nothing
         return False
 
 
@@ -232,20 +232,6 @@ def stalled(scores: list[float], errors: list[float], progress: float, patience:
         overfits = scores[-1] > scores[best] * (1 + progress) and errors[-1] < errors[best] * (1 - progress)
         return "overfitting" if overfits else "converged"
     return None
-
-
-# The method "lm" for Mamdani and type-2 systems and for trees, in which no number can be solved for on its own.
-#
-# The equations are those of `lm/sugeno.py`, with every free number in the place of the premises, and no consequents.
-# Here u counts typical moves from the start.
-
-
-#: A number is expected to make one typical move, which for a corner is the spacing of the terms.
-_EXPECTED_MOVE = 1.0
-#: Corners, min and max let the error creep down for long after the last gain that shows on other rows.
-_PROGRESS, _PATIENCE = 3e-3, 5
-#: The moves that a steep edge tries once the steps gain nothing, in typical moves.
-_LEAPS = np.outer([1, -1], 4.0 ** -np.arange(5)).ravel()
 
 
 def _errors(pipeline: Pipeline, block: Sample) -> Array:
@@ -265,6 +251,7 @@ def squared_errors(plan: Plan, sample: Sample) -> Array:
 class _Point(NamedTuple):
     """One set of numbers that was tried."""
 
+    #: The vector in scaled coordinates.
     u: Array
     vector: Array
     plan: Plan
@@ -273,12 +260,12 @@ class _Point(NamedTuple):
     #: The sum of the squared errors, in the targets' standard deviations.
     total: float
 
-    def cost(self, pull: float) -> float:
-        return float(self.total + pull * self.u @ self.u)
+    def cost(self, ridge: float) -> float:
+        return float(self.total + ridge * self.u @ self.u)
 
 
 class GeneralMarquardt:
-    """The state of a descent, whose epochs `descent` yields."""
+    """The state of a descent on all the entries of a space. `descent` yields its epochs."""
 
     def __init__(self, space: SearchSpace, sample: Sample) -> None:
         if len(space) > MAX_EQUATIONS:
@@ -286,7 +273,7 @@ class GeneralMarquardt:
                 f"{len(space):,} parameters are past the limit of {MAX_EQUATIONS:,} for the method 'lm': freeze some"
             )
         self._space, self._sample, self._units = space, sample, target_units(sample)
-        self._evidence = sample.distinct_rows * len(sample.targets)
+        self._observations = sample.distinct_rows * len(sample.targets)
         #: (numbers, entries): how the plan's numbers follow u.
         self._slopes = space.slopes @ diags_array(space.scales)
         self._slots = np.flatnonzero(np.diff(self._slopes.indptr))
@@ -313,48 +300,51 @@ class GeneralMarquardt:
         total = float(np.sum(squares / self._units**2)) * len(self._sample)
         return _Point(self._space.scaled(candidate.vector), candidate.vector, plan, squares, total)
 
-    def _take(self, pull: float, step: Array) -> bool:
+    def _take_if_better(self, ridge: float, step: Array) -> bool:
         trial = self._at(self._point.u + step, self._point.vector)
-        if is_better := trial.cost(pull) < self._point.cost(pull):
+        if is_better := trial.cost(ridge) < self._point.cost(ridge):
             self._point = trial
         return is_better
 
-    def _leap(self, pull: float) -> bool:
+    def _jump(self, ridge: float) -> bool:
         """Try long and short moves of each steep edge, and keep those that gain more than noise would. Tell if any did.
 
         A derivative sees only the rows that lie on an edge, and none that the edge would have to pass.
         """
         start, entries = self._point, np.flatnonzero(self._space.is_steep)
         for entry in entries:
-            moves = np.outer(_LEAPS, np.arange(len(start.u)) == entry)
+            moves = np.outer(_JUMPS, np.arange(len(start.u)) == entry)
             trials = [self._at(self._point.u + move, self._point.vector) for move in moves]
-            best = min(trials, key=lambda trial: trial.cost(pull))
+            best = min(trials, key=lambda trial: trial.cost(ridge))
             # The luckiest of n moves that fit only noise gains about 2 ln n times its variance.
-            by_luck = 2 * np.log(len(entries) * len(_LEAPS)) * pull * _EXPECTED_MOVE**2
-            if best.cost(pull) < self._point.cost(pull) - by_luck:
+            chance_gain = 2 * np.log(len(entries) * len(_JUMPS)) * ridge
+            if best.cost(ridge) < self._point.cost(ridge) - chance_gain:
                 self._point = best
         return self._point is not start
 
     def descent(self) -> Generator[Step[Plan], None, StopReason]:
-        damping, freedom = Damping(), 0.0
+        """Yield epochs until neither a step nor a jump of a steep edge gains enough."""
+        damping, dof = Damping(), 0.0
         scores: list[float] = []
         errors: list[float] = []
         while len(self._space):
             before = self._point
-            noise = before.total / max(self._evidence - freedom, self._evidence / 4)
-            pull, limits = max(noise, 1e-16) / _EXPECTED_MOVE**2, self._space.limits(before.plan.numbers)
-            if not (reason := stalled(scores, errors, _PROGRESS, _PATIENCE)):
-                downhill, curvature = self._linearised(before.plan)
-                if not damping.descend(curvature, downhill - pull * before.u, pull, limits, partial(self._take, pull)):
-                    reason = "converged"
+            # Each entry is expected to move by one scale, so the ridge is the variance of the noise.
+            ridge = max(before.total / max(self._observations - dof, self._observations / 4), 1e-16)
+            reason = stalled(scores, errors, _PROGRESS, _PATIENCE)
             if not reason:
-                freedom = curvature.freedom(damping.ridge(pull))
-            elif self._leap(pull):
-                damping.latest, scores, errors = 0.0, [], []
-            else:
-                return reason
+                downhill, curvature = self._linearised(before.plan)
+                limits, take = self._space.limits(before.plan.numbers), partial(self._take_if_better, ridge)
+                if damping.descend(curvature, downhill - ridge * before.u, ridge, limits, take):
+                    dof = curvature.degrees_of_freedom(ridge)
+                else:
+                    reason = "converged"
+            if reason:
+                if not self._jump(ridge):
+                    return reason
+                damping, scores, errors = Damping(), [], []
             u, _, plan, squares, total = self._point
             errors.append(np.sqrt(total / self._sample.targets.size))
-            scores.append(errors[-1] / max(1 - freedom / self._evidence, 1e-6))
+            scores.append(errors[-1] / max(1 - dof / self._observations, 1e-6))
             yield Step.of(plan, squares, scores[-1], float(np.linalg.norm(u - before.u)))
         return "converged"

@@ -1,4 +1,4 @@
-"""`OnlineLearner`: recursive least squares on a system's consequents."""
+"""`OnlineLearner`: recursive least squares on a system's consequents, with directional forgetting."""
 
 import math
 from typing import Any
@@ -17,11 +17,10 @@ from fistool.training.network import Network, Parameters, free_parameters
 from fistool.training.sample import Sample, split
 from fistool.training.space.terms import Freeze
 
-# Recursive least squares that forgets only what newer rows replace.
-
-
-#: The share of the most that was ever known of a combination of the unknowns that only newer rows can displace.
-KEPT = 0.1
+#: In each direction, this fraction of the most information that it has held is not forgotten until new rows replace it.
+_KEPT = 0.1
+#: The floor of information is restored each time that forgetting has scaled old rows' weight down by this factor.
+_RENEWAL_DECAY = 0.25
 
 
 def _joined(factor: Array, rows: Array) -> Array:
@@ -30,7 +29,7 @@ def _joined(factor: Array, rows: Array) -> Array:
 
 
 def _compared(rows: Array, factor: Array) -> tuple[Array, Array]:
-    """Directions that make up `factor`, and how many times its information `rows` hold in each."""
+    """The generalised singular directions of `factor`, and the ratio of the information in `rows` to its own."""
     _, ratios, turn = svd(blas.dtrsm(1.0, factor, rows, side=1), full_matrices=False)
     return turn @ factor, np.square(ratios)
 
@@ -40,14 +39,14 @@ def _scaled(directions: Array, amounts: Array) -> Array:
     return np.sqrt(amounts[amounts > 0, None]) * directions[amounts > 0]
 
 
-class Recursion:
+class _RecursiveSolver:
     """One output's estimate, as the triangular factor of [design, remainder] for all the rows so far.
 
     Unlike the covariance, this form loses nothing to rounding on inputs far from 0.
 
-    Plain forgetting also wears away what no new row speaks of, until noise alone decides it. So a floor of
-    information is kept, which `renew` puts back around the estimate of that moment. While the rows stay as varied
-    as they were, it is never reached.
+    Plain forgetting also loses the directions that no new row excites, until noise alone decides them (covariance
+    wind-up). So a floor of information is kept, which `renew` restores around the current estimate. While the rows
+    stay as varied as they were, the floor is never reached.
     """
 
     def __init__(self, size: int, ridge: float, ceiling: Array | None = None) -> None:
@@ -73,13 +72,9 @@ class Recursion:
         directions, held = _compared(self._factor[:-1, :-1], self._floor)
         lacking = _scaled(directions, 1 - held)
         self.add(np.column_stack([lacking, lacking @ self.unknowns()]))
-        if len(gained := _scaled(directions, KEPT * held - 1)):
+        if len(gained := _scaled(directions, _KEPT * held - 1)):
             directions, room = _compared(self._ceiling, _joined(self._floor, gained))
             self._floor = np.asfortranarray(np.linalg.qr(_scaled(directions, room.clip(1e-28, 1)), "r"))
-
-
-#: What no row has replaced is renewed each time that forgetting has worn it down to this fraction.
-_WORN = 0.25
 
 
 def _spread_rows(fis: FIS, design: LinearOutput, count: float) -> Array:
@@ -113,14 +108,14 @@ class OnlineLearner:
             raise FistoolError(
                 f"{self._size:,} consequent parameters are past the limit of {MAX_EQUATIONS:,}: use fewer rules"
             )
-        self._recursions = [
-            Recursion(
-                design.size, ridge, _spread_rows(fis, design, KEPT / (1 - forgetting)) if forgetting < 1 else None
+        self._solvers = [
+            _RecursiveSolver(
+                design.size, ridge, _spread_rows(fis, design, _KEPT / (1 - forgetting)) if forgetting < 1 else None
             )
             for design in self._designs
         ]
         self._fade = math.sqrt(forgetting)
-        self._period = math.ceil(math.log(_WORN) / math.log(forgetting)) if forgetting < 1 else 2**62
+        self._period = math.ceil(math.log(_RENEWAL_DECAY) / math.log(forgetting)) if forgetting < 1 else 2**62
         self._fis: FIS | None = fis
         #: How many rows it has learnt from.
         self.rows = 0
@@ -142,17 +137,17 @@ class OnlineLearner:
             weightings = self._network.fire(self._network.start.premises, block).weightings
         weights = self._fade ** np.arange(len(block) - 1, -1, -1)
         self.rows += len(block)
-        for design, weighting, recursion in zip(self._designs, weightings, self._recursions, strict=True):
-            recursion.add((design.matrix(weighting, block) * weights).T, self._fade ** len(block))
+        for design, weighting, solver in zip(self._designs, weightings, self._solvers, strict=True):
+            solver.add((design.matrix(weighting, block) * weights).T, self._fade ** len(block))
             if self.rows % self._period == 0:
-                recursion.renew()
+                solver.renew()
 
     @property
     def fis(self) -> FIS:
         """The system as it stands."""
         if self._fis is None:
-            pairs = zip(self._designs, self._recursions, strict=True)
-            consequents = [design.coefficients(recursion.unknowns()) for design, recursion in pairs]
+            pairs = zip(self._designs, self._solvers, strict=True)
+            consequents = [design.coefficients(solver.unknowns()) for design, solver in pairs]
             self._fis = self._network.system(Parameters(self._network.start.premises, consequents))
         return self._fis
 

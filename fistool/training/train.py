@@ -189,7 +189,7 @@ def train(
             marquardt = Marquardt(network, sample, free, keeps_meaning=True)
             start, steps = marquardt.start(), with_restarts(marquardt, network, sample, free, seed)
         else:
-            space, start = SearchSpace(plan, [*freeze, "consequents"], False, False), evaluated(network.start)
+            space, start = SearchSpace(plan, [*freeze, "consequents"]), evaluated(network.start)
             search, solve = PopulationSearch(space, method, population, seed), consequent_solver(network, sample, free)
             steps = _search_steps(search, lambda candidate: scored(*solve(candidate.numbers[: len(free.premises)])))
         validate = None if checking is None else partial(evaluated, rows=checking)

@@ -209,17 +209,23 @@ class Candidate(NamedTuple):
 
 
 class SearchSpace:
-    """What `train`, `tune` and `parameters` vary. `ParameterSpace` says what the entries mean."""
+    """The numbers that `train`, `tune` and `parameters` vary. `ParameterSpace` says what the entries mean."""
 
     def __init__(
-        self, plan: Plan, freeze: Freeze, symmetric: bool, rules: bool, extra_ranges: ExtraRanges | None = None
+        self,
+        plan: Plan,
+        freeze: Freeze = None,
+        symmetric: bool = False,
+        rules: bool = False,
+        extra_ranges: ExtraRanges | None = None,
     ) -> None:
         self.start, numbers, freeze = plan, plan.numbers, labels_of(freeze)
         self._arguments = plan, freeze, symmetric, rules, extra_ranges
         self._axes = axes = axes_of(plan)
         freezer = Freezer(plan, freeze)
+        free = free_numbers(plan, axes, freezer, rules)
         mirror = mirror_of(plan, axes) if symmetric else None
-        gathered = TermConstraints(plan, axes, free_numbers(plan, axes, freezer, rules), extra_ranges)
+        gathered = TermConstraints(plan, axes, free, extra_ranges)
         self._conclusions = choices = RuleConclusions(plan, axes if rules else [], freezer, mirror)
         freezer.require_all_matched()
         self._constraints = limits = gathered.constraints(mirror)
