@@ -43,6 +43,8 @@ from fistool.training.space.terms import axes_of
 
 #: A premise is expected to move by about half its term's width.
 _EXPECTED_MOVE = 0.5
+#: A premise bends the model to the noise more than a linear parameter does, and counts for this many in the score.
+_PREMISE_COST = 1.5
 #: The least fraction of the rows that is taken to be left over by the parameters, for estimating the noise.
 _LEAST_SPARE = 0.02
 #: New Gaussians are widened until every row fires at exp(-this), so that a row four times as far still fires.
@@ -209,7 +211,7 @@ class Marquardt:
             ridge = max(noise_share * noise, 1e-16) / _EXPECTED_MOVE**2
             if self._premises is not self._network.start.premises:
                 self._premise_dof = curvature.degrees_of_freedom(ridge) / len(dof)
-            spare = np.maximum(1 - (dof + self._premise_dof) / self._distinct_rows, 1e-6)
+            spare = np.maximum(1 - (dof + _PREMISE_COST * self._premise_dof) / self._distinct_rows, 1e-6)
             scores.append(float(np.sqrt(np.mean(squares / spare**2))))
             errors.append(float(np.sqrt(squares.mean())))
             yield Step.of(parameters, squares * self._units**2, scores[-1], self._last_move)
