@@ -128,6 +128,3 @@ def serial_blas() -> Iterator[None]:
             if busy := [pool["filepath"] for pool in pools.info() if pool["num_threads"] != 1]:
                 limit.enter_context(pools.select(filepath=busy).limit(limits=1))
         yield
-
-
-sample_for, validation_for = Sample.matching, Sample.validation
