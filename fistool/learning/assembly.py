@@ -1,17 +1,30 @@
-"""Putting a Sugeno system together from terms, with the names and the ranges of the data."""
+"""The Sugeno systems that `generate` and `fit` put together, the linear model, and shrinkage toward it."""
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fistool.data.columns import distinct
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
-from fistool.training.lm_sugeno import Marquardt
-from fistool.training.loop import run
-from fistool.training.network import Network, free_parameters
+from fistool.training.network import Network
 from fistool.training.sample import Sample, spreads, standardiser
+
+#: A box with soft walls, in which a rule holds. By input, it has the parameters of a sigmf, or of a psigmf that rises
+#: and then falls.
+Region = dict[int, tuple[float, ...]]
+
+_WORDS = ("low", "mid", "high")
+#: The ridge penalties to choose from, for each row of the data.
+_PENALTIES = np.logspace(-12, 4, 49)
+#: Shrinkage may move the answers by this share of the training RMSE, which adds up to about 3 % to that error.
+_LEEWAY = 0.25
+#: That move is measured on so many points: more than the consequents of an output have parameters.
+_POINTS = 2000
+#: A rule's level at the middle of the data is counted in units this large, so that it is left nearly free.
+_LEVEL_UNIT = 10
+#: The penalties that it tries. Stronger ones would also flatten slopes that the rows do call for.
+_SHRINKAGES = np.logspace(-12, -3, 46)[:, None]
 
 
 def bounds(columns: Array) -> Array:
@@ -54,28 +67,22 @@ def assemble(
     )
 
 
-# Rules that hold in a box with soft walls: on each input that they name, a sigmoid that rises, falls or does both.
-
-
-#: A rule's terms by input, each as the parameters of a sigmf, or of a psigmf that rises and then falls.
-Region = dict[int, tuple[float, ...]]
-
-_WORDS = ("low", "mid", "high")
-
-
 def halves(region: Region, at: int, slope: float, centre: float) -> list[Region]:
     """The parts of a region below and above a value of one input."""
     old = region.get(at, ())
-    rise, fall = (old[:2], old[2:]) if old and old[0] > 0 else ((), old)
+    rise = old[:2] if old and old[0] > 0 else ()
+    fall = old[len(rise) :]
     return [region | {at: (*rise, -slope, centre)}, region | {at: (slope, centre, *fall)}]
 
 
 def _word(params: tuple[float, ...]) -> int:
     """The position in `_WORDS` of the name for a term that falls, does both or rises."""
-    return 1 if len(params) == 4 else 2 if params[0] > 0 else 0
+    if len(params) == 4:
+        return 1
+    return 2 if params[0] > 0 else 0
 
 
-def system_of(sample: Sample, regions: list[Region], coefficients: Array | float = 0.0) -> FIS:
+def region_system(sample: Sample, regions: list[Region], coefficients: Array | float = 0.0) -> FIS:
     """A Sugeno system with a rule for each region. `coefficients` are those of `assemble`."""
     terms, antecedents = [], np.zeros((len(regions), len(sample.inputs)), dtype=int)
     for at, (low, high) in enumerate(bounds(sample.inputs)):
@@ -92,49 +99,13 @@ def system_of(sample: Sample, regions: list[Region], coefficients: Array | float
 
 
 def regions_of(fis: FIS) -> list[Region]:
-    """The regions from which `system_of` made this system."""
+    """The regions from which `region_system` made this system."""
     if len(fis.rules) == 1:
         return [{}]
     return [
         {at: fis.inputs[at].terms[int(number) - 1].params for at, number in enumerate(rule.antecedent) if number}
         for rule in fis.rules
     ]
-
-
-# A short run of the method "lm", for the many systems that `fit` tries.
-
-
-#: A run ends after so many epochs that together gained less than this share of the error.
-_PATIENCE, _PROGRESS = 3, 5e-3
-
-
-class Effort(NamedTuple):
-    #: Nearly all the gain comes in the first epochs.
-    epochs: int = 20
-    #: How much of the error is taken for noise, which the rules should not follow.
-    caution: float = 1.0
-
-
-USUAL = Effort()
-
-
-def settled(fis: FIS, sample: Sample, effort: Effort = USUAL) -> FIS:
-    """The system's rules tuned on these rows, with new linear consequents. Bells keep their exponents."""
-    terms = [variable.terms for variable in fis.inputs]
-    network = Network(assemble(sample, terms, [rule.antecedent for rule in fis.rules]))
-    exponents = [(own.name, term.name, "b") for own in fis.inputs for term in own.terms if term.shape == "gbellmf"]
-    marquardt = Marquardt(network, sample, free_parameters(network.fis, exponents))
-    state = run(marquardt.descent(effort.caution, _PROGRESS, _PATIENCE), marquardt.start(), effort.epochs)
-    if state.stop_reason == "interrupted":
-        raise KeyboardInterrupt
-    return network.system(state.best.model)
-
-
-# The line: the system of one rule from which `fit` starts, and with which it blends rules that it is unsure of.
-
-
-#: The ridge penalties to choose from, for each row of the data.
-_PENALTIES = np.logspace(-12, 4, 49)
 
 
 def linear_system(sample: Sample) -> FIS:
@@ -148,7 +119,7 @@ def linear_system(sample: Sample) -> FIS:
     # RidgeCV's own coefficients lose most digits to a tiny penalty in scikit-learn 1.6.
     ridge = Ridge(penalties, solver="svd").fit(*rows)
     coefficients = np.column_stack([np.atleast_2d(ridge.coef_), ridge.intercept_]) @ standard
-    return system_of(sample, [{}], coefficients[:, None])
+    return region_system(sample, [{}], coefficients[:, None])
 
 
 def coefficients_of(line: FIS) -> Array:
@@ -156,46 +127,22 @@ def coefficients_of(line: FIS) -> Array:
     return np.array([output.terms[0].params for output in line.outputs])
 
 
-def blended(fis: FIS, linear: FIS, trust: Array) -> FIS:
-    """The system that answers `trust` of the way from the one-rule system to this one, output by output.
+def blended(fis: FIS, linear: FIS, weights: Array) -> FIS:
+    """The system that is a blend of this one, which has a weight for each output, with the one-rule system.
 
     The shares of the rules with linear consequents must add up to 1. Constant consequents are added on top of those.
     """
 
-    def drawn(term: Term, line: Term, share: float) -> Term:
+    def blend(term: Term, line: Term, share: float) -> Term:
         origin = np.array(line.params if term.shape == "linear" else [0])
         return Term(term.name, term.shape, (origin + share * (term.params - origin)).tolist())
 
     return fis.replace(
         outputs=[
-            Variable(own.name, own.range, [drawn(term, line.terms[0], share) for term in own.terms])
-            for own, line, share in zip(fis.outputs, linear.outputs, trust, strict=True)
+            Variable(own.name, own.range, [blend(term, line.terms[0], share) for term in own.terms])
+            for own, line, share in zip(fis.outputs, linear.outputs, weights, strict=True)
         ]
     )
-
-
-# Keeping the rules' lines from steep slopes that the rows do not call for.
-#
-# Where inputs go together, as a length and a width do, large slopes of opposite sign cancel on every known row. On
-# a new
-# row that breaks the pattern, as a mistyped one does, they no longer cancel, and the answer is wild.
-
-
-#: Among the rows, answers may move by this share of the training RMSE, which adds up to about 3 % to that error.
-_LEEWAY = 0.25
-#: With so few inputs the rows fix every slope, unless a blend of standardised inputs has less variance than this.
-_FEW_INPUTS, _THIN = 3, 0.05
-#: The move is measured on so many points: more than the consequents of an output have parameters.
-_POINTS = 2000
-#: A rule's level at the middle of the data is counted in units this large, so that it is left nearly free.
-_LEVEL_UNIT = 10
-#: The pulls toward the line that are tried. Stronger ones would also flatten slopes that the rows do call for.
-_SHRINKAGES = np.logspace(-12, -3, 46)[:, None]
-
-
-def _has_loose_slopes(inputs: Array) -> bool:
-    varying = inputs[spreads(inputs) > 0]
-    return len(varying) > _FEW_INPUTS or (len(varying) > 1 and np.linalg.eigvalsh(np.corrcoef(varying))[0] < _THIN)
 
 
 def _among(sample: Sample, seed: int) -> Sample:
@@ -206,10 +153,14 @@ def _among(sample: Sample, seed: int) -> Sample:
     return points
 
 
-def tamed(fis: FIS, linear: FIS, sample: Sample, seed: int) -> FIS:
-    """The system with its consequents as near the linear model as they can be while it answers much as before."""
+def shrunk(fis: FIS, linear: FIS, sample: Sample, seed: int) -> FIS:
+    """The system with its consequents as near the linear model as they can be while it answers much as before.
+
+    Where inputs go together, as a length and a width do, large slopes of opposite sign cancel on every known row. On a
+    new row that breaks the pattern, as a mistyped one does, they would give a wild answer.
+    """
     # Boosted rules are summed, and are constants beside one line.
-    if len(fis.rules) == 1 or fis.defuzz_method != "wtaver" or not _has_loose_slopes(sample.inputs):
+    if len(fis.rules) == 1 or fis.defuzz_method != "wtaver":
         return fis
     network, points, standard = Network(fis), _among(sample, seed), standardiser(sample.inputs)
     standard[-1] *= _LEVEL_UNIT

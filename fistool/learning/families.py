@@ -1,30 +1,32 @@
-"""Many rules that add up: a linear model, and a constant for each of the best nodes of boosted trees.
+"""The families of rule base that `fit` tries on the rows: split rules, bells and boosted rules.
 
-They suit a large table with steps and fine detail, which a few smooth rules cannot follow.
+A split hands a rule's region to two rules, through a falling and a rising sigmoid on one input. So a rule names only
+the inputs that it needs, and some rule fires however far a row lies from the data.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve
 from scipy.special import expit
+from sklearn.tree import DecisionTreeRegressor
 
 from fistool.engine.arrays import Indices
 from fistool.learning.assembly import (
-    USUAL,
-    Effort,
     Region,
     assemble,
     bounds,
     coefficients_of,
     halves,
+    region_system,
     regions_of,
-    settled,
-    system_of,
 )
 from fistool.learning.generation import fuzzy_c_means
 from fistool.model import FIS, Array, Rule, Term, Variable
-from fistool.training.network import Network
+from fistool.training.lm_sugeno import Marquardt
+from fistool.training.loop import run
+from fistool.training.network import Network, free_parameters
 from fistool.training.sample import Sample, spreads, standardiser, target_units
 
 # Growing a rule base from one rule, by splitting the rules that fit worst.
@@ -47,6 +49,32 @@ _SEARCH_INPUTS = 16
 #: An epoch costs the square of an output's count of consequent parameters, so that count is limited. Past 16 rules the
 #: limit is lower, since boosted rules then gain more in the same time.
 _MOST_UNKNOWNS, _MOST_UNKNOWNS_PAST_16 = 1200, 240
+#: Tuning ends after so many epochs that together gained less than this share of the error.
+_PATIENCE, _PROGRESS = 3, 5e-3
+
+
+class Effort(NamedTuple):
+    """How a rule base is tuned."""
+
+    #: Nearly all the gain comes in the first epochs.
+    epochs: int = 20
+    #: How much of the error is taken for noise, which the rules should not follow.
+    noise_share: float = 1.0
+
+
+_USUAL = Effort()
+
+
+def tuned(fis: FIS, sample: Sample, effort: Effort = _USUAL) -> FIS:
+    """The system after a short run of the method "lm", with new linear consequents. Bells keep their exponents."""
+    terms = [variable.terms for variable in fis.inputs]
+    network = Network(assemble(sample, terms, [rule.antecedent for rule in fis.rules]))
+    exponents = [(own.name, term.name, "b") for own in fis.inputs for term in own.terms if term.shape == "gbellmf"]
+    marquardt = Marquardt(network, sample, free_parameters(network.fis, exponents))
+    state = run(marquardt.descent(effort.noise_share, _PROGRESS, _PATIENCE), marquardt.start(), effort.epochs)
+    if state.stop_reason == "interrupted":
+        raise KeyboardInterrupt
+    return network.system(state.best.model)
 
 
 def most_split(sample: Sample, max_rules: int) -> int:
@@ -55,10 +83,10 @@ def most_split(sample: Sample, max_rules: int) -> int:
     return min(max_rules, max(min(16, _MOST_UNKNOWNS // width), _MOST_UNKNOWNS_PAST_16 // width))
 
 
-def sizes_up_to(most: int, firsts: tuple[int, ...]) -> list[int]:
-    """The first sizes doubled again and again, and then `most`. So the whole search costs a few times its last step."""
-    steps = {size << doubling for size in firsts for doubling in range(most.bit_length())}
-    return sorted(size for size in steps | {most} if 1 < size <= most)
+def doublings(first: int, most: int) -> list[int]:
+    """`first`, doubled again and again, and then `most`. A search through these costs a few times its last step."""
+    sizes = {min(first * 2**power, most) for power in range(most.bit_length())}
+    return sorted(sizes - {1})
 
 
 class _Split(NamedTuple):
@@ -68,14 +96,12 @@ class _Split(NamedTuple):
     centre: float
 
 
-def _promising(scaled: Array, errors: Array) -> Indices:
-    """The inputs whose squares, cubes or products with another go most with the errors."""
+def _most_nonlinear(scaled: Array, errors: Array) -> Indices:
+    """The inputs whose squares, or products with another, go most with the errors."""
     if len(scaled) <= _SEARCH_INPUTS:
         return np.arange(len(scaled))
-    tame = np.clip(scaled, -3, 3)
-    squares = tame * tame
-    cubes = tame * (squares - np.square(squares).mean(axis=1, keepdims=True))
-    scores = sum(np.square((tame * own) @ tame.T).max(axis=1) + np.square(cubes @ own) / 3 for own in errors)
+    clipped = np.clip(scaled, -3, 3)
+    scores = sum(np.square((clipped * own) @ clipped.T).max(axis=1) for own in errors)
     return np.argsort(-scores, kind="stable")[:_SEARCH_INPUTS]
 
 
@@ -91,7 +117,7 @@ def _best_split(inputs: Array, shares: Array, errors: Array) -> _Split | None:
     if not len(varying):
         return None
     scaled = centred[varying] / spread[varying, None]
-    chosen = _promising(scaled, errors * shares)
+    chosen = _most_nonlinear(scaled, errors * shares)
     features, candidates = np.vstack([scaled[chosen], np.ones(len(shares))]) * shares, []
     for at in varying[chosen].tolist():
         values, position = np.unique(inputs[at], return_inverse=True)
@@ -115,22 +141,21 @@ def _best_split(inputs: Array, shares: Array, errors: Array) -> _Split | None:
 
 def _split(fis: FIS, sample: Sample, count: int) -> list[Region]:
     """The regions, with up to `count` of them split in two."""
-    network, some = Network(fis), sample[:: -(-len(sample) // _SEARCH_ROWS)]
+    network, some = Network(fis), sample[:: math.ceil(len(sample) / _SEARCH_ROWS)]
     errors = network.errors(network.start, some) / target_units(sample)[:, None]
     shares = network.fire(network.start.premises, some).weightings[0].shares
     splits = {rule: found for rule, own in enumerate(shares) if (found := _best_split(some.inputs, own, errors))}
     best = sorted(splits, key=lambda rule: -splits[rule].gain)[:count]
-    return [
-        half
-        for rule, region in enumerate(regions_of(fis))
-        for half in (halves(region, *splits[rule][1:]) if rule in best else [region])
-    ]
+    regions = []
+    for rule, region in enumerate(regions_of(fis)):
+        regions += halves(region, *splits[rule][1:]) if rule in best else [region]
+    return regions
 
 
-def grown(fis: FIS, sample: Sample, rules: int, effort: Effort = USUAL) -> FIS:
-    """A grown system with up to this many rules; the same one if none of its rules can be split."""
+def grown(fis: FIS, sample: Sample, rules: int, effort: Effort = _USUAL) -> FIS:
+    """The system, split into up to this many rules and tuned. It is the same one if no rule can be split."""
     regions = _split(fis, sample, rules - len(fis.rules))
-    return settled(system_of(sample, regions), sample, effort) if len(regions) > len(fis.rules) else fis
+    return tuned(region_system(sample, regions), sample, effort) if len(regions) > len(fis.rules) else fis
 
 
 # Rules on clusters, each with a bell on every input. They suit a target that bends along many inputs at once.
@@ -152,15 +177,15 @@ _PARAMETERS_PER_16_RULES = 450
 
 def most_bells(sample: Sample, max_rules: int) -> int:
     """The most rules of bells that can be tuned in good time. Asking for over 16 rules doubles the allowance."""
-    affordable = _PARAMETERS_PER_16_RULES * (1 + (max_rules > 16)) // (3 * len(sample.inputs) + 1)
-    return min(max_rules, affordable, 32)
+    allowance = 2 * _PARAMETERS_PER_16_RULES if max_rules > 16 else _PARAMETERS_PER_16_RULES
+    return min(max_rules, allowance // (3 * len(sample.inputs) + 1), 32)
 
 
-def bell_system(sample: Sample, rules: int, seed: int, effort: Effort = USUAL) -> FIS:
+def bell_system(sample: Sample, rules: int, seed: int, effort: Effort = _USUAL) -> FIS:
     """A tuned system whose rules start at the centres that fuzzy c-means finds."""
     spread = spreads(sample.inputs)
     units = np.where(spread > 0, spread, np.ptp(bounds(sample.inputs), axis=1))
-    some = sample.inputs[:, :: -(-len(sample) // _CLUSTERED_ROWS)]
+    some = sample.inputs[:, :: math.ceil(len(sample) / _CLUSTERED_ROWS)]
     centres = fuzzy_c_means(some / units[:, None], rules, _FUZZINESS, seed)[0] * units
     share = min(_WIDTH, _CROWDED_WIDTH / rules ** (1 / len(units)))
     terms = [
@@ -168,7 +193,7 @@ def bell_system(sample: Sample, rules: int, seed: int, effort: Effort = USUAL) -
         for width, own in zip(units * share * len(units) ** 0.5, centres.T, strict=True)
     ]
     antecedents = [[number] * len(terms) for number in range(1, rules + 1)]
-    return settled(assemble(sample, terms, antecedents), sample, effort)
+    return tuned(assemble(sample, terms, antecedents), sample, effort)
 
 
 #: The rules are picked from a pool of nodes, whose cost is the cube of its size. These bound it for each rule, for each
@@ -180,15 +205,15 @@ _ROW_SHARE, _INPUT_SHARE, _RATE = 0.7, 0.6, 0.3
 _LEAST_NODE_ROWS = 4
 #: A wall's slope per standard deviation is the count of rows over this, so it always blurs a few dozen rows.
 _ROWS_PER_SLOPE = 15
-#: Keeps the picking from leaning on two nodes that nearly cancel.
+#: The ridge penalty on their constants, in rows.
+_RIDGE_PENALTY = 20
+#: This small penalty keeps the picking from leaning on two nodes that nearly cancel.
 _PICKING_PENALTY = 0.1
 _BLOCK_ROWS = 2048
 
 
 def _pool(sample: Sample, line: FIS, size: int, seed: int) -> list[Region]:
     """The regions of up to `size` nodes of trees that are boosted on the line's errors."""
-    from sklearn.tree import DecisionTreeRegressor  # slow to import
-
     standard, spread = standardiser(sample.inputs), spreads(sample.inputs)
     scaled, rng = (standard[:-1] @ sample.columns).T.astype(np.float32), np.random.default_rng(seed)
     errors = (sample.targets - coefficients_of(line) @ sample.columns).T / target_units(sample)
@@ -231,7 +256,7 @@ def _strengths(regions: list[Region], inputs: Array) -> np.ndarray:
     return strengths
 
 
-def _picked(gram: Array, moments: Array, first: int, count: int) -> list[int]:
+def _forward_selection(gram: Array, moments: Array, first: int, count: int) -> list[int]:
     """The `first` features, and then one by one those that remove the most squared error, up to `count` in all.
 
     This is orthogonal least squares. Unlike scikit-learn's matching pursuit, it allows for what the features that are
@@ -242,49 +267,38 @@ def _picked(gram: Array, moments: Array, first: int, count: int) -> list[int]:
     for step in range(count):
         gains = np.square(moments).sum(axis=1) / np.maximum(left, _PICKING_PENALTY)
         gains[picked] = -1
-        picked.append(best := step if step < first else int(gains.argmax()))
+        best = step if step < first else int(gains.argmax())
+        picked.append(best)
         factor[step] = (gram[best] - factor[:step, best] @ factor[:step]) / np.sqrt(left[best])
         moments -= np.outer(factor[step], moments[best] / np.sqrt(left[best]))
         left -= np.square(factor[step])
     return picked
 
 
-class BoostedPool:
-    """The nodes of trees that were boosted on some rows, and their least-squares equations there."""
+def boosted_system(sample: Sample, line: FIS, rules: int, seed: int) -> FIS:
+    """The rules that best imitate ridge regression on a large pool of nodes, which is steadier than any part of it."""
+    regions = _pool(sample, line, min(_POOL_PER_RULE * rules, _POOL_PER_ROW * len(sample), _LARGEST_POOL), seed)
+    standard, units = standardiser(sample.inputs), target_units(sample)[:, None]
+    means, width = sample.targets.mean(axis=1, keepdims=True), len(sample.columns)
+    size = width + len(regions)
+    gram, moments = np.zeros((size, size)), np.zeros((size, len(sample.targets)))
+    for start in range(0, len(sample), _BLOCK_ROWS):
+        block = sample[start : start + _BLOCK_ROWS]
+        features = np.vstack([standard @ block.columns, _strengths(regions, block.inputs)], dtype=np.float32)
+        gram += features @ features.T
+        moments += features @ ((block.targets - means) / units).T.astype(np.float32)
+    moments = gram @ solve(gram + _RIDGE_PENALTY * np.eye(size), moments, assume_a="pos")
+    gram += _PICKING_PENALTY * np.eye(size)
+    picked = _forward_selection(gram, moments, width, min(width + rules - 2, size))
+    weights = np.linalg.solve(gram[np.ix_(picked, picked)], moments[picked]).T * units
 
-    def __init__(self, sample: Sample, line: FIS, rules: int, seed: int) -> None:
-        self._sample, self._rules, self._standard = sample, rules, standardiser(sample.inputs)
-        most = min(_POOL_PER_RULE * rules, _POOL_PER_ROW * len(sample), _LARGEST_POOL)
-        self._regions = _pool(sample, line, most, seed)
-        self._means, self._units = sample.targets.mean(axis=1, keepdims=True), target_units(sample)[:, None]
-        size = len(sample.columns) + len(self._regions)
-        self._gram, self._moments = np.zeros((size, size)), np.zeros((size, len(sample.targets)))
-        for start in range(0, len(sample), _BLOCK_ROWS):
-            block = sample[start : start + _BLOCK_ROWS]
-            parts = self._standard @ block.columns, _strengths(self._regions, block.inputs)
-            features = np.vstack(parts, dtype=np.float32)
-            self._gram += features @ features.T
-            self._moments += features @ ((block.targets - self._means) / self._units).T.astype(np.float32)
-
-    def system(self, penalty: float) -> FIS:
-        """The rules that best imitate ridge regression on the whole pool, which is steadier than any part of it."""
-        sample, width, eye = self._sample, len(self._sample.columns), np.eye(len(self._gram))
-        moments = self._gram @ solve(self._gram + penalty * eye, self._moments, assume_a="pos")
-        gram = self._gram + _PICKING_PENALTY * eye
-        picked = _picked(gram, moments, width, min(width + self._rules - 2, len(gram)))
-        weights = np.linalg.solve(gram[np.ix_(picked, picked)], moments[picked]).T * self._units
-        lines = weights[:, :width] @ self._standard + self._means * self._standard[-1]
-        # MATLAB wants a clause in every rule, so the line has two rules, whose strengths add up to 1 everywhere.
-        at = int(spreads(sample.inputs).argmax())
-        both = halves({}, at, 1 / (sample.inputs[at].std() or 1), sample.inputs[at].mean())
-        fis = system_of(sample, both + [self._regions[number - width] for number in picked[width:]])
-        outputs = [
-            Variable(own.name, own.range, [Term("line", "linear", line), *map(_step, range(1, len(steps) + 1), steps)])
-            for own, line, steps in zip(fis.outputs, lines.tolist(), weights[:, width:].tolist(), strict=True)
-        ]
-        rules = [Rule(rule.antecedent, (max(1, number),) * len(outputs)) for number, rule in enumerate(fis.rules)]
-        return fis.replace(outputs=outputs, rules=rules, defuzz_method="wtsum")
-
-
-def _step(number: int, value: float) -> Term:
-    return Term(f"step{number}", "constant", [value])
+    # MATLAB wants a clause in every rule, so the line has two rules, whose strengths add up to 1 everywhere.
+    at = int(spreads(sample.inputs).argmax())
+    both = halves({}, at, 1 / (sample.inputs[at].std() or 1), sample.inputs[at].mean())
+    fis = region_system(sample, both + [regions[number - width] for number in picked[width:]])
+    lines, outputs = weights[:, :width] @ standard + means * standard[-1], []
+    for output, slopes, constants in zip(fis.outputs, lines.tolist(), weights[:, width:].tolist(), strict=True):
+        steps = [Term(f"step{number}", "constant", [value]) for number, value in enumerate(constants, 1)]
+        outputs.append(Variable(output.name, output.range, [Term("line", "linear", slopes), *steps]))
+    summed = [Rule(rule.antecedent, (max(1, number),) * len(outputs)) for number, rule in enumerate(fis.rules)]
+    return fis.replace(outputs=outputs, rules=summed, defuzz_method="wtsum")

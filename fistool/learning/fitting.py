@@ -9,89 +9,75 @@ import numpy as np
 
 from fistool.errors import FistoolError, require_count
 from fistool.learning import DEFAULT_MAX_RULES
-from fistool.learning.assembly import Effort, blended, settled, tamed, with_ranges
+from fistool.learning.assembly import blended, shrunk, with_ranges
 from fistool.learning.categorical import CategoryEncoder
-from fistool.learning.cross_validation import (
-    EXACT,
-    MIN_IMPROVEMENT,
-    CrossValidation,
-    Holdout,
-    holdout,
-    is_better,
+from fistool.learning.cross_validation import EXACT, MIN_IMPROVEMENT, CrossValidation, holdout, is_better
+from fistool.learning.distillation import Teacher, can_distil
+from fistool.learning.families import (
+    Effort,
+    bell_system,
+    boosted_system,
+    doublings,
+    grown,
+    most_bells,
+    most_split,
+    tuned,
 )
-from fistool.learning.distillation import Teacher, can_teach
-from fistool.learning.families import BoostedPool, bell_system, grown, most_bells, most_split, sizes_up_to
 from fistool.model import FIS, Array
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, rms, serial_blas
 
-# The search of `fit`, which tries each family of rule base in turn and keeps the best.
-
-
 #: By how many standard errors a rule base must beat the best so far. The line is hardest to replace, because it is
-#: safest away from the data. A teacher comes next, because its error varies little from fold to fold.
-_TO_BEAT_LINE, _TO_BEAT_RULES, _TO_BEAT_TEACHER = 2.0, 0.5, 1.0
-#: A teacher also loses if it has this many times the best squared error. That happens at a step in the target, where
-#: a few rows hold all the error, so that the standard error is too wide to decide.
+#: safest away from the data. A distilled one comes next, because its error varies little from fold to fold.
+_TO_BEAT_LINE, _TO_BEAT_RULES, _TO_BEAT_DISTILLED = 2.0, 0.5, 1.0
+#: A distilled one also loses if it has this many times the best squared error. That happens at a step in the target,
+#: where a few rows hold all the error, so that the standard error is too wide to decide.
 _FAR_WORSE = 2
-#: The rules' share in their blend with the line is this many standard errors below the best on the held-out rows.
-_DOUBT = 2
+#: A model's weight in its blend with the line is this many standard errors below the best on the held-out rows.
+_BLEND_MARGIN = 1.5
 #: Splitting ends after this many sizes that are no better than the best, since one such size may be bad luck.
-_PATIENCE = 3
+_PATIENCE = 2
 #: With fewer rows than this for each, split rules only learn the rows by heart.
 _ROWS_PER_RULE = 5
-#: Bells have many parameters, so on fewer rows than this they are fitted only to a teacher's made-up rows.
+#: Bells have many parameters, so on fewer rows than this they are only distilled.
 _ROWS_FOR_BELLS = 1000
 #: Boosted rules are constants, and with fewer rules or rows than these they lose to linear ones.
 _RULES_FOR_BOOSTING, _ROWS_FOR_BOOSTING = 32, 100
-#: The ridge penalties on their constants, in rows: one for a clean table and one for a noisy one.
-_BOOSTING_PENALTIES = (6, 60)
 #: Rules that were tuned on most of the rows need few epochs to suit them all.
 _LAST_TUNING = Effort(epochs=6)
-#: On a grid, rules can be exact at every level of an input and still stray between the levels, where no held-out row
-#: lies. So there a teacher is preferred whenever it errs by less than this share of the target's spread.
-_NEAR, _MOST_LEVELS = 0.05, 12
 
 
-def _has_levels(sample: Sample) -> bool:
-    """Whether some input takes a few values again and again, as in a designed experiment."""
-    return any(2 < len(np.unique(own)) <= min(_MOST_LEVELS, len(own) // 2) for own in sample.inputs)
+class _Tried(NamedTuple):
+    """A rule base that has been cross-validated."""
 
-
-class _Candidate(NamedTuple):
     #: The system of the first fold, or of all the rows if there is no `refit`.
     fis: FIS
     #: Its held-out errors, (outputs, rows).
     errors: Array
     #: Makes the system of all the rows.
-    refit: Callable[[], FIS] | None
+    refit: Callable[[], FIS] | None = None
 
 
-class Search:
-    """Tries the families of rule base in turn. A step that is not better than those before it has no finite score."""
+class _ModelSelection:
+    """Tries the families of rule base in turn, as the steps of a training loop."""
 
-    def __init__(self, judge: CrossValidation, max_rules: int, seed: int) -> None:
-        self._judge, self._max_rules, self._seed = judge, max_rules, seed
-        sample = judge.sample
-        bells = most_bells(sample, max_rules) if len(sample) > _ROWS_FOR_BELLS else 0
-        self._bells = [size for size in (bells // 4, bells) if size > 1]
+    def __init__(self, folds: CrossValidation, max_rules: int, seed: int) -> None:
+        self._folds, self._max_rules, self._seed, sample = folds, max_rules, seed, folds.sample
+        self._sizes = doublings(2, min(most_split(sample, max_rules), len(sample) // _ROWS_PER_RULE))
+        self._bells = most_bells(sample, max_rules) if len(sample) > _ROWS_FOR_BELLS else 0
         self._boosts = max_rules >= _RULES_FOR_BOOSTING and len(sample) >= _ROWS_FOR_BOOSTING
-        self._teaches = max_rules > 1 and can_teach(sample)
-        # A teacher is usually the winner, so beside one the sizes only double, and the search gives up sooner.
-        self._patience, firsts = (_PATIENCE - 1, (2,)) if self._teaches else (_PATIENCE, (2, 3))
-        most = min(most_split(sample, max_rules), len(sample) // _ROWS_PER_RULE)
-        self._sizes = sizes_up_to(most, firsts)
-        self.most_steps = 1 + len(self._sizes + self._bells) + self._teaches + self._boosts * len(_BOOSTING_PENALTIES)
-        #: The best losses so far, by how many standard errors they must be beaten, and how often they have been.
-        self._best, self._margin, self._wins = judge.losses(judge.line_errors), _TO_BEAT_LINE, 0
-        #: The size and the mean loss of everything tried, and the size of the best.
-        self._tried, self._rules = [(1, self._best.mean())], 1
-        self.linear = self._step(_Candidate(judge.line, judge.line_errors, None), sample, wins=True)
+        self._distils = max_rules > 1 and can_distil(sample)
+        self.most_steps = 1 + len(self._sizes) + sum([self._bells > 1, self._distils, self._boosts])
+        #: The count of rules and the mean held-out loss of everything tried.
+        self._tried: list[tuple[int, float]] = []
+        #: The held-out losses of the best so far, and its count of rules.
+        self._best, self._rules = folds.losses(folds.line_errors), 1
+        self.linear = self._step(_Tried(folds.line, folds.line_errors), self._best, sample, wins=True)
 
-    def steps(self) -> Generator[Step[_Candidate], None, StopReason]:
+    def steps(self) -> Generator[Step[_Tried], None, StopReason]:
         yield self.linear
-        for family in self._split, self._clustered, self._taught, self._boosted:
+        for family in self._split, self._clustered, self._distilled, self._boosted:
             if self._best.mean() > EXACT:
                 yield from family()
         return self.stop_reason()
@@ -102,87 +88,67 @@ class Search:
         worse = any(rules > self._rules and loss > self._best.mean() for rules, loss in self._tried)
         return "overfitting" if worse else "converged"
 
-    def _step(self, candidate: _Candidate, rows: Sample, wins: bool) -> Step[_Candidate]:
-        # The training loop keeps the step with the least score, which must be the latest to win.
-        self._wins += wins
-        score = -self._wins if wins else math.inf
-        return Step(candidate, rms(rows.errors(candidate.fis)[0]), score, validation_rmse=rms(candidate.errors))
-
-    def _note(self, fis: FIS, losses: Array, wins: bool) -> None:
-        self._tried.append((len(fis.rules), losses.mean()))
+    def _step(self, tried: _Tried, losses: Array, rows: Sample, wins: bool) -> Step[_Tried]:
+        """Record a rule base that was trained on these rows."""
+        self._tried.append((len(tried.fis.rules), losses.mean()))
         if wins:
-            self._best, self._margin, self._rules = losses, _TO_BEAT_RULES, len(fis.rules)
+            self._best, self._rules = losses, len(tried.fis.rules)
+        # The training loop keeps the step with the least score, which must be the latest to win.
+        score = -len(self._tried) if wins else math.inf
+        return Step(tried, rms(rows.errors(tried.fis)[0]), score, validation_rmse=rms(tried.errors))
 
-    def _judged(self, systems: list[FIS], remake: Callable[[], FIS] | None = None) -> Step[_Candidate]:
+    def _validated(self, systems: list[FIS], remake: Callable[[], FIS] | None = None) -> Step[_Tried]:
         """The step for a family's systems, one for each fold.
 
         If it wins, `remake` builds such a system on all the rows. By default, the first fold's system is tuned on them.
         """
-        judge = self._judge
-        errors = judge.errors(systems)
-        trust, losses = judge.blend_weights(errors, _DOUBT), judge.losses(errors)
-        wins = is_better(losses, self._best, self._margin)
-        self._note(systems[0], losses, wins)
+        folds = self._folds
+        errors = folds.errors(systems)
+        weights, losses = folds.blend_weights(errors, _BLEND_MARGIN), folds.losses(errors)
 
         def refit() -> FIS:
-            fis = remake() if remake else settled(systems[0], judge.sample, _LAST_TUNING)
-            return blended(fis, judge.line, trust)
+            fis = remake() if remake else tuned(systems[0], folds.sample, _LAST_TUNING)
+            return blended(fis, folds.line, weights)
 
-        fis = blended(systems[0], judge.lines[0], trust)
-        candidate = _Candidate(fis, judge.blended(errors, trust), None if judge.keeps_every_row else refit)
-        return self._step(candidate, judge.kept[0], wins)
+        fis = blended(systems[0], folds.lines[0], weights)
+        tried = _Tried(fis, folds.blended(errors, weights), None if folds.keeps_every_row else refit)
+        wins = is_better(losses, self._best, _TO_BEAT_LINE if self._rules == 1 else _TO_BEAT_RULES)
+        return self._step(tried, losses, folds.kept[0], wins)
 
-    def _split(self) -> Iterator[Step[_Candidate]]:
-        systems = self._judge.lines
+    def _split(self) -> Iterator[Step[_Tried]]:
+        systems = self._folds.lines
         for size in self._sizes:
-            means = [loss for _, loss in self._tried]
-            stalled = min(means[-self._patience :]) > min(means[: -self._patience], default=math.inf) * (
-                1 - MIN_IMPROVEMENT
-            )
-            if stalled or min(means) < EXACT:
+            losses = [loss for _, loss in self._tried]
+            recent, earlier = min(losses[-_PATIENCE:]), min(losses[:-_PATIENCE], default=math.inf)
+            if recent > earlier * (1 - MIN_IMPROVEMENT) or recent < EXACT:
                 return
-            systems = [grown(fis, rows, size) for fis, rows in zip(systems, self._judge.kept, strict=True)]
-            yield self._judged(systems)
+            systems = [grown(fis, rows, size) for fis, rows in zip(systems, self._folds.kept, strict=True)]
+            yield self._validated(systems)
 
-    def _clustered(self) -> Iterator[Step[_Candidate]]:
-        for size in self._bells:
-            yield self._judged([bell_system(rows, size, self._seed) for rows in self._judge.kept])
+    def _clustered(self) -> Iterator[Step[_Tried]]:
+        if self._bells > 1:
+            yield self._validated([bell_system(rows, self._bells, self._seed) for rows in self._folds.kept])
 
-    def _taught(self) -> Iterator[Step[_Candidate]]:
-        judge = self._judge
+    def _distilled(self) -> Iterator[Step[_Tried]]:
+        if not self._distils:
+            return
+        folds, teacher = self._folds, Teacher(self._folds, self._seed, _BLEND_MARGIN)
 
-        def wins(errors: Array) -> bool:
-            losses = judge.losses(errors)
+        def wins(losses: Array) -> bool:
             if self._rules == 1:
                 return is_better(losses, self._best, 0)
-            is_near = losses.mean() < _NEAR**2 and _has_levels(judge.sample)
-            is_beaten = (
-                is_better(self._best, losses, _TO_BEAT_TEACHER) or losses.mean() > _FAR_WORSE * self._best.mean()
-            )
-            return is_near or not is_beaten
+            is_far_worse = losses.mean() > _FAR_WORSE * self._best.mean()
+            return not (is_far_worse or is_better(self._best, losses, _TO_BEAT_DISTILLED))
 
-        if not self._teaches:
-            return
-        teacher = Teacher(judge, self._seed)
-        if not (teacher.trust.any() and wins(teacher.errors)):
-            return
-        fis = teacher.student(self._max_rules)
-        errors = teacher.errors_of(fis)
-        won = wins(errors)
-        self._note(fis, judge.losses(errors), won)
-        yield self._step(_Candidate(fis, errors, None), judge.sample, won)
+        if teacher.weights.any() and wins(folds.losses(teacher.errors)):
+            fis = teacher.student(self._max_rules)
+            errors = teacher.errors_of(fis)
+            yield self._step(_Tried(fis, errors), folds.losses(errors), folds.sample, wins(folds.losses(errors)))
 
-    def _boosted(self) -> Iterator[Step[_Candidate]]:
-        judge = self._judge
-        pool = partial(BoostedPool, rules=self._max_rules, seed=self._seed)
-
-        def remade(penalty: float) -> FIS:
-            return pool(judge.sample, judge.line).system(penalty)
-
+    def _boosted(self) -> Iterator[Step[_Tried]]:
+        folds, boost = self._folds, partial(boosted_system, rules=self._max_rules, seed=self._seed)
         if self._boosts:
-            by_fold = [list(map(each.system, _BOOSTING_PENALTIES)) for each in map(pool, judge.kept, judge.lines)]
-            for penalty, *systems in zip(_BOOSTING_PENALTIES, *by_fold, strict=True):
-                yield self._judged(systems, partial(remade, penalty))
+            yield self._validated(list(map(boost, folds.kept, folds.lines)), partial(boost, folds.sample, folds.line))
 
 
 def fit(
@@ -223,30 +189,24 @@ def fit(
     held = holdout(sample, ordered=ordered, seed=seed) if validation is None else Sample.validation(sample, validation)
     assert held is not None
     with serial_blas(), np.errstate(all="ignore"):
-        result = _searched(sample, held, int(max_rules), seed, progress, callback)
+        folds = CrossValidation(sample, held, seed)
+        selection = _ModelSelection(folds, int(max_rules), seed)
+        start = selection.linear._replace(score=math.inf)
+        state = run(selection.steps(), start, selection.most_steps, progress=progress, callback=callback)
+        fis, errors, refit = state.best.model
+        if state.stop_reason not in ("interrupted", "callback"):
+            try:
+                fis = shrunk(refit() if refit else fis, folds.line, sample, seed)
+                state.stop_reason = selection.stop_reason()
+            except KeyboardInterrupt:
+                state.stop_reason = "interrupted"
+        result = state.result(
+            with_ranges(fis, sample),
+            sample,
+            held if isinstance(held, Sample) else None,
+            held_out_rmse=rms(errors),
+            baseline_rmse=selection.linear.validation_rmse,
+            held_out="the validation rows" if isinstance(held, Sample) else held.description,
+            held_out_errors=tuple(map(tuple, errors.tolist())),
+        )
     return encoder.finished(result, held) if encoder else result
-
-
-def _searched(
-    sample: Sample, held: Holdout | Sample, max_rules: int, seed: int, progress: bool | None, callback: Callback | None
-) -> TrainingResult[FIS]:
-    judge = CrossValidation(sample, held, seed)
-    search = Search(judge, max_rules, seed)
-    start = search.linear._replace(score=math.inf)
-    state = run(search.steps(), start, search.most_steps, progress=progress, callback=callback)
-    fis, errors, refit = state.best.model
-    if state.stop_reason not in ("interrupted", "callback"):
-        try:
-            fis = tamed(refit() if refit else fis, judge.line, sample, seed)
-            state.stop_reason = search.stop_reason()
-        except KeyboardInterrupt:
-            state.stop_reason = "interrupted"
-    return state.result(
-        with_ranges(fis, sample),
-        sample,
-        held if isinstance(held, Sample) else None,
-        held_out_rmse=rms(errors),
-        baseline_rmse=search.linear.validation_rmse,
-        held_out="the validation rows" if isinstance(held, Sample) else held.description,
-        held_out_errors=tuple(map(tuple, errors.tolist())),
-    )

@@ -1,4 +1,7 @@
-"""`generate`: a starting system from data, as MATLAB's genfis builds it."""
+"""`generate`: a starting system from data, on a grid or on clusters, as MATLAB's genfis builds it.
+
+Points are (columns, rows), and the centres of clusters are (clusters, columns).
+"""
 
 import itertools
 import math
@@ -17,85 +20,13 @@ from fistool.model import FIS, Array, Rule, Term, Variable, mamdani
 from fistool.model.shapes import CONSEQUENTS, SHAPES, even_parameters
 from fistool.training.sample import Sample, serial_blas, split, spreads
 
-# MATLAB's two ways of placing rules on clusters. Points are (columns, rows); centres are (clusters, columns).
-
+GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
 
 _TILE = 128
 #: Fuzzy c-means stops when the root mean square of the memberships' moves is below this.
-_SETTLED = 1e-4
+_FCM_TOLERANCE = 1e-4
 #: On more rows than this, it starts from the centres that it finds on a fifth of them.
 _MANY_ROWS = 1000
-
-
-def _potentials(points: Array) -> Array:
-    """Each point's sum of exp(-4 d^2) over all the points, a tile of pairs at a time.
-
-    The squared distances come from one matrix product, which is faster than SciPy's `cdist`.
-    """
-    centred = points - points.mean(axis=1, keepdims=True)
-    squares, ones = -4 * np.square(centred).sum(axis=0), np.ones(points.shape[1])
-    left, right = np.vstack([8 * centred, squares, ones]).T.copy(), np.vstack([centred, ones, squares])
-    potentials = np.zeros(len(left))
-    for low in range(0, len(left), _TILE):
-        for high in range(low, len(left), _TILE):
-            tile = left[low : low + _TILE] @ right[:, high : high + _TILE]
-            np.exp(tile, out=tile)
-            potentials[low : low + _TILE] += tile @ ones[: tile.shape[1]]
-            if high > low:
-                potentials[high : high + _TILE] += ones[: len(tile)] @ tile
-    return potentials
-
-
-def subtractive_rows(points: Array, squash: float, accept: float, reject: float) -> list[int]:
-    """The rows that are centres by Chiu's method, for points measured in radii."""
-    if points.shape[1] > MAX_SUBTRACTIVE_ROWS:
-        raise DataError(
-            f"subtractive clustering compares every pair of rows, and {points.shape[1]:,} rows is past its limit of"
-            f" {MAX_SUBTRACTIVE_ROWS:,}",
-            advice="give it a sample of them, or use fcm clustering or {fistool.fit}",
-        )
-    potentials = _potentials(points)
-    first, nearest = potentials.max(), np.full(len(potentials), np.inf)
-    centres: list[int] = []
-    while len(centres) <= MAX_CLUSTERS:
-        ratios = potentials / first
-        # Passing over a point for being too near a centre uses it up, so all that would be passed over drop out.
-        eligible = np.where((ratios > reject) & ((ratios > accept) | (ratios + nearest >= 1)), ratios, 0)
-        if not eligible.any():
-            return centres
-        # The first of those that tie, whatever rounding made of them.
-        centres.append(best := int(np.argmax(eligible >= eligible.max() * (1 - 1e-12))))
-        squares = np.square(points - points[:, best, None]).sum(axis=0)
-        potentials = np.maximum(potentials - potentials[best] * np.exp(-4 * squares / squash**2), 0)
-        nearest = np.minimum(nearest, np.sqrt(squares))
-    cause = f"the data make more than {MAX_CLUSTERS:,} clusters"
-    raise DataError(cause, advice="give a larger radius, or use {fistool.fit}")
-
-
-def fuzzy_c_means(points: Array, clusters: int, exponent: float, seed: int) -> tuple[Array, Array]:
-    """The centres, and each row's memberships as (clusters, rows)."""
-    from skfuzzy.cluster import cmeans, cmeans_predict  # slow to import
-
-    # scikit-fuzzy's own seed would reset NumPy's global generator.
-    rng, rows = np.random.default_rng(seed), points.shape[1]
-    start = rng.random((clusters, rows))
-    if rows > max(_MANY_ROWS, 100 * clusters):
-        rough, _ = fuzzy_c_means(points[:, rng.choice(rows, rows // 5, replace=False)], clusters, exponent, seed)
-        start = cmeans_predict(points, rough, exponent, 0, 1, init=start)[0]
-    centres, memberships, *_ = cmeans(points, clusters, exponent, _SETTLED * np.sqrt(start.size), 100, init=start)
-    return centres, memberships
-
-
-def fcm_widths(points: Array, centres: Array, memberships: Array) -> Array:
-    """(clusters, columns): the mean of the sigmas at which a Gaussian would give each row its membership."""
-    reaches = np.sqrt(-2 * np.log(np.clip(memberships, 1e-300, 1 - 1e-16)))
-    pairs = zip(centres, reaches, strict=True)
-    return np.array([np.abs(points - centre[:, None]) @ (1 / reach) / len(reach) for centre, reach in pairs])
-
-
-# A system with a rule for each cluster, whose terms are Gaussians, as MATLAB's genfis builds it.
-
-
 #: No row may fire its strongest rule below exp(-this), since a product of degrees underflows at exp(-745).
 _FAINTEST = 350
 
@@ -120,62 +51,6 @@ class Clusters(NamedTuple):
         """(clusters, rows): the logarithm of the product of each cluster's Gaussians."""
         parts = zip(columns, self.centres.T[:, :, None], self.widths.T[:, :, None], strict=True)
         return -np.asarray(sum(np.square((column - centre) / width) for column, centre, width in parts)) / 2
-
-
-def _on_inputs(sample: Sample, clusters: Clusters) -> Clusters:
-    """The clusters' part on the inputs, widened if some row would otherwise fire no rule."""
-    own = clusters.of(slice(len(sample.inputs)))
-    faintest = min(own.log_strengths(block.inputs).max(axis=0).min() for block in split(sample, len(own.centres)))
-    return own._replace(widths=own.widths * math.sqrt(max(1, -faintest / _FAINTEST)))
-
-
-def mamdani_system(sample: Sample, clusters: Clusters) -> FIS:
-    premises = _on_inputs(sample, clusters).terms("in")
-    conclusions = clusters.of(slice(len(premises), None)).terms("out")
-    numbers = range(1, len(clusters.centres) + 1)
-    return mamdani(
-        list(map(Variable, sample.input_names, bounds(sample.inputs), premises)),
-        list(map(Variable, sample.output_names, bounds(sample.targets), conclusions)),
-        [Rule((number,) * len(premises), (number,) * len(conclusions)) for number in numbers],
-    )
-
-
-def sugeno_system(sample: Sample, clusters: Clusters, consequent: str, is_shared: bool) -> FIS:
-    """Its consequents come from ordinary least squares. If `is_shared`, one fit to all the rows serves every rule."""
-    count, width = len(clusters.centres), len(sample.inputs)
-    unknowns = count * (width + 1)
-    if unknowns * min(unknowns, len(sample)) > MAX_EQUATIONS**2:
-        raise FistoolError(
-            f"{count:,} clusters over {counted(width, 'input')} have too many parameters to solve for",
-            advice="give a larger radius or fewer clusters, or use {fistool.fit}, which chooses a small rule base",
-        )
-    premises = _on_inputs(sample, clusters)
-    # A lone cluster has the whole share of every row.
-    fitted = Clusters(premises.centres[:1], premises.widths[:1]) if is_shared else premises
-    coefficients = _consequents(sample, fitted, width + 1 if consequent == "linear" else 1)
-    antecedents = [(number,) * width for number in range(1, count + 1)]
-    return assemble(sample, premises.terms("in"), antecedents, consequent, "cluster", coefficients)
-
-
-def _consequents(sample: Sample, premises: Clusters, parameters: int) -> Array:
-    """(outputs, rules, parameters). QR sums up the rows a block at a time, so that memory does not grow with them."""
-    unknowns = len(premises.centres) * parameters
-    equations = np.empty((0, unknowns + len(sample.targets)))
-    for block in split(sample, unknowns):
-        shares = softmax(premises.log_strengths(block.inputs), axis=0)
-        features = (shares[:, None] * block.columns[-parameters:]).reshape(unknowns, -1)
-        equations = np.vstack([equations, np.vstack([features, block.targets]).T])
-        if len(equations) > 2 * equations.shape[1]:
-            equations = np.asarray(np.linalg.qr(equations, mode="r"))
-    matrix, targets = equations[:, :unknowns], equations[:, unknowns:]
-    # The columns are scaled alike, so that none is lost for its units.
-    norms = np.linalg.norm(matrix, axis=0)
-    norms[norms == 0] = 1
-    solution = lstsq(matrix / norms, targets, np.finfo(float).eps * max(matrix.shape), lapack_driver="gelsy")[0]
-    return (solution.T / norms).reshape(len(sample.targets), -1, parameters)
-
-
-GRID_SHAPES = tuple(name for name, shape in SHAPES.items() if shape.grid)
 
 
 def generate(
@@ -215,13 +90,11 @@ def generate(
         raise FistoolError("a Mamdani system is generated from clusters: give the method 'fcm' or 'subtractive'")
     if type == "mamdani" and consequent != "linear":
         raise FistoolError("consequent is an option for Sugeno systems, but the type is 'mamdani'")
-    given = {"terms": terms, "shape": shape, "radius": radius, "squash": squash, "accept": accept, "reject": reject}
-    given = {
-        name: value
-        for name, value in (given | {"clusters": clusters, "exponent": exponent}).items()
-        if value is not None
-    }
-    for name in sorted(given.keys() - OPTIONS[method].keys()):
+    given = {"terms": terms, "shape": shape, "clusters": clusters, "exponent": exponent}
+    given |= {"radius": radius, "squash": squash, "accept": accept, "reject": reject}
+    given = {name: value for name, value in given.items() if value is not None}
+    if misplaced := given.keys() - OPTIONS[method].keys():
+        name = min(misplaced)
         owner = next(each for each, options in OPTIONS.items() if name in options)
         raise FistoolError(f"{name} is an option of the method {owner!r}, but the method is {method!r}")
     sample = Sample.new(X, y, input_names, output_names, least=2)
@@ -231,15 +104,8 @@ def generate(
     with serial_blas(), np.errstate(all="ignore"):
         found = _fcm(sample, seed, **options) if method == "fcm" else _subtractive(sample, **options)
         if type == "mamdani":
-            return mamdani_system(sample, found)
-        return sugeno_system(sample, found, consequent, is_shared=method == "fcm")
-
-
-def generate_as_implied(X: Any, y: Any, structure: dict[str, Any], **others: Any) -> FIS:
-    """`generate`, by the method under the key "generate", or else by the one whose options are given."""
-    implied = next((name for name, own in OPTIONS.items() if own.keys() & structure.keys()), "grid")
-    options: dict[str, Any] = {"generate": implied} | structure
-    return generate(X, y, method=options.pop("generate"), **options, **others)
+            return _mamdani_system(sample, found)
+        return _sugeno_system(sample, found, consequent, is_shared=method == "fcm")
 
 
 def _one_for_each(option: str, value: Any, count: int, what: str) -> list[Any]:
@@ -298,3 +164,123 @@ def _fcm(sample: Sample, seed: int, clusters: int | None, exponent: float) -> Cl
     # The formula has no answer for a constant column, nor for a cluster that holds rows wholly.
     is_sound = (spreads(points) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans)
     return Clusters(centres, np.where(is_sound, widths, spans))
+
+
+def _potentials(points: Array) -> Array:
+    """Each point's sum of exp(-4 d^2) over all the points, a tile of pairs at a time.
+
+    The squared distances come from one matrix product, which is faster than SciPy's `cdist`.
+    """
+    centred = points - points.mean(axis=1, keepdims=True)
+    squares, ones = -4 * np.square(centred).sum(axis=0), np.ones(points.shape[1])
+    left, right = np.vstack([8 * centred, squares, ones]).T.copy(), np.vstack([centred, ones, squares])
+    potentials = np.zeros(len(left))
+    for low in range(0, len(left), _TILE):
+        for high in range(low, len(left), _TILE):
+            tile = left[low : low + _TILE] @ right[:, high : high + _TILE]
+            np.exp(tile, out=tile)
+            potentials[low : low + _TILE] += tile @ ones[: tile.shape[1]]
+            if high > low:
+                potentials[high : high + _TILE] += ones[: len(tile)] @ tile
+    return potentials
+
+
+def subtractive_rows(points: Array, squash: float, accept: float, reject: float) -> list[int]:
+    """The rows that are centres by Chiu's method, for points measured in radii."""
+    if points.shape[1] > MAX_SUBTRACTIVE_ROWS:
+        raise DataError(
+            f"subtractive clustering compares every pair of rows, and {points.shape[1]:,} rows is past its limit of"
+            f" {MAX_SUBTRACTIVE_ROWS:,}",
+            advice="give it a sample of them, or use fcm clustering or {fistool.fit}",
+        )
+    potentials = _potentials(points)
+    first, nearest = potentials.max(), np.full(len(potentials), np.inf)
+    centres: list[int] = []
+    while len(centres) <= MAX_CLUSTERS:
+        ratios = potentials / first
+        # Passing over a point for being too near a centre uses it up, so all that would be passed over drop out.
+        eligible = np.where((ratios > reject) & ((ratios > accept) | (ratios + nearest >= 1)), ratios, 0)
+        if not eligible.any():
+            return centres
+        # The first of those that tie, whatever rounding made of them.
+        best = int(np.argmax(eligible >= eligible.max() * (1 - 1e-12)))
+        centres.append(best)
+        squares = np.square(points - points[:, best, None]).sum(axis=0)
+        potentials = np.maximum(potentials - potentials[best] * np.exp(-4 * squares / squash**2), 0)
+        nearest = np.minimum(nearest, np.sqrt(squares))
+    cause = f"the data make more than {MAX_CLUSTERS:,} clusters"
+    raise DataError(cause, advice="give a larger radius, or use {fistool.fit}")
+
+
+def fuzzy_c_means(points: Array, clusters: int, exponent: float, seed: int) -> tuple[Array, Array]:
+    """The centres, and each row's memberships as (clusters, rows)."""
+    from skfuzzy.cluster import cmeans, cmeans_predict  # slow to import
+
+    # scikit-fuzzy's own seed would reset NumPy's global generator.
+    rng, rows = np.random.default_rng(seed), points.shape[1]
+    start = rng.random((clusters, rows))
+    if rows > max(_MANY_ROWS, 100 * clusters):
+        rough, _ = fuzzy_c_means(points[:, rng.choice(rows, rows // 5, replace=False)], clusters, exponent, seed)
+        start = cmeans_predict(points, rough, exponent, 0, 1, init=start)[0]
+    centres, memberships, *_ = cmeans(points, clusters, exponent, _FCM_TOLERANCE * np.sqrt(start.size), 100, init=start)
+    return centres, memberships
+
+
+def fcm_widths(points: Array, centres: Array, memberships: Array) -> Array:
+    """(clusters, columns): the mean of the sigmas at which a Gaussian would give each row its membership."""
+    reaches = np.sqrt(-2 * np.log(np.clip(memberships, 1e-300, 1 - 1e-16)))
+    pairs = zip(centres, reaches, strict=True)
+    return np.array([np.abs(points - centre[:, None]) @ (1 / reach) / len(reach) for centre, reach in pairs])
+
+
+def _on_inputs(sample: Sample, clusters: Clusters) -> Clusters:
+    """The clusters' part on the inputs, widened if some row would otherwise fire no rule."""
+    own = clusters.of(slice(len(sample.inputs)))
+    faintest = min(own.log_strengths(block.inputs).max(axis=0).min() for block in split(sample, len(own.centres)))
+    return own._replace(widths=own.widths * math.sqrt(max(1, -faintest / _FAINTEST)))
+
+
+def _mamdani_system(sample: Sample, clusters: Clusters) -> FIS:
+    premises = _on_inputs(sample, clusters).terms("in")
+    conclusions = clusters.of(slice(len(premises), None)).terms("out")
+    numbers = range(1, len(clusters.centres) + 1)
+    return mamdani(
+        list(map(Variable, sample.input_names, bounds(sample.inputs), premises)),
+        list(map(Variable, sample.output_names, bounds(sample.targets), conclusions)),
+        [Rule((number,) * len(premises), (number,) * len(conclusions)) for number in numbers],
+    )
+
+
+def _sugeno_system(sample: Sample, clusters: Clusters, consequent: str, is_shared: bool) -> FIS:
+    """Its consequents come from ordinary least squares. If `is_shared`, one fit to all the rows serves every rule."""
+    count, width = len(clusters.centres), len(sample.inputs)
+    unknowns = count * (width + 1)
+    if unknowns * min(unknowns, len(sample)) > MAX_EQUATIONS**2:
+        raise FistoolError(
+            f"{count:,} clusters over {counted(width, 'input')} have too many parameters to solve for",
+            advice="give a larger radius or fewer clusters, or use {fistool.fit}, which chooses a small rule base",
+        )
+    premises = _on_inputs(sample, clusters)
+    # A lone cluster has the whole share of every row.
+    fitted = Clusters(premises.centres[:1], premises.widths[:1]) if is_shared else premises
+    coefficients = _consequents(sample, fitted, width + 1 if consequent == "linear" else 1)
+    antecedents = [(number,) * width for number in range(1, count + 1)]
+    return assemble(sample, premises.terms("in"), antecedents, consequent, "cluster", coefficients)
+
+
+def _consequents(sample: Sample, premises: Clusters, parameters: int) -> Array:
+    """(outputs, rules, parameters). QR sums up the rows a block at a time, so that memory does not grow with them."""
+    unknowns = len(premises.centres) * parameters
+    equations = np.empty((0, unknowns + len(sample.targets)))
+    for block in split(sample, unknowns):
+        shares = softmax(premises.log_strengths(block.inputs), axis=0)
+        features = (shares[:, None] * block.columns[-parameters:]).reshape(unknowns, -1)
+        equations = np.vstack([equations, np.vstack([features, block.targets]).T])
+        if len(equations) > 2 * equations.shape[1]:
+            equations = np.asarray(np.linalg.qr(equations, mode="r"))
+    matrix, targets = equations[:, :unknowns], equations[:, unknowns:]
+    # The columns are scaled alike, so that none is lost for its units.
+    norms = np.linalg.norm(matrix, axis=0)
+    norms[norms == 0] = 1
+    solution = lstsq(matrix / norms, targets, np.finfo(float).eps * max(matrix.shape), lapack_driver="gelsy")[0]
+    return (solution.T / norms).reshape(len(sample.targets), -1, parameters)

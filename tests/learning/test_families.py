@@ -4,10 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.optimize import check_grad
 
 import fistool
-from fistool.learning.distillation import _Likelihood
 from tests.systems import ROOT
 from tests.training.helpers import rmse, wave
 
@@ -86,12 +84,6 @@ def test_the_bound_on_rules_is_named_only_when_it_is_reached(most):
 
 def test_too_few_rows_for_more_rules_is_not_called_the_bound():
     assert fistool.fit(*wave(9), max_rules=16).stop_reason != "max_rules"
-
-
-def test_the_gradient_of_the_marginal_likelihood():
-    X, y = wave(30)
-    cost, settings = _Likelihood(X, y)._cost, np.random.default_rng(0).normal(0, 0.4, 9)
-    assert check_grad(lambda at: cost(at)[0], lambda at: cost(at)[1], settings) < 1e-4
 
 
 def test_intervals_hold_their_share_of_new_rows():

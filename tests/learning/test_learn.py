@@ -12,9 +12,9 @@ from sklearn.datasets import load_iris
 
 import fistool
 from fistool import DataError, FistoolError, FistoolWarning, Variable
-from fistool.learning.readable.conclusions import Classes, Constants, RuleBase, Words
-from fistool.learning.readable.problem import Conditions, Scale, rank_table
-from fistool.learning.readable.search import Tuner
+from fistool.learning.readable.conclusions import ClassConclusions, NumberConclusions, RuleBase, WordConclusions
+from fistool.learning.readable.problem import Conditions, LearntTerms, rank_table
+from fistool.learning.readable.search import RuleTuner
 from tests.systems import tipper
 
 
@@ -111,14 +111,14 @@ def test_no_rule_says_far_more_than_its_rows_show():
     assert max(abs(rule.value - rule.mean) for rule in fistool.learn(X, y, max_rules=8).rules) < 1.5 * y.std()
 
 
-def test_an_exclusive_or_is_found_among_idle_inputs():
+def test_an_exclusive_or_is_found_among_useless_inputs():
     (X, _), (new, _) = table(400), table(1000, 1)
     fis = fistool.learn(X, (X.a > 5) ^ (X.d > 5)).fis
     assert fis.input_names == ("a", "d")
     assert np.mean(fistool.predict(fis, new, out_of_range="ignore") == ((new.a > 5) ^ (new.d > 5))) > 0.95
 
 
-def test_a_rare_class_is_heard_in_a_large_table():
+def test_a_rare_class_is_found_in_a_large_table():
     X, rng = table(20_000)
     y = np.where((X.a > 9) & (X.b > 9) & (rng.random(len(X)) < 0.7), "rare", np.where(X.c > 5, "big", "small"))
     found = fistool.predict(fistool.learn(X, y, max_rules=4).fis, X)
@@ -135,14 +135,14 @@ def test_a_rare_class_gets_words_that_are_narrow_enough(low, high):
     assert [len(each.terms) for each in result.fis.inputs] == [5]
 
 
-def test_a_rare_class_seldom_brings_in_an_idle_input():
+def test_a_rare_class_seldom_brings_in_an_useless_input():
     rng, inputs = np.random.default_rng(0), []
     for _ in range(4):
         X = pd.DataFrame(rng.normal(size=(500, 6)), columns=list("abcdef"))
         level = X.a + rng.normal(0, 0.2, 500)
         inputs += fistool.learn(X, level > level.quantile(0.97)).fis.input_names
     assert inputs.count("a") == 4
-    assert len(inputs) <= 5  # one of the 20 idle columns may be lucky
+    assert len(inputs) <= 5  # one of the 20 useless columns may be lucky
 
 
 def test_more_words_where_three_cannot_tell_the_classes_apart():
@@ -230,19 +230,19 @@ def test_rows_with_other_indexes_are_refused():
 def test_slopes_match_differences(kind):
     rng = np.random.default_rng(0)
     columns, y, ones = rng.normal(size=(2, 40)), rng.normal(size=40), np.ones(40)
-    conditions = Conditions([Scale("", "lmh", rank_table(each)) for each in columns], columns, np.arange(40))
+    conditions = Conditions([LearntTerms("", "lmh", rank_table(each)) for each in columns], columns, np.arange(40))
     conclusions, values = {
-        "classes": (Classes(rng.integers(0, 3, 40), ones, 40), [1.0]),
-        "constants": (Constants(y, ones, 40), [-0.5, 0.1, 0.6]),
-        "words": (Words(y, ones, 40, rank_table(y), 3), [0.1, 0.53, 0.9]),
+        "classes": (ClassConclusions(rng.integers(0, 3, 40), ones, 40), [1.0]),
+        "constants": (NumberConclusions(y, ones, 40), [-0.5, 0.1, 0.6]),
+        "words": (WordConclusions(y, ones, 40, rank_table(y), 3), [0.1, 0.53, 0.9]),
     }[kind]
-    numbers = np.concatenate([np.log([0.2, 0.5, 0.3]), conditions.peaks.home + 0.013, values])
+    numbers = np.concatenate([np.log([0.2, 0.5, 0.3]), conditions.peaks.start + 0.013, values])
 
     def base(numbers):
         premises = np.array([[1, 0], [2, 0], [8, 5]])
         return RuleBase(premises, np.exp(numbers[:3]), np.arange(3), numbers[9:], numbers[3:9])
 
-    tuner = Tuner(conditions, conclusions, base(numbers))
-    point = tuner.at(base(numbers))
-    moved = [tuner.at(base(numbers + step)).answer.errors for step in 1e-7 * np.eye(len(numbers))]
-    np.testing.assert_allclose(tuner.slopes(point), (moved - point.answer.errors) / 1e-7, atol=1e-4)
+    tuner = RuleTuner(conditions, conclusions, base(numbers))
+    point = tuner.forward(base(numbers))
+    moved = [tuner.forward(base(numbers + step)).residuals.errors for step in 1e-7 * np.eye(len(numbers))]
+    np.testing.assert_allclose(tuner.jacobian(point), (moved - point.residuals.errors) / 1e-7, atol=1e-4)

@@ -1,4 +1,4 @@
-"""What `learn` is given, checked and put in order: the rows, the words of each input, and the target."""
+"""The problem that `learn` solves: the checked rows, each input's terms, and the conditions that rules may have."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.data.categories import (
-    Codes,
-    coded,
-    coded_numbers,
-    holds_categories,
-)
+from fistool.data.categories import coded, coded_numbers, holds_categories
 from fistool.data.columns import find_columns
 from fistool.data.frames import Frame
 from fistool.engine.arrays import Indices
@@ -24,9 +19,6 @@ from fistool.model.shapes import level_names
 from fistool.model.system import require_complete
 from fistool.training.sample import Sample
 
-# The words of each input, and the conditions that rules may make of them.
-
-
 #: A peak's place is a rank from 0 to 1, which a table of this many steps turns into a value.
 _STEPS = 12
 #: How far a peak may stray from its even rank, and how near to the next it may come, as parts of the even spacing.
@@ -35,6 +27,13 @@ _STRAY, _NEAREST = 0.5, 0.25
 _FEWEST_ROWS = 2
 #: Of an input's categories, rules name only the commonest.
 _MOST_NAMED = 40
+_MOST_TERMS = 15
+#: A class is rare if it has under half its even share of the rows, and under this share, which is the least that one
+#: of three words can cover.
+_RARE = 1 / 8
+
+#: What the user gave for one variable: None, the names of its terms, or a Variable.
+TermSpec = list[str] | Variable | None
 
 
 def rank_table(column: Array) -> Array:
@@ -51,23 +50,23 @@ class Peaks:
         position = np.concatenate([np.zeros(0), *map(np.arange, counts)])
         last = np.array(counts, dtype=float)[owners] - 1
         even, spacing = position / last, 1 / last
-        inward = (position == 0) * 1.0 - (position == last)
+        inward = np.select([position == 0, position == last], [1, -1])
         self.low = np.maximum(even - spacing * np.where(inward, 0.85, _STRAY), 0)
         self.high = np.minimum(even + spacing * np.where(inward, 0.85, _STRAY), 1)
         #: Where each peak starts, and toward which it is drawn.
-        self.home = even + 0.2 * spacing * inward
-        # With this taken off, lawful ranks never fall, not even from one variable to the next. So one pass orders all.
+        self.start = even + 0.2 * spacing * inward
+        # With this taken off, valid ranks never fall, not even from one variable to the next. So one pass orders all.
         self._slope = position * spacing * nearest - 2.0 * owners
         self._tables, self._starts = np.concatenate([np.zeros(0), *tables]), owners * (_STEPS + 1)
 
-    def lawful(self, ranks: Array) -> Array:
+    def projected(self, ranks: Array) -> Array:
         """The nearest ranks that are in order and within bounds."""
         level = ranks.clip(self.low, self.high) - self._slope
         ordered = (np.maximum.accumulate(level) + np.minimum.accumulate(level[::-1])[::-1]) / 2
         return (ordered + self._slope).clip(0, 1)
 
     def values(self, ranks: Array) -> tuple[Array, Array]:
-        """Where the peaks lie, and how fast they move with their ranks."""
+        """Where the peaks lie, and their derivatives by their ranks."""
         step = np.minimum((ranks * _STEPS).astype(np.intp), _STEPS - 1)
         below = self._tables[self._starts + step]
         rise = self._tables[self._starts + step + 1] - below
@@ -89,7 +88,7 @@ def partition(name: str, span: tuple[float, float], words: Sequence[str], peaks:
 
 
 @dataclass(frozen=True)
-class Scale:
+class LearntTerms:
     """An input whose words are known, and whose peaks are to be learnt."""
 
     name: str
@@ -97,7 +96,7 @@ class Scale:
     table: Array
 
 
-class Given(NamedTuple):
+class FixedTerms(NamedTuple):
     """An input whose terms stay as they are."""
 
     variable: Variable
@@ -110,15 +109,23 @@ class Given(NamedTuple):
     negated: Sequence[int]
 
 
-def category_words(variable: Variable, codes: Sequence[float], column: Array) -> Given:
+#: The terms of every input.
+Vocabulary = Sequence[LearntTerms | FixedTerms]
+
+
+def _category_terms(variable: Variable, codes: Sequence[float], column: Array) -> FixedTerms:
     """An input of categories. Of just two, neither is negated, since that would only name the other."""
     counts = np.bincount(np.searchsorted(codes, column), minlength=len(codes))
     named = sorted(at for at in np.argsort(-counts, kind="stable")[:_MOST_NAMED].tolist() if counts[at] >= _FEWEST_ROWS)
     degrees = column == np.array(codes)[named, None]
-    return Given(variable, named, degrees, len(named) == len(codes), () if len(named) == len(codes) == 2 else named)
+    return FixedTerms(
+        variable, named, degrees, len(named) == len(codes), () if len(named) == len(codes) == 2 else named
+    )
 
 
 class Condition(NamedTuple):
+    """One input is, or is not, one of its terms."""
+
     input: int
     clause: Clause
     #: A bit for each of the input's terms under which the condition holds, and the same for all its terms.
@@ -133,16 +140,16 @@ class Conditions:
     given terms, and then a ramp from each peak to the next.
     """
 
-    def __init__(self, vocabularies: Sequence[Scale | Given], columns: Array, rows: Indices) -> None:
-        self.vocabularies, self.columns = vocabularies, columns.take(rows, axis=1)
-        scales = [each for each in vocabularies if isinstance(each, Scale)]
+    def __init__(self, vocabulary: Vocabulary, columns: Array, rows: Indices) -> None:
+        self.vocabulary, self.columns = vocabulary, columns.take(rows, axis=1)
+        scales = [each for each in vocabulary if isinstance(each, LearntTerms)]
         self.peaks = Peaks([each.table for each in scales], [len(each.words) for each in scales])
-        given = [each.degrees[:, rows] for each in vocabularies if isinstance(each, Given)]
+        given = [each.degrees[:, rows] for each in vocabulary if isinstance(each, FixedTerms)]
         self.fixed = np.vstack([np.zeros(len(rows), bool), np.ones(len(rows), bool), *given])
         self.all, ends, ramps = [Condition(-1, Clause(0), 1, 1)], [(1, 0)], list[tuple[int, int]]()
         fixed, peak = 2, 0
-        for at, each in enumerate(vocabularies):
-            if isinstance(each, Scale):
+        for at, each in enumerate(vocabulary):
+            if isinstance(each, LearntTerms):
                 count, first = len(each.words), len(self.fixed) + len(ramps)
                 ramps += [(at, peak + step) for step in range(count - 1)]
                 edges, peak = [1, *range(first, first + count - 1), 0], peak + count
@@ -154,11 +161,13 @@ class Conditions:
                 terms = {term: (fixed + step, 0) for step, term in enumerate(each.named)}
                 fixed += len(terms)
                 negated = each.negated
-                possible = (1 << (len(terms) + (not each.is_complete))) - 1
+                # A further bit stands for the values at which none of the terms holds.
+                possible = (1 << (len(terms) if each.is_complete else len(terms) + 1)) - 1
             for bit, (term, pair) in enumerate(terms.items()):
-                for is_negated in (False, True) if term in negated else (False,):
-                    holds = possible ^ (1 << bit) if is_negated else 1 << bit
-                    self.all.append(Condition(at, Clause(term, is_negated), holds, possible))
+                self.all.append(Condition(at, Clause(term), 1 << bit, possible))
+                ends.append(pair)
+                if term in negated:
+                    self.all.append(Condition(at, Clause(term, True), possible ^ (1 << bit), possible))
                     ends.append(pair)
         #: For each condition, the row of the basis that it adds and the row that it takes off.
         self.plus, self.minus = np.array(ends).T
@@ -185,8 +194,8 @@ class Conditions:
 
     def variables(self, ranks: Array) -> list[Variable]:
         peaks, variables = self.peaks.values(ranks)[0], []
-        for each in self.vocabularies:
-            if isinstance(each, Scale):
+        for each in self.vocabulary:
+            if isinstance(each, LearntTerms):
                 own, peaks = peaks[: len(each.words)], peaks[len(each.words) :]
                 variables.append(partition(each.name, (each.table[0], each.table[-1]), each.words, rounded(own)))
             else:
@@ -225,19 +234,7 @@ def _cover(rules: list[dict[int, Condition]]) -> bool:
     return all(_cover([rest for rest, holds in zip(rests, branch, strict=True) if holds]) for branch in branches)
 
 
-# The words for each column: those that the user gives, or else ones that suit its values.
-
-
-_MOST_TERMS = 15
-#: A class is rare if it has under half its even share of the rows, and under this share, which is the least that one
-#: of three words can cover.
-_RARE = 1 / 8
-
-#: What is said of one variable: nothing, its words, or its very terms.
-Wish = list[str] | Variable | None
-
-
-def _wish(name: str, given: Any, column: Array) -> Wish:
+def _term_spec(name: str, given: Any, column: Array) -> TermSpec:
     label = f"terms of {excerpt(name)}"
     if given is None:
         return None
@@ -265,17 +262,17 @@ def _by_variable(terms: Any) -> Mapping[str, Any] | None:
     return terms if isinstance(terms, Mapping) else None
 
 
-def wishes(terms: Any, names: Sequence[str], columns: Sequence[Array]) -> list[Wish]:
+def _term_specs(terms: Any, names: Sequence[str], columns: Sequence[Array]) -> list[TermSpec]:
     """What the option `terms` says of each input, and then of the output."""
     if (named := _by_variable(terms)) is None:
-        return [*(_wish(name, terms, column) for name, column in zip(names[:-1], columns, strict=False)), None]
-    found: list[Wish] = [None] * len(names)
+        return [*(_term_spec(name, terms, column) for name, column in zip(names[:-1], columns, strict=False)), None]
+    found: list[TermSpec] = [None] * len(names)
     for (name, given), at in zip(named.items(), find_columns(list(named), names), strict=True):
         if at is None:
             raise DataError(
                 f"terms: no column is called {excerpt(name)}{suggestion(name, names)}; found {listing(names)}"
             )
-        found[at] = _wish(names[at], given, columns[at])
+        found[at] = _term_spec(names[at], given, columns[at])
     return found
 
 
@@ -288,7 +285,7 @@ def term_degrees(variable: Variable, values: Array, functions: Mapping[str, Any]
     return strengths(probe, values[:, None], out_of_range="ignore").T
 
 
-def _given_words(variable: Variable, column: Array, functions: Mapping[str, Any]) -> Given:
+def _fixed_terms(variable: Variable, column: Array, functions: Mapping[str, Any]) -> FixedTerms:
     """Terms that do not move. Rules may negate only the outer ones, and neither of two that sum to 1."""
     count, degrees = len(variable.terms), term_degrees(variable, column, functions)
     # Where terms only touch, the gap is at one of their corners.
@@ -298,10 +295,10 @@ def _given_words(variable: Variable, column: Array, functions: Mapping[str, Any]
     is_pair = count == 2 and is_complete and np.allclose(degrees.sum(axis=0), 1)
     places = degrees @ column / (degrees.sum(axis=1) + 1e-300)
     outermost = sorted(np.flatnonzero(degrees.any(axis=1)).tolist(), key=places.__getitem__)
-    return Given(variable, range(count), degrees, is_complete, () if is_pair else outermost[:1] + outermost[-1:])
+    return FixedTerms(variable, range(count), degrees, is_complete, () if is_pair else outermost[:1] + outermost[-1:])
 
 
-def usual_words(inputs: int, class_sizes: np.ndarray) -> list[list[str]]:
+def _default_words(inputs: int, class_sizes: np.ndarray) -> list[list[str]]:
     """The lists of words to try for an input of which nothing is said. A target of numbers has no `class_sizes`.
 
     The first is low, medium and high, unless the inputs are too few to tell the classes apart with three words each.
@@ -309,40 +306,45 @@ def usual_words(inputs: int, class_sizes: np.ndarray) -> list[list[str]]:
     """
     count = next((count for count in (3, 5) if count**inputs >= len(class_sizes)), 7)
     is_rare = count == 3 and (class_sizes < class_sizes.sum() / max(1 / _RARE, 2 * len(class_sizes))).any()
-    return [level_names(count), *[level_names(5)] * bool(is_rare)]
+    return [level_names(3), level_names(5)] if is_rare else [level_names(count)]
 
 
-def vocabulary(
-    name: str, column: Array, codes: Mapping[str, float], wish: Wish, usual: list[str], functions: Mapping[str, Any]
-) -> Scale | Given:
-    """The terms of one input. `codes` are those of its categories, and `usual` are its words if it has no wish."""
-    if isinstance(wish, Variable) and (own := categories(wish)):
-        return category_words(wish, list(own.values()), column)
+def _input_terms(
+    name: str,
+    column: Array,
+    codes: Mapping[str, float],
+    spec: TermSpec,
+    default: list[str],
+    functions: Mapping[str, Any],
+) -> LearntTerms | FixedTerms:
+    """One input's terms. `codes` are those of its categories, and `default` are its words if the user gave none."""
+    if isinstance(spec, Variable) and (own := categories(spec)):
+        return _category_terms(spec, list(own.values()), column)
     values = np.unique(column)
-    if isinstance(wish, Variable) and wish.terms:
-        return _given_words(wish, column, functions)
-    if isinstance(wish, Variable) or np.ptp(values) <= 1e-12 * abs(values[0]):
-        unused = wish if isinstance(wish, Variable) else Variable(name, values[[0, -1]])
-        return Given(unused, [], np.zeros((0, len(column)), bool), False, ())
+    if isinstance(spec, Variable) and spec.terms:
+        return _fixed_terms(spec, column, functions)
+    if isinstance(spec, Variable) or np.ptp(values) <= 1e-12 * abs(values[0]):
+        unused = spec if isinstance(spec, Variable) else Variable(name, values[[0, -1]])
+        return FixedTerms(unused, [], np.zeros((0, len(column)), bool), False, ())
     if codes:
-        return category_words(category_input(name, codes), sorted(codes.values()), column)
-    words = wish or usual
+        return _category_terms(category_input(name, codes), sorted(codes.values()), column)
+    words = spec or default
     if len(words) > len(values) and words == level_names(len(words)):
         words = ["no", "yes"] if values.tolist() == [0, 1] else level_names(len(values))
     if len(words) != len(values):
-        return Scale(name, words, rank_table(column))
-    return _given_words(partition(name, (values[0], values[-1]), words, values.tolist()), column, functions)
+        return LearntTerms(name, words, rank_table(column))
+    return _fixed_terms(partition(name, (values[0], values[-1]), words, values.tolist()), column, functions)
 
 
 @dataclass(frozen=True)
-class Problem:
+class LearningProblem:
     sample: Sample
-    #: The ways to word the inputs, each with an entry for every input. The rules are sought once for each way.
-    wordings: list[list[Scale | Given]]
+    #: The rules are sought once with each of these, and the best are kept.
+    vocabularies: list[Vocabulary]
     #: For classes, their variable; the sample's targets are then its codes.
     classes: Variable | None
     #: What the user said of the output's terms.
-    output: Wish
+    output: TermSpec
     #: The user's system, if only its rules are to be learnt.
     start: FIS | None
 
@@ -350,10 +352,9 @@ class Problem:
 def _recoded(values: Array, codes: Mapping[str, float], variable: Variable) -> Array:
     """A column of numbers, or of these codes, as a variable that has its own terms takes it."""
     own = categories(variable)
-    if not codes:
-        found = coded_numbers(values, own) if own else values
-        if own:
-            coded(values[~np.isin(found, list(own.values()))], own, variable.name)  # names the first that is unknown
+    if own and not codes:
+        found = coded_numbers(values, own)
+        coded(values[~np.isin(found, list(own.values()))], own, variable.name)  # names the first that is unknown
         return found
     if own:
         return coded(list(codes), own, variable.name)[np.searchsorted(list(codes.values()), values)]
@@ -362,33 +363,33 @@ def _recoded(values: Array, codes: Mapping[str, float], variable: Variable) -> A
     return values
 
 
-def _wordings(
-    sample: Sample, codes: Mapping[int, Codes], wished: Sequence[Wish], is_classes: bool, functions: Mapping[str, Any]
-) -> list[list[Scale | Given]]:
-    sizes = np.unique(sample.targets, return_counts=True)[1] if is_classes else np.zeros(0)
-    inputs, wordings = list(enumerate(zip(sample.input_names, sample.inputs, strict=True))), []
-    for usual in usual_words(len(inputs), sizes):
-        wording = [vocabulary(name, own, codes.get(at, {}), wished[at], usual, functions) for at, (name, own) in inputs]
-        wordings.append(wording)
-        if not any(isinstance(each, Scale) and not wish for each, wish in zip(wording, wished, strict=False)):
-            break  # no input takes the usual words, so others would change nothing
-    return wordings
+def _vocabularies(sample: Sample, specs: Sequence[TermSpec], functions: Mapping[str, Any]) -> list[Vocabulary]:
+    sizes = np.unique(sample.targets, return_counts=True)[1] if sample.classes else np.zeros(0)
+    inputs, vocabularies = list(enumerate(zip(sample.input_names, sample.inputs, strict=True))), []
+    for default in _default_words(len(inputs), sizes):
+        vocabulary = [
+            _input_terms(name, own, sample.categories.get(at, {}), specs[at], default, functions)
+            for at, (name, own) in inputs
+        ]
+        vocabularies.append(vocabulary)
+        if not any(isinstance(each, LearntTerms) and not spec for each, spec in zip(vocabulary, specs, strict=False)):
+            break  # no input takes the default words, so others would change nothing
+    return vocabularies
 
 
-def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, output_name: Any) -> Problem:
+def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, output_name: Any) -> LearningProblem:
     """Check the arguments of `learn`, and choose each input's terms."""
-    start = terms if isinstance(terms, FIS) else None
+    y, start = Frame.of(y, "y"), terms if isinstance(terms, FIS) else None
     if start is not None:
         if input_names is not None or output_name is not None:
             raise FistoolError("the system in terms has its own names, so leave out input_names and output_names")
         _require_learnable(start)
         input_names, output_name = start.input_names, start.output_names
         X = Frame.of(X, "X").select(input_names)
-        if task is None and categories(start.outputs[0]):
-            task = "classification"
-        elif task is None and not holds_categories(Frame.of(y, "y").columns()[0], output_name[0]):
-            task = "regression"
-    if Frame.of(y, "y").width > 1:
+        if task is None:
+            has_classes = categories(start.outputs[0]) or holds_categories(y.columns()[0], output_name[0])
+            task = "classification" if has_classes else "regression"
+    if y.width > 1:
         raise DataError("y: expected one column, found several; learn the rules for each target in turn")
     sample = Sample.new(X, y, input_names, output_name, least=2, categorical=True, task=task)
     names, classes = [*sample.input_names, *sample.output_names], None
@@ -400,14 +401,14 @@ def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, o
         sample = sample.recoded(classes={0: categories(classes)})
     if np.ptp(sample.targets) <= 1e-12 * abs(sample.targets[0, 0]):
         raise DataError(f"{excerpt(names[-1])} is {sample.targets[0, 0]:g} in every row, so there is nothing to learn")
-    wished = [*start.inputs, *start.outputs] if start else wishes(terms, names, [*sample.inputs, *sample.targets])
-    for at, (column, wish) in enumerate(zip(sample.inputs, wished, strict=False)):
-        if isinstance(wish, Variable):
-            column[:] = _recoded(column, sample.categories.get(at, {}), wish)
+    specs = [*start.inputs, *start.outputs] if start else _term_specs(terms, names, [*sample.inputs, *sample.targets])
+    for at, (column, spec) in enumerate(zip(sample.inputs, specs, strict=False)):
+        if isinstance(spec, Variable):
+            column[:] = _recoded(column, sample.categories.get(at, {}), spec)
             if np.isnan(column).any():
-                raise DataError(f"{excerpt(wish.name)} has gaps, and no category {MISSING!r}; drop those rows")
-    wordings = _wordings(sample, sample.categories, wished, bool(classes), start.functions if start else {})
-    return Problem(sample, wordings, classes, wished[-1], start)
+                raise DataError(f"{excerpt(spec.name)} has gaps, and no category {MISSING!r}; drop those rows")
+    vocabularies = _vocabularies(sample, specs, start.functions if start else {})
+    return LearningProblem(sample, vocabularies, classes, specs[-1], start)
 
 
 def _require_learnable(fis: FIS) -> None:

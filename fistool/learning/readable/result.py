@@ -8,7 +8,7 @@ import numpy as np
 from fistool.display import Block, TextTable
 from fistool.engine.evaluation import evaluate, strengths
 from fistool.errors import counted, excerpt, listing, warn
-from fistool.learning.readable.problem import Problem
+from fistool.learning.readable.problem import LearningProblem
 from fistool.model import FIS, Array
 from fistool.model.display import short_number
 from fistool.training.loop import Run
@@ -97,7 +97,7 @@ class LearningResult(Result[FIS]):
         return [TextTable(table, left=[len(table[0]) - 1]), "\n".join(lines)]
 
 
-def result_of(fis: FIS, problem: Problem, run: Run[Any], values: Array) -> LearningResult:
+def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], values: Array) -> LearningResult:
     """`values` are those of the output's terms."""
     names, targets = list(problem.sample.input_names), problem.sample.targets[0]
     columns = range(len(names)) if problem.start else list(map(names.index, fis.input_names))

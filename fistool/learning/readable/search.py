@@ -1,52 +1,74 @@
-"""The search for a rule base: add the best rule while it gains more than its price, and then revise the older ones."""
+"""The search for a rule base: add the best rule while that lowers the cost, and then revise the older ones.
+
+`RuleSearch` leads it. `BeamSearch` proposes the rules to add, and `RuleTuner` tunes each rule base that is tried.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import compress, islice, permutations
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from fistool.engine.arrays import Indices
-from fistool.learning.readable.conclusions import USUAL_WEIGHT, WEIGHTS, Answer, Classes, Conclusions, RuleBase
+from fistool.learning.readable.conclusions import (
+    MAX_WEIGHT,
+    MIN_WEIGHT,
+    USUAL_WEIGHT,
+    ClassConclusions,
+    Conclusions,
+    Residuals,
+    RuleBase,
+)
 from fistool.learning.readable.problem import Conditions
 from fistool.model import Array
 
-# Levenberg-Marquardt on a rule base's weights, its conclusions' settings and the peaks that its rules use.
-
-
-#: The priors' standard deviations: of a peak's rank around its home, and of a weight's logarithm around the usual one.
+#: The priors' standard deviations: of a peak's rank around its start, and of a log weight around the usual one.
 _RANK_SPREAD, _WEIGHT_SPREAD = 0.05, 0.4
-#: A step that cuts the deviance by less is the last.
-_SETTLED = 0.3
+#: A step of tuning that cuts the loss by less than this is the last.
+_TOLERANCE = 0.3
+#: For each length of premise, a shortlist is scored closely, and the best few of those are lengthened.
+_SHORTLIST, _BEAM_WIDTH = 60, 6
+#: A new rule's predicted effect is halved on a row that has this share of the median row's votes.
+_DAMPING = 0.2
+#: A rule must cover this many rows, or in a small table this share of them.
+_LEAST_ROWS, _LEAST_SHARE = 8, 0.05
+#: So many candidates are tuned, for so many steps, before one is chosen. That one is then tuned further.
+_TRIED, _TRIAL_STEPS, _STEPS = 3, 3, 6
+#: Growth goes on past this many rules in a row that do not lower the cost, as two may do so together.
+_PATIENCE = 3
+_REVISIONS = 2
+#: The search is made again from another input if the first rules gave less than this share of the whole gain.
+_WEAK_START = 0.08
 
 
-class Point(NamedTuple):
+class ForwardPass(NamedTuple):
     """A rule base with all that it makes of the rows."""
 
     base: RuleBase
-    #: Where every peak lies, and how fast it moves with its rank.
+    #: Where every peak lies, and its derivative by its rank.
     peaks: Array
-    speeds: Array
+    peak_slopes: Array
     #: (ramps in use, rows)
     ramps: Array
     #: (most conditions, rules, rows)
     degrees: Array
     #: (rules, rows)
     strengths: Array
-    answer: Answer
-    #: How far each number is from what its prior expects, and then each rule's untruth. Their squares are penalties.
-    doubts: Array
-    #: (rules, settings): how fast each untruth grows with each setting.
-    doubt_slopes: Array
-    #: How fast the deviance grows with the squared errors.
+    residuals: Residuals
+    #: How far each number is from what its prior expects, and then each rule's impurity. The loss adds their squares.
+    penalties: Array
+    #: (rules, parameters)
+    impurity_slopes: Array
+    #: The derivative of the deviance by the sum of the squared errors.
     precision: float
 
 
-class Tuner:
-    """Tunes rule bases that have the same premises. Its numbers are the log weights, the ranks and then the settings.
+class RuleTuner:
+    """Levenberg-Marquardt on the log weights, the ranks and the parameters of rule bases with the same premises.
 
-    A *slot* is one condition of one rule. Its degree is a sum of rows of the basis that `Conditions` describes.
+    A slot is one condition of one rule. Its degree is a sum of rows of the basis that `Conditions` describes.
     """
 
     def __init__(self, conditions: Conditions, conclusions: Conclusions, base: RuleBase) -> None:
@@ -67,161 +89,158 @@ class Tuner:
         #: The peaks at either end of those ramps, and the position among them of each ramp's foot.
         self._moving = np.array(sorted({*feet.tolist(), *(feet + 1).tolist()}), dtype=np.intp)
         self._feet = np.searchsorted(self._moving, feet)
-        self._stiffness = np.repeat([1 / _WEIGHT_SPREAD, 1 / _RANK_SPREAD], [len(base), len(self._moving)])
-        self._home = np.append(np.full(len(base), np.log(USUAL_WEIGHT)), conditions.peaks.home[self._moving])
+        self._prior_scales = np.repeat([1 / _WEIGHT_SPREAD, 1 / _RANK_SPREAD], [len(base), len(self._moving)])
+        self._prior_means = np.append(np.full(len(base), np.log(USUAL_WEIGHT)), conditions.peaks.start[self._moving])
 
     def _numbers(self, base: RuleBase) -> Array:
-        return np.concatenate([np.log(base.weights), base.ranks[self._moving], base.settings])
+        return np.concatenate([np.log(base.weights), base.ranks[self._moving], base.parameters])
 
-    def at(self, base: RuleBase) -> Point:
-        peaks, speeds = self._conditions.peaks.values(base.ranks)
+    def forward(self, base: RuleBase) -> ForwardPass:
+        peaks, peak_slopes = self._conditions.peaks.values(base.ranks)
         ramps = self._conditions.ramps(self._ramps, peaks)
         degrees = (self._mix @ np.concatenate([self._fixed, ramps])).reshape(*self._shape, -1)
         strengths = degrees.prod(axis=0)
-        answer = self._conclusions.answer(base, strengths * base.weights[:, None])
-        doubts, slopes = self._conclusions.prior(base, strengths)
-        doubts = np.concatenate([(self._numbers(base)[: len(self._home)] - self._home) * self._stiffness, doubts])
-        deviance, precision = self._conclusions.deviance(float(answer.errors @ answer.errors))
-        base = replace(base, misfit=deviance + float(doubts @ doubts))
-        return Point(base, peaks, speeds, ramps, degrees, strengths, answer, doubts, slopes, precision)
+        residuals = self._conclusions.residuals(base, strengths * base.weights[:, None])
+        impurities, slopes = self._conclusions.rule_impurities(base, strengths)
+        offsets = self._numbers(base)[: len(self._prior_means)] - self._prior_means
+        penalties = np.concatenate([offsets * self._prior_scales, impurities])
+        deviance, precision = self._conclusions.deviance(float(residuals.errors @ residuals.errors))
+        base = replace(base, loss=deviance + float(penalties @ penalties))
+        return ForwardPass(base, peaks, peak_slopes, ramps, degrees, strengths, residuals, penalties, slopes, precision)
 
-    def slopes(self, point: Point) -> Array:
-        """(numbers, rows): how fast each error grows with each number."""
-        base, ramps, degrees = point.base, point.ramps, point.degrees
-        by_strength = (self._conclusions.mixtures(base) * base.weights[:, None]) @ point.answer.pulls
-        # A strength is a product of degrees, so its slope by one of them is the product of the others.
+    def jacobian(self, state: ForwardPass) -> Array:
+        """(numbers, rows): the derivative of each error by each number."""
+        base, ramps, degrees = state.base, state.ramps, state.degrees
+        by_strength = (self._conclusions.vote_kinds(base) * base.weights[:, None]) @ state.residuals.by_vote
+        # A strength is a product of degrees, so its derivative by one of them is the product of the others.
         by_degree = np.empty_like(degrees)
         by_degree[:] = by_strength
         for slot, other in permutations(range(len(degrees)), 2):
             by_degree[slot] *= degrees[other]
-        peaks, speeds = point.peaks[self._moving], point.speeds[self._moving]
+        peaks = state.peaks[self._moving]
         by_ramp = self._mix[:, len(self._fixed) :].T @ by_degree.reshape(len(self._mix), -1)
         by_ramp *= (ramps > 0) & (ramps < 1)
         by_ramp /= (peaks[self._feet] - peaks[self._feet + 1])[:, None]
         by_top, by_peak = by_ramp * ramps, np.zeros((len(peaks), ramps.shape[1]))
         by_peak[self._feet] = by_ramp - by_top
         by_peak[self._feet + 1] += by_top
-        return np.concatenate([by_strength * point.strengths, by_peak * speeds[:, None], point.answer.slopes])
+        by_rank = by_peak * state.peak_slopes[self._moving, None]
+        return np.concatenate([by_strength * state.strengths, by_rank, state.residuals.by_parameter])
 
-    def normal_equations(self, point: Point, slopes: Array) -> tuple[Array, Array]:
-        """Half the misfit's curvature and gradient."""
-        curvature, gradient = point.precision * (slopes @ slopes.T), point.precision * (slopes @ point.answer.errors)
-        own = len(self._home)
+    def normal_equations(self, state: ForwardPass, jacobian: Array) -> tuple[Array, Array]:
+        """Half the curvature and half the gradient of the loss."""
+        curvature = state.precision * (jacobian @ jacobian.T)
+        gradient = state.precision * (jacobian @ state.residuals.errors)
+        with_prior = len(self._prior_means)
         diagonal = curvature.reshape(-1)[:: len(curvature) + 1]
-        diagonal[:own] += self._stiffness**2
-        diagonal[own:] += 1e-3  # so that a setting which no rule uses leaves the equations solvable
-        curvature[own:, own:] += point.doubt_slopes.T @ point.doubt_slopes
-        gradient[:own] += self._stiffness * point.doubts[:own]
-        gradient[own:] += point.doubts[own:] @ point.doubt_slopes
+        diagonal[:with_prior] += self._prior_scales**2
+        diagonal[with_prior:] += 1e-3  # so that a parameter which no rule uses leaves the equations solvable
+        curvature[with_prior:, with_prior:] += state.impurity_slopes.T @ state.impurity_slopes
+        gradient[:with_prior] += self._prior_scales * state.penalties[:with_prior]
+        gradient[with_prior:] += state.penalties[with_prior:] @ state.impurity_slopes
         return curvature, gradient
 
-    def _moved(self, base: RuleBase, numbers: Array) -> RuleBase:
-        ranks, own = self._conditions.peaks.home.copy(), len(self._home)
-        ranks[self._moving] = numbers[len(base) : own]
-        weights, settings = np.exp(numbers[: len(base)]), self._conclusions.lawful(base, numbers[own:])
-        return replace(base, weights=weights, ranks=self._conditions.peaks.lawful(ranks), settings=settings)
+    def _with_numbers(self, base: RuleBase, numbers: Array) -> RuleBase:
+        ranks, with_prior = self._conditions.peaks.start.copy(), len(self._prior_means)
+        ranks[self._moving] = numbers[len(base) : with_prior]
+        weights, parameters = np.exp(numbers[: len(base)]), self._conclusions.projected(numbers[with_prior:])
+        return replace(base, weights=weights, ranks=self._conditions.peaks.projected(ranks), parameters=parameters)
 
     def tuned(self, base: RuleBase, steps: int, goal: float = np.inf) -> RuleBase:
-        """The base after up to so many steps. It gives up early if the misfit falls too slowly to reach `goal`."""
+        """The base after up to so many steps. It gives up early if the loss falls too slowly to reach `goal`."""
         peaks, (least, most) = self._conditions.peaks, self._conclusions.bounds(base)
-        low = np.concatenate([np.full(len(base), np.log(WEIGHTS[0])), peaks.low[self._moving], least])
-        high = np.concatenate([np.full(len(base), np.log(WEIGHTS[1])), peaks.high[self._moving], most])
-        point, damping = self.at(base), 0.02
-        for left in range(steps - 1, -1, -1):
-            curvature, gradient = self.normal_equations(point, self.slopes(point))
-            numbers, before = self._numbers(point.base), point.base.misfit
+        low = np.concatenate([np.full(len(base), np.log(MIN_WEIGHT)), peaks.low[self._moving], least])
+        high = np.concatenate([np.full(len(base), np.log(MAX_WEIGHT)), peaks.high[self._moving], most])
+        state, damping = self.forward(base), 0.02
+        for steps_left in reversed(range(steps)):
+            curvature, gradient = self.normal_equations(state, self.jacobian(state))
+            numbers, before = self._numbers(state.base), state.base.loss
             free = np.flatnonzero(np.where(gradient > 0, numbers > low + 1e-9, numbers < high - 1e-9))
             curvature = curvature[free][:, free]
             for _ in range(3):
                 moved = numbers.copy()
                 moved[free] -= np.linalg.solve(curvature + damping * np.diag(curvature.diagonal()), gradient[free])
-                trial = self.at(self._moved(base, moved.clip(low, high)))
-                if trial.base.misfit < before:
-                    point, damping = trial, damping / 4
+                trial = self.forward(self._with_numbers(base, moved.clip(low, high)))
+                if trial.base.loss < before:
+                    state, damping = trial, damping / 4
                     break
                 damping *= 10
-            gain = before - point.base.misfit
-            if gain < _SETTLED or point.base.misfit - gain * min(left, 2) > goal:
+            gain = before - state.base.loss
+            if gain < _TOLERANCE or state.base.loss - gain * min(steps_left, 2) > goal:
                 break
-        return point.base
+        return state.base
 
 
-# Which further rules promise the most, by a beam search on the slopes of the errors.
-
-
-#: For each length, a shortlist of premises is judged closely, and the best few of those are lengthened.
-_SHORTLIST, _BEAM = 60, 6
-#: A rule must cover this many weighted rows, though never less or more than these shares of all the rows.
-_LEAST_ROWS, _LEAST_PARTS = 8, (0.01, 0.05)
-#: What a rule pays more if it makes the votes surer but puts no more rows in their class.
-_IDLE_PRICE = 0.8
-
-
-class Prices:
+class ComplexityPenalty:
     """How much deviance a rule must remove to be kept.
 
-    The more conditions there are to choose from, the more the best gains by luck, and so the higher the prices are.
-    Rules of one condition are cheap: they are the easiest to read, and the likeliest to hold for new rows.
+    The more conditions there are to choose from, the more the best gains by luck, and so the higher the penalty is.
+    Rules of one condition have the least: they are the easiest to read, and the likeliest to hold for new rows.
     """
 
     def __init__(self, conditions: Conditions, conclusions: Conclusions) -> None:
-        self._inputs, choice = conditions.inputs, float(np.log(len(conditions.all)))
-        self._rule, self._further_condition, self._input = (each * choice for each in conclusions.prices)
-        self.idler = _IDLE_PRICE * choice
+        self._inputs, self.unit = conditions.inputs, float(np.log(len(conditions.all)))
+        self._rule, self._further_condition, self._input = (each * self.unit for each in conclusions.penalties)
 
-    def of(self, premises: Indices) -> float:
+    def total(self, premises: Indices) -> float:
         further, inputs = np.count_nonzero(premises[:, 1:]), len(set(self._inputs[premises[premises > 0]].tolist()))
         return self._rule * len(premises) + self._further_condition * further + self._input * inputs
 
-    def of_each(self, premises: Indices, present: Indices) -> Array:
-        """What each premise would add to the price of those `present`."""
+    def increases(self, premises: Indices, present: Indices) -> Array:
+        """What each premise would add to the total of those `present`."""
         is_new = ~np.isin(self._inputs, self._inputs[np.append(present, 0)])
         further = np.count_nonzero(premises[:, 1:], axis=1)
         return self._rule + self._further_condition * further + self._input * is_new[premises].sum(axis=1)
 
 
-class Candidate(NamedTuple):
-    #: The deviance that it promises to cut, less the price of its conditions.
-    worth: float
+class CandidateRule(NamedTuple):
+    #: The change in the cost that a linear approximation predicts.
+    cost: float
     premise: Indices
     weight: float
     option: int
 
 
-class Scout:
+class BeamSearch:
     """Looks for a rule to add to a tuned base, allowing for how the base's own numbers would then move."""
 
-    def __init__(self, conditions: Conditions, conclusions: Conclusions, base: RuleBase, prices: Prices) -> None:
-        self._conditions, self._conclusions, self._prices = conditions, conclusions, prices
+    def __init__(
+        self, conditions: Conditions, conclusions: Conclusions, base: RuleBase, penalty: ComplexityPenalty
+    ) -> None:
+        self._conditions, self._conclusions, self._penalty = conditions, conclusions, penalty
         self._premises = base.premises
-        tuner = Tuner(conditions, conclusions, base)
-        point = tuner.at(base)
-        slopes, root = tuner.slopes(point), np.sqrt(point.precision)
-        curvature, _ = tuner.normal_equations(point, slopes)
+        tuner = RuleTuner(conditions, conclusions, base)
+        state = tuner.forward(base)
+        jacobian, root = tuner.jacobian(state), np.sqrt(state.precision)
+        curvature, _ = tuner.normal_equations(state, jacobian)
+        # Single precision is enough to rank rules by, and twice as fast.
         #: The directions in which tuning the present numbers can move the errors, as rows at most of length 1.
-        self._reach = (np.linalg.inv(np.linalg.cholesky(curvature)) @ slopes * root).astype(np.float32)
-        self._errors = (point.answer.errors * root).astype(np.float32)
-        self._errors -= (self._reach @ self._errors) @ self._reach
-        caution = conclusions.caution(base.weights @ point.strengths)
-        pulls = conclusions.options() @ point.answer.pulls * (root * caution)
-        self._pulls = pulls.astype(np.float32)  # precise enough to rank rules by, and twice as fast
+        self._directions = (np.linalg.inv(np.linalg.cholesky(curvature)) @ jacobian * root).astype(np.float32)
+        self._errors = (state.residuals.errors * root).astype(np.float32)
+        self._errors -= (self._directions @ self._errors) @ self._directions
+        slopes = conclusions.options @ state.residuals.by_vote * root
+        if not isinstance(conclusions, ClassConclusions):
+            # In a weighted mean, the derivative overstates the effect of a new vote on a row that has few votes.
+            totals = base.weights @ state.strengths
+            slopes *= totals / (totals + _DAMPING * np.median(totals))
+        #: (options, rows): the derivative of each error by a vote for each option.
+        self._slopes = slopes.astype(np.float32)
         self._degrees: np.ndarray = conditions.degrees(base.ranks).astype(np.float32)
         self._squares = np.square(self._degrees)
 
     def _gains(self, cuts: Array, sizes: Array) -> tuple[Array, Array]:
         """The gain and the weight of each rule, where a weight w removes 2 w cut - w^2 size of the squared error."""
-        weights = (cuts / (sizes + 1e-6)).clip(WEIGHTS[0], 2 * WEIGHTS[1])
+        weights = (cuts / (sizes + 1e-6)).clip(MIN_WEIGHT, 2 * MAX_WEIGHT)
         return weights * (2 * cuts - weights * sizes), weights
 
-    def _longer(self, parents: Indices, options: Indices) -> tuple[Indices, Indices]:
+    def _shortlist(self, parents: Indices, options: Indices) -> tuple[Indices, Indices]:
         """The most promising premises that are a parent and one more condition, with their options."""
         strengths = self._degrees[parents].prod(axis=1)
-        pulls = strengths[:, None] * self._pulls[options]
-        pulls = pulls.reshape(-1, pulls.shape[-1])
-        gains, _ = self._gains(-(pulls * self._errors) @ self._degrees.T, np.square(pulls) @ self._squares.T)
+        slopes = (strengths[:, None] * self._slopes[options]).reshape(-1, len(self._errors))
+        gains, _ = self._gains(-(slopes * self._errors) @ self._degrees.T, np.square(slopes) @ self._squares.T)
         gains, inputs = gains.reshape(len(parents), len(options), -1), self._conditions.inputs
         for own, parent in zip(gains, strengths, strict=True):
-            own -= 0.5 * np.square(self._conclusions.untruths(self._degrees, parent)[:, options].T)
+            own -= 0.5 * np.square(self._conclusions.impurities(self._degrees, parent)[:, options].T)
         best, chosen = gains.max(axis=1), options[gains.argmax(axis=1)]
         best[(inputs[parents][:, :, None] == inputs).any(axis=1)] = -np.inf  # the 0s of a parent bar condition 0
         order = np.argsort(-best, axis=None, kind="stable")[:_SHORTLIST]
@@ -230,194 +249,151 @@ class Scout:
         premises[:, -1] = added
         return np.sort(premises)[:, ::-1], chosen[rows, added]
 
-    def _judged(self, premises: Indices, options: Indices, least: float) -> Iterator[Candidate]:
+    def _scored(self, premises: Indices, options: Indices, least_rows: float) -> list[CandidateRule]:
+        """Those of these rules that cover enough rows, best first."""
         strengths = self._degrees[premises].prod(axis=1)
-        untruths = self._conclusions.untruths(strengths)[np.arange(len(options)), options]
-        pulls = strengths * self._pulls[options]
-        sizes = np.square(pulls).sum(axis=1)
-        sizes -= 0.95 * np.square(pulls @ self._reach.T).sum(axis=1)
-        gains, weights = self._gains(-pulls @ self._errors, sizes)
-        worths = gains - untruths**2 - self._prices.of_each(premises, self._premises)
-        found = map(Candidate, worths.tolist(), premises, np.minimum(weights, WEIGHTS[1]).tolist(), options.tolist())
-        return compress(found, strengths @ self._conclusions.counts >= least)
+        impurities = self._conclusions.impurities(strengths)[np.arange(len(options)), options]
+        slopes = strengths * self._slopes[options]
+        # Nearly all of what the present rules could do as well is taken off, but not all, for the sake of rounding.
+        sizes = np.square(slopes).sum(axis=1) - 0.95 * np.square(slopes @ self._directions.T).sum(axis=1)
+        gains, weights = self._gains(-slopes @ self._errors, sizes)
+        costs = impurities**2 + self._penalty.increases(premises, self._premises) - gains
+        found = map(CandidateRule, costs.tolist(), premises, np.minimum(weights, MAX_WEIGHT).tolist(), options.tolist())
+        return sorted(compress(found, strengths @ self._conclusions.row_weights >= least_rows), key=attrgetter("cost"))
 
-    def candidates(self, seeds: Indices, option: int | None, is_thorough: bool) -> list[Candidate]:
-        """The candidates, best first. With an `option`, they are those that conclude it, however few their rows.
-
-        The premises in `seeds`, less any one condition, are lengthened along with the beam.
-
-        A thorough search also lengthens conditions that promise nothing alone, as those of an exclusive or.
-        """
-        longest = seeds.shape[1]
-        options = np.arange(len(self._pulls)) if option is None else np.array([option])
-        stems = {tuple(np.append(np.delete(seed, at), 0).tolist()) for seed in seeds for at in range(longest)}
-        low, high = (part * self._conclusions.evidence for part in _LEAST_PARTS)
-        least = min(max(_LEAST_ROWS, low), high) if option is None else 1e-6
-        found: dict[tuple[int, ...], Candidate] = {}
+    def candidates(self, option: int | None) -> list[CandidateRule]:
+        """The candidates, best first. With an `option`, they are those that conclude it, however few their rows."""
+        options = np.arange(len(self._slopes))
+        least_rows = min(_LEAST_ROWS, _LEAST_SHARE * self._conclusions.effective_rows)
+        if option is not None:
+            options, least_rows = np.array([option]), 1e-6
+        longest = self._premises.shape[1]
+        found: dict[tuple[int, ...], CandidateRule] = {}
         beam = {(0,) * longest}
-        for length in range(longest):
-            parents = beam | {stem for stem in stems if longest - stem.count(0) == length}
-            if not parents:
-                break
-            longer = sorted(self._judged(*self._longer(np.array(sorted(parents)), options), least), key=_falling)
+        for _ in range(longest):
+            longer = self._scored(*self._shortlist(np.array(sorted(beam)), options), least_rows)
             found |= {tuple(each.premise.tolist()): each for each in reversed(longer)}
-            width = _SHORTLIST if is_thorough and not length else _BEAM
-            beam = {tuple(each.premise.tolist()) for each in longer[:width]}
-        return sorted(found.values(), key=_falling)
+            beam = {tuple(each.premise.tolist()) for each in longer[:_BEAM_WIDTH]}
+            if not beam:
+                break
+        return sorted(found.values(), key=attrgetter("cost"))
 
 
-def _falling(candidate: Candidate) -> float:
-    return -candidate.worth
+class RuleSearch:
+    """Looks for up to `max_rules` rules, each with up to `longest` conditions."""
 
-
-#: So many candidates are tuned, for so many steps, before one is chosen; the choice is then tuned further.
-_TRIED, _TRIAL_STEPS, _STEPS = 3, 3, 6
-#: Growth goes on past this many rules in a row that do not pay, as two may pay together.
-_PATIENCE = 3
-_REVISIONS = 2
-#: A trial that lowers the cost by less than this is not worth the change.
-_SLIGHT = 0.5
-#: The search is made again from another input if the first rules gave less than this share of the whole gain.
-_WEAK_START = 0.08
-
-
-class Search:
-    """Looks for up to `most_rules` rules, each with up to `longest` conditions."""
-
-    def __init__(self, conditions: Conditions, conclusions: Conclusions, most_rules: int, longest: int) -> None:
-        self.conditions, self.conclusions, self.most_rules, self._longest = conditions, conclusions, most_rules, longest
-        self.prices = Prices(conditions, conclusions)
+    def __init__(self, conditions: Conditions, conclusions: Conclusions, max_rules: int, longest: int) -> None:
+        self.conditions, self.conclusions, self.max_rules, self._longest = conditions, conclusions, max_rules, longest
+        self.penalty = ComplexityPenalty(conditions, conclusions)
         #: How many classes there are, each of which must have a rule.
-        self._classes = len(set(conclusions.classes.tolist())) if isinstance(conclusions, Classes) else 0
-        self.most_steps = 2 * (_REVISIONS + 1) * (most_rules + 1)
+        self._classes = len(set(conclusions.classes.tolist())) if isinstance(conclusions, ClassConclusions) else 0
+        self.most_steps = 2 * (_REVISIONS + 1) * (max_rules + 1)
 
-    def ignored(self, base: RuleBase) -> int:
+    def missing_classes(self, base: RuleBase) -> int:
         """How many classes no rule concludes."""
-        return max(self._classes - len(set(base.verdicts.tolist())), 0)
+        return max(self._classes - len(set(base.consequents.tolist())), 0)
 
     def cost(self, base: RuleBase) -> float:
-        """What the search brings down. Nothing makes up for a class that no rule concludes."""
-        return base.misfit + self.prices.of(base.premises) + 1e6 * self.ignored(base)
+        """What the search minimises. Nothing makes up for a class that no rule concludes."""
+        return base.loss + self.penalty.total(base.premises) + 1e6 * self.missing_classes(base)
 
     def tuned(self, base: RuleBase, steps: int = _STEPS, rival: RuleBase | None = None) -> RuleBase:
         """The base with its numbers tuned. Tuning gives up early if it is not on course to beat the `rival`."""
-        goal = np.inf if rival is None else self.cost(rival) - self.cost(replace(base, misfit=0))
-        return Tuner(self.conditions, self.conclusions, base).tuned(base, steps, goal)
+        goal = np.inf if rival is None else self.cost(rival) - self.cost(replace(base, loss=0))
+        return RuleTuner(self.conditions, self.conclusions, base).tuned(base, steps, goal)
 
     def votes(self, base: RuleBase) -> Array:
         """Each rule's weight times its strength, as (rules, rows)."""
-        return Tuner(self.conditions, self.conclusions, base).at(base).strengths * base.weights[:, None]
+        return RuleTuner(self.conditions, self.conclusions, base).forward(base).strengths * base.weights[:, None]
 
     def best(self, trials: Iterable[RuleBase], rival: RuleBase | None = None) -> RuleBase | None:
         """The best of the trials once tuned, if it beats the rival."""
         best = rival
         for trial in trials:
             trial = self.tuned(trial, _TRIAL_STEPS, best)
-            if best is None or self.cost(trial) < self.cost(best) - _SLIGHT:
+            if best is None or self.cost(trial) < self.cost(best):
                 best = trial
         return None if best is None or best is rival else self.tuned(best)
 
-    def echoes(self, base: RuleBase, rule: int) -> bool:
-        """Whether another rule has the same premise, or says the same of more or fewer rows."""
-        premises, sides, implies = base.premises.tolist(), self.conclusions.sides(base), self.conditions.implies
+    def cheapest(self, trials: Iterable[RuleBase], count: int = _TRIED) -> list[RuleBase]:
+        """The trials that cost least before any tuning."""
+        return sorted((self.tuned(each, 0) for each in trials), key=self.cost)[:count]
+
+    def is_redundant(self, base: RuleBase, rule: int) -> bool:
+        """Whether another rule has the same premise, or concludes the same of more or fewer rows."""
+        premises, labels, implies = base.premises.tolist(), self.conclusions.labels(base), self.conditions.implies
         own = premises[rule]
         return any(
-            other == own or (sides[at] == sides[rule] and (implies(own, other) or implies(other, own)))
+            other == own or (labels[at] == labels[rule] and (implies(own, other) or implies(other, own)))
             for at, other in enumerate(premises)
             if at != rule
         )
 
-    def _alone(self, condition: int) -> Indices:
-        """The premise that has only this condition."""
-        return np.array([condition] + [0] * (self._longest - 1))
-
-    def with_truest(self, base: RuleBase, added: Iterable[int], weight: float, degrees: Array) -> RuleBase:
-        """The base with a rule for each of these conditions, which concludes what is truest of its rows."""
-        for at in added:
-            truest = int(self.conclusions.untruths(degrees[[at]]).argmin())
-            base = self.conclusions.adding(base, self._alone(at), weight, truest)
-        return base
+    def _with_purest(self, base: RuleBase, condition: int, weight: float, degrees: Array) -> RuleBase:
+        """The base with a rule of this one condition, which concludes what is truest of its rows."""
+        purest = int(self.conclusions.impurities(degrees[[condition]]).argmin())
+        return self.conclusions.adding(base, np.array([condition] + [0] * (self._longest - 1)), weight, purest)
 
     def first(self, chosen: int | None = None) -> RuleBase:
-        """Rules that divide one input, the `chosen` or the best. So some rule fires everywhere, as one always will."""
+        """A condition and its negation, on the `chosen` input or the best. So some rule fires everywhere."""
         conditions, none = self.conditions, np.zeros(0, dtype=np.intp)
-        premises, settings = none.reshape(0, self._longest), self.conclusions.start()
-        empty = RuleBase(premises, np.zeros(0), none, settings, conditions.peaks.home)
-        divisions = [list(pair) for pair in enumerate(conditions.opposites) if pair[0] < pair[1]]
-        for at in range(len(conditions.vocabularies)) if self._classes > 2 else ():
-            terms = np.flatnonzero((conditions.inputs == at) & ~conditions.negated).tolist()
-            if 2 < len(terms) <= self._classes and conditions.cover([[each] for each in terms]):
-                divisions.append(terms)
-        divisions = [each for each in divisions if conditions.inputs[each[0]] == chosen] or divisions
-        degrees, bases = conditions.degrees(empty.ranks), []
-        for division in divisions:
-            base = self.with_truest(empty, division, USUAL_WEIGHT, degrees)
-            errors = self.conclusions.answer(base, degrees[division]).errors
-            if len(base) + self.ignored(base) <= self.most_rules:
-                bases.append((errors @ errors, base))
-        bases.sort(key=lambda each: each[0])
-        return min((self.tuned(base) for _, base in bases[:_TRIED]), key=self.cost)
+        ranks = conditions.peaks.start
+        empty = RuleBase(none.reshape(0, self._longest), np.zeros(0), none, self.conclusions.start, ranks)
+        pairs = [[at, opposite] for at, opposite in enumerate(conditions.opposites) if at < opposite]
+        degrees, bases = conditions.degrees(ranks), []
+        for pair in [pair for pair in pairs if conditions.inputs[pair[0]] == chosen] or pairs:
+            base = empty
+            for condition in pair:
+                base = self._with_purest(base, condition, USUAL_WEIGHT, degrees)
+            errors = self.conclusions.residuals(base, degrees[pair]).errors
+            leaves_no_room = len(base) + self.missing_classes(base) > self.max_rules
+            bases.append((leaves_no_room, errors @ errors, base))
+        bases.sort(key=lambda each: each[:2])
+        return min((self.tuned(base) for *_, base in bases[:_TRIED]), key=self.cost)
 
-    def _additions(
-        self, base: RuleBase, seeds: Indices, banned: Indices | None = None, is_thorough: bool = False
-    ) -> Iterator[RuleBase]:
+    def _gap_fillers(self, rest: RuleBase) -> Iterator[RuleBase]:
+        """A base that has a gap, with each rule of one condition that closes it."""
+        inputs, degrees = self.conditions.inputs, self.conditions.degrees(rest.ranks)
+        alone = rest.premises[~rest.premises[:, 1:].any(axis=1), 0]
+        for condition in np.flatnonzero(np.isin(inputs, inputs[alone])).tolist():
+            if self.conditions.cover([*rest.premises.tolist(), [condition]]):
+                trial = self._with_purest(rest, condition, USUAL_WEIGHT, degrees)
+                if not self.is_redundant(trial, len(rest)):
+                    yield trial
+
+    def _additions(self, base: RuleBase, banned: Indices | None = None) -> Iterator[RuleBase]:
         """The base with one more rule, the most promising first. A class that has no rule yet comes first."""
-        scout, option = Scout(self.conditions, self.conclusions, base, self.prices), None
-        if isinstance(self.conclusions, Classes) and self.ignored(base):
-            sizes = np.bincount(self.conclusions.classes, self.conclusions.counts)
-            sizes[base.verdicts] = -1
+        option = None
+        if isinstance(self.conclusions, ClassConclusions) and self.missing_classes(base):
+            sizes = np.bincount(self.conclusions.classes, self.conclusions.row_weights)
+            sizes[base.consequents] = -1
             option = int(sizes.argmax())
-        for each in scout.candidates(seeds, option, is_thorough):
+        for each in BeamSearch(self.conditions, self.conclusions, base, self.penalty).candidates(option):
             if banned is None or (each.premise != banned).any():
                 trial = self.conclusions.adding(base, each.premise, each.weight, each.option)
-                if not self.echoes(trial, len(base)):
+                if not self.is_redundant(trial, len(base)):
                     yield trial
 
-    def _shortenings(self, base: RuleBase, rule: int) -> Iterator[RuleBase]:
-        """The base with one condition of this rule struck out."""
-        premise = base.premises[rule]
-        for at in range(length) if (length := np.count_nonzero(premise)) > 1 else ():
-            shorter = base.with_premise(rule, np.append(np.delete(premise, at), 0))
-            if not self.echoes(shorter, rule):
-                yield shorter
-
-    def _other_covers(self, base: RuleBase, rule: int) -> Iterator[RuleBase]:
-        """In place of a rule that would leave a gap, another of one condition that closes it."""
-        rest, inputs, degrees = base.without(rule), self.conditions.inputs, self.conditions.degrees(base.ranks)
-        for at in np.flatnonzero(np.isin(inputs, inputs[rest.lone_conditions])).tolist():
-            is_other = (self._alone(at) != base.premises[rule]).any()
-            if is_other and self.conditions.cover([*rest.premises.tolist(), [at]]):
-                trial = self.with_truest(rest, [at], base.weights[rule], degrees)
-                if not self.echoes(trial, len(rest)):
-                    yield trial
-
-    def likeliest(self, trials: Iterable[RuleBase], count: int) -> list[RuleBase]:
-        """The trials that cost least before any tuning."""
-        return sorted((self.tuned(each, 0) for each in trials), key=self.cost)[:count]
-
-    def revised(self, base: RuleBase, rule: int) -> RuleBase:
-        """The base with one rule dropped, shortened or replaced, if that is better. A new rule comes last."""
-        rest, premise = base.without(rule), base.premises[rule]
-        trials = self.likeliest(self._shortenings(base, rule), 1)
-        if not self.conditions.cover(rest.premises.tolist()):
-            return self.best([*trials, *self.likeliest(self._other_covers(base, rule), 2)], base) or base
-        rest = self.tuned(rest, 2)
-        if self.cost(rest) < self.cost(base):
-            return self.tuned(rest)
-        return self.best([*trials, *islice(self._additions(rest, premise[None], premise), _TRIED - 1)], base) or base
-
-    def revision(self, base: RuleBase) -> RuleBase:
-        """The base after each of its rules has been revised once."""
+    def revised(self, base: RuleBase) -> RuleBase:
+        """The base after each rule in turn has been dropped or replaced, where that lowers the cost."""
         for premise in base.premises:
-            for rule in np.flatnonzero((base.premises == premise).all(axis=1))[:1]:
-                base = self.revised(base, int(rule))
+            rest = base.keeping(np.flatnonzero((base.premises != premise).any(axis=1)))
+            if not self.conditions.cover(rest.premises.tolist()):
+                others = (each for each in self._gap_fillers(rest) if (each.premises[-1] != premise).any())
+                base = self.best(self.cheapest(others), base) or base
+                continue
+            rest = self.tuned(rest, 2)
+            if self.cost(rest) < self.cost(base):
+                base = self.tuned(rest)
+            else:
+                base = self.best(islice(self._additions(rest, banned=premise), _TRIED), base) or base
         return base
 
     def _growth(self, base: RuleBase) -> Iterator[RuleBase]:
         """Add rules one by one, and yield each base that is the best so far."""
         best, misses = base, 0
-        while len(base) < self.most_rules and misses < _PATIENCE:
-            grown = self.best(islice(self._additions(base, base.premises[-3:], is_thorough=misses == 1), _TRIED))
+        while len(base) < self.max_rules and misses < _PATIENCE:
+            grown = self.best(islice(self._additions(base), _TRIED))
             if grown is None:
                 return
             base, misses = grown, misses + 1
@@ -425,27 +401,25 @@ class Search:
                 best, misses = base, 0
                 yield best
 
-    def _climb(self, base: RuleBase) -> Iterator[RuleBase]:
-        """Grow and revise in turn, until a revision changes nothing."""
+    def _local_search(self, base: RuleBase) -> Iterator[RuleBase]:
+        """Ever better rule bases, from growing and revising in turn, until a revision changes nothing."""
         for _ in range(_REVISIONS):
-            for base in self._growth(base):  # noqa: B020
+            for grown in self._growth(base):
+                base = grown
                 yield base
-            before, base = base, self.revision(base)
+            before, base = base, self.revised(base)
             if base is before:
                 return
             yield base
         yield from self._growth(base)
 
     def steps(self, first: RuleBase) -> Iterator[RuleBase]:
-        """Ever better rule bases."""
+        """The rule bases of a local search from the first rules, and then perhaps those of another."""
         best = first
-        for best in self._climb(first):
+        for best in self._local_search(first):
             yield best
-        # Where no input tells much alone, the first rules were chosen by chance, and the rest were built around them.
-        inputs = self.conditions.inputs
+        # Where no input tells much alone, as in an exclusive or, the first rules were chosen by chance.
+        inputs, null = self.conditions.inputs, self.conclusions.null_deviance
         busiest = int(np.bincount(inputs[best.premises[best.premises > 0]]).argmax())
-        blind = self.conclusions.blind_deviance()
-        if busiest != inputs[first.premises[0, 0]] and blind - first.misfit < _WEAK_START * (blind - best.misfit):
-            for base in self._climb(self.first(busiest)):
-                if self.cost(base) < self.cost(best):
-                    yield (best := base)
+        if busiest != inputs[first.premises[0, 0]] and null - first.loss < _WEAK_START * (null - best.loss):
+            yield from self._local_search(self.first(busiest))
