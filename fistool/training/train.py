@@ -17,7 +17,7 @@ from fistool.training import MATLAB_METHODS, METHODS
 from fistool.training.least_squares import consequent_solver
 from fistool.training.lm import GeneralMarquardt, squared_errors
 from fistool.training.lm_sugeno import Marquardt, with_restarts
-from fistool.training.loop import Callback, Step, StopReason, run
+from fistool.training.loop import Callback, Run, Step, StopReason, run
 from fistool.training.matlab_methods import StepSize, descend
 from fistool.training.network import Network, free_parameters, is_network
 from fistool.training.optimisers import OPTIMISERS, PopulationSearch
@@ -193,7 +193,7 @@ def train(
             search, solve = PopulationSearch(space, method, population, seed), consequent_solver(network, sample, free)
             steps = _search_steps(search, lambda candidate: scored(*solve(candidate.numbers[: len(free.premises)])))
         validate = None if checking is None else partial(evaluated, rows=checking)
-        state = run(
+        state: Run[Any] = run(
             steps, start, epochs, error_goal=error_goal, progress=progress, callback=callback, validate=validate
         )
     tuned = state.best.model.system() if network is None else network.system(state.best.model)

@@ -66,7 +66,8 @@ def _pairs(fis: FIS, axis: VariableAxis, one: Outline, other: Outline, numbers: 
     mirrored_shape = _OPPOSITES.get(one.term.shape, one.term.shape)
     if not one.edges or one.term.height != other.term.height or other.term.shape != mirrored_shape:
         return None
-    places, sizes = [], []
+    places: list[tuple[int, int]] = []
+    sizes: list[tuple[int, int]] = []
     if one.lower and other.lower:
         scale, left_lag, right_lag = other.lower
         sizes += zip(one.lower, (scale, right_lag, left_lag), strict=True)
