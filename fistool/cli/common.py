@@ -23,7 +23,6 @@ from fistool.data.categories import TASKS, as_categories, class_positions, input
 from fistool.data.columns import distinct, find_columns, find_variable, input_names
 from fistool.display import Facts, as_text
 from fistool.errors import DataError, FistoolError, FormatError, counted, excerpt, listing
-from fistool.exchange.writing import text_in
 from fistool.formats.files import WORKBOOKS, suffixes_for, write_target
 from fistool.formats.text_files import replacing, require_writable
 from fistool.model import FIS, Array, System
@@ -351,6 +350,8 @@ def require_outputs(options: OptionValues, sources: Sequence[str | Path | None],
 
 def require_format(system: System, output: Path | None, advice: str = "") -> Path | None:
     """Refuse a format that cannot hold a system like this. Returns the file's full name, or None for no file."""
+    from fistool.exchange.writing import text_in  # it loads the checks, which `eval` need not wait for
+
     target, suffix = write_target(system, output) if output else (None, suffixes_for(system)[0])
     try:
         with warnings.catch_warnings(action="ignore"):
