@@ -65,8 +65,7 @@ def designer_command(
         os.environ["NICEGUI_STORAGE_PATH"] = storage  # or NiceGUI reads ./.nicegui when it is imported
         from fistool.designer.session import Session
         from fistool.designer.state import State
-        from fistool.designer.web.guard import Tokens
-        from fistool.designer.web.server import serve
+        from fistool.designer.web.server import Tokens, serve
 
         given = {name: value for name, value in settings.items() if value}
         session, tokens = Session(State().opened(fis, model, **given) if fis and model else None), Tokens()

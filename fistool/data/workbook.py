@@ -263,3 +263,10 @@ def read_sheet(path: str, wanted: str | None) -> SheetCells:
     _fill_down(rows, merged if packing == "ods" else sheet.merged_cell_ranges, top, left)
     numbers, texts = zip(*map(_numbers_and_texts, zip(*rows, strict=True)), strict=True)
     return SheetCells(name, top + 1, list(numbers), list(texts), [at - left for at in hidden])
+
+
+def sheet_names(path: str) -> list[str]:
+    """The names of the workbook's sheets of cells, for a user to choose from."""
+    with Path(path).open("rb") as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+    return [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]

@@ -15,7 +15,7 @@ class Code(str):
 FILE = Code("\0")
 
 
-class Step(NamedTuple):
+class CodeStep(NamedTuple):
     """One statement of the script."""
 
     code: str

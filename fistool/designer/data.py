@@ -1,23 +1,68 @@
-"""A table, with the columns that the user chose. All other columns are the library's choice, made anew each time."""
+"""Uploaded files, and tables with the columns that the user chose.
 
-from collections.abc import Sequence
+Where the user chose none, the library chooses them anew each time, as it does for the commands.
+"""
+
+import hashlib
+import io
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 import fistool
 from fistool.data.categories import input_categories
 from fistool.data.columns import Names, find_columns, is_placeholder, variables_of
-from fistool.data.tables import Table, TableArrays
+from fistool.data.tables import Table, TableArrays, is_workbook
 from fistool.designer import examples
-from fistool.designer.code import FILE, Code, Step, call_text
-from fistool.designer.uploads import Upload
+from fistool.designer.code import FILE, Code, CodeStep, call_text
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, warn
+from fistool.formats.isolation import parse_apart
+from fistool.formats.mat import HEAD_BYTES, is_mat_file
 from fistool.model import System
 from fistool.workflow import CHOOSE_COLUMNS, Columns, are_real, checking_columns, joined, names_of
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's bytes. Its name is only ever a label, never a path."""
+
+    #: "model", "training" or "checking".
+    role: str
+    name: str
+    content: bytes = field(repr=False)
+    #: Keywords for the reader.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def stream(self) -> BinaryIO:
+        stream = io.BytesIO(self.content)
+        stream.name = self.name
+        return stream
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    @property
+    def part(self) -> str | None:
+        """The reader's keyword that picks one part of a file of this kind."""
+        head = self.content[:HEAD_BYTES]
+        return "variable" if is_mat_file(head) else "sheet" if self.role != "model" and is_workbook(head) else None
+
+    def parts(self) -> list[str]:
+        """The sheets of a workbook, or the systems or the matrices of a MAT-file."""
+        if self.part is None:
+            return []
+        if self.part == "sheet":
+            function = "fistool.data.workbook:sheet_names"
+        elif self.role == "model":
+            function = "fistool.formats.mat_contents:system_names"
+        else:
+            function = "fistool.formats.mat_contents:matrix_names"
+        return parse_apart(function, self.content, self.name, "file")
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +214,7 @@ class Data:
         else:
             source = call_text("fistool.read_table", FILE, **self.origin.settings)
             file = self.name, self.origin.digest
-        return LoadedRows(self._datasets[key], Step(call_text(f"{source}.dataset", **spelling) + "[:2]", file))
+        return LoadedRows(self._datasets[key], CodeStep(call_text(f"{source}.dataset", **spelling) + "[:2]", file))
 
 
 class LoadedRows(NamedTuple):
@@ -177,4 +222,4 @@ class LoadedRows(NamedTuple):
 
     dataset: TableArrays
     #: An expression that gives (X, y).
-    step: Step
+    step: CodeStep

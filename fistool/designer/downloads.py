@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import fistool
 from fistool.codegen.exporting import TARGETS, harmless_stem, prepare
 from fistool.designer.code import FILE
-from fistool.designer.hearing import unheard
+from fistool.designer.data import Upload
+from fistool.designer.session import ignoring_warnings
 from fistool.designer.state import State
-from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
 from fistool.formats.files import FORMATS, suffixes_for
@@ -66,7 +66,7 @@ def _usual_suffix(system: System) -> str:
     """The first format that can hold the system, if it has what a .fis file cannot."""
     suffixes = suffixes_for(system)
     for suffix in suffixes if any(map(foreign_features, system.systems)) else ():
-        with suppress(FistoolError), unheard():
+        with suppress(FistoolError), ignoring_warnings():
             text_in(suffix, system)
             return suffix
     return suffixes[0]
@@ -93,7 +93,7 @@ def script(state: State) -> str:
 
 
 def _opens_as(system: System, name: str, content: bytes) -> bool:
-    with suppress(FistoolError), unheard():
+    with suppress(FistoolError), ignoring_warnings():
         return fistool.read(Upload("model", name, content).stream()) == system
     return False
 

@@ -1,5 +1,6 @@
 """Systems and synthetic data to start from. They are built here, so that an installed package has them."""
 
+import io
 from collections.abc import Callable
 from itertools import product
 
@@ -7,7 +8,6 @@ import numpy as np
 
 import fistool
 from fistool.data.tables import Table
-from fistool.designer.uploads import Upload
 from fistool.model import FIS, Array, Rule, System, Tree, Variable
 
 TITLES = {
@@ -56,7 +56,9 @@ def cascade() -> Tree:
 
 def _table(name: str, **columns: Array) -> Table:
     rows = (",".join(f"{value:.6g}" for value in row) for row in zip(*columns.values(), strict=True))
-    return fistool.read_table(Upload("training", name, "\n".join([",".join(columns), *rows]).encode()).stream())
+    stream = io.BytesIO("\n".join([",".join(columns), *rows]).encode())
+    stream.name = name
+    return fistool.read_table(stream)
 
 
 def braking() -> Table:

@@ -1,20 +1,137 @@
-"""The history of the work, the job that is running, and what there is to tell the user."""
+"""The session: the history of the work, the job that is running, and the notices for the user.
+
+The library's errors and warnings become notices, worded with the page's controls in place of its options.
+"""
 
 import logging
 import threading
+import warnings
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from fistool.designer.hearing import hearing
+from fistool.designer.data import Upload
 from fistool.designer.state import State
-from fistool.designer.uploads import Upload
-from fistool.designer.wording import is_about_reading, tab_for, worded
-from fistool.errors import FistoolError
+from fistool.errors import FistoolError, FistoolWarning, Message, Option
 from fistool.model import System
 from fistool.training.result import Epoch
+
+# Warning capture
+
+
+_listener: ContextVar[Callable[[Any], object] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def capturing_warnings(listener: Callable[[Any], object]) -> Iterator[None]:
+    """Pass fistool's warnings in this thread to the listener. This works only within `routing_warnings`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def ignoring_warnings() -> AbstractContextManager[None]:
+    """Drop fistool's warnings in this thread."""
+    return capturing_warnings(lambda _: None)
+
+
+@contextmanager
+def routing_warnings() -> Iterator[None]:
+    """Send each of fistool's warnings to its thread's listener, if there is one, and show all others as usual.
+
+    This is entered once for the whole process, since Python's own filters cannot tell one thread from another.
+    """
+    show_as_usual = warnings.showwarning
+
+    def route(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        listener = _listener.get()
+        if listener and issubclass(category, FistoolWarning):
+            listener(message)
+        else:
+            show_as_usual(message, category, *where, **more)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", FistoolWarning)
+        warnings.showwarning = route
+        yield
+
+
+# The library's messages, with the page's controls in the place of the options and calls that they advise.
+
+
+#: The settings of the dialog "How to read it".
+READING = {
+    "sheet": "Sheet",
+    "variable": "System",
+    "matrix": "Matrix",
+    "header": "Header line",
+    "separator": "Separator",
+    "decimal": "Decimal mark",
+    "encoding": "Encoding",
+    "transpose": "Each column is a sample",
+}
+
+
+class _ControlName(NamedTuple):
+    label: str
+    #: None for a control in a dialog.
+    tab: str | None = None
+
+
+_CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
+    "inputs": _ControlName("Inputs", "Data"),
+    "target": _ControlName("Outputs", "Data"),
+    "missing": _ControlName("Leave out rows with a missing value", "Data"),
+    "upload": _ControlName("Upload", "Data"),
+    "generate": _ControlName("Generate", "Structure"),
+    "max_rules": _ControlName("Most rules", "Structure"),
+    "fistool.fit": _ControlName("Automatic", "Structure"),
+    "fistool.learn": _ControlName("Readable rules", "Structure"),
+    "fistool.to_sugeno": _ControlName("To Sugeno", "Structure"),
+    "method": _ControlName("Method", "Train"),
+    "symmetric": _ControlName("Keep it symmetric", "Train"),
+    "fis.with_input(variable)": _ControlName("Add input", "Variables"),
+    "fis.with_output(variable)": _ControlName("Add output", "Variables"),
+    "rule_text": _ControlName("Rules", "Rules"),
+    "table": _ControlName("Points per input"),
+    "tolerance": _ControlName("Worst error"),
+    "no_rule": _ControlName("Where no rule fires"),
+}
+#: The values that stand for a ticked box.
+_TICKED = ("True", "drop")
+
+
+def _as_control(option: Option) -> str:
+    label = _CONTROLS[option.name].label
+    return f"“{label}” {option.value}" if option.value and option.value not in _TICKED else f"“{label}”"
+
+
+def _options(message: object) -> tuple[Option, ...]:
+    return message.options if isinstance(message, Message) else ()
+
+
+def worded(message: object) -> str:
+    """Advice that needs something for which the page has no control is left out."""
+    if not isinstance(message, Message):
+        return str(message)
+    can_follow = all(option.name in _CONTROLS for option in message.options)
+    return message.worded(_as_control) if can_follow else message.message
+
+
+def tab_for(message: object) -> str | None:
+    """The tab with the first control that a message names."""
+    tabs = (_CONTROLS[option.name].tab for option in _options(message) if option.name in _CONTROLS)
+    return next(filter(None, tabs), None)
+
+
+def is_about_reading(message: object) -> bool:
+    return any(option.name in READING for option in _options(message))
+
 
 _UNDO_STEPS = 200
 
@@ -98,7 +215,7 @@ class Session:
     def reporting(self, upload: Upload | None = None) -> Iterator[None]:
         """Turn a failure or a warning into a notice. The state changes only as the last step, so nothing is lost."""
         try:
-            with hearing(partial(self.tell, "warning")):
+            with capturing_warnings(partial(self.tell, "warning")):
                 yield
         except FistoolError as error:
             self.tell("busy" if isinstance(error, Busy) else "error", error, upload)

@@ -1,5 +1,6 @@
 """All the work at one moment, as a value, and the changes by hand that lead to the next."""
 
+import math
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,19 +9,20 @@ from pathlib import PurePath
 from typing import Any
 
 import fistool
+from fistool import workflow
 from fistool.data.columns import Names
 from fistool.designer import examples
-from fistool.designer.code import FILE, Code, Step, call_text
-from fistool.designer.data import Data, LoadedRows
-from fistool.designer.drafts import Draft, read_rules, respelled
+from fistool.designer.code import FILE, Code, CodeStep, call_text
+from fistool.designer.data import Data, LoadedRows, Upload
 from fistool.designer.edits import Edit, new_variable
-from fistool.designer.uploads import Upload
+from fistool.designer.rules import Draft, read_rules, respelled
 from fistool.errors import FistoolError, excerpt
 from fistool.model import FIS, System, Tree
 from fistool.model.display import headline
 from fistool.model.system import require_complete
+from fistool.training.loop import Callback
 from fistool.training.result import TrainingResult
-from fistool.workflow import Columns, names_of
+from fistool.workflow import Columns, Subset, names_of
 
 
 class NotYet(FistoolError):
@@ -31,7 +33,7 @@ class NotYet(FistoolError):
 class State:
     system: System | None = None
     #: The statements that build the system.
-    steps: tuple[Step, ...] = ()
+    steps: tuple[CodeStep, ...] = ()
     #: By member, from 0: typed rules that have a mistake, and so are not in the system.
     drafts: Mapping[int, Draft] = field(default_factory=dict)
     training: Data | None = None
@@ -85,13 +87,13 @@ class State:
             raise NotYet("There are no rules yet", advice="add some under {rule_text}")
         return system
 
-    def begun(self, action: str, system: System, steps: tuple[Step, ...], stem: str, **changes: Any) -> "State":
+    def begun(self, action: str, system: System, steps: tuple[CodeStep, ...], stem: str, **changes: Any) -> "State":
         """The state with a new system, which starts a new piece of work."""
         fresh: dict[str, Any] = {"drafts": {}, "result": None, "untrained": None, "original": None}
         fresh["work"] = secrets.token_hex(8)
         return self.after(action, system=system, steps=steps, stem=stem, **fresh | changes)
 
-    def _adopting(self, action: str, system: System, step: Step, stem: str) -> "State":
+    def _adopting(self, action: str, system: System, step: CodeStep, stem: str) -> "State":
         """The state with a system that was not made from the present data."""
         training = self.training and self.training.paired_with(system)
         checking = self.checking and replace(self.checking, paired=None)
@@ -101,16 +103,16 @@ class State:
         inputs = [new_variable("input1"), new_variable("input2")]
         outputs = [new_variable("output1", constant=kind == "sugeno")]
         name = f"new_{kind}"
-        step = Step("fis = " + call_text(f"fistool.{kind}", inputs, outputs, name=name))
+        step = CodeStep("fis = " + call_text(f"fistool.{kind}", inputs, outputs, name=name))
         return self._adopting("new system", getattr(fistool, kind)(inputs, outputs, name=name), step, name)
 
     def example(self, name: str) -> "State":
         if name in examples.TABLES:
             return self.after("example", training=Data.read(name), checking=None)
-        return self._adopting("example", examples.SYSTEMS[name](), Step(f"fis = examples.{name}()"), name)
+        return self._adopting("example", examples.SYSTEMS[name](), CodeStep(f"fis = examples.{name}()"), name)
 
     def opened(self, system: System, path: str, digest: str = "", **settings: Any) -> "State":
-        step = Step("fis = " + call_text("fistool.read", FILE, **settings), (path, digest))
+        step = CodeStep("fis = " + call_text("fistool.read", FILE, **settings), (path, digest))
         stem = "_".join([PurePath(path).stem, *filter(None, [settings.get("variable")])])
         return self._adopting("open", system, step, stem)
 
@@ -172,7 +174,7 @@ class State:
         system, old = self.require_system(), self.member(member)
         if (new := edit.apply(old)) == old:
             return self
-        step = Step(f"fis = fis.{edit.call}", sets=edit.sets and f"{member} {edit.sets}")
+        step = CodeStep(f"fis = fis.{edit.call}", sets=edit.sets and f"{member} {edit.sets}")
         if isinstance(system, Tree):
             call = call_text("fis.with_member", member + 1, Code(f"fis.member({member + 1}).{edit.call}"))
             system, step = system.with_member(member + 1, new), step._replace(code=f"fis = {call}")
@@ -209,10 +211,93 @@ class State:
     def converted(self, function: str) -> "State":
         """The system converted by the function `to_sugeno`, `to_type1` or `to_type2`."""
         system = getattr(fistool, function)(self.require_system())
-        return self.after("convert", system=system, steps=(*self.steps, Step(f"fis = fistool.{function}(fis)")))
+        return self.after("convert", system=system, steps=(*self.steps, CodeStep(f"fis = fistool.{function}(fis)")))
 
     def draft_notes(self) -> dict[int, str]:
         """For each member with typed rules that are waiting, a sentence that says so."""
         is_tree = isinstance(self.system, Tree)
         owners = {at: f" for {excerpt(self.member(at).name)}" * is_tree for at in self.drafts}
         return {at: f"The rules that you typed{owners[at]} have {draft}" for at, draft in self.drafts.items()}
+
+
+# From data to a system: each function calls the library, and writes the same call into the script.
+
+
+_MAKING = ("generate", "fit", "learn")
+
+
+def _with_loading(steps: tuple[CodeStep, ...], names: str, rows: LoadedRows) -> tuple[CodeStep, ...]:
+    """The steps, then the statement that loads these rows unless they are already loaded."""
+    step = rows.step._replace(code=f"{names} = {rows.step.code}")
+    last = next((each for each in reversed(steps) if each.code.startswith(f"{names} = ")), None)
+    return steps if last and last.code == step.code and tuple(last.file) == tuple(step.file) else (*steps, step)
+
+
+def _run(
+    function: str, state: State, options: dict[str, Any], callback: Callback | None
+) -> tuple[Any, tuple[CodeStep, ...]]:
+    """What the library's function returns, and the steps that lead to its system."""
+    is_training, takes_text = function == "train", function != "generate"
+    rows = state.rows("training", is_training, takes_text)
+    steps = _with_loading(state.steps if is_training else (), "X, y", rows)
+    training, validation = Subset(*rows.dataset), None
+    if state.checking and function in ("train", "fit"):
+        checking = state.rows("checking", is_training, takes_text)
+        steps, validation = _with_loading(steps, "validation", checking), Subset(*checking.dataset)
+        workflow.warn_if_same_rows(training, validation, state.checking.name)
+    spelled = options | workflow.data_keywords(function, training)
+    if validation is not None:
+        spelled["validation"] = Code("validation")
+    if function == "generate":
+        call = call_text("fistool.generate", Code("X, y"), **spelled)
+        return workflow.call(function, training, **options), (*steps, CodeStep(f"fis = {call}"))
+    start = state.system if is_training else None
+    result = workflow.call(function, training, validation, start, progress=False, callback=callback, **options)
+    if result.stop_reason == "callback":
+        spelled["callback"] = Code(f"lambda epoch: epoch.epoch == {len(result.history)}")
+    call = call_text(f"fistool.{function}", Code("fis, X, y" if is_training else "X, y"), **spelled)
+    return result, (*steps, *map(CodeStep, [f"result = {call}", "print(result)", "fis = result.fis"]))
+
+
+def replaced_name(state: State) -> str | None:
+    """The system that a new one would replace, unless it is just the last try at the same."""
+    return None if state.system is None or state.action in _MAKING else state.system.name
+
+
+def columns_for(state: State, function: str) -> Columns:
+    """The training columns from which `generate`, `fit` or `learn` would make a system. Raises if it could not."""
+    data, takes_text = state.data("training"), function != "generate"
+    columns = state.columns("training", takes_text=takes_text)
+    if function != "learn" and (classes := data.text_columns(columns.targets)):
+        cause = f"the output {excerpt(data.table.names[classes[0] - 1])} holds text"
+        raise data.table.error(cause, advice="learn its classes with {fistool.learn}, or choose numbers with {target}")
+    data.rows(columns, takes_text=takes_text)
+    return columns
+
+
+def make(state: State, function: str, options: dict[str, Any], callback: Callback | None = None) -> State:
+    """A new system by `generate`, `fit` or `learn`, named after the data."""
+    data, columns, is_trained = state.data("training"), columns_for(state, function), function != "generate"
+    made, steps = _run(function, state, options, callback)
+    name = "".join(filter(str.isprintable, PurePath(data.name).stem))
+    system = (made.fis if is_trained else made).replace(name=name)
+    result = replace(made, fis=system) if is_trained else None
+    steps = (*steps, CodeStep(call_text("fis = fis.replace", name=name)))
+    used = tuple(columns.inputs[at] for at in made.columns) if function == "learn" else columns.inputs
+    data = replace(data, choice=columns, paired=Columns(used, columns.targets))
+    old = replaced_name(state)
+    changes: dict[str, Any] = {"work": state.work} if state.system and old is None else {}
+    changes["remark"] = "" if old is None else f"The new system has replaced {excerpt(old)}."
+    return state.begun(function, system, steps, name, result=result, training=data, **changes)
+
+
+def train(state: State, options: dict[str, Any], callback: Callback | None = None) -> State:
+    result, steps = _run("train", state, options, callback)
+    data = replace(state.data("training"), paired=state.columns("training", for_system=True))
+    return state.after("training", system=result.fis, steps=steps, result=result, untrained=state.system, training=data)
+
+
+def grid_size(inputs: int, terms: Any) -> int | None:
+    """How many rules a grid would have, if these are counts that `generate` takes."""
+    counts = terms if isinstance(terms, list) else [terms] * inputs
+    return math.prod(counts) if len(counts) == inputs and all(type(n) is int and n > 0 for n in counts) else None

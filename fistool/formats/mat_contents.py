@@ -386,3 +386,13 @@ def matrix_columns(
         sizes = _describe({name: candidates[name] for name in chosen})
         raise FormatError(f"expected {counted(len(columns[0]), 'row')} in each of {sizes}", advice=advice)
     return ",".join(chosen), names if all(names) else None, list(map(_column, columns)), last_start
+
+
+def system_names(path: str) -> list[str]:
+    """The names of the file's systems and trees, for a user to choose from."""
+    return [name for name, value in contents_of(path).items() if is_system(value)]
+
+
+def matrix_names(path: str) -> list[str]:
+    """The names of the file's matrices and tables, for a user to choose from."""
+    return [name for name, value in contents_of(path).items() if is_matrix(value)]

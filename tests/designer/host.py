@@ -13,7 +13,6 @@ from pathlib import Path
 import fistool
 from fistool.designer.session import Session
 from fistool.designer.state import State
-from fistool.designer.web.guard import Tokens
 
 FOLDER = Path(os.environ["FISTOOL_WORK_FOLDER"])
 os.environ["NICEGUI_STORAGE_PATH"] = str(FOLDER.parent)
@@ -48,7 +47,7 @@ def start_afresh(session):
 
 if __name__ == "__main__":
     server.Page = PageThatStartsAfresh
-    session, tokens, listening = Session(), Tokens(), socket.create_server(("127.0.0.1", 0))
+    session, tokens, listening = Session(), server.Tokens(), socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listening.getsockname()[1]}/?token={tokens.lasting}", flush=True)
     threading.Thread(target=start_afresh, args=[session], daemon=True).start()
     server.serve(session, listening, tokens, FOLDER)

@@ -6,7 +6,7 @@ from contextlib import chdir
 import numpy as np
 
 from fistool.designer import downloads
-from fistool.designer.uploads import Upload
+from fistool.designer.data import Upload
 from tests.systems import quietly
 
 ROWS = np.random.default_rng(0).uniform(0, 1, (80, 2)).round(3)

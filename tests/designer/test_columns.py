@@ -9,9 +9,8 @@ import pytest
 
 import fistool
 from fistool import FistoolError
-from fistool.designer import modelling
 from fistool.designer.edits import Edit, remove_variable
-from fistool.designer.state import State
+from fistool.designer.state import State, make, train
 from fistool.workflow import Columns
 from tests.designer.samples import ROWS, columns, given, replayed, surface, table
 from tests.systems import quietly
@@ -28,7 +27,7 @@ def with_both(training="abwz", checking="zwba"):
 def test_checking_columns_follow_a_changed_target(tmp_path):
     state = with_both().with_columns("training", Columns((1, 2), (3,)))
     assert names(state, "checking") == (["a", "b"], ["w"])
-    state = modelling.train(modelling.make(state, "generate", {}), {"epochs": 2})
+    state = train(make(state, "generate", {}), {"epochs": 2})
     errors = quietly(fistool.predict, state.system, ROWS[60:]) - columns(ROWS[60:])["w"]
     assert state.result.validation_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert replayed(state, tmp_path) == state.system
@@ -110,18 +109,18 @@ def test_checking_rows_alone_test_a_system(state):
 def test_the_systems_names_tell_the_header_from_the_units(state, tipper_file):
     state = given(state, "training", table("tip,food,service\nshare,stars,marks", [[7, 15, 20], [1, 5, 8], [2, 4, 9]]))
     assert names(state, "training", True) == (["service", "food"], ["tip"])
-    state = quietly(modelling.train, state, {"epochs": 1})
+    state = quietly(train, state, {"epochs": 1})
     assert replayed(state, tipper_file.parent) == state.system
 
 
 def test_data_still_fit_a_system_whose_variable_is_renamed():
-    state = modelling.make(with_both("abz", "zba"), "generate", {})
+    state = make(with_both("abz", "zba"), "generate", {})
     state = state.edited("name", 0, lambda _: Edit("with_variable", 1, name="speed"))
     assert names(state, "training", True) == names(state, "checking", True) == (["a", "b"], ["z"])
 
 
 def test_data_still_fit_a_system_that_has_lost_an_input():
-    state = modelling.make(with_both("abz", "zba"), "generate", {})
+    state = make(with_both("abz", "zba"), "generate", {})
     state = state.edited("", 0, lambda fis: remove_variable(fis, 0))
     assert names(state, "training", True) == names(state, "checking", True) == (["b"], ["z"])
 
@@ -133,7 +132,7 @@ def test_rules_are_learnt_for_classes_and_tested_without_the_inputs_that_they_le
         return table("noise,size,colour,kind", [np.arange(len(rows)) % 2 + 0.5, rows[:, 0], colours, kinds])
 
     state = given(given(State(), "training", content(ROWS[:60])), "checking", content(ROWS[60:]))
-    state = quietly(modelling.make, state, "learn", {"max_rules": 3})
+    state = quietly(make, state, "learn", {"max_rules": 3})
     assert names(state, "checking", True) == (["size", "colour"], ["kind"])
     X, y, *_ = state.rows("checking", for_system=True).dataset
     assert quietly(fistool.score, state.system, X, y).accuracy >= 0.9

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import fistool
 from fistool import FistoolError, Rule, Term, Variable
-from fistool.designer import choices, edits, examples, geometry, rule_table
-from fistool.designer.drafts import read_rules
+from fistool.designer import edits, examples, geometry, rules
+from fistool.designer.rules import read_rules
 from fistool.designer.state import State
-from fistool.designer.typed import number, numbers
+from fistool.designer.web.widgets import number, numbers
 from fistool.model.shapes import SHAPES
 from tests import strategies, systems
 from tests.codegen.samples import foreign_features
@@ -179,9 +179,9 @@ def test_a_new_variable_changes_no_answer_and_can_be_taken_back(fis, is_input):
 def test_a_cell_of_the_table_changes_only_its_rule():
     full = examples.controller()
     fis = full.with_rules([full.rules[0].replace(weight=0.5), full.rules[8], "if error is PB then command is PB"])
-    assert rule_table.cells(fis) == {(0, 0): [0], (1, 1): [1], None: [2]}
+    assert rules.cells(fis) == {(0, 0): [0], (1, 1): [1], None: [2]}
     for cell, term in ((0, 0), 3), ((0, 1), 6), ((1, 1), None):
-        fis = rule_table.set_cell(fis, cell, 0, term).apply(fis)
+        fis = rules.set_cell(fis, cell, 0, term).apply(fis)
     assert fis.rules == (Rule((1, 1), 4, 0.5), Rule((1, 2), 7), Rule((7, 0), 7))
 
 
@@ -193,8 +193,8 @@ def test_a_member_is_edited_inside_its_tree(tmp_path):
 
 
 def test_type2_is_offered_only_what_evaluates(tipper):
-    assert choices.methods(fistool.to_type2(tipper))["defuzz_method"][1] == ["centroid"]
-    assert choices.methods(fistool.to_type2(fistool.to_sugeno(tipper)))["defuzz_method"][1] == ["wtaver"]
+    assert edits.methods(fistool.to_type2(tipper))["defuzz_method"][1] == ["centroid"]
+    assert edits.methods(fistool.to_type2(fistool.to_sugeno(tipper)))["defuzz_method"][1] == ["wtaver"]
 
 
 def test_a_users_own_shape_can_be_replaced(tipper):

@@ -12,7 +12,7 @@ from fistool.designer import examples
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-TABS = ["Data", "Structure", "Train", "Variables", "Rules", "Inference", "Surface", "Script"]
+TABS = list(pytest.importorskip("fistool.designer.web.page").TABS)[1:]
 
 
 def test_terms_move_by_pointer_and_by_key_and_the_output_follows(screen, tipper, tmp_path):

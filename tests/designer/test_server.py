@@ -44,7 +44,7 @@ def test_only_the_token_opens_it(address):
 
 
 def test_the_token_for_starting_a_browser_works_once():
-    tokens = pytest.importorskip("fistool.designer.web.guard").Tokens()
+    tokens = pytest.importorskip("fistool.designer.web.server").Tokens()
     single = tokens.for_one_visit()
     assert [tokens.admits(each) for each in (single, single, tokens.lasting, tokens.lasting)] == [
         True,

@@ -10,13 +10,12 @@ import scipy.io
 
 import fistool
 from fistool import FistoolError
-from fistool.designer import downloads, edits, examples, modelling
+from fistool.designer import downloads, edits, examples
+from fistool.designer.autosave import Autosave
+from fistool.designer.data import Upload
 from fistool.designer.edits import Edit
-from fistool.designer.session import Session
-from fistool.designer.shelf import Shelf
-from fistool.designer.state import State
-from fistool.designer.uploads import Upload
-from fistool.designer.wording import tab_for, worded
+from fistool.designer.session import Session, tab_for, worded
+from fistool.designer.state import State, columns_for, make, train
 from fistool.workflow import Columns
 from tests import systems
 from tests.codegen.samples import foreign_features
@@ -57,16 +56,16 @@ def test_the_script_repeats_edits_conversion_and_training(state, tipper_file, ti
     state = state.typed(0, "\n".join([*state.system.rule_texts(), "if food is #3 then tip is average"]))
     state = state.edited("", 0, partial(edits.drag_term, position=0, at=1, parameter=None, by=1))
     state = state.edited("", 0, partial(edits.remove_term, position=0, at=0)).converted("to_sugeno")
-    state = modelling.train(state, {"method": "hybrid", "epochs": 3})
+    state = train(state, {"method": "hybrid", "epochs": 3})
     errors = fistool.predict(state.system, rows) - (2 * rows[:, 0] + rows[:, 1])
     assert state.result.train_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert replayed(state, tipper_file.parent) == state.system
 
 
 def test_the_script_repeats_a_training_that_was_stopped(tmp_path):
-    session = Session(modelling.make(State().example("sinc"), "generate", {"terms": 3}))
+    session = Session(make(State().example("sinc"), "generate", {"terms": 3}))
     options = {"method": "backprop", "epochs": 10**7}
-    job = session.start("Training", lambda state, job: modelling.train(state, options, job.note), can_stop=True)
+    job = session.start("Training", lambda state, job: train(state, options, job.note), can_stop=True)
     while len(job.epochs) < 3:
         assert not job.done.wait(0.001), session.notices
     with session.reporting():
@@ -81,7 +80,7 @@ def test_the_script_repeats_a_training_that_was_stopped(tmp_path):
 
 def test_the_script_tells_two_files_of_one_name_apart(tmp_path):
     state = given(given(State(), "training", surface(ROWS[:60]), "d.csv"), "checking", surface(ROWS[60:]), "d.csv")
-    state = modelling.train(modelling.make(state, "generate", {}), {"epochs": 2})
+    state = train(make(state, "generate", {}), {"epochs": 2})
     assert "# 'd (2).csv' is another file that was uploaded as 'd.csv'" in downloads.script(state)
     (tmp_path / "d (2).csv").write_bytes(surface(ROWS[60:]))
     assert replayed(state, tmp_path) == state.system
@@ -94,7 +93,7 @@ def test_the_script_does_not_replace_the_file_that_it_opens(tipper, tmp_path):
 
 
 def test_downloads_are_named_after_the_work(state, tipper):
-    generated = modelling.make(given(state, "training", surface(ROWS), "Опыт 1.csv"), "generate", {})
+    generated = make(given(state, "training", surface(ROWS), "Опыт 1.csv"), "generate", {})
     assert generated.headline == "Опыт 1: Sugeno system with 2 inputs, 1 output and 4 rules"
     assert generated.remark == "The new system has replaced 'tipper'."
     assert [downloads.download(generated, kind).name for kind in (".fis", ".py")] == ["Опыт 1.fis", "Опыт_1.py"]
@@ -130,36 +129,36 @@ def test_messages_name_the_pages_controls(state, tipper):
 
 def test_rows_that_cannot_be_used_are_named_before_a_system_is_made():
     with pytest.raises(FistoolError, match="line 3.*expected a value"):
-        modelling.columns_for(given(State(), "training", b"a,b,z\n1,2,3\n4,,6\n7,8,9\n"), "fit")
+        columns_for(given(State(), "training", b"a,b,z\n1,2,3\n4,,6\n7,8,9\n"), "fit")
     classes = given(State(), "training", b"a,kind\n1,raw\n2,ripe\n3,ripe\n")
-    assert modelling.columns_for(classes, "learn") == ((1,), (2,))
+    assert columns_for(classes, "learn") == ((1,), (2,))
     with pytest.raises(FistoolError, match="the output 'kind' holds text"):
-        modelling.columns_for(classes, "fit")
+        columns_for(classes, "fit")
 
 
 def test_unsaved_work_comes_back_whole_and_only_once(state, tmp_path, tipper_file):
     session = Session(state)
-    shelf = Shelf(folder := tmp_path / "unsaved", session)
-    shelf.keep()
+    autosave = Autosave(folder := tmp_path / "unsaved", session)
+    autosave.keep()
     assert not folder.exists()
     session.apply(renaming("mine"))
     session.apply(lambda now: given(now, "training", surface(ROWS)).with_columns("training", Columns((2, 1), (3,))))
     session.apply(lambda now: now.typed(0, "if food is odd then tip is cheap"))
     left = session.state
     session.apply(lambda now: now.example("controller"))  # the work that this replaces is kept too
-    shelf.keep()
-    assert shelf.earlier() == []
+    autosave.keep()
+    assert autosave.earlier() == []
 
     later = Session()
-    (saved,) = (shelf := Shelf(folder, later)).earlier()
-    later.apply(partial(shelf.restored, saved=saved))
-    assert (later.state.system, later.state.drafts, shelf.earlier()) == (left.system, left.drafts, [])
+    (saved,) = (autosave := Autosave(folder, later)).earlier()
+    later.apply(partial(autosave.restored, saved=saved))
+    assert (later.state.system, later.state.drafts, autosave.earlier()) == (left.system, left.drafts, [])
     assert later.state.columns("training", for_system=True) == ((2, 1), (3,))
     assert replayed(later.state, tmp_path) == left.system
 
     later.apply(lambda now: now.without_draft(0))
     later.downloaded[later.state.work] = later.state.system
-    shelf.keep()
+    autosave.keep()
     assert list(folder.iterdir()) == []
 
 
@@ -172,7 +171,7 @@ def test_only_a_file_that_opens_as_the_same_system_replaces_the_copy(state):
 
 
 def test_a_copy_that_another_designer_deletes_is_made_again(state, tmp_path):
-    running, other = Shelf(tmp_path, Session(renaming("mine")(state))), Shelf(tmp_path, Session())
+    running, other = Autosave(tmp_path, Session(renaming("mine")(state))), Autosave(tmp_path, Session())
     running.keep()
     other.discard(other.earlier()[0].folder)
     running.keep()
@@ -181,21 +180,21 @@ def test_a_copy_that_another_designer_deletes_is_made_again(state, tmp_path):
 
 def test_a_folder_that_cannot_be_written_is_a_notice_and_is_tried_again(state, tipper_file):
     session = Session(renaming("mine")(state))
-    shelf = Shelf(folder := tipper_file / "unsaved", session)
-    assert [shelf.keep(), shelf.keep()] == [False, False]
+    autosave = Autosave(folder := tipper_file / "unsaved", session)
+    assert [autosave.keep(), autosave.keep()] == [False, False]
     (notice,) = session.notices
     assert "cannot be kept for the next start" in notice.text
     tipper_file.unlink()
-    assert (shelf.keep(), session.notices) == (True, ())
-    (saved,) = Shelf(folder, Session()).earlier()
+    assert (autosave.keep(), session.notices) == (True, ())
+    (saved,) = Autosave(folder, Session()).earlier()
     assert saved.summary.startswith("mine: Mamdani")
 
 
 @pytest.mark.parametrize("system", [*foreign_features(), examples.cascade()], ids=lambda system: system.name)
 def test_what_a_fis_file_cannot_hold_is_kept_too(system, tmp_path):
-    systems.quietly(Shelf(tmp_path, Session(State().begun("open", system, (), "a"))).keep)
-    shelf = Shelf(tmp_path, Session())
-    assert systems.quietly(shelf.restored, State(), *shelf.earlier()).system == system
+    systems.quietly(Autosave(tmp_path, Session(State().begun("open", system, (), "a"))).keep)
+    autosave = Autosave(tmp_path, Session())
+    assert systems.quietly(autosave.restored, State(), *autosave.earlier()).system == system
 
 
 def test_the_systems_of_a_mat_file_are_listed():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fistool
-from fistool.designer import choices, examples
+from fistool.designer import edits, examples
 from fistool.designer.web import charts
-from fistool.designer.web.svg import as_svg
+from fistool.designer.web.charts import as_svg
 from fistool.plot.network import network
 from fistool.plot.rule_view import RuleView
 from fistool.plot.views import sweep
@@ -14,7 +14,7 @@ from tests.codegen.samples import foreign_features
 from tests.systems import quietly
 
 json = pytest.importorskip("nicegui.json")
-term_plot = pytest.importorskip("fistool.designer.web.term_plot")
+term_plot = pytest.importorskip("fistool.designer.web.variables_tab")
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_every_picture_can_be_sent_to_the_page(fis):
         view = sweep(fis, swept, len(fis.outputs), points=5)
         assert np.isfinite(view.extremes).all()
         assert json.loads(json.dumps(charts.output(view, from_above)))["data"]
-    assert fis.defuzz_method in choices.methods(fis)["defuzz_method"][1]
+    assert fis.defuzz_method in edits.methods(fis)["defuzz_method"][1]
 
 
 def test_a_compound_condition_is_drawn_with_each_of_its_terms(tipper):

@@ -58,12 +58,12 @@ def test_a_pickled_estimator_answers_as_it_did(name, answer):
 
 
 def test_the_unsaved_work_of_the_designer_comes_back_whole(tmp_path):
+    from fistool.designer.autosave import Autosave
     from fistool.designer.session import Session
-    from fistool.designer.shelf import Shelf
     from fistool.designer.state import State
 
-    shelf = Shelf(shutil.copytree(FOLDER / "unsaved", tmp_path / "unsaved"), Session())
-    states = {state.system.name: state for state in (shelf.restored(State(), saved) for saved in shelf.earlier())}
+    autosave = Autosave(shutil.copytree(FOLDER / "unsaved", tmp_path / "unsaved"), Session())
+    states = {state.system.name: state for state in (autosave.restored(State(), saved) for saved in autosave.earlier())}
     assert states["compound"].system == unpickled("systems")["compound"]
     assert len(states["mine"].system.rules) == 4
     assert states["mine"].drafts[0].text == "if food is odd then tip is cheap"

@@ -1,12 +1,35 @@
 """Plotly figures, as plain data, of what fistool.plot.views computes."""
 
-from collections.abc import Sequence
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from html import escape
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fistool.plot.views import BLUE, GREY, INK, ORANGE, Comparison, Curve, Sweep, colour, shortened, spans_decades
+from fistool.engine.explanation import Explanation
+from fistool.errors import listing
+from fistool.model import System
+from fistool.plot.views import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Comparison,
+    Curve,
+    Drawing,
+    Label,
+    Pen,
+    Placed,
+    Sweep,
+    colour,
+    shortened,
+    spans_decades,
+    value_text,
+)
 from fistool.training.result import Epoch
 
 Chart = dict[str, Any]
@@ -159,3 +182,74 @@ def output(view: Sweep, from_above: bool) -> Chart:
     camera = {"eye": {"x": 2 * np.cos(turn), "y": 2 * np.sin(turn), "z": 1}, "center": {"x": 0, "y": 0, "z": -0.2}}
     scene = axes | {"camera": camera, "aspectmode": "manual", "aspectratio": {"x": 1.1, "y": 1.1, "z": 0.8}}
     return _chart(traces, scene=scene, uirevision="kept", margin={"l": 0, "r": 0, "t": 0, "b": 0})
+
+
+# A Drawing as SVG, with one path for each pen: the browser redraws that faster than an element for each shape.
+
+
+_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+
+
+@lru_cache(maxsize=4096)
+def _steps(points: bytes) -> str:
+    """A path in relative steps, which serves wherever the shape is placed."""
+    steps = np.diff(np.frombuffer(points).reshape(-1, 2).round(2), axis=0, prepend=0).round(2)
+    return "m" + " ".join(f"{value:g}" for value in steps.ravel().tolist())
+
+
+def _path(pen: Pen, shapes: list[Placed]) -> str:
+    data = "".join(f"M{x:.1f} {y:.1f}{_steps(points.tobytes())}" for points, x, y in shapes)
+    paint = f'fill="none" stroke="{pen.colour}" stroke-width="{pen.width}"' if pen.width else f'fill="{pen.colour}"'
+    dashes = ' stroke-dasharray="4 3"' * pen.dashed
+    return f'<path d="{data}" {paint} {"stroke" if pen.width else "fill"}-opacity="{pen.opacity:.2f}"{dashes}/>'
+
+
+@lru_cache(maxsize=4096)
+def _svg_text(label: Label) -> str:
+    size, bold = 1.1 * label.size, ' font-weight="bold"' * label.bold  # the page's font is narrower than Matplotlib's
+    return (
+        f'<text x="{label.x:.1f}" y="{label.y + 0.35 * size:.1f}" font-size="{size:.1f}" fill="{label.colour}"'
+        f' text-anchor="{_ANCHORS[label.align]}"{bold}>{escape(label.text)}</text>'
+    )
+
+
+def _svg(parts: list[str], width: float, top: float, bottom: float) -> str:
+    across, down = f"{width:.0f}", f"{bottom - top:.0f}"
+    size = f"--width: {across}px; --height: {down}px; --ratio: {across} / {down}"
+    view = f'viewBox="0 {top} {across} {down}" preserveAspectRatio="xMidYMin"'
+    return f'<div class="drawing" style="{size}"><svg {view}>{"".join(parts)}</svg></div>'
+
+
+def as_strips(drawing: Drawing, cuts: Sequence[float]) -> list[str]:
+    """The drawing cut across at these heights. Each shape or label goes into the strip in which it is placed."""
+    strips: list[list[str]] = [[] for _ in range(len(cuts) + 1)]
+    for pen, shapes in drawing.shapes.items():
+        by_strip = defaultdict(list)
+        for shape in shapes:
+            by_strip[bisect(cuts, shape.y)].append(shape)
+        for at, own in by_strip.items():
+            strips[at].append(_path(pen, own))
+    for label in drawing.labels:
+        strips[bisect(cuts, label.y)].append(_svg_text(label))
+    edges = pairwise([0, *cuts, drawing.height])
+    return [_svg(parts, drawing.width, *ends) for parts, ends in zip(strips, edges, strict=True)]
+
+
+def as_svg(drawing: Drawing) -> str:
+    return as_strips(drawing, [])[0]
+
+
+# A system's answers as the page shows them.
+
+
+def answer_texts(system: System, values: Iterable[float]) -> list[str]:
+    """Each output's number, or the name of its class."""
+    return [value_text(variable, value, 6) for variable, value in zip(system.outputs, values, strict=True)]
+
+
+def idle_note(explanations: Iterable[Explanation]) -> str:
+    """Which outputs no rule gives a value, if any."""
+    idle = [own for each in explanations for at, own in enumerate(each.fis.outputs) if not each.shares[:, at].any()]
+    fallback = "the middle of its range" if all(each.default is None for each in idle) else "its default"
+    names = listing((each.name for each in idle), 4)
+    return f"No rule gives {names} a value here, so it is {fallback}." if idle else ""

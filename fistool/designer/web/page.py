@@ -1,35 +1,34 @@
-"""The frame around the tabs: the menus, undo, and keeping up with the session."""
+"""The page around the tabs: the menus, undo, the notices and the findings.
 
+To add a tab, write a subclass of `Tab` and give it a row in `TABS`.
+"""
+
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
 
 from nicegui import events, ui
 
-from fistool.designer.hearing import unheard
-from fistool.designer.session import Change, Job, Session, Work
-from fistool.designer.shelf import Shelf
+import fistool
+from fistool.designer.autosave import Autosave
+from fistool.designer.data import Upload
+from fistool.designer.session import Change, Job, Notice, Session, Work, ignoring_warnings
 from fistool.designer.state import State
-from fistool.designer.uploads import Upload
-from fistool.designer.web.download_menu import DownloadMenu
-from fistool.designer.web.frame import Tab, Then
-from fistool.designer.web.messages import Findings, Notices
-from fistool.designer.web.opening import Opener
-from fistool.designer.web.tabs.data import DataTab
-from fistool.designer.web.tabs.inference import InferenceTab
-from fistool.designer.web.tabs.rules import RulesTab
-from fistool.designer.web.tabs.script import ScriptTab
-from fistool.designer.web.tabs.start import StartTab, empty_systems, example_list
-from fistool.designer.web.tabs.structure import StructureTab
-from fistool.designer.web.tabs.surface import SurfaceTab
-from fistool.designer.web.tabs.train import TrainTab
-from fistool.designer.web.tabs.variables import VariablesTab
-from fistool.designer.web.widgets import AT_ONCE, Form, Live, box, button, icon_button, menu, select
-from fistool.errors import FistoolError
-from fistool.model import Tree
+from fistool.designer.web import PageFrame, Tab, Then
+from fistool.designer.web.data_tabs import DataTab, StartTab, StructureTab, empty_systems, example_list
+from fistool.designer.web.dialogs import DownloadMenu, Opener
+from fistool.designer.web.output_tabs import InferenceTab, ScriptTab, SurfaceTab
+from fistool.designer.web.rules_tab import RulesTab
+from fistool.designer.web.train_tab import TrainTab
+from fistool.designer.web.variables_tab import VariablesTab
+from fistool.designer.web.widgets import AT_ONCE, Form, Live, box, button, hint, icon_button, menu, select
+from fistool.errors import FistoolError, excerpt
+from fistool.model import System, Tree
 from fistool.plot.views import BLUE, RED
 
-_TABS: dict[str, type[Tab]] = {
+#: The tabs by their titles, in the order in which the page shows them.
+TABS: dict[str, type[Tab]] = {
     "Start": StartTab,
     "Data": DataTab,
     "Structure": StructureTab,
@@ -41,14 +40,96 @@ _TABS: dict[str, type[Tab]] = {
     "Script": ScriptTab,
 }
 
+_MOST_FINDINGS = 100
+_SMALL = "dense flat"
+
+
+class Notices:
+    def __init__(self, page: PageFrame) -> None:
+        self._page, self._area = page, box("notices")
+        self._drawn: object = None
+
+    def refresh(self) -> None:
+        session, tab = self._page.session, self._page.form["tab"]
+        notices, state = session.notices, session.state
+        # The rule editor says so itself, where a banner would come and go under the user's typing.
+        own = min(self._page.form.get("member", 0), len(state.system.systems) - 1) if state.system else None
+        drafts = {at: note for at, note in state.draft_notes().items() if tab != "Rules" or at != own}
+        if self._drawn == (shown := (notices, drafts, tab)):
+            return
+        self._drawn = shown
+        with self._area.clear():
+            for member, note in drafts.items():
+                with box("line notice warning draft").props("role=alert"):
+                    ui.label(f"{note}, so the system still has the rules from before.").classes("grow")
+                    button("Show them", partial(self._show_draft, member)).props(_SMALL)
+                    discard = partial(State.without_draft, member=member)
+                    button("Discard", partial(self._page.act, discard)).props(_SMALL)
+            for notice in notices:
+                self._draw(notice, tab)
+
+    def _show_draft(self, member: int) -> None:
+        self._page.form["member"] = member
+        self._page.show("Rules")
+
+    def _draw(self, notice: Notice, tab: str) -> None:
+        page = self._page
+        with box(f"line notice {notice.kind}").props("role=alert"):
+            ui.label(notice.text).classes("grow")
+            if notice.upload:
+                button("How to read it…", partial(page.ask_settings, notice.upload)).props(_SMALL)
+            elif notice.tab and notice.tab != tab:
+                button(f"Go to {notice.tab}", partial(page.show, notice.tab)).props(_SMALL)
+            if notice.kind == "change":
+                button("Undo that", partial(page.do, page.session.undo)).props(_SMALL)
+            icon_button("close", "Dismiss", partial(page.session.dismiss, notice))
+
+
+class Findings:
+    """What `check` finds, in a drawer below the tab."""
+
+    def __init__(self, page: PageFrame, verdict: ui.button) -> None:
+        self._page, self._verdict, self._drawer = page, verdict.on_click(self._toggle), box("findings card")
+        self._verdict.visible = self._drawer.visible = False
+        self._seen: System | None = None
+        self._checked: System | None = None
+        ui.timer(0.3, self._check)
+
+    def _toggle(self) -> None:
+        self._drawer.visible = self._page.form["findings"] = not self._drawer.visible
+
+    async def _check(self) -> None:
+        system = self._page.session.state.system
+        has_settled, self._seen = system is self._seen, system  # a check would slow a drag down
+        if system is self._checked or not has_settled:
+            return
+        self._checked = system
+        findings = await asyncio.to_thread(system.derived, fistool.check) if system else []
+        if self._drawer.is_deleted:
+            return
+        serious = any(finding.severity in ("error", "warning") for finding in findings)
+        self._verdict.visible, self._drawer.visible = bool(system), bool(system and self._page.form.get("findings"))
+        self._verdict.text = f"Findings: {len(findings):,}" if findings else "No findings"
+        self._verdict.props("icon=warning_amber color=deep-orange-9" if serious else "icon=check color=green-8")
+        with self._drawer.clear():
+            for finding in findings[:_MOST_FINDINGS]:
+                with box(f"line notice {finding.severity}"):
+                    hint(f"{finding.severity}: {finding.kind}").classes("kind")
+                    member = "" if finding.member is None else f"In {excerpt(finding.member)}: "
+                    ui.label(member + finding.message).classes("grow")
+            if not findings:
+                hint("No gaps, dead rules or conflicts were found.")
+            elif len(findings) > _MOST_FINDINGS:
+                hint(f"These are the first {_MOST_FINDINGS}.")
+
 
 def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 class Page:
-    def __init__(self, session: Session, shelf: Shelf) -> None:
-        self.session, self.shelf, self.form = session, shelf, Form(session.form)
+    def __init__(self, session: Session, autosave: Autosave) -> None:
+        self.session, self.autosave, self.form = session, autosave, Form(session.form)
         self._tab: Tab | None = None
         self._drawn: State | None = None
         #: The job that the page last saw running, and what this page does when its own job is over.
@@ -56,7 +137,7 @@ class Page:
         self._after_job: Then = None
         if self.form.get("tab") is None:
             self.form["tab"] = "Inference" if session.state.system else "Start"
-            if session.state.system and shelf.earlier():
+            if session.state.system and autosave.earlier():
                 session.tell("note", "An earlier run left work that was not downloaded.", tab="Start")
         ui.add_css(_asset("style.css"))
         ui.add_body_html(f"<script>{_asset('page.js')}</script>")
@@ -90,7 +171,7 @@ class Page:
         with box("line tabs"):
             self._tabs = ui.tabs(value=self.form["tab"], on_change=self._switched).props("no-caps dense align=left")
             with self._tabs:
-                for name in _TABS:
+                for name in TABS:
                     ui.tab(name)
             self._members = box("members")
             ui.space()
@@ -183,13 +264,13 @@ class Page:
     def _draw_tab(self, state: State) -> None:
         self._tabs.value = name = self.form["tab"]
         self._content.props.update({"role": "tabpanel", "aria-label": name})
-        self._tab = (StartTab if _TABS[name].needs_system and state.system is None else _TABS[name])(self)
+        self._tab = (StartTab if TABS[name].needs_system and state.system is None else TABS[name])(self)
         with self._members.clear():
             if isinstance(state.system, Tree) and self._tab.shows_member:
                 names = dict(enumerate(each.name for each in state.system.systems))
                 select("Member", names, self._tab.member, self._choose_member)
         # A tab shows its own warnings, in their place.
-        with self._content.clear(), self.session.reporting(), unheard():
+        with self._content.clear(), self.session.reporting(), ignoring_warnings():
             try:
                 self._tab.build()
             except FistoolError as error:

@@ -1,5 +1,7 @@
 """Serving a session on a socket."""
 
+import re
+import secrets
 import socket
 import sys
 import threading
@@ -8,12 +10,93 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 from nicegui import app, ui
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
-from fistool.designer.hearing import routing_warnings
-from fistool.designer.session import Session
-from fistool.designer.shelf import Shelf
-from fistool.designer.web.guard import Tokens, guarded
+from fistool.designer.autosave import Autosave
+from fistool.designer.session import Session, routing_warnings
 from fistool.designer.web.page import Page
+from fistool.limits import MAX_UPLOAD_BYTES
+
+# Who may talk to the designer: a browser on this machine that has the token, from the designer's own page.
+
+
+_FORM_BYTES = 2**16  # what a browser wraps around a file
+
+# Any port, so that an SSH tunnel works. A page that rebinds its own name to 127.0.0.1 still sends that name.
+_is_loopback = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE).fullmatch
+
+# NiceGUI needs inline scripts and eval. This still keeps the page off the network and out of other pages' frames.
+_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'; form-action 'none'"
+
+
+def _refusal(headers: Headers) -> tuple[int, str] | None:
+    host, length = headers.get("host", ""), headers.get("content-length", "0")
+    if not _is_loopback(host):
+        return 403, "The designer answers only as localhost or 127.0.0.1."
+    is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    is_link = headers.get("sec-fetch-dest") == "document"
+    if headers.get("origin", f"http://{host}") != f"http://{host}" or (is_foreign and not is_link):
+        return 403, "The designer answers only its own page."
+    if "transfer-encoding" in headers or not length.isdecimal():
+        return 411, "A request must state its length."
+    if int(length) > MAX_UPLOAD_BYTES + _FORM_BYTES:
+        return 413, f"The limit for a file is {MAX_UPLOAD_BYTES // 2**20} MB."
+    return None
+
+
+class Tokens:
+    """Any account on the machine can reach the port, and only the one that started the designer has these."""
+
+    def __init__(self) -> None:
+        self.lasting = secrets.token_hex(24)
+        self._single: list[str] = []
+
+    def for_one_visit(self) -> str:
+        """For the command that starts a browser, whose arguments other accounts can see."""
+        self._single.append(token := secrets.token_hex(24))
+        return token
+
+    def admits(self, given: str) -> bool:
+        known = (
+            each for each in (self.lasting, *self._single) if secrets.compare_digest(each.encode(), given.encode())
+        )
+        if (found := next(known, None)) in self._single:
+            self._single.remove(found)
+        return found is not None
+
+
+def guarded(app: ASGIApp, tokens: Tokens) -> ASGIApp:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await app(scope, receive, send)
+        request = HTTPConnection(scope)
+        cookie = f"fistool-{scope['server'][1]}"  # a browser shares its cookies among the ports of a host
+        refusal = _refusal(request.headers)
+        is_new = not refusal and tokens.admits(request.query_params.get("token", ""))
+        if not (refusal or is_new or tokens.admits(request.cookies.get(cookie, ""))):
+            refusal = 403, "Open the address that `fistool designer` printed, with its token."
+
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update({"content-security-policy": _POLICY, "referrer-policy": "same-origin"})
+                if is_new:
+                    headers.append("set-cookie", f"{cookie}={tokens.lasting}; HttpOnly; Path=/; SameSite=Strict")
+            await send(message)
+
+        if refusal:
+            status, reason = refusal
+            answer = PlainTextResponse(reason, status) if scope["type"] == "http" else WebSocketClose()
+            await answer(scope, receive, send)
+        else:
+            await app(scope, receive, send_with_policy)
+
+    return serve
+
 
 #: Seconds between two looks for unsaved work, and that Ctrl-C waits for a training to give its best system.
 _KEEP_EVERY, _LAST_EPOCH = 1, 20
@@ -25,23 +108,23 @@ _ICON = (
 
 def serve(session: Session, listening: socket.socket, tokens: Tokens, folder: Path) -> None:
     """Runs until Ctrl-C. Unsaved work is kept in the folder."""
-    shelf, closing = Shelf(folder, session), threading.Event()
+    autosave, closing = Autosave(folder, session), threading.Event()
 
     @ui.page("/", response_timeout=60)
     def index() -> None:
-        Page(session, shelf)
+        Page(session, autosave)
 
     def keep() -> None:
         while not closing.wait(_KEEP_EVERY):
-            shelf.keep()
+            autosave.keep()
 
     def close() -> None:
         closing.set()
-        shelf.keep()
+        autosave.keep()
         if (job := session.job) and job.can_stop:
             session.stop()
             job.done.wait(_LAST_EPOCH)
-        if not shelf.keep():
+        if not autosave.keep():
             print(f"Some work was not downloaded, and could not be kept in {folder}.", file=sys.stderr)
         elif session.is_unsaved(session.state):
             print("Some work was not downloaded. The next `fistool designer` offers it.", file=sys.stderr)

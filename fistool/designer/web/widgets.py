@@ -1,6 +1,8 @@
 """The controls that the tabs and dialogs share."""
 
 import asyncio
+import math
+import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,10 +10,59 @@ from typing import Any
 from nicegui import background_tasks, ui
 
 from fistool.data.columns import distinct
-from fistool.designer.typed import number, numbers
+from fistool.designer.session import worded
 from fistool.designer.web.charts import Chart
-from fistool.designer.wording import worded
-from fistool.errors import FistoolError
+from fistool.errors import FistoolError, counted, excerpt
+from fistool.model import System
+from fistool.model.categories import categories
+from fistool.plot.views import span
+
+# Numbers as people type them into a field.
+
+
+_may_be_thousands = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
+
+
+def _number(word: str, has_decimal_comma: bool) -> float:
+    if _may_be_thousands(word):
+        whole, decimal = word.replace(",", ""), word.replace(",", ".")
+        raise FistoolError(f"{word} can be read in two ways: write {whole} or {decimal}")
+    try:
+        value = float(word.replace(",", ".") if has_decimal_comma else word)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        advice = ": write a decimal as 7.5, and put spaces between numbers" if "," in word else ""
+        raise FistoolError(f"expected a number, found {excerpt(word)}{advice}")
+    return value
+
+
+def numbers(text: str, count: int | None = None) -> list[float]:
+    """Read 1 2 3, [1 2 3] or 1, 2, 3. The `count` that is expected tells the range 0,100 from the decimal 2,5."""
+    words = re.sub(r";|,\s|,$", " ", text.strip().strip("[]()").replace("−", "-")).split()
+    if len(words) == 1 and count and words[0].count(",") + 1 == count:
+        words = words[0].split(",")
+    return [_number(word, has_decimal_comma=len(words) == count) for word in words]
+
+
+def number(text: str) -> float:
+    values = numbers(text, 1)
+    if len(values) != 1:
+        raise FistoolError(f"expected one number, found {counted(len(values), 'number') if values else 'none'}")
+    return values[0]
+
+
+def shown(values: Sequence[float]) -> str:
+    return "  ".join(f"{value:.7g}" for value in values)
+
+
+def retyped(text: str, values: Sequence[float]) -> list[float]:
+    """The numbers that were typed over these values. One that was left as shown keeps its hidden digits."""
+    typed = numbers(text, len(values))
+    if len(typed) != len(values):
+        return typed
+    return [old if new == float(shown([old])) else new for new, old in zip(typed, values, strict=True)]
+
 
 FIELD = "outlined dense hide-bottom-space no-error-icon"
 #: For what opens and closes: without fading.
@@ -211,3 +262,59 @@ class Form:
     def options(self, *keys: str) -> dict[str, Any]:
         """The entries that are filled in, as keywords: "hybrid.epochs" gives epochs=."""
         return {key.rpartition(".")[2]: value for key in keys if (value := self.entered(key)) is not None}
+
+
+# The values at which a page looks at the system, and the controls that set them.
+
+
+class _InputControl(ui.element, component="input_control.js"):
+    pass
+
+
+def _input_key(system: System, position: int) -> str:
+    """Where the form keeps an input's value. It goes by name and range, so it survives a change of the order."""
+    variable = system.inputs[position]
+    return f"input {variable.name} {variable.range} {system.input_names[:position].count(variable.name)}"
+
+
+def input_value(form: Form, system: System, position: int) -> float:
+    variable = system.inputs[position]
+    return form.get(_input_key(system, position), variable.range[0] if categories(variable) else variable.midpoint)
+
+
+def input_row(form: Form, system: System) -> list[float]:
+    return [input_value(form, system, position) for position in range(len(system.inputs))]
+
+
+def input_control(form: Form, system: System, position: int, then: Callable[[], object]) -> None:
+    """A field with a slider, or a list for an input of categories."""
+    variable, start = system.inputs[position], input_value(form, system, position)
+
+    def store(new: float) -> None:
+        if new != input_value(form, system, position):
+            form[_input_key(system, position)] = new
+            then()
+
+    if codes := categories(variable):
+        select(variable.name, {code: name for name, code in codes.items()}, start, store)
+        return
+
+    def reading(text: str) -> tuple[float, str]:
+        """Store the number in the text, and give the slider's place and the note under it."""
+        new = old = input_value(form, system, position)
+        try:
+            store(new := old if text == shown([old]) else number(text))
+            is_outside = not variable.range[0] <= new <= variable.range[1]
+            note = f"{shown([new])} is outside the range, {shown([low])} to {shown([high])}" * is_outside
+        except FistoolError as error:
+            note = f"{error}; it is still {shown([old])}"
+        return min(max(new, low), high), note
+
+    low, high = span(variable)
+    place, note = reading(text := shown([start]))
+    made = _InputControl()
+    made.on("entered", lambda event: made.run_method("mark", event.args, *reading(event.args)), throttle=0.02)
+    made.props.update(
+        name=variable.name, low=low, high=high, step=10.0 ** (math.floor(math.log10(high - low) - 0.3) - 2)
+    )
+    made.props["first"] = {"text": text, "value": place, "note": note}

@@ -15,12 +15,10 @@ from typing import Any, NamedTuple
 
 import fistool
 from fistool.data.columns import Names
-from fistool.designer.code import Step
-from fistool.designer.data import Data
-from fistool.designer.hearing import unheard
-from fistool.designer.session import Session
+from fistool.designer.code import CodeStep
+from fistool.designer.data import Data, Upload
+from fistool.designer.session import Session, ignoring_warnings
 from fistool.designer.state import State
-from fistool.designer.uploads import Upload
 from fistool.errors import FistoolError, warn
 from fistool.formats.text_files import replacing
 from fistool.workflow import Columns
@@ -59,7 +57,7 @@ def _data(role: str, record: dict[str, Any], folder: Path) -> Data:
     return replace(data, choice=choice, paired=paired, chosen_for=names, drop_missing=record["drop_missing"])
 
 
-class Shelf:
+class Autosave:
     def __init__(self, folder: Path, session: Session) -> None:
         self._folder, self._session = folder, session
         #: By piece of work: the state that was last looked at, and the system that had then been downloaded.
@@ -83,7 +81,7 @@ class Shelf:
     def keep(self) -> bool:
         """Bring the folder up to date, and say whether that worked. A system that another has replaced is kept too."""
         session, trouble = self._session, ""
-        with self._lock, unheard():
+        with self._lock, ignoring_warnings():
             for state in {each.work: each for each in [*session.past, session.state] if each.work}.values():
                 try:
                     self._update(state)
@@ -130,7 +128,7 @@ class Shelf:
         """The work moves into this run, so that it is offered only once."""
         try:
             record = json.loads((saved.folder / _RECORD).read_bytes())
-            system, steps = fistool.loads(record["system"]), tuple(Step(*each) for each in record["steps"])
+            system, steps = fistool.loads(record["system"]), tuple(CodeStep(*each) for each in record["steps"])
             state = state.begun("restore", system, steps, record["stem"], training=None, checking=None)
             for member, text in record["drafts"].items():
                 state = state.typed(int(member), text)

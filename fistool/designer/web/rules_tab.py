@@ -7,9 +7,11 @@ from typing import Any
 from nicegui import events, ui
 from nicegui.elements import codemirror  # noqa: F401 (it serves the library that the editor imports)
 
-from fistool.designer import drafts, geometry, rule_table
+from fistool.designer import geometry
+from fistool.designer import rules as rule_table
+from fistool.designer.rules import unread
 from fistool.designer.state import State
-from fistool.designer.web.frame import Tab
+from fistool.designer.web import Tab
 from fistool.designer.web.widgets import box, button, by_number, card, hint, problem, select
 from fistool.errors import counted
 from fistool.model import FIS, Rule, Variable
@@ -20,11 +22,11 @@ _MOST_MARKS = 100
 _QUICK_LINES = 1500
 
 
-class _Editor(ui.element, component="../rule_editor.js"):
+class _Editor(ui.element, component="rule_editor.js"):
     pass
 
 
-class _Grid(ui.element, component="../rule_grid.js"):
+class _Grid(ui.element, component="rule_grid.js"):
     pass
 
 
@@ -96,7 +98,7 @@ class RulesTab(Tab):
         if not event.args["last"]:
             return
         text, member, self._pieces = "".join(self._pieces), self.member, []
-        if drafts.unread(self.fis, text) > _QUICK_LINES:
+        if unread(self.fis, text) > _QUICK_LINES:
             return self.page.start("Reading the rules", lambda state, _: state.typed(member, text))
         with self.session.reporting():
             self.session.apply(lambda state: state.typed(member, text), gesture=(self, event.args["line"]))

@@ -9,13 +9,11 @@ from nicegui import ui
 
 import fistool
 from fistool.data.categories import output_classes
-from fistool.designer import modelling
-from fistool.designer.hearing import hearing
+from fistool.designer import state as modelling
+from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State
-from fistool.designer.web import charts
-from fistool.designer.web.frame import Tab
+from fistool.designer.web import Tab, charts
 from fistool.designer.web.widgets import Latest, box, button, by_number, card, chart, hint
-from fistool.designer.wording import worded
 from fistool.errors import FistoolError, counted
 from fistool.model import System
 from fistool.plot.views import brief, comparison, is_consequent, span, term_curves
@@ -209,7 +207,7 @@ class TrainTab(Tab):
         """`prepare` does the sums, off the event loop, and gives what draws them."""
         notes: list[object] = []
         try:
-            with hearing(notes.append):
+            with capturing_warnings(notes.append):
                 draw = await asyncio.to_thread(prepare)
         except FistoolError as error:
             draw = partial(self.complain, error)

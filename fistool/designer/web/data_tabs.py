@@ -1,0 +1,333 @@
+"""The Structure tab: make a system from data, convert it, and see its network or its wiring."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from nicegui import ui
+
+from fistool.data.columns import distinct
+from fistool.designer import examples
+from fistool.designer.autosave import Saved
+from fistool.designer.data import Data, Upload
+from fistool.designer.session import capturing_warnings, worded
+from fistool.designer.state import State, columns_for, grid_size, make, replaced_name
+from fistool.designer.web import PageFrame, Tab
+from fistool.designer.web.charts import as_svg
+from fistool.designer.web.widgets import box, button, card, hint, icon_button, name_label, select
+from fistool.errors import FistoolError, counted, excerpt, listing
+from fistool.formats.files import FORMATS
+from fistool.learning.fitting import DEFAULT_MAX_RULES
+from fistool.learning.generation import GRID_SHAPES, OPTIONS
+from fistool.limits import MAX_RULES
+from fistool.model import System, Tree
+from fistool.plot.network import network, wiring
+from fistool.workflow import Columns
+
+# The Start tab: the ways in, and the work that earlier runs left.
+
+
+def empty_systems(page: PageFrame) -> None:
+    for kind in ("mamdani", "sugeno"):
+        begin = partial(page.act, partial(State.new, kind=kind), "Variables")
+        ui.item(f"Empty {kind.capitalize()} system", on_click=begin)
+
+
+def example_list(page: PageFrame) -> None:
+    for name, title in examples.TITLES.items():
+        tab = "Data" if name in examples.TABLES else "Inference"
+        ui.item(title, on_click=partial(page.act, partial(State.example, name=name), tab))
+
+
+class StartTab(Tab):
+    needs_system = False
+
+    def build(self) -> None:
+        with box("welcome scrolls"):
+            if earlier := self.page.autosave.earlier():
+                with card("Work that was not downloaded", "earlier"), box("scrolls"):
+                    for saved in earlier:
+                        self._offer(saved)
+            with card("Open a model"):
+                hint(f"A {', '.join(FORMATS)} or MAT-file.")
+                self.page.pick_file("model", button("Open a file", icon="folder_open", main=True))
+            with card("Start from data"):
+                hint("A table in CSV, text, Excel or a MAT-file. fistool makes a system that fits it.")
+                self.page.pick_file("training", button("Upload a table", icon="upload", main=True))
+            with card("Build by hand"):
+                hint("Two inputs and an output, for you to shape and to write rules for.")
+                with ui.list().props("dense"):
+                    empty_systems(self.page)
+            with card("Try an example"), ui.list().props("dense"):
+                example_list(self.page)
+
+    def _offer(self, saved: Saved) -> None:
+        def restore() -> None:
+            def afterwards() -> None:
+                if self.session.state.action == "restore":
+                    self.form["tab"] = "Inference"
+
+            self.page.start("Reading", lambda state, _: self.page.autosave.restored(state, saved), then=afterwards)
+
+        async def discard() -> None:
+            if await self.page.asks(f"Delete this work for good? {saved.summary}", "Delete it"):
+                self.page.autosave.discard(saved.folder)
+                self.page.show()
+
+        with box("line"):
+            hint(f"{saved.time:%Y-%m-%d %H:%M}")
+            name_label(saved.summary)
+            button("Restore", restore).props("dense flat")
+            button("Delete", discard).props("dense flat color=grey-7")
+
+
+# The Data tab: training and checking tables, and their columns.
+
+
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
+_PURPOSES = {
+    "training": "The rows to learn from: CSV, text, Excel or a MAT-file. For an example, see New.",
+    "checking": "Optional. These rows take no part in training: they choose which epoch's system is kept.",
+}
+
+
+class DataTab(Tab):
+    needs_system = False
+
+    def build(self) -> None:
+        self._tables: list[_TableCard] = []
+        for role, purpose in _PURPOSES.items():
+            data = getattr(self.session.state, role)
+            with card(f"{role.capitalize()} data", f"fill {role}" + " has-table" * bool(data)) as heading:
+                if data:
+                    self._tables.append(_TableCard(self, role, data, heading))
+                    continue
+                with box("vacant"):
+                    ui.icon("table_chart", size="48px")
+                    hint(purpose)
+                    self.page.pick_file(role, button(f"Upload {role} data", icon="upload", main=role == "training"))
+
+    def choose(self, role: str, columns: Columns) -> None:
+        """The lists stay as they are, since one is open, and the next click may be on its way."""
+        with self.session.reporting():
+            self.session.apply(lambda state: state.with_columns(role, columns), gesture=(self, role))
+        self.page.refresh(tab_is_current=True)
+        for table in self._tables:
+            table.update()
+
+
+class _TableCard:
+    def __init__(self, tab: DataTab, role: str, data: Data, heading: ui.element) -> None:
+        self._tab, self._role, self._columns, page = tab, role, Columns((), ()), tab.page
+        with heading:
+            hint(f"{data.name}, {counted(len(data.table), 'row')}").classes("grow")
+            if isinstance(data.origin, Upload):
+                icon_button("tune", "How to read it", partial(page.ask_settings, data.origin))
+            page.pick_file(role, icon_button("upload", f"Upload other {role} data"))
+            icon_button("delete_outline", f"Remove {role} data", lambda: page.act(lambda s: s.with_data(role, None)))
+        self._names = distinct(data.table.names)
+        options = {at + 1: self._names[at] for at in data.table.used}
+        with box("line top"):
+            self._lists = [
+                select(label, options, [], partial(self._chosen, side), multiple=True).classes(f"columns {classes}")
+                for side, (label, classes) in enumerate([("Inputs", "grow"), ("Outputs", "third")])
+            ]
+        ui.checkbox(
+            "Leave out rows with a missing value",
+            value=data.drop_missing,
+            on_change=lambda event: page.act(partial(self._dropping, event.value)),
+        ).props("dense")
+        self._status = box("status")
+        shown = {f"c{at}": data.first_cells(at, _PREVIEW_ROWS) for at in data.table.used[:_PREVIEW_COLUMNS]}
+        rows = [
+            dict(zip(shown, cells, strict=True), row=number)
+            for number, cells in enumerate(zip(*shown.values(), strict=True))
+        ]
+        self._preview = ui.table(columns=[], rows=rows, row_key="row").props("dense flat bordered")
+        self._preview.classes("scrolls preview")
+        with box("line"):
+            hint(f"The first {_PREVIEW_ROWS} rows" * (len(data.table) > _PREVIEW_ROWS)).classes("grow")
+            if role == "training":
+                button("Next: make a system", lambda: page.show("Structure")).props("icon-right=arrow_forward")
+        self.update()
+
+    def _dropping(self, drops: bool, state: State) -> State:
+        return state.with_data(self._role, replace(state.data(self._role), drop_missing=drops))
+
+    def _chosen(self, side: int, chosen: list[int]) -> None:
+        if tuple(chosen) != self._columns[side]:
+            rest = tuple(at for at in self._columns[1 - side] if at not in chosen)  # a column has one side
+            self._tab.choose(self._role, Columns(rest, tuple(chosen)) if side else Columns(tuple(chosen), rest))
+
+    def update(self) -> None:
+        state, notes = self._tab.session.state, list[object]()
+        data = state.data(self._role)
+        self._columns = state.chosen(self._role)
+        with self._status.clear(), capturing_warnings(notes.append):
+            try:
+                self._columns = state.columns(self._role)
+                count = len(data.rows(self._columns).dataset.X)
+                left_out = f", and {len(data.table) - count:,} left out" * (count < len(data.table))
+                hint(f"{counted(count, 'row')} in use{left_out}")
+            except FistoolError as error:
+                self._tab.complain(error)
+            for note in dict.fromkeys(map(worded, notes)):
+                hint(note).classes("caution")
+        for control, chosen in zip(self._lists, self._columns, strict=True):
+            control.value = list(chosen)
+        roles = dict.fromkeys(self._columns.inputs, "is-input") | dict.fromkeys(self._columns.targets, "is-output")
+        self._preview.columns = [
+            {"name": f"c{at}", "field": f"c{at}", "label": self._names[at], "headerClasses": role}
+            | {"classes": role * (role == "is-unused")}
+            for at in data.table.used[:_PREVIEW_COLUMNS]
+            for role in [roles.get(at + 1, "is-unused")]
+        ]
+
+
+#: A grid with more rules than this is generated only after a question.
+_LARGE_GRID = 1000
+
+
+class _Field(NamedTuple):
+    option: str
+    label: str
+    note: str = ""
+    several: bool = False
+
+
+_METHODS = {
+    "fit": "Automatic",
+    "learn": "Readable rules",
+    "grid": "Grid",
+    "subtractive": "Subtractive clustering",
+    "fcm": "Fuzzy c-means",
+}
+_FIELDS = {
+    "fit": [
+        _Field("max_rules", "Most rules", "It adds rules while they predict held-out rows better, and trains them")
+    ],
+    "learn": [
+        _Field("max_rules", "Most rules", "Short rules in plain words, for numbers or for classes"),
+        _Field("max_conditions", "Most conditions in a rule"),
+        _Field("terms", "Terms per input", "Empty: as many as help"),
+    ],
+    "grid": [_Field("terms", "Terms per input", "One number for all, or one each: 5 3", several=True)],
+    "subtractive": [
+        _Field("radius", "Radius", "As a part of the range; a smaller one gives more rules", several=True),
+        _Field("squash", "Squash factor"),
+        _Field("accept", "Accept ratio"),
+        _Field("reject", "Reject ratio"),
+    ],
+    "fcm": [
+        _Field("clusters", "Clusters", "Empty: as many as subtractive clustering finds"),
+        _Field("exponent", "Exponent"),
+    ],
+}
+_DEFAULTS: dict[str, dict[str, Any]] = OPTIONS | {
+    "fit": {"max_rules": DEFAULT_MAX_RULES},
+    "learn": {"max_rules": 12, "max_conditions": 3, "terms": None},
+}
+
+
+class StructureTab(Tab):
+    needs_system = False
+
+    def build(self) -> None:
+        system = self.session.state.system
+        with box("side stack"):
+            with card("Make a system from data"):
+                self._build_generator()
+            if system:
+                self._build_conversions(system)
+        with card("Wiring" if isinstance(system, Tree) else "Structure", "fill"):
+            if system is None:
+                with box("vacant"):
+                    hint("The network appears here once there is a system.")
+                return
+            try:
+                drawing = wiring(system) if isinstance(system, Tree) else network(system, 940, 480)
+                ui.html(as_svg(drawing), sanitize=False).classes("scrolls network")
+            except FistoolError as error:
+                hint(worded(error))
+                if isinstance(system, Tree):
+                    pairs = (
+                        f"{system.label(source)} → {system.label(target)}" for source, target in system.connections
+                    )
+                    ui.label("\n".join(pairs)).classes("script scrolls")
+            if isinstance(system, Tree):
+                hint("To edit a member, choose it beside the tabs under Variables or Rules.")
+
+    def _build_conversions(self, system: System) -> None:
+        members = system.systems
+        offers = {
+            "to_sugeno": ("To Sugeno", any(each.type == "mamdani" and not each.is_type2 for each in members)),
+            "to_type2": ("To type-2", not all(each.is_type2 for each in members)),
+            "to_type1": ("To type-1", any(each.is_type2 for each in members)),
+        }
+        with card("Convert"), box("line halves"):
+            for function, (label, applies) in offers.items():
+                if applies:
+                    button(label, partial(self.page.act, partial(State.converted, function=function)))
+
+    def _build_generator(self) -> None:
+        form, state = self.form, self.session.state
+        form.choice("generator", "Method", _METHODS, self.page.show)
+        method, self._inputs = form["generator"], 0
+        for option, label, note, several in _FIELDS[method]:
+            form.entry(f"{method}.{option}", label, _DEFAULTS[method][option] or "", note, several, self._count_rules)
+        if method == "grid":
+            shapes = dict.fromkeys([_DEFAULTS[method]["shape"], *GRID_SHAPES])
+            form.choice("shape", "Shape", {name: name for name in shapes})
+        if method in OPTIONS:
+            form.choice("consequent", "Consequents", {"linear": "linear", "constant": "constant"})
+        generate, self._size = button("Generate", self._generate, "auto_awesome", main=True), hint()
+        try:
+            columns = columns_for(state, "generate" if method in OPTIONS else method)
+            inputs, targets = state.data("training").names(columns)
+        except FistoolError as error:
+            generate.disable()
+            return self.complain(error)
+        hint(f"It models {listing(targets, 4)} from {listing(inputs, 6)}.")
+        if (name := replaced_name(state)) is not None:
+            hint(f"The new system replaces {excerpt(name)}.").classes("caution")
+        if state.action == "generate":
+            hint("The new system is not trained yet.")
+            button("Next: train it", partial(self.page.show, "Train")).props("icon-right=arrow_forward")
+        self._inputs = len(inputs)
+        self._count_rules()
+
+    def _grid_size(self) -> int | None:
+        if self.form["generator"] != "grid" or not self._inputs:
+            return None
+        try:
+            return grid_size(self._inputs, self.form.entered("grid.terms") or OPTIONS["grid"]["terms"])
+        except FistoolError:  # Generate says what is wrong
+            return None
+
+    def _count_rules(self) -> None:
+        size = self._grid_size()
+        self._size.text = (
+            "" if not size else f"That makes {counted(size, 'rule') if size < 10**15 else 'too many rules'}."
+        )
+
+    async def _generate(self) -> None:
+        size, rows = self._grid_size() or 0, len(self.session.state.data("training").table)
+        if _LARGE_GRID < size <= MAX_RULES:
+            question = (
+                f"This grid has {size:,} rules, for {counted(rows, 'row')} of data. So many are slow to train and"
+                " hard to read. The method Automatic chooses a few."
+            )
+            if not await self.page.asks(question, "Generate them"):
+                return
+        self.page.do(self._start)
+
+    def _start(self) -> None:
+        method = self.form["generator"]
+        options = self.form.options(*(f"{method}.{field.option}" for field in _FIELDS[method]))
+        if method in OPTIONS:
+            options |= {"shape": self.form["shape"]} if method == "grid" else {}
+            options = {"method": method, **options, "consequent": self.form["consequent"]}
+            return self.page.start("Generating", lambda state, _: make(state, "generate", options))
+        self.session.require_idle()
+        self.page.show("Train")
+        self.page.start("Fitting", lambda state, job: make(state, method, options, job.note), can_stop=True)
