@@ -4,7 +4,6 @@ A small table holds too few rows to place rules by, but enough to choose the few
 process, blended with the linear model, is the teacher. A rule base that is fitted to its answers is a student.
 """
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -12,7 +11,6 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Kernel, WhiteKernel
 
@@ -26,7 +24,7 @@ from fistool.training.sample import Sample, standardiser, target_units
 _MOST_ROWS, _MOST_OUTPUTS, _MOST_INPUTS = 2000, 10, 40
 #: On fewer rows than this, any of them could be called a curve.
 _LEAST_ROWS = 6
-#: Up to this many rows, each fold has its own hyperparameters, which are sought from two starts.
+#: Up to this many rows, each fold has its own hyperparameters.
 _FEW_ROWS = 200
 #: The hyperparameters are chosen on no more rows than this.
 _MOST_TUNING_ROWS = 400
@@ -78,8 +76,9 @@ def _most_probable(objective: Callable, _: Array, bounds: Array, rows: int) -> t
         min((_kernel(inputs, length, noise).theta for length in (0.15, 0.4, 1.2)), key=likelihood)
         for noise in (1e-3, 0.3)
     ]
-    if rows > _FEW_ROWS:
+    if rows > _FEW_ROWS or inputs > _FEW_INPUTS:  # a second search would take long
         starts = [min(starts, key=likelihood)]
+    bounds = bounds + np.array([0.01, -0.01])  # scikit-learn warns at a bound, which clean data rightly reach
     options = {"maxfun": 35, "ftol": 0.02 / rows}
     peaks = [minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for start in starts]
     best = min(peaks, key=lambda peak: peak.fun)
@@ -98,8 +97,7 @@ class _GaussianProcess:
         if kernel is None:
             rows = min(len(y), _MOST_TUNING_ROWS)
             search = GaussianProcessRegressor(_kernel(X.shape[1], 1, 1), optimizer=partial(_most_probable, rows=rows))
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # clean data reach a bound
-                kernel = search.fit(X[:rows], y[:rows]).kernel_
+            kernel = search.fit(X[:rows], y[:rows]).kernel_
         self.kernel, self._model = kernel, GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
 
     def predict(self, columns: Array) -> Array:

@@ -13,27 +13,13 @@ from scipy.special import expit
 from sklearn.tree import DecisionTreeRegressor
 
 from fistool.engine.arrays import Indices
-from fistool.learning.assembly import (
-    Region,
-    assemble,
-    bounds,
-    coefficients_of,
-    halves,
-    region_system,
-    regions_of,
-)
+from fistool.learning.assembly import Region, assemble, bounds, coefficients_of, halves, region_system, regions_of
 from fistool.learning.generation import fuzzy_c_means
 from fistool.model import FIS, Array, Rule, Term, Variable
 from fistool.training.lm_sugeno import Marquardt
 from fistool.training.loop import run
 from fistool.training.network import Network, free_parameters
 from fistool.training.sample import Sample, spreads, standardiser, target_units
-
-# Growing a rule base from one rule, by splitting the rules that fit worst.
-#
-# A split hands a rule's region to two rules, through a falling and a rising sigmoid on one input. So a rule names only
-# the inputs that it needs, and some rule fires however far a row lies from the data.
-
 
 #: Where a rule may be cut, as shares of its rows. Tuning moves the cut, so three starts are enough.
 _QUANTILES = (0.2, 0.5, 0.8)
@@ -194,6 +180,10 @@ def bell_system(sample: Sample, rules: int, seed: int, effort: Effort = _USUAL) 
     ]
     antecedents = [[number] * len(terms) for number in range(1, rules + 1)]
     return tuned(assemble(sample, terms, antecedents), sample, effort)
+
+
+# Boosted rules add up: a linear model, and a constant for each of the best nodes of boosted trees. They suit a large
+# table with steps and fine detail, which a few smooth rules cannot follow.
 
 
 #: The rules are picked from a pool of nodes, whose cost is the cube of its size. These bound it for each rule, for each

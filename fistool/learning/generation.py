@@ -90,7 +90,7 @@ def generate(
         raise FistoolError("a Mamdani system is generated from clusters: give the method 'fcm' or 'subtractive'")
     if type == "mamdani" and consequent != "linear":
         raise FistoolError("consequent is an option for Sugeno systems, but the type is 'mamdani'")
-    given = {"terms": terms, "shape": shape, "clusters": clusters, "exponent": exponent}
+    given: dict[str, Any] = {"terms": terms, "shape": shape, "clusters": clusters, "exponent": exponent}
     given |= {"radius": radius, "squash": squash, "accept": accept, "reject": reject}
     given = {name: value for name, value in given.items() if value is not None}
     if misplaced := given.keys() - OPTIONS[method].keys():

@@ -216,15 +216,20 @@ def _steps(learners: list[_Learner], first: Step[_Found], max_rules: int) -> Gen
 # The last changes to a rule base.
 
 
+def _rewordings(search: RuleSearch, base: RuleBase, rule: int) -> Iterator[RuleBase]:
+    """The base with this rule concluding the next word down, or the next up."""
+    order = np.argsort(search.conclusions.options[:, 0]).tolist()
+    place = order.index(base.consequents[rule])
+    for word in order[max(place - 1, 0) : place] + order[place + 1 : place + 2]:
+        trial = replace(base, consequents=np.where(np.arange(len(base)) == rule, word, base.consequents))
+        if not search.is_redundant(trial, rule):
+            yield trial
+
+
 def _reworded(search: RuleSearch, base: RuleBase) -> RuleBase:
-    """The base after each rule has tried the next word up and the next down, since rounding to words costs accuracy."""
+    """The base after each rule has tried its neighbouring words, since the nearest word is not always the best."""
     for rule in range(len(base)):
-        trials = []
-        for word in base.consequents[rule] - 1, base.consequents[rule] + 1:
-            trial = replace(base, consequents=np.where(np.arange(len(base)) == rule, word, base.consequents))
-            if 0 <= word < len(search.conclusions.options) and not search.is_redundant(trial, rule):
-                trials.append(trial)
-        base = search.best(search.cheapest(trials, 1), base) or base
+        base = search.best(search.cheapest(_rewordings(search, base, rule), 1), base) or base
     return base
 
 
@@ -266,10 +271,13 @@ def _pruned(search: RuleSearch, base: RuleBase) -> RuleBase:
 
 
 def _without_redundant_rules(search: RuleSearch, base: RuleBase) -> RuleBase:
-    """The base without rules that came to conclude the same as another while they were tuned."""
+    """The base after rules that came to conclude the same as another have been dropped, or given another word."""
     while True:
-        rests = [base.without(rule) for rule in range(len(base)) if search.is_redundant(base, rule)]
-        best = search.best(search.cheapest(rest for rest in rests if _is_complete(search, rest)))
+        redundant = [rule for rule in range(len(base)) if search.is_redundant(base, rule)]
+        trials = [rest for rest in map(base.without, redundant) if _is_complete(search, rest)]
+        if isinstance(search.conclusions, LevelConclusions):
+            trials += [trial for rule in redundant for trial in _rewordings(search, base, rule)]
+        best = search.best(search.cheapest(trials))
         if best is None:
             return base
         base = best

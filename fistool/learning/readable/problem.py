@@ -110,7 +110,7 @@ class FixedTerms(NamedTuple):
 
 
 #: The terms of every input.
-Vocabulary = Sequence[LearntTerms | FixedTerms]
+Vocabulary = list[LearntTerms | FixedTerms]
 
 
 def _category_terms(variable: Variable, codes: Sequence[float], column: Array) -> FixedTerms:

@@ -43,7 +43,7 @@ _REVISIONS = 2
 _WEAK_START = 0.08
 
 
-class ForwardPass(NamedTuple):
+class RuleBaseState(NamedTuple):
     """A rule base with all that it makes of the rows."""
 
     base: RuleBase
@@ -95,7 +95,7 @@ class RuleTuner:
     def _numbers(self, base: RuleBase) -> Array:
         return np.concatenate([np.log(base.weights), base.ranks[self._moving], base.parameters])
 
-    def forward(self, base: RuleBase) -> ForwardPass:
+    def forward(self, base: RuleBase) -> RuleBaseState:
         peaks, peak_slopes = self._conditions.peaks.values(base.ranks)
         ramps = self._conditions.ramps(self._ramps, peaks)
         degrees = (self._mix @ np.concatenate([self._fixed, ramps])).reshape(*self._shape, -1)
@@ -106,9 +106,11 @@ class RuleTuner:
         penalties = np.concatenate([offsets * self._prior_scales, impurities])
         deviance, precision = self._conclusions.deviance(float(residuals.errors @ residuals.errors))
         base = replace(base, loss=deviance + float(penalties @ penalties))
-        return ForwardPass(base, peaks, peak_slopes, ramps, degrees, strengths, residuals, penalties, slopes, precision)
+        return RuleBaseState(
+            base, peaks, peak_slopes, ramps, degrees, strengths, residuals, penalties, slopes, precision
+        )
 
-    def jacobian(self, state: ForwardPass) -> Array:
+    def jacobian(self, state: RuleBaseState) -> Array:
         """(numbers, rows): the derivative of each error by each number."""
         base, ramps, degrees = state.base, state.ramps, state.degrees
         by_strength = (self._conclusions.vote_kinds(base) * base.weights[:, None]) @ state.residuals.by_vote
@@ -127,7 +129,7 @@ class RuleTuner:
         by_rank = by_peak * state.peak_slopes[self._moving, None]
         return np.concatenate([by_strength * state.strengths, by_rank, state.residuals.by_parameter])
 
-    def normal_equations(self, state: ForwardPass, jacobian: Array) -> tuple[Array, Array]:
+    def normal_equations(self, state: RuleBaseState, jacobian: Array) -> tuple[Array, Array]:
         """Half the curvature and half the gradient of the loss."""
         curvature = state.precision * (jacobian @ jacobian.T)
         gradient = state.precision * (jacobian @ state.residuals.errors)
@@ -261,21 +263,26 @@ class BeamSearch:
         found = map(CandidateRule, costs.tolist(), premises, np.minimum(weights, MAX_WEIGHT).tolist(), options.tolist())
         return sorted(compress(found, strengths @ self._conclusions.row_weights >= least_rows), key=attrgetter("cost"))
 
-    def candidates(self, option: int | None) -> list[CandidateRule]:
-        """The candidates, best first. With an `option`, they are those that conclude it, however few their rows."""
+    def candidates(self, seeds: Indices, option: int | None) -> list[CandidateRule]:
+        """The candidates, best first. With an `option`, they are those that conclude it, however few their rows.
+
+        The premises in `seeds`, less any one condition, are lengthened along with the beam.
+        """
         options = np.arange(len(self._slopes))
         least_rows = min(_LEAST_ROWS, _LEAST_SHARE * self._conclusions.effective_rows)
         if option is not None:
             options, least_rows = np.array([option]), 1e-6
         longest = self._premises.shape[1]
         found: dict[tuple[int, ...], CandidateRule] = {}
+        stems = {(*np.delete(seed, at).tolist(), 0) for seed in seeds for at in range(longest)}
         beam = {(0,) * longest}
-        for _ in range(longest):
+        for length in range(longest):
+            beam |= {stem for stem in stems if np.count_nonzero(stem) == length}
+            if not beam:
+                break
             longer = self._scored(*self._shortlist(np.array(sorted(beam)), options), least_rows)
             found |= {tuple(each.premise.tolist()): each for each in reversed(longer)}
             beam = {tuple(each.premise.tolist()) for each in longer[:_BEAM_WIDTH]}
-            if not beam:
-                break
         return sorted(found.values(), key=attrgetter("cost"))
 
 
@@ -361,39 +368,50 @@ class RuleSearch:
                 if not self.is_redundant(trial, len(rest)):
                     yield trial
 
-    def _additions(self, base: RuleBase, banned: Indices | None = None) -> Iterator[RuleBase]:
+    def _additions(self, base: RuleBase, seeds: Indices, banned: Indices | None = None) -> Iterator[RuleBase]:
         """The base with one more rule, the most promising first. A class that has no rule yet comes first."""
         option = None
         if isinstance(self.conclusions, ClassConclusions) and self.missing_classes(base):
             sizes = np.bincount(self.conclusions.classes, self.conclusions.row_weights)
             sizes[base.consequents] = -1
             option = int(sizes.argmax())
-        for each in BeamSearch(self.conditions, self.conclusions, base, self.penalty).candidates(option):
+        for each in BeamSearch(self.conditions, self.conclusions, base, self.penalty).candidates(seeds, option):
             if banned is None or (each.premise != banned).any():
                 trial = self.conclusions.adding(base, each.premise, each.weight, each.option)
                 if not self.is_redundant(trial, len(base)):
                     yield trial
 
+    def _shortenings(self, rest: RuleBase, premise: Indices, weight: float, consequent: int) -> Iterator[RuleBase]:
+        """The base with this rule added, less each of its conditions in turn."""
+        for at in np.flatnonzero(premise):
+            shorter = rest.adding(np.append(np.delete(premise, at), 0), weight, consequent)
+            if shorter.premises[-1].any() and not self.is_redundant(shorter, len(rest)):
+                yield shorter
+
+    def _revised_rule(self, base: RuleBase, rule: int) -> RuleBase:
+        """The base with one rule dropped, shortened or replaced, if that lowers the cost."""
+        rest, premise = base.without(rule), base.premises[rule]
+        shorter = self.cheapest(self._shortenings(rest, premise, base.weights[rule], base.consequents[rule]), 1)
+        if not self.conditions.cover(rest.premises.tolist()):
+            others = (each for each in self._gap_fillers(rest) if (each.premises[-1] != premise).any())
+            return self.best([*shorter, *self.cheapest(others, _TRIED - 1)], base) or base
+        rest = self.tuned(rest, 2)
+        if self.cost(rest) < self.cost(base):
+            return self.tuned(rest)
+        return self.best([*shorter, *islice(self._additions(rest, premise[None], premise), _TRIED - 1)], base) or base
+
     def revised(self, base: RuleBase) -> RuleBase:
-        """The base after each rule in turn has been dropped or replaced, where that lowers the cost."""
+        """The base after each of its rules has been revised once."""
         for premise in base.premises:
-            rest = base.keeping(np.flatnonzero((base.premises != premise).any(axis=1)))
-            if not self.conditions.cover(rest.premises.tolist()):
-                others = (each for each in self._gap_fillers(rest) if (each.premises[-1] != premise).any())
-                base = self.best(self.cheapest(others), base) or base
-                continue
-            rest = self.tuned(rest, 2)
-            if self.cost(rest) < self.cost(base):
-                base = self.tuned(rest)
-            else:
-                base = self.best(islice(self._additions(rest, banned=premise), _TRIED), base) or base
+            rule = base.premises.tolist().index(premise.tolist())  # revised rules move to the end
+            base = self._revised_rule(base, rule)
         return base
 
     def _growth(self, base: RuleBase) -> Iterator[RuleBase]:
         """Add rules one by one, and yield each base that is the best so far."""
         best, misses = base, 0
         while len(base) < self.max_rules and misses < _PATIENCE:
-            grown = self.best(islice(self._additions(base), _TRIED))
+            grown = self.best(islice(self._additions(base, base.premises[-3:]), _TRIED))
             if grown is None:
                 return
             base, misses = grown, misses + 1
