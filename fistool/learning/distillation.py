@@ -32,8 +32,8 @@ _MOST_TUNING_ROWS = 400
 #: Without it, a few rows pick out inputs by chance.
 _LENGTH_MEAN, _LENGTH_VARIANCE, _LENGTH_SCATTER = 0.5, 1.0, 0.25
 #: The log Bayes factor over a line that a process needs, which noise alone reaches about once in a hundred tables. On
-#: one input any will do, since there chance has few ways to look like a curve.
-_LEAST_EVIDENCE = 3.5
+#: one input less will do, since there chance has few ways to look like a curve.
+_LEAST_EVIDENCE, _LEAST_EVIDENCE_ON_ONE = 3.5, 1.0
 #: Up to this many inputs, a process seldom strays between the rows, and there is time to tune its students thoroughly.
 _FEW_INPUTS = 3
 #: Rules are added until they miss the teacher by this share of its own error, or by this share of the target's spread.
@@ -126,7 +126,7 @@ class Teacher:
         self._processes = [_GaussianProcess(sample, output, seed) for output in range(len(sample.targets))]
         errors = folds.line_errors.copy()
         for output, process in enumerate(self._processes):
-            if process.evidence() > (_LEAST_EVIDENCE if len(sample.inputs) > 1 else 0):
+            if process.evidence() > (_LEAST_EVIDENCE if len(sample.inputs) > 1 else _LEAST_EVIDENCE_ON_ONE):
                 errors[output] = self._held_out_errors(output)
         #: The weight of each output's process.
         self.weights = folds.blend_weights(errors, margin)
