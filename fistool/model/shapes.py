@@ -421,6 +421,9 @@ def points_of(shape: str, params: Sequence[float], height: float = 1.0) -> list[
         return [(a, 0.0), (a if a == b else d, height * (d - a) / (d - c if a == b else b - a)), (d, 0.0)]
     if shape == "linzmf" and params[0] == params[1]:  # the one shape that is 0 on its vertical edge
         return slanted([(params[0], height), (params[0], 0.0)], min)
+    if shape in ("smf", "zmf") and params[0] >= params[1]:  # a step
+        edge = (params[0] + params[1]) / 2
+        return [(edge, 0.0), (edge, height)] if shape == "smf" else [(edge, height), (edge, 0.0)]
     corners = _CORNERS.get(shape)
     return [(x, y * height) for x, y in zip(params, corners, strict=True)] if corners else None
 

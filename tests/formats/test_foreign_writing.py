@@ -221,6 +221,16 @@ def test_lost_clipping_comes_with_advice(tipper, tmp_path):
         fistool.write(clipped, tmp_path / "a.fis", approximate=True)
 
 
+@pytest.mark.parametrize("suffix", [".fcl", ".fll", ".fis"])
+@pytest.mark.parametrize("clip", [False, True])
+def test_steps_are_written_exactly(suffix, clip):
+    """FCL's points (0, 1) (5, 1) (5, 0) are read as such a zmf."""
+    x = Variable("x", (0, 10), [("below", "zmf", (5, 5)), ("above", "smf", (6, 4))], clip=clip)
+    y = Variable("y", (0, 10), [("a", "constant", 2), ("b", "constant", 8)])
+    again = through(suffix, fistool.sugeno([x], [y], [[1, 1, 1, 1], [2, 2, 1, 1]]))
+    assert fistool.evaluate(again, [[0], [4.999], [5], [5.001], [10]]).ravel().tolist() == [2, 2, 5, 8, 8]
+
+
 def test_a_shoulder_keeps_its_peak_in_fll(tipper):
     """pyfuzzylite compares exactly, so the end samples must not fall outside of the system's own range."""
     fis = tipper.with_variable("tip", range=(0, 10), default=5).with_term("tip", 1, params=(0, 0, 2))
