@@ -80,7 +80,7 @@ def call(
 ) -> Any:
     """Run `generate`, `fit`, `learn` or `train`. `train` tunes `start`, and `learn` keeps its variables."""
     if function == "learn" and np.ndim(training.y) == 2 and training.y.shape[1] > 1:
-        found = listing(training.output_names or range(1, training.y.shape[1] + 1))
+        found = listing(training.output_names) if training.output_names else counted(training.y.shape[1], "target")
         raise DataError(f"rules are learnt for one target at a time, found {found}", advice="choose it with {target}")
     if function == "learn" and start is not None:
         options["terms"] = start

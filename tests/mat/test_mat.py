@@ -95,7 +95,6 @@ def test_matrices():
         ("X,Y", {"target": 4}, [0, 1], [3]),
         ("X,Y", {"inputs": 2}, [1], [2, 3]),
         ("X,Y", {"inputs": "1-3"}, [0, 1, 2], [3]),
-        ("X,Y", {"target": 1}, [1, 2, 3], [0]),
         ("P,T", {}, [0], [1, 2, 3]),
         ("both", {}, [0, 1, 2], [3]),
     ],
@@ -106,6 +105,14 @@ def test_the_last_matrix_is_the_targets(variable, choice, inputs, targets):
     data = fistool.read_table(file, variable=variable).dataset(**choice)
     np.testing.assert_array_equal(data.X, both[:, inputs])
     np.testing.assert_array_equal(data.y, both[:, targets])
+
+
+def test_a_target_in_an_earlier_matrix_says_that_the_last_is_taken_as_inputs():
+    X, Y = np.random.default_rng(0).random((2, 9, 2))
+    with pytest.warns(fistool.FistoolWarning, match="last matrix, which is columns 3, 4, is taken as inputs"):
+        data = fistool.read_table(saved(X=X, Y=Y), variable="X,Y").dataset(target=2)
+    np.testing.assert_array_equal(data.X, np.column_stack([X[:, 0], Y]))
+    np.testing.assert_array_equal(data.y, X[:, 1:])
 
 
 def test_the_last_matrix_must_fit_a_systems_outputs(tipper):

@@ -348,6 +348,8 @@ def _default_columns(
         notes.append(
             f"left out {_column_list(table, spare)} ({'; '.join(dict.fromkeys(free[at].value for at in spare))})"
         )
+    if chose_inputs and set(inputs) & set(table.origin.targets):
+        notes.append(f"the last matrix, which is {_column_list(table, table.origin.targets)}, is taken as inputs")
     if chose_inputs and len(inputs) > 1 and _counts_rows(table, inputs[0]):
         notes.append(f"{table.label(inputs[0])} only counts the rows, yet is taken as an input")
     return inputs, target, notes
