@@ -64,6 +64,15 @@ def test_the_features_that_matlab_lacks(target):
     assert_all_agree(target, samples.foreign_features())
 
 
+@pytest.mark.parametrize("target", EVERY_TARGET)
+def test_a_mamdani_output_of_point_lists(target):
+    x = Variable("x", (0, 1), [("on", "trimf", (0, 1, 1))])
+    y = Variable("y", (0, 4), [("bent", "discretemf", (0, 0, 1, 1, 2, 0.25, 4, 0.75))])
+    (function,) = target([fistool.mamdani([x], [y], [Rule(1, 1)])], samples=5)
+    # The degrees at 0, 1, 2, 3 and 4 are 0, 1, 0.25, 0.5 and 0.75, and the rule cuts them off at x.
+    assert [function([at])[0][0] for at in (1.0, 0.5)] == pytest.approx([6 / 2.5, 4.5 / 1.75])
+
+
 @given(strategies.foreign_systems(), st.sampled_from(["midpoint", -7]))
 def test_any_system_with_such_features_in_python(fis, no_rule):
     assert_all_agree(python_functions, [fis], no_rule=no_rule)
