@@ -1,0 +1,305 @@
+"""A plant: what a controller drives. It has one input, one output, and perhaps a dead time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import lark
+import numpy as np
+from scipy import linalg, signal
+
+from fistool.errors import FormatError, ModelError, excerpt, require_number
+from fistool.limits import MAX_PLANT_ORDER
+from fistool.model import Array
+from fistool.model.parsing import Parser
+from fistool.model.values import finite_numbers, number_text, vector_text
+
+Matrix = tuple[tuple[float, ...], ...]
+#: The most steps into which the integration of a function divides one sample.
+MOST_SUBSTEPS = 64
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Plant:
+    """A continuous plant, which never changes. It is given in one of these ways:
+
+    - `Plant([1], [1, 3, 3, 1])`: a transfer function's numerator and denominator, the highest power first.
+    - `Plant("exp(-0.5s) / (2s + 1)")`: a transfer function as text.
+    - `Plant(A, B, C, D)`: a state space.
+    - `Plant(system)`: a linear system from python-control or SciPy.
+    - `Plant(derivative, initial=[0, 0])`: a function of (state, u) that returns the state's rates of change.
+
+    delay: the dead time before the input acts. gain: a factor on the input.
+    initial: the state at time 0, for a state space or a function.
+    output: for a function, another that gives the measured output from the state. By default it is `state[0]`.
+    """
+
+    #: [[A, B], [C, D]], for a linear plant.
+    matrix: Matrix | None
+    derivative: Callable[[Array, float], Any] | None
+    output: Callable[[Array], float] | None
+    initial: tuple[float, ...]
+    delay: float
+    gain: float
+
+    def __init__(
+        self,
+        *model: Any,
+        delay: float = 0.0,
+        gain: float = 1.0,
+        initial: Any = None,
+        output: Callable[[Array], float] | None = None,
+    ) -> None:
+        delay = require_number("delay", delay, 0)
+        model = _parts(model[0]) if len(model) == 1 else model
+        if len(model) == 1 and isinstance(model[0], str):
+            ratio = _parsed(model[0])
+            model, delay = (ratio.numerator, ratio.denominator), delay + ratio.delay
+        matrix, derivative = None, None
+        if len(model) == 1 and callable(model[0]):
+            derivative, description = model[0], getattr(model[0], "__name__", "a function")
+            if initial is None:
+                raise ModelError("a plant that is a function needs its state at time 0", advice="give {initial}")
+        elif len(model) == 2 and initial is None:
+            numerator, denominator = _polynomial(model[0], "numerator"), _polynomial(model[1], "denominator")
+            matrix, description = (
+                _realised(numerator, denominator),
+                f"{vector_text(numerator)} / {vector_text(denominator)}",
+            )
+        elif len(model) == 4:
+            matrix, description = _joined(*model), "a state space"
+        else:
+            raise ModelError(
+                "plant: expected a numerator and a denominator, text such as '1/(s+1)^3', the matrices A, B, C and D, a"
+                f" linear system or a function, of which only the last three take `initial`; found {excerpt(model)}"
+            )
+        if matrix and output:
+            raise ModelError("output: only a plant that is a function takes one")
+        order = len(matrix) - 1 if matrix else None
+        initial = finite_numbers([0] * (order or 0) if initial is None else initial, "initial")
+        if order not in (None, len(initial)):
+            raise ModelError(f"initial: expected one number for each of {order} states, found {len(initial)}")
+        vars(self).update(matrix=matrix, derivative=derivative, output=output, initial=initial, delay=delay)
+        vars(self).update(gain=finite_numbers([gain], "gain")[0], _description=description, _compiled={})
+        if derivative:
+            self._rates(np.array(initial))
+            finite_numbers([self.initial_output], "output, at the initial state")
+
+    def replace(self, *, delay: float | None = None, gain: float | None = None) -> "Plant":
+        """The same plant with another dead time, or another factor on its input."""
+        new = object.__new__(Plant)
+        vars(new).update(vars(self))
+        if delay is not None:
+            vars(new).update(delay=require_number("delay", delay, 0))
+        if gain is not None:
+            vars(new).update(gain=finite_numbers([gain], "gain")[0])
+        return new
+
+    def compiled(self, build: Callable[["Plant"], Any]) -> Any:
+        """`build(self)`, worked out once for this plant and all that `replace` makes of it."""
+        made = vars(self)["_compiled"]
+        if build not in made:
+            made[build] = build(self)
+        return made[build]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": {}}
+
+    @property
+    def initial_output(self) -> float:
+        """The output at time 0."""
+        if self.matrix:
+            return float(np.dot(self.matrix[-1][:-1], self.initial))
+        return self.output(np.array(self.initial)) if self.output else self.initial[0]
+
+    def _rates(self, state: Array) -> Array:
+        assert self.derivative
+        rates = finite_numbers(self.derivative(state, 0.0), "the plant's derivative, at the initial state")
+        if len(rates) != len(state):
+            raise ModelError(f"the plant's derivative gives {len(rates)} numbers, and `initial` has {len(state)}")
+        return np.array(rates)
+
+    @cached_property
+    def poles(self) -> np.ndarray:
+        """The poles; for a function, those of its linearisation at the initial state."""
+        if self.matrix:
+            return np.linalg.eigvals(np.array(self.matrix)[:-1, :-1])
+        state = np.array(self.initial)
+        nudges = 1e-6 * np.maximum(abs(state), 1)
+        slopes = [self._rates(state + nudge) - self._rates(state) for nudge in np.diag(nudges)]
+        return np.linalg.eigvals(np.array(slopes).T / nudges)
+
+    @cached_property
+    def _moving_poles(self) -> np.ndarray:
+        """The poles of a linear plant without its integrators, which rounding may have moved off 0."""
+        poles = self.poles if self.matrix else np.zeros(0)
+        return poles[abs(poles) > 1e-7 * abs(poles).max(initial=0)]
+
+    @property
+    def time_scale(self) -> float:
+        """The dead time plus the known time constants. A resonance counts as if it were at least lightly damped."""
+        poles = self._moving_poles
+        return self.delay + float(np.sum(1 / np.maximum(abs(poles.real), abs(poles) / 4)))
+
+    @property
+    def has_time_scale(self) -> bool:
+        """Whether `time_scale` tells how fast a loop can be, which it does not for an integrator or a function."""
+        return self.time_scale > 0 and len(self._moving_poles) == len(self.poles)
+
+    def require_sampled_by(self, dt: float) -> None:
+        """Refuse a sample time at which a controller would miss what the plant does."""
+        longest = self.time_scale / 2 if self.has_time_scale else math.inf
+        if (growth := self._moving_poles.real.max(initial=0)) > 0:
+            longest = min(longest, 1 / growth)
+        if self.derivative and (fastest := abs(self.poles).max()) > 0:
+            longest = 2 * MOST_SUBSTEPS / fastest  # past that, its integration diverges
+        if dt > longest:
+            raise ModelError(
+                f"the sample time of {dt:g} is too long for this plant: it must be under {longest:.3g}, and about"
+                f" {longest / 20:.1g} or less is usual. Are both in the same unit of time?"
+            )
+
+    def __str__(self) -> str:
+        gain = "" if self.gain == 1 else f", times {number_text(self.gain)}"
+        delay = f", delay {self.delay:g}" if self.delay else ""
+        return f"{vars(self)['_description']}{gain}{delay}"
+
+    def __repr__(self) -> str:
+        return f"<Plant {self}>"
+
+
+def as_plant(given: Any) -> Plant:
+    return given if isinstance(given, Plant) else Plant(given)
+
+
+def is_linear_system(given: Any) -> bool:
+    """Whether it is one of python-control's or SciPy's."""
+    return isinstance(given, signal.lti | signal.dlti) or hasattr(given, "ninputs")
+
+
+def _parts(given: Any) -> tuple:
+    """The coefficients or matrices in a tuple, or in a system of another library."""
+    if not is_linear_system(given):
+        return given if isinstance(given, tuple) else (given,)
+    if given.dt:
+        raise ModelError(
+            "plant: expected a continuous system, found a discrete one; it is sampled at the controller's dt"
+        )
+    if hasattr(given, "A"):
+        return given.A, given.B, given.C, given.D
+    given = given.to_tf() if isinstance(given, signal.lti) else given
+    if not hasattr(given, "den") or getattr(given, "ninputs", 1) * getattr(given, "noutputs", 1) != 1:
+        raise ModelError(
+            "plant: expected a linear system with one input and one output, or the derivative as a function"
+        )
+    return np.squeeze(given.num).tolist(), np.squeeze(given.den).tolist()
+
+
+def _polynomial(given: Any, what: str) -> Array:
+    coefficients = np.trim_zeros(np.array(finite_numbers(given, f"the plant's {what}")), "f")
+    if not 0 < len(coefficients) <= MAX_PLANT_ORDER + 1:
+        raise ModelError(f"the plant's {what} is 0, or has a degree past the limit of {MAX_PLANT_ORDER}")
+    return coefficients
+
+
+def _realised(numerator: Array, denominator: Array) -> Matrix:
+    if len(numerator) > len(denominator):
+        raise ModelError(
+            f"the plant is improper: its numerator has degree {len(numerator) - 1} and its denominator only"
+            f" {len(denominator) - 1}, so it would answer before its input. Are the two swapped, or is a lag missing?"
+        )
+    if len(denominator) == 1:
+        return ((float(numerator[0] / denominator[0]),),)
+    # SciPy drops leading coefficients under 1e-14, which other units can give, so the scale is applied afterwards.
+    scale = numerator[0] / denominator[0]
+    a, b, c, d = signal.tf2ss(numerator / numerator[0], denominator / denominator[0])
+    a, similarity = linalg.matrix_balance(a, permute=False)
+    return _joined(a, b / np.diag(similarity)[:, None], scale * c @ similarity, scale * d)
+
+
+def _joined(*matrices: Any) -> Matrix:
+    try:
+        a, b, c, d = (np.array(each, dtype=float) for each in matrices)
+        order = b.size
+        joined = np.block([[a.reshape(order, order), b.reshape(order, 1)], [c.reshape(1, order), d.reshape(1, 1)]])
+    except (TypeError, ValueError):
+        raise ModelError("plant: expected the matrices A, B, C and D for one input and one output") from None
+    if order > MAX_PLANT_ORDER:
+        raise ModelError(f"the plant has {order:,} states, past the limit of {MAX_PLANT_ORDER}")
+    return tuple(finite_numbers(row, "the plant's matrices") for row in joined)
+
+
+def discretised(matrix: Matrix, dt: float, late: float) -> Array:
+    """[[A, B0, B1], [C, D, 0]] for a sample in which the old input holds for the time `late`, and then the new one."""
+    whole = np.array(matrix)
+    continuous = whole[:-1, :-1], whole[:-1, -1:], whole[-1:, :-1], whole[-1:, -1:]
+    a_old, b_old, c, d, _ = signal.cont2discrete(continuous, late)
+    a_new, b_new, *_ = signal.cont2discrete(continuous, dt - late)
+    return np.block([[a_new @ a_old, a_new @ b_old, b_new], [c, d, np.zeros((1, 1))]])
+
+
+class _Ratio(NamedTuple):
+    """numerator(s) / denominator(s) times exp(-delay s). The highest power comes first."""
+
+    numerator: Any
+    denominator: Any = (1.0,)
+    delay: float = 0.0
+
+
+@lark.v_args(inline=True)
+class _ToRatio(lark.Transformer):
+    def number(self, token: str) -> _Ratio:
+        return _Ratio([float(token)])
+
+    def s(self) -> _Ratio:
+        return _Ratio([1.0, 0.0])
+
+    def negate(self, a: _Ratio) -> _Ratio:
+        return a._replace(numerator=np.negative(a.numerator))
+
+    def add(self, a: _Ratio, b: _Ratio) -> _Ratio:
+        if a.delay != b.delay:
+            raise FormatError("the terms of a sum have different delays, and a plant has only one")
+        numerator = np.polyadd(np.polymul(a.numerator, b.denominator), np.polymul(b.numerator, a.denominator))
+        return self.multiply(_Ratio(numerator, a.denominator, a.delay), _Ratio([1.0], b.denominator))
+
+    def subtract(self, a: _Ratio, b: _Ratio) -> _Ratio:
+        return self.add(a, self.negate(b))
+
+    def multiply(self, a: _Ratio, b: _Ratio) -> _Ratio:
+        numerator, denominator = np.polymul(a.numerator, b.numerator), np.polymul(a.denominator, b.denominator)
+        if max(len(numerator), len(denominator)) > MAX_PLANT_ORDER + 1:
+            raise FormatError(f"its degree is past the limit of {MAX_PLANT_ORDER}")
+        return _Ratio(numerator, denominator, a.delay + b.delay)
+
+    def divide(self, a: _Ratio, b: _Ratio) -> _Ratio:
+        return self.multiply(a, _Ratio(b.denominator, b.numerator, -b.delay))
+
+    def power(self, base: _Ratio, exponent: str | None) -> _Ratio:
+        product = _Ratio([1.0])
+        for _ in range(int(exponent or 1)):
+            product = self.multiply(product, base)
+        return product
+
+    def exponential(self, a: _Ratio) -> _Ratio:
+        if len(a.numerator) != 2 or a.numerator[1] or len(a.denominator) != 1 or not a.denominator[0] or a.delay:
+            raise FormatError("expected a dead time in the form exp(-0.5s)")
+        return _Ratio([1.0], delay=float(-a.numerator[0] / a.denominator[0]))
+
+
+@cache
+def _parser() -> Parser:
+    return Parser("plant.lark", _ToRatio(), {"NUMBER": "a number", "WHOLE": "a whole number", "_POWER": "'^'"})
+
+
+def _parsed(text: str) -> _Ratio:
+    try:
+        with np.errstate(all="ignore"):  # a coefficient that overflows is refused later
+            ratio = _parser().parse(text)
+    except FormatError as error:
+        raise FormatError(error.cause, f"the plant {excerpt(text)}") from None
+    if ratio.delay < 0:
+        raise FormatError("its delay is negative: a dead time is written exp(-0.5s)", f"the plant {excerpt(text)}")
+    return ratio
