@@ -96,6 +96,7 @@ class Printer:
             "float": f"{real} ",
             "Given": f"const {real} *",
             "Filled": f"{real} *",
+            "ControllerState": f"{self.name('state')} *",
             "None": "void ",
         }
         parameters = {each.arg: spelled[ast.unparse(each.annotation)] for each in node.args.args}
@@ -173,6 +174,8 @@ class Printer:
                 return f"{self._prefix.upper()}_{name}"
             case ast.Name(id=name):
                 return {"nan": f"({self._real})NAN", "inf": f"({self._real})INFINITY"}.get(name, name)
+            case ast.Attribute(value=ast.Name(id=pointer), attr=field):
+                return f"{pointer}->{field}"
             case ast.Subscript():
                 array, indices = self._element(node)
                 return f"FIS_READ({self.name(array)}{indices})" if array in self._program.tables else array + indices
@@ -197,14 +200,14 @@ class Printer:
 
     def _element(self, node: ast.expr) -> tuple[str, str]:
         if not isinstance(node, ast.Subscript):
-            return ast.unparse(node), ""
+            return self._expression(node), ""
         array, indices = self._element(node.value)
         return array, f"{indices}[{self._expression(node.slice)}]"
 
     def _callee(self, name: str) -> str:
         if name in _LIBRARY:
             return f"{_LIBRARY[name]}f" if self._real == "float" else _LIBRARY[name]
-        return self.name(name) if name in self._program.functions else name
+        return self.name(name) if name in self._program.functions or name == "evaluate" else name
 
 
 _BYTES = {"unsigned char": 1, "short": 2, "int": 4, "float": 4, "double": 8}

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from fistool.codegen import MARK, Request, c, latex, lookup_export, matlab, python
+from fistool.codegen.controller import with_controller
 from fistool.codegen.lookup_table import Lookup, tabulate
+from fistool.control.controller import FuzzyPID
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.errors import FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.exchange.writing import nearest_in_matlab
@@ -99,8 +101,19 @@ def _tell_of_gaps(request: Request, takes_options: bool) -> None:
         warn(f"the system has a gap: {unplanned[0]}{more}", advice=advice)
 
 
+def _controller_options(controller: FuzzyPID, path: Path, precision: str, given: Options) -> Options:
+    """The options with which its system is exported, which are those that it was simulated with."""
+    if path.suffix.lower() != ".c" or precision == "int16":
+        raise FistoolError(
+            f"{path}: a controller is exported as C, in double or float; its system alone takes any form"
+        )
+    if given != Options():
+        raise FistoolError(f"{path}: a controller takes no options of evaluation, as it must answer as it was tuned")
+    return Options(**controller.options)
+
+
 def prepare(
-    fis: System,
+    fis: System | FuzzyPID,
     path: PathLike,
     *,
     precision: Precision = "double",
@@ -121,6 +134,10 @@ def prepare(
         raise FistoolError(f"{path}: a MATLAB system holds no options of evaluation; MATLAB's evalfisOptions has them")
     if approximate and suffix != ".m":
         raise FistoolError(f"{path}: exported code holds every feature", advice="leave out {approximate}")
+    controller = None
+    if isinstance(fis, FuzzyPID):
+        controller, options = fis, _controller_options(fis, path, precision, options)
+        fis = controller.fis
     require_system_or_tree(fis)
     if hidden := _hidden_by(path.stem, suffix, fis):
         raise FistoolError(f"{path}: this name would hide {hidden}; choose another, such as fis_{path.name}")
@@ -129,14 +146,16 @@ def prepare(
         fis = nearest_in_matlab(fis, suffix, approximate=approximate, target=str(path))
     request = Request(fis, options, precision, path.stem, table, tolerance)
     texts = target.files(request)
+    if controller:
+        texts = with_controller(controller, request, texts)
     if not (is_table and request.lookup.gaps.any()):  # such a table has said so itself, and what it holds there
-        _tell_of_gaps(request, takes_options=suffix != ".m")
+        _tell_of_gaps(request, takes_options=suffix != ".m" and not controller)
     named = {path.name if each == suffix else path.stem + each: text for each, text in texts.items()}
     return Export(path, target, request, named)
 
 
 def export(
-    fis: System,
+    fis: System | FuzzyPID,
     path: PathLike,
     *,
     precision: Precision = "double",
@@ -148,6 +167,8 @@ def export(
     approximate: bool = False,
 ) -> list[Path]:
     """Write a system or a tree as C (.c, with its .h), Python (.py), LaTeX (.tex) or MATLAB (.m). Returns the paths.
+
+    A controller is written as C, with a state, a reset and a step function.
 
     precision: "double", or "float" for C on a small processor; for a lookup table in C also "int16".
     out_of_range, no_rule, samples: as for `evaluate`. Exported code gives a status in place of a warning,

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fistool.checks.behaviour import critical_values
+from fistool.control.controller import FuzzyPID
 from fistool.data.rows import Rows
 from fistool.engine.batch import engine_for, evaluate_rows
 from fistool.engine.evaluation import diagnose
@@ -111,19 +112,21 @@ _WEAKEST = 1e-6
 NOTABLE = 1e-3
 
 
-def write(fis: System, path: PathLike, *, encoding: str = "utf-8", approximate: bool = False) -> None:
-    """Write a system or a tree as .fis, .fistree, .fll or .fcl. A name without a suffix gets the usual one.
+def write(fis: System | FuzzyPID, path: PathLike, *, encoding: str = "utf-8", approximate: bool = False) -> None:
+    """Write a system or a tree as .fis, .fistree, .fll or .fcl, or a controller as .fispid.
 
+    A name without a suffix gets the usual one.
     What the format cannot hold is refused, unless `approximate` accepts the nearest that it can. A warning then says
     how far the outputs move, as it does where only the sampling differs. If anything fails, a file already at `path`
     stays as it was.
     """
-    require_system_or_tree(fis)
+    if not isinstance(fis, FuzzyPID):
+        require_system_or_tree(fis)
     target, suffix = files.write_target(fis, path)
     files.write_text(text_in(suffix, fis, approximate=approximate, target=str(target)), target, encoding)
 
 
-def text_in(suffix: str, system: System, *, approximate: bool = False, target: str | None = None) -> str:
+def text_in(suffix: str, system: Any, *, approximate: bool = False, target: str | None = None) -> str:
     """What `write` would put in a file with this suffix. `target` names the file in messages."""
     written = files.written_in(suffix, system, target)
     if limitations := _relevant(system, written.limitations):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from fistool import limits
+from fistool.control.controller import FuzzyPID
 from fistool.errors import FormatError, ModelError, excerpt, listing, warn
 from fistool.formats import fis
 from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
@@ -28,8 +29,8 @@ class Format(NamedTuple):
     write: Callable[[Any], Written]
     #: A regular expression for the start of a line that identifies the format, if the file's suffix does not.
     mark: str
-    #: Whether it can hold a tree as well as a single system.
-    holds_trees: bool = True
+    #: The kinds of value that it holds.
+    holds: tuple[type, ...] = (FIS, Tree)
 
 
 #: The format that holds every system and tree as it is.
@@ -42,10 +43,11 @@ def _lazy(module: str, name: str) -> Callable[..., Any]:
 
 
 FORMATS = {
-    ".fis": Format("System", fis.loads, fis.write, r"\[ *system *\]", holds_trees=False),
+    ".fis": Format("System", fis.loads, fis.write, r"\[ *system *\]", (FIS,)),
     EXACT: Format("fistool, with every feature", fis.loads, fis.write_exact, r"\[ *fistree *\]"),
     ".fll": Format("fuzzylite", _lazy("fll", "loads"), _lazy("fll", "write"), "InputVariable *:"),
     ".fcl": Format("IEC 61131-7", _lazy("fcl", "loads"), _lazy("fcl", "write"), "FUNCTION_BLOCK"),
+    ".fispid": Format("Controller", fis.loads, fis.write_controller, r"\[ *fuzzypid *\]", (FuzzyPID,)),
 }
 
 
@@ -56,8 +58,9 @@ def format_of(suffix: str, text: str) -> Format:
 
 
 def suffixes_for(system: object) -> list[str]:
-    """The formats that can hold this kind of system or tree, the usual one first."""
-    return [suffix for suffix, each in FORMATS.items() if each.holds_trees or not isinstance(system, Tree)]
+    """The formats that can hold this kind of value, the usual one first. None counts as a system."""
+    kind = FIS if system is None else type(system)
+    return [suffix for suffix, each in FORMATS.items() if issubclass(kind, each.holds)]
 
 
 def _check_categories(system: System, suffix: str) -> None:
@@ -72,8 +75,11 @@ def _check_categories(system: System, suffix: str) -> None:
                 )
 
 
-def written_in(suffix: str, system: System, target: str | None) -> Written:
+def written_in(suffix: str, system: Any, target: str | None) -> Written:
     """The system as the text of one of FORMATS, with that format's limitations. `target` names the file in messages."""
+    if isinstance(system, FuzzyPID) != (FuzzyPID in FORMATS[suffix].holds):
+        cause = "a controller is written to a .fispid file, and its system alone (its .fis) to any other kind"
+        raise FormatError(cause, target)
     if suffix not in suffixes_for(system):
         raise FormatError(
             f"a {suffix} file holds one system, and this is a tree: write it to a {EXACT} file, export it to a"
@@ -102,8 +108,9 @@ def _existing(path: Path) -> Path:
 
 
 def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: str | None = None) -> FIS | Any:
-    """Read a system or a Tree from a .fis, .fistree, .fll, .fcl or MAT-file: a path, or an open binary file.
+    """Read a system or a Tree from a .fis, .fistree, .fll, .fcl or MAT-file, or a controller from a .fispid file.
 
+    `path` may also be an open binary file.
     `encoding` overrules the guess at a .fis file's encoding; `variable` picks one system from a MAT-file.
     """
     if isinstance(path, str | os.PathLike):
@@ -136,7 +143,7 @@ def _head(path: Path) -> bytes:
         return stream.read(HEAD_BYTES)
 
 
-def write_target(system: System, path: object) -> tuple[Path, str]:
+def write_target(system: System | FuzzyPID, path: object) -> tuple[Path, str]:
     """The file to write, and the suffix of its format."""
     if not isinstance(path, str | os.PathLike):
         raise FormatError(f"expected the path of a file to write, found {excerpt(path)}; `dumps` gives the text")

@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import chain, compress, pairwise
 from typing import Any, TypeVar, cast
 
-from fistool.errors import FormatError, ModelError, excerpt, listing, suggestion, warn
+from fistool.control.controller import FuzzyPID, Gains, ScheduledGains
+from fistool.errors import FistoolError, FormatError, ModelError, excerpt, listing, suggestion, warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_syntax import RuleLine, TermLine, WireLine
 from fistool.formats.matlab_conventions import (
@@ -41,6 +42,10 @@ _SYSTEM_KEYS = dict.fromkeys(SYSTEM_FIELDS, str) | {
     "SampledAt": str,
 }
 _TREE_KEYS = {"Name": str, "NumSystems": float}
+#: The keys of [FuzzyPID], and the key of each gain, such as ErrorGain or KpChange.
+_CONTROLLER_KEYS = {"Structure": str, "SampleTime": float, "Limits": tuple}
+_GAIN_KEYS = {name: name.title().replace("_", "") for name in ScheduledGains._fields}
+_GAIN_KEYS |= {name: f"{name.title()}Gain" for name in Gains._fields if name != "filter"}
 _VARIABLE_KEYS = {"Name": str, "Range": tuple, "NumMFs": float}
 #: Keys that MATLAB lacks: two of fuzzylite's, and fistool's own.
 _FOREIGN_VARIABLE_KEYS = {"Default": object, "LockRange": object, "Heights": tuple, "%Categorical": float}
@@ -52,13 +57,15 @@ _NEUTRAL = {"enabled": "1", "lockprevious": "0", "lockvalid": "0"}
 
 
 def loads(text: str, source: str | None = None) -> FIS | Any:
-    """Read a system or a Tree from the text of a .fis or .fistree file.
+    """Read a system, a Tree or a controller from the text of a .fis, .fistree or .fispid file.
 
     `source` names the text in messages.
     """
     if not isinstance(text, str):
         raise FormatError(f"expected the text of a .fis file, found {excerpt(text)}; `read` takes a file")
     sections = fis_syntax.parse(text, source)
+    if sections[0].kind == "controller":
+        return _FisReader(source).controller(sections)
     if sections[0].kind == "tree":
         return from_sections(sections, source)
     return _FisReader(source).system(sections, fis_syntax.is_fuzzylites(text), fis_syntax.may_be_fuzzylites(text))
@@ -106,6 +113,24 @@ class _FisReader:
         self._lines: dict[tuple[str | int, ...], int] = {}  # by ModelError.place
         self._miscounts: list[FormatError] = []
         self._misnumbered: list[FormatError] = []
+
+    def controller(self, sections: list[Section]) -> FuzzyPID:
+        head, *rest = sections
+        settings = self._settings(head.entries, _CONTROLLER_KEYS | dict.fromkeys(_GAIN_KEYS.values(), float))
+        fis: Any = _FisReader(self._source).system(rest)
+        values: dict[str, Any] = {key: setting.value for key, setting in settings.items()}
+        gains = {name: values[key] for name, key in _GAIN_KEYS.items() if key in values}
+        self._require_keys(head, settings, _CONTROLLER_KEYS)
+        try:
+            made = FuzzyPID(fis, values["Structure"], dt=values["SampleTime"], limits=values["Limits"], gains=gains)
+        except FistoolError as error:
+            raise self._error(error.message, head.line) from None
+        self._require_keys(head, settings, [_GAIN_KEYS[name] for name in made.gain_names])
+        return made
+
+    def _require_keys(self, section: Section, settings: Mapping[str, SettingLine], keys: Iterable[str]) -> None:
+        if missing := [key for key in keys if key not in settings]:
+            raise self._error(f"{section.header} has no line for {listing(missing)}", section.line)
 
     def tree(self, sections: list[Section]) -> Tree:
         head = sections[0]
@@ -254,8 +279,10 @@ class _FisReader:
             raise self._error(str(error), line) from None
 
 
-def dumps(fis: System) -> str:
-    """The text of a .fis file that reads back as an equal system; for a tree, that of a .fistree file."""
+def dumps(fis: System | FuzzyPID) -> str:
+    """Text that reads back as an equal value: a system's .fis file, a tree's .fistree or a controller's .fispid."""
+    if isinstance(fis, FuzzyPID):
+        return write_controller(fis).text
     if not isinstance(fis, Tree):
         require_system(fis)
         require_complete(fis)
@@ -285,6 +312,19 @@ def write_exact(system: System) -> Written:
     """A .fistree file, which holds every feature, and a system that is still being built."""
     head = [] if isinstance(system, Tree) else ["[FISTree]", f"FormatVersion={fis_syntax.NEWEST_VERSION}", ""]
     return Written(checked_text(chain(head, sections(system))))
+
+
+def write_controller(controller: FuzzyPID) -> Written:
+    """A .fispid file: the settings, and then the system with every feature."""
+    head = [
+        "[FuzzyPID]",
+        f"FormatVersion={fis_syntax.NEWEST_VERSION}",
+        f"Structure={controller.structure!r}",
+        f"SampleTime={number_text(controller.dt)}",
+        f"Limits={vector_text(controller.limits)}",
+        *(f"{_GAIN_KEYS[name]}={number_text(getattr(controller.gains, name))}" for name in controller.gain_names),
+    ]
+    return Written(checked_text([*head, "", *_lines(controller.fis)]))
 
 
 def sections(system: System) -> Iterator[str]:

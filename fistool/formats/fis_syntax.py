@@ -58,7 +58,7 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
 _RULE_START = re.compile(r"\n[^\S\n]*+[-\d]")
 
 _WORDING = {
-    **dict.fromkeys(["_PREAMBLE", "SYSTEM", "TREE"], "the [System] section of a MATLAB .fis file"),
+    **dict.fromkeys(["_PREAMBLE", "SYSTEM", "TREE", "CONTROLLER"], "the [System] section of a MATLAB .fis file"),
     **dict.fromkeys(["TEXT", "UNCLOSED_TEXT", "SHAPE"], "text in quotes"),
     **dict.fromkeys(["NUMBER", "CONSTANT", "SIGN", "_OPEN"], "a number"),
     **dict.fromkeys(["ADD", "MULTIPLY", "POWER"], "an operator"),
@@ -113,12 +113,12 @@ class _FisTransformer(lark.Transformer):
         header, *entries = parts
         return Section(header.line, header.type.lower(), str(header), flat_entries(entries))
 
-    tree = variable = rules = system
+    tree = controller = variable = rules = system
 
     def format_version(self, parts: list[Token]) -> Iterator[Any]:
         """Checked at once, since the rest of a newer file may not parse."""
         if float(parts[0]) not in range(1, NEWEST_VERSION + 1):
-            cause = f"this .fistree file has format version {parts[0]}, and this fistool reads up to {NEWEST_VERSION}"
+            cause = f"this file has format version {parts[0]}, and this fistool reads up to {NEWEST_VERSION}"
             raise FormatError(f"{cause}: upgrade fistool", line=parts[0].line)
         return iter(())
 

@@ -45,9 +45,9 @@ Scope = dict[str, Any]
 
 
 @cache
-def _kernel() -> dict[str, ast.FunctionDef]:
-    """The kernel's functions. Comments become statements that are strings, since a syntax tree drops them."""
-    source = re.sub(r"(?m)^( +)# (.*)$", lambda found: f"{found[1]}{found[2]!r}", inspect.getsource(inference))
+def _kernel(module: Any = inference) -> dict[str, ast.FunctionDef]:
+    """A module's functions. Comments become statements that are strings, since a syntax tree drops them."""
+    source = re.sub(r"(?m)^( +)# (.*)$", lambda found: f"{found[1]}{found[2]!r}", inspect.getsource(module))
     return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
 
 
@@ -74,16 +74,24 @@ class Program:
     A parameter's annotation is `float`, `int`, `Given` for an array that is read, or `Filled` for one that is written.
     """
 
-    def __init__(self, members: Members) -> None:
+    def __init__(self, members: Members | None = None) -> None:
         self.tables: dict[str, KernelTable] = {}
         self.functions: dict[str, ast.FunctionDef] = {}
         #: The names of the functions that the kernel marks as `reorderable`.
         self.reorderable: set[str] = set()
         self._names: dict[Any, str] = {}
-        name, first = ("infer_tree", members) if members.is_tree else ("infer_system", members.members[0])
-        root = _kernel()[name]
-        body = _without_unused(self._block(root.body, {root.args.args[0].arg: first}))
-        self.functions["infer"] = _definition("infer", root.args.args[1:], body, root.returns)
+        if members and members.is_tree:
+            self.add_entry("infer", inference.infer_tree, tree=members)
+        elif members:
+            self.add_entry("infer", inference.infer_system, s=members.members[0])
+
+    def add_entry(self, name: str, function: Callable[..., Any], **known: Any) -> ast.FunctionDef:
+        """Add a function that is written as the kernel's are, for these values of some of its parameters."""
+        root = _kernel(inspect.getmodule(function))[function.__name__]
+        parameters = [each for each in root.args.args if each.arg not in known]
+        body = _without_unused(self._block(root.body, known))
+        self.functions[name] = _definition(name, parameters, body, root.returns)
+        return self.functions[name]
 
     @cached_property
     def source(self) -> str:
@@ -163,8 +171,8 @@ class Program:
                 return _Known(())
             case ast.Name(name) if name in scope or name.startswith("_"):
                 return _Known(scope[name] if name in scope else getattr(inference, name))
-            case ast.Attribute(owner, name):
-                return _Known(getattr(fold(owner).value, name))  # type: ignore[union-attr]
+            case ast.Attribute(owner, name) if isinstance(record := fold(owner), _Known):
+                return _Known(getattr(record.value, name))
             case ast.Subscript(array, index):
                 held, place = fold(array), fold(index)
                 if isinstance(held, _Known) and isinstance(held.value, tuple) and isinstance(place, _Known):
@@ -221,7 +229,9 @@ class Program:
             return _Known(float(*known))
         elif len(known) == len(arguments) and callee.id == "range":
             return _Known(range(*known))
-        return ast.Call(callee, list(map(self._code, arguments)), [])
+        # An argument that is known to be None has no counterpart in generated code.
+        needed = [each for each in arguments if not (isinstance(each, _Known) and each.value is None)]
+        return ast.Call(callee, list(map(self._code, needed)), [])
 
     def _specialised(self, function: ast.FunctionDef, arguments: list[Folded]) -> ast.Call:
         """A call of the function as it is for the arguments that are known, with those that it still needs."""
