@@ -7,13 +7,14 @@ The other two are a few lines each, for which pymoo would add eleven more packag
 
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from fistool.errors import require_count
 from fistool.model import Array
 from fistool.training.loop import StopReason
-from fistool.training.space.search_space import Candidate, SearchSpace
+from fistool.training.space.search_space import Candidate
 
 Generations = Generator[Array, tuple[Array, Array], None]
 #: The function to minimise, which gives a cost for each candidate, in order.
@@ -47,13 +48,20 @@ def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generations:
 
 
 def pso(entries: int, size: int, rng: np.random.Generator) -> Generations:
-    """Each particle is drawn toward the best point that it has seen, and the best that any has."""
+    """Each particle is drawn toward the best point that it has seen, and the best that any has.
+
+    A particle moves all its entries at once, which on a rough cost may never succeed. So half of each generation are
+    mutations of the best point instead.
+    """
     points, costs = yield _first_generation(entries, size, rng)
     bests, least, speeds = points.copy(), costs.copy(), _SPREAD * rng.normal(size=points.shape)
     while True:
         own, social = _ACCELERATION * rng.random((2, size, entries))
-        speeds = _INERTIA * speeds + own * (bests - points) + social * (bests[least.argmin()] - points)
-        moved, costs = yield points + speeds
+        leader = bests[least.argmin()]
+        speeds = _INERTIA * speeds + own * (bests - points) + social * (leader - points)
+        trials = points + speeds
+        trials[: size // 2] = leader + _mutations(entries, size // 2, rng)
+        moved, costs = yield trials
         speeds, points, better = moved - points, moved, costs <= least
         bests[better], least[better] = points[better], costs[better]
 
@@ -66,11 +74,14 @@ def ga(entries: int, size: int, rng: np.random.Generator) -> Generations:
         points, costs = points[fittest], costs[fittest]
         mothers, fathers = points[rng.integers(size, size=(2, 2, size)).min(axis=0)]
         children = mothers + rng.uniform(-0.5, 1.5, points.shape) * (fathers - mothers)
-        # About two entries of each child mutate, by steps of all sizes.
-        mutates = rng.random(points.shape) < 2 / entries
-        children += mutates * rng.normal(size=points.shape) * 10 ** rng.uniform(-1.5, 0, (size, 1))
-        children, their_costs = yield children
+        children, their_costs = yield children + _mutations(entries, size, rng)
         points, costs = np.vstack([children, points]), np.append(their_costs, costs)
+
+
+def _mutations(entries: int, count: int, rng: np.random.Generator) -> Array:
+    """Moves that each change about two entries, by steps of all sizes."""
+    mutates = rng.random((count, entries)) < 2 / entries
+    return mutates * rng.normal(size=(count, entries)) * 10 ** rng.uniform(-1.5, 0, (count, 1))
 
 
 def _first_generation(entries: int, size: int, rng: np.random.Generator) -> Array:
@@ -84,12 +95,13 @@ OPTIMISERS = {"cmaes": cmaes, "pso": pso, "ga": ga}
 class PopulationSearch:
     """Runs an optimiser on a space. The best candidate is kept after every evaluation, so Ctrl-C loses nothing."""
 
-    def __init__(self, space: SearchSpace, method: str, population: int | None, seed: int) -> None:
+    def __init__(self, space: Any, method: str, population: int | None, seed: int, cost: float = math.inf) -> None:
+        """`space` is a SearchSpace or is like one, and `cost` is that of its start, if that is known."""
         self._space, self._method, self._seed = space, method, seed
         if population is None:
             population = 4 + int(3 * math.log(max(len(space), 1))) if method == "cmaes" else 30
         self.population = require_count("population", population, 4)
-        self.best, self.cost, self.evaluations = space.projected(space.values[None])[0], math.inf, 0
+        self.best, self.cost, self.evaluations = space.projected(space.values[None])[0], cost, 0
         #: Each candidate that was the best for a while, with its cost.
         self.records: list[tuple[Candidate, float]] = []
 

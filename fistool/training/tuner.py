@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fistool.engine.arrays import require_built_in
+import fistool
+from fistool.control.controller import FuzzyPID
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
@@ -22,6 +23,7 @@ from fistool.model import FIS, System
 from fistool.model.sampling import chosen_sampling
 from fistool.model.trees import require_system_or_tree
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH
+from fistool.training.controller_tuning import ControllerResult, ControllerSpace, search_best_pid, tune_controller
 from fistool.training.loop import Step, StopReason, require_function, run
 from fistool.training.optimisers import OPTIMISERS, PopulationSearch
 from fistool.training.result import Generation, History, TuningResult
@@ -38,25 +40,37 @@ _SHORTEST_TASK = 0.01
 _FAILURES = (Exception, SystemExit)
 
 
+#: What a search moves in.
+Space = SearchSpace | ControllerSpace
+
+
 class CostFailure(Exception):
     """The cost, or a worker, raised an exception. The message is its traceback."""
+
+
+def _cost_of(cost: Callable[[Any], Any], controller: Any) -> float:
+    try:
+        value = cost(controller)
+    except OverflowError:  # on an unstable plant, Python's own `**` and `math.exp` raise where NumPy gives infinity
+        return math.inf
+    if not isinstance(value, float):
+        if (array := np.ma.asarray(value)).size != 1 or array.dtype.kind not in "biuf":
+            raise FistoolError(f"cost: expected it to return one number, found {excerpt(value)}")
+        value = math.nan if np.ma.is_masked(array) else array.item()
+    return float(value) if math.isfinite(value) else math.inf
 
 
 class CostJob:
     """A cost as a function of candidates. In another process it is unpickled, and compiled, only the first time."""
 
-    def __init__(self, space: SearchSpace, cost: Callable[[Any], Any], options: Options) -> None:
+    def __init__(self, space: Space, cost: Callable[[Any], Any], options: Options) -> None:
         from fistool.engine.kernel.compiled import Compiler  # Numba is slow to import
 
         self._space, self._cost, self._options = space, cost, options
         self._compiler = Compiler(space.start, options)
 
-    def start_cost(self) -> float:
-        """The starting system's cost. Unlike a candidate, it may warn of inputs that are out of range."""
-        return self._cost_of(self._compiler.first)
-
     def cost(self, candidate: Candidate) -> float:
-        return self._cost_of(self._compiler.for_plan(self._space.plan_of(candidate)))
+        return _cost_of(self._cost, self._space.compiled(candidate, self._compiler))
 
     def __call__(self, candidates: Sequence[Candidate]) -> tuple[list[float], str]:
         """The costs up to the first exception, and its traceback, which unlike some exceptions can be pickled."""
@@ -68,17 +82,6 @@ class CostJob:
         except _FAILURES:
             return costs, traceback.format_exc()
         return costs, ""
-
-    def _cost_of(self, controller: Any) -> float:
-        try:
-            cost = self._cost(controller)
-        except OverflowError:  # on an unstable plant, Python's own `**` and `math.exp` raise where NumPy gives infinity
-            return math.inf
-        if not isinstance(cost, float):
-            if (array := np.ma.asarray(cost)).size != 1 or array.dtype.kind not in "biuf":
-                raise FistoolError(f"cost: expected it to return one number, found {excerpt(cost)}")
-            cost = math.nan if np.ma.is_masked(array) else array.item()
-        return float(cost)
 
     @cached_property
     def _pickled(self) -> bytes:
@@ -207,14 +210,114 @@ def saving_advice(system: System) -> str:
     )
 
 
+class Tuner:
+    """One run of `tune`, which may make several searches in turn. It counts the calls of the cost, and stops them."""
+
+    def __init__(self, evaluations: int, workers: Any, seed: int, progress: bool | None, callback: Any) -> None:
+        if callback is not None:
+            require_function("callback", callback)
+        self.budget, self._seed = require_count("evaluations", evaluations), require_count("seed", seed, 0)
+        self._workers, self._progress, self._callback = workers, progress, callback
+        self.evaluations, self.stop_reason, self._least = 0, "evaluations", math.inf
+        self._history: list[Generation] = []
+        self._error: str | None = None
+
+    def evaluate(self, cost: Callable[[Any], Any], controller: Any) -> float:
+        """One cost, which is infinite once the run has stopped. Only the run's first call raises what the cost does."""
+        if self.stop_reason != "evaluations" or self.evaluations == self.budget:
+            return math.inf
+        try:
+            # An unstable plant overflows, which only makes its cost infinite and needs no warning.
+            with serial_blas(), np.errstate(all="ignore"):
+                value = _cost_of(cost, controller)
+        except (*_FAILURES, KeyboardInterrupt) as failure:
+            if not self.evaluations:
+                raise
+            self.stop_reason = "interrupted"
+            if not isinstance(failure, KeyboardInterrupt):
+                self.stop_reason, self._error = "error", traceback.format_exc().rstrip()
+            return math.inf
+        self.evaluations, self._least = self.evaluations + 1, min(self._least, value)
+        if self.evaluations == 1:
+            self._history.append(Generation(1, value))
+        return value
+
+    def search(
+        self, space: Space, cost: Any, options: Options, start_cost: float, method: str, population: Any, most: int
+    ) -> list[tuple[Candidate, float]]:
+        """Search with at most this many evaluations. Gives each candidate that was the best so far, with its cost."""
+        search = PopulationSearch(space, method, population, self._seed, start_cost)
+        before, most = self.evaluations, min(most, self.budget - self.evaluations)
+        if self.stop_reason != "evaluations":
+            return []
+
+        def steps(objective: Workers) -> Generator[Step[None], None, StopReason]:
+            for _ in search.generations(objective, most):
+                self._history.append(Generation(before + search.evaluations, min(self._least, search.cost)))
+                yield Step(None, search.cost, search.cost)
+            return "evaluations"
+
+        workers = Workers(CostJob(space, cost, options), self._workers, search.population)
+        with serial_blas(), np.errstate(all="ignore"), closing(workers):
+            try:
+                reason = run(
+                    steps(workers),
+                    Step(None, start_cost, start_cost),
+                    math.ceil(most / search.population),
+                    error_goal=-math.inf,
+                    progress=self._progress,
+                    callback=None if self._callback is None else lambda _: self._callback(self._history[-1]),
+                    bar_labels=("generation", "cost"),
+                ).stop_reason
+                self.stop_reason = "evaluations" if reason == "epochs" else reason
+            except CostFailure as failure:
+                self.stop_reason, self._error = "error", str(failure).rstrip()
+        self.evaluations, self._least = before + search.evaluations, min(self._least, search.cost)
+        return search.records
+
+    def finish(self, least: float) -> dict[str, Any]:
+        """Warn of what went wrong, and give the fields that every result has. `least` is the result's cost."""
+        if self._history[-1].evaluations < self.evaluations:  # it stopped within a generation
+            self._history.append(Generation(self.evaluations, self._least))
+        if self._error:
+            warn(
+                f"tuning stopped after {counted(self.evaluations, 'evaluation')}, with the best so far:\n{self._error}"
+            )
+        elif least == math.inf:
+            warn("every cost was NaN or infinite, so nothing could be compared; return a large number for a failure")
+        history = History(each._replace(cost=max(each.cost, least)) for each in self._history)
+        is_frozen = self.stop_reason == "evaluations" and self.evaluations < self.budget
+        reason = "converged" if is_frozen else self.stop_reason
+        start_cost = self._history[0].cost
+        return {
+            "cost": least,
+            "start_cost": start_cost,
+            "history": history,
+            "stop_reason": reason,
+            "error": self._error,
+        }
+
+    def best_without_new_gap(
+        self, space: Space, records: list[tuple[Candidate, float]]
+    ) -> tuple[Candidate, float] | None:
+        """No constraint rules out a gap under an AND such as bounded_difference, so the result is tried for one."""
+        check = GapCheck(space.start, _FINAL_ROWS)
+        best = next((each for each in reversed(records) if check.still_fires(space.plan_of(each[0]))), None)
+        if records and best is not records[-1]:
+            cost = records[-1][1]
+            warn(f"the candidate that cost {cost:.6g} fires no rule where the start does, so it was passed over")
+        return best
+
+
 def tune(
-    fis: System,
-    cost: Callable[[Any], float],
+    fis: System | FuzzyPID,
+    cost: Any = None,
     *,
+    plant: Any = None,
     evaluations: int = DEFAULT_EVALUATIONS,
-    method: str = DEFAULT_SEARCH,
+    method: str | None = None,
     freeze: Freeze = None,
-    symmetric: bool = False,
+    symmetric: bool | None = None,
     rules: bool = False,
     workers: Any = 1,
     population: int | None = None,
@@ -224,88 +327,74 @@ def tune(
     out_of_range: OutOfRange = "warn",
     no_rule: NoRule = "midpoint",
     samples: int | None = None,
-) -> TuningResult:
-    """Find the numbers of a system or a tree for which `cost(controller)` is least. Ctrl-C keeps the best so far.
+    duration: float | None = None,
+    reference: float | None = None,
+    load: float | None = None,
+    noise: float | None = None,
+) -> TuningResult | ControllerResult | Any:
+    """Tune a controller on a plant; or a controller, system or tree on your own cost. Ctrl-C keeps the best so far.
 
-    cost: plain Python or compiled with Numba. It gets a controller that is called as `compile`'s is, and in Python
-        has `.fis`. NaN, a masked value, infinity and OverflowError count as worst. Any other exception for a
+    cost: a Plant, for a controller. Otherwise a function that returns the number to make least. For a controller, it
+        gets a controller. For a system, it gets a function like `compile`'s, which in Python has `.fis`, and it may be
+        compiled with Numba. NaN, a masked value, infinity and OverflowError count as worst. Any other exception for a
         candidate stops the tuning, with the best so far.
     evaluations: the most times that the cost is called.
-    method: "pso", "ga" or "cmaes". population: the candidates in one generation, which can run side by side.
-    freeze, symmetric, rules: as for `parameters`.
+    method: "pso", "ga" or "cmaes". The default is "cmaes" for a controller, and otherwise "pso".
+    population: the candidates in one generation, which can run side by side.
+    freeze, symmetric, rules: as for `parameters`. For a controller, `freeze` also takes "gains" and names such as
+        "gains.filter", and a system that is symmetric stays so unless `symmetric` is False.
     workers: a number of processes, -1 for one on each core, an Executor or a Dask client. With any but 1, copies of
         the cost run at the same time, so it must not depend on a shared file, a counter or hardware.
     progress: whether to show a bar; by default, only on a terminal.
     callback: called with each Generation; tuning stops if it returns True.
-    out_of_range, no_rule, samples: as for `compile`. Clipping, a value for `no_rule` and the samples become part of
-        the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none of them, so
-        save such a result as .fistree, or give `write` approximate=True.
+    out_of_range, no_rule, samples: for a system, as for `compile`. Clipping, a value for `no_rule` and the samples
+        become part of the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none
+        of them, so save such a result as .fistree, or give `write` approximate=True.
+    duration, reference, load, noise: with a plant, numbers as for `simulate`. Give the largest step that the
+        controller will meet as `reference`, which is 1 by default. The others follow from it and from the plant.
     """
-    fis = with_options(fis, Options(out_of_range, no_rule, samples))
-    space = SearchSpace(plan_for(fis), freeze, symmetric, rules)
-    require_built_in(fis)
+    tuner, options = Tuner(evaluations, workers, seed, progress, callback), Options(out_of_range, no_rule, samples)
+    # A controller's search starts from a tuned PID, and CMA-ES is the best at such a local search.
+    method = method or ("cmaes" if isinstance(fis, FuzzyPID) else DEFAULT_SEARCH)
     require_choice("method", method, OPTIMISERS)
-    require_count("evaluations", evaluations)
-    require_function("cost", cost)
-    if callback is not None:
-        require_function("callback", callback)
-    search = PopulationSearch(space, method, population, require_count("seed", seed, 0))
-    # The other options are built in, so these only choose between a warning and an error.
-    reporting = Options(
-        "warn" if out_of_range == "clip" else out_of_range, "error" if no_rule == "error" else "midpoint"
-    )
-    job, error = CostJob(space, cost, reporting), None
+    scenario = {"duration": duration, "reference": reference, "load": load, "noise": noise}
+    scenario = {name: value for name, value in scenario.items() if value is not None}
+    if plant is not None and cost is not None:
+        raise FistoolError("expected a plant or a cost, found both")
+    # python-control's systems can be called too.
+    if plant is None and (hasattr(cost, "ninputs") or (cost is not None and not callable(cost))):
+        plant, cost = cost, None
+    if plant is None and (scenario or cost is None):
+        raise FistoolError(
+            f"{next(iter(scenario), 'tune')} needs a plant; one that is a function goes in a fistool.Plant"
+        )
+    if isinstance(fis, FuzzyPID):
+        if options != Options():
+            raise FistoolError("a controller takes no options of evaluation: it clips its inputs, and 0 fills any gap")
+        return tune_controller(tuner, fis, plant, cost, scenario, method, population, freeze, symmetric, rules)
 
-    def steps(objective: Workers) -> Generator[Step[None], None, StopReason]:
-        for _ in search.generations(objective, evaluations):
-            history.append(Generation(search.evaluations, search.cost))
-            yield Step(None, search.cost, search.cost)
-        return "evaluations" if len(space) else "converged"
-
-    # An unstable plant overflows, which only makes its cost infinite and needs no warning.
-    with serial_blas(), np.errstate(all="ignore"), closing(Workers(job, workers, search.population)) as objective:
-        (start_cost,) = search.evaluate(lambda _: [job.start_cost()], [search.best]).tolist()
-        history, count = [Generation(1, start_cost)], math.ceil((evaluations - 1) / search.population)
-        try:
-            reason: str = run(
-                steps(objective),
-                Step(None, start_cost, start_cost),
-                count,
-                error_goal=-math.inf,
-                progress=progress,
-                callback=None if callback is None else lambda _: callback(history[-1]),
-                bar_labels=("generation", "cost"),
-            ).stop_reason
-        except CostFailure as failure:
-            reason, error = "error", str(failure).rstrip()
-    if history[-1].evaluations < search.evaluations:  # it stopped within a generation
-        history.append(Generation(search.evaluations, search.cost))
-    best, least = _best_without_new_gap(search, space, start_cost)
-    if least > search.cost:
-        warn(f"the candidate that cost {search.cost:.6g} fires no rule where the start does, so it was passed over")
-        history = [each._replace(cost=max(each.cost, least)) for each in history]
-    if error:
-        warn(f"tuning stopped after {counted(search.evaluations, 'evaluation')}, with the best so far:\n{error}")
-    elif search.cost == math.inf:
-        warn("every cost was NaN or infinite, so nothing could be compared; return a large number for a failure")
-    reason = "evaluations" if reason == "epochs" else reason
-    return TuningResult(
-        fis=best,
-        cost=least,
-        start=fis,
-        start_cost=start_cost,
-        history=History(history),
-        stop_reason=reason,
-        error=error,
-        symmetry=lost_symmetry(fis, best, "symmetric=True"),
-        saving=saving_advice(best),
-    )
+    fis = with_options(fis, options)
+    if plant is not None:
+        raise FistoolError(f"cost: expected a function, found {excerpt(plant)}; a plant needs a fistool.FuzzyPID")
+    space = SearchSpace(plan_for(fis), freeze, bool(symmetric), rules)
+    # The other options are built in, so these only choose between a warning and an error. Only the start warns.
+    reporting: dict[str, Any] = {
+        "out_of_range": "warn" if out_of_range == "clip" else out_of_range,
+        "no_rule": "error" if no_rule == "error" else "midpoint",
+    }
+    best, least = fis, tuner.evaluate(cost, fistool.compile(fis, **reporting))
+    records = tuner.search(space, cost, Options(**reporting), least, method, population, evaluations)
+    if found := tuner.best_without_new_gap(space, records):
+        best, least = space.plan_of(found[0]).system(), found[1]
+    symmetry = lost_symmetry(fis, best, "symmetric=True")
+    return TuningResult(fis=best, start=fis, symmetry=symmetry, saving=saving_advice(best), **tuner.finish(least))
 
 
-def _best_without_new_gap(search: PopulationSearch, space: SearchSpace, start_cost: float) -> tuple[System, float]:
-    """The system to return, and its cost. No constraint rules out a gap under an AND such as bounded_difference."""
-    check = GapCheck(space.start, _FINAL_ROWS)
-    for candidate, cost in reversed(search.records):
-        if cost < start_cost and check.still_fires(plan := space.plan_of(candidate)):
-            return plan.system(), cost
-    return space.start.source, start_cost
+def best_pid(
+    plant: Any, *, dt: float, limits: tuple[float, float] | None = None, actions: str = "pid", **scenario: float | None
+) -> FuzzyPID:
+    """The plain PID that does best on this plant by the cost of `tune`. Its `.linearised()` gives kp, ki and kd.
+
+    actions: "p", "pi", "pd" or "pid". The other keywords are `tune`'s duration, reference, load and noise.
+    """
+    return search_best_pid(Tuner(DEFAULT_EVALUATIONS, 1, 0, False, None), plant, dt, limits, actions, scenario)

@@ -1,8 +1,10 @@
 import json
+import math
 import os
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import loky
@@ -321,3 +323,20 @@ def test_the_command_names_mistakes_before_it_tunes(cli, rig, words, message):
     assert message in result.stderr
     assert "noise" not in result.stderr
     assert (fistool.read("pd.fis"), (rig / "my plant.py").read_text()) == (FIS, PLANT)
+
+
+def test_the_default_search_does_not_stall_on_a_sparse_table(shared):
+    """Almost any change to all the terms at once leads this loop into a gap, where it stays."""
+
+    @numba.njit
+    def cost(controller):
+        output = push = last = total = 0.0
+        for step in range(600):
+            push += controller(1 - output, 1 - output - last)
+            last, output = 1 - output, output + (1 - math.exp(-0.1 / 30)) * (3 * push - output)
+            total += step * 0.01 * abs(1 - output)
+        return total
+
+    fis = fistool.read(shared / "faults" / "sparse-pi.fis")
+    with warnings.catch_warnings(action="ignore"):
+        assert max(fistool.tune(fis, cost, seed=seed).cost for seed in (2, 3)) < 0.5

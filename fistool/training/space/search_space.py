@@ -325,6 +325,10 @@ class SearchSpace:
             structures = self._conclusions.structures(candidate.vector[len(self._slots) :])
         return Plan(self.start.source, structures, candidate.numbers, self.start.spans)
 
+    def compiled(self, candidate: Candidate, compiler: Any) -> Any:
+        """What `tune` calls the cost with."""
+        return compiler.for_plan(self.plan_of(candidate))
+
 
 def _read_only(array: Array) -> Array:
     array.flags.writeable = False
