@@ -19,13 +19,14 @@ import numpy as np
 from click.core import ParameterSource
 
 import fistool
+from fistool.control.controller import FuzzyPID
 from fistool.data.categories import TASKS, as_categories, class_positions, input_categories, task_of
 from fistool.data.columns import distinct, find_columns, find_variable, input_names
 from fistool.display import Facts, as_text
 from fistool.errors import DataError, FistoolError, FormatError, counted, excerpt, listing
 from fistool.formats.files import WORKBOOKS, suffixes_for, write_target
 from fistool.formats.text_files import replacing, require_writable
-from fistool.model import FIS, Array, System
+from fistool.model import Array, System
 from fistool.model.categories import code_of
 from fistool.model.values import find
 from fistool.scoring.tables import table_text
@@ -193,10 +194,14 @@ def standard_input() -> BinaryIO:
     return sys.stdin.buffer
 
 
-def read_model(path: str, options: OptionValues) -> FIS:
-    """The system or tree in a file or on standard input, read as the `model_options` say."""
+def read_model(path: str, options: OptionValues, keeps_controller: bool = False) -> Any:
+    """The system or tree in a file or on standard input, read as the `model_options` say.
+
+    Of a controller, that is its system, unless the command can use all of it.
+    """
     source = standard_input() if path == "-" else path
-    return fistool.read(source, encoding=options["encoding"], variable=options.get("variable"))
+    model = fistool.read(source, encoding=options["encoding"], variable=options.get("variable"))
+    return model.fis if isinstance(model, FuzzyPID) and not keeps_controller else model
 
 
 def name_or_number(text: str, names: Sequence[str]) -> str | int:
@@ -348,7 +353,7 @@ def require_outputs(options: OptionValues, sources: Sequence[str | Path | None],
         require_text_name(options["history"])
 
 
-def require_format(system: System, output: Path | None, advice: str = "") -> Path | None:
+def require_format(system: System | FuzzyPID, output: Path | None, advice: str = "") -> Path | None:
     """Refuse a format that cannot hold a system like this. Returns the file's full name, or None for no file."""
     from fistool.exchange.writing import text_in  # it loads the checks, which `eval` need not wait for
 
@@ -357,26 +362,30 @@ def require_format(system: System, output: Path | None, advice: str = "") -> Pat
         with warnings.catch_warnings(action="ignore"):
             text_in(suffix, system)
     except FormatError as error:
+        if isinstance(system, FuzzyPID):
+            raise
         usual = "write a .fistree file with -o, or first run `fistool convert --approximate` on the system"
         raise FormatError(error.message, advice=advice or usual) from None
     return target
 
 
 def save(result: "Result", options: OptionValues) -> None:
-    """Write the system and the history to the files that the options name."""
+    """Write the system or the controller, and the history, to the files that the options name."""
     if options["output"]:
         # Should the format not quite hold the result, a warning is better than losing the work.
-        fistool.write(result.fis, options["output"], approximate=True)
+        fistool.write(getattr(result, "controller", result.fis), options["output"], approximate=True)
     if options.get("history"):
-        # Every digit is kept, and None and NaN are empty cells. This spares the import of pandas.
-        rows = (
-            ["" if cell is None or math.isnan(cell) else str(cell) for cell in row] for row in result.history.rows()
-        )
-        with replacing(options["history"]) as stream:
-            stream.write("".join(",".join(row) + "\n" for row in (result.history.columns, *rows)).encode())
+        write_numbers(options["history"], result.history.columns, result.history.rows())
 
 
-def announce(system: System, summary: str, facts: dict[str, Any], options: OptionValues) -> None:
+def write_numbers(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """A CSV file in which every digit is kept, and None and NaN are empty cells. This spares the import of pandas."""
+    cells = (["" if cell is None or math.isnan(cell) else str(cell) for cell in row] for row in rows)
+    with replacing(path) as stream:
+        stream.write("".join(",".join(row) + "\n" for row in (columns, *cells)).encode())
+
+
+def announce(system: System | FuzzyPID, summary: str, facts: dict[str, Any], options: OptionValues) -> None:
     """Print the summary, or the `facts` as JSON. A system that was written to no file goes to standard output."""
     output = options["output"]
     if options["as_json"]:

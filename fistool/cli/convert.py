@@ -9,6 +9,7 @@ import click
 import fistool
 from fistool.cli import as_flag, common
 from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, harmless_stem, prepare
+from fistool.control.controller import FuzzyPID
 from fistool.errors import ModelError, Option, listing
 from fistool.exchange.writing import difference, text_in
 from fistool.formats.files import FORMATS, suffixes_for
@@ -89,11 +90,12 @@ def _export(fis: System, output: str, name: str, options: dict[str, Any]) -> Non
 @common.evaluation_options
 @common.model_options
 def convert_command(model: str, output: str, to: str | None, approximate: bool, **options: Any) -> None:
-    """Write MODEL, a system or a tree, as OUTPUT, in the format of its suffix.
+    """Write MODEL, a system, a tree or a controller, as OUTPUT, in the format of its suffix.
 
     \b
       .fis      MATLAB's text format
       .fistree  any system or tree exactly, as text
+      .fispid   a controller, with its gains and its system
       .fll      fuzzylite's language
       .fcl      the Fuzzy Control Language of IEC 61131-7
       .c        C99 with its .h, for C, C++ and Arduino
@@ -124,7 +126,8 @@ def convert_command(model: str, output: str, to: str | None, approximate: bool, 
         raise click.UsageError("expected --to-type1 or --to-type2, found both")
     if not options["to_type2"] and common.typed(["lower_scale", "lower_lag"]):
         raise click.UsageError("--lower-scale and --lower-lag go with --to-type2")
-    fis = original = common.read_model(model, options)
+    found = common.read_model(model, options, keeps_controller=True)
+    fis = original = found.fis if isinstance(found, FuzzyPID) else found
     if options["to_type1"]:
         fis = fistool.to_type1(fis)
     if options["to_sugeno"]:
@@ -133,8 +136,12 @@ def convert_command(model: str, output: str, to: str | None, approximate: bool, 
         fis = fistool.to_type2(fis, **common.pick(options, "lower_scale", "lower_lag"))
     if fis is not original:
         _report_distance(original, fis)
+    stem = harmless_stem(identifier(fis.name if model == "-" else Path(model).stem, "fis"), f".{kind}", fis)
+    if isinstance(found, FuzzyPID) and kind in (None, "c", "fispid"):
+        fis = found.replace(fis=fis)
+    elif isinstance(found, FuzzyPID):
+        click.echo(f"A .{kind} file holds the controller's system alone, without its gains and limits.", err=True)
     if is_code:
-        stem = harmless_stem(identifier(fis.name if model == "-" else Path(model).stem, "fis"), f".{kind}", fis)
         _export(fis, output, f"{stem}.{kind}", common.pick(options, *_EXPORT_SETTINGS) | {"approximate": approximate})
     else:
         _write(fis, output, approximate, kind)

@@ -9,8 +9,9 @@ import click
 
 import fistool
 from fistool.cli import common
+from fistool.control.controller import FuzzyPID
 from fistool.errors import FistoolError, FistoolWarning, counted
-from fistool.model import FIS, System, Tree
+from fistool.model import FIS, Tree
 
 #: `check` prints no more findings of one kind than this.
 _MOST_OF_A_KIND = 20
@@ -47,7 +48,10 @@ def info_command(model: str, as_json: bool, **options: Any) -> None:
       fistool info tipper.fis
       fistool info workspace.mat --variable controller --json
     """
-    system: System = common.read_model(model, options)
+    system = common.read_model(model, options, keeps_controller=True)
+    if isinstance(system, FuzzyPID):
+        click.echo(f"Controller: {system}\n", err=as_json)
+        system = system.fis
     if as_json:
         common.echo_json(_tree_fields(system) if isinstance(system, Tree) else _system_fields(system))
     else:

@@ -13,11 +13,11 @@ import click
 import cloudpickle
 
 import fistool
-from fistool.cli import common
+from fistool.cli import common, simulate
+from fistool.control.controller import FuzzyPID
 from fistool.engine.options import Options
 from fistool.errors import FistoolError, excerpt, listing, suggestion
 from fistool.formats.files import write_target
-from fistool.formats.text_files import replacing
 from fistool.model import System
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, MATLAB_METHODS, METHODS
 from fistool.training.space.symmetry import lost_symmetry
@@ -37,7 +37,7 @@ def _load(path: Path, name: str) -> Callable[[Any], float]:
     module_name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "fistool_cost"
     spec = importlib.util.spec_from_file_location(module_name, path)
     if not (spec and spec.loader and path.is_file()):
-        raise FistoolError(f"--cost: expected a Python file and a function, as in plant.py:itae; found no such {path}")
+        raise FistoolError(f"--cost: expected a Python file and a function, as in plant.py:cost; found no such {path}")
     sys.path.insert(0, str(path.resolve().parent))
     sys.modules[module_name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -72,63 +72,96 @@ def _require_holds_options(start: System, evaluation: Options, target: Path) -> 
     common.require_format(controller, target, advice=advice + "give {approximate:True}")
 
 
+def _start(model: Any, plant: Any, settings: dict[str, Any], scenario: dict[str, Any]) -> Any:
+    """What to tune: a system on a cost alone, and otherwise a controller. Without a model, that is the best PID."""
+    if model is None:
+        dt, limits = settings["dt"] if "dt" in settings else simulate.usual_sample_time(plant), settings.get("limits")
+        structure = settings.get("structure", "pid")
+        if structure == "scheduled":
+            raise click.UsageError("--structure scheduled needs a system whose outputs adjust the gains")
+        kp, ki, kd, filter = fistool.best_pid(plant, dt=dt, limits=limits, actions=structure, **scenario).linearised()
+        step = abs(scenario.get("reference", 1))
+        return fistool.fuzzy_pid(kp, ki, kd, filter=filter, dt=dt, limits=limits, error_range=step, structure=structure)
+    if plant is None and not isinstance(model, FuzzyPID):
+        if not settings:
+            return model
+        if "dt" not in settings:
+            raise click.UsageError("a controller needs its sample time: give --dt")
+    return simulate.controller_of(model, plant, settings)
+
+
 @click.command("tune")
-@click.argument("model")
-@click.option("--cost", required=True, metavar="FILE.py:NAME", help="The function of the controller to make small.")
+@click.argument("model", required=False)
+@simulate.loop_options
+@click.option("--cost", metavar="FILE.py:NAME", help="In place of --plant, your own function to make small.")
 @common.system_output_option
 @click.option("--evaluations", default=DEFAULT_EVALUATIONS, show_default=True, help="The most calls of the cost.")
-@click.option("--method", type=click.Choice(_SEARCHES), default=DEFAULT_SEARCH, show_default=True)
+@click.option("--method", type=click.Choice(_SEARCHES), help=f"[default: {DEFAULT_SEARCH}; for a controller, cmaes]")
 @click.option(
-    "--freeze", multiple=True, metavar="WHAT", help="Keep premises, consequents, MEMBER or VARIABLE[.TERM[.PARAMETER]]."
+    "--freeze",
+    multiple=True,
+    metavar="WHAT",
+    help="Keep gains, premises, consequents, MEMBER or VARIABLE[.TERM[.PARAMETER]].",
 )
-@click.option("--symmetric", is_flag=True, help="Keep the controller odd, and so at rest when its inputs are.")
+@click.option(
+    "--symmetric/--no-symmetric", default=None, help="Keep the controller odd, and so at rest when its inputs are."
+)
 @click.option("--rules", is_flag=True, help="Also search the rules' conclusions and weights.")
 @click.option("--workers", default=1, show_default=True, help="How many processes run the cost; -1 for all cores.")
 @click.option("--population", type=int, help="Candidates in a generation.")
 @click.option("--seed", default=0, show_default=True, help="Another seed gives another search.")
 @click.option("--history", metavar="FILE", type=Path, help="Write the least cost after each generation there, as CSV.")
-@click.option("--plot", metavar="FILE", type=Path, help="Draw the history, and the terms before and after, there.")
+@click.option("--plot", metavar="FILE", type=Path, help="Draw the step responses, or the history and terms, there.")
 @click.option("--approximate", is_flag=True, help="Accept a file that cannot hold the three options below.")
 @common.evaluation_options
 @common.model_options
 @common.json_option
-def tune_command(model: str, cost: str, **options: Any) -> None:
-    """Tune MODEL so that your own function of it, such as a simulation's error, is least.
+def tune_command(model: str | None, cost: str | None, **options: Any) -> None:
+    """Tune MODEL as the controller of a plant, or so that your own function of it is least.
 
-    The function gets the controller, calls it with a number for each input, and returns one number. Ctrl-C keeps the
-    best system so far. Without -o, the system goes to standard output and the summary to standard error.
+    With --plant, MODEL is a controller in a .fispid file or a system to make one of; without MODEL, the rules are made
+    too. Your own function gets the controller or the system, and returns one number. Ctrl-C keeps the best so far.
+    Without -o, the result goes to standard output and the summary to standard error.
 
     \b
     Examples:
-      fistool tune pid.fis --cost plant.py:itae -o tuned.fis
-      fistool tune pid.fis --cost plant.py:itae --symmetric --rules --evaluations 10000 -o tuned.fis
+      fistool tune --plant "1/(s+1)^3" --delay 0.1 --limits -3 3 -o speed.fispid
+      fistool tune old.fis --structure pi --dt 0.1 --plant "3/(30s+1)" -o tuned.fispid
+      fistool tune pid.fis --cost plant.py:cost --symmetric --rules --evaluations 10000 -o tuned.fis
     """
-    (source, name), start = _file_and_name(cost), common.read_model(model, options)
-    evaluation, plot = common.pick(options, *common.EVALUATION_SETTINGS), options["plot"]
+    text, delay, plot = options["plant"], options["delay"], options["plot"]
+    if (text is None) == (cost is None):
+        raise click.UsageError('give either a plant, as in --plant "1/(s+1)^3", or a --cost')
+    if cost and (model is None or delay is not None):
+        raise click.UsageError("--cost needs a MODEL, and takes no --delay")
+    plant = None if text is None else fistool.Plant(text, delay=delay or 0)
+    scenario, (source, name) = simulate.given(options, simulate.SCENARIO), _file_and_name(cost or "")
+    found = None if model is None else common.read_model(model, options, keeps_controller=True)
+    start = _start(found, plant, simulate.given(options, simulate.SETTINGS), scenario)
+    evaluation = common.pick(options, *common.EVALUATION_SETTINGS)
     options["output"] = common.require_format(start, options["output"])
-    if options["output"] and not options["approximate"]:
+    if options["output"] and not options["approximate"] and not isinstance(start, FuzzyPID):
         _require_holds_options(start, Options(**evaluation), options["output"])
-    common.require_outputs(options, [source], model)
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.UsageError(f"--plot: expected a name that ends in .png, .svg or .pdf, found {plot}")
+    common.require_outputs(options, [cost and source], model)
+    simulate.require_picture(plot)
 
+    settings = scenario | evaluation | common.pick(options, *_SEARCH_SETTINGS)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # what the cost prints is no part of the system
-            result = fistool.tune(start, _load(source, name), **evaluation, **common.pick(options, *_SEARCH_SETTINGS))
-    except FistoolError:
-        raise
+            result: Any = fistool.tune(start, plant or _load(source, name), **settings)
     except Exception as error:
+        if plant or isinstance(error, FistoolError):
+            raise
         raise click.ClickException(f"{source} failed before tuning began:\n{_users_traceback(error)}") from None
 
     common.save(result, options)
-    summary = str(replace(result, symmetry=lost_symmetry(result.start, result.fis, "--symmetric"), saving=""))
     facts = {key: getattr(result, key) for key in ("cost", "start_cost", "evaluations", "stop_reason", "error")}
     facts["history"] = [each._asdict() for each in result.history]
-    common.announce(result.fis, summary, facts, options)
+    if isinstance(start, FuzzyPID):
+        common.announce(result.controller, str(result), facts | {"linear_cost": result.linear_cost}, options)
+    else:
+        summary = str(replace(result, symmetry=lost_symmetry(result.start, result.fis, "--symmetric"), saving=""))
+        common.announce(result.fis, summary, facts, options)
     if plot:
-        import matplotlib as mpl
-
-        mpl.use("agg")
-        with replacing(plot) as stream:
-            fistool.plot.tuning(result).savefig(stream, format=plot.suffix[1:].lower())
+        simulate.save_plot("response" if plant else "tuning", result, plot)
     common.finish(result)

@@ -1,5 +1,6 @@
 from .progress import history as history
 from .progress import predictions as predictions
+from .progress import response as response
 from .progress import tuning as tuning
 from .surfaces import boundary as boundary
 from .surfaces import contour as contour

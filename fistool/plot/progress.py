@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from fistool.control.controller import FuzzyPID
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array, System
 from fistool.model.trees import require_system_or_tree
@@ -93,6 +94,7 @@ def tuning(result: Any, before: System | None = None) -> Figure:
     before: the system that `train` was given. The result of `tune` knows its own.
     """
     before = getattr(result, "start", None) if before is None else before
+    before = before.fis if isinstance(before, FuzzyPID) else before
     if before is None or not hasattr(result, "fis"):
         raise FistoolError(f"expected the result of `tune`, or of `train` and its start, found {excerpt(result)}")
     require_system_or_tree(before)
@@ -152,3 +154,31 @@ def predictions(fis: System, X: Any, y: Any, *, output: Key = 1, test: tuple[Any
     caption(against, [line for kind, each in parts.items() for line in _scores_in_words(each, kind)])
     name_axes(against, f"{view.output}, data", f"{view.output}, system")
     return figure_of(against)
+
+
+def response(result: Any) -> Figure:
+    """The plant's output above the control signal: from `simulate`, or for each controller of `tune` on a plant.
+
+    It also takes a dict of several responses, by their names.
+    """
+    responses = result if isinstance(result, dict) else getattr(result, "responses", {"output": result})
+    if not (responses and all(hasattr(each, "control") for each in responses.values())):
+        raise FistoolError(f"expected the result of `simulate`, or of `tune` on a plant, found {excerpt(result)}")
+    upper, lower = panels(2, (6, 1.9), MARGINS)
+    last = list(responses.values())[-1]
+    entries = [(upper.step(last.time, last.reference, ":", where="post", color="black", linewidth=1)[0], "reference")]
+    tints = (GREY, ORANGE, BLUE)[-len(responses) :] if len(responses) <= 3 else [None] * len(responses)
+    for (name, each), tint in zip(responses.items(), tints, strict=True):
+        entries.append((upper.plot(each.time, each.output, color=tint)[0], str(name)))
+        lower.step(each.time, each.control, where="post", color=tint)
+    # An unstable loop would flatten the others, so it runs off the chart.
+    if stable := [each for each in responses.values() if each.stable]:
+        for axes, signals in ((upper, ("output", "reference")), (lower, ("control",))):
+            values = np.concatenate([getattr(each, signal) for each in stable for signal in signals])
+            room = 0.05 * (np.ptp(values) or 1)
+            axes.set_ylim(values.min() - room, values.max() + room)
+    for axes, label in ((upper, "output"), (lower, "control signal")):
+        axes.grid(alpha=0.3)
+        name_axes(axes, "time", label)
+    legend(upper, entries)
+    return figure_of(upper)
