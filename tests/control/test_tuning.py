@@ -1,0 +1,163 @@
+"""Tuning a controller, in Python and from the shell."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fistool
+from fistool import FistoolError, FistoolWarning, FuzzyPID, Plant, fuzzy_pid
+from tests.control import cases
+from tests.control.test_controller import scheduler
+
+CASE = cases.FIRST["1/(2s+1), delay 0.5"]._replace(dt=0.1, duration=25)
+START = fuzzy_pid(1, 0.3, 0.2, dt=CASE.dt, limits=CASE.limits)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return CASE.tuned(evaluations=1500)
+
+
+def test_the_result_beats_the_best_pid_and_is_robust(result):
+    assert result.cost < 0.98 * result.linear_cost < result.start_cost
+    assert CASE.settles_on_a_worse_plant(result.controller)
+    assert CASE.settles_on_a_worse_plant(result.linear)
+    assert result.history.cost[[0, -1]].tolist() == [result.start_cost, result.cost]
+    assert result.evaluations == 1500
+
+
+def test_the_best_pid_is_near_the_textbooks(result):
+    # Skogestad's rule gives Kp = 2 and Ti = 2 for this plant.
+    kp, ki, _, _ = result.linear.linearised()
+    assert (kp, kp / ki) == pytest.approx((2, 2), rel=0.35)
+
+
+def test_a_symmetric_controller_stays_so(result):
+    up, down = (fistool.simulate(result.controller, CASE.plant, reference=step).output for step in (0.7, -0.7))
+    np.testing.assert_allclose(up, -down, 0, 1e-9)
+
+
+def test_the_summary_and_the_plots(result):
+    header, *lines = str(result).splitlines()
+    assert header.split() == ["start", "best", "PID", "tuned"]
+    assert {"gain margin", "delay margin", "steepest slope by error"} <= {line.split("  ")[0] for line in lines}
+    assert "<th>best PID</th>" in result._repr_html_()
+    assert [len(axes.lines) for axes in fistool.plot.response(result).axes] == [4, 3]
+    assert len(fistool.plot.tuning(result).axes) == 3
+
+
+@pytest.mark.parametrize("name", [name for name in cases.LATER if "nonlinear" not in name])
+def test_awkward_plants_and_units(name):
+    case = cases.LATER[name]
+    assert case.settles_on_a_worse_plant(case.tuned(evaluations=700).controller)
+
+
+def test_it_says_when_fuzzy_gains_nothing():
+    frozen = CASE.tuned(evaluations=600, freeze=["premises", "consequents"])
+    assert frozen.fis == START.fis
+    assert "Fuzzy control gains nothing here" in str(frozen)
+
+
+def test_frozen_gains_stay():
+    assert CASE.tuned(evaluations=100, freeze="gains").controller.gains == START.gains
+    gains = CASE.tuned(evaluations=300, freeze="gains.filter").controller.gains
+    assert gains.filter == START.gains.filter
+    assert gains.integral != START.gains.integral
+
+
+@pytest.mark.parametrize("structure", ["pi", "scheduled"])
+def test_a_wrapped_system_is_tuned_whatever_its_start(structure):
+    fis = scheduler() if structure == "scheduled" else START.fis
+    start = FuzzyPID(fis, structure, dt=CASE.dt, limits=CASE.limits)
+    case = CASE._replace(plant=Plant("-40/(2s+1)", delay=0.5), reference=30)
+    tuned = case.tuned(start, evaluations=1000)
+    assert not tuned.margins["start"].stable or tuned.responses["start"].settling_time == np.inf
+    assert case.settles_on_a_worse_plant(tuned.controller)
+
+
+def test_a_plant_that_cannot_be_held_is_told_of():
+    with pytest.warns(FistoolWarning, match="does not settle at the reference"):
+        assert "take care" in str(CASE._replace(reference=10).tuned(evaluations=200))
+    with pytest.warns(FistoolWarning, match="unstable"):
+        CASE._replace(plant=Plant("1/(s-1)", delay=3)).tuned(evaluations=200)
+
+
+def test_a_cost_of_ones_own_tunes_the_gains_too():
+    tried = []
+
+    def cost(controller):
+        tried.append(controller.gains)
+        return fistool.simulate(controller, CASE.plant, duration=20).iae
+
+    own = fistool.tune(START, cost, evaluations=200)
+    assert len(tried) == own.evaluations == 200
+    assert own.controller.gains != START.gains
+    assert (cost(own.controller), cost(own.linear)) == pytest.approx((own.cost, own.linear_cost))
+    assert "steepest slope by error" in str(own)
+
+
+@pytest.mark.parametrize("failing_call", [2, 20, 32, 60])
+def test_a_failure_at_any_stage_ends_the_calls_and_keeps_the_best(failing_call):
+    calls = []
+
+    def cost(controller):
+        calls.append(controller)
+        assert len(calls) != failing_call
+        return (controller.start()(1, 0) - 2) ** 2
+
+    with pytest.warns(FistoolWarning, match="tuning stopped"):
+        stopped = fistool.tune(START, cost, evaluations=200)
+    assert (len(calls), stopped.stop_reason) == (failing_call, "error")
+    assert stopped.cost <= stopped.start_cost
+
+
+def test_a_callback_follows_all_stages_and_stops_them():
+    seen = []
+    stopped = CASE.tuned(callback=lambda generation: seen.append(generation) or generation.evaluations > 700)
+    assert stopped.stop_reason == "callback"
+    assert sorted(seen) == seen
+    assert stopped.evaluations == seen[-1].evaluations < 800
+
+
+def test_workers_change_nothing():
+    with ThreadPoolExecutor(2) as pool:
+        assert CASE.tuned(evaluations=200, workers=pool).controller == CASE.tuned(evaluations=200).controller
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((START,), {}, "tune needs a plant"),
+        ((START.fis, "1/s"), {}, "a plant needs a fistool.FuzzyPID"),
+        ((START, lambda x, u: u), {"duration": 3}, "duration needs a plant"),
+        ((START, "1/s"), {"reference": 0}, "expected a step away"),
+        ((START, "1/s"), {"freeze": "gains.kp"}, "freeze: a gain"),
+        ((START, "1/s"), {"no_rule": 1}, "no options of evaluation"),
+    ],
+)
+def test_mistakes_are_named(arguments, options, message):
+    with pytest.raises(FistoolError, match=message):
+        fistool.tune(*arguments, **options)
+
+
+def test_from_a_plant_to_c_in_the_shell(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plant = ["--plant", "-2/(3s+1)", "--delay", 1]
+    done = cli(
+        "tune", *plant, "--limits", -5, 5, "--dt", 0.1, "--evaluations", 300, "-o", "a.fispid", "--plot", "a.svg"
+    )
+    assert done.exit_code == 0, done.output
+    assert fistool.read("a.fispid").limits == (-5, 5)
+    figures = json.loads(cli("simulate", "a.fispid", *plant, "--json", "-o", "a.csv").stdout)
+    assert figures["stable"]
+    assert figures["gain_margin"] > 2
+    assert np.loadtxt("a.csv", delimiter=",", skiprows=1)[-1, 1:4] == pytest.approx([1, 1, -0.5], abs=1e-3)
+    assert "unstable" in cli("simulate", "a.fispid", "--plant", "-50/(3s+1)", "--delay", 1).stdout
+    assert "dt=0.1" in cli("info", "a.fispid").stdout
+    assert "a_step(a_state *state" in cli("convert", "a.fispid", "-", "--to", "c").stdout
+    assert "system alone" in cli("convert", "a.fispid", "a.fis").stderr
+    wrapped = cli("tune", "a.fis", *plant, "--structure", "pi", "--evaluations", 300)
+    assert fistool.loads(wrapped.stdout).structure == "pi"
+    assert ".fispid" in cli("tune", "a.fispid", *plant, "-o", "b.fis").stderr
