@@ -50,6 +50,8 @@ class Dataset:
     groups: np.ndarray | None = None
     #: 1 if X had an index of dates that rise, -1 if they fall, and otherwise 0.
     date_order: int = 0
+    #: How much each row's squared error counts, or None if all count alike. They are above 0, and averaged 1 at first.
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return self.columns.shape[1]
@@ -60,13 +62,25 @@ class Dataset:
             columns, targets = self.columns[:, rows], self.targets[:, rows]
         else:
             columns, targets = self.columns.take(rows, 1), self.targets.take(rows, 1)
-        groups = None if self.groups is None else self.groups[rows]
+        groups, weights = (None if each is None else each[rows] for each in (self.groups, self.weights))
         names = self.input_names, self.output_names
-        return type(self)(columns, targets, *names, self.categories, self.classes, groups, self.date_order)
+        return type(self)(columns, targets, *names, self.categories, self.classes, groups, self.date_order, weights)
 
     @property
     def inputs(self) -> Array:
         return self.columns[:-1]
+
+    @property
+    def total_weight(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
+
+    def weighted(self, values: Array) -> Array:
+        """(..., rows) times the roots of the weights, so that sums of their squares and products are weighted."""
+        return values if self.weights is None else values * np.sqrt(self.weights)
+
+    def mean(self, values: Array) -> Any:
+        """The weighted mean over the rows of (..., rows)."""
+        return np.average(values, axis=-1, weights=self.weights)
 
     @classmethod
     def new(
@@ -80,15 +94,17 @@ class Dataset:
         categorical: bool = False,
         task: str | None = "regression",
         groups: Any = None,
+        weights: Any = None,
     ) -> Self:
         """At least `least` rows for a system that is still to be built. The names default to the columns' own.
 
         categorical: whether inputs may hold categories. If not, text is refused.
         task: "classification" takes the targets as classes, and None does so if they look like classes.
+        weights: the user's `sample_weight`. Rows of weight 0 are left out.
         """
         if task is not None:
             require_choice("task", task, TASKS)
-        require_paired({"X": X, "y": y, "groups": groups})
+        require_paired({"X": X, "y": y, "groups": groups, "sample_weight": weights})
         X, y = Frame.of(X, "X"), Frame.of(y, "y")
         numbered = [f"output{at + 1}" for at in range(y.width)] if y.width > 1 else ["output"]
         inputs = distinct(_names(input_names, X, [f"input{at + 1}" for at in range(X.width)], "input_names"))
@@ -103,8 +119,10 @@ class Dataset:
                 Labels.of(targets[at]).require_complete(name)
                 targets[at], classes[at] = as_categories(targets[at], name)
         matrices = _matrices(X.numbers(columns), y.numbers(targets), inputs, outputs, "training data", least)
-        numbers = None if groups is None else _group_numbers(groups, len(columns[0]))
-        data = cls(*matrices, inputs, outputs, categories, classes, numbers, X.date_order())
+        weights = row_weights(weights, len(columns[0]), least)
+        numbers = None if groups is None else _group_numbers(groups, len(columns[0]), weights)
+        data = cls(*matrices, inputs, outputs, categories, classes, date_order=X.date_order())._with_weights(weights)
+        data = replace(data, groups=numbers)
         # This mistake comes easily to users of MATLAB's anfis, which takes one matrix with the target in it.
         for name, column in zip(inputs, data.inputs, strict=True):
             if len(inputs) > 1 and any(np.array_equal(column, target) and np.ptp(target) for target in data.targets):
@@ -115,12 +133,14 @@ class Dataset:
         return data
 
     @classmethod
-    def matching(cls, known: "System | Dataset", X: Any, y: Any, what: str = "training data", least: int = 1) -> Self:
+    def matching(
+        cls, known: "System | Dataset", X: Any, y: Any, what: str = "training data", least: int = 1, weights: Any = None
+    ) -> Self:
         """Rows for the variables of a system or of another dataset, with their codes. `what` begins each message.
 
         Columns that have labels meet the variables by name, and others by position.
         """
-        require_paired({f"{what}: X": X, "y": y})
+        require_paired({f"{what}: X": X, "y": y, "sample_weight": weights})
         if isinstance(known, Dataset):
             inputs, outputs, categories, classes = (
                 known.input_names,
@@ -136,7 +156,11 @@ class Dataset:
         X, y = Frame.of(X, f"{what}, X").select(inputs, "input"), Frame.of(y, f"{what}, y").select(outputs, "output")
         columns, targets = _coded(X, inputs, categories, takes_codes), _coded(y, outputs, classes, takes_codes)
         matrices = _matrices(columns, targets, inputs, outputs, what, least)
-        return cls(*matrices, inputs, outputs, categories, classes)
+        weights = row_weights(weights, len(columns[0]), least)
+        return cls(*matrices, inputs, outputs, categories, classes)._with_weights(weights)
+
+    def _with_weights(self, weights: Array | None) -> Self:
+        return self if weights is None else replace(self, weights=weights)[np.flatnonzero(weights)]
 
     @classmethod
     def validation(cls, known: "System | Dataset", pair: Any) -> Self | None:
@@ -236,7 +260,23 @@ def _stacked(columns: list[np.ndarray], names: Sequence[str], what: str, ones: i
     return matrix
 
 
-def _group_numbers(groups: Any, rows: int) -> np.ndarray:
+def row_weights(given: Any, rows: int, least: int = 1) -> Array | None:
+    """A `sample_weight`, scaled so that the weights above 0 average 1. None if they are all the same."""
+    if given is None:
+        return None
+    weights = floats(given, "sample_weight")
+    if weights.shape not in ((rows,), ()):
+        raise DataError(f"sample_weight: expected a number for each of {counted(rows, 'row')}, found {weights.shape}")
+    weights = np.broadcast_to(weights, rows)
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST)))):
+        found = f"{weights[bad[0]]:g} in row {bad[0]} (counting from 0)"
+        raise DataError(f"sample_weight: expected finite numbers that are not negative, found {found}")
+    if (count := np.count_nonzero(weights)) < least:
+        raise DataError(f"sample_weight: expected at least {counted(least, 'weight')} above zero, found {count}")
+    return weights / weights[weights > 0].mean() if np.ptp(weights) else None
+
+
+def _group_numbers(groups: Any, rows: int, weights: Array | None) -> np.ndarray:
     import pandas as pd  # slow to import
 
     labels = np.asarray(groups, dtype=None if hasattr(groups, "dtype") else object)
@@ -246,6 +286,8 @@ def _group_numbers(groups: Any, rows: int) -> np.ndarray:
     numbers, kinds = pd.factorize(labels.ravel())
     if numbers.min() < 0:
         raise DataError(f"groups: row {numbers.argmin()} (counting from 0) has no label; give it one, or drop the row")
+    if weights is not None:
+        numbers, kinds = pd.factorize(numbers[weights > 0])
     if len(kinds) < 2:
         raise DataError("groups: every row has the same label, so no group can be held out; expected at least 2")
     return numbers

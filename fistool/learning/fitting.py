@@ -24,6 +24,7 @@ from fistool.learning.families import (
     tuned,
 )
 from fistool.model import FIS, Array
+from fistool.training.baseline import Baseline
 from fistool.training.loop import Callback, Step, StopReason, run
 from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, rms, serial_blas
@@ -159,6 +160,7 @@ def fit(
     groups: Any = None,
     ordered: bool | None = None,
     validation: tuple[Any, Any] | None = None,
+    sample_weight: Any = None,
     seed: int = 0,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | str | None = None,
@@ -176,13 +178,15 @@ def fit(
         `seed`. By default they count as ordered if X has an index of sorted dates, or if they overlap, as those of
         `lagged` do.
     validation: (X, y) to judge by, in place of held-out rows.
-    progress, callback: as for `train`.
+    sample_weight, progress, callback: as for `train`.
     """
     require_count("max_rules", max_rules, 1)
     require_count("seed", seed, 0)
     if groups is not None and validation is not None:
         raise FistoolError("groups says which rows to hold out, but with validation none are: give one of the two")
-    sample = Sample.new(X, y, input_names, output_names, least=3, categorical=True, groups=groups)
+    sample = Sample.new(
+        X, y, input_names, output_names, least=3, categorical=True, groups=groups, weights=sample_weight
+    )
     encoder = CategoryEncoder(sample) if sample.categories else None
     if encoder:
         sample = encoder.sample
@@ -200,11 +204,15 @@ def fit(
                 state.stop_reason = selection.stop_reason()
             except KeyboardInterrupt:
                 state.stop_reason = "interrupted"
+        pairs = zip(folds.kept, folds.held, strict=True)
+        mean_errors = np.hstack([rows.targets - kept.mean(kept.targets)[:, None] for kept, rows in pairs])
         result = state.result(
             with_ranges(fis, sample),
             sample,
             held if isinstance(held, Sample) else None,
             held_out_rmse=rms(errors),
+            held_out_rmses=tuple(map(rms, errors)),
+            baseline=Baseline(tuple(map(rms, mean_errors)), tuple(map(rms, folds.line_errors)), "held-out"),
             baseline_rmse=selection.linear.validation_rmse,
             held_out="the validation rows" if isinstance(held, Sample) else held.description,
             held_out_errors=tuple(map(tuple, errors.tolist())),

@@ -95,7 +95,7 @@ class LinearOutput:
         for part, rows in self._by_part(matrix):
             np.multiply(part.weights(weighting)[:, None], part.basis @ block.columns, out=rows)
         matrix[-1] = self.remainder(weighting, block)
-        return matrix
+        return block.weighted(matrix)
 
     def coefficients(self, unknowns: Array) -> Array:
         """(terms, inputs + 1): the consequents that these unknowns stand for."""
@@ -195,11 +195,11 @@ class ByRows:
     """The same solution through a kernel matrix, which is smaller where there are fewer rows than unknowns."""
 
     def __init__(self, design: LinearOutput, weighting: Shares, block: Sample) -> None:
-        self.design, self._remainder = design, design.remainder(weighting, block)
+        self.design, self._remainder = design, block.weighted(design.remainder(weighting, block))
         self._parts = []
         for part, features in zip(design.parts, design.features, strict=True):
             weights = part.weights(weighting)
-            self._parts.append((weights, weights.T @ weights, part.basis @ block.columns, features))
+            self._parts.append((weights, weights.T @ weights, block.weighted(part.basis @ block.columns), features))
 
     def solve(self, penalties: Array) -> Solution:
         kernel = np.zeros((len(self._remainder),) * 2)
@@ -263,8 +263,8 @@ class Prior:
     """
 
     def __init__(self, network: Network, sample: Sample, output: int, free: Mask) -> None:
-        own, target, self._rows = network.start.consequents[output], sample.targets[output], len(sample)
-        self._distinct = sample.distinct_rows
+        own, target, self._rows = network.start.consequents[output], sample.targets[output], sample.total_weight
+        self._distinct, level = sample.distinct_rows, sample.mean(target)
         mass, error_variance, is_solved = _start_statistics(network, sample, output, free)
         #: Whether the system's consequents are the least-squares fit to these very rows, and so no prior knowledge.
         self.is_solved = is_solved and bool(own.any())
@@ -275,8 +275,8 @@ class Prior:
         reach = np.ones(len(own)) if is_blank else np.minimum(mass, 1)
         # The changes count from the system's own consequents, unless the targets' mean is a better guess.
         base = own
-        if is_blank or error_variance > target.var():
-            mean = np.append(np.zeros(len(sample.inputs)), target.mean())
+        if is_blank or error_variance > sample.mean(np.square(target - level)):
+            mean = np.append(np.zeros(len(sample.inputs)), level)
             base = np.where(free, (1 - reach[:, None]) * own + reach[:, None] * mean, own)
         standard = standardiser(sample.inputs)
         # Without a free constant, a slope cannot be centred.
@@ -346,11 +346,12 @@ def _start_statistics(network: Network, sample: Sample, output: int, free: Mask)
         weighting, sizes = network.fire(network.start.premises, block).weightings[output], np.abs(block.columns)
         errors = block.targets[output] - weighting.values(own, block.columns)
         rounding = np.abs(block.targets[output]) + weighting.values(np.abs(own), sizes)
-        gradient, scale = weighting.shares @ (block.columns * errors).T, weighting.shares @ (sizes * rounding).T
-        return [weighting.shares.sum(axis=1), errors.sum(), errors @ errors, gradient, scale]
+        shares, errors = block.weighted(weighting.shares), block.weighted(errors)
+        gradient, scale = shares @ (block.columns * errors).T, shares @ block.weighted(sizes * rounding).T
+        return [block.weighted(shares).sum(axis=1), block.weighted(errors).sum(), errors @ errors, gradient, scale]
 
     mass, total, squares, gradient, scale = summed(work, split(sample, network.width))
     if (own == own[0]).all():  # one fit that all the rules share, as fuzzy c-means leaves it
         gradient[:], scale[:] = gradient.sum(axis=0), scale.sum(axis=0)
     is_solved = free.any() and np.abs(gradient[free]).max() <= 1e-12 * scale[free].max()
-    return mass, squares / len(sample) - (total / len(sample)) ** 2, bool(is_solved)
+    return mass, squares / sample.total_weight - (total / sample.total_weight) ** 2, bool(is_solved)

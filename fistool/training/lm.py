@@ -235,9 +235,9 @@ def stalled(scores: list[float], errors: list[float], progress: float, patience:
 
 
 def _errors(pipeline: Pipeline, block: Sample) -> Array:
-    """(outputs, rows): the targets less the outputs, or 0 in a gap of an output whose default is NaN."""
+    """(outputs, rows): the `weighted` targets less outputs, or 0 in a gap of an output whose default is NaN."""
     outputs = evaluate_block(pipeline, block.inputs, 0, _QUIET).middles
-    return np.where(np.isnan(outputs), 0, block.targets - outputs)
+    return np.where(np.isnan(outputs), 0, block.weighted(block.targets - outputs))
 
 
 def squared_errors(plan: Plan, sample: Sample) -> Array:
@@ -245,7 +245,7 @@ def squared_errors(plan: Plan, sample: Sample) -> Array:
     pipeline = Pipeline(plan)
     blocks = split(sample, max(engine.bank.count for engine in pipeline.engines))
     (total,) = summed(lambda block: [np.square(_errors(pipeline, block)).sum(axis=1)], blocks)
-    return total / len(sample)
+    return total / sample.total_weight
 
 
 class _Point(NamedTuple):
@@ -286,7 +286,7 @@ class GeneralMarquardt:
         jacobian = Jacobian(plan, pipeline, self._slots, self._space.number_scales[self._slots])
 
         def work(block: Sample) -> list:
-            slopes = jacobian.at(block.inputs) / self._units[:, None]
+            slopes = block.weighted(jacobian.at(block.inputs)) / self._units[:, None]
             slopes = self._by_slot @ slopes.reshape(len(slopes), -1)
             return [slopes @ (_errors(pipeline, block) / self._units[:, None]).ravel(), slopes @ slopes.T]
 

@@ -135,7 +135,7 @@ class Marquardt:
     """The state of a descent, whose epochs `descent` yields. With `keeps_meaning`, the terms are constrained."""
 
     def __init__(self, network: Network, sample: Sample, free: Parameters, keeps_meaning: bool = False) -> None:
-        self._network, self._rows, self._units = network, len(sample), target_units(sample)
+        self._network, self._rows, self._units = network, sample.total_weight, target_units(sample)
         self._distinct_rows = sample.distinct_rows
         self.coordinates = Coordinates(network, free.premises, keeps_meaning)
         self._priors = [Prior(network, sample, at, mask) for at, mask in enumerate(free.consequents)]
@@ -243,7 +243,7 @@ class Marquardt:
         squares, downhill, matrix, *crosses = summed(work, self._regression.blocks)
         roots = [solution.factor.whiten(cross) for solution, cross in zip(solutions, crosses, strict=True)]
         is_all_by_rows = all(isinstance(equations, ByRows) for equations in self._equations)
-        if is_all_by_rows and len(slots) > self._rows * len(roots):
+        if is_all_by_rows and len(slots) > sum(root.shape[1] for root in roots):
             root = np.hstack(roots)
             return squares / self._rows, downhill, Curvature(root.T @ root, root)
         # By rows, a root gives what the consequents leave of J J'. By unknowns, it gives what they absorb.

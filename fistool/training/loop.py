@@ -11,6 +11,7 @@ from tqdm import tqdm
 from fistool.data.columns import distinct
 from fistool.errors import FistoolError, excerpt, warn
 from fistool.model import Array, System
+from fistool.training.baseline import Baseline
 from fistool.training.result import Epoch, History, TrainingResult
 from fistool.training.sample import Sample, rms
 
@@ -71,12 +72,15 @@ class Run(Generic[Model]):
                     f"no rule fires for {unfired:,} of the {len(rows):,} {kind} rows, which get the midpoint of the"
                     " output's range"
                 )
-            return rms(errors), tuple(map(rms, errors))
+            rmses = rows.rmses(errors)
+            return rms(np.array(rmses)), rmses
 
         train_rmse, others["train_rmses"] = rmse(sample, "training")
         validation_rmse, others["validation_rmses"] = (
             (None, ()) if validation is None else rmse(validation, "validation")
         )
+        if "baseline" not in others:
+            others["baseline"] = Baseline.of(sample, validation, "validation" if validation else "training")
         history = History(self.epochs)
         if len(names := distinct(fis.output_names)) > 1:
             labels = [f"{kind}_rmse_{name}" for kind in ("train", "validation") for name in names]

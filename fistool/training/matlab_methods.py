@@ -99,11 +99,11 @@ def downhill(
         if consequents:
             weightings = network.fire(parameters.premises, block).weightings
             for weighting, (errors, _) in zip(weightings, outputs, strict=True):
-                sums.append(weighting.shares @ (block.columns * errors).T)
+                sums.append(weighting.shares @ block.weighted(block.columns * errors).T)
         return sums
 
     squares, *direction = summed(work, blocks)
-    return float(np.sqrt(squares / sum(block.targets.size for block in blocks))), direction
+    return float(np.sqrt(squares / sum(len(block.targets) * block.total_weight for block in blocks))), direction
 
 
 def descend(

@@ -258,20 +258,17 @@ class Network:
         return fired
 
     def errors(self, parameters: Parameters, block: Sample) -> Array:
-        """(outputs, rows): the targets less the system's outputs."""
-        weightings = self.fire(parameters.premises, block).weightings
-        return block.targets - [
-            weighting.values(coefficients, block.columns)
-            for weighting, coefficients in zip(weightings, parameters.consequents, strict=True)
-        ]
+        """(outputs, rows): the targets less the system's outputs, `weighted` by the rows."""
+        pairs = zip(self.fire(parameters.premises, block).weightings, parameters.consequents, strict=True)
+        return block.weighted(block.targets - [weighting.values(own, block.columns) for weighting, own in pairs])
 
     def squared_errors(self, parameters: Parameters, blocks: list[Sample]) -> Array:
         """Each output's mean squared error."""
         (total,) = summed(lambda block: [np.square(self.errors(parameters, block)).sum(axis=1)], blocks)
-        return total / sum(map(len, blocks))
+        return total / sum(block.total_weight for block in blocks)
 
     def jacobians(self, parameters: Parameters, block: Sample) -> Iterator[tuple[Array, Array]]:
-        """For each output, its errors, and its derivative by each premise as (premises, rows)."""
+        """For each output, its errors, and its derivative by each premise as (premises, rows). Both are `weighted`."""
         fired, slopes = self.fire(parameters.premises, block), self._degree_slopes(parameters.premises, block)
         for at, (stage, weighting) in enumerate(zip(self._outputs, fired.weightings, strict=True)):
             coefficients = parameters.consequents[at]
@@ -279,7 +276,7 @@ class Network:
             by_strength = _by_strength(stage, coefficients, block.columns, fired.strengths, weighting.total, values)
             jacobian = self._by_term(fired, by_strength).take(self._term_of, axis=0)
             jacobian *= slopes
-            yield block.targets[at] - values, zero_unless_finite(jacobian)
+            yield block.weighted(block.targets[at] - values), block.weighted(zero_unless_finite(jacobian))
 
     def _degree_slopes(self, premises: Array, block: Sample) -> Array:
         """(premises, rows): the derivative of a term's degree by each of its parameters."""

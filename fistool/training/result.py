@@ -9,10 +9,11 @@ import numpy as np
 
 from fistool.display import Block, Displayable, Facts
 from fistool.engine.evaluation import predict
-from fistool.errors import FistoolError, counted, excerpt, require_number
+from fistool.errors import FistoolError, counted, require_number
 from fistool.model import FIS, Array, System
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
+from fistool.training.baseline import Baseline, by_output
 
 _STOP_REASONS = {
     "epochs": "it ran every epoch",
@@ -151,10 +152,14 @@ class TrainingResult(Result[_Trained]):
     validation_rmses: tuple[float, ...] = ()
     #: Counts from 1; 0 is the starting system.
     best_epoch: int
-    #: From `train`: a remark, if ranges were widened to hold the training rows.
+    #: The errors of the mean and of a line: on the validation or held-out rows, or else on the training rows.
+    baseline: Baseline | None = None
+    #: From `train`: remarks, if ranges were widened to hold the training rows, and if those rows are too few.
     widened: str = ""
+    too_few_rows: str = ""
     #: From `fit`: the error on the rows that were held out to choose the rules, and ridge regression's on the same.
     held_out_rmse: float | None = None
+    held_out_rmses: tuple[float, ...] = ()
     baseline_rmse: float | None = None
     #: From `fit`: how those rows were held out, in words, and each output's errors on them (target less prediction).
     held_out: str | None = None
@@ -184,10 +189,9 @@ class TrainingResult(Result[_Trained]):
         if self.validation_rmse is not None:
             facts["validation RMSE"] = self._error_text(self.validation_rmse, self.validation_rmses)
         elif self.held_out_rmse is not None:
-            facts["held-out RMSE"] = self._error_text(self.held_out_rmse)
-        if self.baseline_rmse is not None:
-            baseline = self._error_text(self.baseline_rmse)
-            facts["linear baseline"] = f"{baseline} (ridge regression's RMSE on the same held-out rows)"
+            facts["held-out RMSE"] = self._error_text(self.held_out_rmse, self.held_out_rmses)
+        if self.baseline:
+            facts |= self.baseline.facts(self.fis.output_names)
         if self.held_out and self.validation_rmse is None:
             facts["rows held out"] = self.held_out
         if self.held_out_rmse is not None:
@@ -198,17 +202,12 @@ class TrainingResult(Result[_Trained]):
         start = "" if self.best_epoch else " (the starting system)"
         facts["best epoch"] = f"{self.best_epoch:,} of {len(self.history):,}{start}"
         facts["stopped because"] = _STOP_REASONS[self.stop_reason]
-        facts |= {"ranges widened": self.widened, "symmetry": self.symmetry}
+        facts |= {"too few rows": self.too_few_rows, "ranges widened": self.widened, "symmetry": self.symmetry}
         return {label: text for label, text in facts.items() if text}
 
-    def _error_text(self, overall: float, by_output: tuple[float, ...] = ()) -> str:
-        if len(self.fis.outputs) == 1:
-            return f"{overall:.6g}"
-        if not by_output:
-            return f"{overall:.6g} (over all the outputs together)"
+    def _error_text(self, overall: float, rmses: tuple[float, ...]) -> str:
         # Training weighs the outputs alike whatever their units, so the overall RMSE can rise while it succeeds.
-        pairs = zip(self.fis.output_names, by_output, strict=True)
-        return ", ".join(f"{error:.6g} for {excerpt(name)}" for name, error in pairs)
+        return by_output(rmses, self.fis.output_names) if len(rmses) > 1 else f"{overall:.6g}"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -50,6 +50,10 @@ class Sample(Dataset):
         values, row_counts = evaluate_rows(fis, Rows(fis, self.inputs.T), Options())
         return self.targets - values.T, row_counts.no_rule
 
+    def rmses(self, errors: Array) -> tuple[float, ...]:
+        """The weighted RMSE of each output, from errors of shape (outputs, rows)."""
+        return tuple(np.sqrt(self.mean(np.square(errors))).tolist())
+
 
 def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(np.square(values))))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fistool.engine.plan import Plan, plan_for
-from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number
+from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number, warn
 from fistool.model import FIS, Array, System
 from fistool.model.operators import JUMPING_DEFUZZIFIERS
 from fistool.model.trees import require_system_or_tree
@@ -114,6 +114,7 @@ def train(
     method: str | None = None,
     epochs: int | None = None,
     validation: tuple[Any, Any] | None = None,
+    sample_weight: Any = None,
     error_goal: float = 0,
     step_size: float = 0.01,
     step_increase: float = 1.1,
@@ -134,6 +135,7 @@ def train(
         "cmaes" (the default elsewhere), "pso" and "ga" search. "hybrid" and "backprop" are MATLAB's, for Sugeno.
     epochs: the most epochs, which for a search are generations of `population` candidates.
     validation: (X, y) that choose which epoch's system is returned, and take no other part.
+    sample_weight: how much each row's squared error counts, in training and in the training RMSE.
     error_goal: stop once the training RMSE is no more than this.
     step_size, step_increase, step_decrease: the first move's length and how it adapts, for MATLAB's methods.
     freeze: what must not change: "premises", "consequents", "variable", "variable.term", "variable.term.parameter",
@@ -151,7 +153,7 @@ def train(
     require_number("error_goal", error_goal, 0)
     step = StepSize(step_size, step_increase, step_decrease)
     plan = plan_for(fis)
-    sample, checking = Sample.matching(fis, X, y, "training data", least=2), Sample.validation(fis, validation)
+    sample, checking = Sample.matching(fis, X, y, least=2, weights=sample_weight), Sample.validation(fis, validation)
     remark, widening, network = far_outside(fis, sample), "", None
     # Other systems keep their ranges, which are sampled, clipped to, or mirrored about. MATLAB leaves them alone too.
     if isinstance(fis, FIS) and is_network(fis) and not symmetric:
@@ -198,7 +200,18 @@ def train(
         )
     tuned = state.best.model.system() if network is None else network.system(state.best.model)
     symmetry = lost_symmetry(fis, tuned, "symmetric=True")
-    return state.result(tuned, sample, checking, remark, symmetry=symmetry, widened=widening)
+    count = len(space) if network is None else int(sum(mask.sum() for mask in (free.premises, *free.consequents)))
+    if (too_few := _too_few_rows(count, sample)) and method in MATLAB_METHODS:  # the others regularise themselves
+        warn(too_few, advice="use fewer terms, or {fistool.fit}, which chooses a small rule base")
+    return state.result(tuned, sample, checking, remark, symmetry=symmetry, widened=widening, too_few_rows=too_few)
+
+
+def _too_few_rows(parameters: int, sample: Sample) -> str:
+    """A remark, if more parameters were free to change than there are targets to fit."""
+    if parameters <= sample.targets.size:
+        return ""
+    size = f"{counted(parameters, 'parameter')} were trained on {counted(len(sample), 'row')}"
+    return f"{size}, so the error on new rows may be far above the training error"
 
 
 def _search_steps(

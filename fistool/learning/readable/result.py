@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.display import Block, TextTable
+from fistool.display import Block, Facts, TextTable
 from fistool.engine.evaluation import evaluate, strengths
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.learning.readable.problem import LearningProblem
 from fistool.model import FIS, Array
 from fistool.model.display import short_number
+from fistool.training.baseline import Baseline, ClassBaseline
 from fistool.training.loop import Run
 from fistool.training.result import History, Result
 from fistool.training.sample import rms
@@ -65,6 +66,10 @@ class LearningResult(Result[FIS]):
     rules: tuple[RuleReport, ...]
     #: For classes: the part of the training rows that the system puts in their class.
     accuracy: float | None = None
+    #: For classes: the mean of that part over the classes.
+    balanced_accuracy: float | None = None
+    #: What the commonest class, or the mean and a line, score on the training rows.
+    baseline: Baseline | ClassBaseline | None = None
     #: The positions in X of the system's inputs, and the names of the columns that no rule needs.
     columns: tuple[int, ...] = ()
     left_out: tuple[str, ...] = ()
@@ -80,6 +85,7 @@ class LearningResult(Result[FIS]):
             headers, score = ["says", "mean", "RMSE"], f"RMSE {self.train_rmse:.4g}"
         else:
             headers, score = ["right"], f"{self.accuracy:.1%} right"
+            score += "" if self.balanced_accuracy is None else f" ({self.balanced_accuracy:.1%} balanced)"
         table = [["", "rows", *headers, "rule"]]
         for number, rule in enumerate(self.rules, 1):
             if rule.accuracy is None:
@@ -94,7 +100,8 @@ class LearningResult(Result[FIS]):
             lines.append(f"No rule needs {', '.join(self.left_out[:12])}{rest}")
         if self.stop_reason in ("interrupted", "callback"):
             lines.append("The search was stopped before its end")
-        return [TextTable(table, left=[len(table[0]) - 1]), "\n".join(lines)]
+        baseline = Facts(self.baseline.facts(self.fis.output_names).items()) if self.baseline else ""
+        return [TextTable(table, left=[len(table[0]) - 1]), "\n".join(lines), baseline]
 
 
 def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], values: Array) -> LearningResult:
@@ -103,12 +110,12 @@ def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], values: Array) 
     columns = range(len(names)) if problem.start else list(map(names.index, fis.input_names))
     rows = problem.sample.inputs[list(columns)].T
     errors = targets - evaluate(fis, rows, out_of_range="ignore")[:, 0]
-    accuracy, rmse, deviation = None, rms(errors), float(targets.std())
+    accuracy, recall, rmse, deviation = None, None, rms(errors), float(targets.std())
     if problem.classes:
         votes, is_own = class_votes(fis, rows), targets[:, None] == values
         accuracy, rmse = float(np.mean(np.abs(errors) < 0.5)), rms(1 - votes[is_own] / votes.sum(axis=1))
         present = np.flatnonzero(is_own.any(axis=0))
-        recall = np.mean([np.mean(votes[is_own[:, at]].argmax(axis=1) == at) for at in present])
+        recall = float(np.mean([np.mean(votes[is_own[:, at]].argmax(axis=1) == at) for at in present]))
         if 1 - recall > (1 - 1 / len(present)) * _WEAK_ERROR_RATE:
             warn(f"the rules tell the classes of {excerpt(fis.output_names[0])} hardly better than chance does")
         elif ignored := sorted(set(present) - set(votes.argmax(axis=1))):
@@ -125,6 +132,8 @@ def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], values: Array) 
         best_epoch=run.best_epoch,
         rules=_reports(fis, rows, targets, None if problem.classes else errors, values),
         accuracy=accuracy,
+        balanced_accuracy=recall,
+        baseline=ClassBaseline.of(problem.sample) if problem.classes else Baseline.of(problem.sample),
         columns=tuple(columns),
         left_out=tuple(name for at, name in enumerate(names) if at not in needed),
     )
