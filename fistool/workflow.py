@@ -19,6 +19,7 @@ from fistool.data.columns import Names, find_columns, is_placeholder, require_co
 from fistool.errors import DataError, FistoolError, counted, listing, require_choice, require_count, warn
 from fistool.learning import DEFAULT_MAX_RULES, OPTIONS
 from fistool.model import System
+from fistool.model.categories import MISSING
 from fistool.model.trees import require_system_or_tree
 from fistool.training import MATLAB_METHODS, METHODS
 
@@ -49,13 +50,15 @@ class Subset:
     order_reason: str = ""
     #: Each row's position in its table, from 0.
     positions: Any = None
+    #: The rows' `sample_weight`.
+    weights: Any = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], groups=groups, positions=self.positions[rows])
+        by_row = {name: getattr(self, name) for name in ("X", "y", "groups", "positions", "weights")}
+        return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
     @property
     def has_labels(self) -> bool:
@@ -68,6 +71,8 @@ def data_keywords(function: str, training: Subset, validation: Subset | None = N
     keywords: dict[str, Any] = {}
     if function != "train":
         keywords |= {"input_names": training.input_names, "output_names": training.output_names}
+    if function != "generate":
+        keywords["sample_weight"] = training.weights
     if function == "fit":
         keywords |= {"groups": training.groups, "ordered": training.ordered}
     if function in ("fit", "train") and validation is not None:
@@ -83,10 +88,14 @@ def call(
         found = listing(training.output_names) if training.output_names else counted(training.y.shape[1], "target")
         raise DataError(f"rules are learnt for one target at a time, found {found}", advice="choose it with {target}")
     if function == "learn" and start is not None:
-        options["terms"] = start
-        return fistool.learn(training.X, training.y, **options)
+        options["terms"], training = start, replace(training, input_names=None, output_names=None)
     arguments = (start, training.X, training.y) if function == "train" else (training.X, training.y)
     return getattr(fistool, function)(*arguments, **options, **data_keywords(function, training, validation))
+
+
+def builds_rules(settings: Mapping[str, Any]) -> bool:
+    """Whether the settings call for `generate`, unless there is a starting system."""
+    return any(name in settings for name in STRUCTURE_SETTINGS) or settings.get("method", "lm") != "lm"
 
 
 class SettingsError(FistoolError):
@@ -129,7 +138,7 @@ class Workflow:
         """The functions that a target of numbers goes through, in order."""
         if self.start is not None:
             return ("train",)
-        if self._given(STRUCTURE_SETTINGS) or self.settings.get("method", "lm") != "lm":
+        if builds_rules(self.settings):
             return "generate", "train"
         if self._given(TRAINING_SETTINGS).keys() - {"method"}:
             return "fit", "train"
@@ -161,7 +170,8 @@ class Workflow:
                 return result
             system = result.fis
         elif "generate" in self.functions:
-            system = call("generate", training, seed=seed, **self._generate_options(np.shape(training.X)[1]))
+            rows = training if training.weights is None else training[training.weights > 0]
+            system = call("generate", rows, seed=seed, **self._generate_options(np.shape(training.X)[1]))
         assert system is not None
         rules, most = rule_count(system), self.settings.get("max_rules")
         if most is not None and rules > most:
@@ -202,14 +212,15 @@ def split_off_test(rows: Subset, share: float, seed: int) -> tuple[Subset, Subse
     if not held.units.any():
         raise DataError("every row is the same, so none can be held out for a test")
     kept, tested = held.split(share)
-    # No system can answer for a category that it has not met, so such rows are trained on.
+    # A system can answer for an empty cell only if it has met one in that column, so such rows are trained on.
     is_new = np.zeros(len(tested), dtype=bool)
-    for at in data.categories:
-        is_new |= ~np.isin(data.inputs[at, tested], data.inputs[at, kept])
+    for at, codes in data.categories.items():
+        if MISSING in codes and codes[MISSING] not in data.inputs[at, kept]:
+            is_new |= data.inputs[at, tested] == codes[MISSING]
     if is_new.all():
-        raise DataError("every test row has a category that no training row has", advice="leave it out of {inputs}")
+        raise DataError("every test row has a gap where no training row has one", advice="leave it out of {inputs}")
     if is_new.any():
-        warn(f"{counted(int(is_new.sum()), 'test row')} had a category that no other row has, and went to training")
+        warn(f"{counted(int(is_new.sum()), 'test row')} had a gap where no other row has one, and went to training")
         kept, tested = np.append(kept, tested[is_new]), tested[~is_new]
     if len(kept) < _LEAST_TRAINING_ROWS:
         raise DataError(f"the test leaves {counted(len(kept), 'row')} to train on", advice="give a smaller {test}")

@@ -9,7 +9,7 @@ import click
 
 import fistool
 from fistool.cli import common
-from fistool.data.categories import TASKS
+from fistool.data.categories import TASKS, unseen_codes
 from fistool.data.columns import find_columns, variables_of
 from fistool.errors import counted, listing, warn
 from fistool.model import System
@@ -47,6 +47,7 @@ def _scored_rows(path: str, fis: System, is_classes: bool, options: common.Optio
     import pyarrow as pa  # slow to import
 
     from fistool.data.tables.cells import NO_CLASS, matching
+    from fistool.data.tables.selection import dataset_and_rows
 
     names, target = variables_of(fis), options["target"]
     table = common.open_table(path, options, names)
@@ -57,7 +58,7 @@ def _scored_rows(path: str, fis: System, is_classes: bool, options: common.Optio
         named = [at + 1 for at in find_columns(names.input_names, table.names) if at is not None]
         target = target or Columns.select(table, named if len(named) == len(fis.inputs) else None, labels=True).targets
     labels = options["task"] != "regression" and (is_classes or is_voting or bool(own_classes(fis)))
-    X, y, *_ = table.dataset(options["inputs"], target, names, labels, "keep")
+    (X, y, *_), _ = dataset_and_rows(table, options["inputs"], target, names, labels, "keep", unseen=unseen_codes(fis))
     if y.dtype == object:
         y[matching(pa.array(y[:, 0], pa.string()), NO_CLASS)] = None
     return X, y
@@ -94,9 +95,9 @@ def _margins(scores: Scores, coverage: float) -> dict[str, float]:
 def score_command(model: str, data: str, coverage: float | None, classes: str | None, **options: Any) -> None:
     """Score MODEL on DATA, a table of inputs and targets.
 
-    Each output gets its RMSE, MAE, R2, MAPE, bias, NSE and correlation. A classifier gets its accuracy and its
-    confusion table. Rows with a missing value are left out, with a warning. With --importance, -o and --format give
-    the table of the inputs in place of the scores.
+    Each output gets its RMSE, MAE, R2, MAPE, bias, NSE and correlation. A classifier gets its accuracy, kappa,
+    AUC and confusion table. The scores of trivial models stand beside them. Rows with a missing value are left out,
+    with a warning. With --importance, -o and --format give the table of the inputs in place of the scores.
 
     \b
     Examples:
@@ -139,6 +140,7 @@ def score_command(model: str, data: str, coverage: float | None, classes: str | 
 @click.option("--models", metavar="NAME,...", default="default", help="Which models, from those above.")
 @click.option("--fis", metavar="MODEL", help="Add this system as it is, and take its columns.")
 @click.option("--folds", type=click.IntRange(2), default=5, show_default=True, help="Parts to hold out in turn.")
+@click.option("--repeats", type=click.IntRange(1), default=1, show_default=True, help="Times to draw the folds anew.")
 @common.held_out_options
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For the folds and the models.")
 @common.task_option
@@ -150,7 +152,7 @@ def compare_command(data: str, models: str, fis: str | None, task: str | None, *
     """Cross-validate several models on DATA, a table whose last column is the target.
 
     Each model gets a row: its error on held-out rows (RMSE, or the share of wrong classes), that error's standard
-    deviation over the folds, its parameters, and the seconds that one fit takes.
+    deviation over the folds, its parameters, and the seconds that one fit takes. --json adds each fold's error.
 
     \b
     Models:
@@ -159,7 +161,7 @@ def compare_command(data: str, models: str, fis: str | None, task: str | None, *
       rules                                  what `fistool learn` does
       lm, hybrid, pso, ga, ...               a method of `train`, from a grid or from clusters
       grid, subtractive, fcm                 those rules by lm, or by another method: fcm-hybrid
-      default                                constant, adaline, madaline (for classes), hybrid, fit and rules
+      default                                constant, ridge, adaline, madaline (for classes), hybrid, fit and rules
       all                                    every one
 
     \b
@@ -179,14 +181,16 @@ def compare_command(data: str, models: str, fis: str | None, task: str | None, *
     rows = common.table_rows(source, options, names, holds_out=True, labels=task != "regression", categories=not given)
     problem = common.SingleTarget.of(rows, task)
     chosen = [*models.split(","), given] if given else models
-    settings = common.pick(options, "folds", "seed")
+    settings = common.pick(options, "folds", "repeats", "seed")
     settings |= {"groups": rows.groups, "ordered": rows.ordered}
     table = fistool.estimators.compare(problem.X, problem.y, models=chosen, task=problem.task, **settings)
     folds, held_out = table.attrs["folds"], table.attrs["held_out"] + rows.order_reason
     if options["as_json"]:
         facts: dict[str, Any] = {"task": problem.task, "inputs": problem.input_names, "target": problem.target_name}
         facts |= {"rows": len(problem.X), "folds": folds, "held_out": held_out}
-        common.echo_json(facts | {"models": table.reset_index().to_dict("records")})
+        by_fold = table.attrs["fold_scores"]
+        records = [row | {"fold_scores": by_fold[row["model"]]} for row in table.reset_index().to_dict("records")]
+        common.echo_json(facts | {"models": records})
     else:
         size = f"{counted(len(problem.X), 'row')}, {counted(problem.X.shape[1], 'input')}, {counted(folds, 'fold')}"
         click.echo(f"{problem}: {size}, held out {held_out}", err=True)

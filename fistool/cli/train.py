@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,11 +26,12 @@ from fistool.learning.readable import learner
 from fistool.model import FIS, Array, System
 from fistool.model.shapes import CONSEQUENTS
 from fistool.model.system import require_system
-from fistool.scoring.score import LABELS, main_scores, shown
+from fistool.scoring.score import LABELS, Scores, main_scores, shown
 from fistool.scoring.tables import format_for, write_table
 from fistool.training import METHODS
+from fistool.training.baseline import Baseline
 from fistool.training.result import TrainingResult, margin, parameter_count, rows_for
-from fistool.training.sample import rms
+from fistool.training.sample import Sample, rms
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.workflow import Columns, Subset, Workflow
 
@@ -66,6 +67,16 @@ def _terms(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
         raise click.BadParameter("give it once for every input, or as COLUMN=TERMS each time")
     return parse(texts[0])
 
+
+_test_options = common.combined(
+    click.option(
+        "--test",
+        metavar="SHARE|FILE",
+        callback=_share_or_file,
+        help="Rows that are only scored: a share, such as 30%, or a file.",
+    ),
+    common.held_out_options,
+)
 
 _structure_options = common.combined(
     click.option("--generate", type=click.Choice(list(OPTIONS)), help="Build the rules this way, as MATLAB does."),
@@ -107,13 +118,7 @@ _tuning_options = common.combined(
 @click.option("--validation", metavar="FILE", help="Rows that choose the best epoch, laid out like DATA.")
 @click.option("--validation-sheet", metavar="NAME", help="Their sheet, in that workbook or else in DATA.")
 @click.option("--validation-matrix", metavar="NAME", help="Their variable, in that MAT-file or else in DATA.")
-@click.option(
-    "--test",
-    metavar="SHARE|FILE",
-    callback=_share_or_file,
-    help="Rows that are only scored: a share, such as 30%, or a file.",
-)
-@common.held_out_options
+@_test_options
 @click.option(
     "--coverage",
     metavar="SHARE",
@@ -148,15 +153,14 @@ def train_command(data: str, **options: Any) -> None:
       fistool train rig.mat --matrix trn --validation-matrix chk -o model.fis
       fistool train data.txt --terms 5 --consequent constant --method hybrid --epochs 40 -o model.fis
     """
-    test = options["test"]
-    start = _read_start(options, [data, options["validation"], test if isinstance(test, str) else None])
+    start = _read_start(data, options)
     if options["predictions"]:
         format_for(options["predictions"])  # refuses an unknown suffix
     try:
         steps = Workflow(common.pick(options, *common.typed(workflow.SETTINGS)), start)
-        parts, test_source = _read_parts(data, steps, options)
+        parts, test_source = _read_parts(data, start, steps.functions[0], steps.takes_classes, options)
         if parts["training"].has_labels or (start and steps.takes_classes):
-            _classify(steps, parts, options)
+            _classify(steps, parts, test_source, options)
         else:
             _regress(steps, parts, test_source, options)
     except workflow.SettingsError as error:
@@ -186,7 +190,8 @@ def train_command(data: str, **options: Any) -> None:
     help="What a rule says of a number.",
 )
 @common.task_option
-@click.option("--seed", default=0, show_default=True, help="For the rows of a large table on which rules are sought.")
+@_test_options
+@click.option("--seed", default=0, show_default=True, help="For the test rows, and the rows searched in a large table.")
 @common.data_options
 @common.model_options
 @common.json_option
@@ -199,23 +204,23 @@ def learn_command(data: str, **options: Any) -> None:
 
     \b
     Examples:
-      fistool learn heart.csv -o rules.fis
+      fistool learn heart.csv --test 30% -o rules.fis
       fistool learn cars.xlsx --target mpg --max-rules 6 --terms weight=light,heavy -o mpg.fis
       fistool learn log.csv --fis controller.fis -o controller2.fis
     """
     if options["fis"] and options["terms"]:
         raise click.UsageError("--fis gives the terms, so --terms has nothing to choose")
-    if start := _read_start(options, [data]):
+    if start := _read_start(data, options):
         require_system(start)
-    table = common.open_table(data, options, start)
-    rows = common.table_rows(table, options, start, labels=options["task"] != "regression", categories=not start)
+    parts, test_source = _read_parts(data, start, "learn", options["task"] != "regression", options)
     settings = common.pick(options, "max_rules", "max_conditions", "terms", "consequent", "task", "seed")
-    _report_rules(workflow.call("learn", rows, None, start, **settings), {}, options)
+    _report_rules(workflow.call("learn", parts["training"], None, start, **settings), parts, test_source, options)
 
 
-def _read_start(options: common.OptionValues, sources: Sequence[str | None]) -> FIS | None:
+def _read_start(data: str, options: common.OptionValues) -> FIS | None:
     """The system of --fis, if there is one, after making sure that the result can be written."""
-    common.require_outputs(options, sources, options["fis"])
+    test_file = options["test"] if isinstance(options["test"], str) else None
+    common.require_outputs(options, [data, options.get("validation"), test_file], options["fis"])
     start, output = common.read_model(options["fis"], options) if options["fis"] else None, options["output"]
     suffixes = suffixes_for(start)
     if output and output.suffix.lower() not in ("", *suffixes):
@@ -226,20 +231,22 @@ def _read_start(options: common.OptionValues, sources: Sequence[str | None]) -> 
     return start
 
 
-def _read_parts(path: str, steps: Workflow, options: common.OptionValues) -> tuple[Parts, str]:
-    """The rows by their part, and where the test rows come from, in words."""
-    start, test, validation = steps.start, options["test"], options["validation"]
-    own = {name: options[f"validation_{name}"] for name in ("sheet", "matrix")}
+def _read_parts(
+    path: str, start: System | None, function: str, labels: bool, options: common.OptionValues
+) -> tuple[Parts, str]:
+    """The rows for this `function` by their part, and where the test rows come from. With `labels`, y may be text."""
+    test, validation = options["test"], options.get("validation")
+    own = {name: options.get(f"validation_{name}") for name in ("sheet", "matrix")}
     if validation is None and any(own.values()):
         validation = path
-    chooses_rules = "fit" in steps.functions
-    holds_out = isinstance(test, float) or (chooses_rules and not validation)
+    chooses_rules = function in ("fit", "learn") and not start
+    holds_out = isinstance(test, float) or (function == "fit" and not validation)
     if not holds_out and (given := common.typed(["group", "hold_out"])):
         flag = as_flag(Option(given[0]))
         raise click.UsageError(f"{flag} says which rows to hold out, but here none are: add --test 30%")
     variables = variables_of(start) if start else None
     table = common.open_table(path, options, variables)
-    rows = common.table_rows(table, options, variables, holds_out, labels=steps.takes_classes, categories=chooses_rules)
+    rows = common.table_rows(table, options, variables, holds_out, labels=labels, categories=chooses_rules)
 
     def read_other(other: str, place: common.OptionValues, advice: str) -> Subset:
         """The same columns of another table, which is read with the same options but for its sheet or matrix."""
@@ -279,21 +286,39 @@ def _saved(result: Any, options: common.OptionValues) -> Any:
     return result
 
 
-def _classify(steps: Workflow, parts: Parts, options: common.OptionValues) -> None:
+def _classify(steps: Workflow, parts: Parts, test_source: str, options: common.OptionValues) -> None:
     """Learn rules for a target of classes. The validation and test rows are only scored."""
     if unused := common.typed(["coverage", "predictions", *([] if "test" in parts else ["group", "hold_out"])]):
         advice = "`fistool learn --help` lists what has"
         raise click.UsageError(f"{as_flag(Option(unused[0]))} has no part in learning rules for classes; {advice}")
-    _report_rules(steps.learn_classes(parts.pop("training"), options["seed"]), parts, options)
+    _report_rules(steps.learn_classes(parts["training"], options["seed"]), parts, test_source, options)
 
 
-def _report_rules(result: "fistool.LearningResult", scored: Parts, options: common.OptionValues) -> None:
-    """Save the result of `learn`, and print its rules and its scores on the `scored` rows."""
-    result = _saved(result, options)
+def _test_rows(parts: Parts, source: str) -> str:
+    return f"{len(parts['test']):,} {source}; {len(parts['training']):,} were trained on"
+
+
+def _test_baseline(parts: Parts) -> Baseline:
+    """The errors on the test rows of the training rows' mean and line."""
+    training, test = parts["training"], parts["test"]
+    with warnings.catch_warnings(action="ignore"):  # the system has given them
+        fitted = Sample.new(training.X, training.y, training.input_names, categorical=True)
+        return Baseline.of(fitted, Sample.matching(fitted, test.X, test.y, "test data", takes_unseen=True), "test")
+
+
+def _report_rules(
+    result: "fistool.LearningResult", parts: Parts, test_source: str, options: common.OptionValues
+) -> None:
+    """Save the result of `learn`, and print its rules and its scores on any validation and test rows."""
+    result, scored = _saved(result, options), {part: rows for part, rows in parts.items() if part != "training"}
     scores = {part: fistool.score(result.fis, rows.X[:, result.columns], rows.y[:, 0]) for part, rows in scored.items()}
-    summary = "\n\n".join([str(result), *(f"On the {part} rows:\n{score}" for part, score in scores.items())])
+    if isinstance(tested := scores.get("test"), Scores):
+        scores["test"] = replace(tested, baseline=_test_baseline(parts))
+    source = Facts([("test rows", _test_rows(parts, test_source))]) if test_source else ""
+    summary = as_text([str(result), source, *(f"On the {part} rows:\n{score}" for part, score in scores.items())])
     facts: dict[str, Any] = {"inputs": result.fis.input_names, "targets": result.fis.output_names}
-    facts |= {name: getattr(result, name) for name in ("left_out", "accuracy", "train_rmse", "stop_reason")}
+    shown_fields = "left_out", "accuracy", "balanced_accuracy", "train_rmse", "stop_reason"
+    facts |= {name: getattr(result, name) for name in shown_fields} | {"baseline": vars(result.baseline)}
     if scores:
         facts["scores"] = {part: score.to_dict() for part, score in scores.items()}
     facts["rules"] = [rule._asdict() for rule in result.rules]
@@ -320,6 +345,8 @@ def _regress(steps: Workflow, parts: Parts, test_source: str, options: common.Op
         "parameters": parameter_count(result.fis),
         **{name: value for name, value in vars(result).items() if name not in ("fis", "history", "held_out_errors")},
         "test_rmse": rms(errors["test"]) if "test" in parts else None,
+        "baseline": vars(result.baseline),
+        "test_baseline": vars(_test_baseline(parts)) if "test" in parts else None,
         "test_rows": test_source or None,
         "rows": {part: len(rows) for part, rows in parts.items()},
         "scores": {
@@ -332,12 +359,12 @@ def _regress(steps: Workflow, parts: Parts, test_source: str, options: common.Op
     }
     if options["predictions"]:
         _write_predictions(options["predictions"], parts, answers, facts)
-    common.announce(result.fis, _summary(result, facts, interval_source), facts, options)
+    common.announce(result.fis, _summary(result, parts, facts, interval_source), facts, options)
     common.finish(result)
 
 
 def _answers(system: System, rows: Subset, warns: bool) -> Array:
-    answers, row_counts = evaluate_rows(system, as_rows(system, rows.X), Options())
+    answers, row_counts = evaluate_rows(system, as_rows(system, rows.X, takes_unseen=True), Options())
     if warns:
         row_counts.warn(Options(out_of_range="ignore"), "these are the test rows, and are scored as answered")
     return answers
@@ -363,7 +390,7 @@ def _intervals(result: TrainingResult, errors: dict[str, Array], asked: float | 
     return source, intervals
 
 
-def _summary(result: TrainingResult, facts: dict[str, Any], interval_source: str) -> str:
+def _summary(result: TrainingResult, parts: Parts, facts: dict[str, Any], interval_source: str) -> str:
     """The result's own summary, with the columns before it and the scores and intervals after it."""
 
     def of_output(name: str, text: str) -> str:
@@ -371,12 +398,13 @@ def _summary(result: TrainingResult, facts: dict[str, Any], interval_source: str
 
     lines = [("inputs", listing(facts["inputs"])), ("target", listing(facts["targets"])), *result.facts().items()]
     if facts["test_rows"]:
-        counts = facts["rows"]
-        lines.append(("test rows", f"{counts['test']:,} {facts['test_rows']}; {counts['training']:,} were trained on"))
+        lines.append(("test rows", _test_rows(parts, facts["test_rows"])))
     for part in "training", "test":
         for name, scores in facts["scores"].get(part, {}).items():
             text = ", ".join(f"{LABELS[score]} {shown(score, value)}" for score, value in scores.items())
             lines.append((f"{part} scores", of_output(name, text)))
+    if facts["test_baseline"]:
+        lines += Baseline(**facts["test_baseline"]).facts(result.fis.output_names).items()
     for name, interval in facts["intervals"].items():
         text = f"+/- {interval['margin']:.4g}, from the {interval_source} rows"
         if not math.isnan(interval["test_coverage"]):

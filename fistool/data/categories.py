@@ -6,6 +6,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, time
+from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.data.frames import Frame, from_arrow, numeric
-from fistool.errors import DataError, counted, excerpt, listing, warn
+from fistool.errors import DataError, counted, excerpt, listing, suggestion, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
 
@@ -107,15 +108,47 @@ class Labels(NamedTuple):
             raise DataError(f"expected two classes or more, found one class: {listing(self.values.tolist())}")
 
 
-def coded(values: Any, codes: Codes, owner: str) -> Array:
-    """Names or codes, in an array of any shape, as the codes of a variable that has these categories."""
-    if isinstance(values, str | int | float | None):
+def unseen_codes(known: Any) -> dict[int, float]:
+    """By input of a system or a dataset, the code for a category that it lacks.
+
+    Past the last code, no category's condition holds. But a linear consequent multiplies the code, and would take that
+    one for an extreme category. So for those, and for a dataset that they are to be fitted to, it is the mean code.
+    """
+    if hasattr(known, "categories"):
+        return {at: float(np.mean([*codes.values()])) for at, codes in known.categories.items()}
+    is_linear = any(term.shape == "linear" for output in known.outputs for term in output.terms)
+    found = {at: [*codes.values()] for at, codes in input_categories(known).items()}
+    return {at: float(np.mean(codes)) if is_linear else max(codes) + 1 for at, codes in found.items()}
+
+
+def coded(values: Any, codes: Codes, owner: str, unseen: float | None = None, takes_gaps: bool = False) -> Array:
+    """Names or codes, in an array of any shape, as the codes of a variable that has these categories.
+
+    Another name is refused, unless it is to get the code `unseen`, with a warning. With `takes_gaps`, so does a gap
+    that has no category, in place of NaN.
+    """
+    if unseen is None and isinstance(values, str | int | float | None):
         return np.array(code_of(values, codes, owner))
     try:
         labels, positions = _named_cells(values)
     except TypeError:
         raise DataError(f"{excerpt(owner)}: expected names of categories, found {excerpt(values)}") from None
-    return np.array([code_of(label, codes, owner) for label in labels])[positions]
+    found, is_new = np.empty(len(labels)), np.zeros(len(labels), dtype=bool)
+    for at, label in enumerate(labels):
+        try:
+            found[at] = code_of(label, codes, owner)
+            is_new[at] = takes_gaps and unseen is not None and np.isnan(found[at])
+        except DataError:
+            if unseen is None:
+                raise
+            is_new[at] = True
+    if is_new.any():
+        found[is_new], new = unseen, list(compress(labels, is_new))
+        warn(
+            f"{excerpt(owner)} has no category {listing(new, 5)}{suggestion(new[0], codes)}, so no category's"
+            f" condition is met in {counted(int(is_new[positions].sum()), 'row')}"
+        )
+    return found[positions]
 
 
 def coded_numbers(values: Array, codes: Codes) -> Array:

@@ -20,6 +20,7 @@ from fistool.data.categories import (
     is_categorical,
     output_classes,
     task_of,
+    unseen_codes,
 )
 from fistool.data.columns import distinct, one_line, variables_of
 from fistool.data.frames import Frame, floats, numeric, require_paired
@@ -134,11 +135,19 @@ class Dataset:
 
     @classmethod
     def matching(
-        cls, known: "System | Dataset", X: Any, y: Any, what: str = "training data", least: int = 1, weights: Any = None
+        cls,
+        known: "System | Dataset",
+        X: Any,
+        y: Any,
+        what: str = "training data",
+        least: int = 1,
+        weights: Any = None,
+        takes_unseen: bool = False,
     ) -> Self:
         """Rows for the variables of a system or of another dataset, with their codes. `what` begins each message.
 
-        Columns that have labels meet the variables by name, and others by position.
+        Columns that have labels meet the variables by name, and others by position. With `takes_unseen`, a category
+        that an input lacks gets a warning in place of an error.
         """
         require_paired({f"{what}: X": X, "y": y, "sample_weight": weights})
         if isinstance(known, Dataset):
@@ -154,7 +163,8 @@ class Dataset:
         # Only a system has codes that a user can know.
         takes_codes = not isinstance(known, Dataset)
         X, y = Frame.of(X, f"{what}, X").select(inputs, "input"), Frame.of(y, f"{what}, y").select(outputs, "output")
-        columns, targets = _coded(X, inputs, categories, takes_codes), _coded(y, outputs, classes, takes_codes)
+        columns = _coded(X, inputs, categories, takes_codes, unseen_codes(known) if takes_unseen else {})
+        targets = _coded(y, outputs, classes, takes_codes, {})
         matrices = _matrices(columns, targets, inputs, outputs, what, least)
         weights = row_weights(weights, len(columns[0]), least)
         return cls(*matrices, inputs, outputs, categories, classes)._with_weights(weights)
@@ -169,7 +179,7 @@ class Dataset:
             return None
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise DataError(f"validation: expected a pair (X, y), found {excerpt(pair)}")
-        return cls.matching(known, pair[0], pair[1], "validation data")
+        return cls.matching(known, pair[0], pair[1], "validation data", takes_unseen=True)
 
     def recoded(
         self, categories: Mapping[int, Codes] | None = None, classes: Mapping[int, Codes] | None = None
@@ -209,14 +219,16 @@ def _holds_classes(column: Any, name: str, task: str | None) -> bool:
     return task_of(np.asarray(numeric(column, name))) == "classification"
 
 
-def _coded(frame: Frame, names: Sequence[str], known: Mapping[int, Codes], takes_codes: bool) -> list[np.ndarray]:
+def _coded(
+    frame: Frame, names: Sequence[str], known: Mapping[int, Codes], takes_codes: bool, unseen: Mapping[int, float]
+) -> list[np.ndarray]:
     """The columns as numbers, with codes for the `known` categories. Plain floats may be codes already."""
     columns = frame.columns()
     for at, codes in known.items():
         if takes_codes and isinstance(columns[at], np.ndarray) and columns[at].dtype.kind == "f":
             columns[at] = coded_numbers(columns[at], codes)
         else:
-            columns[at] = coded(columns[at], codes, names[at])
+            columns[at] = coded(columns[at], codes, names[at], unseen.get(at), takes_gaps=True)
     return frame.numbers(columns)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fistool.data.categories import coded, coded_numbers, input_categories
+from fistool.data.categories import coded, coded_numbers, input_categories, unseen_codes
 from fistool.data.columns import distinct, find_columns, frame_positions, input_names, require_columns
 from fistool.data.frames import holds_plain_numbers, is_arrow, numeric, require_paired
 from fistool.errors import DataError, counted, excerpt, listing
@@ -71,7 +71,7 @@ def _advice(shape: tuple[int, ...], width: int) -> str:
 class NamedRows(Rows):
     """A mapping from input names to values of any shapes that broadcast."""
 
-    def __init__(self, fis: System, inputs: Any) -> None:
+    def __init__(self, fis: System, inputs: Any, unseen: Mapping[int, float] = {}) -> None:
         given = self._values(fis, inputs)
         if not hasattr(inputs, "columns"):
             require_paired(dict(zip(map(excerpt, distinct(fis.input_names)), given, strict=True)), axes=2)
@@ -81,7 +81,7 @@ class NamedRows(Rows):
             if is_bare and not hasattr(inputs, "columns"):
                 given[at] = coded_numbers(np.ma.filled(given[at], np.nan), codes)
             else:
-                given[at] = coded(given[at], codes, fis.input_names[at])
+                given[at] = coded(given[at], codes, fis.input_names[at], unseen.get(at))
         arrays = [numeric(values, excerpt(name)) for name, values in zip(fis.input_names, given, strict=True)]
         try:
             self.shape = np.broadcast_shapes(*{array.shape for array in arrays})
@@ -142,9 +142,9 @@ def _labels(names: tuple[str, ...]) -> Any:
 class FrameRows(NamedRows):
     """A DataFrame, matched by column name; by position only if its columns are merely numbered."""
 
-    def __init__(self, fis: System, inputs: Any) -> None:
+    def __init__(self, fis: System, inputs: Any, unseen: Mapping[int, float]) -> None:
         self._frame = inputs
-        super().__init__(fis, inputs)
+        super().__init__(fis, inputs, unseen)
 
     def _values(self, fis: System, inputs: Any) -> list[Any]:
         if is_arrow(inputs):
@@ -194,7 +194,7 @@ def _in_input_order(fis: System, records: Sequence[Any]) -> list[Any]:
     return list(map(row, records))
 
 
-def _with_codes(fis: System, inputs: Any) -> Any:
+def _with_codes(fis: System, inputs: Any, unseen: Mapping[int, float]) -> Any:
     """One row or an array of rows, with codes for the names of categories."""
     if not (known := input_categories(fis)):
         return inputs
@@ -208,25 +208,26 @@ def _with_codes(fis: System, inputs: Any) -> Any:
         found = (
             coded_numbers(column.astype(float).filled(np.nan), codes)
             if is_numbers
-            else coded(column, codes, fis.input_names[at])
+            else coded(column, codes, fis.input_names[at], unseen.get(at))
         )
         cells[..., at : at + 1] = found
     return cells if np.ma.isMaskedArray(inputs) else cells.data
 
 
-def as_rows(fis: System, inputs: Any) -> Rows:
-    """Inputs in any form that `evaluate` takes."""
+def as_rows(fis: System, inputs: Any, takes_unseen: bool = False) -> Rows:
+    """Inputs in any form that `evaluate` takes. `takes_unseen` is as for `Dataset.matching`."""
+    unseen = unseen_codes(fis) if takes_unseen else {}
     if isinstance(inputs, tuple) and _is_record(inputs):
         (inputs,) = _in_input_order(fis, [inputs])
     elif isinstance(inputs, list | tuple) and inputs and _is_record(inputs[0]):
         inputs = _in_input_order(fis, inputs)
     if isinstance(inputs, list | tuple | np.ndarray) and not getattr(getattr(inputs, "dtype", 0), "names", 0):
-        return Rows(fis, _with_codes(fis, inputs))
+        return Rows(fis, _with_codes(fis, inputs, unseen))
     if hasattr(inputs, "columns"):
-        return FrameRows(fis, inputs)
+        return FrameRows(fis, inputs, unseen)
     if isinstance(inputs, np.ndarray):
-        return NamedRows(fis, {name: inputs[name] for name in inputs.dtype.names or ()})
+        return NamedRows(fis, {name: inputs[name] for name in inputs.dtype.names or ()}, unseen)
     labelled_series = hasattr(inputs, "iloc") and len(inputs) and isinstance(inputs.index[0], str)
     if isinstance(inputs, Mapping) or labelled_series:
-        return NamedRows(fis, inputs)
-    return Rows(fis, _with_codes(fis, inputs))
+        return NamedRows(fis, inputs, unseen)
+    return Rows(fis, _with_codes(fis, inputs, unseen))

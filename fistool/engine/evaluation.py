@@ -13,7 +13,7 @@ from fistool.engine.batch import Block, checked_inputs, evaluate_rows, for_each_
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import counted
-from fistool.model import Array, System, Tree
+from fistool.model import FIS, Array, System, Tree
 
 
 def evaluate(
@@ -48,13 +48,19 @@ def evaluate(
     return rows.answer(results, fis.output_names)
 
 
-def sample_rows(fis: System, X: Any) -> Rows:
+def class_votes(fis: FIS, rows: Any) -> Array:
+    """(rows, classes): the sum of the strengths of each class's rules."""
+    concluded = np.equal.outer([rule.consequent[0] for rule in fis.rules], range(1, len(fis.outputs[0].terms) + 1))
+    return strengths(fis, rows, out_of_range="ignore") @ concluded
+
+
+def sample_rows(fis: System, X: Any, takes_unseen: bool = False) -> Rows:
     """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
     plan_for(fis)
     if len(fis.inputs) == 1 and labels_of(X) is None:
         X = np.asarray(X, dtype=object) if input_categories(fis) else numeric(X, "inputs")
         X = X.reshape(-1, 1) if X.ndim == 1 else X
-    return as_rows(fis, X)
+    return as_rows(fis, X, takes_unseen)
 
 
 def predict(fis: System, X: Any, **options: Any) -> Array:

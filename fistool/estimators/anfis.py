@@ -23,10 +23,11 @@ from fistool.estimators.base import (
     feature_names,
     seed_of,
     training_data,
+    weights_of,
 )
 from fistool.model import Array, System
 from fistool.model.categories import MISSING, number_in
-from fistool.workflow import SETTINGS, Subset, Workflow
+from fistool.workflow import SETTINGS, Subset, Workflow, builds_rules
 
 #: Takes y as it was given and as it was checked, and returns the (rows, outputs) that the system should answer.
 TargetEncoder = Callable[[Any, np.ndarray], Array]
@@ -72,7 +73,7 @@ class AnfisEstimator(SystemEstimator):
 
     @property
     def takes_categories(self) -> bool:  # type: ignore[override]
-        return self.fis is not None or "generate" not in Workflow(self._settings()).functions
+        return self.fis is not None or not builds_rules(self._settings())
 
     def fit(
         self,
@@ -80,12 +81,14 @@ class AnfisEstimator(SystemEstimator):
         y: Any,
         validation: tuple[Any, Any] | None = None,
         *,
+        sample_weight: Any = None,
         groups: Any = None,
         ordered: bool | None = None,
     ) -> Self:
         """Make the system, or train the given one.
 
         validation: (X, y) that choose the epoch or the rule base.
+        sample_weight: how much each row counts.
         groups, ordered: how `fistool.fit` holds rows out. No rows are held out where other settings give the rules.
         """
         start = fistool.read(self.fis) if isinstance(self.fis, str | PathLike) else self.fis
@@ -98,9 +101,8 @@ class AnfisEstimator(SystemEstimator):
         if start is not None and (columns := feature_names(self)):
             self._order = frame_positions(input_names(start), columns)
         names, encode = self._fit_encoder(y, targets, start)
-        training = Subset(
-            self._inputs_for(workflow, X), encode(y, targets), feature_names(self), names, groups, ordered
-        )
+        rows, weights = self._inputs_for(workflow, X), weights_of(sample_weight, X, len(targets))
+        training = Subset(rows, encode(y, targets), feature_names(self), names, groups, ordered, weights=weights)
         checking = None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2:
@@ -111,7 +113,7 @@ class AnfisEstimator(SystemEstimator):
             checking = Subset(self._inputs_for(workflow, other_X), encode(other_y, expected))
         self._keep(workflow.run(training, checking, seed_of(self.random_state), progress=False))
         if isinstance(self, SoftmaxClassifier):
-            self._calibrate(X, targets)
+            self._calibrate(X, targets, weights)
         return self
 
     def _fit_encoder(self, y: Any, targets: np.ndarray, start: System | None) -> tuple[list[str] | None, TargetEncoder]:

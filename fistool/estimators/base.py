@@ -9,9 +9,11 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_random_state, validate_data
 
-from fistool.data.categories import NO_LABEL, Codes, Labels, coded, coded_inputs, input_categories, with_codes
+from fistool.data.categories import NO_LABEL, Labels, coded, coded_inputs, input_categories, unseen_codes, with_codes
+from fistool.data.dataset import row_weights
 from fistool.data.frames import labels_of, require_paired, unmasked
 from fistool.errors import DataError, excerpt, listing
 from fistool.model import Array, System
@@ -31,6 +33,11 @@ def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Array,
     require_paired({"X": X, "y": y})
     with _as_data_errors():
         return validate_data(estimator, unmasked(X), unmasked(y), dtype=float, **checks)
+
+
+def weights_of(sample_weight: Any, X: Any, rows: int) -> Array | None:
+    require_paired({"X": X, "sample_weight": sample_weight})
+    return row_weights(sample_weight, rows)
 
 
 def checked_rows(estimator: Any, X: Any) -> Array:
@@ -80,6 +87,11 @@ class SystemEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fis_")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.categorical = self.takes_categories
+        return tags
+
     def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:
         """Forget the last fit, and check the data. Categories get codes that serve only for this check."""
         self.__dict__.pop("fis_", None)
@@ -92,12 +104,12 @@ class SystemEstimator(BaseEstimator):
             raise KeyboardInterrupt
         self.result_, self.fis_ = result, result.fis
 
-    def _coded(self, column: Any, codes: Codes, name: str) -> Array:
-        return coded(column, codes, name)
-
     def _inputs(self, fis: System, X: Any, columns: Sequence[int] | slice) -> Array:
-        """The `columns` of X that are the system's inputs, with its codes for their categories."""
-        known = input_categories(fis)
+        """The `columns` of X that are the system's inputs, with its codes for their categories.
+
+        After `fit`, a new category gets a warning and no error, since a fold may well lack a rare one.
+        """
+        known, unseen = input_categories(fis), unseen_codes(fis) if self.__sklearn_is_fitted__() else {}
         if not (known or self._has_categories):
             return checked_rows(self, X)[:, columns]
         if labels_of(X) is not None:  # columns in another order must not be reported as unknown categories
@@ -108,7 +120,9 @@ class SystemEstimator(BaseEstimator):
         def encode(at: int, column: Any) -> Array | None:
             if (place := inputs.get(at)) is None:
                 return np.zeros(len(column))
-            return self._coded(column, known[place], fis.input_names[place]) if place in known else None
+            if place not in known:
+                return None
+            return coded(column, known[place], fis.input_names[place], unseen.get(place), takes_gaps=True)
 
         return checked_rows(self, with_codes(X, encode))[:, columns]
 
@@ -122,12 +136,13 @@ class SoftmaxClassifier(ClassifierMixin):
         """(rows, classes)"""
         raise NotImplementedError
 
-    def _calibrate(self, X: Any, y: np.ndarray) -> None:
+    def _calibrate(self, X: Any, y: np.ndarray, weights: Array | None) -> None:
         """Temperature scaling: find the factor on the scores that gives these rows the least log loss."""
         scores = self._class_scores(X)
         rows, count = scores.shape
         # As in Platt's method, smoothed labels keep the factor finite.
         labels = (np.eye(count)[class_numbers(y, self.classes_)] * rows + 1) / (rows + count)
+        labels *= 1 if weights is None else weights[:, None]
         found = minimize_scalar(lambda log: -np.vdot(labels, log_softmax(np.exp(log) * scores, 1)), bounds=(-3, 12))
         self._sharpness = float(np.exp(found.x))
 

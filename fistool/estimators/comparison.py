@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from numbers import Number
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,7 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
@@ -24,6 +25,7 @@ import fistool
 from fistool.data.categories import TASKS, Codes, Labels
 from fistool.data.columns import distinct
 from fistool.data.frames import Frame
+from fistool.engine.evaluation import sample_rows
 from fistool.errors import (
     DataError,
     FistoolError,
@@ -33,6 +35,7 @@ from fistool.errors import (
     listing,
     require_count,
     suggestion,
+    warn,
 )
 from fistool.estimators.anfis import AnfisClassifier, AnfisRegressor
 from fistool.estimators.base import class_numbers, classes_of
@@ -65,7 +68,9 @@ class _Comparison(NamedTuple):
     #: The classes of all the rows, or None for a target of numbers.
     classes: np.ndarray | None
     held: Holdout
+    #: Those of all the repeats, and how their rows were held out, in words.
     folds: list[Fold]
+    description: str
     seed: int
 
     @property
@@ -103,6 +108,7 @@ class _AsGiven(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         X = X if all(isinstance(label, str) for label in X.columns) else np.asarray(X)
+        X = sample_rows(self.fis, X, takes_unseen=True).columns(slice(0, len(X))).T
         if self.classes is None:
             return fistool.predict(self.fis, X)
         labels = Labels.of(self.classes)
@@ -160,7 +166,7 @@ def _anfis(rules: str | None, method: str, data: _Comparison) -> tuple[Any, str]
 
 MODELS = {
     "constant": ModelEntry("constant", _constant, is_default=True),
-    "ridge": ModelEntry("ridge", _ridge),
+    "ridge": ModelEntry("ridge", _ridge, is_default=True),
     "adaline": ModelEntry("ADALINE", _adaline, is_default=True),
     "madaline": ModelEntry("MADALINE", _madaline, is_default=True, tasks=("classification",)),
     **{name: ModelEntry(f"ANFIS {name}", partial(_anfis, None, name), is_default=name == "hybrid") for name in METHODS},
@@ -241,6 +247,30 @@ def _folds(held: Holdout, classes: np.ndarray | None, count: int, seed: int) -> 
         return [Fold(*part) for part in parts if len(part[1])]
 
 
+def _given_folds(splitter: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> list[Fold]:
+    """The folds of a scikit-learn splitter, or of pairs of the rows to train on and those to test."""
+    try:
+        parts, rows = check_cv(splitter).split(X, y, groups), np.arange(len(y))
+        folds = [Fold(rows[kept], rows[held]) for kept, held in parts]
+    except (ValueError, TypeError, IndexError) as error:
+        raise FistoolError(f"folds: {error}") from None
+    if not folds or not all(len(part) for fold in folds for part in fold):
+        raise FistoolError("folds: expected at least one, each with rows to train on and rows to test")
+    return folds
+
+
+def _warn_of_unseen(sample: Sample, folds: list[Fold]) -> None:
+    for at, codes in sample.categories.items():
+        unseen = np.concatenate(
+            [np.setdiff1d(sample.inputs[at, held], sample.inputs[at, kept]) for kept, held in folds]
+        )
+        if names := [name for name, code in codes.items() if code in unseen]:
+            warn(
+                f"{excerpt(sample.input_names[at])}: some folds train on no row with {listing(names, 5)}, so such rows"
+                " meet no category's condition there"
+            )
+
+
 def _parameters(model: Any) -> int | None:
     model = model[-1] if isinstance(model, Pipeline) else model
     if hasattr(model, "fis_"):
@@ -289,6 +319,7 @@ def _cross_validated(model: Any, data: _Comparison, bar: tqdm) -> dict[str, Any]
         remark = counted(rule_count(typical.fis_), "rule")
     return _scores(data, np.concatenate([fold.held for fold in data.folds]), np.concatenate(answers)) | {
         "std": np.std(errors, ddof=1) if len(errors) > 1 else np.nan,
+        "fold_scores": errors,
         "parameters": _parameters(typical),
         "seconds": np.mean(seconds),
         "note": remark,
@@ -296,12 +327,12 @@ def _cross_validated(model: Any, data: _Comparison, bar: tqdm) -> dict[str, Any]
 
 
 def _prepared(
-    X: Any, y: Any, task: str | None, folds: int, groups: Any, ordered: bool | None, seed: int
+    X: Any, y: Any, task: str | None, folds: Any, repeats: int, groups: Any, ordered: bool | None, seed: int
 ) -> _Comparison:
     sample = Sample.new(X, y, categorical=True, task=task, groups=groups)
     if len(sample.targets) > 1:
         raise DataError(f"y: expected one target, found {listing(sample.output_names)}")
-    if len(sample) < max(folds, 6):
+    if (is_count := isinstance(folds, Number | str | None)) and len(sample) < max(require_count("folds", folds, 2), 6):
         raise DataError(f"{folds} folds need at least {max(folds, 6)} rows, found {len(sample)}: give more rows")
     targets, classes, positions = sample.targets[0], None, None
     if sample.classes:  # the models get the user's own labels, and not their codes
@@ -313,7 +344,18 @@ def _prepared(
     frame = pd.DataFrame(sample.inputs.T, columns=names if names and len(set(names)) == len(names) else None)
     held = holdout(sample, ordered=ordered, seed=seed)
     inputs = _with_categories(frame, sample.categories)
-    return _Comparison(*inputs, targets, classes, held, _folds(held, positions, folds, seed), seed)
+    if repeats > 1 and (held.is_ordered or not is_count):
+        cause = "rows in time order give the same folds each time" if is_count else "a splitter has its own repeats"
+        raise FistoolError(cause, advice="leave out {repeats}")
+    if is_count:
+        draws = [holdout(sample, ordered=ordered, seed=seed + repeat) for repeat in range(repeats)]
+        parts = [fold for at, each in enumerate(draws) for fold in _folds(each, positions, folds, seed + at)]
+        description = held.description + (f", {repeats} times over" if repeats > 1 else "")
+    else:
+        parts = _given_folds(folds, frame, targets, None if groups is None else np.ravel(groups))
+        description = f"by {folds}" if hasattr(folds, "split") else "as given"
+    _warn_of_unseen(sample, parts)
+    return _Comparison(*inputs, targets, classes, held, parts, description, seed)
 
 
 def compare(
@@ -322,7 +364,8 @@ def compare(
     *,
     models: Any = "default",
     task: str | None = None,
-    folds: int = 5,
+    folds: Any = 5,
+    repeats: int = 1,
     groups: Any = None,
     ordered: bool | None = None,
     seed: int = 0,
@@ -332,18 +375,21 @@ def compare(
 
     A row per model: "rmse" (with "mae" and "r2") or "error_rate" on the held-out rows, its "std" over the folds, the
     median count of "parameters", the "seconds" of one fit, and a "note". A model that cannot be trained has only the
-    note. The table's `attrs` say how many "folds" there were, and how the rows were "held_out".
+    note. The table's `attrs` say how many "folds" there were, and how the rows were "held_out", and give each model's
+    "fold_scores".
 
     models: a list of names, systems (scored as they are) and scikit-learn estimators, or a dict of them by label.
         The names are "constant", "ridge", "adaline", "madaline", "fit" and "rules"; a method of `train`; "grid",
-        "subtractive" or "fcm", alone or with a method, as in "fcm-hybrid"; "all"; and "default", for a constant, the
-        neurons, "hybrid", "fit" and "rules".
+        "subtractive" or "fcm", alone or with a method, as in "fcm-hybrid"; "all"; and "default", for a constant,
+        ridge, the neurons, "hybrid", "fit" and "rules".
     task: "classification" or "regression". By default text, or a few whole numbers, are classes.
-    groups, ordered: as for `fistool.fit`.
+    folds: how many; or a scikit-learn splitter, or pairs of the rows to train on and those to test.
+    repeats: how many times that many folds are drawn.
+    groups, ordered: as for `fistool.fit`. A splitter gets the groups too.
     """
-    require_count("folds", folds, 2)
+    require_count("repeats", repeats)
     require_count("seed", seed, 0)
-    data = _prepared(X, y, task, folds, groups, ordered, seed)
+    data = _prepared(X, y, task, folds, repeats, groups, ordered, seed)
     entries = _entries(models, "classification" if data.has_classes else "regression")
     rows = {}
     hidden = None if progress is None else not progress
@@ -360,5 +406,6 @@ def compare(
     scores = ["error_rate", "std"] if data.has_classes else ["rmse", "std", "mae", "r2"]
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), [*scores, "parameters", "seconds", "note"])
     table = table.astype({"parameters": "Int64"})
-    table.attrs = {"folds": len(data.folds), "held_out": data.held.description}
+    by_fold = {label: row.get("fold_scores", []) for label, row in rows.items()}
+    table.attrs = {"folds": len(data.folds), "held_out": data.description, "fold_scores": by_fold}
     return table

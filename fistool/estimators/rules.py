@@ -2,17 +2,14 @@
 
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fistool.data.categories import Codes
 from fistool.data.columns import frame_positions
-from fistool.engine.evaluation import evaluate
-from fistool.estimators.base import SoftmaxClassifier, SystemEstimator, classes_of, feature_names, seed_of
+from fistool.engine.evaluation import class_votes, evaluate
+from fistool.estimators.base import SoftmaxClassifier, SystemEstimator, classes_of, feature_names, seed_of, weights_of
 from fistool.learning.readable.learner import DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES
-from fistool.learning.readable.result import class_votes
 from fistool.model import FIS, Array
 from fistool.model.categories import categories, code_of
 from fistool.workflow import Subset, call
@@ -30,10 +27,10 @@ class _RuleEstimator(SystemEstimator):
         self.max_rules, self.max_conditions, self.terms = max_rules, max_conditions, terms
         self.random_state = random_state
 
-    def _learn(self, X: Any, rows: Array, y: Any, targets: Any, task: str) -> None:
+    def _learn(self, X: Any, rows: Array, y: Any, targets: Any, weights: Array | None, task: str) -> None:
         """X and y are as the user gave them, which keeps names and categories. `rows` and `targets` are checked."""
         given, name = X if self._has_categories or feature_names(self) else rows, getattr(y, "name", None)
-        training = Subset(given, targets, output_names=name if isinstance(name, str) else None)
+        training = Subset(given, targets, output_names=name if isinstance(name, str) else None, weights=weights)
         start, settings = self.terms if isinstance(self.terms, FIS) else None, self.get_params(deep=False)
         seed = seed_of(settings.pop("random_state"))
         result = call("learn", training, None, start, task=task, seed=seed, progress=False, **settings)
@@ -41,10 +38,6 @@ class _RuleEstimator(SystemEstimator):
         self.rules_, self._columns = result.rules, list(result.columns)
         if start and (names := feature_names(self)):
             self._columns = frame_positions(start.input_names, names)
-
-    def _coded(self, column: Any, codes: Codes, name: str) -> Array:
-        """An empty cell that training did not meet gets a code past the last, where no category holds."""
-        return np.nan_to_num(super()._coded(column, codes, name), nan=max(codes.values()) + 1)
 
     def _rows(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -69,9 +62,9 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
         super().__init__(max_rules, max_conditions=max_conditions, terms=terms, random_state=random_state)
         self.consequent = consequent
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows, targets = self._training_data(X, y, y_numeric=True)
-        self._learn(X, rows, y, targets, "regression")
+        self._learn(X, rows, y, targets, weights_of(sample_weight, X, len(rows)), "regression")
         return self
 
     def predict(self, X: Any) -> Array:
@@ -85,12 +78,12 @@ class RuleClassifier(SoftmaxClassifier, _RuleEstimator):
     After `fit`, `fis_` is the system, `rules_` tells how each rule fares, and printing `result_` shows them all.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows, labels = self._training_data(X, y)
-        self.classes_ = classes_of(labels)
+        self.classes_, weights = classes_of(labels), weights_of(sample_weight, X, len(rows))
         # Declared categories stay apart even if they differ only in letter case, as `classes_` has them.
-        self._learn(X, rows, y, pd.Categorical(labels), "classification")
-        self._calibrate(X, labels)
+        self._learn(X, rows, y, pd.Categorical(labels), weights, "classification")
+        self._calibrate(X, labels, weights)
         return self
 
     def _class_scores(self, X: Any) -> Array:

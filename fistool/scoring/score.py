@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fistool.data.categories import NO_LABEL
+from fistool.data.categories import NO_LABEL, input_categories
 from fistool.data.columns import distinct
 from fistool.display import Block, Displayable, Facts, TextTable
 from fistool.errors import counted, require_count
 from fistool.model import Array, System
 from fistool.scoring.targets import Predictions
+from fistool.training.baseline import Baseline, ClassBaseline
 from fistool.training.result import margin
+from fistool.training.sample import Sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,6 +112,8 @@ class Scores(Displayable):
     outputs: dict[str, OutputScores]
     #: How many rows fired no rule for some output.
     no_rule: int
+    #: The errors of the mean and of a line, which `score` fits to the scored rows themselves.
+    baseline: Baseline
 
     def _each(self, values: Sequence[Any]) -> Any:
         return values[0] if len(values) == 1 else np.array(values)
@@ -130,14 +134,15 @@ class Scores(Displayable):
         outputs = {
             name: {field: getattr(each, field) for field in (*_FIELDS, "notes")} for name, each in self.outputs.items()
         }
-        return {"task": "regression", "outputs": outputs, "no_rule": self.no_rule}
+        return {"task": "regression", "outputs": outputs, "no_rule": self.no_rule, "baseline": asdict(self.baseline)}
 
     def to_frame(self) -> Any:
         """A DataFrame with a row for each output."""
         import pandas as pd
 
         rows = [[getattr(each, field) for field in _FIELDS] for each in self.outputs.values()]
-        return pd.DataFrame(rows, pd.Index(self.outputs, name="output"), _FIELDS)
+        frame = pd.DataFrame(rows, pd.Index(self.outputs, name="output"), _FIELDS)
+        return frame.assign(mean_baseline=self.baseline.mean_rmses, linear_baseline=self.baseline.linear_rmses)
 
     def _page(self) -> list[Block]:
         rows = [
@@ -145,7 +150,8 @@ class Scores(Displayable):
             for name, each in self.outputs.items()
         ]
         notes = [f"{name}: {note}" for name, each in self.outputs.items() for note in each.notes]
-        return [TextTable([["output", "rows", *LABELS.values()], *rows]), "\n".join(notes)]
+        baseline = Facts(self.baseline.facts(list(self.outputs)).items())
+        return [TextTable([["output", "rows", *LABELS.values()], *rows]), baseline, "\n".join(notes)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -157,6 +163,10 @@ class ClassScores(Displayable):
     accuracy: float
     #: The mean of the recalls, in which a rare class counts as much as a common one.
     balanced_accuracy: float
+    #: Cohen's kappa, and the area under the ROC curve. They are NaN if the rows are all of one class.
+    kappa: float
+    auc: float
+    baseline: ClassBaseline
     #: Counts of rows, with the true class down and the answer across.
     confusion: np.ndarray
     #: For each true class, how many rows fired no rule. They count as wrong.
@@ -172,7 +182,7 @@ class ClassScores(Displayable):
 
     def to_dict(self) -> dict[str, Any]:
         plain = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
-        return {"task": "classification", **plain, "no_rule": self.no_rule}
+        return {"task": "classification", **plain, "baseline": asdict(self.baseline), "no_rule": self.no_rule}
 
     def _columns(self) -> dict[str, np.ndarray]:
         extras = {"no rule": self.unanswered} if self.no_rule else {}
@@ -192,6 +202,9 @@ class ClassScores(Displayable):
         facts = {
             "accuracy": f"{self.accuracy:.2%} ({self.confusion.trace():,} of {counted(self.rows, 'row')})",
             "balanced accuracy": f"{self.balanced_accuracy:.2%}",
+            **self.baseline.facts(),
+            "kappa": shown("kappa", round(self.kappa, 4)),
+            "AUC": shown("auc", round(self.auc, 4)),
         }
         return [Facts(facts.items()), TextTable(list(zip(*columns, strict=True)))]
 
@@ -200,6 +213,19 @@ def _cell_text(value: float) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "-" if math.isnan(value) else f"{value:.3f}"
+
+
+def _auc(actual: np.ndarray, support: Array | None) -> float:
+    """The mean over the classes of the AUC against the rest. Rows rank by how far a class leads its nearest rival."""
+    from sklearn.metrics import roc_auc_score  # slow to import
+
+    if support is None or not np.ptp(actual):
+        return math.nan
+    second, first = np.sort(support)[:, -2:].T[:, :, None]
+    leads = support - np.where(support == first, second, first)
+    # A class that the system lacks has the same support, none, in every row.
+    areas = [roc_auc_score(actual == at, leads[:, at]) if at < leads.shape[1] else 0.5 for at in np.unique(actual)]
+    return float(np.mean(areas))
 
 
 def _class_scores(scored: Predictions) -> ClassScores:
@@ -212,11 +238,17 @@ def _class_scores(scored: Predictions) -> ClassScores:
     pairs = {"y_true": actual[firsts], "y_pred": answers[firsts], "sample_weight": counts}
     table = metrics.confusion_matrix(**pairs, labels=[*classes, NO_LABEL])
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(**pairs, labels=classes, zero_division=np.nan)
+    kappa = (
+        metrics.cohen_kappa_score(actual[firsts], answers[firsts], sample_weight=counts) if np.ptp(actual) else np.nan
+    )
     return ClassScores(
         classes=tuple(scored.class_names),
         rows=len(actual),
         accuracy=float(metrics.accuracy_score(**pairs)),
         balanced_accuracy=float(np.nanmean(recall)),
+        kappa=float(kappa),
+        auc=_auc(actual, scored.support()),
+        baseline=ClassBaseline.from_counts(scored.class_names, np.bincount(actual)),
         confusion=table[:-1, :-1],
         unanswered=table[:-1, -1],
         precision=precision,
@@ -225,12 +257,24 @@ def _class_scores(scored: Predictions) -> ClassScores:
     )
 
 
+def _baseline(scored: Predictions) -> Baseline:
+    """Each output has rows of its own, since its target may be missing in some."""
+    fis, columns, means, lines = scored.fis, np.vstack([scored.inputs.T, np.ones(len(scored.inputs))]), [], []
+    for name, actual, counts in zip(scored.names, scored.actual.T, scored.is_scored.T, strict=True):
+        rows = Sample(columns[:, counts], actual[None, counts], fis.input_names, [name], input_categories(fis))
+        found = Baseline.of(rows)
+        means.extend(found.mean_rmses)
+        lines.extend(found.linear_rmses)
+    return Baseline(tuple(means), tuple(lines), "scored")
+
+
 def score(
     fis: System, X: Any, y: Any, *, task: str | None = None, classes: Sequence[Any] | None = None, **options: Any
 ) -> Scores | ClassScores:
-    """RMSE, MAE, R2, MAPE, bias and NSE for each output of a system or tree; for classes, accuracy and confusion.
+    """RMSE, MAE, R2, MAPE, bias and NSE for each output of a system or tree; for classes, accuracy, kappa and AUC.
 
-    Rows with a missing value are left out, with a warning. Takes `evaluate`'s options.
+    The scores of trivial models stand beside them. Rows with a missing value are left out, with a warning. A category
+    that the system lacks meets no category's condition, also with a warning. Takes `evaluate`'s options.
 
     task: "regression" or "classification". By default the systems of `learn` and `AnfisClassifier` tell for
         themselves, and any other answers with numbers.
@@ -242,7 +286,7 @@ def score(
         return _class_scores(scored)
     columns = zip(scored.names, scored.actual.T, scored.answers.T, scored.is_scored.T, strict=True)
     outputs = {name: output_scores(actual[counts], answers[counts]) for name, actual, answers, counts in columns}
-    return Scores(outputs, scored.row_counts.no_rule)
+    return Scores(outputs, scored.row_counts.no_rule, _baseline(scored))
 
 
 def importance(

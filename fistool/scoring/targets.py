@@ -12,10 +12,10 @@ from fistool.data.frames import Frame, as_table, require_paired
 from fistool.data.rows import Rows
 from fistool.engine.arrays import Indices
 from fistool.engine.batch import RowCounts, evaluate_rows
-from fistool.engine.evaluation import sample_rows
+from fistool.engine.evaluation import class_votes, sample_rows
 from fistool.engine.options import Options
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, require_choice, warn
-from fistool.model import Array, System
+from fistool.model import FIS, Array, System
 from fistool.model.categories import MISSING, categories, label_of, number_in
 
 #: `AnfisClassifier` names an output for the class that it votes for: is_setosa.
@@ -90,13 +90,15 @@ class SystemClasses(NamedTuple):
     #: Whether a target may give that answer in place of the name.
     has_codes: bool = False
 
+    def closeness(self, answers: Array) -> Array:
+        """(rows, classes) from (rows, outputs). It is greatest for the nearest class."""
+        centre = self.prototypes.mean(axis=0)
+        prototypes, offsets = self.prototypes - centre, np.where(np.isfinite(answers), answers - centre, 0)
+        return offsets @ prototypes.T - np.square(prototypes).sum(axis=1) / 2
+
     def answered(self, answers: Array) -> Indices:
         """The class for each row of (rows, outputs), or NO_LABEL."""
-        centre = self.prototypes.mean(axis=0)
-        prototypes, is_answered = self.prototypes - centre, np.asarray(np.isfinite(answers).all(axis=1))
-        offsets = np.where(is_answered[:, None], answers - centre, 0)
-        closeness = offsets @ prototypes.T - np.square(prototypes).sum(axis=1) / 2
-        return np.where(is_answered, closeness.argmax(axis=1), NO_LABEL)
+        return np.where(np.isfinite(answers).all(axis=1), self.closeness(answers).argmax(axis=1), NO_LABEL)
 
     def known(self, labels: Labels) -> Labels:
         """The labels, numbered as these classes are. Any that the system lacks come after them."""
@@ -201,7 +203,7 @@ class Predictions:
             require_choice("task", task, TASKS)
         if classes is not None and (task == "regression" or isinstance(classes, str) or not np.iterable(classes)):
             raise FistoolError(f"classes: expected a list of labels, for classification, found {excerpt(classes)}")
-        self.fis, self._options, rows = fis, Options.of(options), sample_rows(fis, X)
+        self.fis, self._options, rows = fis, Options.of(options), sample_rows(fis, X, takes_unseen=True)
         y = target_frame(fis, X, y, rows.count)
         #: (rows, inputs)
         self.inputs = rows.columns(slice(0, rows.count)).T
@@ -229,6 +231,15 @@ class Predictions:
     def answer(self, inputs: Array, **changes: Any) -> tuple[np.ndarray, RowCounts]:
         values, row_counts = evaluate_rows(self.fis, Rows(self.fis, inputs), replace(self._options, **changes))
         return self.classes.answered(values)[:, None] if self.classes else values, row_counts
+
+    def support(self) -> Array | None:
+        """(scored rows, the system's classes): how strongly it favours each, if it does more than name the winner."""
+        assert self.classes is not None
+        fis, rows = self.fis, self.inputs[self.is_scored[:, 0]]
+        if not self.classes.has_codes:
+            return self.classes.closeness(evaluate_rows(fis, Rows(fis, rows), self._options)[0])
+        sums_votes = isinstance(fis, FIS) and fis.agg_method == "sum" and not fis.is_type2
+        return class_votes(fis, rows) if sums_votes else None  # type: ignore[arg-type]
 
     def _report_gaps(self) -> None:
         for name, is_scored in zip(self.names, self.is_scored.T, strict=True):

@@ -84,7 +84,7 @@ def test_columns_of_text_are_taken_as_fit_takes_them(form, settings):
     (known, _), (new, _) = patients(), patients(seed=1)
     model = AnfisRegressor(max_rules=1, **settings).fit(form(known), days(known), validation=(form(new), days(new)))
     assert_allclose(model.predict(form(new)), days(new), atol=0.05)
-    with pytest.raises(fistool.DataError, match="no category 'mild'"):
+    with pytest.warns(fistool.FistoolWarning, match="no category 'mild'"):
         model.predict(form(new.assign(pain="mild")))
 
 

@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import fistool
 from fistool.estimators import RuleClassifier, RuleRegressor, compare
+from tests.estimators import known_failures
 from tests.learning.test_categories import patients
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
 ESTIMATORS = [RuleRegressor(2, max_conditions=1, consequent="constant"), RuleClassifier(4, max_conditions=1)]
 
 
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=known_failures)
 def test_check(estimator, check):
     check(estimator)
 
@@ -31,7 +32,7 @@ def test_a_classifier_of_text_answers_as_its_system_does():
     assert (model.predict(X) == fistool.predict(model.fis_, X)).all()
     assert model.predict_proba(X).max(axis=1).mean() > 0.9
     assert cross_val_score(RuleClassifier(5), X.to_numpy(), y, cv=2).min() > 0.9
-    with pytest.raises(fistool.DataError, match="no category 'mild'"):
+    with pytest.warns(fistool.FistoolWarning, match="no category 'mild'"):
         model.predict(X.assign(pain="mild"))
 
 

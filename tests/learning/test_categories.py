@@ -214,7 +214,7 @@ def test_train_tests_on_rows_with_categories(cli, tmp_path):
     X.loc[:19, "pain"] = [f"odd{at}" for at in range(20)]
     X.assign(state=np.where(X.pain == "sharp", "sick", "well")).to_csv(data, index=False)
     result = cli("train", data, "--test", "30%")
-    assert "no other row has, and went to training" in result.stderr
+    assert "so no category's condition is met in" in result.stderr
     assert "On the test rows:" in result.stderr
     assert "has no part in learning rules for classes" in cli("train", data, "--coverage", "80%").stderr
     X.assign(days=X.age / 10 + 5 * (X.pain == "sharp")).to_csv(data, index=False)

@@ -21,6 +21,8 @@ def test_scores_by_hand():
     # The answers are 1, 2, 3, 4, so the errors are -1, 0, -2, 1. The targets' squares about their mean sum to 6.
     scores = fistool.score(linear(y=[1, 0]), X, [2, 2, 5, 3])
     expected = {"rows": 4, "rmse": 1.5**0.5, "mae": 1, "r2": 0, "mape": (1 / 2 + 2 / 5 + 1 / 3) / 4, "bias": -0.5}
+    # The best line has a slope of 3 / 5, and leaves 4.2 of that sum.
+    expected |= {"mean_baseline": 1.5**0.5, "linear_baseline": 1.05**0.5}
     assert scores.to_frame().loc["y"].to_dict() == pytest.approx(expected | {"nse": 0, "r": 3 / 30**0.5})
     assert "30.83%" in str(scores)
     assert pickle.loads(pickle.dumps(scores)) == scores

@@ -16,12 +16,13 @@ def test_the_result_for_a_tree_counts_over_its_members():
     assert fistool.parameter_count(tree) == sum(map(fistool.parameter_count, tree.systems)) > 0
 
 
-def test_the_summary_of_fit_speaks_of_no_epochs_and_marks_pooled_errors():
+def test_the_summary_of_fit_speaks_of_no_epochs_and_gives_each_outputs_errors():
     X, y = wave(5)
     summary = str(fistool.fit(X, np.column_stack([y, 100 * y])))
     assert "epoch" not in summary
     assert "rule bases tried 1\nstopped because  it found no better rules" in summary
-    assert "(over all the outputs together)" in summary
+    assert summary.count("for 'output2'") == 4  # in training, held out, and for the two baselines
+    assert ") (" not in summary
 
 
 def two_outputs():

@@ -60,6 +60,7 @@ def test_real_systems_are_tuned_better_than_by_hybrid(shared):
     assert max(ratios) < 1.15
 
 
+@pytest.mark.filterwarnings("ignore:45 parameters were trained on 10 rows")
 def test_hybrid_solves_the_ridge_problem_by_unknowns_and_by_rows(grid):
     for rows in (300, 10):
         X, y = wave(rows)

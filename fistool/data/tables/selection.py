@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from fistool.data.categories import MOST_NUMBERED, Codes, input_categories, is_grade_with_gaps
+from fistool.data.categories import MOST_NUMBERED, Codes, coded, input_categories, is_grade_with_gaps
 from fistool.data.columns import Names, SystemVariables, bare_name, find_columns, is_placeholder, require_columns
 from fistool.data.tables.cells import ADDRESS, MEANT_AS_NUMBER, NO_CLASS, Grid, Mask, filled, matching
 from fistool.errors import DataError, counted, excerpt, listing, require_choice, suggestion, warn
@@ -122,34 +122,42 @@ def _kind_of(table: Grid, at: int) -> ColumnKind:
 
 def _distinct_cells(table: Grid, at: int) -> tuple[list[str], list[str], np.ndarray]:
     """A column's different cells as they were typed, the same with one name for all gaps, and each row's position."""
-    coded = table.cells.text(at).dictionary_encode()
-    typed = list(map(label_of, coded.dictionary.to_pylist()))
-    is_gap = matching(coded.dictionary, NO_CLASS)
-    return typed, [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)], coded.indices.to_numpy()
+    cells = table.cells.text(at).dictionary_encode()
+    typed = list(map(label_of, cells.dictionary.to_pylist()))
+    is_gap = matching(cells.dictionary, NO_CLASS)
+    return typed, [MISSING if gap else each for each, gap in zip(typed, is_gap, strict=True)], cells.indices.to_numpy()
 
 
-def _codes(table: Grid, at: int, codes: Codes, owner: str) -> Array:
+def _codes(table: Grid, at: int, codes: Codes, owner: str, unseen: float | None) -> Array:
     """A column of categories as their codes. A number may be spelled in any way, so 1,0 names the category 1."""
     typed, labels, positions = _distinct_cells(table, at)
     numbers = table.column_values(at)
-    found = np.empty(len(labels))
+    names = np.empty(len(labels), dtype=object)
     for kind, row in zip(*np.unique(positions, return_index=True), strict=True):
         label = labels[kind] if np.isnan(numbers[row]) or labels[kind] in codes else label_of(numbers[row])
+        names[kind] = typed[kind] if typed[kind] in codes else label
         try:
-            found[kind] = code_of(typed[kind] if typed[kind] in codes else label, codes, owner)
+            if unseen is None:
+                names[kind] = code_of(names[kind], codes, owner)
         except DataError as error:
             raise table.error(str(error), int(row), at) from None
-    return found[positions]
+    return names.astype(float)[positions] if unseen is None else coded(names[positions], codes, owner, unseen)
 
 
-def input_values(table: Grid, columns: Sequence[int], known: Mapping[int, Codes], names: Sequence[str]) -> Array:
+def input_values(
+    table: Grid,
+    columns: Sequence[int],
+    known: Mapping[int, Codes],
+    names: Sequence[str],
+    unseen: Mapping[int, float] = {},
+) -> Array:
     """(rows, inputs) for a system. `known` has the categories of its inputs, whose codes stand for their names."""
     if not known:
         return table.numbers(columns)
     values, plain = np.empty((len(table), len(columns))), [at for at in range(len(columns)) if at not in known]
     values[:, plain] = table.numbers([columns[at] for at in plain])
     for at, codes in known.items():
-        values[:, at] = _codes(table, columns[at], codes, names[at])
+        values[:, at] = _codes(table, columns[at], codes, names[at], unseen.get(at))
     return values
 
 
@@ -463,8 +471,9 @@ def dataset_and_rows(
     missing: Missing = "error",
     categories: bool = False,
     exclude: Columns = None,
+    unseen: Mapping[int, float] = {},
 ) -> tuple[TableArrays, np.ndarray]:
-    """What `Table.dataset` gives, and the positions in the table of the rows that it kept."""
+    """What `Table.dataset` gives, and the positions of the rows that it kept. `unseen` comes from `unseen_codes`."""
     require_choice("missing", missing, ("error", "drop", "keep"))
     sources, targets = dataset_columns(table, inputs, target, fis, labels, categories, exclude)
     known = input_categories(fis)
@@ -477,7 +486,7 @@ def dataset_and_rows(
     if finds_categories:
         X, input_gaps = _mixed_values(table, sources, worded, grades=missing == "error")
     else:
-        X = input_values(table, sources, known, fis.input_names if fis else ())
+        X = input_values(table, sources, known, fis.input_names if fis else (), unseen)
         input_gaps = ~np.isfinite(X)
     if has_classes:
         y, target_gaps = _classes(table, targets)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.display import Block, Facts, TextTable
-from fistool.engine.evaluation import evaluate, strengths
+from fistool.engine.evaluation import class_votes, evaluate, strengths
 from fistool.errors import counted, excerpt, listing, warn
 from fistool.learning.readable.problem import LearningProblem
 from fistool.model import FIS, Array
@@ -33,12 +33,6 @@ class RuleReport(NamedTuple):
     value: float | None = None
     mean: float | None = None
     rmse: float | None = None
-
-
-def class_votes(fis: FIS, rows: Any) -> Array:
-    """(rows, classes): the sum of the strengths of each class's rules."""
-    concluded = np.eye(len(fis.outputs[0].terms))[[int(rule.consequent[0]) - 1 for rule in fis.rules]]
-    return strengths(fis, rows, out_of_range="ignore") @ concluded
 
 
 def _reports(fis: FIS, rows: Array, targets: Array, errors: Array | None, values: Array) -> tuple[RuleReport, ...]:
