@@ -221,7 +221,7 @@ def test_train_tests_on_rows_with_categories(cli, tmp_path):
     options = "--max-rules", 1, "--test", "30%", "--predictions", tmp_path / "days.csv", "--json"
     summary = json.loads(cli("train", data, *options).stdout)
     assert summary["inputs"] == ["age", "pain", "smokes", "ward"]
-    assert summary["test_rmse"] < 0.3
+    assert summary["test_rmse"] < summary["test_baseline"]["mean_rmses"][0] / 3
     assert "odd0" in set(pd.read_csv(tmp_path / "days.csv").pain)
 
 
