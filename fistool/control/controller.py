@@ -281,10 +281,17 @@ def reach(variable: Variable) -> float:
 
 
 def _scheduled_outputs(fis: FIS) -> dict[str, int]:
-    """Which output adjusts each gain: by names such as "delta_Ki" if all outputs have one, and else in order."""
-    found = [re.search(r"k_?([pid])", name.lower()) for name in fis.output_names]
+    """Which output adjusts each gain: by names such as "delta_Ki" or "I" if all outputs have one, and else in order."""
+    found = [re.search(r"(?:k_?|^(?=.$))([pid])", name.lower()) for name in fis.output_names]
     named = {f"k{match[1]}": at for at, match in enumerate(found) if match}
-    return named if len(named) == len(found) else dict(zip(("kp", "ki", "kd"), range(len(found)), strict=False))
+    if len(named) == len(found):
+        return named
+    in_order = dict(zip(("kp", "ki", "kd"), range(len(found)), strict=False))
+    if not named.items() <= in_order.items():
+        raise ModelError(
+            f"which of the outputs {listing(fis.output_names)} adjusts which gain? Name them Kp, Ki and Kd"
+        )
+    return in_order
 
 
 def _require_fitting(fis: FIS, structure: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import fistool
 from fistool.control.controller import FuzzyPID, require_controller
 from fistool.control.loop import Loop, Signals
 from fistool.control.plant import Plant, as_plant
@@ -179,6 +180,10 @@ class Response(Displayable):
             reference += self.controller.error_range / 100
         is_finite = bool(np.isfinite(self.output[-1]))
         return is_finite and _eventual_rest(self.controller, self.plant, reference, len(self.time), load) is not None
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the output and the control signal, from `fistool.plot.response`."""
+        return fistool.plot.response(self)
 
     def facts(self) -> dict[str, str]:
         """The lines of the summary, by label."""

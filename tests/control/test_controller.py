@@ -106,7 +106,7 @@ def test_scheduled_outputs_are_matched_by_name():
     assert in_python(FuzzyPID(scheduler(), "scheduled", dt=1, gains=gains), samples) == pytest.approx(expected)
     assert in_python(FuzzyPID(scheduler("abc"), "scheduled", dt=1, gains=gains), samples) == pytest.approx(expected)
     # Now Ki is 3 plus twice the error, and Kp is 3.
-    swapped = FuzzyPID(scheduler(("K_i", "K_p", "K_d")), "scheduled", dt=1, gains=gains)
+    swapped = FuzzyPID(scheduler(("K_i", "P", "delta_Kd")), "scheduled", dt=1, gains=gains)
     assert swapped.start()(0.5, 0) == pytest.approx(3 * 0.5 + 4 * 0.5)
 
 
@@ -128,6 +128,7 @@ def test_a_controller_is_a_value():
     ("make", "message"),
     [
         (lambda: FuzzyPID(scheduler(), dt=1), 'has 3 outputs.*structure="scheduled"'),
+        (lambda: FuzzyPID(scheduler(("Kp", "Kd", "alpha")), "scheduled", dt=1), "adjusts which gain"),
         (lambda: FuzzyPID(PID.fis, "pdi", dt=1), "did you mean"),
         (lambda: FuzzyPID(PID.fis, dt=0), "dt: expected a number above 0"),
         (lambda: FuzzyPID(PID.fis, dt=1, limits=(3, -3)), "limits: expected the least and the greatest"),

@@ -99,6 +99,7 @@ def test_the_figures_of_a_second_order_loop():
     assert response.final_error == pytest.approx(-0.5)
     assert "overshoot        16.3 %" in str(response)
     assert "<td" in response._repr_html_()
+    assert response.plot().axes[1].lines[0].get_ydata().tolist() == response.control.tolist()
 
 
 def test_the_integrated_error_by_hand():
