@@ -20,10 +20,15 @@ class Parser:
     """
 
     def __init__(
-        self, grammar: str, transformer: lark.Transformer, wording: Mapping[str, str], pieces: Sequence[str] = ()
+        self,
+        grammar: str,
+        transformer: lark.Transformer,
+        wording: Mapping[str, str],
+        pieces: Sequence[str] = (),
+        postlex: lark.lark.PostLex | None = None,
     ) -> None:
         text = resources.files("fistool_grammars").joinpath(grammar).read_text(encoding="utf-8")
-        self._lark = lark.Lark(text, parser="lalr", transformer=transformer, start=["start", *pieces])
+        self._lark = lark.Lark(text, parser="lalr", transformer=transformer, start=["start", *pieces], postlex=postlex)
         self._wording = {"$END": "the end of the text", **wording}
 
     def parse(self, text: str, source: str | None = None, start: str = "start") -> Any:

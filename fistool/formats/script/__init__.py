@@ -1,0 +1,146 @@
+"""The system that a MATLAB script would build, worked out without running anything."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion, warn
+from fistool.formats.script import toolbox
+from fistool.formats.script.interpreter import Interpreter
+from fistool.formats.script.syntax import Script, parse
+from fistool.formats.script.values import Record, Unknown, Value, char, numeric, objects
+from fistool.formats.script.workspace import systems_in
+from fistool.model import System
+
+Found = dict[str, Record | Unknown]
+
+
+def loads(text: str, source: str, variable: str | None = None, values: Mapping[str, Any] | None = None) -> System:
+    if not isinstance(values, Mapping | None):
+        raise FormatError(f"values: expected a dict of names and values, found {excerpt(values)}", source)
+    supplied = {name: _as_value(name, value) for name, value in (values or {}).items()}
+    try:
+        script = parse(text, source)
+        run = _follow(script, supplied)
+        return _chosen(script, run, variable, source, set(supplied))
+    except RecursionError:
+        raise FormatError("an expression is too long to work out; split it", source) from None
+    except FormatError as error:
+        raise FormatError(error.cause, source, error.line, advice=error.advice) from None
+
+
+def _as_value(name: str, given: Any) -> Value:
+    if isinstance(given, str):
+        return char(given)
+    if isinstance(given, Mapping):
+        return objects("struct", [Record("struct", {key: _as_value(name, each) for key, each in given.items()})])
+    if isinstance(given, list | tuple) and given and all(isinstance(each, str) for each in given):
+        return objects("string", given)
+    try:
+        array = np.asarray(given)
+        return numeric(array if array.dtype == bool else array.astype(float, casting="same_kind"))
+    except (TypeError, ValueError):
+        expected = "a number, a list or a matrix of numbers, text, a list of texts, or a dict for a struct"
+        raise FistoolError(f"the value of {excerpt(name)}: expected {expected}, found {excerpt(given)}") from None
+
+
+def _follow(script: Script, supplied: dict[str, Value]) -> Interpreter:
+    """Long loops are skipped at first. The script is followed again for each one that a system turns out to need."""
+    long_loops: set[int] = set()
+    last = None
+    while True:
+        run = Interpreter(script, supplied, long_loops, last.steps if last else 0)
+        try:
+            with np.errstate(all="ignore", invalid="raise"):  # so that a complex result is unknown, and not NaN
+                run.run()
+        except FormatError:
+            if last is None:
+                raise
+            return last
+        unknowns = [each for each in _every_system(run).values() if isinstance(each, Unknown)]
+        needed = {each.line for each in unknowns if each.is_long_loop} - long_loops
+        if not needed:
+            return run
+        long_loops, last = long_loops | needed, run
+
+
+def _named(values: Mapping[str, Value | Unknown]) -> Found:
+    return {place: system for name, value in values.items() for place, system in systems_in(name, value)}
+
+
+def _every_system(run: Interpreter) -> Found:
+    return run.dropped | _named(run.saved) | _named(run.workspace.variables)
+
+
+def _history(system: Record | Unknown) -> Iterator[Record]:
+    """The system, if it is known, and the finished systems that it was made from, the latest first."""
+    record = system if isinstance(system, Record) else system.system
+    while record:
+        if record is system or record.is_finished:
+            yield record
+        record = record.earlier
+
+
+def _results(script: Script, run: Interpreter) -> Found:
+    """The systems that the script is there to make: not a tree's members, nor an earlier state that it saved."""
+    variables = run.workspace.variables
+    if returned := _named({name: variables[name] for name in script.main.outputs if name in variables}):
+        found = returned
+    else:
+        found = _named(variables)
+        earlier = {each for system in found.values() for each in _history(system)}
+        found |= {name: each for name, each in _named(run.saved).items() if each not in earlier}
+    found = found or run.dropped
+    trees = [each for system in found.values() for each in _history(system) if each.kind == "tree"]
+    members = {member for tree in trees for member in tree.fields["members"].items}
+    found = {name: each for name, each in found.items() if each not in members}
+    return {name: each for name, each in found.items() if not toolbox.is_blank(each)} or found
+
+
+def _cause(unknown: Unknown, given: set[str]) -> FormatError:
+    line = unknown.stop or unknown.line
+    cause = unknown.cause if unknown.line in (0, line) else f"in line {unknown.line}, {unknown.cause}"
+    if not unknown.name:
+        return FormatError(f"the system cannot be worked out: {cause}", line=line)
+    advice = "" if unknown.name in given else "give it with {values}"
+    return FormatError(f"the system needs {excerpt(unknown.name)}, which is unknown: {cause}", line=line, advice=advice)
+
+
+def _outcome(system: Record | Unknown, given: set[str]) -> tuple[System | None, FormatError | None]:
+    """The system, or else the last finished one that it was made from, or None; and why it is not the system itself."""
+    fault = _cause(system, given) if isinstance(system, Unknown) else None
+    for record in _history(system):
+        try:
+            return toolbox.built(record), fault
+        except Unknown as unknown:
+            fault = fault or _cause(unknown, given)
+        except FormatError as error:
+            return None, fault or error
+    return None, fault
+
+
+def _chosen(script: Script, run: Interpreter, variable: str | None, source: str, given: set[str]) -> System:
+    found = _results(script, run) if variable is None else _every_system(run)
+    if not found:
+        raise FormatError("expected a script that builds a fuzzy system, with a call such as mamfis, sugfis or newfis")
+    if variable is not None:
+        if variable not in found:
+            hint = suggestion(variable, found)
+            raise FormatError(f"no fuzzy system is called {excerpt(variable)}{hint}; found {listing(found, 30)}")
+        found = {variable: found[variable]}
+    outcomes = {name: _outcome(system, given) for name, system in found.items()}
+    (system, fault), *others = outcomes.values()
+    if any(other != system for other, _ in others):
+        raise FormatError(f"found more than one fuzzy system, {listing(found, 30)}", advice="choose with {variable}")
+    if system is None:
+        raise fault or FormatError("the system cannot be worked out")
+    faults = [each for _, each in outcomes.values() if each]
+    if run.supplied and not faults:
+        raise FormatError(f"the script does not lack a value for {listing(run.supplied)}: it sets its own, or uses none")
+    for each in faults[:1]:
+        stopped = f"{source}: reading stopped at line {each.line}, so this is the system as it was last saved or used"
+        warn(f"{stopped} before that; there, {each.cause}", advice=each.advice)
+    for name in run.loads.keys() & found.keys():
+        warn(f"{source}, line {run.loads[name]}: the file that is loaded here is taken not to replace {excerpt(name)}")
+    return system

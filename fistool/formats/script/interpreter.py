@@ -1,0 +1,619 @@
+"""Following a script's statements as far as they can be worked out. Nothing outside the text is ever reached.
+
+What cannot be worked out is an `Unknown`. Code that may or may not run is *skipped*: all that it could set is unknown.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fistool import limits
+from fistool.errors import FormatError, excerpt
+from fistool.formats.script import toolbox, values
+from fistool.formats.script.functions import FUNCTIONS, SEVERAL_OUTPUTS
+from fistool.formats.script.syntax import (
+    Call,
+    Function,
+    Node,
+    Outline,
+    Script,
+    outline,
+    parts_within,
+    split_target,
+    targets,
+    unquoted,
+)
+from fistool.formats.script.values import EMPTY, Record, Unknown, Value, char, known, numeric, objects, scalar
+from fistool.formats.script.workspace import Held, Workspace, as_system, finish, first_system, in_place_of, systems_in
+
+#: A loop that takes more steps is skipped, unless a system turns out to need it. Most such loops are simulations.
+_SHORT_LOOP = 1_000
+_MAX_CALL_DEPTH = 20
+
+#: The calls that show a system to be finished, by being given it, or for `_USE_ALL` by finding it in the workspace.
+_USE = {"evalfis", "gensurf", "surfview", "ruleview", "assignin", "convertToSugeno", "mam2sug", "getTunableSettings"}
+_USE_ALL = {"sim", "anfis", "tunefis"}
+_SAVE = {"writeFIS", "writefis"}
+#: They run text or another file, which may do anything to the variables.
+_RUN_CODE = {"eval", "evalc", "evalin", "assignin", "run", "source", "keyboard", "uiopen", "uiload"}
+#: Known to be functions, and to change no variable. Any other name that stands alone may be a script.
+_HARMLESS = {*_USE, *_SAVE, *FUNCTIONS, *SEVERAL_OUTPUTS, *toolbox.CALLS, "readfis", "save", "clear", "clearvars"}.union(
+    """addpath axes axis bar beep box cla clc clf close colorbar colormap disp display drawnow echo figure format fprintf
+    fuzzy fuzzyLogicDesigner gca gcf getfis grid hold home legend mesh more nargin nexttile pause pkg plot plot3 plotfis
+    plotmf rand randn rng saveas set sgtitle shg showfis showrule subplot surf tic tiledlayout title toc view warning who
+    whos xlabel xlim ylabel ylim zlabel zoom""".split()  # noqa: SIM905
+)
+
+
+class _Jump(Exception):
+    """A return, break or continue, or an error. With a `doubt`, it may or may not happen."""
+
+    def __init__(self, kind: str, doubt: Unknown | None = None) -> None:
+        self.kind, self.doubt = kind, doubt
+
+
+class _Lambda(NamedTuple):
+    parameters: list[str]
+    body: Node
+    variables: dict[str, Held]
+
+
+class Interpreter:
+    """One pass through a script. `long_loops` has the lines of the loops to follow to their end."""
+
+    def __init__(self, script: Script, supplied: dict[str, Value], long_loops: set[int], steps: int) -> None:
+        self._script, self._long_loops = script, long_loops
+        #: What the user gave and the script has not yet asked for. Each value stands in for one unknown only.
+        self.supplied = dict(supplied)
+        self.workspace = Workspace({})
+        #: The systems that the script writes to files, by the file's name, and those that it drops, by the variable's.
+        self.saved: dict[str, Held] = {}
+        self.dropped: dict[str, Record | Unknown] = {}
+        #: By variable, the line of a `load` that is taken not to replace its system.
+        self.loads: dict[str, int] = {}
+        self.steps = steps
+        #: `_unfollowed` counts the calls and operations that could not be worked out, any of which may fail in MATLAB.
+        self._line = self._depth = self._unfollowed = 0
+        #: The line of the outermost loop that is running, and the step at which it is cut short.
+        self._loop: tuple[int, float] | None = None
+        #: The lengths that `end` stands for, innermost last.
+        self._ends: list[Held] = []
+        self._outlines: dict[int, Outline] = {}
+        self._shared = self._shared_names()
+
+    def run(self) -> None:
+        main = self._script.main
+        given = [number for number, name in enumerate(main.parameters, 1) if name in self.supplied]
+        self.workspace.variables["nargin"] = numeric(max(given, default=0))
+        try:
+            self._run(main.body)
+        except _Jump as jump:
+            if jump.kind == "error" and jump.doubt:
+                self.workspace.forget_all(jump.doubt)
+                self.dropped[""] = as_system(jump.doubt, jump.doubt.line, None)
+
+    def _outline(self, node: Node) -> Outline:
+        if id(node) not in self._outlines:
+            self._outlines[id(node)] = outline(node)
+        return self._outlines[id(node)]
+
+    def _count(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > limits.MAX_SCRIPT_STEPS:
+            raise FormatError(f"the script is past the limit of {limits.MAX_SCRIPT_STEPS:,} steps", line=self._line)
+
+    # Statements
+
+    def _run(self, statements: list[Node]) -> None:
+        for at, node in enumerate(statements):
+            try:
+                self._line = self._outline(node).line
+                self._count(1)
+                self._reach(node)
+                getattr(self, f"_run_{node.data}")(node, *node.children)
+            except _Jump as jump:
+                if jump.doubt and jump.kind != "error":
+                    jump.kind = "return" if self._skip(statements[at + 1 :], jump.doubt) == "return" else jump.kind
+                raise
+
+    def _run_assignment(self, node: Node, left: Node, right: Node) -> None:
+        places = targets(node)
+        results = self._attempt(right, len(places))
+        if len(results) < len(places):
+            failure = results[0] if results and isinstance(results[0], Unknown) else self._unknown("too few values")
+            results = [failure, *[failure.but(stop=0, system=None)] * len(places)]
+        is_deletion = right.data == "matrix" and len(right.children) == 1
+        for place, result in zip(places, results, strict=False):
+            base, steps = split_target(place)
+            if base.data == "name":
+                self._assign(str(base.children[0]), steps, None if is_deletion and place.data == "index" else result)
+            elif base.data != "unused":
+                raise FormatError("expected a variable before '='", line=self._line)
+
+    def _assign(self, name: str, steps: list[Node], value: Held | None) -> None:
+        variables = self.workspace.variables
+        try:
+            old = self._variable(name) if steps else variables.get(name)
+            new = self._guarded(self._stored, old or (steps and self.workspace.doubt) or EMPTY, steps, value)
+        except Unknown as unknown:
+            new = in_place_of(variables.get(name), unknown, self._line)
+        if not steps and not first_system([new]):
+            self._drop(name)
+        variables[name] = new
+
+    def _stored(self, old: Held, steps: list[Node], value: Held | None) -> Held:
+        """What `old` becomes when `value` is put at the end of the steps. None deletes."""
+        if not steps:
+            return in_place_of(old, value or EMPTY, self._line)
+        if isinstance(old, Unknown):
+            return old
+        step, *rest = steps
+        self._count(old.size // (50 if old.kind == "struct" else 5000))
+        if step.data == "field":
+            (record,) = self._records(old) or [Record("struct", {})]
+            name = self._field_name(step)
+            inner = self._stored(toolbox.property_of(record, name, EMPTY), rest, value)
+            return objects("struct", [toolbox.with_property(record, name, inner, self._line)])
+        subscripts = self._subscripts(old, step.children[1:])
+        if value is None and not rest:
+            return values.deleted(old, subscripts)
+        inner = values.indexed(old, subscripts) if values.is_within(old, subscripts) else EMPTY
+        if step.data == "content":
+            (content,) = inner.items or [EMPTY]
+            return values.assigned(old, subscripts, objects("cell", [self._stored(content, rest, value)]))
+        return values.assigned(old, subscripts, known(self._stored(inner, rest, value)))
+
+    def _drop(self, name: str) -> None:
+        self.dropped |= dict(systems_in(name, self.workspace.variables.pop(name, EMPTY)))
+
+    def _run_expression(self, node: Node, value: Node) -> None:
+        self._attempt(value, 0)
+        self.workspace.variables.pop("ans", None)
+
+    def _run_command(self, node: Node, _: Any) -> None:
+        (call,) = self._outline(node).calls
+        self._attempt_call(call.name, [char(word or "") for word in call.words])
+
+    def _run_jump(self, node: Node, kind: str) -> None:
+        raise _Jump(kind)
+
+    def _run_if(self, node: Node, _: Any, *parts: Any) -> None:
+        self._choose(node, parts[:-1], values.is_true)
+
+    def _run_switch(self, node: Node, _: Any, subject: Node, *parts: Any) -> None:
+        self._reach(subject)
+        wanted, *_ = self._attempt(subject) or [EMPTY]
+
+        def key(value: Value) -> str | float:
+            return values.text(value) if value.kind in ("char", "string") else scalar(value)
+
+        def matches(case: Value) -> bool:
+            return key(known(wanted)) in [key(known(each)) for each in (case.items if case.kind == "cell" else [case])]
+
+        self._choose(node, parts[:-1], matches)
+
+    def _choose(self, node: Node, parts: Sequence[Any], holds: Callable[[Value], bool]) -> None:
+        """The parts are conditions and blocks in turn, and last the block for when none holds, or None."""
+        for at in range(0, len(parts) - 1, 2):
+            try:
+                is_chosen = holds(self._condition(parts[at]))
+            except Unknown as unknown:
+                return self._pass_over([each for each in parts[at + 1 :] if each], unknown)
+            if is_chosen:
+                return self._run(parts[at + 1].children)
+        return self._run(parts[-1].children if parts[-1] else [])
+
+    def _condition(self, node: Node) -> Value:
+        self._line = self._outline(node).line or self._line
+        self._reach(node)
+        return self._value(node)
+
+    def _run_for(self, node: Node, _: Any, name: str, over: Node, body: Node, __: Any) -> None:
+        def turns() -> Iterator[None]:
+            columns = self._condition(over)
+            self._assign(name, [], EMPTY)
+            if not columns.size and columns.data.shape[1]:
+                raise Unknown("fistool does not follow a loop over empty columns")
+            for column in columns.data.reshape(values.extents(columns, 2), order="F").T:
+                self.workspace.variables[name] = Value(columns.kind, column[:, None])
+                yield None
+
+        self._repeat(node, turns(), body)
+
+    def _run_while(self, node: Node, _: Any, condition: Node, body: Node, __: Any) -> None:
+        self._repeat(node, iter(lambda: values.is_true(self._condition(condition)), False), body)
+
+    def _repeat(self, node: Node, turns: Iterator[object], body: Node) -> None:
+        outer, line = self._loop, self._line
+        self._loop = first_line, last_step = outer or (line, self.steps + _SHORT_LOOP)
+        try:
+            for _ in turns:
+                self._count(1)
+                if self.steps > last_step and first_line not in self._long_loops:
+                    cause = f"a loop takes the script past the limit of {limits.MAX_SCRIPT_STEPS:,} steps"
+                    raise Unknown(cause, first_line, is_long_loop=True)
+                try:
+                    self._run(body.children)
+                except _Jump as jump:
+                    if jump.doubt and jump.kind != "error":  # the turns that remain may or may not be taken
+                        self._pass_over([node], jump.doubt)
+                    if jump.kind in ("return", "error"):
+                        raise
+                    if jump.kind == "break" or jump.doubt:
+                        break
+        except Unknown as unknown:
+            self._pass_over([node], unknown)
+        finally:
+            self._loop = outer
+
+    def _run_try(self, node: Node, _: Any, body: Node, handler: Node | None, __: Any) -> None:
+        """A statement that is not followed may fail, and then the rest gives way to the handler."""
+        for at, statement in enumerate(body.children):
+            unfollowed, before = self._unfollowed, dict(self.workspace.variables)
+            try:
+                self._run([statement])
+            except _Jump as jump:
+                if jump.kind != "error" and not jump.doubt and self._unfollowed == unfollowed:
+                    raise
+                self._unfollowed += 1
+            if self._unfollowed > unfollowed:
+                self.workspace.variables = before
+                doubt = Unknown("fistool cannot tell whether this fails inside `try`", self._outline(statement).line)
+                return self._pass_over([*body.children[at:], *filter(None, [handler])], doubt)
+        return None
+
+    # What is not followed
+
+    def _unknown(self, cause: str) -> Unknown:
+        return Unknown(cause, self._line)
+
+    def _pass_over(self, statements: list[Node], doubt: Unknown) -> None:
+        """Skip code that may or may not run, and if it may jump, whatever it would jump over."""
+        doubt = doubt.but(line=doubt.line or self._line, stop=0, system=None)
+        jump = self._skip(statements, doubt)
+        # Until there is a system, a return can only mean that the script builds none.
+        is_harmless = not (self._depth or self._loop or first_system(self.workspace.variables.values()))
+        if jump and not (jump == "return" and is_harmless):
+            raise _Jump(jump, doubt)
+
+    def _skip(self, statements: list[Node], doubt: Unknown) -> str | None:
+        """Forget all that they could set. The result is the farthest jump by which they could be left."""
+        jumps, variables = set(), self.workspace.variables
+        for node, in_loop in parts_within(statements):
+            line, calls, assigned = self._outline(node)
+            self._count(1)
+            self._line = line or self._line
+            self._reach(node, doubt)
+            self.workspace.forget(assigned, doubt, line)
+            if assigned and any(self._may_give_system(call, node) for call in calls):
+                unknown: Any = variables[assigned[0]]
+                variables[assigned[0]] = as_system(unknown, line, None)
+            if node.data == "jump" and (node.children[0] == "return" or not in_loop):
+                jumps.add(str(node.children[0]))
+            self._unfollowed += any(self._is_foreign(call.name) for call in calls)
+        return "return" if "return" in jumps else min(jumps, default=None)
+
+    def _may_give_system(self, call: Call, assignment: Node) -> bool:
+        if function := self._script.functions.get(call.name):
+            inner = (each for node, _ in parts_within(function.body) for each in self._outline(node).calls)
+            return any(each.name in toolbox.SYSTEM_CALLS for each in inner)
+        if assignment.children[1].data == "name" and call.name in self.workspace.variables:  # a copy
+            return bool(first_system([self.workspace.variables[call.name]]))
+        return call.name in toolbox.SYSTEM_CALLS
+
+    def _is_foreign(self, name: str) -> bool:
+        return name not in _HARMLESS and name not in self.workspace.variables and name not in self.supplied
+
+    def _shared_names(self) -> set[str]:
+        """The variables that a function could change behind its caller's back. "*" stands for all."""
+        names: set[str] = set()
+        for function in (self._script.main, *self._script.functions.values()):
+            for node, _ in parts_within(function.body):
+                _, calls, assigned = self._outline(node)
+                names.update(set(assigned) - {*function.parameters, *function.outputs} if function.is_nested else ())
+                for call in calls:
+                    names.update(map(str, call.words) if call.name == "global" else ())
+                    reaches_out = function.is_nested or call.name in ("evalin", "assignin")
+                    if function is not self._script.main and reaches_out and call.name in _RUN_CODE:
+                        names.update(_set_by(call))
+        return names
+
+    def _reach(self, node: Node, doubt: Unknown | None = None) -> None:
+        """Apply what a statement does to variables that it does not assign. With a doubt, it may not run."""
+        workspace = self.workspace
+        for call in self._outline(node).calls:
+            name, names = call.name, set()
+            if name in workspace.variables and node.data == "command":  # as in `fis .Name = 'a'`
+                workspace.forget([name], self._unknown("this line can be read in two ways"), self._line)
+            elif name in workspace.variables and not _is_function(workspace.variables[name]):
+                continue
+            elif name in ("clear", "clearvars"):
+                self._clear(call, doubt)
+            elif name == "load" and call.is_statement:
+                self.loads |= dict.fromkeys(workspace.load(call, self._line), self._line)
+            elif name == "save" and not doubt:
+                saved = workspace.variables.keys() & call.words[1:] if call.words[1:] else workspace.variables
+                finish(workspace.variables[each] for each in saved)
+            elif name in ("global", "persistent", "syms"):
+                names = set(filter(None, call.words))
+            elif name in _RUN_CODE:
+                is_copy = [each.children for each in call.arguments[2:]] == [call.words[1:2]]
+                names = set() if name == "assignin" and is_copy else _set_by(call)
+            elif name not in _HARMLESS and name not in self.supplied:
+                may_be_script = call.is_statement and not call.words and name not in self._script.functions
+                names = {"*"} if may_be_script and name not in workspace.variables else self._shared
+            if names:
+                unknown = self._unknown(f"{excerpt(name)} may change it, and fistool does not run that")
+                workspace.forget_all(unknown) if "*" in names else workspace.forget(names, unknown, self._line)
+
+    def _clear(self, call: Call, doubt: Unknown | None) -> None:
+        names = [name for name in self.workspace.cleared_by(call) if name != "nargin"]
+        if doubt or None in call.words or "-regexp" in call.words:
+            self.workspace.forget(names, doubt or self._unknown("this line may clear it"), self._line)
+            return
+        for name in names:
+            self._drop(name)
+        if not call.words or "all" in call.words:
+            self.workspace.doubt = None
+
+    # Expressions
+
+    def _variable(self, name: str) -> Held | None:
+        """A supplied value takes the place of one that is missing or unknown."""
+        variables = self.workspace.variables
+        found = variables.get(name)
+        if not isinstance(found, Value) and name in self.supplied:
+            found = variables[name] = self.supplied.pop(name)
+        elif found is None and name in self._script.main.parameters and not self._depth:
+            return self._unknown("it is an argument of the function").but(name=name)
+        return found.but(name=name) if isinstance(found, Unknown) and not (found.name or found.stop) else found
+
+    def _guarded(self, function: Callable[..., Any], *arguments: Any, what: str = "this") -> Any:
+        """What NumPy cannot do, or a function was not written for, is unknown."""
+        try:
+            return function(*arguments)
+        except FormatError:
+            raise
+        except Unknown as unknown:
+            if not unknown.line and not unknown.name:
+                unknown.line = self._line
+                self._unfollowed += 1
+            raise
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            self._unfollowed += 1
+            raise self._unknown(f"fistool cannot work out {what}") from None
+
+    def _values(self, node: Node, count: int = 1) -> list[Held]:
+        """An expression gives several values, or none, if it is a call or a list such as c{:}."""
+        found = self._guarded(getattr(self, f"_{node.data}"), count, *node.children)
+        if isinstance(found, Value):
+            if found.size > 100:
+                self._count(found.size // (100 if found.data.dtype == object else 2000))
+            return [found]
+        return found
+
+    def _attempt(self, node: Node, count: int = 1) -> list[Held]:
+        try:
+            return self._values(node, count)
+        except Unknown as unknown:
+            return [unknown]
+
+    def _value(self, node: Node) -> Value:
+        if len(found := self._values(node)) != 1:
+            raise self._unknown(f"expected one value, found {len(found)}")
+        return known(found[0])
+
+    def _list(self, nodes: Sequence[Node], is_counted: bool = True) -> list[Held]:
+        """The values between commas. Some may be unknown, but not their number, if that `is_counted`."""
+        may_be_several = ("content", "field") if is_counted else ()
+        found = [(self._values if node.data in may_be_several else self._attempt)(node) for node in nodes]
+        return [each for part in found for each in part]
+
+    def _number(self, count: int, token: str) -> Value:
+        return numeric(float(token))
+
+    def _numbers(self, count: int, token: str) -> Value:
+        rows = [row for line in re.split("[;\n]", token[1:-1]) if (row := line.replace(",", " ").split())]
+        if len(set(map(len, rows))) > 1:
+            raise Unknown("the rows of a matrix differ in length")
+        return numeric(np.array(rows, float))
+
+    def _text(self, count: int, token: str) -> Value:
+        return char(unquoted(token)) if token[0] == "'" else objects("string", [unquoted(token)])
+
+    def _handle(self, count: int, token: str) -> Value:
+        return objects("function", [token[1:].strip()])
+
+    def _lambda(self, count: int, head: str, body: Node) -> Value:
+        return objects("function", [_Lambda(re.findall(r"[\w~]+", head), body, dict(self.workspace.variables))])
+
+    def _last(self, count: int, _: Any) -> Value:
+        return known(self._ends[-1])
+
+    def _all(self, count: int) -> Value:
+        return values.ALL
+
+    def _unused(self, count: int, _: Any) -> Value:
+        raise Unknown("expected a value after '~'")
+
+    def _option(self, count: int, name: str, value: Node) -> list[Held]:
+        return [char(name), self._value(value)]
+
+    def _matrix(self, count: int, _: Any, *rows: Node) -> Value:
+        return values.joined([values.joined(list(map(known, self._list(row.children))), 1) for row in rows], 0)
+
+    def _cell(self, count: int, _: Any, *rows: Node) -> Value:
+        cells = [objects("cell", self._list(row.children)) for row in rows]
+        return values.joined(cells or [Value("cell", EMPTY.data.astype(object))], 0)
+
+    def _range(self, count: int, *nodes: Node) -> Value:
+        start, *step, stop = (scalar(self._value(node)) for node in nodes)
+        return values.colon(start, step[0] if step else 1, stop)
+
+    def _binary(self, count: int, left: Node, operator: str, right: Node) -> Value:
+        return values.operate(str(operator), self._value(left), self._value(right))
+
+    def _short_circuit(self, count: int, left: Node, operator: str, right: Node) -> Value:
+        first = bool(scalar(self._value(left)))
+        return numeric(first if first == (operator == "||") else bool(scalar(self._value(right))))
+
+    def _unary(self, count: int, operator: str, operand: Node) -> Value:
+        data = values.numbers(self._value(operand))
+        return numeric(-data if operator == "-" else data if operator == "+" else data == 0)
+
+    def _transpose(self, count: int, operand: Node, _: Any) -> Value:
+        return values.transposed(self._value(operand))
+
+    def _name(self, count: int, name: str) -> list[Held]:
+        found = self._variable(str(name))
+        return self._call(str(name), None, count) if found is None else [known(found)]
+
+    def _subscripts(self, value: Value, nodes: Sequence[Node]) -> list[Value]:
+        subscripts: list[Value] = []
+        for node, length in zip(nodes, values.extents(value, len(nodes)), strict=True):
+            self._ends.append(numeric(length))
+            try:
+                subscripts.append(self._value(node))
+            finally:
+                self._ends.pop()
+        return subscripts
+
+    def _index(self, count: int, base: Node, *nodes: Node) -> Value | list[Held]:
+        if base.data == "name" and self._variable(name := str(base.children[0])) is None:
+            return self._call(name, self._list(nodes, is_counted=name in self._script.functions), count)
+        if base.data == "field" and (name := self._field_name(base)) in toolbox.SYSTEM_CALLS:  # fis.addInput(...)
+            return self._call(name, self._list([base.children[0], *nodes], is_counted=False), count)
+        value = self._value(base)
+        if value.kind != "function":
+            return values.indexed(value, self._subscripts(value, nodes)) if nodes else value
+        (function,) = value.items
+        if isinstance(function, str):
+            if function in _RUN_CODE or function in ("load", "clear"):
+                self.workspace.forget_all(self._unknown(f"fistool does not run {excerpt(function)}"))
+            return self._call(function, self._list(nodes), count)
+        arguments = dict(zip(function.parameters, self._list(nodes), strict=True))
+        return self._within(Workspace(function.variables | arguments), lambda: self._values(function.body, count))
+
+    def _content(self, count: int, base: Node, *nodes: Node) -> list[Held]:
+        value = self._value(base)
+        found = values.indexed(value, self._subscripts(value, nodes))
+        if value.kind not in ("cell", "string"):
+            raise Unknown(f"expected a cell before braces, found a {value.kind}")
+        return found.items if value.kind == "cell" else list(map(char, found.items))
+
+    def _field_name(self, node: Node) -> str:
+        name = node.children[1]
+        return name[1:].strip() if isinstance(name, str) else values.text(self._value(name))
+
+    def _records(self, value: Value) -> list[Record]:
+        if value.size and value.kind != "struct":
+            raise Unknown(f"expected a struct before the dot, found a {value.kind}")
+        return value.items
+
+    def _field(self, count: int, base: Node, name: Any) -> list[Held]:
+        field = name[1:].strip() if isinstance(name, str) else values.text(self._value(name))
+        return [toolbox.property_of(record, field) for record in self._records(self._value(base))]
+
+    # Calls
+
+    def _attempt_call(self, name: str, arguments: list[Held]) -> None:
+        try:
+            self._guarded(self._call, name, arguments, 0)
+        except Unknown:
+            return
+
+    def _call(self, name: str, given: list[Held] | None, count: int) -> list[Held]:
+        """`given` is None for a bare name, which may also be a variable that is missing."""
+        arguments, function = given or [], self._script.functions.get(name)
+        if function and not function.is_nested:
+            return self._call_local(function, arguments, count)
+        if name == "error" and arguments and not function:
+            raise _Jump("error", self._unknown("the script stops with an error"))
+        finish(arguments if name in _USE else self.workspace.variables.values() if name in _USE_ALL else ())
+        try:
+            if function or not (name in FUNCTIONS or name in SEVERAL_OUTPUTS or name in toolbox.CALLS):
+                return self._call_other(name, given)
+            return self._guarded(self._call_known, name, list(map(known, arguments)), count, what=f"this {name}")
+        except Unknown as unknown:
+            source = first_system([*arguments, *(self.workspace.variables.values() if name in _USE_ALL else ())])
+            if name in toolbox.SYSTEM_CALLS:
+                raise as_system(unknown, self._line, source) from None
+            if name in _HARMLESS or not isinstance(source, Record):
+                raise unknown.but(stop=0, system=None) from None
+            # Another file's function is given a system. If that has no rules yet, the result is surely a system too.
+            raise unknown.but(stop=0 if toolbox.has_rules(source) else self._line, system=source) from None
+
+    def _call_known(self, name: str, arguments: list[Value], count: int) -> list[Held]:
+        if name in SEVERAL_OUTPUTS:
+            return list(SEVERAL_OUTPUTS[name](max(count, 1), *arguments))[: max(count, 1)]
+        if name in FUNCTIONS:
+            return [FUNCTIONS[name](*arguments)]
+        made = toolbox.CALLS[name](self._line, *arguments)
+        self._count(sum(each.size for each in arguments) // 20 + 5)
+        return [objects("struct", made if isinstance(made, list) else [made])]
+
+    def _call_other(self, name: str, given: list[Held] | None) -> list[Held]:
+        arguments = given or []
+        words = [values.text(each) for each in arguments if isinstance(each, Value) and each.kind in ("char", "string")]
+        file = f"{PureWindowsPath(words[0]).name.removesuffix('.fis')}.fis" if words else f"line {self._line}"
+        if name == "readfis" and words and file in self.saved:
+            return [self.saved[file]]
+        if name == "exist" and words[1:] == ["var"] and not self.workspace.doubt:
+            found = self.supplied.get(words[0], self.workspace.variables.get(words[0]))
+            return [numeric(found is not None and known(found) is found)]
+        for system in arguments[:1] if name in _SAVE else arguments if name == "evalfis" else ():
+            if isinstance(system, Unknown) and system.system:
+                self.saved[file] = as_system(system, system.line, None)
+            elif name in _SAVE and isinstance(record := first_system([system]), Record):
+                self.saved[file], record.is_finished = system, True
+        self._unfollowed += name not in _HARMLESS
+        if given is None and name not in _HARMLESS:
+            raise (self.workspace.doubt or self._unknown("nothing in the script sets it")).but(name=name)
+        if name in _HARMLESS | _RUN_CODE | toolbox.SYSTEM_CALLS | {"load", "input"}:
+            raise self._unknown(f"fistool does not run {excerpt(name)}")
+        raise self._unknown(f"{excerpt(name)} is not set in the script, and is no function that fistool works out")
+
+    def _within(self, workspace: Workspace, work: Callable[[], Any]) -> Any:
+        if self._depth >= _MAX_CALL_DEPTH:
+            raise Unknown(f"calls are nested past the limit of {_MAX_CALL_DEPTH} levels")
+        self._count(1)
+        outer = self.workspace, self._line
+        self.workspace, self._depth = workspace, self._depth + 1
+        try:
+            return work()
+        finally:
+            (self.workspace, self._line), self._depth = outer, self._depth - 1
+
+    def _call_local(self, function: Function, arguments: list[Held], count: int) -> list[Held]:
+        if len(arguments) > len(function.parameters) or {"varargin", "varargout"} & {*function[0], *function[1]}:
+            raise Unknown("fistool does not follow a call with more arguments than names for them")
+        variables = dict(zip(function.parameters, arguments, strict=False))
+        variables |= {"nargin": numeric(len(arguments)), "nargout": numeric(count)}
+
+        def results() -> list[Held]:
+            try:
+                self._run(function.body)
+            except _Jump as jump:
+                if jump.kind == "error":
+                    raise
+            found = self.workspace.variables
+            self.dropped |= {place: each for name in found for place, each in systems_in(name, found[name])}
+            missing = self.workspace.doubt or self._unknown("the function does not set its output")
+            return [self._variable(name) or missing for name in function.outputs[: max(count, 1)]]
+
+        return self._within(Workspace(variables), results)
+
+
+def _is_function(value: Held) -> bool:
+    return isinstance(value, Value) and value.kind == "function"
+
+
+def _set_by(call: Call) -> set[str]:
+    """The variables that one of `_RUN_CODE` could set, with "*" for all."""
+    name = call.words[1] if len(call.words) > 1 and call.name in ("evalin", "assignin") else None
+    if not (name and name.isidentifier()) or (call.name == "evalin" and call.is_statement):
+        return {"*"}
+    return {name} if call.name == "assignin" else set()
