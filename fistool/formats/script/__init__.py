@@ -83,28 +83,32 @@ def _history(system: Record | Unknown) -> Iterator[Record]:
 
 
 def _results(script: Script, run: Interpreter) -> Found:
-    """The systems that the script is there to make: not a tree's members, nor an earlier state that it saved."""
-    variables = run.workspace.variables
-    if returned := _named({name: variables[name] for name in script.main.outputs if name in variables}):
-        found = returned
-    else:
+    """The systems that the script is there to make, without the steps toward them, such as a tree's members."""
+    variables, saved = run.workspace.variables, _named(run.saved)
+    found = _named({name: variables[name] for name in script.main.outputs if name in variables})
+    if not found:
         found = _named(variables)
-        earlier = {each for system in found.values() for each in _history(system)}
-        found |= {name: each for name, each in _named(run.saved).items() if each not in earlier}
-    found = found or run.dropped
+        known = {each for system in found.values() for each in _history(system)}
+        found = (found | {name: each for name, each in saved.items() if each not in known}) or run.dropped
     trees = [each for system in found.values() for each in _history(system) if each.kind == "tree"]
     members = {member for tree in trees for member in tree.fields["members"].items}
-    found = {name: each for name, each in found.items() if each not in members}
-    return {name: each for name, each in found.items() if not toolbox.is_blank(each)} or found
+    saved_origins = {each.fields.get("origin") for each in saved.values() if isinstance(each, Record)} - {None}
+
+    def is_step(system: Record | Unknown) -> bool:
+        if isinstance(system, Unknown) or not set(saved.values()).isdisjoint(_history(system)):
+            return system in members
+        return system in members or toolbox.is_blank(system) or system.fields.get("origin") in saved_origins
+
+    return {name: each for name, each in found.items() if not is_step(each)} or found
 
 
 def _cause(unknown: Unknown, given: set[str]) -> FormatError:
     line = unknown.stop or unknown.line
     cause = unknown.cause if unknown.line in (0, line) else f"in line {unknown.line}, {unknown.cause}"
-    if not unknown.name:
-        return FormatError(f"the system cannot be worked out: {cause}", line=line)
-    advice = "" if unknown.name in given else "give it with {values}"
-    return FormatError(f"the system needs {excerpt(unknown.name)}, which is unknown: {cause}", line=line, advice=advice)
+    if unknown.name and not unknown.is_call:
+        cause = f"the system needs {excerpt(unknown.name)}, which is unknown: {cause}"
+    can_be_given = unknown.name and unknown.name not in given
+    return FormatError(cause, line=line, advice="give its value with {values}" if can_be_given else "")
 
 
 def _outcome(system: Record | Unknown, given: set[str]) -> tuple[System | None, FormatError | None]:
@@ -137,10 +141,12 @@ def _chosen(script: Script, run: Interpreter, variable: str | None, source: str,
         raise fault or FormatError("the system cannot be worked out")
     faults = [each for _, each in outcomes.values() if each]
     if run.supplied and not faults:
-        raise FormatError(f"the script does not lack a value for {listing(run.supplied)}: it sets its own, or uses none")
+        raise FormatError(
+            f"the script does not lack a value for {listing(run.supplied)}: it sets its own, or uses none"
+        )
     for each in faults[:1]:
-        stopped = f"{source}: reading stopped at line {each.line}, so this is the system as it was last saved or used"
-        warn(f"{stopped} before that; there, {each.cause}", advice=each.advice)
+        stopped = f"reading stopped at line {each.line}, so this is the system as the script had last saved or used it"
+        warn(f"{source}: {stopped}. In that line, {each.cause}", advice=each.advice)
     for name in run.loads.keys() & found.keys():
         warn(f"{source}, line {run.loads[name]}: the file that is loaded here is taken not to replace {excerpt(name)}")
     return system

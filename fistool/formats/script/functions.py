@@ -176,7 +176,8 @@ def _apply(function: Callable[..., Any], value: Value) -> Value:
 
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name) for name in "abs sign floor ceil fix sqrt exp log log10 sin cos tan deg2rad rad2deg".split()  # noqa: SIM905
+    name: getattr(np, name)
+    for name in "abs sign floor ceil fix sqrt exp log log10 sin cos tan deg2rad rad2deg".split()  # noqa: SIM905
 } | {"round": _round, "double": np.positive, "not": np.logical_not}
 _CONSTANTS = {"zeros": 0, "ones": 1, "true": True, "false": False, "inf": np.inf, "Inf": np.inf, "NaN": np.nan}
 _REDUCTIONS: dict[str, Any] = {"sum": np.sum, "prod": np.prod, "any": np.any, "all": np.all}

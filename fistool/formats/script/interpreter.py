@@ -5,6 +5,7 @@ What cannot be worked out is an `Unknown`. Code that may or may not run is *skip
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -39,12 +40,16 @@ _USE_ALL = {"sim", "anfis", "tunefis"}
 _SAVE = {"writeFIS", "writefis"}
 #: They run text or another file, which may do anything to the variables.
 _RUN_CODE = {"eval", "evalc", "evalin", "assignin", "run", "source", "keyboard", "uiopen", "uiload"}
-#: Known to be functions, and to change no variable. Any other name that stands alone may be a script.
-_HARMLESS = {*_USE, *_SAVE, *FUNCTIONS, *SEVERAL_OUTPUTS, *toolbox.CALLS, "readfis", "save", "clear", "clearvars"}.union(
-    """addpath axes axis bar beep box cla clc clf close colorbar colormap disp display drawnow echo figure format fprintf
-    fuzzy fuzzyLogicDesigner gca gcf getfis grid hold home legend mesh more nargin nexttile pause pkg plot plot3 plotfis
-    plotmf rand randn rng saveas set sgtitle shg showfis showrule subplot surf tic tiledlayout title toc view warning who
-    whos xlabel xlim ylabel ylim zlabel zoom""".split()  # noqa: SIM905
+#: They only draw, print or set MATLAB's state, and are taken not to fail.
+_DISPLAY = frozenset(
+    """addpath axes axis bar beep box cla clc clear clearvars clf close colorbar colormap commandwindow disp display
+    drawnow echo figure format fprintf fuzzy fuzzyLogicDesigner gca gcf grid hold home legend mesh more nexttile pause
+    pkg plot plot3 plotfis plotmf rng set sgtitle shg showfis showrule subplot surf tic tiledlayout title toc view
+    warning who whos xlabel xlim ylabel ylim zlabel zoom""".split()  # noqa: SIM905
+)
+#: Known to be functions, and to assign no variable. Any other name that stands alone may be a script.
+_HARMLESS = _DISPLAY.union(
+    _USE, _SAVE, FUNCTIONS, SEVERAL_OUTPUTS, toolbox.CALLS, ["error", "exist", "rand", "randn", "readfis", "save"]
 )
 
 
@@ -82,7 +87,8 @@ class Interpreter:
         #: The lengths that `end` stands for, innermost last.
         self._ends: list[Held] = []
         self._outlines: dict[int, Outline] = {}
-        self._shared = self._shared_names()
+        #: The variables that any function, here or in another file, could declare global as well.
+        self._globals: set[str] = set()
 
     def run(self) -> None:
         main = self._script.main
@@ -92,8 +98,10 @@ class Interpreter:
             self._run(main.body)
         except _Jump as jump:
             if jump.kind == "error" and jump.doubt:
-                self.workspace.forget_all(jump.doubt)
-                self.dropped[""] = as_system(jump.doubt, jump.doubt.line, None)
+                missing = (name for name in main.parameters if name not in self.workspace.variables | self.supplied)
+                unknown = jump.doubt.but(name=next(missing, ""))
+                self.workspace.forget_all(unknown)
+                self.dropped = {"error": as_system(unknown, unknown.line, None)}
 
     def _outline(self, node: Node) -> Outline:
         if id(node) not in self._outlines:
@@ -124,7 +132,7 @@ class Interpreter:
         results = self._attempt(right, len(places))
         if len(results) < len(places):
             failure = results[0] if results and isinstance(results[0], Unknown) else self._unknown("too few values")
-            results = [failure, *[failure.but(stop=0, system=None)] * len(places)]
+            results = [failure, *[failure.as_plain()] * len(places)]
         is_deletion = right.data == "matrix" and len(right.children) == 1
         for place, result in zip(places, results, strict=False):
             base, steps = split_target(place)
@@ -153,8 +161,8 @@ class Interpreter:
         step, *rest = steps
         self._count(old.size // (50 if old.kind == "struct" else 5000))
         if step.data == "field":
-            (record,) = self._records(old) or [Record("struct", {})]
-            name = self._field_name(step)
+            (record,) = toolbox.records(old) or [Record("struct", {})]
+            name = self._field_name(step.children[1])
             inner = self._stored(toolbox.property_of(record, name, EMPTY), rest, value)
             return objects("struct", [toolbox.with_property(record, name, inner, self._line)])
         subscripts = self._subscripts(old, step.children[1:])
@@ -162,6 +170,8 @@ class Interpreter:
             return values.deleted(old, subscripts)
         inner = values.indexed(old, subscripts) if values.is_within(old, subscripts) else EMPTY
         if step.data == "content":
+            if any(each.size != 1 for each in subscripts):
+                raise Unknown("fistool does not follow an assignment to several cells")
             (content,) = inner.items or [EMPTY]
             return values.assigned(old, subscripts, objects("cell", [self._stored(content, rest, value)]))
         return values.assigned(old, subscripts, known(self._stored(inner, rest, value)))
@@ -175,7 +185,8 @@ class Interpreter:
 
     def _run_command(self, node: Node, _: Any) -> None:
         (call,) = self._outline(node).calls
-        self._attempt_call(call.name, [char(word or "") for word in call.words])
+        with suppress(Unknown):
+            self._guarded(self._call, call.name, [char(word or "") for word in call.words], 0)
 
     def _run_jump(self, node: Node, kind: str) -> None:
         raise _Jump(kind)
@@ -272,10 +283,11 @@ class Interpreter:
 
     def _pass_over(self, statements: list[Node], doubt: Unknown) -> None:
         """Skip code that may or may not run, and if it may jump, whatever it would jump over."""
-        doubt = doubt.but(line=doubt.line or self._line, stop=0, system=None)
+        doubt = doubt.as_plain().but(line=doubt.line or self._line)
         jump = self._skip(statements, doubt)
+        self._unfollowed += 1
         # Until there is a system, a return can only mean that the script builds none.
-        is_harmless = not (self._depth or self._loop or first_system(self.workspace.variables.values()))
+        is_harmless = not (self._depth or first_system(self.workspace.variables.values()))
         if jump and not (jump == "return" and is_harmless):
             raise _Jump(jump, doubt)
 
@@ -293,60 +305,66 @@ class Interpreter:
                 variables[assigned[0]] = as_system(unknown, line, None)
             if node.data == "jump" and (node.children[0] == "return" or not in_loop):
                 jumps.add(str(node.children[0]))
-            self._unfollowed += any(self._is_foreign(call.name) for call in calls)
         return "return" if "return" in jumps else min(jumps, default=None)
 
     def _may_give_system(self, call: Call, assignment: Node) -> bool:
         if function := self._script.functions.get(call.name):
-            inner = (each for node, _ in parts_within(function.body) for each in self._outline(node).calls)
+            outlines = (self._outline(node) for node, _ in parts_within(function.body))
+            inner = (each for _, calls, names in outlines if set(names) & set(function.outputs) for each in calls)
             return any(each.name in toolbox.SYSTEM_CALLS for each in inner)
         if assignment.children[1].data == "name" and call.name in self.workspace.variables:  # a copy
             return bool(first_system([self.workspace.variables[call.name]]))
         return call.name in toolbox.SYSTEM_CALLS
 
-    def _is_foreign(self, name: str) -> bool:
-        return name not in _HARMLESS and name not in self.workspace.variables and name not in self.supplied
-
-    def _shared_names(self) -> set[str]:
+    def _changed_by(self, name: str, seen: set[str]) -> set[str]:
         """The variables that a function could change behind its caller's back. "*" stands for all."""
-        names: set[str] = set()
-        for function in (self._script.main, *self._script.functions.values()):
-            for node, _ in parts_within(function.body):
-                _, calls, assigned = self._outline(node)
-                names.update(set(assigned) - {*function.parameters, *function.outputs} if function.is_nested else ())
-                for call in calls:
-                    names.update(map(str, call.words) if call.name == "global" else ())
-                    reaches_out = function.is_nested or call.name in ("evalin", "assignin")
-                    if function is not self._script.main and reaches_out and call.name in _RUN_CODE:
-                        names.update(_set_by(call))
+        function = self._script.functions.get(name)
+        if function is None or name in seen:
+            return set() if function or name in _HARMLESS else self._globals
+        seen.add(name)
+        outlines = [self._outline(node) for node, _ in parts_within(function.body)]
+        self._count(len(outlines) // 10)
+        assigned = {variable for each in outlines for variable in each.assigned}
+        names = assigned - {*function.parameters, *function.outputs} if function.is_nested else set()
+        for call in (call for each in outlines for call in each.calls):
+            if call.name in ("evalin", "assignin") or (function.is_nested and call.name in _RUN_CODE):
+                names |= _set_by(call)
+            elif call.name == "global":
+                names |= assigned.intersection(call.words)
+            elif call.name not in {*assigned, *function.parameters, *self._globals}:
+                names |= self._changed_by(call.name, seen)
         return names
 
     def _reach(self, node: Node, doubt: Unknown | None = None) -> None:
         """Apply what a statement does to variables that it does not assign. With a doubt, it may not run."""
-        workspace = self.workspace
+        workspace, variables = self.workspace, self.workspace.variables
         for call in self._outline(node).calls:
             name, names = call.name, set()
-            if name in workspace.variables and node.data == "command":  # as in `fis .Name = 'a'`
-                workspace.forget([name], self._unknown("this line can be read in two ways"), self._line)
-            elif name in workspace.variables and not _is_function(workspace.variables[name]):
-                continue
+            if name in variables or name in self.supplied or name in self._script.main.parameters:
+                if node.data == "command":  # as in `fis .Name = 'a'`
+                    workspace.forget([name], self._unknown("the line can be read in two ways"), self._line)
+                elif _is_function(variables.get(name)):
+                    names = self._globals.union(*(self._changed_by(each, set()) for each in self._script.functions))
+            elif name in self._script.functions:
+                names = self._changed_by(name, set())
             elif name in ("clear", "clearvars"):
                 self._clear(call, doubt)
             elif name == "load" and call.is_statement:
                 self.loads |= dict.fromkeys(workspace.load(call, self._line), self._line)
             elif name == "save" and not doubt:
-                saved = workspace.variables.keys() & call.words[1:] if call.words[1:] else workspace.variables
-                finish(workspace.variables[each] for each in saved)
+                finish(variables[each] for each in variables if each in call.words[1:] or not call.words[1:])
             elif name in ("global", "persistent", "syms"):
                 names = set(filter(None, call.words))
+                self._globals |= names if name == "global" else set()
             elif name in _RUN_CODE:
                 is_copy = [each.children for each in call.arguments[2:]] == [call.words[1:2]]
                 names = set() if name == "assignin" and is_copy else _set_by(call)
-            elif name not in _HARMLESS and name not in self.supplied:
-                may_be_script = call.is_statement and not call.words and name not in self._script.functions
-                names = {"*"} if may_be_script and name not in workspace.variables else self._shared
+            elif name not in _HARMLESS and name.isidentifier():
+                may_be_script = call.is_statement and (not call.words or name == "feval")
+                names = {"*"} if may_be_script else self._globals
+                finish(variables[each] for each in self._globals & variables.keys() if not may_be_script)
             if names:
-                unknown = self._unknown(f"{excerpt(name)} may change it, and fistool does not run that")
+                unknown = self._unknown(f"fistool does not follow {excerpt(name)}, which may change variables")
                 workspace.forget_all(unknown) if "*" in names else workspace.forget(names, unknown, self._line)
 
     def _clear(self, call: Call, doubt: Unknown | None) -> None:
@@ -369,7 +387,8 @@ class Interpreter:
             found = variables[name] = self.supplied.pop(name)
         elif found is None and name in self._script.main.parameters and not self._depth:
             return self._unknown("it is an argument of the function").but(name=name)
-        return found.but(name=name) if isinstance(found, Unknown) and not (found.name or found.stop) else found
+        is_nameless = isinstance(found, Unknown) and (found.is_call or not found.name) and not found.stop
+        return found.but(name=name, is_call=False) if isinstance(found, Unknown) and is_nameless else found
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any, what: str = "this") -> Any:
         """What NumPy cannot do, or a function was not written for, is unknown."""
@@ -399,12 +418,16 @@ class Interpreter:
         try:
             return self._values(node, count)
         except Unknown as unknown:
+            self._unfollowed += count > 0
             return [unknown]
 
     def _value(self, node: Node) -> Value:
-        if len(found := self._values(node)) != 1:
+        """An operand, a subscript or a condition. What is worked out from a system is no system."""
+        if len(found := self._attempt(node)) != 1:
             raise self._unknown(f"expected one value, found {len(found)}")
-        return known(found[0])
+        if isinstance(found[0], Unknown):
+            raise found[0].as_plain()
+        return found[0]
 
     def _list(self, nodes: Sequence[Node], is_counted: bool = True) -> list[Held]:
         """The values between commas. Some may be unknown, but not their number, if that `is_counted`."""
@@ -484,15 +507,15 @@ class Interpreter:
     def _index(self, count: int, base: Node, *nodes: Node) -> Value | list[Held]:
         if base.data == "name" and self._variable(name := str(base.children[0])) is None:
             return self._call(name, self._list(nodes, is_counted=name in self._script.functions), count)
-        if base.data == "field" and (name := self._field_name(base)) in toolbox.SYSTEM_CALLS:  # fis.addInput(...)
+        if (
+            base.data == "field" and (name := self._field_name(base.children[1])) in toolbox.SYSTEM_CALLS
+        ):  # fis.addInput(...)
             return self._call(name, self._list([base.children[0], *nodes], is_counted=False), count)
         value = self._value(base)
         if value.kind != "function":
             return values.indexed(value, self._subscripts(value, nodes)) if nodes else value
         (function,) = value.items
         if isinstance(function, str):
-            if function in _RUN_CODE or function in ("load", "clear"):
-                self.workspace.forget_all(self._unknown(f"fistool does not run {excerpt(function)}"))
             return self._call(function, self._list(nodes), count)
         arguments = dict(zip(function.parameters, self._list(nodes), strict=True))
         return self._within(Workspace(function.variables | arguments), lambda: self._values(function.body, count))
@@ -504,26 +527,15 @@ class Interpreter:
             raise Unknown(f"expected a cell before braces, found a {value.kind}")
         return found.items if value.kind == "cell" else list(map(char, found.items))
 
-    def _field_name(self, node: Node) -> str:
-        name = node.children[1]
+    def _field_name(self, name: Any) -> str:
+        """From the token of `.name`, or from the expression in `.(name)`."""
         return name[1:].strip() if isinstance(name, str) else values.text(self._value(name))
 
-    def _records(self, value: Value) -> list[Record]:
-        if value.size and value.kind != "struct":
-            raise Unknown(f"expected a struct before the dot, found a {value.kind}")
-        return value.items
-
     def _field(self, count: int, base: Node, name: Any) -> list[Held]:
-        field = name[1:].strip() if isinstance(name, str) else values.text(self._value(name))
-        return [toolbox.property_of(record, field) for record in self._records(self._value(base))]
+        records, field = toolbox.records(self._value(base)), self._field_name(name)
+        return [toolbox.property_of(record, field) for record in records]
 
     # Calls
-
-    def _attempt_call(self, name: str, arguments: list[Held]) -> None:
-        try:
-            self._guarded(self._call, name, arguments, 0)
-        except Unknown:
-            return
 
     def _call(self, name: str, given: list[Held] | None, count: int) -> list[Held]:
         """`given` is None for a bare name, which may also be a variable that is missing."""
@@ -540,24 +552,26 @@ class Interpreter:
         except Unknown as unknown:
             source = first_system([*arguments, *(self.workspace.variables.values() if name in _USE_ALL else ())])
             if name in toolbox.SYSTEM_CALLS:
-                raise as_system(unknown, self._line, source) from None
+                made = as_system(unknown if source is None else unknown.as_plain(), self._line, source)
+                raise made.but(system=None) if name == "fistree" else made from None
             if name in _HARMLESS or not isinstance(source, Record):
-                raise unknown.but(stop=0, system=None) from None
+                raise unknown.as_plain() from None
             # Another file's function is given a system. If that has no rules yet, the result is surely a system too.
-            raise unknown.but(stop=0 if toolbox.has_rules(source) else self._line, system=source) from None
+            raise unknown.but(name="", stop=0 if toolbox.has_rules(source) else self._line, system=source) from None
 
     def _call_known(self, name: str, arguments: list[Value], count: int) -> list[Held]:
         if name in SEVERAL_OUTPUTS:
-            return list(SEVERAL_OUTPUTS[name](max(count, 1), *arguments))[: max(count, 1)]
+            return [*SEVERAL_OUTPUTS[name](max(count, 1), *arguments)[: max(count, 1)]]
         if name in FUNCTIONS:
             return [FUNCTIONS[name](*arguments)]
         made = toolbox.CALLS[name](self._line, *arguments)
-        self._count(sum(each.size for each in arguments) // 20 + 5)
+        self._count(sum(each.size for each in arguments) // 20 + 1)
         return [objects("struct", made if isinstance(made, list) else [made])]
 
     def _call_other(self, name: str, given: list[Held] | None) -> list[Held]:
         arguments = given or []
-        words = [values.text(each) for each in arguments if isinstance(each, Value) and each.kind in ("char", "string")]
+        texts = [each for each in arguments if isinstance(each, Value) and each.kind in ("char", "string")]
+        words = [word for each in texts for word in values.texts(each)]
         file = f"{PureWindowsPath(words[0]).name.removesuffix('.fis')}.fis" if words else f"line {self._line}"
         if name == "readfis" and words and file in self.saved:
             return [self.saved[file]]
@@ -569,12 +583,13 @@ class Interpreter:
                 self.saved[file] = as_system(system, system.line, None)
             elif name in _SAVE and isinstance(record := first_system([system]), Record):
                 self.saved[file], record.is_finished = system, True
-        self._unfollowed += name not in _HARMLESS
-        if given is None and name not in _HARMLESS:
-            raise (self.workspace.doubt or self._unknown("nothing in the script sets it")).but(name=name)
-        if name in _HARMLESS | _RUN_CODE | toolbox.SYSTEM_CALLS | {"load", "input"}:
+        self._unfollowed += name not in _DISPLAY
+        if name in _HARMLESS or name in _RUN_CODE or name in toolbox.SYSTEM_CALLS or name in ("load", "input"):
             raise self._unknown(f"fistool does not run {excerpt(name)}")
-        raise self._unknown(f"{excerpt(name)} is not set in the script, and is no function that fistool works out")
+        if given is None:
+            raise (self.workspace.doubt or self._unknown("nothing in the script sets it")).but(name=name)
+        cause = f"{excerpt(name)} is neither a variable of the script nor a function that fistool follows"
+        raise Unknown(cause, self._line, name, is_call=True)
 
     def _within(self, workspace: Workspace, work: Callable[[], Any]) -> Any:
         if self._depth >= _MAX_CALL_DEPTH:
@@ -607,7 +622,7 @@ class Interpreter:
         return self._within(Workspace(variables), results)
 
 
-def _is_function(value: Held) -> bool:
+def _is_function(value: Held | None) -> bool:
     return isinstance(value, Value) and value.kind == "function"
 
 

@@ -161,7 +161,9 @@ def outline(node: Node) -> Outline:
     calls, seen = [], set(map(id, bases))
     for each in node.iter_subtrees_topdown():
         callee, *arguments = each.children if each.data == "index" else [each]
-        if callee.data == "name" and id(callee) not in seen:
+        if callee.data == "handle":
+            calls.append(Call(callee.children[0][1:].strip(), [None], [], False))
+        elif callee.data == "name" and id(callee) not in seen:
             seen.add(id(callee))
             texts = [unquoted(part.children[0]) if part.data == "text" else None for part in arguments]
             calls.append(Call(str(callee.children[0]), texts, arguments, each is whole))

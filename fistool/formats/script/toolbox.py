@@ -111,9 +111,11 @@ def with_property(record: Record, name: str, value: Value | Unknown, line: int) 
     field = _field(record, name)
     if record.kind == "struct":
         return Record("struct", record.fields | {field: value}, line, earlier=record.changed(line).earlier)
+    if "description" in record.fields and field != "description":
+        raise Unknown("fistool does not follow a change to a rule that is given as text and is in no system yet")
     fields: dict[str, Any] = {field: known(value)}
     if part := _PARTS.get(record.kind, {}).get(field):
-        fields[field] = objects("struct", [_as_kind(part, each, line) for each in _records(fields[field])])
+        fields[field] = objects("struct", [_as_kind(part, each, line) for each in records(fields[field])])
     if field == "shape" and _shape(fields[field]) != _shape(record.fields[field]):
         fields["params"] = Unknown("MATLAB converts a term's parameters when its type changes; set them next", line)
     changed = record.changed(line, **fields)
@@ -122,9 +124,9 @@ def with_property(record: Record, name: str, value: Value | Unknown, line: int) 
     return _with_rules_kept(record, changed, field) if record.kind == "system" and part else changed
 
 
-def _records(value: Value) -> list[Record]:
+def records(value: Value) -> list[Record]:
     if value.size and value.kind != "struct":
-        raise Unknown(f"expected a system or a part of one, found a {value.kind}")
+        raise Unknown(f"expected a struct, a system or a part of one, found a {value.kind}")
     return value.items
 
 
@@ -142,9 +144,9 @@ def _as_kind(kind: str, record: Record, line: int) -> Record:
 
 
 def _only(kind: str, value: Value, line: int) -> Record:
-    if len(records := _records(value)) != 1:
-        raise Unknown(f"expected one {kind}, found {len(records)}")
-    return _as_kind(kind, records[0], line)
+    if len(found := records(value)) != 1:
+        raise Unknown(f"expected one {kind}, found {len(found)}")
+    return _as_kind(kind, found[0], line)
 
 
 def _shape(value: Value) -> str:
@@ -252,7 +254,8 @@ def _new_system(kind: str, is_type2: bool, line: int, *arguments: Value) -> Reco
     counts = "numinputs numinputmfs numoutputs numoutputmfs mftype addrules"
     options = _options(arguments, f"name {_METHOD_OPTIONS} typereductionmethod disablestructuralchecks {counts}")
     methods = dict(zip(METHOD_FIELDS, map(_string, _METHODS[kind].split()), strict=True))
-    system = Record("system", _DEFAULTS["system"] | methods | {"type": _string(kind)}, line)
+    # All the systems that are made from this one share its `origin`.
+    system = Record("system", _DEFAULTS["system"] | methods | {"type": _string(kind), "origin": object()}, line)
     system = _to_type2(line, _single(system)) if is_type2 else system
     shape = options.pop("mftype", _string("trimf"))
     for side in ("input", "output"):
@@ -264,9 +267,9 @@ def _new_system(kind: str, is_type2: bool, line: int, *arguments: Value) -> Reco
     has_rules = text(options.pop("addrules", _string("allcombinations"))).lower() != "none"
     inputs, outputs = _parts(system, "inputs"), _parts(system, "outputs")
     if has_rules and inputs and outputs:
-        terms = [range(1, each.fields["terms"].size + 1) for each in inputs]
-        require_size(*map(len, terms), len(inputs) + len(outputs) + 2)
-        rows = [(*row[::-1], *[1] * len(outputs), 1, 1) for row in itertools.product(*terms[::-1])]
+        choices = [range(1, each.fields["terms"].size + 1) for each in inputs]
+        require_size(*map(len, choices), len(inputs) + len(outputs) + 2)
+        rows = [(*row[::-1], *[1] * len(outputs), 1, 1) for row in itertools.product(*choices[::-1])]
         system = _add_rules(line, _single(system), numeric(rows))
     return _with_options(system, options)
 
@@ -306,7 +309,8 @@ def _fisvar(line: int, *arguments: Value, names: str = "name") -> tuple[Record, 
     """The variable, and the options that are not its properties."""
     bounds = arguments[: len(arguments) % 2]
     options = _options(arguments[len(bounds) :], names)
-    own = {"range": each for each in bounds} | {key: options.pop(key) for key in options.keys() & {"name"}}
+    own = {"range": bounds[0]} if bounds else {}
+    own |= {"name": options.pop("name")} if "name" in options else {}
     return _with_options(Record("variable", _DEFAULTS["variable"], line), own), options
 
 
@@ -362,7 +366,7 @@ def _addmf(line: int, system: Value, side: Value, number: Value, name: Value, sh
 
 
 def _add_term(line: int, owner: Value, *arguments: Value) -> Record:
-    if [each.kind for each in _records(owner)] == ["variable"]:
+    if [each.kind for each in records(owner)] == ["variable"]:
         return _with_term(line, owner.items[0], *arguments)
     system, (name, shape, params, *pairs) = _only("system", owner, line), arguments
     options = _options(pairs, "name variabletype lowerscale lowerlag")
@@ -484,7 +488,9 @@ def _built_rule(rule: Record) -> Rule:
 
 
 def _built_system(system: Record) -> FIS:
-    inputs, outputs = ([_built_variable(each, system) for each in _parts(system, side)] for side in ("inputs", "outputs"))
+    inputs, outputs = (
+        [_built_variable(each, system) for each in _parts(system, side)] for side in ("inputs", "outputs")
+    )
     rules = list(map(_built_rule, _parts(system, "rules")))
     named = system.fields.keys() & {"type", "type_reduction", *METHOD_FIELDS}
     try:
@@ -511,7 +517,7 @@ def has_rules(record: Record) -> bool:
     return record.kind == "tree" or (isinstance(rules, Value) and rules.size > 0)
 
 
-def is_blank(system: Record | Unknown) -> bool:
+def is_blank(system: Record) -> bool:
     """Whether it lacks inputs or outputs, as the first of a chain of variables does."""
     sides = ("inputs", "outputs")
-    return isinstance(system, Record) and system.kind == "system" and not all(system.fields[each].size for each in sides)
+    return system.kind == "system" and not all(system.fields[each].size for each in sides)

@@ -36,6 +36,8 @@ class Unknown(Exception):
     line: int = 0
     #: The variable that the user could supply.
     name: str = ""
+    #: Whether that name was called, and so may be a function. A variable that holds the result is the better name.
+    is_call: bool = False
     #: Whether it stems from a loop that was cut short.
     is_long_loop: bool = False
     #: If it would have been a system, the line where that became unknown.
@@ -45,6 +47,10 @@ class Unknown(Exception):
 
     def but(self, **changes: Any) -> "Unknown":
         return dataclasses.replace(self, **changes)
+
+    def as_plain(self) -> "Unknown":
+        """The same, standing for no system."""
+        return self.but(stop=0, system=None)
 
 
 class Value(NamedTuple):
