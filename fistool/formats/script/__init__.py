@@ -91,13 +91,15 @@ def _results(script: Script, run: Interpreter) -> Found:
         known = {each for system in found.values() for each in _history(system)}
         found = (found | {name: each for name, each in saved.items() if each not in known}) or run.dropped
     trees = [each for system in found.values() for each in _history(system) if each.kind == "tree"]
-    members = {member for tree in trees for member in tree.fields["members"].items}
-    saved_origins = {each.fields.get("origin") for each in saved.values() if isinstance(each, Record)} - {None}
+    members = {member.fields.get("origin", member) for tree in trees for member in tree.fields["members"].items}
+    written = {each.fields.get("origin", each) for each in saved.values() if isinstance(each, Record)}
 
     def is_step(system: Record | Unknown) -> bool:
-        if isinstance(system, Unknown) or not set(saved.values()).isdisjoint(_history(system)):
-            return system in members
-        return system in members or toolbox.is_blank(system) or system.fields.get("origin") in saved_origins
+        if isinstance(system, Unknown):
+            return False
+        origin = system.fields.get("origin", system)
+        is_before_saving = origin in written and set(saved.values()).isdisjoint(_history(system))
+        return origin in members or is_before_saving or toolbox.is_blank(system)
 
     return {name: each for name, each in found.items() if not is_step(each)} or found
 

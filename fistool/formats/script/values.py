@@ -329,9 +329,9 @@ def assigned(value: Value, subscripts: Sequence[Value], new: Value) -> Value:
         raise Unknown("the two sides of an assignment differ in size")
     grown = tuple(max(length, each.max(initial=-1) + 1) for length, each in zip(old, positions, strict=True))
     shape = value.data.shape if grown == old else grown
-    if grown != old and count < value.data.ndim:
+    if grown != old and (count < value.data.ndim or 0 in block):
         if count > 1 or value.data.ndim > 2 or min(value.data.shape) > 1 or len(value.data) > 1 > value.size:
-            raise Unknown("a matrix cannot grow by a single index")
+            raise Unknown("an array cannot grow by this index")
         shape = (grown[0], 1) if len(value.data) > 1 else (1, grown[0])
     result = filled(kind, grown).data.reshape(grown)
     result[tuple(map(slice, old))] = value.data.reshape(old, order="F")

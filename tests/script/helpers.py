@@ -1,0 +1,17 @@
+from fistool.formats.script import loads
+
+#: Eight lines that leave `fis` with two terms in, two terms out and one rule.
+SMALL = """fis = mamfis('Name', 'small');
+fis = addInput(fis, [0 10], 'Name', 'x');
+fis = addMF(fis, 'x', 'trimf', [0 0 10], 'Name', 'low');
+fis = addMF(fis, 'x', 'trimf', [0 10 10], 'Name', 'high');
+fis = addOutput(fis, [0 1], 'Name', 'y');
+fis = addMF(fis, 'y', 'trimf', [0 0 1], 'Name', 'off');
+fis = addMF(fis, 'y', 'trimf', [0 1 1], 'Name', 'on');
+fis = addRule(fis, [1 1 1 1]);
+"""
+ADD = "fis = addRule(fis, [2 2 1 1]);"
+
+
+def read(text, **options):
+    return loads(text, "build.m", **options)
