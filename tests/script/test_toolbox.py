@@ -115,7 +115,8 @@ def test_a_tree_of_default_systems_gives_the_number_in_mathworks_manual():
 
 
 def test_type2_terms_take_matlabs_defaults():
-    edits = "fis.Inputs(1).MembershipFunctions(1).LowerLag = [0.1 0.3]; fis = addMF(fis, 'y', 'trimf', [0 .5 1], LowerScale=0.5);"
+    edits = "fis.Inputs(1).MembershipFunctions(1).LowerLag = [0.1 0.3];"
+    edits += "fis = addMF(fis, 'y', 'trimf', [0 .5 1], LowerScale=0.5);"
     fis = read(SMALL.replace("mamfis", "mamfistype2") + edits)
     terms = fis.inputs[0].terms[0], *fis.outputs[0].terms[1:]
     assert [(each.lower_scale, each.lower_lag) for each in terms] == [

@@ -47,6 +47,20 @@ def _repmat(value: Value, *sizes: Value) -> Value:
     return Value(value.kind, np.tile(value.data, times).reshape(np.multiply(value.data.shape, times)))
 
 
+def _kron(left: Value, right: Value) -> Value:
+    require_size(left.size, right.size)
+    if max(left.data.ndim, right.data.ndim) > 2:
+        raise Unknown("kron takes matrices")
+    return numeric(np.kron(numbers(left), numbers(right)))
+
+
+def _repelem(vector: Value, times: Value) -> Value:
+    if 1 not in vector.data.shape:
+        raise Unknown("fistool works out repelem on a vector only")
+    require_size(vector.size, whole(times))
+    return Value(vector.kind, np.repeat(vector.data, whole(times), axis=int(len(vector.data) == 1)))
+
+
 def _reshape(value: Value, *sizes: Value) -> Value:
     lengths = [length for size in sizes for length in (size.items or [-1])]
     return shaped(value.kind, value.data.reshape([whole(numeric(each)) for each in lengths], order="F"))
@@ -195,13 +209,18 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "mod": partial(_remainder, np.mod),
     "rem": partial(_remainder, np.fmod),
     "diff": lambda value: numeric(np.diff(numbers(value), axis=_axis(value, None))),
+    "cumsum": lambda value: numeric(np.cumsum(numbers(value), axis=_axis(value, None))),
     "find": _find,
     "length": lambda value: numeric(max(value.data.shape) if value.size else 0),
     "numel": lambda value: numeric(value.size),
     "isempty": lambda value: numeric(not value.size),
     "linspace": _linspace,
     "repmat": _repmat,
+    "repelem": _repelem,
+    "kron": _kron,
+    "eye": lambda *sizes: numeric(np.eye(*_shape(sizes)[:2], dtype=float)),
     "reshape": _reshape,
+    "flip": lambda value: Value(value.kind, np.flip(value.data, _axis(value, None))),
     "transpose": values.transposed,
     "fliplr": lambda value: Value(value.kind, value.data[:, ::-1]),
     "flipud": lambda value: Value(value.kind, value.data[::-1]),

@@ -9,7 +9,7 @@ import lark
 
 from fistool import limits
 from fistool.errors import FormatError
-from fistool.formats.text_limits import plain_lines, require_at_most
+from fistool.formats.text_files import plain_lines, require_at_most
 from fistool.model.parsing import Parser
 
 #: A tree of the grammar. Its `data` is the rule's name, and its `children` are trees, tokens or None.

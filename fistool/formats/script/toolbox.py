@@ -12,7 +12,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.errors import FistoolError, FormatError, ModelError, excerpt, listing
-from fistool.formats.saved_values import function_name, saved_system, saved_term
+from fistool.formats.matlab_conventions import function_name, saved_system, saved_term
 from fistool.formats.script.values import (
     EMPTY,
     Record,

@@ -70,6 +70,8 @@ class Value(NamedTuple):
         return self.data.ravel("F").tolist()
 
 
+#: When parts are joined, the first of their kinds wins.
+_KINDS = ("cell", "string", "struct", "function", "byte", "char", "number", "logical")
 EMPTY = Value("number", np.zeros((0, 0)))
 #: The subscript `:`, which MATLAB also takes as text.
 ALL = Value("char", np.array([[float(ord(":"))]]))
@@ -237,8 +239,8 @@ def joined(parts: Sequence[Value], axis: int) -> Value:
     elif "string" in kinds:
         parts = list(map(as_strings, parts))
     filled = [part for part in parts if part.size]
-    kind = next((each for each in ("cell", "string", "struct", "char", "number", "logical") if each in kinds), "number")
-    if any(part.data.dtype == object and part.kind != kind for part in filled):
+    kind = min({part.kind for part in filled} or kinds or {"number"}, key=_KINDS.index)
+    if len({part.kind for part in filled}) > 1 and kind not in ("char", "number"):
         raise Unknown("these kinds of value cannot be joined")
     if not filled:
         return Value(kind, max((part.data for part in parts), key=lambda data: sum(data.shape), default=EMPTY.data))
