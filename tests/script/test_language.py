@@ -132,6 +132,11 @@ def test_a_function_takes_its_arguments_from_values(end, newline):
         read(script)
 
 
+def test_a_controller_that_builds_its_system_on_the_first_call():
+    script = f"function u = control(e)\npersistent fis\nif isempty(fis)\n{SMALL}end\nu = evalfis(fis, e);"
+    assert read(script) == read(SMALL)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [("x = (1", "expected .*found the end of the line"), ("x = 'open", "expected a value"), ("end", "closes nothing")],

@@ -70,7 +70,7 @@ def _named(values: Mapping[str, Value | Unknown]) -> Found:
 
 
 def _every_system(run: Interpreter) -> Found:
-    return run.dropped | _named(run.saved) | _named(run.workspace.variables)
+    return run.notes.dropped | _named(run.notes.saved) | _named(run.workspace.variables)
 
 
 def _history(system: Record | Unknown) -> Iterator[Record]:
@@ -84,12 +84,12 @@ def _history(system: Record | Unknown) -> Iterator[Record]:
 
 def _results(script: Script, run: Interpreter) -> Found:
     """The systems that the script is there to make, without the steps toward them, such as a tree's members."""
-    variables, saved = run.workspace.variables, _named(run.saved)
+    variables, saved = run.workspace.variables, _named(run.notes.saved)
     found = _named({name: variables[name] for name in script.main.outputs if name in variables})
     if not found:
         found = _named(variables)
         known = {each for system in found.values() for each in _history(system)}
-        found = (found | {name: each for name, each in saved.items() if each not in known}) or run.dropped
+        found = (found | {name: each for name, each in saved.items() if each not in known}) or run.notes.dropped
     trees = [each for system in found.values() for each in _history(system) if each.kind == "tree"]
     members = {member.fields.get("origin", member) for tree in trees for member in tree.fields["members"].items}
     written = {each.fields.get("origin", each) for each in saved.values() if isinstance(each, Record)}
@@ -142,13 +142,15 @@ def _chosen(script: Script, run: Interpreter, variable: str | None, source: str,
     if system is None:
         raise fault or FormatError("the system cannot be worked out")
     faults = [each for _, each in outcomes.values() if each]
-    if run.supplied and not faults:
+    if run.notes.supplied and not faults:
         raise FormatError(
-            f"the script does not lack a value for {listing(run.supplied)}: it sets its own, or uses none"
+            f"the script does not lack a value for {listing(run.notes.supplied)}: it sets its own, or uses none"
         )
     for each in faults[:1]:
         stopped = f"reading stopped at line {each.line}, so this is the system as the script had last saved or used it"
         warn(f"{source}: {stopped}. In that line, {each.cause}", advice=each.advice)
-    for name in run.loads.keys() & found.keys():
-        warn(f"{source}, line {run.loads[name]}: the file that is loaded here is taken not to replace {excerpt(name)}")
+    for name in run.notes.loads.keys() & found.keys():
+        warn(
+            f"{source}, line {run.notes.loads[name]}: the file that is loaded here is taken not to replace {excerpt(name)}"
+        )
     return system

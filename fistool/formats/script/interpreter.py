@@ -16,10 +16,8 @@ from fistool.errors import FormatError, excerpt
 from fistool.formats.script import toolbox, values
 from fistool.formats.script.functions import FUNCTIONS, SEVERAL_OUTPUTS
 from fistool.formats.script.syntax import (
-    Call,
     Function,
     Node,
-    Outline,
     Script,
     outline,
     parts_within,
@@ -28,29 +26,26 @@ from fistool.formats.script.syntax import (
     unquoted,
 )
 from fistool.formats.script.values import EMPTY, Record, Unknown, Value, char, known, numeric, objects, scalar
-from fistool.formats.script.workspace import Held, Workspace, as_system, finish, first_system, in_place_of, systems_in
+from fistool.formats.script.workspace import (
+    DISPLAY,
+    HARMLESS,
+    RUN_CODE,
+    SAVE,
+    USE,
+    USE_ALL,
+    Held,
+    Notes,
+    Workspace,
+    as_system,
+    finish,
+    first_system,
+    in_place_of,
+    systems_in,
+)
 
 #: A loop that takes more steps is skipped, unless a system turns out to need it. Most such loops are simulations.
 _SHORT_LOOP = 1_000
 _MAX_CALL_DEPTH = 20
-
-#: The calls that show a system to be finished, by being given it, or for `_USE_ALL` by finding it in the workspace.
-_USE = {"evalfis", "gensurf", "surfview", "ruleview", "assignin", "convertToSugeno", "mam2sug", "getTunableSettings"}
-_USE_ALL = {"sim", "anfis", "tunefis"}
-_SAVE = {"writeFIS", "writefis"}
-#: They run text or another file, which may do anything to the variables.
-_RUN_CODE = {"eval", "evalc", "evalin", "assignin", "run", "source", "keyboard", "uiopen", "uiload"}
-#: They only draw, print or set MATLAB's state, and are taken not to fail.
-_DISPLAY = frozenset(
-    """addpath axes axis bar beep box cla clc clear clearvars clf close colorbar colormap commandwindow disp display
-    drawnow echo figure format fprintf fuzzy fuzzyLogicDesigner gca gcf grid hold home legend mesh more nexttile pause
-    pkg plot plot3 plotfis plotmf rng set sgtitle shg showfis showrule subplot surf tic tiledlayout title toc view
-    warning who whos xlabel xlim ylabel ylim zlabel zoom""".split()  # noqa: SIM905
-)
-#: Known to be functions, and to assign no variable. Any other name that stands alone may be a script.
-_HARMLESS = _DISPLAY.union(
-    _USE, _SAVE, FUNCTIONS, SEVERAL_OUTPUTS, toolbox.CALLS, ["error", "exist", "rand", "randn", "readfis", "save"]
-)
 
 
 class _Jump(Exception):
@@ -71,42 +66,30 @@ class Interpreter:
 
     def __init__(self, script: Script, supplied: dict[str, Value], long_loops: set[int], steps: int) -> None:
         self._script, self._long_loops = script, long_loops
-        #: What the user gave and the script has not yet asked for. Each value stands in for one unknown only.
-        self.supplied = dict(supplied)
-        self.workspace = Workspace({})
-        #: The systems that the script writes to files, by the file's name, and those that it drops, by the variable's.
-        self.saved: dict[str, Held] = {}
-        self.dropped: dict[str, Record | Unknown] = {}
-        #: By variable, the line of a `load` that is taken not to replace its system.
-        self.loads: dict[str, int] = {}
+        self.notes = Notes(script, dict(supplied))
+        self.workspace = Workspace(self.notes, {}, script.main.parameters)
         self.steps = steps
         #: `_unfollowed` counts the calls and operations that could not be worked out, any of which may fail in MATLAB.
         self._line = self._depth = self._unfollowed = 0
         #: The line of the outermost loop that is running, and the step at which it is cut short.
         self._loop: tuple[int, float] | None = None
         #: The lengths that `end` stands for, innermost last.
-        self._ends: list[Held] = []
-        self._outlines: dict[int, Outline] = {}
-        #: The variables that any function, here or in another file, could declare global as well.
-        self._globals: set[str] = set()
+        self._ends: list[Value] = []
 
     def run(self) -> None:
         main = self._script.main
-        given = [number for number, name in enumerate(main.parameters, 1) if name in self.supplied]
+        given = [number for number, name in enumerate(main.parameters, 1) if name in self.notes.supplied]
         self.workspace.variables["nargin"] = numeric(max(given, default=0))
         try:
             self._run(main.body)
         except _Jump as jump:
             if jump.kind == "error" and jump.doubt:
-                missing = (name for name in main.parameters if name not in self.workspace.variables | self.supplied)
+                missing = (
+                    name for name in main.parameters if name not in self.workspace.variables | self.notes.supplied
+                )
                 unknown = jump.doubt.but(name=next(missing, ""))
                 self.workspace.forget_all(unknown)
-                self.dropped = {"error": as_system(unknown, unknown.line, None)}
-
-    def _outline(self, node: Node) -> Outline:
-        if id(node) not in self._outlines:
-            self._outlines[id(node)] = outline(node)
-        return self._outlines[id(node)]
+                self.notes.dropped = {"error": as_system(unknown, unknown.line, None)}
 
     def _count(self, steps: int) -> None:
         self.steps += steps
@@ -118,9 +101,9 @@ class Interpreter:
     def _run(self, statements: list[Node]) -> None:
         for at, node in enumerate(statements):
             try:
-                self._line = self._outline(node).line
+                self._line = outline(node).line
                 self._count(1)
-                self._reach(node)
+                self.workspace.apply_side_effects(node)
                 getattr(self, f"_run_{node.data}")(node, *node.children)
             except _Jump as jump:
                 if jump.doubt and jump.kind != "error":
@@ -144,12 +127,12 @@ class Interpreter:
     def _assign(self, name: str, steps: list[Node], value: Held | None) -> None:
         variables = self.workspace.variables
         try:
-            old = self._variable(name) if steps else variables.get(name)
+            old = self.workspace.value_of(name) if steps else variables.get(name)
             new = self._guarded(self._stored, old or (steps and self.workspace.doubt) or EMPTY, steps, value)
         except Unknown as unknown:
             new = in_place_of(variables.get(name), unknown, self._line)
         if not steps and not first_system([new]):
-            self._drop(name)
+            self.workspace.drop(name)
         variables[name] = new
 
     def _stored(self, old: Held, steps: list[Node], value: Held | None) -> Held:
@@ -176,15 +159,12 @@ class Interpreter:
             return values.assigned(old, subscripts, objects("cell", [self._stored(content, rest, value)]))
         return values.assigned(old, subscripts, known(self._stored(inner, rest, value)))
 
-    def _drop(self, name: str) -> None:
-        self.dropped |= dict(systems_in(name, self.workspace.variables.pop(name, EMPTY)))
-
     def _run_expression(self, node: Node, value: Node) -> None:
         self._attempt(value, 0)
         self.workspace.variables.pop("ans", None)
 
     def _run_command(self, node: Node, _: Any) -> None:
-        (call,) = self._outline(node).calls
+        (call,) = outline(node).calls
         with suppress(Unknown):
             self._guarded(self._call, call.name, [char(word or "") for word in call.words], 0)
 
@@ -195,7 +175,7 @@ class Interpreter:
         self._choose(node, parts[:-1], values.is_true)
 
     def _run_switch(self, node: Node, _: Any, subject: Node, *parts: Any) -> None:
-        self._reach(subject)
+        self.workspace.apply_side_effects(subject)
         wanted, *_ = self._attempt(subject) or [EMPTY]
 
         def key(value: Value) -> str | float:
@@ -218,8 +198,8 @@ class Interpreter:
         return self._run(parts[-1].children if parts[-1] else [])
 
     def _condition(self, node: Node) -> Value:
-        self._line = self._outline(node).line or self._line
-        self._reach(node)
+        self._line = outline(node).line or self._line
+        self.workspace.apply_side_effects(node)
         return self._value(node)
 
     def _run_for(self, node: Node, _: Any, name: str, over: Node, body: Node, __: Any) -> None:
@@ -272,7 +252,7 @@ class Interpreter:
                 self._unfollowed += 1
             if self._unfollowed > unfollowed:
                 self.workspace.variables = before
-                doubt = Unknown("fistool cannot tell whether this fails inside `try`", self._outline(statement).line)
+                doubt = Unknown("fistool cannot tell whether this fails inside `try`", outline(statement).line)
                 return self._pass_over([*body.children[at:], *filter(None, [handler])], doubt)
         return None
 
@@ -293,102 +273,15 @@ class Interpreter:
 
     def _skip(self, statements: list[Node], doubt: Unknown) -> str | None:
         """Forget all that they could set. The result is the farthest jump by which they could be left."""
-        jumps, variables = set(), self.workspace.variables
+        jumps = set()
         for node, in_loop in parts_within(statements):
-            line, calls, assigned = self._outline(node)
             self._count(1)
-            self._line = line or self._line
-            self._reach(node, doubt)
-            self.workspace.forget(assigned, doubt, line)
-            if assigned and any(self._may_give_system(call, node) for call in calls):
-                unknown: Any = variables[assigned[0]]
-                variables[assigned[0]] = as_system(unknown, line, None)
+            self.workspace.skip(node, doubt)
             if node.data == "jump" and (node.children[0] == "return" or not in_loop):
                 jumps.add(str(node.children[0]))
         return "return" if "return" in jumps else min(jumps, default=None)
 
-    def _may_give_system(self, call: Call, assignment: Node) -> bool:
-        if function := self._script.functions.get(call.name):
-            outlines = (self._outline(node) for node, _ in parts_within(function.body))
-            inner = (each for _, calls, names in outlines if set(names) & set(function.outputs) for each in calls)
-            return any(each.name in toolbox.SYSTEM_CALLS for each in inner)
-        if assignment.children[1].data == "name" and call.name in self.workspace.variables:  # a copy
-            return bool(first_system([self.workspace.variables[call.name]]))
-        return call.name in toolbox.SYSTEM_CALLS
-
-    def _changed_by(self, name: str, seen: set[str]) -> set[str]:
-        """The variables that a function could change behind its caller's back. "*" stands for all."""
-        function = self._script.functions.get(name)
-        if function is None or name in seen:
-            return set() if function or name in _HARMLESS else self._globals
-        seen.add(name)
-        outlines = [self._outline(node) for node, _ in parts_within(function.body)]
-        self._count(len(outlines) // 10)
-        assigned = {variable for each in outlines for variable in each.assigned}
-        names = assigned - {*function.parameters, *function.outputs} if function.is_nested else set()
-        for call in (call for each in outlines for call in each.calls):
-            if call.name in ("evalin", "assignin") or (function.is_nested and call.name in _RUN_CODE):
-                names |= _set_by(call)
-            elif call.name == "global":
-                names |= assigned.intersection(call.words)
-            elif call.name not in {*assigned, *function.parameters, *self._globals}:
-                names |= self._changed_by(call.name, seen)
-        return names
-
-    def _reach(self, node: Node, doubt: Unknown | None = None) -> None:
-        """Apply what a statement does to variables that it does not assign. With a doubt, it may not run."""
-        workspace, variables = self.workspace, self.workspace.variables
-        for call in self._outline(node).calls:
-            name, names = call.name, set()
-            if name in variables or name in self.supplied or name in self._script.main.parameters:
-                if node.data == "command":  # as in `fis .Name = 'a'`
-                    workspace.forget([name], self._unknown("the line can be read in two ways"), self._line)
-                elif _is_function(variables.get(name)):
-                    names = self._globals.union(*(self._changed_by(each, set()) for each in self._script.functions))
-            elif name in self._script.functions:
-                names = self._changed_by(name, set())
-            elif name in ("clear", "clearvars"):
-                self._clear(call, doubt)
-            elif name == "load" and call.is_statement:
-                self.loads |= dict.fromkeys(workspace.load(call, self._line), self._line)
-            elif name == "save" and not doubt:
-                finish(variables[each] for each in variables if each in call.words[1:] or not call.words[1:])
-            elif name in ("global", "persistent", "syms"):
-                names = set(filter(None, call.words))
-                self._globals |= names if name == "global" else set()
-            elif name in _RUN_CODE:
-                is_copy = [each.children for each in call.arguments[2:]] == [call.words[1:2]]
-                names = set() if name == "assignin" and is_copy else _set_by(call)
-            elif name not in _HARMLESS and name.isidentifier():
-                may_be_script = call.is_statement and (not call.words or name == "feval")
-                names = {"*"} if may_be_script else self._globals
-                finish(variables[each] for each in self._globals & variables.keys() if not may_be_script)
-            if names:
-                unknown = self._unknown(f"fistool does not follow {excerpt(name)}, which may change variables")
-                workspace.forget_all(unknown) if "*" in names else workspace.forget(names, unknown, self._line)
-
-    def _clear(self, call: Call, doubt: Unknown | None) -> None:
-        names = [name for name in self.workspace.cleared_by(call) if name != "nargin"]
-        if doubt or None in call.words or "-regexp" in call.words:
-            self.workspace.forget(names, doubt or self._unknown("this line may clear it"), self._line)
-            return
-        for name in names:
-            self._drop(name)
-        if not call.words or "all" in call.words:
-            self.workspace.doubt = None
-
     # Expressions
-
-    def _variable(self, name: str) -> Held | None:
-        """A supplied value takes the place of one that is missing or unknown."""
-        variables = self.workspace.variables
-        found = variables.get(name)
-        if not isinstance(found, Value) and name in self.supplied:
-            found = variables[name] = self.supplied.pop(name)
-        elif found is None and name in self._script.main.parameters and not self._depth:
-            return self._unknown("it is an argument of the function").but(name=name)
-        is_nameless = isinstance(found, Unknown) and (found.is_call or not found.name) and not found.stop
-        return found.but(name=name, is_call=False) if isinstance(found, Unknown) and is_nameless else found
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any, what: str = "this") -> Any:
         """What NumPy cannot do, or a function was not written for, is unknown."""
@@ -454,7 +347,7 @@ class Interpreter:
         return objects("function", [_Lambda(re.findall(r"[\w~]+", head), body, dict(self.workspace.variables))])
 
     def _last(self, count: int, _: Any) -> Value:
-        return known(self._ends[-1])
+        return self._ends[-1]
 
     def _all(self, count: int) -> Value:
         return values.ALL
@@ -491,7 +384,7 @@ class Interpreter:
         return values.transposed(self._value(operand))
 
     def _name(self, count: int, name: str) -> list[Held]:
-        found = self._variable(str(name))
+        found = self.workspace.value_of(str(name))
         return self._call(str(name), None, count) if found is None else [known(found)]
 
     def _subscripts(self, value: Value, nodes: Sequence[Node]) -> list[Value]:
@@ -505,7 +398,7 @@ class Interpreter:
         return subscripts
 
     def _index(self, count: int, base: Node, *nodes: Node) -> Value | list[Held]:
-        if base.data == "name" and self._variable(name := str(base.children[0])) is None:
+        if base.data == "name" and self.workspace.value_of(name := str(base.children[0])) is None:
             return self._call(name, self._list(nodes, is_counted=name in self._script.functions), count)
         if (
             base.data == "field" and (name := self._field_name(base.children[1])) in toolbox.SYSTEM_CALLS
@@ -518,7 +411,9 @@ class Interpreter:
         if isinstance(function, str):
             return self._call(function, self._list(nodes), count)
         arguments = dict(zip(function.parameters, self._list(nodes), strict=True))
-        return self._within(Workspace(function.variables | arguments), lambda: self._values(function.body, count))
+        return self._within(
+            Workspace(self.notes, function.variables | arguments), lambda: self._values(function.body, count)
+        )
 
     def _content(self, count: int, base: Node, *nodes: Node) -> list[Held]:
         value = self._value(base)
@@ -544,17 +439,17 @@ class Interpreter:
             return self._call_local(function, arguments, count)
         if name == "error" and arguments and not function:
             raise _Jump("error", self._unknown("the script stops with an error"))
-        finish(arguments if name in _USE else self.workspace.variables.values() if name in _USE_ALL else ())
+        finish(arguments if name in USE else self.workspace.variables.values() if name in USE_ALL else ())
         try:
             if function or not (name in FUNCTIONS or name in SEVERAL_OUTPUTS or name in toolbox.CALLS):
                 return self._call_other(name, given)
             return self._guarded(self._call_known, name, list(map(known, arguments)), count, what=f"this {name}")
         except Unknown as unknown:
-            source = first_system([*arguments, *(self.workspace.variables.values() if name in _USE_ALL else ())])
+            source = first_system([*arguments, *(self.workspace.variables.values() if name in USE_ALL else ())])
             if name in toolbox.SYSTEM_CALLS:
                 made = as_system(unknown if source is None else unknown.as_plain(), self._line, source)
                 raise made.but(system=None) if name == "fistree" else made from None
-            if name in _HARMLESS or not isinstance(source, Record):
+            if name in HARMLESS or not isinstance(source, Record):
                 raise unknown.as_plain() from None
             # Another file's function is given a system. If that has no rules yet, the result is surely a system too.
             raise unknown.but(name="", stop=0 if toolbox.has_rules(source) else self._line, system=source) from None
@@ -573,18 +468,20 @@ class Interpreter:
         texts = [each for each in arguments if isinstance(each, Value) and each.kind in ("char", "string")]
         words = [word for each in texts for word in values.texts(each)]
         file = f"{PureWindowsPath(words[0]).name.removesuffix('.fis')}.fis" if words else f"line {self._line}"
-        if name == "readfis" and words and file in self.saved:
-            return [self.saved[file]]
+        if name == "readfis" and words and file in self.notes.saved:
+            return [self.notes.saved[file]]
+        if name == "persistent" and not self._depth:  # the function is called once
+            self.workspace.variables |= dict.fromkeys(words, EMPTY)
         if name == "exist" and words[1:] == ["var"] and not self.workspace.doubt:
-            found = self.supplied.get(words[0], self.workspace.variables.get(words[0]))
+            found = self.notes.supplied.get(words[0], self.workspace.variables.get(words[0]))
             return [numeric(found is not None and known(found) is found)]
-        for system in arguments[:1] if name in _SAVE else arguments if name == "evalfis" else ():
+        for system in arguments[:1] if name in SAVE else arguments if name == "evalfis" else ():
             if isinstance(system, Unknown) and system.system:
-                self.saved[file] = as_system(system, system.line, None)
-            elif name in _SAVE and isinstance(record := first_system([system]), Record):
-                self.saved[file], record.is_finished = system, True
-        self._unfollowed += name not in _DISPLAY
-        if name in _HARMLESS or name in _RUN_CODE or name in toolbox.SYSTEM_CALLS or name in ("load", "input"):
+                self.notes.saved[file] = as_system(system, system.line, None)
+            elif name in SAVE and isinstance(record := first_system([system]), Record):
+                self.notes.saved[file], record.is_finished = system, True
+        self._unfollowed += name not in DISPLAY
+        if name in HARMLESS or name in RUN_CODE or name in toolbox.SYSTEM_CALLS or name in ("load", "input"):
             raise self._unknown(f"fistool does not run {excerpt(name)}")
         if given is None:
             raise (self.workspace.doubt or self._unknown("nothing in the script sets it")).but(name=name)
@@ -603,7 +500,10 @@ class Interpreter:
             (self.workspace, self._line), self._depth = outer, self._depth - 1
 
     def _call_local(self, function: Function, arguments: list[Held], count: int) -> list[Held]:
-        if len(arguments) > len(function.parameters) or {"varargin", "varargout"} & {*function[0], *function[1]}:
+        if len(arguments) > len(function.parameters) or {"varargin", "varargout"} & {
+            *function.parameters,
+            *function.outputs,
+        }:
             raise Unknown("fistool does not follow a call with more arguments than names for them")
         variables = dict(zip(function.parameters, arguments, strict=False))
         variables |= {"nargin": numeric(len(arguments)), "nargout": numeric(count)}
@@ -615,20 +515,8 @@ class Interpreter:
                 if jump.kind == "error":
                     raise
             found = self.workspace.variables
-            self.dropped |= {place: each for name in found for place, each in systems_in(name, found[name])}
+            self.notes.dropped |= {place: each for name in found for place, each in systems_in(name, found[name])}
             missing = self.workspace.doubt or self._unknown("the function does not set its output")
-            return [self._variable(name) or missing for name in function.outputs[: max(count, 1)]]
+            return [self.workspace.value_of(name) or missing for name in function.outputs[: max(count, 1)]]
 
-        return self._within(Workspace(variables), results)
-
-
-def _is_function(value: Held | None) -> bool:
-    return isinstance(value, Value) and value.kind == "function"
-
-
-def _set_by(call: Call) -> set[str]:
-    """The variables that one of `_RUN_CODE` could set, with "*" for all."""
-    name = call.words[1] if len(call.words) > 1 and call.name in ("evalin", "assignin") else None
-    if not (name and name.isidentifier()) or (call.name == "evalin" and call.is_statement):
-        return {"*"}
-    return {name} if call.name == "assignin" else set()
+        return self._within(Workspace(self.notes, variables), results)

@@ -149,6 +149,12 @@ class Outline(NamedTuple):
 
 def outline(node: Node) -> Outline:
     """Of a simple statement or an expression. For a compound statement, it has only the line and a loop's variable."""
+    if not hasattr(node, "outline"):  # a loop asks again and again
+        node.outline = _outline(node)
+    return node.outline
+
+
+def _outline(node: Node) -> Outline:
     line = next((token.line for token in node.scan_values(lambda each: isinstance(each, lark.Token))), 0)
     if node.data == "command":
         words = re.findall(r"""'[^']*'|"[^"]*"|\S+""", re.sub(r"\.\.\..*\n", " ", node.children[0]))

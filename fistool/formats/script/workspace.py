@@ -1,13 +1,35 @@
 """A script's variables, and what becomes of them where it cannot be followed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from fnmatch import filter as matching
 
-from fistool.formats.script.syntax import Call
-from fistool.formats.script.toolbox import has_rules, is_system
-from fistool.formats.script.values import Record, Unknown, Value
+from fistool.errors import excerpt
+from fistool.formats.script.functions import FUNCTIONS, SEVERAL_OUTPUTS
+from fistool.formats.script.syntax import Call, Node, Script, outline, parts_within
+from fistool.formats.script.toolbox import CALLS, SYSTEM_CALLS, has_rules, is_system
+from fistool.formats.script.values import EMPTY, Record, Unknown, Value
 
 Held = Value | Unknown
+_EVERY_NAME = "*"
+
+#: The calls that show a system to be finished, by being given it, or for `USE_ALL` by finding it in the workspace.
+USE = {"evalfis", "gensurf", "surfview", "ruleview", "assignin", "convertToSugeno", "mam2sug", "getTunableSettings"}
+USE_ALL = {"sim", "anfis", "tunefis"}
+SAVE = {"writeFIS", "writefis"}
+#: They run text or another file, which may do anything to the variables.
+RUN_CODE = {"eval", "evalc", "evalin", "assignin", "run", "source", "keyboard", "uiopen", "uiload"}
+#: They only draw, print or set MATLAB's state, and are taken not to fail.
+DISPLAY = frozenset(
+    """addpath axes axis bar beep box cla clc clear clearvars clf close colorbar colormap commandwindow disp display
+    drawnow echo figure format fprintf fuzzy fuzzyLogicDesigner gca gcf grid hold home legend mesh more nexttile pause
+    pkg plot plot3 plotfis plotmf rng set sgtitle shg showfis showrule subplot surf tic tiledlayout title toc view
+    warning who whos xlabel xlim ylabel ylim zlabel zoom""".split()  # noqa: SIM905
+)
+#: Known to be functions, and to assign no variable. Any other name that stands alone may be a script.
+HARMLESS = DISPLAY.union(
+    USE, SAVE, FUNCTIONS, SEVERAL_OUTPUTS, CALLS, ["error", "exist", "rand", "randn", "readfis", "save"]
+)
 
 
 def systems_in(name: str, value: Held, seen: set[int] | None = None) -> Iterator[tuple[str, Record | Unknown]]:
@@ -25,8 +47,8 @@ def systems_in(name: str, value: Held, seen: set[int] | None = None) -> Iterator
             elif is_system(item):
                 yield place, item
             elif item.kind == "struct":
-                for field, inner in item.fields.items():
-                    yield from systems_in(f"{place}.{field}", inner, seen)
+                for key, inner in item.fields.items():
+                    yield from systems_in(f"{place}.{key}", inner, seen)
 
 
 def first_system(values: Iterable[Held]) -> Record | Unknown | None:
@@ -56,40 +78,165 @@ def finish(values: Iterable[Held]) -> None:
                 system.is_finished = True
 
 
-class Workspace:
-    """The variables of a script, or of one call of a function."""
+@dataclass
+class Notes:
+    """What all the workspaces of one pass through a script share."""
 
-    def __init__(self, variables: dict[str, Held]) -> None:
-        self.variables = variables
+    script: Script
+    #: What the user gave and the script has not yet asked for. Each value stands in for one unknown only.
+    supplied: dict[str, Value]
+    #: The systems that the script writes to files, by the file's name, and those that it drops, by the variable's.
+    saved: dict[str, Held] = field(default_factory=dict)
+    dropped: dict[str, Record | Unknown] = field(default_factory=dict)
+    #: By variable, the line of a `load` that is taken not to replace its system.
+    loads: dict[str, int] = field(default_factory=dict)
+    #: The variables that any function, here or in another file, could declare global as well.
+    global_names: set[str] = field(default_factory=set)
+
+
+class Workspace:
+    """The variables of a script, or of one call of a function. `parameters` are those of the file's main function."""
+
+    def __init__(self, notes: Notes, variables: dict[str, Held], parameters: Sequence[str] = ()) -> None:
+        self._notes, self.variables, self._parameters = notes, variables, parameters
         #: Set once a line may have made variables whose names are not known.
         self.doubt: Unknown | None = None
 
-    def forget(self, names: Iterable[str], unknown: Unknown, line: int) -> None:
+    def value_of(self, name: str) -> Held | None:
+        """None if there is no such variable. A supplied value takes the place of one that is missing or unknown."""
+        found = self.variables.get(name)
+        if not isinstance(found, Value) and name in self._notes.supplied:
+            found = self.variables[name] = self._notes.supplied.pop(name)
+        if found is None and name in self._parameters:
+            return Unknown("it is an argument of the function", name=name)
+        if isinstance(found, Unknown) and (found.is_call or not found.name) and not found.stop:
+            return found.but(name=name, is_call=False)
+        return found
+
+    def drop(self, name: str) -> None:
+        self._notes.dropped |= dict(systems_in(name, self.variables.pop(name, EMPTY)))
+
+    def _forget(self, names: Iterable[str], unknown: Unknown, line: int) -> None:
         for name in list(names):
             self.variables[name] = in_place_of(self.variables.get(name), unknown, line)
 
     def forget_all(self, unknown: Unknown) -> None:
-        self.forget(self.variables, unknown, unknown.line)
+        self._forget(self.variables, unknown, unknown.line)
         self.doubt = unknown
 
-    def load(self, call: Call, line: int) -> list[str]:
-        """Forget what the file may hold. It cannot edit a system, so those stay, and their names are returned."""
+    def skip(self, node: Node, doubt: Unknown) -> None:
+        """Forget what a statement that may or may not run could set."""
+        line, calls, assigned = outline(node)
+        self.apply_side_effects(node, doubt)
+        self._forget(assigned, doubt, line)
+        is_copy = node.data == "assignment" and node.children[1].data == "name"
+        is_new = assigned and not first_system([self.variables[assigned[0]]])
+        if is_new and any(self._may_give_system(call.name, is_copy) for call in calls):
+            self.variables[assigned[0]] = as_system(doubt, line, None)
+
+    def _may_give_system(self, name: str, is_copy: bool) -> bool:
+        if function := self._notes.script.functions.get(name):
+            outlines = (outline(node) for node, _ in parts_within(function.body))
+            calls = (call for each in outlines if set(each.assigned) & set(function.outputs) for call in each.calls)
+            return any(call.name in SYSTEM_CALLS for call in calls)
+        return name in SYSTEM_CALLS or bool(is_copy and first_system([self.variables.get(name, EMPTY)]))
+
+    def apply_side_effects(self, node: Node, doubt: Unknown | None = None) -> None:
+        """What a statement does to variables that it does not assign. With a doubt, it may not run."""
+        line, calls, _ = outline(node)
+        for call in calls:
+            names: set[str] = set()
+            if call.name in self.variables or call.name in self._notes.supplied or call.name in self._parameters:
+                names = self._changed_through_variable(call.name, is_command=node.data == "command")
+            elif call.name in self._notes.script.functions:
+                names = self._changed_by_function(call.name, set())
+            elif call.name in ("clear", "clearvars"):
+                self._clear(call, line, doubt)
+            elif call.name == "load" and call.is_statement:
+                self._load(call, line)
+            elif call.name == "save" and not doubt:
+                finish(value for name, value in self.variables.items() if name in call.words[1:] or not call.words[1:])
+            else:
+                names = self._changed_by_other(call)
+            if names:
+                unknown = Unknown(f"fistool does not follow {excerpt(call.name)}, which may change variables", line)
+                self.forget_all(unknown) if _EVERY_NAME in names else self._forget(names, unknown, line)
+
+    def _changed_through_variable(self, name: str, is_command: bool) -> set[str]:
+        if is_command:  # as in `fis .Name = 'a'`, which can be read in two ways
+            return {name}
+        value = self.variables.get(name)
+        if not (isinstance(value, Value) and value.kind == "function"):
+            return set()
+        functions = self._notes.script.functions
+        return self._notes.global_names.union(*(self._changed_by_function(each, set()) for each in functions))
+
+    def _changed_by_function(self, name: str, seen: set[str]) -> set[str]:
+        """The variables that a function could change behind its caller's back."""
+        function, global_names = self._notes.script.functions.get(name), self._notes.global_names
+        if function is None or name in seen:
+            return set() if function or name in HARMLESS else global_names
+        seen.add(name)
+        outlines = [outline(node) for node, _ in parts_within(function.body)]
+        assigned = {variable for each in outlines for variable in each.assigned}
+        names = assigned - {*function.parameters, *function.outputs} if function.is_nested else set()
+        variables = {*assigned, *function.parameters, *global_names}
+        for call in (call for each in outlines for call in each.calls):
+            if call.name in ("evalin", "assignin") or (function.is_nested and call.name in RUN_CODE):
+                names |= _set_by_code(call)
+            elif call.name == "global":
+                names |= assigned.intersection(call.words)
+            elif call.name not in variables:
+                names |= self._changed_by_function(call.name, seen)
+        return names
+
+    def _changed_by_other(self, call: Call) -> set[str]:
+        """For a name that is neither a variable nor a function of the file."""
+        global_names = self._notes.global_names
+        if call.name in ("global", "persistent", "syms"):
+            names = set(filter(None, call.words))
+            global_names.update(names if call.name == "global" else ())
+            return names
+        if call.name in RUN_CODE:
+            is_copy = call.name == "assignin" and [each.children for each in call.arguments[2:]] == [call.words[1:2]]
+            return set() if is_copy else _set_by_code(call)
+        if call.name in HARMLESS or call.name.startswith("!"):
+            return set()
+        if call.is_statement and (not call.words or call.name == "feval"):  # it may be a script
+            return {_EVERY_NAME}
+        finish(self.variables[name] for name in global_names & self.variables.keys())
+        return global_names
+
+    def _load(self, call: Call, line: int) -> None:
+        """Forget what the file may hold. It cannot edit a system, so those stay unless they are named."""
         unknown = Unknown("`load` may set it, and fistool opens no other file", line)
-        names = [word for word in call.words[1:] if not (word or "").startswith("-")]
-        if names and all(name and name.isidentifier() for name in names):
-            self.forget(map(str, names), unknown, line)
-            return []
-        kept = [name for name, value in self.variables.items() if first_system([value])]
-        self.forget(self.variables.keys() - kept, unknown, line)
-        self.doubt = unknown
-        return kept
+        names = [word or _EVERY_NAME for word in call.words[1:] if not (word or "").startswith("-")]
+        if not names or not all(map(str.isidentifier, names)):
+            kept = [name for name, value in self.variables.items() if first_system([value])]
+            self._notes.loads |= dict.fromkeys(kept, line)
+            names, self.doubt = list(self.variables.keys() - kept), unknown
+        self._forget(names, unknown, line)
 
-    def cleared_by(self, call: Call) -> list[str]:
-        words = [word or "*" for word in call.words]
+    def _clear(self, call: Call, line: int, doubt: Unknown | None) -> None:
+        words = [word or _EVERY_NAME for word in call.words]
         split = words.index("-except") if "-except" in words else len(words)
-        patterns = words[:split] if split and not {"all", "variables", "classes", "-regexp"} & set(words) else ["*"]
-        names, spared = (
-            {name for pattern in part for name in matching(self.variables, pattern)}
-            for part in (patterns, words[split + 1 :])
+        is_all = not split or not {"all", "variables", "classes", "-regexp"}.isdisjoint(words)
+        cleared, spared = (
+            {name for pattern in patterns for name in matching(self.variables, pattern)}
+            for patterns in ([_EVERY_NAME] if is_all else words[:split], ["nargin", *words[split + 1 :]])
         )
-        return sorted(names - spared)
+        if doubt or None in call.words or "-regexp" in words:
+            self._forget(cleared - spared, doubt or Unknown("`clear` may remove it", line), line)
+            return
+        for name in sorted(cleared - spared):
+            self.drop(name)
+        if is_all and split == len(words):
+            self.doubt = None
+
+
+def _set_by_code(call: Call) -> set[str]:
+    """The variables that one of RUN_CODE could set. evalin that only fetches a variable sets none."""
+    name = call.words[1] if len(call.words) > 1 and call.name in ("evalin", "assignin") else None
+    if not (name and name.isidentifier()) or (call.name == "evalin" and call.is_statement):
+        return {_EVERY_NAME}
+    return {name} if call.name == "assignin" else set()
