@@ -56,6 +56,8 @@ def as_flag(option: Option) -> str:
     """How the command line spells an option that a message advises."""
     if option.is_call:
         return _FOR_CALLS.get(option.name, option.name)
+    if option.name == "values":
+        return "--set"
     if option == ("missing", "drop"):
         return "--drop-missing"
     flag = "--" + option.name.replace("_", "-")

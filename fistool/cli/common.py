@@ -98,9 +98,26 @@ system_output_option = click.option(
     help="Where to write the system.  [default: standard output]",
 )
 
+
+def _script_values(_: click.Context, __: click.Parameter, assignments: Sequence[str]) -> dict[str, Any] | None:
+    if not assignments:
+        return None
+    from fistool.formats.script import values_from  # slow to import
+
+    return values_from(assignments)
+
+
 model_options = combined(
     encoding_option,
-    click.option("--variable", metavar="NAME", help="Which system to take from a MAT-file."),
+    click.option("--variable", metavar="NAME", help="Which system to take from a MAT-file or a script."),
+    click.option(
+        "--set",
+        "script_values",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_script_values,
+        help="A value that a .m script lacks, as in MATLAB.",
+    ),
 )
 
 evaluation_options = combined(
@@ -200,7 +217,8 @@ def read_model(path: str, options: OptionValues, keeps_controller: bool = False)
     Of a controller, that is its system, unless the command can use all of it.
     """
     source = standard_input() if path == "-" else path
-    model = fistool.read(source, encoding=options["encoding"], variable=options.get("variable"))
+    variable, values = options.get("variable"), options.get("script_values")
+    model = fistool.read(source, encoding=options["encoding"], variable=variable, values=values)
     return model.fis if isinstance(model, FuzzyPID) and not keeps_controller else model
 
 

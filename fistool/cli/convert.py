@@ -18,7 +18,7 @@ from fistool.model.values import identifier
 
 _EXPORT_SETTINGS = ("precision", "table", "tolerance", *common.EVALUATION_SETTINGS)
 _EXPORTS = TARGETS | TABLE_TARGETS
-_FORMATS = [suffix[1:] for suffix in (*FORMATS, *_EXPORTS)]
+_FORMATS = [suffix[1:] for suffix in FORMATS | _EXPORTS]
 
 
 def _format(output: str, asked: str | None) -> str | None:
@@ -110,6 +110,7 @@ def convert_command(model: str, output: str, to: str | None, approximate: bool, 
     \b
     Examples:
       fistool convert old.mat model.fis
+      fistool convert build_controller.m controller.fis --set gain=2
       fistool convert crane.fcl crane.fis --approximate
       fistool convert tipper.fis tipper.c --precision float --out-of-range clip
       fistool convert tipper.fis - --to-sugeno --to py
@@ -126,6 +127,8 @@ def convert_command(model: str, output: str, to: str | None, approximate: bool, 
         raise click.UsageError("expected --to-type1 or --to-type2, found both")
     if not options["to_type2"] and common.typed(["lower_scale", "lower_lag"]):
         raise click.UsageError("--lower-scale and --lower-lag go with --to-type2")
+    if kind == "m" and Path(model).exists() and Path(output).exists() and Path(output).samefile(model):
+        raise click.UsageError(f"{output} would lose all but its system: give the new script another name")
     found = common.read_model(model, options, keeps_controller=True)
     fis = original = found.fis if isinstance(found, FuzzyPID) else found
     if options["to_type1"]:

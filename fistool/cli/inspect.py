@@ -39,7 +39,7 @@ def _tree_fields(tree: Tree) -> dict[str, Any]:
 @common.model_options
 @common.json_option
 def info_command(model: str, as_json: bool, **options: Any) -> None:
-    """Show the variables, terms and rules of MODEL, a .fis, .fistree, .fll, .fcl or MAT-file.
+    """Show the variables, terms and rules of MODEL, a .fis, .fistree, .fll, .fcl, .m or MAT-file.
 
     For a tree, show the wiring and then each member.
 

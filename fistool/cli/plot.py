@@ -43,7 +43,7 @@ def _figure(fis: Any, kind: str, words: tuple[str, ...], options: dict[str, Any]
     }
     output = axes.pop("z", 1)
     if kind == "terms":
-        before = options["before"] and common.read_model(options["before"], options | {"variable": None})
+        before = options["before"] and common.read_model(options["before"], {"encoding": options["encoding"]})
         if before and member is not None and len(before.systems) > 1:
             before = before.systems[common.member_position(before, fis.name)]
         return plot.terms(

@@ -6,7 +6,7 @@ commands and the designer all look there.
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -25,8 +25,9 @@ class Format(NamedTuple):
     #: What a menu calls it.
     label: str
     #: Takes the text and the file's name for messages.
-    read: Callable[[str, str], System]
-    write: Callable[[Any], Written]
+    read: Callable[..., System]
+    #: None for a script, which only `export` makes. Its `read` also takes the `variable` and the `values`.
+    write: Callable[[Any], Written] | None
     #: A regular expression for the start of a line that identifies the format, if the file's suffix does not.
     mark: str
     #: The kinds of value that it holds.
@@ -48,6 +49,7 @@ FORMATS = {
     ".fll": Format("fuzzylite", _lazy("fll", "loads"), _lazy("fll", "write"), "InputVariable *:"),
     ".fcl": Format("IEC 61131-7", _lazy("fcl", "loads"), _lazy("fcl", "write"), "FUNCTION_BLOCK"),
     ".fispid": Format("Controller", fis.loads, fis.write_controller, r"\[ *fuzzypid *\]", (FuzzyPID,)),
+    ".m": Format("MATLAB script", _lazy("script", "loads"), None, r"[\w.]+ *= *(newfis|mamfis|sugfis)"),
 }
 
 
@@ -58,9 +60,9 @@ def format_of(suffix: str, text: str) -> Format:
 
 
 def suffixes_for(system: object) -> list[str]:
-    """The formats that can hold this kind of value, the usual one first. None counts as a system."""
+    """The formats that this kind of value can be written in, the usual one first. None counts as a system."""
     kind = FIS if system is None else type(system)
-    return [suffix for suffix, each in FORMATS.items() if issubclass(kind, each.holds)]
+    return [suffix for suffix, each in FORMATS.items() if each.write and issubclass(kind, each.holds)]
 
 
 def _check_categories(system: System, suffix: str) -> None:
@@ -80,7 +82,8 @@ def written_in(suffix: str, system: Any, target: str | None) -> Written:
     if isinstance(system, FuzzyPID) != (FuzzyPID in FORMATS[suffix].holds):
         cause = "a controller is written to a .fispid file, and its system alone (its .fis) to any other kind"
         raise FormatError(cause, target)
-    if suffix not in suffixes_for(system):
+    write = FORMATS[suffix].write
+    if write is None or suffix not in suffixes_for(system):
         raise FormatError(
             f"a {suffix} file holds one system, and this is a tree: write it to a {EXACT} file, export it to a"
             " MATLAB script (.m), or take one member out, with tree.member(name) or `fistool tree --member`",
@@ -89,7 +92,7 @@ def written_in(suffix: str, system: Any, target: str | None) -> Written:
     try:
         if FORMATS[suffix].read is not fis.loads:
             _check_categories(system, suffix)
-        return FORMATS[suffix].write(system)
+        return write(system)
     except ModelError as error:
         if error.place in (("inputs",), ("outputs",), ("functions",)):  # the message says what to do
             raise
@@ -107,25 +110,32 @@ def _existing(path: Path) -> Path:
     return next((named for suffix in FORMATS if (named := Path(f"{path}{suffix}")).is_file()), path)
 
 
-def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: str | None = None) -> FIS | Any:
-    """Read a system or a Tree from a .fis, .fistree, .fll, .fcl or MAT-file, or a controller from a .fispid file.
+def read(
+    path: PathLike | BinaryIO,
+    *,
+    encoding: str | None = None,
+    variable: str | None = None,
+    values: Mapping[str, Any] | None = None,
+) -> FIS | Any:
+    """Read a system or a Tree from a .fis, .fistree, .fll, .fcl, .m or MAT-file, or a controller from a .fispid file.
 
-    `path` may also be an open binary file.
-    `encoding` overrules the guess at a .fis file's encoding; `variable` picks one system from a MAT-file.
+    path: may also be an open binary file.
+    encoding: overrules the guess at a text file's encoding.
+    variable: picks one system from a MAT-file or a MATLAB script.
+    values: what a MATLAB script lacks, such as its function's arguments, by name. The script is never run.
     """
     if isinstance(path, str | os.PathLike):
         with _existing(Path(path)).open("rb") as stream:
-            return read(stream, encoding=encoding, variable=variable)
+            return read(stream, encoding=encoding, variable=variable, values=values)
     data = path.read(limits.MAX_FIS_BYTES + 1) if hasattr(path, "read") else None
     if not isinstance(data, bytes):
         raise FormatError(f"expected a path or a binary file, found {excerpt(path)}; `loads` takes text")
     source = str(getattr(path, "name", "the file"))
     if is_mat_file(data):
+        _refuse_values(values, source)
         return read_system(data + path.read(limits.MAX_MAT_BYTES), source, variable)
     if source.lower().endswith((".csv", ".tsv", *WORKBOOKS)):
         raise FormatError("expected the system here, a .fis file or a MAT-file, found a table", source)
-    if variable is not None:
-        raise FormatError("this is not a MAT-file, so it has no variables", source, advice="leave out {variable}")
     require_size(len(data), source)
     text = decode(data, source, encoding)
     if not text.strip():
@@ -133,7 +143,19 @@ def read(path: PathLike | BinaryIO, *, encoding: str | None = None, variable: st
     if is_binary(text):
         cause = f"expected a system as text ({', '.join(FORMATS)}) or in a MAT-file, found another kind of file"
         raise FormatError(cause, source)
-    return format_of(Path(source).suffix.lower(), text).read(text, source)
+    found = format_of(Path(source).suffix.lower(), text)
+    if found is FORMATS[".m"]:
+        return found.read(text, source, variable, values)
+    _refuse_values(values, source)
+    if variable is not None:
+        cause = "this is not a MAT-file or a script, so it has no variables"
+        raise FormatError(cause, source, advice="leave out {variable}")
+    return found.read(text, source)
+
+
+def _refuse_values(values: object, source: str) -> None:
+    if values:
+        raise FormatError("this is not a MATLAB script, so it takes no values", source, advice="leave out {values}")
 
 
 def _head(path: Path) -> bytes:
@@ -164,7 +186,7 @@ def write_target(system: System | FuzzyPID, path: object) -> tuple[Path, str]:
         )
     if suffix == ".txt" or (suffix not in FORMATS and usual in map(str.lower, target.suffixes)):  # as in a.fis.bak
         suffix = usual
-    if suffix not in FORMATS:
+    if suffix not in FORMATS or not FORMATS[suffix].write:
         cause = f"expected a name that ends in one of {listing(suffixes_for(system))}, such as {target.name}{usual}"
         raise FormatError(f"{cause}; `export` makes code", str(target))
     return target, suffix

@@ -1,4 +1,6 @@
-from fistool.formats.script import loads
+import io
+
+import fistool
 
 #: Eight lines that leave `fis` with two terms in, two terms out and one rule.
 SMALL = """fis = mamfis('Name', 'small');
@@ -14,4 +16,6 @@ ADD = "fis = addRule(fis, [2 2 1 1]);"
 
 
 def read(text, **options):
-    return loads(text, "build.m", **options)
+    file = io.BytesIO(text.encode())
+    file.name = "build.m"
+    return fistool.read(file, **options)

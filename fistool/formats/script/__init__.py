@@ -1,6 +1,7 @@
 """The system that a MATLAB script would build, worked out without running anything."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from fistool.errors import FistoolError, FormatError, excerpt, listing, suggesti
 from fistool.formats.script import toolbox
 from fistool.formats.script.interpreter import Interpreter
 from fistool.formats.script.syntax import Script, parse
-from fistool.formats.script.values import Record, Unknown, Value, char, numeric, objects
+from fistool.formats.script.values import Record, Unknown, Value, char, known, numeric, objects, texts
 from fistool.formats.script.workspace import systems_in
 from fistool.model import System
 
@@ -28,6 +29,25 @@ def loads(text: str, source: str, variable: str | None = None, values: Mapping[s
         raise FormatError("an expression is too long to work out; split it", source) from None
     except FormatError as error:
         raise FormatError(error.cause, source, error.line, advice=error.advice) from None
+
+
+def values_from(assignments: Sequence[str]) -> dict[str, Any]:
+    """`values` from texts such as "gains=[1 0.5]", which are written as in MATLAB."""
+    found: dict[str, Any] = {}
+    for assignment in assignments:
+        name, _, written = (part.strip() for part in assignment.partition("="))
+        given: Any = None
+        with suppress(FormatError, KeyError, RecursionError, Unknown):
+            value = known(_follow(parse(f"value = ({written});", ""), {}).workspace.variables["value"])
+            if value.kind in ("number", "logical"):
+                given = value.data.item() if value.size == 1 else value.data.tolist()
+            else:
+                given = texts(value)[0] if len(texts(value)) == 1 else texts(value)
+        if given is None or not name.isidentifier() or name in found:
+            expected = """each name once, with a value as in MATLAB, such as k=2, "x=[1 2]" or "mode='fast'\""""
+            raise FistoolError(f"expected {expected}, found {excerpt(assignment)}")
+        found[name] = given
+    return found
 
 
 def _as_value(name: str, given: Any) -> Value:
@@ -149,8 +169,7 @@ def _chosen(script: Script, run: Interpreter, variable: str | None, source: str,
     for each in faults[:1]:
         stopped = f"reading stopped at line {each.line}, so this is the system as the script had last saved or used it"
         warn(f"{source}: {stopped}. In that line, {each.cause}", advice=each.advice)
-    for name in run.notes.loads.keys() & found.keys():
-        warn(
-            f"{source}, line {run.notes.loads[name]}: the file that is loaded here is taken not to replace {excerpt(name)}"
-        )
+    for name, line in run.notes.loads.items():
+        if name in found:
+            warn(f"{source}, line {line}: the file that is loaded here is taken not to replace {excerpt(name)}")
     return system
