@@ -17,6 +17,7 @@ from .engine.explanation import TreeExplanation as TreeExplanation
 from .engine.explanation import explain as explain
 from .engine.firing import membership as membership
 from .engine.kernel.compiled import compile as compile
+from .engine.outputs import defuzzify as defuzzify
 from .errors import DataError as DataError
 from .errors import FistoolError as FistoolError
 from .errors import FistoolWarning as FistoolWarning
@@ -29,7 +30,9 @@ from .formats.files import read as read
 from .formats.fis import dumps as dumps
 from .formats.fis import loads as loads
 from .learning.fitting import fit as fit
+from .learning.generation import fcm as fcm
 from .learning.generation import generate as generate
+from .learning.generation import subclust as subclust
 from .learning.readable.learner import learn as learn
 from .learning.readable.result import LearningResult as LearningResult
 from .model import FIS as FIS
@@ -41,6 +44,7 @@ from .model import Variable as Variable
 from .model import mamdani as mamdani
 from .model import sugeno as sugeno
 from .model import tree as tree
+from .plot.views import surface_grid as surface_grid
 from .scoring.score import ClassScores as ClassScores
 from .scoring.score import Scores as Scores
 from .scoring.score import importance as importance

@@ -12,7 +12,7 @@ import numpy as np
 from fistool.data.frames import numeric
 from fistool.engine.arrays import CACHED_CELLS, Indices, Mask, aligned, call_user, combiner, pick, selection
 from fistool.engine.plan import ConditionStep, Side, Structure, TermGroup, require_lower
-from fistool.errors import ModelError, excerpt
+from fistool.errors import ModelError, excerpt, suggestion
 from fistool.model import FIS, Array, Clause, Term
 from fistool.model.operators import MODIFIERS, OPERATORS, Combine
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE, SHAPES, on_arrays, polyline_degrees
@@ -26,12 +26,20 @@ def lower_term(term: Term) -> Term:
     return Term(term.name, "gaussmf", params[:2]) if is_even_bell else Term(term.name, shape, params)
 
 
-def membership(fis: FIS, term: Term, x: Any, *, lower: bool = False) -> Array:
-    """The degrees of x, of any shape, in one of the system's terms. `lower` is for type-2 terms."""
+def membership(fis: Any = None, term: Any = None, x: Any = None, *, lower: bool = False) -> Array:
+    """The degrees of x, of any shape, in a term: `membership(term, x)`. `lower` is for type-2 terms.
+
+    A user-defined shape needs the system that has its function: `membership(fis, term, x)`.
+    """
+    if isinstance(fis, Term):
+        fis, term, x = None, fis, x if term is None else term
     if not isinstance(term, Term):
         raise ModelError(f"expected a Term, such as fis.inputs[0].terms[0], found {excerpt(term)}")
     if term.shape in CONSEQUENTS:
         raise ModelError(f"term {excerpt(term.name)} is a Sugeno consequent, which has no membership function")
+    if fis is None and term.shape not in (*EVERY_SHAPE, POLYLINE):
+        unknown = f"{excerpt(term.shape)} is no built-in shape{suggestion(term.shape, EVERY_SHAPE)}"
+        raise ModelError(f"{unknown}: for a shape of your own, give its system first, as in membership(fis, term, x)")
     if lower and term.lower_scale:
         return term.lower_scale * membership(fis, lower_term(term), x)
     points = np.ma.filled(numeric(x, "x").astype(float), np.nan)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.data.frames import floats
 from fistool.engine.arrays import (
     FEW_COLUMNS,
     Indices,
@@ -24,9 +25,9 @@ from fistool.engine.arrays import (
 )
 from fistool.engine.firing import Firing, literal_degrees, term_banks
 from fistool.engine.plan import Side, Structure
-from fistool.errors import ModelError
+from fistool.errors import DataError, ModelError, require_choice
 from fistool.model import FIS, Array, Clause
-from fistool.model.operators import CHOOSING_DEFUZZIFIERS, OPERATORS, PEAK_MARGIN, TYPE_REDUCERS
+from fistool.model.operators import MAMDANI_DEFUZZIFIERS, OPERATORS, PEAK_MARGIN, TYPE_REDUCERS
 from fistool.model.sampling import chosen_sampling
 
 # Sugeno: the weighted mean or sum of the rules' consequents.
@@ -227,8 +228,8 @@ def _user_defined(fis: FIS, points: Array, aggregate: Array) -> tuple[Array, Arr
     return values, area
 
 
-def _defuzzifier(fis: FIS, points: Array) -> Defuzzifier:
-    method, moments = fis.defuzz_method, np.array([np.ones(len(points)), points])
+def _built_in_defuzzifier(method: str, points: Array) -> Defuzzifier:
+    moments = np.array([np.ones(len(points)), points])
     if method == "centroid_integral":  # Octave's trapezoid rule, where MATLAB's centroid is a plain sum
         moments[:, [0, -1]] /= 2
     if method in ("centroid", "centroid_integral"):
@@ -239,11 +240,31 @@ def _defuzzifier(fis: FIS, points: Array) -> Defuzzifier:
         return partial(_mean_of_maxima, moments)
     if method == "mom_first":
         return partial(_first_maxima, points)
-    if method in CHOOSING_DEFUZZIFIERS:
-        rising = preference(method, points)[::-1]
-        ranks = np.argsort(rising).astype(np.min_scalar_type(len(points)))
-        return partial(_preferred_maximum, points[rising], ranks[:, None])
+    rising = preference(method, points)[::-1]
+    ranks = np.argsort(rising).astype(np.min_scalar_type(len(points)))
+    return partial(_preferred_maximum, points[rising], ranks[:, None])
+
+
+def _defuzzifier(fis: FIS, points: Array) -> Defuzzifier:
+    if fis.defuzz_method in MAMDANI_DEFUZZIFIERS:
+        return _built_in_defuzzifier(fis.defuzz_method, points)
     return partial(_user_defined, fis, points)
+
+
+def defuzzify(x: Any, degrees: Any, method: str = "centroid") -> float:
+    """One number for the fuzzy set that has these degrees at the points x, as MATLAB's defuzz gives it.
+
+    method: "centroid", "bisector", "mom", "som", "lom", or another that a Mamdani system takes.
+    """
+    require_choice("method", method, MAMDANI_DEFUZZIFIERS)
+    points, heights = (np.atleast_1d(floats(*each).squeeze()) for each in ((x, "x"), (degrees, "degrees")))
+    if points.ndim != 1 or points.shape != heights.shape:
+        raise DataError(
+            f"expected a list of points and a degree for each, found shapes {points.shape} and {heights.shape}"
+        )
+    if not (np.isfinite([points, heights]).all() and (heights >= 0).all() and heights.any()):
+        raise DataError("expected finite points, and finite degrees from 0 of which at least one is above 0")
+    return float(_built_in_defuzzifier(method, points)(heights[:, None].copy())[0][0])
 
 
 def can_merge_rules(fis: FIS) -> bool:

@@ -1,5 +1,6 @@
 """`generate`: a starting system from data, on a grid or on clusters, as MATLAB's genfis builds it.
 
+`subclust` and `fcm` give the clusters alone.
 Points are (columns, rows), and the centres of clusters are (clusters, columns).
 """
 
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.linalg import lstsq
 from scipy.special import softmax
 
+from fistool.data.frames import Frame, floats
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_choice, require_count, require_number
 from fistool.learning import OPTIONS
 from fistool.learning.assembly import assemble, bounds
@@ -102,7 +104,8 @@ def generate(
     if method == "grid":
         return _grid(sample, consequent, **options)
     with serial_blas(), np.errstate(all="ignore"):
-        found = _fcm(sample, seed, **options) if method == "fcm" else _subtractive(sample, **options)
+        points = np.vstack([sample.inputs, sample.targets])
+        found = _fcm(points, seed, **options) if method == "fcm" else _subtractive(points, **options)
         if type == "mamdani":
             return _mamdani_system(sample, found)
         return _sugeno_system(sample, found, consequent, is_shared=method == "fcm")
@@ -135,31 +138,102 @@ def _grid(sample: Sample, consequent: str, terms: Any, shape: Any) -> FIS:
     return assemble(sample, partitions, cells, consequent)
 
 
-def _subtractive(sample: Sample, radius: Any, squash: float, accept: float, reject: float) -> Clusters:
-    points = np.vstack([sample.inputs, sample.targets])
-    radii = _one_for_each("radius", radius, len(points), "input and output")
+def subclust(
+    X: Any, radius: Any = 0.5, *, squash: float = 1.25, accept: float = 0.5, reject: float = 0.15, scale: Any = None
+) -> tuple[Array, Array]:
+    """Subtractive clustering of X's rows, as in MATLAB: the centres as (clusters, columns), and each column's sigma.
+
+    radius: a cluster's reach as a fraction of the range, for all the columns or for each.
+    squash, accept, reject: the first three of MATLAB's Options.
+    scale: MATLAB's DataScale: a row of each column's least value and a row of its greatest, in place of the data's.
+    """
+    points = _points(X)
+    ends = bounds(points).T if scale is None else floats(scale, "scale")
+    if ends.shape != (2, len(points)) or not (np.isfinite(ends).all() and (ends[0] < ends[1]).all()):
+        raise FistoolError(
+            f"scale: expected {len(points)} least values, then as many greater ones, found {excerpt(scale)}"
+        )
+    with serial_blas():
+        found = _subtractive(points.clip(*ends[:, :, None]), radius, squash, accept, reject, ends, "column")
+    return found.centres, found.widths[0]
+
+
+def fcm(
+    X: Any,
+    clusters: int | None = None,
+    *,
+    exponent: float = 2.0,
+    iterations: int = 100,
+    min_improvement: float | None = None,
+    seed: int = 0,
+) -> tuple[Array, Array]:
+    """Fuzzy c-means of X's rows: the centres as (clusters, columns), and the memberships as (rows, clusters).
+
+    clusters: by default, as many as `subclust` finds.
+    exponent, iterations: MATLAB's Exponent and MaxNumIteration.
+    min_improvement: stop, as MATLAB does, once the objective improves by less. That depends on the data's units, so
+        by default it stops once the memberships no longer move.
+    seed: for the random start.
+    """
+    points = _points(X)
+    require_count("iterations", iterations)
+    require_count("seed", seed, 0)
+    with serial_blas():
+        count = _cluster_count(points, clusters, exponent)
+        if min_improvement is not None:
+            require_number("min_improvement", min_improvement, 0)
+            *_, objectives = fuzzy_c_means(points, count, exponent, seed, iterations, 1e-9)
+            small = np.flatnonzero(np.abs(np.diff(objectives)) < min_improvement)
+            iterations = int(small[0]) + 2 if small.size else iterations
+        centres, memberships, _ = fuzzy_c_means(points, count, exponent, seed, iterations, 1e-9)
+    return centres, memberships.T
+
+
+def _points(X: Any) -> Array:
+    rows = Frame.of(X, "X").matrix()
+    if not len(rows):
+        raise DataError("X: expected at least one row, found none")
+    for row, column in np.argwhere(~np.isfinite(rows))[:1]:
+        raise DataError(f"X, row {row + 1}, column {column + 1}: expected a finite number, found {rows[row, column]}")
+    return rows.T
+
+
+def _subtractive(
+    points: Array,
+    radius: Any,
+    squash: float,
+    accept: float,
+    reject: float,
+    ends: Array | None = None,
+    what: str = "input and output",
+) -> Clusters:
+    radii = _one_for_each("radius", radius, len(points), what)
     for each in radii:
         require_number("radius", each, 1e-6)
     require_number("squash", squash, 0, above=True)
     require_number("accept", accept, 0, 1, above=True)
     require_number("reject", reject, 0, min(accept, 0.999))
-    low, high = bounds(points).T
+    low, high = bounds(points).T if ends is None else ends
     reaches = np.array(radii) * (high - low)
     rows = subtractive_rows((points - low[:, None]) / reaches[:, None], squash, accept, reject)
     return Clusters(points.T[rows], np.tile(reaches / math.sqrt(8), (len(rows), 1)))
 
 
-def _fcm(sample: Sample, seed: int, clusters: int | None, exponent: float) -> Clusters:
+def _cluster_count(points: Array, clusters: int | None, exponent: float) -> int:
+    """The number for fuzzy c-means, whose options are checked here."""
     require_number("exponent", exponent, 1, above=True)
     if clusters is None:
-        clusters = len(_subtractive(sample, **OPTIONS["subtractive"]).centres)
+        clusters = len(_subtractive(points, **OPTIONS["subtractive"]).centres)
     require_count("clusters", clusters, 1)
-    if clusters > min(len(sample), MAX_CLUSTERS):
+    if clusters > min(rows := points.shape[1], MAX_CLUSTERS):
         raise FistoolError(
-            f"clusters: expected no more than the {len(sample):,} rows, nor than {MAX_CLUSTERS:,}, found {clusters:,}"
+            f"clusters: expected no more than the {rows:,} rows, nor than {MAX_CLUSTERS:,}, found {clusters:,}"
         )
-    points = np.vstack([sample.inputs, sample.targets])
-    centres, memberships = fuzzy_c_means(points, clusters, exponent, seed)
+    return clusters
+
+
+def _fcm(points: Array, seed: int, clusters: int | None, exponent: float) -> Clusters:
+    centres, memberships, _ = fuzzy_c_means(points, _cluster_count(points, clusters, exponent), exponent, seed)
     spans, widths = np.ptp(bounds(points), axis=1), fcm_widths(points, centres, memberships)
     # The formula has no answer for a constant column, nor for a cluster that holds rows wholly.
     is_sound = (spreads(points) > 0) & (widths > 1e-9 * spans) & (widths < 1e3 * spans)
@@ -212,18 +286,21 @@ def subtractive_rows(points: Array, squash: float, accept: float, reject: float)
     raise DataError(cause, advice="give a larger radius, or use {fistool.fit}")
 
 
-def fuzzy_c_means(points: Array, clusters: int, exponent: float, seed: int) -> tuple[Array, Array]:
-    """The centres, and each row's memberships as (clusters, rows)."""
+def fuzzy_c_means(
+    points: Array, clusters: int, exponent: float, seed: int, iterations: int = 100, tolerance: float = _FCM_TOLERANCE
+) -> tuple[Array, Array, Array]:
+    """The centres, each row's memberships as (clusters, rows), and the objective at each iteration."""
     from skfuzzy.cluster import cmeans, cmeans_predict  # slow to import
 
     # scikit-fuzzy's own seed would reset NumPy's global generator.
     rng, rows = np.random.default_rng(seed), points.shape[1]
     start = rng.random((clusters, rows))
     if rows > max(_MANY_ROWS, 100 * clusters):
-        rough, _ = fuzzy_c_means(points[:, rng.choice(rows, rows // 5, replace=False)], clusters, exponent, seed)
+        rough, *_ = fuzzy_c_means(points[:, rng.choice(rows, rows // 5, replace=False)], clusters, exponent, seed)
         start = cmeans_predict(points, rough, exponent, 0, 1, init=start)[0]
-    centres, memberships, *_ = cmeans(points, clusters, exponent, _FCM_TOLERANCE * np.sqrt(start.size), 100, init=start)
-    return centres, memberships
+    least_move = tolerance * np.sqrt(start.size)
+    centres, memberships, _, _, objectives, *_ = cmeans(points, clusters, exponent, least_move, iterations, init=start)
+    return centres, memberships, objectives
 
 
 def fcm_widths(points: Array, centres: Array, memberships: Array) -> Array:

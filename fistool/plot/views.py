@@ -366,3 +366,22 @@ def sweep(
         isinstance(fis, Tree),
         fis.outputs[column].default is not None,
     )
+
+
+def surface_grid(
+    fis: System,
+    x: Key | None = None,
+    y: Key | None = None,
+    *,
+    output: Key = 1,
+    at: Mapping[Any, float] | None = None,
+    points: int = 15,
+) -> tuple[Array, ...]:
+    """The numbers of `plot.surface`, as MATLAB's gensurf returns them: X, Y and Z, each of shape (points, points).
+
+    X changes along a row. If only one input is free, the result is its values and the output's, each of shape (points,).
+    """
+    require_system_or_tree(fis)
+    is_curve = y is None and len(fis.inputs) - len(_held_values(fis, {} if at is None else at)) == 1
+    view = sweep(fis, [x] if is_curve else [x, y], output, at, points)
+    return (*np.meshgrid(*view.axes), view.values)
