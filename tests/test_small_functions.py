@@ -64,9 +64,7 @@ def test_subclust_by_hand():
 
 def test_subclust_gives_matlabs_clusters(shared):
     folder = shared / "matlab/results/fcm_start_hybrid"
-    centres, sigmas = fistool.subclust(
-        pd.read_csv(folder / "dataMatrixGenerated.dat", sep=None, header=None, engine="python")
-    )
+    centres, sigmas = fistool.subclust(np.loadtxt(folder / "dataMatrixGenerated.dat"))
     for at, variable in enumerate(fistool.read(folder / "FISSUB.fis").inputs):
         expected = [(sigmas[at], centre) for centre in centres[:, at]]
         np.testing.assert_allclose([term.params for term in variable.terms], expected, atol=1e-8)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 #: NAME=VALUE, or a row in one word as MATLAB has it: [1 2] or 1,2.
 _is_values = re.compile(r".*=.*|\[.*\]|[-+.0-9]+(?:[,; ]+[-+.0-9]+)+").fullmatch
+_FORMS = {".json": "json", ".tsv": "tsv", ".xlsx": "xlsx"}
 _CONDITIONS = ("missing", "out_of_range", "no_rule")
 #: The text of --flags, by a code that has a bit for each condition.
 _FLAGS = [" ".join(name for bit, name in enumerate(_CONDITIONS) if code >> bit & 1) or "ok" for code in range(8)]
@@ -67,7 +68,7 @@ class _Answers:
         return [*columns, (_FLAGS, flags)] if self.flags else columns
 
 
-def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_json: bool) -> None:
+def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, form: str) -> None:
     row = np.array([common.one_row(answers.fis, words)])
     try:
         columns = answers.columns(row)
@@ -80,8 +81,15 @@ def _write_row(answers: _Answers, words: Sequence[str], stream: BinaryIO, as_jso
             named[name] = texts[positions[0]] or math.nan
         else:
             named[name] = float(column[0])
+    if form == "xlsx":
+        from fistool.data.tables.writing import WorkbookWriter
+
+        writer = WorkbookWriter(stream, [], list(named))
+        writer.append(list(named.values()))
+        writer.close()
+        return
     lines = (f"{name} = {each if isinstance(each, str) else number_text(each)}" for name, each in named.items())
-    stream.write((common.json_text(named) if as_json else "\n".join(lines)).encode() + b"\n")
+    stream.write((common.json_text(named) if form == "json" else "\n".join(lines)).encode() + b"\n")
 
 
 def _header(table: "Table", inputs: Mapping[int, str], added: Sequence[str], form: str) -> list[str]:
@@ -100,7 +108,7 @@ def _write_table(
 ) -> str | None:
     """Write the answer, and return the decimal mark that the inputs had."""
     from fistool.data.tables.selection import input_columns, input_values
-    from fistool.data.tables.writing import ResultWriter
+    from fistool.data.tables.writing import ResultWriter, WorkbookWriter
 
     tables = iter(reader)
     first = next(tables)
@@ -109,7 +117,9 @@ def _write_table(
     categories = input_categories(answers.fis)
     plain = [at for at in range(len(columns)) if at not in categories]
     numeric = [columns[at] for at in plain]
-    writer = ResultWriter(stream, form, first, numeric, names)
+    writer = (
+        WorkbookWriter(stream, numeric, names) if form == "xlsx" else ResultWriter(stream, form, first, numeric, names)
+    )
     notation = first.notation
     # Each block is written on another thread, while the next one is read and evaluated.
     with ThreadPoolExecutor(1) as thread:
@@ -164,16 +174,15 @@ def _damage(reader: "TableReader", form: str, decimal: str | None, added: Sequen
 
 
 def _evaluate_file(
-    answers: _Answers, path: str, output: str, stream: BinaryIO, as_json: bool, options: common.OptionValues
+    answers: _Answers, path: str, output: str, stream: BinaryIO, form: str, options: common.OptionValues
 ) -> None:
     from fistool.data.tables import Settings, TableReader  # one row must not wait for Arrow
 
     with nullcontext(common.standard_input()) if path == "-" else Path(path).open("rb") as source:
         reader = TableReader(source, Settings(**common.table_settings(options, answers.fis)))
         in_place = _is_same_file(source, output)
-        form = "json" if as_json else {".json": "json", ".tsv": "tsv"}.get(Path(output).suffix.lower(), "csv")
         if in_place and not reader.origin.is_text:
-            raise FistoolError(f"{output} is not a text file, and would be replaced by one: give -o another name")
+            raise FistoolError(f"{output} is not a text file, and would lose all but this table: give -o another name")
         is_file = output != "-" and stream.readable() and stream.seekable()
         decimal = _write_table(answers, reader, options["inputs"], stream, form, is_file)
         if in_place and (damage := _damage(reader, form, decimal, answers.names)):
@@ -196,8 +205,9 @@ def eval_command(
 ) -> None:
     """Compute MODEL's outputs for one row, or for each row of TABLE: text, a workbook or a MAT-file.
 
-    Columns match inputs by name. The answer is the table as CSV, with the outputs added on the right. An input of
-    categories takes their names, and an output of classes gives the class's name.
+    Columns match inputs by name. The answer is the table with the outputs added on the right: as CSV, or as the
+    .tsv, .json or .xlsx file that -o names. An input of categories takes their names, and an output of classes
+    gives the class's name.
 
     \b
     Examples:
@@ -207,7 +217,9 @@ def eval_command(
       cat rows.txt | fistool eval tipper.fis - --json
     """
     common.refuse_unknown_options(values)
-    common.require_text_name(output)
+    form = "json" if as_json else _FORMS.get(Path(output).suffix.lower(), "csv")
+    if form != "xlsx":
+        common.require_text_name(output)
     fis = common.read_model(model, options)
     if "-" not in (model, output) and Path(output).exists() and Path(output).samefile(model):
         raise FistoolError(f"{output} holds the system, and would be replaced: give -o another name")
@@ -215,10 +227,10 @@ def eval_command(
     answers = _Answers(fis, chosen, interval, flags)
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         if _is_table(fis, values):
-            _evaluate_file(answers, values[0], output, stream, as_json, options)
+            _evaluate_file(answers, values[0], output, stream, form, options)
         elif given := common.typed(["inputs", *common.TABLE_SETTINGS]):
             raise click.UsageError(f"--{given[0]} is for a table; give one row as NAME=VALUE words")
         else:
-            _write_row(answers, values, stream, as_json)
+            _write_row(answers, values, stream, form)
         stream.flush()
     answers.row_counts.warn(chosen, "the flags tell which" if flags else "--flags tells which")

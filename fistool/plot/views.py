@@ -379,7 +379,7 @@ def surface_grid(
 ) -> tuple[Array, ...]:
     """The numbers of `plot.surface`, as MATLAB's gensurf returns them: X, Y and Z, each of shape (points, points).
 
-    X changes along a row. If only one input is free, the result is its values and the output's, each of shape (points,).
+    X changes along a row. If only one input is free, the result is two lists: its values and the output's.
     """
     require_system_or_tree(fis)
     is_curve = y is None and len(fis.inputs) - len(_held_values(fis, {} if at is None else at)) == 1

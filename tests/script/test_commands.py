@@ -29,7 +29,7 @@ def test_a_bad_value_is_refused(cli, script, value):
 
 
 def test_a_script_is_known_on_standard_input(cli):
-    assert cli("eval", "-", "x=0", stdin=SMALL).stdout.startswith("y = 0.33")
+    assert cli("convert", "-", "-", stdin=SMALL).stdout == fistool.dumps(read(SMALL))
 
 
 def test_a_script_is_never_replaced_by_its_system(cli, script):

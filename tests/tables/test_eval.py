@@ -47,7 +47,7 @@ def test_one_row(run, words):
         (["absent.csv"], "absent.csv: No such file"),
         (["1", "2", "--inputs", "food,service"], "--inputs is for a table"),
         (["2", "1", "--flag"], "--flags"),
-        (["2", "1", "-o", "tips.xlsx"], "ends in .csv"),
+        (["2", "1", "-o", "tips.xls"], "ends in .csv"),
     ],
 )
 def test_mistakes(run, words, message):

@@ -1,8 +1,10 @@
-"""Results as CSV or JSON, a block at a time."""
+"""Results as CSV, JSON or a workbook, a block at a time."""
 
 import codecs
 import json
+import math
 from collections.abc import Sequence
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import numpy as np
@@ -11,11 +13,14 @@ import pyarrow.compute as pc
 
 from fistool.data.tables.cells import MISSING, NUMBER, Grid, concatenated_bytes, matching
 from fistool.data.tables.selection import is_code
+from fistool.errors import DataError
 from fistool.model import Array
 
 #: Some texts, with None for no answer, and each row's position among them.
 Choices = tuple[Sequence[str | None], np.ndarray]
 
+#: What becomes a number in a workbook. A leading zero or a long run of digits is a code, and would be changed.
+_SHEET_NUMBER = r"[-+]?(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?"
 _JSON_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?"
 
 
@@ -149,3 +154,64 @@ class ResultWriter:
             _insert_byte_order_mark(self._stream)
         if not self._separator:
             self._stream.write(b"[]\n" if self._is_first else b"\n]\n")
+
+
+class _EveryDigit(float):
+    """XlsxWriter formats a number with 16 digits, and some need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self)
+
+
+class WorkbookWriter:
+    """As `ResultWriter`, to one sheet of an .xlsx file. Text stays text, even if it looks like a formula."""
+
+    def __init__(self, stream: BinaryIO, inputs: Sequence[int], names: Sequence[str]) -> None:
+        import xlsxwriter  # only this format needs it
+
+        self._inputs, self._row = inputs, 0
+        # The rows wait in a file there, which goes even if the workbook is never closed.
+        self._folder = TemporaryDirectory(ignore_cleanup_errors=True)
+        self._book = xlsxwriter.Workbook(
+            stream, {"constant_memory": True, "tmpdir": self._folder.name, "use_zip64": True}
+        )
+        self._sheet = self._book.add_worksheet()
+        self.append(names)
+
+    def append(self, row: Sequence[str | float | None]) -> None:
+        for at, cell in enumerate(row):
+            if isinstance(cell, float) and math.isfinite(cell):
+                status = self._sheet.write_number(self._row, at, _EveryDigit(cell))
+            elif not (text := "NaN" if cell != cell else str(cell or "")):
+                continue
+            elif text.startswith("<r>"):  # XlsxWriter would take it for its own markup
+                status = self._sheet.write_rich_string(self._row, at, text[0], text[1], text[2:])
+            else:
+                status = self._sheet.write_string(self._row, at, text)
+            if status:
+                limits = "1,048,576 rows, 16,384 columns and 32,767 characters a cell"
+                raise DataError(f"row {self._row + 1:,} of the answer is past a sheet's {limits}: write it as .csv")
+        self._row += 1
+
+    def _kept_cells(self, table: Grid, at: int, inputs: Array) -> list[str | float | None]:
+        texts = table.cells.text(at)
+        if at in self._inputs:
+            numbers = inputs[:, self._inputs.index(at)]
+        elif table.cells.stored is not None:
+            numbers = table.cells.stored[:, at]
+        elif is_code(table, at):
+            return texts.to_pylist()
+        else:
+            numbers = np.where(matching(texts, _SHEET_NUMBER), table.cells.values(at, table.notation)[0], np.nan)
+        pairs = zip(numbers.tolist(), texts.to_pylist(), strict=True)
+        return [number if math.isfinite(number) else text for number, text in pairs]
+
+    def write(self, table: Grid, inputs: Array, results: Sequence[Array | Choices]) -> None:
+        columns = [self._kept_cells(table, at, inputs) for at in range(len(table.names))]
+        columns += [[each[0][at] for at in each[1]] if isinstance(each, tuple) else each.tolist() for each in results]
+        for row in zip(*columns, strict=True):
+            self.append(row)
+
+    def close(self, is_file: bool = True) -> None:
+        self._book.close()
+        self._folder.cleanup()
