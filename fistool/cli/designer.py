@@ -67,7 +67,7 @@ def designer_command(
         from fistool.designer.state import State
         from fistool.designer.web.server import Tokens, serve
 
-        given = {name: value for name, value in settings.items() if value}
+        given = {name.removeprefix("script_"): value for name, value in settings.items() if value}
         session, tokens = Session(State().opened(fis, model, **given) if fis and model else None), Tokens()
         address = f"http://{_HOST}:{listening.getsockname()[1]}/?token="
         click.echo(f"The designer is at {address}{tokens.lasting} (Ctrl-C stops it)")

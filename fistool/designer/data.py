@@ -22,6 +22,7 @@ from fistool.designer.code import FILE, Code, CodeStep, call_text
 from fistool.errors import DataError, FistoolError, counted, excerpt, listing, warn
 from fistool.formats.isolation import parse_apart
 from fistool.formats.mat import HEAD_BYTES, is_mat_file
+from fistool.formats.script import system_names
 from fistool.model import System
 from fistool.workflow import CHOOSE_COLUMNS, Columns, are_real, checking_columns, joined, names_of
 
@@ -47,15 +48,23 @@ class Upload:
         return hashlib.sha256(self.content).hexdigest()
 
     @property
+    def _is_script(self) -> bool:
+        return self.role == "model" and self.name.lower().endswith(".m")
+
+    @property
     def part(self) -> str | None:
         """The reader's keyword that picks one part of a file of this kind."""
+        if self._is_script:
+            return "variable"
         head = self.content[:HEAD_BYTES]
         return "variable" if is_mat_file(head) else "sheet" if self.role != "model" and is_workbook(head) else None
 
     def parts(self) -> list[str]:
-        """The sheets of a workbook, or the systems or the matrices of a MAT-file."""
+        """The sheets of a workbook, the systems of a script, or the systems or the matrices of a MAT-file."""
         if self.part is None:
             return []
+        if self._is_script:
+            return system_names(self.content.decode(errors="replace"), self.name)
         if self.part == "sheet":
             function = "fistool.data.workbook:sheet_names"
         elif self.role == "model":

@@ -100,12 +100,12 @@ def _opens_as(system: System, name: str, content: bytes) -> bool:
 
 def download(state: State, kind: str, **options: Any) -> File:
     """`kind` is a suffix or SCRIPT, and the options are those of `write` or `export`."""
-    system, stem = state.require_system(), _stem(state, is_code=kind not in (*FORMATS, ".csv"))
+    system, stem = state.require_system(), _stem(state, is_code=kind in (SCRIPT, *TARGETS))
     if kind == SCRIPT:
         return File(f"design_{stem}.py", script(state).encode())
     stem = harmless_stem(stem, kind, system)
     name = stem + kind
-    if kind in FORMATS:
+    if kind in FORMATS and kind not in TARGETS:
         content = text_in(kind, system, **options).encode()
         return File(name, content, is_whole=_opens_as(system, name, content))
     export = prepare(system, name, **options)

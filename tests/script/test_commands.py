@@ -4,6 +4,9 @@ import pytest
 
 import fistool
 from fistool import FistoolWarning, FormatError
+from fistool.designer import downloads
+from fistool.designer.data import Upload
+from fistool.designer.state import State
 from tests.script.helpers import SMALL, read
 
 WITH_GAINS = "function fis = build(gains, name)\n" + SMALL + "fis.Inputs(1).Range = gains; fis.Name = name;"
@@ -48,3 +51,11 @@ def test_comments_may_be_in_a_code_page(script):
     script.write_bytes(("% 模糊控制器，输入为误差\n" + SMALL).encode("gbk"))
     with pytest.warns(FistoolWarning, match="affects names only"):
         assert fistool.read(script) == read(SMALL)
+
+
+def test_the_designer_lists_a_scripts_systems_and_opens_one():
+    content = (SMALL + "other = setfis(fis, 'name', 'other');").encode()
+    assert Upload("model", "build.m", content).parts() == ["fis", "other"]
+    state = State().received(Upload("model", "build.m", content, {"variable": "other"}))
+    assert state.system == read(SMALL).replace(name="other")
+    assert b"addRule" in downloads.download(state, ".m").content

@@ -31,6 +31,11 @@ def loads(text: str, source: str, variable: str | None = None, values: Mapping[s
         raise FormatError(error.cause, source, error.line, advice=error.advice) from None
 
 
+def system_names(text: str, source: str) -> list[str]:
+    """What `variable` can choose among."""
+    return list(_every_system(_follow(parse(text, source), {})))
+
+
 def values_from(assignments: Sequence[str]) -> dict[str, Any]:
     """`values` from texts such as "gains=[1 0.5]", which are written as in MATLAB."""
     found: dict[str, Any] = {}
