@@ -8,6 +8,7 @@ from fistool.designer import downloads
 from fistool.designer.data import Upload
 from fistool.designer.state import State
 from tests.script.helpers import SMALL, read
+from tests.systems import quietly
 
 WITH_GAINS = "function fis = build(gains, name)\n" + SMALL + "fis.Inputs(1).Range = gains; fis.Name = name;"
 
@@ -58,4 +59,4 @@ def test_the_designer_lists_a_scripts_systems_and_opens_one():
     assert Upload("model", "build.m", content).parts() == ["fis", "other"]
     state = State().received(Upload("model", "build.m", content, {"variable": "other"}))
     assert state.system == read(SMALL).replace(name="other")
-    assert b"addRule" in downloads.download(state, ".m").content
+    assert b"addRule" in quietly(downloads.download, state, ".m").content

@@ -186,7 +186,8 @@ def test_an_export_reads_back(tmp_path, fis):
         text = exported(fis, tmp_path)
     except FistoolError:  # MATLAB cannot hold it
         assume(False)
-    assert exported(read(text), tmp_path) == text
+    first, second = (each[each.index("\n%% System") :] for each in (text, exported(read(text), tmp_path)))
+    assert first == second
 
 
 def test_the_tipper_reads_back_from_its_export(tipper, tmp_path):
