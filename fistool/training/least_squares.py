@@ -285,8 +285,11 @@ class Prior:
         self.design = LinearOutput(output, base, parts + shared)
         if self.design.size and (orders := shared_constants(network.fis, output)):
             self.design.keep_order(orders)
-        self.penalties: Array = np.full(self.design.feature_count, _FIRST_PENALTY)
         self._least_noise = 1e-16 * (target.var() or 1.0)
+        self.reset_penalties()
+
+    def reset_penalties(self) -> None:
+        self.penalties: Array = np.full(self.design.feature_count, _FIRST_PENALTY)
 
     def solve(self, equations: Equations, rounds: int, other_dof: float, noise_share: float) -> tuple[Solution, float]:
         """Improve the penalties up to `rounds` times, then give the solution and its degrees of freedom.

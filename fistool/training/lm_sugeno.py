@@ -23,7 +23,7 @@ and follow a pattern, `with_restarts` makes short descents from other starting p
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from itertools import islice
 
 import numpy as np
@@ -184,6 +184,8 @@ class Marquardt:
             return False
         self._premises, self._equations, self._weak_rows = premises, equations, weak_rows
         self._anchor, self._last_move = premises, 0.0
+        for prior in self._priors:  # penalties that took all of the target for noise would never recover
+            prior.reset_penalties()
         return True
 
     def descent(
@@ -286,22 +288,32 @@ def _has_pattern(network: Network, parameters: Parameters, sample: Sample) -> bo
     return bool(products.sum() > math.sqrt(products @ products))
 
 
+def _restart_offsets(coordinates: Coordinates, rng: np.random.Generator) -> Iterator[Array]:
+    """The terms as they were, then wider, which makes the error smoother, and then wider and moved at random.
+
+    The first three keep an even grid even, which finds the best fit of a symmetric target more surely than chance.
+    """
+    yield from map(coordinates.widening, (1, 1.7, 3))
+    while True:
+        jitter = rng.normal(size=len(coordinates.slots)) * rng.uniform(0.3, 1)
+        yield coordinates.widening(rng.uniform(1, 2.5)) + jitter
+
+
 def _best_restart(
     marquardt: Marquardt, network: Network, sample: Sample, free: Parameters, seed: int, best: Step[Parameters]
 ) -> Step[Parameters]:
-    """The best step of short descents from random starts, or `best` itself. Wider terms make the error smoother."""
+    """The best step of short descents from other starts, or `best` itself."""
     rng, coordinates, size = np.random.default_rng(seed), marquardt.coordinates, marquardt.size
     if not len(coordinates.slots) or size >= sample.distinct_rows:
         return best
     some = sample[np.sort(rng.choice(len(sample), min(len(sample), max(_RESTART_ROWS, 5 * size)), replace=False))]
     epoch_cost = some.targets.size * (size**2 + _FIRING_COST * network.width)
-    for _ in range(min(_MOST_RESTARTS, int(_RESTART_BUDGET / epoch_cost))):
+    count = min(_MOST_RESTARTS, int(_RESTART_BUDGET / epoch_cost))
+    for offset in islice(_restart_offsets(coordinates, rng), count):
         if best.score <= _CLOSE_FIT or not _has_pattern(network, best.model, some):
             break
-        jitter = rng.normal(size=len(coordinates.slots)) * rng.uniform(0.3, 1)
-        start = coordinates.moved(network.start.premises, coordinates.widening(rng.uniform(1, 2.5)) + jitter)
         trial = Marquardt(network, some, free, keeps_meaning=True)
-        if trial.restart(start):
+        if trial.restart(coordinates.moved(network.start.premises, offset)):
             steps = islice(trial.descent(_RESTART_NOISE, progress=0.02, patience=4), _RESTART_EPOCHS)
             best = min(best, *steps, key=lambda step: step.score)
     return best

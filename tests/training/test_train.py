@@ -141,6 +141,16 @@ def test_copies_of_rows_are_no_further_evidence(grid):
     assert rmse(repeated, *wave(noise=0, seed=1)) == pytest.approx(rmse(once, *wave(noise=0, seed=1)), rel=0.05)
 
 
+def test_lm_learns_jangs_sinc_although_its_start_explains_nothing():
+    steps = np.arange(-10, 11, 2)
+    X = np.column_stack([axis.ravel() for axis in np.meshgrid(steps, steps)])
+    new = np.random.default_rng(0).uniform(-10, 10, (500, 2))
+    y, new_y = (np.sinc(rows / np.pi).prod(axis=1) for rows in (X, new))
+    result = fistool.train(fistool.generate(X, y, terms=4), X, y)
+    assert result.train_rmse < 0.01 * y.std()
+    assert rmse(result.fis, new, new_y) < 0.2 * new_y.std()
+
+
 def test_lm_does_not_learn_noise():
     rng = np.random.default_rng(0)
     X, y = rng.uniform(size=(400, 4)), rng.normal(size=400)
