@@ -89,7 +89,7 @@ class SystemEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.categorical = self.takes_categories
+        tags.input_tags.string = self.takes_categories
         return tags
 
     def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Array, np.ndarray]:

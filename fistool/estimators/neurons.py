@@ -13,7 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fistool.data.columns import distinct
 from fistool.errors import DataError, FistoolWarning, excerpt, listing
-from fistool.estimators.base import checked_rows, class_numbers, classes_of, feature_names, seed_of, training_data
+from fistool.estimators.base import (
+    checked_rows,
+    class_numbers,
+    classes_of,
+    feature_names,
+    seed_of,
+    training_data,
+    weights_of,
+)
 from fistool.model import FIS, Array
 from fistool.neurons import Adaline, Madaline, Report
 
@@ -26,6 +34,7 @@ class NeuronEstimator(BaseEstimator, ABC):
     """What the estimators of ADALINE and MADALINE share. They have a neuron for the target, or one for each class."""
 
     rate: float | None
+    trace: bool
     neurons_: list[Any]
     reports_: list[Report]
     _advice: str
@@ -34,7 +43,7 @@ class NeuronEstimator(BaseEstimator, ABC):
     def _new_neuron(self, inputs: int | Sequence[str]) -> Adaline | Madaline: ...
 
     @abstractmethod
-    def _train(self, neuron: Any, X: Array, t: Array, once: bool) -> Report: ...
+    def _train(self, neuron: Any, X: Array, t: Array, once: bool, **options: Any) -> Report: ...
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "neurons_")
@@ -43,21 +52,25 @@ class NeuronEstimator(BaseEstimator, ABC):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
-    def _data(self, X: Any, y: Any) -> tuple[Array, np.ndarray]:
+    def _data(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Array, np.ndarray, Array | None]:
         # The neurons find a NaN when they scan the columns, and say where it is, so scikit-learn need not look.
         reset = not self.__sklearn_is_fitted__()
         is_plain = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == float and X.ndim == 2 and X.size > 0
         checks = {"skip_check_array": True} if is_plain and y.shape == X.shape[:1] else {"ensure_all_finite": False}
-        return training_data(self, X, y, reset=reset, **checks)
+        rows, y = training_data(self, X, y, reset=reset, **checks)
+        return rows, y, None if sample_weight is None else weights_of(sample_weight, X, len(rows))
 
-    def _learn(self, X: Array, targets: Sequence[Array], once: bool) -> None:
+    def _learn(self, X: Array, targets: Sequence[Array], weights: Array | None, once: bool) -> None:
         if self.__sklearn_is_fitted__():
             neurons = list(map(copy.copy, self.neurons_))  # so that an error in one leaves them all as they were
             for neuron in neurons:
                 neuron.rate = self.rate
         else:
             neurons = [self._new_neuron(feature_names(self) or X.shape[1]) for _ in targets]
-        self.reports_ = [self._train(neuron, X, t, once) for neuron, t in zip(neurons, targets, strict=True)]
+        pairs = zip(neurons, targets, strict=True)
+        self.reports_ = [
+            self._train(neuron, X, t, once, trace=self.trace, sample_weight=weights) for neuron, t in pairs
+        ]
         self.neurons_ = neurons
 
     def _warn_unless_converged(self) -> None:
@@ -95,16 +108,16 @@ class NeuronEstimator(BaseEstimator, ABC):
 class NeuronClassifier(ClassifierMixin, NeuronEstimator):
     """One neuron for two classes, with the later class as +1; else a neuron for each class against the rest."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._forget()
-        X, y = self._data(X, y)
-        self._learn_classes(X, y, classes_of(y), once=False)
+        X, y, weights = self._data(X, y, sample_weight)
+        self._learn_classes(X, y, weights, classes_of(y), once=False)
         self._warn_unless_converged()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """One more pass, over these rows. The first call needs `classes` unless every class is among its rows."""
-        X, y = self._data(X, y)
+        X, y, _ = self._data(X, y)
         known = getattr(self, "classes_", None)
         if known is None:
             if classes is None and len(set(y.tolist())) == 1:
@@ -112,12 +125,12 @@ class NeuronClassifier(ClassifierMixin, NeuronEstimator):
             known = classes_of(y if classes is None else classes)
         elif classes is not None and not np.array_equal(classes_of(classes), known):
             raise DataError(f"classes: expected {listing(known.tolist())}, as in the first call")
-        self._learn_classes(X, y, known, once=True)
+        self._learn_classes(X, y, None, known, once=True)
         return self
 
-    def _learn_classes(self, X: Array, y: np.ndarray, classes: np.ndarray, once: bool) -> None:
+    def _learn_classes(self, X: Array, y: np.ndarray, weights: Array | None, classes: np.ndarray, once: bool) -> None:
         numbers, positive = class_numbers(y, classes), [1] if len(classes) == 2 else range(len(classes))
-        self._learn(X, [np.where(numbers == number, 1.0, -1.0) for number in positive], once)
+        self._learn(X, [np.where(numbers == number, 1.0, -1.0) for number in positive], weights, once)
         self.classes_ = classes
 
     def decision_function(self, X: Any) -> Array:
@@ -179,9 +192,9 @@ class _AdalineEstimator(NeuronEstimator):
     def _new_neuron(self, inputs: int | Sequence[str]) -> Adaline:
         return Adaline(inputs, self.rate, self.start)
 
-    def _train(self, neuron: Adaline, X: Array, t: Array, once: bool) -> Report:
+    def _train(self, neuron: Adaline, X: Array, t: Array, once: bool, **options: Any) -> Report:
         epochs = 1 if once else self.epochs
-        return neuron.train(X, t, epochs=epochs, tolerance=self.tolerance, stop=self.stop, trace=self.trace)
+        return neuron.train(X, t, epochs=epochs, tolerance=self.tolerance, stop=self.stop, **options)
 
 
 class AdalineClassifier(NeuronClassifier, _AdalineEstimator):
@@ -191,9 +204,9 @@ class AdalineClassifier(NeuronClassifier, _AdalineEstimator):
 class AdalineRegressor(RegressorMixin, _AdalineEstimator):
     """ADALINE as a linear regression. The settings are those of `fistool.neurons.Adaline` and its `train`."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._forget()
-        self._learn_targets(X, y, once=False)
+        self._learn_targets(X, y, sample_weight, once=False)
         self._warn_unless_converged()
         return self
 
@@ -202,7 +215,7 @@ class AdalineRegressor(RegressorMixin, _AdalineEstimator):
         if type(X) is type(y) is np.ndarray and y.shape == (1,) and self._needs_no_checks(X):
             self.neurons_[0].update(X[0], y[0])
         else:
-            self._learn_targets(X, y, once=True)
+            self._learn_targets(X, y, None, once=True)
         return self
 
     def _needs_no_checks(self, X: Array) -> bool:
@@ -212,11 +225,11 @@ class AdalineRegressor(RegressorMixin, _AdalineEstimator):
             return False
         return X.shape == (1, self.n_features_in_) and self.rate == self.neurons_[0].rate
 
-    def _learn_targets(self, X: Any, y: Any, once: bool) -> None:
+    def _learn_targets(self, X: Any, y: Any, sample_weight: Any, once: bool) -> None:
         if not self.__sklearn_is_fitted__():
             self._target_name = y.name if isinstance(getattr(y, "name", None), str) else "y"
-        X, y = self._data(X, y)
-        self._learn(X, [y], once)
+        X, y, weights = self._data(X, y, sample_weight)
+        self._learn(X, [y], weights, once)
 
     def predict(self, X: Any) -> Array:
         return self.neuron_.net(checked_rows(self, X))
@@ -266,7 +279,7 @@ class MadalineClassifier(NeuronClassifier):
         seed = seed_of(self.random_state)
         return Madaline(inputs, self.hidden, self.rule, self.rate, self.start, self.output_start, seed)
 
-    def _train(self, neuron: Madaline, X: Array, t: Array, once: bool) -> Report:
+    def _train(self, neuron: Madaline, X: Array, t: Array, once: bool, **options: Any) -> Report:
         if once:
-            return neuron.train(X, t, epochs=1, patience=None, shuffle=bool(self.shuffle), trace=self.trace)
-        return neuron.train(X, t, epochs=self.epochs, patience=self.patience, shuffle=self.shuffle, trace=self.trace)
+            return neuron.train(X, t, epochs=1, patience=None, shuffle=bool(self.shuffle), **options)
+        return neuron.train(X, t, epochs=self.epochs, patience=self.patience, shuffle=self.shuffle, **options)

@@ -65,7 +65,7 @@ class Adaline(Neuron):
         """One row and its target. A list of plain numbers skips the full checks, which cost many updates."""
         if type(x) in (list, tuple) and type(target) in (int, float) and set(map(type, x)) <= {int, float}:
             return np.array(x, dtype=float), float(target)
-        X, t = self._patterns(x, target)
+        X, t, _ = self._patterns(x, target)
         if len(X) > 1:
             raise FistoolError(f"update takes one row, found {len(X):,}: use train(X, targets, epochs=1)")
         return X[0], t[0]
@@ -79,15 +79,17 @@ class Adaline(Neuron):
         tolerance: float = 1e-4,
         stop: str = "epoch",
         trace: bool = False,
+        sample_weight: Any = None,
     ) -> Report:
         """Go on learning from these rows, in order, until the largest weight change is below the tolerance.
 
         stop: where that change is measured: over the whole "epoch", at its "last-pattern", or at "any-pattern".
+        sample_weight: how much each row counts beside the others of this call. It scales the row's step.
         After an error the neuron is as it was.
         """
         epochs, tolerance = require_count("epochs", epochs), require_number("tolerance", tolerance, 0)
         require_choice("stop", stop, STOPS)
-        X, t = self._patterns(X, targets)
+        X, t, weights = self._patterns(X, targets, sample_weight)
         w, columns, steps = self._w.copy(), self._statistics_with(X, t), self._steps
         names = weight_names(X.shape[1])
         table = Trace(self.input_names, X, t, ["net", "error", *(f"d{n}" for n in names), *names]) if trace else None
@@ -100,7 +102,7 @@ class Adaline(Neuron):
         for _ in range(epochs):
             if recording:
                 path[0] = w
-            loss, change, left = adaline_epoch(w, columns, X, t, self._rate, steps, record)
+            loss, change, left = adaline_epoch(w, columns, X, t, weights, self._rate, steps, record)
             if not (math.sqrt(loss) <= limit and abs(left) <= limit):
                 self._refuse_unstable_rate(columns)
             if stop != "epoch":

@@ -125,8 +125,15 @@ def _automatic_rate(length: float, steps: int) -> float:
 
 
 @_inlined
-def _rate(given: float, x: Array, steps: int) -> float:
-    return _automatic_rate(_squared_norm(x), steps) if given == AUTOMATIC else given
+def _weighted(rate: float, length: float, weight: float) -> float:
+    """The rate times a pattern's weight. As with copies of the pattern, a large weight levels off, at 1 / |x|^2."""
+    return rate if weight == 1 else rate * weight / (1 + max(weight - 1, 0) * min(rate * length, 1))
+
+
+@_inlined
+def _rate(given: float, x: Array, steps: int, weight: float) -> float:
+    length = _squared_norm(x)
+    return _weighted(_automatic_rate(length, steps) if given == AUTOMATIC else given, length, weight)
 
 
 @_inlined
@@ -168,12 +175,12 @@ def _scaled(columns: Array, i: int, value: float) -> float:
 
 
 @_inlined
-def _automatic_step(w: Array, columns: Array, x: Array, t: float, steps: int, scaled: Array) -> float:
+def _automatic_step(w: Array, columns: Array, x: Array, t: float, steps: int, scaled: Array, weight: float) -> float:
     length = 1.0
     for i in range(len(x)):
         scaled[i] = value = _scaled(columns, i, x[i])
         length += value * value
-    return delta_rule(w, scaled, _scaled(columns, len(x), t), _automatic_rate(length, steps))
+    return delta_rule(w, scaled, _scaled(columns, len(x), t), _weighted(_automatic_rate(length, steps), length, weight))
 
 
 @_inlined
@@ -185,20 +192,22 @@ def _record(record: Array, k: int, w: Array) -> None:
 
 @_compiled
 def adaline_epoch(
-    w: Array, columns: Array, X: Array, t: Array, rate: float, steps: int, record: Array
+    w: Array, columns: Array, X: Array, t: Array, weights: Array, rate: float, steps: int, record: Array
 ) -> tuple[float, float, float]:
     """One pass: its mean squared error, the largest change of a weight, and the error left on the last pattern.
 
-    `record` takes the weights after each pattern, unless it is empty.
+    `weights` are those of the patterns, and `record` takes w after each pattern. Either may be empty.
     """
     before, scaled, squares = w.copy(), np.empty(X.shape[1]), 0.0
     if rate == AUTOMATIC:
         for k in range(len(X)):
-            squares += _automatic_step(w, columns, X[k], t[k], steps + k, scaled) ** 2
+            weight = weights[k] if len(weights) else 1.0
+            squares += weight * _automatic_step(w, columns, X[k], t[k], steps + k, scaled, weight) ** 2
             _record(record, k, w)
     else:
         for k in range(len(X)):
-            squares += delta_rule(w, X[k], t[k], rate) ** 2
+            weight = weights[k] if len(weights) else 1.0
+            squares += weight * delta_rule(w, X[k], t[k], rate if weight == 1 else _rate(rate, X[k], 0, weight)) ** 2
             _record(record, k, w)
     change = 0.0
     for i in range(len(w)):
@@ -225,7 +234,7 @@ def adaline_row(w: Array, columns: Array, x: Array, t: float, rate: float, scali
         return delta_rule(w, x, t, rate)
     if scaling:
         standardise(columns)
-    error = _automatic_step(w, columns, x, t, steps, row[:last])
+    error = _automatic_step(w, columns, x, t, steps, row[:last], 1.0)
     return error / columns[GAIN, last] if columns[GAIN, last] else 0.0
 
 
@@ -247,20 +256,22 @@ def madaline_nets(hidden: Array, output: Array, X: Array) -> Array:
 
 
 @_compiled
-def madaline_epoch(hidden: Array, output: Array, X: Array, t: Array, rule: int, rate: float, steps: int) -> int:
+def madaline_epoch(
+    hidden: Array, output: Array, X: Array, t: Array, weights: Array, rule: int, rate: float, steps: int
+) -> int:
     """One pass. Returns how many patterns were answered wrongly, and so learned from."""
     nets, z, wrong = np.empty(len(hidden)), np.empty(len(hidden)), 0
     for k in range(len(X)):
-        x = X[k]
+        x, weight = X[k], weights[k] if len(weights) else 1.0
         if sign(_forward(hidden, output, x, nets, z)) == t[k]:
             continue
+        push = _rate(rate, x, steps + wrong, weight)
         if rule == 1:
-            rule_one(hidden, nets, x, t[k], _rate(rate, x, steps + wrong))
+            rule_one(hidden, nets, x, t[k], push)
         else:
             # A full push on every trial flip undoes too much of what the unit knew.
-            push = _rate(rate, x, steps + wrong) / 2 if rate == AUTOMATIC else rate
-            rule_two(hidden, output, nets, z, x, t[k], push)
+            rule_two(hidden, output, nets, z, x, t[k], push / 2 if rate == AUTOMATIC else push)
             if sign(net(output, z)) != t[k]:
-                delta_rule(output, z, t[k], _rate(rate, z, steps + wrong))
+                delta_rule(output, z, t[k], _rate(rate, z, steps + wrong, weight))
         wrong += 1
     return wrong

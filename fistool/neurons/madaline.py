@@ -113,6 +113,7 @@ class Madaline(Neuron):
         patience: int | None = 20,
         shuffle: bool | None = None,
         trace: bool = False,
+        sample_weight: Any = None,
     ) -> Report:
         """Go on learning from these rows until an epoch changes nothing.
 
@@ -120,17 +121,18 @@ class Madaline(Neuron):
         best epoch's. With None, or with given starting weights, there is one attempt and its last weights are kept.
         shuffle: whether to put the rows in a random order first, since rows sorted by class learn badly. By default,
         only if there are more than a truth table's few, and neither a rate nor starting weights are given.
+        sample_weight: how much each row counts beside the others of this call, in its step and in the best epoch.
         After an error the weights are as they were.
         """
         epochs = require_count("epochs", epochs)
         patience = None if patience is None or not self._is_seeded else require_count("patience", patience)
-        X, t = self._patterns(X, targets)
+        X, t, weights = self._patterns(X, targets, sample_weight)
         if len(others := t[np.abs(t) != 1]):
             raise DataError(f"expected targets of +1 or -1, found {others[0]:g}: MadalineClassifier takes any labels")
         columns = self._statistics_with(X, t)
         shuffle = self._scaling and len(X) > _MOST_UNSHUFFLED if shuffle is None else shuffle
         order = self._random.permutation(len(X)) if shuffle else np.arange(len(X))
-        X, t = X[order], t[order]
+        X, t, weights = X[order], t[order], weights[order] if len(weights) else weights
         Z, w, v, steps = _scaled(X, columns), self._w.copy(), self._v.copy(), self._steps
         table = Trace(self.input_names, X, t, self._trace_names(), order) if trace else None
         losses: list[int] = []
@@ -139,15 +141,16 @@ class Madaline(Neuron):
             if stale == patience:
                 (w, v), steps, attempt, attempt_best = self._random_weights(), 0, attempt + 1, math.inf
             if table:
-                changed, results = self._traced_epoch(w, v, columns, Z, t, steps)
+                changed, results = self._traced_epoch(w, v, columns, Z, t, weights, steps)
                 table.add(*results, np.full(len(Z), attempt))
             else:
-                changed = madaline_epoch(w, v, Z, t, self.rule, self._rate, steps)
+                changed = madaline_epoch(w, v, Z, t, weights, self.rule, self._rate, steps)
             steps += changed
             if not (np.abs(w).max() < self._limit and np.abs(v).max() < self._limit):
                 self._refuse_unstable_rate(columns, len(v) if self.rule == 2 else 0)
-            wrong = int(np.count_nonzero((madaline_nets(w, v, Z)[:, -1] >= 0) != (t > 0)))
-            losses.append(wrong)
+            is_wrong = (madaline_nets(w, v, Z)[:, -1] >= 0) != (t > 0)
+            losses.append(int(np.count_nonzero(is_wrong)))
+            wrong = weights @ is_wrong if len(weights) else losses[-1]
             stale = 0 if wrong < attempt_best or not wrong else stale + 1
             attempt_best = min(attempt_best, wrong)
             if wrong <= fewest or patience is None:
@@ -155,7 +158,7 @@ class Madaline(Neuron):
             if not changed:
                 break
         self._w, self._v, self._steps, kept_epoch = kept
-        self._columns = columns
+        self._columns, fewest = columns, losses[kept_epoch - 1]
         summary = f"{'did not converge' if fewest else 'converged'} in {counted(len(losses), 'epoch')}"
         if attempt > 1:
             summary += f" ({attempt} attempts)"
@@ -171,13 +174,14 @@ class Madaline(Neuron):
         return [*nets, "output", "error", *(f"d{name}" for name in weights), *weights, "attempt"]
 
     def _traced_epoch(
-        self, w: Array, v: Array, columns: Array, Z: Array, t: Array, steps: int
+        self, w: Array, v: Array, columns: Array, Z: Array, t: Array, weights: Array, steps: int
     ) -> tuple[int, tuple[Array, ...]]:
         """An epoch, a pattern at a time: how many were wrong, and the trace's columns."""
         nets, hidden, output, changed = [], [w.copy()], [v.copy()], 0
         for k in range(len(Z)):
-            nets.append(madaline_nets(w, v, Z[k : k + 1])[0])
-            changed += madaline_epoch(w, v, Z[k : k + 1], t[k : k + 1], self.rule, self._rate, steps + changed)
+            row = slice(k, k + 1)
+            nets.append(madaline_nets(w, v, Z[row])[0])
+            changed += madaline_epoch(w, v, Z[row], t[row], weights[row], self.rule, self._rate, steps + changed)
             hidden.append(w.copy())
             output.append(v.copy())
         answers = np.where(np.array(nets)[:, -1] >= 0, 1, -1)

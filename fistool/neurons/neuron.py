@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fistool.data.dataset import row_weights
 from fistool.data.frames import Frame, as_table, floats, labels_of, require_paired
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count, require_number
 from fistool.model import Array
@@ -88,9 +89,12 @@ class Neuron(ABC):
             raise DataError(f"X: expected rows of {counted(width, 'input')}, found shape {rows.shape}")
         return np.require(rows.reshape(-1, width), None, _LAYOUT)
 
-    def _patterns(self, X: Any, t: Any) -> tuple[Array, Array]:
-        """The checked rows and targets. The first DataFrame gives its names to inputs that have none."""
-        require_paired({"X": X, "the targets": t})
+    def _patterns(self, X: Any, t: Any, sample_weight: Any = None) -> tuple[Array, Array, Array]:
+        """The checked rows, targets and weights. The weights are empty if the rows all count alike.
+
+        The first DataFrame gives its names to inputs that have none.
+        """
+        require_paired({"X": X, "the targets": t, "sample_weight": sample_weight})
         if not self._is_named and not self._columns[COUNT, 0]:
             labels = labels_of(as_table(X, len(self.input_names))) or ()
             if len(labels) == len(self.input_names) and all(isinstance(label, str) for label in labels):
@@ -98,7 +102,8 @@ class Neuron(ABC):
         X, t = self._rows(X), floats(t, "targets")
         if t.shape not in ((len(X),), (len(X), 1), ()) or t.size != len(X) or not len(X):
             raise DataError(f"expected rows with one target each, found {counted(len(X), 'row')} and shape {t.shape}")
-        return X, np.require(t.reshape(-1), None, _LAYOUT)
+        t, weights = np.require(t.reshape(-1), None, _LAYOUT), row_weights(sample_weight, len(X))
+        return (X, t, np.empty(0)) if weights is None else (X[weights > 0], t[weights > 0], weights[weights > 0])
 
     def _statistics_with(self, X: Array, t: Array) -> Array:
         """The columns' statistics with these rows added. Refuses a value that is not finite."""

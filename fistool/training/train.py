@@ -201,7 +201,9 @@ def train(
     tuned = state.best.model.system() if network is None else network.system(state.best.model)
     symmetry = lost_symmetry(fis, tuned, "symmetric=True")
     count = len(space) if network is None else int(sum(mask.sum() for mask in (free.premises, *free.consequents)))
-    if (too_few := _too_few_rows(count, sample)) and method in MATLAB_METHODS:  # the others regularise themselves
+    if (
+        too_few := _too_few_rows(count if state.epochs else 0, sample)
+    ) and method in MATLAB_METHODS:  # the others regularise themselves
         warn(too_few, advice="use fewer terms, or {fistool.fit}, which chooses a small rule base")
     return state.result(tuned, sample, checking, remark, symmetry=symmetry, widened=widening, too_few_rows=too_few)
 

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_circles
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GroupKFold, RepeatedKFold, cross_val_score
 
-from fistool import DataError, FistoolError
+from fistool import DataError, FistoolError, FistoolWarning
 from fistool.data.categories import task_of
 from fistool.estimators import compare
 from tests.scoring.systems import grader, linear
@@ -19,10 +20,10 @@ def test_regression_table(cli):
     x = np.linspace(0, 2 * np.pi, 120)
     result = cli("compare", "-", "--folds", 2, stdin=pd.DataFrame({"x": x, "y": np.cos(x)}).to_csv(index=False))
     table = pd.read_csv(io.StringIO(result.stdout), index_col="model")
-    assert list(table.index) == ["constant", "ADALINE", "ANFIS hybrid", "ANFIS default", "readable rules"]
+    assert list(table.index) == ["constant", "ridge", "ADALINE", "ANFIS hybrid", "ANFIS default", "readable rules"]
     # No line helps with a whole period of a cosine. Two bells have 3 parameters each, and their rules 2.
-    assert list(table.rmse[:2]) == pytest.approx([0.5**0.5] * 2, rel=0.1)
-    assert list(table.parameters[:3]) == [1, 2, 10]
+    assert list(table.rmse[:3]) == pytest.approx([0.5**0.5] * 3, rel=0.1)
+    assert list(table.parameters[:4]) == [1, 2, 2, 10]
     assert table.rmse["ANFIS default"] < 0.01
     assert (table.seconds[1:] > 0).all()
     assert "regression of 'y' from 'x': 120 rows, 1 input, 2 folds" in result.stderr
@@ -36,7 +37,49 @@ def test_classes_bring_in_madaline(cli):
     assert errors["constant"] == 0.5
     assert errors["ADALINE"] > 0.3
     assert max(errors["MADALINE"], errors["ANFIS default"]) < 0.15
-    assert models[2]["parameters"] == 8 * 3 + 9
+    assert models[3]["parameters"] == 8 * 3 + 9
+
+
+@pytest.mark.parametrize("splitter", [RepeatedKFold(n_splits=3, n_repeats=2, random_state=0), GroupKFold(4)])
+def test_a_splitter_gives_the_scores_of_scikit_learn(splitter):
+    rng = np.random.default_rng(0)
+    X, y, groups = rng.normal(size=(40, 2)), rng.normal(size=40), np.arange(40) % 7
+    groups = groups if isinstance(splitter, GroupKFold) else None
+    expected = -cross_val_score(
+        LinearRegression(), X, y, groups=groups, cv=splitter, scoring="neg_root_mean_squared_error"
+    )
+    for folds in splitter, splitter.split(X, y, groups):
+        table = compare(X, y, models={"line": LinearRegression()}, folds=folds, groups=groups)
+        assert table.attrs["fold_scores"]["line"] == pytest.approx(expected)
+        assert table["std"]["line"] == pytest.approx(expected.std(ddof=1))
+
+
+def test_repeats_draw_the_folds_anew(cli):
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    data = pd.DataFrame(x, columns=["x", "y"]).to_csv(index=False)
+
+    def fold_scores(*words):
+        result = cli("compare", "-", "--models", "constant", "--folds", 3, "--json", *words, stdin=data)
+        return json.loads(result.stdout)["models"][0]["fold_scores"]
+
+    assert fold_scores("--repeats", 2) == fold_scores() + fold_scores("--seed", 1)
+    assert len(set(fold_scores("--repeats", 2))) == 6
+    for options, cause in [
+        ({"ordered": True, "repeats": 2}, "time order"),
+        ({"folds": GroupKFold(2), "repeats": 2}, "its own repeats"),
+        ({"folds": GroupKFold(2)}, "folds: .*groups"),
+        ({"folds": [([0, 1], [99])]}, "folds: .*99"),
+        ({"folds": []}, "folds: expected at least one"),
+    ]:
+        with pytest.raises(FistoolError, match=cause):
+            compare(x[:, :1], x[:, 1], **options)
+
+
+def test_a_category_that_a_fold_lacks_gets_a_warning():
+    X = pd.DataFrame({"x": np.linspace(0, 1, 40), "shop": ["a", "b"] * 19 + ["a", "rare"]})
+    with pytest.warns(FistoolWarning, match="'shop': some folds train on no row with 'rare'"):
+        table = compare(X, X.x + (X.shop == "b"), models=["constant", "ridge", "rules"], folds=2)
+    assert (table.rmse[1:] < table.rmse["constant"] / 2).all()
 
 
 def test_errors_come_from_held_out_rows():
