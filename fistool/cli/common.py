@@ -277,7 +277,7 @@ class SingleTarget(NamedTuple):
     @classmethod
     def of(cls, rows: "Subset", task: str | None) -> "SingleTarget":
         if rows.y.shape[1] > 1:
-            found = listing(rows.output_names or range(1, rows.y.shape[1] + 1))
+            found = listing(rows.output_names) if rows.output_names else counted(rows.y.shape[1], "column")
             raise DataError(f"--target: expected one column, found {found}")
         if not len(rows):
             raise DataError("no row is left to learn from")
