@@ -131,6 +131,7 @@ class SoftmaxClassifier(ClassifierMixin):
     """A classifier that gives each class a score. The highest wins, and their softmax gives the probabilities."""
 
     classes_: np.ndarray
+    _sharpness = 1.0
 
     def _class_scores(self, X: Any) -> Array:
         """(rows, classes)"""

@@ -332,8 +332,9 @@ def _prepared(
     sample = Sample.new(X, y, categorical=True, task=task, groups=groups)
     if len(sample.targets) > 1:
         raise DataError(f"y: expected one target, found {listing(sample.output_names)}")
-    if (is_count := isinstance(folds, Number | str | None)) and len(sample) < max(require_count("folds", folds, 2), 6):
-        raise DataError(f"{folds} folds need at least {max(folds, 6)} rows, found {len(sample)}: give more rows")
+    is_count = isinstance(folds, Number | str | None)
+    if is_count and len(sample) < (fewest := max(require_count("folds", folds, 2), 6)):
+        raise DataError(f"{folds} folds need at least {fewest} rows, found {len(sample)}: give more rows")
     targets, classes, positions = sample.targets[0], None, None
     if sample.classes:  # the models get the user's own labels, and not their codes
         labels = np.asarray(Frame.of(y, "y").columns()[0])

@@ -2,13 +2,22 @@
 
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fistool.data.columns import frame_positions
 from fistool.engine.evaluation import class_votes, evaluate
-from fistool.estimators.base import SoftmaxClassifier, SystemEstimator, classes_of, feature_names, seed_of, weights_of
+from fistool.estimators.base import (
+    SoftmaxClassifier,
+    SystemEstimator,
+    class_numbers,
+    classes_of,
+    feature_names,
+    seed_of,
+    weights_of,
+)
 from fistool.learning.readable.learner import DEFAULT_MAX_CONDITIONS, DEFAULT_MAX_RULES
 from fistool.model import FIS, Array
 from fistool.model.categories import categories, code_of
@@ -50,6 +59,9 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
     After `fit`, `fis_` is the system, `rules_` tells how each rule fares, and printing `result_` shows them all.
     """
 
+    #: The answer where no rule fires, as with an unseen category. Older pickles keep the system's own.
+    _mean: float | None = None
+
     def __init__(
         self,
         max_rules: int = DEFAULT_MAX_RULES,
@@ -64,12 +76,15 @@ class RuleRegressor(RegressorMixin, _RuleEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows, targets = self._training_data(X, y, y_numeric=True)
-        self._learn(X, rows, y, targets, weights_of(sample_weight, X, len(rows)), "regression")
+        weights = weights_of(sample_weight, X, len(rows))
+        self._learn(X, rows, y, targets, weights, "regression")
+        self._mean = float(np.average(targets, weights=weights))
         return self
 
     def predict(self, X: Any) -> Array:
         rows = self._rows(X)
-        return evaluate(self.fis_, rows, out_of_range="ignore")[:, 0]
+        answers = evaluate(self.fis_, rows, out_of_range="ignore", no_rule="nan")[:, 0]
+        return np.nan_to_num(answers, nan=self.fis_.outputs[0].midpoint if self._mean is None else self._mean)
 
 
 class RuleClassifier(SoftmaxClassifier, _RuleEstimator):
@@ -78,11 +93,15 @@ class RuleClassifier(SoftmaxClassifier, _RuleEstimator):
     After `fit`, `fis_` is the system, `rules_` tells how each rule fares, and printing `result_` shows them all.
     """
 
+    #: The log of each class's share, which decides where no rule fires. Older pickles take the classes as equal.
+    _log_prior: Array | float = 0.0
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows, labels = self._training_data(X, y)
         self.classes_, weights = classes_of(labels), weights_of(sample_weight, X, len(rows))
         # Declared categories stay apart even if they differ only in letter case, as `classes_` has them.
         self._learn(X, rows, y, pd.Categorical(labels), weights, "classification")
+        self._log_prior = np.log1p(np.bincount(class_numbers(labels, self.classes_), weights))
         self._calibrate(X, labels, weights)
         return self
 
@@ -91,4 +110,5 @@ class RuleClassifier(SoftmaxClassifier, _RuleEstimator):
         rows, output = self._rows(X), self.fis_.outputs[0]
         codes = categories(output)
         places = [list(codes.values()).index(code_of(each, codes, output.name)) for each in self.classes_]
-        return class_votes(self.fis_, rows)[:, places]
+        votes = class_votes(self.fis_, rows)[:, places]
+        return np.where(votes.any(axis=1, keepdims=True), votes, self._log_prior / self._sharpness)

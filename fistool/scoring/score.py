@@ -259,13 +259,11 @@ def _class_scores(scored: Predictions) -> ClassScores:
 
 def _baseline(scored: Predictions) -> Baseline:
     """Each output has rows of its own, since its target may be missing in some."""
-    fis, columns, means, lines = scored.fis, np.vstack([scored.inputs.T, np.ones(len(scored.inputs))]), [], []
+    fis, columns, found = scored.fis, np.vstack([scored.inputs.T, np.ones(len(scored.inputs))]), []
     for name, actual, counts in zip(scored.names, scored.actual.T, scored.is_scored.T, strict=True):
         rows = Sample(columns[:, counts], actual[None, counts], fis.input_names, [name], input_categories(fis))
-        found = Baseline.of(rows)
-        means.extend(found.mean_rmses)
-        lines.extend(found.linear_rmses)
-    return Baseline(tuple(means), tuple(lines), "scored")
+        found.append(Baseline.of(rows))
+    return Baseline(tuple(own.mean_rmses[0] for own in found), tuple(own.linear_rmses[0] for own in found), "scored")
 
 
 def score(

@@ -66,7 +66,8 @@ class ClassBaseline:
 
     @classmethod
     def from_counts(cls, names: Sequence[str], counts: np.ndarray) -> Self:
-        return cls(names[counts.argmax()], float(counts.max() / counts.sum()), 1 / int(np.count_nonzero(counts)))
+        majority = int(counts.argmax())
+        return cls(names[majority], float(counts[majority] / counts.sum()), 1 / int(np.count_nonzero(counts)))
 
     @classmethod
     def of(cls, sample: Sample) -> Self:

@@ -123,6 +123,13 @@ def test_an_unseen_category_ends_no_cross_validation_but_evaluate_refuses_it(mod
         fistool.evaluate(fis, X)
 
 
+def test_an_unseen_category_that_fires_no_rule_gets_the_trivial_answer():
+    X, new = pd.DataFrame({"shop": ["a"] * 20 + ["b"] * 80}), pd.DataFrame({"shop": ["c"]})
+    numbers, classes = RuleRegressor().fit(X, 10.0 * (X.shop == "a")), RuleClassifier().fit(X, X.shop.str.upper())
+    with pytest.warns(FistoolWarning, match="no category 'c'"):
+        assert (numbers.predict(new), classes.predict(new)) == (2, "B")
+
+
 def test_the_tags_say_which_estimators_take_text():
     models = RuleClassifier(), AnfisRegressor(), AnfisRegressor(terms=2), AdalineRegressor()
     assert [get_tags(model).input_tags.string for model in models] == [True, True, False, False]
