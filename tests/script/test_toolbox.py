@@ -163,6 +163,8 @@ def test_the_system_that_is_saved_wins_over_the_steps_toward_it():
     script = SMALL + "b = setfis(fis, 'DefuzzMethod', 'mom'); writefis(b, 'out'); c = readfis('out.fis');"
     assert read(script).defuzz_method == "mom"
     assert read(script, variable="fis").defuzz_method == "centroid"
+    with pytest.raises(FormatError, match="more than one"):
+        read(script + "y = evalfis(1, fis);")
 
 
 def test_each_saved_file_can_be_chosen_and_a_later_edit_counts():

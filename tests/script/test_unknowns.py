@@ -109,7 +109,7 @@ if size(data, 2) < 2, error('too few'); end
 """
 AFTER = """
 syms s
-figure(1), plotmf(fis, 'input', 1); hold on; subplot 211
+figure(1), plotmf(fis, 'input', 1); hold on; camlight; mask = 0xFF; subplot 211
 G = tf(1, [1 1])'; out = sim("loop"); system('rm -r x');
 !del x
 for k = 1:size(data, 1)

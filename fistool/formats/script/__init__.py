@@ -123,8 +123,8 @@ def _results(script: Script, run: Interpreter) -> Found:
         if isinstance(system, Unknown):
             return False
         origin = system.fields.get("origin", system)
-        is_before_saving = origin in written and set(saved.values()).isdisjoint(_history(system))
-        return origin in members or is_before_saving or toolbox.is_blank(system)
+        is_unused_copy = origin in written and not any(each.is_finished for each in _history(system))
+        return origin in members or is_unused_copy or toolbox.is_blank(system)
 
     return {name: each for name, each in found.items() if not is_step(each)} or found
 
@@ -134,6 +134,8 @@ def _cause(unknown: Unknown, given: set[str]) -> FormatError:
     cause = unknown.cause if unknown.line in (0, line) else f"in line {unknown.line}, {unknown.cause}"
     if unknown.name and not unknown.is_call:
         cause = f"the system needs {excerpt(unknown.name)}, which is unknown: {cause}"
+    elif cause != unknown.cause:
+        cause = f"the system depends on line {unknown.line}, where {unknown.cause}"
     can_be_given = unknown.name and unknown.name not in given
     return FormatError(cause, line=line, advice="give its value with {values}" if can_be_given else "")
 

@@ -263,7 +263,7 @@ class Interpreter:
 
     def _pass_over(self, statements: list[Node], doubt: Unknown) -> None:
         """Skip code that may or may not run, and if it may jump, whatever it would jump over."""
-        doubt = doubt.as_plain().but(line=doubt.line or self._line)
+        doubt = doubt.as_plain().but(line=doubt.line if doubt.line or doubt.name else self._line)
         jump = self._skip(statements, doubt)
         self._unfollowed += 1
         # Until there is a system, a return can only mean that the script builds none.

@@ -21,10 +21,12 @@ SAVE = {"writeFIS", "writefis"}
 RUN_CODE = {"eval", "evalc", "evalin", "assignin", "run", "source", "keyboard", "uiopen", "uiload"}
 #: They only draw, print or set MATLAB's state, and are taken not to fail.
 DISPLAY = frozenset(
-    """addpath axes axis bar beep box cla clc clear clearvars clf close colorbar colormap commandwindow disp display
-    drawnow echo figure format fprintf fuzzy fuzzyLogicDesigner gca gcf grid hold home legend mesh more nexttile pause
-    pkg plot plot3 plotfis plotmf rng set sgtitle shg showfis showrule subplot surf tic tiledlayout title toc view
-    warning who whos xlabel xlim ylabel ylim zlabel zoom""".split()  # noqa: SIM905
+    """addpath anfisedit axes axis bar bdclose beep box camlight cla clc clear clearvars clf close colorbar colormap
+    commandwindow datacursormode datetick dir disp display drawnow echo figure format fprintf fuzzy
+    fuzzyLogicDesigner gca gcf grid hold home legend lighting ls mesh mfedit more neuroFuzzyDesigner nexttile
+    open_system pan pause pkg plot plot3 plotfis plotmf plotrule pwd rng rotate3d ruleedit scatter set sgrid
+    sgtitle shading shg showfis showrule simulink snapnow stairs stem subplot surf text tic tiledlayout title toc
+    ver view warning who whos workspace xlabel xlim xline ylabel ylim yline zgrid zlabel zoom""".split()  # noqa: SIM905
 )
 #: Known to be functions, and to assign no variable. Any other name that stands alone may be a script.
 HARMLESS = DISPLAY.union(
