@@ -209,4 +209,4 @@ class RuleReader:
         return rule_with(self._inputs.condition(condition), *self._outcome(*written), self._input_count)
 
     def _outcome(self, consequent: list[Any], weight: str | None) -> tuple[Clauses, float]:
-        return self._outputs.clauses(consequent), float(weight[1:-1]) if weight else 1.0
+        return self._outputs.clauses(consequent), float(weight[1:-1].replace(",", ".")) if weight else 1.0

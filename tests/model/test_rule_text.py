@@ -54,7 +54,7 @@ def test_symbols_print(tipper):
         ("if service is poor", "expected 'and', 'or' or 'then', found the end"),
         ("if service is poor then tip is cheap and tip is average", "twice"),
         ("if service is poor then tip is cheap (2)", "weight"),
-        ("if service is poor then tip is cheap (0,5)", "expected"),
+        ("if service is poor then tip is cheap (0,5,1)", "expected"),
         ("if service is #4 then tip is cheap", "from 1 to 3"),
         ("(" * 5000, "nested past the limit"),
         ("x " * 60_000, "past the limit"),
