@@ -119,6 +119,8 @@ def test_rows_that_are_left_out_are_named(text, line):
         ("x,y\n1,2\ny,x\n3,4\n", "line 3, column 'x'"),
         ("ans =\n\n   1.0e+03 *\n\n    0.0020    0.0010\n    0.0080    0.0090\n", "line 3: .* scales the numbers"),
         ("% mine\n[System]\nName='a'\nNumInputs=2\n", "found a fuzzy system"),
+        ('[{"a": 1, "b": 2}, {"a": 3, "b": 4}]', "found JSON"),
+        ("[[1, 2], [3, 4]]", "found JSON"),
         ("who,x\na,2\nb,3\nc,4 kg\n", "line 4, column 'x': expected a number, found '4 kg'"),
         ("who,x\na,2\nb,3\nLee, Jr,4\n", "line 4: expected 2 cells"),
         ("x,y\n1,2\n3,–\n", "line 3, column 'y': '–' may mean 0 or no value"),

@@ -26,6 +26,8 @@ from fistool.formats.text_files import decode, guess_encoding, is_binary, is_cod
 BLOCK_BYTES = 2**20
 #: Stands for any run of spaces and tabs.
 SPACE = " "
+#: An object with its first key, alone or in a list, or a list of lists.
+_starts_as_json = re.compile(r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*\[\s*\[[^\]]*,').match
 _SAMPLE_CHARACTERS = 2**16
 _SAMPLE_LINES = 100
 #: These seldom stand inside a cell, as commas and spaces do.
@@ -205,6 +207,8 @@ def text_cells(
         raise origin.error("expected a table as text, a workbook or a MAT-file, found another kind of file")
     if re.search(r"(?im)^[ \t]*\[System\][ \t]*$", first[:_SAMPLE_CHARACTERS]):
         raise origin.error("expected the table of data here, found a fuzzy system (a .fis file)")
+    if _starts_as_json(first):
+        raise origin.error("expected a table as text, a workbook or a MAT-file, found JSON: save the rows as CSV")
     if hint := re.match(r'"?sep=([^\w"\n])"?\n', first):  # Excel's way to name the separator
         first, line, separator = first[hint.end() :], 2, separator or hint[1]
     separator = separator or _find_separator(first, decimal, origin)
