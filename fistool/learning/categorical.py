@@ -165,7 +165,8 @@ def _require_few_categories(name: str, count: int, rows: int) -> None:
     if count > min(limits.MAX_CATEGORIES, max(rows // 2, 10)):
         raise DataError(
             f"{excerpt(name)} has {count:,} categories in {rows:,} rows (the limit is {limits.MAX_CATEGORIES:,}, and"
-            " two rows for each): if it names the rows, leave it out, and if it holds dates, also give ordered=True"
+            " two rows for each): if it names the rows, leave it out",
+            advice="if it holds dates, also give {ordered=True}",
         )
 
 

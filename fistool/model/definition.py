@@ -163,9 +163,9 @@ def _validate_categories(variable: Variable, side: str, at: int) -> None:
     else:
         return
     raise ModelError(
-        f"{side[:-1]} {excerpt(variable.name)} is categorical, so {fault}; to treat it as plain numbers, give it"
-        " categorical=False",
+        f"{side[:-1]} {excerpt(variable.name)} is categorical, so {fault}",
         (side, at),
+        advice="to treat it as plain numbers, set {categorical=False}",
     )
 
 
