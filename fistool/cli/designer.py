@@ -9,6 +9,7 @@ import webbrowser
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -39,16 +40,14 @@ def _listen(port: int | None) -> socket.socket:
     envvar="FISTOOL_WORK_FOLDER",
     show_envvar=True,
     default=lambda: Path(click.get_app_dir("fistool", roaming=False), "unsaved"),
-    help="Where to keep work that was not downloaded.  [default: among your settings]",
+    help="Where to keep copies of the latest work.  [default: among your settings]",
 )
 @common.model_options
-def designer_command(
-    model: str | None, port: int | None, browser: bool, work_folder: Path, **settings: str | None
-) -> None:
+def designer_command(model: str | None, port: int | None, browser: bool, work_folder: Path, **settings: Any) -> None:
     """Edit, train and export a system in the browser, starting from MODEL if one is named.
 
-    It listens on this machine only, and its address holds a token. Work that you have not downloaded when you stop it
-    with Ctrl-C is offered at the next start.
+    It listens on this machine only, and its address holds a token. Ctrl-C stops it. Your latest work is kept, and
+    listed at the next start.
 
     \b
     Examples:
@@ -66,8 +65,11 @@ def designer_command(
         from fistool.designer.session import Session
         from fistool.designer.state import State
         from fistool.designer.web.server import Tokens, serve
+        from fistool.formats.script import values_from
 
-        given = {name.removeprefix("script_"): value for name, value in settings.items() if value}
+        given = {name: value for name, value in settings.items() if value}
+        if "script_values" in given:
+            given["values"] = values_from(given.pop("script_values"))
         session, tokens = Session(State().opened(fis, model, **given) if fis and model else None), Tokens()
         address = f"http://{_HOST}:{listening.getsockname()[1]}/?token="
         click.echo(f"The designer is at {address}{tokens.lasting} (Ctrl-C stops it)")

@@ -1,17 +1,20 @@
-"""Work that was not downloaded, kept in the user's own folder until it is.
+"""The autosave: copies of the latest pieces of work, in a folder that only the user can read.
 
-Each piece of work is a folder with work.json and the tables that it uses, named by their digests.
+Each copy is a folder with work.json, a summary for the Start tab, and the tables that it uses, named by their digests.
+A running designer holds a lock in each of its copies, so that another designer leaves them alone.
 """
 
 import json
-import secrets
+import re
 import shutil
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from filelock import BaseFileLock, FileLock
 
 import fistool
 from fistool.data.columns import Names
@@ -20,14 +23,20 @@ from fistool.designer.data import Data, Upload
 from fistool.designer.session import Session, ignoring_warnings
 from fistool.designer.state import State
 from fistool.errors import FistoolError, warn
+from fistool.formats.fis import write_exact
 from fistool.formats.text_files import replacing
 from fistool.workflow import Columns
 
-_RECORD, _SUMMARY = "work.json", "summary.txt"
+MOST_COPIES = 20
+
+_RECORD, _SUMMARY, _LOCK = "work.json", "summary.txt", "lock"
 _ROLES = ("training", "checking")
+#: Copies without the prefix are those of 0.2.0. They were never downloaded, so only the user may delete them.
+_PREFIX = "work-"
+_is_copy_name = re.compile(f"({_PREFIX})?[0-9a-f]{{16}}").fullmatch
 
 
-class Saved(NamedTuple):
+class SavedWork(NamedTuple):
     time: datetime
     summary: str
     folder: Path
@@ -57,75 +66,74 @@ def _data(role: str, record: dict[str, Any], folder: Path) -> Data:
     return replace(data, choice=choice, paired=paired, chosen_for=names, drop_missing=record["drop_missing"])
 
 
+def _write_copy(state: State, folder: Path) -> None:
+    tables = {role: _data_record(data, folder) for role in _ROLES if (data := getattr(state, role))}
+    drafts = {member: draft.text for member, draft in state.drafts.items()}
+    system = write_exact(state.require_system()).text
+    record = {"system": system, "stem": state.stem, "steps": state.steps, "drafts": drafts}
+    _write(folder / _RECORD, json.dumps(record | tables).encode())
+    _write(folder / _SUMMARY, state.summary.encode(errors="replace"))
+    for path in folder.iterdir():
+        if path.name not in (_RECORD, _SUMMARY, _LOCK, *(each.get("digest") for each in tables.values())):
+            path.unlink()
+
+
 class Autosave:
     def __init__(self, folder: Path, session: Session) -> None:
         self._folder, self._session = folder, session
-        #: By piece of work: the state that was last looked at, and the system that had then been downloaded.
-        self._seen: dict[str, tuple[State, object]] = {}
-        #: The pieces of work that this run has a copy of.
-        self._kept: set[str] = set()
-        #: Why the last try to keep the work failed, if it did.
-        self._trouble = ""
-        self._lock = threading.Lock()
+        #: By piece of work, the state that was last written.
+        self._written: dict[str, State] = {}
+        self._locks: dict[Path, BaseFileLock] = {}
+        #: Why the last try to save failed, if it did.
+        self._failure = ""
+        self._mutex = threading.Lock()
 
-    def earlier(self) -> list[Saved]:
-        """What other runs left, the newest first."""
-        found = []
-        for path in self._folder.glob(f"*/{_SUMMARY}"):
-            with suppress(OSError):  # another designer may be clearing it away
-                if path.parent.name not in self._kept:
-                    time = datetime.fromtimestamp(path.stat().st_mtime)
-                    found.append(Saved(time, path.read_text("utf-8", "replace"), path.parent))
+    def _folder_of(self, work: str) -> Path:
+        return self._folder / f"{_PREFIX}{work}"
+
+    def others(self) -> list[SavedWork]:
+        """The copies of all work that is not open, here or in another designer, the newest first."""
+        found, own = [], self._folder_of(self._session.state.work)
+        for folder in (path.parent for path in self._folder.glob(f"*/{_RECORD}")):
+            if _is_copy_name(folder.name) and folder != own:
+                lock = nullcontext() if folder in self._locks else FileLock(folder / _LOCK, timeout=0)
+                with suppress(OSError), lock:  # another designer holds it, or is deleting it
+                    time = datetime.fromtimestamp((folder / _SUMMARY).stat().st_mtime)
+                    found.append(SavedWork(time, (folder / _SUMMARY).read_text("utf-8", "replace"), folder))
         return sorted(found, reverse=True)
 
-    def keep(self) -> bool:
-        """Bring the folder up to date, and say whether that worked. A system that another has replaced is kept too."""
-        session, trouble = self._session, ""
-        with self._lock, ignoring_warnings():
-            for state in {each.work: each for each in [*session.past, session.state] if each.work}.values():
+    def save(self) -> bool:
+        """Write every piece of work that has changed, and say whether that worked."""
+        session, failure = self._session, ""
+        with self._mutex, ignoring_warnings():
+            for state in session.edited_work.values():
                 try:
-                    self._update(state)
+                    self._save(state)
                 except (OSError, FistoolError) as error:
                     cause = getattr(error, "strerror", None) or error
-                    trouble = f"The work cannot be kept for the next start, so download it: {self._folder}: {cause}"
-            if trouble != self._trouble:  # it is said once, and taken back when it is over
-                session.withdraw(self._trouble)
-                if trouble:
-                    session.tell("warning", trouble)
-                self._trouble = trouble
-        return not trouble
-
-    def _update(self, state: State) -> None:
-        work, downloaded = state.work, self._session.downloaded.get(state.work)
-        seen = self._seen.get(work)
-        # Another designer offers this copy too, and may have restored or deleted it.
-        is_gone = work in self._kept and not (self._folder / work).exists()
-        if seen and seen[0] is state and seen[1] is downloaded and not is_gone:
-            return
-        if self._session.is_unsaved(state):
-            self._kept.add(work)
-            self._seen.pop(work, None)
-            self._save(state)
-        else:
-            self._kept.discard(work)
-            self.discard(self._folder / work)
-        self._seen[work] = state, downloaded  # only now, so that a failure is tried again
+                    failure = f"The work cannot be kept for the next start, so download it: {self._folder}: {cause}"
+            if failure != self._failure:  # it is said once, and taken back when it is over
+                session.withdraw(self._failure)
+                if failure:
+                    session.tell("warning", failure)
+                self._failure = failure
+        return not failure
 
     def _save(self, state: State) -> None:
-        system, folder = state.require_system(), self._folder / state.work
+        if self._written.get(state.work) is state:
+            return
+        folder = self._folder_of(state.work)
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
         folder.mkdir(0o700, exist_ok=True)
-        tables = {role: _data_record(data, folder) for role in _ROLES if (data := getattr(state, role))}
-        drafts = {member: draft.text for member, draft in state.drafts.items()}
-        record = {"system": fistool.dumps(system), "stem": state.stem, "steps": state.steps, "drafts": drafts}
-        _write(folder / _RECORD, json.dumps(record | tables).encode())
-        _write(folder / _SUMMARY, state.headline.encode(errors="replace"))
-        for path in folder.iterdir():
-            if path.name not in (_RECORD, _SUMMARY, *(each.get("digest") for each in tables.values())):
-                path.unlink()
+        if folder not in self._locks:
+            self._locks[folder] = FileLock(folder / _LOCK, thread_local=False).acquire(timeout=1).lock
+            for old in [each for each in self.others() if each.folder.name.startswith(_PREFIX)][MOST_COPIES:]:
+                self.delete(old.folder)
+        _write_copy(state, folder)
+        self._written[state.work] = state
 
-    def restored(self, state: State, saved: Saved) -> State:
-        """The work moves into this run, so that it is offered only once."""
+    def restored(self, state: State, saved: SavedWork) -> State:
+        """The state with this work open. Its copy moves to a new folder, so that it is listed only once."""
         try:
             record = json.loads((saved.folder / _RECORD).read_bytes())
             system, steps = fistool.loads(record["system"]), tuple(CodeStep(*each) for each in record["steps"])
@@ -139,12 +147,13 @@ class Autosave:
                 state = state.with_data(role, _data(role, record[role], saved.folder))
             except (OSError, FistoolError) as error:
                 warn(f"the {role} data could not be restored ({error})", advice="add them again with {upload}")
-        work = secrets.token_hex(8)
-        with self._lock:
-            saved.folder.rename(self._folder / work)
-            self._kept.add(work)
-        return state.after("restore", work=work)
+        state = state.after("restore")
+        with self._mutex:
+            self._save(state)
+            self.delete(saved.folder)
+        return state
 
-    @staticmethod
-    def discard(folder: Path) -> None:
+    def delete(self, folder: Path) -> None:
+        if lock := self._locks.pop(folder, None):
+            lock.release()  # Windows cannot delete an open file
         shutil.rmtree(folder, ignore_errors=True)

@@ -35,7 +35,7 @@ class Upload:
     role: str
     name: str
     content: bytes = field(repr=False)
-    #: Keywords for the reader.
+    #: Keywords for the reader. A script's `values` are still as they were typed, such as ["k=2"].
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def stream(self) -> BinaryIO:
@@ -48,22 +48,22 @@ class Upload:
         return hashlib.sha256(self.content).hexdigest()
 
     @property
-    def _is_script(self) -> bool:
+    def is_script(self) -> bool:
         return self.role == "model" and self.name.lower().endswith(".m")
 
     @property
     def part(self) -> str | None:
         """The reader's keyword that picks one part of a file of this kind."""
-        if self._is_script:
-            return "variable"
         head = self.content[:HEAD_BYTES]
-        return "variable" if is_mat_file(head) else "sheet" if self.role != "model" and is_workbook(head) else None
+        if self.is_script or is_mat_file(head):
+            return "variable"
+        return "sheet" if self.role != "model" and is_workbook(head) else None
 
     def parts(self) -> list[str]:
         """The sheets of a workbook, the systems of a script, or the systems or the matrices of a MAT-file."""
         if self.part is None:
             return []
-        if self._is_script:
+        if self.is_script:
             return system_names(self.content.decode(errors="replace"), self.name)
         if self.part == "sheet":
             function = "fistool.data.workbook:sheet_names"
@@ -144,15 +144,29 @@ class Data:
 
     def for_system(self, system: System) -> Columns:
         """The columns to train and test this system on, in the order of its variables."""
-        if not self.paired:
+        chosen = self.paired or self.choice
+        if not chosen:
             return self._picked(None, system)
         with suppress(DataError):  # as after a variable was removed
             named = Columns.named(self.table, names_of(system))
-            if self.table.has_header and all(
-                set(own) <= set(all_) for own, all_ in zip(named, self.paired, strict=True)
-            ):
+            if self.table.has_header and all(set(own) <= set(side) for own, side in zip(named, chosen, strict=True)):
                 return self._picked(named, system)
-        return self._arranged(self._picked(self.paired, system), names_of(system))
+        if not self.paired and self.table.has_header and not self._mentions(system):
+            self._picked(None, system)  # refuses headings that name other quantities than the system's
+        columns = self._arranged(self._picked(chosen, system), names_of(system))
+        if not self.paired and (names := self.left_out(columns, system)):
+            cause = f"the system is for {listing(names)}, but another column is chosen in its place"
+            raise self.table.error(cause, advice=f"{CHOOSE_COLUMNS}, or make a new system with {{generate}}")
+        return columns
+
+    def left_out(self, columns: Columns, system: System) -> list[str]:
+        """The system's variables that have a column of their name, which is not among these on its side."""
+        found = []
+        for names, chosen in zip(names_of(system), columns, strict=True):
+            for name, at in zip(names, find_columns(names, self.table.header or ()), strict=True):
+                if at is not None and at + 1 not in chosen:
+                    found.append(name)
+        return found
 
     def _arranged(self, columns: Columns, names: Names) -> Columns:
         """The columns reordered: one with one of these names takes that name's place. The others keep their order."""
@@ -208,14 +222,16 @@ class Data:
     def rows(self, columns: Columns, system: System | None = None, takes_text: bool = True) -> "LoadedRows":
         """The rows of these columns. With `takes_text`, a column of text comes as it is, or as the system's codes."""
         options: dict[str, Any] = {"inputs": list(columns.inputs), "target": list(columns.targets)}
-        options |= {"missing": "drop"} if self.drop_missing else {}
-        has_text = [takes_text and self.text_columns(side) for side in columns]
-        options |= {"labels": True} if has_text[1] else {}
-        if system and (codes := input_categories(system)):
-            key, spelling, options = repr((options, codes)), options | {"fis": Code("fis")}, options | {"fis": system}
-        else:
-            options |= {"categories": True} if has_text[0] and not system else {}
-            key, spelling = repr(options), options
+        if self.drop_missing:
+            options["missing"] = "drop"
+        if takes_text and self.text_columns(columns.targets):
+            options["labels"] = True
+        if takes_text and self.text_columns(columns.inputs) and not system:
+            options["categories"] = True
+        codes = input_categories(system) if system else {}
+        key, spelling = repr((options, codes)), dict(options)
+        if codes:
+            options["fis"], spelling["fis"] = system, Code("fis")
         if key not in self._datasets:
             self._datasets[key] = self.table.dataset(**options)
         if isinstance(self.origin, str):

@@ -3,21 +3,17 @@
 import io
 import re
 import zipfile
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-import fistool
 from fistool.codegen.exporting import TARGETS, harmless_stem, prepare
 from fistool.designer.code import FILE
-from fistool.designer.data import Upload
-from fistool.designer.session import ignoring_warnings
+from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State
-from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
-from fistool.formats.files import FORMATS, suffixes_for
+from fistool.formats.files import EXACT, FORMATS, suffixes_for
 from fistool.formats.matlab_conventions import foreign_features
-from fistool.model import System
+from fistool.model import FIS, System
 
 SCRIPT = "script"
 #: The classes that a script may name, by the module that it imports them from.
@@ -31,10 +27,8 @@ _MODULES = {
 class File(NamedTuple):
     name: str
     content: bytes
-    #: What the user should know of it, such as a lookup table's errors.
-    note: str = ""
-    #: Whether opening it gives the very same system, so that no other copy is needed.
-    is_whole: bool = False
+    #: What the user should know before saving it, such as how far the format moves the outputs.
+    notes: tuple[str, ...] = ()
 
 
 def kinds(system: System) -> dict[str, str]:
@@ -57,23 +51,20 @@ def _file_names(state: State) -> dict[tuple[str, ...], str]:
     for file in dict.fromkeys(tuple(step.file) for step in state.steps if step.file):
         name, path, number = file[0], PurePath(file[0]), 1
         while name.casefold() in map(str.casefold, names.values()):
-            name = f"{path.stem} ({(number := number + 1)}){path.suffix}"
+            number += 1
+            name = f"{path.stem} ({number}){path.suffix}"
         names[file] = name
     return names
 
 
 def _usual_suffix(system: System) -> str:
-    """The first format that can hold the system, if it has what a .fis file cannot."""
-    suffixes = suffixes_for(system)
-    for suffix in suffixes if any(map(foreign_features, system.systems)) else ():
-        with suppress(FistoolError), ignoring_warnings():
-            text_in(suffix, system)
-            return suffix
-    return suffixes[0]
+    """.fis if MATLAB's format holds the whole system."""
+    is_plain = isinstance(system, FIS) and system.inputs and system.outputs and not foreign_features(system)
+    return ".fis" if is_plain else EXACT
 
 
 def script(state: State) -> str:
-    names, suffix = _file_names(state), state.require_system().derived(_usual_suffix)
+    names, suffix = _file_names(state), _usual_suffix(state.require_system())
     lines = [
         f"# {name!r} is another file that was uploaded as {file[0]!r}: save it under this name."
         for file, name in names.items()
@@ -84,7 +75,9 @@ def script(state: State) -> str:
     while any(name.casefold().endswith(f"{stem}{suffix}".casefold()) for name in names.values()):
         stem += "_again"  # never over a file that it opens
     body = "\n".join([*lines, f"fistool.write(fis, {stem + suffix!r})"])
-    imports = ["import fistool", *["from fistool.designer import examples"] * (" = examples." in body)]
+    imports = ["import fistool"]
+    if " = examples." in body:
+        imports.append("from fistool.designer import examples")
     for module, classes in _MODULES.items():
         if used := [name for name in classes if re.search(rf"\b{name}\(", body)]:
             imports.append(f"from {module} import {', '.join(used)}")
@@ -92,28 +85,33 @@ def script(state: State) -> str:
     return "\n\n".join([heading, "\n".join(imports), body]) + "\n"
 
 
-def _opens_as(system: System, name: str, content: bytes) -> bool:
-    with suppress(FistoolError), ignoring_warnings():
-        return fistool.read(Upload("model", name, content).stream()) == system
-    return False
+def _exported(system: System, stem: str, kind: str, **options: Any) -> File:
+    export = prepare(system, stem + kind, approximate=kind == ".m", **options)
+    note = " ".join(" ".join(export.request.notes).split())
+    notes = (note,) if note else ()
+    if len(export.texts) == 1:
+        return File(stem + kind, export.texts[stem + kind].encode(), notes)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in export.texts.items():
+            archive.writestr(name, text)
+    return File(f"{stem}.zip", packed.getvalue(), notes)
 
 
 def download(state: State, kind: str, **options: Any) -> File:
-    """`kind` is a suffix or SCRIPT, and the options are those of `write` or `export`."""
-    system, stem = state.require_system(), _stem(state, is_code=kind in (SCRIPT, *TARGETS))
+    """The file of this kind, which is a suffix or SCRIPT. The options are those of `export`.
+
+    Where the format cannot hold the system, the file has the nearest that it can, and its notes say so.
+    """
+    system = state.require_system()
+    is_format = kind in suffixes_for(system)
+    stem = _stem(state, is_code=not is_format and kind != ".csv")
     if kind == SCRIPT:
         return File(f"design_{stem}.py", script(state).encode())
-    stem = harmless_stem(stem, kind, system)
-    name = stem + kind
-    if kind in FORMATS and kind not in TARGETS:
-        content = text_in(kind, system, **options).encode()
-        return File(name, content, is_whole=_opens_as(system, name, content))
-    export = prepare(system, name, **options)
-    files, note = export.texts, " ".join(" ".join(export.request.notes).split())
-    if len(files) == 1:
-        return File(name, files[name].encode(), note)
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for each, text in files.items():
-            archive.writestr(each, text)
-    return File(f"{stem}.zip", packed.getvalue(), note)
+    stem, warnings = harmless_stem(stem, kind, system), list[object]()
+    with capturing_warnings(warnings.append):
+        if is_format:
+            file = File(stem + kind, text_in(kind, system, approximate=True).encode())
+        else:
+            file = _exported(system, stem, kind, **options)
+    return file._replace(notes=(*dict.fromkeys(map(worded, warnings)), *file.notes))

@@ -3,7 +3,7 @@
 Positions count from 0, with the inputs first. An edit that does more than was asked says so in its remark.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any, Self
@@ -14,9 +14,10 @@ from fistool.designer.code import call_text
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, ModelError, counted, excerpt, listing
 from fistool.model import FIS, Clause, Connective, Rule, Term, Variable
-from fistool.model.conditions import CompoundRule, Statement, statements, with_statements
+from fistool.model.conditions import CompoundRule, Statement, statements
 from fistool.model.operators import MAMDANI_DEFUZZIFIERS, S_NORMS, SUGENO_DEFUZZIFIERS, T_NORMS
 from fistool.model.shapes import CONSEQUENTS, SHAPES, Params
+from fistool.model.system import renumber
 from fistool.plot.views import all_clauses, brief, is_consequent, span
 
 
@@ -28,8 +29,9 @@ class Edit:
     def __init__(self, method: str, /, *arguments: Any, **options: Any) -> None:
         self._method, self._arguments, self._options = method, arguments, options
 
-    def saying(self, *sentences: str) -> Self:
-        self.remark = " ".join(filter(None, sentences))
+    def saying(self, sentence: str) -> Self:
+        """Add a sentence to the remark."""
+        self.remark = f"{self.remark} {sentence}".strip()
         return self
 
     def apply(self, fis: FIS) -> FIS:
@@ -103,8 +105,28 @@ def rescale(fis: FIS, position: int, bounds: Sequence[float]) -> Edit:
     edit = Edit("with_variable", position + 1, range=(start, end), **changes)
     if position < len(fis.inputs) and (outputs := _with_linear_terms(fis.outputs, in_new_units)) != list(fis.outputs):
         edit = Edit("replace", inputs=list(edit.apply(fis).inputs), outputs=outputs)
+        edit.saying("The coefficients of the linear terms have changed to match the new units.")
     unknown = [term for term in variable.terms if not geometry.roles(term) and term.shape != "linear"]
     return edit.saying(_kept(unknown, "fistool does not know what the parameters of a user's own shape mean"))
+
+
+def set_range(fis: FIS, position: int, bounds: Sequence[float]) -> Edit:
+    """A new range. The terms stay, unless they are still a new variable's own and no rule uses them."""
+    variable = variable_at(fis, position)
+    is_used = any(place == position for rule in fis.rules for place, _ in all_clauses(rule, len(fis.inputs)))
+    start, end = Variable(variable.name, bounds).range
+    if is_used or start == end or not _is_as_new(fis, position):
+        return Edit("with_variable", position + 1, range=bounds)
+    fresh = new_variable(variable.name, is_consequent(fis, position), bounds=(start, end)).terms
+    terms = [replace(term, params=new.params) for term, new in zip(variable.terms, fresh, strict=True)]
+    return Edit("with_variable", position + 1, range=bounds, terms=terms)
+
+
+def _is_as_new(fis: FIS, position: int) -> bool:
+    """Whether the variable's terms stand where those of a new variable would."""
+    variable = variable_at(fis, position)
+    fresh = new_variable(variable.name, is_consequent(fis, position), bounds=span(variable))
+    return [(term.shape, term.params) for term in variable.terms] == [(term.shape, term.params) for term in fresh.terms]
 
 
 def drag_term(fis: FIS, position: int, at: int, parameter: int | None, by: float) -> Edit:
@@ -113,8 +135,8 @@ def drag_term(fis: FIS, position: int, at: int, parameter: int | None, by: float
     return Edit("with_term", position + 1, at + 1, params=params)
 
 
-def new_variable(name: str, constant: bool = False, type2: bool = False) -> Variable:
-    made = Variable.partition(name, (0, 1), shape="constant" if constant else "trimf")
+def new_variable(name: str, constant: bool = False, type2: bool = False, bounds: Sequence[float] = (0, 1)) -> Variable:
+    made = Variable.partition(name, bounds, shape="constant" if constant else "trimf")
     return made if constant or not type2 else replace(made, terms=tuple(replace(t, lower_scale=1) for t in made.terms))
 
 
@@ -147,78 +169,66 @@ def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
     else:
         middle = (slope * each.midpoint for slope, each in zip(term.params, fis.inputs, strict=False))
         params = (sum(middle) + term.params[-1],)
-        remark = f"{excerpt(term.name)} is now its value in the middle of the inputs." * any(term.params[:-1])
+        if any(term.params[:-1]):
+            remark = f"{excerpt(term.name)} is now its value in the middle of the inputs."
     return Edit("with_term", position + 1, at + 1, shape=shape, params=params).saying(remark)
 
 
-#: Gives what a rule says of one variable after a change: a new position and clause, or None if that is gone.
-_Follow = Callable[[int, Clause], tuple[int, Clause] | None]
+def _removal(fis: FIS, position: int, changes: dict[str, list[Variable]], term: int | None = None) -> Edit:
+    """The edit to these inputs and outputs, which lack the variable at this position, or one term of it.
 
-
-def _followed(fis: FIS, rule: Rule, follow: _Follow, inputs: int, width: int) -> Rule | None:
-    """The rule after the change, or None if it is left with an empty side or a hole in a compound condition."""
-    row: list[Clause | None] = [None] * width
-    for at, meaning in filter(None, (follow(*each) for each in all_clauses(rule, len(fis.inputs)))):
-        row[at] = meaning
-    if (statements(rule) and not any(row[:inputs])) or (any(rule.conclusions) and not any(row[inputs:])):
-        return None
-    if not isinstance(rule, CompoundRule):
-        return rule.replace(antecedent=tuple(row[:inputs]), consequent=tuple(row[inputs:]))
-    moves = {each: follow(*each) for each in statements(rule)}
-    if not all(moves.values()):
-        return None
-    condition = with_statements(rule.condition, lambda each: Statement(*moves[each]))  # type: ignore[misc]
-    return rule.replace(condition=condition, consequent=tuple(row[inputs:]))
-
-
-def _restructured(
-    fis: FIS, variables: list[Variable], inputs: int, follow: _Follow, doomed: Collection[int] = (), lost: str = ""
-) -> Edit:
-    """The edit to these variables, of which the first `inputs` are inputs, with the rules changed to follow.
-
-    `lost` names what is gone, for the remark, and `doomed` has the positions of the rules that go with it.
+    A rule loses its statement about what is gone. The rule goes too if that would empty one of its sides, cut into a
+    compound condition or, for a term, make the rule fire where it never did.
     """
-    rules, gone, shortened = [], [], []
-    for at, rule in enumerate(fis.rules):
-        if at in doomed or (new := _followed(fis, rule, follow, inputs, len(variables))) is None:
-            gone.append(at)
-            continue
-        rules.append(new)
-        if len(all_clauses(new, inputs)) < len(all_clauses(rule, len(fis.inputs))):
-            shortened.append(len(rules) - 1)
-    fields: dict[str, Any] = {"inputs": variables[:inputs], "outputs": variables[inputs:]}
-    fields = {name: new for name, new in fields.items() if tuple(new) != getattr(fis, name)}
-    return Edit("replace", **fields, rules=rules).saying(
-        f"{counted(len(gone), 'rule')} that needed {lost} went with it." * bool(gone),
-        f"{lost} was taken out of {counted(len(shortened), 'rule')}, now {numbered(shortened)[0]}." * bool(shortened),
-    )
+    variable, is_output = variable_at(fis, position), position >= len(fis.inputs)
+    column = position - len(fis.inputs) if is_output else position
+    width = len(changes["outputs" if is_output else "inputs"])
+
+    def moved(statement: Statement) -> Statement | None:
+        at, clause = statement
+        if term is None:
+            return None if at == column else Statement(at - 1 if at > column else at, clause)
+        if at != column or clause.term < term:
+            return statement
+        return None if clause.term == term else Statement(at, clause._replace(term=clause.term - 1))
+
+    rules, shortened = list[Rule](), []
+    for rule in fis.rules:
+        side = [Statement(*each) for each in enumerate(rule.conclusions) if each[1]] if is_output else statements(rule)
+        kept = [each for each in side if moved(each)]
+        if len(kept) < len(side):
+            would_widen = term is not None and not isinstance(rule, CompoundRule) and rule.connective is Connective.AND
+            if not kept or (not is_output and (isinstance(rule, CompoundRule) or would_widen)):
+                continue
+            shortened.append(len(rules))
+        rules.append(renumber(rule, moved, width, is_output))
+    changes = {name: new for name, new in changes.items() if tuple(new) != getattr(fis, name)}
+    edit = Edit("replace", **changes, rules=rules)
+    lost = excerpt(variable.name if term is None else variable.terms[term].name)
+    if len(rules) < len(fis.rules):
+        edit.saying(f"{counted(len(fis.rules) - len(rules), 'rule')} that needed {lost} went with it.")
+    if shortened:
+        edit.saying(f"{lost} was taken out of {counted(len(shortened), 'rule')}, now {numbered(shortened)[0]}.")
+    return edit
 
 
 def remove_term(fis: FIS, position: int, at: int) -> Edit:
-    """A rule that needs the term goes with it, since without that condition it would fire where it never did."""
-    variables, inputs = [*fis.inputs, *fis.outputs], len(fis.inputs)
+    variables, count = [*fis.inputs, *fis.outputs], len(fis.inputs)
     terms = variables[position].terms
+    if is_consequent(fis, position):
+        stuck = []
+        for number, rule in enumerate(fis.rules):
+            clause = rule.conclusions[position - count]
+            if clause and clause.term == at and sum(map(bool, rule.conclusions)) > 1:
+                stuck.append(number)
+        if stuck:
+            raise ModelError(
+                f"{excerpt(terms[at].name)} is concluded by {numbered(stuck)[0]}, and a Sugeno rule that leaves an"
+                " output out gives it 0",
+                advice="first give them another term, in {rule_text}",
+            )
     variables[position] = replace(variables[position], terms=terms[:at] + terms[at + 1 :])
-
-    def follow(place: int, meaning: Clause) -> tuple[int, Clause] | None:
-        if place != position or meaning.term < at:
-            return place, meaning
-        return None if meaning.term == at else (place, meaning._replace(term=meaning.term - 1))
-
-    def uses_it(rule: Rule) -> bool:
-        return any(place == position and clause.term == at for place, clause in all_clauses(rule, inputs))
-
-    users = {number: rule for number, rule in enumerate(fis.rules) if uses_it(rule)}
-    stuck = [number for number, rule in users.items() if sum(map(bool, rule.conclusions)) > 1]
-    if stuck and is_consequent(fis, position):
-        raise ModelError(
-            f"{excerpt(terms[at].name)} is concluded by {numbered(stuck)[0]}, and a Sugeno rule that leaves an output"
-            " out gives it 0",
-            advice="first give them another term, in {rule_text}",
-        )
-    needing = (n for n, rule in users.items() if isinstance(rule, CompoundRule) or rule.connective is Connective.AND)
-    doomed = set(needing) if position < inputs else set()
-    return _restructured(fis, variables, inputs, follow, doomed, excerpt(terms[at].name))
+    return _removal(fis, position, {"inputs": variables[:count], "outputs": variables[count:]}, at)
 
 
 def add_variable(fis: FIS, is_input: bool) -> Edit:
@@ -237,20 +247,20 @@ def remove_variable(fis: FIS, position: int) -> Edit:
     is_input = position < len(fis.inputs)
     if len(fis.inputs if is_input else fis.outputs) == 1:
         raise ModelError(f"a system needs at least one {'input' if is_input else 'output'}")
-    outputs = _with_linear_terms(fis.outputs, lambda params: params[:position] + params[position + is_input :])
-    variables, name = [*fis.inputs, *outputs], excerpt(variable_at(fis, position).name)
-    del variables[position]
+    inputs, outputs = list(fis.inputs), list(fis.outputs)
+    if not is_input:
+        del outputs[position - len(inputs)]
+        return _removal(fis, position, {"inputs": inputs, "outputs": outputs})
+    name = excerpt(inputs.pop(position).name)
+    outputs = _with_linear_terms(outputs, lambda params: params[:position] + params[position + 1 :])
+    edit = _removal(fis, position, {"inputs": inputs, "outputs": outputs})
+    sloped = [term for each in fis.outputs for term in each.terms if term.shape == "linear" and term.params[position]]
+    if sloped:
+        edit.saying(f"{counted(len(sloped), 'linear term')} lost the part in {name}.")
+    return edit
 
-    def follow(place: int, meaning: Clause) -> tuple[int, Clause] | None:
-        return None if place == position else (place - (place > position), meaning)
 
-    edit = _restructured(fis, variables, len(fis.inputs) - is_input, follow, lost=name)
-    linear = [term for each in fis.outputs for term in each.terms if term.shape == "linear"]
-    sloped = sum(bool(term.params[position]) for term in linear) if is_input else 0
-    return edit.saying(edit.remark, f"{counted(sloped, 'linear term')} lost the part in {name}." * bool(sloped))
-
-
-# What the lists offer. The library is asked, so nothing is offered that it would refuse.
+# What the page's lists offer. The library is asked, so that nothing is offered that it would refuse.
 
 
 def _works(fis: FIS, defuzzifier: str) -> bool:
@@ -285,7 +295,11 @@ def shapes(fis: FIS, position: int, term: Term) -> list[str]:
 def fixed_features(fis: FIS, position: int) -> list[str]:
     """What a variable has from another program, for which there is no control."""
     variable, is_output = variable_at(fis, position), position >= len(fis.inputs)
-    found = ["values are clipped to the range"] * variable.clip
+    found = []
+    if variable.clip:
+        found.append("values are clipped to the range")
     if variable.default is not None:
         found.append(f"the default, {brief(variable.fallback)}, for where no rule fires")
-    return found + [f"sampling at {fis.sampling}"] * bool(is_output and fis.sampling)
+    if is_output and fis.sampling:
+        found.append(f"sampling at {fis.sampling}")
+    return found

@@ -71,8 +71,12 @@ def reshaped(fis: FIS, variable: Variable, term: Term, shape: str) -> Params:
     top, least = x[degrees >= 0.95][[0, -1]], (high - low) / 100
     at_low, at_high = degrees[0] >= 0.5, degrees[-1] >= 0.5
     if SHAPES[shape].grid:
-        centre = x[0] if degrees[0] >= 0.95 and not at_high else x[-1] if degrees[-1] >= 0.95 and not at_low else None
-        centre = top.mean() if centre is None else centre
+        if degrees[0] >= 0.95 and not at_high:
+            centre = x[0]
+        elif degrees[-1] >= 0.95 and not at_low:
+            centre = x[-1]
+        else:
+            centre = top.mean()
         return placed(shape, centre, max(right - centre, centre - left, least))
     leans_low = at_low if at_low != at_high else top.mean() < (low + high) / 2
     falls = leans_low if shape == "sigmf" else shape in _FALLING
@@ -120,8 +124,10 @@ def mapped(term: Term, scale: float, offset: float) -> Term:
 
     def moved(value: float, role: Role) -> float:
         factor = {Role.SLOPE: 1 / scale, Role.EXPONENT: 1}.get(role, scale)
-        new = factor * value + offset * (role is Role.POSITION)
-        return value if new == value else 0.0 if abs(new) < 1e-12 * abs(factor * value) else _tidy(new)
+        new = factor * value + offset if role is Role.POSITION else factor * value
+        if new == value:
+            return value
+        return 0.0 if abs(new) < 1e-12 * abs(factor * value) else _tidy(new)
 
     return replace(term, params=tuple(map(moved, term.params, roles(term).values()))) if roles(term) else term
 
@@ -178,10 +184,20 @@ def _neighbours(term: Term, at: int) -> Sequence[float]:
     )
 
 
+def _free_corner(term: Term, at: int, by: float, step: float) -> int:
+    """Of the corners that lie on this one, as at a shoulder, the one that is free to move in this direction."""
+    places = [place for place, role in enumerate(roles(term).values()) if role is Role.POSITION]
+    if at not in places or term.shape == POLYLINE:  # a polyline's points have handles at different heights
+        return at
+    stacked = [place for place in places if round(term.params[place] / step) == round(term.params[at] / step)]
+    return stacked[0] if by < 0 else stacked[-1]
+
+
 def dragged(term: Term, parameter: int | None, by: float, step: float) -> Params:
     """The parameters after one handle, or with None the whole term, has moved this far, to the nearest step."""
     if parameter is None:
         return mapped(term, 1, round(by / step) * step).params
+    parameter = _free_corner(term, parameter, by, step)
     (handle,) = (each for each in handles(term) if each.parameter == parameter)
     x, old = round((handle.x + by) / step) * step, term.params[parameter]
     role, offset = roles(term)[handle.name], x - _anchor(term, parameter)

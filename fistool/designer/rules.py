@@ -1,17 +1,23 @@
-"""The rules of two inputs as a table: a row for each term of the first, and a column for each of the second."""
+"""Editing rules as text and as a table.
 
+Typed rules wait outside the system, as a draft, while a line has a mistake. The table is for two inputs, and has a row
+for each term of the first and a column for each term of the second.
+"""
+
+import re
 from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
 from fistool.designer.edits import Rules
-from fistool.errors import FistoolError, ModelError, counted
+from fistool.errors import FistoolError, ModelError, counted, listing
 from fistool.model import FIS, Clause, Connective, Rule, Variable
 from fistool.model.conditions import CompoundRule
 from fistool.model.display import rule_texts
 from fistool.model.rule_reader import RuleReader
 
-# Rules as they were typed, which wait outside the system while a line has a mistake.
+#: A line's text from "then" on, and the weight after it.
+_CONCLUSIONS = re.compile(r"(?im)((?:\bthen\b|=>).*?\S)( *\([\d., ]*\) *| *)$")
 
 
 class Draft(NamedTuple):
@@ -60,11 +66,27 @@ def unread(fis: FIS, text: str) -> int:
     return len(set(_numbered(text).values()) - _lines(fis).known.keys())
 
 
+def _needed_outputs(fis: FIS) -> list[int]:
+    """The outputs that a typed rule must conclude: those that every rule of a Sugeno system concludes."""
+    if fis.type != "sugeno":
+        return []
+    return [at for at in range(len(fis.outputs)) if all(rule.conclusions[at] for rule in fis.rules)]
+
+
 def read_rules(fis: FIS, text: str) -> Rules | Draft:
     """The edit that gives the system these rules, or a draft if any line has a mistake."""
     lines = _lines(fis)
     found = {number: lines.read(line) for number, line in _numbered(text).items()}
-    if mistakes := {number: each for number, each in found.items() if isinstance(each, str)}:
+    needed = _needed_outputs(fis)
+    mistakes = {}
+    for number, rule in found.items():
+        if isinstance(rule, str):
+            mistakes[number] = rule
+        elif left_out := [fis.output_names[at] for at in needed if not rule.conclusions[at]]:
+            mistakes[number] = (
+                f"give {listing(left_out)} a term too: a Sugeno rule that leaves an output out gives it 0"
+            )
+    if mistakes:
         return Draft(text, mistakes)
     try:
         return Rules(fis, list(found.values()))  # type: ignore[arg-type]
@@ -74,7 +96,13 @@ def read_rules(fis: FIS, text: str) -> Rules | Draft:
 
 
 def respelled(text: str, old: FIS, new: FIS) -> str:
-    """The text, with its valid lines following whatever was renamed between the two systems."""
+    """The text, with its valid lines following whatever was renamed between the two systems.
+
+    If a Sugeno system has gained an output, every line concludes its middle term, as the system's own rules do.
+    """
+    if new.type == "sugeno" and len(new.outputs) > len(old.outputs):
+        output = new.outputs[-1]
+        return _CONCLUSIONS.sub(rf"\1 and {output.name} is {output.terms[1].name}\2", text)
     before, after = ([[each.name, *(t.name for t in each.terms)] for each in f.inputs + f.outputs] for f in (old, new))
     if before == after or list(map(len, before)) != list(map(len, after)):
         return text
@@ -94,8 +122,8 @@ def has_table(fis: FIS) -> bool:
     return len(fis.inputs) == 2 and 0 < len(fis.inputs[0].terms) * len(fis.inputs[1].terms) <= MOST_CELLS
 
 
-def is_plain(meaning: Clause | None) -> bool:
-    return meaning is not None and meaning == Clause(meaning.term)
+def is_plain(clause: Clause | None) -> bool:
+    return clause is not None and clause == Clause(clause.term)
 
 
 def _cell(rule: Rule) -> Cell | None:

@@ -10,13 +10,11 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 from fistool.designer.data import Upload
 from fistool.designer.state import State
-from fistool.errors import FistoolError, FistoolWarning, Message, Option
-from fistool.model import System
+from fistool.errors import FistoolError, FistoolWarning, FormatError, Message, Option, excerpt
 from fistool.training.result import Epoch
 
 # Warning capture
@@ -61,13 +59,14 @@ def routing_warnings() -> Iterator[None]:
         yield
 
 
-# The library's messages, with the page's controls in the place of the options and calls that they advise.
+# The wording of the library's messages
 
 
 #: The settings of the dialog "How to read it".
 READING = {
     "sheet": "Sheet",
     "variable": "System",
+    "values": "Values that the script lacks",
     "matrix": "Matrix",
     "header": "Header line",
     "separator": "Separator",
@@ -81,6 +80,8 @@ class _ControlName(NamedTuple):
     label: str
     #: None for a control in a dialog.
     tab: str | None = None
+    #: What the control is to be set to, if the option's name says that.
+    value: str = ""
 
 
 _CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
@@ -90,13 +91,25 @@ _CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
     "upload": _ControlName("Upload", "Data"),
     "generate": _ControlName("Generate", "Structure"),
     "max_rules": _ControlName("Most rules", "Structure"),
+    "max_conditions": _ControlName("Most conditions in a rule", "Structure"),
+    "terms": _ControlName("Terms per input", "Structure"),
+    "radius": _ControlName("Radius", "Structure"),
+    "squash": _ControlName("Squash factor", "Structure"),
+    "accept": _ControlName("Accept ratio", "Structure"),
+    "reject": _ControlName("Reject ratio", "Structure"),
+    "clusters": _ControlName("Clusters", "Structure"),
+    "exponent": _ControlName("Exponent", "Structure"),
     "fistool.fit": _ControlName("Automatic", "Structure"),
     "fistool.learn": _ControlName("Readable rules", "Structure"),
     "fistool.to_sugeno": _ControlName("To Sugeno", "Structure"),
     "method": _ControlName("Method", "Train"),
+    "epochs": _ControlName("Epochs", "Train"),
+    "error_goal": _ControlName("Error goal", "Train"),
+    "step_size": _ControlName("First step size", "Train"),
     "symmetric": _ControlName("Keep it symmetric", "Train"),
     "fis.with_input(variable)": _ControlName("Add input", "Variables"),
     "fis.with_output(variable)": _ControlName("Add output", "Variables"),
+    "categorical=False": _ControlName("Categorical", "Variables", "off"),
     "rule_text": _ControlName("Rules", "Rules"),
     "table": _ControlName("Points per input"),
     "tolerance": _ControlName("Worst error"),
@@ -106,9 +119,15 @@ _CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
 _TICKED = ("True", "drop")
 
 
+def label_for(option: str) -> str:
+    """The label of the control that sets one of the library's options."""
+    return _CONTROLS[option].label
+
+
 def _as_control(option: Option) -> str:
-    label = _CONTROLS[option.name].label
-    return f"“{label}” {option.value}" if option.value and option.value not in _TICKED else f"“{label}”"
+    label, _, value = _CONTROLS[option.name]
+    value = value or option.value
+    return f"“{label}” {value}" if value and value not in _TICKED else f"“{label}”"
 
 
 def _options(message: object) -> tuple[Option, ...]:
@@ -116,11 +135,15 @@ def _options(message: object) -> tuple[Option, ...]:
 
 
 def worded(message: object) -> str:
-    """Advice that needs something for which the page has no control is left out."""
+    """The message as the page shows it. Advice for which the page has no control is left out."""
     if not isinstance(message, Message):
         return str(message)
     can_follow = all(option.name in _CONTROLS for option in message.options)
-    return message.worded(_as_control) if can_follow else message.message
+    text = message.worded(_as_control) if can_follow else message.message
+    option, colon, cause = text.partition(": ")  # the library starts with the keyword whose value it refuses
+    if option in _CONTROLS and not isinstance(message, FormatError):
+        return f"“{label_for(option)}”{colon}{cause}"
+    return text
 
 
 def tab_for(message: object) -> str | None:
@@ -132,6 +155,8 @@ def tab_for(message: object) -> str | None:
 def is_about_reading(message: object) -> bool:
     return any(option.name in READING for option in _options(message))
 
+
+# The session
 
 _UNDO_STEPS = 200
 
@@ -191,10 +216,18 @@ class Session:
         self._notices: tuple[Notice, ...] = ()
         #: What forms held last, for a new page to start from. Each page has its own.
         self.form: dict[str, Any] = {}
-        #: By piece of work, the system that was last downloaded in a format that holds it whole.
-        self.downloaded: dict[str, System] = {}
+        #: The latest state of each piece of work that has been edited, for the autosave. Undo never empties it.
+        self.edited_work: dict[str, State] = {}
+        #: The kind and the options of a download whose page was closed while it waited. The next page takes it over.
+        self.waiting_download: tuple[str, dict[str, Any]] | None = None
         #: The gesture that led to the present state, which is not over.
         self._gesture: Hashable = None
+        self._note_work()
+
+    def _note_work(self) -> None:
+        """Work that undo has left behind counts with its last edit, as redo would bring it back."""
+        states = [*reversed(self.future), self.state]
+        self.edited_work = self.edited_work | {state.work: state for state in states if state.is_edited}
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -214,8 +247,12 @@ class Session:
     @contextmanager
     def reporting(self, upload: Upload | None = None) -> Iterator[None]:
         """Turn a failure or a warning into a notice. The state changes only as the last step, so nothing is lost."""
+
+        def warned(warning: object) -> None:
+            self.tell("warning", warning, upload if is_about_reading(warning) else None)
+
         try:
-            with capturing_warnings(partial(self.tell, "warning")):
+            with capturing_warnings(warned):
                 yield
         except FistoolError as error:
             self.tell("busy" if isinstance(error, Busy) else "error", error, upload)
@@ -225,7 +262,8 @@ class Session:
 
     def require_idle(self) -> None:
         if job := self.job:
-            raise Busy(f"{job.title} is still running: {'stop it or ' * job.can_stop}wait for it")
+            remedy = "stop it or wait for it" if job.can_stop else "wait for it"
+            raise Busy(f"{job.title} is still running: {remedy}")
 
     def apply(self, change: Change, gesture: Hashable = None) -> None:
         """Make a quick change.
@@ -246,10 +284,13 @@ class Session:
         self.future = []
         if state is start:
             self.past, self.state, self._gesture = past, start, None
-            return
-        self.past, self.state, self._gesture = [*past[1 - _UNDO_STEPS :], start], state, gesture
-        if state.remark:
-            self.tell("change", state.remark)
+        else:
+            self.past, self.state, self._gesture = [*past[1 - _UNDO_STEPS :], start], state, gesture
+            if state.remark:
+                self.tell("change", state.remark)
+            if state.work != start.work and start.is_edited:
+                self.tell("change", f"Your work on {excerpt(start.stem)} is kept under Start.")
+        self._note_work()
 
     def end_gesture(self) -> None:
         self._gesture = None
@@ -286,7 +327,4 @@ class Session:
         if source:
             target.append(self.state)
             self.state, self._gesture = source.pop(), None
-
-    def is_unsaved(self, state: State) -> bool:
-        """Whether the state holds work that is in no file of the user's."""
-        return bool(state.drafts) or state.system not in (None, state.original, self.downloaded.get(state.work))
+            self._note_work()

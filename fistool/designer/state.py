@@ -1,4 +1,7 @@
-"""All the work at one moment, as a value, and the changes by hand that lead to the next."""
+"""All the work at one moment, as an immutable value, and every change that leads from one state to the next.
+
+Each change calls the library, and adds the same call to the steps of the script.
+"""
 
 import math
 import secrets
@@ -11,17 +14,21 @@ from typing import Any
 import fistool
 from fistool import workflow
 from fistool.data.columns import Names
+from fistool.data.tables.selection import sorting_dates
 from fistool.designer import examples
 from fistool.designer.code import FILE, Code, CodeStep, call_text
 from fistool.designer.data import Data, LoadedRows, Upload
 from fistool.designer.edits import Edit, new_variable
 from fistool.designer.rules import Draft, read_rules, respelled
-from fistool.errors import FistoolError, excerpt
+from fistool.errors import FistoolError, counted, excerpt
+from fistool.formats.script import values_from
 from fistool.model import FIS, System, Tree
+from fistool.model.categories import code_of, label_of, plain_codes
 from fistool.model.display import headline
 from fistool.model.system import require_complete
 from fistool.training.loop import Callback
 from fistool.training.result import TrainingResult
+from fistool.training.space.symmetry import lost_symmetry
 from fistool.workflow import Columns, Subset, names_of
 
 
@@ -43,7 +50,7 @@ class State:
     untrained: System | None = None
     #: What downloads are called.
     stem: str = "system"
-    #: The same for all the states of one system, under which unsaved work is kept.
+    #: Identifies a piece of work: all the states from opening or making a system until another replaces it.
     work: str = ""
     #: The system as its file or its example has it.
     original: System | None = None
@@ -64,7 +71,22 @@ class State:
         """With the file's name where the system has another, as MATLAB calls most systems just "fis"."""
         if self.system is None:
             return ""
-        return headline(self.system) + f" ({self.stem})" * (self.stem != self.system.name)
+        if self.stem == self.system.name:
+            return headline(self.system)
+        return f"{headline(self.system)} ({self.stem})"
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether there is more than a file or an example would give again."""
+        return self.system is not self.original or bool(self.drafts)
+
+    @property
+    def summary(self) -> str:
+        """The headline, and a second line that tells this work from other work on the same system."""
+        details = f"{counted(len(self.steps), 'step')}; the last change: {self.action}"
+        if self.training:
+            details += f"; data: {self.training.name}"
+        return f"{self.headline}\n{details}"
 
     def require_system(self) -> System:
         if self.system is None:
@@ -119,8 +141,10 @@ class State:
     def received(self, upload: Upload) -> "State":
         """The state with the system or the data in this file."""
         if upload.role == "model":
-            system = fistool.read(upload.stream(), **upload.settings)
-            return self.opened(system, upload.name, upload.digest, **upload.settings)
+            settings = dict(upload.settings)
+            if "values" in settings:
+                settings["values"] = values_from(settings["values"])
+            return self.opened(fistool.read(upload.stream(), **settings), upload.name, upload.digest, **settings)
         names = names_of(self.system) if self.system else None
         if upload.role == "checking" and self.training and self.training.table.has_header:
             names = Names(self.training.table.names, ())
@@ -138,9 +162,18 @@ class State:
     def with_columns(self, role: str, columns: Columns) -> "State":
         data = self.data(role)
         if role == "training" or not self.training:
-            return self.with_data(role, replace(data, choice=columns, paired=columns, chosen_for=None))
+            # A variable that has a column of its name is given another only after `paired_as_shown`.
+            must_ask = self.system and data.left_out(columns, self.system)
+            return self.with_data(
+                role, replace(data, choice=columns, paired=None if must_ask else columns, chosen_for=None)
+            )
         names = self.training.names(self.columns("training"))
         return self.with_data(role, replace(data, choice=columns, chosen_for=names))
+
+    def paired_as_shown(self) -> "State":
+        """The state in which the training columns that Data shows stand for the system's variables."""
+        columns = self.columns("training")
+        return self.with_data("training", replace(self.data("training"), choice=columns, paired=columns))
 
     def chosen(self, role: str) -> Columns:
         """The columns that the user chose, even if they do not work yet. A choice that has lapsed is empty."""
@@ -166,6 +199,16 @@ class State:
     def rows(self, role: str, for_system: bool = False, takes_text: bool = True) -> LoadedRows:
         system = self.require_system() if for_system else None
         return self.data(role).rows(self.columns(role, for_system, takes_text), system, takes_text)
+
+    def require_known_categories(self) -> None:
+        """Refuse a category in the checking rows that the training rows lack, as no system could answer for it."""
+        training, checking = self.rows("training").dataset, self.rows("checking").dataset
+        inputs, table = self.columns("training").inputs, self.data("training").table
+        for column in self.data("training").text_columns(inputs):
+            at = inputs.index(column)
+            codes = plain_codes(dict.fromkeys(map(label_of, training.X[:, at])))
+            for category in dict.fromkeys(checking.X[:, at]):
+                code_of(category, codes, table.names[column - 1])
 
     def member(self, at: int) -> FIS:
         return self.require_system().systems[at]
@@ -193,7 +236,8 @@ class State:
             return self.after(action, remark) if remark else self
         if draft := self.drafts.get(member):
             state = state.typed(member, respelled(draft.text, old, state.member(member)))
-            remark += " The rules that you typed are now in the system." * (member not in state.drafts)
+            if member not in state.drafts:
+                remark += " The rules that you typed are now in the system."
         return state.after(action, remark.strip())
 
     def typed(self, member: int, text: str) -> "State":
@@ -215,12 +259,14 @@ class State:
 
     def draft_notes(self) -> dict[int, str]:
         """For each member with typed rules that are waiting, a sentence that says so."""
-        is_tree = isinstance(self.system, Tree)
-        owners = {at: f" for {excerpt(self.member(at).name)}" * is_tree for at in self.drafts}
-        return {at: f"The rules that you typed{owners[at]} have {draft}" for at, draft in self.drafts.items()}
+        notes = {}
+        for at, draft in self.drafts.items():
+            owner = f" for {excerpt(self.member(at).name)}" if isinstance(self.system, Tree) else ""
+            notes[at] = f"The rules that you typed{owner} have {draft}"
+        return notes
 
 
-# From data to a system: each function calls the library, and writes the same call into the script.
+# From data to a system
 
 
 _MAKING = ("generate", "fit", "learn")
@@ -245,6 +291,12 @@ def _run(
         checking = state.rows("checking", is_training, takes_text)
         steps, validation = _with_loading(steps, "validation", checking), Subset(*checking.dataset)
         workflow.warn_if_same_rows(training, validation, state.checking.name)
+    arguments = "fis, X, y" if is_training else "X, y"
+    dates = sorting_dates(state.data("training").table) if function == "fit" and validation is None else None
+    if dates:  # the latest rows are held out, as `fistool train` does
+        training = replace(training, ordered=True)
+        if dates.is_reversed:
+            training, arguments = replace(training, X=training.X[::-1], y=training.y[::-1]), "X[::-1], y[::-1]"
     spelled = options | workflow.data_keywords(function, training)
     if validation is not None:
         spelled["validation"] = Code("validation")
@@ -253,9 +305,11 @@ def _run(
         return workflow.call(function, training, **options), (*steps, CodeStep(f"fis = {call}"))
     start = state.system if is_training else None
     result = workflow.call(function, training, validation, start, progress=False, callback=callback, **options)
+    if dates:
+        result = replace(result, held_out=f"{result.held_out}, by {dates.label}")
     if result.stop_reason == "callback":
         spelled["callback"] = Code(f"lambda epoch: epoch.epoch == {len(result.history)}")
-    call = call_text(f"fistool.{function}", Code("fis, X, y" if is_training else "X, y"), **spelled)
+    call = call_text(f"fistool.{function}", Code(arguments), **spelled)
     return result, (*steps, *map(CodeStep, [f"result = {call}", "print(result)", "fis = result.fis"]))
 
 
@@ -293,7 +347,9 @@ def make(state: State, function: str, options: dict[str, Any], callback: Callbac
 
 def train(state: State, options: dict[str, Any], callback: Callback | None = None) -> State:
     result, steps = _run("train", state, options, callback)
-    data = replace(state.data("training"), paired=state.columns("training", for_system=True))
+    result = replace(result, symmetry=lost_symmetry(state.require_system(), result.fis, "“Keep it symmetric”"))
+    data, columns = state.data("training"), state.columns("training", for_system=True)
+    data = replace(data, choice=data.choice or columns, paired=columns)
     return state.after("training", system=result.fis, steps=steps, result=result, untrained=state.system, training=data)
 
 

@@ -14,7 +14,6 @@ from fistool import limits
 from fistool.display import Block, Displayable
 from fistool.errors import FistoolError, ModelError, excerpt, listing, suggestion
 from fistool.model import display
-from fistool.model.clauses import Clause
 from fistool.model.conditions import (
     Compound,
     CompoundRule,
@@ -33,9 +32,6 @@ from fistool.model.sampling import checked_sampling
 from fistool.model.shapes import Array
 from fistool.model.values import find, replaced, require_name
 from fistool.model.wiring import Wiring
-
-# Compound rules as plain ones that give the same outputs.
-
 
 Rules = Iterable[Rule | str] | Rule | str
 
@@ -315,7 +311,7 @@ def _renumbered(
         new_positions(each.terms, () if at is None else new[at].terms) for each, at in zip(old, columns, strict=True)
     ]
 
-    def moved(number: int, statement: tuple[int, Clause]) -> Statement:
+    def moved(number: int, statement: Statement) -> Statement:
         at, clause = statement
         column, place = columns[at], terms[at][clause.term]
         if column is None or place is None:
@@ -323,14 +319,19 @@ def _renumbered(
             raise ModelError(f"rule {number} needs {gone}, which would be gone: first drop it by with_rules")
         return Statement(column, clause._replace(term=place))
 
-    def renumber(number: int, rule: Rule) -> Rule:
-        if isinstance(rule, CompoundRule) and not is_output:
-            return rule.replace(condition=with_statements(rule.condition, partial(moved, number)))
-        clauses = rule.conclusions if is_output else rule.conditions
-        row = dict(moved(number, (at, clause)) for at, clause in enumerate(clauses) if clause)
-        return rule.replace(**{"consequent" if is_output else "antecedent": list(map(row.get, range(len(new))))})
+    return [renumber(rule, partial(moved, number), len(new), is_output) for number, rule in enumerate(rules, 1)]
 
-    return [renumber(number, rule) for number, rule in enumerate(rules, 1)]
+
+def renumber(rule: Rule, moved: Callable[[Statement], Statement | None], width: int, is_output: bool) -> Rule:
+    """The rule with each statement on one side moved to its place among `width` variables.
+
+    A statement for which `moved` gives None is left out, which a compound condition does not allow.
+    """
+    if isinstance(rule, CompoundRule) and not is_output:
+        return rule.replace(condition=with_statements(rule.condition, moved))  # type: ignore[arg-type]
+    clauses = rule.conclusions if is_output else rule.conditions
+    row = dict(filter(None, (moved(Statement(at, clause)) for at, clause in enumerate(clauses) if clause)))
+    return rule.replace(**{"consequent" if is_output else "antecedent": list(map(row.get, range(width)))})
 
 
 # Splitting compound rules into plain ones that give the same outputs.

@@ -43,7 +43,7 @@ def visit(shared_screen, server):
         return shared_screen
 
     yield started
-    assert "Traceback" not in server.log.read_text()[logged:]
+    assert server.log.read_text()[logged:] == ""  # neither a failure, nor a warning that the page does not show
     # Plotly complains when a tab closes while its chart is being resized.
     assert [error for error in shared_screen.errors if not error.startswith("Resize must")] == []
     site = server.address.partition("?")[0]

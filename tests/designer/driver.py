@@ -122,6 +122,19 @@ class Screen:
         self.page.keyboard.press("Control+End")
         self.page.keyboard.insert_text(text)
 
+    def paste_rules(self, text):
+        """At the end of the text."""
+        self.page.locator(".cm-content").focus()
+        self.page.keyboard.press("Control+End")
+        self.page.locator(".cm-content").evaluate(
+            """(editor, text) => {
+              const clipboardData = new DataTransfer();
+              clipboardData.setData("text/plain", text);
+              editor.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+            }""",
+            text,
+        )
+
     def drag(self, target, by):
         area = target.bounding_box()
         x, y = area["x"] + area["width"] / 2, area["y"] + area["height"] / 2

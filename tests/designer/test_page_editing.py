@@ -9,6 +9,7 @@ import scipy.io
 
 import fistool
 from fistool.designer import examples
+from fistool.model.categories import category_input
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -42,11 +43,21 @@ def test_terms_move_by_pointer_and_by_key_and_the_output_follows(screen, tipper,
     expect(screen.field("Parameters: a c")).to_have_value(re.compile(r"^-0\.\d+  17\.\d+$"))
 
 
-def test_a_new_system_follows_its_range_and_asks_for_rules(visit):
+def test_a_new_range_moves_only_terms_that_nobody_has_touched(visit, tmp_path):
     screen = visit()
-    screen.menu("New", "Empty Mamdani")
+    screen.menu("New", "Empty Sugeno")
+    screen.page.locator(".variables").get_by_text("output1").click()
+    expect(screen.field("Parameters: constant")).to_have_value("0")
+    screen.choose("Shape", "linear")
+    screen.fill("Parameters: input1", "2 -1 3")
+    screen.fill("Range", "-10 30")
+    screen.sees("30", ".term-plot")
+    screen.page.locator(".variables").get_by_text("input1").click()
+    expect(screen.field("Name", 1)).to_have_value("input1")
     screen.fill("Range", "0 100")
     expect(screen.field("Parameters", 1)).to_have_value("0  50  100")
+    output = fistool.read(screen.download("every feature", tmp_path)).outputs[0]
+    assert (output.range, [term.params for term in output.terms]) == ((-10, 30), [(2, -1, 3), (0.5,), (1,)])
     screen.tab("Inference")
     screen.click("Go to Rules")
     screen.sees("0 rules", ".main")
@@ -56,11 +67,14 @@ def test_a_crowded_type2_system_stays_usable(visit, tmp_path):
     fistool.write(fistool.to_type2(examples.controller()), tmp_path / "crowded.fis")
     screen = visit(tmp_path / "crowded.fis")
     page = screen.page
-    page.locator(".verdict").click()
+    page.locator(".summary").click()
     screen.sees("'command' reaches about", ".findings")
     assert page.locator(".viewer").evaluate("part => part.scrollWidth <= part.clientWidth")
     screen.tab("Variables")
     assert screen.field("Parameters").bounding_box()["width"] > 200
+    screen.fill("Lower lag", "0,1")
+    expect(page.get_by_role("button", name="Undo")).to_have_attribute("title", "Undo: lower lag")
+    assert fistool.read(screen.download("System", tmp_path)).inputs[0].terms[0].lower_lag == (0.1, 0.1)
     page.locator(".shape").last.click()
     page.get_by_role("option", name="gaussmf").click()
     expect(screen.field("Parameters: sigma c")).to_be_in_viewport()
@@ -84,13 +98,64 @@ def test_the_table_edits_a_member_of_a_tree(visit, tmp_path):
     cell.select_option(label="PB")
     expect(cell.locator("option:checked[hidden]")).to_have_text("PB")
     expect(cell).to_be_focused()
-    screen.page.get_by_label("NB, NB").select_option(label="–")
+    screen.page.get_by_label("NB, NB").press("Delete")
     screen.sees("97 rules", ".headline")
     tree, start = fistool.read(screen.download("Tree", tmp_path)), examples.cascade()
     assert set(tree.member("speed").rule_texts()) - set(start.member("speed").rule_texts()) == {
         "if slip is ZO and acceleration is PS then torque is PB"
     }
     assert (tree.member(1), tree.connections) == (start.member(1), start.connections)
+
+
+def test_arrows_move_in_a_large_table_and_typing_chooses_the_term(visit, tmp_path):
+    fis = examples.controller().with_variable(1, name="误差").with_term(3, 1, name="P")
+    terms = fistool.Variable.partition("x", (-3, 3), [f"t{number}" for number in range(30)]).terms
+    fis = fis.with_rules([]).with_variable(1, terms=terms).with_variable(2, terms=terms)
+    rules = [fistool.Rule((row, column), 4) for row in range(1, 31) for column in range(1, 31)]
+    fistool.write(fis := fis.with_rules(rules), tmp_path / "large.fis")
+    screen = visit(tmp_path / "large.fis")
+    page = screen.page
+    screen.tab("Rules")
+    screen.sees("t0", ".rules")
+    page.keyboard.press("Control+f")
+    page.keyboard.type("t29 and change is t7")
+    page.keyboard.press("Enter")
+    expect(page.locator(".cm-searchMatch-selected")).to_be_in_viewport()
+
+    screen.click("Table")
+    page.get_by_label("t28, t27", exact=True).focus()
+    for key in "ArrowDown", "ArrowRight", "p", "b", "ArrowRight", "P", "ArrowUp", "x", "ArrowLeft":
+        page.keyboard.press(key)
+    expect(page.get_by_label("t29, t29").locator("[hidden]")).to_have_text("P")
+    expect(page.get_by_label("t28, t28")).to_be_focused()
+    changed = fistool.read(screen.download("System", tmp_path))
+    assert changed.rules == (*rules[:-2], fistool.Rule((30, 29), 7), fistool.Rule((30, 30), 1))
+    screen.click("Undo")  # draws the table anew
+    expect(page.get_by_label("t29, t29").locator("[hidden]")).to_have_text("ZO")
+    for part in "[aria-label='t28, t27']", "[scope=col][title=t27]", "[scope=row][title=t28]", ".axes [title=误差]":
+        expect(page.locator(part)).to_be_in_viewport()
+
+
+def test_the_corner_of_a_right_shoulder_moves_inward(visit, tipper, tmp_path):
+    fistool.write(tipper.with_term(1, 1, shape="trimf", params=(5, 10, 10)), tmp_path / "shoulder.fis")
+    screen = visit(tmp_path / "shoulder.fis")
+    screen.tab("Variables")
+    screen.drag(screen.page.get_by_role("slider", name="c of poor"), -100)
+    expect(screen.field("Parameters")).to_have_value(re.compile(r"^5  [78](\.\d+)?  10$"))
+
+
+def test_a_categorical_variable_can_become_plain_numbers(visit, tipper, tmp_path):
+    colour = category_input("colour", {"red": 1, "blue": 2})
+    fistool.write(tipper.with_input(colour), tmp_path / "colours.fis")
+    screen = visit(tmp_path / "colours.fis")
+    screen.tab("Variables")
+    screen.page.locator(".variables").get_by_text("colour").click()
+    expect(screen.field("Name", 1)).to_have_value("colour")
+    screen.fill("Parameters", "0 1 2 3")
+    screen.sees("to treat it as plain numbers, set “Categorical” off")
+    screen.page.get_by_role("checkbox", name="Categorical").click()
+    expect(screen.page.get_by_role("button", name="Undo")).to_have_attribute("title", "Undo: categorical")
+    assert not fistool.read(screen.download("System", tmp_path)).inputs[2].categorical
 
 
 def test_sheets_matrices_and_encodings_are_picked_in_a_dialog(visit, tmp_path):
@@ -116,6 +181,31 @@ def test_sheets_matrices_and_encodings_are_picked_in_a_dialog(visit, tmp_path):
     screen.fill("Encoding", "koi8-r")
     screen.click("Read")
     screen.sees("ДКХМЮ", ".training .preview")
+
+
+SCRIPT = """
+a = mamfis('Name', 'first');
+a = addInput(a, [0 1], 'Name', 'x', 'NumMFs', 2);
+a = addOutput(a, [0 1], 'Name', 'y', 'NumMFs', 2);
+b = mamfis('Name', 'second');
+b = addInput(b, limits, 'Name', 'x', 'NumMFs', 3);
+b = addOutput(b, [0 1], 'Name', 'y', 'NumMFs', 2);
+b = addRule(b, [1 1 1 1]);
+"""
+
+
+def test_a_matlab_script_opens_with_the_system_and_the_value_that_are_asked_for(visit, tmp_path):
+    (path := tmp_path / "build.m").write_text(SCRIPT)
+    screen = visit()
+    screen.upload("Open a file", path)
+    screen.choose("System", "b")
+    screen.click("Read")
+    screen.sees("needs 'limits'", ".asking")
+    screen.fill("Values that the script lacks", "limits = [-2 6];")
+    screen.click("Read")
+    screen.sees("second: Mamdani", ".headline")
+    assert fistool.read(screen.download("System", tmp_path)).inputs[0].range == (-2, 6)
+    assert "variable='b', values={'limits': [[-2.0, 6.0]]}" in screen.download("Script that", tmp_path).read_text()
 
 
 FLL = """Engine: pump
@@ -151,8 +241,9 @@ def test_a_system_from_another_program_is_shown_and_never_changed_in_silence(vis
     expect(screen.field("Parameters")).to_have_value("0  1  1.2  0.8  2  0.1  3  0")
     moved = fis.with_term(1, 1, params=(0, 1, 1.2, 0.8, 2, 0.1, 3, 0))
     assert fistool.read(screen.download("fuzzylite", tmp_path)) == moved
-    screen.download("System", tmp_path, then="Download the nearest that it can hold")
-    screen.sees("clipping", ".notice.warning")
+    screen.menu("Download", "System")
+    screen.sees(re.compile(r"cannot hold .*clipping.*moves by up to [\d.]+% of its range"), ".asking")
+    assert not fistool.read(screen.download_by("Download given.fis", tmp_path)).inputs[0].clip
 
     path.write_text(FLL.partition("OutputVariable")[0])
     screen.upload("Open", path)

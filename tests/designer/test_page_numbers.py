@@ -1,5 +1,6 @@
 """In a browser: the page shows the library's numbers, and runs what it shows."""
 
+import re
 import shutil
 import subprocess
 
@@ -76,6 +77,57 @@ def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit
     expect(screen.page.locator(".scores")).to_contain_text(["MAE", "MAE"])
 
 
+def test_train_takes_the_columns_that_data_shows_or_asks(visit, tipper, tipper_file):
+    screen, (a, b) = visit(), 10 * ROWS.T
+    screen.upload("Upload a table", file("bare.csv", table("", [2 * a + 5, a, b])))
+    screen.sees("80 rows in use")
+    screen.choose("Outputs", "column1")
+    screen.choose("Inputs", "column3")
+    expect(screen.page.locator("th.is-output")).to_have_text(["column1"])
+    screen.upload("Upload other training data", file("rows.json", b'[{"a": 1, "b": 2}, {"a": 3, "b": 4}]'))
+    screen.sees("found JSON", ".notices")
+    screen.upload("Open", tipper_file)
+    screen.sees("tipper", ".headline")
+    screen.tab("Train")
+    screen.sees("It takes column2 as service, column3 as food, column1 as tip")
+    screen.sees(f"RMSE {systems.quietly(fistool.score, tipper, 10 * ROWS, 2 * a + 5).rmse:.4g} on 80 training rows")
+
+    screen.tab("Data")
+    screen.upload("Upload other training data", file("named.csv", table("service,food,tip,cost", [a, b, a + b, a * b])))
+    screen.sees("named.csv, 80 rows")
+    screen.choose("Outputs", "cost")
+    screen.choose("Outputs", "tip")
+    expect(screen.page.locator("th.is-output")).to_have_text(["cost"])
+    screen.tab("Train")
+    screen.sees("the system is for 'tip', but another column is chosen in its place")
+    expect(screen.page.get_by_role("button", name="Start training")).to_be_disabled()
+    screen.click("Take cost as tip")
+    screen.sees("It takes cost as tip")
+
+
+def test_mistakes_show_where_they_are_made_and_dated_rows_are_held_out_last(visit):
+    screen, days = visit(), np.datetime64("2024-12-31") - np.arange(30)
+    colours, sizes = np.where(ROWS[:30, 1] > 0.5, "red", "blue"), 20000 * ROWS[:30, 0]
+    screen.upload("Upload a table", file("log.csv", table("day,colour,size,y", [days, colours, sizes, ROWS[:30, 0]])))
+    screen.sees("30 rows in use")
+    screen.upload("Upload checking data", file("new.csv", table("colour,size,y", [["red", "teal"], [1, 2], [3, 4]])))
+    screen.sees("'colour' has no category 'teal'", ".checking")
+    screen.click("Remove checking data")
+    screen.sees("Optional")
+    screen.tab("Structure")
+    screen.fill("Most rules", 0)
+    screen.click("Generate")
+    screen.sees("“Most rules”: expected a whole number from 1", ".notices")
+    screen.fill("Most rules", 2)
+    screen.click("Generate")
+    screen.sees("in time order, by column 'day'", ".result")
+    screen.tab("Script")
+    screen.sees(re.compile(r"fistool.fit\(X\[::-1\], y\[::-1\], max_rules=2, .*ordered=True\)"))
+    screen.tab("Surface")
+    screen.choose("X", "size")
+    screen.sees(re.compile("^10000$"), ".surface .xaxislayer-above")
+
+
 def test_a_download_during_training_gives_the_system_that_is_asked_for(screen, tipper, tmp_path):
     page = screen.page
     screen.menu("New", "Braking")
@@ -106,6 +158,7 @@ def test_a_download_during_training_gives_the_system_that_is_asked_for(screen, t
     screen.menu("Download", "Script that")
     screen.click("The result, when it ends")
     screen.sees("The download starts when it ends")
+    screen.reload()  # the new page takes the download over
     assert screen.download_by("Stop", tmp_path).read_text().count("fistool.train(") == 2
 
 
@@ -151,10 +204,21 @@ def test_typed_inputs_and_the_surface_read_as_evaluate_does(visit, tipper, tmp_p
 
 def test_downloads_open_in_other_programs(screen, tipper, tmp_path):
     screen.menu("Download", "Lookup table")
+    screen.fill("Points per input", "")
+    screen.click("Make the table")
+    screen.sees("Give the points per input, or the worst error", ".asking")
     screen.fill("Points per input", "3 5")
-    path = screen.download_by("Download the table", tmp_path)
+    screen.click("Make the table")
+    screen.sees("A lookup table of 3 x 5 points", ".asking")
+    path = screen.download_by("Download tipper.csv", tmp_path)
     assert (path.name, len(systems.quietly(fistool.read_table, path))) == ("tipper.csv", 15)
-    screen.sees("A lookup table of 3 x 5 points")
+    expect(screen.page.locator(".notices .notice")).to_have_count(0)
+    screen.menu("New", "Cascade")
+    screen.menu("Download", "IEC")
+    screen.sees(re.compile(r"moves by up to [\d.]+% of its range"), ".asking")
+    screen.click("Cancel")
+    screen.click("Undo")
+    screen.sees("tipper", ".headline")
     if not (shutil.which("octave-cli") and shutil.which("pdflatex")):
         pytest.skip("the rest needs pdflatex, octave and octave-fuzzy-logic-toolkit")
     screen.download("LaTeX", tmp_path)

@@ -30,7 +30,7 @@ def test_typed_rules_wait_in_sight_until_they_fit(screen, tipper, tipper_file, t
     expect(page.locator(".faulty")).to_have_count(2)
     screen.tab("Inference")
     screen.sees("have mistakes on 2 lines", ".draft")
-    assert fistool.read(screen.download("System", tmp_path, then="Download without them")) == tipper
+    assert fistool.read(screen.download("System", tmp_path, then="Download tipper.fis")) == tipper
     screen.click("Discard")
     expect(page.locator(".draft")).to_have_count(0)
     screen.click("Undo that")
@@ -51,16 +51,7 @@ def test_typed_rules_wait_in_sight_until_they_fit(screen, tipper, tipper_file, t
 def test_a_paste_of_megabytes_arrives_whole(screen):
     screen.tab("Rules")
     lines = f"\n{TYPED[0]}{' ' * 100}" * 9000 + "\nif вкус😀 is rancid then tip is cheap"
-    screen.page.locator(".cm-content").focus()
-    screen.page.keyboard.press("Control+End")
-    screen.page.locator(".cm-content").evaluate(
-        """(editor, text) => {
-          const clipboardData = new DataTransfer();
-          clipboardData.setData("text/plain", text);
-          editor.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
-        }""",
-        lines,
-    )
+    screen.paste_rules(lines)
     screen.sees("a mistake on line 9004")
 
 
@@ -114,8 +105,76 @@ def test_work_that_ctrl_c_ends_is_offered_at_the_next_start(browser, server, vis
         screen.page.close()
         first.process.send_signal(signal.SIGINT)
         assert first.process.wait() == 0
-    assert "The next `fistool designer` offers it" in first.log.read_text()
+    assert "The next `fistool designer` lists it" in first.log.read_text()
     screen = visit()
     screen.page.locator(".earlier .line", has_text="unfinished: Mamdani").get_by_role("button", name="Restore").click()
     screen.sees("unfinished: Mamdani", ".headline")
     assert fistool.read(screen.download("System", tmp_path)) == tipper.replace(name="unfinished")
+
+
+def recent(screen, name):
+    return screen.page.locator(".earlier .line", has_text=f"{name}: Mamdani")
+
+
+def rename(screen, name):
+    screen.tab("Variables")
+    screen.fill("System name", name)
+    screen.sees(f"{name.strip()}: Mamdani", ".headline")
+
+
+def test_work_is_kept_when_it_is_downloaded_replaced_or_undone(screen, server, tmp_path):
+    (own := server.work / "thesis").mkdir(parents=True, exist_ok=True)
+    for name in "summary.txt", "work.json":
+        (own / name).write_text("thesis: Mamdani")
+    rename(screen, "older ")
+    assert fistool.read(screen.download("System", tmp_path)).name == "older"
+    screen.menu("New", "PD controller")
+    screen.sees("Your work on 'older' is kept under Start")
+    rename(screen, "newer")
+    for headline in "controller: Mamdani", "older: Mamdani":
+        screen.click("Undo")
+        screen.sees(headline, ".headline")
+    rename(screen, "oldest")  # after which Redo cannot bring the newer work back
+    screen.tab("Start")
+    expect(recent(screen, "newer")).to_contain_text("2 steps; the last change: system name")
+    expect(recent(screen, "thesis")).to_have_count(0)
+    recent(screen, "newer").get_by_role("button", name="Restore").click()
+    screen.sees("newer: Mamdani system with 2 inputs, 1 output and 49 rules", ".headline")
+    screen.tab("Start")
+    recent(screen, "oldest").get_by_role("button", name="Delete").click()
+    screen.click("Delete it")
+    expect(recent(screen, "oldest")).to_have_count(0)
+    assert sorted(path.name for path in own.iterdir()) == ["summary.txt", "work.json"]
+
+
+def test_a_typo_takes_no_valid_rule_out_of_the_system(screen, tmp_path):
+    screen.tab("Rules")
+    screen.paste_rules(f"\n{TYPED[0]}" * 3)
+    screen.type_rules(" (0,5)")
+    screen.sees("and 6 rules", ".headline")
+    screen.page.wait_for_timeout(300)  # the pause after which the editor sends its text
+    screen.type_rules("x")
+    screen.sees("a mistake on line 6")
+    screen.click("Discard what I typed")
+    expect(screen.page.locator(".cm-line").last).to_have_text(f"{TYPED[0]} (0.5)")
+    assert len(fistool.read(screen.download("System", tmp_path)).rules) == 6
+
+
+def test_waiting_rules_conclude_a_new_sugeno_output(visit, tipper, tmp_path):
+    fistool.write(fistool.to_sugeno(tipper), tmp_path / "sugeno.fis")
+    screen = visit(tmp_path / "sugeno.fis")
+    screen.tab("Rules")
+    screen.type_rules(f"\n{TYPED[1]} (0.5)")
+    screen.sees("a mistake on line 4")
+    screen.tab("Variables")
+    screen.click("Add output")
+    screen.sees("2 outputs", ".headline")
+    screen.page.locator(".variables").get_by_text("food").click()
+    expect(screen.page.locator(".term")).to_have_count(2)
+    screen.fill("Term", "fine", at=1)
+    screen.sees("and 4 rules", ".headline")
+    fis = fistool.read(screen.download("System", tmp_path))
+    assert (fistool.evaluate(fis, [5, 8])[1], fis.rules[3].weight) == (pytest.approx(0.5), 0.5)
+    screen.tab("Rules")
+    screen.type_rules(f"\n{TYPED[0]}")
+    expect(screen.page.locator(".faulty[data-cause*=\"give 'output2' a term too\"]")).to_have_count(1)

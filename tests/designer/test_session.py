@@ -1,6 +1,8 @@
 """Undo, jobs, the script, downloads, messages and the work that is kept, without the page."""
 
 import io
+import shutil
+import warnings
 import zipfile
 from functools import partial
 
@@ -11,11 +13,12 @@ import scipy.io
 import fistool
 from fistool import FistoolError
 from fistool.designer import downloads, edits, examples
-from fistool.designer.autosave import Autosave
+from fistool.designer.autosave import MOST_COPIES, Autosave
 from fistool.designer.data import Upload
 from fistool.designer.edits import Edit
-from fistool.designer.session import Session, tab_for, worded
+from fistool.designer.session import Session, capturing_warnings, routing_warnings, tab_for, worded
 from fistool.designer.state import State, columns_for, make, train
+from fistool.errors import warn
 from fistool.workflow import Columns
 from tests import systems
 from tests.codegen.samples import foreign_features
@@ -136,65 +139,75 @@ def test_rows_that_cannot_be_used_are_named_before_a_system_is_made():
         columns_for(classes, "fit")
 
 
-def test_unsaved_work_comes_back_whole_and_only_once(state, tmp_path, tipper_file):
+def test_work_comes_back_whole_and_is_listed_once(state, tmp_path, tipper_file):
     session = Session(state)
     autosave = Autosave(folder := tmp_path / "unsaved", session)
-    autosave.keep()
-    assert not folder.exists()
+    autosave.save()
+    assert not folder.exists()  # a file that was only opened is no work yet
     session.apply(renaming("mine"))
     session.apply(lambda now: given(now, "training", surface(ROWS)).with_columns("training", Columns((2, 1), (3,))))
     session.apply(lambda now: now.typed(0, "if food is odd then tip is cheap"))
     left = session.state
-    session.apply(lambda now: now.example("controller"))  # the work that this replaces is kept too
-    autosave.keep()
-    assert autosave.earlier() == []
+    session.apply(lambda now: now.example("controller"))
+    autosave.save()
 
-    later = Session()
-    (saved,) = (autosave := Autosave(folder, later)).earlier()
-    later.apply(partial(autosave.restored, saved=saved))
-    assert (later.state.system, later.state.drafts, autosave.earlier()) == (left.system, left.drafts, [])
-    assert later.state.columns("training", for_system=True) == ((2, 1), (3,))
-    assert replayed(later.state, tmp_path) == left.system
-
-    later.apply(lambda now: now.without_draft(0))
-    later.downloaded[later.state.work] = later.state.system
-    autosave.keep()
-    assert list(folder.iterdir()) == []
+    (saved,) = autosave.others()
+    assert saved.summary.endswith("3 rules\n2 steps; the last change: rules; data: training.csv")
+    session.apply(partial(autosave.restored, saved=saved))
+    autosave.save()
+    assert (session.state.system, session.state.drafts, autosave.others()) == (left.system, left.drafts, [])
+    assert session.state.columns("training", for_system=True) == ((2, 1), (3,))
+    assert replayed(session.state, tmp_path) == left.system
 
 
-def test_only_a_file_that_opens_as_the_same_system_replaces_the_copy(state):
-    assert downloads.download(state, ".fis").is_whole
-    assert downloads.download(State().example("cascade"), ".fistree").is_whole
-    assert not downloads.download(state, ".py").is_whole
-    spaced = renaming("the food", "with_variable", 2)(state)
-    assert not systems.quietly(downloads.download, spaced, ".fll").is_whole
-
-
-def test_a_copy_that_another_designer_deletes_is_made_again(state, tmp_path):
+def test_a_second_designer_is_offered_work_only_after_the_first_has_ended(state, tmp_path):
     running, other = Autosave(tmp_path, Session(renaming("mine")(state))), Autosave(tmp_path, Session())
-    running.keep()
-    other.discard(other.earlier()[0].folder)
-    running.keep()
-    assert other.restored(State(), *other.earlier()).system.name == "mine"
+    running.save()
+    assert other.others() == []
+    del running
+    assert other.restored(State(), *other.others()).system.name == "mine"
+
+
+def test_the_oldest_copies_go_but_never_those_of_0_2_0(tmp_path):
+    shutil.copytree(systems.ROOT / "tests/released/0.2.0/unsaved", tmp_path, dirs_exist_ok=True)
+    session = Session()
+    autosave = Autosave(tmp_path, session)
+    for number in range(MOST_COPIES + 3):
+        session.apply(lambda now: now.example("tipper"))
+        session.apply(renaming(f"try{number}"))
+        autosave.save()
+    names = {each.summary.partition(":")[0] for each in autosave.others()}
+    assert names == {"mine", "compound", *(f"try{number}" for number in range(2, MOST_COPIES + 2))}
+
+
+def test_warnings_of_other_libraries_are_not_dropped():
+    captured = []
+    with warnings.catch_warnings(record=True, action="always") as shown:
+        warnings.showwarning = lambda message, *_: shown.append(message)
+        with routing_warnings(), capturing_warnings(captured.append):
+            warnings.warn("overflow", RuntimeWarning, stacklevel=1)
+            warn("a gap")
+    assert (list(map(str, captured)), list(map(str, shown))) == (["a gap"], ["overflow"])
 
 
 def test_a_folder_that_cannot_be_written_is_a_notice_and_is_tried_again(state, tipper_file):
     session = Session(renaming("mine")(state))
     autosave = Autosave(folder := tipper_file / "unsaved", session)
-    assert [autosave.keep(), autosave.keep()] == [False, False]
+    assert [autosave.save(), autosave.save()] == [False, False]
     (notice,) = session.notices
     assert "cannot be kept for the next start" in notice.text
     tipper_file.unlink()
-    assert (autosave.keep(), session.notices) == (True, ())
-    (saved,) = Autosave(folder, Session()).earlier()
+    assert (autosave.save(), session.notices) == (True, ())
+    del autosave
+    (saved,) = Autosave(folder, Session()).others()
     assert saved.summary.startswith("mine: Mamdani")
 
 
 @pytest.mark.parametrize("system", [*foreign_features(), examples.cascade()], ids=lambda system: system.name)
 def test_what_a_fis_file_cannot_hold_is_kept_too(system, tmp_path):
-    systems.quietly(Autosave(tmp_path, Session(State().begun("open", system, (), "a"))).keep)
+    systems.quietly(Autosave(tmp_path, Session(State().begun("open", system, (), "a"))).save)
     autosave = Autosave(tmp_path, Session())
-    assert systems.quietly(autosave.restored, State(), *autosave.earlier()).system == system
+    assert systems.quietly(autosave.restored, State(), *autosave.others()).system == system
 
 
 def test_the_systems_of_a_mat_file_are_listed():

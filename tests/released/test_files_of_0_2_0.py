@@ -63,7 +63,7 @@ def test_the_unsaved_work_of_the_designer_comes_back_whole(tmp_path):
     from fistool.designer.state import State
 
     autosave = Autosave(shutil.copytree(FOLDER / "unsaved", tmp_path / "unsaved"), Session())
-    states = {state.system.name: state for state in (autosave.restored(State(), saved) for saved in autosave.earlier())}
+    states = {state.system.name: state for state in (autosave.restored(State(), saved) for saved in autosave.others())}
     assert states["compound"].system == unpickled("systems")["compound"]
     assert len(states["mine"].system.rules) == 4
     assert states["mine"].drafts[0].text == "if food is odd then tip is cheap"

@@ -1,4 +1,4 @@
-"""Plotly figures, as plain data, of what fistool.plot.views computes."""
+"""What the page draws from the numbers of fistool.plot.views: Plotly figures as plain data, SVG and text."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -37,6 +37,8 @@ Chart = dict[str, Any]
 _MOST_POINTS = 3000
 _MOST_NAMES = 24
 _GAP, _NO_RULE = "#aab2bd", " (no rule fires)"
+#: Plain digits where they fit. Plotly would write 2000 as 2k, or as 0.2e+4.
+_TICKS = ".9~g"
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
@@ -51,7 +53,7 @@ def _axis(name: str, room: float = 24, **more: Any) -> dict[str, Any]:
         "title": title,
         "gridcolor": "#e9ecf1",
         "zeroline": False,
-        "exponentformat": "e",
+        "tickformat": _TICKS,
         "automargin": True,
         **more,
     }
@@ -74,7 +76,7 @@ def _chart(traces: list[dict[str, Any]], **layout: Any) -> Chart:
 
 def blank(note: str = "") -> Chart:
     words = {"text": note, "showarrow": False, "xref": "paper", "yref": "paper", "font": {"color": GREY, "size": 13}}
-    return _chart([], xaxis={"visible": False}, yaxis={"visible": False}, annotations=[words] * bool(note))
+    return _chart([], xaxis={"visible": False}, yaxis={"visible": False}, annotations=[words] if note else [])
 
 
 def _line(x: Any, y: Any, tint: str, name: str = "", width: float = 2, dash: str = "solid", **more: Any) -> dict:
@@ -110,7 +112,7 @@ def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
         {"type": "log", "minorloglabels": "complete"} if spans_decades(curves) else {"type": "linear"}
     )
     along = _axis("epoch", **({"dtick": 1} if len(shown) < 10 else {}))
-    return _chart(traces, xaxis=along, yaxis=_axis("RMSE", **scale), shapes=[kept] * bool(best), showlegend=True)
+    return _chart(traces, xaxis=along, yaxis=_axis("RMSE", **scale), shapes=[kept] if best else [], showlegend=True)
 
 
 def agreement(view: Comparison) -> Chart:
@@ -146,25 +148,33 @@ def _curve(view: Sweep) -> list[dict[str, Any]]:
     return [*traces, _line(x, fired, BLUE), gap]
 
 
+def _layers(view: Sweep, fired: dict[str, Any], unfired: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those of the two traces that have any points."""
+    if view.unfired.all():
+        return [unfired]
+    return [fired, unfired] if view.unfired.any() else [fired]
+
+
 def _sheet(view: Sweep, from_above: bool) -> list[dict[str, Any]]:
     """Where no rule fires the colours have a hole, filled with grey. The pointer reads the output everywhere."""
     grid, (low, high) = {"x": view.axes[0], "y": view.axes[1]}, view.extremes
     reading = "%{x:.6~g}, %{y:.6~g}: %{z:.6~g}"
     bar = {"title": {"text": _text(view.output), "side": "right"}, "thickness": 14, "len": 0.8, "outlinewidth": 0}
+    bar["tickformat"] = _TICKS
     colours = grid | {"z": np.where(view.unfired, np.nan, view.values), "colorscale": "Viridis", "colorbar": bar}
     if from_above:
         colours |= {"type": "contour", "zmin": low, "zmax": high, "ncontours": 20, "line": {"width": 0}}
         layer = grid | {"type": "heatmap", "showscale": False}
         grey = layer | {"z": np.where(view.unfired, 1, np.nan), "colorscale": [[0, _GAP], [1, _GAP]]}
         clear = layer | {"z": view.values, "opacity": 0, "text": np.where(view.unfired, _NO_RULE, "").tolist()}
-        under = [colours] * (not view.unfired.all()) + [grey] * bool(view.unfired.any())
+        under = _layers(view, colours, grey)
         clear["hovertemplate"] = reading + "%{text}<extra></extra>"
         return [*(each | {"hoverinfo": "skip"} for each in under), clear]
     colours |= {"type": "surface", "cmin": low, "cmax": high, "hovertemplate": f"{reading}<extra></extra>"}
     x, y, z = (each[np.nonzero(view.unfired)] for each in (*np.meshgrid(*view.axes), view.values))
     dots = {"type": "scatter3d", "mode": "markers", "x": x, "y": y, "z": z, "marker": {"color": _GAP, "size": 2.5}}
     dots["hovertemplate"] = f"{reading}{_NO_RULE}<extra></extra>"
-    return [colours] * (not view.unfired.all()) + [dots] * bool(view.unfired.any())
+    return _layers(view, colours, dots)
 
 
 def output(view: Sweep, from_above: bool) -> Chart:
@@ -200,13 +210,14 @@ def _steps(points: bytes) -> str:
 def _path(pen: Pen, shapes: list[Placed]) -> str:
     data = "".join(f"M{x:.1f} {y:.1f}{_steps(points.tobytes())}" for points, x, y in shapes)
     paint = f'fill="none" stroke="{pen.colour}" stroke-width="{pen.width}"' if pen.width else f'fill="{pen.colour}"'
-    dashes = ' stroke-dasharray="4 3"' * pen.dashed
+    dashes = ' stroke-dasharray="4 3"' if pen.dashed else ""
     return f'<path d="{data}" {paint} {"stroke" if pen.width else "fill"}-opacity="{pen.opacity:.2f}"{dashes}/>'
 
 
 @lru_cache(maxsize=4096)
 def _svg_text(label: Label) -> str:
-    size, bold = 1.1 * label.size, ' font-weight="bold"' * label.bold  # the page's font is narrower than Matplotlib's
+    size = 1.1 * label.size  # the page's font is narrower than Matplotlib's
+    bold = ' font-weight="bold"' if label.bold else ""
     return (
         f'<text x="{label.x:.1f}" y="{label.y + 0.35 * size:.1f}" font-size="{size:.1f}" fill="{label.colour}"'
         f' text-anchor="{_ANCHORS[label.align]}"{bold}>{escape(label.text)}</text>'

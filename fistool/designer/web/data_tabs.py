@@ -1,4 +1,4 @@
-"""The Structure tab: make a system from data, convert it, and see its network or its wiring."""
+"""The tabs that lead to a system: Start, Data and Structure."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ from nicegui import ui
 
 from fistool.data.columns import distinct
 from fistool.designer import examples
-from fistool.designer.autosave import Saved
+from fistool.designer.autosave import SavedWork
 from fistool.designer.data import Data, Upload
 from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State, columns_for, grid_size, make, replaced_name
@@ -23,8 +23,6 @@ from fistool.limits import MAX_RULES
 from fistool.model import System, Tree
 from fistool.plot.network import network, wiring
 from fistool.workflow import Columns
-
-# The Start tab: the ways in, and the work that earlier runs left.
 
 
 def empty_systems(page: PageFrame) -> None:
@@ -43,13 +41,14 @@ class StartTab(Tab):
     needs_system = False
 
     def build(self) -> None:
+        self.page.autosave.save()  # so that work which has just been replaced is listed
         with box("welcome scrolls"):
-            if earlier := self.page.autosave.earlier():
-                with card("Work that was not downloaded", "earlier"), box("scrolls"):
+            if earlier := self.page.autosave.others():
+                with card("Recent work", "earlier"), box("scrolls"):
                     for saved in earlier:
                         self._offer(saved)
             with card("Open a model"):
-                hint(f"A {', '.join(FORMATS)} or MAT-file.")
+                hint(f"A MAT-file, or a file that ends in {', '.join(FORMATS)}.")
                 self.page.pick_file("model", button("Open a file", icon="folder_open", main=True))
             with card("Start from data"):
                 hint("A table in CSV, text, Excel or a MAT-file. fistool makes a system that fits it.")
@@ -61,7 +60,7 @@ class StartTab(Tab):
             with card("Try an example"), ui.list().props("dense"):
                 example_list(self.page)
 
-    def _offer(self, saved: Saved) -> None:
+    def _offer(self, saved: SavedWork) -> None:
         def restore() -> None:
             def afterwards() -> None:
                 if self.session.state.action == "restore":
@@ -70,18 +69,17 @@ class StartTab(Tab):
             self.page.start("Reading", lambda state, _: self.page.autosave.restored(state, saved), then=afterwards)
 
         async def discard() -> None:
-            if await self.page.asks(f"Delete this work for good? {saved.summary}", "Delete it"):
-                self.page.autosave.discard(saved.folder)
+            if await self.page.asks(f"Delete this work for good?\n\n{saved.summary}", "Delete it"):
+                self.page.autosave.delete(saved.folder)
                 self.page.show()
 
         with box("line"):
-            hint(f"{saved.time:%Y-%m-%d %H:%M}")
-            name_label(saved.summary)
+            headline, _, details = saved.summary.partition("\n")
+            with box("grow"):
+                name_label(headline)
+                hint(f"{saved.time:%Y-%m-%d %H:%M:%S}  {details}").classes("name")
             button("Restore", restore).props("dense flat")
             button("Delete", discard).props("dense flat color=grey-7")
-
-
-# The Data tab: training and checking tables, and their columns.
 
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
@@ -98,7 +96,7 @@ class DataTab(Tab):
         self._tables: list[_TableCard] = []
         for role, purpose in _PURPOSES.items():
             data = getattr(self.session.state, role)
-            with card(f"{role.capitalize()} data", f"fill {role}" + " has-table" * bool(data)) as heading:
+            with card(f"{role.capitalize()} data", f"fill {role} has-table" if data else f"fill {role}") as heading:
                 if data:
                     self._tables.append(_TableCard(self, role, data, heading))
                     continue
@@ -146,7 +144,9 @@ class _TableCard:
         self._preview = ui.table(columns=[], rows=rows, row_key="row").props("dense flat bordered")
         self._preview.classes("scrolls preview")
         with box("line"):
-            hint(f"The first {_PREVIEW_ROWS} rows" * (len(data.table) > _PREVIEW_ROWS)).classes("grow")
+            if len(data.table) > _PREVIEW_ROWS:
+                hint(f"The first {_PREVIEW_ROWS} rows")
+            ui.space()
             if role == "training":
                 button("Next: make a system", lambda: page.show("Structure")).props("icon-right=arrow_forward")
         self.update()
@@ -167,7 +167,9 @@ class _TableCard:
             try:
                 self._columns = state.columns(self._role)
                 count = len(data.rows(self._columns).dataset.X)
-                left_out = f", and {len(data.table) - count:,} left out" * (count < len(data.table))
+                left_out = f", and {len(data.table) - count:,} left out" if count < len(data.table) else ""
+                if self._role == "checking" and state.training:
+                    state.require_known_categories()
                 hint(f"{counted(count, 'row')} in use{left_out}")
             except FistoolError as error:
                 self._tab.complain(error)
@@ -176,12 +178,12 @@ class _TableCard:
         for control, chosen in zip(self._lists, self._columns, strict=True):
             control.value = list(chosen)
         roles = dict.fromkeys(self._columns.inputs, "is-input") | dict.fromkeys(self._columns.targets, "is-output")
-        self._preview.columns = [
-            {"name": f"c{at}", "field": f"c{at}", "label": self._names[at], "headerClasses": role}
-            | {"classes": role * (role == "is-unused")}
-            for at in data.table.used[:_PREVIEW_COLUMNS]
-            for role in [roles.get(at + 1, "is-unused")]
-        ]
+        columns = []
+        for at in data.table.used[:_PREVIEW_COLUMNS]:
+            role = roles.get(at + 1, "is-unused")
+            looks = {"headerClasses": role, "classes": "" if at + 1 in roles else role}
+            columns.append({"name": f"c{at}", "field": f"c{at}", "label": self._names[at], **looks})
+        self._preview.columns = columns
 
 
 #: A grid with more rules than this is generated only after a question.
@@ -190,7 +192,6 @@ _LARGE_GRID = 1000
 
 class _Field(NamedTuple):
     option: str
-    label: str
     note: str = ""
     several: bool = False
 
@@ -203,24 +204,22 @@ _METHODS = {
     "fcm": "Fuzzy c-means",
 }
 _FIELDS = {
-    "fit": [
-        _Field("max_rules", "Most rules", "It adds rules while they predict held-out rows better, and trains them")
-    ],
+    "fit": [_Field("max_rules", "It adds rules while they predict held-out rows better, and trains them")],
     "learn": [
-        _Field("max_rules", "Most rules", "Short rules in plain words, for numbers or for classes"),
-        _Field("max_conditions", "Most conditions in a rule"),
-        _Field("terms", "Terms per input", "Empty: as many as help"),
+        _Field("max_rules", "Short rules in plain words, for numbers or for classes"),
+        _Field("max_conditions"),
+        _Field("terms", "Empty: as many as help"),
     ],
-    "grid": [_Field("terms", "Terms per input", "One number for all, or one each: 5 3", several=True)],
+    "grid": [_Field("terms", "One number for all, or one each: 5 3", several=True)],
     "subtractive": [
-        _Field("radius", "Radius", "As a part of the range; a smaller one gives more rules", several=True),
-        _Field("squash", "Squash factor"),
-        _Field("accept", "Accept ratio"),
-        _Field("reject", "Reject ratio"),
+        _Field("radius", "As a part of the range; a smaller one gives more rules", several=True),
+        _Field("squash"),
+        _Field("accept"),
+        _Field("reject"),
     ],
     "fcm": [
-        _Field("clusters", "Clusters", "Empty: as many as subtractive clustering finds"),
-        _Field("exponent", "Exponent"),
+        _Field("clusters", "Empty: as many as subtractive clustering finds"),
+        _Field("exponent"),
     ],
 }
 _DEFAULTS: dict[str, dict[str, Any]] = OPTIONS | {
@@ -231,6 +230,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = OPTIONS | {
 
 class StructureTab(Tab):
     needs_system = False
+    _is_fitting = False
 
     def build(self) -> None:
         system = self.session.state.system
@@ -273,8 +273,8 @@ class StructureTab(Tab):
         form, state = self.form, self.session.state
         form.choice("generator", "Method", _METHODS, self.page.show)
         method, self._inputs = form["generator"], 0
-        for option, label, note, several in _FIELDS[method]:
-            form.entry(f"{method}.{option}", label, _DEFAULTS[method][option] or "", note, several, self._count_rules)
+        for option, note, several in _FIELDS[method]:
+            form.entry(f"{method}.{option}", _DEFAULTS[method][option] or "", note, several, self._count_rules)
         if method == "grid":
             shapes = dict.fromkeys([_DEFAULTS[method]["shape"], *GRID_SHAPES])
             form.choice("shape", "Shape", {name: name for name in shapes})
@@ -325,9 +325,21 @@ class StructureTab(Tab):
         method = self.form["generator"]
         options = self.form.options(*(f"{method}.{field.option}" for field in _FIELDS[method]))
         if method in OPTIONS:
-            options |= {"shape": self.form["shape"]} if method == "grid" else {}
+            if method == "grid":
+                options["shape"] = self.form["shape"]
             options = {"method": method, **options, "consequent": self.form["consequent"]}
             return self.page.start("Generating", lambda state, _: make(state, "generate", options))
-        self.session.require_idle()
-        self.page.show("Train")
-        self.page.start("Fitting", lambda state, job: make(state, method, options, job.note), can_stop=True)
+
+        def afterwards() -> None:
+            if self.session.state is not before and self.form["tab"] == "Structure":
+                self.form["tab"] = "Train"
+
+        before = self.session.state
+        self._is_fitting = True
+        self.page.start("Fitting", lambda state, job: make(state, method, options, job.note), True, then=afterwards)
+
+    def follow_job(self) -> None:
+        """Train takes over at the first epoch, so that a mistake in a field shows on this tab."""
+        if self._is_fitting and self.session.job and self.session.job.epochs:
+            self._is_fitting = False
+            self.page.show("Train")

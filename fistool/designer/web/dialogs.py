@@ -1,4 +1,4 @@
-"""Uploading a file, and the dialog that settles how to read it."""
+"""The dialogs through which files come and go: the Download menu, and uploading with its settings."""
 
 import asyncio
 from contextlib import suppress
@@ -10,16 +10,13 @@ from nicegui import background_tasks, events, ui
 
 from fistool.designer import downloads
 from fistool.designer.data import Upload
-from fistool.designer.session import READING, Job
+from fistool.designer.session import READING, worded
 from fistool.designer.state import State
 from fistool.designer.web import PageFrame
 from fistool.designer.web.widgets import FIELD, box, button, hint, menu, problem, select
 from fistool.errors import FistoolError
 from fistool.formats.files import FORMATS
 from fistool.limits import MAX_UPLOAD_BYTES
-
-# The Download menu, and the dialog for a lookup table.
-
 
 _BEFORE, _RESULT, _BEST = "The one from before", "The result, when it ends", "Stop, and take the best so far"
 #: For each kind of table: its suffix, and its precision.
@@ -36,8 +33,16 @@ class DownloadMenu:
         self._page, self._menu = page, menu("Download", "download")
         self._drawn: object = None
 
+    @property
+    def _is_in_sight(self) -> bool:
+        """A page that was closed or reloaded lingers on the server for a while."""
+        return not self._menu.is_deleted and self._menu.client.has_socket_connection
+
     def refresh(self) -> None:
         session = self._page.session
+        if session.waiting_download and self._is_in_sight:
+            (kind, options), session.waiting_download = session.waiting_download, None
+            background_tasks.create(self._save(session.state, kind, options))
         system, job = session.state.system, session.job
         kinds = downloads.kinds(system) if system else {}
         if job and job.can_stop and not system:  # the first system is on its way
@@ -50,71 +55,71 @@ class DownloadMenu:
                 ui.item(title, on_click=partial(self._download, kind))
             ui.item("Lookup table (.c, .csv)…", on_click=self._ask_for_table)
 
-    async def _state_after(self, job: Job) -> State | None:
-        """The state that the user wants a file of, or None for no file."""
+    async def _download(self, kind: str, **options: Any) -> None:
+        """While a job runs, the user chooses the system, so that the file never holds an older one than expected."""
         page, session = self._page, self._page.session
-        before = session.state
-        if job.can_stop and not job.stop.is_set():
+        job, before = session.job, session.state
+        if job and job.can_stop and not job.stop.is_set():
             answers = [_BEFORE, _RESULT, _BEST] if before.system else [_RESULT, _BEST]
             answer = await page.asks(f"{job.title} is still running. Which system do you want?", *answers)
-            if answer in (None, _BEFORE):
-                return before if answer else None
+            if answer is None:
+                return
+            if answer == _BEFORE:
+                return await self._save(before, kind, options)
             if answer == _BEST:
                 job.stop.set()
             else:
                 session.tell("busy", "The download starts when it ends. Stop ends it now, with the best system so far.")
-        await asyncio.to_thread(job.done.wait)
-        return None if job.has_failed or page.dialog.is_deleted else session.state
-
-    async def _download(self, kind: str, **options: Any) -> None:
-        """The file never holds an older system than the user takes it for."""
-        page, session = self._page, self._page.session
-        state = await self._state_after(session.job) if session.job else session.state
-        if state is None:
-            return
-        if notes := "; ".join(state.draft_notes().values()):
-            question = f"{notes}. The file will have the rules from before, without what you typed."
-            if not await page.asks(question, "Download without them"):
+        if job:
+            await asyncio.to_thread(job.done.wait)
+            if job.has_failed:
                 return
+        if self._is_in_sight:
+            await self._save(session.state, kind, options)
+        else:
+            session.waiting_download = kind, options
+
+    async def _save(self, state: State, kind: str, options: dict[str, Any]) -> None:
+        """Hand the file to the browser, once the user has read whatever sets it apart from the system on the page."""
+        page, session = self._page, self._page.session
+        if not session.job:
+            session.dismiss()
         with session.reporting():
-            try:
-                file = await asyncio.to_thread(downloads.download, state, kind, **options)
-            except FistoolError as error:
-                if all(option.name != "approximate" for option in error.options):
-                    raise
-                if not await page.asks(f"{error.message}.", "Download the nearest that it can hold"):
-                    return
-                options["approximate"] = True
-                file = await asyncio.to_thread(downloads.download, state, kind, **options)
+            file = await asyncio.to_thread(downloads.download, state, kind, **options)
+            drafts = [f"{note}, so the file has the rules from before." for note in state.draft_notes().values()]
+            notes = [note[0].upper() + note[1:].removesuffix(".") + "." for note in (*drafts, *file.notes)]
+            if notes and not await page.asks("\n\n".join(notes), f"Download {file.name}"):
+                return
             with page.dialog:  # the menu's item may be gone by now
                 ui.download.content(file.content, file.name)
-            if file.note:
-                session.tell("note", file.note)
-            if file.is_whole:
-                session.downloaded[state.work] = state.require_system()
 
     def _ask_for_table(self) -> None:
         page, form = self._page, self._page.form
 
         async def make() -> None:
+            try:
+                tolerance = form.entered("lookup.tolerance")
+                size = form.options("lookup.table") if tolerance is None else {"tolerance": f"{tolerance}%"}
+                if not size:
+                    raise FistoolError("Give the points per input, or the worst error.")
+                options = size | form.options("lookup.no_rule")
+            except FistoolError as error:
+                fault.text = worded(error)
+                return
             page.dialog.close()
-            page.session.dismiss()
-            with page.session.reporting():
-                suffix, precision = _TABLES[form["lookup.kind"]]
-                error = form.entered("lookup.tolerance")
-                options = form.options("lookup.table") if error is None else {"tolerance": f"{error}%"}
-                options |= form.options("lookup.no_rule")
-                await self._download(suffix, precision=precision, **options)
+            suffix, precision = _TABLES[form["lookup.kind"]]
+            await self._download(suffix, precision=precision, **options)
 
         with page.dialog.clear(), ui.card().classes("card asking"):
             ui.label("Lookup table").classes("title")
             form.choice("lookup.kind", "Kind", {name: name for name in _TABLES})
-            form.entry("lookup.table", "Points per input", 17, "One number for all, or one each: 17 9", several=True)
-            form.entry("lookup.tolerance", "Worst error", "", "In per cent of the range. It then chooses the points")
-            form.entry("lookup.no_rule", "Where no rule fires", "", "Empty: as the system answers")
+            form.entry("lookup.table", 17, "One number for all, or one each: 17 9", several=True)
+            form.entry("lookup.tolerance", "", "In per cent of the range. It then chooses the points")
+            form.entry("lookup.no_rule", "", "Empty: as the system answers")
+            fault = problem()
             with box("line ends"):
                 button("Cancel", page.dialog.close)
-                button("Download the table", make, main=True)
+                button("Make the table", make, main=True)
         page.dialog.open()
 
 
@@ -166,15 +171,7 @@ class Opener:
 
     async def _ask(self, upload: Upload) -> None:
         def retry() -> None:
-            given = {
-                name: field.value.strip() if isinstance(field, ui.input) else field.value
-                for name, field in fields.items()
-            }
-            settings = {
-                name: ",".join(each) if isinstance(each, list) else each for name, each in given.items() if each
-            }
-            if settings.get("header", "").isdecimal():
-                settings["header"] = int(settings["header"])
+            settings = _settings(fields)
             dialog.close()
             self._read(replace(upload, settings=settings))
 
@@ -191,6 +188,23 @@ class Opener:
                 button("Cancel", dialog.close)
                 button("Read", retry, main=True)
         dialog.open()
+
+
+def _settings(fields: dict[str, Any]) -> dict[str, Any]:
+    """The reader's keywords for the fields that are filled in."""
+    settings = {}
+    for name, field in fields.items():
+        value = field.value.strip() if isinstance(field, ui.input) else field.value
+        if not value:
+            continue
+        if name == "values":
+            value = [line.rstrip("; ") for line in value.splitlines() if line.strip()]
+        elif name == "header" and value.isdecimal():
+            value = int(value)
+        elif isinstance(value, list):
+            value = ",".join(value)
+        settings[name] = value
+    return settings
 
 
 def _fields(upload: Upload, parts: list[str]) -> dict[str, Any]:
@@ -210,6 +224,9 @@ def _fields(upload: Upload, parts: list[str]) -> dict[str, Any]:
         fields[upload.part] = select(READING[upload.part], parts, value if value in parts else None)
     else:
         fields["encoding"] = text("encoding", "Such as cp1251")
+    if upload.is_script:
+        fields["values"] = ui.textarea(READING["values"], value="\n".join(settings.get("values", ())))
+        fields["values"].props(f"{FIELD} rows=3").props["hint"] = "One a line, as in MATLAB: gains = [1 0.5]"
     if is_table and upload.part is None:
         fields["separator"] = select(READING["separator"], _SEPARATORS, settings.get("separator"))
     if is_table and upload.part != "variable":

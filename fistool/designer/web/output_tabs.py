@@ -1,4 +1,4 @@
-"""The Script tab."""
+"""The tabs that show what the system does: Inference, Surface and Script."""
 
 import asyncio
 from functools import partial
@@ -17,9 +17,6 @@ from fistool.errors import FistoolError
 from fistool.model import System
 from fistool.plot.rule_view import FIRST_ROW, ROW, RuleView, shown_rules
 from fistool.plot.views import sweep
-
-# The Inference tab: move the inputs, and watch the rules fire.
-
 
 #: With more rules than fit on a screen, the viewer starts with only those that fire.
 _ROWS_IN_SIGHT = 12
@@ -82,9 +79,6 @@ class InferenceTab(Tab):
 
 def _div(classes: str, text: str) -> str:
     return f'<div class="{classes}">{escape(text)}</div>'
-
-
-# The Surface tab: an output over one input or two, with sliders for the others.
 
 
 class SurfaceTab(Tab):

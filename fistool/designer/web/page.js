@@ -32,7 +32,8 @@ addEventListener(
   addEventListener(
     "scroll",
     ({ target }) => {
-      if (target.closest?.(".main")) scrolled.set(target, { ...(scrolled.get(target) ?? place(target)), top: target.scrollTop });
+      if (!target.closest?.(".main")) return;
+      scrolled.set(target, { ...(scrolled.get(target) ?? place(target)), top: target.scrollTop, left: target.scrollLeft });
     },
     true,
   );
@@ -40,7 +41,7 @@ addEventListener(
     for (const [part, old] of scrolled) {
       if (part.isConnected) continue;
       scrolled.delete(part);
-      heir(old)?.scrollTo({ top: old.top });
+      heir(old)?.scrollTo({ top: old.top, left: old.left });
     }
     if (focused && !focused.part.isConnected) {
       const [next, now] = [heir(focused), document.activeElement];

@@ -88,9 +88,9 @@ class Notices:
 class Findings:
     """What `check` finds, in a drawer below the tab."""
 
-    def __init__(self, page: PageFrame, verdict: ui.button) -> None:
-        self._page, self._verdict, self._drawer = page, verdict.on_click(self._toggle), box("findings card")
-        self._verdict.visible = self._drawer.visible = False
+    def __init__(self, page: PageFrame, summary: ui.button) -> None:
+        self._page, self._summary, self._drawer = page, summary.on_click(self._toggle), box("findings card")
+        self._summary.visible = self._drawer.visible = False
         self._seen: System | None = None
         self._checked: System | None = None
         ui.timer(0.3, self._check)
@@ -108,9 +108,9 @@ class Findings:
         if self._drawer.is_deleted:
             return
         serious = any(finding.severity in ("error", "warning") for finding in findings)
-        self._verdict.visible, self._drawer.visible = bool(system), bool(system and self._page.form.get("findings"))
-        self._verdict.text = f"Findings: {len(findings):,}" if findings else "No findings"
-        self._verdict.props("icon=warning_amber color=deep-orange-9" if serious else "icon=check color=green-8")
+        self._summary.visible, self._drawer.visible = bool(system), bool(system and self._page.form.get("findings"))
+        self._summary.text = f"Findings: {len(findings):,}" if findings else "No findings"
+        self._summary.props("icon=warning_amber color=deep-orange-9" if serious else "icon=check color=green-8")
         with self._drawer.clear():
             for finding in findings[:_MOST_FINDINGS]:
                 with box(f"line notice {finding.severity}"):
@@ -137,8 +137,6 @@ class Page:
         self._after_job: Then = None
         if self.form.get("tab") is None:
             self.form["tab"] = "Inference" if session.state.system else "Start"
-            if session.state.system and autosave.earlier():
-                session.tell("note", "An earlier run left work that was not downloaded.", tab="Start")
         ui.add_css(_asset("style.css"))
         ui.add_body_html(f"<script>{_asset('page.js')}</script>")
         ui.colors(primary=BLUE, negative=RED)
@@ -149,7 +147,7 @@ class Page:
             self._notices = Notices(self)
             with box("body"):
                 self._content = box("content main")
-            self._findings = Findings(self, self._verdict)
+            self._findings = Findings(self, self._summary)
         self.refresh()
         # A page that was closed or reloaded lingers, in case it comes back, and need not be drawn meanwhile.
         ui.timer(0.1, lambda: self.refresh() if self._content.client.has_socket_connection else None)
@@ -180,7 +178,7 @@ class Page:
                 self._job_label, self._job_text = Live([]), ""
                 self._stop = button("Stop", self._ask_to_stop, "stop", main=True)
                 self._stop.props("color=negative dense padding='2px 12px'")
-            self._verdict = ui.button().props("flat no-caps").classes("verdict")
+            self._summary = ui.button().props("flat no-caps").classes("summary")
 
     def _ask_to_stop(self) -> None:
         self.session.stop()
@@ -196,7 +194,7 @@ class Page:
     async def asks(self, question: str, *answers: str) -> str | None:
         """The answer that the user clicks, or None for Cancel. The last one is the usual one."""
         with self.dialog.clear(), ui.card().classes("card asking"):
-            ui.label(question)
+            ui.label(question).classes("question")
             with box("line ends"):
                 button("Cancel", self.dialog.close)
                 for answer in answers:
@@ -236,6 +234,9 @@ class Page:
 
     def _switched(self, event: events.ValueChangeEventArguments) -> None:
         if event.value != self.form["tab"]:
+            for notice in self.session.notices:
+                if notice.kind == "error" and notice.tab != event.value:  # it was about the tab that is left
+                    self.session.dismiss(notice)
             self.show(event.value)
 
     def is_current(self) -> bool:

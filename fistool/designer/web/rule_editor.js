@@ -19,20 +19,22 @@ export default {
     this.version = 0;
     const changed = (update) => {
       if (!update.docChanged) return;
-      const line = update.state.doc.lineAt(update.state.selection.main.head).number;
-      // What was typed on the line before is a step of its own, and does not wait for the pause.
+      const isPaste = update.transactions.some((each) => each.isUserEvent("input.paste"));
+      const line = isPaste ? null : update.state.doc.lineAt(update.state.selection.main.head).number;
+      // A paste, and what was typed on the line before, are steps of their own and do not wait for the pause.
       if (line != this.line) this.send();
       [this.line, this.unsent] = [line, update.state.doc];
       this.version++;
       clearTimeout(this.timer);
       this.timer = setTimeout(this.send, PAUSE);
+      if (isPaste) this.send();
     };
     this.editor = new CM.EditorView({
       doc: this.text,
       parent: this.$el,
       extensions: [
-        CM.minimalSetup,
-        CM.lineNumbers(),
+        CM.basicSetup,
+        CM.EditorState.languageData.of(() => [{ closeBrackets: { brackets: [] } }]),
         CM.EditorView.lineWrapping,
         CM.EditorView.contentAttributes.of({ "aria-label": "Rules as text" }),
         CM.EditorView.updateListener.of(changed),
@@ -45,12 +47,19 @@ export default {
     const [first] = Object.keys(this.mistakes);
     if (first) this.editor.dispatch({ effects: CM.EditorView.scrollIntoView(this.editor.state.doc.line(+first).from) });
     addEventListener("beforeunload", this.send);
+    addEventListener("keydown", this.search);
   },
   beforeUnmount() {
     removeEventListener("beforeunload", this.send);
+    removeEventListener("keydown", this.search);
     this.editor.destroy();
   },
   methods: {
+    // Only the lines in sight are on the page, so the browser's own search would miss the others.
+    search(event) {
+      if (event.key != "f" || !(event.ctrlKey || event.metaKey) || event.defaultPrevented) return;
+      if (CM.runScopeHandlers(this.editor, event, "editor")) event.preventDefault();
+    },
     send() {
       if (!this.unsent) return;
       const letters = Array.from(this.unsent.toString());

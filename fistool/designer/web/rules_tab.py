@@ -8,8 +8,7 @@ from nicegui import events, ui
 from nicegui.elements import codemirror  # noqa: F401 (it serves the library that the editor imports)
 
 from fistool.designer import geometry
-from fistool.designer import rules as rule_table
-from fistool.designer.rules import unread
+from fistool.designer.rules import cells, concluding, has_table, set_cell, unread
 from fistool.designer.state import State
 from fistool.designer.web import Tab
 from fistool.designer.web.widgets import box, button, by_number, card, hint, problem, select
@@ -37,7 +36,7 @@ class RulesTab(Tab):
     def build(self) -> None:
         self.session.state.require_both_sides()
         fis, draft = self.fis, self.session.state.drafts.get(self.member)
-        can_tabulate = rule_table.has_table(fis) and not draft
+        can_tabulate = has_table(fis) and not draft
         is_table = can_tabulate and self.form.get("rules_view") == "table"
         if not is_table:
             with box("side stack"), card("Add a rule"):
@@ -60,7 +59,7 @@ class RulesTab(Tab):
             self._editor.props.update(
                 text=draft.text if draft else "\n".join(fis.rule_texts()), mistakes=self._report()
             )
-            hint("One a line, such as: if a is low and b is not high then c is medium (0.5)")
+            hint("One a line, such as: if a is low and b is not high then c is medium (0.5). Ctrl-F searches.")
 
     def _build_form(self, fis: FIS) -> None:
         def pick(variable: Variable, can_negate: bool) -> ui.select:
@@ -101,14 +100,16 @@ class RulesTab(Tab):
         if unread(self.fis, text) > _QUICK_LINES:
             return self.page.start("Reading the rules", lambda state, _: state.typed(member, text))
         with self.session.reporting():
-            self.session.apply(lambda state: state.typed(member, text), gesture=(self, event.args["line"]))
+            # Typing on one line is one step for undo, but goes on from the last valid rules, not from the step's start.
+            present, line = self.session.state, event.args["line"]
+            self.session.apply(lambda _: present.typed(member, text), gesture=(self, line) if line else None)
         self.page.refresh(tab_is_current=True)
         event.sender.run_method("mark", event.args["version"], self._report())
 
     def _report(self) -> dict[str, str]:
         """Say how things stand, and give the mistakes to mark."""
         draft = self.session.state.drafts.get(self.member)
-        self._count.text = counted(len(self.fis.rules), "rule") + " in the system" * bool(draft)
+        self._count.text = counted(len(self.fis.rules), "rule") + (" in the system" if draft else "")
         self._problem.text, self._discard.visible = f"The text has {draft}" if draft else "", bool(draft)
         if self._views:
             self._views.visible = not draft
@@ -116,32 +117,45 @@ class RulesTab(Tab):
 
     def _build_table(self, fis: FIS, heading: ui.element) -> None:
         def choose(event: events.GenericEventArguments) -> None:
+            """The table stays in place, with its focus and its scrolling, as the next key may be on its way."""
             cell, term = (event.args["row"], event.args["column"]), event.args["term"]
-            self.edit("rule", lambda old: rule_table.set_cell(old, cell, output, term))
+            with self.session.reporting():
+                self.edit_in_place("rule", lambda old: set_cell(old, cell, output, term))
+            self._count.text = counted(len(self.fis.rules), "rule")
+            grid.props["table"] = _table(self.fis, output)
 
         with heading:
             outputs = by_number(fis.output_names)
             self.form.choice("tabulated", "Output", outputs, self.page.show).visible = len(outputs) > 1
-        output, cells = self.form["tabulated"] - 1, rule_table.cells(fis)
-        rows, columns, terms = ([term.name for term in each.terms] for each in (*fis.inputs, fis.outputs[output]))
-        tints = _tints(fis, fis.outputs[output])
-        _Grid().classes("scrolls grid").on("choose", choose).props["table"] = {
-            "down": fis.input_names[0],
-            "across": fis.input_names[1],
-            "rows": rows,
-            "columns": columns,
-            "terms": terms,
-            "cells": [
-                [_cell(fis, cells.get((row, column), []), output, tints) for column in range(len(columns))]
-                for row in range(len(rows))
-            ],
-        }
-        hint(f"Each cell is a rule, and holds its term of {fis.output_names[output]}.")
-        if others := cells.get(None):
+        output = self.form["tabulated"] - 1
+        grid = _Grid().classes("scrolls grid").on("choose", choose)
+        grid.props["table"] = _table(fis, output)
+        hint(
+            f"Each cell is a rule, and holds its term of {fis.output_names[output]}. Click it, or move with the arrow"
+            " keys and type the term. Delete removes the rule."
+        )
+        if others := cells(fis).get(None):
             hint(
                 f"{counted(len(others), 'rule')} with “or”, “not”, a hedge or only one input cannot stand in a cell."
                 " They hold too, and Text shows them."
             ).classes("caution")
+
+
+def _table(fis: FIS, output: int) -> dict[str, Any]:
+    """What rule_grid.js draws."""
+    rows, columns, terms = ([term.name for term in each.terms] for each in (*fis.inputs, fis.outputs[output]))
+    rules, tints = cells(fis), _tints(fis, fis.outputs[output])
+    return {
+        "down": fis.input_names[0],
+        "across": fis.input_names[1],
+        "rows": rows,
+        "columns": columns,
+        "terms": terms,
+        "cells": [
+            [_cell(fis, rules.get((row, column), []), output, tints) for column in range(len(columns))]
+            for row in range(len(rows))
+        ],
+    }
 
 
 def _tints(fis: FIS, variable: Variable) -> list[str]:
@@ -155,15 +169,19 @@ def _tints(fis: FIS, variable: Variable) -> list[str]:
 
 
 def _cell(fis: FIS, rules: list[int], output: int, tints: list[str]) -> dict[str, Any]:
-    own = [fis.rules[at] for at in rule_table.concluding(fis, rules, output)]
-    meanings = [meaning for rule in own if (meaning := rule.conclusions[output])]
-    texts = [
-        "not " * meaning.negated
-        + fis.outputs[output].terms[meaning.term].name
-        + f"^{meaning.power:g}" * (meaning.power != 1)
-        + f" ({rule.weight:.3g})" * (rule.weight != 1)
-        for rule, meaning in zip(own, meanings, strict=True)
-    ]
-    note = "This cell has several rules: edit them as text" * (len(own) > 1)
-    tint = tints[meanings[0].term] if len(own) == 1 else ""
-    return {"text": ", ".join(texts) or "–", "tint": tint, "locked": bool(note), "note": note}
+    texts, tint = [], ""
+    for at in concluding(fis, rules, output):
+        rule = fis.rules[at]
+        clause = rule.conclusions[output]
+        assert clause
+        text, tint = fis.outputs[output].terms[clause.term].name, tints[clause.term]
+        if clause.negated:
+            text = f"not {text}"
+        if clause.power != 1:
+            text += f"^{clause.power:g}"
+        if rule.weight != 1:
+            text += f" ({rule.weight:.3g})"
+        texts.append(text)
+    if len(texts) > 1:
+        return {"text": ", ".join(texts), "locked": True, "note": "This cell has several rules: edit them as text"}
+    return {"text": texts[0] if texts else "–", "tint": tint}

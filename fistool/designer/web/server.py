@@ -1,4 +1,4 @@
-"""Serving a session on a socket."""
+"""The server, and who may talk to it: a browser on this machine that has the token, from the designer's own page."""
 
 import re
 import secrets
@@ -20,9 +20,6 @@ from fistool.designer.autosave import Autosave
 from fistool.designer.session import Session, routing_warnings
 from fistool.designer.web.page import Page
 from fistool.limits import MAX_UPLOAD_BYTES
-
-# Who may talk to the designer: a browser on this machine that has the token, from the designer's own page.
-
 
 _FORM_BYTES = 2**16  # what a browser wraps around a file
 
@@ -98,7 +95,7 @@ def guarded(app: ASGIApp, tokens: Tokens) -> ASGIApp:
     return serve
 
 
-#: Seconds between two looks for unsaved work, and that Ctrl-C waits for a training to give its best system.
+#: Seconds between two autosaves, and that Ctrl-C waits for a training to give its best system.
 _KEEP_EVERY, _LAST_EPOCH = 1, 20
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32" fill="none" stroke-width="3.5">'
@@ -107,7 +104,7 @@ _ICON = (
 
 
 def serve(session: Session, listening: socket.socket, tokens: Tokens, folder: Path) -> None:
-    """Runs until Ctrl-C. Unsaved work is kept in the folder."""
+    """Runs until Ctrl-C. The autosave writes to the folder."""
     autosave, closing = Autosave(folder, session), threading.Event()
 
     @ui.page("/", response_timeout=60)
@@ -116,18 +113,18 @@ def serve(session: Session, listening: socket.socket, tokens: Tokens, folder: Pa
 
     def keep() -> None:
         while not closing.wait(_KEEP_EVERY):
-            autosave.keep()
+            autosave.save()
 
     def close() -> None:
         closing.set()
-        autosave.keep()
+        autosave.save()
         if (job := session.job) and job.can_stop:
             session.stop()
             job.done.wait(_LAST_EPOCH)
-        if not autosave.keep():
-            print(f"Some work was not downloaded, and could not be kept in {folder}.", file=sys.stderr)
-        elif session.is_unsaved(session.state):
-            print("Some work was not downloaded. The next `fistool designer` offers it.", file=sys.stderr)
+        if not autosave.save():
+            print(f"Some work could not be kept in {folder}.", file=sys.stderr)
+        elif session.edited_work:
+            print("Your work is kept. The next `fistool designer` lists it under Start.", file=sys.stderr)
 
     app.on_shutdown(close)
     site = FastAPI(openapi_url=None)

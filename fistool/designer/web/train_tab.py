@@ -9,9 +9,8 @@ from nicegui import ui
 
 import fistool
 from fistool.data.categories import output_classes
-from fistool.designer import state as modelling
 from fistool.designer.session import capturing_warnings, worded
-from fistool.designer.state import State
+from fistool.designer.state import State, train
 from fistool.designer.web import Tab, charts
 from fistool.designer.web.widgets import Latest, box, button, by_number, card, chart, hint
 from fistool.errors import FistoolError, counted
@@ -88,11 +87,11 @@ class TrainTab(Tab):
         hint(_METHODS[method][1] if method in _METHODS else "")
         keys, flags = [f"{method}.epochs", "train.error_goal"], []
         with box("line halves"):
-            form.entry(keys[0], "Epochs", METHODS[method])
-            form.entry(keys[1], "Error goal", 0)
+            form.entry(keys[0], METHODS[method])
+            form.entry(keys[1], 0)
         if method in MATLAB_METHODS:
             keys.append("train.step_size")
-            form.entry(keys[-1], "First step size", 0.01)
+            form.entry(keys[-1], 0.01)
         form.choice("freeze", "What may change", _FROZEN)
         for option, label in ("symmetric", "Keep it symmetric"), ("rules", "Search the rules too"):
             if _can(system, method, **{option: True}):
@@ -102,29 +101,28 @@ class TrainTab(Tab):
         def start() -> None:
             options = {"method": method, **form.options(*keys)}
             options |= {option: form[option] for option in ("freeze", *flags) if form[option]}
-            self.page.start("Training", lambda state, job: modelling.train(state, options, job.note), can_stop=True)
+            self.page.start("Training", lambda state, job: train(state, options, job.note), can_stop=True)
             self.page.show()
 
-        train = button("Start training", partial(self.page.do, start), "play_arrow", main=True)
+        start_button = button("Start training", partial(self.page.do, start), "play_arrow", main=True)
         try:
             if pairs := _pairs(state, state.columns("training", for_system=True)):
                 hint(f"It takes {pairs}.")
             state.rows("training", for_system=True)
         except FistoolError as error:
-            train.disable()
+            start_button.disable()
             self.complain(error)
             self._offer_columns(state)
 
     def _offer_columns(self, state: State) -> None:
         """The columns that the Data tab shows may well be meant, but only the user can say so."""
         try:
-            chosen = state.with_columns("training", columns := state.columns("training"))
+            chosen = state.paired_as_shown()
             chosen.rows("training", for_system=True)
             pairs = _pairs(chosen, chosen.columns("training", for_system=True))
         except FistoolError:
             return
-        accept = partial(self.page.act, lambda now: now.with_columns("training", columns))
-        button(f"Take {pairs}", accept).classes("offer")
+        button(f"Take {pairs}", partial(self.page.act, State.paired_as_shown)).classes("offer")
 
     def _progress(self) -> object:
         return (job := self.session.job) and len(job.epochs)
@@ -147,9 +145,11 @@ class TrainTab(Tab):
             with box("vacant"):
                 hint("With a system and data, its output appears here beside the data.")
             return
-        views = {} if output_classes(state.system) else {"fit": "Output and data"}
-        views |= {"scores": "Scores"}
-        views |= {"terms": "Terms before and after"} if state.untrained and state.is_as_trained else {}
+        views = {"scores": "Scores"}
+        if not output_classes(state.system):
+            views = {"fit": "Output and data"} | views
+        if state.untrained and state.is_as_trained:
+            views["terms"] = "Terms before and after"
         with heading:
             form.toggle("test", views, self.page.show)
             self._figure = ui.label().classes("grow figure name")
@@ -165,16 +165,15 @@ class TrainTab(Tab):
 
     def _build_terms(self, state: State, heading: ui.element) -> None:
         assert state.untrained
-        members = zip(state.untrained.systems, self.system.systems, strict=True)
-        found = {
-            f"{new.name}/" * (len(self.system.systems) > 1) + variable.name + " " * at: (old, new, at, variable)
-            for old, new in members
-            for at, variable in enumerate(new.inputs + new.outputs)
-            if not is_consequent(new, at)
-        }
+        found = []
+        for old, new in zip(state.untrained.systems, self.system.systems, strict=True):
+            owner = f"{new.name}/" if len(self.system.systems) > 1 else ""
+            for at, variable in enumerate(new.inputs + new.outputs):
+                if not is_consequent(new, at):
+                    found.append((owner + variable.name, old, new, at, variable))
         with heading:
-            self.form.choice("compared", "Variable", {name: name for name in found}, self.page.show)
-        old, new, at, variable = found[self.form["compared"]]
+            self.form.choice("compared", "Variable", by_number([each[0] for each in found]), self.page.show)
+        _, old, new, at, variable = found[self.form["compared"] - 1]
         before = term_curves(old, (old.inputs + old.outputs)[at], 201, span(variable))
         self._figure.text = "Dashed: before"
         chart(charts.terms(variable.name, term_curves(new, variable, 201), before))

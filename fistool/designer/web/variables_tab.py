@@ -1,5 +1,6 @@
-"""The plot on which terms are dragged: the numbers that its script draws."""
+"""The Variables tab: ranges and terms, a plot to drag them on, and the system's methods."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from nicegui import events, ui
 import fistool
 from fistool.designer import edits, geometry
 from fistool.designer.edits import Edit, variable_at
-from fistool.designer.session import worded
+from fistool.designer.session import ignoring_warnings, worded
 from fistool.designer.web import Tab, widgets
 from fistool.designer.web.charts import answer_texts
 from fistool.designer.web.widgets import (
@@ -28,6 +29,7 @@ from fistool.designer.web.widgets import (
 )
 from fistool.errors import FistoolError
 from fistool.model import FIS, Array, Term, Tree, Variable
+from fistool.model.categories import as_laid_out
 from fistool.plot.views import Curve, colour, is_consequent, shortened, span, term_curves
 
 _POINTS = 121
@@ -106,7 +108,8 @@ def effect_view(fis: FIS, position: int, row: list[float]) -> dict[str, Any]:
     rows[:, :, along] = x
     rows[1:, :, other] = np.reshape(levels, (-1, 1))
     try:
-        values: Array = fistool.evaluate(fis, np.vstack([row, rows.reshape(-1, count)]), out_of_range="ignore")
+        with ignoring_warnings():  # a gap shows in the curve, and Findings names it
+            values: Array = fistool.evaluate(fis, np.vstack([row, rows.reshape(-1, count)]), out_of_range="ignore")
     except FistoolError:  # Inference and Findings say why
         return {"effect": None}
     lines, low_high = values[1:, output].reshape(len(rows), -1), span(fis.outputs[output])
@@ -126,8 +129,7 @@ def effect_view(fis: FIS, position: int, row: list[float]) -> dict[str, Any]:
     return {"effect": effect, "value": place if is_inside and position < count else None}
 
 
-# The Variables tab: ranges and terms, with a plot to drag them on, and the system's methods.
-
+# The tab
 
 _TERMS_A_PAGE = 12
 
@@ -162,7 +164,7 @@ class VariablesTab(Tab):
 
     def _field(self, label: str, text: Callable[[], str], edit: Callable[[FIS, str], Edit]) -> LiveField:
         def typed(new: str) -> None:
-            self.edit_in_place(label.partition(":")[0].lower(), lambda fis: edit(fis, new), gesture=field)
+            self.edit_in_place(label.partition(":")[0].lower(), lambda fis: edit(fis, new.strip()), gesture=field)
             self._update(but=field)
 
         self._fields.append(field := LiveField(label, text, typed))
@@ -190,7 +192,7 @@ class VariablesTab(Tab):
             icon_button("add", f"Add {title.lower()[:-1]}", add)
         with ui.list().props("dense").classes("variables"):
             for position, name in enumerate(names, first):
-                with ui.item(on_click=partial(choose, position)).classes("chosen" * (position == self._at)):
+                with ui.item(on_click=partial(choose, position)).classes("chosen" if position == self._at else ""):
                     self._items.append(ui.item_section(name))
 
     def _build_methods(self) -> None:
@@ -206,7 +208,10 @@ class VariablesTab(Tab):
     def _build_variable(self) -> None:
         def ranged(fis: FIS, text: str) -> Edit:
             bounds = retyped(text, variable_at(fis, at).range)
-            return edits.rescale(fis, at, bounds) if self.form[scales] else Edit("with_variable", at + 1, range=bounds)
+            return edits.rescale(fis, at, bounds) if self.form[scales] else edits.set_range(fis, at, bounds)
+
+        def set_categorical(event: events.ValueChangeEventArguments) -> None:
+            self.edit("categorical", lambda _: Edit("with_variable", at + 1, categorical=event.value))
 
         at, scales = self._at, f"scales {self.session.state.work}"
         with card("Input" if at < len(self.fis.inputs) else "Output", "variable") as heading:
@@ -216,8 +221,11 @@ class VariablesTab(Tab):
                 )
                 name.classes("grow")
                 self._field("Range", lambda: shown(self._variable.range), ranged).classes("grow")
-                # The terms of a system that is just begun are placeholders, which a new range must not leave behind.
-                self.form.flag(scales, "Terms scale with the range", default=not self.fis.rules)
+                self.form.flag(scales, "Terms scale with the range")
+                if self._variable.categorical or as_laid_out(self._variable, at >= len(self.fis.inputs)).categorical:
+                    ui.checkbox("Categorical", value=self._variable.categorical, on_change=set_categorical).props(
+                        "dense"
+                    )
                 remove = partial(self.edit, "remove variable", partial(edits.remove_variable, position=at))
                 icon_button("delete_outline", "Remove variable", remove)
             self._plot = TermPlot().classes("term-plot").on("move", self._move).on("settle", lambda: self._update())
@@ -256,8 +264,8 @@ class VariablesTab(Tab):
         count = len(self._variable.terms)
         with card("Terms", "fill listed") as heading:
             with heading:
-                can_drag = any(map(geometry.roles, self._variable.terms))
-                hint("Drag a term or its dots, or Tab to it and use the arrow keys." * can_drag).classes("name")
+                if any(map(geometry.roles, self._variable.terms)):
+                    hint("Drag a term or its dots, or Tab to it and use the arrow keys.").classes("name")
                 ui.space()
                 if self._pages > 1:
                     page = self._page.start // _TERMS_A_PAGE + 1
@@ -268,7 +276,7 @@ class VariablesTab(Tab):
                 button("Add term", add, "add").props("dense padding='2px 12px'")
             with box("terms scrolls"):
                 for at in self._page:
-                    with box("line top term" + " is-new" * (at == self.form.get("new_term"))):
+                    with box("line top term is-new" if at == self.form.get("new_term") else "line top term"):
                         self._build_term(at)
 
     def _build_term(self, at: int) -> None:
@@ -283,7 +291,9 @@ class VariablesTab(Tab):
                 return found if isinstance(found, tuple) else [found]
 
             def edit(fis: FIS, text: str) -> Edit:
-                found = retyped(text, values(fis))
+                # A term has one lag or two, and 0,1 is far more likely a decimal than the pair 0 and 1.
+                is_decimal = name == "lower_lag" and re.fullmatch(r"\d+,\d+", text)
+                found = retyped(text, values(fis), 1 if is_decimal else None)
                 is_single = name == "height" and len(found) == 1
                 return Edit("with_term", position + 1, at + 1, **{name: found[0] if is_single else found})
 

@@ -1,4 +1,4 @@
-"""The controls that the tabs and dialogs share."""
+"""The controls that the tabs and dialogs share, and the reading of the numbers that people type into them."""
 
 import asyncio
 import math
@@ -10,15 +10,12 @@ from typing import Any
 from nicegui import background_tasks, ui
 
 from fistool.data.columns import distinct
-from fistool.designer.session import worded
+from fistool.designer.session import label_for, worded
 from fistool.designer.web.charts import Chart
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import System
 from fistool.model.categories import categories
 from fistool.plot.views import span
-
-# Numbers as people type them into a field.
-
 
 _may_be_thousands = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
 
@@ -56,9 +53,9 @@ def shown(values: Sequence[float]) -> str:
     return "  ".join(f"{value:.7g}" for value in values)
 
 
-def retyped(text: str, values: Sequence[float]) -> list[float]:
+def retyped(text: str, values: Sequence[float], count: int | None = None) -> list[float]:
     """The numbers that were typed over these values. One that was left as shown keeps its hidden digits."""
-    typed = numbers(text, len(values))
+    typed = numbers(text, count or len(values))
     if len(typed) != len(values):
         return typed
     return [old if new == float(shown([old])) else new for new, old in zip(typed, values, strict=True)]
@@ -188,13 +185,17 @@ class Latest:
             self._is_drawing = False
 
 
+def _option(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
 class Form:
     """What one page's controls hold. It starts from `shared`, and leaves each change there for the next page."""
 
     def __init__(self, shared: dict[str, Any]) -> None:
         self._shared, self._own = shared, dict(shared)
-        #: Of each entry: its label, and whether it takes several numbers.
-        self._entries: dict[str, tuple[str, bool]] = {}
+        #: For each entry, whether it takes several numbers.
+        self._takes_several: dict[str, bool] = {}
 
     def __getitem__(self, key: str) -> Any:
         return self._own[key]
@@ -236,14 +237,13 @@ class Form:
     def entry(
         self,
         key: str,
-        label: str,
         default: object = "",
         note: str = "",
         several: bool = False,
         then: Callable[[], Any] | None = None,
     ) -> ui.input:
-        """A field for numbers, which `entered` reads."""
-        self._entries[key] = label, several
+        """A field for numbers, which `entered` reads. The key ends in an option's name, which gives the label."""
+        self._takes_several[key], label = several, label_for(_option(key))
         made = ui.input(label, value=self._own.setdefault(key, str(default)), on_change=self._storing(key, then))
         if note:
             made.props["hint"] = note
@@ -251,17 +251,17 @@ class Form:
 
     def entered(self, key: str) -> Any:
         """A number, a list of several, or None for an empty field."""
-        (label, several), text = self._entries[key], self[key].strip()
+        several, text = self._takes_several[key], self[key].strip()
         try:
             found = numbers(text) if several or not text else [number(text)]
         except FistoolError as error:
-            raise FistoolError(f"“{label}”: {error}") from None
+            raise FistoolError(f"{_option(key)}: {error}") from None
         values = [int(value) if value.is_integer() else value for value in found]
         return values if len(values) > 1 else next(iter(values), None)
 
     def options(self, *keys: str) -> dict[str, Any]:
         """The entries that are filled in, as keywords: "hybrid.epochs" gives epochs=."""
-        return {key.rpartition(".")[2]: value for key in keys if (value := self.entered(key)) is not None}
+        return {_option(key): value for key in keys if (value := self.entered(key)) is not None}
 
 
 # The values at which a page looks at the system, and the controls that set them.
@@ -274,7 +274,8 @@ class _InputControl(ui.element, component="input_control.js"):
 def _input_key(system: System, position: int) -> str:
     """Where the form keeps an input's value. It goes by name and range, so it survives a change of the order."""
     variable = system.inputs[position]
-    return f"input {variable.name} {variable.range} {system.input_names[:position].count(variable.name)}"
+    repeats = system.input_names[:position].count(variable.name)
+    return f"input {variable.name} {variable.range} {variable.categorical} {repeats}"
 
 
 def input_value(form: Form, system: System, position: int) -> float:
@@ -302,16 +303,19 @@ def input_control(form: Form, system: System, position: int, then: Callable[[], 
     def reading(text: str) -> tuple[float, str]:
         """Store the number in the text, and give the slider's place and the note under it."""
         new = old = input_value(form, system, position)
+        note = ""
         try:
-            store(new := old if text == shown([old]) else number(text))
-            is_outside = not variable.range[0] <= new <= variable.range[1]
-            note = f"{shown([new])} is outside the range, {shown([low])} to {shown([high])}" * is_outside
+            new = old if text == shown([old]) else number(text)
+            store(new)
+            if not variable.range[0] <= new <= variable.range[1]:
+                note = f"{shown([new])} is outside the range, {shown([low])} to {shown([high])}"
         except FistoolError as error:
             note = f"{error}; it is still {shown([old])}"
         return min(max(new, low), high), note
 
     low, high = span(variable)
-    place, note = reading(text := shown([start]))
+    text = shown([start])
+    place, note = reading(text)
     made = _InputControl()
     made.on("entered", lambda event: made.run_method("mark", event.args, *reading(event.args)), throttle=0.02)
     made.props.update(
