@@ -1,6 +1,5 @@
 """`fistool simulate`, and the options for a plant and a controller that `fistool tune` shares."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -33,20 +32,12 @@ def given(options: common.OptionValues, names: tuple[str, ...]) -> dict[str, Any
     return {name: options[name] for name in names if options[name] is not None}
 
 
-def usual_sample_time(plant: Any) -> float:
-    """About a hundredth of the plant's time scale, as 1, 2 or 5 times a power of ten."""
-    if not plant.time_scale:
-        raise click.UsageError("this plant has no time constant to take a sample time from: give --dt")
-    exponent = math.floor(math.log10(plant.time_scale / 100))
-    return max(dt for digit in (1, 2, 5) if (dt := float(f"{digit}e{exponent}")) <= plant.time_scale / 99.9)
-
-
 def controller_of(model: Any, plant: Any, settings: dict[str, Any]) -> FuzzyPID:
     """A file's controller with these settings changed, or a new one around a file's system."""
     if isinstance(model, FuzzyPID):
         return model.replace(**settings)
     structure = settings.get("structure", "scheduled" if len(model.outputs) > 1 else "pid")
-    dt = settings["dt"] if "dt" in settings else usual_sample_time(plant)
+    dt = settings["dt"] if "dt" in settings else plant.usual_sample_time()
     return FuzzyPID(model, structure, dt=dt, limits=settings.get("limits"))
 
 

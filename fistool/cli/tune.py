@@ -75,7 +75,7 @@ def _require_holds_options(start: System, evaluation: Options, target: Path) -> 
 def _start(model: Any, plant: Any, settings: dict[str, Any], scenario: dict[str, Any]) -> Any:
     """What to tune: a system on a cost alone, and otherwise a controller. Without a model, that is the best PID."""
     if model is None:
-        dt, limits = settings["dt"] if "dt" in settings else simulate.usual_sample_time(plant), settings.get("limits")
+        dt, limits = settings["dt"] if "dt" in settings else plant.usual_sample_time(), settings.get("limits")
         structure = settings.get("structure", "pid")
         if structure == "scheduled":
             raise click.UsageError("--structure scheduled needs a system whose outputs adjust the gains")

@@ -148,6 +148,13 @@ class Plant:
         """Whether `time_scale` tells how fast a loop can be, which it does not for an integrator or a function."""
         return self.time_scale > 0 and len(self._moving_poles) == len(self.poles)
 
+    def usual_sample_time(self) -> float:
+        """About a hundredth of the time scale, as 1, 2 or 5 times a power of ten."""
+        if not self.time_scale:
+            raise ModelError("this plant has no time constant to take a sample time from", advice="give {dt}")
+        exponent = math.floor(math.log10(self.time_scale / 100))
+        return max(dt for digit in (1, 2, 5) if (dt := float(f"{digit}e{exponent}")) <= self.time_scale / 99.9)
+
     def require_sampled_by(self, dt: float) -> None:
         """Refuse a sample time at which a controller would miss what the plant does."""
         longest = self.time_scale / 2 if self.has_time_scale else math.inf

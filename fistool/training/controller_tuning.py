@@ -131,7 +131,7 @@ class _Improver:
             self.best, self.least = space.controller_of(found[0]), found[1]
 
 
-def _actions(controller: FuzzyPID) -> str:
+def actions_of(controller: FuzzyPID) -> str:
     """Which of "pid" the controller has, and so the plain PID that it is compared with."""
     gains, structure = controller.settings, controller.structure
     if structure == "pi":
@@ -174,7 +174,7 @@ def search_best_pid(tuner: Any, plant: Any, dt: float, limits: Any, actions: str
     return _best_plain(tuner, cost, _rough_pids(cost, actions), like, cost.step).best
 
 
-def _matched(controller: FuzzyPID, target: PIDGains, error_range: float) -> dict[str, float]:
+def matched_gains(controller: FuzzyPID, target: PIDGains, error_range: float) -> dict[str, float]:
     """The gains with which a controller acts about as this PID does, and its system spans errors up to this one."""
     (kp, ki, kd, filter), fis, old = target, controller.fis, controller.gains
     gains = {"error": math.copysign(reach(fis.inputs[0]) / error_range, old.error), "filter": filter}
@@ -225,7 +225,7 @@ def tune_controller(
     terms = SearchSpace(plan_for(start.fis), others, is_symmetric(start.fis) if symmetric is None else symmetric, rules)
     if plant is not None:
         cost = _robust_cost(plant, start, scenario)
-        starts, step = _rough_pids(cost, _actions(start)), abs(cost.step)
+        starts, step = _rough_pids(cost, actions_of(start)), abs(cost.step)
     else:
         if type(cost).__module__.startswith("numba"):
             raise FistoolError(
@@ -241,7 +241,7 @@ def tune_controller(
     if plain and plain.least < math.inf:
         free = [name for name in start.gain_names if name not in frozen]
         for width in (1, 2, 0.5):
-            gains = _matched(start, plain.best.linearised(), width * step)
+            gains = matched_gains(start, plain.best.linearised(), width * step)
             fuzzy.try_each([start.replace(gains={name: gains[name] for name in free if name in gains})])
     fuzzy.search(frozen, round(_GAINS_SHARE * tuner.budget))
     fuzzy.search(frozen, tuner.budget, terms, method, population)
@@ -281,7 +281,7 @@ class ControllerResult(TuningResult):
     @property
     def controllers(self) -> dict[str, FuzzyPID]:
         """The start, the best plain PID and the result, by their headings."""
-        plain = {f"best {_actions(self.start).upper()}": self.linear} if self.linear else {}
+        plain = {f"best {actions_of(self.start).upper()}": self.linear} if self.linear else {}
         return {"start": self.start, **plain, "tuned": self.controller}
 
     @cached_property
@@ -309,14 +309,16 @@ class ControllerResult(TuningResult):
             )
         if margins.gain < 1.5 or margins.delay < 2 * self.controller.dt:
             return "the tuned loop is fragile: it does not stand 1.5 times the gain, or two more samples of delay"
-        if math.isnan(margins.gain) or (response.settling_time == math.inf and "i" in _actions(self.controller)):
+        if math.isnan(margins.gain) or (response.settling_time == math.inf and "i" in actions_of(self.controller)):
             return "the tuned loop does not settle at the reference in half the duration; check that and the limits"
         return ""
 
-    def _verdict(self) -> str:
+    @property
+    def verdict(self) -> str:
+        """Whether fuzzy control was worth it, in a sentence. It is empty if there is `trouble`."""
         if self.trouble or not (self.linear and self.linear_cost > 0):
             return ""
-        share, plain = self.cost / self.linear_cost, f"the best plain {_actions(self.start).upper()}"
+        share, plain = self.cost / self.linear_cost, f"the best plain {actions_of(self.start).upper()}"
         if share < _WORTHWHILE:
             return f"The tuned controller costs {100 * (1 - share):.0f} % less than {plain}."
         return f"Fuzzy control gains nothing here: it costs {share:.2f} times as much as {plain}, which is simpler."
@@ -329,7 +331,7 @@ class ControllerResult(TuningResult):
             column |= {label: figures.get(label, "unstable") for label in ("overshoot", "settling time")}
             column |= self.margins[name].facts()
         gains = controller.linearised()._asdict()
-        column |= {f"k{action} near rest": f"{gains[f'k{action}']:.3g}" for action in _actions(self.start)}
+        column |= {f"k{action} near rest": f"{gains[f'k{action}']:.3g}" for action in actions_of(self.start)}
         return column | {
             f"steepest {gain}": f"{slope:.3g}" for gain, slope in _steepest_slopes(controller, self.start).items()
         }
@@ -344,7 +346,7 @@ class ControllerResult(TuningResult):
                 **self.scenario
             )
         facts |= {label: text for label, text in self.facts().items() if "cost" not in label}
-        return [TextTable(rows), self._verdict(), Facts(facts.items())]
+        return [TextTable(rows), self.verdict, Facts(facts.items())]
 
 
 def _steepest_slopes(controller: FuzzyPID, like: FuzzyPID) -> dict[str, float]:
@@ -360,6 +362,6 @@ def _steepest_slopes(controller: FuzzyPID, like: FuzzyPID) -> dict[str, float]:
     if controller.structure == "pi":  # once it is integrated, its gain on the rate is one on the error
         return {"slope by error": steepest(growth_by_rate, rate)}
     slopes = {"slope by error": steepest(direct_by_error, error)}
-    if "d" in _actions(like):
+    if "d" in actions_of(like):
         slopes["slope by rate"] = steepest(direct_by_rate, rate)
     return slopes
