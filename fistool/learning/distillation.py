@@ -4,15 +4,19 @@ A small table holds too few rows to place rules by, but enough to choose the few
 process, blended with the linear model, is the teacher. A rule base that is fitted to its answers is a student.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.special import exprel, hyp1f1
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Kernel, WhiteKernel
+from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
 
 from fistool.learning.assembly import coefficients_of, linear_system
 from fistool.learning.cross_validation import CrossValidation
@@ -28,9 +32,20 @@ _LEAST_ROWS = 6
 _FEW_ROWS = 200
 #: The hyperparameters are chosen on no more rows than this.
 _MOST_TUNING_ROWS = 400
-#: The normal prior on the log length scales: the mean and variance of their mean, and each one's variance around that.
-#: Without it, a few rows pick out inputs by chance.
-_LENGTH_MEAN, _LENGTH_VARIANCE, _LENGTH_SCATTER = 0.5, 1.0, 0.25
+#: Normal priors, each as a mean, a deviation and two bounds: on the mean log length scale, and on each warp.
+_LENGTH_PRIOR, _WARP_PRIOR = (0.5, 1, -4, 6), (0, 0.25, -1.5, 1.5)
+#: How far one log length scale strays from that mean. With more, a few rows pick out inputs by chance.
+_LENGTH_SCATTER = 0.5
+#: Those on the logarithms of the kernel's shape, and of the variances of its four parts.
+_PRIORS = [
+    (1, 1.5, -2, 6),  # the shape: small for detail at every scale, large for a function that is wholly smooth
+    (-1, 2.5, -16, 9),  # the smooth part, which must be able to vanish, or to grow into a polynomial
+    (-1, 2, -12, 5),  # the linear part
+    (-4, 3, -16, 5),  # the quadratic part: mostly absent, but it is what designed experiments measure
+    (0, math.inf, -16, 2),  # the noise, of which nothing is assumed
+]
+#: Inputs count as little further from their mean than this many standard deviations, where they are squared or warped.
+_FAR = 3
 #: The log Bayes factor over a line that a process needs, which noise alone reaches about once in a hundred tables. On
 #: one input less will do, since there chance has few ways to look like a curve.
 _LEAST_EVIDENCE, _LEAST_EVIDENCE_ON_ONE = 3.5, 1.0
@@ -54,34 +69,74 @@ def can_distil(sample: Sample) -> bool:
     return is_small and len(sample) <= _MOST_ROWS and sample.distinct_rows >= _LEAST_ROWS
 
 
-def _kernel(inputs: int, length: float, noise: float) -> Kernel:
-    """A smooth part with a length scale for each input, a linear part, and noise."""
-    smooth = ConstantKernel(1, (1e-6, 1e4)) * RBF([length] * inputs, (0.02, 400))
-    return smooth + ConstantKernel(0.3, (1e-5, 100)) * DotProduct(1, "fixed") + WhiteKernel(noise, (1e-7, 7))
+class _WarpedKernel(Kernel):
+    """A rational quadratic kernel on warped inputs, plus a linear kernel, a quadratic one and white noise.
+
+    Its `values` are each input's length scale, the exponential of each input's warp, and then those of `_PRIORS`.
+    scikit-learn's own kernels have no warps, without which a logarithm or a reciprocal rings between the rows.
+    """
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+
+    @property
+    def hyperparameter_values(self) -> Hyperparameter:
+        return Hyperparameter("values", "numeric", (1e-9, 1e9), len(self.values))
+
+    def __call__(self, X: Array, Y: Array | None = None, eval_gradient: bool = False) -> Any:
+        width, others = X.shape[1], X if Y is None else Y
+        lengths, warps = self.values[:width], np.log(self.values[width : 2 * width])
+        shape, variance, *variances = self.values[2 * width :]
+        # Each input is first drawn in, so that a far row is not warped further still.
+        near, near_others = (_FAR * np.arcsinh(rows / _FAR) for rows in (X, others))
+        warped, warped_others = (rows * exprel(warps * rows) / lengths for rows in (near, near_others))
+        stretch = cdist(warped, warped_others, "sqeuclidean") / (2 * shape)
+        logs, clipped = np.log1p(stretch), X.clip(-_FAR, _FAR) @ others.clip(-_FAR, _FAR).T / width
+        smooth, noise = variance * np.exp(-shape * logs), np.eye(len(X)) if Y is None else 0
+        parts = [smooth, *map(np.multiply, variances, (X @ others.T / width, clipped**2, noise))]
+        if not eval_gradient:
+            return sum(parts) + 1
+        # The derivatives by the logarithms of the values.
+        by_warp = near**2 * hyp1f1(2, 3, warps * near) / (2 * lengths)
+        pulls, gradient = smooth / (1 + stretch), np.empty((len(self.values), len(X), len(X)))
+        for at in range(width):
+            gaps = warped[:, at, None] - warped[:, at]
+            gradient[at], gradient[width + at] = pulls * gaps**2, pulls * gaps * (by_warp[:, at] - by_warp[:, at, None])
+        gradient[2 * width :] = shape * (pulls * stretch - smooth * logs), *parts
+        return sum(parts) + 1, gradient.T
+
+    def diag(self, X: Array) -> Array:
+        return self(X).diagonal()
+
+    def is_stationary(self) -> bool:
+        return False
 
 
-def _most_probable(objective: Callable, _: Array, bounds: Array, rows: int) -> tuple[Array, float]:
+def _most_probable(objective: Callable, *_: Array, rows: int, inputs: int, **__: Array) -> tuple[Array, float]:
     """scikit-learn's `optimizer`: the log hyperparameters that maximise the marginal likelihood times the prior."""
-    inputs = len(bounds) - 3
+    priors = np.array([_LENGTH_PRIOR] * inputs + [_WARP_PRIOR] * inputs + _PRIORS)
+    priors[:inputs, 0] += math.log(inputs) / 2  # rows lie further apart on more inputs
 
     def cost(theta: Array) -> tuple[float, Array]:
-        offsets = theta[1:-2] - _LENGTH_MEAN
-        slopes = (offsets - offsets.mean()) / _LENGTH_SCATTER + offsets.mean() / _LENGTH_VARIANCE / inputs
+        offsets = theta - priors[:, 0]
+        slopes, common = offsets / priors[:, 1] ** 2, offsets[:inputs].mean()
+        slopes[:inputs] = (offsets[:inputs] - common) / _LENGTH_SCATTER**2 + slopes[:inputs].mean() / inputs
         value, gradient = objective(theta)
-        return value + offsets @ slopes / 2, gradient + np.pad(slopes, (1, 2))
+        return value + offsets @ slopes / 2, gradient + slopes
+
+    def start(length: float, noise: float) -> Array:
+        """The smooth part has all of the target's variance."""
+        theta = priors[:, 0].copy()
+        theta[:inputs], theta[-4], theta[-1] = math.log(length * inputs**0.5), 0, math.log(noise)
+        return theta
 
     # The likelihood often has one peak that calls the detail signal, and one that calls it noise.
     likelihood = partial(objective, eval_gradient=False)
-    starts = [
-        min((_kernel(inputs, length, noise).theta for length in (0.15, 0.4, 1.2)), key=likelihood)
-        for noise in (1e-3, 0.3)
-    ]
+    starts = [min((start(length, noise) for length in (0.15, 0.4, 1.2)), key=likelihood) for noise in (1e-3, 0.3)]
     if rows > _FEW_ROWS or inputs > _FEW_INPUTS:  # a second search would take long
         starts = [min(starts, key=likelihood)]
-    bounds = bounds + np.array([0.01, -0.01])  # scikit-learn warns at a bound, which clean data rightly reach
-    options = {"maxfun": 35, "ftol": 0.02 / rows}
-    peaks = [minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for start in starts]
-    best = min(peaks, key=lambda peak: peak.fun)
+    climb = partial(minimize, cost, jac=True, method="L-BFGS-B", options={"maxfun": 35, "ftol": 0.02 / rows})
+    best = min((climb(theta, bounds=priors[:, 2:]) for theta in starts), key=lambda peak: peak.fun)
     return best.x, best.fun
 
 
@@ -91,12 +146,13 @@ class _GaussianProcess:
     def __init__(self, sample: Sample, output: int, seed: int, kernel: Kernel | None = None) -> None:
         # A copy of a row would pass for a lack of noise.
         sample = sample[np.random.default_rng(seed).permutation(np.unique(sample.originals))]
-        self._scaling = standardiser(sample.inputs)[:-1].T / len(sample.inputs) ** 0.5
+        self._scaling = standardiser(sample.inputs)[:-1].T
         self._mean, self._unit = sample.targets[output].mean(), target_units(sample)[output]
         X, y = sample.columns.T @ self._scaling, (sample.targets[output] - self._mean) / self._unit
         if kernel is None:
-            rows = min(len(y), _MOST_TUNING_ROWS)
-            search = GaussianProcessRegressor(_kernel(X.shape[1], 1, 1), optimizer=partial(_most_probable, rows=rows))
+            rows, inputs = X[:_MOST_TUNING_ROWS].shape
+            optimizer = partial(_most_probable, rows=rows, inputs=inputs)
+            search = GaussianProcessRegressor(_WarpedKernel(np.ones(2 * inputs + len(_PRIORS))), optimizer=optimizer)
             kernel = search.fit(X[:rows], y[:rows]).kernel_
         self.kernel, self._model = kernel, GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
 
@@ -111,7 +167,7 @@ class _GaussianProcess:
         """The log Bayes factor of this process over the best Bayesian linear regression."""
         svd, y = np.linalg.svd(self._model.X_train_, full_matrices=False), self._model.y_train_
         along = np.square(y @ svd.U)
-        variances = 1 + np.logspace(-4, 8, 49)[:, None] * np.square(svd.S)
+        variances = 1 + np.logspace(-4, 8, 49)[:, None] * np.square(svd.S) / len(svd.S)
         noises = np.maximum((y @ y - along.sum() + (along / variances).sum(axis=1)) / len(y), 1e-16)
         linear = -(len(y) * (1 + np.log(2 * np.pi * noises)) + np.log(variances).sum(axis=1)).min() / 2
         return self._model.log_marginal_likelihood_value_ - linear
