@@ -75,6 +75,10 @@ class Dataset:
     def total_weight(self) -> float:
         return len(self) if self.weights is None else float(self.weights.sum())
 
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def weighted(self, values: Array) -> Array:
         """(..., rows) times the roots of the weights, so that sums of their squares and products are weighted."""
         return values if self.weights is None else values * np.sqrt(self.weights)

@@ -113,7 +113,7 @@ def linear_system(sample: Sample) -> FIS:
     from sklearn.linear_model import Ridge, RidgeCV  # slow to import
 
     standard = standardiser(sample.inputs)
-    rows = (standard[:-1] @ sample.columns).T, sample.targets.T
+    rows = (standard[:-1] @ sample.columns).T, sample.targets.T, sample.weights
     # The other modes square the matrix, which loses half the digits where inputs repeat each other.
     penalties = RidgeCV(len(sample) * _PENALTIES, gcv_mode="svd", alpha_per_target=True).fit(*rows).alpha_
     # RidgeCV's own coefficients lose most digits to a tiny penalty in scikit-learn 1.6.
@@ -171,7 +171,7 @@ def shrunk(fis: FIS, linear: FIS, sample: Sample, seed: int) -> FIS:
     effects = effects.clip(0)
     # On many rows the parameters are known more closely, and a move stays within their standard error.
     leeway = min(_LEEWAY, math.sqrt(len(features) / len(sample)))
-    allowed = leeway**2 * np.square(sample.errors(fis)[0]).mean(axis=1)
+    allowed = leeway**2 * sample.mean(np.square(sample.errors(fis)[0]))
     spread, middle, consequents = spreads(sample.inputs), sample.columns.mean(axis=1), []
     for own, line, most in zip(network.start.consequents, coefficients_of(linear), allowed, strict=True):
         slopes, levels = (own - line)[:, :-1] * spread, (own - line) @ middle / _LEVEL_UNIT

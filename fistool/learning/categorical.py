@@ -1,105 +1,68 @@
 """How `fit` takes columns of categories, although its rules are linear in their inputs.
 
 The codes are spaced as the categories' effects on the target are, so one coefficient gives each its own offset.
-A category that is a number keeps that as its code, so that MATLAB and exported code read its column as we do.
+Each fold measures those effects on its own kept rows, so that no held-out target shapes its own code.
+
+A category that is a number keeps that as its code in the finished system, so that MATLAB and exported code read its
+column as we do. Where there are many, they are spaced for the fit, and each then gets its own copy of the rules.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from fistool import limits
-from fistool.data.categories import Codes
+from fistool.data.categories import Codes, class_positions
 from fistool.data.columns import distinct
+from fistool.engine.firing import membership
 from fistool.errors import DataError, excerpt
-from fistool.learning.cross_validation import Fold, Holdout
-from fistool.model import FIS, Array, Rule, Variable
+from fistool.model import FIS, Array, Rule, Term, Variable
 from fistool.model.categories import categories, category_input, number_in
 from fistool.model.category_layout import DECIMALS, LARGEST_CODE
-from fistool.training.result import TrainingResult
 from fistool.training.sample import Sample, standardiser, target_units
 
 #: Codes lie this far apart on average, and at the least.
 _MEAN_GAP, _LEAST_GAP = 10, 0.1
-#: A category with fewer rows is given no effect: its code would carry its own targets into the held-out rows.
-_FEWEST_ROWS = 3
+#: A few rules can tell so many numbers apart as they stand.
+_FEW_NUMBERS = 5
 #: Two codes fit any two effects as they are.
 _FEWEST_TO_SPACE = 3
 #: The effects of each input are fitted in turn, and that is repeated so many times.
 _SWEEPS = 8
-#: On so many folds the effects are measured again, to estimate how much they leak into the held-out error.
-_FOLDS = 10
 _BOOLEANS = {"False": 0.0, "True": 1.0}
 
 
-def _shrunk_means(groups: np.ndarray, residuals: Array, count: int) -> Array:
-    """Each group's mean, drawn toward 0 by as much of it as chance accounts for."""
-    sizes = np.bincount(groups, minlength=count)
-    means = np.bincount(groups, residuals, count) / np.maximum(sizes, 1)
-    noise = np.square(residuals - means[groups]).sum() / max(len(groups) - count, 1)
-    spread = max(sizes @ np.square(means) - (count - 1) * noise, 0) / len(groups)
-    return means * (sizes >= _FEWEST_ROWS) * sizes * spread / (sizes * spread + noise + 1e-300)
+def _shrunk_means(groups: np.ndarray, residuals: Array, weights: Array, count: int) -> Array:
+    """Each group's mean, drawn toward 0 by as much of it as chance accounts for. All are 0 if they would not help."""
+    totals, rows = np.bincount(groups, weights, count) + 1e-100, len(groups)
+    means = np.bincount(groups, weights * residuals, count) / totals
+    sizes = totals**2 / (np.bincount(groups, weights**2, count) + 1e-100)  # as so many rows of equal weight
+    present = len(np.unique(groups))
+    noise = np.average(np.square(residuals - means[groups]), weights=weights) * rows / max(rows - present, 1)
+    spread = max(sizes @ np.square(means) - (present - 1) * noise, 0) / sizes.sum()
+    factors = sizes * spread / (sizes * spread + noise + 1e-300)
+    # Mallows's Cp. The slope on the codes would undo the shrinkage, and so blow up effects that are mostly chance.
+    helps = factors @ (sizes * np.square(means)) > 2 * noise * factors.sum() * (1 - 1 / present)
+    return means * factors * helps
 
 
-class _CategoryEffects(NamedTuple):
+def _effects(sample: Sample) -> dict[int, Array]:
     """What each category adds to a linear model of the other inputs. Several targets count as their main component."""
-
-    #: By input: each row's category, and each category's effect.
-    groups: dict[int, np.ndarray]
-    effects: dict[int, Array]
-    residuals: Array
-    #: How far each target moves with the component.
-    loadings: Array
-
-    def leakage(self, folds: list[Fold], is_placed: Mapping[int, np.ndarray]) -> Array:
-        """For each target, the squared error that held-out rows are spared because their own targets set the codes.
-
-        `is_placed` says, by input, which categories have such a code.
-        """
-        spared = []
-        for kept, held in folds:
-            unseen = self.residuals[held].copy()
-            for at, own in self.groups.items():
-                if len(effects := self.effects[at]) >= _FEWEST_TO_SPACE:
-                    others = (self.residuals + effects[own])[kept]
-                    gains = effects - _shrunk_means(own[kept], others - others.mean(), len(effects))
-                    unseen += (gains * is_placed[at])[own[held]]
-            spared.append(unseen**2 - self.residuals[held] ** 2)
-        return max(np.concatenate(spared).mean(), 0) * self.loadings**2
-
-
-def _effects(sample: Sample, known: Mapping[int, Codes]) -> _CategoryEffects:
-    targets = (sample.targets - sample.targets.mean(axis=1, keepdims=True)) / target_units(sample)[:, None]
-    component = np.linalg.eigh(targets @ targets.T)[1][:, -1]
-    residuals = component @ targets
+    targets = (sample.targets - sample.mean(sample.targets)[:, None]) / target_units(sample)[:, None]
+    residuals, weights = np.linalg.eigh(targets @ targets.T)[1][:, -1] @ targets, sample.row_weights
     residuals *= np.sign(residuals @ targets[0]) or 1
-    plain = np.delete(standardiser(sample.inputs) @ sample.columns, list(known), axis=0)
-    solver = np.linalg.inv(plain @ plain.T + np.eye(len(plain)))
-    groups = {at: np.searchsorted(list(codes.values()), sample.inputs[at]) for at, codes in known.items()}
-    effects = {at: np.zeros(len(codes)) for at, codes in known.items()}
+    plain = np.delete(standardiser(sample.inputs) @ sample.columns, list(sample.categories), axis=0)
+    solver = np.linalg.solve(plain * weights @ plain.T + np.eye(len(plain)), plain * weights)
+    groups = {at: class_positions(sample.inputs[at], codes) for at, codes in sample.categories.items()}
+    effects = {at: np.zeros(len(codes)) for at, codes in sample.categories.items()}
     for _ in range(_SWEEPS):
-        residuals -= solver @ (plain @ residuals) @ plain
+        residuals -= solver @ residuals @ plain
         for at, own in groups.items():
             residuals += effects[at][own]
-            effects[at] = _shrunk_means(own, residuals - residuals.mean(), len(effects[at]))
+            effects[at] = _shrunk_means(own, residuals - sample.mean(residuals), weights, len(effects[at]))
             residuals -= effects[at][own]
-    return _CategoryEffects(groups, effects, residuals, component * target_units(sample))
-
-
-def _with_leakage(result: TrainingResult, spared: Array) -> TrainingResult:
-    """The result with its held-out errors scaled up by the squared error that leakage spared them."""
-    errors = np.array(result.held_out_errors)
-    squares = np.mean(errors**2, axis=1)
-    errors *= np.sqrt(1 + spared / np.maximum(squares, 1e-300))[:, None]
-    held_out, baseline = (
-        math.sqrt((each or 0) ** 2 + spared.mean()) for each in (result.held_out_rmse, result.baseline_rmse)
-    )
-    return replace(
-        result, held_out_rmse=held_out, baseline_rmse=baseline, held_out_errors=tuple(map(tuple, errors.tolist()))
-    )
+    return effects
 
 
 def _is_worded(codes: Codes) -> np.ndarray:
@@ -107,13 +70,12 @@ def _is_worded(codes: Codes) -> np.ndarray:
     return np.array([number_in(label) != code for label, code in codes.items()])
 
 
-def _spaced(codes: Codes, effects: Array, rows: np.ndarray) -> Codes:
-    """Codes in the order of the effects, but for the numbers. `rows` counts each category's."""
-    is_worded = _is_worded(codes)
+def _spaced(codes: Codes, effects: Array, is_worded: np.ndarray, values: Array) -> Codes:
+    """Codes in the order of the effects, but for the numbers. `values` are the rows' present codes."""
     if len(codes) < _FEWEST_TO_SPACE or not np.ptp(effects) or not is_worded.any():
         return codes
     if np.count_nonzero(~is_worded) > 1:
-        return _among_numbers(codes, effects, rows)
+        return _among_numbers(codes, effects, np.bincount(class_positions(values, codes), minlength=len(codes)))
     order = np.argsort(effects, kind="stable")
     gaps = np.maximum(np.diff(effects[order]) * (_MEAN_GAP * (len(codes) - 1) / np.ptp(effects)), _LEAST_GAP)
     places = np.empty(len(codes))
@@ -161,6 +123,33 @@ def _with_terms(fis: FIS, variables: Mapping[int, Variable]) -> FIS:
     return fis.replace(inputs=inputs, rules=rules)
 
 
+def _per_category(fis: FIS, at: int, codes: Codes, variable: Variable) -> FIS:
+    """The same system with this input in place of one that had the `codes`, by a copy of each rule for each category.
+
+    A copy's weight is the category's membership of the old term, and its constant takes in the category's effect.
+    """
+    places, rules = np.array([codes[label] for label in categories(variable)]), []
+    consequents: list[list[Term]] = [[] for _ in fis.outputs]
+    for rule in fis.rules:
+        clause = rule.conditions[at] if len(fis.rules) > 1 else None
+        conditions = list(rule.antecedent) if len(fis.rules) > 1 else [0.0] * len(fis.inputs)
+        memberships = membership(fis, fis.inputs[at].terms[clause.term], places) if clause else np.ones(len(places))
+        terms = [output.terms[int(number) - 1] for output, number in zip(fis.outputs, rule.consequent, strict=True)]
+        copies = list(zip(range(1, len(places) + 1), places, memberships, strict=True))
+        if not clause and terms[0].shape == "constant":  # the input has no part in this rule
+            copies = [(0, 0.0, 1.0)]
+        for number, code, degree in copies:
+            for own, term in zip(consequents, terms, strict=True):
+                params = list(term.params)
+                if term.shape == "linear":
+                    params[at], params[-1] = 0, params[-1] + params[at] * code
+                own.append(Term(f"mf{len(own) + 1}", term.shape, params))
+            conditions[at] = number
+            rules.append(Rule(conditions, [len(rules) + 1] * len(terms), rule.weight * degree))
+    outputs = [replace(output, terms=tuple(own)) for output, own in zip(fis.outputs, consequents, strict=True)]
+    return fis.replace(inputs=[*fis.inputs[:at], variable, *fis.inputs[at + 1 :]], outputs=outputs, rules=rules)
+
+
 def _require_few_categories(name: str, count: int, rows: int) -> None:
     if count > min(limits.MAX_CATEGORIES, max(rows // 2, 10)):
         raise DataError(
@@ -173,23 +162,41 @@ def _require_few_categories(name: str, count: int, rows: int) -> None:
 class CategoryEncoder:
     """Gives the categories of a sample's inputs new codes, which are spaced by their effects on the target."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, max_rules: int) -> None:
         for at, codes in sample.categories.items():
             _require_few_categories(sample.input_names[at], len(codes), len(sample))
         # A column of Booleans may hold only one of them here, as a rare dummy does, and the other in new rows.
         known = {at: _BOOLEANS if own.keys() <= _BOOLEANS.keys() else own for at, own in sample.categories.items()}
-        self._effects = _effects(sample, known)
-        self._is_placed = {at: _is_worded(codes) for at, codes in known.items()}
-        spaced = {
-            at: _spaced(known[at], effects, np.bincount(self._effects.groups[at], minlength=len(effects)))
-            for at, effects in self._effects.effects.items()
-        }
-        self._variables = {at: category_input(sample.input_names[at], codes) for at, codes in spaced.items()}
+        sample = sample.recoded(known)
+        self._plain, effects = known, _effects(sample)
+        self._is_worded = {at: _is_worded(codes) for at, codes in known.items()}
+        #: The inputs whose numbers each get a copy of the rules. The greatest effects come first, while there is room.
+        self._copied, room = [], min(limits.MAX_CATEGORIES, limits.MAX_RULES // max_rules)
+        for at in sorted(known, key=lambda at: -effects[at].std()):
+            if np.count_nonzero(~self._is_worded[at]) > _FEW_NUMBERS and len(known[at]) <= room and effects[at].any():
+                self._copied.append(at)
+                self._is_worded[at][:], room = True, room // len(known[at])
         #: The same rows, with the new codes.
-        self.sample = sample.recoded(spaced)
+        self.sample = sample.recoded(codes := self._codes(sample))
+        final = codes | {at: known[at] for at in self._copied}
+        self._variables = {at: category_input(sample.input_names[at], own) for at, own in final.items()}
 
-    def finished(self, result: TrainingResult[FIS], held: Holdout | Sample) -> TrainingResult[FIS]:
-        """The result with a term for each category, and with held-out errors that are corrected for leakage."""
-        if isinstance(held, Holdout):
-            result = _with_leakage(result, self._effects.leakage(held.folds(_FOLDS), self._is_placed))
-        return replace(result, fis=_with_terms(result.fis, self._variables))
+    def _codes(self, rows: Sample) -> dict[int, Codes]:
+        """The codes that these rows call for. The rows have plain codes."""
+        effects = _effects(rows)
+        return {at: _spaced(own, effects[at], self._is_worded[at], rows.inputs[at]) for at, own in self._plain.items()}
+
+    def fold(self, kept: Sample, held: Sample) -> tuple[Sample, Sample]:
+        """The rows of a fold, with the codes that its kept rows call for."""
+        codes = self._codes(kept.recoded(self._plain))
+        for at, own in codes.items():
+            if self._is_worded[at].all():  # the same span, so that a fold's rules are a start for those of all the rows
+                old, new = list(own.values()), list(self.sample.categories[at].values())
+                codes[at] = dict(zip(own, np.interp(old, [min(old), max(old)], [min(new), max(new)]), strict=True))
+        return kept.recoded(codes), held.recoded(codes)
+
+    def finished(self, fis: FIS) -> FIS:
+        """The system with a term for each category."""
+        for at in self._copied:
+            fis = _per_category(fis, at, self.sample.categories[at], self._variables[at])
+        return _with_terms(fis, {at: own for at, own in self._variables.items() if at not in self._copied})

@@ -14,6 +14,7 @@ import numpy as np
 from fistool.engine.arrays import Indices
 from fistool.errors import FistoolError, excerpt
 from fistool.learning.assembly import linear_system
+from fistool.learning.categorical import CategoryEncoder
 from fistool.model import FIS, Array
 from fistool.training.sample import Sample, target_units
 
@@ -157,10 +158,14 @@ def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Samp
 class CrossValidation:
     """The folds of a sample, or the sample and its validation rows. Errors are (outputs, held-out rows)."""
 
-    def __init__(self, sample: Sample, rows: Holdout | Sample, seed: int) -> None:
+    def __init__(self, sample: Sample, rows: Holdout | Sample, seed: int, encoder: CategoryEncoder | None) -> None:
         folds = _folds(sample, rows, seed)
+        if encoder and isinstance(rows, Holdout):
+            folds = [encoder.fold(kept, held) for kept, held in folds]
         self.sample, self.units = sample, target_units(sample)[:, None]
         self.kept, self.held = [kept for kept, _ in folds], [held for _, held in folds]
+        self._weights = np.hstack([held.row_weights for held in self.held])
+        self._weights /= self._weights.mean()
         self.is_random = isinstance(rows, Holdout) and not (rows.is_ordered or rows.is_grouped)
         #: Whether there is one fold that trains on all the rows, as there is with validation rows.
         self.keeps_every_row = self.kept[0] is sample
@@ -174,8 +179,12 @@ class CrossValidation:
         return np.hstack([rows.errors(fis)[0] for fis, rows in zip(systems, self.held, strict=True)])
 
     def losses(self, errors: Array) -> Array:
-        """Each held-out row's squared error, with the outputs counting alike."""
-        return np.square(errors / self.units).mean(axis=0)
+        """Each held-out row's weighted squared error, with the outputs counting alike."""
+        return self._weights * np.square(errors / self.units).mean(axis=0)
+
+    def mses(self, errors: Array) -> Array:
+        """Each output's weighted mean squared error."""
+        return (self._weights * np.square(errors)).mean(axis=1)
 
     def blend_weights(self, errors: Array, margin: float) -> Array:
         """For each output, the weight from 0 to 1 of the model that made these errors, in a blend with the line.
@@ -183,10 +192,10 @@ class CrossValidation:
         It is `margin` standard errors below what is best on the held-out rows. So it is small where the gain rests
         on a few rows, as in a heavy tail, where new rows can make rules err wildly.
         """
-        gains = self.line_errors - errors
+        line, gains = np.sqrt(self._weights) * [self.line_errors, self.line_errors - errors]
         sizes = np.square(gains).sum(axis=1)
-        best = (self.line_errors * gains).sum(axis=1) / sizes
-        standard_error = np.linalg.norm(gains / sizes[:, None] * (self.line_errors - best[:, None] * gains), axis=1)
+        best = (line * gains).sum(axis=1) / sizes
+        standard_error = np.linalg.norm(gains / sizes[:, None] * (line - best[:, None] * gains), axis=1)
         return np.nan_to_num(best - margin * standard_error).clip(0, 1)
 
     def blended(self, errors: Array, weights: Array) -> Array:

@@ -44,6 +44,8 @@ _PRIORS = [
     (-4, 3, -16, 5),  # the quadratic part: mostly absent, but it is what designed experiments measure
     (0, math.inf, -16, 2),  # the noise, of which nothing is assumed
 ]
+#: The search for them starts from these.
+_FIRST_LENGTHS, _FIRST_NOISES = (0.15, 0.3, 0.6, 1.2, 2.5), (1e-3, 0.3)
 #: Inputs count as little further from their mean than this many standard deviations, where they are squared or warped.
 _FAR = 3
 #: The log Bayes factor over a line that a process needs, which noise alone reaches about once in a hundred tables. On
@@ -76,8 +78,9 @@ class _WarpedKernel(Kernel):
     scikit-learn's own kernels have no warps, without which a logarithm or a reciprocal rings between the rows.
     """
 
-    def __init__(self, values: Array) -> None:
-        self.values = values
+    def __init__(self, values: Array, weights: Array) -> None:
+        """The noise of each training row is in inverse proportion to its weight."""
+        self.values, self.weights = values, weights
 
     @property
     def hyperparameter_values(self) -> Hyperparameter:
@@ -92,7 +95,7 @@ class _WarpedKernel(Kernel):
         warped, warped_others = (rows * exprel(warps * rows) / lengths for rows in (near, near_others))
         stretch = cdist(warped, warped_others, "sqeuclidean") / (2 * shape)
         logs, clipped = np.log1p(stretch), X.clip(-_FAR, _FAR) @ others.clip(-_FAR, _FAR).T / width
-        smooth, noise = variance * np.exp(-shape * logs), np.eye(len(X)) if Y is None else 0
+        smooth, noise = variance * np.exp(-shape * logs), np.diag(1 / self.weights) if Y is None else 0
         parts = [smooth, *map(np.multiply, variances, (X @ others.T / width, clipped**2, noise))]
         if not eval_gradient:
             return sum(parts) + 1
@@ -106,7 +109,7 @@ class _WarpedKernel(Kernel):
         return sum(parts) + 1, gradient.T
 
     def diag(self, X: Array) -> Array:
-        return self(X).diagonal()
+        return self(X, X).diagonal()
 
     def is_stationary(self) -> bool:
         return False
@@ -117,10 +120,12 @@ def _most_probable(objective: Callable, *_: Array, rows: int, inputs: int, **__:
     priors = np.array([_LENGTH_PRIOR] * inputs + [_WARP_PRIOR] * inputs + _PRIORS)
     priors[:inputs, 0] += math.log(inputs) / 2  # rows lie further apart on more inputs
 
-    def cost(theta: Array) -> tuple[float, Array]:
+    def cost(theta: Array, has_gradient: bool = True) -> Any:
         offsets = theta - priors[:, 0]
         slopes, common = offsets / priors[:, 1] ** 2, offsets[:inputs].mean()
         slopes[:inputs] = (offsets[:inputs] - common) / _LENGTH_SCATTER**2 + slopes[:inputs].mean() / inputs
+        if not has_gradient:
+            return objective(theta, eval_gradient=False) + offsets @ slopes / 2
         value, gradient = objective(theta)
         return value + offsets @ slopes / 2, gradient + slopes
 
@@ -131,46 +136,50 @@ def _most_probable(objective: Callable, *_: Array, rows: int, inputs: int, **__:
         return theta
 
     # The likelihood often has one peak that calls the detail signal, and one that calls it noise.
-    likelihood = partial(objective, eval_gradient=False)
-    starts = [min((start(length, noise) for length in (0.15, 0.4, 1.2)), key=likelihood) for noise in (1e-3, 0.3)]
-    if rows > _FEW_ROWS or inputs > _FEW_INPUTS:  # a second search would take long
-        starts = [min(starts, key=likelihood)]
+    height = partial(cost, has_gradient=False)
+    starts = [min((start(length, noise) for length in _FIRST_LENGTHS), key=height) for noise in _FIRST_NOISES]
+    if rows > _FEW_ROWS:  # the peaks are then far apart in height
+        starts = [min(starts, key=height)]
     climb = partial(minimize, cost, jac=True, method="L-BFGS-B", options={"maxfun": 35, "ftol": 0.02 / rows})
     best = min((climb(theta, bounds=priors[:, 2:]) for theta in starts), key=lambda peak: peak.fun)
     return best.x, best.fun
 
 
 class _GaussianProcess:
-    """scikit-learn's Gaussian process on one standardised output. Without a `kernel`, it chooses its own."""
+    """scikit-learn's Gaussian process on one standardised output. Without the kernel's `values`, it chooses them."""
 
-    def __init__(self, sample: Sample, output: int, seed: int, kernel: Kernel | None = None) -> None:
+    def __init__(self, sample: Sample, output: int, seed: int, values: Array | None = None) -> None:
         # A copy of a row would pass for a lack of noise.
         sample = sample[np.random.default_rng(seed).permutation(np.unique(sample.originals))]
-        self._scaling = standardiser(sample.inputs)[:-1].T
-        self._mean, self._unit = sample.targets[output].mean(), target_units(sample)[output]
+        self._scaling, self._weights = standardiser(sample.inputs)[:-1].T, sample.row_weights
+        self._mean, self._unit = sample.mean(sample.targets[output]), target_units(sample)[output]
         X, y = sample.columns.T @ self._scaling, (sample.targets[output] - self._mean) / self._unit
-        if kernel is None:
+        if values is None:
             rows, inputs = X[:_MOST_TUNING_ROWS].shape
-            optimizer = partial(_most_probable, rows=rows, inputs=inputs)
-            search = GaussianProcessRegressor(_WarpedKernel(np.ones(2 * inputs + len(_PRIORS))), optimizer=optimizer)
-            kernel = search.fit(X[:rows], y[:rows]).kernel_
-        self.kernel, self._model = kernel, GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
+            kernel = _WarpedKernel(np.ones(2 * inputs + len(_PRIORS)), self._weights[:rows])
+            search = GaussianProcessRegressor(kernel, optimizer=partial(_most_probable, rows=rows, inputs=inputs))
+            values = search.fit(X[:rows], y[:rows]).kernel_.values
+        self.values = values
+        self._model = GaussianProcessRegressor(_WarpedKernel(values, self._weights), optimizer=None).fit(X, y)
 
     def predict(self, columns: Array) -> Array:
         return self._mean + self._unit * self._model.predict(columns.T @ self._scaling)
 
     def leave_one_out_mse(self) -> float:
         inverse = solve_triangular(self._model.L_, np.eye(len(self._model.L_)), lower=True)
-        return np.mean(np.square(self._unit * self._model.alpha_ / np.square(inverse).sum(axis=0)))
+        errors = self._unit * self._model.alpha_ / np.square(inverse).sum(axis=0)
+        return np.average(errors**2, weights=self._weights)
 
     def evidence(self) -> float:
         """The log Bayes factor of this process over the best Bayesian linear regression."""
-        svd, y = np.linalg.svd(self._model.X_train_, full_matrices=False), self._model.y_train_
+        roots, X = np.sqrt(self._weights), self._model.X_train_
+        X, y = (X - np.average(X, axis=0, weights=self._weights)) * roots[:, None], self._model.y_train_ * roots
+        svd = np.linalg.svd(X, full_matrices=False)
         along = np.square(y @ svd.U)
         variances = 1 + np.logspace(-4, 8, 49)[:, None] * np.square(svd.S) / len(svd.S)
         noises = np.maximum((y @ y - along.sum() + (along / variances).sum(axis=1)) / len(y), 1e-16)
         linear = -(len(y) * (1 + np.log(2 * np.pi * noises)) + np.log(variances).sum(axis=1)).min() / 2
-        return self._model.log_marginal_likelihood_value_ - linear
+        return self._model.log_marginal_likelihood_value_ - linear - np.log(roots).sum()
 
 
 class Teacher:
@@ -189,16 +198,16 @@ class Teacher:
         # The folds underrate a process on a small table, whose holes and edges they widen. So the evidence decides,
         # where the rows are independent as it assumes.
         if folds.is_random and len(sample.inputs) <= _FEW_INPUTS:
-            self.weights[np.square(errors).sum(axis=1) < np.square(folds.line_errors).sum(axis=1)] = 1
+            self.weights[folds.mses(errors) < folds.mses(folds.line_errors)] = 1
         #: The errors of the blend on the held-out rows.
         self.errors = folds.blended(errors, self.weights)
 
     def _held_out_errors(self, output: int) -> Array:
         folds, process = self._folds, self._processes[output]
-        kernel = None if len(folds.sample) <= _FEW_ROWS else process.kernel
+        values = None if len(folds.sample) <= _FEW_ROWS else process.values
         errors = []
         for kept, held in zip(folds.kept, folds.held, strict=True):
-            own = process if folds.keeps_every_row else _GaussianProcess(kept, output, self._seed, kernel)
+            own = process if folds.keeps_every_row else _GaussianProcess(kept, output, self._seed, values)
             errors.append(held.targets[output] - own.predict(held.columns))
         return np.hstack(errors)
 
@@ -216,7 +225,7 @@ class Teacher:
         count = int(np.clip(_ROWS_PER_INPUT * len(sample.inputs), *_SYNTHETIC_ROWS))
         training = self._answers(_synthetic_inputs(sample, count, _SCATTERED, rng))
         test = self._answers(_synthetic_inputs(sample, count // 2, 0, rng))
-        own = np.minimum([each.leave_one_out_mse() for each in self._processes], np.square(self.errors).mean(axis=1))
+        own = np.minimum([each.leave_one_out_mse() for each in self._processes], self._folds.mses(self.errors))
         allowed = np.maximum(_CLOSE**2 * own, np.square(_NEGLIGIBLE * target_units(sample)))
 
         def miss(fis: FIS) -> float:

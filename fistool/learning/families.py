@@ -91,10 +91,11 @@ def _most_nonlinear(scaled: Array, errors: Array) -> Indices:
     return np.argsort(-scores, kind="stable")[:_SEARCH_INPUTS]
 
 
-def _best_split(inputs: Array, shares: Array, errors: Array) -> _Split | None:
-    """The split of one rule after which least squares would remove the most error."""
+def _best_split(sample: Sample, shares: Array, errors: Array) -> _Split | None:
+    """The split of one rule after which least squares would remove the most error. The errors are weighted."""
     inside = shares > _FAINT * shares.max()
-    inputs, shares, errors = inputs[:, inside], shares[inside], errors[:, inside]
+    pulls = sample.weighted(shares)[inside]
+    inputs, shares, errors = sample.inputs[:, inside], shares[inside], errors[:, inside]
     if shares.sum() < _LEAST_ROWS:
         return None
     centred = inputs - np.average(inputs, axis=1, weights=shares)[:, None]
@@ -103,8 +104,8 @@ def _best_split(inputs: Array, shares: Array, errors: Array) -> _Split | None:
     if not len(varying):
         return None
     scaled = centred[varying] / spread[varying, None]
-    chosen = _most_nonlinear(scaled, errors * shares)
-    features, candidates = np.vstack([scaled[chosen], np.ones(len(shares))]) * shares, []
+    chosen = _most_nonlinear(scaled, errors * pulls)
+    features, candidates = np.vstack([scaled[chosen], np.ones(len(shares))]) * pulls, []
     for at in varying[chosen].tolist():
         values, position = np.unique(inputs[at], return_inverse=True)
         below = np.cumsum(np.bincount(position, shares))[:-1] / shares.sum()
@@ -130,7 +131,7 @@ def _split(fis: FIS, sample: Sample, count: int) -> list[Region]:
     network, some = Network(fis), sample[:: math.ceil(len(sample) / _SEARCH_ROWS)]
     errors = network.errors(network.start, some) / target_units(sample)[:, None]
     shares = network.fire(network.start.premises, some).weightings[0].shares
-    splits = {rule: found for rule, own in enumerate(shares) if (found := _best_split(some.inputs, own, errors))}
+    splits = {rule: found for rule, own in enumerate(shares) if (found := _best_split(some, own, errors))}
     best = sorted(splits, key=lambda rule: -splits[rule].gain)[:count]
     regions = []
     for rule, region in enumerate(regions_of(fis)):
@@ -218,7 +219,8 @@ def _pool(sample: Sample, line: FIS, size: int, seed: int) -> list[Region]:
             "min_samples_leaf": _LEAST_NODE_ROWS,
             "random_state": rng.integers(2**31),
         }
-        model = DecisionTreeRegressor(max_leaf_nodes=leaves, **options).fit(scaled[some], errors[some])
+        model = DecisionTreeRegressor(max_leaf_nodes=leaves, **options)
+        model.fit(scaled[some], errors[some], sample.row_weights[some])
         errors -= _RATE * model.predict(scaled).reshape(errors.shape)
         tree, regions = model.tree_, dict[int, Region]({0: {}})
         for node in np.flatnonzero(tree.children_left >= 0).tolist():
@@ -269,14 +271,15 @@ def boosted_system(sample: Sample, line: FIS, rules: int, seed: int) -> FIS:
     """The rules that best imitate ridge regression on a large pool of nodes, which is steadier than any part of it."""
     regions = _pool(sample, line, min(_POOL_PER_RULE * rules, _POOL_PER_ROW * len(sample), _LARGEST_POOL), seed)
     standard, units = standardiser(sample.inputs), target_units(sample)[:, None]
-    means, width = sample.targets.mean(axis=1, keepdims=True), len(sample.columns)
+    means, width = sample.mean(sample.targets)[:, None], len(sample.columns)
     size = width + len(regions)
     gram, moments = np.zeros((size, size)), np.zeros((size, len(sample.targets)))
     for start in range(0, len(sample), _BLOCK_ROWS):
         block = sample[start : start + _BLOCK_ROWS]
         features = np.vstack([standard @ block.columns, _strengths(regions, block.inputs)], dtype=np.float32)
+        features = block.weighted(features).astype(np.float32, copy=False)
         gram += features @ features.T
-        moments += features @ ((block.targets - means) / units).T.astype(np.float32)
+        moments += features @ block.weighted((block.targets - means) / units).T.astype(np.float32)
     moments = gram @ solve(gram + _RIDGE_PENALTY * np.eye(size), moments, assume_a="pos")
     gram += _PICKING_PENALTY * np.eye(size)
     picked = _forward_selection(gram, moments, width, min(width + rules - 2, size))

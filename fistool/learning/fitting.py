@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -96,7 +97,8 @@ class _ModelSelection:
             self._best, self._rules = losses, len(tried.fis.rules)
         # The training loop keeps the step with the least score, which must be the latest to win.
         score = -len(self._tried) if wins else math.inf
-        return Step(tried, rms(rows.errors(tried.fis)[0]), score, validation_rmse=rms(tried.errors))
+        training, held_out = rows.weighted(rows.errors(tried.fis)[0]), np.sqrt(self._folds.mses(tried.errors))
+        return Step(tried, rms(training), score, validation_rmse=rms(held_out))
 
     def _validated(self, systems: list[FIS], remake: Callable[[], FIS] | None = None) -> Step[_Tried]:
         """The step for a family's systems, one for each fold.
@@ -171,7 +173,8 @@ def fit(
 
     It starts from one rule, which is ridge regression, tries several families of rule base, and keeps what predicts
     held-out rows best. Each system that it tries is an epoch of the history, with the held-out error as its
-    `validation_rmse`. Columns of text, Booleans or categories are taken as they are.
+    `validation_rmse`. Columns of text, Booleans or categories are taken as they are. Where a category of more than
+    five numbers has an effect, each rule is then written once for each number, beyond `max_rules`.
 
     groups: a label for each row, such as its subject or specimen. Rows with one label are held out together.
     ordered: True if the rows are in time order, so that later rows are held out; False to hold them out at random, by
@@ -187,13 +190,13 @@ def fit(
     sample = Sample.new(
         X, y, input_names, output_names, least=3, categorical=True, groups=groups, weights=sample_weight
     )
-    encoder = CategoryEncoder(sample) if sample.categories else None
+    encoder = CategoryEncoder(sample, int(max_rules)) if sample.categories else None
     if encoder:
         sample = encoder.sample
     held = holdout(sample, ordered=ordered, seed=seed) if validation is None else Sample.validation(sample, validation)
     assert held is not None
     with serial_blas(), np.errstate(all="ignore"):
-        folds = CrossValidation(sample, held, seed)
+        folds = CrossValidation(sample, held, seed, encoder)
         selection = _ModelSelection(folds, int(max_rules), seed)
         start = selection.linear._replace(score=math.inf)
         state = run(selection.steps(), start, selection.most_steps, progress=progress, callback=callback)
@@ -206,15 +209,16 @@ def fit(
                 state.stop_reason = "interrupted"
         pairs = zip(folds.kept, folds.held, strict=True)
         mean_errors = np.hstack([rows.targets - kept.mean(kept.targets)[:, None] for kept, rows in pairs])
+        own, mean, line = (tuple(map(math.sqrt, folds.mses(each))) for each in (errors, mean_errors, folds.line_errors))
         result = state.result(
             with_ranges(fis, sample),
             sample,
             held if isinstance(held, Sample) else None,
-            held_out_rmse=rms(errors),
-            held_out_rmses=tuple(map(rms, errors)),
-            baseline=Baseline(tuple(map(rms, mean_errors)), tuple(map(rms, folds.line_errors)), "held-out"),
+            held_out_rmse=rms(np.array(own)),
+            held_out_rmses=own,
+            baseline=Baseline(mean, line, "held-out"),
             baseline_rmse=selection.linear.validation_rmse,
             held_out="the validation rows" if isinstance(held, Sample) else held.description,
             held_out_errors=tuple(map(tuple, errors.tolist())),
         )
-    return encoder.finished(result, held) if encoder else result
+    return replace(result, fis=encoder.finished(result.fis)) if encoder else result

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from fistool.display import Block, Facts
 from fistool.errors import counted
+from fistool.model.categories import categories, number_in
 from fistool.model.clauses import HEDGES, Clause, Clauses
 from fistool.model.conditions import Compound, CompoundRule, Condition, Statement
 from fistool.model.definition import Definition
@@ -145,15 +146,29 @@ def _methods(fis: Definition) -> str:
     return ", ".join(f"{role} = {method}" for role, method in methods.items())
 
 
-def _term_text(term: Term, input_names: Sequence[str]) -> str:
+def _equation(params: Sequence[float], inputs: Sequence[Variable]) -> str:
+    """A linear consequent. Categories that are words show what each adds, since their codes mean nothing."""
+    parts, constant = [], params[-1]
+    for slope, variable in zip(params[:-1], inputs, strict=True):
+        codes = categories(variable)
+        if all(number_in(label) is not None for label in codes):
+            parts.append(f"{_signed(slope)}*{variable.name}")
+        elif slope:
+            first = min(codes.values())
+            effects = ", ".join(f"{label}: {short_number(slope * (code - first))}" for label, code in codes.items())
+            parts.append(f"+ {variable.name}({effects})")
+            constant += slope * first
+    return " ".join([*parts, _signed(constant)]).removeprefix("+ ")
+
+
+def _signed(value: float) -> str:
+    return f"{'-' if value < 0 else '+'} {short_number(abs(value))}"
+
+
+def _term_text(term: Term, inputs: Sequence[Variable]) -> str:
     """A term's shape and parameters; a linear consequent as its equation."""
     if term.shape == "linear":
-        names = [f"*{name}" for name in input_names] + [""]
-        parts = [
-            f"{'-' if value < 0 else '+'} {short_number(abs(value))}{name}"
-            for value, name in zip(term.params, names, strict=True)
-        ]
-        return "linear " + " ".join(parts).removeprefix("+ ")
+        return f"linear {_equation(term.params, inputs)}"
     text = f"{term.shape} {short_vector(term.params)}"
     if term.lower_lag and term.lower_scale:
         text += f", lower scale {short_number(term.lower_scale)}, lower lag {short_vector(term.lower_lag)}"
@@ -173,10 +188,9 @@ def _range_text(variable: Variable) -> str:
 
 def system_page(fis: Definition) -> list[Block]:
     page: list[Block] = [f"{headline(fis)}\n{_methods(fis)}"]
-    names = fis.input_names
     for side, variables in (("Input", fis.inputs), ("Output", fis.outputs)):
         for variable in variables:
-            terms = [(term.name, _term_text(term, names)) for term in variable.terms]
+            terms = [(term.name, _term_text(term, fis.inputs)) for term in variable.terms]
             page.append(Facts(terms, f"{side} {variable.name} {_range_text(variable)}"))
     texts = rule_texts(fis.rules, fis.inputs, fis.outputs, weight_text=short_number)
     return [*page, Facts([(f"{at}.", text) for at, text in enumerate(texts, 1)], "Rules")]

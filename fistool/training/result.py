@@ -7,10 +7,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from fistool.data.categories import input_categories
 from fistool.display import Block, Displayable, Facts
 from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, counted, require_number
 from fistool.model import FIS, Array, System
+from fistool.model.categories import categories, number_in
 from fistool.model.conditions import statements
 from fistool.model.trees import require_system_or_tree
 from fistool.training.baseline import Baseline, by_output
@@ -47,9 +49,10 @@ def rows_for(coverage: float) -> int:
 
 
 def parameter_count(fis: System) -> int:
-    """How many numbers the terms of the inputs and outputs hold: MATLAB's nonlinear plus linear parameters.
+    """How many free numbers the terms of the inputs and outputs hold: MATLAB's nonlinear plus linear parameters.
 
-    An input's only term does not count if it cannot change an output, and so is there because MATLAB wants one.
+    An input's only term does not count if it cannot change an output, and so is there because MATLAB wants one. Nor do
+    the terms that only name categories or classes. The effects of categories count as they do in a regression.
     """
     require_system_or_tree(fis)
     return sum(map(_parameter_count, fis.systems))
@@ -58,8 +61,20 @@ def parameter_count(fis: System) -> int:
 def _parameter_count(fis: FIS) -> int:
     averages_one = len(fis.rules) == 1 and fis.defuzz_method == "wtaver"
     used = set() if averages_one else {each.input for rule in fis.rules for each in statements(rule)}
-    inputs = [variable for at, variable in enumerate(fis.inputs) if len(variable.terms) > 1 or at in used]
-    return sum(len(term.params) for variable in (*inputs, *fis.outputs) for term in variable.terms)
+    inputs = [own for at, own in enumerate(fis.inputs) if len(own.terms) > len(categories(own)) + 1 or at in used]
+    terms = [term for own in (*inputs, *fis.outputs) for term in own.terms[len(categories(own)) :]]
+    lines = [term.params for term in terms if term.shape == "linear"]
+    count, is_copied = sum(len(term.params) for term in terms), False
+    known = input_categories(fis) if lines else {}
+    for at, codes in known.items():
+        # `fit` may write a rule once for each category, and the copies then differ only in their constants.
+        has_copies = len(fis.rules) >= len(codes) > 1 and not any(line[at] for line in lines)
+        fixed = 0 if has_copies else sum(number_in(label) == code for label, code in codes.items())
+        count += max(len(codes) - max(fixed, 2), 0)  # the slope and the constant already place two categories
+        is_copied |= has_copies
+    different = len({line[:-1] for line in lines}) if is_copied else len(lines)
+    constants = sum(len(codes) == 1 for codes in known.values())
+    return count - (len(lines) - different) * (len(fis.inputs) + 1) - different * constants
 
 
 class Epoch(NamedTuple):
