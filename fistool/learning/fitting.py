@@ -36,6 +36,9 @@ _TO_BEAT_LINE, _TO_BEAT_RULES, _TO_BEAT_DISTILLED = 2.0, 0.5, 1.0
 #: A distilled one also loses if it has this many times the best squared error. That happens at a step in the target,
 #: where a few rows hold all the error, so that the standard error is too wide to decide.
 _FAR_WORSE = 2
+#: On a grid, rules can be exact at every level of an input and still stray between the levels, where no held-out row
+#: lies. So with up to so many levels, a distilled one wins if it errs by less than this share of the target's spread.
+_MOST_LEVELS, _NEAR = 12, 0.05
 #: A model's weight in its blend with the line is this many standard errors below the best on the held-out rows.
 _BLEND_MARGIN = 1.5
 #: Splitting ends after this many sizes that are no better than the best, since one such size may be bad luck.
@@ -136,10 +139,13 @@ class _ModelSelection:
         if not self._distils:
             return
         folds, teacher = self._folds, Teacher(self._folds, self._seed, _BLEND_MARGIN)
+        is_grid = any(2 < len(np.unique(own)) <= min(_MOST_LEVELS, len(own) // 2) for own in folds.sample.inputs)
 
         def wins(losses: Array) -> bool:
             if self._rules == 1:
                 return is_better(losses, self._best, 0)
+            if is_grid and losses.mean() < _NEAR**2:
+                return True
             is_far_worse = losses.mean() > _FAR_WORSE * self._best.mean()
             return not (is_far_worse or is_better(self._best, losses, _TO_BEAT_DISTILLED))
 
