@@ -1,7 +1,9 @@
 """Categories and classes, by name, through every interface."""
 
 import json
+import re
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -250,3 +252,49 @@ def test_the_codes_of_many_small_categories_do_not_flatter_the_held_out_error(by
     result = fistool.fit(X, y, max_rules=1, groups=site if by_site else None)
     assert least < result.held_out_rmse < least + 0.3
     assert np.sqrt(np.mean(np.square(result.held_out_errors))) == pytest.approx(result.held_out_rmse)
+
+
+def shops(count, rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"shop": rng.integers(count, size=rows), "a": rng.uniform(0, 10, rows)}), rng
+
+
+def worded(X):
+    return X.assign(shop="k" + X.shop.astype(str))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_useless_column_changes_neither_the_reported_error_nor_the_true_one(seed):
+    X, rng = shops(40, 4200, seed)
+    y, figures = X.a + rng.normal(size=len(X)), []
+    for rows in worded(X), X[["a"]]:
+        result = fistool.fit(rows[:200], y[:200], max_rules=1)
+        low, high = result.interval(rows[200:], out_of_range="ignore")
+        true = np.sqrt(np.mean(np.square((low + high) / 2 - y[200:])))
+        figures.append([result.held_out_rmse, true, y[200:].between(low, high).mean()])
+    np.testing.assert_allclose(*figures, rtol=0.03)
+
+
+@pytest.mark.parametrize("max_rules", [1, 2])
+def test_numbered_categories_do_as_well_as_words_and_stay_their_own_codes(max_rules):
+    X, rng = shops(12, 240)
+    effects = rng.normal(0, 3, 12)[X.shop]
+    y = effects + X.a + 2 * np.maximum(effects, 0) + rng.normal(0, 0.1, len(X)) + np.abs(X.a - 5)
+    numbers, words = (
+        fistool.fit(rows, y, max_rules=max_rules).fis for rows in (X.astype({"shop": "category"}), worded(X))
+    )
+    assert (len(words.rules), len(numbers.rules)) == (max_rules, 12 * max_rules)
+    assert max_rules > 1 or fistool.parameter_count(numbers) == fistool.parameter_count(words) == 12 + 1
+    saved = fistool.loads(fistool.dumps(numbers))
+    as_matlab_has_it = saved.replace(inputs=[replace(each, categorical=False) for each in saved.inputs])
+    for fis in numbers, as_matlab_has_it:
+        np.testing.assert_allclose(fistool.predict(fis, X), fistool.predict(words, worded(X)), atol=1e-4)
+
+
+def test_a_line_counts_and_prints_categories_as_a_regression_does():
+    X, _ = shops(3, 60)
+    y = np.array([0, 7.5, 20])[X.shop] + 2 * X.a + 85
+    fis = fistool.fit(worded(X).assign(town="Ely", is_open=X.index % 2 == 0), y, max_rules=1).fis
+    assert fistool.parameter_count(fis) == 5  # two shops beside the first, a, is_open and the constant
+    printed = re.search(r"linear shop\(k0: 0, k1: (\S+), k2: (\S+)\) \+ (\S+)\*a .* \+ (\S+)\n", str(fis))
+    assert list(map(float, printed.groups())) == pytest.approx([7.5, 20, 2, 85], rel=0.003)

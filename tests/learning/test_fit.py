@@ -172,3 +172,25 @@ def test_a_fitted_system_passes_check(bend):
     X = np.random.default_rng(0).uniform(-1, 1, (40, 3))
     fis = fistool.fit(X, X.sum(axis=1) + bend * np.abs(X[:, 0]), max_rules=2).fis
     assert [each for each in fistool.check(fis) if each.severity != "note"] == []
+
+
+@pytest.mark.parametrize(("rows", "max_rules"), [(80, 1), (80, 4), (2100, 32)])
+def test_rows_of_little_weight_hardly_pull_on_any_family_or_on_the_held_out_error(rows, max_rules):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(-1, 1, rows), "kind": rng.choice(["a", "b", "c"], rows)})
+    truth = X.kind.map({"a": 1, "b": 0, "c": 3}) + (X.x if max_rules == 1 else X.x**2)
+    is_bad = X.index % 4 == 0
+    y = truth + rng.normal(0, 0.02, rows) + is_bad * (5 * (X.kind == "b") + 3 * np.sin(3 * X.x))
+    result = fistool.fit(X, y, max_rules=max_rules, sample_weight=np.where(is_bad, 1e-5, 1))
+    assert rmse(result.fis, X, truth) < 0.05
+    assert result.held_out_rmse < 0.1
+
+
+def test_rules_do_not_stray_between_the_levels_of_a_grid():
+    """Jang's function of three inputs."""
+
+    def truth(X):
+        return (1 + X[:, 0] ** 0.5 + 1 / X[:, 1] + X[:, 2] ** -1.5) ** 2
+
+    X, new = np.mgrid[1:6:5j, 1:6:5j, 1:6:5j].reshape(3, -1).T, np.random.default_rng(0).uniform(1, 6, (500, 3))
+    assert rmse(fistool.fit(X, truth(X), max_rules=6).fis, new, truth(new)) < 0.05 * truth(new).std()
