@@ -256,7 +256,7 @@ def test_the_codes_of_many_small_categories_do_not_flatter_the_held_out_error(by
 
 def shops(count, rows, seed=0):
     rng = np.random.default_rng(seed)
-    return pd.DataFrame({"shop": rng.integers(count, size=rows), "a": rng.uniform(0, 10, rows)}), rng
+    return pd.DataFrame({"shop": np.arange(rows) % count, "a": rng.uniform(0, 10, rows)}), rng
 
 
 def worded(X):
