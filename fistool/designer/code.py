@@ -1,4 +1,4 @@
-"""The Python that repeats a step."""
+"""The statements of the script that repeats the user's steps."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class CodeStep(NamedTuple):
     code: str
     #: The name and the digest of the file that FILE stands for.
     file: Sequence[str] = ()
-    #: What the step sets whole. It makes the step before it needless if that one sets the same.
+    #: What the step overwrites, such as the rules. It replaces the step before it if that one overwrote the same.
     sets: str = ""
 
 

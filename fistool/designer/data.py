@@ -94,12 +94,15 @@ class Data:
         """Read a file or an example. The `names` of the variables that it is for tell a header from a row of units."""
         if isinstance(origin, str):
             return cls(origin, examples.TABLES[origin]())
-        expected = {"expected": list(map(str, joined(names)))} if names else {}
-        table = fistool.read_table(origin.stream(), **{**expected, **origin.settings})
+        settings = dict(origin.settings)
+        if names:
+            settings.setdefault("expected", list(map(str, joined(names))))
+        table = fistool.read_table(origin.stream(), **settings)
         if len(table.used) < 2 or not len(table):
             found = f"{counted(len(table.used), 'column')} and {counted(len(table), 'row')}"
             raise table.error(f"expected rows with at least two columns, found {found}")
-        return cls(replace(origin, settings={**expected, **origin.settings}) if len(table.titles) else origin, table)
+        # The script needs the expected names only where there were several lines to take the header from.
+        return cls(replace(origin, settings=settings) if len(table.titles) else origin, table)
 
     @property
     def name(self) -> str:
@@ -122,7 +125,8 @@ class Data:
         """These columns after the checks that every command makes, or with None the commands' default choice."""
         if columns and not all(columns):
             raise self.table.error("expected at least one input column and one output column", advice=CHOOSE_COLUMNS)
-        (inputs, targets), variables = columns or (None, None), system and variables_of(system)
+        inputs, targets = columns or (None, None)
+        variables = variables_of(system) if system else None
         return Columns.select(self.table, inputs, targets, variables, takes_text, takes_text and not system)
 
     def _mentions(self, system: System) -> bool:
@@ -169,7 +173,7 @@ class Data:
         return found
 
     def _arranged(self, columns: Columns, names: Names) -> Columns:
-        """The columns reordered: one with one of these names takes that name's place. The others keep their order."""
+        """The columns in the order of these names. A column with none of the names fills the next free place."""
         sides = []
         for chosen, own, wanted, opposite in zip(columns, self.names(columns), names, names[::-1], strict=True):
             if len(chosen) != len(wanted):

@@ -43,12 +43,12 @@ class Edit:
 
     @property
     def sets(self) -> str:
-        """What the edit sets whole, so that the same edit before it is needless."""
+        """What the edit overwrites. The script drops the step before it if that one overwrote the same."""
         return f"term {self._arguments} {list(self._options)}" if self._method == "with_term" else ""
 
 
 class Rules(Edit):
-    """All the rules, which the script spells in words."""
+    """An edit that replaces all the rules. The script has them as text."""
 
     sets = "rules"
 
@@ -137,7 +137,9 @@ def drag_term(fis: FIS, position: int, at: int, parameter: int | None, by: float
 
 def new_variable(name: str, constant: bool = False, type2: bool = False, bounds: Sequence[float] = (0, 1)) -> Variable:
     made = Variable.partition(name, bounds, shape="constant" if constant else "trimf")
-    return made if constant or not type2 else replace(made, terms=tuple(replace(t, lower_scale=1) for t in made.terms))
+    if type2 and not constant:
+        return replace(made, terms=tuple(replace(term, lower_scale=1) for term in made.terms))
+    return made
 
 
 def add_term(fis: FIS, position: int) -> Edit:
@@ -161,7 +163,9 @@ def reshape_term(fis: FIS, position: int, at: int, shape: str) -> Edit:
     elif fis.functions.get(term.shape, True) is None:
         low, high = span(variable)
         params = geometry.placed(shape, variable.midpoint, (high - low) / 8)
-        remark = f"Only its author knows where {excerpt(term.name)} stood, so it is now in the middle of the range."
+        remark = (
+            f"fistool cannot evaluate the old shape of {excerpt(term.name)}, so it is now in the middle of the range."
+        )
     elif not is_consequent(fis, position):
         params = geometry.reshaped(fis, variable, term, shape)
     elif shape == "linear":
@@ -194,7 +198,8 @@ def _removal(fis: FIS, position: int, changes: dict[str, list[Variable]], term: 
 
     rules, shortened = list[Rule](), []
     for rule in fis.rules:
-        side = [Statement(*each) for each in enumerate(rule.conclusions) if each[1]] if is_output else statements(rule)
+        conclusions = [Statement(at, clause) for at, clause in enumerate(rule.conclusions) if clause]
+        side = conclusions if is_output else statements(rule)
         kept = [each for each in side if moved(each)]
         if len(kept) < len(side):
             would_widen = term is not None and not isinstance(rule, CompoundRule) and rule.connective is Connective.AND

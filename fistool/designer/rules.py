@@ -95,6 +95,10 @@ def read_rules(fis: FIS, text: str) -> Rules | Draft:
         return Draft(text, {list(found)[at]: error.message.replace(f"rule {at + 1} ", "this rule ", 1)})
 
 
+def _names(fis: FIS) -> list[list[str]]:
+    return [[variable.name, *(term.name for term in variable.terms)] for variable in fis.inputs + fis.outputs]
+
+
 def respelled(text: str, old: FIS, new: FIS) -> str:
     """The text, with its valid lines following whatever was renamed between the two systems.
 
@@ -103,11 +107,12 @@ def respelled(text: str, old: FIS, new: FIS) -> str:
     if new.type == "sugeno" and len(new.outputs) > len(old.outputs):
         output = new.outputs[-1]
         return _CONCLUSIONS.sub(rf"\1 and {output.name} is {output.terms[1].name}\2", text)
-    before, after = ([[each.name, *(t.name for t in each.terms)] for each in f.inputs + f.outputs] for f in (old, new))
+    before, after = _names(old), _names(new)
     if before == after or list(map(len, before)) != list(map(len, after)):
         return text
     lines, reader = text.split("\n"), _lines(old)
-    rules = {n: rule for n, line in _numbered(text).items() if isinstance(rule := reader.read(line), Rule)}
+    found = {number: reader.read(line) for number, line in _numbered(text).items()}
+    rules = {number: rule for number, rule in found.items() if isinstance(rule, Rule)}
     for number, line in zip(rules, rule_texts(rules.values(), new.inputs, new.outputs), strict=True):
         lines[number - 1] = line
     return "\n".join(lines)

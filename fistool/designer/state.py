@@ -33,7 +33,7 @@ from fistool.workflow import Columns, Subset, names_of
 
 
 class NotYet(FistoolError):
-    """An earlier step is still to be taken, which is no mistake."""
+    """An earlier step is still to be taken. The page shows this as a hint, not as an error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class State:
     work: str = ""
     #: The system as its file or its example has it.
     original: System | None = None
-    #: What led here, as undo calls it, and what else that changed.
+    #: The name of the change that led here, and a sentence on anything else that it changed.
     action: str = ""
     remark: str = ""
 
@@ -68,7 +68,7 @@ class State:
 
     @property
     def headline(self) -> str:
-        """With the file's name where the system has another, as MATLAB calls most systems just "fis"."""
+        """The system in one line, with its file's name if that differs, as MATLAB calls most systems just "fis"."""
         if self.system is None:
             return ""
         if self.stem == self.system.name:
@@ -314,7 +314,7 @@ def _run(
 
 
 def replaced_name(state: State) -> str | None:
-    """The system that a new one would replace, unless it is just the last try at the same."""
+    """The name of the system that a new one would replace, unless it has itself just been made from data."""
     return None if state.system is None or state.action in _MAKING else state.system.name
 
 
@@ -340,8 +340,9 @@ def make(state: State, function: str, options: dict[str, Any], callback: Callbac
     used = tuple(columns.inputs[at] for at in made.columns) if function == "learn" else columns.inputs
     data = replace(data, choice=columns, paired=Columns(used, columns.targets))
     old = replaced_name(state)
-    changes: dict[str, Any] = {"work": state.work} if state.system and old is None else {}
-    changes["remark"] = "" if old is None else f"The new system has replaced {excerpt(old)}."
+    changes: dict[str, Any] = {"remark": "" if old is None else f"The new system has replaced {excerpt(old)}."}
+    if state.action == "generate":  # an untrained try is not worth a copy of its own
+        changes["work"] = state.work
     return state.begun(function, system, steps, name, result=result, training=data, **changes)
 
 

@@ -123,7 +123,7 @@ def test_arrows_move_in_a_large_table_and_typing_chooses_the_term(visit, tmp_pat
     expect(page.locator(".cm-searchMatch-selected")).to_be_in_viewport()
 
     screen.click("Table")
-    page.get_by_label("t28, t27", exact=True).focus()
+    page.get_by_label("t28, t27", exact=True).click()
     for key in "ArrowDown", "ArrowRight", "p", "b", "ArrowRight", "P", "ArrowUp", "x", "ArrowLeft":
         page.keyboard.press(key)
     expect(page.get_by_label("t29, t29").locator("[hidden]")).to_have_text("P")

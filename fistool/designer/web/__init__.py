@@ -1,4 +1,4 @@
-"""What the parts of the page may ask of the page around them, and the base of the tabs."""
+"""The designer's page and its server. This module has the base class of the tabs, and what they may ask of the page."""
 
 from collections.abc import Callable, Hashable
 from typing import Protocol

@@ -74,10 +74,10 @@ class StartTab(Tab):
                 self.page.show()
 
         with box("line"):
-            headline, _, details = saved.summary.partition("\n")
+            headline, *details = saved.summary.split("\n")
             with box("grow"):
                 name_label(headline)
-                hint(f"{saved.time:%Y-%m-%d %H:%M:%S}  {details}").classes("name")
+                hint("; ".join([f"{saved.time:%Y-%m-%d %H:%M:%S}", *details])).classes("name")
             button("Restore", restore).props("dense flat")
             button("Delete", discard).props("dense flat color=grey-7")
 
@@ -306,9 +306,10 @@ class StructureTab(Tab):
 
     def _count_rules(self) -> None:
         size = self._grid_size()
-        self._size.text = (
-            "" if not size else f"That makes {counted(size, 'rule') if size < 10**15 else 'too many rules'}."
-        )
+        if size is None:
+            self._size.text = ""
+        else:
+            self._size.text = f"That makes {counted(size, 'rule') if size < 10**15 else 'too many rules'}."
 
     async def _generate(self) -> None:
         size, rows = self._grid_size() or 0, len(self.session.state.data("training").table)
@@ -336,7 +337,9 @@ class StructureTab(Tab):
 
         before = self.session.state
         self._is_fitting = True
-        self.page.start("Fitting", lambda state, job: make(state, method, options, job.note), True, then=afterwards)
+        self.page.start(
+            "Fitting", lambda state, job: make(state, method, options, job.note), can_stop=True, then=afterwards
+        )
 
     def follow_job(self) -> None:
         """Train takes over at the first epoch, so that a mistake in a field shows on this tab."""

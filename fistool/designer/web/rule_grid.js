@@ -18,12 +18,13 @@ export default {
           <select
             :aria-label="table.rows[row] + ', ' + table.columns[column]" :disabled="cell.locked"
             :class="{ unknown: isAt(row, column) && typed && !matches.length }"
-            @focus="enter(row, column)" @blur="takeTyped" @keydown="key" @change="picked($event.target, row, column)"
+            @focus="enter(row, column)" @blur="takeTyped" @keydown="key" @mousedown="pressed"
+            @change="picked($event.target, row, column)"
           >
             <option value="now" selected hidden>{{ (isAt(row, column) && typed) || cell.text }}</option>
             <template v-if="isAt(row, column)">
-              <option value="">–</option>
               <option v-for="(name, term) in table.terms" :value="term">{{ name }}</option>
+              <option value="">–</option>
             </template>
           </select>
         </td>
@@ -44,6 +45,12 @@ export default {
     },
     enter(row, column) {
       [this.row, this.column] = [row, column];
+    },
+    // As in a spreadsheet, the first click only selects a cell, so that the keys work from there. The next opens its list.
+    pressed(event) {
+      if (event.target == document.activeElement || event.target.tagName != "SELECT") return;
+      event.preventDefault();
+      event.target.focus();
     },
     choose(term, row = this.row, column = this.column) {
       this.typed = "";

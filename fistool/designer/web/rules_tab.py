@@ -131,8 +131,8 @@ class RulesTab(Tab):
         grid = _Grid().classes("scrolls grid").on("choose", choose)
         grid.props["table"] = _table(fis, output)
         hint(
-            f"Each cell is a rule, and holds its term of {fis.output_names[output]}. Click it, or move with the arrow"
-            " keys and type the term. Delete removes the rule."
+            f"Each cell is a rule, and holds its term of {fis.output_names[output]}. Type the term, or click twice"
+            " for a list. The arrow keys move, and Delete removes the rule."
         )
         if others := cells(fis).get(None):
             hint(

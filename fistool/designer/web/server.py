@@ -53,17 +53,16 @@ class Tokens:
         self._single: list[str] = []
 
     def for_one_visit(self) -> str:
-        """For the command that starts a browser, whose arguments other accounts can see."""
+        """A token that works once, for the command that starts a browser, whose arguments other accounts can see."""
         self._single.append(token := secrets.token_hex(24))
         return token
 
     def admits(self, given: str) -> bool:
-        known = (
-            each for each in (self.lasting, *self._single) if secrets.compare_digest(each.encode(), given.encode())
-        )
-        if (found := next(known, None)) in self._single:
-            self._single.remove(found)
-        return found is not None
+        for token in self._single:
+            if secrets.compare_digest(token.encode(), given.encode()):
+                self._single.remove(token)
+                return True
+        return secrets.compare_digest(self.lasting.encode(), given.encode())
 
 
 def guarded(app: ASGIApp, tokens: Tokens) -> ASGIApp:

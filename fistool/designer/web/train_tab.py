@@ -19,7 +19,7 @@ from fistool.plot.views import brief, comparison, is_consequent, span, term_curv
 from fistool.training.train import MATLAB_METHODS, METHODS, method_for
 from fistool.workflow import names_of
 
-_SEARCH = "A search, which needs no slopes. An epoch is a generation."
+_SEARCH = "A search, which needs no gradients. An epoch is a generation."
 #: Each method's name, and a word about it.
 _METHODS = {
     "lm": ("Levenberg-Marquardt", "Quick. It regularises itself, and stops before it overfits."),
@@ -115,7 +115,7 @@ class TrainTab(Tab):
             self._offer_columns(state)
 
     def _offer_columns(self, state: State) -> None:
-        """The columns that the Data tab shows may well be meant, but only the user can say so."""
+        """Offer a button that confirms the columns of the Data tab, if they would fit the system."""
         try:
             chosen = state.paired_as_shown()
             chosen.rows("training", for_system=True)
@@ -203,7 +203,7 @@ class TrainTab(Tab):
         return draw
 
     async def _draw_test(self, prepare: Callable[[], Callable[[], object]]) -> None:
-        """`prepare` does the sums, off the event loop, and gives what draws them."""
+        """`prepare` computes on another thread, and returns the function that draws the result."""
         notes: list[object] = []
         try:
             with capturing_warnings(notes.append):

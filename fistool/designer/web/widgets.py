@@ -54,7 +54,10 @@ def shown(values: Sequence[float]) -> str:
 
 
 def retyped(text: str, values: Sequence[float], count: int | None = None) -> list[float]:
-    """The numbers that were typed over these values. One that was left as shown keeps its hidden digits."""
+    """The numbers that were typed over these values. One that was left as shown keeps its hidden digits.
+
+    `count` is how many are expected, if not as many as before.
+    """
     typed = numbers(text, count or len(values))
     if len(typed) != len(values):
         return typed
