@@ -66,9 +66,25 @@ def _growth(name: str, fis: FIS) -> None:
 
 def _compiled_arrays(name: str, fis: FIS) -> None:
     rows, function = workloads.rows(fis, BATCH), fistool.compile(fis)
-    jobs, target = peers.batch_jobs(fis, rows), 12 if name == "C" else 2
-    function(*rows[:2].T)
-    race(f"{name} by compile, on arrays", lambda: function(*rows.T), jobs, tolerance=tolerances(fis), target=target)
+    job, target = partial(function, *rows.T), {"A": 4.5, "B": 7, "C": 15}[name]
+    job()  # the first call may compile
+    race(f"{name} by compile, on arrays", job, peers.batch_jobs(fis, rows), tolerance=tolerances(fis), target=target)
+
+
+def _compile_beside_evaluate(systems: dict[str, FIS]) -> None:
+    others = {
+        "Sugeno, 1 input, 3 rules": workloads.sugeno_grid(1, 3, ("trimf",), linear=False),
+        "Sugeno, 1,024 rules": workloads.sugeno_grid(5, 4),
+        "Sugeno, 6 inputs, 5 clusters": workloads.scattered(6, 5),
+        "Mamdani, 49 rules of Gaussians": workloads.mamdani_grid(2, 7, ("gaussmf",)),
+        "type-2 Mamdani": workloads.as_type2(systems["C"]),
+        "type-2 Sugeno": workloads.as_type2(workloads.sugeno_grid(2, 5, ("gaussmf",), linear=False)),
+    }
+    for name, fis in (systems | others).items():
+        rows = workloads.rows(fis, BATCH)
+        job, by_evaluate = partial(fistool.compile(fis), *rows.T), partial(fistool.evaluate, fis, rows)
+        job()
+        race(f"{name} by compile, beside evaluate", job, {"evaluate": by_evaluate}, target=1)
 
 
 def _beside_fuzzylite(name: str, fis: FIS) -> None:
@@ -110,6 +126,7 @@ def run() -> None:
         _one_row(name, fis)
         _growth(name, fis)
         _compiled_arrays(name, fis)
+    _compile_beside_evaluate(systems)
     for name, fis in systems.items():
         rows = workloads.rows(fis, 10_000_000)
         extra = peak_megabytes(lambda fis=fis, rows=rows: fistool.evaluate(fis, rows)) - np.float64().nbytes * 10

@@ -48,17 +48,19 @@ def _real_systems() -> None:
         if len(rows) < 100 or not (jobs := peers.batch_jobs(fis, rows)):
             continue
         function = fistool.compile(fis)
-        function(*rows[:2].T)
+        function(*rows.T)  # the first call may compile
         own = {"evaluate": partial(fistool.predict, fis, rows), "compile": partial(function, *rows.T)}
         times, answers = best_times(own | jobs, budget=0.1)
         ours = answers["evaluate"]
         if alike := [times[name] for name in jobs if np.median(abs(answers[name] - ours)) <= np.ptp(ours) / 50]:
             ratios[fis.type, "evaluate"].append(min(alike) / times["evaluate"])
-            ratios[fis.type, "the better of evaluate and compile"].append(min(alike) / min(map(times.get, own)))
+            ratios[fis.type, "compile"].append(min(alike) / times["compile"])
+        ratios[fis.type, "compile beside evaluate"].append(times["evaluate"] / times["compile"])
     for (kind, how), found in sorted(ratios.items()):
         value = f"median {statistics.median(found):.1f}x, least {min(found):.1f}x"
-        below = sum(ratio < 2 for ratio in found)
-        figure(f"{len(found)} real {kind} systems, {how}", value, not below, f"{below} below 2x")
+        target = 1 if how == "compile beside evaluate" else 2
+        below = sum(ratio < target for ratio in found)
+        figure(f"{len(found)} real {kind} systems, {how}", value, not below, f"{below} below {target}x")
 
 
 def run() -> None:

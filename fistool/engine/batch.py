@@ -12,7 +12,7 @@ import numpy as np
 
 from fistool.data.rows import Rows
 from fistool.engine.arrays import FEW_COLUMNS, Mask, default_threads, over_blocks, spans, unbuffered, workspace
-from fistool.engine.firing import Firing, RadialFiring, is_radial, literal_degrees, term_banks
+from fistool.engine.firing import Firing, RadialFiring, ShapeLoops, is_radial, literal_degrees, term_banks
 from fistool.engine.options import Options, require_samples
 from fistool.engine.outputs import (
     MamdaniOutput,
@@ -44,9 +44,11 @@ _ALWAYS_THREADED_ROWS = 60_000
 class Engine:
     """The stages of one system. It holds no state between calls, so threads can share it."""
 
-    def __init__(self, structure: Structure, numbers: Array, samples: int | None) -> None:
+    def __init__(
+        self, structure: Structure, numbers: Array, samples: int | None, loops: ShapeLoops | None = None
+    ) -> None:
         self.structure, fis = structure, structure.fis
-        self.banks = term_banks(fis, structure.inputs, numbers)
+        self.banks = term_banks(fis, structure.inputs, numbers, loops)
         self.bank = self.banks[0]
         self.firing = firing = Firing(structure, numbers)
         self.radial = RadialFiring(self.bank, firing) if is_radial(structure) else None
@@ -147,9 +149,9 @@ def _bounds(variables: tuple[Variable, ...], ranges: Array) -> tuple[Array, Arra
 class Pipeline:
     """An engine for each member of a plan."""
 
-    def __init__(self, plan: Plan, samples: int | None = None) -> None:
+    def __init__(self, plan: Plan, samples: int | None = None, loops: ShapeLoops | None = None) -> None:
         self.system, self.wiring = plan.source, plan.source.wiring
-        self.engines = [Engine(structure, numbers, samples) for structure, numbers in plan.members]
+        self.engines = [Engine(structure, numbers, samples, loops) for structure, numbers in plan.members]
         widest = max(len(self.wiring.ports), *(engine.bank.count for engine in self.engines))
         self.block_rows = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // widest))
         self.threaded_rows = min(engine.threaded_rows for engine in self.engines)

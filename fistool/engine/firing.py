@@ -4,7 +4,7 @@ Rules that start with the same clauses share the work, so the antecedents form a
 Its leaves are the *nodes*; every rule points at one, and the outputs are computed from the nodes directly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,9 @@ from fistool.errors import ModelError, excerpt, suggestion
 from fistool.model import FIS, Array, Clause, Term
 from fistool.model.operators import MODIFIERS, OPERATORS, Combine
 from fistool.model.shapes import CONSEQUENTS, EVERY_SHAPE, POLYLINE, SHAPES, on_arrays, polyline_degrees
+
+#: From a shape's name to machine code for its degrees, which `compile` uses in place of scikit-fuzzy.
+ShapeLoops = Callable[..., Callable[..., None]]
 
 
 def lower_term(term: Term) -> Term:
@@ -65,7 +68,10 @@ def _extents(columns: Array) -> list[tuple[float, float]]:
 class TermBank:
     """One side's terms with their parameters: the upper functions, or for type-2 the `lower` ones."""
 
-    def __init__(self, fis: FIS, side: Side, numbers: Array, lower: bool = False) -> None:
+    def __init__(
+        self, fis: FIS, side: Side, numbers: Array, lower: bool = False, loops: ShapeLoops | None = None
+    ) -> None:
+        self.loops = loops
         self._fis, self.count, self.groups, self.params = fis, side.term_count, side.groups, numbers[side.params]
         #: (terms, 1): the terms' heights, or those of their lower functions.
         self.scales: Array | None = numbers[side.heights, None] if side.heights.stop else None
@@ -88,6 +94,9 @@ class TermBank:
         for group in self.groups:
             shape, rows, inputs, slots = group
             values = params[slots]
+            if self.loops and shape in EVERY_SHAPE:
+                self.loops(shape)(degrees, rows, columns, inputs, np.ascontiguousarray(values))
+                continue
             if group.broadcasts:
                 for start in range(0, len(rows), step):
                     some = slice(start, start + step)
@@ -105,10 +114,10 @@ class TermBank:
         return degrees
 
 
-def term_banks(fis: FIS, side: Side, numbers: Array) -> list[TermBank]:
+def term_banks(fis: FIS, side: Side, numbers: Array, loops: ShapeLoops | None = None) -> list[TermBank]:
     """One bank, or the upper and the lower for type-2. The later stages call these the *bounds*."""
-    upper = TermBank(fis, side, numbers)
-    return [upper, TermBank(fis, side, numbers, lower=True)] if fis.is_type2 else [upper]
+    upper = TermBank(fis, side, numbers, loops=loops)
+    return [upper, TermBank(fis, side, numbers, lower=True, loops=loops)] if fis.is_type2 else [upper]
 
 
 def literal_degrees(side: Side, bounds: list[Array], fis: FIS | None = None) -> list[Array]:
@@ -277,9 +286,16 @@ class RadialFiring:
         term_of_node = np.zeros((firing.count, firing.literal_of.shape[1]), dtype=np.intp)
         term_of_node[firing.node_of_rule] = firing.literal_of
         self._widths, self._centres = bank.params.reshape(-1, 2)[term_of_node, :, None].transpose(2, 1, 0, 3)
+        self._loops = bank.loops
 
     def nodes(self, columns: Array) -> Array:
         """What `Firing.nodes` gives, straight from (inputs, rows)."""
+        if self._loops:
+            inputs, nodes = np.indices(self._centres.shape[:2]).reshape(2, -1)
+            params = np.array([self._widths.ravel(), self._centres.ravel()])
+            logs = np.zeros((self._centres.shape[1], columns.shape[1]))
+            self._loops("gaussmf", adds_logs=True)(logs, nodes, np.ascontiguousarray(columns), inputs, params)
+            return np.exp(logs, out=logs)
         squares = np.zeros((self._centres.shape[1], columns.shape[1]))
         offsets = aligned(*squares.shape)
         for column, centres, widths in zip(columns, self._centres, self._widths, strict=True):

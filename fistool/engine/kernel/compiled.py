@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ import numpy as np
 from fistool.data.columns import distinct
 from fistool.data.rows import NamedRows, as_rows
 from fistool.engine.arrays import default_threads, over_blocks, require_built_in
-from fistool.engine.batch import RowError, evaluate_rows
+from fistool.engine.batch import Pipeline, RowError, evaluate_block, evaluate_rows
 from fistool.engine.kernel import machine
 from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, infer_tree
+from fistool.engine.kernel.machine import StatusToReport
 from fistool.engine.kernel.numba_type import CompiledType
 from fistool.engine.kernel.specialise import Program
 from fistool.engine.kernel.tables import Members
+from fistool.engine.kernel.vectorised import shape_loop
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import DataError, warn
@@ -24,8 +27,18 @@ from fistool.model.trees import require_system_or_tree
 from fistool.model.values import python_arguments, vector_text
 
 _ROWS_IN_A_TASK = 2**14
-#: Threads pay from about this many firings of a rule. The rest of a member's work on a row counts as some firings.
-_THREADED_FIRINGS, _OTHER_WORK = 200_000, 20
+#: Threads and the array engine pay from about this many firings of a rule. The rest of a member's work on a row
+#: counts as some firings.
+_MANY_FIRINGS, _OTHER_WORK = 200_000, 20
+
+_CALL = """
+def evaluate({row}):
+    try:
+        return run_row(address, {row})
+    except (StatusToReport, TypeError, ValueError):
+        pass
+    return with_care({row})
+"""
 
 _STATUS_TEXTS = {OUT_OF_RANGE: "an input is outside its range", NO_RULE: "no rule fires for an output"}
 
@@ -56,7 +69,14 @@ class Compiler:
         self.names = python_arguments(plan.source.input_names, reserved=())
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.signature = inspect.Signature([inspect.Parameter(name, kind) for name in self.names])
+        call = machine.python_function(_CALL.format(row=machine.row_text(len(self.names))), {})
+        #: The bytecode of a call from Python. A warning points past it, since its file's name is within the package.
+        self.call_code = call.__code__.replace(co_varnames=tuple(self.names), co_filename=f"{__file__} (generated)")
         self._numba_type = CompiledType(self.signature, self._members.output_count)
+
+        #: Many rows go faster through the array engine, except where the row kernel saves work on a Mamdani or a
+        #: type-2 output by skipping the rules that do not fire.
+        self.suits_array_engine = all(each.sums_consequents or not each.has_zeros for each in self._members.members)
 
         #: The status bits that are raised.
         self.error_bits = _status_bits(options.out_of_range == "error", options.no_rule == "error")
@@ -98,55 +118,70 @@ class Runner:
         self._header[machine.REPORTER], self._header[machine.REPORTED_BITS] = id(self), reported_bits
 
     def function(self) -> Callable[..., Any]:
-        """What a call from Python runs. It is a closure because a method's attributes would take longer to find."""
+        """What a call from Python runs."""
         if machine.JIT_IS_DISABLED:
-            return lambda *row, **named: self._on_arrays(self._in_order(row, named))
-        run_row, address = machine.row_function(len(self.compiler.names), len(self._system.outputs)), self.address
+            return lambda *row, **named: self._on_arrays(self.compiler.signature.bind(*row, **named).args)
+        names = {"run_row": self._run_row, "address": self.address, "with_care": self._with_care}
+        return FunctionType(self.compiler.call_code, globals() | names)
 
-        def call(*row: Any, **named: Any) -> Any:
-            if named:
-                row = self._in_order(row, named)
-            try:
-                return run_row(address, row)
-            except machine.StatusToReport as stop:
-                (status,) = stop.args
-            except (TypeError, ValueError):  # arrays, or a mistake
-                status = 0
-            if not status:
-                return self._on_arrays(self._in_order(row, {}))
-            self.report(status, row)
-            return self.function()(*row)  # after a warning, its bit no longer stops the call
+    @functools.cached_property
+    def _run_row(self) -> Callable[..., Any]:
+        return machine.row_function(len(self.compiler.names), len(self._system.outputs))
 
-        return call
-
-    def _in_order(self, row: tuple, named: dict[str, Any]) -> tuple:
-        """A value for each input. Raises the TypeError that a function with these parameters would."""
-        names = self.compiler.names
-        if len(row) + len(named) == len(names):
-            try:  # many times as fast as `bind`
-                return row + tuple([named[name] for name in names[len(row) :]])
-            except KeyError:
-                pass
-        return self.compiler.signature.bind(*row, **named).args
+    def _with_care(self, *row: Any) -> Any:
+        """The result of a call that the machine code has stopped."""
+        try:
+            return self._run_row(self.address, *row)
+        except StatusToReport as stop:
+            (status,) = stop.args
+        except (TypeError, ValueError):  # arrays, or a mistake
+            status = 0
+        if not status:
+            return self._on_arrays(row)
+        self.report(status, row)
+        return self._with_care(*row)  # after a warning, its bit no longer stops the call
 
     def _on_arrays(self, values: tuple) -> Any:
         system = self._system
         rows = NamedRows(system, dict(zip(distinct(system.input_names), values, strict=True)))
         results, statuses = np.empty((rows.count, len(system.outputs))), np.empty(rows.count, dtype=np.uint8)
-        run_rows = self._run_as_python if machine.JIT_IS_DISABLED else machine.run_rows
+        run_rows, longest, is_threaded = self._way_to_run(rows.count)
 
         def work(span: slice) -> None:
-            run_rows(self.address, rows.columns(span), results[span], statuses[span])
+            run_rows(rows.columns(span), results[span], statuses[span])
 
-        firings = rows.count * sum(len(fis.rules) + _OTHER_WORK for fis in system.systems)
-        over_blocks(work, rows.count, _ROWS_IN_A_TASK, default_threads() if firings >= _THREADED_FIRINGS else 1)
+        over_blocks(work, rows.count, longest, default_threads() if is_threaded else 1)
         while (to_report := statuses & self._reported_bits != 0).any():
             row = int(to_report.argmax())
             self.report(int(statuses[row]), rows.columns(slice(row, row + 1))[:, 0].tolist())
         answers = [each if rows.shape else float(each) for each in rows.answer(results, system.output_names).values()]
         return answers[0] if len(answers) == 1 else tuple(answers)
 
-    def _run_as_python(self, address: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
+    def _way_to_run(self, count: int) -> tuple[Callable[..., None], int, bool]:
+        """For this many rows: the function that takes a block of them, a block's length, and whether threads pay."""
+        if machine.JIT_IS_DISABLED:
+            return self._run_as_python, _ROWS_IN_A_TASK, False
+        are_many = count * sum(len(fis.rules) + _OTHER_WORK for fis in self._system.systems) >= _MANY_FIRINGS
+        if are_many and self.compiler.suits_array_engine:
+            return self._run_across_rows, self._pipeline.block_rows, count >= self._pipeline.threaded_rows
+        return functools.partial(machine.run_rows, self.address), _ROWS_IN_A_TASK, are_many
+
+    @functools.cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self.plan, self.compiler.options.samples, shape_loop)
+
+    def _run_across_rows(self, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
+        """The array engine, with its first stage compiled. Its matrix products outrun the kernel's loop over rules."""
+        try:
+            block = evaluate_block(self._pipeline, columns, 0, self.compiler.options)
+        except RowError as error:
+            raise DataError(error.cause) from None
+        results[:], statuses[:] = block.middles.T, 0
+        for bit, mask in (OUT_OF_RANGE, block.outside), (NO_RULE, block.unfired):
+            if mask is not None:
+                statuses[mask.any(axis=0)] |= bit
+
+    def _run_as_python(self, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
         """With NUMBA_DISABLE_JIT set, the kernel runs as it is written, and a debugger can step through it."""
         for at, (row, outputs) in enumerate(zip(columns.T.tolist(), results, strict=True)):
             statuses[at] = infer_tree(self._members, row, outputs)

@@ -3,20 +3,20 @@
 The code holds none of a system's numbers. It reads its tables from a *block* of memory, so all systems of one
 structure share it. Callers find the code's address in the block's header, so they are shared more widely still.
 
-Beyond `numba.extending`, this file and numba_type.py rely on `cgutils`, `lower_constant`, the lowering context and a
-dispatcher's entry point. That is why pyproject.toml bounds Numba's version.
+Beyond `numba.extending`, this folder relies on `cgutils`, `lower_constant`, the lowering context, and a dispatcher's
+entry point, cache and results. That is why pyproject.toml bounds Numba's version.
 """
 
 import ast
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.engine.kernel.inference import NO_RULE, OUT_OF_RANGE, STATUS_BITS
+from fistool.engine.kernel.inference import STATUS_BITS
 from fistool.engine.kernel.specialise import Program, array_length, comment_text
 from fistool.errors import FistoolError
 
@@ -25,6 +25,8 @@ try:
     from numba import types
     from numba.core import cgutils
     from numba.extending import intrinsic
+
+    from fistool.engine.kernel.cache import digest, kept
 except ImportError as error:
     raise FistoolError(
         f"compiling and tuning need Numba, which could not be imported ({error})",
@@ -127,6 +129,7 @@ def result_type(output_count: int) -> Any:
 _GLOBALS: dict[str, Any] = {
     **{name: getattr(math, name) for name in ("cos", "exp", "log", "pow", "isnan", "nan", "inf")},
     **STATUS_BITS,
+    "__name__": __name__,
     "heap_zeros": np.zeros,
     "stack_zeros": _stack_zeros,
     "floats_at": _floats_at,
@@ -165,9 +168,10 @@ class Machine:
         definitions: list[Any] = ast.parse(source).body
         for definition in definitions[:-1]:
             name, base = definition.name, self._first_offset_read(definition)
-            dispatcher = _compiled(*_PointerRewriter(self, base or 0).rewrite(definition), name in reorderable)
+            text, callees = _PointerRewriter(self, base or 0).rewrite(definition)
+            dispatcher = _compiled(text, name in reorderable, **callees)
             self.callees[name] = _Callee(dispatcher, base)
-        self._infer = _python_function(*_PointerRewriter(self, 0).rewrite(definitions[-1]))
+        self._infer = python_function(*_PointerRewriter(self, 0).rewrite(definitions[-1]))
 
     def _first_offset_read(self, definition: ast.FunctionDef) -> int | None:
         names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
@@ -176,14 +180,15 @@ class Machine:
         return min(offsets + [base for base in bases if base is not None], default=None)
 
     @cached_property
-    def _entry(self) -> Any:
-        """`infer` as a C function. Numba never frees code, so its `address` stays good for a block that outlives it."""
-        return numba.cfunc(_INFER, error_model="numpy")(self._infer)
+    def _address(self) -> int:
+        """Of `infer` as a C function. Numba never frees code, so it stays good for a block that outlives this."""
+        dispatcher = kept(self._infer, error_model="numpy", no_cpython_wrapper=True)
+        return types.CompileResultWAP(dispatcher.get_compile_result(_INFER)).__wrapper_address__()
 
     def new_block(self) -> np.ndarray:
         block = np.zeros(self._size, dtype=np.uint8)
         if not JIT_IS_DISABLED:
-            header(block)[CODE] = self._entry.address
+            header(block)[CODE] = self._address
         return block
 
     def fill(self, block: np.ndarray, tables: Iterable[tuple[str, np.ndarray]]) -> None:
@@ -213,13 +218,13 @@ class _PointerRewriter(ast.NodeTransformer):
 
     def __init__(self, machine: Machine, base: int) -> None:
         self._machine, self._base = machine, base
-        self._callees: list[Any] = []
+        self._callees: dict[str, Any] = {}
 
-    def rewrite(self, definition: ast.FunctionDef) -> tuple[str, tuple[Any, ...]]:
+    def rewrite(self, definition: ast.FunctionDef) -> tuple[str, dict[str, Any]]:
         """The function's source for Numba, and the functions that it calls. The definition is used up."""
         definition.name, definition.returns = "function", None
         definition.args.args = [ast.arg("block"), *(ast.arg(each.arg) for each in definition.args.args)]
-        return ast.unparse(self.visit(definition)), tuple(self._callees)
+        return ast.unparse(self.visit(definition)), self._callees
 
     def _address(self, offset: int) -> ast.expr:
         return ast.BinOp(ast.Name("block"), ast.Add(), ast.Constant(offset - self._base))
@@ -249,23 +254,25 @@ class _PointerRewriter(ast.NodeTransformer):
     def visit_Call(self, node: Any) -> ast.AST:
         self.generic_visit(node)
         if callee := self._machine.callees.get(node.func.id):
-            self._callees.append(callee.dispatcher)
+            self._callees[callee.dispatcher.__qualname__] = callee.dispatcher
             address = ast.Constant(0) if callee.base is None else self._address(callee.base)
-            return ast.Call(ast.Name(f"callee{len(self._callees) - 1}"), [address, *node.args], [])
+            return ast.Call(ast.Name(callee.dispatcher.__qualname__), [address, *node.args], [])
         return node
 
 
-def _python_function(source: str, callees: tuple[Any, ...]) -> Callable[..., Any]:
-    """One function of a Program as Python's bytecode, which is what Numba reads."""
+def python_function(source: str, names: dict[str, Any]) -> Any:
+    """The function that a source defines, with these globals. Its qualified name is unique to the source."""
     (code,) = (each for each in compile(source, "<fistool kernel>", "exec").co_consts if isinstance(each, CodeType))
-    return FunctionType(code, _GLOBALS | {f"callee{at}": callee for at, callee in enumerate(callees)})
+    function = FunctionType(code, _GLOBALS | names)
+    function.__qualname__ += "_" + digest(source)
+    return function
 
 
 @lru_cache(maxsize=16 * _CACHED_STRUCTURES)
-def _compiled(source: str, callees: tuple[Any, ...], is_reorderable: bool) -> Any:
+def _compiled(source: str, is_reorderable: bool, **callees: Any) -> Any:
     """Functions with the same source are compiled once, whatever system they are for."""
     fastmath = {"reassoc", "contract"} if is_reorderable else False
-    return internal(_python_function(source, callees), forceinline=True, fastmath=fastmath)
+    return internal(python_function(source, callees), forceinline=True, fastmath=fastmath)
 
 
 # Calls from Python.
@@ -275,29 +282,37 @@ class StatusToReport(Exception):
     """The argument is one status bit. Returning the status with each result would make every call a tenth slower."""
 
 
+# One bit is raised at a time, since Numba leaks memory for an exception whose argument is not a constant.
+_RUN_ROW = """
+def run_row(block, {row}):
+    status, result = run(block, ({row}))
+    status &= header_at(block)[REPORTED_BITS]
+    if status & OUT_OF_RANGE:
+        raise StatusToReport(OUT_OF_RANGE)
+    if status & NO_RULE:
+        raise StatusToReport(NO_RULE)
+    return result
+"""
+
+
+def row_text(input_count: int) -> str:
+    """A parameter for each input. Python and Numba both take these in more quickly than a tuple."""
+    return "".join(f"x{at}, " for at in range(input_count))
+
+
 @cache
-def row_function(input_count: int, output_count: int) -> Callable[[int, tuple], Any]:
-    """A function of a block's address and a tuple of numbers, which gives the result or raises StatusToReport.
+def row_function(input_count: int, output_count: int) -> Callable[..., Any]:
+    """A function of a block's address and a number for each input, which gives the result or raises StatusToReport.
 
-    It raises TypeError or ValueError for any other tuple.
+    It raises TypeError or ValueError for other arguments.
     """
-    run = run_on_tuple(output_count)
-
-    def run_row(block: int, row: tuple) -> Any:
-        status, result = run(block, row)
-        status &= header_at(block)[REPORTED_BITS]
-        # One bit at a time, since Numba leaks memory for an exception whose argument is not a constant.
-        if status & OUT_OF_RANGE:
-            raise StatusToReport(OUT_OF_RANGE)
-        if status & NO_RULE:
-            raise StatusToReport(NO_RULE)
-        return result
-
+    names = globals() | {"run": run_on_tuple(output_count)}
+    function = python_function(_RUN_ROW.format(row=row_text(input_count)), names)
     # `compile` gives the entry point. The dispatcher's search for a fitting signature would cost as much as the call.
-    return _njit(no_cfunc_wrapper=True)(run_row).compile((types.intp, types.UniTuple(types.float64, input_count)))
+    return kept(function, output_count, no_cfunc_wrapper=True).compile((types.intp, *[types.float64] * input_count))
 
 
-@_njit(nogil=True, no_cfunc_wrapper=True)
+@partial(kept, nogil=True, no_cfunc_wrapper=True)
 def run_rows(block: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
     """Fill (rows, outputs) and each row's status from (inputs, rows), without the interpreter's lock."""
     given = np.empty(len(columns))
