@@ -86,13 +86,8 @@ def test_a_closed_pipe_ends_the_command_quietly(tipper_file, words):
     assert (result.returncode, result.stderr) == (1, "")
 
 
-@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere Numba finds another folder for its cache")
-def test_the_neurons_load_from_an_installation_that_refuses_writes(tmp_path):
-    shutil.copytree(ROOT / "fistool", tmp_path / "fistool", ignore=shutil.ignore_patterns("__pycache__"))
-    (cache := tmp_path / "fistool" / "neurons" / "__pycache__").mkdir()
-    allow_writes(cache, False)
-    try:
-        words = [sys.executable, "-c", "from fistool.neurons import kernels; print(kernels.__file__)"]
-        assert str(cache.parent) in subprocess.check_output(words, cwd=tmp_path, text=True, timeout=120)
-    finally:
-        allow_writes(cache, True)
+def test_compiling_does_not_need_a_cache_that_takes_writes(locked_folder):
+    script = "from fistool.engine.kernel.cache import kept; print(kept(lambda x: 2 * x)(7))"
+    (locked_folder.parent / "double.py").write_text(script)
+    words, environment = [sys.executable, locked_folder.parent / "double.py"], {"NUMBA_CACHE_DIR": str(locked_folder)}
+    assert subprocess.check_output(words, env=os.environ | environment, text=True, timeout=120).strip() == "14"

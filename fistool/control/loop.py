@@ -14,6 +14,7 @@ from numba.extending import overload
 
 from fistool.control import step
 from fistool.control.plant import MOST_SUBSTEPS, Plant, discretised
+from fistool.engine.kernel.cache import kept
 from fistool.errors import warn
 from fistool.model import Array
 
@@ -71,7 +72,6 @@ def _linear_advance(model: Array, work: Array, old: float, new: float) -> None:
 def _closed_loop(output_of: Any, advance: Any) -> Any:
     """The loop for one kind of plant, whose state is the first row of `work`."""
 
-    @njit
     def run(
         settings: step.ControllerSettings,
         system: Any,
@@ -95,7 +95,7 @@ def _closed_loop(output_of: Any, advance: Any) -> Any:
     return run
 
 
-_linear_loop = _closed_loop(_linear_output, _linear_advance)
+_linear_loop = kept(_closed_loop(_linear_output, _linear_advance), error_model="numpy")
 
 
 def _as_machine_code(function: Callable[..., Any], example: tuple) -> Any:
@@ -172,7 +172,7 @@ def _nonlinear_loop(plant: Plant) -> Any:
         return work[0, 0]
 
     if plant.output is None:
-        return _closed_loop(first_state, advance)
+        return njit(_closed_loop(first_state, advance))
     measure = _as_machine_code(plant.output, (np.array(plant.initial),))
 
     @inner
@@ -180,7 +180,7 @@ def _nonlinear_loop(plant: Plant) -> Any:
         measure(work[0], held, work[2])
         return work[2, 0]
 
-    return _closed_loop(measured, advance)
+    return njit(_closed_loop(measured, advance))
 
 
 class Signals(NamedTuple):

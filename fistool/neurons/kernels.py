@@ -1,23 +1,15 @@
-"""The learning rules and the loops around them, compiled. A unit's weights end with its bias.
-
-They share one file because Numba's cache does not notice a change to a function in another.
-"""
+"""The learning rules and the loops around them, compiled. A unit's weights end with its bias."""
 
 import math
-import sys
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fistool.errors import FistoolError
-from fistool.formats.text_files import require_writable
 from fistool.model import Array
 
 try:
-    import numba
+    from fistool.engine.kernel.cache import kept
 except ImportError as error:
     raise FistoolError(
         f"the neurons need Numba, which could not be imported ({error})",
@@ -41,16 +33,7 @@ NEAR = 0.5
 _DECAY = 0.02
 
 
-def _compiled(function: Callable[..., Any], inline: str = "never") -> Any:
-    compile_ = partial(numba.njit, function, error_model="numpy", inline=inline)
-    try:
-        if sys.platform == "win32":  # where Numba's own trial would never end in a folder that refuses writes
-            require_writable(Path(__file__).with_name("__pycache__") / "trial")
-        return compile_(cache=True)
-    except (RuntimeError, OSError):  # no folder for the cache can be written
-        return compile_()
-
-
+_compiled = partial(kept, error_model="numpy")
 _inlined = partial(_compiled, inline="always")
 
 
