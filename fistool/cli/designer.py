@@ -65,11 +65,8 @@ def designer_command(model: str | None, port: int | None, browser: bool, work_fo
         from fistool.designer.session import Session
         from fistool.designer.state import State
         from fistool.designer.web.server import Tokens, serve
-        from fistool.formats.script import values_from
 
-        given = {name: value for name, value in settings.items() if value}
-        if "script_values" in given:
-            given["values"] = values_from(given.pop("script_values"))
+        given = {name.removeprefix("script_"): value for name, value in settings.items() if value}
         session, tokens = Session(State().opened(fis, model, **given) if fis and model else None), Tokens()
         address = f"http://{_HOST}:{listening.getsockname()[1]}/?token="
         click.echo(f"The designer is at {address}{tokens.lasting} (Ctrl-C stops it)")

@@ -128,6 +128,19 @@ def test_mistakes_show_where_they_are_made_and_dated_rows_are_held_out_last(visi
     screen.sees(re.compile("^10000$"), ".surface .xaxislayer-above")
 
 
+def test_a_lost_symmetry_names_the_box_that_keeps_it(visit):
+    screen, (a, b) = visit(), 6 * ROWS.T - 3
+    screen.menu("New", "PD controller")
+    screen.sees("49 rules", ".headline")
+    screen.tab("Data")
+    screen.upload("Upload training data", file("loop.csv", table("error,change,command", [a, b, 1 + a / 2])))
+    screen.sees("80 rows in use")
+    screen.tab("Train")
+    screen.fill("Epochs", 2)
+    screen.click("Start training")
+    screen.sees("“Keep it symmetric” prevents that", ".result")
+
+
 def test_a_download_during_training_gives_the_system_that_is_asked_for(screen, tipper, tmp_path):
     page = screen.page
     screen.menu("New", "Braking")

@@ -17,6 +17,16 @@ TYPED = [
 ]
 
 
+def recent(screen, name):
+    return screen.page.locator(".earlier .line", has_text=f"{name}: Mamdani")
+
+
+def rename(screen, name):
+    screen.tab("Variables")
+    screen.fill("System name", name)
+    screen.sees(f"{name.strip()}: Mamdani", ".headline")
+
+
 def test_typed_rules_wait_in_sight_until_they_fit(screen, tipper, tipper_file, tmp_path):
     page = screen.page
     screen.tab("Rules")
@@ -99,27 +109,19 @@ def test_a_broken_file_is_a_message_and_loses_nothing(screen, tipper, tmp_path):
 def test_work_that_ctrl_c_ends_is_offered_at_the_next_start(browser, server, visit, tipper, tipper_file, tmp_path):
     with Designer.command(tmp_path, tipper_file, "--work-folder", server.work) as first:
         screen = Screen(browser, first.address)
-        screen.tab("Variables")
-        screen.fill("System name", "unfinished")
-        screen.sees("unfinished: Mamdani")
+        rename(screen, "unfinished")
+        screen.tab("Start")  # which brings the copy up to date
         screen.page.close()
+        second = visit()
+        second.sees("Open a model")
+        expect(recent(second, "unfinished")).to_have_count(0)
         first.process.send_signal(signal.SIGINT)
         assert first.process.wait() == 0
     assert "The next `fistool designer` lists it" in first.log.read_text()
     screen = visit()
-    screen.page.locator(".earlier .line", has_text="unfinished: Mamdani").get_by_role("button", name="Restore").click()
+    recent(screen, "unfinished").get_by_role("button", name="Restore").click()
     screen.sees("unfinished: Mamdani", ".headline")
     assert fistool.read(screen.download("System", tmp_path)) == tipper.replace(name="unfinished")
-
-
-def recent(screen, name):
-    return screen.page.locator(".earlier .line", has_text=f"{name}: Mamdani")
-
-
-def rename(screen, name):
-    screen.tab("Variables")
-    screen.fill("System name", name)
-    screen.sees(f"{name.strip()}: Mamdani", ".headline")
 
 
 def test_work_is_kept_when_it_is_downloaded_replaced_or_undone(screen, server, tmp_path):

@@ -214,3 +214,12 @@ def test_the_systems_of_a_mat_file_are_listed():
     system, content = {"andMethod": "min", "type": "mamdani"}, io.BytesIO()
     scipy.io.savemat(content, {"first": system, "rows": np.eye(2), "rig": {"second": system}})
     assert Upload("model", "a.mat", content.getvalue()).parts() == ["first", "rig.second"]
+
+
+def test_the_command_passes_a_scripts_values_on_to_the_designers_script(cli, tmp_path, monkeypatch):
+    server, sessions = pytest.importorskip("fistool.designer.web.server"), []
+    monkeypatch.setattr(server, "serve", lambda session, *_: sessions.append(session))
+    monkeypatch.setenv("NICEGUI_STORAGE_PATH", "")  # so that what the command sets is taken back
+    (path := tmp_path / "build.m").write_text("f = addOutput(addInput(mamfis, [0 top]), [0 1]);")
+    assert cli("designer", path, "--set", "top=4", "--port", "0", "--no-browser").exit_code == 0
+    assert replayed(sessions[0].state, tmp_path).inputs[0].range == (0, 4)

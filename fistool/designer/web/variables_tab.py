@@ -13,7 +13,7 @@ import fistool
 from fistool.designer import edits, geometry
 from fistool.designer.edits import Edit, variable_at
 from fistool.designer.session import ignoring_warnings, worded
-from fistool.designer.web import Tab, widgets
+from fistool.designer.web import Tab
 from fistool.designer.web.charts import answer_texts
 from fistool.designer.web.widgets import (
     LiveField,
@@ -22,6 +22,7 @@ from fistool.designer.web.widgets import (
     card,
     hint,
     icon_button,
+    input_row,
     problem,
     retyped,
     select,
@@ -241,7 +242,7 @@ class VariablesTab(Tab):
             view, self._problem.text = terms_view(fis, self._at, self._page, before), ""
         except FistoolError as error:
             view, self._problem.text = {"terms": []}, worded(error)
-        return view | effect_view(fis, self._at, widgets.input_row(self.form, fis))
+        return view | effect_view(fis, self._at, input_row(self.form, fis))
 
     def _move(self, event: events.GenericEventArguments) -> None:
         move, (low, high) = event.args, span(self._variable)
