@@ -12,7 +12,7 @@ from fistool.engine.kernel import vectorised
 from fistool.model.shapes import EVERY_SHAPE
 from tests.codegen import samples
 from tests.codegen.targets import probes
-from tests.systems import quietly
+from tests.systems import quietly, tipper
 
 MANY = 12_001
 TINY, HUGE = np.finfo(float).smallest_normal, np.finfo(float).max
@@ -79,7 +79,9 @@ def clustered():
     return fistool.sugeno(inputs, [y], [Rule((1, 2), 1), Rule((2, 1), 2, 0.5)])
 
 
-@pytest.mark.parametrize("fis", [clustered(), samples.every_feature(slice(3))[-4], samples.foreign_features()[2]])
+@pytest.mark.parametrize(
+    "fis", [clustered(), tipper(), samples.every_feature(slice(3))[-4], samples.foreign_features()[2]]
+)
 def test_many_rows_agree_with_evaluate(fis):
     rows = probes(fis, MANY // 2)
     found = quietly(fistool.compile(fis), *rows.T)

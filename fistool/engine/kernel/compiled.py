@@ -74,9 +74,7 @@ class Compiler:
         self.call_code = call.__code__.replace(co_varnames=tuple(self.names), co_filename=f"{__file__} (generated)")
         self._numba_type = CompiledType(self.signature, self._members.output_count)
 
-        #: Many rows go faster through the array engine, except where the row kernel saves work on a Mamdani or a
-        #: type-2 output by skipping the rules that do not fire.
-        self.suits_array_engine = all(each.sums_consequents or not each.has_zeros for each in self._members.members)
+        self.suits_array_engine = any(member.suits_array_engine for member in self._members.members)
 
         #: The status bits that are raised.
         self.error_bits = _status_bits(options.out_of_range == "error", options.no_rule == "error")

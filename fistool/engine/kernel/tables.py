@@ -173,6 +173,9 @@ class Member:
         self.shifts_logs = self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno))
         #: Whether a degree can be exactly 0, so that a rule can stop at it.
         self.has_zeros = not all(has_tails)
+        #: On many rows, the kernel beats the array engine only where it can skip the rules that do not fire, before a
+        #: Mamdani or type-2 output, and where no shape needs an exponential.
+        self.suits_array_engine = self.sums_consequents or any(has_tails)
 
         self._values = self.numbers(structure, numbers)
         self._describe_inputs(numbers)
