@@ -196,6 +196,11 @@ class Frame:
         data = [self._data[at] for at in positions] if isinstance(self._data, list) else self._data.iloc[:, positions]
         return replace(self, _data=data, labels=[self.labels[at] for at in positions])
 
+    def take(self, rows: np.ndarray) -> "Frame":
+        """The rows that a mask marks."""
+        is_list = isinstance(self._data, list)
+        return replace(self, _data=[column[rows] for column in self._data] if is_list else self._data.loc[rows])
+
     def date_order(self) -> int:
         """1 if the rows have an index of dates or times that rise, -1 if they fall, and otherwise 0."""
         index = self.index

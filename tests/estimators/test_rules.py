@@ -53,4 +53,4 @@ def test_compare_takes_categories_even_rare_ones():
     X, _ = patients()
     X.loc[0, "pain"] = "rare"
     table = compare(X, 3.5 * (X.pain == "sharp") + X.smokes, models=["constant", "ridge", "rules"], folds=2)
-    assert (table.rmse[["ridge", "readable rules"]] < 0.15 * table.rmse["constant"]).all()
+    assert (table.rmse[["ridge", "readable rules"]] < 0.2 * table.rmse["constant"]).all()

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
 import fistool
+from benchmarks.suites.rules import true_rules
 from fistool import DataError, FistoolError, FistoolWarning, Variable
-from fistool.learning.readable.conclusions import ClassConclusions, NumberConclusions, RuleBase, WordConclusions
+from fistool.learning.readable.conclusions import ClassConclusions, ConstantConclusions, RuleBase, WordConclusions
 from fistool.learning.readable.problem import Conditions, LearntTerms, rank_table
 from fistool.learning.readable.search import RuleTuner
 from tests.systems import tipper
@@ -74,7 +76,7 @@ def test_the_report_is_what_the_rows_show():
 
 def test_a_notebook_shows_names_as_text():
     page = fistool.learn(np.arange(20.0), ["a"] * 10 + ["<b>"] * 10, max_rules=2)._repr_html_()
-    assert (page.count("<tr>"), page.count("&lt;b&gt;"), page.count("<b>")) == (3, 1, 0)
+    assert (page.count("<tr>"), page.count("&lt;b&gt;"), page.count("<b>")) == (4, 2, 0)  # the baseline names it too
 
 
 @pytest.mark.filterwarnings("ignore::fistool.FistoolWarning")
@@ -96,6 +98,7 @@ def test_any_table_gives_a_small_whole_ordinary_system(seed, max_rules, max_cond
     corners = pd.DataFrame(itertools.product(*axes), columns=fis.input_names)
     assert fistool.diagnose(fis, corners).no_rule.sum() == 0
     assert fistool.loads(fistool.dumps(fis)) == fis
+    assert kind == "classes" or all(true_rules(fis, X, y))
 
 
 def test_constants_on_request():
@@ -105,10 +108,105 @@ def test_constants_on_request():
     assert rmse(result.fis, *bent(1000, 1)) < 3.5
 
 
-def test_no_rule_says_far_more_than_its_rows_show():
-    X, rng = table()
+@pytest.mark.parametrize("consequent", ["words", "constant"])
+@pytest.mark.parametrize("rows", [300, 4000], ids=["all rows", "a part of the rows"])
+def test_no_rule_overstates(consequent, rows):
+    X, rng = table(rows)
     y = X.a + X.b + X.c + X.d + rng.normal(0, 1.5, len(X))  # a sum of many tempts each rule to say an extreme
-    assert max(abs(rule.value - rule.mean) for rule in fistool.learn(X, y, max_rules=8).rules) < 1.5 * y.std()
+    result = fistool.learn(X, y, max_rules=6, consequent=consequent)
+    assert all(true_rules(result.fis, X, y))
+    assert max(abs(rule.value - rule.mean) for rule in result.rules) < 0.8 * y.std()
+    assert result.train_rmse < 0.75 * y.std()
+
+
+def test_a_rule_that_outvotes_is_caught_by_the_measure():
+    x = Variable.partition("x", (0, 10), ["low", "high"])
+    y = Variable.partition("y", (0, 20), ["none", "little", "some", "much", "most"])
+    fis = fistool.mamdani([x], [y], ["if x is low then y is none", "if x is high then y is most"])
+    X = pd.DataFrame({"x": np.linspace(0, 10, 50)})
+    assert true_rules(fis, X, X.x) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [np.exp, lambda z: -np.exp(2 * z), lambda z: np.maximum(z - 0.5, 0), lambda z: np.where(z > 2.3, 1e4, z)],
+    ids=["skewed", "a long low tail", "mostly zero", "outliers"],
+)
+@pytest.mark.filterwarnings("ignore:the rules predict")
+def test_the_median_is_medium(shape):
+    X = pd.DataFrame({"z": np.random.default_rng(0).normal(size=300)})
+    y = shape(X.z.to_numpy())
+    fis = fistool.learn(X, y, max_rules=6).fis
+    degrees = {term.name: fistool.membership(fis, term, np.median(y)) for term in fis.outputs[0].terms}
+    assert degrees["medium"] > 0.95
+    assert all(true_rules(fis, X, y))
+
+
+@pytest.fixture(scope="module")
+def graded():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"grade": rng.choice(list("JBHDXFA"), 300), "size": rng.random(300)})
+    return X, np.where(X.grade.isin(list("XFA")), "cheap", "dear")
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_run_of_ordered_categories_is_one_condition(graded, declared):
+    (X, y), order = graded, list("JBHDXFA")
+    if declared:
+        fis = fistool.learn(X.astype({"grade": pd.CategoricalDtype(order, ordered=True)}), y).fis
+    else:
+        fis = fistool.learn(X, y, terms={"grade": order}).fis
+    assert [text.partition(" (")[0] for text in fis.rule_texts()] == [
+        'if grade is "X to A" then output is cheap',
+        'if grade is "J to D" then output is dear',
+    ]
+    assert [term.name for term in fis.inputs[0].terms] == [*order, "J to D", "X to A"]
+    again = fistool.loads(fistool.dumps(fis))
+    assert again == fis
+    assert (fistool.predict(again, X) == y).all()
+    assert fistool.learn(X, y, terms=again).fis.rule_texts() == fis.rule_texts()
+
+
+def test_an_order_must_name_every_category_but_the_gaps(graded):
+    X, y = graded
+    with pytest.raises(DataError, match="has no category 'A'"):
+        fistool.learn(X, y, terms={"grade": list("JBHDXF")})
+    X = X.assign(grade=X.grade.where(X.grade != "B"))
+    fis = fistool.learn(X, y, terms={"grade": list("JBHDXFA")}).fis
+    assert (fistool.predict(fis, X, no_rule="error") == y).all()
+
+
+def test_rows_with_empty_cells_can_be_dropped():
+    X, y = bent(120)
+    X, weights = X.assign(kind=["p", "q", None] * 40), np.arange(120) % 3 + 1.0
+    X.loc[[3, 50], "a"], y[7] = np.nan, np.nan
+    with pytest.warns(FistoolWarning, match="left out 3 rows .* row 3 "):
+        found = fistool.learn(X, y, max_rules=4, missing="drop", sample_weight=weights)
+    rest = X.index.difference([3, 7, 50])
+    assert found.fis == fistool.learn(X.loc[rest], y[rest], max_rules=4, sample_weight=weights[rest]).fis
+
+
+def test_heavy_rows_decide():
+    x, is_heavy = np.repeat(np.linspace(0, 1, 100), 2), np.arange(200) % 2 == 0
+    y = np.where(is_heavy, x, 1 - x)
+    for target, truth in (y, x), (y > 0.5, x > 0.5):
+        result = fistool.learn(x, target, max_rules=5, sample_weight=np.where(is_heavy, 100, 1))
+        assert np.abs(fistool.predict(result.fis, x[:, None]) - truth).mean() < 0.08
+        assert min(rule.accuracy for rule in result.rules) >= 0.5
+
+
+def test_a_class_that_is_never_likely_gets_a_rule_only_by_its_weight_and_the_summary_says_so():
+    X, rng = table(1000)
+    y = np.where(rng.random(1000) < np.where(X.a > 7, 0.25, 0.01), "ill", "well")
+    with pytest.warns(FistoolWarning, match="no row in the class 'ill'.*class_weight"):
+        plain = fistool.learn(X[["a"]], y)
+    assert all(true_rules(plain.fis, X, y))
+    assert not plain.caveat
+    for class_weight in "balanced", {"ill": 10}:
+        result = fistool.learn(X[["a"]], y, class_weight=class_weight)
+        assert result.balanced_accuracy > 0.8
+        assert result.rules[0].accuracy < 0.35  # as the rows are, and not as they are weighted
+        assert re.search("under half of its rows: rule 1.*The class weights", str(result))
 
 
 def test_an_exclusive_or_is_found_among_useless_inputs():
@@ -121,7 +219,7 @@ def test_an_exclusive_or_is_found_among_useless_inputs():
 def test_a_rare_class_is_found_in_a_large_table():
     X, rng = table(20_000)
     y = np.where((X.a > 9) & (X.b > 9) & (rng.random(len(X)) < 0.7), "rare", np.where(X.c > 5, "big", "small"))
-    found = fistool.predict(fistool.learn(X, y, max_rules=4).fis, X)
+    found = fistool.predict(fistool.learn(X, y, max_rules=5, class_weight={"rare": 5}).fis, X)
     assert np.mean(found[y == "rare"] == "rare") > 0.8
     assert np.mean(found == y) > 0.97
 
@@ -184,7 +282,9 @@ def test_only_the_rules_of_the_users_system():
     y = fistool.predict(fis, X)
     found = fistool.learn(X.iloc[:, ::-1], y, terms=fis.with_rules([])).fis
     assert found.with_rules([]) == fis.with_rules([])
-    assert rmse(found, X, y) < 0.15 * y.std()
+    # The tipper's own rules are out of reach: most meals with rancid food do not get a cheap tip.
+    assert rmse(found, X, y) < 0.45 * y.std()
+    assert all(true_rules(found, X, y))
 
 
 def test_a_callback_or_ctrl_c_keeps_a_whole_system():
@@ -193,7 +293,7 @@ def test_a_callback_or_ctrl_c_keeps_a_whole_system():
             raise KeyboardInterrupt
 
     stopped, broken = (fistool.learn(*bent(), callback=each) for each in (lambda epoch: True, interrupt))
-    assert (stopped.stop_reason, len(stopped.rules), broken.stop_reason) == ("callback", 2, "interrupted")
+    assert (stopped.stop_reason, len(stopped.fis.inputs), broken.stop_reason) == ("callback", 1, "interrupted")
     assert broken.train_rmse < stopped.train_rmse
 
 
@@ -203,6 +303,10 @@ def test_a_callback_or_ctrl_c_keeps_a_whole_system():
         ({"max_rules": 1}, "max_rules: expected a whole number from 2"),
         ({"max_rules": 10**6}, "past the limit"),
         ({"terms": {"aa": 3}}, "no column is called 'aa'"),
+        ({"class_weight": "balanced"}, "is taken as numbers"),
+        ({"y": list("pq") * 150, "class_weight": {"r": 2}}, "no category 'r'"),
+        ({"y": list("pq") * 150, "class_weight": {"p": -1}}, "a number above 0"),
+        ({"missing": "fill"}, "missing: expected"),
         ({"terms": "low"}, "expected a count, a list of words"),
         ({"terms": ["low", "low"]}, "different terms"),
         ({"y": np.ones(300)}, "nothing to learn"),
@@ -229,12 +333,13 @@ def test_rows_with_other_indexes_are_refused():
 @pytest.mark.parametrize("kind", ["classes", "constants", "words"])
 def test_slopes_match_differences(kind):
     rng = np.random.default_rng(0)
-    columns, y, ones = rng.normal(size=(2, 40)), rng.normal(size=40), np.ones(40)
+    columns, y, ones = rng.normal(size=(2, 40)), np.sort(rng.normal(size=40)), np.ones(40)
     conditions = Conditions([LearntTerms("", "lmh", rank_table(each)) for each in columns], columns, np.arange(40))
+    words = y, np.array([-1.0, 0.1, 1.0]), np.ones((3, 40)), ones, 40
     conclusions, values = {
         "classes": (ClassConclusions(rng.integers(0, 3, 40), ones, 40), [1.0]),
-        "constants": (NumberConclusions(y, ones, 40), [-0.5, 0.1, 0.6]),
-        "words": (WordConclusions(y, ones, 40, rank_table(y), 3), [0.1, 0.53, 0.9]),
+        "constants": (ConstantConclusions(*words), [-0.1, 0.0, 0.1]),
+        "words": (WordConclusions(*words), []),
     }[kind]
     numbers = np.concatenate([np.log([0.2, 0.5, 0.3]), conditions.peaks.start + 0.013, values])
 

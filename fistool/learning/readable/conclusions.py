@@ -4,8 +4,8 @@ Each rule votes with its weight times its strength. The answer is the mean of th
 class with the most. Errors are scaled so that the sum of their squares gives a deviance, which is minus twice a log
 likelihood. All penalties are on that scale.
 
-A rule's impurity is how badly its conclusion describes its own rows. It is penalised, so that each rule is true when
-it is read alone.
+A rule's own rows are those that meet each of its conditions at least halfway. The rule is true if its conclusion fits
+at least half of them.
 """
 
 from abc import ABC, abstractmethod
@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fistool.engine.arrays import Indices
-from fistool.learning.readable.problem import Peaks
+from fistool.engine.arrays import Indices, Mask
 from fistool.model import Array
 from fistool.training.sample import rms
 
@@ -24,18 +23,16 @@ MIN_WEIGHT, MAX_WEIGHT = 0.01, 1.0
 USUAL_WEIGHT = 0.2
 #: More rows count as this many, so that a rule is kept for a gain that matters and not merely for one that is sure.
 _MOST_EFFECTIVE_ROWS = 1_200
-#: For classes: the weight of the impurity, and the share of a blind guess's wrong rows that is not penalised.
-_CLASS_IMPURITY_WEIGHT, _CLASS_TOLERANCE = 0.3, 0.55
 #: The log odds that a whole vote gives its class: at the least, at the start and at the most.
 _LOG_ODDS = 1.0, 6.0, 12.0
-#: Inputs are not penalised until a row counts this many times, as it does in a class with a seventh of the rows.
-_HARMLESS_ROW_WEIGHT = 2.0
+#: A new rule must take its class this part of the way from its share of all rows to certainty.
+_LEAST_LIFT = 0.2
 #: For numbers: errors below this part of the target's spread are not worth more rules.
 _NEGLIGIBLE = 0.02
-#: The weight of the impurity, which is the distance from a rule's value to the mean of its own rows.
-_NUMBER_IMPURITY_WEIGHT = 0.02
-#: Beyond this distance, in standard deviations, the excess is counted again, with this weight.
-_NUMBER_TOLERANCE, _EXCESS_WEIGHT = 0.6, 1.2
+#: A margin must be more than rounding, so that a rule without rows is not true.
+_LEAST_MARGIN = 1e-3
+#: A word fits the targets that have more than this degree in it. It is not 0, because a bell never falls to 0.
+LEAST_DEGREE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +48,9 @@ class RuleBase:
     parameters: Array
     #: Where the peaks of the inputs' terms lie among their columns' values, from 0 to 1.
     ranks: Array
-    #: The deviance plus the penalties of the priors and the impurities. Tuning sets it.
+    #: The deviance plus the penalties of the priors, and the positions of the untrue rules. Tuning sets both.
     loss: float = np.inf
+    untrue: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -80,7 +78,11 @@ class Residuals(NamedTuple):
 
 
 class Conclusions(ABC):
-    """One kind of conclusion. `row_weights` tells how much each row counts, and `rows` how many the table has."""
+    """One kind of conclusion.
+
+    `fits` is (options, rows), and tells which rows each option fits. `row_weights` tells how much each row counts, and
+    `rows` how many rows of equal weight the whole table is worth.
+    """
 
     #: The complexity penalties of a rule, of each condition after its first, and of each input in use.
     penalties: tuple[float, float, float]
@@ -91,9 +93,10 @@ class Conclusions(ABC):
     #: The deviance of the best answer that heeds no input.
     null_deviance: float
 
-    def __init__(self, row_weights: Array, rows: int) -> None:
+    def __init__(self, fits: Mask, row_weights: Array, rows: float) -> None:
         self.effective_rows = min(rows, _MOST_EFFECTIVE_ROWS)
         self.row_weights = row_weights * (self.effective_rows / row_weights.sum())
+        self._margins = (np.where(fits, 1, -1) * self.row_weights).astype(np.float32)
 
     @abstractmethod
     def residuals(self, base: RuleBase, votes: Array) -> Residuals:
@@ -112,19 +115,27 @@ class Conclusions(ABC):
         """(rules, kinds of vote): how much of each kind a rule's vote is."""
 
     @abstractmethod
-    def bounds(self, base: RuleBase) -> tuple[Array, Array]:
-        """The least and the greatest value of each parameter."""
+    def bounds(self, base: RuleBase, own: Mask) -> tuple[Array, Array]:
+        """The least and the greatest value of each parameter. `own` marks each rule's own rows."""
 
-    @abstractmethod
-    def impurities(self, strengths: Array, within: Array | float = 1.0) -> Array:
-        """(premises, options): the impurity of each rule that might be made. Its square is a deviance.
+    def margins(self, own: np.ndarray, within: Mask | bool = True) -> Array:
+        """(premises, options): by how much the own rows that an option fits outweigh those that it does not.
 
-        `within` is a strength that every premise is multiplied by.
+        `own` is (premises, rows), and only its rows that are also `within` count.
         """
+        return own.astype(np.float32, copy=False) @ (self._margins * within).T
+
+    def allowed(self, own: np.ndarray, within: Mask | bool = True) -> Mask:
+        """(premises, options): which rules may be proposed. All of them are true."""
+        return self.margins(own, within) > _LEAST_MARGIN
+
+    def untrue(self, base: RuleBase, own: Mask) -> Indices:
+        """The positions of the rules that are not true."""
+        return np.flatnonzero(self.margins(own)[np.arange(len(base)), base.consequents] <= _LEAST_MARGIN)
 
     @abstractmethod
-    def rule_impurities(self, base: RuleBase, strengths: Array) -> tuple[Array, Array]:
-        """The impurity of each rule of the base, and its derivatives as (rules, parameters)."""
+    def descriptions(self, own: Mask) -> list[int]:
+        """The options that best describe these rows, each in its own sense. The first is true if any is."""
 
     def adding(self, base: RuleBase, premise: Indices, weight: float, option: int) -> RuleBase:
         """The base with one more rule, which concludes this option."""
@@ -134,28 +145,29 @@ class Conclusions(ABC):
         """A number for each rule, equal among rules that conclude the same."""
         return base.consequents
 
-    def projected(self, parameters: Array) -> Array:
-        """The nearest parameters that are allowed, given some that are within their bounds."""
-        return parameters
-
 
 class ClassConclusions(Conclusions):
     """The chance of each class is a softmax of its votes. The one parameter is the logarithm of its sharpness."""
 
-    def __init__(self, classes: Indices, row_weights: Array, rows: int) -> None:
-        super().__init__(row_weights, rows)
+    penalties = 0.5, 2.0, 0.7
+
+    def __init__(self, classes: Indices, row_weights: Array, rows: float) -> None:
         self.classes, self._rows = classes, np.arange(len(classes))
         self.options, self.start = np.eye(classes.max() + 1), np.log(_LOG_ODDS[1:2])
         self._members = self.options[:, classes]
-        self._masses = self._members * self.row_weights
-        self._impurity_scale = np.sqrt(_CLASS_IMPURITY_WEIGHT * self.effective_rows)
-        shares = self._masses.sum(axis=1) / self.effective_rows
-        self._tolerance = _CLASS_TOLERANCE * (1 - shares)
-        self.null_deviance = float(-2 * self.row_weights @ np.log(shares[classes]))
-        # A rare class's rows count several times each, and so does what a useless input gains on them by luck. The
-        # second largest class sets the penalty, so that a tiny third one does not keep useful inputs from those two.
-        weights = np.sort(self._masses.max(axis=1)[self._masses.any(axis=1)])
-        self.penalties = 0.5, 2.0, max(float(weights[:2].max()) - _HARMLESS_ROW_WEIGHT, 0)
+        super().__init__(self._members > 0, row_weights, rows)
+        self.sizes = self._members @ self.row_weights
+        self.null_deviance = float(-2 * self.row_weights @ np.log(self.sizes[classes] / self.effective_rows))
+        shares = self.sizes[:, None] / self.effective_rows
+        self._surpluses = ((self._members - shares - _LEAST_LIFT * (1 - shares)) * self.row_weights).astype(np.float32)
+
+    def allowed(self, own: np.ndarray, within: Mask | bool = True) -> Mask:
+        """A rule must also raise its class's share, which for the largest class may be over half to begin with."""
+        return super().allowed(own, within) & (own.astype(np.float32, copy=False) @ (self._surpluses * within).T > 0)
+
+    def descriptions(self, own: Mask) -> list[int]:
+        """The commonest class of these rows, and the one whose share they raise the most."""
+        return [int(self.margins(own[None]).argmax()), int((self._surpluses @ own).argmax())]
 
     def totals(self, base: RuleBase, votes: Array) -> Array:
         """Each class's votes, as (classes, rows)."""
@@ -179,52 +191,57 @@ class ClassConclusions(Conclusions):
     def vote_kinds(self, base: RuleBase) -> Array:
         return self.options[base.consequents]
 
-    def bounds(self, base: RuleBase) -> tuple[Array, Array]:
+    def bounds(self, base: RuleBase, own: Mask) -> tuple[Array, Array]:
         return np.log(_LOG_ODDS[:1]), np.log(_LOG_ODDS[2:])
 
-    def impurities(self, strengths: Array, within: Array | float = 1.0) -> Array:
-        masses = strengths @ (self._masses * within).T.astype(strengths.dtype, copy=False)
-        wrong = 1 - masses / (masses.sum(axis=1, keepdims=True) + 1e-12)
-        return self._impurity_scale * np.maximum(wrong - self._tolerance, 0)
 
-    def rule_impurities(self, base: RuleBase, strengths: Array) -> tuple[Array, Array]:
-        return self.impurities(strengths)[np.arange(len(base)), base.consequents], np.zeros((len(base), 1))
+class WordConclusions(Conclusions):
+    """Each rule names one of the output's terms.
 
+    `levels` are the values that the terms stand for, and `degrees` are the targets' in them, as (terms, rows).
+    """
 
-class NumberConclusions(Conclusions):
-    """Each rule has a constant of its own within the targets' range, which is a parameter, in standard deviations."""
-
-    penalties = 0.3, 1.7, 0.7
+    penalties = 1.0, 1.7, 0.7
     start = np.zeros(0)
 
-    def __init__(self, targets: Array, row_weights: Array, rows: int, levels: Array | None = None) -> None:
-        """`levels` are the values that a new rule may start with."""
-        super().__init__(row_weights, rows)
-        self.targets, self.mean, self.unit = targets, float(targets.mean()), float(targets.std()) or 1.0
-        self._standard_targets, self._roots = self.standardised(targets), np.sqrt(self.row_weights)
-        if levels is None:
-            levels = np.quantile(targets, [0, 0.07, 0.25, 0.5, 0.75, 0.93, 1])
-        self.levels = self.standardised(levels)
-        self.options = np.column_stack([self.levels, np.ones(len(levels))])
+    def __init__(self, targets: Array, levels: Array, degrees: Array, row_weights: Array, rows: float) -> None:
+        super().__init__(degrees > LEAST_DEGREE, row_weights, rows)
+        self.targets, self.mean = targets, float(np.average(targets, weights=row_weights))
+        self.unit = float(np.average(np.square(targets - self.mean), weights=row_weights)) ** 0.5 or 1.0
+        #: Both are in standard deviations from the mean.
+        self._standard, self._levels = (targets - self.mean) / self.unit, (levels - self.mean) / self.unit
+        self._roots = np.sqrt(self.row_weights)
+        self.options = np.column_stack([self._levels, np.ones(len(levels))])
         self.null_deviance = self.deviance(self.effective_rows)[0]
-        self._moments = np.array([self._standard_targets * self.row_weights, self.row_weights])
-        self._impurity_scale = np.sqrt(_NUMBER_IMPURITY_WEIGHT * self.effective_rows)
+        # Two tests for each side of a word: a quarter of the rows reach its value, or half have it or a further word.
+        nearest = self._levels[degrees.argmax(axis=0)]
+        gaps, word_gaps = self._standard - self._levels[:, None], nearest - self._levels[:, None]
+        sides = [(gaps <= 0) - 0.25, (word_gaps <= 0) - 0.5, (gaps >= 0) - 0.25, (word_gaps >= 0) - 0.5]
+        self._sides = (np.vstack(sides) * self.row_weights).astype(np.float32)
 
-    def standardised(self, values: Array) -> Array:
-        return (values - self.mean) / self.unit
+    def margins(self, own: np.ndarray, within: Mask | bool = True) -> Array:
+        """A word must also not overstate: its value is in the middle half of the rows, or it is their median's."""
+        sums = own.astype(np.float32, copy=False) @ (self._sides * within).T
+        sides = sums.reshape(len(own), 2, 2, -1).max(axis=2).min(axis=1)
+        return np.minimum(super().margins(own, within), sides)
+
+    def descriptions(self, own: Mask) -> list[int]:
+        """Of the words that are true of these rows, the nearest to their mean."""
+        mean = (own * self.row_weights) @ self._standard / (own @ self.row_weights + 1e-12)
+        return [int(np.lexsort([np.abs(self._levels - mean), ~self.allowed(own[None])[0]])[0])]
 
     def values(self, base: RuleBase) -> tuple[Array, Array]:
         """The rules' values, and their derivatives as (rules, parameters)."""
-        return base.parameters[base.consequents], np.eye(len(base.parameters))[base.consequents]
+        return self._levels[base.consequents], np.zeros((len(base), 0))
 
     def residuals(self, base: RuleBase, votes: Array) -> Residuals:
         (values, slopes), total = self.values(base), votes.sum(axis=0) + 1e-12
         answers, scale = values @ votes / total, self._roots / total
-        errors = (answers - self._standard_targets) * self._roots
+        errors = (answers - self._standard) * self._roots
         return Residuals(errors, np.array([scale, -answers * scale]), slopes.T @ votes * scale)
 
     def rmse(self, base: RuleBase, votes: Array) -> float:
-        return rms(self.residuals(base, votes).errors / self._roots) * self.unit
+        return float(np.linalg.norm(self.residuals(base, votes).errors) / self.effective_rows**0.5 * self.unit)
 
     def deviance(self, squares: float) -> tuple[float, float]:
         variance = squares / self.effective_rows + _NEGLIGIBLE**2
@@ -233,65 +250,35 @@ class NumberConclusions(Conclusions):
     def vote_kinds(self, base: RuleBase) -> Array:
         return np.column_stack([self.values(base)[0], np.ones(len(base))])
 
-    def bounds(self, base: RuleBase) -> tuple[Array, Array]:
-        return np.full(len(base.parameters), self.levels[0]), np.full(len(base.parameters), self.levels[-1])
+    def bounds(self, base: RuleBase, own: Mask) -> tuple[Array, Array]:
+        return self.start, self.start
 
-    def _means(self, strengths: Array, within: Array | float = 1.0) -> Array:
-        totals, masses = (strengths @ (self._moments * within).T.astype(strengths.dtype, copy=False)).T
-        return totals / (masses + 1e-12)
 
-    def _impurity(self, gaps: Array) -> Array:
-        excess = gaps - gaps.clip(-_NUMBER_TOLERANCE, _NUMBER_TOLERANCE)
-        return self._impurity_scale * (gaps + _EXCESS_WEIGHT * excess)
+class ConstantConclusions(WordConclusions):
+    """Each rule starts from a word, but then has a constant of its own, within the middle half of its rows' targets.
 
-    def impurities(self, strengths: Array, within: Array | float = 1.0) -> Array:
-        return np.abs(self._impurity(self.levels - self._means(strengths, within)[:, None]))
+    The rows must be in the order of their targets.
+    """
 
-    def rule_impurities(self, base: RuleBase, strengths: Array) -> tuple[Array, Array]:
-        values, slopes = self.values(base)
-        gaps = values - self._means(strengths)
-        by_gap = self._impurity_scale * np.where(np.abs(gaps) > _NUMBER_TOLERANCE, 1 + _EXCESS_WEIGHT, 1)
-        return self._impurity(gaps), by_gap[:, None] * slopes
+    def values(self, base: RuleBase) -> tuple[Array, Array]:
+        return base.parameters[base.consequents], np.eye(len(base.parameters))[base.consequents]
+
+    def middle_half(self, own: Mask) -> tuple[Indices, Indices]:
+        """The rows at the lower and at the upper quartile of each rule's own rows."""
+        below = (own * self.row_weights).cumsum(axis=1)
+        return (below > below[:, -1:] / 4).argmax(axis=1), (below >= below[:, -1:] * 0.75).argmax(axis=1)
+
+    def bounds(self, base: RuleBase, own: Mask) -> tuple[Array, Array]:
+        low, high = base.parameters.copy(), base.parameters.copy()
+        low[base.consequents], high[base.consequents] = (self._standard[rows] for rows in self.middle_half(own))
+        return low, high
+
+    def untrue(self, base: RuleBase, own: Mask) -> Indices:
+        return np.flatnonzero(~own.any(axis=1))
 
     def adding(self, base: RuleBase, premise: Indices, weight: float, option: int) -> RuleBase:
-        parameters = np.append(base.parameters[base.consequents], self.levels[option])
+        parameters = np.append(base.parameters[base.consequents], self._levels[option])
         return replace(base.adding(premise, weight, 0), consequents=np.arange(len(parameters)), parameters=parameters)
 
     def labels(self, base: RuleBase) -> Indices:
         return np.round(4 * self.values(base)[0]).astype(np.intp)
-
-
-class LevelConclusions(NumberConclusions):
-    """Each rule names one of the `levels`, which are the values of the output's terms."""
-
-    def values(self, base: RuleBase) -> tuple[Array, Array]:
-        return self.levels[base.consequents], np.zeros((len(base), 0))
-
-    def adding(self, base: RuleBase, premise: Indices, weight: float, option: int) -> RuleBase:
-        return base.adding(premise, weight, option)
-
-    def labels(self, base: RuleBase) -> Indices:
-        return base.consequents
-
-
-class WordConclusions(LevelConclusions):
-    """Each rule names one of some triangles that sum to 1, and means its centroid. The parameters rank their peaks."""
-
-    def __init__(self, targets: Array, row_weights: Array, rows: int, table: Array, count: int) -> None:
-        self.peaks, self.start = Peaks([table], [count], nearest=0.5), np.linspace(0, 1, count)
-        # A triangle's centroid is the mean of its corners, and an outer triangle has two corners at the range's end.
-        corners = np.eye(count) + np.eye(count, k=1) + np.eye(count, k=-1)
-        corners[0, 0] = corners[-1, -1] = 2
-        self._centroids = corners / 3
-        super().__init__(targets, row_weights, rows, self._centroids @ self.peaks.values(self.start)[0])
-
-    def values(self, base: RuleBase) -> tuple[Array, Array]:
-        peaks, slopes = self.peaks.values(base.parameters)
-        centroids = self._centroids[base.consequents]
-        return self.standardised(centroids @ peaks), centroids * (slopes / self.unit)
-
-    def bounds(self, base: RuleBase) -> tuple[Array, Array]:
-        return self.peaks.low, self.peaks.high
-
-    def projected(self, parameters: Array) -> Array:
-        return self.peaks.projected(parameters)

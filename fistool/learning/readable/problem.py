@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.data.categories import coded, coded_numbers, holds_categories
-from fistool.data.columns import find_columns
-from fistool.data.frames import Frame
+from fistool.data.categories import NO_LABEL, Labels, class_positions, coded, coded_numbers, holds_categories
+from fistool.data.columns import distinct, find_columns
+from fistool.data.frames import Frame, floats, require_paired
 from fistool.engine.arrays import Indices
 from fistool.engine.evaluation import strengths
-from fistool.errors import DataError, FistoolError, ModelError, excerpt, listing, suggestion
+from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, suggestion, warn
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, sugeno
-from fistool.model.categories import MISSING, categories, category_input, class_output, number_in
+from fistool.model.categories import MISSING, categories, category_input, class_output, label_of, number_in, plain_codes
 from fistool.model.shapes import level_names
 from fistool.model.system import require_complete
 from fistool.training.sample import Sample
@@ -45,7 +45,7 @@ def rank_table(column: Array) -> Array:
 class Peaks:
     """The peaks of ordered terms, for several variables in a row. Each stays at ranks that make its word true."""
 
-    def __init__(self, tables: Sequence[Array], counts: Sequence[int], nearest: float = _NEAREST) -> None:
+    def __init__(self, tables: Sequence[Array], counts: Sequence[int]) -> None:
         owners = np.repeat(np.arange(len(counts)), counts)
         position = np.concatenate([np.zeros(0), *map(np.arange, counts)])
         last = np.array(counts, dtype=float)[owners] - 1
@@ -55,8 +55,10 @@ class Peaks:
         self.high = np.minimum(even + spacing * np.where(inward, 0.85, _STRAY), 1)
         #: Where each peak starts, and toward which it is drawn.
         self.start = even + 0.2 * spacing * inward
+        #: The ranks that make the outer words as narrow as they may be.
+        self.outermost = np.select([even < 0.5, even > 0.5], [self.low, self.high], 0.5)
         # With this taken off, valid ranks never fall, not even from one variable to the next. So one pass orders all.
-        self._slope = position * spacing * nearest - 2.0 * owners
+        self._slope = position * spacing * _NEAREST - 2.0 * owners
         self._tables, self._starts = np.concatenate([np.zeros(0), *tables]), owners * (_STEPS + 1)
 
     def projected(self, ranks: Array) -> Array:
@@ -73,11 +75,11 @@ class Peaks:
         return below + rise * (ranks * _STEPS - step), rise * _STEPS
 
 
-def rounded(peaks: Array) -> list[float]:
-    """Each peak with as few digits as keep it within a thirtieth of the way to its neighbours."""
+def rounded(peaks: Array, further_digits: int = 0) -> list[float]:
+    """Each peak with as few digits as keep it within a thirtieth of the way to its neighbours, and so many more."""
     gaps = np.diff(peaks)
     nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    digits = np.ceil(-np.log10(nearest / 15))
+    digits = np.ceil(-np.log10(nearest / 15)) + further_digits
     return [round(float(peak), int(count)) + 0.0 for peak, count in zip(peaks, digits, strict=True)]
 
 
@@ -103,8 +105,9 @@ class FixedTerms(NamedTuple):
     #: The terms that rules may name, and (those terms, rows), their degrees.
     named: Sequence[int]
     degrees: Array
-    #: Whether one of those terms holds at every value.
-    is_complete: bool
+    #: A bit for each case that the input can be in, and for each of those terms the bits under which it holds.
+    possible: int
+    holds: Sequence[int]
     #: The terms that rules may put "not" before.
     negated: Sequence[int]
 
@@ -113,14 +116,34 @@ class FixedTerms(NamedTuple):
 Vocabulary = list[LearntTerms | FixedTerms]
 
 
-def _category_terms(variable: Variable, codes: Sequence[float], column: Array) -> FixedTerms:
-    """An input of categories. Of just two, neither is negated, since that would only name the other."""
-    counts = np.bincount(np.searchsorted(codes, column), minlength=len(codes))
+def _category_terms(variable: Variable, column: Array) -> FixedTerms:
+    """An input of categories, and of any sets of them. No term is negated if that would only name another."""
+    codes = np.array(list(categories(variable).values()))
+    places, members = np.searchsorted(codes, column), term_degrees(variable, codes, {})
+    counts = np.bincount(places, minlength=len(codes))
     named = sorted(at for at in np.argsort(-counts, kind="stable")[:_MOST_NAMED].tolist() if counts[at] >= _FEWEST_ROWS)
-    degrees = column == np.array(codes)[named, None]
-    return FixedTerms(
-        variable, named, degrees, len(named) == len(codes), () if len(named) == len(codes) == 2 else named
+    sets = [at for at in range(len(codes), len(members)) if np.isin(members[at], [0, 1]).all()]
+    negated = (
+        [] if len(named) == len(codes) == 2 else [at for at in named if not sets or variable.terms[at].name == MISSING]
     )
+    holds = [sum(1 << bit for bit in np.flatnonzero(members[at] >= 0.5).tolist()) for at in named + sets]
+    degrees = (members[named + sets] >= 0.5)[:, places]
+    return FixedTerms(variable, named + sets, degrees, (1 << len(codes)) - 1, holds, negated)
+
+
+def _ordered_input(name: str, order: Sequence[str], has_gaps: bool) -> Variable:
+    """An input of categories, with a further term for each run of them that starts at the first or ends at the last."""
+    order = [label for label in order if label != MISSING]
+    codes = plain_codes([*order, MISSING] if has_gaps else order)
+    variable, edges = category_input(name, codes), [min(codes.values()) - 1, *codes.values(), max(codes.values()) + 1]
+    cuts = np.unique(np.linspace(1, len(order) - 1, _MOST_NAMED).round().astype(int)).tolist()
+    runs = [run for cut in cuts for run in (order[:cut], order[cut:]) if 1 < len(run) < len(order)]
+    terms = []
+    for run, label in zip(runs, distinct([f"{run[0]} to {run[-1]}" for run in runs], list(codes)), strict=True):
+        first, last = (edges.index(end(codes[each] for each in run)) for end in (min, max))
+        if last - first + 1 == len(run):  # a number keeps its own code, which may lie out of order
+            terms.append(Term(label, "trapmf", [edges[first - 1], edges[first], edges[last], edges[last + 1]]))
+    return replace(variable, terms=(*variable.terms, *terms))
 
 
 class Condition(NamedTuple):
@@ -128,7 +151,7 @@ class Condition(NamedTuple):
 
     input: int
     clause: Clause
-    #: A bit for each of the input's terms under which the condition holds, and the same for all its terms.
+    #: A bit for each of the input's words or categories under which the condition holds, and the same for all.
     holds: int
     possible: int
 
@@ -156,18 +179,16 @@ class Conditions:
                 terms = {term: (edges[term], edges[term + 1]) for term in range(count)}
                 # "Not medium" means low or high, which is two rules to a reader.
                 negated: Sequence[int] = (0, count - 1) if count > 2 else ()
-                possible = (1 << count) - 1
+                possible, holds = (1 << count) - 1, [1 << term for term in terms]
             else:
                 terms = {term: (fixed + step, 0) for step, term in enumerate(each.named)}
                 fixed += len(terms)
-                negated = each.negated
-                # A further bit stands for the values at which none of the terms holds.
-                possible = (1 << (len(terms) if each.is_complete else len(terms) + 1)) - 1
-            for bit, (term, pair) in enumerate(terms.items()):
-                self.all.append(Condition(at, Clause(term), 1 << bit, possible))
+                negated, possible, holds = each.negated, each.possible, list(each.holds)
+            for bits, (term, pair) in zip(holds, terms.items(), strict=True):
+                self.all.append(Condition(at, Clause(term), bits, possible))
                 ends.append(pair)
                 if term in negated:
-                    self.all.append(Condition(at, Clause(term, True), possible ^ (1 << bit), possible))
+                    self.all.append(Condition(at, Clause(term, True), possible ^ bits, possible))
                     ends.append(pair)
         #: For each condition, the row of the basis that it adds and the row that it takes off.
         self.plus, self.minus = np.array(ends).T
@@ -176,8 +197,13 @@ class Conditions:
         #: For each ramp, its input and the peak at its foot.
         self.ramp_inputs, self.ramp_feet = np.array(ramps, dtype=np.intp).reshape(-1, 2).T
         numbers = {(each.input, each.holds): at for at, each in enumerate(self.all)}
-        #: Each condition's negation, or 0 if no rule may say it.
-        self.opposites = [numbers.get((each.input, each.possible ^ each.holds), 0) for each in self.all]
+        opposites = [numbers.get((each.input, each.possible ^ each.holds), 0) for each in self.all]
+        #: Sets of conditions that divide an input among them: one and its opposite, or all the input's terms.
+        self.divisions = [[at, opposite] for at, opposite in enumerate(opposites) if at < opposite]
+        for at, possible in {each.input: each.possible for each in self.all[1:]}.items():
+            singles = [numbers.get((at, 1 << bit), 0) for bit in range(possible.bit_length())]
+            if len(singles) > 2 and all(singles):
+                self.divisions.append(singles)
 
     def ramps(self, which: Indices | slice, peaks: Array) -> Array:
         feet = self.ramp_feet[which]
@@ -185,19 +211,24 @@ class Conditions:
         ramps /= (peaks[feet + 1] - peaks[feet])[:, None]
         return ramps.clip(0, 1, out=ramps)
 
-    def degrees(self, ranks: Array) -> Array:
+    def degrees(self, peaks: Array) -> Array:
         """Every condition's degree, as (conditions, rows)."""
-        basis = np.vstack([self.fixed, self.ramps(slice(None), self.peaks.values(ranks)[0])])
+        basis = np.vstack([self.fixed, self.ramps(slice(None), peaks)])
         degrees = basis[self.plus] - basis[self.minus]
         degrees[self.negated] = 1 - degrees[self.negated]
         return degrees
 
-    def variables(self, ranks: Array) -> list[Variable]:
-        peaks, variables = self.peaks.values(ranks)[0], []
+    def rounded_peaks(self, ranks: Array, further_digits: int) -> Array:
+        counts = [len(each.words) for each in self.vocabulary if isinstance(each, LearntTerms)]
+        by_input = np.split(self.peaks.values(ranks)[0], np.cumsum(counts, dtype=int))[:-1]
+        return np.array([peak for own in by_input for peak in rounded(own, further_digits)])
+
+    def variables(self, peaks: Array) -> list[Variable]:
+        variables = []
         for each in self.vocabulary:
             if isinstance(each, LearntTerms):
-                own, peaks = peaks[: len(each.words)], peaks[len(each.words) :]
-                variables.append(partition(each.name, (each.table[0], each.table[-1]), each.words, rounded(own)))
+                own, peaks = peaks[: len(each.words)].tolist(), peaks[len(each.words) :]
+                variables.append(partition(each.name, (each.table[0], each.table[-1]), each.words, own))
             else:
                 variables.append(each.variable)
         return variables
@@ -295,18 +326,22 @@ def _fixed_terms(variable: Variable, column: Array, functions: Mapping[str, Any]
     is_pair = count == 2 and is_complete and np.allclose(degrees.sum(axis=0), 1)
     places = degrees @ column / (degrees.sum(axis=1) + 1e-300)
     outermost = sorted(np.flatnonzero(degrees.any(axis=1)).tolist(), key=places.__getitem__)
-    return FixedTerms(variable, range(count), degrees, is_complete, () if is_pair else outermost[:1] + outermost[-1:])
+    # A further bit stands for the values at which none of the terms holds.
+    possible, holds = (1 << (count if is_complete else count + 1)) - 1, [1 << term for term in range(count)]
+    return FixedTerms(
+        variable, range(count), degrees, possible, holds, () if is_pair else outermost[:1] + outermost[-1:]
+    )
 
 
 def _default_words(inputs: int, class_sizes: np.ndarray) -> list[list[str]]:
     """The lists of words to try for an input of which nothing is said. A target of numbers has no `class_sizes`.
 
     The first is low, medium and high, unless the inputs are too few to tell the classes apart with three words each.
-    A rare class may fill too little of any such word for a rule about it to be true, so then five are tried as well.
+    A rare class, or a target's extremes, may fill too little of such a word for a true rule, so five are tried as well.
     """
     count = next((count for count in (3, 5) if count**inputs >= len(class_sizes)), 7)
-    is_rare = count == 3 and (class_sizes < class_sizes.sum() / max(1 / _RARE, 2 * len(class_sizes))).any()
-    return [level_names(3), level_names(5)] if is_rare else [level_names(count)]
+    has_rare = not len(class_sizes) or class_sizes.min() < class_sizes.sum() / max(1 / _RARE, 2 * len(class_sizes))
+    return [level_names(3), level_names(5)] if count == 3 and has_rare else [level_names(count)]
 
 
 def _input_terms(
@@ -318,16 +353,16 @@ def _input_terms(
     functions: Mapping[str, Any],
 ) -> LearntTerms | FixedTerms:
     """One input's terms. `codes` are those of its categories, and `default` are its words if the user gave none."""
-    if isinstance(spec, Variable) and (own := categories(spec)):
-        return _category_terms(spec, list(own.values()), column)
+    if isinstance(spec, Variable) and categories(spec):
+        return _category_terms(spec, column)
     values = np.unique(column)
     if isinstance(spec, Variable) and spec.terms:
         return _fixed_terms(spec, column, functions)
     if isinstance(spec, Variable) or np.ptp(values) <= 1e-12 * abs(values[0]):
         unused = spec if isinstance(spec, Variable) else Variable(name, values[[0, -1]])
-        return FixedTerms(unused, [], np.zeros((0, len(column)), bool), False, ())
+        return FixedTerms(unused, [], np.zeros((0, len(column)), bool), 1, (), ())
     if codes:
-        return _category_terms(category_input(name, codes), sorted(codes.values()), column)
+        return _category_terms(category_input(name, codes), column)
     words = spec or default
     if len(words) > len(values) and words == level_names(len(words)):
         words = ["no", "yes"] if values.tolist() == [0, 1] else level_names(len(values))
@@ -347,6 +382,10 @@ class LearningProblem:
     output: TermSpec
     #: The user's system, if only its rules are to be learnt.
     start: FIS | None
+    #: The positions of the inputs that were given a term for each run of their ordered categories.
+    ordered: Sequence[int]
+    #: How much each row counts, by its own weight and by its class's.
+    weights: Array
 
 
 def _recoded(values: Array, codes: Mapping[str, float], variable: Variable) -> Array:
@@ -377,38 +416,110 @@ def _vocabularies(sample: Sample, specs: Sequence[TermSpec], functions: Mapping[
     return vocabularies
 
 
-def problem_of(X: Any, y: Any, terms: Any, task: str | None, input_names: Any, output_name: Any) -> LearningProblem:
+def _complete_rows(X: Frame, y: Frame, weights: Any) -> tuple[Frame, Frame, Any]:
+    """The rows that have a target and all their numbers. A gap among categories is a category, and stays."""
+    require_paired({"X": X, "y": y, "sample_weight": weights})
+    rows, target = X.shape[0], y.columns()[0]
+    if len(target) != rows or np.shape(weights) not in ((), (rows,)):
+        return X, y, weights  # the dataset says what is wrong
+    is_kept = (
+        Labels.of(target).positions != NO_LABEL if holds_categories(target, "y") else np.isfinite(floats(target, "y"))
+    )
+    for at, (column, heading) in enumerate(zip(X.columns(), X.headings, strict=True)):
+        if not holds_categories(column, name := f"input{at + 1}" if heading is None else str(heading)):
+            is_kept &= np.isfinite(floats(column, name))
+    if not is_kept.all():
+        count, first = counted(rows - np.count_nonzero(is_kept), "row"), is_kept.argmin()
+        warn(f"left out {count} with a missing or infinite value, the first in row {first} (counting from 0)")
+    return X.take(is_kept), y.take(is_kept), np.asarray(weights)[is_kept] if np.ndim(weights) else weights
+
+
+def _row_weights(sample: Sample, class_weight: Any) -> Array:
+    """Each row's weight times that of its class, which `class_weight` gives as it does in scikit-learn."""
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    if class_weight is None:
+        return weights
+    if not sample.classes:
+        name = excerpt(sample.output_names[0])
+        raise FistoolError(
+            f"class_weight is for classes, but {name} is taken as numbers", advice="give {task:classification}"
+        )
+    codes = sample.classes[0]
+    classes = class_positions(sample.targets[0], codes)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return weights / np.bincount(classes, weights)[classes]
+    if not isinstance(class_weight, Mapping) or not all(
+        isinstance(each, Real) and 0 < each < np.inf for each in class_weight.values()
+    ):
+        raise FistoolError(
+            f"class_weight: expected 'balanced', or a number above 0 for each class, found {excerpt(class_weight)}"
+        )
+    factors = np.ones(len(codes))
+    factors[class_positions(coded(list(class_weight), codes, sample.output_names[0]), codes)] = [*class_weight.values()]
+    return weights * factors[classes]
+
+
+def _category_orders(sample: Sample, X: Frame, specs: Sequence[TermSpec], is_named: bool) -> dict[int, list[str]]:
+    """The order of each input's categories, where the option `terms` or a pandas column gives one."""
+    orders, columns = {}, X.columns()
+    for at in sample.categories:
+        spec, dtype = specs[at], columns[at].dtype
+        if is_named and isinstance(spec, list):
+            orders[at] = list(map(label_of, spec))
+        elif getattr(dtype, "ordered", False) and not isinstance(spec, Variable):
+            orders[at] = list(map(label_of, dtype.categories))
+    return orders
+
+
+def problem_of(
+    X: Any,
+    y: Any,
+    terms: Any,
+    task: str | None,
+    input_names: Any,
+    output_name: Any,
+    *,
+    sample_weight: Any,
+    class_weight: Any,
+    missing: str,
+) -> LearningProblem:
     """Check the arguments of `learn`, and choose each input's terms."""
-    y, start = Frame.of(y, "y"), terms if isinstance(terms, FIS) else None
+    X, y, start = Frame.of(X, "X"), Frame.of(y, "y"), terms if isinstance(terms, FIS) else None
     if start is not None:
         if input_names is not None or output_name is not None:
             raise FistoolError("the system in terms has its own names, so leave out input_names and output_names")
         _require_learnable(start)
         input_names, output_name = start.input_names, start.output_names
-        X = Frame.of(X, "X").select(input_names)
+        X = X.select(input_names)
         if task is None:
             has_classes = categories(start.outputs[0]) or holds_categories(y.columns()[0], output_name[0])
             task = "classification" if has_classes else "regression"
     if y.width > 1:
         raise DataError("y: expected one column, found several; learn the rules for each target in turn")
-    sample = Sample.new(X, y, input_names, output_name, least=2, categorical=True, task=task)
+    if missing == "drop":
+        X, y, sample_weight = _complete_rows(X, y, sample_weight)
+    sample = Sample.new(X, y, input_names, output_name, least=2, categorical=True, task=task, weights=sample_weight)
+    weights = _row_weights(sample, class_weight)
     names, classes = [*sample.input_names, *sample.output_names], None
     if sample.classes:
-        if len(sample.classes[0]) < 2:
-            raise DataError(f"expected two classes or more, found one class: {listing(sample.classes[0])}")
+        if len(present := [label for label, code in sample.classes[0].items() if code in sample.targets]) < 2:
+            raise DataError(f"expected two classes or more, found one class: {listing(present)}")
         has_own = start is not None and categories(start.outputs[0])
         classes = start.outputs[0] if start and has_own else class_output(names[-1], sample.classes[0])
         sample = sample.recoded(classes={0: categories(classes)})
     if np.ptp(sample.targets) <= 1e-12 * abs(sample.targets[0, 0]):
         raise DataError(f"{excerpt(names[-1])} is {sample.targets[0, 0]:g} in every row, so there is nothing to learn")
     specs = [*start.inputs, *start.outputs] if start else _term_specs(terms, names, [*sample.inputs, *sample.targets])
+    orders = _category_orders(sample, X, specs, _by_variable(terms) is not None)
+    for at, order in orders.items():
+        specs[at] = _ordered_input(names[at], order, MISSING in sample.categories[at])
     for at, (column, spec) in enumerate(zip(sample.inputs, specs, strict=False)):
         if isinstance(spec, Variable):
             column[:] = _recoded(column, sample.categories.get(at, {}), spec)
             if np.isnan(column).any():
                 raise DataError(f"{excerpt(spec.name)} has gaps, and no category {MISSING!r}; drop those rows")
     vocabularies = _vocabularies(sample, specs, start.functions if start else {})
-    return LearningProblem(sample, vocabularies, classes, specs[-1], start)
+    return LearningProblem(sample, vocabularies, classes, specs[-1], start, list(orders), weights)
 
 
 def _require_learnable(fis: FIS) -> None:

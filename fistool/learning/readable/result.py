@@ -1,32 +1,40 @@
 """What `learn` returns: the system, and how each of its rules fares on the rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.data.categories import class_positions
 from fistool.display import Block, Facts, TextTable
+from fistool.engine.arrays import Mask
 from fistool.engine.evaluation import class_votes, evaluate, strengths
 from fistool.errors import counted, excerpt, listing, warn
+from fistool.learning.readable.conclusions import LEAST_DEGREE
+from fistool.learning.readable.output_terms import centroids, target_degrees
 from fistool.learning.readable.problem import LearningProblem
 from fistool.model import FIS, Array
+from fistool.model.categories import categories
 from fistool.model.display import short_number
 from fistool.training.baseline import Baseline, ClassBaseline
 from fistool.training.loop import Run
 from fistool.training.result import History, Result
-from fistool.training.sample import rms
+from fistool.training.sample import Sample
 
 #: An RMSE above this part of the target's standard deviation deserves a warning.
 _WEAK_RMSE = 0.97
 #: So does a share of wrong rows in the classes, on average, above this part of what chance gives.
 _WEAK_ERROR_RATE = 0.85
+_HEADERS = {"accuracy": "right", "value": "says", "mean": "mean", "rmse": "RMSE"}
 
 
 class RuleReport(NamedTuple):
     text: str
     #: How many rows meet each of the rule's conditions at least halfway.
     rows: int
-    #: For classes: the part of those rows that are of the rule's class.
+    #: The part of those rows that the rule's class or word fits. A constant has none.
     accuracy: float | None = None
     #: For numbers: the value that the rule's conclusion stands for, the mean of those rows' targets, and the
     #: system's error on them.
@@ -35,19 +43,39 @@ class RuleReport(NamedTuple):
     rmse: float | None = None
 
 
-def _reports(fis: FIS, rows: Array, targets: Array, errors: Array | None, values: Array) -> tuple[RuleReport, ...]:
-    """`values` are those of the output's terms. Classes have no `errors`."""
+def own_rows(fis: FIS, rows: Array) -> Mask:
+    """(rules, rows): whether each row meets each of a rule's conditions at least halfway."""
     plain = fis.replace(and_method="min", rules=[rule.replace(weight=1.0) for rule in fis.rules])
-    degrees, reports = strengths(plain, rows, out_of_range="ignore").T, []
-    for rule, text, own in zip(fis.rules, fis.rule_texts(), degrees, strict=True):
-        # A rule whose conditions no row meets halfway is judged on the rows that come nearest.
-        covered, value = own >= min(0.5, own.max()), float(values[int(rule.consequent[0]) - 1])
-        count, found = int(np.count_nonzero(own >= 0.5)), targets[covered]
-        if errors is None:
-            reports.append(RuleReport(text, count, float(np.mean(found == value))))
-        else:
-            reports.append(RuleReport(text, count, None, value, float(found.mean()), rms(errors[covered])))
-    return tuple(reports)
+    return strengths(plain, rows, out_of_range="ignore").T >= 0.5
+
+
+def _reports(fis: FIS, problem: LearningProblem, rows: Array, errors: Array) -> Iterator[RuleReport]:
+    output, targets = fis.outputs[0], problem.sample.targets[0]
+    fits, values = target_degrees(output, targets, problem.start) > LEAST_DEGREE, centroids(output, problem.start)[0]
+    for rule, text, own in zip(fis.rules, fis.rule_texts(), own_rows(fis, rows), strict=True):
+        term, mean = int(rule.consequent[0]) - 1, partial(_mean_within, problem.sample, own)
+        report = RuleReport(text, int(own.sum()), None if fis.type == "sugeno" else mean(fits[term]))
+        if not problem.classes:
+            report = report._replace(value=float(values[term]), mean=mean(targets), rmse=mean(errors**2) ** 0.5)
+        yield report
+
+
+def _mean_within(sample: Sample, rows: Mask, values: np.ndarray) -> float:
+    return float(sample.mean(values * rows) / sample.mean(rows)) if rows.any() else np.nan
+
+
+def _caveat(reports: tuple[RuleReport, ...], has_class_weights: bool) -> str:
+    """What a reader must know of the rules whose conclusions fit under half of their rows."""
+    numbers = [
+        str(at) for at, rule in enumerate(reports, 1) if rule.accuracy is not None and rule.accuracy < 0.5 - 1e-9
+    ]
+    if not numbers:
+        return ""
+    if has_class_weights:
+        reason = "The class weights favour such a rule's class: it says how to treat those rows, not what most are"
+    else:
+        reason = "No true rule was found for those rows, and some rule must fire on them"
+    return f"Right on under half of its rows: rule {', '.join(numbers)}. {reason}"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -67,6 +95,8 @@ class LearningResult(Result[FIS]):
     #: The positions in X of the system's inputs, and the names of the columns that no rule needs.
     columns: tuple[int, ...] = ()
     left_out: tuple[str, ...] = ()
+    #: Names the rules that are right on under half of their rows, and says why they are there.
+    caveat: str = ""
 
     def to_frame(self) -> Any:
         """A DataFrame with a row per rule."""
@@ -76,19 +106,22 @@ class LearningResult(Result[FIS]):
 
     def _page(self) -> list[Block]:
         if self.accuracy is None:
-            headers, score = ["says", "mean", "RMSE"], f"RMSE {self.train_rmse:.4g}"
+            score = f"RMSE {self.train_rmse:.4g}"
         else:
-            headers, score = ["right"], f"{self.accuracy:.1%} right"
+            score = f"{self.accuracy:.1%} right"
             score += "" if self.balanced_accuracy is None else f" ({self.balanced_accuracy:.1%} balanced)"
-        table = [["", "rows", *headers, "rule"]]
+        headers = {field: header for field, header in _HEADERS.items() if getattr(self.rules[0], field) is not None}
+        table = [["", "rows", *headers.values(), "rule"]]
         for number, rule in enumerate(self.rules, 1):
-            if rule.accuracy is None:
-                figures = [short_number(figure or 0, 4) for figure in (rule.value, rule.mean, rule.rmse)]
-            else:
-                figures = [f"{rule.accuracy:.0%}"]
+            figures = [
+                f"{rule.accuracy:.0%}" if field == "accuracy" else short_number(getattr(rule, field), 4)
+                for field in headers
+            ]
             table.append([f"{number}.", f"{rule.rows:,}", *figures, rule.text])
         size = f"{counted(len(self.rules), 'rule')} of {counted(len(self.fis.inputs), 'input')}"
         lines = [f"{size}: {score} on the training rows"]
+        if self.caveat:
+            lines.append(self.caveat)
         if self.left_out:
             rest = f" and {len(self.left_out) - 12:,} more" if len(self.left_out) > 12 else ""
             lines.append(f"No rule needs {', '.join(self.left_out[:12])}{rest}")
@@ -98,25 +131,30 @@ class LearningResult(Result[FIS]):
         return [TextTable(table, left=[len(table[0]) - 1]), "\n".join(lines), baseline]
 
 
-def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], values: Array) -> LearningResult:
-    """`values` are those of the output's terms."""
-    names, targets = list(problem.sample.input_names), problem.sample.targets[0]
+def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], has_class_weights: bool) -> LearningResult:
+    sample, name = problem.sample, excerpt(fis.output_names[0])
+    names, targets = list(sample.input_names), sample.targets[0]
     columns = range(len(names)) if problem.start else list(map(names.index, fis.input_names))
-    rows = problem.sample.inputs[list(columns)].T
+    rows = sample.inputs[list(columns)].T
     errors = targets - evaluate(fis, rows, out_of_range="ignore")[:, 0]
-    accuracy, recall, rmse, deviation = None, None, rms(errors), float(targets.std())
+    accuracy, recall, rmse = None, None, float(sample.mean(errors**2)) ** 0.5
     if problem.classes:
-        votes, is_own = class_votes(fis, rows), targets[:, None] == values
-        accuracy, rmse = float(np.mean(np.abs(errors) < 0.5)), rms(1 - votes[is_own] / votes.sum(axis=1))
-        present = np.flatnonzero(is_own.any(axis=0))
-        recall = float(np.mean([np.mean(votes[is_own[:, at]].argmax(axis=1) == at) for at in present]))
-        if 1 - recall > (1 - 1 / len(present)) * _WEAK_ERROR_RATE:
-            warn(f"the rules tell the classes of {excerpt(fis.output_names[0])} hardly better than chance does")
-        elif ignored := sorted(set(present) - set(votes.argmax(axis=1))):
+        votes, classes = class_votes(fis, rows), class_positions(targets, categories(problem.classes))
+        is_right, present = votes.argmax(axis=1) == classes, np.unique(classes).tolist()
+        own_shares = votes[np.arange(len(votes)), classes] / votes.sum(axis=1)
+        accuracy, rmse = float(sample.mean(is_right)), float(sample.mean(np.square(1 - own_shares))) ** 0.5
+        recall = float(np.mean([_mean_within(sample, classes == at, is_right) for at in present]))
+        advice = "" if has_class_weights else "{class_weight:balanced} favours the rare classes"
+        if ignored := sorted(set(present) - set(votes.argmax(axis=1).tolist())):
             labels = listing(problem.classes.terms[at].name for at in ignored)
-            warn(f"the rules put no row in the class {labels}: the inputs do not tell it from the others")
-    elif rmse > deviation * _WEAK_RMSE:
-        warn(f"the rules predict {excerpt(fis.output_names[0])} hardly better than its mean does")
+            warn(
+                f"the rules put no row in the class {labels}: the inputs do not tell it from the others", advice=advice
+            )
+        elif 1 - recall > (1 - 1 / len(present)) * _WEAK_ERROR_RATE:
+            warn(f"the rules tell the classes of {name} hardly better than chance does")
+    elif rmse > sample.mean(np.square(targets - sample.mean(targets))) ** 0.5 * _WEAK_RMSE:
+        warn(f"the rules predict {name} hardly better than its mean does")
+    reports = tuple(_reports(fis, problem, rows, errors))
     needed = {at for rule in fis.rules for at, clause in zip(columns, rule.conditions, strict=True) if clause}
     return LearningResult(
         fis=fis,
@@ -124,7 +162,8 @@ def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], values: Array) 
         stop_reason=run.stop_reason,
         train_rmse=rmse,
         best_epoch=run.best_epoch,
-        rules=_reports(fis, rows, targets, None if problem.classes else errors, values),
+        rules=reports,
+        caveat=_caveat(reports, has_class_weights),
         accuracy=accuracy,
         balanced_accuracy=recall,
         baseline=ClassBaseline.of(problem.sample) if problem.classes else Baseline.of(problem.sample),

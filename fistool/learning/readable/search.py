@@ -5,13 +5,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import compress, islice, permutations
+from itertools import compress, islice, permutations, product
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from fistool.engine.arrays import Indices
+from fistool.engine.arrays import Indices, Mask
 from fistool.learning.readable.conclusions import (
     MAX_WEIGHT,
     MIN_WEIGHT,
@@ -25,11 +25,11 @@ from fistool.learning.readable.problem import Conditions
 from fistool.model import Array
 
 #: The priors' standard deviations: of a peak's rank around its start, and of a log weight around the usual one.
-_RANK_SPREAD, _WEIGHT_SPREAD = 0.05, 0.4
+_RANK_SPREAD, _WEIGHT_SPREAD = 0.05, 0.6
 #: A step of tuning that cuts the loss by less than this is the last.
 _TOLERANCE = 0.3
 #: For each length of premise, a shortlist is scored closely, and the best few of those are lengthened.
-_SHORTLIST, _BEAM_WIDTH = 60, 6
+_SHORTLIST, _BEAM_WIDTH = 45, 4
 #: A new rule's predicted effect is halved on a row that has this share of the median row's votes.
 _DAMPING = 0.2
 #: A rule must cover this many rows, or in a small table this share of them.
@@ -39,6 +39,10 @@ _TRIED, _TRIAL_STEPS, _STEPS = 3, 3, 6
 #: Growth goes on past this many rules in a row that do not lower the cost, as two may do so together.
 _PATIENCE = 3
 _REVISIONS = 2
+#: To make a rule true, the ranks of its peaks are tried at these distances.
+_NUDGES = -0.1, -0.03, -0.01, 0.01, 0.03, 0.1
+#: No gain in accuracy makes up for a class without a rule, and no class is worth a rule that is not true.
+_MISSING_CLASS_COST, _UNTRUE_COST = 1e5, 1e8
 #: The search is made again from another input if the first rules gave less than this share of the whole gain.
 _WEAK_START = 0.08
 
@@ -57,10 +61,10 @@ class RuleBaseState(NamedTuple):
     #: (rules, rows)
     strengths: Array
     residuals: Residuals
-    #: How far each number is from what its prior expects, and then each rule's impurity. The loss adds their squares.
+    #: (rules, rows): each rule's own rows.
+    own: Mask
+    #: How far each number is from what its prior expects. The loss adds their squares.
     penalties: Array
-    #: (rules, parameters)
-    impurity_slopes: Array
     #: The derivative of the deviance by the sum of the squared errors.
     precision: float
 
@@ -99,16 +103,14 @@ class RuleTuner:
         peaks, peak_slopes = self._conditions.peaks.values(base.ranks)
         ramps = self._conditions.ramps(self._ramps, peaks)
         degrees = (self._mix @ np.concatenate([self._fixed, ramps])).reshape(*self._shape, -1)
-        strengths = degrees.prod(axis=0)
+        strengths, own = degrees.prod(axis=0), degrees.min(axis=0) >= 0.5
+        base = replace(base, parameters=base.parameters.clip(*self._conclusions.bounds(base, own)))
         residuals = self._conclusions.residuals(base, strengths * base.weights[:, None])
-        impurities, slopes = self._conclusions.rule_impurities(base, strengths)
-        offsets = self._numbers(base)[: len(self._prior_means)] - self._prior_means
-        penalties = np.concatenate([offsets * self._prior_scales, impurities])
+        penalties = (self._numbers(base)[: len(self._prior_means)] - self._prior_means) * self._prior_scales
         deviance, precision = self._conclusions.deviance(float(residuals.errors @ residuals.errors))
-        base = replace(base, loss=deviance + float(penalties @ penalties))
-        return RuleBaseState(
-            base, peaks, peak_slopes, ramps, degrees, strengths, residuals, penalties, slopes, precision
-        )
+        untrue = tuple(self._conclusions.untrue(base, own).tolist())
+        base = replace(base, loss=deviance + float(penalties @ penalties), untrue=untrue)
+        return RuleBaseState(base, peaks, peak_slopes, ramps, degrees, strengths, residuals, own, penalties, precision)
 
     def jacobian(self, state: RuleBaseState) -> Array:
         """(numbers, rows): the derivative of each error by each number."""
@@ -137,36 +139,56 @@ class RuleTuner:
         diagonal = curvature.reshape(-1)[:: len(curvature) + 1]
         diagonal[:with_prior] += self._prior_scales**2
         diagonal[with_prior:] += 1e-3  # so that a parameter which no rule uses leaves the equations solvable
-        curvature[with_prior:, with_prior:] += state.impurity_slopes.T @ state.impurity_slopes
-        gradient[:with_prior] += self._prior_scales * state.penalties[:with_prior]
-        gradient[with_prior:] += state.penalties[with_prior:] @ state.impurity_slopes
+        gradient[:with_prior] += self._prior_scales * state.penalties
         return curvature, gradient
 
     def _with_numbers(self, base: RuleBase, numbers: Array) -> RuleBase:
         ranks, with_prior = self._conditions.peaks.start.copy(), len(self._prior_means)
         ranks[self._moving] = numbers[len(base) : with_prior]
-        weights, parameters = np.exp(numbers[: len(base)]), self._conclusions.projected(numbers[with_prior:])
+        weights, parameters = np.exp(numbers[: len(base)]), numbers[with_prior:]
         return replace(base, weights=weights, ranks=self._conditions.peaks.projected(ranks), parameters=parameters)
 
+    def _peaks_of(self, rules: list[int]) -> Indices:
+        """The positions among the numbers of the peaks on which these rules depend."""
+        slots = self._mix[:, len(self._fixed) :].reshape(*self._shape, len(self._ramps))[:, rules]
+        feet = self._feet[slots.any(axis=(0, 1))]
+        return self._shape[1] + np.append(feet, feet + 1)
+
+    def nudged(self, base: RuleBase, rule: int) -> Iterator[RuleBase]:
+        """The base with each of this rule's peaks moved up or down, which may change the rule's own rows."""
+        numbers = self._numbers(base)
+        for at, shift in product(np.unique(self._peaks_of([rule])), _NUDGES):
+            moved = numbers.copy()
+            moved[at] += shift
+            yield self.forward(self._with_numbers(base, moved)).base
+
     def tuned(self, base: RuleBase, steps: int, goal: float = np.inf) -> RuleBase:
-        """The base after up to so many steps. It gives up early if the loss falls too slowly to reach `goal`."""
-        peaks, (least, most) = self._conditions.peaks, self._conclusions.bounds(base)
-        low = np.concatenate([np.full(len(base), np.log(MIN_WEIGHT)), peaks.low[self._moving], least])
-        high = np.concatenate([np.full(len(base), np.log(MAX_WEIGHT)), peaks.high[self._moving], most])
-        state, damping = self.forward(base), 0.02
+        """The base after up to so many steps. It gives up early if the loss falls too slowly to reach `goal`.
+
+        No step makes a true rule untrue. If one would, that rule's peaks are damped more from then on.
+        """
+        state, damping, peaks = self.forward(base), 0.02, self._conditions.peaks
+        restraints = np.zeros(len(self._numbers(base)))
         for steps_left in reversed(range(steps)):
+            least, most = self._conclusions.bounds(state.base, state.own)
+            low = np.concatenate([np.full(len(base), np.log(MIN_WEIGHT)), peaks.low[self._moving], least])
+            high = np.concatenate([np.full(len(base), np.log(MAX_WEIGHT)), peaks.high[self._moving], most])
             curvature, gradient = self.normal_equations(state, self.jacobian(state))
             numbers, before = self._numbers(state.base), state.base.loss
             free = np.flatnonzero(np.where(gradient > 0, numbers > low + 1e-9, numbers < high - 1e-9))
             curvature = curvature[free][:, free]
-            for _ in range(3):
-                moved = numbers.copy()
-                moved[free] -= np.linalg.solve(curvature + damping * np.diag(curvature.diagonal()), gradient[free])
+            for _ in range(5):
+                moved, dampings = numbers.copy(), (damping + restraints[free]) * curvature.diagonal()
+                moved[free] -= np.linalg.solve(curvature + np.diag(dampings), gradient[free])
                 trial = self.forward(self._with_numbers(base, moved.clip(low, high)))
-                if trial.base.loss < before:
+                if spoilt := sorted(set(trial.base.untrue) - set(state.base.untrue)):
+                    held = self._peaks_of(spoilt)
+                    restraints[held] = 20 * restraints[held] + 1
+                elif trial.base.loss < before:
                     state, damping = trial, damping / 4
                     break
-                damping *= 10
+                else:
+                    damping *= 10
             gain = before - state.base.loss
             if gain < _TOLERANCE or state.base.loss - gain * min(steps_left, 2) > goal:
                 break
@@ -201,6 +223,7 @@ class CandidateRule(NamedTuple):
     premise: Indices
     weight: float
     option: int
+    is_true: bool
 
 
 class BeamSearch:
@@ -227,51 +250,58 @@ class BeamSearch:
             slopes *= totals / (totals + _DAMPING * np.median(totals))
         #: (options, rows): the derivative of each error by a vote for each option.
         self._slopes = slopes.astype(np.float32)
-        self._degrees: np.ndarray = conditions.degrees(base.ranks).astype(np.float32)
-        self._squares = np.square(self._degrees)
+        self._degrees: np.ndarray = conditions.degrees(state.peaks).astype(np.float32)
+        self._squares, self._own = np.square(self._degrees), (self._degrees >= 0.5).astype(np.float32)
 
     def _gains(self, cuts: Array, sizes: Array) -> tuple[Array, Array]:
         """The gain and the weight of each rule, where a weight w removes 2 w cut - w^2 size of the squared error."""
         weights = (cuts / (sizes + 1e-6)).clip(MIN_WEIGHT, 2 * MAX_WEIGHT)
         return weights * (2 * cuts - weights * sizes), weights
 
-    def _shortlist(self, parents: Indices, options: Indices) -> tuple[Indices, Indices]:
-        """The most promising premises that are a parent and one more condition, with their options."""
+    def _shortlist(self, parents: Indices, options: Indices) -> tuple[Indices, Indices, Mask]:
+        """The most promising premises that are a parent and one more condition, their options, and which are true.
+
+        Rules that are not true are listed as well, since a further condition may make them so.
+        """
         strengths = self._degrees[parents].prod(axis=1)
         slopes = (strengths[:, None] * self._slopes[options]).reshape(-1, len(self._errors))
         gains, _ = self._gains(-(slopes * self._errors) @ self._degrees.T, np.square(slopes) @ self._squares.T)
         gains, inputs = gains.reshape(len(parents), len(options), -1), self._conditions.inputs
-        for own, parent in zip(gains, strengths, strict=True):
-            own -= 0.5 * np.square(self._conclusions.impurities(self._degrees, parent)[:, options].T)
-        best, chosen = gains.max(axis=1), options[gains.argmax(axis=1)]
-        best[(inputs[parents][:, :, None] == inputs).any(axis=1)] = -np.inf  # the 0s of a parent bar condition 0
-        order = np.argsort(-best, axis=None, kind="stable")[:_SHORTLIST]
-        rows, added = np.unravel_index(order[np.isfinite(best.flat[order])], best.shape)
+        parents_rows = self._own[parents].all(axis=1)
+        is_true = np.array([self._conclusions.allowed(self._own, rows).T[options] for rows in parents_rows])
+        is_new = (inputs[parents][:, :, None] != inputs).all(axis=1)  # the 0s of a parent bar condition 0
+        found = []
+        for allowed, count in (is_true, _SHORTLIST), (~is_true, _SHORTLIST // 3):
+            own_gains = np.where(allowed & is_new[:, None], gains, -np.inf)
+            best = own_gains.max(axis=1)
+            order = np.argsort(-best, axis=None, kind="stable")[:count]
+            rows, added = np.unravel_index(order[np.isfinite(best.flat[order])], best.shape)
+            found.append([rows, own_gains[rows, :, added].argmax(axis=1), added])
+        rows, chosen, added = np.hstack(found)
         premises = parents[rows]
         premises[:, -1] = added
-        return np.sort(premises)[:, ::-1], chosen[rows, added]
+        return np.sort(premises)[:, ::-1], options[chosen], is_true[rows, chosen, added]
 
-    def _scored(self, premises: Indices, options: Indices, least_rows: float) -> list[CandidateRule]:
-        """Those of these rules that cover enough rows, best first."""
-        strengths = self._degrees[premises].prod(axis=1)
-        impurities = self._conclusions.impurities(strengths)[np.arange(len(options)), options]
-        slopes = strengths * self._slopes[options]
+    def _scored(self, premises: Indices, options: Indices, is_true: Mask, least_rows: float) -> list[CandidateRule]:
+        """Those of these rules that have enough rows of their own, best first."""
+        slopes = self._degrees[premises].prod(axis=1) * self._slopes[options]
         # Nearly all of what the present rules could do as well is taken off, but not all, for the sake of rounding.
         sizes = np.square(slopes).sum(axis=1) - 0.95 * np.square(slopes @ self._directions.T).sum(axis=1)
         gains, weights = self._gains(-slopes @ self._errors, sizes)
-        costs = impurities**2 + self._penalty.increases(premises, self._premises) - gains
-        found = map(CandidateRule, costs.tolist(), premises, np.minimum(weights, MAX_WEIGHT).tolist(), options.tolist())
-        return sorted(compress(found, strengths @ self._conclusions.row_weights >= least_rows), key=attrgetter("cost"))
+        costs = self._penalty.increases(premises, self._premises) - gains
+        weights, rows = np.minimum(weights, MAX_WEIGHT), self._own[premises].min(axis=1) @ self._conclusions.row_weights
+        found = map(CandidateRule, costs.tolist(), premises, weights.tolist(), options.tolist(), is_true.tolist())
+        return sorted(compress(found, rows >= least_rows), key=attrgetter("cost"))
 
     def candidates(self, seeds: Indices, option: int | None) -> list[CandidateRule]:
-        """The candidates, best first. With an `option`, they are those that conclude it, however few their rows.
+        """The true rules that might be added, best first. With an `option`, they are those that conclude that class.
 
         The premises in `seeds`, less any one condition, are lengthened along with the beam.
         """
         options = np.arange(len(self._slopes))
         least_rows = min(_LEAST_ROWS, _LEAST_SHARE * self._conclusions.effective_rows)
-        if option is not None:
-            options, least_rows = np.array([option]), 1e-6
+        if option is not None and isinstance(self._conclusions, ClassConclusions):
+            options, least_rows = np.array([option]), min(least_rows, self._conclusions.sizes[option] / 2)
         longest = self._premises.shape[1]
         found: dict[tuple[int, ...], CandidateRule] = {}
         stems = {(*np.delete(seed, at).tolist(), 0) for seed in seeds for at in range(longest)}
@@ -281,8 +311,9 @@ class BeamSearch:
             if not beam:
                 break
             longer = self._scored(*self._shortlist(np.array(sorted(beam)), options), least_rows)
-            found |= {tuple(each.premise.tolist()): each for each in reversed(longer)}
-            beam = {tuple(each.premise.tolist()) for each in longer[:_BEAM_WIDTH]}
+            true, untrue = ([each for each in longer if each.is_true == wanted] for wanted in (True, False))
+            found |= {tuple(each.premise.tolist()): each for each in reversed(true)}
+            beam = {tuple(each.premise.tolist()) for each in true[:_BEAM_WIDTH] + untrue[:_BEAM_WIDTH]}
         return sorted(found.values(), key=attrgetter("cost"))
 
 
@@ -292,26 +323,36 @@ class RuleSearch:
     def __init__(self, conditions: Conditions, conclusions: Conclusions, max_rules: int, longest: int) -> None:
         self.conditions, self.conclusions, self.max_rules, self._longest = conditions, conclusions, max_rules, longest
         self.penalty = ComplexityPenalty(conditions, conclusions)
-        #: How many classes there are, each of which must have a rule.
-        self._classes = len(set(conclusions.classes.tolist())) if isinstance(conclusions, ClassConclusions) else 0
+        #: The classes, each of which should have a rule, from the largest to the smallest.
+        sizes = conclusions.sizes if isinstance(conclusions, ClassConclusions) else np.zeros(0)
+        self._classes = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
         self.most_steps = 2 * (_REVISIONS + 1) * (max_rules + 1)
 
-    def missing_classes(self, base: RuleBase) -> int:
-        """How many classes no rule concludes."""
-        return max(self._classes - len(set(base.consequents.tolist())), 0)
+    def missing_classes(self, base: RuleBase) -> list[int]:
+        """The classes that no rule concludes."""
+        return [each for each in self._classes if each not in base.consequents]
 
     def cost(self, base: RuleBase) -> float:
-        """What the search minimises. Nothing makes up for a class that no rule concludes."""
-        return base.loss + self.penalty.total(base.premises) + 1e6 * self.missing_classes(base)
+        """What the search minimises."""
+        faults = _MISSING_CLASS_COST * len(self.missing_classes(base)) + _UNTRUE_COST * len(base.untrue)
+        return base.loss + self.penalty.total(base.premises) + faults
 
     def tuned(self, base: RuleBase, steps: int = _STEPS, rival: RuleBase | None = None) -> RuleBase:
         """The base with its numbers tuned. Tuning gives up early if it is not on course to beat the `rival`."""
-        goal = np.inf if rival is None else self.cost(rival) - self.cost(replace(base, loss=0))
+        goal = np.inf if rival is None else self.cost(rival) - self.cost(replace(base, loss=0, untrue=()))
         return RuleTuner(self.conditions, self.conclusions, base).tuned(base, steps, goal)
 
     def votes(self, base: RuleBase) -> Array:
         """Each rule's weight times its strength, as (rules, rows)."""
         return RuleTuner(self.conditions, self.conclusions, base).forward(base).strengths * base.weights[:, None]
+
+    def nudged(self, base: RuleBase) -> RuleBase:
+        """The base after a peak of each rule that is not true has been moved, where that makes it true."""
+        tuner = RuleTuner(self.conditions, self.conclusions, base)
+        base = tuner.forward(base).base
+        for rule in base.untrue:
+            base = min([base, *tuner.nudged(base, rule)], key=self.cost)
+        return base
 
     def best(self, trials: Iterable[RuleBase], rival: RuleBase | None = None) -> RuleBase | None:
         """The best of the trials once tuned, if it beats the rival."""
@@ -336,75 +377,96 @@ class RuleSearch:
             if at != rule
         )
 
-    def _with_purest(self, base: RuleBase, condition: int, weight: float, degrees: Array) -> RuleBase:
-        """The base with a rule of this one condition, which concludes what is truest of its rows."""
-        purest = int(self.conclusions.impurities(degrees[[condition]]).argmin())
-        return self.conclusions.adding(base, np.array([condition] + [0] * (self._longest - 1)), weight, purest)
+    def _degrees(self, base: RuleBase) -> Array:
+        return self.conditions.degrees(self.conditions.peaks.values(base.ranks)[0])
+
+    def _described(self, base: RuleBase, conditions: list[int], degrees: Array) -> Iterator[RuleBase]:
+        """The base with a rule for each of these conditions, once for each way of describing their rows."""
+        descriptions = [self.conclusions.descriptions(degrees[each] >= 0.5) for each in conditions]
+        for options in dict.fromkeys(zip(*descriptions, strict=True)):
+            trial = base
+            for condition, option in zip(conditions, options, strict=True):
+                premise = np.array([condition] + [0] * (self._longest - 1))
+                trial = self.conclusions.adding(trial, premise, USUAL_WEIGHT, option)
+            yield trial
 
     def first(self, chosen: int | None = None) -> RuleBase:
-        """A condition and its negation, on the `chosen` input or the best. So some rule fires everywhere."""
+        """Rules that divide one input among them, the `chosen` or the best. So some rule fires everywhere."""
         conditions, none = self.conditions, np.zeros(0, dtype=np.intp)
-        ranks = conditions.peaks.start
-        empty = RuleBase(none.reshape(0, self._longest), np.zeros(0), none, self.conclusions.start, ranks)
-        pairs = [[at, opposite] for at, opposite in enumerate(conditions.opposites) if at < opposite]
-        degrees, bases = conditions.degrees(ranks), []
-        for pair in [pair for pair in pairs if conditions.inputs[pair[0]] == chosen] or pairs:
-            base = empty
-            for condition in pair:
-                base = self._with_purest(base, condition, USUAL_WEIGHT, degrees)
-            errors = self.conclusions.residuals(base, degrees[pair]).errors
-            leaves_no_room = len(base) + self.missing_classes(base) > self.max_rules
-            bases.append((leaves_no_room, errors @ errors, base))
-        bases.sort(key=lambda each: each[:2])
-        return min((self.tuned(base) for *_, base in bases[:_TRIED]), key=self.cost)
+        premises, ranks = none.reshape(0, self._longest), conditions.peaks.start
+        divisions = [each for each in conditions.divisions if len(each) <= self.max_rules]
+        divisions = [each for each in divisions if conditions.inputs[each[0]] == chosen] or divisions
+        empty, bases = RuleBase(premises, np.zeros(0), none, self.conclusions.start, ranks), []
+        for start in self._narrowings(empty):
+            degrees = self._degrees(start)
+            for division in divisions:
+                for base in self._described(start, division, degrees):
+                    errors = self.conclusions.residuals(base, degrees[division] * USUAL_WEIGHT).errors
+                    untrue = tuple(self.conclusions.untrue(base, degrees[division] >= 0.5).tolist())
+                    bases.append(replace(base, loss=self.conclusions.deviance(errors @ errors)[0], untrue=untrue))
+
+        def rank(base: RuleBase) -> tuple[bool, float]:
+            leaves_no_room = len(base) + len(self.missing_classes(base)) > self.max_rules
+            return leaves_no_room, self.cost(base)
+
+        # The likeliest are tried even if they are not true yet, or leave a class out, since either may be mended.
+        likeliest = sorted(bases, key=lambda base: base.loss + self.penalty.total(base.premises))[:_TRIED]
+        return min((self.tuned(self.nudged(base)) for base in [*likeliest, min(bases, key=rank)]), key=rank)
 
     def _gap_fillers(self, rest: RuleBase) -> Iterator[RuleBase]:
         """A base that has a gap, with each rule of one condition that closes it."""
-        inputs, degrees = self.conditions.inputs, self.conditions.degrees(rest.ranks)
+        inputs, degrees = self.conditions.inputs, self._degrees(rest)
         alone = rest.premises[~rest.premises[:, 1:].any(axis=1), 0]
         for condition in np.flatnonzero(np.isin(inputs, inputs[alone])).tolist():
             if self.conditions.cover([*rest.premises.tolist(), [condition]]):
-                trial = self._with_purest(rest, condition, USUAL_WEIGHT, degrees)
+                trial = next(self._described(rest, [condition], degrees))
                 if not self.is_redundant(trial, len(rest)):
                     yield trial
 
+    def _narrowings(self, base: RuleBase) -> list[RuleBase]:
+        """The base with ever narrower outer words, since a rare class or value may fill half of one only then."""
+        way = self.conditions.peaks.outermost - base.ranks
+        return [replace(base, ranks=base.ranks + share * way) for share in (0, 0.5, 1)]
+
     def _additions(self, base: RuleBase, seeds: Indices, banned: Indices | None = None) -> Iterator[RuleBase]:
         """The base with one more rule, the most promising first. A class that has no rule yet comes first."""
-        option = None
-        if isinstance(self.conclusions, ClassConclusions) and self.missing_classes(base):
-            sizes = np.bincount(self.conclusions.classes, self.conclusions.row_weights)
-            sizes[base.consequents] = -1
-            option = int(sizes.argmax())
-        for each in BeamSearch(self.conditions, self.conclusions, base, self.penalty).candidates(seeds, option):
-            if banned is None or (each.premise != banned).any():
-                trial = self.conclusions.adding(base, each.premise, each.weight, each.option)
-                if not self.is_redundant(trial, len(base)):
-                    yield trial
+        openings = product(self.missing_classes(base), self._narrowings(base))
+        for option, start in [*openings, (None, base)]:
+            for each in BeamSearch(self.conditions, self.conclusions, start, self.penalty).candidates(seeds, option):
+                if banned is None or (each.premise != banned).any():
+                    trial = self.conclusions.adding(start, each.premise, each.weight, each.option)
+                    if not self.is_redundant(trial, len(base)):
+                        yield trial
 
-    def _shortenings(self, rest: RuleBase, premise: Indices, weight: float, consequent: int) -> Iterator[RuleBase]:
-        """The base with this rule added, less each of its conditions in turn."""
-        for at in np.flatnonzero(premise):
-            shorter = rest.adding(np.append(np.delete(premise, at), 0), weight, consequent)
-            if shorter.premises[-1].any() and not self.is_redundant(shorter, len(rest)):
-                yield shorter
+    def _variants(self, base: RuleBase, rule: int) -> Iterator[RuleBase]:
+        """The base with this rule given another true conclusion, or one condition fewer and any true conclusion."""
+        rest, premise, label = base.without(rule), base.premises[rule], self.conclusions.labels(base)[rule]
+        shorter = [np.append(np.delete(premise, at), 0) for at in np.flatnonzero(premise)] if premise[1:].any() else []
+        premises = np.array([premise, *shorter])
+        own = self._degrees(base)[premises].min(axis=1) >= 0.5
+        for at, option in np.argwhere(self.conclusions.allowed(own)).tolist():
+            trial = self.conclusions.adding(rest, premises[at], base.weights[rule], option)
+            if (at or self.conclusions.labels(trial)[-1] != label) and not self.is_redundant(trial, len(rest)):
+                yield trial
 
-    def _revised_rule(self, base: RuleBase, rule: int) -> RuleBase:
-        """The base with one rule dropped, shortened or replaced, if that lowers the cost."""
+    def revised_rule(self, base: RuleBase, rule: int) -> RuleBase:
+        """The base with one rule dropped, changed or replaced, if that lowers the cost."""
         rest, premise = base.without(rule), base.premises[rule]
-        shorter = self.cheapest(self._shortenings(rest, premise, base.weights[rule], base.consequents[rule]), 1)
+        variants = self.cheapest(self._variants(base, rule), _TRIED - 1)
         if not self.conditions.cover(rest.premises.tolist()):
             others = (each for each in self._gap_fillers(rest) if (each.premises[-1] != premise).any())
-            return self.best([*shorter, *self.cheapest(others, _TRIED - 1)], base) or base
+            return self.best([*variants, *self.cheapest(others, _TRIED - 1)], base) or base
         rest = self.tuned(rest, 2)
-        if self.cost(rest) < self.cost(base):
+        if self.cost(rest) < self.cost(base) and rule not in base.untrue:
             return self.tuned(rest)
-        return self.best([*shorter, *islice(self._additions(rest, premise[None], premise), _TRIED - 1)], base) or base
+        base = min(base, rest, key=self.cost)
+        return self.best([*variants, *islice(self._additions(rest, premise[None], premise), _TRIED - 1)], base) or base
 
     def revised(self, base: RuleBase) -> RuleBase:
         """The base after each of its rules has been revised once."""
         for premise in base.premises:
             rule = base.premises.tolist().index(premise.tolist())  # revised rules move to the end
-            base = self._revised_rule(base, rule)
+            base = self.revised_rule(base, rule)
         return base
 
     def _growth(self, base: RuleBase) -> Iterator[RuleBase]:
