@@ -400,10 +400,12 @@ class RuleSearch:
         for start in self._narrowings(empty):
             degrees = self._degrees(start)
             for division in divisions:
-                for base in self._described(start, division, degrees):
-                    errors = self.conclusions.residuals(base, degrees[division] * USUAL_WEIGHT).errors
+                # A division is as promising as its best description, since the others can be revised.
+                described, votes = list(self._described(start, division, degrees)), degrees[division] * USUAL_WEIGHT
+                squares = min(np.square(self.conclusions.residuals(base, votes).errors).sum() for base in described)
+                for base in described:
                     untrue = tuple(self.conclusions.untrue(base, degrees[division] >= 0.5).tolist())
-                    bases.append(replace(base, loss=self.conclusions.deviance(errors @ errors)[0], untrue=untrue))
+                    bases.append(replace(base, loss=self.conclusions.deviance(squares)[0], untrue=untrue))
 
         def rank(base: RuleBase) -> tuple[bool, float]:
             leaves_no_room = len(base) + len(self.missing_classes(base)) > self.max_rules
