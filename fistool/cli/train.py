@@ -68,6 +68,11 @@ def _terms(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
     return parse(texts[0])
 
 
+def _class_weight(text: str) -> str | dict[str, float]:
+    pairs = (part.rpartition("=") for part in text.split(","))
+    return text if text == "balanced" else {name.strip(): float(weight) for name, _, weight in pairs}
+
+
 _test_options = common.combined(
     click.option(
         "--test",
@@ -190,6 +195,12 @@ def train_command(data: str, **options: Any) -> None:
     help="What a rule says of a number.",
 )
 @common.task_option
+@click.option(
+    "--class-weight",
+    metavar="balanced|CLASS=WEIGHT,...",
+    callback=common.parsed_by(_class_weight, "balanced, or weights such as Yes=5,No=1"),
+    help="How much each class's rows count.  [default: all alike]",
+)
 @_test_options
 @click.option("--seed", default=0, show_default=True, help="For the test rows, and the rows searched in a large table.")
 @common.data_options
@@ -213,7 +224,9 @@ def learn_command(data: str, **options: Any) -> None:
     if start := _read_start(data, options):
         require_system(start)
     parts, test_source = _read_parts(data, start, "learn", options["task"] != "regression", options)
-    settings = common.pick(options, "max_rules", "max_conditions", "terms", "consequent", "task", "seed")
+    settings = common.pick(
+        options, "max_rules", "max_conditions", "terms", "consequent", "task", "class_weight", "seed"
+    )
     _report_rules(workflow.call("learn", parts["training"], None, start, **settings), parts, test_source, options)
 
 

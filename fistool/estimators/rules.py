@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
 
 from fistool.data.columns import frame_positions
@@ -95,12 +96,27 @@ class RuleClassifier(SoftmaxClassifier, _RuleEstimator):
 
     #: The log of each class's share, which decides where no rule fires. Older pickles take the classes as equal.
     _log_prior: Array | float = 0.0
+    class_weight: Any = None  # for older pickles
+
+    def __init__(
+        self,
+        max_rules: int = DEFAULT_MAX_RULES,
+        *,
+        max_conditions: int = DEFAULT_MAX_CONDITIONS,
+        terms: Any = None,
+        class_weight: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(max_rules, max_conditions=max_conditions, terms=terms, random_state=random_state)
+        self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows, labels = self._training_data(X, y)
         self.classes_, weights = classes_of(labels), weights_of(sample_weight, X, len(rows))
         # Declared categories stay apart even if they differ only in letter case, as `classes_` has them.
         self._learn(X, rows, y, pd.Categorical(labels), weights, "classification")
+        if self.class_weight is not None:  # the probabilities follow the same weighting as the rules
+            weights = compute_sample_weight(self.class_weight, labels) * (1 if weights is None else weights)
         self._log_prior = np.log1p(np.bincount(class_numbers(labels, self.classes_), weights))
         self._calibrate(X, labels, weights)
         return self

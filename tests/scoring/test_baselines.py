@@ -71,6 +71,21 @@ def test_learn_shows_the_commonest_class(cli):
     assert 75 * facts["baseline"]["accuracy"] + 25 * tested["baseline"]["accuracy"] == pytest.approx(80)
 
 
+def test_class_weight_trades_accuracy_for_the_rare_class(cli):
+    # The top third of x holds every "yes", and yet only a quarter of its rows are.
+    X = pd.DataFrame({"x": np.linspace(0, 1, 600)})
+    y = pd.Series(np.where((X.x > 2 / 3) & (X.index % 4 == 0), "yes", "no"), name="y")
+    table = X.join(y).to_csv(index=False)
+    for weight, word in ("balanced", "balanced"), ({"yes": 11}, "yes=11"):
+        model = RuleClassifier(class_weight=weight).fit(X, y)
+        assert model.predict_proba(X[-1:])[0, 1] > 0.6
+        assert model.result_.balanced_accuracy > 0.8
+        facts = json.loads(cli("learn", "-", "--class-weight", word, "--json", stdin=table).stdout)
+        assert facts["balanced_accuracy"] == pytest.approx(model.result_.balanced_accuracy)
+        assert facts["accuracy"] < facts["baseline"]["accuracy"] == pytest.approx(11 / 12)
+    assert "such as Yes=5" in cli("learn", "-", "--class-weight", "even", stdin=table).stderr
+
+
 def test_each_output_has_the_baseline_of_its_own_rows():
     X, y = np.array([[1.0, 0], [2, 0], [3, 0], [4, 0]]), [[2, 0], [2, 2], [5, 4], [3, np.nan]]
     with pytest.warns(FistoolWarning, match="leave out 1 row"):

@@ -5,7 +5,14 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
 import fistool
-from fistool.estimators import AdalineClassifier, AdalineRegressor, AnfisClassifier, AnfisRegressor, MadalineClassifier
+from fistool.estimators import (
+    AdalineClassifier,
+    AdalineRegressor,
+    AnfisClassifier,
+    AnfisRegressor,
+    MadalineClassifier,
+    RuleClassifier,
+)
 from tests.training.helpers import wave
 
 pytestmark = pytest.mark.filterwarnings("ignore::fistool.estimators.NotConvergedWarning")
@@ -48,6 +55,7 @@ def test_a_mamdani_system_moves_to_the_weighted_mean(method):
 @pytest.mark.parametrize(
     "model",
     [
+        AnfisRegressor(max_rules=1),
         AnfisRegressor(terms=1),
         AnfisRegressor(terms=1, method="pso", epochs=2),
         AdalineRegressor(),
@@ -62,7 +70,9 @@ def test_a_line_is_that_of_weighted_least_squares(model):
 
 
 @pytest.mark.parametrize(
-    "model", [AnfisClassifier(terms=1), AdalineClassifier(), MadalineClassifier(), MadalineClassifier(rule=2)], ids=repr
+    "model",
+    [AnfisClassifier(terms=1), AdalineClassifier(), MadalineClassifier(), MadalineClassifier(rule=2), RuleClassifier()],
+    ids=repr,
 )
 def test_the_heavier_rows_decide_the_class(model):
     X, _, weights = two_lines()
