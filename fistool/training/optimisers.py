@@ -50,20 +50,22 @@ def cmaes(entries: int, size: int, rng: np.random.Generator) -> Generations:
 def pso(entries: int, size: int, rng: np.random.Generator) -> Generations:
     """Each particle is drawn toward the best point that it has seen, and the best that any has.
 
-    A particle moves all its entries at once, which on a rough cost may never succeed. So half of each generation are
-    mutations of the best point instead.
+    A particle moves all its entries at once, which on a rough cost may never succeed. So a generation that makes no
+    progress is followed by one of mutations of the best point.
     """
     points, costs = yield _first_generation(entries, size, rng)
     bests, least, speeds = points.copy(), costs.copy(), _SPREAD * rng.normal(size=points.shape)
     while True:
         own, social = _ACCELERATION * rng.random((2, size, entries))
-        leader = bests[least.argmin()]
-        speeds = _INERTIA * speeds + own * (bests - points) + social * (leader - points)
-        trials = points + speeds
-        trials[: size // 2] = leader + _mutations(entries, size // 2, rng)
-        moved, costs = yield trials
+        leader, record = least.argmin(), least.min()
+        speeds = _INERTIA * speeds + own * (bests - points) + social * (bests[leader] - points)
+        moved, costs = yield points + speeds
         speeds, points, better = moved - points, moved, costs <= least
         bests[better], least[better] = points[better], costs[better]
+        if least.min() == record:
+            mutants, costs = yield bests[leader] + _mutations(entries, size, rng)
+            if costs.min() < record:
+                bests[leader], least[leader] = mutants[costs.argmin()], costs.min()
 
 
 def ga(entries: int, size: int, rng: np.random.Generator) -> Generations:
