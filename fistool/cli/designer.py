@@ -59,7 +59,7 @@ def designer_command(model: str | None, port: int | None, browser: bool, work_fo
             "the designer is an extra, and it is not installed. In the fistool checkout, run"
             ' `uv tool install ".[designer]"` or, in a virtual environment, `pip install ".[designer]"`'
         )
-    fis = common.read_model(model, settings) if model else None
+    fis = common.read_model(model, settings, keeps_controller=True) if model else None
     with _listen(port) as listening, tempfile.TemporaryDirectory() as storage:
         os.environ["NICEGUI_STORAGE_PATH"] = storage  # or NiceGUI reads ./.nicegui when it is imported
         from fistool.designer.session import Session

@@ -9,7 +9,7 @@ import re
 import shutil
 import threading
 from contextlib import nullcontext, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,11 +19,12 @@ from filelock import BaseFileLock, FileLock
 import fistool
 from fistool.data.columns import Names
 from fistool.designer.code import CodeStep
+from fistool.designer.control import PlantSetup
 from fistool.designer.data import Data, Upload
 from fistool.designer.session import Session, ignoring_warnings
 from fistool.designer.state import State
 from fistool.errors import FistoolError, warn
-from fistool.formats.fis import write_exact
+from fistool.formats.fis import write_controller, write_exact
 from fistool.formats.text_files import replacing
 from fistool.workflow import Columns
 
@@ -70,7 +71,8 @@ def _write_copy(state: State, folder: Path) -> None:
     tables = {role: _data_record(data, folder) for role in _ROLES if (data := getattr(state, role))}
     drafts = {member: draft.text for member, draft in state.drafts.items()}
     system = write_exact(state.require_system()).text
-    record = {"system": system, "stem": state.stem, "steps": state.steps, "drafts": drafts}
+    record: dict[str, Any] = {"system": system, "stem": state.stem, "steps": state.steps, "drafts": drafts}
+    record |= {"plant": asdict(state.plant), "controller": state.controller and write_controller(state.controller).text}
     _write(folder / _RECORD, json.dumps(record | tables).encode())
     _write(folder / _SUMMARY, state.summary.encode(errors="replace"))
     for path in folder.iterdir():
@@ -138,6 +140,8 @@ class Autosave:
             record = json.loads((saved.folder / _RECORD).read_bytes())
             system, steps = fistool.loads(record["system"]), tuple(CodeStep(*each) for each in record["steps"])
             state = state.begun("restore", system, steps, record["stem"], training=None, checking=None)
+            controller: Any = record.get("controller") and fistool.loads(record["controller"])
+            state = replace(state, plant=PlantSetup(**record.get("plant", {})), controller=controller)
             for member, text in record["drafts"].items():
                 state = state.typed(int(member), text)
         except (OSError, ValueError, LookupError, TypeError) as error:

@@ -3,19 +3,24 @@
 import io
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from fistool.codegen.exporting import TARGETS, harmless_stem, prepare
+from fistool.control.controller import FuzzyPID
 from fistool.designer.code import FILE
 from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State
+from fistool.errors import FistoolError
 from fistool.exchange.writing import text_in
 from fistool.formats.files import EXACT, FORMATS, suffixes_for
 from fistool.formats.matlab_conventions import foreign_features
 from fistool.model import FIS, System
 
 SCRIPT = "script"
+#: The kinds of file for a controller, each of which ends in its suffix.
+_CONTROLLER_KINDS = {"controller.fispid": "Controller (.fispid)", "controller.c": "Controller in C (.c)"}
 #: The classes that a script may name, by the module that it imports them from.
 _MODULES = {
     "fistool": ("Rule", "Term", "Variable"),
@@ -31,12 +36,12 @@ class File(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def kinds(system: System) -> dict[str, str]:
-    """What the system can be downloaded as, and what the menu calls each."""
+def kinds(system: System, has_controller: bool = False) -> dict[str, str]:
+    """What the system and its controller can be downloaded as, and what the menu calls each."""
     labels = {suffix: FORMATS[suffix].label for suffix in suffixes_for(system)}
     labels |= {suffix: each.label for suffix, each in TARGETS.items()}
     named = {suffix: f"{label} ({suffix})" for suffix, label in labels.items()}
-    return named | {SCRIPT: "Script that repeats these steps (.py)"}
+    return (_CONTROLLER_KINDS if has_controller else {}) | named | {SCRIPT: "Script that repeats these steps (.py)"}
 
 
 def _stem(state: State, is_code: bool = False) -> str:
@@ -72,9 +77,14 @@ def script(state: State) -> str:
     ]
     lines += [step.code.replace(FILE, repr(names.get(tuple(step.file)))) for step in state.steps]
     stem = _stem(state) + "_designed"
-    while any(name.casefold().endswith(f"{stem}{suffix}".casefold()) for name in names.values()):
+    while any(f"{stem}.".casefold() in name.casefold() for name in names.values()):
         stem += "_again"  # never over a file that it opens
-    body = "\n".join([*lines, f"fistool.write(fis, {stem + suffix!r})"])
+    lines.append(f"fistool.write(fis, {stem + suffix!r})")
+    with suppress(FistoolError):  # there is no controller, or the system no longer fits it
+        state.present_controller()
+        lines += ["controller = controller.replace(fis=fis)", f"fistool.write(controller, '{stem}.fispid')"]
+        lines += state.plant.trial_code
+    body = "\n".join(lines)
     imports = ["import fistool"]
     if " = examples." in body:
         imports.append("from fistool.designer import examples")
@@ -85,7 +95,7 @@ def script(state: State) -> str:
     return "\n\n".join([heading, "\n".join(imports), body]) + "\n"
 
 
-def _exported(system: System, stem: str, kind: str, **options: Any) -> File:
+def _exported(system: System | FuzzyPID, stem: str, kind: str, **options: Any) -> File:
     export = prepare(system, stem + kind, approximate=kind == ".m", **options)
     note = " ".join(" ".join(export.request.notes).split())
     notes = (note,) if note else ()
@@ -104,14 +114,17 @@ def download(state: State, kind: str, **options: Any) -> File:
     Where the format cannot hold the system, the file has the nearest that it can, and its notes say so.
     """
     system = state.require_system()
-    is_format = kind in suffixes_for(system)
+    model: System | FuzzyPID = system
+    if kind in _CONTROLLER_KINDS:
+        model, kind = state.present_controller(), PurePath(kind).suffix
+    is_format = kind in suffixes_for(model)
     stem = _stem(state, is_code=not is_format and kind != ".csv")
     if kind == SCRIPT:
         return File(f"design_{stem}.py", script(state).encode())
     stem, warnings = harmless_stem(stem, kind, system), list[object]()
     with capturing_warnings(warnings.append):
         if is_format:
-            file = File(stem + kind, text_in(kind, system, approximate=True).encode())
+            file = File(stem + kind, text_in(kind, model, approximate=True).encode())
         else:
-            file = _exported(system, stem, kind, **options)
+            file = _exported(model, stem, kind, **options)
     return file._replace(notes=(*dict.fromkeys(map(worded, warnings)), *file.notes))

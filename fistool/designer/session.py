@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from fistool.designer.data import Upload
 from fistool.designer.state import State
 from fistool.errors import FistoolError, FistoolWarning, FormatError, Message, Option, excerpt
-from fistool.training.result import Epoch
+from fistool.training.result import Epoch, Generation
 
 # Warning capture
 
@@ -111,6 +111,14 @@ _CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
     "fis.with_output(variable)": _ControlName("Add output", "Variables"),
     "categorical=False": _ControlName("Categorical", "Variables", "off"),
     "rule_text": _ControlName("Rules", "Rules"),
+    "plant": _ControlName("Transfer function", "Control"),
+    "delay": _ControlName("Delay", "Control"),
+    "reference": _ControlName("Step", "Control"),
+    "duration": _ControlName("Duration", "Control"),
+    "load": _ControlName("Load", "Control"),
+    "noise": _ControlName("Noise", "Control"),
+    "structure": _ControlName("Structure", "Control"),
+    "dt": _ControlName("Sample time", "Control"),
     "table": _ControlName("Points per input"),
     "tolerance": _ControlName("Worst error"),
     "no_rule": _ControlName("Where no rule fires"),
@@ -187,6 +195,7 @@ class Job:
     title: str
     can_stop: bool
     epochs: list[Epoch] = field(default_factory=list)
+    generations: list[Generation] = field(default_factory=list)
     stop: threading.Event = field(default_factory=threading.Event)
     done: threading.Event = field(default_factory=threading.Event)
     has_failed: bool = True

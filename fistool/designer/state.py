@@ -13,10 +13,12 @@ from typing import Any
 
 import fistool
 from fistool import workflow
+from fistool.control.controller import FuzzyPID
 from fistool.data.columns import Names
 from fistool.data.tables.selection import sorting_dates
-from fistool.designer import examples
+from fistool.designer import control, examples
 from fistool.designer.code import FILE, Code, CodeStep, call_text
+from fistool.designer.control import PlantSetup
 from fistool.designer.data import Data, LoadedRows, Upload
 from fistool.designer.edits import Edit, new_variable
 from fistool.designer.rules import Draft, read_rules, respelled
@@ -26,8 +28,9 @@ from fistool.model import FIS, System, Tree
 from fistool.model.categories import code_of, label_of, plain_codes
 from fistool.model.display import headline
 from fistool.model.system import require_complete
+from fistool.training.controller_tuning import ControllerResult
 from fistool.training.loop import Callback
-from fistool.training.result import TrainingResult
+from fistool.training.result import Generation, TrainingResult
 from fistool.training.space.symmetry import lost_symmetry
 from fistool.workflow import Columns, Subset, names_of
 
@@ -48,6 +51,11 @@ class State:
     #: The last training, and the system that it started from.
     result: TrainingResult | None = None
     untrained: System | None = None
+    #: The plant stays when another system is opened, as the data do.
+    plant: PlantSetup = field(default_factory=PlantSetup)
+    #: Edits of the system leave this alone, so its own may be an older one. See `present_controller`.
+    controller: FuzzyPID | None = None
+    tuning: ControllerResult | None = None
     #: What downloads are called.
     stem: str = "system"
     #: Identifies a piece of work: all the states from opening or making a system until another replaces it.
@@ -112,7 +120,7 @@ class State:
     def begun(self, action: str, system: System, steps: tuple[CodeStep, ...], stem: str, **changes: Any) -> "State":
         """The state with a new system, which starts a new piece of work."""
         fresh: dict[str, Any] = {"drafts": {}, "result": None, "untrained": None, "original": None}
-        fresh["work"] = secrets.token_hex(8)
+        fresh |= {"controller": None, "tuning": None, "work": secrets.token_hex(8)}
         return self.after(action, system=system, steps=steps, stem=stem, **fresh | changes)
 
     def _adopting(self, action: str, system: System, step: CodeStep, stem: str) -> "State":
@@ -133,10 +141,13 @@ class State:
             return self.after("example", training=Data.read(name), checking=None)
         return self._adopting("example", examples.SYSTEMS[name](), CodeStep(f"fis = examples.{name}()"), name)
 
-    def opened(self, system: System, path: str, digest: str = "", **settings: Any) -> "State":
-        step = CodeStep("fis = " + call_text("fistool.read", FILE, **settings), (path, digest))
+    def opened(self, model: System | FuzzyPID, path: str, digest: str = "", **settings: Any) -> "State":
+        call = call_text("fistool.read", FILE, **settings)
         stem = "_".join([PurePath(path).stem, *filter(None, [settings.get("variable")])])
-        return self._adopting("open", system, step, stem)
+        if isinstance(model, FuzzyPID):
+            step = CodeStep(f"controller = {call}\nfis = controller.fis", (path, digest))
+            return replace(self._adopting("open", model.fis, step, stem), controller=model)
+        return self._adopting("open", model, CodeStep(f"fis = {call}", (path, digest)), stem)
 
     def received(self, upload: Upload) -> "State":
         """The state with the system or the data in this file."""
@@ -257,6 +268,20 @@ class State:
         system = getattr(fistool, function)(self.require_system())
         return self.after("convert", system=system, steps=(*self.steps, CodeStep(f"fis = fistool.{function}(fis)")))
 
+    def present_controller(self) -> FuzzyPID:
+        """The controller around the system as it is now. Raises if that no longer fits it."""
+        if self.controller is None:
+            raise NotYet("There is no controller yet", advice="make one for a {plant}")
+        return self.controller if self.controller.fis is self.system else self.controller.replace(fis=self.system)
+
+    def with_plant(self, plant: PlantSetup) -> "State":
+        return self if plant == self.plant else self.after("plant", plant=plant, original=None)
+
+    def with_controller(self, action: str, controller: FuzzyPID) -> "State":
+        earlier = self.steps[:-1] if self.steps[-1].sets == "controller" else self.steps
+        step = CodeStep(control.controller_code(controller), sets="controller")
+        return self.after(action, controller=controller, steps=(*earlier, step), original=None)
+
     def draft_notes(self) -> dict[int, str]:
         """For each member with typed rules that are waiting, a sentence that says so."""
         notes = {}
@@ -358,3 +383,27 @@ def grid_size(inputs: int, terms: Any) -> int | None:
     """How many rules a grid would have, if these are counts that `generate` takes."""
     counts = terms if isinstance(terms, list) else [terms] * inputs
     return math.prod(counts) if len(counts) == inputs and all(type(n) is int and n > 0 for n in counts) else None
+
+
+# Closing the loop
+
+
+def close_loop(state: State, is_new: bool, structure: str, dt: float | None, limits: tuple[float, float]) -> State:
+    """A controller that acts as the best plain PID, around the present system or a new one."""
+    if is_new:
+        state = state.begun("controller", control.new_system(), (CodeStep(control.NEW_SYSTEM_CODE),), "controller")
+    controller = control.like_best_plain(state.plant, state.require_rules(), structure, dt, limits)
+    remark = "The gains now match the best plain PID." if state.controller else ""
+    return replace(state.with_controller("controller", controller), remark=remark)
+
+
+def tune(state: State, freeze: Any, callback: Callable[[Generation], bool]) -> State:
+    start, options = state.present_controller(), state.plant.options() | ({"freeze": freeze} if freeze else {})
+    result: Any = fistool.tune(start, state.plant.sampled_plant(start.dt), progress=False, callback=callback, **options)
+    if result.stop_reason == "callback":
+        options["callback"] = Code(f"lambda generation: generation.evaluations >= {result.evaluations}")
+    call = call_text("fistool.tune", Code("controller.replace(fis=fis), plant"), **options)
+    lines = [state.plant.code, f"result = {call}", "print(result)", "controller, fis = result.controller, result.fis"]
+    steps = (*state.steps, *map(CodeStep, lines))
+    changes = {"system": result.fis, "controller": result.controller, "tuning": result, "original": None}
+    return state.after("tuning", steps=steps, **changes)

@@ -17,6 +17,11 @@ from fistool.model import FIS, System
 Then = Callable[[], object] | None
 
 
+def first_tab(state: State) -> str:
+    """Where a system that has just been opened is shown."""
+    return "Control" if state.controller else "Inference"
+
+
 class PageFrame(Protocol):
     """`Page` documents these. It imports the tabs, which therefore cannot import it."""
 

@@ -30,7 +30,7 @@ from fistool.plot.views import (
     spans_decades,
     value_text,
 )
-from fistool.training.result import Epoch
+from fistool.training.result import Epoch, Generation
 
 Chart = dict[str, Any]
 
@@ -113,6 +113,15 @@ def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
     )
     along = _axis("epoch", **({"dtick": 1} if len(shown) < 10 else {}))
     return _chart(traces, xaxis=along, yaxis=_axis("RMSE", **scale), shapes=[kept] if best else [], showlegend=True)
+
+
+def costs(generations: Sequence[Generation]) -> Chart:
+    if not generations:
+        return blank("The cost appears here while it tunes.")
+    evaluations, least = np.array(generations, dtype=float).T
+    scale: dict[str, Any] = {"type": "log", "minorloglabels": "complete"} if spans_decades(least) else {}
+    axes = {"xaxis": _axis("evaluations"), "yaxis": _axis("least cost", **scale)}
+    return _chart([_line(evaluations, least, BLUE)], margin={"l": 64, "r": 16, "t": 8, "b": 40}, **axes)
 
 
 def agreement(view: Comparison) -> Chart:

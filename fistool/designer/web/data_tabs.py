@@ -12,7 +12,7 @@ from fistool.designer.autosave import SavedWork
 from fistool.designer.data import Data, Upload
 from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State, columns_for, grid_size, make, replaced_name
-from fistool.designer.web import PageFrame, Tab
+from fistool.designer.web import PageFrame, Tab, first_tab
 from fistool.designer.web.charts import as_svg
 from fistool.designer.web.widgets import box, button, card, hint, icon_button, name_label, select
 from fistool.errors import FistoolError, counted, excerpt, listing
@@ -53,18 +53,21 @@ class StartTab(Tab):
             with card("Start from data"):
                 hint("A table in CSV, text, Excel or a MAT-file. fistool makes a system that fits it.")
                 self.page.pick_file("training", button("Upload a table", icon="upload", main=True))
+            with card("Control a plant"):
+                hint("A transfer function and a delay. fistool makes a controller for you to shape, tune and export.")
+                button("Type a plant", partial(self.page.show, "Control"), "tune", main=True)
             with card("Build by hand"):
                 hint("Two inputs and an output, for you to shape and to write rules for.")
                 with ui.list().props("dense"):
                     empty_systems(self.page)
-            with card("Try an example"), ui.list().props("dense"):
+            with card("Try an example", "examples"), ui.list().props("dense"):
                 example_list(self.page)
 
     def _offer(self, saved: SavedWork) -> None:
         def restore() -> None:
             def afterwards() -> None:
                 if self.session.state.action == "restore":
-                    self.form["tab"] = "Inference"
+                    self.form["tab"] = first_tab(self.session.state)
 
             self.page.start("Reading", lambda state, _: self.page.autosave.restored(state, saved), then=afterwards)
 

@@ -44,7 +44,7 @@ class DownloadMenu:
             (kind, options), session.waiting_download = session.waiting_download, None
             background_tasks.create(self._save(session.state, kind, options))
         system, job = session.state.system, session.job
-        kinds = downloads.kinds(system) if system else {}
+        kinds = downloads.kinds(system, bool(session.state.controller)) if system else {}
         if job and job.can_stop and not system:  # the first system is on its way
             kinds = {".fis": f"{FORMATS['.fis'].label} (.fis)"}
         if self._drawn == kinds:
@@ -161,6 +161,8 @@ class Opener:
                     self.ask_settings(upload)
             elif upload.role != "model":
                 page.form["tab"] = "Data"
+            elif page.session.state.controller:
+                page.form["tab"] = "Control"
             elif page.form["tab"] == "Start":
                 page.form["tab"] = "Inference"
 

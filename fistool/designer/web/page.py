@@ -15,7 +15,8 @@ from fistool.designer.autosave import Autosave
 from fistool.designer.data import Upload
 from fistool.designer.session import Change, Job, Notice, Session, Work, ignoring_warnings
 from fistool.designer.state import State
-from fistool.designer.web import PageFrame, Tab, Then
+from fistool.designer.web import PageFrame, Tab, Then, first_tab
+from fistool.designer.web.control_tab import ControlTab
 from fistool.designer.web.data_tabs import DataTab, StartTab, StructureTab, empty_systems, example_list
 from fistool.designer.web.dialogs import DownloadMenu, Opener
 from fistool.designer.web.output_tabs import InferenceTab, ScriptTab, SurfaceTab
@@ -37,6 +38,7 @@ TABS: dict[str, type[Tab]] = {
     "Rules": RulesTab,
     "Inference": InferenceTab,
     "Surface": SurfaceTab,
+    "Control": ControlTab,
     "Script": ScriptTab,
 }
 
@@ -136,7 +138,7 @@ class Page:
         self._job: Job | None = None
         self._after_job: Then = None
         if self.form.get("tab") is None:
-            self.form["tab"] = "Inference" if session.state.system else "Start"
+            self.form["tab"] = first_tab(session.state) if session.state.system else "Start"
         ui.add_css(_asset("style.css"))
         ui.add_body_html(f"<script>{_asset('page.js')}</script>")
         ui.colors(primary=BLUE, negative=RED)

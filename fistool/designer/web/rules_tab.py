@@ -25,7 +25,7 @@ class _Editor(ui.element, component="rule_editor.js"):
     pass
 
 
-class _Grid(ui.element, component="rule_grid.js"):
+class RuleGrid(ui.element, component="rule_grid.js"):
     pass
 
 
@@ -122,14 +122,14 @@ class RulesTab(Tab):
             with self.session.reporting():
                 self.edit_in_place("rule", lambda old: set_cell(old, cell, output, term))
             self._count.text = counted(len(self.fis.rules), "rule")
-            grid.props["table"] = _table(self.fis, output)
+            grid.props["table"] = table_view(self.fis, output)
 
         with heading:
             outputs = by_number(fis.output_names)
             self.form.choice("tabulated", "Output", outputs, self.page.show).visible = len(outputs) > 1
         output = self.form["tabulated"] - 1
-        grid = _Grid().classes("scrolls grid").on("choose", choose)
-        grid.props["table"] = _table(fis, output)
+        grid = RuleGrid().classes("scrolls grid").on("choose", choose)
+        grid.props["table"] = table_view(fis, output)
         hint(
             f"Each cell is a rule, and holds its term of {fis.output_names[output]}. Type the term, or click twice"
             " for a list. The arrow keys move, and Delete removes the rule."
@@ -141,7 +141,7 @@ class RulesTab(Tab):
             ).classes("caution")
 
 
-def _table(fis: FIS, output: int) -> dict[str, Any]:
+def table_view(fis: FIS, output: int) -> dict[str, Any]:
     """What rule_grid.js draws."""
     rows, columns, terms = ([term.name for term in each.terms] for each in (*fis.inputs, fis.outputs[output]))
     rules, tints = cells(fis), _tints(fis, fis.outputs[output])

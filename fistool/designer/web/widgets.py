@@ -270,7 +270,7 @@ class Form:
 # The values at which a page looks at the system, and the controls that set them.
 
 
-class _InputControl(ui.element, component="input_control.js"):
+class InputControl(ui.element, component="input_control.js"):
     pass
 
 
@@ -319,7 +319,7 @@ def input_control(form: Form, system: System, position: int, then: Callable[[], 
     low, high = span(variable)
     text = shown([start])
     place, note = reading(text)
-    made = _InputControl()
+    made = InputControl()
     made.on("entered", lambda event: made.run_method("mark", event.args, *reading(event.args)), throttle=0.02)
     made.props.update(
         name=variable.name, low=low, high=high, step=10.0 ** (math.floor(math.log10(high - low) - 0.3) - 2)
