@@ -17,6 +17,7 @@ from fistool.data.frames import Frame, from_arrow, numeric
 from fistool.errors import DataError, counted, excerpt, listing, suggestion, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
+from fistool.model.conditions import statements
 
 #: Each category's or class's code, by its name.
 Codes = Mapping[str, float]
@@ -118,7 +119,20 @@ def unseen_codes(known: Any) -> dict[int, float]:
         return {at: float(np.mean([*codes.values()])) for at, codes in known.categories.items()}
     is_linear = any(term.shape == "linear" for output in known.outputs for term in output.terms)
     found = {at: [*codes.values()] for at, codes in input_categories(known).items()}
-    return {at: float(np.mean(codes)) if is_linear else max(codes) + 1 for at, codes in found.items()}
+    return {at: _middle_code(known, at, codes) if is_linear else max(codes) + 1 for at, codes in found.items()}
+
+
+def _middle_code(fis: Any, at: int, codes: list[float]) -> float:
+    """The mean code, or where each category has rules of its own, the code of the one whose constants are median."""
+    constants: dict[int, float] = {}
+    for rule in getattr(fis, "rules", ()):
+        for position, clause in statements(rule):
+            if position == at and (conclusion := rule.conclusions[0]):
+                constant = fis.outputs[0].terms[conclusion.term].params[-1]
+                constants[clause.term] = constants.get(clause.term, 0) + constant
+    if constants.keys() != set(range(len(codes))):
+        return float(np.mean(codes))
+    return codes[sorted(constants, key=constants.__getitem__)[len(codes) // 2]]
 
 
 def coded(values: Any, codes: Codes, owner: str, unseen: float | None = None, takes_gaps: bool = False) -> Array:

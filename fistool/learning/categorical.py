@@ -128,7 +128,7 @@ def _per_category(fis: FIS, at: int, codes: Codes, variable: Variable) -> FIS:
 
     A copy's weight is the category's membership of the old term, and its constant takes in the category's effect.
     """
-    places, rules = np.array([codes[label] for label in categories(variable)]), []
+    places, rules = np.array([codes[label] for label in categories(variable)]), list[Rule]()
     consequents: list[list[Term]] = [[] for _ in fis.outputs]
     for rule in fis.rules:
         clause = rule.conditions[at] if len(fis.rules) > 1 else None
@@ -177,8 +177,8 @@ class CategoryEncoder:
                 self._copied.append(at)
                 self._is_worded[at][:], room = True, room // len(known[at])
         #: The same rows, with the new codes.
-        self.sample = sample.recoded(codes := self._codes(sample))
-        final = codes | {at: known[at] for at in self._copied}
+        self.sample = sample.recoded(spaced := self._codes(sample))
+        final = spaced | {at: known[at] for at in self._copied}
         self._variables = {at: category_input(sample.input_names[at], own) for at, own in final.items()}
 
     def _codes(self, rows: Sample) -> dict[int, Codes]:

@@ -276,7 +276,9 @@ def boosted_system(sample: Sample, line: FIS, rules: int, seed: int) -> FIS:
     gram, moments = np.zeros((size, size)), np.zeros((size, len(sample.targets)))
     for start in range(0, len(sample), _BLOCK_ROWS):
         block = sample[start : start + _BLOCK_ROWS]
-        features = np.vstack([standard @ block.columns, _strengths(regions, block.inputs)], dtype=np.float32)
+        features: np.ndarray = np.vstack(
+            [standard @ block.columns, _strengths(regions, block.inputs)], dtype=np.float32
+        )
         features = block.weighted(features).astype(np.float32, copy=False)
         gram += features @ features.T
         moments += features @ block.weighted((block.targets - means) / units).T.astype(np.float32)

@@ -291,6 +291,14 @@ def test_numbered_categories_do_as_well_as_words_and_stay_their_own_codes(max_ru
         np.testing.assert_allclose(fistool.predict(fis, X), fistool.predict(words, worded(X)), atol=1e-4)
 
 
+def test_an_unseen_number_is_scored_as_the_median_category_and_not_as_the_middle_number():
+    X, _ = shops(7, 70)
+    y = np.array([1, 2, 3, 50, 4, 5, 6])[X.shop] + X.a
+    fis = fistool.fit(X.astype({"shop": "category"}), y, max_rules=1).fis
+    with pytest.warns(FistoolWarning, match="'shop' has no category '9'"):
+        assert fistool.score(fis, X.assign(shop=9).astype({"shop": "category"}), 4 + X.a).rmse < 0.1
+
+
 def test_a_line_counts_and_prints_categories_as_a_regression_does():
     X, _ = shops(3, 60)
     y = np.array([0, 7.5, 20])[X.shop] + 2 * X.a + 85
