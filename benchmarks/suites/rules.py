@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import fistool
 from benchmarks.harness import SHARED, figure
+from fistool.model.categories import label_of
 
 Table = tuple[str, pd.DataFrame, np.ndarray]
 
@@ -46,7 +47,7 @@ _ORDERS = {
 def _degrees(fis: fistool.FIS, variable: fistool.Variable, term: int, column: Any) -> np.ndarray:
     if variable.categorical:
         codes = {each.name: (each.params[1] + each.params[2]) / 2 for each in variable.terms}
-        column = [codes["missing" if pd.isna(cell) else str(cell)] for cell in column]
+        column = [codes[label_of(cell)] for cell in column]
     return fistool.membership(fis, variable.terms[term], np.asarray(column, dtype=float))
 
 

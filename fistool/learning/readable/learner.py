@@ -176,7 +176,7 @@ class _Learner:
         variables, own = _rounded_inputs(last, base)
         output, problem, conclusions = self._output, self._problem, last.conclusions
         if isinstance(conclusions, ConstantConclusions):
-            bounds = tuple(conclusions.targets[rows] for rows in conclusions.middle_half(own))
+            bounds = conclusions.targets[np.array(conclusions.middle_half(own))]
             values = conclusions.values(base)[0] * conclusions.unit + conclusions.mean
             output, consequents = constant_output(output.name, values, bounds, self._targets)
             base = replace(base, consequents=consequents)

@@ -36,10 +36,10 @@ def worded_output(name: str, words: list[str], targets: Array) -> Variable:
     return partition(name, (targets.min(), targets.max()), words[first : first + len(peaks)], rounded(np.array(peaks)))
 
 
-def constant_output(name: str, values: Array, bounds: tuple[Array, Array], targets: Array) -> tuple[Variable, Indices]:
+def constant_output(name: str, values: Array, bounds: Array, targets: Array) -> tuple[Variable, Indices]:
     """An output of constants, each rounded within its bounds and named by its value, and which each value became."""
     digits = int(np.ceil(-np.log10(targets.std() / 100)))
-    values = np.clip([round(each, digits) for each in values.tolist()], *bounds)
+    values = np.clip([round(each, digits) for each in values.tolist()], bounds[0], bounds[1])
     constants, positions = np.unique(values + 0.0, return_inverse=True)
     terms = [Term(number_text(each), "constant", each) for each in constants]
     return Variable(name, (targets.min(), targets.max()), terms), positions

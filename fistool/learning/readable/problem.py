@@ -10,7 +10,7 @@ import numpy as np
 from fistool.data.categories import NO_LABEL, Labels, class_positions, coded, coded_numbers, holds_categories
 from fistool.data.columns import distinct, find_columns
 from fistool.data.frames import Frame, floats, require_paired
-from fistool.engine.arrays import Indices
+from fistool.engine.arrays import Indices, Mask
 from fistool.engine.evaluation import strengths
 from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, suggestion, warn
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, sugeno
@@ -104,7 +104,7 @@ class FixedTerms(NamedTuple):
     variable: Variable
     #: The terms that rules may name, and (those terms, rows), their degrees.
     named: Sequence[int]
-    degrees: Array
+    degrees: Array | Mask
     #: A bit for each case that the input can be in, and for each of those terms the bits under which it holds.
     possible: int
     holds: Sequence[int]
@@ -429,7 +429,7 @@ def _complete_rows(X: Frame, y: Frame, weights: Any) -> tuple[Frame, Frame, Any]
         if not holds_categories(column, name := f"input{at + 1}" if heading is None else str(heading)):
             is_kept &= np.isfinite(floats(column, name))
     if not is_kept.all():
-        count, first = counted(rows - np.count_nonzero(is_kept), "row"), is_kept.argmin()
+        count, first = counted(rows - int(is_kept.sum()), "row"), is_kept.argmin()
         warn(f"left out {count} with a missing or infinite value, the first in row {first} (counting from 0)")
     return X.take(is_kept), y.take(is_kept), np.asarray(weights)[is_kept] if np.ndim(weights) else weights
 
@@ -449,7 +449,7 @@ def _row_weights(sample: Sample, class_weight: Any) -> Array:
     if isinstance(class_weight, str) and class_weight == "balanced":
         return weights / np.bincount(classes, weights)[classes]
     if not isinstance(class_weight, Mapping) or not all(
-        isinstance(each, Real) and 0 < each < np.inf for each in class_weight.values()
+        isinstance(each, Real) and 0 < float(each) < np.inf for each in class_weight.values()
     ):
         raise FistoolError(
             f"class_weight: expected 'balanced', or a number above 0 for each class, found {excerpt(class_weight)}"

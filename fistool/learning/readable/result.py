@@ -61,7 +61,8 @@ def _reports(fis: FIS, problem: LearningProblem, rows: Array, errors: Array) -> 
 
 
 def _mean_within(sample: Sample, rows: Mask, values: np.ndarray) -> float:
-    return float(sample.mean(values * rows) / sample.mean(rows)) if rows.any() else np.nan
+    weights = None if sample.weights is None else sample.weights[rows]
+    return float(np.average(values[rows], weights=weights)) if rows.any() else np.nan
 
 
 def _caveat(reports: tuple[RuleReport, ...], has_class_weights: bool) -> str:

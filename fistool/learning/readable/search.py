@@ -267,7 +267,7 @@ class BeamSearch:
         slopes = (strengths[:, None] * self._slopes[options]).reshape(-1, len(self._errors))
         gains, _ = self._gains(-(slopes * self._errors) @ self._degrees.T, np.square(slopes) @ self._squares.T)
         gains, inputs = gains.reshape(len(parents), len(options), -1), self._conditions.inputs
-        parents_rows = self._own[parents].all(axis=1)
+        parents_rows = self._own[parents].min(axis=1) > 0
         is_true = np.array([self._conclusions.allowed(self._own, rows).T[options] for rows in parents_rows])
         is_new = (inputs[parents][:, :, None] != inputs).all(axis=1)  # the 0s of a parent bar condition 0
         found = []
