@@ -184,15 +184,16 @@ def _rare_classes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield X, distance < np.quantile(distance, share)
 
 
-def _rare() -> None:
+def _rare(class_weight: str | None) -> None:
     scores = []
     for X, y in _rare_classes():
-        result = fistool.learn(X[:500], y[:500], progress=False)
-        tree = DecisionTreeClassifier(max_leaf_nodes=len(result.rules), random_state=0).fit(X[:500], y[:500])
+        result = fistool.learn(X[:500], y[:500], class_weight=class_weight, progress=False)
+        tree = DecisionTreeClassifier(max_leaf_nodes=len(result.rules), class_weight=class_weight, random_state=0)
+        tree.fit(X[:500], y[:500])
         answers = fistool.predict(result.fis, X[500:, result.columns]) == 1, tree.predict(X[500:])
         scores.append([precision_recall_fscore_support(y[500:], each, average="binary")[:3] for each in answers])
     for name, ours, tree in zip(("precision", "recall", "F1"), *np.mean(scores, axis=0), strict=True):
-        label = f"learn, mean {name} of a rare class in {len(scores)} tables"
+        label = f"learn, mean {name} of a rare class in {len(scores)} tables, class_weight={class_weight}"
         figure(label, f"{ours:.2f}", name == "precision" or ours >= tree, f"tree {tree:.2f}")
 
 
@@ -219,4 +220,5 @@ def run() -> None:
     with warnings.catch_warnings(action="ignore"):
         report("development tables", chain(_numbers(), _classes(), tables_from_r("development")))
         report("unseen tables", tables_from_r("unseen"))
-        _rare()
+        _rare(None)
+        _rare("balanced")

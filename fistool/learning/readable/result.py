@@ -148,9 +148,7 @@ def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], has_class_weigh
         advice = "" if has_class_weights else "{class_weight:balanced} favours the rare classes"
         if ignored := sorted(set(present) - set(votes.argmax(axis=1).tolist())):
             labels = listing(problem.classes.terms[at].name for at in ignored)
-            warn(
-                f"the rules put no row in the class {labels}: the inputs do not tell it from the others", advice=advice
-            )
+            warn(f"the rules put no row in the class {labels}: no short rule makes it the likeliest", advice=advice)
         elif 1 - recall > (1 - 1 / len(present)) * _WEAK_ERROR_RATE:
             warn(f"the rules tell the classes of {name} hardly better than chance does")
     elif rmse > sample.mean(np.square(targets - sample.mean(targets))) ** 0.5 * _WEAK_RMSE:
