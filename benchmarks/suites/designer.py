@@ -21,7 +21,7 @@ _MOVE = """async ([watched, x, term]) => {
   const start = performance.now(), all = {childList: true, subtree: true, attributes: true};
   const changed = new Promise((done) => new MutationObserver((_, observer) => done(observer.disconnect()))
     .observe(document.querySelector(watched), all));
-  if (x) document.querySelector(".term-plot svg").dispatchEvent(new PointerEvent("pointermove", {clientX: x}));
+  if (x) document.querySelector("svg:has(.grip)").dispatchEvent(new PointerEvent("pointermove", {clientX: x}));
   else if (term) Object.assign(document.activeElement, {value: term}).dispatchEvent(new Event("change"));
   else for (const type of ["keydown", "keyup"]) document.querySelector(".slider [role=slider]")
     .dispatchEvent(new KeyboardEvent(type, {keyCode: 39, bubbles: true}));
