@@ -62,7 +62,7 @@ def _control(screen: Screen, kind: str, button: str) -> None:
     def view(name: str) -> None:
         screen.click(name)
         screen.page.wait_for_timeout(500)
-        screen.sees("best PID", ".figures:not(.stale)")
+        screen.sees("best PID", ".figures .fresh")
 
     screen.tab("Control")
     screen.click(button)

@@ -393,7 +393,7 @@ def close_loop(state: State, is_new: bool, structure: str, dt: float | None, lim
     if is_new:
         state = state.begun("controller", control.new_system(), (CodeStep(control.NEW_SYSTEM_CODE),), "controller")
     controller = control.like_best_plain(state.plant, state.require_rules(), structure, dt, limits)
-    remark = "The gains now match the best plain PID." if state.controller else ""
+    remark = "The gains were set anew, from those of the best plain PID." if state.controller else ""
     return replace(state.with_controller("controller", controller), remark=remark)
 
 

@@ -52,7 +52,7 @@ def test_a_loop_too_long_for_the_page_is_refused():
 
 def test_the_response_follows_the_plant_the_gains_and_the_rules(visit, tmp_path):
     def sees_final_error(text):
-        row = screen.page.locator(".figures:not(.stale) tr", has_text="final error")
+        row = screen.page.locator(".figures .fresh tr", has_text="final error")
         row.locator("td").nth(1).get_by_text(text, exact=True).wait_for()
 
     fistool.write(fistool.fuzzy_pid(3, dt=0.01, terms=7), tmp_path / "p.fispid")
@@ -63,13 +63,14 @@ def test_the_response_follows_the_plant_the_gains_and_the_rules(visit, tmp_path)
     screen.fill("output", 9)
     sees_final_error("0.1")
     screen.click("Undo")
+    screen.reload()
     sees_final_error("0.25")
     screen.click("Rules")
     screen.page.get_by_label("PS, ZE").focus()
     screen.page.keyboard.type("P2")  # which doubles kp up to an error of a third
     sees_final_error("0.143")
     screen.click("Terms")
-    screen.sees("best P", ".figures:not(.stale)")
+    screen.sees("best P", ".figures .fresh")
     before = screen.page.locator(".measured .output").get_attribute("d")
     screen.drag(screen.page.locator(".term-plot .label", has_text="PS"), 30)
     screen.page.locator(f".measured .output:not([d='{before}'])").wait_for(state="attached")

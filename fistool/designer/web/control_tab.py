@@ -38,7 +38,7 @@ from fistool.designer.web.widgets import (
 )
 from fistool.display import TextTable, as_html
 from fistool.errors import FistoolError, excerpt, require_number
-from fistool.model import Array
+from fistool.model import Array, Tree
 from fistool.plot.views import span
 from fistool.training.controller_tuning import actions_of
 from fistool.training.result import Generation
@@ -137,8 +137,9 @@ class ControlTab(Tab):
                 with card("", "fill") as heading:
                     self.form.toggle("control_view", _VIEWS, self.page.show).move(heading.clear())
                     getattr(self, f"_build_{self.form['control_view']}")(heading)
-                with box("card figures stale") as self._figures:
-                    self._table = Live(["Working out the figures…"])
+                with box("card figures"):
+                    self._figures = "Working out the figures…"
+                    self._table = Live([self._figures])
         self._redraw()
 
     @property
@@ -251,7 +252,9 @@ class ControlTab(Tab):
                 " will meet. The controller starts as the best plain PID, for you to shape or to tune."
             )
             button("Make a controller of 49 rules", partial(self._close_loop, is_new=True), main=True)
-            if state.system:
+            if isinstance(state.system, Tree):
+                hint("The tree that is open cannot be a controller, which needs a single system.")
+            elif state.system:
                 only: dict[str, Any] = {"structure": "scheduled"} if len(state.system.outputs) > 1 else {}
                 button(f"Use {excerpt(state.system.name)} as the controller", partial(self._close_loop, **only))
 
@@ -293,12 +296,14 @@ class ControlTab(Tab):
             self._problem.text = cause
             for plot, view in zip(self._signals, views, strict=True):
                 plot.run_method("show", view)
-            self._figures.classes(add="stale")
+            self._table.show([f'<div class="stale">{self._figures}</div>'])
             self._redraw_figures()
 
     async def _draw_figures(self) -> None:
         state = self.session.state
         await asyncio.sleep(_PAUSE)
+        if not self._table.is_deleted:
+            await self._table.client.connected()  # a page that is still loading would miss them
         if state is not self.session.state:
             return
         try:
@@ -308,9 +313,8 @@ class ControlTab(Tab):
             plain, title, table = None, "", worded(error)
         if self._table.is_deleted or state is not self.session.state:
             return
-        self._plain_title.text = title
-        self._table.show([as_html([table])])
-        self._figures.classes(remove="stale")
+        self._plain_title.text, self._figures = title, as_html([table])
+        self._table.show([f'<div class="fresh">{self._figures}</div>'])
         if plain and self._plain[0] != (key := _plain_key(state.plant, self._controller)):
             self._plain = key, plain
             self._redraw()
@@ -368,7 +372,7 @@ class ControlTab(Tab):
         def choose(event: events.GenericEventArguments) -> None:
             cell, term = (event.args["row"], event.args["column"]), event.args["term"]
             self._edit("rule", lambda old: set_cell(old, cell, output, term))
-            grid.props["table"] = table_view(self.fis, output)
+            grid.run_method("show", table_view(self.fis, output))
 
         if not has_table(self.fis) or self.session.state.drafts:
             with box("vacant"):
@@ -381,7 +385,7 @@ class ControlTab(Tab):
             self.form.choice("tabulated", "Output", outputs, self.page.show).visible = len(outputs) > 1
         output = self.form["tabulated"] - 1
         grid = RuleGrid().classes("scrolls grid").on("choose", choose)
-        grid.props["table"] = table_view(self.fis, output)
+        grid.props["first"] = table_view(self.fis, output)
 
     def _tune(self) -> None:
         def work(state: State, job: Job) -> State:

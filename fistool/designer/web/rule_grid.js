@@ -30,8 +30,10 @@ export default {
         </td>
       </tr>
     </table></div>`,
-  props: { table: Object },
-  data: () => ({ row: null, column: null, typed: "" }),
+  props: { first: Object },
+  data() {
+    return { table: this.first, row: null, column: null, typed: "" };
+  },
   computed: {
     // The terms whose names start with what has been typed.
     matches() {
@@ -40,6 +42,9 @@ export default {
     },
   },
   methods: {
+    show(table) {
+      this.table = table;
+    },
     isAt(row, column) {
       return row == this.row && column == this.column;
     },

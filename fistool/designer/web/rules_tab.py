@@ -122,14 +122,14 @@ class RulesTab(Tab):
             with self.session.reporting():
                 self.edit_in_place("rule", lambda old: set_cell(old, cell, output, term))
             self._count.text = counted(len(self.fis.rules), "rule")
-            grid.props["table"] = table_view(self.fis, output)
+            grid.run_method("show", table_view(self.fis, output))
 
         with heading:
             outputs = by_number(fis.output_names)
             self.form.choice("tabulated", "Output", outputs, self.page.show).visible = len(outputs) > 1
         output = self.form["tabulated"] - 1
         grid = RuleGrid().classes("scrolls grid").on("choose", choose)
-        grid.props["table"] = table_view(fis, output)
+        grid.props["first"] = table_view(fis, output)
         hint(
             f"Each cell is a rule, and holds its term of {fis.output_names[output]}. Type the term, or click twice"
             " for a list. The arrow keys move, and Delete removes the rule."
