@@ -89,24 +89,35 @@ class _WarpedKernel(Kernel):
     def __call__(self, X: Array, Y: Array | None = None, eval_gradient: bool = False) -> Any:
         width, others = X.shape[1], X if Y is None else Y
         lengths, warps = self.values[:width], np.log(self.values[width : 2 * width])
-        shape, variance, *variances = self.values[2 * width :]
+        shape, variance, linear, quadratic, noise = self.values[2 * width :]
         # Each input is first drawn in, so that a far row is not warped further still.
         near, near_others = (_FAR * np.arcsinh(rows / _FAR) for rows in (X, others))
         warped, warped_others = (rows * exprel(warps * rows) / lengths for rows in (near, near_others))
-        stretch = cdist(warped, warped_others, "sqeuclidean") / (2 * shape)
-        logs, clipped = np.log1p(stretch), X.clip(-_FAR, _FAR) @ others.clip(-_FAR, _FAR).T / width
-        smooth, noise = variance * np.exp(-shape * logs), np.diag(1 / self.weights) if Y is None else 0
-        parts = [smooth, *map(np.multiply, variances, (X @ others.T / width, clipped**2, noise))]
+        stretch = cdist(warped / (2 * shape) ** 0.5, warped_others / (2 * shape) ** 0.5, "sqeuclidean")
+        # Arrays are reused, since fresh memory takes longer than the arithmetic.
+        smooth = np.log1p(stretch, out=None if eval_gradient else stretch)
+        smooth *= -shape
+        smooth += math.log(variance)
+        np.exp(smooth, out=smooth)
+        lines, squares = X * (linear / width) @ others.T, X.clip(-_FAR, _FAR) @ others.clip(-_FAR, _FAR).T
+        squares *= squares
+        squares *= quadratic / width**2
+        covariance = np.add(lines, squares, out=None if eval_gradient else lines)
+        covariance += smooth
+        covariance += 1
+        if Y is None:
+            covariance.flat[:: len(X) + 1] += noise / self.weights
         if not eval_gradient:
-            return sum(parts) + 1
+            return covariance
         # The derivatives by the logarithms of the values.
         by_warp = near**2 * hyp1f1(2, 3, warps * near) / (2 * lengths)
         pulls, gradient = smooth / (1 + stretch), np.empty((len(self.values), len(X), len(X)))
         for at in range(width):
             gaps = warped[:, at, None] - warped[:, at]
             gradient[at], gradient[width + at] = pulls * gaps**2, pulls * gaps * (by_warp[:, at] - by_warp[:, at, None])
-        gradient[2 * width :] = shape * (pulls * stretch - smooth * logs), *parts
-        return sum(parts) + 1, gradient.T
+        by_shape = shape * (pulls * stretch - smooth * np.log1p(stretch))
+        gradient[2 * width :] = by_shape, smooth, lines, squares, np.diag(noise / self.weights)
+        return covariance, gradient.T
 
     def diag(self, X: Array) -> Array:
         return self(X, X).diagonal()
