@@ -9,9 +9,9 @@ import numpy as np
 from fistool.errors import FistoolError, FormatError, excerpt, listing, suggestion, warn
 from fistool.formats.script import toolbox
 from fistool.formats.script.interpreter import Interpreter
+from fistool.formats.script.scope import systems_in
 from fistool.formats.script.syntax import Script, parse
 from fistool.formats.script.values import Record, Unknown, Value, char, known, numeric, objects, texts
-from fistool.formats.script.workspace import systems_in
 from fistool.model import System
 
 Found = dict[str, Record | Unknown]
@@ -43,7 +43,7 @@ def values_from(assignments: Sequence[str]) -> dict[str, Any]:
         name, _, written = (part.strip() for part in assignment.partition("="))
         given: Any = None
         with suppress(FormatError, KeyError, RecursionError, Unknown):
-            value = known(_follow(parse(f"value = ({written});", ""), {}).workspace.variables["value"])
+            value = known(_follow(parse(f"value = ({written});", ""), {}).scope.variables["value"])
             if value.kind in ("number", "logical"):
                 given = value.data.item() if value.size == 1 else value.data.tolist()
             else:
@@ -95,7 +95,7 @@ def _named(values: Mapping[str, Value | Unknown]) -> Found:
 
 
 def _every_system(run: Interpreter) -> Found:
-    return run.notes.dropped | _named(run.notes.saved) | _named(run.workspace.variables)
+    return run.notes.dropped | _named(run.notes.saved) | _named(run.scope.variables)
 
 
 def _history(system: Record | Unknown) -> Iterator[Record]:
@@ -109,7 +109,7 @@ def _history(system: Record | Unknown) -> Iterator[Record]:
 
 def _results(script: Script, run: Interpreter) -> Found:
     """The systems that the script is there to make, without the steps toward them, such as a tree's members."""
-    variables, saved = run.workspace.variables, _named(run.notes.saved)
+    variables, saved = run.scope.variables, _named(run.notes.saved)
     found = _named({name: variables[name] for name in script.main.outputs if name in variables})
     if not found:
         found = _named(variables)

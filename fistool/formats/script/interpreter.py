@@ -15,18 +15,7 @@ from fistool import limits
 from fistool.errors import FormatError, excerpt
 from fistool.formats.script import toolbox, values
 from fistool.formats.script.functions import FUNCTIONS, SEVERAL_OUTPUTS
-from fistool.formats.script.syntax import (
-    Function,
-    Node,
-    Script,
-    outline,
-    parts_within,
-    split_target,
-    targets,
-    unquoted,
-)
-from fistool.formats.script.values import EMPTY, Record, Unknown, Value, char, known, numeric, objects, scalar
-from fistool.formats.script.workspace import (
+from fistool.formats.script.scope import (
     DISPLAY,
     HARMLESS,
     RUN_CODE,
@@ -35,13 +24,24 @@ from fistool.formats.script.workspace import (
     USE_ALL,
     Held,
     Notes,
-    Workspace,
+    Scope,
     as_system,
     finish,
     first_system,
     in_place_of,
     systems_in,
 )
+from fistool.formats.script.syntax import (
+    Function,
+    Node,
+    Script,
+    parts_within,
+    split_target,
+    summary,
+    targets,
+    unquoted,
+)
+from fistool.formats.script.values import EMPTY, Record, Unknown, Value, char, known, numeric, objects, scalar
 
 #: A loop that takes more steps is skipped, unless a system turns out to need it. Most such loops are simulations.
 _SHORT_LOOP = 1_000
@@ -67,7 +67,7 @@ class Interpreter:
     def __init__(self, script: Script, supplied: dict[str, Value], long_loops: set[int], steps: int) -> None:
         self._script, self._long_loops = script, long_loops
         self.notes = Notes(script, dict(supplied))
-        self.workspace = Workspace(self.notes, {}, script.main.parameters)
+        self.scope = Scope(self.notes, {}, script.main.parameters)
         self.steps = steps
         #: `_unfollowed` counts the calls and operations that could not be worked out, any of which may fail in MATLAB.
         self._line = self._depth = self._unfollowed = 0
@@ -79,16 +79,14 @@ class Interpreter:
     def run(self) -> None:
         main = self._script.main
         given = [number for number, name in enumerate(main.parameters, 1) if name in self.notes.supplied]
-        self.workspace.variables["nargin"] = numeric(max(given, default=0))
+        self.scope.variables["nargin"] = numeric(max(given, default=0))
         try:
             self._run(main.body)
         except _Jump as jump:
             if jump.kind == "error" and jump.doubt:
-                missing = (
-                    name for name in main.parameters if name not in self.workspace.variables | self.notes.supplied
-                )
+                missing = (name for name in main.parameters if name not in self.scope.variables | self.notes.supplied)
                 unknown = jump.doubt.but(name=next(missing, ""))
-                self.workspace.forget_all(unknown)
+                self.scope.forget_all(unknown)
                 self.notes.dropped = {"error": as_system(unknown, unknown.line, None)}
 
     def _count(self, steps: int) -> None:
@@ -101,9 +99,9 @@ class Interpreter:
     def _run(self, statements: list[Node]) -> None:
         for at, node in enumerate(statements):
             try:
-                self._line = outline(node).line
+                self._line = summary(node).line
                 self._count(1)
-                self.workspace.apply_side_effects(node)
+                self.scope.apply_side_effects(node)
                 getattr(self, f"_run_{node.data}")(node, *node.children)
             except _Jump as jump:
                 if jump.doubt and jump.kind != "error":
@@ -125,14 +123,14 @@ class Interpreter:
                 raise FormatError("expected a variable before '='", line=self._line)
 
     def _assign(self, name: str, steps: list[Node], value: Held | None) -> None:
-        variables = self.workspace.variables
+        variables = self.scope.variables
         try:
-            old = self.workspace.value_of(name) if steps else variables.get(name)
-            new = self._guarded(self._stored, old or (steps and self.workspace.doubt) or EMPTY, steps, value)
+            old = self.scope.value_of(name) if steps else variables.get(name)
+            new = self._guarded(self._stored, old or (steps and self.scope.doubt) or EMPTY, steps, value)
         except Unknown as unknown:
             new = in_place_of(variables.get(name), unknown, self._line)
         if not steps and not first_system([new]):
-            self.workspace.drop(name)
+            self.scope.drop(name)
         variables[name] = new
 
     def _stored(self, old: Held, steps: list[Node], value: Held | None) -> Held:
@@ -161,10 +159,10 @@ class Interpreter:
 
     def _run_expression(self, node: Node, value: Node) -> None:
         self._attempt(value, 0)
-        self.workspace.variables.pop("ans", None)
+        self.scope.variables.pop("ans", None)
 
     def _run_command(self, node: Node, _: Any) -> None:
-        (call,) = outline(node).calls
+        (call,) = summary(node).calls
         with suppress(Unknown):
             self._guarded(self._call, call.name, [char(word or "") for word in call.words], 0)
 
@@ -175,7 +173,7 @@ class Interpreter:
         self._choose(node, parts[:-1], values.is_true)
 
     def _run_switch(self, node: Node, _: Any, subject: Node, *parts: Any) -> None:
-        self.workspace.apply_side_effects(subject)
+        self.scope.apply_side_effects(subject)
         wanted, *_ = self._attempt(subject) or [EMPTY]
 
         def key(value: Value) -> str | float:
@@ -198,8 +196,8 @@ class Interpreter:
         return self._run(parts[-1].children if parts[-1] else [])
 
     def _condition(self, node: Node) -> Value:
-        self._line = outline(node).line or self._line
-        self.workspace.apply_side_effects(node)
+        self._line = summary(node).line or self._line
+        self.scope.apply_side_effects(node)
         return self._value(node)
 
     def _run_for(self, node: Node, _: Any, name: str, over: Node, body: Node, __: Any) -> None:
@@ -209,7 +207,7 @@ class Interpreter:
             if not columns.size and columns.data.shape[1]:
                 raise Unknown("fistool does not follow a loop over empty columns")
             for column in columns.data.reshape(values.extents(columns, 2), order="F").T:
-                self.workspace.variables[name] = Value(columns.kind, column[:, None])
+                self.scope.variables[name] = Value(columns.kind, column[:, None])
                 yield None
 
         self._repeat(node, turns(), body)
@@ -243,7 +241,7 @@ class Interpreter:
     def _run_try(self, node: Node, _: Any, body: Node, handler: Node | None, __: Any) -> None:
         """A statement that is not followed may fail, and then the rest gives way to the handler."""
         for at, statement in enumerate(body.children):
-            unfollowed, before = self._unfollowed, dict(self.workspace.variables)
+            unfollowed, before = self._unfollowed, dict(self.scope.variables)
             try:
                 self._run([statement])
             except _Jump as jump:
@@ -251,8 +249,8 @@ class Interpreter:
                     raise
                 self._unfollowed += 1
             if self._unfollowed > unfollowed:
-                self.workspace.variables = before
-                doubt = Unknown("fistool cannot tell whether this fails inside `try`", outline(statement).line)
+                self.scope.variables = before
+                doubt = Unknown("fistool cannot tell whether this fails inside `try`", summary(statement).line)
                 return self._pass_over([*body.children[at:], *filter(None, [handler])], doubt)
         return None
 
@@ -267,7 +265,7 @@ class Interpreter:
         jump = self._skip(statements, doubt)
         self._unfollowed += 1
         # Until there is a system, a return can only mean that the script builds none.
-        is_harmless = not (self._depth or first_system(self.workspace.variables.values()))
+        is_harmless = not (self._depth or first_system(self.scope.variables.values()))
         if jump and not (jump == "return" and is_harmless):
             raise _Jump(jump, doubt)
 
@@ -276,7 +274,7 @@ class Interpreter:
         jumps = set()
         for node, in_loop in parts_within(statements):
             self._count(1)
-            self.workspace.skip(node, doubt)
+            self.scope.skip(node, doubt)
             if node.data == "jump" and (node.children[0] == "return" or not in_loop):
                 jumps.add(str(node.children[0]))
         return "return" if "return" in jumps else min(jumps, default=None)
@@ -344,7 +342,7 @@ class Interpreter:
         return objects("function", [token[1:].strip()])
 
     def _lambda(self, count: int, head: str, body: Node) -> Value:
-        return objects("function", [_Lambda(re.findall(r"[\w~]+", head), body, dict(self.workspace.variables))])
+        return objects("function", [_Lambda(re.findall(r"[\w~]+", head), body, dict(self.scope.variables))])
 
     def _last(self, count: int, _: Any) -> Value:
         return self._ends[-1]
@@ -384,7 +382,7 @@ class Interpreter:
         return values.transposed(self._value(operand))
 
     def _name(self, count: int, name: str) -> list[Held]:
-        found = self.workspace.value_of(str(name))
+        found = self.scope.value_of(str(name))
         return self._call(str(name), None, count) if found is None else [known(found)]
 
     def _subscripts(self, value: Value, nodes: Sequence[Node]) -> list[Value]:
@@ -398,7 +396,7 @@ class Interpreter:
         return subscripts
 
     def _index(self, count: int, base: Node, *nodes: Node) -> Value | list[Held]:
-        if base.data == "name" and self.workspace.value_of(name := str(base.children[0])) is None:
+        if base.data == "name" and self.scope.value_of(name := str(base.children[0])) is None:
             return self._call(name, self._list(nodes, is_counted=name in self._script.functions), count)
         if (
             base.data == "field" and (name := self._field_name(base.children[1])) in toolbox.SYSTEM_CALLS
@@ -412,7 +410,7 @@ class Interpreter:
             return self._call(function, self._list(nodes), count)
         arguments = dict(zip(function.parameters, self._list(nodes), strict=True))
         return self._within(
-            Workspace(self.notes, function.variables | arguments), lambda: self._values(function.body, count)
+            Scope(self.notes, function.variables | arguments), lambda: self._values(function.body, count)
         )
 
     def _content(self, count: int, base: Node, *nodes: Node) -> list[Held]:
@@ -439,13 +437,13 @@ class Interpreter:
             return self._call_local(function, arguments, count)
         if name == "error" and arguments and not function:
             raise _Jump("error", self._unknown("the script stops with an error"))
-        finish(arguments if name in USE else self.workspace.variables.values() if name in USE_ALL else ())
+        finish(arguments if name in USE else self.scope.variables.values() if name in USE_ALL else ())
         try:
             if function or not (name in FUNCTIONS or name in SEVERAL_OUTPUTS or name in toolbox.CALLS):
                 return self._call_other(name, given)
             return self._guarded(self._call_known, name, list(map(known, arguments)), count, what=f"this {name}")
         except Unknown as unknown:
-            source = first_system([*arguments, *(self.workspace.variables.values() if name in USE_ALL else ())])
+            source = first_system([*arguments, *(self.scope.variables.values() if name in USE_ALL else ())])
             if name in toolbox.SYSTEM_CALLS:
                 made = as_system(unknown if source is None else unknown.as_plain(), self._line, source)
                 raise made.but(system=None) if name == "fistree" else made from None
@@ -471,9 +469,9 @@ class Interpreter:
         if name == "readfis" and words and file in self.notes.saved:
             return [self.notes.saved[file]]
         if name == "persistent" and not self._depth:  # the function is called once
-            self.workspace.variables |= dict.fromkeys(words, EMPTY)
-        if name == "exist" and words[1:] == ["var"] and not self.workspace.doubt:
-            found = self.notes.supplied.get(words[0], self.workspace.variables.get(words[0]))
+            self.scope.variables |= dict.fromkeys(words, EMPTY)
+        if name == "exist" and words[1:] == ["var"] and not self.scope.doubt:
+            found = self.notes.supplied.get(words[0], self.scope.variables.get(words[0]))
             return [numeric(found is not None and known(found) is found)]
         for system in arguments[:1] if name in SAVE else arguments if name == "evalfis" else ():
             if isinstance(system, Unknown) and system.system:
@@ -484,20 +482,20 @@ class Interpreter:
         if name in HARMLESS or name in RUN_CODE or name in toolbox.SYSTEM_CALLS or name in ("load", "input"):
             raise self._unknown(f"fistool does not run {excerpt(name)}")
         if given is None:
-            raise (self.workspace.doubt or self._unknown("nothing in the script sets it")).but(name=name)
+            raise (self.scope.doubt or self._unknown("nothing in the script sets it")).but(name=name)
         cause = f"{excerpt(name)} is neither a variable of the script nor a function that fistool follows"
         raise Unknown(cause, self._line, name, is_call=True)
 
-    def _within(self, workspace: Workspace, work: Callable[[], Any]) -> Any:
+    def _within(self, scope: Scope, work: Callable[[], Any]) -> Any:
         if self._depth >= _MAX_CALL_DEPTH:
             raise Unknown(f"calls are nested past the limit of {_MAX_CALL_DEPTH} levels")
         self._count(1)
-        outer = self.workspace, self._line
-        self.workspace, self._depth = workspace, self._depth + 1
+        outer = self.scope, self._line
+        self.scope, self._depth = scope, self._depth + 1
         try:
             return work()
         finally:
-            (self.workspace, self._line), self._depth = outer, self._depth - 1
+            (self.scope, self._line), self._depth = outer, self._depth - 1
 
     def _call_local(self, function: Function, arguments: list[Held], count: int) -> list[Held]:
         if len(arguments) > len(function.parameters) or {"varargin", "varargout"} & {
@@ -514,9 +512,9 @@ class Interpreter:
             except _Jump as jump:
                 if jump.kind == "error":
                     raise
-            found = self.workspace.variables
+            found = self.scope.variables
             self.notes.dropped |= {place: each for name in found for place, each in systems_in(name, found[name])}
-            missing = self.workspace.doubt or self._unknown("the function does not set its output")
-            return [self.workspace.value_of(name) or missing for name in function.outputs[: max(count, 1)]]
+            missing = self.scope.doubt or self._unknown("the function does not set its output")
+            return [self.scope.value_of(name) or missing for name in function.outputs[: max(count, 1)]]
 
-        return self._within(Workspace(self.notes, variables), results)
+        return self._within(Scope(self.notes, variables), results)

@@ -139,7 +139,7 @@ class Call(NamedTuple):
     is_statement: bool
 
 
-class Outline(NamedTuple):
+class Summary(NamedTuple):
     """What a statement or a condition uses and sets."""
 
     line: int
@@ -147,21 +147,21 @@ class Outline(NamedTuple):
     assigned: list[str]
 
 
-def outline(node: Node) -> Outline:
+def summary(node: Node) -> Summary:
     """Of a simple statement or an expression. For a compound statement, it has only the line and a loop's variable."""
-    if not hasattr(node, "outline"):  # a loop asks again and again
-        node.outline = _outline(node)
-    return node.outline
+    if not hasattr(node, "summary"):  # a loop asks again and again
+        node.summary = _summary(node)
+    return node.summary
 
 
-def _outline(node: Node) -> Outline:
+def _summary(node: Node) -> Summary:
     line = next((token.line for token in node.scan_values(lambda each: isinstance(each, lark.Token))), 0)
     if node.data == "command":
         words = re.findall(r"""'[^']*'|"[^"]*"|\S+""", re.sub(r"\.\.\..*\n", " ", node.children[0]))
         name, *rest = [word.strip("'\"") for word in words]
-        return Outline(line, [Call(name, list(rest), [], True)], [])
+        return Summary(line, [Call(name, list(rest), [], True)], [])
     if node.data in ("if", "switch", "for", "while", "try"):
-        return Outline(line, [], [node.children[1]] if node.data == "for" else [])
+        return Summary(line, [], [node.children[1]] if node.data == "for" else [])
     whole = node.children[0] if node.data == "expression" else None
     bases = [split_target(each)[0] for each in targets(node)] if node.data == "assignment" else []
     calls, seen = [], set(map(id, bases))
@@ -173,7 +173,7 @@ def _outline(node: Node) -> Outline:
             seen.add(id(callee))
             texts = [unquoted(part.children[0]) if part.data == "text" else None for part in arguments]
             calls.append(Call(str(callee.children[0]), texts, arguments, each is whole))
-    return Outline(line, calls, [str(base.children[0]) for base in bases if base.data == "name"])
+    return Summary(line, calls, [str(base.children[0]) for base in bases if base.data == "name"])
 
 
 def parts_within(statements: list[Node], in_loop: bool = False) -> Iterator[tuple[Node, bool]]:

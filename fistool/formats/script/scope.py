@@ -6,7 +6,7 @@ from fnmatch import filter as matching
 
 from fistool.errors import excerpt
 from fistool.formats.script.functions import FUNCTIONS, SEVERAL_OUTPUTS
-from fistool.formats.script.syntax import Call, Node, Script, outline, parts_within
+from fistool.formats.script.syntax import Call, Node, Script, parts_within, summary
 from fistool.formats.script.toolbox import CALLS, SYSTEM_CALLS, has_rules, is_system
 from fistool.formats.script.values import EMPTY, Record, Unknown, Value
 
@@ -82,7 +82,7 @@ def finish(values: Iterable[Held]) -> None:
 
 @dataclass
 class Notes:
-    """What all the workspaces of one pass through a script share."""
+    """What all the scopes of one pass through a script share."""
 
     script: Script
     #: What the user gave and the script has not yet asked for. Each value stands in for one unknown only.
@@ -96,7 +96,7 @@ class Notes:
     global_names: set[str] = field(default_factory=set)
 
 
-class Workspace:
+class Scope:
     """The variables of a script, or of one call of a function. `parameters` are those of the file's main function."""
 
     def __init__(self, notes: Notes, variables: dict[str, Held], parameters: Sequence[str] = ()) -> None:
@@ -128,7 +128,7 @@ class Workspace:
 
     def skip(self, node: Node, doubt: Unknown) -> None:
         """Forget what a statement that may or may not run could set."""
-        line, calls, assigned = outline(node)
+        line, calls, assigned = summary(node)
         self.apply_side_effects(node, doubt)
         self._forget(assigned, doubt, line)
         is_copy = node.data == "assignment" and node.children[1].data == "name"
@@ -138,14 +138,14 @@ class Workspace:
 
     def _may_give_system(self, name: str, is_copy: bool) -> bool:
         if function := self._notes.script.functions.get(name):
-            outlines = (outline(node) for node, _ in parts_within(function.body))
-            calls = (call for each in outlines if set(each.assigned) & set(function.outputs) for call in each.calls)
+            summaries = (summary(node) for node, _ in parts_within(function.body))
+            calls = (call for each in summaries if set(each.assigned) & set(function.outputs) for call in each.calls)
             return any(call.name in SYSTEM_CALLS for call in calls)
         return name in SYSTEM_CALLS or bool(is_copy and first_system([self.variables.get(name, EMPTY)]))
 
     def apply_side_effects(self, node: Node, doubt: Unknown | None = None) -> None:
         """What a statement does to variables that it does not assign. With a doubt, it may not run."""
-        line, calls, _ = outline(node)
+        line, calls, _ = summary(node)
         for call in calls:
             names: set[str] = set()
             if call.name in self.variables or call.name in self._notes.supplied or call.name in self._parameters:
@@ -179,11 +179,11 @@ class Workspace:
         if function is None or name in seen:
             return set() if function or name in HARMLESS else global_names
         seen.add(name)
-        outlines = [outline(node) for node, _ in parts_within(function.body)]
-        assigned = {variable for each in outlines for variable in each.assigned}
+        summaries = [summary(node) for node, _ in parts_within(function.body)]
+        assigned = {variable for each in summaries for variable in each.assigned}
         names = assigned - {*function.parameters, *function.outputs} if function.is_nested else set()
         variables = {*assigned, *function.parameters, *global_names}
-        for call in (call for each in outlines for call in each.calls):
+        for call in (call for each in summaries for call in each.calls):
             if call.name in ("evalin", "assignin") or (function.is_nested and call.name in RUN_CODE):
                 names |= _set_by_code(call)
             elif call.name == "global":
