@@ -10,12 +10,15 @@ from typing import NamedTuple, Protocol
 
 from fistool.model.shapes import Params
 
+#: Half the width of a term's flat top.
 _TOP = 0.001
-#: A code has no more decimals than this. Past the largest, a float is too coarse to show the top.
-DECIMALS, LARGEST_CODE = 5, 1e9
+#: A code, which is the number that stands for a category, has no more decimals than this.
+DECIMALS = 5
+#: Past this, a float is too coarse to tell the two ends of a top apart.
+LARGEST_CODE = 1e9
 #: Codes lie at least so far apart, which leaves each term room for its sides.
 CLOSEST_CODES = 0.005
-#: A Mamdani output is sampled at 101 points, which hit every whole step in ranges of so many steps.
+#: A Mamdani output is sampled at 101 points. They hit every code if the number of steps in the range divides 100.
 SAMPLED_WIDTHS = 1, 2, 4, 5, 10, 20, 25, 50, 100
 #: Files hold decimal numbers, and other programs round them.
 _TOLERANCE = 1e-6
@@ -56,7 +59,7 @@ def _trapezoid(left: float, code: float, right: float) -> Params:
 
 
 def input_layout(codes: Sequence[float]) -> TermLayout:
-    """Terms that sum to 1 between the codes too."""
+    """Terms whose degrees sum to 1 at each code, and also between two codes."""
     places = [codes[0] - 1, *codes, codes[-1] + 1]
     terms = [_trapezoid(places[at] + _TOP, code, places[at + 2] - _TOP) for at, code in enumerate(codes)]
     return TermLayout((places[1], places[max(len(codes), 2)]), terms)
@@ -78,7 +81,10 @@ def output_layout(codes: Sequence[float]) -> TermLayout | None:
 
 
 def has_layout(bounds: tuple[float, float], terms: Sequence[_TermLike], is_output: bool) -> bool:
-    """Whether a whole variable is as fistool makes it for its codes. An input may end with sets of categories."""
+    """Whether a whole variable is as fistool makes it for its codes.
+
+    An input may have further terms after those of its categories, each of which covers several categories.
+    """
     codes = leading_codes(terms)
     sets = terms[len(codes) :]
     if not codes or not are_apart(codes) or max(map(abs, codes)) > 2 * LARGEST_CODE:

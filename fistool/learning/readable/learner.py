@@ -1,4 +1,8 @@
-"""`learn`: from a table to a few short rules. It runs the search, prunes the rules and makes a system of them."""
+"""`learn`: from a table to a few short rules. It runs the search, prunes the rules and makes a system of them.
+
+A rule's *own rows* are those that meet each of its conditions at least halfway. The rule is *true* if its conclusion
+fits at least half of them. Its *vote* on a row is its firing strength times its weight.
+"""
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
@@ -38,9 +42,11 @@ CONSEQUENTS = ("words", "constant")
 
 #: The rules are chosen on a tenth of the rows, but within these bounds, and are then tuned on up to `_MOST_TUNED`.
 _FEWEST_SEARCHED, _MOST_SEARCHED, _MOST_TUNED = 1_500, 10_000, 100_000
+#: How many steps of tuning the finished rules get.
 _LAST_STEPS = 15
+#: How many terms a target of numbers has by default.
 _OUTPUT_WORDS = 7
-#: The further complexity penalty of a rule that makes the votes surer, but puts no more rows in their class.
+#: A rule or an input that classifies no more rows correctly must lower the cost by this many units of penalty to stay.
 _UNNEEDED_PENALTY = 0.8
 #: With these, a Mamdani system gives the mean of its terms' centroids, by each rule's vote times its term's area.
 _VOTING = {"and_method": "prod", "or_method": "probor", "imp_method": "prod", "agg_method": "sum"}
@@ -208,7 +214,7 @@ def _steps(learners: list[_Learner], first: Step[_Found], max_rules: int) -> Gen
 
 
 def _mended(search: RuleSearch, base: RuleBase) -> RuleBase:
-    """The base after revising each rule that is not true, as one that was found on a part of the rows may not be."""
+    """The base after revising each rule that is not true. One that was true on a subsample may fail on all the rows."""
     for premise in base.premises[list(base.untrue)].tolist():
         base = search.revised_rule(base, base.premises.tolist().index(premise))
     return base
@@ -274,7 +280,7 @@ def _rounded_inputs(search: RuleSearch, base: RuleBase) -> tuple[list[Variable],
 
 
 def _without_unnamed_runs(variable: Variable, clauses: list[Clause | None]) -> tuple[Variable, list[Clause | None]]:
-    """An ordered input with only those runs of its categories that these clauses name, and the clauses for it."""
+    """An ordered input without the terms such as "H to J" that no clause uses, and the clauses renumbered to suit."""
     kept = sorted({*range(len(categories(variable))), *(clause.term for clause in clauses if clause)})
     variable = replace(variable, terms=tuple(variable.terms[at] for at in kept))
     return variable, [clause and clause._replace(term=kept.index(clause.term)) for clause in clauses]
@@ -308,7 +314,7 @@ def _system(
 
 
 def _answers_by_votes(fis: FIS) -> bool:
-    """Whether the system answers as the search assumes."""
+    """Whether the output is a weighted mean of the rules' conclusions, as the search assumes."""
     methods = fis.and_method, fis.imp_method, fis.agg_method
     return methods == ("prod", "prod", "sum") and fis.defuzz_method in ("wtaver", "centroid")
 

@@ -25,8 +25,9 @@ from fistool.training.sample import Sample
 
 #: An RMSE above this part of the target's standard deviation deserves a warning.
 _WEAK_RMSE = 0.97
-#: So does a share of wrong rows in the classes, on average, above this part of what chance gives.
+#: So does a balanced error rate above this part of the rate that guessing gives.
 _WEAK_ERROR_RATE = 0.85
+#: The printed table's heading for each field of a `RuleReport`.
 _HEADERS = {"accuracy": "right", "value": "says", "mean": "mean", "rmse": "RMSE"}
 
 
@@ -133,6 +134,7 @@ class LearningResult(Result[FIS]):
 
 
 def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], has_class_weights: bool) -> LearningResult:
+    """Scores the system and each rule on the training rows, and warns if the rules are hardly better than a guess."""
     sample, name = problem.sample, excerpt(fis.output_names[0])
     names, targets = list(sample.input_names), sample.targets[0]
     columns = range(len(names)) if problem.start else list(map(names.index, fis.input_names))
