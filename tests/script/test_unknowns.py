@@ -202,3 +202,46 @@ def test_a_system_that_is_given_is_the_same_whatever_the_unknowns_are(statements
         return
     for u, v in itertools.product([0, 1], repeat=2):
         assert read(f"u = {u}; v = {v};{script}", variable="fis") == fis
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        f"writeFIS(fis, 'a'); {ADD} if flag, writeFIS(fis, 'a'); end; fis = readfis('a');",
+        f"writeFIS(fis, 'a'); {ADD} writeFIS(fis, name); fis = readfis('a');",
+        "writeFIS(fis, 'first/a'); fis = readfis('tuned/a');",
+    ],
+)
+def test_a_file_that_is_read_back_is_unknown_unless_the_script_surely_wrote_it_last(rest):
+    with pytest.warns(FistoolWarning, match="reading stopped at line 9.*readfis"):
+        read(SMALL + rest, variable="fis")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "models{number} = addRule(fis, [2 2 1 1]);",
+        "job = settings(1); job.fis = addRule(fis, [2 2 1 1]);",
+        "job = settings(1); job.fis = fis; job.fis.Rules(1).Weight = 0.5; writeFIS(job.fis, 'a');",
+    ],
+)
+def test_an_edited_system_in_an_unknown_container_is_not_overlooked(rest):
+    with pytest.raises(FormatError, match="more than one fuzzy system"):
+        read(SMALL + rest)
+
+
+def test_a_plain_copy_in_an_unknown_container_does_no_harm():
+    assert read(SMALL + "job = settings(1); job.fis = fis;") == read(SMALL)
+
+
+def test_a_system_in_a_field_of_an_argument_asks_for_that_argument():
+    script = "function start(app)\n" + SMALL.replace("fis =", "app.fis =").replace("(fis", "(app.fis")
+    with pytest.raises(FormatError, match="line 2: the system needs 'app'"):
+        read(script)
+    assert read(script, values={"app": {}}) == read(SMALL)
+
+
+def test_an_argument_that_is_left_out_is_not_taken_for_the_function_of_its_name():
+    local = "function fis = damped(fis, eps)\narguments\nfis\neps = 0.5\nend\nfis.Rules(1).Weight = eps;\nend"
+    with pytest.raises(FormatError, match="needs 'eps'"):
+        read(f"{SMALL}fis = damped(fis);\n{local}")

@@ -112,7 +112,8 @@ class Interpreter:
         places = targets(node)
         results = self._attempt(right, len(places))
         if len(results) < len(places):
-            failure = results[0] if results and isinstance(results[0], Unknown) else self._unknown("too few values")
+            cause = "fistool does not work out as many results as there are names before '='"
+            failure = results[0] if results and isinstance(results[0], Unknown) else self._unknown(cause)
             results = [failure, *[failure.as_plain()] * len(places)]
         is_deletion = right.data == "matrix" and len(right.children) == 1
         for place, result in zip(places, results, strict=False):
@@ -126,19 +127,27 @@ class Interpreter:
         variables = self.scope.variables
         try:
             old = self.scope.value_of(name) if steps else variables.get(name)
-            new = self._guarded(self._stored, old or (steps and self.scope.doubt) or EMPTY, steps, value)
+            if old is None:
+                old = self.scope.doubt if steps and self.scope.doubt else EMPTY
+            new = self._guarded(self._stored, old, steps, value, what="this assignment")
         except Unknown as unknown:
-            new = in_place_of(variables.get(name), unknown, self._line)
+            new = self._holding(in_place_of(variables.get(name), unknown, self._line), value)
         if not steps and not first_system([new]):
             self.scope.drop(name)
         variables[name] = new
+
+    def _holding(self, container: Held, value: Held | None) -> Held:
+        """An unknown container stands for a system once it is given one that no variable holds."""
+        if any(value is each for each in self.scope.variables.values()):
+            return container
+        return in_place_of(value, container, self._line)
 
     def _stored(self, old: Held, steps: list[Node], value: Held | None) -> Held:
         """What `old` becomes when `value` is put at the end of the steps. None deletes."""
         if not steps:
             return in_place_of(old, value or EMPTY, self._line)
         if isinstance(old, Unknown):
-            return old
+            return self._holding(old, value)
         step, *rest = steps
         self._count(old.size // (50 if old.kind == "struct" else 5000))
         if step.data == "field":
@@ -281,7 +290,7 @@ class Interpreter:
 
     # Expressions
 
-    def _guarded(self, function: Callable[..., Any], *arguments: Any, what: str = "this") -> Any:
+    def _guarded(self, function: Callable[..., Any], *arguments: Any, what: str = "this expression") -> Any:
         """What NumPy cannot do, or a function was not written for, is unknown."""
         try:
             return function(*arguments)
@@ -465,19 +474,24 @@ class Interpreter:
         arguments = given or []
         texts = [each for each in arguments if isinstance(each, Value) and each.kind in ("char", "string")]
         words = [word for each in texts for word in values.texts(each)]
-        file = f"{PureWindowsPath(words[0]).name.removesuffix('.fis')}.fis" if words else f"line {self._line}"
-        if name == "readfis" and words and file in self.notes.saved:
-            return [self.notes.saved[file]]
+        path = PureWindowsPath(f"{words[0].removesuffix('.fis')}.fis") if words else None
+        file = path.name if path else f"line {self._line}"
+        if name == "readfis" and path in self.notes.files:
+            return [self.notes.files[path]]
         if name == "persistent" and not self._depth:  # the function is called once
             self.scope.variables |= dict.fromkeys(words, EMPTY)
         if name == "exist" and words[1:] == ["var"] and not self.scope.doubt:
             found = self.notes.supplied.get(words[0], self.scope.variables.get(words[0]))
             return [numeric(found is not None and known(found) is found)]
         for system in arguments[:1] if name in SAVE else arguments if name == "evalfis" else ():
-            if isinstance(system, Unknown) and system.system:
-                self.notes.saved[file] = as_system(system, system.line, None)
+            if isinstance(system, Unknown) and (system.system or name in SAVE):
+                self.notes.saved[file] = as_system(system, system.line or self._line, None)
             elif name in SAVE and isinstance(record := first_system([system]), Record):
                 self.notes.saved[file], record.is_finished = system, True
+        if name in SAVE and path and file in self.notes.saved:
+            self.notes.files[path] = self.notes.saved[file]
+        elif name in SAVE:  # it may have replaced any file
+            self.notes.files.clear()
         self._unfollowed += name not in DISPLAY
         if name in HARMLESS or name in RUN_CODE or name in toolbox.SYSTEM_CALLS or name in ("load", "input"):
             raise self._unknown(f"fistool does not run {excerpt(name)}")
@@ -517,4 +531,4 @@ class Interpreter:
             missing = self.scope.doubt or self._unknown("the function does not set its output")
             return [self.scope.value_of(name) or missing for name in function.outputs[: max(count, 1)]]
 
-        return self._within(Scope(self.notes, variables), results)
+        return self._within(Scope(self.notes, variables, function.parameters), results)

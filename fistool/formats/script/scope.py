@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import filter as matching
+from pathlib import PureWindowsPath
 
 from fistool.errors import excerpt
 from fistool.formats.script.functions import FUNCTIONS, SEVERAL_OUTPUTS
@@ -90,6 +91,8 @@ class Notes:
     #: The systems that the script writes to files, by the file's name, and those that it drops, by the variable's.
     saved: dict[str, Held] = field(default_factory=dict)
     dropped: dict[str, Record | Unknown] = field(default_factory=dict)
+    #: What `readfis` would surely find, by the path as the script writes it.
+    files: dict[PureWindowsPath, Held] = field(default_factory=dict)
     #: By variable, the line of a `load` that is taken not to replace its system.
     loads: dict[str, int] = field(default_factory=dict)
     #: The variables that any function, here or in another file, could declare global as well.
@@ -97,7 +100,7 @@ class Notes:
 
 
 class Scope:
-    """The variables of a script, or of one call of a function. `parameters` are those of the file's main function."""
+    """The variables of a script, or of one call of a function. `parameters` are those of the function."""
 
     def __init__(self, notes: Notes, variables: dict[str, Held], parameters: Sequence[str] = ()) -> None:
         self._notes, self.variables, self._parameters = notes, variables, parameters
@@ -131,6 +134,8 @@ class Scope:
         line, calls, assigned = summary(node)
         self.apply_side_effects(node, doubt)
         self._forget(assigned, doubt, line)
+        if any(call.name in SAVE or call.name in self._notes.script.functions for call in calls):
+            self._notes.files.clear()
         is_copy = node.data == "assignment" and node.children[1].data == "name"
         is_new = assigned and not first_system([self.variables[assigned[0]]])
         if is_new and any(self._may_give_system(call.name, is_copy) for call in calls):
