@@ -7,7 +7,7 @@ import lazy_loader
 
 from fistool.counterparts import missing_name
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names stand in __init__.pyi. Each is imported on first use, so a command pays only for what it runs.
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
