@@ -275,6 +275,9 @@ def test_a_name_full_of_html_stays_text(visit, tipper, tmp_path):
             screen.sees(shown[tab], ".surface .chart")
             screen.choose("View", "Surface")
             page.locator(".surface canvas").first.wait_for()
+        if tab == "Control":
+            page.get_by_role("button", name="Use '<a href").click()
+            screen.click("Terms")
         screen.sees(shown.get(tab, "<a href"), ".content :is(svg, .preview, .rules, .script)")
         assert page.eval_on_selector_all(".app :is(img, a, b, script)", "all => all.map(e => e.outerHTML)") == []
     assert page.evaluate("window.ran") is None
