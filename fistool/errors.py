@@ -92,6 +92,10 @@ class DataError(FistoolError):
     """Rows of data do not fit the system or the task."""
 
 
+class GapError(DataError):
+    """A row lacks a number or a class, or its number is infinite."""
+
+
 class FistoolWarning(Message, UserWarning):
     """The result stands, but deserves a look."""
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fistool import limits
 from fistool.data.frames import Frame, from_arrow, numeric
-from fistool.errors import DataError, counted, excerpt, listing, suggestion, warn
+from fistool.errors import DataError, GapError, counted, excerpt, listing, suggestion, warn
 from fistool.model import Array, System, Variable
 from fistool.model.categories import MISSING, categories, code_of, label_of, number_in, plain_codes, renumberings
 from fistool.model.conditions import statements
@@ -101,7 +101,7 @@ class Labels(NamedTuple):
     def require_complete(self, name: str) -> None:
         """To learn from, every row needs a class, and there must be two classes or more."""
         if len(gaps := np.flatnonzero(self.positions == NO_LABEL)):
-            raise DataError(
+            raise GapError(
                 f"{excerpt(name)} has no class in row {gaps[0]} (counting from 0), and in {counted(len(gaps), 'row')}"
                 " in all; drop those rows or fill in their classes"
             )
@@ -158,9 +158,11 @@ def coded(values: Any, codes: Codes, owner: str, unseen: float | None = None, ta
             is_new[at] = True
     if is_new.any():
         found[is_new], new = unseen, list(compress(labels, is_new))
+        is_past_last = unseen is not None and unseen > max(codes.values())
+        outcome = "no category's condition is met" if is_past_last else "an average category stands in for it"
         warn(
-            f"{excerpt(owner)} has no category {listing(new, 5)}{suggestion(new[0], codes)}, so no category's"
-            f" condition is met in {counted(int(is_new[positions].sum()), 'row')}"
+            f"{excerpt(owner)} has no category {listing(new, 5)}{suggestion(new[0], codes)}, so {outcome}"
+            f" in {counted(int(is_new[positions].sum()), 'row')}"
         )
     return found[positions]
 

@@ -24,7 +24,7 @@ from fistool.data.categories import (
 )
 from fistool.data.columns import distinct, one_line, variables_of
 from fistool.data.frames import Frame, floats, numeric, require_paired
-from fistool.errors import DataError, counted, excerpt, listing, require_choice, warn
+from fistool.errors import DataError, GapError, counted, excerpt, listing, require_choice, warn
 from fistool.model import Array, System
 
 #: Sums of squares of larger values overflow.
@@ -269,7 +269,7 @@ def _stacked(columns: list[np.ndarray], names: Sequence[str], what: str, ones: i
         found = "infinite" if np.isinf(matrix[at, row]) else "past 1e100"
         if np.isnan(matrix[at, row]):
             found = "missing (NaN)"
-        raise DataError(
+        raise (DataError if np.isfinite(matrix[at, row]) else GapError)(
             f"{what}: {excerpt(names[at])} is {found} in row {row} (counting from 0), and unusable in"
             f" {counted(int(unusable[at].sum()), 'row')} in all; drop those rows or fill in their values"
         )

@@ -69,7 +69,9 @@ def numeric(values: Any, what: str) -> np.ndarray:
             values = np.ma.array(values)
         array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
         if array.dtype.kind in "OUS" and values is not None:
-            array = array.astype(float)
+            cells = array.astype(object)
+            cells[cells == ""] = np.nan  # a gap among numbers that are held as text
+            array = cells.astype(float)
     except DataError:
         raise
     except (TypeError, ValueError, OverflowError) as error:

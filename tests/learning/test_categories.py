@@ -295,7 +295,7 @@ def test_an_unseen_number_is_scored_as_the_median_category_and_not_as_the_middle
     X, _ = shops(7, 70)
     y = np.array([1, 2, 3, 50, 4, 5, 6])[X.shop] + X.a
     fis = fistool.fit(X.astype({"shop": "category"}), y, max_rules=1).fis
-    with pytest.warns(FistoolWarning, match="'shop' has no category '9'"):
+    with pytest.warns(FistoolWarning, match="'shop' has no category '9', so an average category stands in"):
         assert fistool.score(fis, X.assign(shop=9).astype({"shop": "category"}), 4 + X.a).rmse < 0.1
 
 

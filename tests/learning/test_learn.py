@@ -176,6 +176,27 @@ def test_an_order_must_name_every_category_but_the_gaps(graded):
     assert (fistool.predict(fis, X, no_rule="error") == y).all()
 
 
+@pytest.mark.parametrize("first_high", [3, 4])
+def test_no_word_stands_for_the_gap_in_a_step(first_high):
+    rng = np.random.default_rng(0)
+    grades = pd.Categorical.from_codes(rng.integers(0, 6, 300), list("ABCDEF"), ordered=True)
+    X, step = pd.DataFrame({"idle": rng.uniform(size=300), "grade": grades}), 10.0 * (grades.codes >= first_high)
+    result = fistool.learn(X, step + rng.normal(0, 0.1, 300))
+    np.testing.assert_allclose(fistool.predict(result.fis, X), step, atol=0.3)
+    assert all(abs(rule.value - rule.mean) < 0.3 for rule in result.rules)
+
+
+@pytest.mark.parametrize("column, gap", [("a", np.nan), ("a", ""), ("y", np.nan), ("y", None)])
+def test_the_error_for_an_empty_cell_names_its_row_and_the_option_that_drops_it(column, gap):
+    table = pd.DataFrame({"a": np.arange(40.0), "y": np.repeat(["p", "q"], 20) if gap is None else np.arange(40.0)})
+    table = table.astype({"a": str}) if gap == "" else table
+    table.loc[5, column] = gap
+    with pytest.raises(DataError, match=f"'{column}' .* in row 5 .*missing=.drop"):
+        fistool.learn(table[["a"]], table.y)
+    with pytest.warns(FistoolWarning, match="left out 1 row"):
+        fistool.learn(table[["a"]], table.y, missing="drop", max_rules=3)
+
+
 def test_rows_with_empty_cells_can_be_dropped():
     X, y = bent(120)
     X, weights = X.assign(kind=["p", "q", None] * 40), np.arange(120) % 3 + 1.0

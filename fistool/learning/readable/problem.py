@@ -12,7 +12,7 @@ from fistool.data.columns import distinct, find_columns
 from fistool.data.frames import Frame, floats, require_paired
 from fistool.engine.arrays import Indices, Mask
 from fistool.engine.evaluation import strengths
-from fistool.errors import DataError, FistoolError, ModelError, counted, excerpt, listing, suggestion, warn
+from fistool.errors import DataError, FistoolError, GapError, ModelError, counted, excerpt, listing, suggestion, warn
 from fistool.model import FIS, Array, Clause, Rule, Term, Variable, sugeno
 from fistool.model.categories import MISSING, categories, category_input, class_output, label_of, number_in, plain_codes
 from fistool.model.shapes import level_names
@@ -498,7 +498,11 @@ def problem_of(
         raise DataError("y: expected one column, found several; learn the rules for each target in turn")
     if missing == "drop":
         X, y, sample_weight = _complete_rows(X, y, sample_weight)
-    sample = Sample.new(X, y, input_names, output_name, least=2, categorical=True, task=task, weights=sample_weight)
+    try:
+        sample = Sample.new(X, y, input_names, output_name, least=2, categorical=True, task=task, weights=sample_weight)
+    except GapError as error:
+        error.advice = "{fistool.learn} leaves them out if you give {missing:drop}"
+        raise
     weights = _row_weights(sample, class_weight)
     names, classes = [*sample.input_names, *sample.output_names], None
     if sample.classes:
