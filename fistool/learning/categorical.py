@@ -16,7 +16,8 @@ from fistool import limits
 from fistool.data.categories import Codes, class_positions
 from fistool.data.columns import distinct
 from fistool.engine.firing import membership
-from fistool.errors import DataError, excerpt
+from fistool.errors import DataError, excerpt, warn
+from fistool.learning import DEFAULT_MAX_RULES
 from fistool.model import FIS, Array, Rule, Term, Variable
 from fistool.model.categories import categories, category_input, number_in
 from fistool.model.category_layout import DECIMALS, LARGEST_CODE
@@ -26,6 +27,8 @@ from fistool.training.sample import Sample, standardiser, target_units
 _MEAN_GAP, _LEAST_GAP = 10, 0.1
 #: A few rules can tell so many numbers apart as they stand.
 _FEW_NUMBERS = 5
+#: No rule is copied more often than this.
+_MOST_COPIES = 1_000
 #: Two codes fit any two effects as they are.
 _FEWEST_TO_SPACE = 3
 #: The effects of each input are fitted in turn, and that is repeated so many times.
@@ -159,10 +162,18 @@ def _require_few_categories(name: str, count: int, rows: int) -> None:
         )
 
 
+def _warn_of_plain_numbers(name: str, needed: int) -> None:
+    other = f", or give at least {{max_rules:{needed}}}" if needed <= _MOST_COPIES else ""
+    warn(
+        f"{excerpt(name)} is taken as a quantity, since an effect for each of its numbers would need {needed:,} rules",
+        advice=f"put a letter before each number{other}",
+    )
+
+
 class CategoryEncoder:
     """Gives the categories of a sample's inputs new codes, which are spaced by their effects on the target."""
 
-    def __init__(self, sample: Sample, max_rules: int) -> None:
+    def __init__(self, sample: Sample, max_rules: int | None) -> None:
         for at, codes in sample.categories.items():
             _require_few_categories(sample.input_names[at], len(codes), len(sample))
         # A column of Booleans may hold only one of them here, as a rare dummy does, and the other in new rows.
@@ -171,11 +182,17 @@ class CategoryEncoder:
         self._plain, effects = known, _effects(sample)
         self._is_worded = {at: _is_worded(codes) for at, codes in known.items()}
         #: The inputs whose numbers each get a copy of the rules. The greatest effects come first, while there is room.
-        self._copied, room = [], min(limits.MAX_CATEGORIES, limits.MAX_RULES // max_rules)
+        self._copied, copies = [], 1
         for at in sorted(known, key=lambda at: -effects[at].std()):
-            if np.count_nonzero(~self._is_worded[at]) > _FEW_NUMBERS and len(known[at]) <= room and effects[at].any():
+            if np.count_nonzero(~self._is_worded[at]) <= _FEW_NUMBERS or not effects[at].any():
+                continue
+            if (needed := copies * len(known[at])) <= min(max_rules or _MOST_COPIES, _MOST_COPIES):
                 self._copied.append(at)
-                self._is_worded[at][:], room = True, room // len(known[at])
+                self._is_worded[at][:], copies = True, needed
+            else:
+                _warn_of_plain_numbers(sample.input_names[at], needed)
+        #: The most rules that there may be before they are copied.
+        self.max_rules = min(max_rules, limits.MAX_RULES) // copies if max_rules else DEFAULT_MAX_RULES
         #: The same rows, with the new codes.
         self.sample = sample.recoded(spaced := self._codes(sample))
         final = spaced | {at: known[at] for at in self._copied}

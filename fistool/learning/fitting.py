@@ -164,7 +164,7 @@ def fit(
     X: Any,
     y: Any,
     *,
-    max_rules: int = DEFAULT_MAX_RULES,
+    max_rules: int | None = None,
     groups: Any = None,
     ordered: bool | None = None,
     validation: tuple[Any, Any] | None = None,
@@ -175,13 +175,14 @@ def fit(
     progress: bool | None = None,
     callback: Callback | None = None,
 ) -> TrainingResult[FIS]:
-    """A Sugeno system of up to `max_rules` rules for rows X and targets y. Ctrl-C keeps the best so far.
+    """A Sugeno system for rows X and targets y. Ctrl-C keeps the best so far.
 
     It starts from one rule, which is ridge regression, tries several families of rule base, and keeps what predicts
     held-out rows best. Each system that it tries is an epoch of the history, with the held-out error as its
-    `validation_rmse`. Columns of text, Booleans or categories are taken as they are. Where a category of more than
-    five numbers has an effect, each rule is then written once for each number, beyond `max_rules`.
+    `validation_rmse`. Columns of text, Booleans or categories are taken as they are.
 
+    max_rules: the system has no more. By default there are up to 16, or 16 for each number in a column of categories
+        that are numbers, since those need rules of their own.
     groups: a label for each row, such as its subject or specimen. Rows with one label are held out together.
     ordered: True if the rows are in time order, so that later rows are held out; False to hold them out at random, by
         `seed`. By default they count as ordered if X has an index of sorted dates, or if they overlap, as those of
@@ -189,21 +190,21 @@ def fit(
     validation: (X, y) to judge by, in place of held-out rows.
     sample_weight, progress, callback: as for `train`.
     """
-    require_count("max_rules", max_rules, 1)
+    max_rules = None if max_rules is None else require_count("max_rules", max_rules, 1)
     require_count("seed", seed, 0)
     if groups is not None and validation is not None:
         raise FistoolError("groups says which rows to hold out, but with validation none are: give one of the two")
     sample = Sample.new(
         X, y, input_names, output_names, least=3, categorical=True, groups=groups, weights=sample_weight
     )
-    encoder = CategoryEncoder(sample, int(max_rules)) if sample.categories else None
+    encoder = CategoryEncoder(sample, max_rules) if sample.categories else None
     if encoder:
         sample = encoder.sample
     held = holdout(sample, ordered=ordered, seed=seed) if validation is None else Sample.validation(sample, validation)
     assert held is not None
     with serial_blas(), np.errstate(all="ignore"):
         folds = CrossValidation(sample, held, seed, encoder)
-        selection = _ModelSelection(folds, int(max_rules), seed)
+        selection = _ModelSelection(folds, encoder.max_rules if encoder else max_rules or DEFAULT_MAX_RULES, seed)
         start = selection.linear._replace(score=math.inf)
         state = run(selection.steps(), start, selection.most_steps, progress=progress, callback=callback)
         fis, errors, refit = state.best.model

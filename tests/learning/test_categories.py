@@ -280,9 +280,8 @@ def test_numbered_categories_do_as_well_as_words_and_stay_their_own_codes(max_ru
     X, rng = shops(12, 240)
     effects = rng.normal(0, 3, 12)[X.shop]
     y = effects + X.a + 2 * np.maximum(effects, 0) + rng.normal(0, 0.1, len(X)) + np.abs(X.a - 5)
-    numbers, words = (
-        fistool.fit(rows, y, max_rules=max_rules).fis for rows in (X.astype({"shop": "category"}), worded(X))
-    )
+    numbers = fistool.fit(X.astype({"shop": "category"}), y, max_rules=12 * max_rules + 11).fis
+    words = fistool.fit(worded(X), y, max_rules=max_rules).fis
     assert (len(words.rules), len(numbers.rules)) == (max_rules, 12 * max_rules)
     assert max_rules > 1 or fistool.parameter_count(numbers) == fistool.parameter_count(words) == 12 + 1
     saved = fistool.loads(fistool.dumps(numbers))
@@ -291,10 +290,18 @@ def test_numbered_categories_do_as_well_as_words_and_stay_their_own_codes(max_ru
         np.testing.assert_allclose(fistool.predict(fis, X), fistool.predict(words, worded(X)), atol=1e-4)
 
 
+def test_numbered_categories_keep_to_a_given_max_rules_and_get_their_effects_by_default():
+    X, rng = shops(20, 100)
+    X, y = X.astype({"shop": "category"}), rng.normal(0, 3, 20)[X.shop] + X.a
+    with pytest.warns(FistoolWarning, match="'shop' is taken as a quantity.* give at least max_rules=20"):
+        assert len(fistool.fit(X, y, max_rules=1).fis.rules) == 1
+    np.testing.assert_allclose(fistool.predict(fistool.fit(X, y).fis, X), y, atol=0.05)
+
+
 def test_an_unseen_number_is_scored_as_the_median_category_and_not_as_the_middle_number():
     X, _ = shops(7, 70)
     y = np.array([1, 2, 3, 50, 4, 5, 6])[X.shop] + X.a
-    fis = fistool.fit(X.astype({"shop": "category"}), y, max_rules=1).fis
+    fis = fistool.fit(X.astype({"shop": "category"}), y, max_rules=7).fis
     with pytest.warns(FistoolWarning, match="'shop' has no category '9', so an average category stands in"):
         assert fistool.score(fis, X.assign(shop=9).astype({"shop": "category"}), 4 + X.a).rmse < 0.1
 

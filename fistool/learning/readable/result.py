@@ -108,7 +108,7 @@ class LearningResult(Result[FIS]):
 
     def _page(self) -> list[Block]:
         if self.accuracy is None:
-            score = f"RMSE {self.train_rmse:.4g}"
+            score = f"RMSE {short_number(self.train_rmse, 4)}"
         else:
             score = f"{self.accuracy:.1%} right"
             score += "" if self.balanced_accuracy is None else f" ({self.balanced_accuracy:.1%} balanced)"
