@@ -186,7 +186,7 @@ def test_no_word_stands_for_the_gap_in_a_step(first_high):
     assert all(abs(rule.value - rule.mean) < 0.3 for rule in result.rules)
 
 
-@pytest.mark.parametrize("column, gap", [("a", np.nan), ("a", ""), ("y", np.nan), ("y", None)])
+@pytest.mark.parametrize(("column", "gap"), [("a", np.nan), ("a", ""), ("y", np.nan), ("y", None)])
 def test_the_error_for_an_empty_cell_names_its_row_and_the_option_that_drops_it(column, gap):
     table = pd.DataFrame({"a": np.arange(40.0), "y": np.repeat(["p", "q"], 20) if gap is None else np.arange(40.0)})
     table = table.astype({"a": str}) if gap == "" else table
