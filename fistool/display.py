@@ -1,17 +1,23 @@
-"""How systems, results and scores show themselves: as aligned text in a terminal, and as HTML in a notebook.
+"""How answers show themselves, as aligned text in a terminal and as HTML in a notebook, and how long work does.
 
 A page is a list of blocks, each of which is a paragraph (a plain string), `Facts` or a `TextTable`.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import sys
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from html import escape
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 _LABEL_WIDTH = 16
 _WIDEST_LABEL = 30
 #: A notebook shows this many facts under one heading, since a system can have a million rules.
 _NOTEBOOK_FACTS = 50
 _LEFT = ' style="text-align:left"'
+#: In seconds: how long work lasts before it gets a bar, and how often the bar is drawn.
+_BAR_DELAY, _BAR_INTERVAL = 2.0, 0.2
+_is_within_work = ContextVar("is_within_work", default=False)
 
 
 class Facts(NamedTuple):
@@ -102,3 +108,69 @@ def _html(block: Block) -> str:
 def _html_row(cells: Sequence[str], tag: str, left: Collection[int]) -> str:
     marked = (f"<{tag}{_LEFT if at in left else ''}>{escape(cell)}</{tag}>" for at, cell in enumerate(cells))
     return f"<tr>{''.join(marked)}</tr>"
+
+
+class Progress:
+    """How far some work has come. Within `with`, a thread draws it as a bar, whose clock runs during a long step too.
+
+    is_wanted: with None, the bar is for work that lasts, and only where a person is waiting for it.
+    """
+
+    def __init__(self, is_wanted: bool | None, unit: str = "epoch", total: int | None = None) -> None:
+        self._is_wanted, self._unit = is_wanted, unit
+        self._painter: threading.Thread | None = None
+        self.done, self.total, self.note = 0, total, ""
+
+    def __enter__(self) -> Self:
+        if _is_watched() if self._is_wanted is None else self._is_wanted:
+            from tqdm import tqdm  # slow to import
+
+            self._ended = threading.Event()
+            self._painter = threading.Thread(target=self._paint, args=[tqdm], daemon=True)
+            self._painter.start()
+        self._token = _is_within_work.set(True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _is_within_work.reset(self._token)
+        self.erase()
+
+    def __iter__(self) -> Iterator[int]:
+        """Count up to the total, as `range` does."""
+        with self:
+            for done in range(self.total or 0):
+                self.done = done
+                yield done
+
+    def erase(self) -> None:
+        """End the bar, so that a message can have its line."""
+        if self._painter:
+            self._ended.set()
+            self._painter.join()
+
+    def _paint(self, tqdm: Any) -> None:
+        delay = 0 if self._is_wanted else _BAR_DELAY
+        if delay and self._ended.wait(delay):
+            return
+        # A notebook shows standard error in red, as it does a failure.
+        stream = sys.stdout if _is_notebook() else sys.stderr
+        with tqdm(unit=self._unit, file=stream, leave=False, bar_format="working") as bar:
+            bar.start_t -= delay
+            while True:
+                bar.n, bar.total, bar.bar_format = self.done, self.total, None if self.total else "working, {elapsed}"
+                bar.set_postfix_str(self.note)
+                if self._ended.wait(_BAR_INTERVAL):
+                    return
+
+
+def _is_notebook() -> bool:
+    return type(sys.stderr).__module__.startswith("ipykernel")
+
+
+def _is_watched() -> bool:
+    """Whether this is a terminal or a notebook, and the work is no part of other work, in a worker or otherwise."""
+    from multiprocessing import parent_process  # slow to import
+
+    if _is_within_work.get() or parent_process() or threading.current_thread() is not threading.main_thread():
+        return False
+    return _is_notebook() or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())

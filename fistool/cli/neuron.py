@@ -9,6 +9,7 @@ import numpy as np
 import fistool
 from fistool.cli import common
 from fistool.data.columns import distinct
+from fistool.display import Progress
 from fistool.errors import DataError, counted, excerpt
 from fistool.neurons.report import STOPS
 
@@ -42,7 +43,8 @@ def _fit(model: Any, problem: common.SingleTarget) -> np.ndarray:
     import pandas as pd  # slow to import
 
     X = pd.DataFrame(problem.X, columns=distinct(problem.input_names))
-    return model.fit(X, problem.y).predict(X)
+    with Progress(None):
+        return model.fit(X, problem.y).predict(X)
 
 
 def _units(model: Any) -> list[dict[str, Any]]:

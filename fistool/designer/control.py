@@ -66,7 +66,9 @@ def controller_code(controller: FuzzyPID) -> str:
 
 @lru_cache(maxsize=16)
 def _best_pid(setup: PlantSetup, dt: float, limits: tuple[float, float], actions: str) -> FuzzyPID:
-    return fistool.best_pid(setup.sampled_plant(dt), dt=dt, limits=limits, actions=actions, **setup.options())
+    return fistool.best_pid(
+        setup.sampled_plant(dt), dt=dt, limits=limits, actions=actions, progress=False, **setup.options()
+    )
 
 
 def best_plain(setup: PlantSetup, controller: FuzzyPID) -> FuzzyPID:

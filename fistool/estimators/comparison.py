@@ -19,12 +19,12 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
-from tqdm import tqdm
 
 import fistool
 from fistool.data.categories import TASKS, Codes, Labels
 from fistool.data.columns import distinct
 from fistool.data.frames import Frame
+from fistool.display import Progress, printable
 from fistool.engine.evaluation import sample_rows
 from fistool.errors import (
     DataError,
@@ -299,7 +299,7 @@ def _scores(data: _Comparison, rows: np.ndarray, answers: np.ndarray) -> dict[st
     return main_scores(data.y[rows], answers)
 
 
-def _cross_validated(model: Any, data: _Comparison, bar: tqdm) -> dict[str, Any]:
+def _cross_validated(model: Any, data: _Comparison, bar: Progress) -> dict[str, Any]:
     """A model's row in the table."""
     with contextlib.suppress(ValueError):  # the rows may be too few for it
         first = data.inputs_for(model)[:_WARM_UP_ROWS]
@@ -311,7 +311,7 @@ def _cross_validated(model: Any, data: _Comparison, bar: tqdm) -> dict[str, Any]
         seconds.append(time.perf_counter() - began)
         answers.append(np.ravel(fits[-1].predict(data.inputs_for(model).iloc[held])))
         errors.append(next(iter(_scores(data, held, answers[-1]).values())))
-        bar.update()
+        bar.done += 1
     typical = sorted(fits, key=lambda fit: _parameters(fit) or 0)[len(fits) // 2]
     unconverged = sum(not getattr(fit, "converged_", True) for fit in fits)
     remark = f"did not converge in {counted(unconverged, 'fold')}" if unconverged else ""
@@ -393,11 +393,10 @@ def compare(
     data = _prepared(X, y, task, folds, repeats, groups, ordered, seed)
     entries = _entries(models, "classification" if data.has_classes else "regression")
     rows = {}
-    hidden = None if progress is None else not progress
-    bar = tqdm(total=len(entries) * len(data.folds), unit="fit", leave=False, disable=hidden)
+    bar = Progress(progress, "fit", len(entries) * len(data.folds))
     with bar, warnings.catch_warnings(action="ignore", category=FistoolWarning):
         for entry in entries:
-            setup = ""
+            setup, bar.done, bar.note = "", len(rows) * len(data.folds), printable(str(entry.label))
             try:
                 model, setup = entry.build(data)
                 row = _cross_validated(model, data, bar)

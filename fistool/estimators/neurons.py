@@ -69,7 +69,8 @@ class NeuronEstimator(BaseEstimator, ABC):
             neurons = [self._new_neuron(feature_names(self) or X.shape[1]) for _ in targets]
         pairs = zip(neurons, targets, strict=True)
         self.reports_ = [
-            self._train(neuron, X, t, once, trace=self.trace, sample_weight=weights) for neuron, t in pairs
+            self._train(neuron, X, t, once, trace=self.trace, sample_weight=weights, progress=False)
+            for neuron, t in pairs
         ]
         self.neurons_ = neurons
 

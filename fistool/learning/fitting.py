@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fistool.display import Progress
 from fistool.errors import FistoolError, require_count
 from fistool.learning import DEFAULT_MAX_RULES
 from fistool.learning.assembly import blended, shrunk, with_ranges
@@ -202,11 +203,11 @@ def fit(
         sample = encoder.sample
     held = holdout(sample, ordered=ordered, seed=seed) if validation is None else Sample.validation(sample, validation)
     assert held is not None
-    with serial_blas(), np.errstate(all="ignore"):
+    with serial_blas(), np.errstate(all="ignore"), Progress(progress) as bar:
         folds = CrossValidation(sample, held, seed, encoder)
         selection = _ModelSelection(folds, encoder.max_rules if encoder else max_rules or DEFAULT_MAX_RULES, seed)
         start = selection.linear._replace(score=math.inf)
-        state = run(selection.steps(), start, selection.most_steps, progress=progress, callback=callback)
+        state = run(selection.steps(), start, selection.most_steps, bar=bar, callback=callback)
         fis, errors, refit = state.best.model
         if state.stop_reason not in ("interrupted", "callback"):
             try:
@@ -217,6 +218,7 @@ def fit(
         pairs = zip(folds.kept, folds.held, strict=True)
         mean_errors = np.hstack([rows.targets - kept.mean(kept.targets)[:, None] for kept, rows in pairs])
         own, mean, line = (tuple(map(math.sqrt, folds.mses(each))) for each in (errors, mean_errors, folds.line_errors))
+        bar.erase()
         result = state.result(
             with_ranges(fis, sample),
             sample,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.columns import one_line
+from fistool.display import Progress
 from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.neurons.kernels import CENTRE, DIVERGED, GAIN, HIGH, LOW, adaline_epoch, adaline_row
@@ -80,11 +81,13 @@ class Adaline(Neuron):
         stop: str = "epoch",
         trace: bool = False,
         sample_weight: Any = None,
+        progress: bool | None = None,
     ) -> Report:
         """Go on learning from these rows, in order, until the largest weight change is below the tolerance.
 
         stop: where that change is measured: over the whole "epoch", at its "last-pattern", or at "any-pattern".
         sample_weight: how much each row counts beside the others of this call. It scales the row's step.
+        progress: as for `fistool.train`.
         After an error the neuron is as it was.
         """
         epochs, tolerance = require_count("epochs", epochs), require_number("tolerance", tolerance, 0)
@@ -99,7 +102,7 @@ class Adaline(Neuron):
         record, largest = path[1:], self._largest(columns)
         limit = DIVERGED * float(largest[-1] + np.abs(self._start) @ [*largest[:-1], 1])
         losses, changes = [], []
-        for _ in range(epochs):
+        for _ in Progress(progress, total=epochs):
             if recording:
                 path[0] = w
             loss, change, left = adaline_epoch(w, columns, X, t, weights, self._rate, steps, record)

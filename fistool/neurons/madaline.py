@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fistool.data.frames import floats
+from fistool.display import Progress
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count
 from fistool.limits import MAX_HIDDEN_UNITS
 from fistool.model import Array
@@ -102,7 +103,7 @@ class Madaline(Neuron):
 
     def update(self, x: Any, target: float) -> None:
         """Learn from one row."""
-        self.train(x, target, epochs=1, patience=None, shuffle=False)
+        self.train(x, target, epochs=1, patience=None, shuffle=False, progress=False)
 
     def train(
         self,
@@ -114,6 +115,7 @@ class Madaline(Neuron):
         shuffle: bool | None = None,
         trace: bool = False,
         sample_weight: Any = None,
+        progress: bool | None = None,
     ) -> Report:
         """Go on learning from these rows until an epoch changes nothing.
 
@@ -122,6 +124,7 @@ class Madaline(Neuron):
         shuffle: whether to put the rows in a random order first, since rows sorted by class learn badly. By default,
         only if there are more than a truth table's few, and neither a rate nor starting weights are given.
         sample_weight: how much each row counts beside the others of this call, in its step and in the best epoch.
+        progress: as for `fistool.train`.
         After an error the weights are as they were.
         """
         epochs = require_count("epochs", epochs)
@@ -137,7 +140,7 @@ class Madaline(Neuron):
         table = Trace(self.input_names, X, t, self._trace_names(), order) if trace else None
         losses: list[int] = []
         attempt, attempt_best, stale, fewest = 1, math.inf, 0, math.inf
-        for _ in range(epochs):
+        for _ in Progress(progress, total=epochs):
             if stale == patience:
                 (w, v), steps, attempt, attempt_best = self._random_weights(), 0, attempt + 1, math.inf
             if table:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from fistool.data.columns import distinct
+from fistool.display import Progress
 from fistool.errors import FistoolError, excerpt, warn
 from fistool.model import Array, System
 from fistool.training.baseline import Baseline
@@ -109,15 +109,13 @@ def run(
     epochs: int,
     *,
     error_goal: float = -1,
-    progress: bool | None = False,
+    bar: Progress | None = None,
     callback: Callback | None = None,
     validate: Callable[[Model], Step[Model]] | None = None,
-    bar_labels: tuple[str, str] = ("epoch", "RMSE"),
 ) -> Run[Model]:
     """Take steps until there is a reason to stop.
 
-    `validate` evaluates a model on the validation rows, and its score then chooses the best step. `bar_labels` are
-    what the progress bar calls a step and its error.
+    `validate` evaluates a model on the validation rows, and its score then chooses the best step.
     """
     if callback is not None:
         require_function("callback", callback)
@@ -128,8 +126,9 @@ def run(
         found = validate(step.model)
         return step._replace(score=found.score, validation_rmse=found.train_rmse, validation_rmses=found.train_rmses)
 
+    if bar:
+        bar.total = epochs
     state = Run(scored(start) if start.train_rmse < math.inf else start)
-    bar = tqdm(total=epochs, unit=bar_labels[0], leave=False, disable=None if progress is None else not progress)
     try:
         for number in range(1, epochs + 1):
             try:
@@ -148,15 +147,13 @@ def run(
             # The step that meets the user's goal is returned, even if the method's own score prefers an earlier one.
             if step.score < state.best.score or (reached and not validate and state.best.train_rmse > error_goal):
                 state.best, state.best_epoch = step, number
-            figures = ", ".join(f"{each:.4g}" for each in step.train_rmses or [step.train_rmse])
-            bar.set_postfix_str(f"{bar_labels[1]} {figures}", refresh=False)
-            bar.update()
+            if bar:
+                figures = ", ".join(f"{each:.4g}" for each in step.train_rmses or [step.train_rmse])
+                bar.done, bar.note = number, f"RMSE {figures}"
             is_stopped = callback is not None and callback(epoch)
             if reached or is_stopped:
                 state.stop_reason = "error_goal" if reached else "callback"
                 break
     except KeyboardInterrupt:
         state.stop_reason = "interrupted"
-    finally:
-        bar.close()
     return state

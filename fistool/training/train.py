@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fistool.display import Progress
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, require_number, warn
 from fistool.model import FIS, Array, System
@@ -142,7 +143,7 @@ def train(
         in a tree also "member" and "member/variable"; or a list of these.
     symmetric, rules: as for `parameters`.
     seed: for the searches, and for the other starting points that "lm" tries when the fit is poor.
-    progress: whether to show a bar; by default, only on a terminal.
+    progress: whether to show a bar; by default, after two seconds, in a terminal or a notebook.
     callback: called with each Epoch; training stops if it returns True.
     """
     require_system_or_tree(fis)
@@ -176,7 +177,7 @@ def train(
         return scored(model, network.squared_errors(model, split(rows, network.width)))
 
     steps: Iterator[Step[Any]]
-    with serial_blas(), np.errstate(all="ignore"):
+    with serial_blas(), np.errstate(all="ignore"), Progress(progress) as bar:
         if network is None:
             space, start = SearchSpace(plan, freeze, symmetric, rules, _extra_ranges(plan, sample)), evaluated(plan)
             if method == "lm":
@@ -196,7 +197,7 @@ def train(
             steps = _search_steps(search, lambda candidate: scored(*solve(candidate.numbers[: len(free.premises)])))
         validate = None if checking is None else partial(evaluated, rows=checking)
         state: Run[Any] = run(
-            steps, start, epochs, error_goal=error_goal, progress=progress, callback=callback, validate=validate
+            steps, start, epochs, error_goal=error_goal, bar=bar, callback=callback, validate=validate
         )
     tuned = state.best.model.system() if network is None else network.system(state.best.model)
     symmetry = lost_symmetry(fis, tuned, "symmetric=True")

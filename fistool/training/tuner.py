@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import fistool
 from fistool.control.controller import FuzzyPID
+from fistool.display import Progress
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
@@ -217,7 +218,7 @@ class Tuner:
         if callback is not None:
             require_function("callback", callback)
         self.budget, self._seed = require_count("evaluations", evaluations), require_count("seed", seed, 0)
-        self._workers, self._progress, self._callback = workers, progress, callback
+        self._workers, self._callback, self.bar = workers, callback, Progress(progress, "evaluation", self.budget)
         self.evaluations, self.stop_reason, self._least = 0, "evaluations", math.inf
         self._history: list[Generation] = []
         self._error: str | None = None
@@ -254,6 +255,7 @@ class Tuner:
         def steps(objective: Workers) -> Generator[Step[None], None, StopReason]:
             for _ in search.generations(objective, most):
                 self._history.append(Generation(before + search.evaluations, min(self._least, search.cost)))
+                self.bar.done, self.bar.note = self._history[-1].evaluations, f"cost {self._history[-1].cost:.4g}"
                 yield Step(None, search.cost, search.cost)
             return "evaluations"
 
@@ -265,9 +267,7 @@ class Tuner:
                     Step(None, start_cost, start_cost),
                     math.ceil(most / search.population),
                     error_goal=-math.inf,
-                    progress=self._progress,
                     callback=None if self._callback is None else lambda _: self._callback(self._history[-1]),
-                    bar_labels=("generation", "cost"),
                 ).stop_reason
                 self.stop_reason = "evaluations" if reason == "epochs" else reason
             except CostFailure as failure:
@@ -277,6 +277,7 @@ class Tuner:
 
     def finish(self, least: float) -> dict[str, Any]:
         """Warn of what went wrong, and give the fields that every result has. `least` is the result's cost."""
+        self.bar.erase()
         if self._history[-1].evaluations < self.evaluations:  # it stopped within a generation
             self._history.append(Generation(self.evaluations, self._least))
         if self._error:
@@ -345,7 +346,7 @@ def tune(
         "gains.filter", and a system that is symmetric stays so unless `symmetric` is False.
     workers: a number of processes, -1 for one on each core, an Executor or a Dask client. With any but 1, copies of
         the cost run at the same time, so it must not depend on a shared file, a counter or hardware.
-    progress: whether to show a bar; by default, only on a terminal.
+    progress: whether to show a bar; by default, after two seconds, in a terminal or a notebook.
     callback: called with each Generation; tuning stops if it returns True.
     out_of_range, no_rule, samples: for a system, as for `compile`. Clipping, a value for `no_rule` and the samples
         become part of the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none
@@ -371,7 +372,8 @@ def tune(
     if isinstance(fis, FuzzyPID):
         if options != Options():
             raise FistoolError("a controller takes no options of evaluation: it clips its inputs, and 0 fills any gap")
-        return tune_controller(tuner, fis, plant, cost, scenario, method, population, freeze, symmetric, rules)
+        with tuner.bar:
+            return tune_controller(tuner, fis, plant, cost, scenario, method, population, freeze, symmetric, rules)
 
     fis = with_options(fis, options)
     if plant is not None:
@@ -382,19 +384,28 @@ def tune(
         "out_of_range": "warn" if out_of_range == "clip" else out_of_range,
         "no_rule": "error" if no_rule == "error" else "midpoint",
     }
-    best, least = fis, tuner.evaluate(cost, fistool.compile(fis, **reporting))
-    records = tuner.search(space, cost, Options(**reporting), least, method, population, evaluations)
-    if found := tuner.best_without_new_gap(space, records):
-        best, least = space.plan_of(found[0]).system(), found[1]
+    with tuner.bar:
+        best, least = fis, tuner.evaluate(cost, fistool.compile(fis, **reporting))
+        records = tuner.search(space, cost, Options(**reporting), least, method, population, evaluations)
+        if found := tuner.best_without_new_gap(space, records):
+            best, least = space.plan_of(found[0]).system(), found[1]
     symmetry = lost_symmetry(fis, best, "symmetric=True")
     return TuningResult(fis=best, start=fis, symmetry=symmetry, saving=saving_advice(best), **tuner.finish(least))
 
 
 def best_pid(
-    plant: Any, *, dt: float, limits: tuple[float, float] | None = None, actions: str = "pid", **scenario: float | None
+    plant: Any,
+    *,
+    dt: float,
+    limits: tuple[float, float] | None = None,
+    actions: str = "pid",
+    progress: bool | None = None,
+    **scenario: float | None,
 ) -> FuzzyPID:
     """The plain PID that does best on this plant by the cost of `tune`. Its `.linearised()` gives kp, ki and kd.
 
-    actions: "p", "pi", "pd" or "pid". The other keywords are `tune`'s duration, reference, load and noise.
+    actions: "p", "pi", "pd" or "pid". The other keywords are `tune`'s progress, duration, reference, load and noise.
     """
-    return search_best_pid(Tuner(DEFAULT_EVALUATIONS, 1, 0, False, None), plant, dt, limits, actions, scenario)
+    tuner = Tuner(DEFAULT_EVALUATIONS, 1, 0, progress, None)
+    with tuner.bar:
+        return search_best_pid(tuner, plant, dt, limits, actions, scenario)

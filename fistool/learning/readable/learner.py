@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fistool import limits
+from fistool.display import Progress
 from fistool.engine.arrays import Indices, Mask
 from fistool.errors import DataError, FistoolError, excerpt, require_choice, require_count
 from fistool.learning.readable.conclusions import (
@@ -99,11 +100,11 @@ def learn(
             advice=f"give at least {{max_rules:{count}}}",
         )
     longest = min(max_conditions, len(problem.sample.input_names))
-    with serial_blas():
+    with serial_blas(), Progress(progress) as bar:
         learners = [_Learner(problem, each, max_rules, longest, consequent, seed) for each in problem.vocabularies]
         first = learners[0].step(learners[0].search.first())
         steps, most_steps = _steps(learners, first, max_rules), sum(each.search.most_steps for each in learners)
-        state = run(steps, first._replace(score=np.inf), most_steps, progress=progress, callback=callback)
+        state = run(steps, first._replace(score=np.inf), most_steps, bar=bar, callback=callback)
         learner, base = state.best.model
         try:
             fis = learner.finished(base, is_stopped=state.stop_reason in ("interrupted", "callback"))
