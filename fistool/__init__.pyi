@@ -65,12 +65,12 @@ from .training.train import train as train
 from .training.tuner import tune as tune
 
 __version__: str
-from .control.controller import FuzzyPID as FuzzyPID
-from .control.controller import fuzzy_pid as fuzzy_pid
 from .control.plant import Plant as Plant
 from .control.simulation import Margins as Margins
 from .control.simulation import Response as Response
 from .control.simulation import margins as margins
 from .control.simulation import simulate as simulate
+from .model.controller import FuzzyPID as FuzzyPID
+from .model.controller import fuzzy_pid as fuzzy_pid
 from .training.controller_tuning import ControllerResult as ControllerResult
 from .training.tuner import best_pid as best_pid

@@ -19,7 +19,6 @@ import numpy as np
 from click.core import ParameterSource
 
 import fistool
-from fistool.control.controller import FuzzyPID
 from fistool.data.categories import TASKS, as_categories, class_positions, input_categories, task_of
 from fistool.data.columns import distinct, find_columns, find_variable, input_names
 from fistool.display import Facts, as_text
@@ -28,6 +27,7 @@ from fistool.formats.files import WORKBOOKS, suffixes_for, write_target
 from fistool.formats.text_files import replacing, require_writable
 from fistool.model import Array, System
 from fistool.model.categories import code_of
+from fistool.model.controller import FuzzyPID
 from fistool.model.values import find
 from fistool.scoring.tables import table_text
 

@@ -9,11 +9,11 @@ import click
 import fistool
 from fistool.cli import as_flag, common
 from fistool.codegen.exporting import TABLE_TARGETS, TARGETS, Precision, harmless_stem, prepare
-from fistool.control.controller import FuzzyPID
 from fistool.errors import ModelError, Option, listing
 from fistool.exchange.writing import difference, text_in
 from fistool.formats.files import FORMATS, suffixes_for
 from fistool.model import FIS, System, tree
+from fistool.model.controller import FuzzyPID
 from fistool.model.values import identifier
 
 _EXPORT_SETTINGS = ("precision", "table", "tolerance", *common.EVALUATION_SETTINGS)

@@ -9,9 +9,9 @@ import click
 
 import fistool
 from fistool.cli import common
-from fistool.control.controller import FuzzyPID
 from fistool.errors import FistoolError, FistoolWarning, counted
 from fistool.model import FIS, Tree
+from fistool.model.controller import FuzzyPID
 
 #: `check` prints no more findings of one kind than this.
 _MOST_OF_A_KIND = 20

@@ -7,9 +7,9 @@ import click
 
 import fistool
 from fistool.cli import common
-from fistool.control.controller import STRUCTURES, FuzzyPID
 from fistool.display import Facts, as_text
 from fistool.formats.text_files import replacing
+from fistool.model.controller import STRUCTURES, FuzzyPID
 
 #: The keywords that `simulate` and `tune` share, and those of a controller.
 SCENARIO, SETTINGS = ("duration", "reference", "load", "noise"), ("structure", "dt", "limits")

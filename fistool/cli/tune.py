@@ -14,11 +14,11 @@ import cloudpickle
 
 import fistool
 from fistool.cli import common, simulate
-from fistool.control.controller import FuzzyPID
 from fistool.engine.options import Options
 from fistool.errors import FistoolError, excerpt, listing, suggestion
 from fistool.formats.files import write_target
 from fistool.model import System
+from fistool.model.controller import FuzzyPID
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH, MATLAB_METHODS, METHODS
 from fistool.training.space.symmetry import lost_symmetry
 

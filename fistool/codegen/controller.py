@@ -2,9 +2,9 @@
 
 from fistool.codegen import ORIGIN, Request
 from fistool.codegen.c import Printer, comment, harmless, prefix_for
-from fistool.control import step
-from fistool.control.controller import STRUCTURES, FuzzyPID
 from fistool.engine.kernel.specialise import Program
+from fistool.model import step
+from fistool.model.controller import STRUCTURES, FuzzyPID
 from fistool.model.values import vector_text
 
 _DECLARATIONS = """\

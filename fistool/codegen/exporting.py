@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple, get_args
 from fistool.codegen import MARK, Request, c, latex, lookup_export, matlab, python
 from fistool.codegen.controller import with_controller
 from fistool.codegen.lookup_table import Lookup, tabulate
-from fistool.control.controller import FuzzyPID
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.errors import FistoolError, counted, excerpt, listing, require_choice, warn
 from fistool.exchange.writing import nearest_in_matlab
 from fistool.formats.files import FORMATS
 from fistool.formats.text_files import PathLike, replacing
 from fistool.model import System
+from fistool.model.controller import FuzzyPID
 from fistool.model.sampling import DEFAULT_SAMPLES
 from fistool.model.trees import require_system_or_tree
 

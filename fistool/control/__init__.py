@@ -1,1 +1,1 @@
-"""Fuzzy controllers of the PID kind: closing the loop around a plant, tuning them, and writing them out."""
+"""Closing the loop of a controller around a plant. The controller itself is in model/controller.py."""

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.control.controller import FuzzyPID, fuzzy_pid
 from fistool.control.loop import Loop, Signals
 from fistool.control.plant import as_plant
 from fistool.control.simulation import from_halfway, sample_count
 from fistool.errors import FistoolError, require_number
+from fistool.model.controller import FuzzyPID, fuzzy_pid
 from fistool.model.values import finite_numbers
 
 #: What moving the actuator by the amount that the step needs costs, beside an error of the whole step that lasts

@@ -3,6 +3,7 @@
 It is compiled once for all linear plants, and once for each function that describes a plant.
 """
 
+import inspect
 import math
 import warnings
 from collections.abc import Callable
@@ -12,11 +13,10 @@ import numba
 import numpy as np
 from numba.extending import overload
 
-from fistool.control import step
 from fistool.control.plant import MOST_SUBSTEPS, Plant, discretised
 from fistool.engine.kernel.cache import kept
 from fistool.errors import warn
-from fistool.model import Array
+from fistool.model import Array, step
 
 njit: Any = numba.njit(error_model="numpy")
 #: For functions that only machine code calls, which compile sooner without a way in from Python.
@@ -95,7 +95,7 @@ def _closed_loop(output_of: Any, advance: Any) -> Any:
     return run
 
 
-_linear_loop = kept(_closed_loop(_linear_output, _linear_advance), error_model="numpy")
+_linear_loop = kept(_closed_loop(_linear_output, _linear_advance), inspect.getsource(step), error_model="numpy")
 
 
 def _as_machine_code(function: Callable[..., Any], example: tuple) -> Any:

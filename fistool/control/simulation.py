@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import fistool
-from fistool.control.controller import FuzzyPID, require_controller
 from fistool.control.loop import Loop, Signals
 from fistool.control.plant import Plant, as_plant
 from fistool.display import Block, Displayable, Facts
 from fistool.errors import FistoolError, excerpt, require_count, require_number
 from fistool.limits import MAX_SIMULATED_SAMPLES
 from fistool.model import Array
+from fistool.model.controller import FuzzyPID, require_controller
 
 #: The output has settled once it stays this close to the reference, as a part of the step.
 _SETTLING_BAND = 0.02
@@ -103,7 +102,7 @@ def simulate(
 class Response(Displayable):
     """The signals of a simulation, and the figures of its first step, which lasts until the reference or load changes.
 
-    The figures are NaN if there is no such step.
+    The figures are NaN if there is no such step. `fistool.plot.response` draws it.
     """
 
     controller: FuzzyPID
@@ -180,10 +179,6 @@ class Response(Displayable):
             reference += self.controller.error_range / 100
         is_finite = bool(np.isfinite(self.output[-1]))
         return is_finite and _eventual_rest(self.controller, self.plant, reference, len(self.time), load) is not None
-
-    def plot(self) -> Any:
-        """A Matplotlib figure of the output and the control signal, from `fistool.plot.response`."""
-        return fistool.plot.response(self)
 
     def facts(self) -> dict[str, str]:
         """The lines of the summary, by label."""

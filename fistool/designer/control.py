@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 import fistool
-from fistool.control.controller import FuzzyPID, linear_system
 from fistool.designer.code import Code, call_text
 from fistool.errors import FistoolError
 from fistool.model import FIS
+from fistool.model.controller import FuzzyPID, linear_system
 from fistool.training.controller_tuning import actions_of, matched_gains
 
 #: With more samples than these, the best plain PID would take longer than anyone waits.

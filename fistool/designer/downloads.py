@@ -8,7 +8,6 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from fistool.codegen.exporting import TARGETS, harmless_stem, prepare
-from fistool.control.controller import FuzzyPID
 from fistool.designer.code import FILE
 from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State
@@ -17,6 +16,7 @@ from fistool.exchange.writing import text_in
 from fistool.formats.files import EXACT, FORMATS, suffixes_for
 from fistool.formats.matlab_conventions import foreign_features
 from fistool.model import FIS, System
+from fistool.model.controller import FuzzyPID
 
 SCRIPT = "script"
 #: The kinds of file for a controller, each of which ends in its suffix.

@@ -13,7 +13,6 @@ from typing import Any
 
 import fistool
 from fistool import workflow
-from fistool.control.controller import FuzzyPID
 from fistool.data.columns import Names
 from fistool.data.tables.selection import sorting_dates
 from fistool.designer import control, examples
@@ -26,6 +25,7 @@ from fistool.errors import FistoolError, counted, excerpt
 from fistool.formats.script import values_from
 from fistool.model import FIS, System, Tree
 from fistool.model.categories import code_of, label_of, plain_codes
+from fistool.model.controller import FuzzyPID
 from fistool.model.display import headline
 from fistool.model.system import require_complete
 from fistool.training.controller_tuning import ControllerResult

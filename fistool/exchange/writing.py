@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.checks.behaviour import critical_values
-from fistool.control.controller import FuzzyPID
 from fistool.data.rows import Rows
 from fistool.engine.batch import engine_for, evaluate_rows
 from fistool.engine.evaluation import diagnose
@@ -18,6 +17,7 @@ from fistool.formats import files
 from fistool.formats.fis import within_matlab
 from fistool.formats.text_files import Limitation, PathLike, cannot_hold, serious
 from fistool.model import FIS, Array, System
+from fistool.model.controller import FuzzyPID
 from fistool.model.trees import require_system_or_tree
 
 _ROWS = 2000

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from fistool import limits
-from fistool.control.controller import FuzzyPID
 from fistool.errors import FormatError, ModelError, excerpt, listing, warn
 from fistool.formats import fis
 from fistool.formats.mat import HEAD_BYTES, is_mat_file, read_system
 from fistool.formats.text_files import PathLike, Written, decode, is_binary, replacing, require_size
 from fistool.model import FIS, System, Tree
 from fistool.model.categories import as_laid_out, require_own_codes
+from fistool.model.controller import FuzzyPID
 
 
 class Format(NamedTuple):

@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import chain, compress, pairwise
 from typing import Any, TypeVar, cast
 
-from fistool.control.controller import FuzzyPID, Gains, ScheduledGains
 from fistool.errors import FistoolError, FormatError, ModelError, excerpt, listing, suggestion, warn
 from fistool.formats import fis_syntax
 from fistool.formats.fis_syntax import RuleLine, TermLine, WireLine
@@ -27,6 +26,7 @@ from fistool.model import FIS, Rule, System, Term, Tree, Variable
 from fistool.model.categories import as_laid_out
 from fistool.model.clauses import Clauses, clause_in, index_text
 from fistool.model.conditions import CompoundRule
+from fistool.model.controller import FuzzyPID, Gains, ScheduledGains
 from fistool.model.display import rule_texts
 from fistool.model.parts import rule_of_clauses
 from fistool.model.sampling import DEFAULT_SAMPLES, Sampling, checked_sampling

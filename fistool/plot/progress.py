@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from fistool.control.controller import FuzzyPID
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array, System
+from fistool.model.controller import FuzzyPID
 from fistool.model.trees import require_system_or_tree
 from fistool.plot import views
 from fistool.plot.canvas import (

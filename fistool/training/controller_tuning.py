@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 import fistool
-from fistool.control.controller import FuzzyPID, PIDGains, fuzzy_pid, linear_system, reach
 from fistool.display import Block, Facts, TextTable
 from fistool.engine.options import Options
 from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, require_choice, warn
 from fistool.model import FIS, Array
+from fistool.model.controller import FuzzyPID, PIDGains, fuzzy_pid, linear_system, reach
 from fistool.training.result import TuningResult
 from fistool.training.space.search_space import Candidate, SearchSpace
 from fistool.training.space.symmetry import is_symmetric

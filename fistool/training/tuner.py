@@ -15,12 +15,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import fistool
-from fistool.control.controller import FuzzyPID
 from fistool.display import Progress
 from fistool.engine.options import NoRule, Options, OutOfRange
 from fistool.engine.plan import plan_for
 from fistool.errors import FistoolError, counted, excerpt, require_choice, require_count, warn
 from fistool.model import FIS, System
+from fistool.model.controller import FuzzyPID
 from fistool.model.sampling import chosen_sampling
 from fistool.model.trees import require_system_or_tree
 from fistool.training import DEFAULT_EVALUATIONS, DEFAULT_SEARCH

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from fistool import FistoolError, FistoolWarning, Plant, fuzzy_pid, margins, simulate
+from fistool import FistoolError, FistoolWarning, Plant, fuzzy_pid, margins, plot, simulate
 
 PID = fuzzy_pid(2, 1, 0.5, dt=0.02, error_range=20)
 LAGS = Plant([1], [1, 3, 3, 1])
@@ -99,7 +99,7 @@ def test_the_figures_of_a_second_order_loop():
     assert response.final_error == pytest.approx(-0.5)
     assert "overshoot        16.3 %" in str(response)
     assert "<td" in response._repr_html_()
-    assert response.plot().axes[1].lines[0].get_ydata().tolist() == response.control.tolist()
+    assert plot.response(response).axes[1].lines[0].get_ydata().tolist() == response.control.tolist()
 
 
 def test_the_integrated_error_by_hand():

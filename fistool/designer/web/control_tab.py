@@ -11,7 +11,6 @@ import numpy as np
 from nicegui import events, ui
 
 import fistool
-from fistool.control.controller import STRUCTURES, FuzzyPID
 from fistool.designer import edits
 from fistool.designer.control import PlantSetup, best_plain
 from fistool.designer.rules import has_table, set_cell
@@ -39,6 +38,7 @@ from fistool.designer.web.widgets import (
 from fistool.display import TextTable, as_html
 from fistool.errors import FistoolError, excerpt, require_number
 from fistool.model import Array, Tree
+from fistool.model.controller import STRUCTURES, FuzzyPID
 from fistool.plot.views import span
 from fistool.training.controller_tuning import actions_of
 from fistool.training.result import Generation

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fistool
-from fistool.control.step import MEMORY, ControllerSettings, ControllerState, step
 from fistool.errors import (
     FistoolError,
     ModelError,
@@ -22,6 +21,7 @@ from fistool.errors import (
     require_number,
 )
 from fistool.model import FIS, Array, Rule, Variable, sugeno
+from fistool.model.step import MEMORY, ControllerSettings, ControllerState, step
 from fistool.model.system import require_complete, require_system
 from fistool.model.values import finite_numbers
 
@@ -272,6 +272,7 @@ class FuzzyPID:
 
 
 def _compiled(fis: FIS, out_of_range: Any, no_rule: Any) -> Any:
+    """By its public name, which loads on first use: the engine lies above the model, and reading needs no Numba."""
     return fistool.compile(fis, out_of_range=out_of_range, no_rule=no_rule)
 
 
