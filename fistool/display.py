@@ -1,6 +1,6 @@
 """How answers show themselves, as aligned text in a terminal and as HTML in a notebook, and how long work does.
 
-A page is a list of blocks, each of which is a paragraph (a plain string), `Facts` or a `TextTable`.
+A page is a list of blocks, each of which is a paragraph (a plain string), `Facts`, a `TextTable` or a `Section`.
 """
 
 import sys
@@ -8,12 +8,13 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from html import escape
+from textwrap import indent
 from typing import Any, NamedTuple, Self
 
 _LABEL_WIDTH = 16
 _WIDEST_LABEL = 30
-#: A notebook shows this many facts under one heading, since a system can have a million rules.
-_NOTEBOOK_FACTS = 50
+#: A prompt and a notebook show only the ends of a longer table, since a system can have a million rules.
+_MOST_ROWS, _FIRST_ROWS, _LAST_ROWS = 50, 20, 5
 _LEFT = ' style="text-align:left"'
 #: In seconds: how long work lasts before it gets a bar, and how often the bar is drawn.
 _BAR_DELAY, _BAR_INTERVAL = 2.0, 0.2
@@ -32,13 +33,21 @@ class TextTable(NamedTuple):
 
     rows: Sequence[Sequence[str]]
     left: Collection[int] = (0,)
+    heading: str = ""
 
 
-Block = str | Facts | TextTable
+class Section(NamedTuple):
+    """Blocks that are indented under a heading."""
+
+    heading: str
+    blocks: Sequence["Block"]
+
+
+Block = str | Facts | TextTable | Section
 
 
 class Displayable:
-    """Gives a class that defines `_page` its text for `print` and its HTML for a notebook."""
+    """Gives a class that defines `_page` its text for `print`, and shorter forms for a prompt and a notebook."""
 
     def _page(self) -> list[Block]:
         raise NotImplementedError
@@ -47,10 +56,34 @@ class Displayable:
         return as_text(self._page())
 
     def __repr__(self) -> str:
-        return str(self)
+        return as_text(_shortened(self._page()))
 
     def _repr_html_(self) -> str:
-        return as_html(self._page())
+        # These classes keep Jupyter from setting the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(_shortened(self._page()))}</div>'
+
+
+def _shortened(page: Iterable[Block]) -> Iterator[Block]:
+    """The blocks without the middle rows of long tables."""
+    for block in page:
+        if isinstance(block, Section):
+            yield block._replace(blocks=list(_shortened(block.blocks)))
+        elif isinstance(block, Facts) and len(block.pairs) > _MOST_ROWS:
+            yield block._replace(pairs=_ends(list(block.pairs)))
+            yield _left_out(len(block.pairs))
+        elif isinstance(block, TextTable) and len(body := block.rows[1:]) > _MOST_ROWS:
+            yield block._replace(rows=[block.rows[0], *_ends(body)])
+            yield _left_out(len(body))
+        else:
+            yield block
+
+
+def _ends(rows: Sequence[Sequence[str]]) -> list[Any]:
+    return [*rows[:_FIRST_ROWS], ["..."] * len(rows[0]), *rows[-_LAST_ROWS:]]
+
+
+def _left_out(count: int) -> str:
+    return f"{count - _FIRST_ROWS - _LAST_ROWS:,} rows are left out; print() shows all {count:,}"
 
 
 def printable(text: str) -> str:
@@ -75,9 +108,12 @@ def as_text(page: Iterable[Block]) -> str:
 def _text_lines(block: Block) -> list[str]:
     if isinstance(block, str):
         return [block]
+    if isinstance(block, Section):
+        return [block.heading, indent(as_text(block.blocks), "  ")]
     if isinstance(block, TextTable):
         rows = [[printable(cell) for cell in row] for row in block.rows]
-        return ["  ".join(row).rstrip() for row in padded(TextTable(rows, block.left))]
+        lines = ["  ".join(row).rstrip() for row in padded(TextTable(rows, block.left))]
+        return [block.heading, *lines] if block.heading else lines
     width = min(_WIDEST_LABEL, max((len(label) for label, _ in block.pairs), default=0))
     if block.heading:
         return [block.heading, *(f"  {label:<{width}} {text}" for label, text in block.pairs)]
@@ -92,16 +128,18 @@ def as_html(page: Iterable[Block]) -> str:
 def _html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{'<br>'.join(map(escape, block.splitlines()))}</p>"
+    if isinstance(block, Section):
+        return (
+            f'<p><strong>{escape(block.heading)}</strong></p><div style="margin-left:2em">{as_html(block.blocks)}</div>'
+        )
     if isinstance(block, TextTable):
         header, *body = block.rows
         rows = [_html_row(header, "th", block.left), *(_html_row(row, "td", block.left) for row in body)]
     else:
-        pairs = list(block.pairs)
-        if (hidden := len(pairs) - _NOTEBOOK_FACTS) > 0:
-            pairs[_NOTEBOOK_FACTS:] = [("...", f"{hidden:,} more; print() shows all")]
-        rows = [f"<tr><th>{escape(label)}</th><td{_LEFT}>{escape(text)}</td></tr>" for label, text in pairs]
-        if block.heading:
-            rows.insert(0, f'<tr><th colspan="2"{_LEFT}>{escape(block.heading)}</th></tr>')
+        rows = [f"<tr><th>{escape(label)}</th><td{_LEFT}>{escape(text)}</td></tr>" for label, text in block.pairs]
+    if block.heading:
+        width = len(block.rows[0]) if isinstance(block, TextTable) else 2
+        rows.insert(0, f'<tr><th colspan="{width}"{_LEFT}>{escape(block.heading)}</th></tr>')
     return "\n".join(["<table>", *rows, "</table>"])
 
 

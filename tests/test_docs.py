@@ -48,6 +48,26 @@ def test_example_runs(name, scratch, capsys, monkeypatch):
     assert capsys.readouterr().out
 
 
+def test_notebook_runs_and_shows_tables_figures_and_a_bar(scratch, monkeypatch):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    monkeypatch.delenv("MPLBACKEND")
+    monkeypatch.setenv("IPYTHONDIR", str(scratch))
+    monkeypatch.chdir("examples")
+    notebook = nbformat.read("tour.ipynb", as_version=4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs for cell in cells)
+    long_work = nbformat.v4.new_code_cell(
+        "import time; fistool.display._BAR_DELAY = 0\n"
+        "fistool.train(fitted.fis, X, y, epochs=1, callback=lambda _: time.sleep(0.5));"
+    )
+    notebook.cells.append(long_work)
+    nbclient.execute(notebook)  # the kernel listens on the loopback address only
+    for cell in cells:
+        (answer,) = (each for each in cell.outputs if each.get("name") != "stdout")  # a warning would be a second
+        assert {"text/html", "image/png"} & set(answer.data), cell.source
+    assert "RMSE" in "".join(each.text for each in long_work.outputs)
+
+
 def test_dask_example_gives_matlabs_numbers_on_loopback():
     da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
     from examples import dask_raster

@@ -7,12 +7,24 @@ import numpy as np
 from fistool.checks import behaviour, structure
 from fistool.checks.behaviour import Probe, trial_rows
 from fistool.checks.structure import SEVERITIES, Finding
+from fistool.display import Block, Displayable, TextTable
 from fistool.errors import ModelError
 from fistool.model import FIS, System, Tree
 from fistool.model.system import require_complete
 from fistool.model.trees import require_system_or_tree
 
 __all__ = ["SEVERITIES", "Finding", "check"]
+
+
+class Findings(Displayable, list[Finding]):
+    """A list that shows itself as a table."""
+
+    def _page(self) -> list[Block]:
+        if not self:
+            return ["No findings"]
+        fields = ["severity", "kind", *(["member"] if any(each.member for each in self) else []), "message"]
+        rows = [[getattr(each, field) or "" for field in fields] for each in self]
+        return [TextTable([fields, *rows], left=range(len(fields)))]
 
 
 def check(fis: System, *, samples: int | None = None) -> list[Finding]:
@@ -23,7 +35,7 @@ def check(fis: System, *, samples: int | None = None) -> list[Finding]:
     """
     require_system_or_tree(fis)
     findings = _of_tree(fis, samples) if isinstance(fis, Tree) else _of_system(fis, samples)
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    return Findings(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))
 
 
 def _of_tree(tree: Tree, samples: int | None) -> list[Finding]:

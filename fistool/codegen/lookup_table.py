@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool import limits
+from fistool import display, limits
 from fistool.checks.behaviour import maximise
 from fistool.data.rows import as_rows
 from fistool.engine.arrays import Mask
@@ -204,8 +204,8 @@ class TableError(NamedTuple):
     span: float
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
+@dataclass(frozen=True, eq=False, repr=False)
+class Lookup(display.Displayable):
     """A system's outputs on a grid, with the errors of linear interpolation between them."""
 
     system: System
@@ -228,8 +228,9 @@ class Lookup:
         """The largest RMS error among the outputs, as a part of that output's range."""
         return max(each.rms / each.span for each in self.errors)
 
-    def __str__(self) -> str:
-        return "\n".join(self.report())
+    def _page(self) -> list[display.Block]:
+        heading, *errors = self.report()
+        return [display.Section(heading, ["\n".join(map(str.lstrip, errors))])]
 
     def report(self) -> Iterator[str]:
         yield f"A lookup table of {self.size} points. Its errors against the system:"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fistool import display
 from fistool.data.categories import class_labels, input_categories, output_classes
 from fistool.data.frames import labels_of, numeric
 from fistool.data.rows import Rows, as_rows
@@ -103,8 +104,8 @@ def strengths(fis: System, X: Any, *, lower: bool = False, **options: Any) -> Ar
     return result if rows.shape else result[0]
 
 
-@dataclass(frozen=True, eq=False)
-class Diagnosis:
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(display.Displayable):
     """Boolean arrays with an entry per row."""
 
     #: An input is NaN or masked, so the outputs are NaN.
@@ -118,13 +119,13 @@ class Diagnosis:
     def ok(self) -> Mask:
         return ~(self.missing | self.out_of_range | self.no_rule)
 
-    def __str__(self) -> str:
+    def _page(self) -> list[display.Block]:
         lines = [f"{counted(self.ok.size, 'row')}, {np.count_nonzero(self.ok):,} without trouble"]
         for name, mask in vars(self).items():
             if len(rows := np.flatnonzero(mask)):
                 first = ", ".join(map(str, rows[:10])) + (", ..." if len(rows) > 10 else "")
                 lines.append(f"{name}: {counted(len(rows), 'row')} (counting from 0: {first})")
-        return "\n".join(lines)
+        return ["\n".join(lines)]
 
 
 def diagnose(fis: System, inputs: Any, *, samples: int | None = None, threads: int | None = None) -> Diagnosis:

@@ -1,8 +1,7 @@
 """`explain`: every intermediate value for one row, as fields, as plain data and as text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from textwrap import indent
+from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from fistool.data.categories import class_positions, input_categories, output_classes
 from fistool.data.columns import distinct
 from fistool.data.rows import as_rows
-from fistool.display import TextTable, as_text
+from fistool.display import Block, Displayable, Section, TextTable
 from fistool.engine.arrays import CACHED_CELLS
 from fistool.engine.batch import Engine, checked_inputs, engine_for, evaluate_rows, member_blocks, pipeline_for
 from fistool.engine.options import Options
@@ -21,11 +20,11 @@ from fistool.model import FIS, Array, System, Tree
 from fistool.model.display import rule_texts
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Displayable):
     """Why a system answers as it does. For type-2, plain fields hold upper bounds and `lower_` fields the rest."""
 
-    fis: FIS = field(repr=False)
+    fis: FIS
     #: (inputs,) and (outputs,).
     inputs: Array
     outputs: Array
@@ -115,18 +114,17 @@ class Explanation:
             outputs[at] |= self._vote(at, codes)
         return {"inputs": inputs, "rules": rules, "outputs": outputs}
 
-    def __str__(self) -> str:
+    def _page(self) -> list[Block]:
         data = self.as_dict()
         inputs = []
         for each in data["inputs"]:
             degrees = ", ".join(f"{term['name']} {_bounds(term, 'degree')}" for term in each["terms"])
             value = each["category"] if "category" in each else f"{each['value']:.6g}: {degrees}"
             inputs.append(f"{each['name']} = {value}")
-        rules = f"{len(data['rules']):,} of {counted(len(self.strengths), 'rule')} fired"
-        if data["rules"]:
-            rules += "\n" + as_text([_rule_table(data["rules"], data["outputs"])])
+        fired = f"{len(data['rules']):,} of {counted(len(self.strengths), 'rule')} fired"
+        rules = _rule_table(data["rules"], data["outputs"])._replace(heading=fired) if data["rules"] else fired
         outputs = [f"{each['name']} = {_answer(each)}{self._note(at)}" for at, each in enumerate(data["outputs"])]
-        return as_text(["\n".join(inputs), rules, "\n".join(outputs)])
+        return ["\n".join(inputs), rules, "\n".join(outputs)]
 
     def _note(self, output: int) -> str:
         """Why an output has no value from the rules, or else its type-2 interval, to follow the value."""
@@ -169,11 +167,11 @@ def _bounds(entry: dict[str, Any], key: str) -> str:
     return f"{entry[key]:.4g}" if lower is None else f"[{lower:.4g} {entry[key]:.4g}]"
 
 
-@dataclass(frozen=True, eq=False)
-class TreeExplanation:
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeExplanation(Displayable):
     """Why a tree answers as it does."""
 
-    tree: Tree = field(repr=False)
+    tree: Tree
     #: The tree's own, (inputs,) and (outputs,).
     inputs: Array
     outputs: Array
@@ -201,16 +199,16 @@ class TreeExplanation:
             ],
         }
 
-    def __str__(self) -> str:
+    def _page(self) -> list[Block]:
         data, parts = self.as_dict(), []
         for member, explanation in zip(data["members"], self.members.values(), strict=True):
             fed = [
                 f"{each['name']} from {each['source']}" for each in member["inputs"] if each["source"] != each["name"]
             ]
             sources = f" ({', '.join(fed)})" if fed else ""
-            parts.append(f"Member {member['name']}{sources}\n{indent(str(explanation), '  ')}")
-        answers = (f"  {each['name']} = {_answer(each)}" for each in data["outputs"])
-        return "\n\n".join([*parts, "\n".join(["Outputs of the tree", *answers])])
+            parts.append(Section(f"Member {member['name']}{sources}", explanation._page()))
+        answers = (f"{each['name']} = {_answer(each)}" for each in data["outputs"])
+        return [*parts, Section("Outputs of the tree", ["\n".join(answers)])]
 
 
 @overload

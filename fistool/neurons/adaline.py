@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fistool.data.columns import one_line
-from fistool.display import Progress
+from fistool.display import Block, Progress
 from fistool.errors import FistoolError, counted, require_choice, require_count, require_number
 from fistool.model import FIS, Array, Rule, Term, Variable, sugeno
 from fistool.neurons.kernels import CENTRE, DIVERGED, GAIN, HIGH, LOW, adaline_epoch, adaline_row
-from fistool.neurons.neuron import Neuron, starting_weights
+from fistool.neurons.neuron import Neuron, starting_weights, weight_table
 from fistool.neurons.report import STOPS, Report, Trace, weight_names
 
 _FLOAT = np.dtype(float)
@@ -42,6 +42,9 @@ class Adaline(Neuron):
     @property
     def parameter_count(self) -> int:
         return self._w.size
+
+    def _page(self) -> list[Block]:
+        return [weight_table("ADALINE's weights", self.input_names, self.weights, self.bias)]
 
     def net(self, X: Any) -> Array:
         """The unit's answer for each row."""

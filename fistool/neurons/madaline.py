@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from fistool.data.frames import floats
-from fistool.display import Progress
+from fistool.display import Block, Progress
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count
 from fistool.limits import MAX_HIDDEN_UNITS
 from fistool.model import Array
 from fistool.neurons.kernels import CENTRE, GAIN, madaline_epoch, madaline_nets
-from fistool.neurons.neuron import Neuron, starting_weights
+from fistool.neurons.neuron import Neuron, starting_weights, weight_table
 from fistool.neurons.report import Report, Trace, weight_names
 
 _RULES = {"1": 1, "2": 2, "I": 1, "II": 2}
@@ -93,6 +93,13 @@ class Madaline(Neuron):
     def parameter_count(self) -> int:
         """How many weights and biases are trained."""
         return self._w.size + (self._v.size if self.rule == 2 else 0)
+
+    def _page(self) -> list[Block]:
+        hidden = [f"z{at + 1}" for at in range(self.hidden)]
+        return [
+            weight_table("MADALINE's hidden units", self.input_names, self.weights, self.bias),
+            weight_table("Its output unit", hidden, self.output_weights, self.output_bias),
+        ]
 
     def net(self, X: Any) -> Array:
         """For each row, a score that is 0 or more for +1: the largest hidden net, or under Rule II the output's."""

@@ -9,8 +9,10 @@ import numpy as np
 
 from fistool.data.dataset import row_weights
 from fistool.data.frames import Frame, as_table, floats, labels_of, require_paired
+from fistool.display import Displayable, TextTable
 from fistool.errors import DataError, FistoolError, counted, excerpt, require_count, require_number
 from fistool.model import Array
+from fistool.model.display import short_number
 from fistool.neurons import kernels
 from fistool.neurons.kernels import AUTOMATIC, CENTRE, COUNT, GAIN, HIGH, LOW, ORIGIN, SQUARES, SUM
 
@@ -30,6 +32,12 @@ def starting_weights(values: Any, shape: tuple[int, ...], what: str = "starting 
     return weights
 
 
+def weight_table(heading: str, inputs: Sequence[str], weights: Array, bias: Array | float) -> TextTable:
+    """A row for each unit, with its weight on each input and its bias."""
+    units = np.column_stack([np.atleast_2d(weights), np.atleast_1d(bias)])
+    return TextTable([[*inputs, "bias"], *([*map(short_number, unit)] for unit in units)], (), heading)
+
+
 def _add_rows(columns: Array, X: Array) -> None:
     """Add these rows to the counts, the extremes and the sums in `columns`."""
     if not columns[COUNT, 0]:
@@ -47,7 +55,7 @@ def _add_rows(columns: Array, X: Array) -> None:
     kernels.accumulate_rows(columns, X[whole:])
 
 
-class Neuron(ABC):
+class Neuron(Displayable, ABC):
     """`_columns` holds the statistics of the data seen so far, in the layout that `kernels` describes."""
 
     def __init__(self, inputs: int | Sequence[str], rate: float | None, has_start: bool) -> None:

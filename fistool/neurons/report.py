@@ -1,12 +1,13 @@
 """What a run of training did, and its classroom table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fistool.data.columns import distinct
+from fistool.display import Block, Displayable
 from fistool.errors import FistoolError
 from fistool.limits import MAX_TRACE_CELLS
 from fistool.model import Array
@@ -22,26 +23,26 @@ STOPS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Report:
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Displayable):
     """How a neuron's training went, with every step if a trace was asked for."""
 
     converged: bool
     #: Why training ended, in words.
     summary: str
     #: Per epoch: ADALINE's mean squared error as it went, or how many patterns MADALINE then answered wrongly.
-    losses: Array = field(repr=False)
+    losses: Array
     #: Per epoch, for ADALINE: the weight change that was held against the tolerance.
-    changes: Array | None = field(default=None, repr=False)
+    changes: Array | None = None
     #: A row per pattern and epoch, if it was asked for.
-    trace: "pd.DataFrame | None" = field(default=None, repr=False)
+    trace: "pd.DataFrame | None" = None
 
     @property
     def epochs(self) -> int:
         return len(self.losses)
 
-    def __str__(self) -> str:
-        return self.summary
+    def _page(self) -> list[Block]:
+        return [self.summary]
 
 
 class Trace:

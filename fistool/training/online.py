@@ -7,10 +7,12 @@ import numpy as np
 from scipy.linalg import blas, block_diag, lapack, svd
 
 from fistool.data.frames import as_table
+from fistool.display import Block, Displayable
 from fistool.engine.evaluation import predict
-from fistool.errors import FistoolError, require_number
+from fistool.errors import FistoolError, counted, require_number
 from fistool.limits import MAX_EQUATIONS
 from fistool.model import FIS, Array
+from fistool.model.display import headline
 from fistool.training.least_squares import LinearOutput, plain_design
 from fistool.training.matlab_methods import MATLAB_RIDGE
 from fistool.training.network import Network, Parameters, free_parameters
@@ -86,7 +88,7 @@ def _spread_rows(fis: FIS, design: LinearOutput, count: float) -> Array:
     return math.sqrt(max(count / max(len(blocks), 1), 4)) * block_diag(*blocks)
 
 
-class OnlineLearner:
+class OnlineLearner(Displayable):
     """Updates a Sugeno system's consequents as rows arrive. Its input terms stay as they are.
 
     forgetting: each row counts this much less with every row that follows, as far as newer rows replace what it
@@ -131,6 +133,9 @@ class OnlineLearner:
                 self._learn(block)
             sample = sample[due:]
         return self
+
+    def _page(self) -> list[Block]:
+        return [f"An online learner that has seen {counted(self.rows, 'row')}, for {headline(self._network.fis)}"]
 
     def _learn(self, block: Sample) -> None:
         with np.errstate(all="ignore"):

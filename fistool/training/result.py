@@ -8,12 +8,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from fistool.data.categories import input_categories
-from fistool.display import Block, Displayable, Facts
+from fistool.display import Block, Displayable, Facts, TextTable
 from fistool.engine.evaluation import predict
 from fistool.errors import FistoolError, counted, require_number
 from fistool.model import FIS, Array, System
 from fistool.model.categories import categories, number_in
 from fistool.model.conditions import statements
+from fistool.model.display import short_number
 from fistool.model.trees import require_system_or_tree
 from fistool.training.baseline import Baseline, by_output
 
@@ -93,7 +94,7 @@ class Generation(NamedTuple):
     cost: float
 
 
-class History(tuple[Any, ...]):
+class History(Displayable, tuple[Any, ...]):
     """The Epochs or the Generations in order. Each field is also a column, by attribute or name, with NaN for None."""
 
     #: With several outputs, more columns: "train_rmse_NAME" and any "validation_rmse_NAME" for each.
@@ -127,10 +128,10 @@ class History(tuple[Any, ...]):
 
         return pd.DataFrame({name: self[name] for name in self.columns})
 
-    def __repr__(self) -> str:
-        if "cost" in self.columns:  # the first record is the start
-            return f"<History of {counted(len(self) - 1, 'generation')}>"
-        return f"<History of {counted(len(self), 'epoch')}>"
+    def _page(self) -> list[Block]:
+        (counter, counts), *others = ((name, self[name]) for name in self.columns)
+        columns = [[name, *map(short_number, values)] for name, values in others if not np.isnan(values).all()]
+        return [TextTable(list(zip([counter, *map(str, counts)], *columns, strict=True)), left=())]
 
 
 _Trained = TypeVar("_Trained", bound=System, covariant=True)

@@ -13,6 +13,7 @@ from fistool.designer.session import capturing_warnings, worded
 from fistool.designer.state import State, train
 from fistool.designer.web import Tab, charts
 from fistool.designer.web.widgets import Latest, box, button, by_number, card, chart, hint
+from fistool.display import as_html
 from fistool.errors import FistoolError, counted
 from fistool.model import System
 from fistool.plot.views import brief, comparison, is_consequent, span, term_curves
@@ -73,7 +74,7 @@ class TrainTab(Tab):
                     with card("Learnt rules", "fill learnt") if is_learnt else card("Last training", "side result"):
                         if result.fis is not state.system:
                             hint("The system has changed since.").classes("caution")
-                        ui.html(result._repr_html_(), sanitize=False).classes("scrolls")
+                        ui.html(as_html(result._page()), sanitize=False).classes("scrolls")
             with card("Test", "fill test") as heading:
                 self._build_test(state, heading)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.data.categories import class_positions
-from fistool.display import Block, Facts, TextTable
+from fistool.display import Block, Displayable, Facts, TextTable
 from fistool.engine.arrays import Mask
 from fistool.engine.evaluation import class_votes, evaluate, strengths
 from fistool.errors import counted, excerpt, listing, warn
@@ -42,6 +42,21 @@ class RuleReport(NamedTuple):
     value: float | None = None
     mean: float | None = None
     rmse: float | None = None
+
+
+class RuleReports(Displayable, tuple[RuleReport, ...]):
+    """A tuple that shows itself as a table."""
+
+    def _page(self) -> list[Block]:
+        headers = {field: header for field, header in _HEADERS.items() if getattr(self[0], field) is not None}
+        table = [["", "rows", *headers.values(), "rule"]]
+        for number, rule in enumerate(self, 1):
+            figures = [
+                f"{rule.accuracy:.0%}" if field == "accuracy" else short_number(getattr(rule, field), 4)
+                for field in headers
+            ]
+            table.append([f"{number}.", f"{rule.rows:,}", *figures, rule.text])
+        return [TextTable(table, left=[len(table[0]) - 1])]
 
 
 def own_rows(fis: FIS, rows: Array) -> Mask:
@@ -112,14 +127,6 @@ class LearningResult(Result[FIS]):
         else:
             score = f"{self.accuracy:.1%} right"
             score += "" if self.balanced_accuracy is None else f" ({self.balanced_accuracy:.1%} balanced)"
-        headers = {field: header for field, header in _HEADERS.items() if getattr(self.rules[0], field) is not None}
-        table = [["", "rows", *headers.values(), "rule"]]
-        for number, rule in enumerate(self.rules, 1):
-            figures = [
-                f"{rule.accuracy:.0%}" if field == "accuracy" else short_number(getattr(rule, field), 4)
-                for field in headers
-            ]
-            table.append([f"{number}.", f"{rule.rows:,}", *figures, rule.text])
         size = f"{counted(len(self.rules), 'rule')} of {counted(len(self.fis.inputs), 'input')}"
         lines = [f"{size}: {score} on the training rows"]
         if self.caveat:
@@ -130,7 +137,7 @@ class LearningResult(Result[FIS]):
         if self.stop_reason in ("interrupted", "callback"):
             lines.append("The search was stopped before its end")
         baseline = Facts(self.baseline.facts(self.fis.output_names).items()) if self.baseline else ""
-        return [TextTable(table, left=[len(table[0]) - 1]), "\n".join(lines), baseline]
+        return [*RuleReports(self.rules)._page(), "\n".join(lines), baseline]
 
 
 def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], has_class_weights: bool) -> LearningResult:
@@ -155,7 +162,7 @@ def result_of(fis: FIS, problem: LearningProblem, run: Run[Any], has_class_weigh
             warn(f"the rules tell the classes of {name} hardly better than chance does")
     elif rmse > sample.mean(np.square(targets - sample.mean(targets))) ** 0.5 * _WEAK_RMSE:
         warn(f"the rules predict {name} hardly better than its mean does")
-    reports = tuple(_reports(fis, problem, rows, errors))
+    reports = RuleReports(_reports(fis, problem, rows, errors))
     needed = {at for rule in fis.rules for at, clause in zip(columns, rule.conditions, strict=True) if clause}
     return LearningResult(
         fis=fis,

@@ -13,12 +13,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fistool.data.frames import numeric
+from fistool.display import Block, Displayable, TextTable
 from fistool.engine.arrays import Indices, Mask
 from fistool.engine.batch import Engine, Pipeline, member_blocks, pipeline_for
 from fistool.engine.options import Options
 from fistool.engine.plan import Plan, Structure, plan_for
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import Array, Clause, System, Variable
+from fistool.model.display import short_number
 from fistool.training.space.constraints import ExtraRanges, Inequalities, TermConstraints, missed_terms
 from fistool.training.space.symmetry import Mirror, mirror_of
 from fistool.training.space.terms import (
@@ -378,7 +380,7 @@ def parameters(fis: System, *, freeze: Freeze = None, symmetric: bool = False, r
     return ParameterSpace(SearchSpace(plan_for(fis), freeze, symmetric, rules))
 
 
-class ParameterSpace:
+class ParameterSpace(Displayable):
     """A system as a vector with bounds. Make one with `parameters`.
 
     The entries are the parameters themselves, in their own units, and then any conclusions.
@@ -413,5 +415,8 @@ class ParameterSpace:
     def __len__(self) -> int:
         return len(self._space)
 
-    def __repr__(self) -> str:
-        return f"<{counted(len(self), 'parameter')} of {excerpt(self._space.start.source.name)}>"
+    def _page(self) -> list[Block]:
+        heading = f"{counted(len(self), 'parameter')} of {excerpt(self._space.start.source.name)}"
+        columns = (map(short_number, each) for each in (self.values, self.lower, self.upper))
+        rows = [("name", "value", "lower", "upper"), *zip(self.names, *columns, strict=True)]
+        return [TextTable(rows, heading=heading)]
