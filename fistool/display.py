@@ -18,6 +18,7 @@ _MOST_ROWS, _FIRST_ROWS, _LAST_ROWS = 50, 20, 5
 _LEFT = ' style="text-align:left"'
 #: In seconds: how long work lasts before it gets a bar, and how often the bar is drawn.
 _BAR_DELAY, _BAR_INTERVAL = 2.0, 0.2
+_BAR = "{l_bar}{bar}| {n:,}/{total:,} {unit}s [{elapsed}<{remaining}{postfix}]"
 _is_within_work = ContextVar("is_within_work", default=False)
 
 
@@ -195,7 +196,7 @@ class Progress:
         with tqdm(unit=self._unit, file=stream, leave=False, bar_format="working") as bar:
             bar.start_t -= delay
             while True:
-                bar.n, bar.total, bar.bar_format = self.done, self.total, None if self.total else "working, {elapsed}"
+                bar.n, bar.total, bar.bar_format = self.done, self.total, _BAR if self.total else "working, {elapsed}"
                 bar.set_postfix_str(self.note)
                 if self._ended.wait(_BAR_INTERVAL):
                     return

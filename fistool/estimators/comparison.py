@@ -392,7 +392,7 @@ def compare(
     require_count("seed", seed, 0)
     data = _prepared(X, y, task, folds, repeats, groups, ordered, seed)
     entries = _entries(models, "classification" if data.has_classes else "regression")
-    rows = {}
+    rows: dict[str, dict[str, Any]] = {}
     bar = Progress(progress, "fit", len(entries) * len(data.folds))
     with bar, warnings.catch_warnings(action="ignore", category=FistoolWarning):
         for entry in entries:

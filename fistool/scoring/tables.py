@@ -43,7 +43,7 @@ def _latex(table: TextTable) -> str:
         cell = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cell).replace("inf", r"\infty")
         return f"${cell}$" if cell else ""
 
-    (names, *rows), left = table
+    (names, *rows), left = table.rows, table.left
     cells = [[text(cell) if at in left else number(cell) for at, cell in enumerate(row)] for row in rows]
     header, *body = (" & ".join(row) + r" \\" for row in padded(TextTable([list(map(text, names)), *cells], left)))
     columns = "".join("l" if at in left else "r" for at in range(len(names)))
