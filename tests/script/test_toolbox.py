@@ -201,3 +201,14 @@ def test_matlabs_trees_read_back_from_their_exports(shared, tmp_path):
     assert read(exported(tree, tmp_path)) == tree
     rows = systems.random_rows(tree, 20)
     np.testing.assert_allclose(fistool.evaluate(read(TREE), rows), fistool.evaluate(tree, rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("rule", ["'IF x is high, THEN y is on'", "strjoin({'x==high', 'y=on'}, ' => ')"])
+def test_a_sentence_may_have_a_comma_or_be_joined(rule):
+    assert read(f"{SMALL}fis = addRule(fis, {rule});") == EXPECTED
+
+
+def test_the_option_type_is_not_taken_for_the_type_reduction():
+    assert read(SMALL.replace("mamfis(", "mamfis('Type', 'mamdani', ") + ADD) == EXPECTED
+    with pytest.raises(FormatError, match="line 1: this call makes a mamdani system"):
+        read(SMALL.replace("mamfis(", "mamfis('Type', 'sugeno', "))

@@ -96,8 +96,14 @@ def test_another_file_may_replace_a_system_or_change_a_global_one():
 def test_a_system_that_may_be_built_is_not_passed_over():
     with pytest.raises(FormatError, match="more than one fuzzy system, 'fis', 'better'"):
         read(SMALL + "if flag, better = addRule(fis, [2 2 1 1]); end")
-    with pytest.raises(FormatError, match="more than one fuzzy system, 'fis', 'line 9'"):
-        read(SMALL + "better = my_rules(fis); y = evalfis(better, 1);")
+    for use in "y = evalfis(better, 1);", "gensurf(better)":
+        with pytest.raises(FormatError, match="more than one fuzzy system, 'fis', 'better'"):
+            read(f"{SMALL}better = my_rules(fis); {use}")
+
+
+def test_a_result_that_another_file_makes_of_the_system_is_not_passed_over():
+    with pytest.warns(FistoolWarning, match="reading stopped at line 10.*'my_rules'"):
+        assert read(f"function better = build\n{SMALL}better = my_rules(fis);") == read(SMALL)
 
 
 BEFORE = """clc; clear all; close all
@@ -228,6 +234,12 @@ def test_a_file_that_is_read_back_is_unknown_unless_the_script_surely_wrote_it_l
 def test_an_edited_system_in_an_unknown_container_is_not_overlooked(rest):
     with pytest.raises(FormatError, match="more than one fuzzy system"):
         read(SMALL + rest)
+
+
+def test_a_result_that_is_made_from_two_systems_leaves_the_choice_open():
+    script = f"function cost = compare\n{SMALL}other = addRule(fis, [2 2 1 1]); cost = simulate(fis, other);"
+    with pytest.raises(FormatError, match="more than one fuzzy system, 'fis', 'other'"):
+        read(script)
 
 
 def test_a_plain_copy_in_an_unknown_container_does_no_harm():

@@ -145,6 +145,13 @@ def _strcat(*parts: Value) -> Value:
     return as_strings(char("".join(map(text, parts))))
 
 
+def _strjoin(parts: Value, separator: Value | None = None) -> Value:
+    between = " " if separator is None else text(_sprintf(separator))  # which reads escapes such as \n
+    require_size(parts.size, len(between))
+    result = char(between.join(texts(parts)))
+    return as_strings(result) if parts.kind == "string" else result
+
+
 def _char(*parts: Value) -> Value:
     """A row for each piece of text, padded with blanks."""
     rows = [row for part in parts for row in texts(part)]
@@ -237,6 +244,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "int2str": lambda value: char(values.number_as_text(_round(numbers(value)).item())),
     "sprintf": _sprintf,
     "strcat": _strcat,
+    "strjoin": _strjoin,
     "lower": partial(_edit_text, str.lower),
     "upper": partial(_edit_text, str.upper),
     "strtrim": partial(_edit_text, str.strip),

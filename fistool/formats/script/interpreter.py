@@ -20,6 +20,7 @@ from fistool.formats.script.scope import (
     HARMLESS,
     RUN_CODE,
     SAVE,
+    TAKE_SYSTEM,
     USE,
     USE_ALL,
     Held,
@@ -44,7 +45,9 @@ from fistool.formats.script.syntax import (
 from fistool.formats.script.values import EMPTY, Record, Unknown, Value, char, known, numeric, objects, scalar
 
 #: A loop that takes more steps is skipped, unless a system turns out to need it. Most such loops are simulations.
-_SHORT_LOOP = 1_000
+_SHORT_LOOP = 2_000
+#: A step is about the work of a plain statement. Storing by an index and a call of the toolbox each count for more.
+_INDEX_STEPS, _TOOLBOX_STEPS = 3, 8
 _MAX_CALL_DEPTH = 20
 
 
@@ -88,6 +91,10 @@ class Interpreter:
                 unknown = jump.doubt.but(name=next(missing, ""))
                 self.scope.forget_all(unknown)
                 self.notes.dropped = {"error": as_system(unknown, unknown.line, None)}
+        for name in main.outputs:
+            result = self.scope.variables.get(name)
+            if isinstance(result, Unknown) and result.system and not result.stop:  # it may be the system, edited
+                self.notes.saved[name], result.system.is_finished = as_system(result, result.line, None), True
 
     def _count(self, steps: int) -> None:
         self.steps += steps
@@ -155,6 +162,7 @@ class Interpreter:
             name = self._field_name(step.children[1])
             inner = self._stored(toolbox.property_of(record, name, EMPTY), rest, value)
             return objects("struct", [toolbox.with_property(record, name, inner, self._line)])
+        self._count(_INDEX_STEPS)
         subscripts = self._subscripts(old, step.children[1:])
         if value is None and not rest:
             return values.deleted(old, subscripts)
@@ -407,9 +415,8 @@ class Interpreter:
     def _index(self, count: int, base: Node, *nodes: Node) -> Value | list[Held]:
         if base.data == "name" and self.scope.value_of(name := str(base.children[0])) is None:
             return self._call(name, self._list(nodes, is_counted=name in self._script.functions), count)
-        if (
-            base.data == "field" and (name := self._field_name(base.children[1])) in toolbox.SYSTEM_CALLS
-        ):  # fis.addInput(...)
+        # A call may be written as a method, as in fis.addInput(...).
+        if base.data == "field" and (name := self._field_name(base.children[1])) in toolbox.SYSTEM_CALLS:
             return self._call(name, self._list([base.children[0], *nodes], is_counted=False), count)
         value = self._value(base)
         if value.kind != "function":
@@ -467,15 +474,15 @@ class Interpreter:
         if name in FUNCTIONS:
             return [FUNCTIONS[name](*arguments)]
         made = toolbox.CALLS[name](self._line, *arguments)
-        self._count(sum(each.size for each in arguments) // 20 + 1)
+        self._count(sum(each.size for each in arguments) // 20 + _TOOLBOX_STEPS)
         return [objects("struct", made if isinstance(made, list) else [made])]
 
     def _call_other(self, name: str, given: list[Held] | None) -> list[Held]:
+        """A call that is not followed. Most give an unknown, but some tell which systems the script cares for."""
         arguments = given or []
         texts = [each for each in arguments if isinstance(each, Value) and each.kind in ("char", "string")]
         words = [word for each in texts for word in values.texts(each)]
         path = PureWindowsPath(f"{words[0].removesuffix('.fis')}.fis") if words else None
-        file = path.name if path else f"line {self._line}"
         if name == "readfis" and path in self.notes.files:
             return [self.notes.files[path]]
         if name == "persistent" and not self._depth:  # the function is called once
@@ -483,15 +490,11 @@ class Interpreter:
         if name == "exist" and words[1:] == ["var"] and not self.scope.doubt:
             found = self.notes.supplied.get(words[0], self.scope.variables.get(words[0]))
             return [numeric(found is not None and known(found) is found)]
-        for system in arguments[:1] if name in SAVE else arguments if name == "evalfis" else ():
-            if isinstance(system, Unknown) and (system.system or name in SAVE):
-                self.notes.saved[file] = as_system(system, system.line or self._line, None)
-            elif name in SAVE and isinstance(record := first_system([system]), Record):
-                self.notes.saved[file], record.is_finished = system, True
-        if name in SAVE and path and file in self.notes.saved:
-            self.notes.files[path] = self.notes.saved[file]
-        elif name in SAVE:  # it may have replaced any file
-            self.notes.files.clear()
+        if name in SAVE and arguments:
+            self.notes.save(arguments[0], path, self._line)
+        for each in arguments if name in TAKE_SYSTEM else ():
+            if isinstance(each, Unknown) and each.system:  # so another file's function made a system of a system
+                self.notes.saved[each.name or f"line {self._line}"] = as_system(each, each.line, None)
         self._unfollowed += name not in DISPLAY
         if name in HARMLESS or name in RUN_CODE or name in toolbox.SYSTEM_CALLS or name in ("load", "input"):
             raise self._unknown(f"fistool does not run {excerpt(name)}")
@@ -512,10 +515,8 @@ class Interpreter:
             (self.scope, self._line), self._depth = outer, self._depth - 1
 
     def _call_local(self, function: Function, arguments: list[Held], count: int) -> list[Held]:
-        if len(arguments) > len(function.parameters) or {"varargin", "varargout"} & {
-            *function.parameters,
-            *function.outputs,
-        }:
+        is_variadic = "varargin" in function.parameters or "varargout" in function.outputs
+        if len(arguments) > len(function.parameters) or is_variadic:
             raise Unknown("fistool does not follow a call with more arguments than names for them")
         variables = dict(zip(function.parameters, arguments, strict=False))
         variables |= {"nargin": numeric(len(arguments)), "nargout": numeric(count)}

@@ -14,8 +14,10 @@ from fistool.formats.script.values import EMPTY, Record, Unknown, Value
 Held = Value | Unknown
 _EVERY_NAME = "*"
 
+#: The calls that need a complete system.
+TAKE_SYSTEM = {"evalfis", "gensurf", "surfview", "ruleview", "convertToSugeno", "mam2sug", "getTunableSettings"}
 #: The calls that show a system to be finished, by being given it, or for `USE_ALL` by finding it in the workspace.
-USE = {"evalfis", "gensurf", "surfview", "ruleview", "assignin", "convertToSugeno", "mam2sug", "getTunableSettings"}
+USE = {*TAKE_SYSTEM, "assignin"}
 USE_ALL = {"sim", "anfis", "tunefis"}
 SAVE = {"writeFIS", "writefis"}
 #: They run text or another file, which may do anything to the variables.
@@ -23,11 +25,12 @@ RUN_CODE = {"eval", "evalc", "evalin", "assignin", "run", "source", "keyboard", 
 #: They only draw, print or set MATLAB's state, and are taken not to fail.
 DISPLAY = frozenset(
     """addpath anfisedit axes axis bar bdclose beep box camlight cla clc clear clearvars clf close colorbar colormap
-    commandwindow datacursormode datetick dir disp display drawnow echo figure format fprintf fuzzy
+    commandwindow datacursormode datetick diary dir disp display drawnow echo figure format fprintf fuzzy
     fuzzyLogicDesigner gca gcf grid hold home legend lighting ls mesh mfedit more neuroFuzzyDesigner nexttile
     open_system pan pause pkg plot plot3 plotfis plotmf plotrule pwd rng rotate3d ruleedit scatter set sgrid
     sgtitle shading shg showfis showrule simulink snapnow stairs stem subplot surf text tic tiledlayout title toc
-    ver view warning who whos workspace xlabel xlim xline ylabel ylim yline zgrid zlabel zoom""".split()  # noqa: SIM905
+    ver view waitforbuttonpress warning who whos workspace xlabel xlim xline ylabel ylim yline zgrid zlabel
+    zoom""".split()  # noqa: SIM905
 )
 #: Known to be functions, and to assign no variable. Any other name that stands alone may be a script.
 HARMLESS = DISPLAY.union(
@@ -97,6 +100,15 @@ class Notes:
     loads: dict[str, int] = field(default_factory=dict)
     #: The variables that any function, here or in another file, could declare global as well.
     global_names: set[str] = field(default_factory=set)
+
+    def save(self, system: Held, path: PureWindowsPath | None, line: int) -> None:
+        """Note a call of writeFIS. A path that is not known may be that of any file."""
+        if isinstance(system, Unknown):
+            system = as_system(system, system.line or line, None)
+        elif isinstance(record := first_system([system]), Record):
+            record.is_finished = True
+        self.saved[path.name if path else f"line {line}"] = system
+        self.files = self.files | {path: system} if path else {}
 
 
 class Scope:

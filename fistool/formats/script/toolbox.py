@@ -252,7 +252,9 @@ _METHOD_OPTIONS = "andmethod ormethod implicationmethod aggregationmethod defuzz
 
 def _new_system(kind: str, is_type2: bool, line: int, *arguments: Value) -> Record:
     counts = "numinputs numinputmfs numoutputs numoutputmfs mftype addrules"
-    options = _options(arguments, f"name {_METHOD_OPTIONS} typereductionmethod disablestructuralchecks {counts}")
+    options = _options(arguments, f"name type {_METHOD_OPTIONS} typereductionmethod disablestructuralchecks {counts}")
+    if text(options.pop("type", char(kind))).lower() != kind:
+        raise Unknown(f"this call makes a {kind} system, so it takes no other type")
     methods = dict(zip(METHOD_FIELDS, map(_string, _METHODS[kind].split()), strict=True))
     # All the systems that are made from this one share its `origin`.
     system = Record("system", _DEFAULTS["system"] | methods | {"type": _string(kind), "origin": object()}, line)
