@@ -91,3 +91,8 @@ def test_surface_grid_is_laid_out_as_gensurfs(tipper):
 def test_matlabs_names_lead_to_ours(name, hint):
     with pytest.raises(AttributeError, match=f"fistool.{hint}"):
         getattr(fistool, name)
+
+
+def test_membership_names_the_argument_that_is_no_term():
+    with pytest.raises(fistool.ModelError, match="expected a Term.*found 'trimf'"):
+        fistool.membership("trimf", [1, 2])

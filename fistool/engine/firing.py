@@ -34,7 +34,7 @@ def membership(fis: Any = None, term: Any = None, x: Any = None, *, lower: bool 
 
     A user-defined shape needs the system that has its function: `membership(fis, term, x)`.
     """
-    if isinstance(fis, Term):
+    if isinstance(fis, Term) or (fis is not None and x is None):  # no system was given
         fis, term, x = None, fis, x if term is None else term
     if not isinstance(term, Term):
         raise ModelError(f"expected a Term, such as fis.inputs[0].terms[0], found {excerpt(term)}")

@@ -165,9 +165,7 @@ def _refuse_or_report(
         outcome = str(difference(system, rewritten(), names))
     except ModelError as error:
         outcome = f"the outputs could not be compared: {error}"
-    if any(
-        limitation.kind == "clipping" for limitation in limitations
-    ):  # the comparison stays within the ranges, so it cannot tell
+    if any(each.kind == "clipping" for each in limitations):  # the comparison stays within the ranges, so cannot tell
         outcome += "; limit those values to their ranges wherever you use the file"
     warn(f"{cannot_hold(suffix, limitations)}; {outcome}")
 

@@ -62,15 +62,7 @@ from fistool.model.trees import port_variable
 from fistool.model.values import find
 
 _SECTIONS = ("FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")
-_TERMINALS = (
-    *_SECTIONS,
-    *(f"_END_{each}" for each in _SECTIONS),
-    "VAR_INPUT",
-    "VAR_OUTPUT",
-    "VAR",
-    "_END_VAR",
-    "_TERM",
-)
+_TERMINALS = (*_SECTIONS, "VAR", *(f"_END_{each}" for each in (*_SECTIONS, "VAR")), "VAR_INPUT", "VAR_OUTPUT", "_TERM")
 _WORDING = {
     **{name: name.strip("_") for name in _TERMINALS},
     **dict.fromkeys(["NAME", "WORD", "FORMULA", "SINGLETONS"], "a name"),
@@ -343,16 +335,14 @@ class _FclReader:
     def _choose_method(self, variable: ParsedVariable) -> None:
         if self._dialect != "fuzzylite":
             variable.method = variable.method or "centroid"  # jFuzzyLogic's default
-        if (
-            variable.method == "centroid"
-            and variable.terms
-            and all(term.shape in CONSEQUENTS for term in variable.terms)
-        ):
+        singletons = [term.name for term in variable.terms if term.shape in CONSEQUENTS]
+        if variable.method == "centroid" and 0 < len(singletons) == len(variable.terms):
             variable.method = "cogs"  # the centre of gravity of singletons
         if variable.method not in ("cogs", "wtsum"):
             variable.sampling = _FUZZYLITE_SAMPLING if self._dialect == "fuzzylite" else _SAMPLING
-            if names := [term.name for term in variable.terms if term.shape in CONSEQUENTS]:
-                raise ModelError(f"the singleton {listing(names, 3)} needs METHOD : COGS, and no other kind of term")
+            if singletons:
+                named = listing(singletons, 3)
+                raise ModelError(f"the singleton {named} needs METHOD : COGS, and no other kind of term")
 
     def _term(self, written: _FclTerm, variable: ParsedVariable) -> Term:
         _, name, shape, numbers, _ = written
@@ -540,9 +530,7 @@ def _span(variable: Variable) -> str:
 def _block(fis: FIS, names: list[str], limitations: list[Limitation]) -> Iterator[str]:
     fis = without_clipping(fis, limitations)
     first = len(fis.inputs)
-    inverted = [
-        term for each in fis.outputs for term in each.terms if _is_inverted_bell(term)
-    ]  # a conclusion has no NOT
+    inverted = [term for each in fis.outputs for term in each.terms if _is_inverted_bell(term)]  # THEN takes no NOT
     lowered = LoweredSystem(
         fis, lambda term: term not in inverted and bool(_spelling(term, names[:first])), [1.0], limitations
     )

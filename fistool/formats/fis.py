@@ -167,9 +167,7 @@ class _FisReader:
         ]
         fields = {field: str(settings[key].value) for key, field in SYSTEM_FIELDS.items() if key in settings}
         numbered = cast(list[RuleLine], rules)
-        if "type_reduction" in fields or SettingLine in map(
-            type, rules
-        ):  # fuzzylite has no type-2, and no rules in words
+        if "type_reduction" in fields or SettingLine in map(type, rules):  # fuzzylite lacks type-2 and rules in words
             is_fuzzylites = may_be_fuzzylites = False
         try:
             sampling = _sampling(settings)

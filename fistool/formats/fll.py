@@ -345,10 +345,8 @@ def _rule_blocks(
     fis: FIS, lowered: LoweredSystem, words: _Labels, aggregation: str, limitations: list[Limitation]
 ) -> Iterator[str]:
     """One block for each pair of operators that the rules need, which is nearly always the system's own pair."""
-    own, factor = (
-        (usual_name(fis.and_method), usual_name(fis.or_method)),
-        _weight_factor(fis, lowered, aggregation, limitations),
-    )
+    own = usual_name(fis.and_method), usual_name(fis.or_method)
+    factor = _weight_factor(fis, lowered, aggregation, limitations)
     statement, outcome = cache(partial(_statement, words)), cache(partial(_outcome, words[len(fis.inputs) :], factor))
     blocks: dict[tuple[str, ...], list[str]] = {own: []}
     for rule in lowered.rules:

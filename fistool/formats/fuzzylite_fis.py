@@ -13,8 +13,9 @@ from fistool.model.operators import S_NORMS, T_NORMS
 from fistool.model.sampling import Sampling
 from fistool.model.values import finite_numbers
 
-#: The hedges by the fraction of a rule's index. Octave reads 0.01 and 0.3 as powers.
+#: A hedge is the fraction of a term's index, so 3.2 is "very" term 3. Octave reads 0.01 and 0.3 as powers.
 _HEDGES = {0: (), 0.01: ("seldom",), 0.05: ("somewhat",), 0.2: ("very",), 0.3: ("extremely",), 0.4: ("very", "very")}
+#: The index for "is any", which always holds.
 _ANY = 0.99
 #: The fractions that mean the same hedge in both programs.
 _SHARED_HEDGES = {0, 0.05, 0.2, 0.4}
@@ -42,7 +43,10 @@ def fuzzylite_system(
     lines: Mapping[Any, int],
     source: str | None,
 ) -> System:
-    """The system as fuzzylite means it. `fields` are named as in FIS, and `lines` are by ModelError.place."""
+    """The system as fuzzylite means it.
+
+    `fields` are the [System] settings by FIS's names. `lines` gives each part's line, by a key such as ("inputs", 0).
+    """
 
     def chosen(field: str, names: Mapping[str, str], usual: str) -> Any:
         word = fields.get(field, usual).strip()  # fuzzylite leaves an operator that no rule needs empty

@@ -1,5 +1,6 @@
 """The method "lm" for type-1 Sugeno systems: Levenberg-Marquardt on the premises, with the consequents solved inside.
 
+The premises are the input terms' parameters, and the consequents are the output terms' coefficients.
 Errors e count in the targets' standard deviations, and u is the premises' offset from the start, in `Coordinates`.
 
     cost  = |e|² + the consequents' penalties + ridge |u|²
@@ -248,7 +249,7 @@ class Marquardt:
         if is_all_by_rows and len(slots) > sum(root.shape[1] for root in roots):
             root = np.hstack(roots)
             return squares / self._rows, downhill, Curvature(root.T @ root, root)
-        # By rows, a root gives what the consequents leave of J J'. By unknowns, it gives what they absorb.
+        # With an equation for each row, root root' is what the consequents leave of J J'. Else it is what they absorb.
         for equations, root in zip(self._equations, roots, strict=True):
             matrix = matrix + root @ root.T if isinstance(equations, ByRows) else matrix - root @ root.T
         return squares / self._rows, downhill, Curvature(matrix)

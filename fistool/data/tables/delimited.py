@@ -54,6 +54,7 @@ def _score(lines: list[str], separator: str) -> _SeparatorScore | None:
     rows = [list(filter(None, map(str.strip, row))) for line in lines for _, row in _records([line], separator)]
     numbers = [len(list(filter(is_meant_as_number, row))) for row in rows]
     data = [at for at, row in enumerate(rows) if numbers[at] and (len(row) > 1 or separator in lines[at].strip(" \n"))]
+    # From its first row of numbers on, it must split at least a third of the lines that have a digit.
     if not data or 3 * len(data) < sum(1 for line in lines[data[0] :] if re.search("[0-9]", line)):
         return None
     width = Counter(len(rows[at]) for at in data).most_common(1)[0][0]

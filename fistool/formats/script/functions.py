@@ -119,6 +119,11 @@ def _grid(indexing: Any, count: int, *axes: Value) -> list[Value]:
     return list(map(numeric, np.meshgrid(*(numbers(each).ravel("F") for each in axes), indexing=indexing)))
 
 
+def _text_like(given: Value, result: str) -> Value:
+    """A string if the function was given one, and otherwise characters."""
+    return as_strings(char(result)) if given.kind == "string" else char(result)
+
+
 def _sprintf(template: Value, *arguments: Value) -> Value:
     pieces = _CONVERSION.split(text(template).replace("\\n", "\n").replace("\\t", "\t"))
     items = [item for each in arguments for item in (each.items if each.kind != "char" else [text(each)])]
@@ -131,8 +136,7 @@ def _sprintf(template: Value, *arguments: Value) -> Value:
         is_whole = isinstance(item, float) and item.is_integer()
         if (field[-1] == "s") != isinstance(item, str) or (field[-1] in "di" and not is_whole):
             raise Unknown(f"the format {field} does not suit its value")
-    result = char(("".join(pieces) * rounds) % tuple(items))
-    return as_strings(result) if template.kind == "string" else result
+    return _text_like(template, ("".join(pieces) * rounds) % tuple(items))
 
 
 def _strcat(*parts: Value) -> Value:
@@ -148,8 +152,7 @@ def _strcat(*parts: Value) -> Value:
 def _strjoin(parts: Value, separator: Value | None = None) -> Value:
     between = " " if separator is None else text(_sprintf(separator))  # which reads escapes such as \n
     require_size(parts.size, len(between))
-    result = char(between.join(texts(parts)))
-    return as_strings(result) if parts.kind == "string" else result
+    return _text_like(parts, between.join(texts(parts)))
 
 
 def _char(*parts: Value) -> Value:
@@ -169,8 +172,7 @@ def _cellstr(value: Value) -> Value:
 def _edit_text(function: Callable[[str], str], value: Value) -> Value:
     if value.kind == "cell":
         raise Unknown("fistool does not edit the text in a cell")
-    result = char(function(text(value)))
-    return as_strings(result) if value.kind == "string" else result
+    return _text_like(value, function(text(value)))
 
 
 def _compare_text(fold: Callable[[str], str], *pair: Value) -> Value:

@@ -46,7 +46,7 @@ from fistool.formats.script.values import EMPTY, Record, Unknown, Value, char, k
 
 #: A loop that takes more steps is skipped, unless a system turns out to need it. Most such loops are simulations.
 _SHORT_LOOP = 2_000
-#: A step is about the work of a plain statement. Storing by an index and a call of the toolbox each count for more.
+#: A step is about the work of a plain statement. A store by an index counts for more, as does a toolbox call in a loop.
 _INDEX_STEPS, _TOOLBOX_STEPS = 3, 8
 _MAX_CALL_DEPTH = 20
 
@@ -474,7 +474,7 @@ class Interpreter:
         if name in FUNCTIONS:
             return [FUNCTIONS[name](*arguments)]
         made = toolbox.CALLS[name](self._line, *arguments)
-        self._count(sum(each.size for each in arguments) // 20 + _TOOLBOX_STEPS)
+        self._count(sum(each.size for each in arguments) // 20 + (_TOOLBOX_STEPS if self._loop else 1))
         return [objects("struct", made if isinstance(made, list) else [made])]
 
     def _call_other(self, name: str, given: list[Held] | None) -> list[Held]:
