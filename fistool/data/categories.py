@@ -159,11 +159,9 @@ def coded(values: Any, codes: Codes, owner: str, unseen: float | None = None, ta
     if is_new.any():
         found[is_new], new = unseen, list(compress(labels, is_new))
         is_past_last = unseen is not None and unseen > max(codes.values())
-        outcome = "no category's condition is met" if is_past_last else "an average category stands in for it"
-        warn(
-            f"{excerpt(owner)} has no category {listing(new, 5)}{suggestion(new[0], codes)}, so {outcome}"
-            f" in {counted(int(is_new[positions].sum()), 'row')}"
-        )
+        outcome = "no category's condition is met" if is_past_last else "an average category stands in"
+        rows, hint = counted(int(is_new[positions].sum()), "row"), suggestion(new[0], codes) if len(new) == 1 else ""
+        warn(f"{excerpt(owner)} has no category {listing(new, 5)}{hint}, so {outcome} in {rows}")
     return found[positions]
 
 

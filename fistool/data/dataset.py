@@ -259,10 +259,15 @@ def _matrices(
 
 
 def _stacked(columns: list[np.ndarray], names: Sequence[str], what: str, ones: int = 0) -> Array:
-    """The columns as the rows of one matrix, followed by `ones` rows of 1. Refuses values that are not finite."""
+    """The columns as the rows of one matrix, followed by `ones` rows of 1."""
     matrix = np.ones((len(columns) + ones, len(columns[0])))
     for at, column in enumerate(columns):
         matrix[at] = floats(column, what) if np.ma.isMaskedArray(column) else column
+    return require_finite(matrix, names, what)
+
+
+def require_finite(matrix: Array, names: Sequence[str], what: str) -> Array:
+    """The matrix, which is (variables, rows), unless a value is missing, infinite or huge."""
     if not -_LARGEST <= matrix.min(initial=0) <= matrix.max(initial=0) <= _LARGEST:
         unusable = ~(np.abs(matrix) <= _LARGEST)
         at, row = np.argwhere(unusable)[0]

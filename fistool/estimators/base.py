@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_random_state, validate_data
 
 from fistool.data.categories import NO_LABEL, Labels, coded, coded_inputs, input_categories, unseen_codes, with_codes
-from fistool.data.dataset import row_weights
+from fistool.data.dataset import require_finite, row_weights
 from fistool.data.frames import labels_of, require_paired, unmasked
 from fistool.errors import DataError, excerpt, listing
 from fistool.model import Array, System
@@ -43,7 +43,16 @@ def weights_of(sample_weight: Any, X: Any, rows: int) -> Array | None:
 def checked_rows(estimator: Any, X: Any) -> Array:
     """X as numbers, if it has the columns that `fit` was given."""
     with _as_data_errors():
-        return validate_data(estimator, unmasked(X), reset=False, dtype=float, ensure_min_samples=0)
+        rows = validate_data(
+            estimator, unmasked(X), reset=False, dtype=float, ensure_min_samples=0, ensure_all_finite=False
+        )
+    return _finite(estimator, rows)
+
+
+def _finite(estimator: Any, rows: Array) -> Array:
+    """scikit-learn's own error would name neither the column nor the row."""
+    names = feature_names(estimator) or [f"input{at + 1}" for at in range(rows.shape[1])]
+    return require_finite(rows.T, names, "X").T
 
 
 def feature_names(estimator: Any) -> list[str] | None:
@@ -97,7 +106,8 @@ class SystemEstimator(BaseEstimator):
         self.__dict__.pop("fis_", None)
         numbers, codes = coded_inputs(X)
         self._has_categories = bool(codes)
-        return training_data(self, numbers, y, ensure_min_samples=2, **checks)
+        rows, targets = training_data(self, numbers, y, ensure_min_samples=2, ensure_all_finite=False, **checks)
+        return _finite(self, rows), targets
 
     def _keep(self, result: Result) -> None:
         if result.stop_reason == "interrupted":  # otherwise a grid search would go on, with a half-trained model

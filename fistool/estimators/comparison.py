@@ -266,8 +266,8 @@ def _warn_of_unseen(sample: Sample, folds: list[Fold]) -> None:
         )
         if names := [name for name, code in codes.items() if code in unseen]:
             warn(
-                f"{excerpt(sample.input_names[at])}: some folds train on no row with {listing(names, 5)}, so such rows"
-                " meet no category's condition there"
+                f"{excerpt(sample.input_names[at])}: some folds train on no row with {listing(names, 5)}, so the"
+                " models cannot know its effect there"
             )
 
 

@@ -272,7 +272,7 @@ def score(
     """RMSE, MAE, R2, MAPE, bias and NSE for each output of a system or tree; for classes, accuracy, kappa and AUC.
 
     The scores of trivial models stand beside them. Rows with a missing value are left out, with a warning. A category
-    that the system lacks meets no category's condition, also with a warning. Takes `evaluate`'s options.
+    that the system lacks gets a warning too, and its rows are scored. Takes `evaluate`'s options.
 
     task: "regression" or "classification". By default the systems of `learn` and `AnfisClassifier` tell for
         themselves, and any other answers with numbers.

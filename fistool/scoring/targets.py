@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fistool.data.categories import NO_LABEL, TASKS, Labels, as_typed, is_word
+from fistool.data.categories import NO_LABEL, TASKS, Labels, as_typed, is_word, unseen_codes
 from fistool.data.columns import distinct, output_names
 from fistool.data.frames import Frame, as_table, require_paired
 from fistool.data.rows import Rows
@@ -188,6 +188,15 @@ def _labels(fis: System, y: Frame, rows: int, is_asked: bool) -> Labels | None:
     return labels if _is_voted_on(fis, labels) else None
 
 
+def _admitting_unseen(fis: System, inputs: Array) -> System:
+    """The system with the code for an unseen category in range, so that it is not clipped to the last category's."""
+    for at, code in unseen_codes(fis).items():
+        low, high = fis.inputs[at].range
+        if code > high and code in inputs[:, at] and isinstance(fis, FIS):
+            fis = fis.with_variable(at + 1, range=(low, code))
+    return fis
+
+
 class Predictions:
     """The rows, their targets, and the system's answers. It warns of the rows that cannot be scored."""
 
@@ -203,10 +212,11 @@ class Predictions:
             require_choice("task", task, TASKS)
         if classes is not None and (task == "regression" or isinstance(classes, str) or not np.iterable(classes)):
             raise FistoolError(f"classes: expected a list of labels, for classification, found {excerpt(classes)}")
-        self.fis, self._options, rows = fis, Options.of(options), sample_rows(fis, X, takes_unseen=True)
+        self._options, rows = Options.of(options), sample_rows(fis, X, takes_unseen=True)
         y = target_frame(fis, X, y, rows.count)
         #: (rows, inputs)
         self.inputs = rows.columns(slice(0, rows.count)).T
+        self.fis = _admitting_unseen(fis, self.inputs)
         is_asked = task == "classification" or classes is not None
         labels = None if task == "regression" else _labels(fis, y, rows.count, is_asked)
         self.classes: SystemClasses | None = None

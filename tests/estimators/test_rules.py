@@ -1,11 +1,13 @@
 """RuleRegressor and RuleClassifier."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fistool
+from fistool import DataError
 from fistool.estimators import RuleClassifier, RuleRegressor, compare
 from tests.estimators import known_failures
 from tests.learning.test_categories import patients
@@ -54,3 +56,12 @@ def test_compare_takes_categories_even_rare_ones():
     X.loc[0, "pain"] = "rare"
     table = compare(X, 3.5 * (X.pain == "sharp") + X.smokes, models=["constant", "ridge", "rules"], folds=2)
     assert (table.rmse[["ridge", "readable rules"]] < 0.2 * table.rmse["constant"]).all()
+
+
+def test_the_error_for_a_gap_names_its_column_and_row():
+    X = pd.DataFrame({"shop": list("ab") * 10, "size": np.arange(20.0)})
+    gapped, model = X.assign(size=X["size"].where(X.index != 7)), RuleRegressor(2)
+    with pytest.raises(DataError, match=r"'size' is missing \(NaN\) in row 7"):
+        model.fit(gapped, X["size"] ** 2)
+    with pytest.raises(DataError, match=r"'size' is missing \(NaN\) in row 7"):
+        model.fit(X, X["size"] ** 2).predict(gapped)

@@ -186,6 +186,12 @@ def test_no_word_stands_for_the_gap_in_a_step(first_high):
     assert all(abs(rule.value - rule.mean) < 0.3 for rule in result.rules)
 
 
+def test_words_stand_for_the_few_values_that_a_target_takes():
+    X = pd.DataFrame(np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], [40, 30, 17, 13], axis=0), columns=["a", "b"])
+    y = 3.5 * X.a + X.b
+    np.testing.assert_allclose(fistool.predict(fistool.learn(X, y).fis, X), y, atol=0.1)
+
+
 @pytest.mark.parametrize(("column", "gap"), [("a", np.nan), ("a", ""), ("y", np.nan), ("y", None)])
 def test_the_error_for_an_empty_cell_names_its_row_and_the_option_that_drops_it(column, gap):
     table = pd.DataFrame({"a": np.arange(40.0), "y": np.repeat(["p", "q"], 20) if gap is None else np.arange(40.0)})

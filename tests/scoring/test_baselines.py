@@ -59,7 +59,18 @@ def test_a_test_is_set_beside_the_training_rows_mean_and_line(cli, tmp_path, com
     assert "always answering the mean, on the test rows" in tested.stdout
     for result in tested, cli("score", tmp_path / "model.fis", tmp_path / "new.csv"):
         assert result.exit_code == 0
-        assert "'shop' has no category 'd', so no category's condition is met in 1 row" in result.stderr
+        outcome = "no category's condition is met" if command == "learn" else "an average category stands in"
+        assert f"'shop' has no category 'd', so {outcome} in 1 row" in result.stderr
+
+
+@pytest.mark.parametrize("out_of_range", ["warn", "clip", "error"])
+def test_an_unseen_category_is_not_out_of_range_nor_taken_for_the_last_one(out_of_range):
+    X = pd.DataFrame({"shop": list("abc") * 20})
+    fis = fistool.learn(X, np.where(X.shop == "c", "busy", "calm"), max_rules=2).fis
+    with pytest.warns(FistoolWarning) as caught:
+        scores = fistool.score(fis, {"shop": ["c", "d"]}, ["busy", "calm"], out_of_range=out_of_range)
+    assert scores.accuracy == 1
+    assert ["no category 'd'" in str(each.message) for each in caught] == [True]
 
 
 def test_learn_shows_the_commonest_class(cli):

@@ -35,23 +35,21 @@ def worded_output(name: str, words: list[str], targets: Array) -> Variable:
         peaks, first = [*below, median, *above], half - len(below)
     else:
         peaks, first = [*(below or [median]), *(above or [median])], half - max(len(below), 1)
-    output = partition(
-        name, (targets.min(), targets.max()), words[first : first + len(peaks)], rounded(np.array(peaks))
-    )
-    return _parted_at_gaps(output, targets)
+    peaks, words = rounded(np.array(peaks)), words[first : first + len(peaks)]
+    return _parted_at_gaps(partition(name, (targets.min(), targets.max()), words, peaks), peaks, targets)
 
 
-def _parted_at_gaps(output: Variable, targets: Array) -> Variable:
-    """The output with no word reaching across a gap in the targets that is wider than their standard deviation.
+def _parted_at_gaps(output: Variable, peaks: list[float], targets: Array) -> Variable:
+    """The output with no word reaching across a gap in the targets that is wider than half a standard deviation.
 
     A word stands for its centroid, which would otherwise lie in the gap, where no row is.
     """
     params, step = [list(term.params) for term in output.terms], np.ptp(targets) / (DEFAULT_SAMPLES - 1)
-    spans = [term.params[-2:] for term in output.terms[:-1]]  # from each peak to the next
-    for (lower, upper), peaks in zip(pairwise(params), spans, strict=True):
-        values = np.unique(targets.clip(*peaks))
+    for (lower, upper), (low, high) in zip(pairwise(params), pairwise(peaks), strict=True):
+        values = np.unique(targets.clip(low, high))
         gaps = np.diff(values, prepend=values[0])
-        if gaps[end := gaps.argmax()] > max(targets.std(), 4 * step):
+        if gaps[end := gaps.argmax()] > max(targets.std() / 2, 4 * step):
+            # Each word reaches one sample into the gap, so that it cannot fall between the samples.
             digits = int(np.ceil(-np.log10(step / 10)))
             lower[-1], upper[0] = np.round([values[end - 1] + step, values[end] - step], digits).tolist()
     terms = [Term(term.name, term.shape, own) for term, own in zip(output.terms, params, strict=True)]
