@@ -93,6 +93,7 @@ _CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
     "max_rules": _ControlName("Most rules", "Structure"),
     "max_conditions": _ControlName("Most conditions in a rule", "Structure"),
     "terms": _ControlName("Terms per input", "Structure"),
+    "class_weight": _ControlName("Count every class the same", "Structure"),
     "radius": _ControlName("Radius", "Structure"),
     "squash": _ControlName("Squash factor", "Structure"),
     "accept": _ControlName("Accept ratio", "Structure"),
@@ -124,7 +125,7 @@ _CONTROLS = {name: _ControlName(label) for name, label in READING.items()} | {
     "no_rule": _ControlName("Where no rule fires"),
 }
 #: The values that stand for a ticked box.
-_TICKED = ("True", "drop")
+_TICKED = ("True", "drop", "balanced")
 
 
 def label_for(option: str) -> str:

@@ -77,6 +77,15 @@ def test_checking_data_follow_the_target_and_the_choice_survives_an_upload(visit
     expect(screen.page.locator(".scores")).to_contain_text(["MAE", "MAE"])
 
 
+def test_quick_ticks_of_columns_all_count(visit):
+    screen = visit()
+    screen.upload("Upload a table", file("rows.csv", surface(ROWS, "abwz")))
+    screen.page.locator(".q-select", has_text="Inputs").click()
+    screen.page.get_by_role("option", name="b", exact=True).wait_for()
+    screen.page.get_by_role("option").evaluate_all("all => all.slice(0, 2).forEach((each) => each.click())")
+    expect(screen.page.locator("th.is-input")).to_have_text(["w"])
+
+
 def test_train_takes_the_columns_that_data_shows_or_asks(visit, tipper, tipper_file):
     screen, (a, b) = visit(), 10 * ROWS.T
     screen.upload("Upload a table", file("bare.csv", table("", [2 * a + 5, a, b])))
@@ -183,12 +192,15 @@ def test_readable_rules_are_learnt_for_classes(visit):
     expect(screen.page.get_by_role("button", name="Generate")).to_be_disabled()
     screen.choose("Method", "Readable rules")
     screen.fill("Most conditions", 1)
+    screen.page.get_by_role("checkbox", name="Count every class the same").click()
     screen.click("Generate")
     screen.sees("then kind is ripe", ".learnt")
     screen.sees("balanced accuracy", ".test")
     screen.tab("Inference")
     screen.fill("size", 0.9)
     expect(screen.page.locator(".answer")).to_have_text("ripe")
+    screen.tab("Script")
+    screen.sees("class_weight='balanced'")
 
 
 def test_typed_inputs_and_the_surface_read_as_evaluate_does(visit, tipper, tmp_path):
@@ -227,6 +239,7 @@ def test_downloads_open_in_other_programs(screen, tipper, tmp_path):
     assert (path.name, len(systems.quietly(fistool.read_table, path))) == ("tipper.csv", 15)
     expect(screen.page.locator(".notices .notice")).to_have_count(0)
     screen.menu("New", "Cascade")
+    screen.sees("2 systems", ".headline")  # and the menu has the entries for a tree
     screen.menu("Download", "IEC")
     screen.sees(re.compile(r"moves by up to [\d.]+% of its range"), ".asking")
     screen.click("Cancel")
@@ -239,6 +252,7 @@ def test_downloads_open_in_other_programs(screen, tipper, tmp_path):
         ["pdflatex", "-interaction=nonstopmode", "tipper.tex"], cwd=tmp_path, check=True, capture_output=True
     )
     screen.menu("New", "PD controller")
+    screen.sees("49 rules", ".headline")
     screen.tab("Structure")
     screen.click("To Sugeno")
     screen.sees("Sugeno", ".headline")

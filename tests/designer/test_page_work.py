@@ -154,7 +154,7 @@ def test_a_typo_takes_no_valid_rule_out_of_the_system(screen, tmp_path):
     screen.paste_rules(f"\n{TYPED[0]}" * 3)
     screen.type_rules(" (0,5)")
     screen.sees("and 6 rules", ".headline")
-    screen.page.wait_for_timeout(300)  # the pause after which the editor sends its text
+    screen.page.locator(".cm-content").blur()  # the editor sends its text now, as it does after a pause
     screen.type_rules("x")
     screen.sees("a mistake on line 6")
     screen.click("Discard what I typed")

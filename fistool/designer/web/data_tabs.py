@@ -10,11 +10,11 @@ from fistool.data.columns import distinct
 from fistool.designer import examples
 from fistool.designer.autosave import SavedWork
 from fistool.designer.data import Data, Upload
-from fistool.designer.session import capturing_warnings, worded
+from fistool.designer.session import capturing_warnings, label_for, worded
 from fistool.designer.state import State, columns_for, grid_size, make, replaced_name
 from fistool.designer.web import PageFrame, Tab, first_tab
 from fistool.designer.web.charts import as_svg
-from fistool.designer.web.widgets import box, button, card, hint, icon_button, name_label, select
+from fistool.designer.web.widgets import box, button, card, hint, icon_button, name_label, tick_list
 from fistool.errors import FistoolError, counted, excerpt, listing
 from fistool.formats.files import FORMATS
 from fistool.learning.fitting import DEFAULT_MAX_RULES
@@ -130,7 +130,7 @@ class _TableCard:
         options = {at + 1: self._names[at] for at in data.table.used}
         with box("line top"):
             self._lists = [
-                select(label, options, [], partial(self._chosen, side), multiple=True).classes(f"columns {classes}")
+                tick_list(label, options, partial(self._ticked, side)).classes(f"columns {classes}")
                 for side, (label, classes) in enumerate([("Inputs", "grow"), ("Outputs", "third")])
             ]
         ui.checkbox(
@@ -157,10 +157,11 @@ class _TableCard:
     def _dropping(self, drops: bool, state: State) -> State:
         return state.with_data(self._role, replace(state.data(self._role), drop_missing=drops))
 
-    def _chosen(self, side: int, chosen: list[int]) -> None:
-        if tuple(chosen) != self._columns[side]:
-            rest = tuple(at for at in self._columns[1 - side] if at not in chosen)  # a column has one side
-            self._tab.choose(self._role, Columns(rest, tuple(chosen)) if side else Columns(tuple(chosen), rest))
+    def _ticked(self, side: int, column: int) -> None:
+        sides = [tuple(at for at in each if at != column) for each in self._columns]  # a column has one side
+        if column not in self._columns[side]:
+            sides[side] += (column,)
+        self._tab.choose(self._role, Columns(*sides))
 
     def update(self) -> None:
         state, notes = self._tab.session.state, list[object]()
@@ -179,7 +180,7 @@ class _TableCard:
             for note in dict.fromkeys(map(worded, notes)):
                 hint(note).classes("caution")
         for control, chosen in zip(self._lists, self._columns, strict=True):
-            control.value = list(chosen)
+            control.props["model-value"] = list(chosen)
         roles = dict.fromkeys(self._columns.inputs, "is-input") | dict.fromkeys(self._columns.targets, "is-output")
         columns = []
         for at in data.table.used[:_PREVIEW_COLUMNS]:
@@ -290,6 +291,9 @@ class StructureTab(Tab):
         except FistoolError as error:
             generate.disable()
             return self.complain(error)
+        self._has_classes = bool(state.data("training").text_columns(columns.targets))
+        if self._has_classes:
+            form.flag("balanced", label_for("class_weight")).move(target_index=len(_FIELDS[method]) + 2)
         hint(f"It models {listing(targets, 4)} from {listing(inputs, 6)}.")
         if (name := replaced_name(state)) is not None:
             hint(f"The new system replaces {excerpt(name)}.").classes("caution")
@@ -328,6 +332,8 @@ class StructureTab(Tab):
     def _start(self) -> None:
         method = self.form["generator"]
         options = self.form.options(*(f"{method}.{field.option}" for field in _FIELDS[method]))
+        if self._has_classes and self.form["balanced"]:
+            options["class_weight"] = "balanced"
         if method in OPTIONS:
             if method == "grid":
                 options["shape"] = self.form["shape"]

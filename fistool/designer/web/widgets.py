@@ -106,6 +106,18 @@ def select(
     return made.props(f"{FIELD} options-dense {AT_ONCE}")
 
 
+def tick_list(label: str, options: Mapping[int, str], ticked: Callable[[int], object]) -> ui.element:
+    """A list for several choices, which it holds in the prop "model-value".
+
+    It reports each click. NiceGUI's own reports all the choices, and so undoes a click that is still on its way.
+    """
+    made = ui.element("q-select").props(f"{FIELD} options-dense {AT_ONCE} multiple emit-value map-options")
+    made.props.update(label=label, options=[{"value": value, "label": text} for value, text in options.items()])
+    for name in "add", "remove":
+        made.on(name, lambda event: ticked(event.args["value"]))
+    return made
+
+
 def by_number(names: Sequence[str]) -> dict[int, str]:
     return dict(enumerate(distinct(names), 1))
 
