@@ -77,9 +77,12 @@ def best_plain(setup: PlantSetup, controller: FuzzyPID) -> FuzzyPID:
 
 
 def like_best_plain(setup: PlantSetup, fis: Any, structure: str, dt: float | None, limits: Any) -> FuzzyPID:
-    """A controller that acts about as the best plain PID does, and whose first input spans the step."""
+    """A controller that acts about as the best plain PID does, and whose inputs span what the step gives them."""
     controller = FuzzyPID(fis, structure, dt=dt or setup.as_plant().usual_sample_time(), limits=limits)
-    gains = matched_gains(controller, best_plain(setup, controller).linearised(), abs(setup.reference or 1))
+    plain, error_range = best_plain(setup, controller).linearised(), abs(setup.reference or 1)
+    if structure == "pi" and plain.ki:  # its proportional action comes through the rate, which starts at step / dt
+        error_range *= max(1, abs(plain.kp / plain.ki) / controller.dt)
+    gains = matched_gains(controller, plain, error_range)
     # Four digits are as good, and can be read.
     rounded = {name: float(f"{gains[name]:.4g}") for name in controller.gain_names if name in gains}
     return controller.with_gains(**rounded)

@@ -94,6 +94,8 @@ class State:
         details = f"{counted(len(self.steps), 'step')}; the last change: {self.action}"
         if self.training:
             details += f"; data: {self.training.name}"
+        if self.controller:
+            details += f"; plant: {self.plant.plant}"
         return f"{self.headline}\n{details}"
 
     def require_system(self) -> System:

@@ -304,13 +304,11 @@ class ControllerResult(TuningResult):
             return ""
         margins, response = self.margins["tuned"], self.responses["tuned"]
         if not margins.stable:
-            return (
-                "the tuned loop is unstable; try wider limits, a smaller reference, a shorter dt or another structure"
-            )
+            return "the tuned loop is unstable; try wider limits, a smaller step, faster sampling or another structure"
         if margins.gain < 1.5 or margins.delay < 2 * self.controller.dt:
             return "the tuned loop is fragile: it does not stand 1.5 times the gain, or two more samples of delay"
         if math.isnan(margins.gain) or (response.settling_time == math.inf and "i" in actions_of(self.controller)):
-            return "the tuned loop does not settle at the reference in half the duration; check that and the limits"
+            return "the tuned loop does not settle in half the duration; check the duration, the step and the limits"
         return ""
 
     @property

@@ -78,7 +78,7 @@ def test_a_wrapped_system_is_tuned_whatever_its_start(structure):
 
 
 def test_a_plant_that_cannot_be_held_is_told_of():
-    with pytest.warns(FistoolWarning, match="does not settle at the reference"):
+    with pytest.warns(FistoolWarning, match="does not settle"):
         assert "take care" in str(CASE._replace(reference=10).tuned(evaluations=200))
     with pytest.warns(FistoolWarning, match="unstable"):
         CASE._replace(plant=Plant("1/(s-1)", delay=3)).tuned(evaluations=200)

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import fistool
 from fistool.designer.session import Session
-from fistool.designer.state import State
+from fistool.designer.state import State, tune
 
 FOLDER = Path(os.environ["FISTOOL_WORK_FOLDER"])
 os.environ["NICEGUI_STORAGE_PATH"] = str(FOLDER.parent)
 
-from fistool.designer.web import server  # noqa: E402 (NiceGUI reads the variable when it is imported)
+from fistool.designer.web import control_tab, server  # noqa: E402 (NiceGUI reads the variable when it is imported)
 
 
 class PageThatStartsAfresh(server.Page):
@@ -33,6 +33,11 @@ class PageThatStartsAfresh(server.Page):
             self.dialog.client.run_javascript(f"window.started = {mark}")
 
 
+def tune_until_stopped(state, freeze, note):
+    """Waits for Stop once there is a curve, however slow the browser is."""
+    return tune(state, freeze, lambda each: note(each) or (each.evaluations > 500 and session.job.stop.wait()))
+
+
 def start_afresh(session):
     for line in sys.stdin:
         if job := session.job:
@@ -46,7 +51,7 @@ def start_afresh(session):
 
 
 if __name__ == "__main__":
-    server.Page = PageThatStartsAfresh
+    server.Page, control_tab.tune = PageThatStartsAfresh, tune_until_stopped
     session, tokens, listening = Session(), server.Tokens(), socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listening.getsockname()[1]}/?token={tokens.lasting}", flush=True)
     threading.Thread(target=start_afresh, args=[session], daemon=True).start()

@@ -10,7 +10,7 @@ import fistool
 from fistool import FistoolError
 from fistool.designer import downloads, edits
 from fistool.designer.autosave import Autosave
-from fistool.designer.control import PlantSetup
+from fistool.designer.control import PlantSetup, best_plain
 from fistool.designer.session import Session
 from fistool.designer.state import State, close_loop, tune
 from tests.systems import quietly
@@ -38,11 +38,20 @@ def test_the_controller_is_kept_while_the_system_does_not_fit_it(tmp_path):
     assert autosave.save()
     session.apply(lambda state: state.new("sugeno"))
     assert (session.state.plant, session.state.controller) == (LAG, None)
+    assert "plant: 2 / (5s + 1)" in autosave.others()[0].summary
     state = autosave.restored(State(), *autosave.others())
     with pytest.raises(FistoolError, match="has 3 inputs"):
         downloads.download(state, "controller.c")
     state = state.edited("", 0, lambda fis: edits.remove_variable(fis, 2))
     assert (state.plant, state.present_controller()) == (LAG, pid)
+
+
+@pytest.mark.parametrize("structure", ["pid", "pi"])
+def test_a_new_controller_acts_as_the_best_plain_one(structure):
+    controller = close_loop(State().with_plant(LAG), True, structure, 0.2, None).controller
+    pair = controller, best_plain(LAG, controller)
+    own, plain = (fistool.simulate(each, LAG.as_plant(), **LAG.options()).output for each in pair)
+    assert own == pytest.approx(plain, abs=0.01)
 
 
 def test_a_loop_too_long_for_the_page_is_refused():
@@ -80,12 +89,22 @@ def test_the_response_follows_the_plant_the_gains_and_the_rules(visit, tmp_path)
     screen.sees("Correct “Transfer function” first", ".notices")
 
 
+def test_a_controllers_file_asks_for_its_plant(visit, tmp_path):
+    fistool.write(fistool.fuzzy_pid(3, dt=60), tmp_path / "oven.fispid")  # too slow for the example plant
+    screen = visit()
+    screen.upload("Open a file", tmp_path / "oven.fispid")
+    screen.sees("Type the plant that this controller is for")
+
+
 def test_a_plant_gets_a_controller_that_is_tuned_and_downloaded(visit, tmp_path):
     screen = visit()
     screen.click("Type a plant")
     screen.fill("Upper limit", 4)
-    screen.fill("Duration", 100)  # so that the tuning lasts
     screen.click("Make a controller of 49 rules")
+    # The step has settled by 6, so the chart shows half of the 30 that the run lasts.
+    screen.sees("best PID", ".figures .fresh")
+    ticks = screen.page.locator(".measured .axes text").all_text_contents()
+    assert ("10" in ticks, "20" in ticks) == (True, False)
     screen.click("Tuning")
     screen.sees("The cost appears here")
     screen.click("Tune")

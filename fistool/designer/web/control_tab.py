@@ -61,12 +61,12 @@ def _curve(values: Array) -> dict[str, Any]:
     return {"x": (kept / len(values)).round(5).tolist(), "y": values[kept].tolist()}
 
 
-def _signal_view(reading: str, duration: float, own: Array, others: list[Array], end: int) -> dict[str, Any]:
+def _signal_view(reading: str, dt: float, own: Array, others: list[Array], end: int) -> dict[str, Any]:
     """What a TermPlot without terms draws. The scale holds the others, and the first `end` samples of its own."""
     values = np.concatenate([[0], own[:end], *others])
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     room = 0.04 * (high - low) or 1.0
-    effect = {"along": "time", "range": (0, duration), "heights": (low - room, high + room), "reading": reading}
+    effect = {"along": "time", "range": (0, len(own) * dt), "heights": (low - room, high + room), "reading": reading}
     line = _curve(np.where(np.arange(len(own)) < end, own, np.nan))
     return {"terms": [], "effect": effect | {"line": line, "others": list(map(_curve, others))}}
 
@@ -75,6 +75,18 @@ def _until_divergence(response: Any) -> int:
     """How many samples pass until the error is many times the step. The rest would flatten the chart."""
     is_lost = ~(abs(response.output - response.reference) < 10 * abs(response.reference))
     return int(is_lost.argmax()) if is_lost.any() and not response.stable else len(is_lost)
+
+
+def _samples_in_sight(setup: PlantSetup, responses: list[Any]) -> int:
+    """The whole run, halved while the step stays in sight. Halves keep the axis still during a drag."""
+    count = len(responses[0].time)
+    if setup.duration or setup.load:
+        return count
+    errors = np.max([abs(each.output / each.reference - 1) for each in responses], axis=0)
+    last_move = np.flatnonzero(~(errors < 0.02)).max(initial=10)
+    while count > 4 * last_move:
+        count //= 2
+    return count
 
 
 @lru_cache(maxsize=4)
@@ -277,11 +289,12 @@ class ControlTab(Tab):
 
     def _views(self, setup: PlantSetup, controller: FuzzyPID) -> list[dict[str, Any]]:
         own, (made_for, plain) = _response(setup, controller), self._plain
-        duration, end = len(own.time) * controller.dt, _until_divergence(own)
-        plains = [plain] if made_for == _plain_key(setup, controller) else []
+        both = [own, plain] if made_for == _plain_key(setup, controller) else [own]
+        count, end = _samples_in_sight(setup, both), _until_divergence(own)
+        outputs, controls = [each.output[:count] for each in both], [each.control[:count] for each in both]
         return [
-            _signal_view("output", duration, own.output, [own.reference, *(each.output for each in plains)], end),
-            _signal_view("actuator", duration, own.control, [each.control for each in plains], end),
+            _signal_view("output", controller.dt, outputs[0], [own.reference[:count], *outputs[1:]], end),
+            _signal_view("actuator", controller.dt, controls[0], controls[1:], end),
         ]
 
     async def _draw_response(self) -> None:
@@ -291,7 +304,8 @@ class ControlTab(Tab):
             with ignoring_warnings():
                 views = await asyncio.to_thread(self._views, self.session.state.plant, self._controller)
         except FistoolError as error:
-            cause = worded(error)
+            is_unknown = self.session.state.action == "open" and self._example.visible  # its file holds no plant
+            cause = "Type the plant that this controller is for." if is_unknown else worded(error)
         if not self._table.is_deleted:
             self._problem.text = cause
             for plot, view in zip(self._signals, views, strict=True):
@@ -310,7 +324,7 @@ class ControlTab(Tab):
             with ignoring_warnings():
                 plain, title, table = await asyncio.to_thread(_comparison, state.plant, state.present_controller())
         except FistoolError as error:
-            plain, title, table = None, "", worded(error)
+            plain, title, table = None, "", "" if self._problem.text else worded(error)
         if self._table.is_deleted or state is not self.session.state:
             return
         self._plain_title.text, self._figures = title, as_html([table])
@@ -409,6 +423,7 @@ class ControlTab(Tab):
                 hint("This is the last tuning. The loop has changed since.")
             else:
                 hint(("It was stopped early. " if result.stop_reason == "callback" else "") + result.verdict)
+                hint("The cost counts a load, noise and a worse plant, as well as this step.")
 
     def _history(self) -> list[Generation]:
         job, result = self.session.job, self.session.state.tuning
