@@ -1,6 +1,8 @@
 """The `fistool` command. A subcommand's module is imported only when the subcommand is run."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 import warnings
@@ -88,6 +90,7 @@ class _Commands(click.Group):
 
         It does not if it is handed the words. Only ~ is expanded here; `common.matching_files` does * and ?.
         """
+        atexit.register(gc.freeze)  # collecting the objects of SciPy, pandas and the like would only delay the exit
         if args is None and sys.platform == "win32":
             args = [str(Path(word).expanduser()) if word[:2] in ("~/", "~\\") else word for word in sys.argv[1:]]
         return super().main(args, *rest, **settings)
