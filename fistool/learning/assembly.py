@@ -19,7 +19,9 @@ _WORDS = ("low", "mid", "high")
 _PENALTIES = np.logspace(-12, 4, 49)
 #: Shrinkage may move the answers by this share of the training RMSE, which adds up to about 3 % to that error.
 _LEEWAY = 0.25
-#: That move is measured on so many points: more than the consequents of an output have parameters.
+#: On so few inputs the rows fix every slope, unless some blend of the standardised inputs has less variance than this.
+_FEW_INPUTS, _COLLINEAR = 3, 0.05
+#: The move is measured on so many points: more than the consequents of an output have parameters.
 _POINTS = 2000
 #: A rule's level at the middle of the data is counted in units this large, so that it is left nearly free.
 _LEVEL_UNIT = 10
@@ -153,6 +155,14 @@ def _among(sample: Sample, seed: int) -> Sample:
     return points
 
 
+def _has_loose_slopes(inputs: Array) -> bool:
+    """Whether the rows may leave some slopes open. Elsewhere shrinkage only adds bias."""
+    varying = inputs[spreads(inputs) > 0]
+    if len(varying) > _FEW_INPUTS:
+        return True
+    return len(varying) > 1 and np.linalg.eigvalsh(np.corrcoef(varying))[0] < _COLLINEAR
+
+
 def shrunk(fis: FIS, linear: FIS, sample: Sample, seed: int) -> FIS:
     """The system with its consequents as near the linear model as they can be while it answers much as before.
 
@@ -160,7 +170,7 @@ def shrunk(fis: FIS, linear: FIS, sample: Sample, seed: int) -> FIS:
     new row that breaks the pattern, as a mistyped one does, they would give a wild answer.
     """
     # Boosted rules are summed, and are constants beside one line.
-    if len(fis.rules) == 1 or fis.defuzz_method != "wtaver":
+    if len(fis.rules) == 1 or fis.defuzz_method != "wtaver" or not _has_loose_slopes(sample.inputs):
         return fis
     network, points, standard = Network(fis), _among(sample, seed), standardiser(sample.inputs)
     standard[-1] *= _LEVEL_UNIT

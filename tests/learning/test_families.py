@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import fistool
+from fistool.learning.assembly import shrunk
+from fistool.training.sample import Sample
 from tests.systems import ROOT
 from tests.training.helpers import rmse, wave
 
@@ -119,6 +121,12 @@ def test_intervals_hold_where_few_rules_cannot_follow_their_teacher():
     known, new = np.split(rows, [len(rows) * 7 // 10])
     low, high = fistool.fit(known[:, :2], known[:, 2], max_rules=4).interval(new[:, :2], out_of_range="ignore")
     assert np.mean((low <= new[:, 2]) & (new[:, 2] <= high)) > 0.8
+
+
+def test_slopes_that_the_rows_fix_are_not_shrunk():
+    X, y = wave(80, noise=0.2)
+    rules, line = fistool.train(fistool.generate(X, y), X, y).fis, fistool.fit(X, y, max_rules=1).fis
+    assert shrunk(rules, line, Sample.new(X, y), 0) == rules
 
 
 def test_a_mistyped_input_among_inputs_that_go_together_errs_little_more_than_with_a_line():
