@@ -199,7 +199,8 @@ class Damping:
     """The damping of Levenberg-Marquardt, which adapts from step to step."""
 
     def __init__(self) -> None:
-        self._latest = 0.0
+        #: The damping of the last step that was taken.
+        self.latest = 0.0
 
     def descend(
         self,
@@ -213,10 +214,10 @@ class Damping:
         if not downhill.any():
             return False
         # The first damping is enough to keep a step within about one scale.
-        damping = self._latest / _FALL if self._latest else max(ridge, float(np.abs(downhill).max()))
+        damping = self.latest / _FALL if self.latest else max(ridge, float(np.abs(downhill).max()))
         for _ in range(_TRIALS):
             if take(curvature.step(downhill, ridge + damping, limits)):
-                self._latest = damping
+                self.latest = damping
                 return True
             damping = max(damping * _RISE, ridge / 10)  # far below the ridge, damping changes nothing
         return False

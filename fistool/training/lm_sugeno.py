@@ -17,7 +17,11 @@ within the constraints that keep the terms' meaning, and with the least damping 
 kept has the least generalised cross-validation score, which estimates the error on new rows without holding any out:
 
     score² = mean(e²) / (1 - dof / rows)²
-    dof    = the consequents' degrees of freedom + the trace of H (H + ridge)⁻¹
+    dof    = the consequents' degrees of freedom + the trace of H (H + ridge + 1 / time)⁻¹
+    time   = the sum of 1 / damping over the steps so far
+
+The last term is there because stopping early acts as a ridge. Without it, the first short step would be charged for all
+the premises, and a descent that starts slowly would be given up.
 
 A descent can end in a poor local minimum, above all with corners, min and max. So if the remaining errors are large
 and follow a pattern, `with_restarts` makes short descents from other starting points, on a part of the rows.
@@ -48,6 +52,8 @@ _EXPECTED_MOVE = 0.5
 _PREMISE_COST = 1.5
 #: The least fraction of the rows that is taken to be left over by the parameters, for estimating the noise.
 _LEAST_SPARE = 0.02
+#: A width keeps this fraction of its start, as under the constraints. Narrower bells can cut a trench between the rows.
+_LEAST_WIDTH = 0.05
 #: New Gaussians are widened until every row fires at exp(-this), so that a row four times as far still fires.
 _WEAKEST_FIRING = 45
 
@@ -70,6 +76,7 @@ class Coordinates:
 
     `SearchSpace` does not serve here, because its units and constraints raise the errors of `fit` by up to 8 %.
     The constraints apply with `keeps_meaning`, and always to terms with corners, which could otherwise open a gap.
+    Without them, only the widths have a bound.
     """
 
     def __init__(self, network: Network, free: Mask, keeps_meaning: bool) -> None:
@@ -95,6 +102,7 @@ class Coordinates:
             self._centres[positions] = start[positions].mean(axis=0)
             self._is_ratio[group.slots] = start[group.slots] != 0
             self._is_ratio[positions] = False
+        self._floors = np.where((self._powers == 1) & self._is_ratio & (start > 0), _LEAST_WIDTH * start, -np.inf)
         self._others, self._constraints = network.plan.numbers[len(free) :], None
         if keeps_meaning:
             is_free = np.pad(free, (0, len(self._others)))
@@ -115,13 +123,15 @@ class Coordinates:
         moved = premises.copy()
         moved[self.slots] += self.slopes(premises) * np.where(self._is_ratio[self.slots], np.expm1(step), step)
         if self._constraints is None:
-            return moved
+            return np.maximum(moved, self._floors)
         return self._constraints.projected(np.append(moved, self._others))[: len(moved)]
 
-    def limits(self, premises: Array) -> Inequalities | None:
+    def limits(self, premises: Array) -> Inequalities:
         """The constraints on a small step from these premises."""
         if self._constraints is None:
-            return None
+            widths = np.flatnonzero(self._floors[self.slots] > 0)
+            slack = np.log((premises / self._floors)[self.slots[widths]])
+            return Inequalities(widths[:, None], np.ones((len(widths), 1)), slack)
         numbers = np.append(premises, self._others)
         entries, slopes = np.zeros(len(numbers), dtype=np.intp), np.zeros(len(numbers))
         entries[self.slots], slopes[self.slots] = np.arange(len(self.slots)), self.slopes(premises)
@@ -155,7 +165,7 @@ class Marquardt:
         self._equations, self._weak_rows = self._regression.equations(self._premises)
         #: The premises toward which the ridge draws.
         self._anchor = self._premises
-        self._damping, self._last_move, self._premise_dof = Damping(), 0.0, 0.0
+        self._damping, self._last_move, self._premise_dof, self._time = Damping(), 0.0, 0.0, 0.0
 
     def _reaching_every_row(self) -> Array:
         """Widen Gaussians if some row barely fires, as with clusters of skewed data. A new row there might not."""
@@ -184,7 +194,8 @@ class Marquardt:
         if weak_rows > self._weak_rows:
             return False
         self._premises, self._equations, self._weak_rows = premises, equations, weak_rows
-        self._anchor, self._last_move = premises, 0.0
+        # These premises may have been fitted already, so they count in full.
+        self._anchor, self._last_move, self._time = premises, 0.0, math.inf
         for prior in self._priors:  # penalties that took all of the target for noise would never recover
             prior.reset_penalties()
         return True
@@ -212,8 +223,8 @@ class Marquardt:
             spare = np.maximum(1 - (dof + self._premise_dof) / self._distinct_rows, _LEAST_SPARE)
             noise = float(np.mean(squares / spare)) * self._rows / self._distinct_rows
             ridge = max(noise_share * noise, 1e-16) / _EXPECTED_MOVE**2
-            if self._premises is not self._network.start.premises:
-                self._premise_dof = curvature.degrees_of_freedom(ridge) / len(dof)
+            if self._time:
+                self._premise_dof = curvature.degrees_of_freedom(ridge + 1 / self._time) / len(dof)
             spare = np.maximum(1 - (dof + _PREMISE_COST * self._premise_dof) / self._distinct_rows, 1e-6)
             scores.append(float(np.sqrt(np.mean(squares / spare**2))))
             errors.append(float(np.sqrt(squares.mean())))
@@ -223,6 +234,7 @@ class Marquardt:
                 return reason
             if not self._move(downhill, curvature, solutions, ridge):
                 return "converged"
+            self._time += 1 / max(self._damping.latest, 1e-300)
 
     def _linearised(self, parameters: Parameters, solutions: list[Solution]) -> tuple[Array, Array, Curvature]:
         """Each output's mean of e², and then J e and H."""

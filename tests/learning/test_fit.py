@@ -194,3 +194,12 @@ def test_rules_do_not_stray_between_the_levels_of_a_grid():
 
     X, new = np.mgrid[1:6:5j, 1:6:5j, 1:6:5j].reshape(3, -1).T, np.random.default_rng(0).uniform(1, 6, (500, 3))
     assert rmse(fistool.fit(X, truth(X), max_rules=6).fis, new, truth(new)) < 0.05 * truth(new).std()
+
+
+def test_no_bell_grows_so_narrow_that_it_cuts_a_trench_between_the_rows():
+    def brake(X):
+        return 100 * np.tanh((X[:, 1] / 3.6) ** 2 / (16 * X[:, 0]))
+
+    X, fine = (np.mgrid[5:101:5, 0:120.01:step].reshape(2, -1).T for step in (10, 0.05))
+    fis = fistool.fit(X, brake(X).round(3), max_rules=4).fis
+    assert np.abs(fistool.predict(fis, fine, out_of_range="ignore") - brake(fine)).max() < 10

@@ -151,6 +151,15 @@ def test_lm_learns_jangs_sinc_although_its_start_explains_nothing():
     assert rmse(result.fis, new, new_y) < 0.2 * new_y.std()
 
 
+def test_lm_does_not_give_up_a_descent_that_starts_slowly():
+    """The peak is narrow beside the grid's terms, so the first steps gain little."""
+    X, new = np.mgrid[-1:1:11j, -1:1:11j].reshape(2, -1).T, np.random.default_rng(0).uniform(-1, 1, (500, 2))
+    y, new_y = (np.exp(-25 * np.square(rows).sum(axis=1)) for rows in (X, new))
+    result = fistool.train(fistool.generate(X, y, terms=4), X, y)
+    assert result.train_rmse < 0.01 * y.std()
+    assert rmse(result.fis, new, new_y) < new_y.std() / 3
+
+
 def test_lm_does_not_learn_noise():
     rng = np.random.default_rng(0)
     X, y = rng.uniform(size=(400, 4)), rng.normal(size=400)
