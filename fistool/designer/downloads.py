@@ -122,6 +122,8 @@ def download(state: State, kind: str, **options: Any) -> File:
     if kind == SCRIPT:
         return File(f"design_{stem}.py", script(state).encode())
     stem, warnings = harmless_stem(stem, kind, system), list[object]()
+    if state.controller and model is system:
+        warnings.append("this file holds the system alone, without the controller's gains, sample time and limits")
     with capturing_warnings(warnings.append):
         if is_format:
             file = File(stem + kind, text_in(kind, model, approximate=True).encode())

@@ -44,6 +44,7 @@ def test_the_controller_is_kept_while_the_system_does_not_fit_it(tmp_path):
         downloads.download(state, "controller.c")
     state = state.edited("", 0, lambda fis: edits.remove_variable(fis, 2))
     assert (state.plant, state.present_controller()) == (LAG, pid)
+    assert "without the controller's gains" in downloads.download(state, ".c").notes[0]
 
 
 @pytest.mark.parametrize("structure", ["pid", "pi"])

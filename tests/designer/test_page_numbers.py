@@ -86,6 +86,14 @@ def test_quick_ticks_of_columns_all_count(visit):
     expect(screen.page.locator("th.is-input")).to_have_text(["w"])
 
 
+def test_another_table_that_shares_a_name_with_the_system_needs_only_its_output(screen):
+    screen.tab("Data")
+    screen.upload("Upload training data", file("pets.csv", surface(ROWS, "abwz").replace(b"a,", b"food,", 1)))
+    screen.sees("expected a column for 'service'", ".training")
+    screen.choose("Outputs", "w")
+    expect(screen.page.locator("th.is-input")).to_have_text(["food", "b", "z"])
+
+
 def test_train_takes_the_columns_that_data_shows_or_asks(visit, tipper, tipper_file):
     screen, (a, b) = visit(), 10 * ROWS.T
     screen.upload("Upload a table", file("bare.csv", table("", [2 * a + 5, a, b])))

@@ -59,6 +59,10 @@ def _axis(name: str, room: float = 24, **more: Any) -> dict[str, Any]:
     }
 
 
+def _error_axis(name: str, values: Any) -> dict[str, Any]:
+    return _axis(name, type="log" if spans_decades(values) else "linear", minorloglabels="complete")
+
+
 def _plain(trace: dict[str, Any]) -> dict[str, Any]:
     """The JSON encoder takes only arrays that lie in one piece, and drops the whole chart for any other."""
     return {key: np.ascontiguousarray(each) if isinstance(each, np.ndarray) else each for key, each in trace.items()}
@@ -108,19 +112,17 @@ def errors(epochs: Sequence[Epoch], best: int = 0) -> Chart:
     ]
     kept = {"type": "line", "x0": best, "x1": best, "yref": "paper", "y0": 0, "y1": 1, "name": "kept"}
     kept |= {"line": {"color": GREY, "dash": "dot", "width": 1.5}, "showlegend": True}
-    scale: dict[str, Any] = (
-        {"type": "log", "minorloglabels": "complete"} if spans_decades(curves) else {"type": "linear"}
-    )
     along = _axis("epoch", **({"dtick": 1} if len(shown) < 10 else {}))
-    return _chart(traces, xaxis=along, yaxis=_axis("RMSE", **scale), shapes=[kept] if best else [], showlegend=True)
+    return _chart(
+        traces, xaxis=along, yaxis=_error_axis("RMSE", curves), shapes=[kept] if best else [], showlegend=True
+    )
 
 
 def costs(generations: Sequence[Generation]) -> Chart:
     if not generations:
         return blank("The cost appears here while it tunes.")
     evaluations, least = np.array(generations, dtype=float).T
-    scale: dict[str, Any] = {"type": "log", "minorloglabels": "complete"} if spans_decades(least) else {}
-    axes = {"xaxis": _axis("evaluations"), "yaxis": _axis("least cost", **scale)}
+    axes = {"xaxis": _axis("evaluations"), "yaxis": _error_axis("least cost", least)}
     return _chart([_line(evaluations, least, BLUE)], margin={"l": 64, "r": 16, "t": 8, "b": 40}, **axes)
 
 

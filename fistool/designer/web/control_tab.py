@@ -13,12 +13,12 @@ from nicegui import events, ui
 import fistool
 from fistool.designer import edits
 from fistool.designer.control import PlantSetup, best_plain
-from fistool.designer.rules import has_table, set_cell
+from fistool.designer.rules import has_table
 from fistool.designer.session import Change, Job, ignoring_warnings, label_for, worded
 from fistool.designer.state import State, close_loop, tune
 from fistool.designer.web import Tab, charts
-from fistool.designer.web.rules_tab import RuleGrid, table_view
-from fistool.designer.web.variables_tab import TermPlot, terms_view
+from fistool.designer.web.rules_tab import rule_table
+from fistool.designer.web.variables_tab import TermPlot, drag, terms_view
 from fistool.designer.web.widgets import (
     InputControl,
     Latest,
@@ -39,7 +39,6 @@ from fistool.display import TextTable, as_html
 from fistool.errors import FistoolError, excerpt, require_number
 from fistool.model import Array, Tree
 from fistool.model.controller import STRUCTURES, FuzzyPID
-from fistool.plot.views import span
 from fistool.training.controller_tuning import actions_of
 from fistool.training.result import Generation
 
@@ -148,6 +147,7 @@ class ControlTab(Tab):
             with box("content editing"):
                 with card("", "fill") as heading:
                     self.form.toggle("control_view", _VIEWS, self.page.show).move(heading.clear())
+                    ui.space().move(heading)
                     getattr(self, f"_build_{self.form['control_view']}")(heading)
                 with box("card figures"):
                     self._figures = "Working out the figures…"
@@ -346,7 +346,6 @@ class ControlTab(Tab):
             event.sender.run_method("mark", event.args, min(max(value, min(0, most)), max(0, most)), note)
 
         with heading:
-            ui.space()
             button("New controller", partial(self._close_loop, is_new=True)).props("dense flat")
             button("Match the best PID", self._close_loop).props("dense padding='2px 12px'")
         with box("gains scrolls"):
@@ -358,23 +357,16 @@ class ControlTab(Tab):
                 control.props.update(name=name, low=min(0, most), high=max(0, most), step=step)
                 control.props["first"] = {"text": f"{value:.5g}", "value": value, "note": ""}
 
-    def _edit(self, action: str, make: Callable[..., edits.Edit], gesture: object = None) -> None:
-        with self.session.reporting():
-            self.edit_in_place(action, make, gesture)
-        self._redraw()
-
     def _build_terms(self, heading: ui.element) -> None:
         def view() -> dict[str, Any]:
             return terms_view(self.fis, at, range(len(edits.variable_at(self.fis, at).terms)), None)
 
         def move(event: events.GenericEventArguments) -> None:
-            moved, (low, high) = event.args, span(edits.variable_at(self.fis, at))
-            where = {"position": at, "at": moved["term"], "parameter": moved["parameter"]}
-            self._edit("drag", partial(edits.drag_term, **where, by=moved["by"] * (high - low)), (self, moved["id"]))
+            drag(self, at, event.args)
+            self._redraw()
             plot.run_method("show", view())
 
         with heading:
-            ui.space()
             self.form.choice(
                 "shaped", "Variable", by_number(self.fis.input_names + self.fis.output_names), self.page.show
             )
@@ -383,23 +375,12 @@ class ControlTab(Tab):
         plot.props["first"] = view() | {"chosen": 0}
 
     def _build_rules(self, heading: ui.element) -> None:
-        def choose(event: events.GenericEventArguments) -> None:
-            cell, term = (event.args["row"], event.args["column"]), event.args["term"]
-            self._edit("rule", lambda old: set_cell(old, cell, output, term))
-            grid.run_method("show", table_view(self.fis, output))
-
         if not has_table(self.fis) or self.session.state.drafts:
             with box("vacant"):
                 hint("These rules can only be edited as text.")
                 button("Go to Rules", partial(self.page.show, "Rules"))
             return
-        with heading:
-            ui.space()
-            outputs = by_number(self.fis.output_names)
-            self.form.choice("tabulated", "Output", outputs, self.page.show).visible = len(outputs) > 1
-        output = self.form["tabulated"] - 1
-        grid = RuleGrid().classes("scrolls grid").on("choose", choose)
-        grid.props["first"] = table_view(self.fis, output)
+        rule_table(self, heading, self._redraw)
 
     def _tune(self) -> None:
         def work(state: State, job: Job) -> State:
@@ -414,7 +395,6 @@ class ControlTab(Tab):
 
     def _build_tuning(self, heading: ui.element) -> None:
         with heading:
-            ui.space()
             self.form.choice("tuned", "What may change", {name: name for name in _FROZEN})
         self._generations = self._history()
         self._costs = chart(charts.costs(self._generations))

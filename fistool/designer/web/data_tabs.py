@@ -1,5 +1,6 @@
 """The tabs that lead to a system: Start, Data and Structure."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from fistool.data.columns import distinct
 from fistool.designer import examples
 from fistool.designer.autosave import SavedWork
 from fistool.designer.data import Data, Upload
-from fistool.designer.session import capturing_warnings, label_for, worded
+from fistool.designer.session import capturing_warnings, ignoring_warnings, label_for, worded
 from fistool.designer.state import State, columns_for, grid_size, make, replaced_name
 from fistool.designer.web import PageFrame, Tab, first_tab
 from fistool.designer.web.charts import as_svg
@@ -126,7 +127,7 @@ class _TableCard:
                 icon_button("tune", "How to read it", partial(page.ask_settings, data.origin))
             page.pick_file(role, icon_button("upload", f"Upload other {role} data"))
             icon_button("delete_outline", f"Remove {role} data", lambda: page.act(lambda s: s.with_data(role, None)))
-        self._names = distinct(data.table.names)
+        self._table, self._names = data.table, distinct(data.table.names)
         options = {at + 1: self._names[at] for at in data.table.used}
         with box("line top"):
             self._lists = [
@@ -161,6 +162,9 @@ class _TableCard:
         sides = [tuple(at for at in each if at != column) for each in self._columns]  # a column has one side
         if column not in self._columns[side]:
             sides[side] += (column,)
+        if side and not any(self._columns):  # the inputs then start as they do for a command that is given a target
+            with suppress(FistoolError), ignoring_warnings():
+                sides[0] = Columns.select(self._table, None, [column], None, categories=True, labels=True).inputs
         self._tab.choose(self._role, Columns(*sides))
 
     def update(self) -> None:

@@ -1,5 +1,6 @@
 """The Rules tab: the rules as text with each mistake on its line, a form that writes one, and the table."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -25,7 +26,7 @@ class _Editor(ui.element, component="rule_editor.js"):
     pass
 
 
-class RuleGrid(ui.element, component="rule_grid.js"):
+class _RuleGrid(ui.element, component="rule_grid.js"):
     pass
 
 
@@ -116,20 +117,7 @@ class RulesTab(Tab):
         return {str(line): cause for line, cause in islice(draft.mistakes.items(), _MOST_MARKS)} if draft else {}
 
     def _build_table(self, fis: FIS, heading: ui.element) -> None:
-        def choose(event: events.GenericEventArguments) -> None:
-            """The table stays in place, with its focus and its scrolling, as the next key may be on its way."""
-            cell, term = (event.args["row"], event.args["column"]), event.args["term"]
-            with self.session.reporting():
-                self.edit_in_place("rule", lambda old: set_cell(old, cell, output, term))
-            self._count.text = counted(len(self.fis.rules), "rule")
-            grid.run_method("show", table_view(self.fis, output))
-
-        with heading:
-            outputs = by_number(fis.output_names)
-            self.form.choice("tabulated", "Output", outputs, self.page.show).visible = len(outputs) > 1
-        output = self.form["tabulated"] - 1
-        grid = RuleGrid().classes("scrolls grid").on("choose", choose)
-        grid.props["first"] = table_view(fis, output)
+        output = rule_table(self, heading, lambda: self._count.set_text(counted(len(self.fis.rules), "rule")))
         hint(
             f"Each cell is a rule, and holds its term of {fis.output_names[output]}. Type the term, or click twice"
             " for a list. The arrow keys move, and Delete removes the rule."
@@ -141,7 +129,27 @@ class RulesTab(Tab):
             ).classes("caution")
 
 
-def table_view(fis: FIS, output: int) -> dict[str, Any]:
+def rule_table(tab: Tab, heading: ui.element, then: Callable[[], object]) -> int:
+    """Draw the table of the output that the heading chooses, and give its position. `then` follows each edit."""
+
+    def choose(event: events.GenericEventArguments) -> None:
+        """The table stays in place, with its focus and its scrolling, as the next key may be on its way."""
+        cell, term = (event.args["row"], event.args["column"]), event.args["term"]
+        with tab.session.reporting():
+            tab.edit_in_place("rule", lambda old: set_cell(old, cell, output, term))
+        grid.run_method("show", _table_view(tab.fis, output))
+        then()
+
+    with heading:
+        outputs = by_number(tab.fis.output_names)
+        tab.form.choice("tabulated", "Output", outputs, tab.page.show).visible = len(outputs) > 1
+    output = tab.form["tabulated"] - 1
+    grid = _RuleGrid().classes("scrolls grid").on("choose", choose)
+    grid.props["first"] = _table_view(tab.fis, output)
+    return output
+
+
+def _table_view(fis: FIS, output: int) -> dict[str, Any]:
     """What rule_grid.js draws."""
     rows, columns, terms = ([term.name for term in each.terms] for each in (*fis.inputs, fis.outputs[output]))
     rules, tints = cells(fis), _tints(fis, fis.outputs[output])

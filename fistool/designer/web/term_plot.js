@@ -3,7 +3,7 @@
 const [LEFT, RIGHT, TOP, BOTTOM, MARGIN] = [44, 14, 24, 36, 0.03];
 
 function ticks(low, high, room) {
-  const rough = (high - low) / Math.max(2, room);
+  const rough = (high - low) / Math.max(3, room);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * [1, 2, 5, 10].find((each) => each * unit >= rough);
   const first = Math.ceil(low / step - 1e-9);
@@ -111,7 +111,7 @@ export default {
         path: (line) => joined(points(line.x, line.y)),
         band: (term) => joined([...points(term.x, term.y), ...points(term.x, term.lower).reverse()]),
         xTicks: ticks(low, high, (right - left) / 70).map((text) => ({ text, at: x((text - low) / (high - low)) })),
-        yTicks: ticks(floor, ceiling, (bottom - top) / 45).map((text) => ({ text, at: y(text) })),
+        yTicks: ticks(floor, ceiling, (bottom - top) / 30).map((text) => ({ text, at: y(text) })),
       };
     },
     // Where a term is 0, it lies on the others, and a grip there would take the wrong one.

@@ -130,6 +130,14 @@ def effect_view(fis: FIS, position: int, row: list[float]) -> dict[str, Any]:
     return {"effect": effect, "value": place if is_inside and position < count else None}
 
 
+def drag(tab: Tab, position: int, move: dict[str, Any]) -> None:
+    """Make the edit that a TermPlot reports."""
+    low, high = span(variable_at(tab.fis, position))
+    where = {"position": position, "at": move["term"], "parameter": move["parameter"]}
+    with tab.session.reporting():
+        tab.edit_in_place("drag", partial(edits.drag_term, **where, by=move["by"] * (high - low)), (tab, move["id"]))
+
+
 # The tab
 
 _TERMS_A_PAGE = 12
@@ -245,11 +253,7 @@ class VariablesTab(Tab):
         return view | effect_view(fis, self._at, input_row(self.form, fis))
 
     def _move(self, event: events.GenericEventArguments) -> None:
-        move, (low, high) = event.args, span(self._variable)
-        where = {"position": self._at, "at": move["term"], "parameter": move["parameter"]}
-        with self.session.reporting():
-            drag = partial(edits.drag_term, **where, by=move["by"] * (high - low))
-            self.edit_in_place("drag", drag, gesture=(self, move["id"]))
+        drag(self, self._at, event.args)
         self._plot.run_method("show", self._view())
 
     def _build_terms(self) -> None:
