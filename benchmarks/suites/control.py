@@ -58,7 +58,9 @@ def _tuning(title: str, named: dict[str, cases.Case]) -> list[float]:
         seconds, is_robust = time.process_time() - began, case.settles_on_a_worse_plant(result.controller)
         shares.append(result.cost / result.linear_cost)
         margins = ", ".join(f"{label} {text}" for label, text in result.margins["tuned"].facts().items())
-        note = f"{duration(seconds)}; {margins}; {'settles' if is_robust else 'DOES NOT SETTLE'} on a worse plant"
+        settles, costs = "settles" if is_robust else "DOES NOT SETTLE", result.other_costs
+        note = f"{costs['tuned'] / costs['best PID']:.2f} at other steps; {duration(seconds)}; {margins}; {settles}"
+        note += " on a worse plant"
         figure(f"{name}: cost over the best PID's", f"{shares[-1]:.2f}", is_robust and seconds < 10, note)
     _mean(title, shares)
     return shares

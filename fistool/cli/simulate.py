@@ -17,8 +17,9 @@ SCENARIO, SETTINGS = ("duration", "reference", "load", "noise"), ("structure", "
 loop_options = common.combined(
     click.option("--plant", metavar="TEXT", help='The plant\'s transfer function, such as "1/(s+1)^3".'),
     click.option("--delay", type=float, help="The plant's dead time."),
+    click.option("--operating-point", type=(float, float), metavar="INPUT OUTPUT", help="Where the plant starts."),
     click.option("--duration", type=float, help="How long to simulate.  [default: from the plant]"),
-    click.option("--reference", type=float, help="The size of the step.  [default: 1]"),
+    click.option("--reference", type=float, help="The wanted output.  [default: a step of 1]"),
     click.option("--load", type=float, help="A disturbance at the plant's input, from halfway on."),
     click.option("--noise", type=float, help="The standard deviation of the sensor's noise."),
     click.option("--structure", type=click.Choice(list(STRUCTURES)), help="What to make of a system.  [default: pid]"),
@@ -30,6 +31,10 @@ loop_options = common.combined(
 def given(options: common.OptionValues, names: tuple[str, ...]) -> dict[str, Any]:
     """Those of these options that the user set."""
     return {name: options[name] for name in names if options[name] is not None}
+
+
+def plant_of(options: common.OptionValues) -> Any:
+    return fistool.Plant(options["plant"], **given(options, ("delay", "operating_point")))
 
 
 def controller_of(model: Any, plant: Any, settings: dict[str, Any]) -> FuzzyPID:
@@ -79,11 +84,11 @@ def simulate_command(model: str, **options: Any) -> None:
     require_picture(plot)
     if output:
         common.require_text_name(output)
-    plant, scenario = fistool.Plant(options["plant"], delay=options["delay"] or 0), given(options, SCENARIO)
+    plant, scenario = plant_of(options), given(options, SCENARIO)
     found = common.read_model(model, options, keeps_controller=True)
     controller = controller_of(found, plant, given(options, SETTINGS))
     response = fistool.simulate(controller, plant, **scenario)
-    reference = float(response.reference[0]) or None
+    reference = None if response.reference[0] == plant.initial_output else response.reference[0]
     margins = fistool.margins(controller, plant, reference=reference, duration=scenario.get("duration"))
     if options["as_json"]:
         names = ("stable", "overshoot", "rise_time", "settling_time", "final_error", "iae", "itae", "effort")

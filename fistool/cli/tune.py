@@ -80,7 +80,7 @@ def _start(model: Any, plant: Any, settings: dict[str, Any], scenario: dict[str,
         if structure == "scheduled":
             raise click.UsageError("--structure scheduled needs a system whose outputs adjust the gains")
         kp, ki, kd, filter = fistool.best_pid(plant, dt=dt, limits=limits, actions=structure, **scenario).linearised()
-        step = abs(scenario.get("reference", 1))
+        step = abs(plant.step_to(scenario["reference"])) if "reference" in scenario else 1
         return fistool.fuzzy_pid(kp, ki, kd, filter=filter, dt=dt, limits=limits, error_range=step, structure=structure)
     if plant is None and not isinstance(model, FuzzyPID):
         if not settings:
@@ -129,12 +129,12 @@ def tune_command(model: str | None, cost: str | None, **options: Any) -> None:
       fistool tune old.fis --structure pi --dt 0.1 --plant "3/(30s+1)" -o tuned.fispid
       fistool tune pid.fis --cost plant.py:cost --symmetric --rules --evaluations 10000 -o tuned.fis
     """
-    text, delay, plot = options["plant"], options["delay"], options["plot"]
+    text, plot = options["plant"], options["plot"]
     if (text is None) == (cost is None):
         raise click.UsageError('give either a plant, as in --plant "1/(s+1)^3", or a --cost')
-    if cost and (model is None or delay is not None):
-        raise click.UsageError("--cost needs a MODEL, and takes no --delay")
-    plant = None if text is None else fistool.Plant(text, delay=delay or 0)
+    if cost and (model is None or simulate.given(options, ("delay", "operating_point"))):
+        raise click.UsageError("--cost needs a MODEL, and takes no --delay or --operating-point")
+    plant = None if text is None else simulate.plant_of(options)
     scenario, (source, name) = simulate.given(options, simulate.SCENARIO), _file_and_name(cost or "")
     found = None if model is None else common.read_model(model, options, keeps_controller=True)
     start = _start(found, plant, simulate.given(options, simulate.SETTINGS), scenario)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.control.loop import Loop, Signals
-from fistool.control.plant import as_plant
-from fistool.control.simulation import from_halfway, sample_count
+from fistool.control.simulation import checked_plant, from_halfway, sample_count
 from fistool.errors import FistoolError, require_number
 from fistool.model.controller import FuzzyPID, fuzzy_pid
 from fistool.model.values import finite_numbers
@@ -45,6 +44,8 @@ SCENARIOS = (
     Scenario(0.5, gain=2.0),
     Scenario(1.0, gain=1.5, is_late=True),
 )
+#: The factors on those steps by which a result is judged afterwards.
+_OTHER_STEPS = (0.85, 0.7, 0.55, 0.4)
 
 
 class RobustCost:
@@ -52,27 +53,25 @@ class RobustCost:
 
     def __init__(
         self,
+        controller: FuzzyPID,
         plant: Any,
-        dt: float,
-        limits: tuple[float, float],
         duration: float | None = None,
-        reference: float = 1.0,
+        reference: float | None = None,
         load: float | None = None,
         noise: float | None = None,
     ) -> None:
-        plant = as_plant(plant)
-        plant.require_sampled_by(dt)
+        """It serves any controller with this one's sample time and limits."""
+        plant, dt = checked_plant(controller, plant), controller.dt
         self.plant, self.dt, self.count = plant, dt, sample_count(plant, dt, duration)
-        (self.reference,) = finite_numbers([reference], "reference")
-        self._start = plant.initial_output
-        self.step = self.reference - self._start
-        if not self.step:
-            raise FistoolError(f"reference: expected a step away from the plant's initial output, which is {reference}")
+        self._start, self._held = plant.initial_output, plant.operating_point[0]
+        (self.reference,) = finite_numbers([self._start + 1 if reference is None else reference], "reference")
+        self.step = plant.step_to(self.reference)
         self.time_scale = plant.time_scale if plant.has_time_scale else max(plant.time_scale, self.count * dt / 30)
-        #: The control signal that the step needs, with its sign.
-        self.control_scale = self._needed_control(limits)
+        room = max(abs(limit - self._held) for limit in controller.limits)
+        #: The change in the control signal that the step needs, with its sign.
+        self.control_scale = self._needed_control(room)
         if load is None:
-            size = min(_LOAD * abs(self.control_scale), _LOAD_OF_LIMIT * max(map(abs, limits)))
+            size = min(_LOAD * abs(self.control_scale), _LOAD_OF_LIMIT * room)
             load = -math.copysign(size, self.control_scale)
         (self.load,) = finite_numbers([load], "load")
         self.noise = _NOISE * abs(self.step) if noise is None else require_number("noise", noise, 0)
@@ -80,7 +79,7 @@ class RobustCost:
         self._weights = np.where(np.arange(self.count) % (self.count / 2) >= 0.9 * self.count / 2, 11.0, 1.0)
         self._runs = [self._run(scenario) for scenario in SCENARIOS]
 
-    def _needed_control(self, limits: tuple[float, float]) -> float:
+    def _needed_control(self, most: float) -> float:
         """The constant input that moves the output by the step in twice the time scale, to within a few per cent."""
         idle, loop = fuzzy_pid(1, dt=self.dt, terms=3).with_gains(output=0), Loop(self.plant, self.dt)
         zeros = np.zeros(max(round(2 * self.time_scale / self.dt), 2))
@@ -103,7 +102,7 @@ class RobustCost:
         if not needed:
             raise FistoolError(f"no constant input moves the plant's output to the reference of {self.reference:g}")
         _, size, sign = min(needed)
-        return sign * min(size, max(map(abs, limits)))
+        return sign * min(size, most)
 
     def _run(self, scenario: Scenario) -> tuple[Loop, Signals, float]:
         plant, count, step = self.plant, self.count, scenario.step * self.step
@@ -129,13 +128,20 @@ class RobustCost:
         return True
 
     def __call__(self, controller: FuzzyPID) -> float:
+        return self._mean(controller, self._runs)
+
+    def at_other_steps(self, controller: FuzzyPID) -> float:
+        """The cost for sizes of step that the search never saw, since tuned terms can fit the few that it saw."""
+        runs = [self._run(each._replace(step=factor * each.step)) for each in SCENARIOS for factor in _OTHER_STEPS]
+        return self._mean(controller, runs)
+
+    def _mean(self, controller: FuzzyPID, runs: list[tuple[Loop, Signals, float]]) -> float:
         total = 0.0
-        for loop, signals, share in self._runs:
+        for loop, signals, share in runs:
             output, control = loop.run(controller.settings, controller.system, signals)
             errors = np.fmin(abs(signals.reference - output), _WORST_ERROR * abs(self.step))  # which replaces NaN too
-            travel = (
-                abs(control[0]) + np.fmin(abs(control[1:] - control[:-1]), _WORST_ERROR * abs(self.control_scale)).sum()
-            )
+            moves = np.fmin(abs(control[1:] - control[:-1]), _WORST_ERROR * abs(self.control_scale))
+            travel = abs(control[0] - self._held) + moves.sum()
             error = errors @ self._weights * self.dt / abs(self.step * self.time_scale)
             total += (error + _EFFORT_WEIGHT * travel / abs(self.control_scale)) / share
-        return float(total) / len(self._runs)
+        return float(total) / len(runs)

@@ -70,7 +70,7 @@ def _linear_advance(model: Array, work: Array, old: float, new: float) -> None:
 
 
 def _closed_loop(output_of: Any, advance: Any) -> Any:
-    """The loop for one kind of plant, whose state is the first row of `work`."""
+    """The loop for one kind of plant, whose state is the first row of `work`. Its input counts from `point[0]`."""
 
     def run(
         settings: step.ControllerSettings,
@@ -79,17 +79,19 @@ def _closed_loop(output_of: Any, advance: Any) -> Any:
         model: Array,
         work: Array,
         gain: float,
+        point: tuple[float, float],
         lag: int,
         signals: Any,
     ) -> None:
         reference, load, noise, applied, outputs, controls = signals
+        states[0].integral = point[0]
         for k in range(len(reference)):
-            output = output_of(model, work, applied[k])
+            output = point[1] + output_of(model, work, applied[k])
             if not abs(output) < _HUGE:
                 break
             outputs[k] = output
             controls[k] = _step(settings, system, states[0], reference[k], output + noise[k])
-            applied[k + lag + 1] = gain * (controls[k] + load[k])
+            applied[k + lag + 1] = gain * (controls[k] + load[k] - point[0])
             advance(model, work, applied[k], applied[k + 1])
 
     return run
@@ -131,7 +133,8 @@ def _as_machine_code(function: Callable[..., Any], example: tuple) -> Any:
 def _nonlinear_loop(plant: Plant) -> Any:
     """Numba freezes a function's global variables, so each Plant compiles its own, which its copies share."""
     assert plant.derivative
-    rates = _as_machine_code(plant.derivative, (np.array(plant.initial), 0.0))
+    held_input = plant.operating_point[0]
+    rates = _as_machine_code(plant.derivative, (np.array(plant.initial), held_input))
 
     @inner
     def integrate(work: Array, u: float, span: float) -> None:
@@ -164,8 +167,8 @@ def _nonlinear_loop(plant: Plant) -> Any:
     @inner
     def advance(spans: Array, work: Array, old: float, new: float) -> None:
         if spans[0] > 0:
-            integrate(work, old, spans[0])
-        integrate(work, new, spans[1])
+            integrate(work, held_input + old, spans[0])
+        integrate(work, held_input + new, spans[1])
 
     @inner
     def first_state(spans: Array, work: Array, held: float) -> float:
@@ -209,5 +212,6 @@ class Loop:
         loop = _linear_loop if plant.matrix else plant.compiled(_nonlinear_loop)
         lag, (outputs, controls) = min(self._lag, count), np.full((2, count), np.nan)
         arrays = *signals, np.zeros(count + lag + 1), outputs, controls
-        loop(settings, system, np.zeros(1, _STATE), self._model, self._work.copy(), plant.gain, lag, arrays)
+        states, work = np.zeros(1, _STATE), self._work.copy()
+        loop(settings, system, states, self._model, work, plant.gain, plant.operating_point, lag, arrays)
         return outputs, controls

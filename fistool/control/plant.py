@@ -1,6 +1,8 @@
 """A plant: what a controller drives. It has one input, one output, and perhaps a dead time."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -34,6 +36,8 @@ class Plant:
     delay: the dead time before the input acts. gain: a factor on the input.
     initial: the state at time 0, for a state space or a function.
     output: for a function, another that gives the measured output from the state. By default it is `state[0]`.
+    operating_point: the input and the output at which it rests before time 0, and where a controller takes over. A
+        linear model describes the changes from there. For a function it is the input alone, which holds `initial`.
     """
 
     #: [[A, B], [C, D]], for a linear plant.
@@ -43,6 +47,8 @@ class Plant:
     initial: tuple[float, ...]
     delay: float
     gain: float
+    #: The input and the output from which `gain` and a linear model count. A function's output counts from 0.
+    operating_point: tuple[float, float]
 
     def __init__(
         self,
@@ -51,6 +57,7 @@ class Plant:
         gain: float = 1.0,
         initial: Any = None,
         output: Callable[[Array], float] | None = None,
+        operating_point: Any = None,
     ) -> None:
         delay = require_number("delay", delay, 0)
         model = _parts(model[0]) if len(model) == 1 else model
@@ -81,6 +88,12 @@ class Plant:
         initial = finite_numbers([0] * (order or 0) if initial is None else initial, "initial")
         if order not in (None, len(initial)):
             raise ModelError(f"initial: expected one number for each of {order} states, found {len(initial)}")
+        point = () if operating_point is None else finite_numbers(operating_point, "operating_point")
+        if point and len(point) != (2 if matrix else 1):
+            expected = "the input and the output" if matrix else "the input alone, since `initial` gives the output"
+            raise ModelError(f"operating_point: expected {expected}, found {excerpt(operating_point)}")
+        description += f", about {vector_text(point)}" if point else ""
+        vars(self).update(operating_point=(*point, 0.0, 0.0)[:2])
         vars(self).update(matrix=matrix, derivative=derivative, output=output, initial=initial, delay=delay)
         vars(self).update(gain=finite_numbers([gain], "gain")[0], _description=description, _compiled={})
         if derivative:
@@ -111,12 +124,20 @@ class Plant:
     def initial_output(self) -> float:
         """The output at time 0."""
         if self.matrix:
-            return float(np.dot(self.matrix[-1][:-1], self.initial))
+            return self.operating_point[1] + float(np.dot(self.matrix[-1][:-1], self.initial))
         return self.output(np.array(self.initial)) if self.output else self.initial[0]
+
+    def step_to(self, reference: float) -> float:
+        """The size of the step from the initial output to this reference."""
+        (reference,) = finite_numbers([reference], "reference")
+        if reference == self.initial_output:
+            raise ModelError(f"reference: expected a step away from the plant's initial output, which is {reference:g}")
+        return reference - self.initial_output
 
     def _rates(self, state: Array) -> Array:
         assert self.derivative
-        rates = finite_numbers(self.derivative(state, 0.0), "the plant's derivative, at the initial state")
+        found = self.derivative(state, self.operating_point[0])
+        rates = finite_numbers(found, "the plant's derivative, at the initial state")
         if len(rates) != len(state):
             raise ModelError(f"the plant's derivative gives {len(rates)} numbers, and `initial` has {len(state)}")
         return np.array(rates)
@@ -133,9 +154,19 @@ class Plant:
 
     @cached_property
     def _moving_poles(self) -> np.ndarray:
-        """The poles of a linear plant without its integrators, which rounding may have moved off 0."""
-        poles = self.poles if self.matrix else np.zeros(0)
-        return poles[abs(poles) > 1e-7 * abs(poles).max(initial=0)]
+        """The poles of a linear plant without its integrators.
+
+        Rounding moves a double integrator's poles further from 0 than a stiff plant's slow one is, so the integrators
+        are counted by the rank that A loses, as its null space is taken off again and again.
+        """
+        if not (self.matrix and self.initial):
+            return np.zeros(0)
+        a, _ = linalg.matrix_balance(np.array(self.matrix)[:-1, :-1], permute=False)
+        rounding = 1e-14 * np.linalg.norm(a)
+        for _ in self.initial:
+            _, sizes, directions = np.linalg.svd(a)
+            a = directions[sizes > rounding] @ a @ directions[sizes > rounding].T
+        return self.poles[np.argsort(-abs(self.poles))[: len(a)]]
 
     @property
     def time_scale(self) -> float:
@@ -181,14 +212,9 @@ def as_plant(given: Any) -> Plant:
     return given if isinstance(given, Plant) else Plant(given)
 
 
-def is_linear_system(given: Any) -> bool:
-    """Whether it is one of python-control's or SciPy's."""
-    return isinstance(given, signal.lti | signal.dlti) or hasattr(given, "ninputs")
-
-
 def _parts(given: Any) -> tuple:
-    """The coefficients or matrices in a tuple, or in a system of another library."""
-    if not is_linear_system(given):
+    """The coefficients or matrices in a tuple, or in a system of SciPy or python-control."""
+    if not (isinstance(given, signal.lti | signal.dlti) or hasattr(given, "ninputs")):
         return given if isinstance(given, tuple) else (given,)
     if given.dt:
         raise ModelError(
@@ -263,6 +289,9 @@ class _ToRatio(lark.Transformer):
     def s(self) -> _Ratio:
         return _Ratio([1.0, 0.0])
 
+    def polynomial(self, token: str) -> _Ratio:
+        return _Ratio([float(each) for each in token[1:-1].replace(",", " ").split()])
+
     def negate(self, a: _Ratio) -> _Ratio:
         return a._replace(numerator=np.negative(a.numerator))
 
@@ -295,16 +324,25 @@ class _ToRatio(lark.Transformer):
             raise FormatError("expected a dead time in the form exp(-0.5s)")
         return _Ratio([1.0], delay=float(-a.numerator[0] / a.denominator[0]))
 
+    def bare_exponential(self, token: str) -> _Ratio:
+        return _Ratio([1.0], delay=float(token[1:-1] or 1))
+
 
 @cache
 def _parser() -> Parser:
-    return Parser("plant.lark", _ToRatio(), {"NUMBER": "a number", "WHOLE": "a whole number", "_POWER": "'^'"})
+    wording = dict.fromkeys(["NUMBER", "BARE_DELAY", "_NAME"], "a number") | {"COEFFICIENTS": "'['"}
+    return Parser("plant.lark", _ToRatio(), wording | {"WHOLE": "a whole number", "_POWER": "'^'"})
 
 
 def _parsed(text: str) -> _Ratio:
+    # Text that is pasted from a paper has raised digits, and typographic signs.
+    plain = unicodedata.normalize("NFKC", re.sub("[⁰¹²³⁴-⁹]+", r"^\g<0>", text))
+    plain = plain.translate(str.maketrans("−–·⋅×", "--***"))
     try:
+        if found := re.search(r"(?<![\w^.])([\d.]+(?:e[-+]?\d+)?)\s*/\s*([\d.]+)\s*s", plain, re.IGNORECASE):
+            raise FormatError(found.expand(r"\g<0> has two readings: write (\1/\2)s or \1/(\2s)"))
         with np.errstate(all="ignore"):  # a coefficient that overflows is refused later
-            ratio = _parser().parse(text)
+            ratio = _parser().parse(plain)
     except FormatError as error:
         raise FormatError(error.cause, f"the plant {excerpt(text)}") from None
     if ratio.delay < 0:

@@ -28,7 +28,8 @@ _MOST_GAIN = 1000.0
 def sample_count(plant: Plant, dt: float, duration: float | None) -> int:
     """The length of a run: by default, ten times the plant's time scale, and at least 1,000 samples."""
     if duration is None:
-        duration = max((10 if plant.has_time_scale else 30) * plant.time_scale, 1000 * dt)
+        # No controller can hurry a dead time, as it can a lag, so that counts twice.
+        duration = max((10 if plant.has_time_scale else 30) * plant.time_scale + 10 * plant.delay, 1000 * dt)
     samples = require_number("duration", duration, 2 * dt) / dt
     if samples > MAX_SIMULATED_SAMPLES:
         cause = f"a duration of {duration:g} is {samples:.3g} samples, past the limit of {MAX_SIMULATED_SAMPLES:,}"
@@ -40,6 +41,8 @@ def checked_plant(controller: FuzzyPID, plant: Any) -> Plant:
     require_controller(controller)
     plant = as_plant(plant)
     plant.require_sampled_by(controller.dt)
+    if (held := plant.operating_point[0]) and not controller.limits[0] <= held <= controller.limits[1]:
+        raise FistoolError(f"the operating point's input of {held:g} is outside the controller's limits")
     return plant
 
 
@@ -63,7 +66,7 @@ def simulate(
     plant: Any,
     *,
     duration: float | None = None,
-    reference: Any = 1.0,
+    reference: Any = None,
     load: Any = 0.0,
     noise: Any = 0.0,
     seed: int = 0,
@@ -73,12 +76,12 @@ def simulate(
     Each of the three signals is a number, or an array with a value for each sample.
 
     duration: by default, that of the arrays, or else ten times the plant's time scale and at least 1,000 samples.
-    reference: the wanted output. A number is a step at time 0.
+    reference: the wanted output. A number is a step at time 0, by default to 1 above the initial output.
     load: a disturbance that is added to the plant's input. A number acts from halfway on.
     noise: what is added to the measurement. A number is the standard deviation of white noise, drawn from `seed`.
     """
     plant = checked_plant(controller, plant)
-    given = {"reference": reference, "load": load, "noise": noise}
+    given = {"reference": plant.initial_output + 1 if reference is None else reference, "load": load, "noise": noise}
     given = {name: _numbers(name, values) for name, values in given.items()}
     lengths = {name: len(values) for name, values in given.items() if values.ndim}
     count = sample_count(plant, controller.dt, duration) if duration is not None or not lengths else 0
@@ -167,7 +170,7 @@ class Response(Displayable):
     @property
     def effort(self) -> float:
         """How far the actuator travels in all: the total variation of the control signal."""
-        return _total(abs(np.diff(self.control, prepend=0)))
+        return _total(abs(np.diff(self.control, prepend=self.plant.operating_point[0])))
 
     @cached_property
     def stable(self) -> bool:
@@ -214,26 +217,33 @@ class _Rest(NamedTuple):
     length: int
     #: Whether it rests only because the actuator stays at a limit, with the output away from the reference.
     is_saturated: bool
+    #: Whether it has got there, and is not merely slowing down.
+    is_still: bool
 
 
 def _rest(controller: FuzzyPID, plant: Plant, reference: float, count: int, load: float = 0.0) -> _Rest | None:
     """None if the loop is not coming to rest by the end of a run."""
     signals = Signals(np.full(count, float(reference)), np.full(count, float(load)), np.zeros(count))
     output, control = Loop(plant, controller.dt).run(controller.settings, controller.system, signals)
-    quarter = count // 4
+    quarter, is_still = count // 4, True
     for values in output, control:
         before, last = np.ptp(values[-2 * quarter : -quarter]), np.ptp(values[-quarter:])
-        if not (last < _DECAY * before or last <= _RIPPLE * max(np.ptp(values), abs(values[-1]) * 1e-9)):
+        is_small = last <= _RIPPLE * max(np.ptp(values), abs(values[-1]) * 1e-9)
+        if not (last < _DECAY * before or is_small):
             return None
+        is_still &= bool(is_small)
     is_away = abs(reference - output[-1]) > _SETTLING_BAND * abs(reference - output[0])
-    return _Rest(count, is_away and control[-1] in controller.limits)
+    return _Rest(count, is_away and control[-1] in controller.limits, is_still)
 
 
 def _eventual_rest(controller: FuzzyPID, plant: Plant, reference: float, count: int, load: float = 0.0) -> _Rest | None:
-    """As `_rest`, but a slow loop gets longer runs."""
+    """As `_rest`, but a slow loop gets longer runs, since its movement can hide an oscillation that grows."""
     count = max(2 * count, 1000, round(20 * plant.time_scale / controller.dt))
-    lengths = (min(factor * count, MAX_SIMULATED_SAMPLES) for factor in (1, 4, 16))
-    return next(filter(None, (_rest(controller, plant, reference, each, load) for each in lengths)), None)
+    for factor in (1, 4, 16):
+        rest = _rest(controller, plant, reference, min(factor * count, MAX_SIMULATED_SAMPLES), load)
+        if rest and rest.is_still:
+            break
+    return rest
 
 
 @dataclass(frozen=True, repr=False)
@@ -281,11 +291,7 @@ def margins(
     """
     plant, dt = checked_plant(controller, plant), controller.dt
     start = plant.initial_output
-    size = (
-        min(1.0, controller.error_range / 2) if reference is None else float(_numbers("reference", reference)) - start
-    )
-    if not size:
-        raise FistoolError(f"reference: expected a step away from the plant's initial output, which is {start:g}")
+    size = min(1.0, controller.error_range / 2) if reference is None else plant.step_to(reference)
     count = sample_count(plant, dt, duration)
     lengths = {}
     for target in start + size / 10, start + size:
@@ -298,7 +304,9 @@ def margins(
 
     def stands(changed: Callable[[float], Plant], target: float, change: float) -> bool:
         other = changed(change)
-        rest = _rest(controller, other, target, lengths[target] + round(20 * (other.delay - plant.delay) / dt))
+        # Less gain and more delay both make the loop slower.
+        length = lengths[target] * max(plant.gain / other.gain, 1) + 20 * (other.delay - plant.delay) / dt
+        rest = _rest(controller, other, target, min(round(length), MAX_SIMULATED_SAMPLES))
         return rest is not None and not rest.is_saturated
 
     def largest(changed: Callable[[float], Plant], first: float, most: float) -> float:

@@ -16,18 +16,22 @@ from fistool.engine.plan import Plan, plan_for
 from fistool.errors import FistoolError, require_choice, warn
 from fistool.model import FIS, Array
 from fistool.model.controller import FuzzyPID, PIDGains, fuzzy_pid, linear_system, reach
+from fistool.training import DEFAULT_EVALUATIONS
 from fistool.training.result import TuningResult
 from fistool.training.space.search_space import Candidate, SearchSpace
 from fistool.training.space.symmetry import is_symmetric
 from fistool.training.space.terms import Freeze, labels_of
 
 #: The parts of the evaluations that go to the plain PID, and to the controller's gains alone.
-_PID_SHARE, _GAINS_SHARE = 0.15, 0.05
+_PID_SHARE, _GAINS_SHARE = 0.2, 0.05
+#: Rough PIDs lie a factor of 3 or more apart, so a search from one takes up to this many times the usual steps.
+#: Each multiple needs about this many evaluations to converge.
+_ROUGH_STRIDE, _EVALUATIONS_PER_STRIDE = 5, 100
 #: The plain PID's range of errors, in steps. That is wide enough for it never to clip.
 _LINEAR_RANGE = 20
 #: A gain moves by at most this power of e in one search.
 _MOST_MOVE = 8.0
-#: The summary says that fuzzy gains nothing unless its cost is under this part of the plain PID's.
+#: The summary says that fuzzy gains nothing unless its cost is at most this part of the plain PID's.
 _WORTHWHILE = 0.97
 
 
@@ -48,10 +52,12 @@ class ControllerSpace:
 
     So a gain keeps its sign, and one that is 0 stays so. The entry for `error` widens or narrows both inputs'
     ranges and leaves the slopes as they are, so that the search can change those two things separately.
+
+    `stride` multiplies the search's steps in the gains.
     """
 
-    def __init__(self, controller: FuzzyPID, frozen: Sequence[str], terms: SearchSpace | None = None) -> None:
-        self.controller, self._terms, self.start = controller, terms, plan_for(controller.fis)
+    def __init__(self, controller: FuzzyPID, frozen: Sequence[str], terms: SearchSpace | None, stride: float) -> None:
+        self.controller, self._terms, self.start, self._stride = controller, terms, plan_for(controller.fis), stride
         gains = controller.gains
         names = [name for name in controller.gain_names if getattr(gains, name) and name not in frozen]
         self._count = len(names)
@@ -69,7 +75,7 @@ class ControllerSpace:
         return self.from_scaled(self.scaled(vectors))
 
     def from_scaled(self, moves: Array) -> list[Candidate]:
-        logarithms = np.clip(moves[:, : self._count], -_MOST_MOVE, _MOST_MOVE)
+        logarithms = np.clip(self._stride * moves[:, : self._count], -_MOST_MOVE, _MOST_MOVE)
         if self._terms is None:
             return [Candidate(row, self.start.numbers) for row in logarithms]
         systems = self._terms.from_scaled(moves[:, self._count :])
@@ -78,9 +84,8 @@ class ControllerSpace:
         ]
 
     def scaled(self, vectors: Array) -> Array:
-        if self._terms is None:
-            return vectors
-        return np.hstack([vectors[:, : self._count], self._terms.scaled(vectors[:, self._count :])])
+        gains = vectors[:, : self._count] / self._stride
+        return gains if self._terms is None else np.hstack([gains, self._terms.scaled(vectors[:, self._count :])])
 
     def plan_of(self, candidate: Candidate) -> Plan:
         if self._terms is None:
@@ -104,8 +109,8 @@ class ControllerSpace:
 class _Improver:
     """Keeps the best controller of those that it tries or finds by a search. `tuner` is a `tuner.Tuner`."""
 
-    def __init__(self, tuner: Any, cost: Callable[[FuzzyPID], Any]) -> None:
-        self._tuner, self._cost, self.least = tuner, cost, math.inf
+    def __init__(self, tuner: Any, cost: Callable[[FuzzyPID], Any], stride: float = 1.0) -> None:
+        self._tuner, self._cost, self._stride, self.least = tuner, cost, stride, math.inf
         self.best: Any = None
 
     def try_each(self, controllers: Iterable[FuzzyPID]) -> None:
@@ -118,7 +123,7 @@ class _Improver:
         self, frozen: Sequence[str], most: int, terms: Any = None, method: str = "cmaes", population: Any = None
     ) -> None:
         """Move the gains that are not frozen, and the entries of the SearchSpace `terms` if there is one."""
-        space, options = ControllerSpace(self.best, frozen, terms), Options(**self.best.options)
+        space, options = ControllerSpace(self.best, frozen, terms, self._stride), Options(**self.best.options)
         records = self._tuner.search(space, self._cost, options, self.least, method, population, most)
         # The default cost tries only a few sizes of step, so the best candidate that is robust for all sizes is kept.
         if hasattr(self._cost, "is_robust"):
@@ -152,24 +157,32 @@ def _rough_pids(cost: Any, actions: str) -> list[PIDGains]:
 
 def _best_plain(tuner: Any, cost: Any, starts: list[PIDGains], like: FuzzyPID, step: float) -> _Improver:
     """Search for the best plain PID with the sample time and the limits of `like`."""
-    plain, most = _Improver(tuner, cost), round(_PID_SHARE * tuner.budget)
+    most, stride = round(_PID_SHARE * tuner.budget), 1
+    if len(starts) > 1:
+        # An unfinished PID would flatter the fuzzy controller, so it has first call on a small budget.
+        most = max(most, min(round(_PID_SHARE * DEFAULT_EVALUATIONS), tuner.budget // 2))
+        stride = min(max(most // _EVALUATIONS_PER_STRIDE, 1), _ROUGH_STRIDE)
+    plain = _Improver(tuner, cost, stride)
     starts, system = starts[: max(most // 2, 1)], linear_system(3)
     make = partial(fuzzy_pid, dt=like.dt, limits=like.limits, error_range=_LINEAR_RANGE * abs(step), terms=3)
     # With one system for all of them, it is compiled once.
     plain.try_each(make(kp, ki, kd, filter=filter).replace(fis=system) for kp, ki, kd, filter in starts)
     plain.search(["error"], max(most - len(starts), 0))
+    kp, ki, kd, filter = like.linearised(span=0.5)
+    if kp and len(starts) > 1:  # the user's own gains may be better still
+        plain.try_each([make(kp, ki, kd, filter=filter).replace(fis=system)])
     return plain
 
 
 def _robust_cost(plant: Any, like: FuzzyPID, scenario: dict[str, Any]) -> Any:
     from fistool.control.cost import RobustCost  # SciPy's signal module is slow to import
 
-    return RobustCost(plant, like.dt, like.limits, **scenario)
+    return RobustCost(like, plant, **scenario)
 
 
 def search_best_pid(tuner: Any, plant: Any, dt: float, limits: Any, actions: str, scenario: dict[str, Any]) -> FuzzyPID:
     require_choice("actions", actions, ("p", "pi", "pd", "pid"))
-    like = fuzzy_pid(1, dt=dt, limits=limits)
+    like = fuzzy_pid(1, dt=dt, limits=limits).with_gains(output=0)  # it has no gains of its own to try
     cost = _robust_cost(plant, like, scenario)
     return _best_plain(tuner, cost, _rough_pids(cost, actions), like, cost.step).best
 
@@ -247,16 +260,13 @@ def tune_controller(
     fuzzy.search(frozen, tuner.budget, terms, method, population)
 
     linear, linear_cost = (plain.best, plain.least) if plain and plain.least < math.inf else (None, math.inf)
-    if plant is not None:
-        plant, scenario = cost.plant, {"duration": cost.count * cost.dt, "reference": cost.reference, "load": cost.load}
     result = ControllerResult(
         fis=fuzzy.best.fis,
         controller=fuzzy.best,
         start=start,
         linear=linear,
         linear_cost=linear_cost,
-        plant=plant,
-        scenario=scenario,
+        _robust_cost=None if plant is None else cost,
         **tuner.finish(fuzzy.least),
     )
     if result.trouble:
@@ -274,9 +284,25 @@ class ControllerResult(TuningResult):
     #: tuning stopped before it, or if the start has no proportional action for a cost of one's own to begin with.
     linear: FuzzyPID | None
     linear_cost: float
-    #: The Plant, if there was one, and the `duration`, `reference` and `load` with which it was simulated.
-    plant: Any
-    scenario: dict[str, Any]
+    #: The default cost, if there was a plant.
+    _robust_cost: Any
+
+    @property
+    def plant(self) -> Any:
+        """The Plant, or None after a cost of one's own."""
+        return self._robust_cost and self._robust_cost.plant
+
+    @property
+    def scenario(self) -> dict[str, Any]:
+        """The `duration`, `reference` and `load` with which the plant was simulated."""
+        cost = self._robust_cost
+        return {"duration": cost.count * cost.dt, "reference": cost.reference, "load": cost.load} if cost else {}
+
+    @cached_property
+    def other_costs(self) -> dict[str, float]:
+        """On a plant, the cost of each of the `controllers` for sizes of step that the search never saw."""
+        cost = self._robust_cost
+        return {name: cost.at_other_steps(each) for name, each in self.controllers.items()} if cost else {}
 
     @property
     def controllers(self) -> dict[str, FuzzyPID]:
@@ -317,14 +343,20 @@ class ControllerResult(TuningResult):
         if self.trouble or not (self.linear and self.linear_cost > 0):
             return ""
         share, plain = self.cost / self.linear_cost, f"the best plain {actions_of(self.start).upper()}"
-        if share < _WORTHWHILE:
-            return f"The tuned controller costs {100 * (1 - share):.0f} % less than {plain}."
-        return f"Fuzzy control gains nothing here: it costs {share:.2f} times as much as {plain}, which is simpler."
+        comparison = f"costs {share:.2f} times as much as {plain}"
+        if self.other_costs:
+            _, linear, tuned = self.other_costs.values()
+            comparison += f", and {tuned / linear:.2f} times at other steps"
+            share = max(share, tuned / linear)
+        if round(share, 2) <= _WORTHWHILE:
+            return f"The tuned controller {comparison}."
+        return f"Fuzzy control gains nothing here: it {comparison}."
 
     def _column(self, name: str, cost: float) -> dict[str, str]:
         controller = self.controllers[name]
         column = {"cost": f"{cost:.4g}"}
         if self.plant is not None:
+            column["cost at other steps"] = f"{self.other_costs[name]:.4g}"
             figures = self.responses[name].facts()
             column |= {label: figures.get(label, "unstable") for label in ("overshoot", "settling time")}
             column |= self.margins[name].facts()

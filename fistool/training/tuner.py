@@ -352,7 +352,7 @@ def tune(
         become part of the result's system, so that it is evaluated and exported as it was tuned. A .fis file has none
         of them, so save such a result as .fistree, or give `write` approximate=True.
     duration, reference, load, noise: with a plant, numbers as for `simulate`. Give the largest step that the
-        controller will meet as `reference`, which is 1 by default. The others follow from it and from the plant.
+        controller will meet as `reference`; by default the step is 1. The others follow from it and from the plant.
     """
     tuner, options = Tuner(evaluations, workers, seed, progress, callback), Options(out_of_range, no_rule, samples)
     # A controller's search starts from a tuned PID, and CMA-ES is the best at such a local search.
@@ -406,6 +406,8 @@ def best_pid(
 
     actions: "p", "pi", "pd" or "pid". The other keywords are `tune`'s progress, duration, reference, load and noise.
     """
+    for name in scenario:
+        require_choice("a keyword of best_pid", name, ("duration", "reference", "load", "noise"))
     tuner = Tuner(DEFAULT_EVALUATIONS, 1, 0, progress, None)
     with tuner.bar:
         return search_best_pid(tuner, plant, dt, limits, actions, scenario)

@@ -46,10 +46,34 @@ def test_a_plant_that_answers_at_once_is_measured_before_the_new_input():
         ("-4e^(-s/2)/s(s+2)", [-4], [1, 2, 0], 0.5),
         ("1/(s+1) + 1/(s+2)", [2, 3], [1, 3, 2], 0),
         ("1e-3/(2.5e1s^2+s)", [0.001], [25, 1, 0], 0),
+        ("G(s) = 2·(1−S) e^{−3s} / [s(s+1)²]", [-2, 2], [1, 2, 1, 0], 3),
+        ("2e^-0.5s/(s+1)", [2], [1, 1], 0.5),
+        ("G = tf([2 1], [1, 3 -2]);", [2, 1], [1, 3, -2], 0),
+        ("[1] / [1 -2]", [1], [1, -2], 0),
     ],
 )
 def test_a_plant_as_text(text, numerator, denominator, delay):
     assert Plant(text) == Plant(numerator, denominator, delay=delay) == pickle.loads(pickle.dumps(Plant(text)))
+
+
+def test_a_slow_lag_beside_a_fast_one_is_no_integrator():
+    stiff = Plant("1/((100s+1)(1e-6s+1))")
+    assert (stiff.time_scale, stiff.has_time_scale) == (pytest.approx(100), True)
+    # In other coordinates, rounding moves the poles of s² (s + 2) off 0 by about 1e-8.
+    turn = np.random.default_rng(0).normal(size=(3, 3))
+    a = turn @ [[0, 1, 0], [0, 0, 1], [0, 0, -2]] @ np.linalg.inv(turn)
+    mass = Plant(a, [0, 0, 1], [1, 0, 0], 0)
+    assert (mass.time_scale, mass.has_time_scale) == (pytest.approx(0.5), False)
+
+
+def test_a_loop_starts_at_the_operating_point():
+    """An oven is at 120 degrees with 40 % of its power. In changes from there, the limits are -40 and 60."""
+    controller, oven = fuzzy_pid(9, 0.5, 2, dt=0.1, error_range=50, limits=(0, 100)), "2.5 exp(-s) / (30s + 1)"
+    changes = simulate(controller.replace(limits=(-40, 60)), oven, reference=10, load=-5)
+    found = simulate(controller, Plant(oven, operating_point=(40, 120)), reference=130, load=-5)
+    assert found.control.max() == 100
+    np.testing.assert_allclose([found.output - 120, found.control - 40], [changes.output, changes.control], 0, 1e-9)
+    assert (found.overshoot, found.effort) == pytest.approx((changes.overshoot, changes.effort))
 
 
 def test_other_libraries_plants():
@@ -65,8 +89,9 @@ def test_other_libraries_plants():
 
 
 def test_a_nonlinear_plant_by_hand():
-    # x' = u - x² from 0 is tanh(t), and the output is twice that.
-    time, output = open_loop(Plant(lambda x, u: u - x[0] ** 2, initial=[0], output=lambda x: 2 * x[0], delay=0.25))
+    # x' = u - 3 - x² rests at 0 while u is 3. With 1 more it is tanh(t), and the output is twice that.
+    given = {"initial": [0], "output": lambda x: 2 * x[0], "delay": 0.25, "operating_point": 3}
+    time, output = open_loop(Plant(lambda x, u: u - 3 - x[0] ** 2, **given))
     np.testing.assert_allclose(output, 2 * np.tanh(np.maximum(time - 0.25, 0)), 0, 1e-5)
 
 
@@ -145,6 +170,11 @@ def test_margins_are_python_controls(denominator, sign):
         assert found.least_gain == pytest.approx(gains[gains < 1].max(), rel=0.05)
 
 
+def test_margins_see_a_resonance_that_grows_behind_a_slow_response():
+    # At 10 rad/s the plant's gain is 50 and the PI's is about 0.01, with a lag of half a turn in all.
+    assert margins(fuzzy_pid(0.005, 0.1, dt=0.01, error_range=1e6), "100/(s^2+0.2s+100)").gain == pytest.approx(2, 0.1)
+
+
 def test_margins_see_a_steep_part_near_rest():
     # The slope near 0 becomes ten times as steep, though only for a hundredth of the range.
     steep = PID.fis.with_term("error", "ZE", params=(-0.005, 0, 0.005))
@@ -169,6 +199,9 @@ def test_a_slow_loop_is_stable():
         (lambda: Plant("s+1"), "improper"),
         (lambda: Plant("1/(s+1"), r"the plant '1/\(s\+1': expected .*'\)'"),
         (lambda: Plant("1/(x+1)"), "found 'x"),
+        (lambda: Plant("1/(1/2s+1)"), r"write \(1/2\)s or 1/\(2s\)"),
+        (lambda: Plant("1/s", operating_point=40), "expected the input and the output"),
+        (lambda: simulate(PID.replace(limits=(0, 1)), Plant("1/s", operating_point=(40, 0))), "outside the"),
         (lambda: Plant("1/0"), "denominator is 0"),
         (lambda: Plant("exp(2s)/s"), "delay is negative"),
         (lambda: Plant("1/((s+1)^999)^999"), "past the limit of 200"),

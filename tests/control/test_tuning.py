@@ -2,12 +2,15 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import differential_evolution
 
 import fistool
 from fistool import FistoolError, FistoolWarning, FuzzyPID, Plant, fuzzy_pid
+from fistool.control.cost import RobustCost
 from tests.control import cases
 from tests.control.test_controller import scheduler
 
@@ -34,6 +37,24 @@ def test_the_best_pid_is_near_the_textbooks(result):
     assert (kp, kp / ki) == pytest.approx((2, 2), rel=0.35)
 
 
+def test_the_best_pid_is_not_merely_the_nearest():
+    """The heater saturates, which gives the cost several valleys. SciPy's global search finds the deepest."""
+    plant, limits = Plant("2 exp(-10s) / ((300s + 1)(20s + 1))"), (0, 100)
+    best = fistool.best_pid(plant, dt=1, limits=limits, reference=130, duration=1000)
+    cost = RobustCost(best, plant, reference=130, duration=1000)
+
+    def cost_of(logarithms):
+        gains = np.exp(logarithms) * best.gains[1:]
+        return cost(best.with_gains(**dict(zip(best.gains._fields[1:], gains, strict=True))))
+
+    assert cost(best) < 1.01 * differential_evolution(cost_of, [(-3, 3)] * 4, maxiter=20, seed=0, polish=False).fun
+
+
+def test_a_long_dead_time_settles_within_the_default_duration():
+    plant = Plant("2 exp(-50s) / (s + 1)")
+    assert fistool.simulate(fistool.best_pid(plant, dt=0.5), plant, load=-0.1).settling_time < 500
+
+
 def test_a_symmetric_controller_stays_so(result):
     up, down = (fistool.simulate(result.controller, CASE.plant, reference=step).output for step in (0.7, -0.7))
     np.testing.assert_allclose(up, -down, 0, 1e-9)
@@ -58,6 +79,23 @@ def test_it_says_when_fuzzy_gains_nothing():
     frozen = CASE.tuned(evaluations=600, freeze=["premises", "consequents"])
     assert frozen.fis == START.fis
     assert "Fuzzy control gains nothing here" in str(frozen)
+
+
+def test_a_gain_only_at_the_tuned_steps_is_no_gain(result):
+    """Clipping the error at 0.1 spoils every large step, whatever the cost at the tuned steps is said to be."""
+    clipped = result.linear.with_gains(error=10, output=result.linear.linearised().kp / 10, rate=0)
+    flattered = replace(result, controller=clipped, cost=result.linear_cost / 2)
+    assert flattered.other_costs["tuned"] > flattered.other_costs["best PID"]
+    assert "gains nothing here: it costs 0.50 times as much as the best plain PID, and " in flattered.verdict
+
+
+def test_a_short_search_gives_no_worse_pid_than_ones_own(result):
+    assert CASE.tuned(result.linear, evaluations=40).linear_cost == pytest.approx(result.linear_cost)
+
+
+def test_best_pid_names_a_misspelt_keyword():
+    with pytest.raises(FistoolError, match="refrence"):
+        fistool.best_pid(CASE.plant, dt=0.1, refrence=2)
 
 
 def test_frozen_gains_stay():
@@ -155,6 +193,9 @@ def test_from_a_plant_to_c_in_the_shell(cli, tmp_path, monkeypatch):
     assert figures["gain_margin"] > 2
     assert np.loadtxt("a.csv", delimiter=",", skiprows=1)[-1, 1:4] == pytest.approx([1, 1, -0.5], abs=1e-3)
     assert "unstable" in cli("simulate", "a.fispid", "--plant", "-50/(3s+1)", "--delay", 1).stdout
+    warm = cli("simulate", "a.fispid", *plant, "--operating-point", 2, 20, "--reference", 22, "-o", "a.csv")
+    assert "about [2 20]" in warm.stdout
+    assert np.loadtxt("a.csv", delimiter=",", skiprows=1)[[0, -1], 2] == pytest.approx([20, 22], abs=1e-3)
     assert "dt=0.1" in cli("info", "a.fispid").stdout
     assert "a_step(a_state *state" in cli("convert", "a.fispid", "-", "--to", "c").stdout
     assert "system alone" in cli("convert", "a.fispid", "a.fis").stderr
