@@ -27,6 +27,8 @@ _FOLDS = 5
 _ENOUGH_HELD_OUT = 600
 #: The rules are chosen on no more rows than this, and then tuned on them all.
 _MOST_SEARCHED = 20_000
+#: A row is an outlier if an input lies this many ranges beyond the kept rows, given enough of those to show a range.
+_FAR, _ROWS_FOR_A_RANGE = 2, 20
 #: A rule base must cut the held-out squared error by this fraction to be worth the change.
 MIN_IMPROVEMENT = 0.01
 #: A squared error, in variances of the target, below which only rounding is left.
@@ -136,6 +138,14 @@ def is_better(losses: Array, best: Array, margin: float) -> bool:
     return bool(cuts.mean() > max(MIN_IMPROVEMENT * best.mean(), noise, EXACT))
 
 
+def _without_outliers(held: Sample, kept: Sample) -> Sample:
+    """The held-out rows but for outliers, such as a mistyped one, whose wild error would alone choose the rules."""
+    low, high = kept.inputs.min(axis=1, keepdims=True), kept.inputs.max(axis=1, keepdims=True)
+    beyond = np.maximum(low - held.inputs, held.inputs - high)
+    is_far = ((beyond > _FAR * (high - low)) & (high > low)).any(axis=0)
+    return held if len(kept) < _ROWS_FOR_A_RANGE or is_far.all() else held[np.flatnonzero(~is_far)]
+
+
 def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Sample, Sample]]:
     """The kept and the held-out rows of each fold."""
     rng = np.random.default_rng(seed)
@@ -152,7 +162,8 @@ def _folds(sample: Sample, rows: Holdout | Sample, seed: int) -> list[tuple[Samp
         folds.append((some(kept, _MOST_SEARCHED), some(held, _MOST_SEARCHED // (_FOLDS - 1))))
         if len(folds) >= fewest and sum(len(held) for _, held in folds) >= _ENOUGH_HELD_OUT:
             break
-    return folds
+    # In time order or by groups, rows beyond the known ones are just what the system will meet.
+    return folds if fewest > 1 else [(kept, _without_outliers(held, kept)) for kept, held in folds]
 
 
 class CrossValidation:

@@ -203,3 +203,16 @@ def test_no_bell_grows_so_narrow_that_it_cuts_a_trench_between_the_rows():
     X, fine = (np.mgrid[5:101:5, 0:120.01:step].reshape(2, -1).T for step in (10, 0.05))
     fis = fistool.fit(X, brake(X).round(3), max_rules=4).fis
     assert np.abs(fistool.predict(fis, fine, out_of_range="ignore") - brake(fine)).max() < 10
+
+
+def test_one_mistyped_row_among_the_held_out_ones_does_not_choose_the_rules():
+    def truth(X):
+        return X[:, 0] ** 2 * np.sin(2 * X[:, 1]) + X[:, 2]
+
+    rng = np.random.default_rng(1)
+    X = rng.uniform(1, 3, (2500, 3))
+    y = truth(X) + rng.normal(0, 0.2, len(X))
+    X[0, 1] *= 10
+    result = fistool.fit(X, y, seed=1)
+    assert rmse(result.fis, X[1:], truth(X[1:])) < 0.1
+    assert result.held_out_rmse == pytest.approx(0.2, rel=0.15)
