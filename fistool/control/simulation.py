@@ -207,7 +207,8 @@ def _total(values: Array) -> float:
 
 
 def figure_text(value: float, if_infinite: str = "infinite", unit: str = "") -> str:
-    return "none" if math.isnan(value) else if_infinite if math.isinf(value) else f"{value:.3g}{unit}"
+    rounded = float(f"{value:.3g}")  # which then prints as 1480, not as 1.48e+03
+    return "none" if math.isnan(value) else if_infinite if math.isinf(value) else f"{rounded:g}{unit}"
 
 
 class _Rest(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 
 from fistool.engine.explanation import Explanation
 from fistool.errors import listing
-from fistool.model import System
+from fistool.model import System, Variable
+from fistool.model.categories import categories
 from fistool.plot.views import (
     BLUE,
     GREY,
@@ -188,10 +189,13 @@ def _sheet(view: Sweep, from_above: bool) -> list[dict[str, Any]]:
     return _layers(view, colours, dots)
 
 
-def output(view: Sweep, from_above: bool) -> Chart:
-    """A curve, a contour map or a surface. The camera stays where the user turned it."""
-    names, room = [*view.names, view.output], 24 if from_above or len(view.axes) == 1 else 13
-    axes = {f"{letter}axis": _axis(name, room) for letter, name in zip("xyz", names, strict=False)}
+def output(view: Sweep, variables: Sequence[Variable], from_above: bool) -> Chart:
+    """A curve, a contour map or a surface, with a variable for each axis. The camera stays where the user turned it."""
+    axes, room = {}, 24 if from_above or len(view.axes) == 1 else 13
+    for letter, name, variable in zip("xyz", [*view.names, view.output], variables, strict=False):
+        axes[f"{letter}axis"] = axis = _axis(name, room)
+        if codes := categories(variable):
+            axis.update(tickvals=list(codes.values()), ticktext=[_text(each, 13) for each in codes])
     if view.is_flat and not from_above and not view.interval:
         axes["yaxis" if len(view.axes) == 1 else "zaxis"]["range"] = view.extremes
     if len(view.axes) == 1:

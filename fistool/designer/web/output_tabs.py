@@ -118,7 +118,8 @@ class SurfaceTab(Tab):
             self._problem.text = worded(error)
             return
         if not self._chart.is_deleted:
-            self._chart.update_figure(charts.output(view, self._view == "contour"))
+            variables = [*(system.inputs[at - 1] for at in self._swept), system.outputs[self.form["output"] - 1]]
+            self._chart.update_figure(charts.output(view, variables, self._view == "contour"))
             self._note.text = view.remark
 
 
