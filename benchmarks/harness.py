@@ -1,7 +1,9 @@
 """Timing side by side, and printing the rows as Markdown."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
@@ -120,3 +122,13 @@ def command(*arguments: object) -> Job:
     """The command line in a process of its own."""
     words = [sys.executable, "-m", "fistool", *map(str, arguments)]
     return lambda: subprocess.run(words, check=True, capture_output=True, cwd=ROOT).stdout
+
+
+def first_call(label: str, setup: str, call: str) -> None:
+    """A row with the time of a call in a new process, with its imports: without machine code on disk, and with it."""
+    timed = f"start = time.perf_counter(); {call}; print(time.perf_counter() - start)"
+    words = [sys.executable, "-c", f"import time, fistool; {setup}; {timed}"]
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        first, *later = (float(subprocess.check_output(words, cwd=ROOT, env=environment)) for _ in range(3))
+    figure(f"{label}, the first call of a process", duration(first), note=f"{duration(min(later))} in later runs")

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import time
 import timeit
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 
 import fistool
 from benchmarks import plants
-from benchmarks.harness import SHARED, duration, figure, race, require_agreement
+from benchmarks.harness import SHARED, command, duration, figure, first_call, growth, race, require_agreement
 from tests.control import cases, exported
 
 
@@ -47,6 +48,19 @@ def _redraw() -> None:
         redraw()
         seconds = min(timeit.repeat(redraw, timer=time.process_time, repeat=5, number=1))
         figure(f"response and margins of a changed {kind} controller with 49 rules", duration(seconds), seconds < 0.1)
+
+
+def _waits() -> None:
+    """In a new process, from the shell, and for a run that is ten times as long."""
+    setup = "pid = fistool.fuzzy_pid(2, 1, 0.5, dt=0.02, limits=(-3, 3)); plant = '1/(s+1)^3'"
+    first_call("simulate", setup, "fistool.simulate(pid, plant)")
+    first_call("tune", setup, "fistool.tune(pid, plant)")
+    pid, plant = fistool.fuzzy_pid(2, 1, 0.5, dt=0.02, limits=(-3, 3)), "1/(s+1)^3"
+    growth("simulate", "samples", 50_000, lambda count: partial(fistool.simulate, pid, plant, duration=count * pid.dt))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "controller.fispid")
+        race("`fistool tune --plant`", command("tune", "--plant", plant, "--limits", -3, 3, "-o", path), budget=5)
+        race("`fistool simulate`", command("simulate", path, "--plant", plant), budget=2)
 
 
 def _tuning(title: str, named: dict[str, cases.Case]) -> list[float]:
@@ -94,6 +108,7 @@ def run() -> None:
     if find_spec("control"):
         _speed()
     _redraw()
+    _waits()
     shares = _tuning("the five plants on which the cost was developed", cases.FIRST)
     _mean("all ten plants", shares + _tuning("the five that were chosen afterwards", cases.LATER))
     if SHARED.is_dir() and shutil.which("avr-gcc") and shutil.which("simavr"):

@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -17,13 +16,13 @@ import numpy as np
 import fistool
 from benchmarks import peers, workloads
 from benchmarks.harness import (
-    ROOT,
     SHARED,
     Job,
     best_times,
     command,
     duration,
     figure,
+    first_call,
     growth,
     race,
     report,
@@ -169,15 +168,6 @@ def _on_atmega328p(name: str, fis: FIS) -> None:
     figure(f"{name}, ATmega328P", f"{flash:,} bytes of flash, {ram:,} of RAM", fits, note="of 32,768 and 2,048")
 
 
-def _first_compile() -> float:
-    """In a new process, with the imports of Numba and SciPy."""
-    script = (
-        "import time, fistool; from benchmarks import workloads; fis = workloads.huge(); start = time.perf_counter();"
-        " fistool.compile(fis); print(time.perf_counter() - start)"
-    )
-    return float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
-
-
 def _other_numbers(fis: FIS) -> None:
     edits = (fis.with_term(1, 1, params=(-2 - step / 1000, -1, -0.6)) for step in itertools.count())
     seconds = race("C, editing a term and compiling again", lambda: fistool.compile(next(edits)), tolerance=None)
@@ -216,7 +206,9 @@ def run() -> None:
     named = workloads.named()
     large = {"Mamdani, 15,552 rules": workloads.huge(), "Sugeno, 15,625 rules": workloads.sugeno_grid(6, 5)}
     systems = named | large | {"Sugeno, 50 inputs, 10 rules": workloads.scattered(50, 10)} | _real_systems()
-    _compile_time("15,552 rules, the first compile of a process", _first_compile())
+    for name, system in ("49 rules", "named()['C']"), ("15,552 rules", "huge()"):
+        setup = f"from benchmarks import workloads; fis = workloads.{system}"
+        first_call(f"compile, {name}", setup, "fistool.compile(fis)")
     for name, fis in systems.items():
         _compiled(name, fis, target=4 if name in named else 2)
     _other_numbers(named["C"])

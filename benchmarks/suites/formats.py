@@ -111,12 +111,18 @@ def _mat_file(label: str, fis: FIS, path: Path) -> None:
     race(f"read a MAT-file, {label}", lambda: fistool.read(path), note="with the start of the parser's process")
 
 
+def _script(label: str, fis: FIS, path: Path) -> None:
+    fistool.export(fis, path)
+    race(f"read a MATLAB script, {label}", lambda: fistool.read(path), budget=0.2)
+
+
 def _files(folder: Path) -> None:
     huge = workloads.huge()
     systems = {"4 rules": fistool.read(ROOT / "examples" / "tipper.fis"), "1,555 rules": workloads.thinned(huge, 0.1)}
     for label, fis in (systems | {"15,552 rules": huge}).items():
         _text_files(label, fis, folder)
         _mat_file(label, fis, folder / "model.mat")
+        _script(label, fis, folder / "model.m")
     _text_files("2,401 rules", workloads.mamdani_grid(4, 7), folder)
     _text_files("3,125 linear rules", workloads.sugeno_grid(5, 5), folder)
     _commands("4 rules", systems["4 rules"], folder)
