@@ -184,7 +184,7 @@ def train_command(data: str, **options: Any) -> None:
     multiple=True,
     metavar="[COLUMN=]TERMS",
     callback=_terms,
-    help="A count, or words from low to high: 5 or age=young,old.  [default: 3]",
+    help="A count, or words from low to high: 5 or age=young,old.  [default: 3 or 5]",
 )
 @click.option("--fis", metavar="MODEL", help="Keep this system's variables and methods, and learn only its rules.")
 @click.option(
