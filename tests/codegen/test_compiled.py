@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
 
@@ -256,3 +257,21 @@ def test_without_the_jit_the_kernel_runs_as_python():
     script = "import fistool, tests.systems as s; f = fistool.compile(s.tipper()); print(f(2, 1), *f([4], 5))"
     done = run(sys.executable, "-c", script, cwd=systems.ROOT, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert list(map(float, done.stdout.split())) == pytest.approx([7.016879143127, 14.458472464309])
+
+
+def test_an_array_of_one_number_gives_an_array(tip):
+    """float() takes a masked one, and also a plain one before NumPy 2.4 and a Series before pandas 3."""
+    for one in np.array([2.0]), np.ma.array([2.0]), pd.Series([2.0]):
+        assert tip(one, 1).tolist() == pytest.approx([7.016879143127])
+    assert tip(np.ma.array([2.0], mask=True), 1).mask.tolist() == [True]
+    assert tip(np.array(2.0), 1) == tip(2, 1)
+
+
+def test_a_structure_that_comes_back_after_many_others_is_not_loaded_again():
+    """Numba never frees machine code, so a service that takes turns among many systems would grow without end."""
+
+    def code_address():
+        machine._cached_machine.cache_clear()
+        return fistool.compile(samples.gap()).runner._header[machine.CODE]
+
+    assert code_address() == code_address()

@@ -10,7 +10,7 @@ entry point, cache and results. That is why pyproject.toml bounds Numba's versio
 import ast
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ try:
     import numba
     from numba import types
     from numba.core import cgutils
-    from numba.extending import intrinsic
+    from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
     from fistool.engine.kernel.cache import digest, kept
 except ImportError as error:
@@ -43,8 +43,10 @@ _HEADER_BYTES = 24
 #: Longer arrays go on the heap, since a thread's stack may be small.
 _LONGEST_STACK_ARRAY = 4096
 
-#: How many structures keep their machine code for the next system that has the same.
+#: How many structures keep their `Machine` for the next system that has the same.
 _CACHED_STRUCTURES = 64
+#: The address of each `infer` so far, by its unique name. Numba never frees code, so none must be loaded twice.
+_loaded_addresses: dict[str, int] = {}
 
 _njit: Any = numba.njit  # whose type hints lack the options used here
 
@@ -172,6 +174,7 @@ class Machine:
             dispatcher = _compiled(text, name in reorderable, **callees)
             self.callees[name] = _Callee(dispatcher, base)
         self._infer = python_function(*_PointerRewriter(self, 0).rewrite(definitions[-1]))
+        self._name = self._infer.__qualname__
 
     def _first_offset_read(self, definition: ast.FunctionDef) -> int | None:
         names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
@@ -179,16 +182,17 @@ class Machine:
         bases = [self.callees[name].base for name in names & self.callees.keys()]
         return min(offsets + [base for base in bases if base is not None], default=None)
 
-    @cached_property
-    def _address(self) -> int:
-        """Of `infer` as a C function. Numba never frees code, so it stays good for a block that outlives this."""
-        dispatcher = kept(self._infer, error_model="numpy", no_cpython_wrapper=True)
-        return types.CompileResultWAP(dispatcher.get_compile_result(_INFER)).__wrapper_address__()
+    def _code_address(self) -> int:
+        """The address of `infer` as a C function. It stays good for a block that outlives this object."""
+        if self._name not in _loaded_addresses:
+            compiled = kept(self._infer, error_model="numpy", no_cpython_wrapper=True).get_compile_result(_INFER)
+            _loaded_addresses[self._name] = types.CompileResultWAP(compiled).__wrapper_address__()
+        return _loaded_addresses[self._name]
 
     def new_block(self) -> np.ndarray:
         block = np.zeros(self._size, dtype=np.uint8)
         if not JIT_IS_DISABLED:
-            header(block)[CODE] = self._address
+            header(block)[CODE] = self._code_address()
         return block
 
     def fill(self, block: np.ndarray, tables: Iterable[tuple[str, np.ndarray]]) -> None:
@@ -282,6 +286,37 @@ class StatusToReport(Exception):
     """The argument is one status bit. Returning the status with each result would make every call a tenth slower."""
 
 
+class _Scalar(types.Type):
+    """An argument that is one number, held as a double. Numba's float64 would also take an array of one element."""
+
+    def __init__(self) -> None:
+        super().__init__("fistool scalar")
+
+
+@register_model(_Scalar)
+class _ScalarModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Scalar) -> None:
+        super().__init__(manager, kind, manager.lookup(types.float64).get_value_type())
+
+
+@unbox(_Scalar)
+def _scalar_from_python(kind: _Scalar, argument: Any, c: Any) -> NativeValue:
+    """Like float(), but it raises TypeError for a sequence that has a length."""
+    api, builder = c.pyapi, c.builder
+
+    def call(name: str, result: Any) -> Any:
+        signature = cgutils.ir.FunctionType(result, [api.pyobj])
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [argument])
+
+    with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, call("PySequence_Check", cgutils.int32_t))):
+        has_length = builder.icmp_signed(">=", call("PyObject_Size", api.py_ssize_t), api.py_ssize_t(0))
+        api.err_clear()  # an array of no dimensions has none, and is a number
+        with builder.if_then(has_length):
+            api.err_set_none("PyExc_TypeError")
+            builder.ret(api.get_null_object())
+    return NativeValue(api.float_as_double(argument), is_error=api.c_api_error())
+
+
 # One bit is raised at a time, since Numba leaks memory for an exception whose argument is not a constant.
 _RUN_ROW = """
 def run_row(block, {row}):
@@ -309,7 +344,7 @@ def row_function(input_count: int, output_count: int) -> Callable[..., Any]:
     names = globals() | {"run": run_on_tuple(output_count)}
     function = python_function(_RUN_ROW.format(row=row_text(input_count)), names)
     # `compile` gives the entry point. The dispatcher's search for a fitting signature would cost as much as the call.
-    return kept(function, output_count, no_cfunc_wrapper=True).compile((types.intp, *[types.float64] * input_count))
+    return kept(function, output_count, no_cfunc_wrapper=True).compile((types.intp, *[_Scalar()] * input_count))
 
 
 @partial(kept, nogil=True, no_cfunc_wrapper=True)
