@@ -7,6 +7,7 @@ import sys
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numba
 import numpy as np
@@ -15,11 +16,12 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import fistool
-from fistool import DataError, FistoolError, FistoolWarning
+from fistool import DataError, FistoolError, FistoolWarning, Rule, Variable
 from fistool.engine.kernel import machine
 from fistool.engine.kernel.compiled import Compiler
 from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
+from fistool.model.categories import category_input
 from tests import systems
 from tests.codegen import samples
 from tests.codegen.targets import assert_agrees, compiled_functions, run
@@ -257,6 +259,16 @@ def test_without_the_jit_the_kernel_runs_as_python():
     script = "import fistool, tests.systems as s; f = fistool.compile(s.tipper()); print(f(2, 1), *f([4], 5))"
     done = run(sys.executable, "-c", script, cwd=systems.ROOT, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert list(map(float, done.stdout.split())) == pytest.approx([7.016879143127, 14.458472464309])
+
+
+@pytest.mark.parametrize("copies", [1, 10_000])
+def test_a_category_named_like_the_code_of_another_is_translated_once(copies):
+    gear = category_input("gear", {"a": 1.0, "b": 2.0, "c": 3.0})
+    gear = replace(gear, terms=[replace(term, name=str(at)) for at, term in enumerate(gear.terms)])
+    speed = Variable("speed", (0, 50), [(str(value), "constant", [value]) for value in (10, 20, 30)])
+    function = fistool.compile(fistool.sugeno([gear], [speed], [Rule((at,), at) for at in (1, 2, 3)]))
+    assert [function(0), function(1), function("2")] == [10, 20, 30]
+    assert function([0, 1, 2] * copies).tolist() == function(["0", "1", "2"] * copies).tolist() == [10, 20, 30] * copies
 
 
 def test_an_array_of_one_number_gives_an_array(tip):

@@ -75,6 +75,8 @@ class Compiler:
         self._numba_type = CompiledType(self.signature, self._members.output_count)
 
         self.suits_array_engine = any(member.suits_array_engine for member in self._members.members)
+        #: Whether the kernel translates numbers that name categories into other codes.
+        self.translates_numbers = bool(self._members.number_codes)
 
         #: The status bits that are raised.
         self.error_bits = _status_bits(options.out_of_range == "error", options.no_rule == "error")
@@ -157,11 +159,13 @@ class Runner:
 
     def _way_to_run(self, count: int) -> tuple[Callable[..., None], int, bool]:
         """For this many rows: the function that takes a block of them, a block's length, and whether threads pay."""
+        compiler, work_a_row = self.compiler, sum(len(fis.rules) + _OTHER_WORK for fis in self._system.systems)
+        are_many = count * work_a_row >= _MANY_FIRINGS and not machine.JIT_IS_DISABLED
+        # The rows already hold the codes of their categories, which the kernel would translate a second time.
+        if compiler.translates_numbers or (are_many and compiler.suits_array_engine):
+            return self._run_across_rows, self._pipeline.block_rows, count >= self._pipeline.threaded_rows
         if machine.JIT_IS_DISABLED:
             return self._run_as_python, _ROWS_IN_A_TASK, False
-        are_many = count * sum(len(fis.rules) + _OTHER_WORK for fis in self._system.systems) >= _MANY_FIRINGS
-        if are_many and self.compiler.suits_array_engine:
-            return self._run_across_rows, self._pipeline.block_rows, count >= self._pipeline.threaded_rows
         return functools.partial(machine.run_rows, self.address), _ROWS_IN_A_TASK, are_many
 
     @functools.cached_property
