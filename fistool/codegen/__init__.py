@@ -63,11 +63,11 @@ class Request:
         return list(every_gap(self.system, self.options))
 
     def gap_lines(self) -> list[str]:
-        """The gaps, for a comment. The lines hold the user's names, so the caller must make them harmless."""
+        """The gaps, for a comment. The lines hold the user's names, which the caller must escape."""
         return [f"Gap: {each.message}." for each in self.gaps]
 
     def overview(self) -> list[str]:
-        """A description of the system, for a comment. The caller must make its names harmless."""
+        """A description of the system, for a comment. The caller must escape its names."""
         members = self.system.systems
         lines = [f"System {headline(members[0])}."]
         if members[0] is not self.system:

@@ -20,7 +20,7 @@ from fistool.engine.options import Options
 from fistool.engine.plan import plan_for
 from fistool.errors import ModelError, excerpt, warn
 from fistool.exchange.writing import NOTABLE, random_rows
-from fistool.model import System
+from fistool.model import Array, System
 from fistool.model.values import identifier, identifiers
 
 #: Each operator's sign, and how tightly it binds in C.
@@ -46,14 +46,20 @@ _OPERATORS: dict[type, tuple[str, int]] = {
 _LIBRARY = {"abs": "fabs", "cos": "cos", "exp": "exp", "log": "log", "pow": "pow"}
 
 
-def harmless(text: str) -> str:
+def _safe_in_a_comment(text: str) -> str:
     """The text, changed so that it cannot end a comment, open one, or splice lines by a backslash or a trigraph."""
     text = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable(text))
     return f"{text}." if text.endswith("\\") else text
 
 
 def comment(text: str) -> str:
-    return f"/* {harmless(text)} */"
+    return f"/* {_safe_in_a_comment(text)} */"
+
+
+def header_comment(about: Iterable[str]) -> str:
+    """The comment that opens a header file, with these lines."""
+    lines = (f" * {_safe_in_a_comment(line)}".rstrip() for line in ["", *about])
+    return "\n".join([f"/* {ORIGIN}", *lines, " */"])
 
 
 def literal(value: float, real: str) -> str:
@@ -76,10 +82,10 @@ class Printer:
 
     def __init__(self, program: Program, prefix: str, real: str) -> None:
         self._program, self._prefix, self._real = program, prefix, real
+        #: For the function being printed: each variable's C type, and how many numbers each array holds.
         self._types: dict[str, str] = {}
-        #: How many numbers each array of the function being printed holds.
         self._arrays: list[int] = []
-        #: For each function printed so far: the most numbers in arrays at once during a call, and in one array.
+        #: For each function printed so far, the most numbers that are in arrays at once during a call.
         self.stack_cells: dict[str, int] = {}
         self.longest_array = 0
 
@@ -283,8 +289,7 @@ def source_and_header(
         *body,
         "#undef FIS_TABLE\n#undef FIS_READ",
     ]
-    lines = (f" * {harmless(line)}".rstrip() for line in ["", *about, *too_large])
-    return {".c": "\n\n".join(source) + "\n", ".h": "\n".join([f"/* {ORIGIN}", *lines, " */", "", declared, ""])}
+    return {".c": "\n\n".join(source) + "\n", ".h": f"{header_comment([*about, *too_large])}\n\n{declared}\n"}
 
 
 def _warn_of_cancelling(system: System) -> None:
@@ -292,13 +297,13 @@ def _warn_of_cancelling(system: System) -> None:
     if not any(term.shape == "linear" for fis in system.systems for each in fis.outputs for term in each.terms):
         return
     plan, columns = plan_for(system), random_rows(system)[:500].T
-    exact, rounded = (
-        evaluate_block(
-            Pipeline(plan._replace(numbers=keep(plan.numbers))), keep(columns), 0, Options("ignore", "nan")
-        ).middles
-        for keep in (np.array, lambda values: values.astype(np.float32).astype(float))
-    )
-    for variable, errors in zip(system.outputs, np.nan_to_num(abs(exact - rounded)), strict=True):
+
+    def outputs(dtype: type) -> Array:
+        """With the system's numbers and the inputs rounded to this type."""
+        numbers, inputs = (each.astype(dtype).astype(float) for each in (plan.numbers, columns))
+        return evaluate_block(Pipeline(plan._replace(numbers=numbers)), inputs, 0, Options("ignore", "nan")).middles
+
+    for variable, errors in zip(system.outputs, np.nan_to_num(abs(outputs(float) - outputs(np.float32))), strict=True):
         if errors.max() > NOTABLE * np.ptp(variable.range) > 0:
             warn(
                 f"with floats, {excerpt(variable.name)} is off by up to {errors.max():.2g}, as its linear terms need"

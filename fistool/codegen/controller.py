@@ -1,7 +1,7 @@
 """A controller as C: its system's files, as a function or as a lookup table, with the controller's step added."""
 
-from fistool.codegen import ORIGIN, Request
-from fistool.codegen.c import Printer, comment, harmless, prefix_for
+from fistool.codegen import Request
+from fistool.codegen.c import Printer, comment, header_comment, prefix_for
 from fistool.engine.kernel.specialise import Program
 from fistool.model import step
 from fistool.model.controller import STRUCTURES, FuzzyPID
@@ -59,6 +59,8 @@ def with_controller(controller: FuzzyPID, request: Request, system: dict[str, st
         f"  {prefix}_reset(&state);",
         f"  u = {prefix}_step(&state, reference, measurement); once every {prefix.upper()}_DT",
     ]
-    head = "\n".join([f"/* {ORIGIN}", *(f" * {harmless(line)}".rstrip() for line in ["", *about]), " */", ""])
     code = ["#include <string.h>\n", declarations, _RESET.format(**words), printer.function(definition, signature)]
-    return {".c": "\n".join([system[".c"], *code, ""]), ".h": "\n".join([head, declarations, system[".h"]])}
+    return {
+        ".c": "\n".join([system[".c"], *code, ""]),
+        ".h": "\n".join([header_comment(about), "", declarations, system[".h"]]),
+    }

@@ -24,6 +24,7 @@ from fistool.model import Array, System, Term
 from fistool.model.categories import require_own_codes
 from fistool.model.display import short_vector
 
+#: A *count* is a whole number in an int16 table, which stands for a value.
 LARGEST_COUNT = 2**15 - 1
 
 #: A range gets an offset if it would otherwise have fewer counts than this.
@@ -82,6 +83,7 @@ def _scale_for(largest: float) -> float:
 _SAME_CORNER = 1e-3
 #: How far beside a corner, as a part of the range, a second point may stand to hold a vertical edge.
 _EDGE_WIDTH = 1e-6
+#: How many times each point that is no corner is moved to the best place between its neighbours.
 _SWEEPS = 8
 
 
@@ -96,6 +98,17 @@ def _corners(terms: list[Term]) -> list[float]:
     """The terms' corners, with those that most terms share first."""
     uses = Counter(value for term in terms for value in term.corners)
     return [value for value, _ in uses.most_common()]
+
+
+class _Split(NamedTuple):
+    """A new point between two chosen ones, as places among the candidates. The best sorts first, then the widest."""
+
+    #: The change in the squared error, which is negative for a gain.
+    error_change: float
+    minus_width: int
+    start: int
+    middle: int
+    end: int
 
 
 class _GridAxis:
@@ -116,6 +129,7 @@ class _GridAxis:
         if len(self._x) < 2:
             cause = "has no width" if low == high else f"has no width as a {scaling.precision}"
             raise ModelError(f"the range of {excerpt(variable.name)} {cause}, so it cannot be an axis of a table")
+        # `_x` holds the candidates, and `_y` has a row for each, with a column for each line and output.
         self._at, self._y = at, np.empty((len(self._x), 0))
         self._weights = np.gradient(self._x) / (high - low)
         self._is_corner = np.zeros(len(self._x), dtype=bool)
@@ -146,7 +160,7 @@ class _GridAxis:
         chosen.sort()
         free = [at for at, place in enumerate(chosen) if not is_fixed[place]]
         for at in free * _SWEEPS:
-            chosen[at] = self._best_split(chosen[at - 1], chosen[at + 1], allowed)[3]
+            chosen[at] = self._best_split(chosen[at - 1], chosen[at + 1], allowed).middle
         return self._x[chosen]
 
     def within(self, tolerance: float) -> Array:
@@ -156,7 +170,7 @@ class _GridAxis:
         while waiting:
             start, end = waiting.pop()
             if end - start > 1 and abs(self._off_chord(start, end)[1]).max() > tolerance:
-                middle = self._best_split(start, end, anywhere)[3]
+                middle = self._best_split(start, end, anywhere).middle
                 chosen.append(middle)
                 waiting += [(start, middle), (middle, end)]
         return self._x[sorted(chosen)]
@@ -167,10 +181,10 @@ class _GridAxis:
         part = (x[start + 1 : end, None] - x[start]) / (x[end] - x[start])
         return part, y[start + 1 : end] - y[start] - part * (y[end] - y[start])
 
-    def _best_split(self, start: int, end: int, allowed: np.ndarray) -> tuple[float, int, int, int, int]:
-        """(-squared error saved, -width, start, the best point between, end), so that the best sorts first."""
+    def _best_split(self, start: int, end: int, allowed: np.ndarray) -> _Split:
+        """The allowed candidate between two points that lowers the squared error most."""
         if not allowed[start + 1 : end].any():
-            return np.inf, 0, start, start, end
+            return _Split(np.inf, 0, start, start, end)
         part, errors = self._off_chord(start, end)
         weights = self._weights[start + 1 : end, None]
 
@@ -184,7 +198,7 @@ class _GridAxis:
         saved = (errors * (2 * over_tent(weights * errors, 1) - errors * over_tent(weights, 2))).sum(axis=1)
         saved[abs(saved) < 1e-24] = 0  # on a straight stretch, the middle wins
         best = np.lexsort((abs(part[:, 0] - 0.5), -saved, ~allowed[start + 1 : end]))[0]
-        return -saved[best], start - end, start, start + 1 + int(best), end
+        return _Split(-saved[best], start - end, start, start + 1 + int(best), end)
 
 
 #: The lines through the other inputs on which an input's points are chosen, and the candidates on each.
@@ -376,7 +390,7 @@ def tabulate(system: System, options: Options, precision: str, table: Any, toler
     """`table` is the points an input, or a count for each; or else `tolerance` is a part of each output's range."""
     if (table is None) == (tolerance is None):
         raise FistoolError("a lookup table takes a size or a tolerance", advice="give {table} or {tolerance}, not both")
-    plan_for(system)
+    plan_for(system)  # refuses what cannot be evaluated
     require_own_codes(system.inputs, "a lookup table")
     tabulator = _Tabulator(system, options, precision)
     lookup = (

@@ -24,8 +24,6 @@ from fistool.model.values import number_text, vector_text
 from fistool.model.wiring import Port
 
 # A script must not have one of these names, as a file in the current folder hides MATLAB's own function.
-
-
 _KEYWORDS = """
     break case catch classdef continue else elseif end for function global if otherwise parfor persistent return spmd
     switch try while
