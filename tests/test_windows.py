@@ -87,7 +87,7 @@ def test_a_closed_pipe_ends_the_command_quietly(tipper_file, words):
 
 
 def test_compiling_does_not_need_a_cache_that_takes_writes(locked_folder):
-    script = "from fistool.engine.kernel.cache import kept; print(kept(lambda x: 2 * x)(7))"
+    script = "from fistool.engine.kernel.cache import cached_njit; print(cached_njit(lambda x: 2 * x)(7))"
     (locked_folder.parent / "double.py").write_text(script)
     words, environment = [sys.executable, locked_folder.parent / "double.py"], {"NUMBA_CACHE_DIR": str(locked_folder)}
     assert subprocess.check_output(words, env=os.environ | environment, text=True, timeout=120).strip() == "14"

@@ -14,7 +14,7 @@ import numpy as np
 from numba.extending import overload
 
 from fistool.control.plant import MOST_SUBSTEPS, Plant, discretised
-from fistool.engine.kernel.cache import kept
+from fistool.engine.kernel.cache import cached_njit
 from fistool.errors import warn
 from fistool.model import Array, step
 
@@ -97,7 +97,7 @@ def _closed_loop(output_of: Any, advance: Any) -> Any:
     return run
 
 
-_linear_loop = kept(_closed_loop(_linear_output, _linear_advance), inspect.getsource(step), error_model="numpy")
+_linear_loop = cached_njit(_closed_loop(_linear_output, _linear_advance), inspect.getsource(step), error_model="numpy")
 
 
 def _as_machine_code(function: Callable[..., Any], example: tuple) -> Any:

@@ -30,7 +30,7 @@ FEW_COLUMNS = 48
 #: Numbers in a cache line.
 _CACHE_LINE = 8
 
-#: OpenBLAS keeps a product of fewer multiplications on the calling thread.
+#: OpenBLAS keeps a product of fewer multiplications on the calling thread: for a matrix, and for a single row.
 _SERIAL_PRODUCT = 2**18
 _SERIAL_ROW_PRODUCT = 2**14
 
@@ -110,9 +110,8 @@ def product(matrix: Array, columns: Array) -> Array:
     """matrix @ columns, in pieces so small that BLAS starts no threads to compete with ours."""
     count = columns.shape[1]
     by_rows = len(matrix) <= 2  # BLAS would spend most of its time repacking the columns
-    step = max(
-        _CACHE_LINE, (_SERIAL_ROW_PRODUCT if by_rows else _SERIAL_PRODUCT) // matrix.size // _CACHE_LINE * _CACHE_LINE
-    )
+    most_columns = (_SERIAL_ROW_PRODUCT if by_rows else _SERIAL_PRODUCT) // matrix.size
+    step = max(_CACHE_LINE, most_columns - most_columns % _CACHE_LINE)
     if count <= step:
         return matrix @ columns
     result = aligned(len(matrix), count)
@@ -211,7 +210,7 @@ def _on_threads(work: Callable[[slice], _Value], blocks: Sequence[slice], thread
     try:
         first = work(blocks[0])
         for at, block in enumerate(blocks[1:]):
-            if futures[at].cancel():
+            if futures[at].cancel():  # no thread of the pool has started on it
                 futures[at] = _run_now(work, block)
                 if futures[at].exception():
                     break

@@ -29,8 +29,8 @@ from fistool.model.system import require_system
 from fistool.model.trees import require_system_or_tree
 from fistool.model.values import vector_text
 
-# A block is long, to spread the cost of scikit-fuzzy's calls. The stages after them are wider, and take it in
-# tiles that stay in the processor's cache.
+# A block of rows is long, to spread the cost of scikit-fuzzy's calls. The stages after them are wider, and take it in
+# tiles that stay in the processor's cache. A cell is one number in an array.
 _BLOCK_ROWS = 2**16
 _BLOCK_CELLS = 2**20
 _TILE_CELLS = 2**20
@@ -49,14 +49,15 @@ class Engine:
     ) -> None:
         self.structure, fis = structure, structure.fis
         self.banks = term_banks(fis, structure.inputs, numbers, loops)
-        self.bank = self.banks[0]
+        self.bank = self.banks[0]  # the upper functions, which are all that a type-1 system has
         self.firing = firing = Firing(structure, numbers)
         self.radial = RadialFiring(self.bank, firing) if is_radial(structure) else None
         input_ranges, output_ranges = structure.limits(numbers)
         self.low, self.high = input_ranges.T[:, :, None]
         self.fallbacks = structure.fallbacks(numbers)[:, None]
         #: For each side, None or the (low, high) that its values are clipped to: infinite where a variable is not.
-        self._input_bounds, self._output_bounds = _bounds(fis.inputs, input_ranges), _bounds(fis.outputs, output_ranges)
+        self._input_bounds = _clip_bounds(fis.inputs, input_ranges)
+        self._output_bounds = _clip_bounds(fis.outputs, output_ranges)
 
         #: The last stage of each output.
         self.outputs: list = []
@@ -81,6 +82,7 @@ class Engine:
     def _choose_tile_size(self) -> None:
         """Estimate how many numbers of the workspace a row takes, for its literals and in its tile."""
         firing, bounds, derived = self.firing, len(self.banks), len(self.structure.inputs.derived)
+        # With derived literals, the terms' degrees are copied into a longer array that holds both.
         self._literal_cells = 0 if self.radial else bounds * (self.bank.count * (2 if derived else 1) + derived)
         sums = sum(stage.width for stage in self.outputs) * firing.last_literals
         can_factor = all(isinstance(stage, SugenoOutput) and not stage.is_hedged for stage in self.outputs)
@@ -127,19 +129,20 @@ class Engine:
 
     def _run_tiles(self, columns: Array, values: Array, mass: Array) -> None:
         literals = [columns] if self.radial else self.literals(columns)
-        rows, kept = columns.shape[1], workspace.used
+        # Setting `used` back frees the arrays that were taken since.
+        rows, with_literals = columns.shape[1], workspace.used
         for tile in spans(rows, math.ceil(rows / self._tile_rows)):
             nodes = self._nodes([each[:, tile] for each in literals])
             with_nodes = workspace.used
             for at, stage in enumerate(self.outputs):
                 values[:, at, tile], mass[at, tile] = stage.crisp(columns[:, tile], *nodes)
                 workspace.used = with_nodes
-            workspace.used = kept
+            workspace.used = with_literals
         if self._output_bounds is not None:
             np.clip(values, *self._output_bounds, out=values)
 
 
-def _bounds(variables: tuple[Variable, ...], ranges: Array) -> tuple[Array, Array] | None:
+def _clip_bounds(variables: tuple[Variable, ...], ranges: Array) -> tuple[Array, Array] | None:
     if not any(clips := [variable.clip for variable in variables]):
         return None
     low, high = np.where(clips, ranges.T, [[-np.inf], [np.inf]])[:, :, None]

@@ -40,7 +40,7 @@ def evaluate(
     threads: the most threads that a large batch may use.
     interval: return (left, right), the ends of a type-2 system's interval, in place of its middle.
     """
-    plan_for(fis)
+    plan_for(fis)  # a fault in the system is reported before one in the inputs
     options, rows = Options(out_of_range, no_rule, samples, threads), as_rows(fis, inputs)
     results, counts = evaluate_rows(fis, rows, options, interval)
     counts.warn(options)
@@ -57,7 +57,7 @@ def class_votes(fis: FIS, rows: Any) -> Array:
 
 def sample_rows(fis: System, X: Any, takes_unseen: bool = False) -> Rows:
     """Rows as scikit-learn reads them: with one input, a 1-D array is many rows."""
-    plan_for(fis)
+    plan_for(fis)  # refuses what cannot be evaluated
     if len(fis.inputs) == 1 and labels_of(X) is None:
         X = np.asarray(X, dtype=object) if input_categories(fis) else numeric(X, "inputs")
         X = X.reshape(-1, 1) if X.ndim == 1 else X

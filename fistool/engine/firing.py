@@ -4,6 +4,7 @@ Rules that start with the same clauses share the work, so the antecedents form a
 Its leaves are the *nodes*; every rule points at one, and the outputs are computed from the nodes directly.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -71,12 +72,12 @@ class TermBank:
     def __init__(
         self, fis: FIS, side: Side, numbers: Array, lower: bool = False, loops: ShapeLoops | None = None
     ) -> None:
-        self.loops = loops
-        self._fis, self.count, self.groups, self.params = fis, side.term_count, side.groups, numbers[side.params]
+        self._fis, self.loops = fis, loops
+        self.count, self.groups, self.params = side.term_count, side.groups, numbers[side.params]
         #: (terms, 1): the terms' heights, or those of their lower functions.
         self.scales: Array | None = numbers[side.heights, None] if side.heights.stop else None
         if lower and self.count:
-            settings = numbers[side.lower].reshape(-1, 3)
+            settings = numbers[side.lower].reshape(-1, 3)  # each term's scale, left lag and right lag
             self.groups, self.scales = [], settings[:, :1]
             blocks: list[Any] = []
             for group in side.groups:
@@ -159,8 +160,8 @@ def modified(degrees: Array, clause: Clause) -> Array:
     return 1 - degrees if clause.negated else degrees
 
 
-#: Combining every pair costs a third as much per pair as gathering the wanted ones.
-_DENSE = 3
+#: Gathering a wanted pair of a node and a literal costs this many times as much as one pair when all are combined.
+_GATHERING_COST = 2.5
 
 
 def connectives(structure: Structure) -> Iterator[tuple[Mask, str, Indices]]:
@@ -193,14 +194,15 @@ class _RuleGroup:
         first, node = np.unique(columns[0], return_inverse=True)
         self._first = selection(first)
         self._levels: list[_Level] = []
+        #: The number of nodes on the last level, and on the widest.
         self.count = self.widest = len(first)
         #: How many numbers a row takes, over all the levels.
         self.cells = 0
         for column in columns[1:]:
             used, choice = np.unique(column, return_inverse=True)
-            node = node * len(used) + choice
+            node = node * len(used) + choice  # each rule's place among all pairs of a node so far and a literal
             pairs, gathered = np.unique(node, return_inverse=True)
-            if self.count * len(used) <= _DENSE * len(pairs) - len(pairs) // 2:
+            if self.count * len(used) <= math.ceil(_GATHERING_COST * len(pairs)):
                 self._levels.append(_Level(selection(used), None))
                 self.count *= len(used)
             else:
@@ -285,12 +287,13 @@ class RadialFiring:
     def __init__(self, bank: TermBank, firing: Firing) -> None:
         term_of_node = np.zeros((firing.count, firing.literal_of.shape[1]), dtype=np.intp)
         term_of_node[firing.node_of_rule] = firing.literal_of
+        # Both are (inputs, nodes, 1).
         self._widths, self._centres = bank.params.reshape(-1, 2)[term_of_node, :, None].transpose(2, 1, 0, 3)
         self._loops = bank.loops
 
     def nodes(self, columns: Array) -> Array:
         """What `Firing.nodes` gives, straight from (inputs, rows)."""
-        if self._loops:
+        if self._loops:  # each input's term adds its logarithm to its node's
             inputs, nodes = np.indices(self._centres.shape[:2]).reshape(2, -1)
             params = np.array([self._widths.ravel(), self._centres.ravel()])
             logs = np.zeros((self._centres.shape[1], columns.shape[1]))

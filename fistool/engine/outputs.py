@@ -78,6 +78,7 @@ class SugenoOutput:
     def __init__(self, structure: Structure, numbers: Array, output: int, firing: Firing) -> None:
         self._side = side = structure.outputs[output]
         midpoint = structure.limits(numbers)[1][output].mean()
+        # Only training uses this, and it needs a number even where the default is "nan".
         self._fallback = default if isinstance(default := side.variables[0].default, float) else midpoint
         self.averages = structure.fis.defuzz_method == "wtaver"
         self.coefficients = literal_coefficients(structure, side, numbers)
@@ -94,6 +95,7 @@ class SugenoOutput:
         node_of_rule = firing.node_of_rule.copy()
         node_of_rule[hedged] = firing.count + np.arange(len(hedged))
 
+        # The matrix has a row for each of those sums, and a column for each node.
         by_literal = np.column_stack([np.ones(len(self.coefficients)), self.coefficients[:, [-1, *sloped]]])
         by_node = np.zeros((firing.count + len(hedged), by_literal.shape[1]))
         np.add.at(by_node, node_of_rule, by_literal[self.literal_of] * (firing.weights**self.roots)[:, None])
@@ -389,7 +391,10 @@ _DENSE_TERMS = 64
 
 
 def _extreme_mean(start: Array, slack: Array, points: Array, direction: int) -> Array:
-    """The least (direction 1) or greatest mean reached as each point's slack joins the (weight, moment) start."""
+    """The least (direction 1) or greatest mean that is reached as one point after another takes its upper weight.
+
+    `start` is the total weight and the moment before that, and `slack` is each point's upper weight less its lower.
+    """
     sums = aligned(len(slack), 2, slack.shape[1])
     sums[:, 0] = slack
     np.multiply(slack, points, out=sums[:, 1])
@@ -425,15 +430,17 @@ class _GridBounds:
         np.subtract(upper, lower, out=slack[: len(upper)])
         slack[len(upper) :] = 0
         start = product(self._whole, lower)
-        sums = self._moments @ slack.reshape(stretches, length, -1)
+        sums = self._moments @ slack.reshape(stretches, length, -1)  # each stretch's slack, as (weight, moment)
         ends = []
-        for way in (1, -1):
+        for way in (1, -1):  # from the left for the least mean, and from the right for the greatest
+            # The weight and the moment on reaching each stretch, if all before it have taken their upper weights.
             before = accumulate(np.concatenate([start[None], sums[::way][:-1]]))
             weight, moment = before[1:, 0], before[1:, 1]
             # A stretch moves the mean further only if it starts beyond the mean so far.
             beyond = (np.greater if way > 0 else np.less)(moment, weight * self._points[::way, ::way][1:, :1])
             passed = np.add.reduce(beyond | (weight == 0), dtype=np.int32)
-            samples = (passed if way > 0 else stretches - 1 - passed) * length + np.arange(length)[::way, None]
+            stretch = passed if way > 0 else stretches - 1 - passed  # for each row, the one with the switch point
+            samples = stretch * length + np.arange(length)[::way, None]
             own = slack.take(samples * len(rows) + rows), self._points.take(samples)
             ends.append(_extreme_mean(before[passed, :, rows].T, *own, way))
         return ends, start[0] + np.add.reduce(sums[:, 0])
@@ -488,6 +495,6 @@ class Type2Sugeno:
         arrays = [consequent_values(self._coefficients, columns), self._summed(upper), self._summed(lower)]
         if self._coefficients[:, :-1].any():
             rows = columns.shape[1]
-            order = arrays[0].argsort(axis=0) * rows + np.arange(rows)
+            order = arrays[0].argsort(axis=0) * rows + np.arange(rows)  # flat indices that sort each column
             arrays = [array.take(order) for array in arrays]
         return self._reduce(*arrays)

@@ -9,7 +9,7 @@ from fistool.errors import FistoolError
 from fistool.model import Array
 
 try:
-    from fistool.engine.kernel.cache import kept
+    from fistool.engine.kernel.cache import cached_njit
 except ImportError as error:
     raise FistoolError(
         f"the neurons need Numba, which could not be imported ({error})",
@@ -33,7 +33,7 @@ NEAR = 0.5
 _DECAY = 0.02
 
 
-_compiled = partial(kept, error_model="numpy")
+_compiled = partial(cached_njit, error_model="numpy")
 _inlined = partial(_compiled, inline="always")
 
 

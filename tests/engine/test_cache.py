@@ -20,7 +20,7 @@ def folder(tmp_path, monkeypatch):
 
 def product(factor):
     """7 times the factor, from a new function as another process would make it, and whether its code was kept."""
-    function = cache.kept(lambda x: factor * x, factor)
+    function = cache.cached_njit(lambda x: factor * x, factor)
     return function(7), bool(function.stats.cache_hits)
 
 
@@ -55,7 +55,7 @@ def test_a_change_to_a_file_beside_the_function_is_noticed(folder, tmp_path, mon
         (tmp_path / "kept_factor.py").write_text(f"FACTOR = {factor}")
         importlib.invalidate_caches()
         cache._source_digest.cache_clear()
-        assert cache.kept(importlib.import_module("kept_caller").times)(7) == 7 * factor
+        assert cache.cached_njit(importlib.import_module("kept_caller").times)(7) == 7 * factor
         del sys.modules["kept_caller"], sys.modules["kept_factor"]
 
 

@@ -28,6 +28,7 @@ _MOST_FILES = 1000
 
 
 def digest(*parts: object) -> str:
+    """A hash of the parts' reprs, which is the same in every run."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
@@ -36,10 +37,10 @@ def _source_digest(folder: Path) -> str:
     return digest(*(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def kept(function: Callable[..., Any], *closure: object, **options: Any) -> Any:
-    """Like `numba.njit`, for a function whose machine code depends only on its own folder and on this one.
+def cached_njit(function: Callable[..., Any], *closure: object, **options: Any) -> Any:
+    """Like `numba.njit(cache=True)`. A change to any source file in the function's folder, or in this one, is noticed.
 
-    `closure` tells apart the functions that one `def` makes.
+    `closure` is whatever else the code depends on, such as the values that the function closes over.
     """
     folders = Path(inspect.getfile(sys.modules[function.__module__])).parent, Path(__file__).parent
     # The linker knows a function by its name, so code from another run must not share one with different code.
@@ -50,7 +51,10 @@ def kept(function: Callable[..., Any], *closure: object, **options: Any) -> Any:
 
 
 class _DiskCache(caching.NullCache):
-    """One file for each signature, named by all that its code depends on. If that fails, Numba compiles as usual."""
+    """One file for each signature, named by all that its code depends on. Numba calls the two public methods.
+
+    Where a file cannot be read or written, Numba compiles as usual.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -27,17 +27,19 @@ from fistool.model.trees import require_system_or_tree
 from fistool.model.values import python_arguments, vector_text
 
 _ROWS_IN_A_TASK = 2**14
-#: Threads and the array engine pay from about this many firings of a rule. The rest of a member's work on a row
-#: counts as some firings.
-_MANY_FIRINGS, _OTHER_WORK = 200_000, 20
+#: Work is counted in rules fired. Threads and the array engine pay from about this much.
+_LARGE_WORK = 200_000
+#: What a system does for a row besides firing its rules, in the same unit.
+_WORK_BESIDES_RULES = 20
 
+#: What a call from Python runs: the machine code, unless it has something to report or is not given plain numbers.
 _CALL = """
 def evaluate({row}):
     try:
         return run_row(address, {row})
     except (StatusToReport, TypeError, ValueError):
         pass
-    return with_care({row})
+    return slow_path({row})
 """
 
 _STATUS_TEXTS = {OUT_OF_RANGE: "an input is outside its range", NO_RULE: "no rule fires for an output"}
@@ -53,7 +55,7 @@ def compile(
     """
     require_system_or_tree(fis)
     require_built_in(fis)
-    return Compiler(plan_for(fis), Options(out_of_range, no_rule, samples)).first
+    return Compiler(plan_for(fis), Options(out_of_range, no_rule, samples)).own_function()
 
 
 class Compiler:
@@ -69,7 +71,7 @@ class Compiler:
         self.names = python_arguments(plan.source.input_names, reserved=())
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.signature = inspect.Signature([inspect.Parameter(name, kind) for name in self.names])
-        call = machine.python_function(_CALL.format(row=machine.row_text(len(self.names))), {})
+        call = machine.function_from_source(_CALL.format(row=machine.row_parameters(len(self.names))), {})
         #: The bytecode of a call from Python. A warning points past it, since its file's name is within the package.
         self.call_code = call.__code__.replace(co_varnames=tuple(self.names), co_filename=f"{__file__} (generated)")
         self._numba_type = CompiledType(self.signature, self._members.output_count)
@@ -78,14 +80,13 @@ class Compiler:
         #: Whether the kernel translates numbers that name categories into other codes.
         self.translates_numbers = bool(self._members.number_codes)
 
-        #: The status bits that are raised.
+        #: The status bits that raise an error, and below, those that give a warning.
         self.error_bits = _status_bits(options.out_of_range == "error", options.no_rule == "error")
         has_defaults = all(output.default is not None for fis in plan.source.systems for output in fis.outputs)
         warns_of_no_rule = options.no_rule == "midpoint" and not has_defaults
         self._warning_bits = _status_bits(options.out_of_range == "warn", warns_of_no_rule)
 
-    @property
-    def first(self) -> "Compiled":
+    def own_function(self) -> "Compiled":
         """The function for the compiler's own plan."""
         return self._function(self._plan, (), self.error_bits | self._warning_bits)
 
@@ -121,15 +122,15 @@ class Runner:
         """What a call from Python runs."""
         if machine.JIT_IS_DISABLED:
             return lambda *row, **named: self._on_arrays(self.compiler.signature.bind(*row, **named).args)
-        names = {"run_row": self._run_row, "address": self.address, "with_care": self._with_care}
+        names = {"run_row": self._run_row, "address": self.address, "slow_path": self._slow_path}
         return FunctionType(self.compiler.call_code, globals() | names)
 
     @functools.cached_property
     def _run_row(self) -> Callable[..., Any]:
         return machine.row_function(len(self.compiler.names), len(self._system.outputs))
 
-    def _with_care(self, *row: Any) -> Any:
-        """The result of a call that the machine code has stopped."""
+    def _slow_path(self, *row: Any) -> Any:
+        """Finish a call that the machine code refused: report its status, or take its arguments as arrays."""
         try:
             return self._run_row(self.address, *row)
         except StatusToReport as stop:
@@ -139,7 +140,7 @@ class Runner:
         if not status:
             return self._on_arrays(row)
         self.report(status, row)
-        return self._with_care(*row)  # after a warning, its bit no longer stops the call
+        return self._slow_path(*row)  # after a warning, its bit no longer stops the call
 
     def _on_arrays(self, values: tuple) -> Any:
         system = self._system
@@ -159,11 +160,11 @@ class Runner:
 
     def _way_to_run(self, count: int) -> tuple[Callable[..., None], int, bool]:
         """For this many rows: the function that takes a block of them, a block's length, and whether threads pay."""
-        compiler, work_a_row = self.compiler, sum(len(fis.rules) + _OTHER_WORK for fis in self._system.systems)
-        are_many = count * work_a_row >= _MANY_FIRINGS and not machine.JIT_IS_DISABLED
+        work = count * sum(len(fis.rules) + _WORK_BESIDES_RULES for fis in self._system.systems)
+        are_many = work >= _LARGE_WORK and not machine.JIT_IS_DISABLED
         # The rows already hold the codes of their categories, which the kernel would translate a second time.
-        if compiler.translates_numbers or (are_many and compiler.suits_array_engine):
-            return self._run_across_rows, self._pipeline.block_rows, count >= self._pipeline.threaded_rows
+        if self.compiler.translates_numbers or (are_many and self.compiler.suits_array_engine):
+            return self._run_array_engine, self._pipeline.block_rows, count >= self._pipeline.threaded_rows
         if machine.JIT_IS_DISABLED:
             return self._run_as_python, _ROWS_IN_A_TASK, False
         return functools.partial(machine.run_rows, self.address), _ROWS_IN_A_TASK, are_many
@@ -172,7 +173,7 @@ class Runner:
     def _pipeline(self) -> Pipeline:
         return Pipeline(self.plan, self.compiler.options.samples, shape_loop)
 
-    def _run_across_rows(self, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
+    def _run_array_engine(self, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
         """The array engine, with its first stage compiled. Its matrix products outrun the kernel's loop over rules."""
         try:
             block = evaluate_block(self._pipeline, columns, 0, self.compiler.options)

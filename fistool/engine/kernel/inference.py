@@ -118,8 +118,8 @@ def infer_system(s: Member, inputs: Given, outputs: Filled) -> int:
     for o in range(s.output_count):
         if mass[o] == 0.0:
             status |= NO_RULE
-            outputs[o] = s.fallback[o] if s.fallback_is_finite else s.other_fallback
-            for position, default in s.other_defaults:
+            outputs[o] = s.fallback[o] if s.fallback_is_finite else s.nonfinite_fallback
+            for position, default in s.finite_fallbacks:
                 if o == position:
                     outputs[o] = default
         else:

@@ -1,7 +1,7 @@
 """A Program as machine code, and the ways to call it from Python.
 
 The code holds none of a system's numbers. It reads its tables from a *block* of memory, so all systems of one
-structure share it. Callers find the code's address in the block's header, so they are shared more widely still.
+structure share it. The block's header holds the code's address, so one compiled caller serves every structure.
 
 Beyond `numba.extending`, this folder relies on `cgutils`, `lower_constant`, the lowering context, and a dispatcher's
 entry point, cache and results. That is why pyproject.toml bounds Numba's version.
@@ -26,7 +26,7 @@ try:
     from numba.core import cgutils
     from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-    from fistool.engine.kernel.cache import digest, kept
+    from fistool.engine.kernel.cache import cached_njit, digest
 except ImportError as error:
     raise FistoolError(
         f"compiling and tuning need Numba, which could not be imported ({error})",
@@ -51,7 +51,7 @@ _loaded_addresses: dict[str, int] = {}
 _njit: Any = numba.njit  # whose type hints lack the options used here
 
 
-def internal(function: Callable[..., Any], **options: Any) -> Any:
+def internal_njit(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only machine code calls."""
     return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
@@ -165,15 +165,16 @@ class Machine:
         self._size = _HEADER_BYTES
         for table in tables:
             self.offsets[table.name] = self._size
-            self._size += 8 * math.ceil(math.prod(table.shape) * table.dtype.itemsize / 8)
+            self._size += 8 * math.ceil(math.prod(table.shape) * table.dtype.itemsize / 8)  # keeps doubles aligned
         self.callees: dict[str, _Callee] = {}
         definitions: list[Any] = ast.parse(source).body
-        for definition in definitions[:-1]:
+        *helpers, infer = definitions
+        for definition in helpers:
             name, base = definition.name, self._first_offset_read(definition)
             text, callees = _PointerRewriter(self, base or 0).rewrite(definition)
             dispatcher = _compiled(text, name in reorderable, **callees)
             self.callees[name] = _Callee(dispatcher, base)
-        self._infer = python_function(*_PointerRewriter(self, 0).rewrite(definitions[-1]))
+        self._infer = function_from_source(*_PointerRewriter(self, 0).rewrite(infer))
         self._name = self._infer.__qualname__
 
     def _first_offset_read(self, definition: ast.FunctionDef) -> int | None:
@@ -185,7 +186,7 @@ class Machine:
     def _code_address(self) -> int:
         """The address of `infer` as a C function. It stays good for a block that outlives this object."""
         if self._name not in _loaded_addresses:
-            compiled = kept(self._infer, error_model="numpy", no_cpython_wrapper=True).get_compile_result(_INFER)
+            compiled = cached_njit(self._infer, error_model="numpy", no_cpython_wrapper=True).get_compile_result(_INFER)
             _loaded_addresses[self._name] = types.CompileResultWAP(compiled).__wrapper_address__()
         return _loaded_addresses[self._name]
 
@@ -238,7 +239,7 @@ class _PointerRewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         match node:
-            case ast.Subscript(ast.Subscript(ast.Name(name), row), column):
+            case ast.Subscript(ast.Subscript(ast.Name(name), row), column):  # a pointer has only one dimension
                 start = ast.BinOp(row, ast.Mult(), ast.Constant(self._machine.tables[name].shape[1]))
                 node = ast.Subscript(ast.Name(name), ast.BinOp(start, ast.Add(), column))
         return self.generic_visit(node)
@@ -264,7 +265,7 @@ class _PointerRewriter(ast.NodeTransformer):
         return node
 
 
-def python_function(source: str, names: dict[str, Any]) -> Any:
+def function_from_source(source: str, names: dict[str, Any]) -> Any:
     """The function that a source defines, with these globals. Its qualified name is unique to the source."""
     (code,) = (each for each in compile(source, "<fistool kernel>", "exec").co_consts if isinstance(each, CodeType))
     function = FunctionType(code, _GLOBALS | names)
@@ -276,7 +277,7 @@ def python_function(source: str, names: dict[str, Any]) -> Any:
 def _compiled(source: str, is_reorderable: bool, **callees: Any) -> Any:
     """Functions with the same source are compiled once, whatever system they are for."""
     fastmath = {"reassoc", "contract"} if is_reorderable else False
-    return internal(python_function(source, callees), forceinline=True, fastmath=fastmath)
+    return internal_njit(function_from_source(source, callees), forceinline=True, fastmath=fastmath)
 
 
 # Calls from Python.
@@ -330,8 +331,8 @@ def run_row(block, {row}):
 """
 
 
-def row_text(input_count: int) -> str:
-    """A parameter for each input. Python and Numba both take these in more quickly than a tuple."""
+def row_parameters(input_count: int) -> str:
+    """A parameter for each input, as in "x0, x1, ". Python and Numba both take these more quickly than a tuple."""
     return "".join(f"x{at}, " for at in range(input_count))
 
 
@@ -342,12 +343,12 @@ def row_function(input_count: int, output_count: int) -> Callable[..., Any]:
     It raises TypeError or ValueError for other arguments.
     """
     names = globals() | {"run": run_on_tuple(output_count)}
-    function = python_function(_RUN_ROW.format(row=row_text(input_count)), names)
+    function = function_from_source(_RUN_ROW.format(row=row_parameters(input_count)), names)
     # `compile` gives the entry point. The dispatcher's search for a fitting signature would cost as much as the call.
-    return kept(function, output_count, no_cfunc_wrapper=True).compile((types.intp, *[_Scalar()] * input_count))
+    return cached_njit(function, output_count, no_cfunc_wrapper=True).compile((types.intp, *[_Scalar()] * input_count))
 
 
-@partial(kept, nogil=True, no_cfunc_wrapper=True)
+@partial(cached_njit, nogil=True, no_cfunc_wrapper=True)
 def run_rows(block: int, columns: np.ndarray, results: np.ndarray, statuses: np.ndarray) -> None:
     """Fill (rows, outputs) and each row's status from (inputs, rows), without the interpreter's lock."""
     given = np.empty(len(columns))

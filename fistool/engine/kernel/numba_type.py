@@ -15,7 +15,7 @@ from numba.core.imputils import lower_constant
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
 from fistool import __version__
-from fistool.engine.kernel.machine import REPORTED_BITS, REPORTER, header_at, internal, result_type, run_on_tuple
+from fistool.engine.kernel.machine import REPORTED_BITS, REPORTER, header_at, internal_njit, result_type, run_on_tuple
 
 
 class CompiledType(types.Callable):
@@ -88,7 +88,7 @@ def _reporting_row_function(output_count: int) -> Any:
             _report(header_at(block)[REPORTER], status, row)
         return result
 
-    return internal(run_row, forceinline=True)
+    return internal_njit(run_row, forceinline=True)
 
 
 @numba.njit

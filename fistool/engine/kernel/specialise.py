@@ -45,7 +45,7 @@ Scope = dict[str, Any]
 
 
 @cache
-def _kernel(module: Any = inference) -> dict[str, ast.FunctionDef]:
+def _functions_of(module: Any = inference) -> dict[str, ast.FunctionDef]:
     """A module's functions. Comments become statements that are strings, since a syntax tree drops them."""
     source = re.sub(r"(?m)^( +)# (.*)$", lambda found: f"{found[1]}{found[2]!r}", inspect.getsource(module))
     return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
@@ -79,6 +79,7 @@ class Program:
         self.functions: dict[str, ast.FunctionDef] = {}
         #: The names of the functions that the kernel marks as `reorderable`.
         self.reorderable: set[str] = set()
+        #: The name of each function so far, by its Formula or its source, so that none is added twice.
         self._names: dict[Any, str] = {}
         if members and members.is_tree:
             self.add_entry("infer", inference.infer_tree, tree=members)
@@ -87,7 +88,7 @@ class Program:
 
     def add_entry(self, name: str, function: Callable[..., Any], **known: Any) -> ast.FunctionDef:
         """Add a function that is written as the kernel's are, for these values of some of its parameters."""
-        root = _kernel(inspect.getmodule(function))[function.__name__]
+        root = _functions_of(inspect.getmodule(function))[function.__name__]
         parameters = [each for each in root.args.args if each.arg not in known]
         body = _without_unused(self._block(root.body, known))
         self.functions[name] = _definition(name, parameters, body, root.returns)
@@ -183,6 +184,7 @@ class Program:
                     return fold(body if folded.value else otherwise)
                 return ast.IfExp(folded, self._code(fold(body)), self._code(fold(otherwise)))
             case ast.BoolOp(connective, operands):
+                # One true operand decides an `or`, and one false operand an `and`.
                 decisive, unknown = isinstance(connective, ast.Or), []
                 for folded in map(fold, operands):
                     if not isinstance(folded, _Known):
@@ -219,12 +221,13 @@ class Program:
                 yield self._fold(argument, scope)
 
     def _call(self, function: ast.expr, arguments: list[Folded], scope: Scope) -> Folded:
+        """A call of a formula or of a kernel function, which joins the program, or else of a built-in."""
         callee: Any = self._fold(function, scope)
         known = [each.value for each in arguments if isinstance(each, _Known)]
         if isinstance(callee, _Known) or callee.id in _HELPERS:
             callee = self._formula(callee.value if isinstance(callee, _Known) else _HELPERS[callee.id])
-        elif callee.id in _kernel():
-            return self._specialised(_kernel()[callee.id], arguments)
+        elif callee.id in _functions_of():
+            return self._specialised(_functions_of()[callee.id], arguments)
         elif len(known) == len(arguments) and callee.id == "float":
             return _Known(float(*known))
         elif len(known) == len(arguments) and callee.id == "range":
@@ -237,6 +240,7 @@ class Program:
         """A call of the function as it is for the arguments that are known, with those that it still needs."""
         pairs = list(zip(function.args.args, arguments, strict=True))
         scope = {parameter.arg: each.value for parameter, each in pairs if isinstance(each, _Known)}
+        # The name gets the suffixes of the bound and of the tree's member that it is for, as in fuzzify_lower_2.
         suffix = "".join(getattr(each, "suffix", "") for each in reversed(scope.values()))
         body = _without_unused(self._block(function.body, scope))
         used = {node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name)}
@@ -284,13 +288,13 @@ def _without_unused(body: list[ast.stmt]) -> list[ast.stmt]:
                 return name not in read
         return False
 
-    def kept(block: list[ast.stmt]) -> list[ast.stmt]:
+    def used(block: list[ast.stmt]) -> list[ast.stmt]:
         return [statement for statement in block if not is_unused(statement)]
 
     for node in nodes:
         if isinstance(node, ast.If | ast.For | ast.While):
-            node.body = kept(node.body)
-    return kept(body)
+            node.body = used(node.body)
+    return used(body)
 
 
 class _ToFloats(ast.NodeTransformer):

@@ -26,6 +26,9 @@ from fistool.model.shapes import EVERY_SHAPE, POLYLINE, Shape, on_arrays, polyli
 #: Up to this many, each term has a line of code, which reads and runs best. More go in tables, which compile faster.
 _MOST_UNROLLED_TERMS = 48
 
+#: What ends the names of the tables for the upper functions, and for a type-2 system's lower ones.
+_BOUND_SUFFIXES = ("", "_lower")
+
 _points = lru_cache(maxsize=32)(Sampling.points)
 
 
@@ -173,8 +176,8 @@ class Member:
         self.shifts_logs = self.uses_logs and is_a_mean and (real == "float" or (real == "double" and self.is_sugeno))
         #: Whether a degree can be exactly 0, so that a rule can stop at it.
         self.has_zeros = not all(has_tails)
-        #: On many rows, the kernel beats the array engine only where it can skip the rules that do not fire, before a
-        #: Mamdani or type-2 output, and where no shape needs an exponential.
+        #: Whether the array engine is the faster on many rows. The kernel wins only for a Mamdani or type-2 system
+        #: whose shapes have no tails, since there it skips the many rules that do not fire.
         self.suits_array_engine = self.sums_consequents or any(has_tails)
 
         self._values = self.numbers(structure, numbers)
@@ -193,9 +196,9 @@ class Member:
             structure.fallbacks(numbers) if no_rule == "midpoint" else np.full(len(fis.outputs), fixed, float)
         )
         values["consequents"] = np.concatenate([side.literal_of for side in structure.outputs], axis=1) + self._starts
-        for bound, bank in zip(("", "_lower"), term_banks(fis, structure.inputs, numbers), strict=False):
+        for bound, bank in zip(_BOUND_SUFFIXES, term_banks(fis, structure.inputs, numbers), strict=False):
             values |= {f"{group.shape}{bound}_params": bank.params[group.slots.T] for group in bank.groups}
-            values |= polyline_tables(bank)
+            values |= _polyline_tables(bank)
             if bank.scales is not None:
                 values["scales"] = bank.scales[:, 0]
         if self.is_sugeno:
@@ -206,10 +209,10 @@ class Member:
             if fis.sampling:
                 values["sampled_ranges"] = np.array(points)[:, [0, -1]]
             curves = (
-                sampled_sets(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True)
+                _sampled_sets(fis, side, numbers, own) for side, own in zip(structure.outputs, points, strict=True)
             )
-            for bound, own in zip(("", "_lower"), zip(*curves, strict=True), strict=False):
-                values[f"spans{bound}"], values[f"curves{bound}"] = set_spans(np.concatenate(own), self._is_exported)
+            for bound, own in zip(_BOUND_SUFFIXES, zip(*curves, strict=True), strict=False):
+                values[f"spans{bound}"], values[f"curves{bound}"] = _set_spans(np.concatenate(own), self._is_exported)
             if self.picks_a_peak:
                 values["preference"] = np.array([preference(self.defuzz_method, own) for own in points])
         return {name + self.suffix: each for name, each in values.items()}
@@ -288,6 +291,7 @@ class Member:
         return Modifier(len(clauses), negated, hedged, places, terms, powers)
 
     def _describe_steps(self) -> None:
+        """The operations of compound conditions, each with a code that counts them in the order of first use."""
         side, codes, rows = self._structure.inputs, {"not": 0}, []
         for place, step in enumerate(side.derived, side.term_count):
             if isinstance(step, ConditionStep):
@@ -330,12 +334,13 @@ class Member:
 
         self.merges_rules = can_merge_rules(self._fis) or self.defuzz_method == "cogs"
         self.fallback = self._number_table("fallback", "Each output's value where no rule fires.")
-        # Microsoft's compiler takes no NaN in a table.
+        # Microsoft's compiler takes no NaN in a table. So if a fallback is not finite, the code does without the table:
+        # it assigns that value, and then overwrites it for each output that has a finite one.
         fallbacks = self.fallback.values.tolist()
-        self.other_fallback = next((each for each in fallbacks if not math.isfinite(each)), 0.0)
-        self.fallback_is_finite = math.isfinite(self.other_fallback)
+        self.nonfinite_fallback = next((each for each in fallbacks if not math.isfinite(each)), 0.0)
+        self.fallback_is_finite = math.isfinite(self.nonfinite_fallback)
         finite = tuple((at, each) for at, each in enumerate(fallbacks) if math.isfinite(each))
-        self.other_defaults = () if self.fallback_is_finite else finite
+        self.finite_fallbacks = () if self.fallback_is_finite else finite
         self.clipped_outputs = tuple(at for at, variable in enumerate(self._fis.outputs) if variable.clip)
         about = "slope for each input, then its constant" if self.slope_count else "value"
         self.coefficients = self._number_table("coefficients", f"Each consequent's {about}.", labels)
@@ -354,11 +359,12 @@ class Member:
                 self._number_table(f"spans{bound}", about, labels),
                 self._number_table(f"curves{bound}", "The consequents' degrees at those samples."),
             )
-            for bound in ("", "_lower")
+            for bound in _BOUND_SUFFIXES
         )
 
 
 def _of_logarithms(expression: str) -> str:
+    """An operator's formula, for operands a and b that are given as logarithms."""
     return re.sub(r"\b([ab])\b", r"exp(\1)", expression)
 
 
@@ -404,7 +410,7 @@ class Members:
             yield from member.numbers(structure, numbers).items()
 
 
-def sampled_sets(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Array]:
+def _sampled_sets(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Array]:
     """(literals, samples) for each bound. A formula takes all the terms of its shape at once."""
     bounds = []
     with np.errstate(all="ignore"):
@@ -422,7 +428,7 @@ def sampled_sets(fis: FIS, side: Side, numbers: Array, points: Array) -> list[Ar
         return literal_degrees(side, bounds)
 
 
-def set_spans(curves: Array, trimmed: bool) -> tuple[np.ndarray, Array]:
+def _set_spans(curves: Array, trimmed: bool) -> tuple[np.ndarray, Array]:
     """Where each curve is above 0, and the curves end to end: `trimmed` to those spans, or whole and of one size."""
     above, samples = curves != 0, curves.shape[1]
     spans = np.empty((3, len(curves)), dtype=np.intp)
@@ -438,7 +444,7 @@ def set_spans(curves: Array, trimmed: bool) -> tuple[np.ndarray, Array]:
     return spans.T, kept if len(kept) else np.zeros(1)  # C has no empty array
 
 
-def polyline_tables(bank: TermBank) -> dict[str, np.ndarray]:
+def _polyline_tables(bank: TermBank) -> dict[str, np.ndarray]:
     """The point lists' points end to end, and for each list its place, its input, and its first and last point."""
     terms: list[tuple[int, ...]] = []
     slots: list[int] = []

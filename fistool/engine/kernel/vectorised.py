@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fistool.engine.kernel.cache import kept
-from fistool.engine.kernel.machine import internal, python_function
+from fistool.engine.kernel.cache import cached_njit
+from fistool.engine.kernel.machine import function_from_source, internal_njit
 from fistool.model.shapes import EVERY_SHAPE, parse
 
 #: log 2 in two parts. The first has so few bits that its product with an exponent is exact.
@@ -25,7 +25,7 @@ _ROUNDER_BITS, _ROOT_HALF_BITS = np.array([_ROUNDER, math.sqrt(0.5)]).view(np.in
 
 
 def _inlined(function: Callable[..., float]) -> Any:
-    return internal(function, forceinline=True, fastmath={"contract"})
+    return internal_njit(function, forceinline=True, fastmath={"contract"})
 
 
 def _polynomial(coefficients: list[float]) -> Any:
@@ -36,7 +36,7 @@ def _polynomial(coefficients: list[float]) -> Any:
         square = f"({x} * {x})"
         return f"({text(own[::2], square)} + {x} * {text(own[1::2], square)})" if len(own) > 1 else repr(own[0])
 
-    return _inlined(python_function(f"def polynomial(x): return {text(coefficients, 'x')}", {}))
+    return _inlined(function_from_source(f"def polynomial(x): return {text(coefficients, 'x')}", {}))
 
 
 #: Taylor's series of (exp(r) - 1) / r, and of (2 atanh(s) - 2 s) / s**3 in powers of s * s.
@@ -46,6 +46,7 @@ _log_series = _polynomial([2 / n for n in range(3, 21, 2)])
 
 @_inlined
 def _power_of_two(whole: float) -> float:
+    """2**whole, made by writing the exponent's bits."""
     exponent = np.float64(whole + _ROUNDER).view(np.int64) + _EXPONENT_BIAS
     return np.int64(exponent << _FRACTION_BITS).view(np.float64)
 
@@ -55,7 +56,7 @@ def exp(x: float) -> float:
     """exp(r) * 2**k, where r = x - k log 2 is near 0."""
     x = -750.0 if x < -750.0 else x  # past these, the result is 0 or infinite
     x = 750.0 if x > 750.0 else x
-    k = x * (1 / _LOG_2_HIGH) + _ROUNDER - _ROUNDER
+    k = x * (1 / _LOG_2_HIGH) + _ROUNDER - _ROUNDER  # the nearest whole number
     r = x - k * _LOG_2_HIGH - k * _LOG_2_LOW
     half = k / 2 + _ROUNDER - _ROUNDER  # 2**k itself may be too large or too small for a double
     return (1 + r * _exp_series(r)) * _power_of_two(half) * _power_of_two(k - half)
@@ -64,10 +65,12 @@ def exp(x: float) -> float:
 @_inlined
 def log(x: float) -> float:
     """k log 2 + log(m), where m = x / 2**k is near 1, and log(m) = 2 atanh((m - 1) / (m + 1))."""
-    bits = np.float64(x * 2.0**_FRACTION_BITS if x < _LEAST_NORMAL else x).view(np.int64)
-    exponent = (bits - _ROOT_HALF_BITS) >> _FRACTION_BITS
+    is_subnormal = x < _LEAST_NORMAL  # then it is scaled up first, and k is lowered to match
+    bits = np.float64(x * 2.0**_FRACTION_BITS if is_subnormal else x).view(np.int64)
+    exponent = (bits - _ROOT_HALF_BITS) >> _FRACTION_BITS  # which leaves m between sqrt(1/2) and sqrt(2)
     m = np.int64(bits - (exponent << _FRACTION_BITS)).view(np.float64)
-    k = np.int64(exponent + _ROUNDER_BITS).view(np.float64) - _ROUNDER - (_FRACTION_BITS if x < _LEAST_NORMAL else 0.0)
+    # This is float(exponent), for which most processors have no vector instruction.
+    k = np.int64(exponent + _ROUNDER_BITS).view(np.float64) - _ROUNDER - (_FRACTION_BITS if is_subnormal else 0.0)
     s = (m - 1) / (m + 1)
     result = k * _LOG_2_HIGH + (s * (2 + s * s * _log_series(s * s)) + k * _LOG_2_LOW)
     result = result if x < math.inf else x
@@ -86,6 +89,7 @@ class _Passes(ast.NodeTransformer):
     """
 
     def __init__(self) -> None:
+        #: The calls that were taken out, innermost first. Pass n stores its results in `earlier[n]`.
         self.calls: list[str] = []
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
@@ -121,7 +125,8 @@ _OVER_ROWS = """
 def shape_loop(name: str, adds_logs: bool = False) -> Callable[..., None]:
     """The function that fills in the degrees of a group of terms with this shape, as `TermBank` calls it.
 
-    With `adds_logs`, it adds their logarithms to what the rows hold.
+    Term t reads `columns[inputs[t]]` and `params[:, t]`, and writes `degrees[rows[t]]`. With `adds_logs`, it adds the
+    degrees' logarithms to what is there.
     """
     shape, passes = EVERY_SHAPE[name], _Passes()
     degree = ast.unparse(passes.visit(parse(str(shape.log_formula) if adds_logs else shape.formula)))
@@ -130,5 +135,5 @@ def shape_loop(name: str, adds_logs: bool = False) -> Callable[..., None]:
     for number, call in enumerate(passes.calls):
         source += _OVER_ROWS.format(statement=f"earlier[{number}, at] = {call}")
     source += _OVER_ROWS.format(statement=f"degrees[row, at] {'+=' if adds_logs else '='} {degree}")
-    function = python_function(source, {"exp": exp, "log": log, "where": _where, "empty": np.empty})
-    return kept(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+    function = function_from_source(source, {"exp": exp, "log": log, "where": _where, "empty": np.empty})
+    return cached_njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
