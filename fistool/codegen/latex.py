@@ -351,8 +351,6 @@ def _output(fis: FIS, options: Options) -> Iterator[str]:
         yield rf"\[ y = \frac{{1}}{{2}} \left(\min {mean} + \max {mean}\right) \]"
     else:
         yield rf"Then \[ {_DEFUZZIFIERS[fis.defuzz_method]} \]"
-    words = {"midpoint": "the midpoint of its range", "nan": "undefined", "error": "undefined"}
-    if any(output.default is not None for output in fis.outputs):
-        words["midpoint"] = "its default, or else the midpoint of its range"
+    words = {"midpoint": options.fallback_text(fis), "nan": "undefined", "error": "undefined"}
     fallback = words.get(str(options.no_rule)) or f"${number(float(options.no_rule))}$"
     yield f"Where no rule fires, $y$ is {fallback}."

@@ -9,7 +9,7 @@ Each distinct literal is computed once for a row, and a rule is a row of literal
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
@@ -62,12 +62,12 @@ class Side:
     #: Where the numbers stand: every term's parameters in turn, and for type-2 each term's scale and two lags.
     params: slice
     lower: slice
+    #: Where each term's height stands. slice(0, 0) if all are 1.
+    heights: slice
     #: The literals are the terms, in order, and then these.
     derived: list[Literal]
     #: (rules, variables): the literal that each rule uses.
     literal_of: Indices
-    #: Where each term's height stands. Empty if all are 1.
-    heights: slice = field(default_factory=lambda: slice(0, 0))
 
     @property
     def literals(self) -> list[Literal]:
@@ -112,6 +112,8 @@ def _side(
     ]
     params = _append(numbers, chain.from_iterable(term.params for term in terms))
     lower = _append(numbers, (each for term in terms if term.lower_lag for each in (term.lower_scale, *term.lower_lag)))
+    has_heights = any(term.height < 1 for term in terms)
+    heights = _append(numbers, (term.height for term in terms)) if has_heights else slice(0, 0)
 
     derived: dict[Literal, int] = {}
 
@@ -142,7 +144,7 @@ def _side(
     for degree in (1.0, 0.0):
         if (missing := (literal_of == -1) & (left_out == degree)[:, None]).any():
             literal_of[missing] = literal_number(degree)
-    return Side(tuple(variables), len(terms), groups, params, lower, list(derived), literal_of)
+    return Side(tuple(variables), len(terms), groups, params, lower, heights, list(derived), literal_of)
 
 
 def _append(numbers: list, more: Iterator) -> slice:
@@ -216,13 +218,7 @@ def _structure_of(fis: FIS) -> tuple[Structure, Array]:
     )
     weights = _append(numbers, (rule.weight for rule in fis.rules))
     ranges = _append(numbers, (end for variable in fis.inputs + fis.outputs for end in variable.range))
-    inputs, outputs = _with_heights(inputs, numbers), tuple(_with_heights(side, numbers) for side in outputs)
     return Structure(fis, inputs, outputs, is_or, weights, ranges), np.array(numbers)
-
-
-def _with_heights(side: Side, numbers: list[float]) -> Side:
-    heights = [term.height for variable in side.variables for term in variable.terms]
-    return replace(side, heights=_append(numbers, iter(heights))) if min(heights, default=1) < 1 else side
 
 
 def require_type2(fis: FIS) -> None:
