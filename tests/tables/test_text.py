@@ -246,6 +246,12 @@ def test_to_frame():
     assert frame.to_dict("list") == {"day": ["01.02.2024", "02.02.2024"], "x": [1.5, 2]}
 
 
+def test_to_frame_keeps_labels_as_text_where_most_of_them_are_numbers():
+    alloys = ["6061", "6061", "2024", "Ti64"] * 3
+    frame = table_of("alloy,passed,x\n" + "".join(f"{alloy},true,1\n" for alloy in alloys)).to_frame()
+    assert frame.to_dict("list") == {"alloy": alloys, "passed": [1] * 12, "x": [1] * 12}
+
+
 def test_blocks_end_anywhere_and_lines_are_counted_across_them(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 250)
     text = "note,x\n" + "".join(f'"é, {at}\nsecond line",{at}.5\n' for at in range(300))

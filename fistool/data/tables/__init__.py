@@ -34,7 +34,7 @@ from fistool.data.tables.cells import (
 )
 from fistool.data.tables.delimited import SPACE
 from fistool.data.tables.layout import Layout, Totals, find_layout
-from fistool.data.tables.selection import Columns, Missing, TableArrays, Variables, dataset_and_rows
+from fistool.data.tables.selection import Columns, Missing, TableArrays, Variables, dataset_and_rows, holds_labels
 from fistool.errors import FistoolError, FormatError, counted, excerpt, listing, require_choice, warn
 from fistool.formats.isolation import parse_apart
 from fistool.formats.mat import is_mat_file, read_columns
@@ -58,7 +58,8 @@ class Table(Grid):
         """A DataFrame, with floats in the numeric columns and text in the others."""
         import pandas as pd
 
-        numbers = dict(zip(self.numeric, self.numbers(self.numeric).T, strict=True))
+        numeric = [at for at in self.numeric if not holds_labels(self, at)]
+        numbers = dict(zip(numeric, self.numbers(numeric).T, strict=True))
         columns = {at: numbers[at] if at in numbers else self.cells.text(at).to_pandas() for at in self.used}
         return pd.DataFrame(columns).set_axis([self.names[at] for at in self.used], axis=1)
 

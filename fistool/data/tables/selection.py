@@ -54,7 +54,7 @@ def _holds_booleans(table: Grid, at: int) -> bool:
     return at in table.numeric and all(matching(part, f"true|false|{NO_CLASS}").all() for part in parts)
 
 
-def _holds_labels(table: Grid, at: int) -> bool:
+def holds_labels(table: Grid, at: int) -> bool:
     """Whether a column holds text, or a few numbers among words that repeat, as 0, 1, 2 and 3+ are."""
     if at not in table.numeric:
         return not table.is_empty(at)
@@ -459,7 +459,7 @@ def _classes(table: Grid, columns: list[int]) -> tuple[np.ndarray, Mask]:
 
 
 def _holds_words(table: Grid, at: int) -> bool:
-    return _holds_labels(table, at) or _holds_booleans(table, at)
+    return holds_labels(table, at) or _holds_booleans(table, at)
 
 
 def dataset_and_rows(
@@ -480,7 +480,7 @@ def dataset_and_rows(
     finds_categories = categories and not known
     worded = [at for at in sources if _holds_words(table, at)] if finds_categories else [sources[at] for at in known]
     # A classifier has one target, so true and false among several targets are the numbers 1 and 0.
-    is_worded = _holds_words if len(targets) == 1 else _holds_labels
+    is_worded = _holds_words if len(targets) == 1 else holds_labels
     has_classes = labels and any(is_worded(table, at) for at in targets)
     table = table.using([at for at in sources + ([] if has_classes else targets) if at not in worded])
     if finds_categories:
