@@ -86,6 +86,12 @@ class Neuron(Displayable, ABC):
 
     def classify(self, X: Any) -> Array:
         """+1 where the net is 0 or more, else -1."""
+        low, high = self._columns[[LOW, HIGH], -1]
+        if 0 <= low < high:
+            raise DataError(
+                f"the targets were {low:g} to {high:g}, but classify parts the classes at 0: train on -1 and +1,"
+                " or use AdalineClassifier, which takes any labels"
+            )
         return np.heaviside(self.net(X), 1) * 2 - 1
 
     def _rows(self, X: Any) -> Array:

@@ -182,3 +182,10 @@ def test_the_sugeno_system_equals_the_neuron_even_far_away(inputs):
     assert len(fis.rules) == 1
     rows = np.vstack([X, X * 1e4])
     assert_allclose(fistool.predict(fis, rows, out_of_range="ignore"), neuron.net(rows), rtol=1e-9)
+
+
+def test_targets_on_one_side_of_zero_cannot_be_classified_by_their_sign():
+    neuron = Adaline(2)
+    neuron.train(CORNERS, np.maximum(AND, 0))
+    with pytest.raises(DataError, match=r"targets were 0 to 1.*train on -1 and \+1"):
+        neuron.classify(CORNERS)
