@@ -33,6 +33,7 @@ _STOP_REASONS = {
 _STOP_REASONS_OF_FIT = _STOP_REASONS | {
     "converged": "it found no better rules",
     "overfitting": "more rules did worse on the held-out rows",
+    "max_rules": "it reached the most rules allowed; allowing more may lower the error",
 }
 _STOP_REASONS_OF_TUNE = _STOP_REASONS | {"converged": "there is nothing to tune"}
 
