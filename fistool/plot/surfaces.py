@@ -1,5 +1,6 @@
 """A model's answers over one input or two, with the others held: curves, surfaces and a classifier's regions."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import Colormap, ListedColormap, Normalize, to_rgba
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
@@ -20,7 +22,9 @@ from fistool.model.values import find
 from fistool.plot.canvas import MANY_DOTS, Margins, caption, chart, figure_of, legend, literal_text, name_axes
 from fistool.plot.views import BLUE, FAINT, Key, Sweep, colour, shortened, sweep
 
-Held = Mapping[Any, float] | None
+Held = Mapping[Any, float | str] | None
+
+_MOST_NAMES = 7
 
 
 def _axes(view: Sweep, ax: Axes | None, size: tuple[float, float], margins: Margins, **options: Any) -> Any:
@@ -38,6 +42,16 @@ def _colour_map(view: Sweep) -> Colormap:
     return mpl.colormaps["viridis"] if view.unfired.any() and chosen.is_gray() else chosen
 
 
+def _name_categories(axes: Sequence[Axis], view: Sweep) -> None:
+    """Put the names of categories and classes in place of numbers. Of many, only some have room."""
+    for axis, ticks in zip(axes, view.ticks, strict=True):
+        if ticks:
+            names = list(ticks)[:: math.ceil(len(ticks) / _MOST_NAMES)]
+            width = 35 / len(names) if axis is axes[0] else 5  # only the first axis has room along it
+            labels = [shortened(name, width) for name in names]
+            axis.set_ticks([ticks[name] for name in names], labels, **literal_text())
+
+
 def curve(
     fis: System, x: Key | None = None, *, output: Key = 1, at: Held = None, points: int = 301, ax: Axes | None = None
 ) -> Figure:
@@ -45,7 +59,7 @@ def curve(
     view = sweep(fis, [x], output, at, points)
     axes = _axes(view, ax, (5.1, 3.1), (0.9, 0.3, 0.55, 0.25))
     (along,) = view.axes
-    axes.plot(along, view.values, color=BLUE, linewidth=1.8)
+    axes.plot(along, view.values, color=BLUE, linewidth=1.8, marker="o" if view.ticks[0] else "")
     if view.interval:
         axes.fill_between(along, *view.interval, color=BLUE, alpha=0.2, linewidth=0)
     if view.unfired.any():
@@ -53,6 +67,7 @@ def curve(
     axes.set_xlim(along[0], along[-1])
     axes.grid(alpha=0.3)
     name_axes(axes, view.names[0], view.output)
+    _name_categories([axes.xaxis, axes.yaxis], view)
     return figure_of(axes)
 
 
@@ -76,6 +91,7 @@ def contour(
     bar = axes.figure.colorbar(filled, ax=axes, fraction=0.06, pad=0.04)
     bar.set_label(shortened(view.output, 26), **literal_text())
     name_axes(axes, *view.names)
+    _name_categories([axes.xaxis, axes.yaxis, bar.ax.yaxis], view)
     return figure_of(axes)
 
 
@@ -98,7 +114,8 @@ def surface(
 
     x, y, output: a name, or a number counted from 1. The inputs default to the first that `at` does not hold,
         and in a tree to those that the output depends on.
-    at: values for the other inputs, by name. One that is left out is held at the middle of its range.
+    at: values for the other inputs, by name. One that is left out is held at the middle of its range,
+        or at its first category.
     points: how many values of each input are tried.
     """
     require_system_or_tree(fis)
@@ -121,6 +138,7 @@ def surface(
         axis.set_major_locator(mpl.ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axis.set_pane_color((1, 1, 1, 0))
         axis.labelpad = 8
+    _name_categories([axes.xaxis, axes.yaxis, axes.zaxis], view)
     axes.zaxis.set_rotate_label(False)
     axes.zaxis.label.set(rotation=90)
     return figure_of(axes)

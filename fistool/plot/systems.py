@@ -21,7 +21,7 @@ from fistool.plot import views
 from fistool.plot.canvas import chart, extent, figure_of, legend, literal_text, name_axes, panels, pin_labels, render
 from fistool.plot.network import network, wiring
 from fistool.plot.rule_view import RuleView, shown_rules
-from fistool.plot.views import COLOURS, GREY, Curve, Key, colour, shortened, text_width
+from fistool.plot.views import COLOURS, GREY, Curve, Key, colour, resting_value, shortened, text_width
 
 #: The terms' names stand above their peaks, in up to this many rows.
 _TIERS = 4
@@ -168,7 +168,7 @@ def rules(fis: System, inputs: Any = None, *, top: int = 25, member: Key | None 
     if member is None and len(names) > 1:
         raise FistoolError(f"the rule viewer shows one of the members {listing(names)}", advice="choose with {member}")
     name = names[find(1 if member is None else member, names, "member")]
-    whole = fistool.explain(fis, [each.midpoint for each in fis.inputs] if inputs is None else inputs, **options)
+    whole = fistool.explain(fis, list(map(resting_value, fis.inputs)) if inputs is None else inputs, **options)
     explanation = whole.members[name] if isinstance(whole, TreeExplanation) else whole
     return render(RuleView(explanation.fis).draw(explanation, shown_rules(explanation, top)))
 

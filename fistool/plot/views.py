@@ -22,7 +22,7 @@ from fistool.engine.options import NoRule, Options
 from fistool.engine.plan import upstream
 from fistool.errors import DataError, FistoolError, counted, excerpt
 from fistool.model import FIS, Array, Clause, Connective, Rule, System, Term, Tree, Variable
-from fistool.model.categories import categories
+from fistool.model.categories import categories, code_of
 from fistool.model.conditions import CompoundRule, statements
 from fistool.model.trees import require_system_or_tree
 from fistool.scoring.score import main_scores
@@ -160,6 +160,11 @@ def value_text(variable: Variable, value: float, digits: int = 4) -> str:
     return names.get(round(value, 6)) or brief(value, digits, variable.range[1] - variable.range[0])
 
 
+def resting_value(variable: Variable) -> float:
+    """Where an input is held unless the user says otherwise: at its first category, or the middle of its range."""
+    return next(iter(categories(variable).values()), variable.midpoint)
+
+
 def is_consequent(fis: FIS, position: int) -> bool:
     """Whether a variable, counted from 0 with the inputs first, is a Sugeno output."""
     return fis.type == "sugeno" and position >= len(fis.inputs)
@@ -238,15 +243,16 @@ def spans_decades(errors: Array) -> bool:
     return bool(len(errors) and 0 < 8 * errors.min() < errors.max())
 
 
-def _held_values(fis: System, at: Mapping[Any, float]) -> dict[int, float]:
+def _held_values(fis: System, at: Mapping[Any, float | str]) -> dict[int, float]:
     if not hasattr(at, "items"):
         raise DataError(f"at: expected values by name, such as {{{fis.input_names[-1]!r}: 1}}, found {excerpt(at)}")
     held = {}
     for key, value in at.items():
-        number = numeric(value, f"at, {excerpt(key)}")
+        position = find_variable(fis, key, distinct(fis.input_names))
+        codes = categories(fis.inputs[position]) if isinstance(value, str) else {}
+        number = numeric(code_of(value, codes, fis.input_names[position]) if codes else value, f"at, {excerpt(key)}")
         if number.size != 1 or not np.isfinite(number).all():
             raise DataError(f"at, {excerpt(key)}: expected one finite number, found {excerpt(value)}")
-        position = find_variable(fis, key, distinct(fis.input_names))
         if position in held:
             raise DataError(f"at: {excerpt(fis.input_names[position])} is given twice")
         held[position] = float(number.item())
@@ -259,17 +265,31 @@ class Sweep:
 
     #: The swept inputs' names, and the values that each takes.
     names: list[str]
-    axes: list[Array]
+    inputs: list[Array]
     output: str
+    #: The categories of each swept input, and then the output's classes, with their codes.
+    categories: list[dict[str, float]]
     #: The output, of shape (x,) or (y, x), and where no rule fires for it.
     values: Array
     unfired: Array
     #: The ends of a type-2 system's interval.
     interval: tuple[Array, Array] | None
     #: The other inputs that the output depends on, with their values.
-    held: list[tuple[str, float]]
+    held: list[tuple[str, str]]
     of_tree: bool = False
     has_default: bool = False
+
+    @property
+    def axes(self) -> list[Array]:
+        """Where the inputs' values are drawn. Categories stand evenly, since their codes may crowd together."""
+        pairs = zip(self.inputs, self.categories, strict=False)
+        return [np.arange(len(codes), dtype=float) if codes else values for values, codes in pairs]
+
+    @property
+    def ticks(self) -> list[dict[str, float]]:
+        """Where each name stands on each axis, with the output's last. An axis of numbers has none."""
+        *swept, classes = self.categories
+        return [*({name: float(at) for at, name in enumerate(codes)} for codes in swept), classes]
 
     @cached_property
     def _finite_values(self) -> Array:
@@ -314,14 +334,18 @@ class Sweep:
     @property
     def notes(self) -> list[str]:
         """The lines of the caption: the held inputs' values, and the remark."""
-        notes = ["at " + ", ".join(f"{name} = {brief(value)}" for name, value in self.held)] if self.held else []
+        notes = ["at " + ", ".join(f"{name} = {value}" for name, value in self.held)] if self.held else []
         return notes + ([self.remark] if self.remark else [])
 
 
 def sweep(
-    fis: System, swept: Sequence[Key | None], output: Key = 1, at: Mapping[Any, float] | None = None, points: int = 41
+    fis: System,
+    swept: Sequence[Key | None],
+    output: Key = 1,
+    at: Mapping[Any, float | str] | None = None,
+    points: int = 41,
 ) -> Sweep:
-    """Evaluate along the swept inputs, where None stands for the first free one. `at` defaults to mid-range."""
+    """Evaluate along the swept inputs, where None stands for the first free one."""
     require_system_or_tree(fis)
     if not isinstance(points, int | np.integer) or not 2 <= points <= limits.MAX_PLOT_POINTS:
         most = limits.MAX_PLOT_POINTS
@@ -341,8 +365,13 @@ def sweep(
     free = iter(sorted(unused, key=lambda position: position not in causes))
     chosen = [next(free) if position is None else position for position in asked]
 
-    axes = [np.linspace(*span(fis.inputs[position]), points) for position in chosen]
-    fixed = {at: held.get(at, each.midpoint) for at, each in enumerate(fis.inputs) if at not in chosen}
+    # A lone category leaves nothing to draw between, so its input is swept as numbers.
+    codes = [own if len(own := categories(fis.inputs[position])) > 1 else {} for position in chosen]
+    axes = [
+        np.array(list(own.values())) if own else np.linspace(*span(fis.inputs[position]), points)
+        for position, own in zip(chosen, codes, strict=True)
+    ]
+    fixed = {at: held.get(at, resting_value(each)) for at, each in enumerate(fis.inputs) if at not in chosen}
     grid = {**fixed, **dict(zip(chosen, np.meshgrid(*axes, sparse=True), strict=True))}
     rows = NamedRows(fis, {names[at]: values for at, values in grid.items()})
 
@@ -359,10 +388,11 @@ def sweep(
         [fis.input_names[position] for position in chosen],
         axes,
         fis.output_names[column],
+        [*codes, categories(fis.outputs[column])],
         middle,
         unfired,
         (left, right) if owner.is_type2 else None,
-        [(fis.input_names[at], value) for at, value in fixed.items() if at in causes],
+        [(fis.input_names[at], value_text(fis.inputs[at], value)) for at, value in fixed.items() if at in causes],
         isinstance(fis, Tree),
         fis.outputs[column].default is not None,
     )
@@ -374,14 +404,15 @@ def surface_grid(
     y: Key | None = None,
     *,
     output: Key = 1,
-    at: Mapping[Any, float] | None = None,
+    at: Mapping[Any, float | str] | None = None,
     points: int = 15,
 ) -> tuple[Array, ...]:
     """The numbers of `plot.surface`, as MATLAB's gensurf returns them: X, Y and Z, each of shape (points, points).
 
-    X changes along a row. If only one input is free, the result is two lists: its values and the output's.
+    X changes along a row. An input of categories takes only their codes.
+    If only one input is free, the result is two lists: its values and the output's.
     """
     require_system_or_tree(fis)
     is_curve = y is None and len(fis.inputs) - len(_held_values(fis, {} if at is None else at)) == 1
     view = sweep(fis, [x] if is_curve else [x, y], output, at, points)
-    return (*np.meshgrid(*view.axes), view.values)
+    return (*np.meshgrid(*view.inputs), view.values)

@@ -30,9 +30,7 @@ def test_every_picture_can_be_sent_to_the_page(fis):
     for swept, from_above in ([1], False), ([1, 2], False), ([1, 2], True):
         view = sweep(fis, swept, len(fis.outputs), points=5)
         assert np.isfinite(view.extremes).all()
-        assert json.loads(json.dumps(charts.output(view, [*fis.inputs[: len(swept)], fis.outputs[-1]], from_above)))[
-            "data"
-        ]
+        assert json.loads(json.dumps(charts.output(view, from_above)))["data"]
     assert fis.defuzz_method in edits.methods(fis)["defuzz_method"][1]
 
 
@@ -45,6 +43,6 @@ def test_a_compound_condition_is_drawn_with_each_of_its_terms(tipper):
 
 def test_a_gap_keeps_its_true_value_and_has_no_colour(tipper):
     view = sweep(tipper.with_rules("if food is rancid then tip is cheap"), [1, 2], points=11)
-    sheet, dots = charts.output(view, tipper.inputs + tipper.outputs, from_above=False)["data"]
+    sheet, dots = charts.output(view, from_above=False)["data"]
     assert np.isnan(sheet["z"][3:]).all()  # rancid ends at 3
     assert (set(dots["z"]), min(dots["y"])) == ({15}, 3)

@@ -7,6 +7,7 @@ import pytest
 
 import fistool
 from fistool import FistoolError, Rule, Term, Variable, plot
+from fistool.model.categories import category_input
 from fistool.plot.canvas import render
 from fistool.plot.views import Drawing, Label
 from tests import systems
@@ -168,3 +169,31 @@ def test_real_files_are_legible(path):
     fis = systems.quietly(fistool.read, path)
     for draw in plot.terms, plot.rules, plot.structure:
         assert_legible(systems.quietly(draw, fis))
+
+
+@pytest.fixture
+def by_alloy():
+    """y = 2 * code + load + speed, with codes that crowd together."""
+    alloy = category_input("alloy", {"brass": 1, "$tin_$": 1.1, "steel": 22})
+    load, speed = (Variable(name, (0, 10), [Term("any", "trapmf", (-2, -1, 11, 12))]) for name in ("load", "speed"))
+    output = Variable("y", (0, 70), [Term("sum", "linear", (2, 1, 1, 0))])
+    return fistool.sugeno([alloy, load, speed], [output], [Rule((term, 1, 1), 1) for term in (1, 2, 3)])
+
+
+@pytest.mark.parametrize("draw", [plot.curve, plot.contour, plot.surface])
+def test_categories_stand_evenly_along_an_axis_under_their_names(by_alloy, draw):
+    axes = draw(by_alloy).axes[0]
+    assert list(axes.get_xticks()) == [0, 1, 2]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["brass", "$tin_$", "steel"]
+
+
+def test_a_sweep_takes_only_the_categories_that_exist(by_alloy):
+    codes, answers = fistool.surface_grid(by_alloy, "alloy", at={"load": 1, "speed": 2})
+    assert (list(codes), list(answers)) == ([1, 1.1, 22], pytest.approx([5, 5.2, 47]))
+
+
+@pytest.mark.parametrize(("at", "name", "start"), [({}, "brass", 7), ({"alloy": "Steel"}, "steel", 49)])
+def test_a_held_input_of_categories_is_at_one_of_them(by_alloy, at, name, start):
+    figure = plot.curve(by_alloy, "load", at=at)
+    assert figure.axes[0].lines[0].get_ydata()[0] == pytest.approx(start)
+    assert f"alloy = {name}" in " ".join(texts(figure)).replace("\xa0", " ")

@@ -28,7 +28,7 @@ def texts(drawing):
 
 def test_sweep_holds_the_other_inputs_at_the_given_value_or_mid_range():
     view = sweep(plane(), ["x3", None], points=3)
-    assert (view.names, view.held) == (["x3", "x1"], [("x2", 1)])
+    assert (view.names, view.held) == (["x3", "x1"], [("x2", "1")])
     np.testing.assert_allclose(view.values, [[10, 110, 210], [11, 111, 211], [12, 112, 212]])
     view = sweep(plane(), [None], at={"X1": 2, 3: 0.5}, points=3)
     np.testing.assert_allclose(view.values, [52, 62, 72])

@@ -12,8 +12,7 @@ import numpy as np
 
 from fistool.engine.explanation import Explanation
 from fistool.errors import listing
-from fistool.model import System, Variable
-from fistool.model.categories import categories
+from fistool.model import System
 from fistool.plot.views import (
     BLUE,
     GREY,
@@ -189,13 +188,13 @@ def _sheet(view: Sweep, from_above: bool) -> list[dict[str, Any]]:
     return _layers(view, colours, dots)
 
 
-def output(view: Sweep, variables: Sequence[Variable], from_above: bool) -> Chart:
-    """A curve, a contour map or a surface, with a variable for each axis. The camera stays where the user turned it."""
+def output(view: Sweep, from_above: bool) -> Chart:
+    """A curve, a contour map or a surface. The camera stays where the user turned it."""
     axes, room = {}, 24 if from_above or len(view.axes) == 1 else 13
-    for letter, name, variable in zip("xyz", [*view.names, view.output], variables, strict=False):
+    for letter, name, ticks in zip("xyz", [*view.names, view.output], view.ticks, strict=False):
         axes[f"{letter}axis"] = axis = _axis(name, room)
-        if codes := categories(variable):
-            axis.update(tickvals=list(codes.values()), ticktext=[_text(each, 13) for each in codes])
+        if ticks:
+            axis.update(tickvals=list(ticks.values()), ticktext=[_text(each, 13) for each in ticks])
     if view.is_flat and not from_above and not view.interval:
         axes["yaxis" if len(view.axes) == 1 else "zaxis"]["range"] = view.extremes
     if len(view.axes) == 1:

@@ -118,8 +118,7 @@ class SurfaceTab(Tab):
             self._problem.text = worded(error)
             return
         if not self._chart.is_deleted:
-            variables = [*(system.inputs[at - 1] for at in self._swept), system.outputs[self.form["output"] - 1]]
-            self._chart.update_figure(charts.output(view, variables, self._view == "contour"))
+            self._chart.update_figure(charts.output(view, self._view == "contour"))
             self._note.text = view.remark
 
 

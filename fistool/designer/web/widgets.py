@@ -15,7 +15,7 @@ from fistool.designer.web.charts import Chart
 from fistool.errors import FistoolError, counted, excerpt
 from fistool.model import System
 from fistool.model.categories import categories
-from fistool.plot.views import span
+from fistool.plot.views import resting_value, span
 
 _may_be_thousands = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
 
@@ -295,7 +295,7 @@ def _input_key(system: System, position: int) -> str:
 
 def input_value(form: Form, system: System, position: int) -> float:
     variable = system.inputs[position]
-    return form.get(_input_key(system, position), variable.range[0] if categories(variable) else variable.midpoint)
+    return form.get(_input_key(system, position), resting_value(variable))
 
 
 def input_row(form: Form, system: System) -> list[float]:
