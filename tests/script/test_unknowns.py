@@ -106,6 +106,45 @@ def test_a_result_that_another_file_makes_of_the_system_is_not_passed_over():
         assert read(f"function better = build\n{SMALL}better = my_rules(fis);") == read(SMALL)
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "g = tweak(fis); sim('loop');",
+        "g = tweak(fis);",
+        "g = tweak(fis, 2); g = polish(g); plotmf(g, 'input', 1); assignin('base', 'g', g);",
+        "g = tweak(fis); g.Rules(1).Weight = g.Rules(1).Weight / 2; save tuned g",
+        "[cost, g] = tweak(fis); disp(cost); sim('loop');",
+        "h = tweak(fis); g = h; clear h",
+        "g.fis = tweak(fis); g.gain = 2; sim('loop');",
+        "if flag, g = tweak(fis); end; sim('loop');",
+    ],
+)
+def test_what_may_be_a_changed_copy_is_told_of(rest):
+    with pytest.warns(FistoolWarning, match="reading stopped at line 9 for 'g', which may be a changed copy.*'tweak'"):
+        assert read(SMALL + rest) == read(SMALL)
+    assert read(SMALL + rest, variable="fis") == read(SMALL)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "y = evalfis(fis, x); ruleview(fis); rules = showrule(fis); [x, m] = plotmf(fis, 'input', 1); sim('loop');",
+        "report(fis); sim('loop');",
+        "[t, y] = respond(fis); plot(t, y);",
+        "run1 = respond(fis); worst = max(abs(run1.error));",
+        "cost = my_cost(fis); fprintf('%g', cost); sim('loop');",
+        "for k = 1:n, u = act(fis, x); x = x + u; end",
+        "g = tweak(fis); g = 0;",
+    ],
+)
+def test_a_result_that_is_no_system_is_passed_in_silence(rest):
+    assert read(SMALL + rest) == read(SMALL)
+
+
+def test_a_function_that_returns_the_system_leaves_no_doubt():
+    assert read(f"function fis = build\n{SMALL}cost = my_cost(fis);") == read(SMALL)
+
+
 BEFORE = """clc; clear all; close all
 warning off
 settings

@@ -176,6 +176,11 @@ def _chosen(script: Script, run: Interpreter, variable: str | None, source: str,
     for each in faults[:1]:
         stopped = f"reading stopped at line {each.line}, so this is the system as the script had last saved or used it"
         warn(f"{source}: {stopped}. In that line, {each.cause}", advice=each.advice)
+    left = [(name, call) for name, call in run.scope.possible_systems.items() if name in run.scope.variables]
+    if left and not (faults or variable or found.keys() & script.main.outputs):
+        name, call = left[0]
+        stopped = f"reading stopped at line {call.line} for {excerpt(name)}, which may be a changed copy of this system"
+        warn(f"{source}: {stopped}. In that line, {call.cause}", advice="copy that function to the end of the script")
     for name, line in run.notes.loads.items():
         if name in found:
             warn(f"{source}, line {line}: the file that is loaded here is taken not to replace {excerpt(name)}")

@@ -129,6 +129,8 @@ class Interpreter:
                 self._assign(str(base.children[0]), steps, None if is_deletion and place.data == "index" else result)
             elif base.data != "unused":
                 raise FormatError("expected a variable before '='", line=self._line)
+        if places and isinstance(first := results[0], Unknown) and first.system and not first.stop:
+            self.scope.possible_systems |= dict.fromkeys(summary(node).assigned, first)
 
     def _assign(self, name: str, steps: list[Node], value: Held | None) -> None:
         variables = self.scope.variables
@@ -141,6 +143,8 @@ class Interpreter:
             new = self._holding(in_place_of(variables.get(name), unknown, self._line), value)
         if not steps and not first_system([new]):
             self.scope.drop(name)
+        if not steps and isinstance(new, Value):
+            self.scope.possible_systems.pop(name, None)
         variables[name] = new
 
     def _holding(self, container: Held, value: Held | None) -> Held:

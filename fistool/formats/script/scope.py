@@ -32,6 +32,9 @@ DISPLAY = frozenset(
     ver view waitforbuttonpress warning who whos workspace xlabel xlim xline ylabel ylim yline zgrid zlabel
     zoom""".split()  # noqa: SIM905
 )
+_SHOW_SYSTEM = {"fuzzy", "fuzzyLogicDesigner", "mfedit", "plotfis", "plotmf", "ruleedit", "showfis", "showrule"}
+#: What is given to these, or only calculated with, is data and no system.
+_TAKE_DATA = DISPLAY.union(FUNCTIONS, SEVERAL_OUTPUTS) - _SHOW_SYSTEM
 #: Known to be functions, and to assign no variable. Any other name that stands alone may be a script.
 HARMLESS = DISPLAY.union(
     USE, SAVE, FUNCTIONS, SEVERAL_OUTPUTS, CALLS, ["error", "exist", "rand", "randn", "readfis", "save"]
@@ -118,6 +121,8 @@ class Scope:
         self._notes, self.variables, self._parameters = notes, variables, parameters
         #: Set once a line may have made variables whose names are not known.
         self.doubt: Unknown | None = None
+        #: By variable, what another file's function made of a system, until the script treats that as data.
+        self.possible_systems: dict[str, Unknown] = {}
 
     def value_of(self, name: str) -> Held | None:
         """None if there is no such variable. A supplied value takes the place of one that is missing or unknown."""
@@ -152,6 +157,12 @@ class Scope:
         is_new = assigned and not first_system([self.variables[assigned[0]]])
         if is_new and any(self._may_give_system(call.name, is_copy) for call in calls):
             self.variables[assigned[0]] = as_system(doubt, line, None)
+        for call in calls:
+            given = (self.variables.get(each.children[0], EMPTY) for each in call.arguments if each.data == "name")
+            is_known = call.name in HARMLESS or call.name in self.variables or call.name in self._notes.script.functions
+            if not is_known and first_system(given):
+                cause = f"fistool does not follow this call of {excerpt(call.name)}"
+                self.possible_systems |= dict.fromkeys(assigned, Unknown(cause, line))
 
     def _may_give_system(self, name: str, is_copy: bool) -> bool:
         if function := self._notes.script.functions.get(name):
@@ -162,7 +173,11 @@ class Scope:
 
     def apply_side_effects(self, node: Node, doubt: Unknown | None = None) -> None:
         """What a statement does to variables that it does not assign. With a doubt, it may not run."""
-        line, calls, _ = summary(node)
+        line, calls, assigned = summary(node)
+        called = (call.name for call in calls if call.arguments and call.name not in self.variables)
+        if self.possible_systems and _TAKE_DATA.issuperset(called):
+            for name in {call.name for call in calls}.difference(assigned):
+                self.possible_systems.pop(name, None)
         for call in calls:
             names: set[str] = set()
             if call.name in self.variables or call.name in self._notes.supplied or call.name in self._parameters:
