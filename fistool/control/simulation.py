@@ -25,11 +25,14 @@ _DECAY, _RIPPLE = 0.95, 0.002
 _MOST_GAIN = 1000.0
 
 
+def usual_duration(plant: Plant, dt: float) -> float:
+    """Ten times the plant's time scale, and at least 1,000 samples."""
+    # No controller can hurry a dead time, as it can a lag, so that counts twice.
+    return max((10 if plant.has_time_scale else 30) * plant.time_scale + 10 * plant.delay, 1000 * dt)
+
+
 def sample_count(plant: Plant, dt: float, duration: float | None) -> int:
-    """The length of a run: by default, ten times the plant's time scale, and at least 1,000 samples."""
-    if duration is None:
-        # No controller can hurry a dead time, as it can a lag, so that counts twice.
-        duration = max((10 if plant.has_time_scale else 30) * plant.time_scale + 10 * plant.delay, 1000 * dt)
+    duration = usual_duration(plant, dt) if duration is None else duration
     samples = require_number("duration", duration, 2 * dt) / dt
     if samples > MAX_SIMULATED_SAMPLES:
         cause = f"a duration of {duration:g} is {samples:.3g} samples, past the limit of {MAX_SIMULATED_SAMPLES:,}"

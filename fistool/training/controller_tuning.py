@@ -174,16 +174,35 @@ def _best_plain(tuner: Any, cost: Any, starts: list[PIDGains], like: FuzzyPID, s
     return plain
 
 
-def _robust_cost(plant: Any, like: FuzzyPID, scenario: dict[str, Any]) -> Any:
-    from fistool.control.cost import RobustCost  # SciPy's signal module is slow to import
+def _robust_cost(tuner: Any, plant: Any, like: FuzzyPID, actions: str, scenario: dict[str, Any]) -> Any:
+    """The default cost. Its runs have the usual length, doubled up to the duration while the best PID does not settle.
 
-    return RobustCost(like, plant, **scenario)
+    In longer runs than the loop needs, the noise outweighs the step and the load, and an integrator counts as slow.
+    The runs of a plant that is a function last for the duration, since nothing else tells how slow it is.
+    """
+    from fistool.control.cost import RobustCost  # SciPy's signal module is slow to import
+    from fistool.control.simulation import usual_duration
+
+    longest = RobustCost(like, plant, **scenario)
+    duration = usual_duration(longest.plant, like.dt)
+    while longest.plant.matrix and round(duration / like.dt) < longest.count:
+        cost = RobustCost(like, plant, **scenario | {"duration": duration})
+        # Its costs cannot be compared with the final one's, so this search stays out of the user's history.
+        aside = type(tuner)(DEFAULT_EVALUATIONS, workers=1, seed=0, progress=False, callback=None)
+        # Only integral action takes every plant to the reference.
+        pid = _best_plain(aside, cost, _rough_pids(cost, actions + "i"), like, cost.step).best
+        if aside.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        if fistool.simulate(pid, plant, duration=duration / 2, reference=cost.reference).settling_time < math.inf:
+            return cost
+        duration *= 2
+    return longest
 
 
 def search_best_pid(tuner: Any, plant: Any, dt: float, limits: Any, actions: str, scenario: dict[str, Any]) -> FuzzyPID:
     require_choice("actions", actions, ("p", "pi", "pd", "pid"))
     like = fuzzy_pid(1, dt=dt, limits=limits).with_gains(output=0)  # it has no gains of its own to try
-    cost = _robust_cost(plant, like, scenario)
+    cost = _robust_cost(tuner, plant, like, actions, scenario)
     return _best_plain(tuner, cost, _rough_pids(cost, actions), like, cost.step).best
 
 
@@ -237,7 +256,7 @@ def tune_controller(
     frozen, others = _frozen_gains(start, labels), [each for each in labels if each.partition(".")[0] != "gains"]
     terms = SearchSpace(plan_for(start.fis), others, is_symmetric(start.fis) if symmetric is None else symmetric, rules)
     if plant is not None:
-        cost = _robust_cost(plant, start, scenario)
+        cost = _robust_cost(tuner, plant, start, actions_of(start), scenario)
         starts, step = _rough_pids(cost, actions_of(start)), abs(cost.step)
     else:
         if type(cost).__module__.startswith("numba"):
@@ -267,6 +286,7 @@ def tune_controller(
         linear=linear,
         linear_cost=linear_cost,
         _robust_cost=None if plant is None else cost,
+        _duration=scenario.get("duration"),
         **tuner.finish(fuzzy.least),
     )
     if result.trouble:
@@ -286,6 +306,8 @@ class ControllerResult(TuningResult):
     linear_cost: float
     #: The default cost, if there was a plant.
     _robust_cost: Any
+    #: The duration that the user gave. The cost's own runs may be shorter.
+    _duration: float | None = None
 
     @property
     def plant(self) -> Any:
@@ -295,8 +317,9 @@ class ControllerResult(TuningResult):
     @property
     def scenario(self) -> dict[str, Any]:
         """The `duration`, `reference` and `load` with which the plant was simulated."""
-        cost = self._robust_cost
-        return {"duration": cost.count * cost.dt, "reference": cost.reference, "load": cost.load} if cost else {}
+        if not (cost := self._robust_cost):
+            return {}
+        return {"duration": self._duration or cost.count * cost.dt, "reference": cost.reference, "load": cost.load}
 
     @cached_property
     def other_costs(self) -> dict[str, float]:

@@ -55,6 +55,27 @@ def test_a_long_dead_time_settles_within_the_default_duration():
     assert fistool.simulate(fistool.best_pid(plant, dt=0.5), plant, load=-0.1).settling_time < 500
 
 
+@pytest.mark.parametrize(("plant", "actions"), [("1/(s(s+1))", "pid"), ("1/s", "p"), ("1/(s+1)^3", "pi")])
+def test_watching_for_longer_changes_no_gain(plant, actions):
+    usual, long = (fistool.best_pid(plant, dt=0.05, actions=actions, duration=each) for each in (None, 1000))
+    assert long == usual
+
+
+def test_a_loop_that_needs_a_longer_duration_gets_as_much_as_it_needs():
+    """At its limit, the actuator takes 100 for the step, which is all of the usual duration."""
+    pid = fistool.best_pid("1/s", dt=0.1, limits=(-0.01, 0.01), duration=3000)
+    assert fistool.simulate(pid, "1/s", duration=3000).settling_time == pytest.approx(98, abs=5)
+    # Its output first goes the wrong way, and no PID settles it in the usual duration.
+    slow = "(1 - 5s) / (s(s + 1))"
+    assert fistool.simulate(fistool.best_pid(slow, dt=0.1, duration=1000), slow, duration=1000).settling_time < 100
+
+
+def test_the_result_is_shown_for_the_whole_duration():
+    long = CASE._replace(duration=500).tuned(evaluations=100)
+    assert len(long.responses["tuned"].time) == 5000
+    assert long.controller == CASE._replace(duration=None).tuned(evaluations=100).controller
+
+
 def test_a_symmetric_controller_stays_so(result):
     up, down = (fistool.simulate(result.controller, CASE.plant, reference=step).output for step in (0.7, -0.7))
     np.testing.assert_allclose(up, -down, 0, 1e-9)
