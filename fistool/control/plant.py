@@ -330,21 +330,55 @@ class _ToRatio(lark.Transformer):
 
 @cache
 def _parser() -> Parser:
-    wording = dict.fromkeys(["NUMBER", "BARE_DELAY", "_NAME"], "a number") | {"COEFFICIENTS": "'['"}
-    return Parser("plant.lark", _ToRatio(), wording | {"WHOLE": "a whole number", "_POWER": "'^'"})
+    terminals = {
+        "a number": "NUMBER _NAME",
+        "s": "S E EXP TF",
+        "'('": "LPAR LSQB LBRACE COEFFICIENTS",
+        "a sign": "PLUS MINUS",
+        "an operator": "STAR SLASH",
+        "'^'": "_POWER",
+        "a power that is a whole number from 0 to 999": "WHOLE",
+        "a dead time such as -0.5s": "BARE_DELAY",
+        "the end of the text": "SEMICOLON",
+    }
+    return Parser("plant.lark", _ToRatio(), {name: text for text, names in terminals.items() for name in names.split()})
+
+
+#: A comma between digits, unless it is among a polynomial's coefficients, or in MATLAB's tf, where it separates.
+_DECIMAL_COMMA = re.compile(r"(\[[^][sS]*\]|tf\s*\(.*)|(?<![\w.,])(\d+),(\d+)(?![\d.,])")
+#: What a text must not have, and the message, in which \g<0> is the match.
+_MISTAKES = {
+    r"(?<![\w^.,])([\d.]+(?:e[-+]?\d+)?)\s*/\s*([\d.]+)\s*s": r"\g<0> has two readings: write (\1/\2)s or \1/(\2s)",
+    r"\[(?=[^][s]*\d,\d)(?=[^][s]*\d,?\s+[-+.\d])[^][s]*\]": (
+        r"\g<0> has two readings: write its decimals with a point, or a space after each comma"
+    ),
+    r"(?<![^\W\d])(?!(?:exp|tf|[es])+(?![^\W\d]))[^\W\d]+(?!.*=)": (
+        r"'\g<0>' is not known: write s for the variable, a number for each constant, and a dead time as exp(-0.5s)"
+    ),
+}
+
+
+def _with_point(found: re.Match[str]) -> str:
+    kept, whole, fraction = found.groups()
+    if not kept and len(fraction) == 3 and 0 < int(whole[:4]) < 1000:
+        raise FormatError(f"{found[0]} has two readings: write {whole}{fraction} or {whole}.{fraction}")
+    return kept or f"{whole}.{fraction}"
 
 
 def _parsed(text: str) -> _Ratio:
     # Text that is pasted from a paper has raised digits, and typographic signs.
-    plain = unicodedata.normalize("NFKC", re.sub("[⁰¹²³⁴-⁹]+", r"^\g<0>", text))
+    plain = unicodedata.normalize("NFKC", re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", text))
     plain = plain.translate(str.maketrans("−–·⋅×", "--***"))
     try:
-        if found := re.search(r"(?<![\w^.])([\d.]+(?:e[-+]?\d+)?)\s*/\s*([\d.]+)\s*s", plain, re.IGNORECASE):
-            raise FormatError(found.expand(r"\g<0> has two readings: write (\1/\2)s or \1/(\2s)"))
+        plain = _DECIMAL_COMMA.sub(_with_point, plain)
+        for pattern, cause in _MISTAKES.items():
+            if found := re.search(pattern, plain, re.IGNORECASE):
+                raise FormatError(found.expand(cause))
         with np.errstate(all="ignore"):  # a coefficient that overflows is refused later
             ratio = _parser().parse(plain)
     except FormatError as error:
-        raise FormatError(error.cause, f"the plant {excerpt(text)}") from None
+        advice = "write a decimal as 0.5, and a ratio as 1/(s+1) or tf([1], [1 1])" if "found '," in error.cause else ""
+        raise FormatError(error.cause, f"the plant {excerpt(text)}", advice=advice) from None
     if ratio.delay < 0:
         raise FormatError("its delay is negative: a dead time is written exp(-0.5s)", f"the plant {excerpt(text)}")
     return ratio

@@ -50,6 +50,10 @@ def test_a_plant_that_answers_at_once_is_measured_before_the_new_input():
         ("2e^-0.5s/(s+1)", [2], [1, 1], 0.5),
         ("G = tf([2 1], [1, 3 -2]);", [2, 1], [1, 3, -2], 0),
         ("[1] / [1 -2]", [1], [1, -2], 0),
+        ("1/(0,5s+1)", [1], [0.5, 1], 0),
+        ("2,5 e^-0,125s / [1,5e1s + 1]", [2.5], [15, 1], 0.125),
+        ("Gp(s) = 0,5 EXP(-s) [1,5] / [1,2,1]", [0.5, 2.5], [1, 2, 1], 1),
+        ("tf(1,2s+1)", [1], [2, 1], 0),
     ],
 )
 def test_a_plant_as_text(text, numerator, denominator, delay):
@@ -198,7 +202,14 @@ def test_a_slow_loop_is_stable():
     [
         (lambda: Plant("s+1"), "improper"),
         (lambda: Plant("1/(s+1"), r"the plant '1/\(s\+1': expected .*'\)'"),
-        (lambda: Plant("1/(x+1)"), "found 'x"),
+        (lambda: Plant("1/(Ts+1)"), "'Ts' is not known: write s for the variable, a number for each constant"),
+        (lambda: Plant("1/(sqrt(2)s+1)"), "'sqrt' is not known"),
+        (lambda: Plant("1/(s+)"), r"expected '\(', a number, a sign or s, found '\)'"),
+        (lambda: Plant("s⁻¹"), "expected a power that is a whole number from 0 to 999, found '-1'"),
+        (lambda: Plant("e^-2/(s+1)"), "a dead time such as -0.5s, found '-2/"),
+        (lambda: Plant("1/(1,500s+1)"), "1,500 has two readings: write 1500 or 1.500"),
+        (lambda: Plant("tf([1], [0,5 1])"), r"\[0,5 1\] has two readings"),
+        (lambda: Plant("tf(0,5,[1 1])"), r"found ',\[1 1\]\)'; write a decimal as 0.5"),
         (lambda: Plant("1/(1/2s+1)"), r"write \(1/2\)s or 1/\(2s\)"),
         (lambda: Plant("1/s", operating_point=40), "expected the input and the output"),
         (lambda: simulate(PID.replace(limits=(0, 1)), Plant("1/s", operating_point=(40, 0))), "outside the"),

@@ -85,7 +85,7 @@ def test_the_response_follows_the_plant_the_gains_and_the_rules(visit, tmp_path)
     screen.drag(screen.page.locator(".term-plot .label", has_text="PS"), 30)
     screen.page.locator(f".measured .output:not([d='{before}'])").wait_for(state="attached")
     screen.fill("Transfer function", "print(1)")
-    screen.sees("expected", ".loop")
+    screen.sees("'print' is not known", ".loop")
     screen.click("Tune")
     screen.sees("Correct “Transfer function” first", ".notices")
 
