@@ -70,7 +70,7 @@ def _data(role: str, record: dict[str, Any], folder: Path) -> Data:
 def _write_copy(state: State, folder: Path) -> None:
     tables = {role: _data_record(data, folder) for role in _ROLES if (data := getattr(state, role))}
     drafts = {member: draft.text for member, draft in state.drafts.items()}
-    system = write_exact(state.require_system()).text
+    system = state.system and write_exact(state.system).text
     record: dict[str, Any] = {"system": system, "stem": state.stem, "steps": state.steps, "drafts": drafts}
     record |= {"plant": asdict(state.plant), "controller": state.controller and write_controller(state.controller).text}
     _write(folder / _RECORD, json.dumps(record | tables).encode())
@@ -108,9 +108,14 @@ class Autosave:
         """Write every piece of work that has changed, and say whether that worked."""
         session, failure = self._session, ""
         with self._mutex, ignoring_warnings():
-            for state in session.edited_work.values():
+            pieces = session.edited_work.values()
+            for state in pieces:
                 try:
-                    self._save(state)
+                    if state.system or not any(each.system and each.plant == state.plant for each in pieces):
+                        self._save(state)
+                    else:  # the plant has gone on into other work, which keeps it from now on
+                        self._written[state.work] = state
+                        self.delete(self._folder_of(state.work))
                 except (OSError, FistoolError) as error:
                     cause = getattr(error, "strerror", None) or error
                     failure = f"The work cannot be kept for the next start, so download it: {self._folder}: {cause}"
@@ -138,7 +143,8 @@ class Autosave:
         """The state with this work open. Its copy moves to a new folder, so that it is listed only once."""
         try:
             record = json.loads((saved.folder / _RECORD).read_bytes())
-            system, steps = fistool.loads(record["system"]), tuple(CodeStep(*each) for each in record["steps"])
+            system = record["system"] and fistool.loads(record["system"])
+            steps = tuple(CodeStep(*each) for each in record["steps"])
             state = state.begun("restore", system, steps, record["stem"], training=None, checking=None)
             controller: Any = record.get("controller") and fistool.loads(record["controller"])
             state = replace(state, plant=PlantSetup(**record.get("plant", {})), controller=controller)

@@ -298,7 +298,7 @@ class Session:
             self.past, self.state, self._gesture = [*past[1 - _UNDO_STEPS :], start], state, gesture
             if state.remark:
                 self.tell("change", state.remark)
-            if state.work != start.work and start.is_edited:
+            if state.work != start.work and start.system and start.is_edited:
                 self.tell("change", f"Your work on {excerpt(start.stem)} is kept under Start.")
         self._note_work()
 

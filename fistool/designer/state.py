@@ -58,8 +58,8 @@ class State:
     tuning: ControllerResult | None = None
     #: What downloads are called.
     stem: str = "system"
-    #: Identifies a piece of work: all the states from opening or making a system until another replaces it.
-    work: str = ""
+    #: Identifies a piece of work: all the states from the start, or from opening or making a system, to the next one.
+    work: str = field(default_factory=lambda: secrets.token_hex(8))
     #: The system as its file or its example has it.
     original: System | None = None
     #: The name of the change that led here, and a sentence on anything else that it changed.
@@ -86,11 +86,15 @@ class State:
     @property
     def is_edited(self) -> bool:
         """Whether there is more than a file or an example would give again."""
+        if self.system is None:
+            return self.plant != PlantSetup()
         return self.system is not self.original or bool(self.drafts)
 
     @property
     def summary(self) -> str:
         """The headline, and a second line that tells this work from other work on the same system."""
+        if self.system is None:
+            return f"A plant without a controller\nplant: {self.plant.plant}"
         details = f"{counted(len(self.steps), 'step')}; the last change: {self.action}"
         if self.training:
             details += f"; data: {self.training.name}"
@@ -119,7 +123,9 @@ class State:
             raise NotYet("There are no rules yet", advice="add some under {rule_text}")
         return system
 
-    def begun(self, action: str, system: System, steps: tuple[CodeStep, ...], stem: str, **changes: Any) -> "State":
+    def begun(
+        self, action: str, system: System | None, steps: tuple[CodeStep, ...], stem: str, **changes: Any
+    ) -> "State":
         """The state with a new system, which starts a new piece of work."""
         fresh: dict[str, Any] = {"drafts": {}, "result": None, "untrained": None, "original": None}
         fresh |= {"controller": None, "tuning": None, "work": secrets.token_hex(8)}

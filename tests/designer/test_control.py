@@ -47,6 +47,24 @@ def test_the_controller_is_kept_while_the_system_does_not_fit_it(tmp_path):
     assert "without the controller's gains" in downloads.download(state, ".c").notes[0]
 
 
+def test_a_plant_is_kept_before_there_is_a_system_and_is_listed_once(tmp_path):
+    def listed():
+        assert autosave.save()
+        return [each.summary.partition("\n")[0] for each in autosave.others()]
+
+    Autosave(tmp_path, Session()).save()
+    Autosave(tmp_path, Session(State().with_plant(LAG))).save()
+    autosave = Autosave(tmp_path, session := Session())
+    session.apply(lambda state: autosave.restored(state, *autosave.others()))
+    assert (session.state.plant, session.state.system, listed()) == (LAG, None, [])
+    session.apply(lambda state: state.example("tipper"))  # which is no work yet, and so has no copy
+    assert (listed(), session.notices) == (["A plant without a controller"], ())
+    session.apply(lambda state: close_loop(state, True, "pi", 0.2, None))
+    assert listed() == []
+    session.apply(lambda state: state.with_plant(PlantSetup("1/s")))
+    assert listed() == []
+
+
 @pytest.mark.parametrize("structure", ["pid", "pi"])
 def test_a_new_controller_acts_as_the_best_plain_one(structure):
     controller = close_loop(State().with_plant(LAG), True, structure, 0.2, None).controller

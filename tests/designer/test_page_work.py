@@ -124,6 +124,21 @@ def test_work_that_ctrl_c_ends_is_offered_at_the_next_start(browser, server, vis
     assert fistool.read(screen.download("System", tmp_path)) == tipper.replace(name="unfinished")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_a_plant_without_a_system_is_offered_at_the_next_start(browser, server, visit, tmp_path):
+    with Designer.command(tmp_path, "--work-folder", server.work) as first:
+        screen = Screen(browser, first.address)
+        screen.click("Type a plant")
+        screen.fill("Transfer function", "7/(0,5s+1)")
+        expect(screen.page.get_by_text("an example: type yours")).to_be_hidden()
+        screen.page.close()
+        first.process.send_signal(signal.SIGINT)
+        assert first.process.wait() == 0
+    screen = visit()
+    screen.page.locator(".earlier .line", has_text="plant: 7/(0,5s+1)").get_by_role("button", name="Restore").click()
+    expect(screen.page.get_by_label("Transfer function")).to_have_value("7/(0,5s+1)")
+
+
 def test_work_is_kept_when_it_is_downloaded_replaced_or_undone(screen, server, tmp_path):
     (own := server.work / "thesis").mkdir(parents=True, exist_ok=True)
     for name in "summary.txt", "work.json":

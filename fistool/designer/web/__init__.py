@@ -18,8 +18,8 @@ Then = Callable[[], object] | None
 
 
 def first_tab(state: State) -> str:
-    """Where a system that has just been opened is shown."""
-    return "Control" if state.controller else "Inference"
+    """Where work that has just been opened is shown."""
+    return "Control" if state.controller or not state.system else "Inference"
 
 
 class PageFrame(Protocol):
