@@ -351,7 +351,7 @@ def fuzzy_pid(
     kd: float = 0.0,
     *,
     dt: float,
-    error_range: float = 1.0,
+    error_range: float | None = None,
     limits: tuple[float, float] | None = None,
     filter: float | None = None,
     terms: int = 5,
@@ -362,12 +362,16 @@ def fuzzy_pid(
 
     They are equal while the error is within `error_range`, and kd times the rate is within kp times that range.
 
+    error_range: by default the proportional band, over which kp spans the limits. Without limits, it is 1.
     filter: the time constant of the derivative's filter; by default, a tenth of kd / kp.
     terms: how many triangles each input has.
     structure: by default "pid", or "pd" if ki is 0. "pi" gives the incremental form, which needs kd to be 0, and is
         equal while kp times the error's rate is within ki times `error_range`.
     """
     kp, ki, kd = finite_numbers([kp, ki, kd], "kp, ki and kd")
+    if error_range is None:
+        low, high = _checked_limits(limits)
+        error_range = (high - low) / abs(kp) if kp and high - low < math.inf else 1.0
     error_range = require_number("error_range", error_range, 0, above=True)
     structure = structure or ("pid" if ki else "pd")
     require_choice("structure", structure, ("pd", "pi", "pid"))

@@ -16,7 +16,7 @@ class Case(NamedTuple):
 
     def tuned(self, start=None, **options):
         """By default from a controller that knows nothing of the plant, not even the sign of its gain."""
-        start = start or fistool.fuzzy_pid(1, 0.3, 0.2, dt=self.dt, limits=self.limits)
+        start = start or fistool.fuzzy_pid(1, 0.3, 0.2, dt=self.dt, error_range=1, limits=self.limits)
         return fistool.tune(
             start, self.plant, duration=self.duration, reference=self.reference, progress=False, **options
         )
