@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fistool.control.loop import Loop, Signals
-from fistool.control.simulation import checked_plant, from_halfway, sample_count
+from fistool.control.simulation import checked_plant, comes_to_rest, from_halfway, sample_count
 from fistool.errors import FistoolError, require_number
 from fistool.model.controller import FuzzyPID, fuzzy_pid
 from fistool.model.values import finite_numbers
@@ -119,11 +119,11 @@ class RobustCost:
         loop = Loop(plant.replace(gain=_MORE_GAIN * plant.gain, delay=plant.delay + _MORE_SAMPLES * self.dt), self.dt)
         zeros = np.zeros(self.count)
         for step in self.step * np.geomspace(0.05, 1, 24):
-            output, _ = loop.run(
+            output, control = loop.run(
                 controller.settings, controller.system, Signals(zeros + self._start + step, zeros, zeros)
             )
-            # A PD leaves an offset, so the test is that the output rests.
-            if not np.ptp(output[self.count // 2 :]) <= _REST * abs(step):
+            # A PD leaves an offset, so the test is that the output rests. A chattering actuator can hold it still too.
+            if not (np.ptp(output[self.count // 2 :]) <= _REST * abs(step) and comes_to_rest(control)):
                 return False
         return True
 

@@ -188,8 +188,11 @@ class Response(Displayable):
 
     def facts(self) -> dict[str, str]:
         """The lines of the summary, by label."""
+        step, widest = abs(self.reference[0] - self.output[0]), self.controller.error_range
+        clipped = {"clipped": f"the step of {step:.3g} is past the controller's range of errors, which is {widest:.3g}"}
+        remarks = clipped if step > 1.001 * widest else {}
         if not self.stable:
-            return {"unstable": "the loop does not come to rest"}
+            return {"unstable": "the loop does not come to rest"} | remarks
         return {
             "overshoot": figure_text(self.overshoot, unit=" %"),
             "rise time": figure_text(self.rise_time, "not reached"),
@@ -198,7 +201,7 @@ class Response(Displayable):
             "IAE": f"{self.iae:.4g}",
             "control signal": f"from {self.control.min():.4g} to {self.control.max():.4g}",
             "actuator travel": f"{self.effort:.4g}",
-        }
+        } | remarks
 
     def _page(self) -> list[Block]:
         return [Facts(self.facts().items())]
@@ -225,19 +228,26 @@ class _Rest(NamedTuple):
     is_still: bool
 
 
+def _is_still(values: Array) -> bool:
+    """Whether a signal has stopped moving by the last quarter of a run."""
+    return bool(np.ptp(values[-(len(values) // 4) :]) <= _RIPPLE * max(np.ptp(values), abs(values[-1]) * 1e-9))
+
+
+def comes_to_rest(values: Array) -> bool:
+    """Whether a signal has stopped moving by the last quarter of a run, or swings less then than just before."""
+    quarter = len(values) // 4
+    before, last = values[-2 * quarter : len(values) - quarter], values[-quarter:]
+    return bool(np.ptp(last) < _DECAY * np.ptp(before)) or _is_still(values)
+
+
 def _rest(controller: FuzzyPID, plant: Plant, reference: float, count: int, load: float = 0.0) -> _Rest | None:
     """None if the loop is not coming to rest by the end of a run."""
     signals = Signals(np.full(count, float(reference)), np.full(count, float(load)), np.zeros(count))
     output, control = Loop(plant, controller.dt).run(controller.settings, controller.system, signals)
-    quarter, is_still = count // 4, True
-    for values in output, control:
-        before, last = np.ptp(values[-2 * quarter : -quarter]), np.ptp(values[-quarter:])
-        is_small = last <= _RIPPLE * max(np.ptp(values), abs(values[-1]) * 1e-9)
-        if not (last < _DECAY * before or is_small):
-            return None
-        is_still &= bool(is_small)
+    if not (comes_to_rest(output) and comes_to_rest(control)):
+        return None
     is_away = abs(reference - output[-1]) > _SETTLING_BAND * abs(reference - output[0])
-    return _Rest(count, is_away and control[-1] in controller.limits, is_still)
+    return _Rest(count, is_away and control[-1] in controller.limits, _is_still(output) and _is_still(control))
 
 
 def _eventual_rest(controller: FuzzyPID, plant: Plant, reference: float, count: int, load: float = 0.0) -> _Rest | None:

@@ -33,6 +33,7 @@ _LINEAR_RANGE = 20
 _MOST_MOVE = 8.0
 #: The summary says that fuzzy gains nothing unless its cost is at most this part of the plain PID's.
 _WORTHWHILE = 0.97
+_IF_UNSTABLE = "try a longer duration, wider limits, a smaller step, faster sampling or another structure"
 
 
 class _TrialController(FuzzyPID):
@@ -150,7 +151,8 @@ def _rough_pids(cost: Any, actions: str) -> list[PIDGains]:
     """Gains of all plausible sizes for a RobustCost's plant. The best of them starts the search."""
     kps = cost.control_scale / cost.step * np.array([1, 0.3, 3, 0.1, 10, 30, 100, -0.3, -3, -30])
     integral_times = cost.time_scale * np.array([0.6, 0.2, 3] if "i" in actions else [math.inf])
-    derivative_times = cost.time_scale * np.array([0.2, 0.03] if "d" in actions else [0])
+    # The longest is for a double integrator, such as a ball on a beam, which the others leave unstable.
+    derivative_times = cost.time_scale * np.array([0.2, 0.03, 1] if "d" in actions else [0])
     combinations = itertools.product(kps, integral_times, derivative_times)
     return [PIDGains(kp, kp / ti, kp * td, td / 5) for kp, ti, td in combinations]
 
@@ -169,8 +171,10 @@ def _best_plain(tuner: Any, cost: Any, starts: list[PIDGains], like: FuzzyPID, s
     plain.try_each(make(kp, ki, kd, filter=filter).replace(fis=system) for kp, ki, kd, filter in starts)
     plain.search(["error"], max(most - len(starts), 0))
     kp, ki, kd, filter = like.linearised(span=0.5)
-    if kp and len(starts) > 1:  # the user's own gains may be better still
-        plain.try_each([make(kp, ki, kd, filter=filter).replace(fis=system)])
+    if kp and len(starts) > 1:  # the user's own gains may lie in a deeper valley
+        plain.try_each([own := make(kp, ki, kd, filter=filter).replace(fis=system)])
+        if plain.best is own:
+            plain.search(["error"], most // 2)
     return plain
 
 
@@ -203,7 +207,10 @@ def search_best_pid(tuner: Any, plant: Any, dt: float, limits: Any, actions: str
     require_choice("actions", actions, ("p", "pi", "pd", "pid"))
     like = fuzzy_pid(1, dt=dt, limits=limits).with_gains(output=0)  # it has no gains of its own to try
     cost = _robust_cost(tuner, plant, like, actions, scenario)
-    return _best_plain(tuner, cost, _rough_pids(cost, actions), like, cost.step).best
+    best = _best_plain(tuner, cost, _rough_pids(cost, actions), like, cost.step).best
+    if not fistool.simulate(best, plant, duration=scenario.get("duration"), reference=cost.reference).stable:
+        warn(f"no {actions.upper()} that was tried gives a stable loop; {_IF_UNSTABLE}")
+    return best
 
 
 def matched_gains(controller: FuzzyPID, target: PIDGains, error_range: float) -> dict[str, float]:
@@ -353,7 +360,7 @@ class ControllerResult(TuningResult):
             return ""
         margins, response = self.margins["tuned"], self.responses["tuned"]
         if not margins.stable:
-            return "the tuned loop is unstable; try wider limits, a smaller step, faster sampling or another structure"
+            return f"the tuned loop is unstable; {_IF_UNSTABLE}"
         if margins.gain < 1.5 or margins.delay < 2 * self.controller.dt:
             return "the tuned loop is fragile: it does not stand 1.5 times the gain, or two more samples of delay"
         if math.isnan(margins.gain) or (response.settling_time == math.inf and "i" in actions_of(self.controller)):

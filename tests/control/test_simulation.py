@@ -231,3 +231,15 @@ def test_a_slow_loop_is_stable():
 def test_mistakes_are_named(make, message):
     with pytest.raises(FistoolError, match=message):
         make()
+
+
+def test_the_default_range_of_errors_is_the_proportional_band():
+    controller = fuzzy_pid(0.01, 0.04, dt=0.01, limits=(0, 12))
+    assert controller.error_range == pytest.approx(1200)
+    assert controller.start()(1000, 0) == pytest.approx(0.01 * 1000 + 0.04 * 1000 * 0.01)
+
+
+def test_the_summary_says_when_a_step_is_past_the_range_of_errors():
+    controller = fuzzy_pid(2, 1, dt=0.02)
+    assert "clipped" not in simulate(controller, "1/(s+1)").facts()
+    assert "step of 50 is past" in simulate(controller, "1/(s+1)", reference=50).facts()["clipped"]

@@ -15,7 +15,7 @@ from tests.control import cases
 from tests.control.test_controller import scheduler
 
 CASE = cases.FIRST["1/(2s+1), delay 0.5"]._replace(dt=0.1, duration=25)
-START = fuzzy_pid(1, 0.3, 0.2, dt=CASE.dt, limits=CASE.limits)
+START = fuzzy_pid(1, 0.3, 0.2, dt=CASE.dt, error_range=1, limits=CASE.limits)
 
 
 @pytest.fixture(scope="module")
@@ -223,3 +223,19 @@ def test_from_a_plant_to_c_in_the_shell(cli, tmp_path, monkeypatch):
     wrapped = cli("tune", "a.fis", *plant, "--structure", "pi", "--evaluations", 300)
     assert fistool.loads(wrapped.stdout).structure == "pi"
     assert ".fispid" in cli("tune", "a.fispid", *plant, "-o", "b.fis").stderr
+
+
+@pytest.mark.parametrize(
+    ("plant", "dt", "limit", "reference"),
+    [(Plant("7/(s^2(0.05s+1))", delay=0.02), 0.01, 0.3, 0.2), (Plant("20/s^2", delay=0.01), 0.005, 1, 0.5)],
+)
+def test_the_best_pid_of_a_double_integrator_is_no_relay(plant, dt, limit, reference):
+    best = fistool.best_pid(plant, dt=dt, limits=(-limit, limit), reference=reference)
+    response = fistool.simulate(best, plant, reference=reference)
+    assert abs(response.control[-100:]).max() < 0.01 * limit
+    assert fistool.margins(best, plant, reference=reference).gain > 1.5
+
+
+def test_a_best_pid_that_is_unstable_comes_with_a_warning():
+    with pytest.warns(FistoolWarning, match="no PI that was tried gives a stable loop"):
+        fistool.best_pid("1/s^2", dt=0.05, actions="pi")  # a double integrator needs derivative action
