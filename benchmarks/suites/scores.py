@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn import metrics
 from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LinearRegression
 
 import fistool
 from benchmarks.harness import command, race
@@ -33,12 +34,14 @@ def _scores(regressor: AnfisRegressor, classifier: AnfisClassifier, rows: int) -
         answers = regressor.predict(X)
         for measure in metrics.mean_absolute_error, metrics.r2_score, metrics.mean_absolute_percentage_error:
             measure(y, answers)
+        metrics.root_mean_squared_error(y, LinearRegression().fit(X, y).predict(X))  # the baseline
         return metrics.root_mean_squared_error(y, answers)
 
     def for_classes() -> np.ndarray:
         answers = classifier.predict(X)
-        for measure in metrics.accuracy_score, metrics.precision_recall_fscore_support:
+        for measure in metrics.accuracy_score, metrics.precision_recall_fscore_support, metrics.cohen_kappa_score:
             measure(labels, answers)
+        metrics.roc_auc_score(labels, classifier.predict_proba(X), multi_class="ovr")
         return metrics.confusion_matrix(labels, answers)
 
     timed, score = partial(race, budget=_BUDGET), partial(fistool.score, out_of_range="ignore")
