@@ -1,4 +1,4 @@
-"""How long `score` and `importance` take, beside an estimator's `predict` and scikit-learn's metrics."""
+"""How long `score` and `importance` take, beside an estimator's answers and scikit-learn's metrics."""
 
 import tempfile
 from functools import partial
@@ -38,10 +38,11 @@ def _scores(regressor: AnfisRegressor, classifier: AnfisClassifier, rows: int) -
         return metrics.root_mean_squared_error(y, answers)
 
     def for_classes() -> np.ndarray:
-        answers = classifier.predict(X)
+        probabilities = classifier.predict_proba(X)
+        answers = classifier.classes_[probabilities.argmax(axis=1)]
         for measure in metrics.accuracy_score, metrics.precision_recall_fscore_support, metrics.cohen_kappa_score:
             measure(labels, answers)
-        metrics.roc_auc_score(labels, classifier.predict_proba(X), multi_class="ovr")
+        metrics.roc_auc_score(labels, probabilities, multi_class="ovr")
         return metrics.confusion_matrix(labels, answers)
 
     timed, score = partial(race, budget=_BUDGET), partial(fistool.score, out_of_range="ignore")
